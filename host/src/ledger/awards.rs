@@ -1,0 +1,145 @@
+//! The Contract Net: announce, bid or decline, award by expected cost, and repair.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use super::task::{Attempt, State, Work};
+use super::{Effect, Ledger, Note, Offer, Status};
+use crate::types::{AgentId, TaskId, text};
+
+impl Ledger {
+    pub(super) fn has_room(&self) -> bool {
+        self.active.len() < self.team.limits.agents
+    }
+
+    /// Announces queued tasks while there is room for their agents.
+    pub(super) fn open_bidding(&mut self) {
+        while self.has_room()
+            && let Some((_, id)) = self.queue.pop_first()
+        {
+            self.active.insert(id);
+            let team = self.team.clone();
+            let job = self.task(id).terms.job.clone();
+            let mut awaited = BTreeSet::new();
+            for (name, role) in team.roles_for(&job) {
+                match self.bar_from_judging(id, name, role).or_else(|| self.bar_from_ruling(id, name)) {
+                    Some(reason) => self.decline(id, name.clone(), reason),
+                    None => {
+                        self.effects.push(self.invitation(id, name));
+                        awaited.insert(name.clone());
+                    }
+                }
+            }
+            if awaited.is_empty() {
+                self.award(id);
+            } else {
+                self.task_mut(id).state = State::Bidding { awaited };
+            }
+        }
+    }
+
+    pub(super) fn invitation(&self, id: TaskId, role: &str) -> Effect {
+        Effect::Invite { role: role.to_owned(), brief: Box::new(self.brief(id, role)) }
+    }
+
+    pub(super) fn bid(&mut self, id: TaskId, role: String, offer: Result<Offer, String>) {
+        let Some(State::Bidding { awaited }) = self.tasks.get_mut(id.index()).map(|task| &mut task.state) else { return };
+        if !awaited.remove(&role) {
+            return;
+        }
+        let last = awaited.is_empty();
+        match offer.and_then(Offer::checked) {
+            Ok(offer) => {
+                let bids = &mut self.task_mut(id).bids;
+                bids.push((offer.expected_cost(), role.clone()));
+                bids.sort_by(|one, other| one.0.total_cmp(&other.0).then_with(|| one.1.cmp(&other.1)));
+                self.note(Note::Bid { task: id, role, offer });
+            }
+            Err(reason) => self.decline(id, role, text::clip(&reason, 2000)),
+        }
+        if last {
+            self.award(id);
+        }
+    }
+
+    fn decline(&mut self, id: TaskId, role: String, reason: String) {
+        self.task_mut(id).declined.push((role.clone(), reason.clone()));
+        self.note(Note::Declined { task: id, role, reason });
+    }
+
+    /// Ends the current attempt as a failure, and tries again, tries the next bidder, or gives up.
+    pub(super) fn fail_attempt(&mut self, id: TaskId, reason: String) {
+        let reason = text::head_and_tail(&reason, 8000);
+        let task = self.task_mut(id);
+        let agent = AgentId { task: id, attempt: task.attempts.len() as u32 };
+        if let Some(attempt) = task.attempts.last_mut() {
+            attempt.failure = Some(reason.clone());
+        }
+        self.note(Note::AttemptFailed { agent, reason });
+        self.release(id, &format!("its creditor's attempt {agent} failed"));
+        self.coverage.lapse(id, &std::mem::take(&mut self.tasks[id.index()].claims));
+        self.award(id);
+    }
+
+    /// Starts the next attempt. It waits for a place if its task has none.
+    fn award(&mut self, id: TaskId) {
+        let task = self.task(id);
+        let allowed = self.team.jobs.get(&task.terms.job).map_or(1, |job| job.attempts) as usize;
+        let next = task.bids.get(task.attempts.len() / allowed).map(|(_, role)| role.clone());
+        let Some(role) = next.filter(|_| task.attempts.is_empty() || !self.is_spent(id)) else {
+            let reason = self.why_nobody_did(id);
+            return self.end(id, Status::Failed, reason, true);
+        };
+        if !self.active.contains(&id) {
+            let depth = task.depth;
+            self.task_mut(id).state = State::Queued;
+            self.retries.insert((std::cmp::Reverse(depth), id));
+            return;
+        }
+        let agent = AgentId { task: id, attempt: task.attempts.len() as u32 + 1 };
+        let digest = self.charter.digests.get(&role).copied().unwrap_or_default();
+        let deadline = self.now.saturating_add(self.time_for_attempt(id));
+        let assignment = Arc::new(self.assignment(agent, &role, digest));
+        let started = self.now;
+        let task = self.task_mut(id);
+        task.attempts.push(Attempt { role: role.clone(), digest, started, millis: 0, failure: None });
+        task.step = None;
+        task.state = State::Working(Box::new(Work {
+            assignment: assignment.clone(),
+            deadline,
+            pauses: BTreeSet::new(),
+            paused_at: 0,
+            wait: None,
+            reserved: 0,
+            sent: 0,
+            review: None,
+            reports: VecDeque::new(),
+        }));
+        self.timers.insert((deadline, id));
+        self.note(Note::Awarded { agent, role, digest });
+        self.effects.push(Effect::Start(assignment));
+    }
+
+    /// Starts the attempts that were waiting for a place.
+    pub(super) fn retry(&mut self) {
+        while self.has_room()
+            && let Some((_, id)) = self.retries.pop_first()
+        {
+            self.active.insert(id);
+            self.award(id);
+        }
+    }
+
+    fn why_nobody_did(&self, id: TaskId) -> String {
+        let task = self.task(id);
+        let mut reasons: Vec<_> = task.attempts.iter().filter_map(|attempt| Some((&attempt.role, attempt.failure.as_ref()?))).collect();
+        reasons.dedup();
+        if let [(_, only)] = reasons[..] {
+            return only.clone();
+        }
+        let lead = if reasons.is_empty() { "no role took it" } else { "every attempt failed" };
+        reasons.extend(task.declined.iter().filter(|_| task.attempts.is_empty()).map(|(role, reason)| (role, reason)));
+        let told: Vec<_> = reasons.iter().map(|(role, reason)| format!("{role}: {reason}")).collect();
+        text::head_and_tail(&format!("{lead} ({})", told.join("; ")), 16_000)
+    }
+}

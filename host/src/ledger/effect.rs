@@ -1,0 +1,46 @@
+//! What the ledger asks the scheduler to do.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Approval, Assignment, Brief, Closing, Failure, Note, Review};
+use crate::types::{AgentId, Refusal, TaskId};
+
+pub type Answer = Result<Value, Refusal>;
+
+#[derive(Clone, Debug)]
+pub enum Effect {
+    /// Ask a role for its bid.
+    Invite { role: String, brief: Box<Brief> },
+    Start(Arc<Assignment>),
+    /// The attempt is over, whatever its agent is doing.
+    Stop(AgentId),
+    Reply(AgentId, Answer),
+    Gate(Approval),
+    /// Check an agent's claim that the goal was already met.
+    Confirm(AgentId, Closing),
+    /// Check the head a last time, and publish it.
+    Close(Closing),
+    Note(Note),
+}
+
+/// The answer to `delegate.wait`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum News {
+    Report(Box<Report>),
+    Mail,
+    Timeout,
+    Idle,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub task: TaskId,
+    pub outcome: Result<Value, Failure>,
+    pub has_change: bool,
+    pub review: Option<Review>,
+    pub detail: Value,
+}

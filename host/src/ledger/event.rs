@@ -1,0 +1,187 @@
+//! What the ledger is told. The journal stores these, so their JSON is part of its format.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Gated, Published, Ruling};
+use crate::types::{AgentId, Digest, Millis, ObjectId, TaskId};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum Event {
+    Begin { order: Order },
+    Bid { task: TaskId, role: String, offer: Result<Offer, String> },
+    Request { agent: AgentId, request: Request },
+    Finished { agent: AgentId, finish: Finish },
+    /// The checks have spoken on a claim of "already done".
+    Confirmed { agent: AgentId, fault: Option<String> },
+    /// `readers` are the agents at work that had read a path which the landing changed.
+    Gated { task: TaskId, gated: Gated, readers: Vec<AgentId> },
+    Closed { published: Result<Published, String> },
+    /// A person has answered.
+    Ruled { question: String, ruling: Ruling },
+    Cancel { reason: String },
+    Tick,
+}
+
+/// A tool call that concerns the team. Ids are still the text that the role gave.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "ask", rename_all = "kebab-case")]
+pub enum Request {
+    Progress { note: String },
+    Remaining,
+    CheckOutput { output: Value },
+    Assign { order: Order },
+    Split { orders: Vec<Order> },
+    Revise { task: String, note: String },
+    Cancel { task: String, reason: String },
+    Wait { timeout: Option<Millis> },
+    Approve { reason: String },
+    Reject { decision: String, failing_check: String, what_would_settle_it: String },
+    Land { task: String },
+    Send { to: String, topic: String, payload: Value },
+    Respond { reply_to: String, payload: Value },
+    Broadcast { topic: String, payload: Value },
+    Receive { timeout: Option<Millis> },
+    Plan,
+    Claim { item: String },
+    Escalate { decision: String, question: String, choices: Vec<String>, evidence: Vec<String> },
+    /// Sets tokens aside before a model call; the answer is how many.
+    Reserve { least: u64, most: u64 },
+    /// Frees the reservation and charges what was used.
+    Spend { usage: Usage },
+}
+
+impl Request {
+    /// The call that a role made, as the contract names it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Progress { .. } => "task.progress",
+            Self::Remaining => "task.remaining",
+            Self::CheckOutput { .. } => "task.check-output",
+            Self::Assign { .. } => "delegate.assign",
+            Self::Split { .. } => "delegate.split",
+            Self::Revise { .. } => "delegate.revise",
+            Self::Cancel { .. } => "delegate.cancel",
+            Self::Wait { .. } => "delegate.wait",
+            Self::Approve { .. } => "verdict.approve",
+            Self::Reject { .. } => "verdict.reject",
+            Self::Land { .. } => "merge.land",
+            Self::Send { .. } => "mail.request",
+            Self::Respond { .. } => "mail.respond",
+            Self::Broadcast { .. } => "mail.broadcast",
+            Self::Receive { .. } => "mail.receive",
+            Self::Plan => "board.plan",
+            Self::Claim { .. } => "board.claim",
+            Self::Escalate { .. } => "escalate.escalate",
+            Self::Reserve { .. } => "budget.reserve",
+            Self::Spend { .. } => "budget.spend",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Order {
+    pub job: String,
+    pub goal: String,
+    pub input: Value,
+    pub items: Vec<String>,
+    pub paths: Vec<String>,
+    pub constraints: Vec<String>,
+    pub budget: Budget,
+    pub after: Vec<String>,
+    pub subject: Option<String>,
+    pub options: Value,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Budget {
+    pub millis: Option<Millis>,
+    pub tokens: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Offer {
+    pub cost: f64,
+    pub confidence: f64,
+}
+
+impl Offer {
+    /// Made before the offer is recorded, as JSON has no NaN.
+    pub fn checked(self) -> Result<Self, String> {
+        if self.cost >= 0.0 && self.confidence > 0.0 && self.confidence <= 1.0 && self.expected_cost().is_finite() {
+            return Ok(self);
+        }
+        Err(format!(
+            "a cost of {} at a confidence of {} is no bid: cost is 0 or more, and confidence is above 0 and at most 1",
+            self.cost, self.confidence
+        ))
+    }
+
+    pub fn expected_cost(self) -> f64 {
+        self.cost / self.confidence
+    }
+}
+
+/// How an agent's `work` came to an end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Finish {
+    Delivered {
+        output: Value,
+        change: Option<Change>,
+        /// The commands that the host saw the agent run on its last draft.
+        ran: Value,
+    },
+    /// A trap or a limit is `Failure::Failed` too. The draft is kept for `revise` and `remit diff`.
+    Gave { failure: Failure, change: Option<Change> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "reason", rename_all = "kebab-case")]
+pub enum Failure {
+    AlreadyDone(String),
+    Impossible(String),
+    Irrelevant(String),
+    Failed(String),
+}
+
+/// The commit that the host made of a draft.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub commit: ObjectId,
+    pub base: ObjectId,
+    pub paths: Vec<String>,
+    /// Of each path's content before and after, so that the same edit has the same digest on any base.
+    pub digest: Digest,
+    /// The files that its author read.
+    pub read: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Includes `cached_tokens`.
+    pub input_tokens: u64,
+    pub cached_tokens: u64,
+    pub output_tokens: u64,
+    /// In the currency of the model's prices, where it has any.
+    pub cost: Option<f64>,
+}
+
+impl Usage {
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(more.cached_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.cost = more.cost.map(|cost| cost + self.cost.unwrap_or(0.0)).or(self.cost);
+    }
+}

@@ -1,0 +1,264 @@
+//! The queue at the gate. Changes land one at a time, in the order that they arrive (guarantee 4).
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::waits::Wait;
+use super::{Answer, Change, Effect, Ledger, Note, Review};
+use crate::types::{AgentId, Digest, Globs, Millis, ObjectId, TaskId, json as to, text};
+
+/// The right to be put to the gate. Only the ledger can make one.
+#[derive(Clone, Debug)]
+pub struct Approval {
+    pub task: TaskId,
+    pub goal: String,
+    pub output: Value,
+    pub change: Change,
+    pub scopes: Vec<Globs>,
+    pub reproduction: bool,
+    pub author: String,
+    pub author_digest: Digest,
+    pub approvals: Vec<Review>,
+    /// The person who allowed what the gate would not allow alone.
+    pub consent: Option<String>,
+    pub at: Millis,
+    pub closing: Closing,
+    asker: TaskId,
+}
+
+/// The run's head, and all that has landed on it.
+#[derive(Clone, Debug)]
+pub struct Closing {
+    pub head: ObjectId,
+    pub landed: Vec<Landed>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Gated {
+    Landed(Landed),
+    Refused(Refused),
+    /// Everything else holds, but this is for a person to allow.
+    NeedsConsent(Refused),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Landed {
+    pub task: Option<TaskId>,
+    pub commit: ObjectId,
+    pub paths: Vec<String>,
+    pub author: String,
+    pub approvers: Vec<String>,
+    pub consent: Option<String>,
+    /// By check, the tests that it added in order that they fail.
+    pub reproductions: BTreeMap<String, Vec<String>>,
+    /// What each check said.
+    pub checks: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Refused {
+    pub check: String,
+    pub reason: String,
+    pub detail: Value,
+}
+
+impl Refused {
+    pub fn new(check: &str, reason: impl Into<String>) -> Self {
+        Self { check: check.to_owned(), reason: reason.into(), detail: json!({}) }
+    }
+
+    pub fn with(self, detail: Value) -> Self {
+        Self { detail, ..self }
+    }
+}
+
+/// The answer to `merge.land`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Landing {
+    Landed(ObjectId),
+    Refused(Refused),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Published {
+    pub branch: String,
+    pub commit: ObjectId,
+    pub turned_green: Vec<String>,
+    pub added: Vec<String>,
+    pub passing: usize,
+    /// Red on the base and still, and excused by `--must-pass` or `known-failing`.
+    pub excused: Vec<String>,
+    pub flaky: Vec<String>,
+}
+
+struct Ticket {
+    asker: TaskId,
+    task: TaskId,
+    consent: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Landings {
+    queue: VecDeque<Ticket>,
+    at_gate: Option<Approval>,
+    /// The gate's answer is for nobody, as its asker has gone.
+    abandoned: bool,
+    /// By asker, the tasks that wait for a person's consent.
+    consenting: BTreeMap<TaskId, TaskId>,
+    landed: Vec<Landed>,
+}
+
+impl Landings {
+    pub fn at_gate(&self) -> Option<&Approval> {
+        self.at_gate.as_ref()
+    }
+
+    pub fn landed(&self) -> &[Landed] {
+        &self.landed
+    }
+
+    fn commit_of(&self, id: TaskId) -> Option<ObjectId> {
+        self.landed.iter().find(|landed| landed.task == Some(id)).map(|landed| landed.commit)
+    }
+
+    pub fn has_landed(&self, id: TaskId) -> bool {
+        self.commit_of(id).is_some()
+    }
+
+    /// Whether a task has landed or is on its way.
+    pub fn concerns(&self, id: TaskId) -> bool {
+        self.has_landed(id)
+            || self.at_gate.as_ref().is_some_and(|approval| approval.task == id && !self.abandoned)
+            || self.queue.iter().any(|ticket| ticket.task == id)
+            || self.consenting.values().any(|task| *task == id)
+    }
+
+    pub fn withdraw(&mut self, asker: TaskId) {
+        self.queue.retain(|ticket| ticket.asker != asker);
+        self.consenting.remove(&asker);
+        self.abandoned |= self.at_gate.as_ref().is_some_and(|approval| approval.asker == asker);
+    }
+}
+
+impl Ledger {
+    pub(super) fn land(&mut self, asker: TaskId, name: &str) -> Option<Answer> {
+        let task = match self.find_below(asker, name) {
+            Ok(task) => task,
+            Err(refusal) => return Some(Err(refusal)),
+        };
+        self.landings.queue.push_back(Ticket { asker, task, consent: None });
+        self.wait(asker, Wait::Host)
+    }
+
+    pub(super) fn closing(&self) -> Closing {
+        Closing { head: self.head, landed: self.landings.landed.clone() }
+    }
+
+    pub(super) fn has_landed_below(&self, id: TaskId) -> bool {
+        self.landings.landed.iter().filter_map(|landed| landed.task).any(|task| self.lineage(task).any(|above| above.id == id))
+    }
+
+    pub(super) fn feed_gate(&mut self) {
+        while self.landings.at_gate.is_none()
+            && let Some(ticket) = self.landings.queue.pop_front()
+        {
+            let (asker, task) = (ticket.asker, ticket.task);
+            if let Some(commit) = self.landings.commit_of(task) {
+                self.answer(asker, Ok(to::value(Landing::Landed(commit))));
+                continue;
+            }
+            match self.approval(ticket) {
+                Ok(approval) => {
+                    (self.landings.at_gate, self.landings.abandoned) = (Some(approval.clone()), false);
+                    self.effects.push(Effect::Gate(approval));
+                }
+                Err(refused) => self.refuse(asker, task, refused),
+            }
+        }
+    }
+
+    fn approval(&self, Ticket { asker, task, consent }: Ticket) -> Result<Approval, Refused> {
+        let task = self.task(task);
+        let id = task.id;
+        let (change, attempt) = task.delivered_change().zip(task.attempts.last()).ok_or_else(|| Refused::new("change", format!("{id} has delivered no change")))?;
+        if let Some(newer) = task.revised_as {
+            return Err(Refused::new("change", format!("{id} was revised as {newer}")));
+        }
+        self.check_not_rejected(id).map_err(|refusal| Refused::new("rejected", refusal.message).with(json!({ "rejection": refusal.detail })))?;
+        if let Some(open) = task.reviewers.iter().find(|reviewer| self.task(**reviewer).is_open()) {
+            return Err(Refused::new("approval", format!("{open} is still reviewing {id}")));
+        }
+        let approvals: Vec<_> = task.reviews.iter().filter(|review| review.is_approval() && review.subject_digest == change.digest).cloned().collect();
+        if approvals.is_empty() {
+            return Err(Refused::new("approval", format!("no verifier has approved {id}")));
+        }
+        Ok(Approval {
+            task: id,
+            goal: task.terms.goal.clone(),
+            output: task.output.clone(),
+            change: change.clone(),
+            scopes: task.terms.scopes.clone(),
+            reproduction: task.terms.reproduction,
+            author: attempt.role.clone(),
+            author_digest: attempt.digest,
+            approvals,
+            consent,
+            at: self.now,
+            closing: self.closing(),
+            asker,
+        })
+    }
+
+    pub(super) fn gated(&mut self, task: TaskId, gated: Gated, readers: &[AgentId]) {
+        let Some(Approval { asker, .. }) = self.landings.at_gate.take_if(|approval| approval.task == task) else { return };
+        match gated {
+            _ if self.landings.abandoned => {}
+            Gated::Refused(refused) => self.refuse(asker, task, refused),
+            Gated::NeedsConsent(refused) => {
+                self.landings.consenting.insert(asker, task);
+                self.ask_consent(asker, task, refused);
+            }
+            Gated::Landed(landed) => {
+                let landed = Landed { task: Some(task), ..landed };
+                self.head = landed.commit;
+                self.answer(asker, Ok(to::value(Landing::Landed(landed.commit))));
+                for reader in readers {
+                    let Some(role) = self.holder_if_current(*reader) else { continue };
+                    let paths: Vec<_> = landed.paths.iter().filter(|path| role.grant.sight.covers(path)).collect();
+                    self.notify(reader.task, "landed", json!({ "task": task, "commit": landed.commit, "paths": paths }));
+                }
+                self.landings.landed.push(landed.clone());
+                self.note(Note::Landed { landed });
+                self.recheck.extend(self.tasks[task.index()].dependants.iter().copied());
+            }
+        }
+    }
+
+    fn holder_if_current(&self, agent: AgentId) -> Option<&crate::team::Role> {
+        self.is_current(agent).then(|| self.holder(agent.task)).flatten()
+    }
+
+    pub(super) fn consent_ruled(&mut self, asker: TaskId, mut refused: Refused, allowed: bool, ruling: &super::Ruling) {
+        let Some(task) = self.landings.consenting.remove(&asker) else { return };
+        if allowed {
+            return self.landings.queue.push_back(Ticket { asker, task, consent: Some(ruling.by.clone()) });
+        }
+        refused.reason = format!("{}, and a person did not allow it. {}", refused.reason, text::clip(&ruling.reason, 2000)).trim().to_owned();
+        self.refuse(asker, task, refused);
+    }
+
+    fn refuse(&mut self, asker: TaskId, task: TaskId, refused: Refused) {
+        self.note(Note::Refused { task, refused: refused.clone() });
+        // What a check printed is for the author to read; the asker may have no right to it.
+        let mut told = refused.clone();
+        if let Some(detail) = told.detail.as_object_mut() {
+            detail.remove("output");
+        }
+        self.task_mut(task).refused = Some(refused);
+        self.answer(asker, Ok(to::value(Landing::Refused(told))));
+    }
+}

@@ -1,0 +1,261 @@
+//! Envelopes: who may write to whom, and which response answers which request.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Ledger, Note};
+use crate::types::{AgentId, Refusal, TaskId, text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Request,
+    Response,
+    Broadcast,
+    Unanswered,
+    Notice,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Envelope {
+    pub id: String,
+    /// A task's id, or `host`.
+    pub sender: String,
+    /// A task's id, or `*`.
+    pub to: String,
+    pub kind: Kind,
+    pub topic: String,
+    pub payload: Value,
+    pub reply_to: Option<String>,
+}
+
+const HOST: &str = "host";
+
+struct OpenRequest {
+    from: TaskId,
+    to: TaskId,
+    topic: String,
+    /// Whether the recipient's agent has taken it from the inbox.
+    received: bool,
+}
+
+#[derive(Default)]
+pub struct Post {
+    /// Each envelope's sending role, by number; `None` needs no route.
+    senders: Vec<Option<String>>,
+    open: BTreeMap<usize, OpenRequest>,
+    /// The open requests of each task, sent or received.
+    by_task: BTreeSet<(TaskId, usize)>,
+}
+
+impl Post {
+    fn requests_of(&self, id: TaskId) -> impl Iterator<Item = (usize, &OpenRequest)> {
+        self.by_task.range((id, 0)..=(id, usize::MAX)).filter_map(|(_, number)| Some((*number, self.open.get(number)?)))
+    }
+
+    /// The tasks that owe this one a response.
+    pub fn asked_by(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        self.requests_of(id).filter(move |(_, request)| request.from == id).map(|(_, request)| request.to)
+    }
+
+    fn close(&mut self, number: usize) -> Option<OpenRequest> {
+        let request = self.open.remove(&number)?;
+        self.by_task.remove(&(request.from, number));
+        self.by_task.remove(&(request.to, number));
+        Some(request)
+    }
+}
+
+fn envelope_id(number: usize) -> String {
+    format!("e{}", number + 1)
+}
+
+fn envelope_number(id: &str) -> Option<usize> {
+    id.strip_prefix('e')?.parse::<usize>().ok()?.checked_sub(1)
+}
+
+/// An envelope before the host has written its id, sender and address.
+struct Letter {
+    kind: Kind,
+    topic: String,
+    payload: Value,
+    reply_to: Option<usize>,
+}
+
+impl Ledger {
+    pub(super) fn send_request(&mut self, from: TaskId, to: &str, topic: String, payload: Value) -> Result<String, Refusal> {
+        let to = self.address(from, to)?;
+        if to == from || !self.has_route(from, to) {
+            let holder = self.task(to).role().map_or(String::new(), |role| format!(" (`{role}`)"));
+            return Err(Refusal::denied(format!("this role's `mail` grant has no route to {to}{holder}")));
+        }
+        self.check_letter(from, &topic, &payload, false)?;
+        let number = self.post.senders.len();
+        self.post.open.insert(number, OpenRequest { from, to, topic: topic.clone(), received: false });
+        self.post.by_task.extend([(from, number), (to, number)]);
+        let id = self.deliver(Some(from), vec![to], Letter { kind: Kind::Request, topic, payload, reply_to: None });
+        if !self.task(to).is_open() {
+            self.unanswered(number, &format!("{to} has ended"));
+        }
+        Ok(id)
+    }
+
+    pub(super) fn respond(&mut self, agent: AgentId, reply_to: &str, payload: Value) -> Result<String, Refusal> {
+        let request = envelope_number(reply_to).and_then(|number| Some((number, self.post.open.get(&number)?)));
+        let shown = text::clip(reply_to, 40);
+        let refusal = match request {
+            Some((number, request)) if request.to == agent.task => {
+                let (asker, topic) = (request.from, request.topic.clone());
+                self.check_letter(agent.task, &topic, &payload, true)?;
+                self.post.close(number);
+                let letter = Letter { kind: Kind::Response, topic, payload, reply_to: Some(number) };
+                return Ok(self.deliver(Some(agent.task), vec![asker], letter));
+            }
+            Some(_) => Refusal::denied(format!("the request `{shown}` was not put to {}", agent.task)),
+            None => Refusal::not_found(format!("no request `{shown}` is open: it is unknown, answered, or its sender has gone")),
+        };
+        self.note(Note::Dropped { agent, what: "a response".into(), why: refusal.message.clone() });
+        Err(refusal)
+    }
+
+    pub(super) fn broadcast(&mut self, from: TaskId, topic: String, payload: Value) -> Result<String, Refusal> {
+        self.check_letter(from, &topic, &payload, false)?;
+        let recipients = self.open.iter().copied().filter(|to| *to != from && self.has_route(from, *to)).collect();
+        Ok(self.deliver(Some(from), recipients, Letter { kind: Kind::Broadcast, topic, payload, reply_to: None }))
+    }
+
+    /// News of the run, from the host.
+    pub(super) fn notify(&mut self, to: TaskId, topic: &str, payload: Value) {
+        if self.task(to).is_open() {
+            self.deliver(None, vec![to], Letter { kind: Kind::Notice, topic: topic.to_owned(), payload, reply_to: None });
+        }
+    }
+
+    pub(super) fn take_mail(&mut self, id: TaskId) -> Option<Arc<Envelope>> {
+        let role = self.task(id).role()?.clone();
+        loop {
+            let task = self.task_mut(id);
+            task.mail_is_news = true;
+            let envelope = task.inbox.pop_front()?;
+            let number = envelope_number(&envelope.id)?;
+            // Mail that waited for a task may find it with a role that the sender can't write to.
+            let sender = self.post.senders.get(number)?.as_ref().and_then(|sender| self.team.roles.get(sender));
+            if sender.is_none_or(|sender| sender.grant.mail.allows(&role)) {
+                if let Some(request) = self.post.open.get_mut(&number) {
+                    request.received = true;
+                }
+                return Some(envelope);
+            }
+            self.unanswered(number, &format!("{id} went to `{role}`, to which the sender has no route"));
+        }
+    }
+
+    /// An agent has gone: what it was asked gets no answer, and what it asked needs none.
+    pub(super) fn abandon_requests(&mut self, id: TaskId) {
+        let requests: Vec<_> = self.post.requests_of(id).map(|(number, request)| (number, request.from, request.received)).collect();
+        for (number, from, received) in requests {
+            if from == id {
+                self.post.close(number);
+            } else if received {
+                self.unanswered(number, &format!("{id}'s agent ended without answering"));
+            }
+        }
+    }
+
+    pub(super) fn close_inbox(&mut self, id: TaskId) {
+        self.task_mut(id).inbox.clear();
+        for number in self.post.requests_of(id).map(|(number, _)| number).collect::<Vec<_>>() {
+            self.unanswered(number, &format!("{id} ended without answering"));
+        }
+    }
+
+    /// Returns every open request of this task as unanswered; false if it has none.
+    pub(super) fn give_up_requests(&mut self, id: TaskId, why: &str) -> bool {
+        let numbers: Vec<_> = self.post.requests_of(id).filter(|(_, request)| request.from == id).map(|(number, _)| number).collect();
+        numbers.iter().for_each(|number| self.unanswered(*number, why));
+        !numbers.is_empty()
+    }
+
+    fn unanswered(&mut self, number: usize, reason: &str) {
+        if let Some(OpenRequest { from, topic, .. }) = self.post.close(number) {
+            let payload = json!({ "reason": reason });
+            self.deliver(None, vec![from], Letter { kind: Kind::Unanswered, topic, payload, reply_to: Some(number) });
+        }
+    }
+
+    fn deliver(&mut self, from: Option<TaskId>, recipients: Vec<TaskId>, letter: Letter) -> String {
+        let Letter { kind, topic, payload, reply_to } = letter;
+        let envelope = Envelope {
+            id: envelope_id(self.post.senders.len()),
+            sender: from.map_or(HOST.to_owned(), |id| id.to_string()),
+            to: recipients.first().filter(|_| kind != Kind::Broadcast).map_or("*".to_owned(), TaskId::to_string),
+            kind,
+            topic,
+            payload,
+            reply_to: reply_to.map(envelope_id),
+        };
+        let routed = from.filter(|_| kind != Kind::Response).and_then(|id| self.task(id).role().cloned());
+        self.post.senders.push(routed);
+        let shared = Arc::new(envelope.clone());
+        for &to in &recipients {
+            let task = self.task_mut(to);
+            if task.is_open() {
+                task.inbox.push_back(shared.clone());
+                task.mail_is_news = true;
+                self.stirred.insert(to);
+            }
+        }
+        if let Some(work) = from.and_then(|id| self.task_mut(id).work_mut()) {
+            work.sent += recipients.len().max(1);
+        }
+        self.note(Note::Sent { envelope, recipients });
+        shared.id.clone()
+    }
+
+    fn check_letter(&mut self, from: TaskId, topic: &str, payload: &Value, is_reply: bool) -> Result<(), Refusal> {
+        let limit = self.team.limits.envelopes;
+        if self.task(from).work().is_some_and(|work| work.sent >= limit) {
+            let reason = format!("it sent more than {limit} envelopes (`limits.envelopes`)");
+            self.fail_attempt(from, reason.clone());
+            return Err(Refusal::exhausted(reason));
+        }
+        let schemas = self.team.topics.get(topic).ok_or_else(|| {
+            let known = text::list(self.team.topics.keys());
+            Refusal::not_found(format!("the team has no topic `{}`; its [topics] are {known}", text::clip(topic, 80)))
+        })?;
+        if is_reply { &schemas.reply } else { &schemas.payload }.check(&format!("the payload for `{topic}`"), payload)?;
+        self.charter.seal.open_all(payload).map(drop)
+    }
+
+    fn has_route(&self, from: TaskId, to: TaskId) -> bool {
+        self.holder(from).is_some_and(|sender| self.possible_holders(to).any(|role| sender.grant.mail.allows(role)))
+    }
+
+    /// The role at work on a task or, before that is known, every role that does its job.
+    fn possible_holders(&self, id: TaskId) -> impl Iterator<Item = &String> {
+        let task = self.task(id);
+        let holder = task.role().filter(|_| task.work().is_some() || !task.is_open());
+        self.team.roles_for(&task.terms.job).map(|(name, _)| name).filter(move |name| holder.is_none_or(|holder| holder == *name))
+    }
+
+    fn address(&self, from: TaskId, to: &str) -> Result<TaskId, Refusal> {
+        let creditor = self.task(from).creditor.filter(|_| to == "creditor");
+        if let Some(id) = creditor.or_else(|| self.find(to).ok()) {
+            return Ok(id);
+        }
+        let others = || self.open.iter().copied().filter(|id| *id != from);
+        let held: Vec<_> = others().filter(|id| self.possible_holders(*id).any(|role| role == to)).collect();
+        match held[..] {
+            [only] => Ok(only),
+            [] => {
+                let named = |id| format!("{id} ({})", self.possible_holders(id).map(String::as_str).collect::<Vec<_>>().join(" or "));
+                let real = text::list(others().map(named));
+                Err(Refusal::not_found(format!("nobody has the address `{}`; the open tasks are {real}", text::clip(to, 80))))
+            }
+            _ => Err(Refusal::conflict(format!("`{to}` has several open tasks; write to one of {}", text::list(held)))),
+        }
+    }
+}

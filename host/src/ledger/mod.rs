@@ -1,0 +1,284 @@
+//! The team's rules as a pure state machine: no I/O, no clock, no wasm.
+//!
+//! [`Ledger::apply`] takes an [`Event`] and returns [`Effect`]s. The same events at the same times
+//! always give the same state, which is how a run is restored from its journal.
+
+mod awards;
+mod briefs;
+mod budgets;
+mod coverage;
+mod disputes;
+mod effect;
+mod endings;
+mod event;
+mod landings;
+mod mail;
+mod note;
+mod orders;
+mod task;
+#[cfg(test)]
+mod tests;
+mod verdicts;
+mod waits;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use briefs::{Assignment, Brief, Subject};
+pub use disputes::{Question, Ruling};
+pub use effect::{Answer, Effect, News, Report};
+pub use event::{Budget, Change, Event, Failure, Finish, Offer, Order, Request, Usage};
+pub use landings::{Approval, Closing, Gated, Landed, Landing, Published, Refused};
+pub use mail::{Envelope, Kind};
+pub use note::{Note, Outcome, Status};
+pub use verdicts::{Review, Verdict};
+
+use crate::team::Team;
+use crate::types::{AgentId, Digest, Millis, ObjectId, Refusal, RunId, Seal, TaskId, json, text};
+use task::{State, Task};
+
+/// What is fixed before a run's first event.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Charter {
+    pub run: RunId,
+    pub goal: String,
+    pub base: ObjectId,
+    pub seal: Seal,
+    /// Each role's component.
+    pub digests: BTreeMap<String, Digest>,
+    /// For each role, what it may be told of the checks on the base.
+    pub checks: BTreeMap<String, Value>,
+}
+
+#[derive(Clone, Debug)]
+enum Phase {
+    Running,
+    Closing,
+    Over(Outcome),
+}
+
+pub struct Ledger {
+    team: Arc<Team>,
+    charter: Charter,
+    now: Millis,
+    phase: Phase,
+    head: ObjectId,
+    tasks: Vec<Task>,
+    open: BTreeSet<TaskId>,
+    /// Deepest first, so that work under way finishes before more is begun.
+    queue: BTreeSet<(Reverse<usize>, TaskId)>,
+    /// Queued too, but with their bids already in.
+    retries: BTreeSet<(Reverse<usize>, TaskId)>,
+    /// The tasks that take up one of the `limits.agents` places.
+    active: BTreeSet<TaskId>,
+    /// Waiting tasks whose wait may be over.
+    stirred: BTreeSet<TaskId>,
+    /// Tasks that wait for others' reservations to be freed.
+    short_of_tokens: BTreeSet<TaskId>,
+    /// Tasks that build on one which has ended or landed.
+    recheck: VecDeque<TaskId>,
+    /// When to look at a task again. An entry may have gone stale.
+    timers: BTreeSet<(Millis, TaskId)>,
+    post: mail::Post,
+    coverage: coverage::Coverage,
+    disputes: disputes::Disputes,
+    landings: landings::Landings,
+    /// Every reviewed task whose rejection stands.
+    rejected: BTreeSet<TaskId>,
+    usage: BTreeMap<String, Usage>,
+    effects: Vec<Effect>,
+}
+
+impl Ledger {
+    pub fn new(team: Arc<Team>, charter: Charter) -> Self {
+        Self {
+            team,
+            head: charter.base,
+            charter,
+            now: 0,
+            phase: Phase::Running,
+            tasks: Vec::new(),
+            open: BTreeSet::new(),
+            queue: BTreeSet::new(),
+            retries: BTreeSet::new(),
+            active: BTreeSet::new(),
+            stirred: BTreeSet::new(),
+            short_of_tokens: BTreeSet::new(),
+            recheck: VecDeque::new(),
+            timers: BTreeSet::new(),
+            post: mail::Post::default(),
+            coverage: coverage::Coverage::default(),
+            disputes: disputes::Disputes::default(),
+            landings: landings::Landings::default(),
+            rejected: BTreeSet::new(),
+            usage: BTreeMap::new(),
+            effects: Vec::new(),
+        }
+    }
+
+    pub fn apply(&mut self, now: Millis, event: Event) -> Vec<Effect> {
+        if self.outcome().is_some() {
+            return Vec::new();
+        }
+        self.now = self.now.max(now);
+        self.expire();
+        self.inform();
+        match event {
+            Event::Begin { order } => self.begin(order),
+            Event::Bid { task, role, offer } => self.bid(task, role, offer),
+            Event::Request { agent, request } => self.request(agent, request),
+            Event::Finished { agent, finish } => self.finished(agent, finish),
+            Event::Confirmed { agent, fault } => self.confirmed(agent, fault),
+            Event::Gated { task, gated, readers } => self.gated(task, gated, &readers),
+            Event::Closed { published } => self.closed(published),
+            Event::Ruled { question, ruling } => self.ruled(&question, ruling),
+            Event::Cancel { reason } => self.cancel_run(reason),
+            Event::Tick => {}
+        }
+        self.settle();
+        std::mem::take(&mut self.effects)
+    }
+
+    /// The effects that were asked for and whose results never came: what a resumed run starts with.
+    pub fn outstanding(&self) -> Vec<Effect> {
+        let mut effects = Vec::new();
+        for task in self.open.iter().map(|id| self.task(*id)) {
+            match &task.state {
+                State::Bidding { awaited } => effects.extend(awaited.iter().map(|role| self.invitation(task.id, role))),
+                State::Working(work) => effects.push(Effect::Start(work.assignment.clone())),
+                State::Confirming { agent, .. } => effects.push(Effect::Confirm(*agent, self.closing())),
+                State::Blocked | State::Queued | State::Ended(_) => {}
+            }
+        }
+        effects.extend(self.landings.at_gate().cloned().map(Effect::Gate));
+        effects.extend(matches!(self.phase, Phase::Closing).then(|| Effect::Close(self.closing())));
+        effects
+    }
+
+    pub fn has_begun(&self) -> bool {
+        !self.tasks.is_empty()
+    }
+
+    pub fn outcome(&self) -> Option<&Outcome> {
+        if let Phase::Over(outcome) = &self.phase { Some(outcome) } else { None }
+    }
+
+    /// When a [`Event::Tick`] is next due.
+    pub fn next_tick(&self) -> Option<Millis> {
+        self.timers.first().map(|(at, _)| *at)
+    }
+
+    /// Whether nothing is being done but waiting.
+    pub fn is_idle(&self) -> bool {
+        self.active.is_empty() && self.landings.at_gate().is_none() && matches!(self.phase, Phase::Running)
+    }
+
+    fn request(&mut self, agent: AgentId, request: Request) {
+        if !self.is_current(agent) {
+            return self.note(Note::Dropped { agent, what: request.name().to_owned(), why: "the agent has been replaced".into() });
+        }
+        let id = agent.task;
+        // `None` leaves the agent waiting.
+        let now = |answer: Result<Value, Refusal>| Some(answer);
+        let done = |result: Result<(), Refusal>| now(result.map(|()| Value::Null));
+        let answer = match request {
+            Request::Progress { note } => done(self.progress(agent, &note)),
+            Request::Remaining => now(Ok(json::value(self.remaining(id)))),
+            Request::CheckOutput { output } => done(self.check_output(id, output).map(drop)),
+            Request::Assign { order } => now(self.assign(id, order).map(json::value)),
+            Request::Split { orders } => now(self.split(id, orders).map(json::value)),
+            Request::Revise { task, note } => now(self.revise(id, &task, note).map(json::value)),
+            Request::Cancel { task, reason } => done(self.cancel(id, &task, &reason)),
+            Request::Wait { timeout } => self.wait_for_report(id, timeout),
+            Request::Approve { reason } => done(self.approve(id, reason)),
+            Request::Reject { decision, failing_check, what_would_settle_it } => {
+                done(self.reject(id, decision, failing_check, what_would_settle_it))
+            }
+            Request::Land { task } => self.land(id, &task),
+            Request::Send { to, topic, payload } => now(self.send_request(id, &to, topic, payload).map(json::value)),
+            Request::Respond { reply_to, payload } => now(self.respond(agent, &reply_to, payload).map(json::value)),
+            Request::Broadcast { topic, payload } => now(self.broadcast(id, topic, payload).map(json::value)),
+            Request::Receive { timeout } => self.wait_for_mail(id, timeout),
+            Request::Plan => now(Ok(self.plan())),
+            Request::Claim { item } => now(self.claim(id, &item).map(Value::Bool)),
+            Request::Escalate { decision, question, choices, evidence } => {
+                self.escalate(id, decision, question, choices, evidence).err().map(Err)
+            }
+            Request::Reserve { least, most } => self.wait_for_tokens(id, least, most),
+            Request::Spend { usage } => done(self.spend(id, usage)),
+        };
+        // A request can end its own agent, as a flood of mail does.
+        if let Some(answer) = answer.filter(|_| self.is_current(agent)) {
+            self.effects.push(Effect::Reply(agent, answer));
+        }
+    }
+
+    fn progress(&mut self, agent: AgentId, note: &str) -> Result<(), Refusal> {
+        let note = text::clip(note, 300);
+        self.task_mut(agent.task).step = Some(note.clone());
+        self.note(Note::Progress { agent, note });
+        Ok(())
+    }
+
+    /// Lets everything go on that now can.
+    fn settle(&mut self) {
+        loop {
+            self.feed_gate();
+            self.inform();
+            self.wake();
+            self.retry();
+            self.open_bidding();
+            // An award that fails at once has news for its creditor.
+            let more = !self.recheck.is_empty() || (self.has_room() && !(self.stirred.is_empty() && self.retries.is_empty()));
+            if !more && !self.break_standstill() {
+                break;
+            }
+        }
+        self.close();
+    }
+
+    fn note(&mut self, note: Note) {
+        self.effects.push(Effect::Note(note));
+    }
+
+    // Only the ledger mints the ids that reach these two; ids from outside go through `find`.
+    fn task(&self, id: TaskId) -> &Task {
+        &self.tasks[id.index()]
+    }
+
+    fn task_mut(&mut self, id: TaskId) -> &mut Task {
+        &mut self.tasks[id.index()]
+    }
+
+    fn find(&self, name: &str) -> Result<TaskId, Refusal> {
+        let id = name.parse::<TaskId>().ok().filter(|id| id.index() < self.tasks.len());
+        id.ok_or_else(|| Refusal::not_found(format!("there is no task `{}`", text::clip(name, 60))))
+    }
+
+    /// A task that `caller` ordered, directly or through others.
+    fn find_below(&self, caller: TaskId, name: &str) -> Result<TaskId, Refusal> {
+        let id = self.find(name)?;
+        if self.task(id).dispute.is_none() && self.lineage(id).skip(1).any(|task| task.id == caller) {
+            return Ok(id);
+        }
+        Err(Refusal::denied(format!("{id} was not ordered by {caller} or by a task below it")))
+    }
+
+    /// The task, its creditor, and so on up.
+    fn lineage(&self, id: TaskId) -> impl Iterator<Item = &Task> {
+        std::iter::successors(Some(self.task(id)), |task| task.creditor.map(|id| self.task(id)))
+    }
+
+    fn is_current(&self, agent: AgentId) -> bool {
+        self.tasks.get(agent.task.index()).and_then(Task::agent) == Some(agent)
+    }
+
+    /// The role that holds a task, or held it last.
+    fn holder(&self, id: TaskId) -> Option<&crate::team::Role> {
+        self.task(id).role().and_then(|role| self.team.roles.get(role))
+    }
+}

@@ -1,0 +1,87 @@
+//! Facts for people. Every view of a run is drawn from these, so their JSON is part of the journal's format.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Change, Envelope, Landed, Offer, Published, Question, Refused, Review, Ruling, Usage};
+use crate::types::{AgentId, Digest, Item, Millis, ObjectId, TaskId};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "note", rename_all = "kebab-case")]
+pub enum Note {
+    Opened { task: TaskId, job: String, creditor: Option<TaskId>, subject: Option<TaskId>, goal: String, items: Vec<Item> },
+    Bid { task: TaskId, role: String, offer: Offer },
+    Declined { task: TaskId, role: String, reason: String },
+    Awarded { agent: AgentId, role: String, digest: Digest },
+    Progress { agent: AgentId, note: String },
+    Drafted { agent: AgentId, change: Change },
+    AttemptFailed { agent: AgentId, reason: String },
+    Ended {
+        task: TaskId,
+        status: Status,
+        reason: String,
+        /// Achieved at the first attempt, with the right shape and exactly its items.
+        clean: bool,
+        /// Its own and its subtasks'.
+        tokens: u64,
+    },
+    Sent { envelope: Envelope, recipients: Vec<TaskId> },
+    Dropped { agent: AgentId, what: String, why: String },
+    Reviewed { review: Review },
+    Landed { landed: Landed },
+    Refused { task: TaskId, refused: Refused },
+    /// `of` is the task that will rule, or `None` for a person.
+    Asked { question: Question, of: Option<TaskId> },
+    Ruled { question: String, ruling: Ruling },
+    Withdrawn { question: String },
+    Over { outcome: Outcome },
+}
+
+/// The ways in which a task ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Achieved,
+    AlreadyDone,
+    Impossible,
+    Irrelevant,
+    Failed,
+    Cancelled,
+}
+
+impl Status {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Achieved | Self::AlreadyDone)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Achieved => "achieved",
+            Self::AlreadyDone => "already done",
+            Self::Impossible => "impossible",
+            Self::Irrelevant => "irrelevant",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        })
+    }
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    pub status: Status,
+    pub reason: String,
+    pub head: ObjectId,
+    pub published: Option<Published>,
+    pub output: Value,
+    /// By role.
+    pub usage: BTreeMap<String, Usage>,
+    pub millis: Millis,
+    /// The time of all attempts, added up.
+    pub agent_millis: Millis,
+}

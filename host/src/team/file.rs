@@ -1,0 +1,197 @@
+//! The team file's keys, exactly as they are written. Unknown keys are errors.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroUsize};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::grant::ToolsSpec;
+use super::units::{Size, Time};
+use crate::types::Digest;
+
+pub const FORMAT: u32 = 1;
+
+/// Declares a table whose keys are all optional, and how it lies over the same table of a base team.
+macro_rules! table {
+    ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+        pub struct $name {
+            $($(#[$field_doc])* #[serde(skip_serializing_if = "is_default")] pub $field: $type,)*
+        }
+
+        impl Overlay for $name {
+            fn overlay(&mut self, over: Self) {
+                $(self.$field.overlay(over.$field);)*
+            }
+        }
+    };
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// How a file's settings combine with those of the team that it extends.
+pub trait Overlay {
+    fn overlay(&mut self, over: Self);
+}
+
+impl<T> Overlay for Option<T> {
+    fn overlay(&mut self, over: Self) {
+        if over.is_some() {
+            *self = over;
+        }
+    }
+}
+
+impl<T: Overlay + Default> Overlay for BTreeMap<String, T> {
+    fn overlay(&mut self, over: Self) {
+        for (key, value) in over {
+            self.entry(key).or_default().overlay(value);
+        }
+    }
+}
+
+impl Overlay for String {
+    fn overlay(&mut self, over: Self) {
+        *self = over;
+    }
+}
+
+impl Overlay for Value {
+    fn overlay(&mut self, over: Self) {
+        *self = over;
+    }
+}
+
+table!(TeamSpec {
+    format: Option<u32>,
+    extends: Option<String>,
+    start: Option<String>,
+    protect: Option<Vec<String>>,
+    freeze: Option<Vec<String>>,
+    decides: BTreeMap<String, String>,
+    jobs: BTreeMap<String, JobSpec>,
+    checks: BTreeMap<String, CheckSpec>,
+    commands: BTreeMap<String, CommandSpec>,
+    sandbox: SandboxSpec,
+    limits: LimitsSpec,
+    /// A schema for every envelope on the topic, or a table of `payload` and `reply`.
+    topics: BTreeMap<String, Value>,
+    roles: BTreeMap<String, RoleSpec>,
+});
+
+table!(JobSpec {
+    /// A path, `builtin:NAME`, or the schema itself; once loaded, always the last.
+    takes: Option<Value>,
+    returns: Option<Value>,
+    attempts: Option<NonZeroU32>,
+    quiet: Option<Time>,
+    budget: BudgetSpec,
+});
+
+table!(BudgetSpec {
+    time: Option<Time>,
+    tokens: Option<u64>,
+});
+
+table!(CheckSpec {
+    command: Option<String>,
+    /// A JUnit XML or TAP file that the command writes.
+    report: Option<String>,
+    known_failing: Option<Vec<String>>,
+    cwd: Option<String>,
+    /// Skipped for a change that touches none of these paths.
+    when: Option<Vec<String>>,
+    timeout: Option<Time>,
+    retries: Option<u8>,
+});
+
+table!(CommandSpec {
+    command: Option<String>,
+    about: Option<String>,
+    args: Option<bool>,
+    report: Option<String>,
+    cwd: Option<String>,
+    timeout: Option<Time>,
+});
+
+table!(SandboxSpec {
+    kind: Option<SandboxKind>,
+    read: Option<Vec<String>>,
+    carry: Option<Vec<String>>,
+    env: BTreeMap<String, String>,
+});
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SandboxKind {
+    Bubblewrap,
+    Landlock,
+    /// Commands can do all that the user can.
+    None,
+}
+
+table!(RoleSpec {
+    component: Option<String>,
+    digest: Option<Digest>,
+    job: Option<String>,
+    config: BTreeMap<String, Value>,
+    /// Replaces the base team's table whole, so that one table always shows a role's whole grant.
+    tools: Option<ToolsSpec>,
+});
+
+table!(LimitsSpec {
+    agents: Option<NonZeroUsize>,
+    tasks: Option<NonZeroUsize>,
+    depth: Option<NonZeroUsize>,
+    memory: Option<Size>,
+    calls: Option<NonZeroUsize>,
+    journal: Option<Size>,
+    envelopes: Option<NonZeroUsize>,
+    command_memory: Option<Size>,
+    command_processes: Option<NonZeroUsize>,
+    command_output: Option<Size>,
+});
+
+/// `[limits]`, with the defaults filled in.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Limits {
+    /// Agents at work at once; one that waits on the team doesn't count.
+    pub agents: usize,
+    pub tasks: usize,
+    pub depth: usize,
+    /// All of one agent's linear memories and tables.
+    pub memory: u64,
+    /// One agent's host calls.
+    pub calls: usize,
+    /// The bytes of one agent's arguments and results.
+    pub journal: u64,
+    /// What one agent may send.
+    pub envelopes: usize,
+    pub command_memory: u64,
+    pub command_processes: usize,
+    pub command_output: u64,
+}
+
+impl From<&LimitsSpec> for Limits {
+    fn from(spec: &LimitsSpec) -> Self {
+        let count = |given: Option<NonZeroUsize>, default| given.map_or(default, NonZeroUsize::get);
+        let size = |given: Option<Size>, default| given.map_or(default, |size| size.0);
+        Self {
+            agents: count(spec.agents, 16),
+            tasks: count(spec.tasks, 25_000),
+            depth: count(spec.depth, 8),
+            memory: size(spec.memory, 256 << 20),
+            calls: count(spec.calls, 200_000),
+            journal: size(spec.journal, 512 << 20),
+            envelopes: count(spec.envelopes, 20_000),
+            command_memory: size(spec.command_memory, 8 << 30),
+            command_processes: count(spec.command_processes, 512),
+            command_output: size(spec.command_output, 32 << 20),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The shape of a hand-off.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::types::{Evidence, Refusal, text};
+
+/// A compiled JSON Schema. It can refer only to itself, and its patterns run in linear time.
+#[derive(Clone, Debug)]
+pub struct Schema {
+    pub source: Arc<Value>,
+    /// `None` accepts anything.
+    validator: Option<Arc<jsonschema::Validator>>,
+}
+
+impl Schema {
+    pub fn new(source: Option<&Value>) -> Result<Self, String> {
+        let compile = |source| {
+            jsonschema::options()
+                .with_pattern_options(jsonschema::PatternOptions::regex())
+                .should_validate_formats(true)
+                .with_format("evidence-uri", |uri: &str| uri.starts_with(Evidence::SCHEME))
+                .build(source)
+                .map(Arc::new)
+                .map_err(|error| text::clip(&error.to_string(), 300))
+        };
+        Ok(Self { validator: source.map(compile).transpose()?, source: Arc::new(source.cloned().unwrap_or(json!({}))) })
+    }
+
+    /// Refuses a value of the wrong shape, with the path to each field at fault.
+    pub fn check(&self, what: &str, value: &Value) -> Result<(), Refusal> {
+        let Some(validator) = self.validator.as_ref().filter(|validator| !validator.is_valid(value)) else {
+            return Ok(());
+        };
+        let faults: Vec<_> = validator
+            .iter_errors(value)
+            .take(5)
+            .map(|error| (error.instance_path().to_string(), text::head_and_tail(&error.to_string(), 300)))
+            .collect();
+        let told: Vec<_> = faults
+            .iter()
+            .map(|(path, fault)| if path.is_empty() { fault.clone() } else { format!("at {path}: {fault}") })
+            .collect();
+        let paths: Vec<_> = faults.iter().map(|(path, _)| path).collect();
+        Err(Refusal::invalid(format!("{what} has the wrong shape: {}", told.join("; "))).with(json!({ "paths": paths })))
+    }
+}

@@ -1,0 +1,73 @@
+//! Errors that point at a line of the team file.
+
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use toml::de::{DeTable, DeValue};
+
+use crate::types::{problem, text};
+
+/// What is wrong with a team, and under which key.
+#[derive(Debug)]
+pub struct Fault {
+    pub key: Vec<String>,
+    pub message: String,
+    pub hint: String,
+}
+
+impl Fault {
+    pub fn new(key: &[&str], message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { key: key.iter().map(|part| (*part).to_owned()).collect(), message: message.into(), hint: hint.into() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub name: String,
+    pub text: String,
+}
+
+impl Source {
+    pub fn parse<T: serde::de::DeserializeOwned>(&self) -> anyhow::Result<T> {
+        toml::from_str(&self.text).map_err(|error| {
+            let hint = nearest_key(error.message())
+                .map_or_else(|| "mend that line; docs/team-file.md lists every key".to_owned(), |key| format!("did you mean `{key}`?"));
+            self.error(error.span(), error.message(), &hint)
+        })
+    }
+
+    pub fn explain(&self, fault: &Fault) -> anyhow::Error {
+        self.error(self.locate(&fault.key), &fault.message, &fault.hint)
+    }
+
+    /// The deepest part of `key` that this file spells out.
+    fn locate(&self, key: &[String]) -> Option<Range<usize>> {
+        let document = DeTable::parse(&self.text).ok()?;
+        let mut table = Some(document.get_ref());
+        let mut found = None;
+        for part in key {
+            let Some((name, value)) = table.and_then(|table| table.iter().find(|(name, _)| name.get_ref() == part)) else {
+                break;
+            };
+            found = Some(name.span());
+            table = if let DeValue::Table(inner) = value.get_ref() { Some(inner) } else { None };
+        }
+        found
+    }
+
+    fn error(&self, span: Option<Range<usize>>, message: &str, hint: &str) -> anyhow::Error {
+        let Some(span) = span.filter(|span| self.text.get(span.clone()).is_some()) else {
+            return problem(format!("{}: {message}", self.name), hint);
+        };
+        let snippet = Snippet::source(&self.text).path(&self.name).annotation(AnnotationKind::Primary.span(span));
+        let report = [Level::ERROR.no_name().primary_title(text::clip(message, 600)).element(snippet)];
+        problem(Renderer::plain().render(&report), hint)
+    }
+}
+
+/// From serde's "unknown field `x`, expected one of `a`, `b`", the known key most like the unknown one.
+fn nearest_key(message: &str) -> Option<&str> {
+    let mut quoted = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
+    let given = quoted.next()?;
+    quoted.map(|known| (strsim::damerau_levenshtein(given, known), known)).filter(|(distance, _)| *distance <= 2).min().map(|(_, known)| known)
+}

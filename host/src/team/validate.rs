@@ -1,0 +1,165 @@
+//! The rules that a team must meet before any of its code runs.
+
+use std::collections::BTreeMap;
+
+use super::file::{JobSpec, RoleSpec, TeamSpec};
+use super::source::Fault;
+use super::{DECISIONS, Grant, HUMAN, Job, Role, Schema, Team, Topic, defaults};
+use crate::types::{Globs, RepoPath, TaskId, Tool, text};
+
+const MAX_ENTRIES: usize = 256;
+
+impl Team {
+    pub(super) fn validate(spec: TeamSpec) -> Result<Self, Fault> {
+        let jobs = table("jobs", &spec.jobs, job)?;
+        let roles = table("roles", &spec.roles, |name, role_spec| role(&spec, name, role_spec))?;
+        let topics = table("topics", &spec.topics, topic)?;
+        table("checks", &spec.checks, |name, check| {
+            globs(&["checks", name, "when"], check.when.as_deref().unwrap_or_default())?;
+            command("checks", name, &check.command, [("cwd", &check.cwd), ("report", &check.report)])
+        })?;
+        table("commands", &spec.commands, |name, spec| {
+            command("commands", name, &spec.command, [("cwd", &spec.cwd), ("report", &spec.report)])
+        })?;
+        spec.sandbox.carry.iter().flatten().try_for_each(|folder| inside(&["sandbox", "carry"], folder))?;
+
+        let staffed = |key: &[&str], job: &str| match roles.values().any(|role| role.job == job) {
+            true => Ok(job.to_owned()),
+            false => Err(Fault::new(
+                key,
+                format!("no role does the job `{job}`, which `{}` names", key.join(".")),
+                format!("name one of {}, or give a role that job", text::list(roles.values().map(|role| &role.job))),
+            )),
+        };
+        let start = spec.start.as_deref().ok_or_else(|| {
+            Fault::new(&[], "the team has no `start`", "add `start = \"JOB\"`, or `extends = \"offline\"`, above the first table")
+        })?;
+        let start = staffed(&["start"], start)?;
+        for (name, role) in &roles {
+            for job in role.grant.delegate.listed() {
+                staffed(&["roles", name, "tools", "delegate"], job)?;
+            }
+        }
+        let mut decides = table("decides", &spec.decides, |decision, owner| {
+            (owner != HUMAN).then(|| staffed(&["decides", decision], owner)).transpose()
+        })?;
+        if decides.is_empty() {
+            decides = DECISIONS.iter().map(|decision| ((*decision).to_owned(), None)).collect();
+        }
+        if let Some(decision) = DECISIONS.iter().find(|decision| !decides.contains_key(**decision)) {
+            let hint = format!("add `{decision} = \"human\"`, or name a job, under [decides]");
+            return Err(Fault::new(&["decides"], format!("the decision `{decision}` has no owner"), hint));
+        }
+
+        let forbidding = |key, given: &Option<Vec<String>>, default: &[&str]| {
+            globs(&[key], &given.clone().unwrap_or_else(|| default.iter().map(|glob| (*glob).to_owned()).collect()))
+        };
+        let protect = forbidding("protect", &spec.protect, defaults::PROTECT)?;
+        let freeze = forbidding("freeze", &spec.freeze, defaults::FREEZE)?;
+        Ok(Self { start, jobs, roles, topics, decides, protect, freeze, limits: (&spec.limits).into(), spec })
+    }
+}
+
+/// Checks the names in a table, and builds each of its entries.
+fn table<S, T>(
+    key: &str,
+    specs: &BTreeMap<String, S>,
+    build: impl Fn(&str, &S) -> Result<T, Fault>,
+) -> Result<BTreeMap<String, T>, Fault> {
+    if specs.len() > MAX_ENTRIES {
+        return Err(Fault::new(&[key], format!("[{key}] has more than {MAX_ENTRIES} entries"), "remove some"));
+    }
+    let entry = |(name, spec): (&String, &S)| {
+        let plain = (1..=64).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
+        if !plain {
+            let message = format!("`{}` can't be a name", text::clip(name, 80));
+            return Err(Fault::new(&[key, name], message, "use 1 to 64 letters, digits, `-` and `_`"));
+        }
+        if [HUMAN, "host", "creditor"].contains(&name.as_str()) || name.parse::<TaskId>().is_ok() {
+            return Err(Fault::new(&[key, name], format!("the host keeps the name `{name}` for itself"), "choose another"));
+        }
+        Ok((name.clone(), build(name, spec)?))
+    };
+    specs.iter().map(entry).collect()
+}
+
+fn schema(key: &[&str], source: Option<&serde_json::Value>) -> Result<Schema, Fault> {
+    Schema::new(source).map_err(|fault| {
+        Fault::new(key, format!("not a usable JSON Schema: {fault}"), "mend the schema; it may refer only to its own parts")
+    })
+}
+
+fn globs(key: &[&str], patterns: &[String]) -> Result<Globs, Fault> {
+    Globs::forbidding(patterns).map_err(|fault| Fault::new(key, fault, "mend the pattern"))
+}
+
+fn inside(key: &[&str], path: &str) -> Result<(), Fault> {
+    let checked = path.parse::<RepoPath>().map(drop);
+    checked.map_err(|refusal| Fault::new(key, refusal.message, "name a path inside the repository"))
+}
+
+fn job(name: &str, spec: &JobSpec) -> Result<Job, Fault> {
+    Ok(Job {
+        takes: schema(&["jobs", name, "takes"], spec.takes.as_ref())?,
+        returns: schema(&["jobs", name, "returns"], spec.returns.as_ref())?,
+        attempts: spec.attempts.map_or(1, |attempts| attempts.get()),
+        quiet: spec.quiet.map_or(60_000, |time| time.0),
+        time: spec.budget.time.map_or(3_600_000, |time| time.0),
+        tokens: spec.budget.tokens,
+    })
+}
+
+fn topic(name: &str, spec: &serde_json::Value) -> Result<Topic, Fault> {
+    let mut keys = spec.as_object().into_iter().flat_map(|table| table.keys());
+    if let Some(key) = keys.find(|key| !["payload", "reply"].contains(&key.as_str())) {
+        return Err(Fault::new(&["topics", name, key], format!("unknown field `{key}`"), "a topic has `payload` and `reply`"));
+    }
+    let payload = schema(&["topics", name], spec.get("payload"))?;
+    let reply = spec.get("reply").map(|reply| schema(&["topics", name, "reply"], Some(reply))).transpose()?;
+    Ok(Topic { reply: reply.unwrap_or_else(|| payload.clone()), payload })
+}
+
+fn command(table: &str, name: &str, line: &Option<String>, paths: [(&str, &Option<String>); 2]) -> Result<(), Fault> {
+    if line.as_deref().is_none_or(|line| line.trim().is_empty() || line.contains('\0')) {
+        let message = format!("[{table}.{name}] has no command");
+        return Err(Fault::new(&[table, name], message, "add a line like `command = \"python3 -m pytest\"`"));
+    }
+    paths.iter().try_for_each(|(key, path)| path.iter().try_for_each(|path| inside(&[table, name, key], path)))
+}
+
+fn role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, Fault> {
+    let missing = |key: &str, example: &str| {
+        Fault::new(&["roles", name], format!("the role `{name}` has no `{key}`"), format!("add `{key} = \"{example}\"` under [roles.{name}]"))
+    };
+    let component = spec.component.clone().ok_or_else(|| missing("component", "./role.wasm"))?;
+    let job = spec.job.clone().ok_or_else(|| missing("job", "code"))?;
+    let at = |tool: Tool| ["roles", name, "tools", tool.name()];
+    let grant = Grant::new(&spec.tools.clone().unwrap_or_default()).map_err(|(tool, fault)| Fault::new(&at(tool), fault, "mend the pattern"))?;
+
+    // Guarantee 3.
+    let judging = [Tool::Eval, Tool::Verdict, Tool::Deploy].into_iter().find(|tool| grant.holds(*tool));
+    if let Some(tool) = judging.filter(|_| grant.holds(Tool::Write)) {
+        let message = format!("the role `{name}` holds both `write` and `{tool}`, and nobody may approve their own work");
+        return Err(Fault::new(&at(tool), message, format!("move `{tool}` to a role that can't write")));
+    }
+    known(&["roles", name, "job"], "jobs", &team.jobs, [&job])?;
+    known(&at(Tool::Exec), "commands", &team.commands, grant.exec.listed())?;
+    known(&at(Tool::Mail), "roles", &team.roles, grant.mail.listed())?;
+    Ok(Role { job, component, config: crate::types::json::value(&spec.config), grant })
+}
+
+fn known<'a, T>(
+    key: &[&str],
+    table: &str,
+    entries: &BTreeMap<String, T>,
+    names: impl IntoIterator<Item = &'a String>,
+) -> Result<(), Fault> {
+    match names.into_iter().find(|name| !entries.contains_key(*name)) {
+        None => Ok(()),
+        Some(name) => Err(Fault::new(
+            key,
+            format!("the team has no [{table}.{name}]"),
+            format!("add that table, or name one that it has: {}", text::list(entries.keys())),
+        )),
+    }
+}

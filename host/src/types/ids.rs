@@ -1,0 +1,100 @@
+//! The ids that the host mints.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::serde_as_text;
+
+/// A run's name: `20261225-142301-3f9a`, which sorts by when it began.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RunId(String);
+
+impl RunId {
+    pub fn new(started: jiff::Timestamp, salt: u16) -> Self {
+        Self(format!("{}-{salt:04x}", started.strftime("%Y%m%d-%H%M%S")))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The random part, which is enough to tell a person's runs apart.
+    pub fn salt(&self) -> &str {
+        self.0.rsplit('-').next().unwrap_or(&self.0)
+    }
+}
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl FromStr for RunId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let valid = !text.is_empty() && text.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-');
+        valid.then(|| Self(text.to_owned())).ok_or_else(|| "not a run's id".to_owned())
+    }
+}
+serde_as_text!(RunId);
+
+/// `t1`, `t2`, ... in the order that tasks were opened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TaskId(u32);
+
+impl TaskId {
+    pub const FIRST: Self = Self(0);
+
+    pub fn at(index: usize) -> Self {
+        Self(u32::try_from(index).unwrap_or(u32::MAX))
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("t{}", u64::from(self.0) + 1))
+    }
+}
+
+impl FromStr for TaskId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.strip_prefix('t')
+            .filter(|digits| !digits.starts_with(['0', '+']))
+            .and_then(|digits| digits.parse::<u32>().ok()?.checked_sub(1))
+            .map(Self)
+            .ok_or_else(|| "a task's id looks like `t3`".to_owned())
+    }
+}
+serde_as_text!(TaskId);
+
+/// `t3.2` is the second attempt at `t3`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AgentId {
+    pub task: TaskId,
+    pub attempt: u32,
+}
+
+impl fmt::Display for AgentId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{}.{}", self.task, self.attempt))
+    }
+}
+
+impl FromStr for AgentId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.split_once('.')
+            .and_then(|(task, attempt)| Some(Self { task: task.parse().ok()?, attempt: attempt.parse().ok()? }))
+            .ok_or_else(|| "an agent's id looks like `t3.1`".to_owned())
+    }
+}
+serde_as_text!(AgentId);

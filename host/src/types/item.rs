@@ -1,0 +1,66 @@
+//! A named thing that a task must cover.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::str::FromStr;
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::{Refusal, serde_as_text, text};
+
+/// Two names are one item if they differ only in case, spacing or Unicode form.
+#[derive(Clone, Debug)]
+pub struct Item {
+    name: String,
+    key: String,
+}
+
+impl Item {
+    const MAX_BYTES: usize = 512;
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+impl FromStr for Item {
+    type Err = Refusal;
+
+    fn from_str(given: &str) -> Result<Self, Refusal> {
+        let words: Vec<_> = given.split(|c: char| c.is_whitespace() || c == '\u{feff}').filter(|w| !w.is_empty()).collect();
+        let name: String = words.join(" ").nfc().collect();
+        let key: String = name.nfkc().filter(|&c| !text::is_invisible(c)).flat_map(char::to_lowercase).collect();
+        if key.is_empty() || name.len() > Self::MAX_BYTES || name.contains(char::is_control) {
+            let shown = text::clip(given, 60);
+            return Err(Refusal::invalid(format!("an item's name is 1 to 512 bytes of plain text, unlike {shown:?}")));
+        }
+        Ok(Self { name, key })
+    }
+}
+
+impl fmt::Display for Item {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.name)
+    }
+}
+serde_as_text!(Item);
+
+impl PartialEq for Item {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl Eq for Item {}
+
+impl PartialOrd for Item {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Item {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key.cmp(&other.key)
+    }
+}

@@ -1,0 +1,47 @@
+//! JSON that a role supplies.
+
+use serde_json::Value;
+
+use super::Refusal;
+
+pub const MAX_BYTES: usize = 8 << 20;
+/// Half of what the parser takes, so that a value still parses once the host has wrapped it.
+const MAX_DEPTH: usize = 64;
+
+/// Parses within the limits on size and depth. Empty text is `null`.
+pub fn parse(what: &str, text: &str) -> Result<Value, Refusal> {
+    if text.len() > MAX_BYTES {
+        return Err(Refusal::too_large(format!("{what} is {} bytes, and the limit is 8 MiB", text.len())));
+    }
+    if text.trim().is_empty() {
+        return Ok(Value::Null);
+    }
+    let value = serde_json::from_str(text).map_err(|error| Refusal::invalid(format!("{what} is not JSON: {error}")))?;
+    if depth(&value) > MAX_DEPTH {
+        return Err(Refusal::too_large(format!("{what} is nested more than {MAX_DEPTH} deep")));
+    }
+    Ok(value)
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(values) => 1 + values.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+/// Every string value, at any depth.
+pub fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(values) => values.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The JSON form of one of the host's own types, all of which have one.
+pub fn value(of: impl serde::Serialize) -> Value {
+    serde_json::to_value(of).unwrap_or_default()
+}

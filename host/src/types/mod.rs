@@ -1,0 +1,49 @@
+//! Ids, paths, digests and the other small values that every layer shares.
+
+mod digest;
+mod evidence;
+mod globs;
+mod ids;
+mod item;
+pub mod json;
+mod path;
+mod problem;
+mod refusal;
+pub mod text;
+mod tool;
+
+pub use digest::{Digest, ObjectId};
+pub use evidence::{Evidence, Seal, Source};
+pub use globs::Globs;
+pub use ids::{AgentId, RunId, TaskId};
+pub use item::Item;
+pub use path::RepoPath;
+pub use problem::{Hint, Problem, problem};
+pub use refusal::{Code, Refusal};
+pub use tool::Tool;
+
+/// Milliseconds on a run's own clock, which stands still while no host is running it.
+pub type Millis = u64;
+
+/// Serializes a type as the text that its `Display` and `FromStr` agree on.
+macro_rules! serde_as_text {
+    ($name:ty) => {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;
+
+/// Locks a mutex whose data stays usable even if another holder panicked.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

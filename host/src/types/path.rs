@@ -1,0 +1,79 @@
+//! The one grammar for paths inside a workspace.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Refusal, serde_as_text, text};
+
+/// A relative path with no `.`, `..`, `.git`, empty part, backslash or control character.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RepoPath(String);
+
+impl RepoPath {
+    pub const MAX_BYTES: usize = 1024;
+    pub const MAX_DEPTH: usize = 64;
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether some file system would take this name for git's own folder.
+    pub fn names_git(part: &str) -> bool {
+        let visible: String = part.chars().filter(|&c| !text::is_invisible(c)).collect();
+        let name = visible.split(':').next().unwrap_or_default().trim_end_matches(['.', ' ']);
+        name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case("git~1")
+    }
+
+    fn fault(path: &str) -> Option<&'static str> {
+        let mut parts = path.split('/');
+        if path.len() > Self::MAX_BYTES || parts.clone().count() > Self::MAX_DEPTH {
+            Some("is longer than 1,024 bytes or 64 folders")
+        } else if path.starts_with('/') {
+            Some("is absolute; give it from the top of the repository")
+        } else if path.contains(|c: char| c == '\\' || c.is_control()) {
+            Some("holds a backslash or a control character")
+        } else if parts.clone().any(|part| matches!(part, "" | "." | "..")) {
+            Some("has an empty, `.` or `..` part; give it plainly, like `src/main.py`")
+        } else if parts.any(Self::names_git) {
+            Some("is inside git's own folder")
+        } else {
+            None
+        }
+    }
+}
+
+impl FromStr for RepoPath {
+    type Err = Refusal;
+
+    fn from_str(path: &str) -> Result<Self, Refusal> {
+        match Self::fault(path) {
+            Some(fault) => Err(Refusal::denied(format!("the path `{}` {fault}", text::clip(path, 200)))),
+            None => Ok(Self(path.to_owned())),
+        }
+    }
+}
+
+impl fmt::Display for RepoPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+serde_as_text!(RepoPath);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_plain_relative_paths_parse() {
+        for good in ["a", "src/a b.py", "café/.gitignore", ".github/x", "a..b"] {
+            assert_eq!(good.parse::<RepoPath>().unwrap().as_str(), good);
+        }
+        let deep = "a/".repeat(64) + "a";
+        let disguised = [".GIT/config", "a/.git", ".git./x", "GIT~1/x", ".g\u{200c}it/x", ".git::$INDEX_ALLOCATION/x"];
+        let malformed = ["", "/etc/hostname", "src/../.env", "./a", "a/", "a//b", "a\\b", "a\0", "a\nb", &deep];
+        for bad in disguised.iter().chain(&malformed) {
+            assert!(bad.parse::<RepoPath>().is_err(), "{bad:?}");
+        }
+    }
+}
