@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::task::{Attempt, State, Work};
 use super::{Effect, Ledger, Note, Offer, Status};
-use crate::types::{AgentId, TaskId, text};
+use crate::types::{AgentId, Digest, TaskId, text};
 
 impl Ledger {
     pub(super) fn has_room(&self) -> bool {
@@ -39,7 +39,12 @@ impl Ledger {
     }
 
     pub(super) fn invitation(&self, id: TaskId, role: &str) -> Effect {
-        Effect::Invite { role: role.to_owned(), brief: Box::new(self.brief(id, role)) }
+        Effect::Invite { role: role.to_owned(), digest: self.digest_of(role), brief: Box::new(self.brief(id, role)) }
+    }
+
+    /// The component that a role's next agent will run.
+    pub fn digest_of(&self, role: &str) -> Digest {
+        self.charter.digests.get(role).copied().unwrap_or_default()
     }
 
     pub(super) fn bid(&mut self, id: TaskId, role: String, offer: Result<Offer, String>) {
@@ -97,7 +102,7 @@ impl Ledger {
             return;
         }
         let agent = AgentId { task: id, attempt: task.attempts.len() as u32 + 1 };
-        let digest = self.charter.digests.get(&role).copied().unwrap_or_default();
+        let digest = self.digest_of(&role);
         let deadline = self.now.saturating_add(self.time_for_attempt(id));
         let assignment = Arc::new(self.assignment(agent, &role, digest));
         let started = self.now;

@@ -1,8 +1,8 @@
 //! Time and tokens. A task's tokens include its subtasks'; its time is its own.
 
 use super::waits::Wait;
-use super::{Answer, Budget, Ledger, Usage};
-use crate::types::{Millis, Refusal, TaskId, text};
+use super::{Answer, Budget, Ledger, Note, Usage};
+use crate::types::{AgentId, Millis, Refusal, TaskId, text};
 
 impl Ledger {
     /// The job's time for one attempt, or what is left of the time that the order gave the whole task.
@@ -55,7 +55,9 @@ impl Ledger {
         self.wait(id, Wait::Tokens { least, most })
     }
 
-    pub(super) fn spend(&mut self, id: TaskId, usage: Usage) -> Result<(), Refusal> {
+    pub(super) fn spend(&mut self, agent: AgentId, usage: Usage) -> Result<(), Refusal> {
+        let id = agent.task;
+        self.note(Note::Spent { agent, usage });
         self.free_reservation(id);
         self.charge(id, |task| task.spent = task.spent.saturating_add(usage.tokens()));
         if let Some(role) = self.task(id).role().cloned() {

@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Approval, Assignment, Brief, Closing, Failure, Note, Review};
-use crate::types::{AgentId, Refusal, TaskId};
+use crate::types::{AgentId, Digest, Refusal, TaskId};
 
 pub type Answer = Result<Value, Refusal>;
 
 #[derive(Clone, Debug)]
 pub enum Effect {
     /// Ask a role for its bid.
-    Invite { role: String, brief: Box<Brief> },
+    Invite { role: String, digest: Digest, brief: Box<Brief> },
     Start(Arc<Assignment>),
     /// The attempt is over, whatever its agent is doing.
     Stop(AgentId),

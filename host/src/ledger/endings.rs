@@ -177,7 +177,11 @@ impl Ledger {
         Report { task: id, outcome, has_change: task.delivered_change().is_some(), review: task.gave.clone(), detail }
     }
 
+    /// Once the branch is being published it is too late: a cancelled run has none.
     pub(super) fn cancel_run(&mut self, reason: String) {
+        if matches!(self.phase, Phase::Closing) {
+            return;
+        }
         self.withdraw_all_disputes();
         for id in self.open.clone() {
             self.end(id, Status::Cancelled, reason.clone(), false);

@@ -23,6 +23,8 @@ pub enum Event {
     /// A person has answered.
     Ruled { question: String, ruling: Ruling },
     Cancel { reason: String },
+    /// From now on, the role's new agents run this component.
+    Swap { role: String, digest: Digest },
     Tick,
 }
 

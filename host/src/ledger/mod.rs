@@ -137,6 +137,10 @@ impl Ledger {
             Event::Closed { published } => self.closed(published),
             Event::Ruled { question, ruling } => self.ruled(&question, ruling),
             Event::Cancel { reason } => self.cancel_run(reason),
+            Event::Swap { role, digest } => {
+                self.charter.digests.insert(role.clone(), digest);
+                self.note(Note::Swapped { role, digest });
+            }
             Event::Tick => {}
         }
         self.settle();
@@ -209,7 +213,7 @@ impl Ledger {
                 self.escalate(id, decision, question, choices, evidence).err().map(Err)
             }
             Request::Reserve { least, most } => self.wait_for_tokens(id, least, most),
-            Request::Spend { usage } => done(self.spend(id, usage)),
+            Request::Spend { usage } => done(self.spend(agent, usage)),
         };
         // A request can end its own agent, as a flood of mail does.
         if let Some(answer) = answer.filter(|_| self.is_current(agent)) {
@@ -273,7 +277,7 @@ impl Ledger {
         std::iter::successors(Some(self.task(id)), |task| task.creditor.map(|id| self.task(id)))
     }
 
-    fn is_current(&self, agent: AgentId) -> bool {
+    pub fn is_current(&self, agent: AgentId) -> bool {
         self.tasks.get(agent.task.index()).and_then(Task::agent) == Some(agent)
     }
 

@@ -10,13 +10,14 @@ use super::{Change, Envelope, Landed, Offer, Published, Question, Refused, Revie
 use crate::types::{AgentId, Digest, Item, Millis, ObjectId, TaskId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "note", rename_all = "kebab-case")]
+#[serde(tag = "type", rename_all = "kebab-case")]
 pub enum Note {
     Opened { task: TaskId, job: String, creditor: Option<TaskId>, subject: Option<TaskId>, goal: String, items: Vec<Item> },
     Bid { task: TaskId, role: String, offer: Offer },
     Declined { task: TaskId, role: String, reason: String },
     Awarded { agent: AgentId, role: String, digest: Digest },
     Progress { agent: AgentId, note: String },
+    Spent { agent: AgentId, usage: Usage },
     Drafted { agent: AgentId, change: Change },
     AttemptFailed { agent: AgentId, reason: String },
     Ended {
@@ -37,6 +38,7 @@ pub enum Note {
     Asked { question: Question, of: Option<TaskId> },
     Ruled { question: String, ruling: Ruling },
     Withdrawn { question: String },
+    Swapped { role: String, digest: Digest },
     Over { outcome: Outcome },
 }
 

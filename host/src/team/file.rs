@@ -135,6 +135,16 @@ pub enum SandboxKind {
     None,
 }
 
+impl std::fmt::Display for SandboxKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Bubblewrap => "bubblewrap",
+            Self::Landlock => "Landlock",
+            Self::None => "no sandbox",
+        })
+    }
+}
+
 table!(RoleSpec {
     component: Option<String>,
     digest: Option<Digest>,

@@ -28,6 +28,27 @@ pub struct ToolsSpec {
     pub mcp: Setting<Vec<String>>,
 }
 
+impl ToolsSpec {
+    pub fn names(&self, tool: Tool) -> bool {
+        match tool {
+            Tool::Read => self.read.is_on(),
+            Tool::Write => self.write.is_on(),
+            Tool::Exec => self.exec.is_on(),
+            Tool::Eval => self.eval,
+            Tool::Verdict => self.verdict,
+            Tool::Merge => self.merge,
+            Tool::Deploy => self.deploy.is_on(),
+            Tool::Delegate => self.delegate.is_on(),
+            Tool::Mail => self.mail.is_on(),
+            Tool::Board => self.board,
+            Tool::Escalate => self.escalate,
+            Tool::Model => self.model.is_on(),
+            Tool::Fetch => self.fetch.is_on(),
+            Tool::Mcp => self.mcp.is_on(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "true, or a table like { paths = [\"src/**\"], deny = [\".env\"] }")]
 pub struct PathsSpec {
@@ -139,26 +160,10 @@ pub struct Grant {
 
 impl Grant {
     pub(super) fn new(spec: &ToolsSpec) -> Result<Self, (Tool, String)> {
-        let held = |tool: &Tool| match tool {
-            Tool::Read => spec.read.is_on(),
-            Tool::Write => spec.write.is_on(),
-            Tool::Exec => spec.exec.is_on(),
-            Tool::Eval => spec.eval,
-            Tool::Verdict => spec.verdict,
-            Tool::Merge => spec.merge,
-            Tool::Deploy => spec.deploy.is_on(),
-            Tool::Delegate => spec.delegate.is_on(),
-            Tool::Mail => spec.mail.is_on(),
-            Tool::Board => spec.board,
-            Tool::Escalate => spec.escalate,
-            Tool::Model => spec.model.is_on(),
-            Tool::Fetch => spec.fetch.is_on(),
-            Tool::Mcp => spec.mcp.is_on(),
-        };
         let read = Sight::new(&spec.read).map_err(|fault| (Tool::Read, fault))?;
         let write = Sight::new(&spec.write).map_err(|fault| (Tool::Write, fault))?;
         Ok(Self {
-            tools: Tool::ALL.iter().copied().filter(held).collect(),
+            tools: Tool::ALL.iter().copied().filter(|tool| spec.names(*tool)).collect(),
             sight: if spec.read.is_on() { read } else { write.clone() },
             write,
             exec: (&spec.exec).into(),

@@ -11,6 +11,7 @@ mod units;
 mod validate;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub use file::{BudgetSpec, CheckSpec, CommandSpec, Limits, RoleSpec, SandboxKind, SandboxSpec, TeamSpec};
 pub use grant::{Grant, Names, Sight};
@@ -61,7 +62,7 @@ pub struct Role {
     pub job: String,
     pub component: String,
     pub config: serde_json::Value,
-    pub grant: Grant,
+    pub grant: Arc<Grant>,
 }
 
 #[derive(Debug)]

@@ -145,7 +145,7 @@ fn role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, Fault> {
     known(&["roles", name, "job"], "jobs", &team.jobs, [&job])?;
     known(&at(Tool::Exec), "commands", &team.commands, grant.exec.listed())?;
     known(&at(Tool::Mail), "roles", &team.roles, grant.mail.listed())?;
-    Ok(Role { job, component, config: crate::types::json::value(&spec.config), grant })
+    Ok(Role { job, component, config: crate::types::json::value(&spec.config), grant: grant.into() })
 }
 
 fn known<'a, T>(

@@ -57,6 +57,13 @@ impl Evidence {
         }
     }
 
+    /// The lines that it points to, of all that its source holds.
+    pub fn cut(&self, whole: &[u8]) -> Vec<u8> {
+        let (first, last) = self.lines.unwrap_or((1, u32::MAX));
+        let lines = whole.split_inclusive(|byte| *byte == b'\n').zip(1..=last);
+        lines.filter(|(_, number)| *number >= first).flat_map(|(line, _)| line).copied().collect()
+    }
+
     fn parse(body: &str) -> Option<Self> {
         let (place, objects) = body.strip_prefix(Self::SCHEME)?.split_once('@')?;
         let (kind, place) = place.split_once('/')?;

@@ -45,3 +45,13 @@ pub fn strings(value: &Value) -> Vec<&str> {
 pub fn value(of: impl serde::Serialize) -> Value {
     serde_json::to_value(of).unwrap_or_default()
 }
+
+/// About how many bytes a value takes as text.
+pub fn size(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len() + 2,
+        Value::Array(values) => 2 + values.iter().map(size).sum::<usize>(),
+        Value::Object(fields) => 2 + fields.iter().map(|(key, value)| key.len() + size(value)).sum::<usize>(),
+        _ => 5,
+    }
+}

@@ -1,0 +1,72 @@
+//! JUnit XML.
+
+use roxmltree::{Document, Node};
+
+use super::{Found, State};
+
+const MAX_DEPTH: usize = 100;
+
+pub fn parse(text: &str) -> Found {
+    if too_deep(text) {
+        return None;
+    }
+    let document = Document::parse(text.trim_start()).ok()?;
+    let cases = document.descendants().filter(|node| node.has_tag_name("testcase"));
+    document.root_element().tag_name().name().starts_with("testsuite").then(|| cases.map(test).collect())
+}
+
+/// A report among a command's other output.
+pub fn parse_printed(output: &str) -> Found {
+    let last = output.rfind("</testsuite")?;
+    parse(output.get(output.find("<testsuite")?..=last + output[last..].find('>')?)?)
+}
+
+/// The parser recurses. This counts no fewer levels than there are.
+fn too_deep(text: &str) -> bool {
+    let (mut depth, mut rest) = (0_usize, text);
+    while let Some((_, tag)) = rest.split_once('<') {
+        let skip = |end| tag.split_once(end).map_or("", |(_, after): (&str, &str)| after);
+        rest = tag;
+        match tag.as_bytes() {
+            [b'!', b'[', ..] => rest = skip("]]>"),
+            [b'!', ..] => rest = skip("-->"),
+            [b'?', ..] => rest = skip("?>"),
+            [b'/', ..] => depth = depth.saturating_sub(1),
+            _ => depth += usize::from(!closes_itself(tag)),
+        }
+        if depth > MAX_DEPTH {
+            return true;
+        }
+    }
+    false
+}
+
+fn closes_itself(tag: &str) -> bool {
+    let mut quote = None;
+    let end = tag.find(|c| {
+        if matches!(c, '"' | '\'') && quote.is_none_or(|open| open == c) {
+            quote = quote.xor(Some(c));
+        }
+        c == '<' || (c == '>' && quote.is_none())
+    });
+    end.is_some_and(|end| tag[..end].ends_with('/'))
+}
+
+fn test(case: Node) -> (String, State) {
+    let [class, name, file] = ["classname", "name", "file"].map(|key| case.attribute(key).unwrap_or_default());
+    let child = |tag| case.children().find(|child| child.has_tag_name(tag));
+    let state = match child("error").or_else(|| child("failure")) {
+        Some(error) if error.attribute("message") == Some("collection failure") => State::Broken,
+        Some(_) => State::Failed,
+        None if child("skipped").is_some() => State::Skipped,
+        None => State::Passed,
+    };
+    // Pytest's own name for a test is its file, its classes and its function.
+    let module = file.strip_suffix(".py").map(|stem| stem.replace('/', "."));
+    let classes = module.and_then(|module| class.strip_prefix(&module)).filter(|rest| rest.is_empty() || rest.starts_with('.'));
+    match classes {
+        Some(classes) => (format!("{file}{}::{name}", classes.replace('.', "::")), state),
+        None if class.is_empty() => (name.to_owned(), state),
+        None => (format!("{class}::{name}"), state),
+    }
+}

@@ -1,0 +1,29 @@
+//! `remit cancel`
+
+use anyhow::Result;
+
+use super::{Exit, ui};
+use crate::journal::{Home, Reader};
+use crate::ledger::Event;
+use crate::scheduler;
+use crate::types::text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    run: String,
+    /// Why; the journal keeps it
+    #[arg(long, value_name = "TEXT", default_value = "a person cancelled the run")]
+    reason: String,
+}
+
+pub async fn run(home: &Home, args: Args) -> Result<Exit> {
+    let dir = home.find(&args.run)?;
+    if Reader::open(&dir)?.outcome().is_none() {
+        scheduler::tell(&dir, Event::Cancel { reason: text::clip(&args.reason, 2000) }).await?;
+    }
+    match Reader::open(&dir)?.outcome() {
+        Some(outcome) => ui::out(format!("{} has ended {}.", dir.id, outcome.status)),
+        None => ui::out(format!("{} had done its work and is publishing its branch, which is too late to cancel.", dir.id)),
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,38 @@
+//! `remit diff`
+
+use anyhow::Result;
+
+use super::{Exit, ui};
+use crate::journal::{Home, Select};
+use crate::report::{History, work};
+use crate::types::{TaskId, problem};
+use crate::workspace::Workspace;
+
+#[derive(clap::Args)]
+pub struct Args {
+    run: String,
+    /// Show one task's draft
+    #[arg(long, value_name = "ID")]
+    task: Option<TaskId>,
+}
+
+pub fn run(home: &Home, args: &Args) -> Result<Exit> {
+    let dir = home.find(&args.run)?;
+    let ((header, history), workspace) = (History::read(&dir, Select::Notes)?, Workspace::open(&dir.git()));
+    let (before, after) = match args.task {
+        Some(id) => {
+            let change = history.task(id).and_then(|task| task.change.as_ref());
+            workspace.sides(change.ok_or_else(|| problem(format!("{id} has no draft"), format!("`remit log {}` shows which tasks changed files", dir.id)))?.commit)?
+        }
+        None => {
+            let so_far = work::so_far(&header, &history, &workspace)?;
+            so_far.draft.inspect(|task| ui::note(format!("this includes the draft of {task}, which did not land")));
+            (so_far.before, so_far.after)
+        }
+    };
+    if before == after {
+        ui::say("The run has changed nothing.");
+    }
+    ui::bytes(&workspace.patch(before, after)?);
+    Ok(Exit::Done)
+}

@@ -1,0 +1,112 @@
+//! Driving a run in the foreground: its progress, a person's answers, and how it ended.
+
+use std::io::IsTerminal;
+
+use anyhow::Result;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::{mpsc, oneshot};
+
+use super::progress::Progress;
+use super::{Exit, answer, ui};
+use crate::journal::{RunDir, Select};
+use crate::ledger::Event;
+use crate::report::{History, summary, survey};
+use crate::scheduler::{Attendance, Run, Stop};
+use crate::workspace::Workspace;
+
+/// Ctrl-C, a polite kill, and a closed terminal.
+pub struct Signals([Signal; 3]);
+
+impl Signals {
+    pub fn new() -> Result<Self> {
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?]))
+    }
+
+    pub async fn next(&mut self) {
+        let [interrupt, terminate, hangup] = &mut self.0;
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, _ = hangup.recv() => {} }
+    }
+}
+
+/// The lines that a person types. The channel closes at the end of input.
+fn typed_lines() -> mpsc::Receiver<String> {
+    let (sender, lines) = mpsc::channel(1);
+    std::thread::spawn(move || std::io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.blocking_send(line)));
+    lines
+}
+
+pub async fn follow(run: Run, mut signals: Signals, json: bool) -> Result<Exit> {
+    let (dir, attended) = (run.dir().clone(), std::io::stdin().is_terminal() && std::io::stderr().is_terminal());
+    ui::say(format!("Run {}", dir.id));
+    let ((sender, mut notes), (interrupter, interrupt)) = (mpsc::unbounded_channel(), oneshot::channel());
+    let mut progress = Progress::new(History::read(&dir, Select::Notes)?.1);
+    let mut driving = tokio::spawn(run.drive(Attendance { notes: sender, attended, interrupt }));
+    let (mut interrupter, mut typed, mut asking) = (Some(interrupter), None, None::<crate::ledger::Question>);
+    let mut answered = Vec::new();
+    let mut redraw = tokio::time::interval(std::time::Duration::from_millis(100));
+    let stop = loop {
+        let open = progress.history.questions().find(|question| attended && !answered.contains(&question.id)).cloned();
+        if open.as_ref().map(|question| &question.id) != asking.as_ref().map(|question| &question.id) {
+            progress.hold(open.is_some());
+            // What was typed before the question was shown is no answer to it.
+            rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush).ok();
+            typed.iter_mut().for_each(|lines: &mut mpsc::Receiver<String>| while lines.try_recv().is_ok() {});
+            open.iter().for_each(|question| answer::prompt(&dir, question));
+            asking = open;
+        }
+        tokio::select! {
+            Some((at, note)) = notes.recv() => progress.take(at, note),
+            _ = redraw.tick() => progress.draw(),
+            line = async { typed.get_or_insert_with(typed_lines).recv().await }, if asking.is_some() && interrupter.is_some() => {
+                match (line, &asking) {
+                    (Some(line), Some(question)) => match answer::from_typed(question, &line) {
+                        Some(ruling) => {
+                            dir.post(&Event::Ruled { question: question.id.clone(), ruling })?;
+                            answered.push(question.id.clone());
+                        }
+                        None => answer::prompt(&dir, question),
+                    },
+                    _ => drop(interrupter.take()),
+                }
+            }
+            () = signals.next() => drop(interrupter.take()),
+            stop = &mut driving => break stop?,
+        }
+    };
+    std::iter::from_fn(|| notes.try_recv().ok()).for_each(|(at, note)| progress.take(at, note));
+    progress.finish();
+    match stop {
+        Ok(Stop::Interrupted) => conclude(&dir, json).map(|_| Exit::Interrupted),
+        Ok(Stop::Over | Stop::Waiting) => conclude(&dir, json),
+        Err(error) => {
+            ui::error(&error);
+            if json {
+                conclude(&dir, true).ok();
+            }
+            Ok(Exit::NotDone)
+        }
+    }
+}
+
+/// Prints how a run stands, from its journal.
+pub fn conclude(dir: &RunDir, json: bool) -> Result<Exit> {
+    let (header, history) = History::read(dir, Select::Notes)?;
+    let outcome = history.outcome.as_ref();
+    match outcome.filter(|outcome| outcome.published.is_none()) {
+        _ if json => ui::json(&summary::as_json(&header, &history)),
+        Some(outcome) if outcome.output["items"].is_object() => {
+            ui::out(survey::markdown(&header, &outcome.output));
+            let reason = if outcome.reason.is_empty() { String::new() } else { format!(" ({})", crate::types::text::line(&outcome.reason, 1000)) };
+            ui::say(format!("\nThe survey ended {}{reason}. It took {}.", outcome.status, summary::took(&history)));
+        }
+        _ => {
+            ui::say("");
+            ui::out(summary::text(&header, &history, &Workspace::open(&dir.git()))?);
+        }
+    }
+    Ok(match outcome {
+        Some(outcome) if outcome.status.is_success() => Exit::Done,
+        Some(_) => Exit::NotDone,
+        None => Exit::Waiting,
+    })
+}

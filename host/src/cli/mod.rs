@@ -1,0 +1,98 @@
+//! The command line. One file a command, and the only code that prints.
+
+mod answer;
+mod cancel;
+mod demo;
+mod diff;
+mod evidence;
+mod follow;
+mod inspect;
+mod log;
+mod progress;
+mod resume;
+mod run;
+mod runs;
+mod team_args;
+mod ui;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::journal::Home;
+
+/// Runs a team of AI agents whose roles are WebAssembly components, and lands only work that it has checked.
+#[derive(Parser)]
+#[command(name = "remit", version, max_term_width = 100, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "Start with `remit demo`. RUN is a run's id, its last four digits, or `last`.
+Exit codes: 0 achieved or already done, 1 not, 2 refused before starting, 3 waiting for a person.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Make a small sample repository and run a real ticket on it
+    Demo(demo::Args),
+    /// Give a team a ticket or a question
+    Run(Box<run::Args>),
+    /// Show a component's digest and tools
+    Inspect(inspect::Args),
+    /// List runs
+    Runs(runs::Args),
+    /// Show what happened in a run
+    Log(log::Args),
+    /// Show a run's work so far, also of one that failed
+    Diff(diff::Args),
+    /// Show what a piece of evidence points to
+    Evidence(evidence::Args),
+    /// Go on with a run that stopped
+    Resume(resume::Args),
+    /// Rule on a question that waits for a person
+    Answer(answer::Args),
+    /// End a run for good
+    Cancel(cancel::Args),
+}
+
+/// The exit codes.
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Done = 0,
+    NotDone = 1,
+    Refused = 2,
+    Waiting = 3,
+    Interrupted = 130,
+}
+
+/// Runs the `remit` command with the process's arguments.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let exit = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let exit = runtime.block_on(dispatch(command));
+        runtime.shutdown_timeout(std::time::Duration::from_secs(2));
+        exit
+    });
+    ExitCode::from(exit.unwrap_or_else(|error| {
+        ui::error(&error);
+        Exit::Refused
+    }) as u8)
+}
+
+async fn dispatch(command: Command) -> Result<Exit> {
+    let home = &Home::locate()?;
+    match command {
+        Command::Demo(args) => demo::run(home, args).await,
+        Command::Run(args) => run::run(home, *args).await,
+        Command::Inspect(args) => inspect::run(&args),
+        Command::Runs(args) => runs::run(home, &args),
+        Command::Log(args) => log::run(home, &args),
+        Command::Diff(args) => diff::run(home, &args),
+        Command::Evidence(args) => evidence::run(home, &args),
+        Command::Resume(args) => resume::run(home, args).await,
+        Command::Answer(args) => answer::run(home, args).await,
+        Command::Cancel(args) => cancel::run(home, args).await,
+    }
+}

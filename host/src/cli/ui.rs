@@ -1,0 +1,79 @@
+//! Printing. Results go to standard output and all else to standard error; a closed pipe is no error.
+
+use std::io::{IsTerminal, Write};
+
+use serde_json::Value;
+
+use crate::types::{Problem, text};
+
+#[derive(Clone, Copy)]
+pub enum Colour {
+    Bold = 1,
+    Dim = 2,
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+    Cyan = 36,
+}
+
+/// For standard error, if that is a terminal and NO_COLOR is not set.
+pub fn paint(colour: Colour, text: &str) -> String {
+    let plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) || !is_live_terminal();
+    if plain { text.to_owned() } else { format!("\x1b[{}m{text}\x1b[0m", colour as u8) }
+}
+
+pub fn is_live_terminal() -> bool {
+    std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|terminal| terminal != "dumb")
+}
+
+pub fn out(text: impl AsRef<str>) {
+    writeln!(std::io::stdout().lock(), "{}", text::inert(text.as_ref())).ok();
+}
+
+/// One line of JSON, in which whatever a terminal would obey is escaped.
+pub fn json(value: &Value) {
+    let mut safe = String::new();
+    for c in value.to_string().chars() {
+        if c.is_control() || text::is_invisible(c) { safe += &format!("\\u{:04x}", c as u32) } else { safe.push(c) }
+    }
+    writeln!(std::io::stdout().lock(), "{safe}").ok();
+}
+
+/// Exact bytes for a pipe or a file, and inert text for a terminal.
+pub fn bytes(bytes: &[u8]) {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.is_terminal() {
+        true => stdout.write_all(text::inert(&String::from_utf8_lossy(bytes).replace("\r\n", "\n")).as_bytes()).ok(),
+        false => stdout.write_all(bytes).ok(),
+    };
+}
+
+/// For text that is inert already, and may be painted.
+pub fn raw(text: &str) {
+    std::io::stderr().lock().write_all(text.as_bytes()).ok();
+}
+
+pub fn say(text: impl AsRef<str>) {
+    raw(&format!("{}\n", text::inert(text.as_ref())));
+}
+
+pub fn labelled(colour: Colour, label: &str, text: &str) {
+    raw(&format!("{} {}\n", paint(colour, label), text::inert(text)));
+}
+
+pub fn note(text: impl AsRef<str>) {
+    labelled(Colour::Cyan, "Note:", text.as_ref());
+}
+
+pub fn warn(text: impl AsRef<str>) {
+    labelled(Colour::Yellow, "Warning:", text.as_ref());
+}
+
+pub fn error(error: &anyhow::Error) {
+    for (index, cause) in error.chain().enumerate() {
+        labelled(Colour::Red, if index == 0 { "Error:" } else { "Caused by:" }, &cause.to_string());
+    }
+    if let Some(problem) = error.downcast_ref::<Problem>() {
+        labelled(Colour::Cyan, "Hint:", &problem.hint);
+    }
+}

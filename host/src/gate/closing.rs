@@ -1,0 +1,78 @@
+//! The end of a ticket: every test passes on the head, and the branch is published.
+
+use anyhow::Result;
+
+use super::baseline::names;
+use super::{Gate, Judged};
+use crate::checks::{EXIT, State};
+use crate::ledger::{Closing, Published};
+use crate::types::{Hint, text};
+
+impl Gate {
+    /// What the checks say of the head, or why it doesn't meet the goal.
+    pub async fn examine(&self, closing: &Closing) -> Result<Result<Published, String>> {
+        let acceptance = &self.acceptance;
+        if acceptance.team.spec.checks.is_empty() {
+            return Ok(Err("the team has no checks to show it".into()));
+        }
+        let head = acceptance.shared(closing.head)?;
+        let (mut found, mut unmet) = (Published::default(), Vec::from_iter(&self.header.must_pass));
+        for name in acceptance.team.spec.checks.keys() {
+            let (base, now) = (acceptance.run(name, acceptance.base).await?, acceptance.run(name, head).await?);
+            let excused = self.excused(name).await?;
+            let red: Vec<_> = now.with_state(State::is_red).filter(|test| !excused.contains(*test)).collect();
+            if !red.is_empty() {
+                return Ok(Err(format!("the check `{name}` is still red: {}", text::list(red))));
+            }
+            let judged = Judged::new(name, head, &base, now.clone(), false, &excused);
+            if !judged.faults.is_empty() {
+                return Ok(Err(format!("the check `{name}` is red against the base: {}", judged.faults.join("; "))));
+            }
+            let passing: Vec<_> = now.with_state(|state| state == State::Passed).collect();
+            unmet.retain(|wanted| !passing.iter().any(|test| names(wanted, test)));
+            found.passing += passing.iter().filter(|test| **test != EXIT).count();
+            let named = |test: String| if test == EXIT { format!("the check `{name}`") } else { test };
+            found.turned_green.extend(judged.turned_green.into_iter().map(named));
+            found.added.extend(judged.added);
+            found.excused.extend(now.with_state(State::is_red).cloned().map(named));
+            found.flaky.extend(base.flaky.iter().chain(&now.flaky).cloned());
+        }
+        let flaky = closing.landed.iter().flat_map(|landed| landed.checks.as_object()).flat_map(|checks| checks.values());
+        found.flaky.extend(flaky.flat_map(|check| crate::types::json::strings(&check["flaky"])).map(str::to_owned));
+        found.flaky.sort();
+        found.flaky.dedup();
+        Ok(if unmet.is_empty() { Ok(found) } else { Err(format!("`--must-pass` names {}, and no such test passes", text::list(unmet))) })
+    }
+
+    /// An error leaves the run open, so that `resume` can publish it once the cause is mended.
+    pub async fn publish(&self, closing: &Closing) -> Result<Result<Published, String>> {
+        let found = match self.examine(closing).await? {
+            Ok(found) => found,
+            fault => return Ok(fault),
+        };
+        let (run, workspace) = (&self.header.charter.run, self.workspace());
+        if workspace.tree_of(closing.head)? == workspace.tree_of(self.header.charter.base)? {
+            return Ok(Err("the changes that landed undo each other".into()));
+        }
+        let anchor = self.journal.sync().await?;
+        let commit = workspace.with_trailer(closing.head, &format!("Remit-Journal: {} {}", anchor.seq, anchor.hash))?;
+        let (root, branch, mark) = (self.header.root.clone(), format!("remit/{}{}", slug(&self.header.charter.goal), run.salt()), format!("Remit-Run: {run}"));
+        let published = workspace.off_thread(move |workspace| workspace.publish(&root, commit, &branch, &mark)).await;
+        let (branch, commit) = published.or_problem("the work is done, but its branch can't be made", format!("mend that, then `remit resume {run}`"))?;
+        Ok(Ok(Published { branch, commit, ..found }))
+    }
+}
+
+/// The goal's first words, each followed by a dash.
+fn slug(goal: &str) -> String {
+    use unicode_normalization::UnicodeNormalization;
+    let plain: String = goal.lines().next().unwrap_or_default().nfkd().filter(|c| c.is_ascii() && *c != '\'').take(200).collect();
+    let mut slug = String::new();
+    for word in plain.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        if slug.len() + word.len() > 40 {
+            break;
+        }
+        slug += &format!("{}-", word.to_ascii_lowercase());
+    }
+    slug
+}

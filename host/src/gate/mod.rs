@@ -1,0 +1,134 @@
+//! The checks between a change and the run's head (guarantee 4). Takes an approval, returns a result.
+
+mod acceptance;
+mod baseline;
+mod closing;
+mod message;
+mod paths;
+mod protected;
+mod regressions;
+mod touch_points;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+pub use acceptance::Acceptance;
+pub use baseline::Baseline;
+pub use regressions::Judged;
+pub use touch_points::touch_points;
+
+use crate::journal::{Header, Journal};
+use crate::ledger::{Approval, Gated, Landed, Refused};
+use crate::types::{Millis, ObjectId, text};
+use crate::workspace::{Authorship, Workspace};
+
+/// How much of a check's output goes back to a change's author.
+const OUTPUT_BYTES: usize = 12_000;
+
+pub struct Gate {
+    pub acceptance: Acceptance,
+    pub header: Header,
+    pub journal: Journal,
+}
+
+impl Gate {
+    fn workspace(&self) -> &Arc<Workspace> {
+        &self.acceptance.workspace
+    }
+
+    pub fn authorship(&self, at: Millis) -> Authorship {
+        let (name, email) = self.header.committer.clone();
+        Authorship { name, email, at: self.header.started.saturating_add_unsigned(at) }
+    }
+
+    /// A fault of the host's own refuses the change too: nothing lands unchecked.
+    pub async fn land(&self, approval: &Approval) -> Gated {
+        let refused = |error| Gated::Refused(Refused::new("host", format!("the gate could not check it: {error:#}")));
+        self.try_to_land(approval).await.unwrap_or_else(refused)
+    }
+
+    async fn try_to_land(&self, approval: &Approval) -> Result<Gated> {
+        let (change, head) = (&approval.change, approval.closing.head);
+        if let Some(refused) = self.outside_its_paths(approval) {
+            return Ok(Gated::Refused(refused));
+        }
+        let (base, commit) = (change.base, change.commit);
+        let merged = self.workspace().off_thread(move |workspace| workspace.merge(base, commit, head)).await?;
+        if let Some(refused) = self.in_conflict(approval, &merged)? {
+            return Ok(Gated::Refused(refused));
+        }
+        let landed = Landed {
+            commit: head,
+            author: approval.author.clone(),
+            approvers: approval.approvals.iter().map(|review| review.role.clone()).collect(),
+            consent: approval.consent.clone(),
+            ..Landed::default()
+        };
+        let before = self.workspace().tree_of(head)?;
+        if merged.tree == before {
+            // The same edit has landed already.
+            return Ok(Gated::Landed(landed));
+        }
+        if let Some(refused) = self.unreviewed_touch_points(approval).await? {
+            return Ok(Gated::Refused(refused));
+        }
+
+        let paths: Vec<_> = self.workspace().deltas(before, merged.tree)?.iter().map(|delta| delta.name()).collect();
+        let judged = self.judge(&approval.author, before, merged.tree, &paths, approval.reproduction).await?;
+        if let Some(refused) = red(&judged, approval.reproduction) {
+            return Ok(Gated::Refused(refused));
+        }
+        if approval.consent.is_none() {
+            let matters = [self.frozen(&paths), self.only_its_own_tests_pass(approval, merged.tree, &judged).await?];
+            let matters: Vec<_> = matters.into_iter().flatten().collect();
+            if let Some(first) = matters.first() {
+                let reasons: Vec<_> = matters.iter().map(|matter| matter.reason.as_str()).collect();
+                return Ok(Gated::NeedsConsent(Refused { reason: reasons.join(", and "), ..first.clone() }));
+            }
+        }
+        let message = message::write(&self.header, approval, &judged);
+        Ok(Gated::Landed(Landed {
+            commit: self.workspace().commit(merged.tree, Some(head), &message, &self.authorship(approval.at))?,
+            reproductions: judged.iter().map(|check| (check.name.clone(), check.reproductions.clone())).collect(),
+            checks: judged.iter().map(|check| (check.name.clone(), check.detail())).collect::<Value>(),
+            paths,
+            ..landed
+        }))
+    }
+
+    fn in_conflict(&self, approval: &Approval, merged: &crate::workspace::Merged) -> Result<Option<Refused>> {
+        let (reason, paths) = if merged.conflicts.is_empty() {
+            let (before, after) = self.workspace().sides(approval.change.commit)?;
+            let marked = self.workspace().lines(before, after)?.into_iter().filter(|file| file.added.iter().any(|line| line == "<<<<<<< head"));
+            ("it still has conflict markers in", marked.map(|file| file.path).collect())
+        } else {
+            ("it conflicts with what has landed, in", merged.conflicts.clone())
+        };
+        let refused = Refused::new("conflict", format!("{reason} {}", text::list(&paths)));
+        Ok((!paths.is_empty()).then(|| refused.with(json!({ "paths": paths }))))
+    }
+
+    /// Runs the checks that concern `paths` on both trees, as the author may see them, and compares.
+    pub async fn judge(&self, author: &str, before: ObjectId, after: ObjectId, paths: &[String], reproduction: bool) -> Result<Vec<Judged>> {
+        let (before, after) = (self.acceptance.seen_by(before, author)?, self.acceptance.seen_by(after, author)?);
+        let mut judged = Vec::new();
+        for name in self.acceptance.concerning(paths) {
+            let (old, new) = (self.acceptance.run(name, before).await?, self.acceptance.run(name, after).await?);
+            let excused = self.excused(name).await?;
+            judged.push(Judged::new(name, after, &old, new, reproduction, &excused));
+        }
+        Ok(judged)
+    }
+}
+
+fn red(judged: &[Judged], reproduction: bool) -> Option<Refused> {
+    if let Some(check) = judged.iter().find(|check| !check.faults.is_empty()) {
+        let reason = format!("the check `{}` is red on the merged tree: {}", check.name, check.faults.join("; "));
+        let output = text::head_and_tail(&check.outcome.text, OUTPUT_BYTES);
+        return Some(Refused::new("tests", reason).with(json!({ "name": check.name, "tests": check.detail(), "output": output })));
+    }
+    let shows_nothing = reproduction && judged.iter().all(|check| check.reproductions.is_empty());
+    shows_nothing.then(|| Refused::new("reproduction", "it was ordered as a reproduction, but adds no test that fails"))
+}

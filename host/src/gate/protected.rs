@@ -1,0 +1,53 @@
+//! The second run, with the tests as they were at the run's base: edits undone, additions removed.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Gate, Judged, OUTPUT_BYTES};
+use crate::checks::State;
+use crate::ledger::{Approval, Landed, Refused};
+use crate::types::{ObjectId, text};
+use crate::workspace::File;
+
+impl Gate {
+    /// Every protected path is put back, not only this change's: an earlier one may have laid the ground.
+    fn with_old_tests(&self, tree: ObjectId, landed: &[Landed]) -> Result<ObjectId> {
+        let workspace = self.workspace();
+        let base = workspace.tree_of(self.header.charter.base)?;
+        let (mut gone, mut files) = (Vec::new(), Vec::<File>::new());
+        for path in workspace.deltas(base, tree)?.iter().map(|delta| delta.name()).filter(|path| self.acceptance.team.protect.matches(path)) {
+            // What a person allowed is the test from then on.
+            let allowed = landed.iter().rfind(|landed| landed.consent.is_some() && landed.paths.contains(&path));
+            match workspace.entry(allowed.map_or(Ok(base), |landed| workspace.tree_of(landed.commit))?, &path)? {
+                Some(file) if file.mode != crate::workspace::Mode::Folder => files.push(file),
+                _ => gone.push(path),
+            }
+        }
+        workspace.edit(tree, &gone, &files)
+    }
+
+    /// Finds the tests that pass only as the team rewrote them, or only beside the files that it added.
+    pub(super) async fn only_its_own_tests_pass(&self, approval: &Approval, merged: ObjectId, judged: &[Judged]) -> Result<Option<Refused>> {
+        let restored = self.with_old_tests(merged, &approval.closing.landed)?;
+        if restored == merged {
+            return Ok(None);
+        }
+        let head = self.with_old_tests(self.workspace().tree_of(approval.closing.head)?, &approval.closing.landed)?;
+        let (head, restored) = (self.acceptance.seen_by(head, &approval.author)?, self.acceptance.seen_by(restored, &approval.author)?);
+        for own in judged {
+            let (before, old) = (self.acceptance.run(&own.name, head).await?, self.acceptance.run(&own.name, restored).await?);
+            let red_here = |test: &String| own.outcome.tests.get(test).is_some_and(|state| state.is_red());
+            // A base with no tests is red for that reason alone.
+            let had_tests = |test: &&String| *test != crate::checks::EXIT || !old.reported || old.tests.len() > 1;
+            let only_red_there = old.with_state(State::is_red).filter(|test| !red_here(test)).filter(had_tests);
+            let lost = before.with_state(|state| state == State::Passed).filter(|test| old.tests.get(*test).is_none_or(|state| *state == State::Skipped));
+            let tests: Vec<_> = only_red_there.chain(lost.filter(|test| !red_here(test))).collect();
+            if !tests.is_empty() {
+                let reason = format!("with the tests as they were, these don't pass: {}", text::list(&tests));
+                let detail = json!({ "name": own.name, "tests": tests, "output": text::head_and_tail(&old.text, OUTPUT_BYTES) });
+                return Ok(Some(Refused::new("protected", reason).with(detail)));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,93 @@
+//! The records of a journal. Their JSON is its format.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::ledger::{Charter, Event, Note, Order};
+use crate::team::TeamSpec;
+use crate::types::{AgentId, Digest, Millis};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Record {
+    Header(Box<Header>),
+    /// What the ledger was told. A run's state is a fold over these.
+    Event(Box<Event>),
+    Call(Call),
+    /// What the ledger made of it. Views read these, and so need no ledger.
+    Note(Box<Note>),
+    /// An acceptance result, so that no tree is tested twice.
+    Checked { key: Digest, result: Value },
+    /// An agent's next call acts on the world, and may have even if no result follows.
+    Intent { agent: AgentId },
+    /// What an agent wrote to its standard output and error.
+    Log { agent: AgentId, text: String },
+}
+
+/// The first record.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Header {
+    /// Milliseconds since 1970.
+    pub started: i64,
+    pub charter: Charter,
+    pub order: Order,
+    pub team_name: String,
+    pub team: TeamSpec,
+    /// The user's repository or folder.
+    pub root: PathBuf,
+    /// Whose name goes on commits, as a name and an address.
+    pub committer: (String, String),
+    pub must_pass: Vec<String>,
+}
+
+/// One host call. An agent is restored by running it again against these.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Call {
+    pub agent: AgentId,
+    pub name: String,
+    pub args: Digest,
+    /// The path, command or address, for people.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub about: String,
+    /// `{"Ok": …}` or `{"Err": refusal}`.
+    pub result: Box<RawValue>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub seq: u64,
+    pub at: Millis,
+    pub record: Record,
+}
+
+/// A point in the chain: how many records there are, and the hash of them all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Anchor {
+    pub seq: u64,
+    pub hash: Digest,
+}
+
+impl Anchor {
+    pub(super) fn next(self, at: Millis, kind: u8, body: &[u8], value: Option<&[u8]>) -> Self {
+        let hash = Digest::of_parts(&[&self.hash.0, &at.to_le_bytes(), &[kind], body, value.unwrap_or_default()]);
+        Self { seq: self.seq + 1, hash }
+    }
+}
+
+impl Record {
+    /// Lets a reader pick records without parsing the rest.
+    pub(super) fn kind(&self) -> u8 {
+        match self {
+            Self::Header(_) => b'h',
+            Self::Event(_) => b'e',
+            Self::Call(_) => b'c',
+            Self::Note(_) => b'n',
+            Self::Checked { .. } => b'k',
+            Self::Intent { .. } => b'i',
+            Self::Log { .. } => b'l',
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Remit runs a team of agents in which every role is a WebAssembly component.
+
+pub mod cli;
+
+mod checks;
+mod gate;
+mod journal;
+mod ledger;
+mod plugin;
+mod report;
+mod sandbox;
+mod scheduler;
+mod team;
+mod tools;
+mod types;
+mod workspace;

@@ -1,0 +1,72 @@
+//! A guest's standard output and error: a bounded log, of which the end is kept.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
+
+use crate::types::{lock, text};
+
+const KEPT_BYTES: usize = 16 << 10;
+const MAX_BYTES: usize = 16 << 20;
+
+#[derive(Clone, Default)]
+pub struct Log(Arc<Mutex<Tail>>);
+
+#[derive(Default)]
+struct Tail {
+    kept: VecDeque<u8>,
+    written: usize,
+}
+
+impl Log {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(lock(&self.0).kept.make_contiguous()).trim().to_owned()
+    }
+}
+
+impl IsTerminal for Log {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Log {
+    /// Only WASI 0.3 uses this, and it is not linked.
+    fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
+        Box::new(tokio::io::sink())
+    }
+
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+}
+
+impl OutputStream for Log {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        let mut tail = lock(&self.0);
+        tail.written += bytes.len();
+        if tail.written > MAX_BYTES {
+            return Err(StreamError::trap(&format!("it printed more than {}", text::size(MAX_BYTES as u64))));
+        }
+        tail.kept.extend(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);
+        let extra = tail.kept.len().saturating_sub(KEPT_BYTES);
+        tail.kept.drain(..extra);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(64 << 10)
+    }
+}
+
+#[async_trait::async_trait]
+impl Pollable for Log {
+    async fn ready(&mut self) {}
+}

@@ -1,0 +1,211 @@
+//! What happened in a run, folded from its notes and calls.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use crate::journal::{Call, Entry, Header, Reader, Record, RunDir, Select};
+use crate::ledger::{Change, Envelope, Landed, Note, Offer, Outcome, Question, Refused, Review, Ruling, Status, Usage};
+use crate::types::{AgentId, Digest, Item, Millis, ObjectId, Refusal, TaskId};
+
+pub struct Task {
+    pub id: TaskId,
+    pub job: String,
+    pub creditor: Option<TaskId>,
+    pub depth: usize,
+    pub goal: String,
+    pub items: Vec<Item>,
+    pub opened: Millis,
+    pub bids: Vec<(String, Result<Offer, String>)>,
+    pub attempts: Vec<Attempt>,
+    pub step: Option<String>,
+    pub calls: BTreeMap<String, usize>,
+    /// Its own, without its subtasks'.
+    pub usage: Usage,
+    pub change: Option<Change>,
+    pub ending: Option<Ending>,
+}
+
+pub struct Attempt {
+    pub role: String,
+    pub digest: Digest,
+    pub started: Millis,
+    pub ended: Option<Millis>,
+    pub failure: Option<String>,
+}
+
+pub struct Ending {
+    pub at: Millis,
+    pub status: Status,
+    pub reason: String,
+    pub clean: bool,
+}
+
+pub struct Dispute {
+    pub question: Question,
+    /// The task that rules; `None` is a person.
+    pub of: Option<TaskId>,
+    pub ruling: Option<Ruling>,
+    pub withdrawn: bool,
+}
+
+pub struct Denial {
+    pub agent: AgentId,
+    pub call: String,
+    pub refusal: Refusal,
+}
+
+#[derive(Default)]
+pub struct History {
+    pub now: Millis,
+    pub tasks: Vec<Task>,
+    pub envelopes: Vec<(Millis, Envelope, Vec<TaskId>)>,
+    pub reviews: Vec<Review>,
+    pub landed: Vec<Landed>,
+    pub refused: Vec<(TaskId, Refused)>,
+    pub denials: Vec<Denial>,
+    pub disputes: Vec<Dispute>,
+    pub outcome: Option<Outcome>,
+}
+
+impl Task {
+    pub fn role(&self) -> &str {
+        self.attempts.last().map_or("", |attempt| &attempt.role)
+    }
+
+    pub fn state(&self) -> String {
+        match &self.ending {
+            Some(ending) => ending.status.to_string(),
+            None if self.attempts.last().is_some_and(|attempt| attempt.ended.is_none()) => "working".into(),
+            None => "queued".into(),
+        }
+    }
+
+    pub fn latency(&self, now: Millis) -> Millis {
+        self.ending.as_ref().map_or(now, |ending| ending.at).saturating_sub(self.opened)
+    }
+
+    pub fn agent_time(&self, now: Millis) -> Millis {
+        self.attempts.iter().map(|attempt| attempt.ended.unwrap_or(now).saturating_sub(attempt.started)).sum()
+    }
+}
+
+impl Call {
+    pub fn refusal(&self) -> Option<Refusal> {
+        let json = self.result.get();
+        json.starts_with("{\"Err\"").then(|| serde_json::from_str::<Result<(), Refusal>>(json).ok()?.err()).flatten()
+    }
+}
+
+impl History {
+    pub fn read(dir: &RunDir, select: Select) -> Result<(Header, Self)> {
+        let (reader, mut history) = (Reader::open(dir)?, Self::default());
+        reader.read(select, &[], |Entry { at, record, .. }| {
+            match record {
+                Record::Note(note) => history.take(at, *note),
+                Record::Call(call) => history.take_call(&call),
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok((reader.header()?, history))
+    }
+
+    pub fn task(&self, id: TaskId) -> Option<&Task> {
+        self.tasks.get(id.index())
+    }
+
+    /// The questions that wait for a person.
+    pub fn questions(&self) -> impl Iterator<Item = &Question> {
+        self.disputes.iter().filter(|dispute| dispute.of.is_none() && dispute.ruling.is_none() && !dispute.withdrawn).map(|dispute| &dispute.question)
+    }
+
+    pub fn head(&self) -> Option<ObjectId> {
+        self.landed.last().map(|landed| landed.commit)
+    }
+
+    pub fn usage_by_role(&self) -> BTreeMap<&str, Usage> {
+        let mut by_role: BTreeMap<&str, Usage> = BTreeMap::new();
+        match &self.outcome {
+            Some(outcome) => by_role.extend(outcome.usage.iter().map(|(role, usage)| (role.as_str(), *usage))),
+            None => self.tasks.iter().filter(|task| task.usage.tokens() > 0).for_each(|task| *by_role.entry(task.role()).or_default() += task.usage),
+        }
+        by_role
+    }
+
+    pub fn usage(&self) -> Usage {
+        let mut total = Usage::default();
+        self.tasks.iter().for_each(|task| total += task.usage);
+        total
+    }
+
+    pub fn agent_time(&self) -> Millis {
+        self.tasks.iter().map(|task| task.agent_time(self.now)).sum()
+    }
+
+    /// Each task before those that it ordered.
+    pub fn in_tree_order(&self) -> Vec<&Task> {
+        let mut children: BTreeMap<Option<TaskId>, Vec<&Task>> = BTreeMap::new();
+        self.tasks.iter().rev().for_each(|task| children.entry(task.creditor).or_default().push(task));
+        let (mut ordered, mut next) = (Vec::new(), children.remove(&None).unwrap_or_default());
+        while let Some(task) = next.pop() {
+            ordered.push(task);
+            next.extend(children.remove(&Some(task.id)).unwrap_or_default());
+        }
+        ordered
+    }
+
+    fn take_call(&mut self, call: &Call) {
+        self.with(call.agent.task, |task| *task.calls.entry(call.name.clone()).or_default() += 1);
+        if let Some(refusal) = call.refusal().filter(|refusal| refusal.code == crate::types::Code::Denied) {
+            self.denials.push(Denial { agent: call.agent, call: call.name.clone(), refusal });
+        }
+    }
+
+    fn with(&mut self, id: TaskId, change: impl FnOnce(&mut Task)) {
+        self.tasks.get_mut(id.index()).map(change);
+    }
+
+    fn dispute(&mut self, id: &str) -> Option<&mut Dispute> {
+        self.disputes.iter_mut().rfind(|dispute| dispute.question.id == id)
+    }
+
+    pub fn take(&mut self, at: Millis, note: Note) {
+        self.now = self.now.max(at);
+        let end_attempt = |task: &mut Task, failure: Option<String>| {
+            if let Some(attempt) = task.attempts.last_mut().filter(|attempt| attempt.ended.is_none()) {
+                (attempt.ended, attempt.failure) = (Some(at), failure);
+            }
+        };
+        match note {
+            Note::Opened { task: id, job, creditor, goal, items, .. } => {
+                let depth = creditor.and_then(|id| self.task(id)).map_or(0, |creditor| creditor.depth + 1);
+                let (bids, attempts, calls, usage) = Default::default();
+                self.tasks.push(Task { id, job, creditor, depth, goal, items, opened: at, bids, attempts, step: None, calls, usage, change: None, ending: None });
+            }
+            Note::Bid { task, role, offer } => self.with(task, |task| task.bids.push((role, Ok(offer)))),
+            Note::Declined { task, role, reason } => self.with(task, |task| task.bids.push((role, Err(reason)))),
+            Note::Awarded { agent, role, digest } => self.with(agent.task, |task| task.attempts.push(Attempt { role, digest, started: at, ended: None, failure: None })),
+            Note::Progress { agent, note } => self.with(agent.task, |task| task.step = Some(note)),
+            Note::Spent { agent, usage } => self.with(agent.task, |task| task.usage += usage),
+            Note::Drafted { agent, change } => self.with(agent.task, |task| task.change = Some(change)),
+            Note::AttemptFailed { agent, reason } => self.with(agent.task, |task| end_attempt(task, Some(reason))),
+            Note::Ended { task, status, reason, clean, .. } => self.with(task, |task| {
+                end_attempt(task, None);
+                task.ending = Some(Ending { at, status, reason, clean });
+            }),
+            Note::Sent { envelope, recipients } => self.envelopes.push((at, envelope, recipients)),
+            Note::Reviewed { review } => self.reviews.push(review),
+            Note::Landed { landed } => self.landed.push(landed),
+            Note::Refused { task, refused } => self.refused.push((task, refused)),
+            Note::Asked { question, of } => match self.dispute(&question.id) {
+                Some(dispute) => dispute.of = of,
+                None => self.disputes.push(Dispute { question, of, ruling: None, withdrawn: false }),
+            },
+            Note::Ruled { question, ruling } => self.dispute(&question).into_iter().for_each(|dispute| dispute.ruling = Some(ruling.clone())),
+            Note::Withdrawn { question } => self.dispute(&question).into_iter().for_each(|dispute| dispute.withdrawn = true),
+            Note::Over { outcome } => self.outcome = Some(outcome),
+            Note::Dropped { .. } | Note::Swapped { .. } => {}
+        }
+    }
+}

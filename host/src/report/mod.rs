@@ -1,0 +1,31 @@
+//! Views of a journal or a team. They make text and JSON, and print nothing.
+
+pub mod events;
+mod history;
+pub mod summary;
+pub mod survey;
+mod table;
+pub mod trace;
+pub mod work;
+
+pub use history::History;
+pub use table::table;
+
+use crate::types::Millis;
+
+/// `0.4s`, `12s`, `3m 20s`
+pub fn elapsed(millis: Millis) -> String {
+    match millis / 1000 {
+        0..10 => format!("{:.1}s", millis as f64 / 1000.0),
+        seconds @ 10..60 => format!("{seconds}s"),
+        seconds @ 60..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+/// `1,788`
+pub fn grouped(number: u64) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}

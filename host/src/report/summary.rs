@@ -1,0 +1,102 @@
+//! How a run stands, in a few lines or as the object that `--json` prints.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{History, elapsed, grouped};
+use crate::journal::Header;
+use crate::ledger::{Question, Usage, Verdict};
+use crate::types::text::{self, line};
+use crate::workspace::Workspace;
+
+const MAX_LISTED: usize = 12;
+
+pub fn as_json(header: &Header, history: &History) -> Value {
+    let outcome = history.outcome.as_ref();
+    let published = outcome.and_then(|outcome| outcome.published.as_ref());
+    let counted = |usage: Usage| {
+        let mut fields = json!(usage);
+        fields["tokens"] = usage.tokens().into();
+        fields
+    };
+    let mut usage = counted(history.usage());
+    usage["roles"] = history.usage_by_role().into_iter().map(|(role, usage)| (role, counted(usage))).collect();
+    (usage["wall_ms"], usage["agent_ms"]) = (history.now.into(), history.agent_time().into());
+    json!({
+        "run": header.charter.run,
+        "status": outcome.map_or(json!("waiting"), |outcome| json!(outcome.status)),
+        "reason": outcome.map(|outcome| &outcome.reason).filter(|reason| !reason.is_empty()),
+        "branch": published.map(|published| &published.branch),
+        "commit": published.map(|published| published.commit),
+        "turned_green": published.map_or(&[][..], |published| &published.turned_green),
+        "output": outcome.map(|outcome| &outcome.output),
+        "questions": history.questions().collect::<Vec<_>>(),
+        "usage": usage,
+    })
+}
+
+/// A question, and the command that answers it.
+pub fn question(run: &str, question: &Question) -> String {
+    let asker = question.asked_by.as_ref().map_or(String::new(), |role| format!(" from `{role}`"));
+    let answer = match &question.choices[..] {
+        [] => "--reason TEXT".to_owned(),
+        choices => choices.iter().map(|choice| shlex::try_quote(&line(choice, 200)).unwrap_or_default().into_owned()).collect::<Vec<_>>().join("|"),
+    };
+    let evidence: String = question.evidence.iter().take(5).map(|uri| format!("\n  see:    remit evidence {run} '{}'", line(uri, 2000))).collect();
+    format!("{} ({}){asker}: {}{evidence}\n  answer: remit answer {run} --question {} {answer}", question.id, question.decision, line(&question.text, 2000), question.id)
+}
+
+pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result<String> {
+    let run = header.charter.run.as_str();
+    let mut lines = Vec::new();
+    let mut section = |label: &str, entries: Vec<String>| {
+        let more = entries.len().saturating_sub(MAX_LISTED);
+        let shown = entries.into_iter().take(MAX_LISTED).chain((more > 0).then(|| format!("and {more} more")));
+        lines.extend(shown.enumerate().map(|(index, entry)| format!("  {:<14}{entry}", if index == 0 { label } else { "" })));
+    };
+    let each = |names: &[String]| names.iter().map(|name| line(name, 200)).collect::<Vec<_>>();
+    let Some(outcome) = &history.outcome else {
+        let questions: Vec<_> = history.questions().map(|asked| question(run, asked) + "\n\n").collect();
+        let state = if questions.is_empty() { "Stopped; nothing is lost." } else { "Waiting for a person." };
+        return Ok(format!("{state}\n\n{}Next: remit resume {run}", questions.concat()));
+    };
+    let mut next = format!("remit log {run}");
+    if let Some(published) = &outcome.published {
+        section("Branch", vec![format!("{} ({})", published.branch, published.commit.short())]);
+        let files = workspace.lines(workspace.tree_of(header.charter.base)?, workspace.tree_of(outcome.head)?)?;
+        section("Changed", files.iter().map(|file| format!("{} (+{} -{})", line(&file.path, 200), file.added.len(), file.removed.len())).collect());
+        let landed = |review: &&crate::ledger::Review| history.landed.iter().any(|landed| landed.task == Some(review.subject));
+        let approvals = history.reviews.iter().filter(landed).filter_map(|review| match &review.verdict {
+            Verdict::Approved { reason } => Some(format!("{} ({}): {}", review.role, review.digest.short(), line(reason, 160))),
+            Verdict::Rejected { .. } => None,
+        });
+        section("Approved by", approvals.collect());
+        section("Allowed by", history.landed.iter().filter_map(|landed| Some(format!("{}, for {}", line(landed.consent.as_ref()?, 80), landed.task?))).collect());
+        section("Turned green", each(&published.turned_green));
+        section("New tests", each(&published.added));
+        section("Still red", each(&published.excused));
+        section("Flaky", each(&published.flaky));
+        section("Passing", Vec::from_iter((published.passing > 0).then(|| text::count(published.passing, "test"))));
+        let here = std::env::current_dir().is_ok_and(|here| here.starts_with(&header.root));
+        let root = header.root.to_string_lossy();
+        let place = if here { String::new() } else { format!("-C {} ", shlex::try_quote(&line(&root, 1000)).unwrap_or_default()) };
+        next = format!("git {place}log -p {}..{}", header.charter.base.short(), published.branch);
+    } else {
+        section("Reason", outcome.reason.lines().map(|reason| line(reason, 1500)).collect());
+        section("Branch", vec!["none was made".into()]);
+        if history.tasks.iter().any(|task| task.change.is_some()) {
+            next = format!("remit diff {run}, or {next}");
+        }
+    }
+    section("Took", vec![took(history)]);
+    let status = outcome.status.to_string();
+    let title = format!("{}{}: {}", status[..1].to_uppercase(), &status[1..], line(&header.charter.goal, 100));
+    Ok(format!("{title}\n{}\nNext: {next}", lines.join("\n")))
+}
+
+pub fn took(history: &History) -> String {
+    let usage = history.usage();
+    let tokens = if usage.tokens() == 0 { String::new() } else { format!(", {} tokens", grouped(usage.tokens())) };
+    let cost = usage.cost.map(|cost| format!(" costing {cost:.2}")).unwrap_or_default();
+    format!("{}, {}{tokens}{cost}", elapsed(history.now), text::count(history.tasks.len(), "task"))
+}

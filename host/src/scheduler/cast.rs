@@ -1,0 +1,103 @@
+//! The team's components: found, held to their grants, compiled and linked, before any of their code runs.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+
+use crate::journal::Home;
+use crate::plugin::{MAX_COMPONENT_BYTES, Manifest, Plugins};
+use crate::team::{Team, TeamFile, builtin};
+use crate::tools::{Loaded, link};
+use crate::types::{Digest, Hint, lock, problem, text};
+
+pub struct Component {
+    pub name: String,
+    pub bytes: Cow<'static, [u8]>,
+    pub manifest: Manifest,
+}
+
+impl Component {
+    /// From `builtin:NAME` or a path.
+    pub fn find(name: &str) -> Result<Self> {
+        let bytes = match name.strip_prefix(builtin::PREFIX) {
+            Some(short) => Cow::Borrowed(builtin::find(builtin::COMPONENTS, short).ok_or_else(|| {
+                problem(format!("no component is called `{name}`"), format!("the built-in ones are {}", builtin::names(builtin::COMPONENTS)))
+            })?),
+            None => Cow::Owned(text::read_bytes(Path::new(name), "component", MAX_COMPONENT_BYTES)?),
+        };
+        Ok(Self { manifest: Manifest::read(name, &bytes)?, name: name.to_owned(), bytes })
+    }
+
+    /// Guarantee 1: the message and the hint, if the component imports a tool that the role doesn't hold.
+    pub fn beyond(&self, team: &Team, role: &str) -> Option<(String, String)> {
+        let grant = &team.roles.get(role)?.grant;
+        let extra: Vec<_> = self.manifest.tools.iter().filter(|tool| !grant.holds(**tool)).collect();
+        let lines = text::list(extra.iter().map(|tool| tool.example_grant()));
+        let message = format!("the role `{role}` is not granted {}, which `{}` imports", text::list(&extra), self.name);
+        (!extra.is_empty()).then(|| (message, format!("use another component or, if you mean it, add {lines} under [roles.{role}.tools]")))
+    }
+
+    /// Each role's component, if all are within their grants and match their pins.
+    pub fn of_team(file: &TeamFile, team: &Team) -> Result<BTreeMap<String, Self>> {
+        let mut components = BTreeMap::new();
+        for (name, role) in &team.roles {
+            let component = Self::find(&role.component).with_context(|| format!("the role `{name}` can't be loaded"))?;
+            if let Some((message, hint)) = component.beyond(team, name) {
+                return Err(file.refuse(&["roles", name, "tools"], message, hint));
+            }
+            let found = component.manifest.digest;
+            if let Some(pinned) = team.spec.roles.get(name).and_then(|spec| spec.digest).filter(|pinned| *pinned != found) {
+                let message = format!("the role `{name}` is pinned to {pinned}, but `{}` is {found}", role.component);
+                return Err(file.refuse(&["roles", name, "digest"], message, "get the pinned component, or change the pin if you trust this one"));
+            }
+            components.insert(name.clone(), component);
+        }
+        Ok(components)
+    }
+}
+
+pub struct Cast {
+    home: Home,
+    plugins: Plugins,
+    team: Arc<Team>,
+    /// By digest too, as an attempt keeps its component through a swap.
+    loaded: Mutex<HashMap<(String, Digest), Loaded>>,
+}
+
+impl Cast {
+    pub fn new(home: &Home, team: Arc<Team>) -> Result<Self> {
+        Ok(Self { home: home.clone(), plugins: Plugins::new(home.cache())?, team, loaded: Mutex::default() })
+    }
+
+    /// `on_compile` is called if the component is not in the cache.
+    pub fn load(&self, role: &str, component: &Component, on_compile: impl FnOnce()) -> Result<Loaded> {
+        if let Some((message, hint)) = component.beyond(&self.team, role) {
+            return Err(problem(message, hint));
+        }
+        let (name, digest) = (&component.name, component.manifest.digest);
+        let grant = &self.team.roles.get(role).context("no such role")?.grant;
+        let compiled = self.plugins.compile(digest, &component.bytes, on_compile);
+        let compiled = compiled.or_problem(format!("`{name}` is not a component that can run here"), "build it again, with no experimental wasm features")?;
+        let loaded = link(&self.plugins, &compiled, grant)
+            .or_problem(format!("`{name}` was built for another contract"), "build it against this Remit's wit/role.wit; the cause names what differs")?;
+        lock(&self.loaded).insert((role.to_owned(), digest), loaded.clone());
+        Ok(loaded)
+    }
+
+    pub fn load_stored(&self, role: &str, digest: Digest) -> Result<Loaded> {
+        let (name, bytes) = (digest.to_string(), self.home.component(digest)?);
+        self.load(role, &Component { manifest: Manifest::read(&name, &bytes)?, name, bytes: bytes.into() }, || {})
+    }
+
+    pub async fn get(self: &Arc<Self>, role: &str, digest: Digest) -> Result<Loaded> {
+        let (cast, role) = (self.clone(), role.to_owned());
+        let known = lock(&self.loaded).get(&(role.clone(), digest)).cloned();
+        match known {
+            Some(loaded) => Ok(loaded),
+            None => tokio::task::spawn_blocking(move || cast.load_stored(&role, digest)).await?,
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The loop: one event at a time into the ledger, and one tokio task for each thing that it asks for.
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures_util::FutureExt;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::{AbortHandle, JoinSet};
+
+use super::Run;
+use crate::ledger::{Effect, Event, Failure, Finish, Gated, Note};
+use crate::tools::Shared;
+use crate::types::{AgentId, Millis, lock};
+
+/// How often the run looks for what `answer`, `cancel` and `swap` have posted.
+const POST_INTERVAL: Duration = Duration::from_millis(100);
+
+/// How the outside takes part in a run.
+pub struct Attendance {
+    pub notes: mpsc::UnboundedSender<(Millis, Note)>,
+    /// Whether a person is there to answer. If not, the run stops once only questions are left.
+    pub attended: bool,
+    pub interrupt: oneshot::Receiver<()>,
+}
+
+/// Why a process stopped driving a run.
+pub enum Stop {
+    Over,
+    Waiting,
+    Interrupted,
+}
+
+struct Crew {
+    tasks: JoinSet<Result<Event>>,
+    agents: HashMap<AgentId, AbortHandle>,
+}
+
+impl Run {
+    /// Whatever the reason for stopping, no agent or command is left, and the journal is on the disk.
+    pub async fn drive(mut self, attendance: Attendance) -> Result<Stop> {
+        let mut crew = Crew { tasks: JoinSet::new(), agents: HashMap::new() };
+        let stop = self.turn(&mut crew, attendance).await;
+        crew.tasks.shutdown().await;
+        let synced = self.keeper.journal.sync().await;
+        stop.and_then(|stop| synced.map(|_| stop))
+    }
+
+    async fn turn(&mut self, crew: &mut Crew, Attendance { notes, attended, mut interrupt }: Attendance) -> Result<Stop> {
+        self.keeper.watcher = Some(notes);
+        let mut effects = match self.keeper.ledger.has_begun() {
+            true => self.keeper.ledger.outstanding(),
+            false => self.keeper.step(Event::Begin { order: self.header().order.clone() }),
+        };
+        effects.extend(self.keeper.take_posted(&self.owner).await?);
+        let (journal, mut post) = (self.keeper.journal.clone(), tokio::time::interval(POST_INTERVAL));
+        let mut broken = std::pin::pin!(journal.broken());
+        let mut tick = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
+        let mut due = None;
+        loop {
+            effects.into_iter().for_each(|effect| self.carry_out(crew, effect));
+            let ledger = &self.keeper.ledger;
+            if ledger.outcome().is_some() {
+                return Ok(Stop::Over);
+            }
+            if !attended && ledger.is_idle() && ledger.questions().next().is_some() {
+                return Ok(Stop::Waiting);
+            }
+            if due != ledger.next_tick() {
+                due = ledger.next_tick();
+                let wait = due.map_or(0, |at| at.saturating_sub(journal.now())).min(86_400_000);
+                tick.as_mut().reset(tokio::time::Instant::now() + Duration::from_millis(wait));
+            }
+            effects = tokio::select! {
+                Some(ask) = self.asks.recv() => self.keeper.ask(ask),
+                Some(done) = crew.tasks.join_next() => match done {
+                    Ok(event) => self.keeper.step(self.with_readers(event?)),
+                    Err(stopped) if stopped.is_cancelled() => Vec::new(),
+                    Err(panic) => return Err(panic).context("the host has a fault of its own; the run can be resumed"),
+                },
+                () = &mut tick, if due.is_some() => {
+                    due = None;
+                    self.keeper.step(Event::Tick)
+                }
+                _ = post.tick() => self.keeper.take_posted(&self.owner).await?,
+                error = &mut broken => return Err(error),
+                _ = &mut interrupt => return Ok(Stop::Interrupted),
+            };
+        }
+    }
+
+    /// Adds the agents at work that have read a file which a landing changes.
+    fn with_readers(&self, mut event: Event) -> Event {
+        if let Event::Gated { gated: Gated::Landed(landed), readers, .. } = &mut event {
+            let reading = lock(&self.shared.reading);
+            readers.extend(reading.iter().filter(|(_, read)| landed.paths.iter().any(|path| read.contains(path))).map(|(agent, _)| *agent));
+            readers.sort();
+        }
+        event
+    }
+
+    fn carry_out(&mut self, crew: &mut Crew, effect: Effect) {
+        let (shared, cast) = (self.shared.clone(), self.cast.clone());
+        match effect {
+            Effect::Invite { role, digest, brief } => drop(crew.tasks.spawn(async move {
+                let offer = cast.get(&role, digest).await?.bid(&shared, &role, role_of(&shared, &role)?, &brief).await;
+                Ok(Event::Bid { task: brief.id, role, offer })
+            })),
+            Effect::Start(assignment) => {
+                let (agent, past) = (assignment.agent, self.pasts.remove(&assignment.agent).unwrap_or_default());
+                let handle = crew.tasks.spawn(async move {
+                    let (loaded, role) = (cast.get(&assignment.role, assignment.digest).await?, role_of(&shared, &assignment.role)?);
+                    let finish = AssertUnwindSafe(loaded.work(shared.clone(), role, assignment.clone(), past)).catch_unwind().await;
+                    let failure = Failure::Failed("the host failed while it served this agent".into());
+                    Ok(Event::Finished { agent, finish: finish.unwrap_or(Finish::Gave { failure, change: None }) })
+                });
+                crew.agents.insert(agent, handle);
+            }
+            Effect::Stop(agent) => crew.agents.remove(&agent).iter().for_each(AbortHandle::abort),
+            Effect::Gate(approval) => drop(crew.tasks.spawn(async move {
+                Ok(Event::Gated { task: approval.task, gated: shared.gate.land(&approval).await, readers: Vec::new() })
+            })),
+            Effect::Confirm(agent, closing) => {
+                drop(crew.tasks.spawn(async move { Ok(Event::Confirmed { agent, fault: shared.gate.examine(&closing).await?.err() }) }));
+            }
+            Effect::Close(closing) => drop(crew.tasks.spawn(async move { Ok(Event::Closed { published: shared.gate.publish(&closing).await? }) })),
+            // The keeper has dealt with these.
+            Effect::Note(_) | Effect::Reply(..) => {}
+        }
+    }
+}
+
+fn role_of<'a>(shared: &'a Arc<Shared>, name: &str) -> Result<&'a crate::team::Role> {
+    shared.gate.acceptance.team.roles.get(name).context("no such role")
+}

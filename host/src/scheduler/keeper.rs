@@ -1,0 +1,133 @@
+//! The ledger and the journal in step: an event, its notes and its answers are one record-keeping act.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+use serde_json::value::to_raw_value;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::journal::{Call, Entry, Header, Journal, Owner, Reader, Record, Select};
+use crate::ledger::{Answer, Effect, Event, Ledger, Note};
+use crate::team::Team;
+use crate::tools::{Ask, Past, request_digest};
+use crate::types::{AgentId, Digest, Millis};
+
+/// A request that the ledger has not answered yet.
+struct Waiting {
+    name: &'static str,
+    args: Digest,
+    reply: oneshot::Sender<Answer>,
+}
+
+pub struct Keeper {
+    pub ledger: Ledger,
+    pub journal: Journal,
+    waiting: HashMap<AgentId, Waiting>,
+    pub watcher: Option<mpsc::UnboundedSender<(Millis, Note)>>,
+}
+
+pub struct Restored {
+    pub keeper: Keeper,
+    pub header: Header,
+    pub team: Arc<Team>,
+    pub pasts: HashMap<AgentId, Past>,
+    pub checked: Vec<(Digest, Value)>,
+}
+
+impl Keeper {
+    pub fn new(ledger: Ledger, journal: Journal) -> Self {
+        Self { ledger, journal, waiting: HashMap::new(), watcher: None }
+    }
+
+    /// Folds the journal. Only the agents still at work keep their records: tasks that ended aren't run again.
+    pub fn restore(owner: &Owner) -> Result<Restored> {
+        let reader = Reader::open(&owner.dir)?;
+        let header = reader.header()?;
+        let team = Arc::new(Team::restore(header.team.clone())?);
+        let mut ledger = Ledger::new(team.clone(), header.charter.clone());
+        let (mut pasts, mut asked, mut checked, mut now) = (HashMap::<AgentId, Past>::new(), HashMap::new(), Vec::new(), 0);
+        let last = reader.read(Select::All, &[], |Entry { at, record, .. }| {
+            now = at.max(now);
+            match record {
+                Record::Event(event) => {
+                    if let Event::Request { agent, request } = &*event {
+                        asked.insert(*agent, request.clone());
+                    }
+                    for effect in ledger.apply(at, *event) {
+                        match effect {
+                            Effect::Start(assignment) => drop(pasts.insert(assignment.agent, Past::default())),
+                            Effect::Stop(agent) => drop(pasts.remove(&agent)),
+                            Effect::Reply(agent, _) => drop(asked.remove(&agent)),
+                            _ => {}
+                        }
+                    }
+                }
+                Record::Call(call) => pasts.get_mut(&call.agent).into_iter().for_each(|past| past.calls.push_back(call.clone())),
+                Record::Checked { key, result } => checked.push((key, result)),
+                Record::Intent { .. } | Record::Header(_) | Record::Note(_) | Record::Log { .. } => {}
+            }
+            Ok(())
+        })?;
+        let mut keeper = Self::new(ledger, Journal::reopen(owner, last, now)?);
+        for (agent, request) in asked {
+            let Some(past) = pasts.get_mut(&agent) else { continue };
+            let (args, (reply, answer)) = (request_digest(&request), oneshot::channel());
+            keeper.waiting.insert(agent, Waiting { name: request.name(), args, reply });
+            past.pending = Some((args, answer));
+        }
+        Ok(Restored { keeper, header, team, pasts, checked })
+    }
+
+    pub fn ask(&mut self, Ask { agent, request, args, reply }: Ask) -> Vec<Effect> {
+        // A replaced agent gets no answer: its sender is dropped here.
+        if self.ledger.is_current(agent) {
+            self.waiting.insert(agent, Waiting { name: request.name(), args, reply });
+        }
+        self.step(Event::Request { agent, request })
+    }
+
+    /// Applies and journals an event, answers agents, and returns what is left to carry out.
+    pub fn step(&mut self, event: Event) -> Vec<Effect> {
+        if self.ledger.outcome().is_some() {
+            return Vec::new();
+        }
+        let at = self.journal.now();
+        let (mut records, mut replies, mut rest) = (vec![Record::Event(Box::new(event.clone()))], Vec::new(), Vec::new());
+        for effect in self.ledger.apply(at, event) {
+            match effect {
+                Effect::Note(note) => {
+                    self.watcher.iter().for_each(|watcher| drop(watcher.send((at, note.clone()))));
+                    records.push(Record::Note(Box::new(note)));
+                }
+                Effect::Reply(agent, answer) => {
+                    let Some(Waiting { name, args, reply }) = self.waiting.remove(&agent) else { continue };
+                    let result = to_raw_value(&answer).unwrap_or_default();
+                    records.push(Record::Call(Call { agent, name: name.to_owned(), args, about: String::new(), result }));
+                    replies.push((reply, answer));
+                }
+                Effect::Stop(agent) => {
+                    self.waiting.remove(&agent);
+                    rest.push(effect);
+                }
+                effect => rest.push(effect),
+            }
+        }
+        // Queued before any agent hears, so that its next call comes after these.
+        self.journal.append(at, records);
+        replies.into_iter().for_each(|(reply, answer)| drop(reply.send(answer)));
+        rest
+    }
+
+    /// Applies what other processes have posted. A file goes only once its event is on the disk.
+    pub async fn take_posted(&mut self, owner: &Owner) -> Result<Vec<Effect>> {
+        let mut effects = Vec::new();
+        for (path, event) in owner.posted() {
+            effects.extend(self.step(event));
+            self.journal.sync().await?;
+            std::fs::remove_file(path)?;
+        }
+        Ok(effects)
+    }
+}

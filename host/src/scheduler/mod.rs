@@ -1,0 +1,95 @@
+//! Starts agents, feeds events to the ledger, and carries out what it decides.
+
+mod begin;
+mod cast;
+mod drive;
+mod keeper;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::sync::mpsc;
+
+pub use begin::{Step, Ticket, begin};
+pub use cast::{Cast, Component};
+pub use drive::{Attendance, Stop};
+
+use crate::checks::Runner;
+use crate::gate::{Acceptance, Gate};
+use crate::journal::{Header, Home, Owner, RunDir};
+use crate::ledger::Event;
+use crate::team::Team;
+use crate::tools::{Ask, Past, Shared};
+use crate::types::{AgentId, ObjectId};
+use crate::workspace::Workspace;
+use keeper::Keeper;
+
+/// A run that this process owns, ready to be driven.
+pub struct Run {
+    keeper: Keeper,
+    shared: Arc<Shared>,
+    asks: mpsc::UnboundedReceiver<Ask>,
+    cast: Arc<Cast>,
+    /// The records of the agents that a stop cut short.
+    pasts: HashMap<AgentId, Past>,
+    /// Last, so that the run is held until all else has let go of it.
+    owner: Owner,
+}
+
+impl Run {
+    fn new(owner: Owner, keeper: Keeper, gate: Gate, cast: Cast, pasts: HashMap<AgentId, Past>) -> Self {
+        let (sender, asks) = mpsc::unbounded_channel();
+        let shared = Arc::new(Shared { gate, asks: sender, reading: Default::default() });
+        Self { owner, keeper, shared, asks, cast: Arc::new(cast), pasts }
+    }
+
+    /// Folds a run's journal into the state that it stopped in.
+    pub async fn resume(home: &Home, owner: Owner) -> Result<Self> {
+        let restored = Keeper::restore(&owner)?;
+        let (header, team) = (restored.header, restored.team);
+        let cast = Cast::new(home, team.clone())?;
+        for name in team.roles.keys() {
+            cast.load_stored(name, restored.keeper.ledger.digest_of(name))?;
+        }
+        let workspace = Arc::new(Workspace::open(&owner.dir.git()));
+        let acceptance = acceptance(home, team, workspace, &header.root, header.charter.base).await?;
+        acceptance.keep_in(&restored.keeper.journal);
+        restored.checked.into_iter().try_for_each(|(key, result)| acceptance.recall(key, result))?;
+        let gate = Gate { acceptance, header, journal: restored.keeper.journal.clone() };
+        Ok(Self::new(owner, restored.keeper, gate, cast, restored.pasts))
+    }
+
+    pub fn dir(&self) -> &RunDir {
+        &self.owner.dir
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.shared.gate.header
+    }
+}
+
+async fn acceptance(home: &Home, team: Arc<Team>, workspace: Arc<Workspace>, root: &std::path::Path, base: ObjectId) -> Result<Acceptance> {
+    let mut runner = None;
+    if !team.spec.checks.is_empty() || !team.spec.commands.is_empty() {
+        let git = crate::workspace::Origin::repository(root).ok().and_then(|origin| origin.git_folder());
+        let hidden = [Some(home.path.clone()), home.cache(), git].into_iter().flatten().filter_map(|path| path.canonicalize().ok());
+        runner = Some(Runner::new(workspace.clone(), &team, root, base, hidden.collect()).await?);
+    }
+    Acceptance::new(team, workspace, runner, base)
+}
+
+/// Gives a person's event to a run, live or stopped, and returns once the journal has it.
+pub async fn tell(dir: &RunDir, event: Event) -> Result<()> {
+    let posted = dir.post(&event)?;
+    while posted.exists() {
+        match dir.try_own()? {
+            Some(owner) => {
+                let mut keeper = Keeper::restore(&owner).inspect_err(|_| drop(std::fs::remove_file(&posted)))?.keeper;
+                keeper.take_posted(&owner).await?;
+            }
+            None => tokio::time::sleep(std::time::Duration::from_millis(25)).await,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,156 @@
+//! One instance of a role, from its start to its bid or its result. Whatever it does ends it alone.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use wasmtime::{Trap, format_err};
+use wasmtime_wasi::{WasiCtxView, WasiView};
+
+use super::bindings::{self, ToolsPre, wit};
+use super::duty::Duty;
+use super::tape::Tape;
+use super::{Past, Shared};
+use crate::journal::Record;
+use crate::ledger::{Assignment, Brief, Budget, Failure, Finish, Offer};
+use crate::plugin::{Cell, Clock, Log, Plugins};
+use crate::team::Role;
+use crate::types::{json, text};
+
+const MAX_BID_TIME: Duration = Duration::from_secs(30);
+
+/// A store's data.
+pub struct Agent {
+    pub(super) cell: Cell,
+    /// `Err` holds the brief's budget while the role only bids.
+    pub(super) duty: Result<Duty, Budget>,
+}
+
+impl Agent {
+    pub(super) fn duty(&mut self) -> wasmtime::Result<&mut Duty> {
+        self.duty.as_mut().map_err(|_| format_err!("it called a tool while it was bidding"))
+    }
+}
+
+impl AsMut<Cell> for Agent {
+    fn as_mut(&mut self) -> &mut Cell {
+        &mut self.cell
+    }
+}
+
+impl WasiView for Agent {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        self.cell.wasi()
+    }
+}
+
+impl wit::types::Host for Agent {}
+
+/// A bid sees the time at which the run began, so that it needs no record.
+struct Stopped(Duration);
+
+impl Clock for Stopped {
+    fn now(&self) -> Duration {
+        self.0
+    }
+
+    fn fault(&self) -> Option<String> {
+        None
+    }
+}
+
+/// A component that is linked for one role, and ready to be instantiated.
+#[derive(Clone)]
+pub struct Loaded {
+    pub(super) plugins: Plugins,
+    pub(super) pre: ToolsPre<Agent>,
+}
+
+fn quiet_limit(shared: &Shared, job: &str) -> Duration {
+    Duration::from_millis(shared.team().jobs.get(job).map_or(0, |job| job.quiet))
+}
+
+impl Loaded {
+    pub async fn bid(&self, shared: &Shared, name: &str, role: &Role, brief: &Brief) -> Result<Offer, String> {
+        let header = &shared.gate.header;
+        let (log, clock) = (Log::default(), Arc::new(Stopped(Duration::from_millis(header.started.unsigned_abs()))));
+        let cell = Cell::new(clock, header.charter.seal.derive("bid", &format!("{} {name}", brief.id)), &log, shared.team().limits.memory);
+        let mut store = self.plugins.store(Agent { cell, duty: Err(brief.budget) });
+        let limit = quiet_limit(shared, &role.job).min(MAX_BID_TIME);
+        let bid = async {
+            let instance = self.pre.instantiate_async(&mut store).await?;
+            instance.remit_role_role().call_bid(&mut store, &bindings::brief(brief, &role.config)).await
+        };
+        match tokio::time::timeout(limit, bid).await {
+            Ok(Ok(Ok(offer))) => Offer { cost: offer.cost, confidence: offer.confidence }.checked(),
+            Ok(Ok(Err(reason))) => Err(text::clip(&reason, 2000)),
+            Ok(Err(trap)) => Err(explain(&trap, &log)),
+            Err(_) => Err(format!("it made no bid within {}", humantime::format_duration(limit))),
+        }
+    }
+
+    pub async fn work(&self, shared: Arc<Shared>, role: &Role, assignment: Arc<Assignment>, past: Past) -> Finish {
+        let (gate, agent) = (&shared.gate, assignment.agent);
+        let failed = |reason, change| Finish::Gave { failure: Failure::Failed(reason), change };
+        let view = match Duty::first_view(shared.workspace(), &assignment, &role.grant) {
+            Ok(view) => view,
+            Err(error) => return failed(format!("the host could not prepare its view: {error:#}"), None),
+        };
+        let (log, limits, limit) = (Log::default(), shared.team().limits, quiet_limit(&shared, &role.job));
+        let tape = Arc::new(Tape::new(agent, gate.journal.clone(), gate.header.started, limits, past));
+        let cell = Cell::new(tape.clone(), gate.header.charter.seal.derive("work", &agent.to_string()), &log, limits.memory);
+        let brief = bindings::brief(&assignment.brief, &role.config);
+        let duty = Duty { shared: shared.clone(), assignment, grant: role.grant.clone(), tape: tape.clone(), view, ran: Vec::new() };
+        let mut store = self.plugins.store(Agent { cell, duty: Ok(duty) });
+
+        let work = async {
+            let instance = self.pre.instantiate_async(&mut store).await?;
+            let returned = instance.remit_role_role().call_work(&mut store, &brief).await?;
+            tape.finish().map(|()| returned)
+        };
+        let returned = tokio::select! {
+            returned = work => returned.map_err(|trap| explain(&trap, &log)),
+            () = tape.quiet_for(limit) => {
+                Err(format!("it was quiet for {} (the `quiet` of `{}`)", humantime::format_duration(limit), role.job))
+            }
+        };
+        if let Some(text) = Some(log.text()).filter(|text| !text.is_empty()) {
+            gate.journal.record(Record::Log { agent, text });
+        }
+        let Ok(mut duty) = store.into_data().duty else { return failed("it had no task".into(), None) };
+        let change = match duty.change() {
+            Ok(change) => change,
+            Err(error) => return failed(format!("the host could not commit its draft: {error:#}"), None),
+        };
+        match returned.map(|returned| returned.map(|output| json::parse("the output", &output))) {
+            Ok(Ok(Ok(output))) => Finish::Delivered { output, change, ran: Value::Array(std::mem::take(&mut duty.ran)) },
+            Ok(Ok(Err(refusal))) => failed(refusal.message, change),
+            Ok(Err(failure)) => Finish::Gave { failure: failure.into(), change },
+            Err(reason) => failed(reason, change),
+        }
+    }
+}
+
+/// A limit is told as it is. A crash comes with what the guest printed last, and where it was.
+fn explain(error: &wasmtime::Error, log: &Log) -> String {
+    let cause = error.root_cause().to_string();
+    if cause.starts_with("it ") || cause.starts_with("its ") {
+        return cause;
+    }
+    if cause.contains("fuel") {
+        return "it passed the host more than 32 MiB in one call".into();
+    }
+    let cause = match error.downcast_ref::<Trap>() {
+        Some(Trap::StackOverflow) => "its stack overflowed".to_owned(),
+        Some(Trap::UnreachableCodeReached) => "it crashed".to_owned(),
+        _ => format!("it trapped ({cause})"),
+    };
+    let frames = error.downcast_ref::<wasmtime::WasmBacktrace>().map(wasmtime::WasmBacktrace::frames).unwrap_or_default();
+    let frames: Vec<_> = frames.iter().filter_map(|frame| frame.func_name()).map(|name| format!("\n  at {}", demangle(name))).collect();
+    let printed = text::head_and_tail(&log.text(), 4000);
+    format!("{cause}{}{printed}{}", if printed.is_empty() { "" } else { ": " }, frames.concat())
+}
+
+fn demangle(name: &str) -> String {
+    text::clip(&format!("{:#}", rustc_demangle::demangle(name)), 160)
+}

@@ -1,0 +1,132 @@
+//! What the host keeps for an agent at work, and the two ways in which a tool gets its result.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::oneshot;
+use wasmtime::{Result, format_err};
+
+use super::tape::Tape;
+use super::{Ask, Shared};
+use crate::ledger::{Assignment, Change, Request};
+use crate::team::Grant;
+use crate::types::{Digest, Evidence, ObjectId, Refusal, Source, Tool, lock};
+use crate::workspace::{Delta, Workspace};
+
+pub struct Duty {
+    pub shared: Arc<Shared>,
+    pub assignment: Arc<Assignment>,
+    pub grant: Arc<Grant>,
+    pub tape: Arc<Tape>,
+    /// The tree that the agent sees: the head with its draft, or with its subject's change.
+    pub view: ObjectId,
+    /// The commands that it has run on that very tree.
+    pub ran: Vec<Value>,
+}
+
+impl Duty {
+    pub fn first_view(workspace: &Workspace, assignment: &Assignment, grant: &Grant) -> anyhow::Result<ObjectId> {
+        match (&assignment.draft, &assignment.subject, grant.holds(Tool::Write)) {
+            (Some(draft), _, true) => Ok(workspace.merge(draft.base, draft.commit, assignment.head)?.tree),
+            (_, Some(subject), false) => {
+                let merged = workspace.merge(subject.change.base, subject.change.commit, assignment.head)?;
+                if merged.conflicts.is_empty() { Ok(merged.tree) } else { workspace.tree_of(subject.change.commit) }
+            }
+            _ => workspace.tree_of(assignment.head),
+        }
+    }
+
+    pub fn workspace(&self) -> &Arc<Workspace> {
+        self.shared.workspace()
+    }
+
+    pub fn role(&self) -> &str {
+        &self.assignment.role
+    }
+
+    pub fn cite(&self, source: Source, object: ObjectId, lines: Option<(u32, u32)>) -> String {
+        self.shared.gate.header.charter.seal.mint(&Evidence { source, object, lines })
+    }
+
+    /// Whether the role may know all that a command could have read from this tree.
+    pub fn may_know(&self, tree: ObjectId) -> anyhow::Result<bool> {
+        self.workspace().is_open_to(tree, self.role(), &self.grant.sight)
+    }
+
+    /// A result from the record if it is there; else `act` is awaited, and what it gives is recorded.
+    pub async fn call<T: Serialize + DeserializeOwned>(
+        &self,
+        name: &str,
+        about: &str,
+        args: impl Serialize,
+        act: impl Future<Output = anyhow::Result<T>>,
+    ) -> Result<Result<T, Refusal>> {
+        let _busy = self.tape.in_call();
+        let (args, size) = serde_json::to_vec(&args).map(|bytes| (Digest::of(&bytes), bytes.len()))?;
+        if let Some(recorded) = self.tape.begin(name, args, size)? {
+            return Ok(recorded);
+        }
+        self.tape.rejoin(args)?;
+        let result = act.await.map_err(Refusal::from);
+        self.tape.record(name, args, about, &result)?;
+        Ok(result)
+    }
+
+    /// As `call`, for what the ledger decides. The scheduler records the answer together with its cause.
+    pub async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<Result<T, Refusal>> {
+        let _busy = self.tape.in_call();
+        let (args, size) = serde_json::to_vec(&request).map(|bytes| (Digest::of(&bytes), bytes.len()))?;
+        if let Some(recorded) = self.tape.begin(request.name(), args, size)? {
+            return Ok(recorded);
+        }
+        let answer = self.tape.rejoin(args)?.unwrap_or_else(|| {
+            let (reply, answer) = oneshot::channel();
+            self.shared.asks.send(Ask { agent: self.assignment.agent, request, args, reply }).ok();
+            answer
+        });
+        match answer.await.map_err(|_| format_err!("the agent was stopped"))? {
+            Ok(value) => {
+                self.tape.charge(crate::types::json::size(&value));
+                Ok(Ok(serde_json::from_value(value)?))
+            }
+            Err(refusal) => Ok(Err(refusal)),
+        }
+    }
+
+    /// As `ask`, for a request whose JSON may not have parsed. That refusal is recorded too.
+    pub async fn ask_if<T: DeserializeOwned>(&self, name: &str, request: Result<Request, Refusal>) -> Result<Result<T, Refusal>> {
+        match request {
+            Ok(request) => self.ask(request).await,
+            Err(refusal) => self.call::<()>(name, "", &refusal, async { Err(refusal.clone().into()) }).await.map(|_| Err(refusal)),
+        }
+    }
+
+    pub fn note_read(&self, path: &str) {
+        lock(&self.shared.reading).entry(self.assignment.agent).or_default().insert(path.to_owned());
+    }
+
+    /// The commit that the host makes of the draft, if the draft changes anything.
+    pub fn change(&self) -> anyhow::Result<Option<Change>> {
+        let (workspace, base) = (self.workspace(), self.assignment.head);
+        if !self.grant.holds(Tool::Write) {
+            return Ok(None);
+        }
+        let deltas = workspace.deltas(workspace.tree_of(base)?, self.view)?;
+        if deltas.is_empty() {
+            return Ok(None);
+        }
+        let commit = workspace.commit(self.view, Some(base), &format!("Draft of {}", self.assignment.agent), &self.shared.gate.authorship(0))?;
+        let read = lock(&self.shared.reading).get(&self.assignment.agent).cloned().unwrap_or_else(BTreeSet::new);
+        let paths = deltas.iter().map(Delta::name).collect();
+        Ok(Some(Change { commit, base, paths, digest: Delta::digest(&deltas), read: read.into_iter().collect() }))
+    }
+}
+
+impl Drop for Duty {
+    fn drop(&mut self) {
+        lock(&self.shared.reading).remove(&self.assignment.agent);
+    }
+}

@@ -1,0 +1,11 @@
+//! `escalate`: putting a question to the owner of a decision.
+
+use super::bindings::wit::escalate::{self, Ruling};
+use super::{Agent, Reply};
+use crate::ledger::Request;
+
+impl escalate::Host for Agent {
+    async fn escalate(&mut self, decision: String, question: String, choices: Vec<String>, evidence: Vec<String>) -> Reply<Ruling> {
+        Ok(self.duty()?.ask(Request::Escalate { decision, question, choices, evidence }).await?.map_err(Into::into))
+    }
+}

@@ -1,0 +1,18 @@
+//! `merge`: asking the gate to land a change.
+
+use super::bindings::wit::merge;
+use super::{Agent, Reply};
+use crate::ledger::{Landing, Request};
+
+impl merge::Host for Agent {
+    async fn land(&mut self, task: String) -> Reply<merge::Landing> {
+        let told = |landing| match landing {
+            Landing::Landed(commit) => merge::Landing::Landed(commit.to_string()),
+            Landing::Refused(mut refused) => {
+                refused.detail["reason"] = refused.reason.into();
+                merge::Landing::Refused(merge::Refusal { check: refused.check, detail: refused.detail.to_string() })
+            }
+        };
+        Ok(self.duty()?.ask(Request::Land { task }).await?.map(told).map_err(Into::into))
+    }
+}

@@ -1,0 +1,156 @@
+//! One agent's record. Every call is first looked for in it, and only then made and added to it.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::to_raw_value;
+use tokio::sync::oneshot;
+use wasmtime::{Result, bail};
+
+use crate::journal::{Call, Journal, Record};
+use crate::ledger::{Answer, Request};
+use crate::plugin::Clock;
+use crate::team::Limits;
+use crate::types::{AgentId, Digest, Refusal, lock, text};
+
+const CLOCK: &str = "clock.now";
+
+/// What the journal holds of an agent that a stop cut short.
+#[derive(Default)]
+pub struct Past {
+    pub calls: VecDeque<Call>,
+    /// A request that the ledger has, and that it answers here.
+    pub pending: Option<(Digest, oneshot::Receiver<Answer>)>,
+}
+
+pub struct Tape {
+    agent: AgentId,
+    journal: Journal,
+    /// When the run began, in milliseconds since 1970.
+    started: i64,
+    limits: Limits,
+    state: Mutex<State>,
+}
+
+struct State {
+    past: Past,
+    calls: usize,
+    bytes: u64,
+    /// When the last call returned; `None` during a call.
+    quiet_since: Option<Instant>,
+    fault: Option<String>,
+}
+
+pub fn request_digest(request: &Request) -> Digest {
+    Digest::of(serde_json::to_vec(request).unwrap_or_default())
+}
+
+impl Tape {
+    pub fn new(agent: AgentId, journal: Journal, started: i64, limits: Limits, past: Past) -> Self {
+        let state = State { past, calls: 0, bytes: 0, quiet_since: Some(Instant::now()), fault: None };
+        Self { agent, journal, started, limits, state: Mutex::new(state) }
+    }
+
+    /// Counts a call against the agent's limits, and gives its result if the record has one.
+    pub fn begin<T: DeserializeOwned>(&self, name: &str, args: Digest, size: usize) -> Result<Option<Result<T, Refusal>>> {
+        let mut state = lock(&self.state);
+        if let Some(fault) = &state.fault {
+            bail!("{fault}");
+        }
+        state.calls += 1;
+        state.bytes += size as u64;
+        if state.calls > self.limits.calls {
+            bail!("it made more than {} host calls (`limits.calls`)", self.limits.calls);
+        }
+        if state.bytes > self.limits.journal {
+            bail!("its calls came to more than {} (`limits.journal`)", text::size(self.limits.journal));
+        }
+        let Some(call) = state.past.calls.pop_front() else { return Ok(None) };
+        if call.name != name || call.args != args {
+            let made = if call.name == name { "it with other arguments".to_owned() } else { format!("`{name}`") };
+            bail!("it diverged from its record: call {} was `{}`, and now it calls {made}", state.calls, call.name);
+        }
+        state.bytes += call.result.get().len() as u64;
+        Ok(Some(serde_json::from_str(call.result.get())?))
+    }
+
+    /// The request that was with the ledger at the stop, which a live call must be if there is one.
+    pub fn rejoin(&self, args: Digest) -> Result<Option<oneshot::Receiver<Answer>>> {
+        match lock(&self.state).past.pending.take() {
+            Some((pending, _)) if pending != args => bail!("it diverged from its record: it does not repeat the call that it waited in"),
+            pending => Ok(pending.map(|(_, answer)| answer)),
+        }
+    }
+
+    pub fn record<T: Serialize>(&self, name: &str, args: Digest, about: &str, result: &Result<T, Refusal>) -> Result<()> {
+        let result = to_raw_value(result)?;
+        self.charge(result.get().len());
+        self.journal.record(Record::Call(Call { agent: self.agent, name: name.to_owned(), args, about: text::clip(about, 200), result }));
+        Ok(())
+    }
+
+    pub fn charge(&self, bytes: usize) {
+        lock(&self.state).bytes += bytes as u64;
+    }
+
+    /// The agent doesn't count as quiet while the guard lives, and starts afresh when it goes.
+    pub fn in_call(&self) -> InCall<'_> {
+        lock(&self.state).quiet_since = None;
+        InCall(self)
+    }
+
+    /// Resolves once the agent has gone `limit` without calling the host.
+    pub async fn quiet_for(&self, limit: Duration) {
+        loop {
+            let quiet = lock(&self.state).quiet_since.map_or(Duration::ZERO, |since| since.elapsed());
+            match limit.checked_sub(quiet).filter(|left| !left.is_zero()) {
+                Some(left) => tokio::time::sleep(left).await,
+                None => return,
+            }
+        }
+    }
+
+    /// Whether the agent, having ended, did all that its record says and kept to its limits.
+    pub fn finish(&self) -> Result<()> {
+        let state = lock(&self.state);
+        match (&state.fault, state.past.calls.front()) {
+            (Some(fault), _) => bail!("{fault}"),
+            (None, Some(call)) => bail!("it diverged from its record: it ended before the call `{}`", call.name),
+            (None, None) => Ok(()),
+        }
+    }
+
+    fn read_clock(&self) -> Result<u64> {
+        if let Some(recorded) = self.begin(CLOCK, Digest::default(), 0)? {
+            return Ok(recorded?);
+        }
+        let now = self.started.unsigned_abs().saturating_add(self.journal.now());
+        self.record(CLOCK, Digest::default(), "", &Ok(now))?;
+        Ok(now)
+    }
+}
+
+pub struct InCall<'a>(&'a Tape);
+
+impl Drop for InCall<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.state).quiet_since = Some(Instant::now());
+    }
+}
+
+/// The run's own clock, which stands still while no host runs it.
+impl Clock for Tape {
+    fn now(&self) -> Duration {
+        Duration::from_millis(self.read_clock().unwrap_or_else(|error| {
+            lock(&self.state).fault.get_or_insert(error.to_string());
+            self.started.unsigned_abs().saturating_add(self.journal.now())
+        }))
+    }
+
+    fn fault(&self) -> Option<String> {
+        lock(&self.state).fault.clone()
+    }
+}

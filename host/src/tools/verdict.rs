@@ -1,0 +1,15 @@
+//! `verdict`: the ledger binds it to the subject's digest, and writes who gave it.
+
+use super::bindings::wit::verdict;
+use super::{Agent, Reply};
+use crate::ledger::Request;
+
+impl verdict::Host for Agent {
+    async fn approve(&mut self, reason: String) -> Reply<()> {
+        Ok(self.duty()?.ask(Request::Approve { reason }).await?.map_err(Into::into))
+    }
+
+    async fn reject(&mut self, decision: String, failing_check: String, what_would_settle_it: String) -> Reply<()> {
+        Ok(self.duty()?.ask(Request::Reject { decision, failing_check, what_would_settle_it }).await?.map_err(Into::into))
+    }
+}

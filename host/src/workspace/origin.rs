@@ -1,0 +1,124 @@
+//! The user's repository or folder, which is only ever read here.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use git2::{ErrorCode, Repository, StatusOptions};
+
+use super::id;
+use crate::types::{Hint, ObjectId, problem, text};
+
+const NAME: &str = "Remit";
+const ADDRESS: &str = "remit@localhost";
+
+pub struct Origin {
+    /// The top of the work tree, or the plain folder.
+    pub root: PathBuf,
+    pub(super) repository: Option<Repository>,
+}
+
+/// What a run starts from.
+#[derive(Clone, Debug, Default)]
+pub struct Start {
+    /// `None` for a plain folder.
+    pub commit: Option<ObjectId>,
+    /// Whether to take uncommitted edits along.
+    pub dirty: bool,
+}
+
+impl Origin {
+    /// The repository that `path` is in.
+    pub fn repository(path: &Path) -> Result<Self> {
+        let folder = Self::folder(path)?.root;
+        let repository = match Repository::discover(&folder) {
+            Err(error) if error.code() == ErrorCode::NotFound => {
+                let hint = "name one with `--repo DIR`, or make one there with `git init`, `git add .` and `git commit`";
+                return Err(problem(format!("`{}` is not in a git repository", folder.display()), hint));
+            }
+            found => found.or_problem(format!("can't open the repository at `{}`", folder.display()), "check that `git status` works there")?,
+        };
+        let root = repository.workdir().unwrap_or(repository.path()).canonicalize()?;
+        Ok(Self { root, repository: Some(repository) })
+    }
+
+    /// A folder as it is on disk, whether or not git knows it.
+    pub fn folder(path: &Path) -> Result<Self> {
+        let root = path.canonicalize().and_then(|root| root.read_dir().map(|_| root));
+        let root = root.or_problem(format!("can't open the folder `{}`", path.display()), "name a repository with `--repo DIR`")?;
+        Ok(Self { root, repository: None })
+    }
+
+    /// Makes a repository of a folder that the host itself has just filled.
+    pub fn init(path: &Path, message: &str) -> Result<()> {
+        let repository = Repository::init_opts(path, git2::RepositoryInitOptions::new().initial_head("main").external_template(false))?;
+        let mut index = repository.index()?;
+        index.add_all(["*"], git2::IndexAddOption::FORCE, None)?;
+        index.write()?;
+        let (tree, signature) = (repository.find_tree(index.write_tree()?)?, git2::Signature::now(NAME, ADDRESS)?);
+        Ok(repository.commit(Some("HEAD"), &signature, &signature, message, &tree, &[]).map(drop)?)
+    }
+
+    /// The paths of a commit's files, down to a few folders deep.
+    pub fn tracked(&self, commit: Option<ObjectId>) -> Result<Vec<String>> {
+        let mut paths = Vec::new();
+        if let Some((repository, commit)) = self.repository.as_ref().zip(commit) {
+            repository.find_commit(super::oid(commit)?)?.tree()?.walk(git2::TreeWalkMode::PreOrder, |folder, entry| {
+                paths.push(format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes())));
+                let plain = std::str::from_utf8(entry.name_bytes()).is_ok();
+                if plain && folder.matches('/').count() < 4 && paths.len() < 500_000 { git2::TreeWalkResult::Ok } else { git2::TreeWalkResult::Skip }
+            })?;
+        }
+        Ok(paths)
+    }
+
+    pub(super) fn objects(&self) -> Option<PathBuf> {
+        self.repository.as_ref().map(|repository| repository.commondir().join("objects"))
+    }
+
+    /// The folders that hold git's own data, which no command may see.
+    pub fn git_folder(&self) -> Option<PathBuf> {
+        self.repository.as_ref().and_then(|repository| repository.commondir().canonicalize().ok())
+    }
+
+    /// The commit that a name such as `HEAD` or `main~2` stands for.
+    pub fn commit(&self, name: &str) -> Result<Option<ObjectId>> {
+        let Some(repository) = &self.repository else { return Ok(None) };
+        match repository.revparse_single(name).and_then(|object| object.peel_to_commit()) {
+            Ok(commit) => Ok(Some(id(commit.id()))),
+            Err(_) if name == "HEAD" => Err(problem(
+                format!("the repository at `{}` has no commits", self.root.display()),
+                "make the first with `git add .` and `git commit`",
+            )),
+            Err(error) => Err(error).or_problem(format!("the repository has no commit `{}`", text::clip(name, 100)), "name a branch, tag or commit"),
+        }
+    }
+
+    /// A file as it is in a commit.
+    pub fn file_at(&self, commit: ObjectId, path: &Path) -> Option<Vec<u8>> {
+        let repository = self.repository.as_ref()?;
+        let entry = repository.find_commit(super::oid(commit).ok()?).ok()?.tree().ok()?.get_path(path).ok()?;
+        Some(repository.find_blob(entry.id()).ok()?.content().to_vec())
+    }
+
+    /// The paths that differ from `HEAD` and that git doesn't ignore.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        let Some(repository) = self.repository.as_ref().filter(|repository| !repository.is_bare()) else { return Ok(Vec::new()) };
+        let mut options = StatusOptions::new();
+        options.include_untracked(true).recurse_untracked_dirs(true).exclude_submodules(true).no_refresh(true);
+        let statuses = repository.statuses(Some(&mut options))?;
+        Ok(statuses.iter().map(|entry| String::from_utf8_lossy(entry.path_bytes()).into_owned()).collect())
+    }
+
+    /// The user's git identity, or Remit's where there is none.
+    pub fn committer(&self) -> (String, String) {
+        let signature = self.repository.as_ref().and_then(|repository| repository.signature().ok());
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        signature.map_or_else(|| (NAME.into(), ADDRESS.into()), |own| (text(own.name_bytes()), text(own.email_bytes())))
+    }
+
+    /// Whether git would change CRLF to LF on the way in.
+    pub(super) fn converts_line_endings(&self) -> bool {
+        let config = self.repository.as_ref().and_then(|repository| repository.config().ok());
+        config.is_some_and(|config| config.get_bool("core.autocrlf").unwrap_or_else(|_| config.get_string("core.autocrlf").is_ok()))
+    }
+}

@@ -1,0 +1,92 @@
+//! The brief, with its JSON parsed.
+
+use serde_json::Value;
+
+use crate::bindings::remit::role::types;
+use crate::{Budget, Offer};
+
+/// See `brief` in `wit/role.wit`, and `wit/schemas/context.json`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Brief {
+    pub id: String,
+    pub job: String,
+    pub creditor: Option<String>,
+    pub subject: Option<String>,
+    pub goal: String,
+    pub input: Value,
+    pub items: Vec<String>,
+    pub paths: Vec<String>,
+    pub constraints: Vec<String>,
+    pub returns: Value,
+    pub budget: Budget,
+    pub config: Value,
+    pub context: Value,
+}
+
+/// Parses JSON that the host made.
+pub fn parse(json: &str) -> Value {
+    serde_json::from_str(json).unwrap_or_default()
+}
+
+impl From<types::Brief> for Brief {
+    fn from(brief: types::Brief) -> Self {
+        let types::Brief {
+            id,
+            job,
+            creditor,
+            subject,
+            goal,
+            input,
+            items,
+            paths,
+            constraints,
+            returns,
+            budget,
+            config,
+            context,
+        } = brief;
+        let [input, returns, config, context] = [input, returns, config, context].map(|json| parse(&json));
+        Self { id, job, creditor, subject, goal, input, items, paths, constraints, returns, budget, config, context }
+    }
+}
+
+impl Brief {
+    /// An offer, unless `cost` and `confidence` in the role's `config` say otherwise.
+    pub fn offer(&self, cost: f64, confidence: f64) -> Offer {
+        Offer {
+            cost: self.config["cost"].as_f64().unwrap_or(cost),
+            confidence: self.config["confidence"].as_f64().unwrap_or(confidence),
+        }
+    }
+
+    pub fn ticket_id(&self) -> &str {
+        self.context.text("ticket_id")
+    }
+
+    /// Whether this task is to rule on `context.question`, and not to do the role's usual work.
+    pub fn is_ruling(&self) -> bool {
+        self.context.get("question").is_some()
+    }
+}
+
+/// Reading the fields of a JSON object, where one that is absent is empty.
+pub trait Fields {
+    fn text(&self, key: &str) -> &str;
+    fn list(&self, key: &str) -> &[Value];
+    fn texts(&self, key: &str) -> Vec<&str>;
+}
+
+impl Fields for Value {
+    fn text(&self, key: &str) -> &str {
+        self[key].as_str().unwrap_or_default()
+    }
+
+    fn list(&self, key: &str) -> &[Value] {
+        self[key].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn texts(&self, key: &str) -> Vec<&str> {
+        self.list(key).iter().filter_map(Value::as_str).collect()
+    }
+}

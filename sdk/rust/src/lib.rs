@@ -1,0 +1,100 @@
+//! Write a Remit role in Rust: implement [`Role`], name it in [`export!`], and build for `wasm32-wasip2`.
+//!
+//! Each tool is a module. A component imports only the tools that its code calls, and those are all that
+//! it can ever do.
+
+mod brief;
+mod orders;
+mod shepherd;
+
+#[doc(hidden)]
+#[allow(clippy::too_many_arguments)]
+pub mod bindings {
+    wit_bindgen::generate!({
+        path: "wit",
+        world: "tools",
+        pub_export_macro: true,
+        export_macro_name: "export_bindings",
+        default_bindings_module: "remit_sdk::bindings",
+    });
+}
+
+pub use bindings::exports::remit::role::role::Offer;
+pub use bindings::remit::role::types::{Budget, CommandOutput, Error, ErrorCode, Failure};
+pub use bindings::remit::role::{
+    board, delegate, deploy, escalate, eval, exec, fetch, mail, mcp, merge, model, read, task, verdict, write,
+};
+pub use brief::{Brief, Fields, parse};
+pub use orders::{Order, report_of};
+pub use serde_json::{self, Value, json};
+pub use shepherd::{Settled, Shepherd};
+
+/// One instance serves one attempt at one task.
+pub trait Role {
+    /// Offers to take the task, or declines with a reason. No tool can be called here.
+    fn bid(brief: &Brief) -> Result<Offer, String> {
+        Ok(brief.offer(1000.0, 0.5))
+    }
+
+    /// Does the task. The output must meet `brief.returns`.
+    fn work(brief: &Brief) -> Result<Value, Failure>;
+}
+
+impl<R: Role> bindings::exports::remit::role::role::Guest for Exported<R> {
+    fn bid(brief: bindings::remit::role::types::Brief) -> Result<Offer, String> {
+        R::bid(&brief.into())
+    }
+
+    fn work(brief: bindings::remit::role::types::Brief) -> Result<String, Failure> {
+        R::work(&brief.into()).map(|output| output.to_string())
+    }
+}
+
+#[doc(hidden)]
+pub struct Exported<R>(std::marker::PhantomData<R>);
+
+/// Makes a [`Role`] the component's role.
+#[macro_export]
+macro_rules! export {
+    ($role:ty) => {
+        #[allow(unsafe_code)]
+        const _: () = {
+            type Exported = $crate::Exported<$role>;
+    $crate::bindings::export_bindings!(Exported with_types_in $crate::bindings);
+        };
+    };
+}
+
+/// With `?`, a refusal that a role doesn't handle fails its attempt.
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Failed(error.message)
+    }
+}
+
+impl Failure {
+    pub fn reason(&self) -> &str {
+        let (Self::AlreadyDone(reason) | Self::Impossible(reason) | Self::Irrelevant(reason) | Self::Failed(reason)) =
+            self;
+        reason
+    }
+}
+
+impl read::Excerpt {
+    /// Bytes that aren't UTF-8 become U+FFFD.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes).into_owned()
+    }
+}
+
+/// Every path that matches a glob, however many pages the listing has.
+pub fn all_files(glob: &str) -> Result<Vec<String>, Error> {
+    let mut paths: Vec<String> = Vec::new();
+    loop {
+        let page = read::list_files(glob, paths.last().map(String::as_str))?;
+        paths.extend(page.paths);
+        if !page.truncated {
+            return Ok(paths);
+        }
+    }
+}
