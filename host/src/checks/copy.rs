@@ -38,7 +38,12 @@ fn stamp(metadata: &Metadata) -> Stamp {
 
 impl Copy {
     pub fn new(sandbox: &Sandbox, workspace: &Workspace) -> Result<Self> {
-        Ok(Self { path: sandbox.folder()?, cache: sandbox.folder()?, tree: workspace.empty_tree()?, files: HashMap::new() })
+        Ok(Self {
+            path: sandbox.folder()?,
+            cache: sandbox.folder()?,
+            tree: workspace.empty_tree()?,
+            files: HashMap::new(),
+        })
     }
 
     /// With `scrub`, first undoes all that the last command did.
@@ -65,8 +70,14 @@ impl Copy {
 
     fn place(&mut self, workspace: &Workspace, path: PathBuf, object: ObjectId, mode: Mode) -> Result<()> {
         // A repository can hold any tree, also one that git would refuse to check out.
-        let plain = path.components().all(|part| matches!(part, Component::Normal(name) if !RepoPath::names_git(&name.to_string_lossy())));
-        if !plain || path.ancestors().any(|above| self.files.get(above).is_some_and(|placed| above != path && placed.mode != Mode::Folder)) {
+        let plain = path
+            .components()
+            .all(|part| matches!(part, Component::Normal(name) if !RepoPath::names_git(&name.to_string_lossy())));
+        if !plain
+            || path
+                .ancestors()
+                .any(|above| self.files.get(above).is_some_and(|placed| above != path && placed.mode != Mode::Folder))
+        {
             return Ok(());
         }
         let full = self.path.join(&path);
@@ -77,7 +88,12 @@ impl Copy {
                 Mode::Submodule | Mode::Folder => fs::create_dir(&full)?,
                 Mode::Plain | Mode::Executable => {
                     let permissions = if mode == Mode::Plain { 0o644 } else { 0o755 };
-                    fs::File::options().write(true).create_new(true).mode(permissions).open(&full)?.write_all(&workspace.whole_blob(object)?)?;
+                    fs::File::options()
+                        .write(true)
+                        .create_new(true)
+                        .mode(permissions)
+                        .open(&full)?
+                        .write_all(&workspace.whole_blob(object)?)?;
                 }
             }
             anyhow::Ok(stamp(&full.symlink_metadata()?))

@@ -45,7 +45,9 @@ pub enum Purpose<'a> {
     /// Acceptance on the user's own code. Its build cache seeds the others'.
     Base,
     Acceptance,
-    Exec { role: &'a str },
+    Exec {
+        role: &'a str,
+    },
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,26 +78,59 @@ pub struct Runner {
 
 impl Runner {
     /// `hidden` are the host's own folders.
-    pub async fn new(workspace: Arc<Workspace>, team: &Team, root: &Path, base: ObjectId, hidden: Vec<PathBuf>) -> Result<Self> {
+    pub async fn new(
+        workspace: Arc<Workspace>,
+        team: &Team,
+        root: &Path,
+        base: ObjectId,
+        hidden: Vec<PathBuf>,
+    ) -> Result<Self> {
         let files = workspace.files(workspace.tree_of(base)?)?;
         let projects = files.iter().filter_map(|file| {
             let (folder, name) = file.path.split_at(file.path.rfind('/').map_or(0, |slash| slash + 1));
             ["package.json", "pyproject.toml", "setup.py"].contains(&name).then_some(folder)
         });
-        let candidates = std::iter::once("").chain(projects).flat_map(|folder| [".venv", "venv", "env", "node_modules"].map(|name| format!("{folder}{name}")));
-        let tracked = |folder: &str| files.get(files.partition_point(|file| file.path < format!("{folder}/"))).is_some_and(|file| file.path.starts_with(&format!("{folder}/")));
-        let mut found: Vec<_> = candidates.filter(|folder| is_dependency_folder(&root.join(folder)) && !tracked(folder)).collect();
+        let candidates = std::iter::once("")
+            .chain(projects)
+            .flat_map(|folder| [".venv", "venv", "env", "node_modules"].map(|name| format!("{folder}{name}")));
+        let tracked = |folder: &str| {
+            files
+                .get(files.partition_point(|file| file.path < format!("{folder}/")))
+                .is_some_and(|file| file.path.starts_with(&format!("{folder}/")))
+        };
+        let mut found: Vec<_> =
+            candidates.filter(|folder| is_dependency_folder(&root.join(folder)) && !tracked(folder)).collect();
         found.sort_by_key(|folder| (folder.len(), folder.clone()));
         found.dedup();
-        let submodules = files.iter().filter(|file| file.mode == Mode::Submodule).map(|file| file.path.clone()).collect();
+        let submodules =
+            files.iter().filter(|file| file.mode == Mode::Submodule).map(|file| file.path.clone()).collect();
         let sandbox = Sandbox::new(Self::site(team, root, found, submodules, hidden)).await?;
         let places = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
         Ok(Self { workspace, sandbox, idle: Mutex::default(), seed: OnceLock::new(), places })
     }
 
-    pub fn site<'a>(team: &'a Team, root: &'a Path, found: Vec<String>, submodules: Vec<String>, hidden: Vec<PathBuf>) -> Site<'a> {
-        let lines = team.spec.checks.values().map(|check| &check.command).chain(team.spec.commands.values().map(|spec| &spec.command));
-        Site { spec: &team.spec.sandbox, limits: team.limits, root, found, submodules, hidden, commands: lines.flatten().map(String::as_str).collect() }
+    pub fn site<'a>(
+        team: &'a Team,
+        root: &'a Path,
+        found: Vec<String>,
+        submodules: Vec<String>,
+        hidden: Vec<PathBuf>,
+    ) -> Site<'a> {
+        let lines = team
+            .spec
+            .checks
+            .values()
+            .map(|check| &check.command)
+            .chain(team.spec.commands.values().map(|spec| &spec.command));
+        Site {
+            spec: &team.spec.sandbox,
+            limits: team.limits,
+            root,
+            found,
+            submodules,
+            hidden,
+            commands: lines.flatten().map(String::as_str).collect(),
+        }
     }
 
     pub async fn run(&self, job: Job<'_>) -> Result<Outcome> {
@@ -104,7 +139,8 @@ impl Runner {
         let idle = lock(&self.idle).get_mut(&owner).and_then(Vec::pop);
         let mut copy = idle.map_or_else(|| Copy::new(&self.sandbox, &self.workspace), Ok)?;
         let (tree, scrub) = (job.tree, !self.sandbox.mounts());
-        let copy = self.workspace.off_thread(move |workspace| copy.update(workspace, tree, scrub).map(|()| copy)).await?;
+        let copy =
+            self.workspace.off_thread(move |workspace| copy.update(workspace, tree, scrub).map(|()| copy)).await?;
 
         let cache = match (job.purpose, self.seed.get()) {
             (Purpose::Exec { .. }, _) => Cache::Keep(&copy.cache),
@@ -117,11 +153,23 @@ impl Runner {
         let scratch = Scratch(self.sandbox.folder()?);
         let (line, env) = runners::prepare(job.line, &self.sandbox.inside(&scratch.0).join("out"));
         let timeout = Duration::from_millis(job.timeout);
-        let launch = Launch { line: &line, args: job.args, copy: &copy.path, scratch: &scratch.0, cache, cwd: job.cwd, env, timeout };
+        let launch = Launch {
+            line: &line,
+            args: job.args,
+            copy: &copy.path,
+            scratch: &scratch.0,
+            cache,
+            cwd: job.cwd,
+            env,
+            timeout,
+        };
         let ran = self.sandbox.run(launch).await?;
 
         let file = match job.report {
-            Some(report) => copy.fresh_file(&self.sandbox.written(&copy.path, &scratch.0), &Path::new(job.cwd.unwrap_or_default()).join(report)),
+            Some(report) => copy.fresh_file(
+                &self.sandbox.written(&copy.path, &scratch.0),
+                &Path::new(job.cwd.unwrap_or_default()).join(report),
+            ),
             None => copy::read_inside(&scratch.0, &Sandbox::out(Path::new("")).join(runners::REPORT)),
         };
         lock(&self.idle).entry(owner).or_default().push(copy);

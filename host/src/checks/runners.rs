@@ -18,13 +18,18 @@ const RUNNERS: [(&str, &str, &[&str]); 5] = [
 /// Whether the command is sure to report, so that no report means that the tests didn't finish.
 pub fn is_known(line: &str) -> bool {
     let runs_pytest = line.split_whitespace().any(|word| word.rsplit('/').next() == Some("pytest"));
-    let own_format = ["--junit", "junitxml", "--test-reporter", "-json", "--format", "--no-run", "|", ">"].iter().any(|flag| line.contains(flag));
+    let own_format = ["--junit", "junitxml", "--test-reporter", "-json", "--format", "--no-run", "|", ">"]
+        .iter()
+        .any(|flag| line.contains(flag));
     (runs_pytest || RUNNERS.iter().any(|(start, ..)| find(line, start).is_some())) && !own_format
 }
 
 /// The end of the first place where `words` stand as whole words.
 fn find(line: &str, words: &str) -> Option<usize> {
-    let whole = |at: &usize| !line[..*at].ends_with(|c: char| c.is_alphanumeric()) && line[at + words.len()..].chars().next().is_none_or(char::is_whitespace);
+    let whole = |at: &usize| {
+        !line[..*at].ends_with(|c: char| c.is_alphanumeric())
+            && line[at + words.len()..].chars().next().is_none_or(char::is_whitespace)
+    };
     line.match_indices(words).map(|(at, _)| at).find(whole).map(|at| at + words.len())
 }
 
@@ -48,15 +53,26 @@ pub fn prepare(line: &str, out: &Path) -> (String, BTreeMap<String, String>) {
 pub fn guess_command(paths: &[&str], read: impl Fn(&str) -> String) -> Option<&'static str> {
     let has = |name: &str| paths.contains(&name);
     let file_name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
-    let python_tests: Vec<_> = paths.iter().filter(|path| path.ends_with("_test.py") || (path.ends_with(".py") && file_name(path).starts_with("test"))).collect();
-    let script = has("package.json") && serde_json::from_str::<serde_json::Value>(&read("package.json")).is_ok_and(|package| package["scripts"]["test"].is_string());
-    let node_test = |path: &&str| [".js", ".mjs", ".cjs"].iter().any(|end| path.ends_with(end)) && (path.contains(".test.") || path.starts_with("test/"));
+    let python_tests: Vec<_> = paths
+        .iter()
+        .filter(|path| path.ends_with("_test.py") || (path.ends_with(".py") && file_name(path).starts_with("test")))
+        .collect();
+    let script = has("package.json")
+        && serde_json::from_str::<serde_json::Value>(&read("package.json"))
+            .is_ok_and(|package| package["scripts"]["test"].is_string());
+    let node_test = |path: &&str| {
+        [".js", ".mjs", ".cjs"].iter().any(|end| path.ends_with(end))
+            && (path.contains(".test.") || path.starts_with("test/"))
+    };
     if has("Cargo.toml") {
         Some("cargo test")
     } else if has("go.mod") {
         Some("go test ./...")
     } else if !python_tests.is_empty() {
-        let plain = python_tests.iter().take(20).all(|path| Some(read(path)).is_some_and(|text| text.contains("unittest") && !text.contains("pytest")));
+        let plain = python_tests
+            .iter()
+            .take(20)
+            .all(|path| Some(read(path)).is_some_and(|text| text.contains("unittest") && !text.contains("pytest")));
         let loose = python_tests.iter().all(|path| path.starts_with("tests/")) && !has("tests/__init__.py");
         Some(match (plain, loose) {
             (true, true) => "python3 -m unittest discover -s tests",

@@ -26,25 +26,43 @@ pub struct Args {
 pub async fn run(home: &Home, args: Args) -> Result<Exit> {
     let dir = home.find(&args.run)?;
     let history = History::read(&dir, Select::Notes)?.1;
-    let open: Vec<_> = history.questions().filter(|question| args.question.as_ref().is_none_or(|id| *id == question.id)).collect();
+    let open: Vec<_> =
+        history.questions().filter(|question| args.question.as_ref().is_none_or(|id| *id == question.id)).collect();
     let question = match open[..] {
         [] => {
             let which = args.question.map_or("no question".to_owned(), |id| format!("no question `{id}`"));
-            return Err(problem(format!("{which} waits for a person in {}", dir.id), format!("`remit log {}` shows what was asked", dir.id)));
+            return Err(problem(
+                format!("{which} waits for a person in {}", dir.id),
+                format!("`remit log {}` shows what was asked", dir.id),
+            ));
         }
         _ if args.choice.is_none() && args.reason.is_none() => {
             open.iter().for_each(|question| ui::out(summary::question(dir.id.as_str(), question)));
             return Ok(Exit::Waiting);
         }
         [only] => only,
-        _ => return Err(problem("several questions are open", format!("add `--question` with one of {}", text::list(open.iter().map(|question| &question.id))))),
+        _ => {
+            return Err(problem(
+                "several questions are open",
+                format!("add `--question` with one of {}", text::list(open.iter().map(|question| &question.id))),
+            ));
+        }
     };
-    let ruling = ruling(question, args.choice.as_deref().unwrap_or_default(), args.reason.as_deref().unwrap_or_default()).ok_or_else(|| match &question.choices[..] {
-        [] => problem("the answer is empty", "give it in words"),
-        choices => problem(format!("that is not one of the choices of {}", question.id), format!("choose one of {}", text::list(choices))),
-    })?;
+    let ruling =
+        ruling(question, args.choice.as_deref().unwrap_or_default(), args.reason.as_deref().unwrap_or_default())
+            .ok_or_else(|| match &question.choices[..] {
+                [] => problem("the answer is empty", "give it in words"),
+                choices => problem(
+                    format!("that is not one of the choices of {}", question.id),
+                    format!("choose one of {}", text::list(choices)),
+                ),
+            })?;
     scheduler::tell(&dir, Event::Ruled { question: question.id.clone(), ruling }).await?;
-    ui::out(format!("Answered {}. {}", question.id, if dir.is_live() { "The run goes on.".to_owned() } else { format!("Next: remit resume {}", dir.id) }));
+    ui::out(format!(
+        "Answered {}. {}",
+        question.id,
+        if dir.is_live() { "The run goes on.".to_owned() } else { format!("Next: remit resume {}", dir.id) }
+    ));
     Ok(Exit::Done)
 }
 
@@ -67,6 +85,10 @@ pub fn from_typed(question: &Question, line: &str) -> Option<Ruling> {
 
 pub fn prompt(dir: &RunDir, question: &Question) {
     ui::labelled(ui::Colour::Yellow, "\nQuestion", &summary::question(dir.id.as_str(), question));
-    let choices = if question.choices.is_empty() { "Your answer".to_owned() } else { format!("Type {}, and a reason if you like", question.choices.join(" or ")) };
+    let choices = if question.choices.is_empty() {
+        "Your answer".to_owned()
+    } else {
+        format!("Type {}, and a reason if you like", question.choices.join(" or "))
+    };
     ui::raw(&format!("{}: ", ui::paint(ui::Colour::Bold, &text::line(&choices, 1000))));
 }

@@ -23,7 +23,9 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
     }
     match Reader::open(&dir)?.outcome() {
         Some(outcome) => ui::out(format!("{} has ended {}.", dir.id, outcome.status)),
-        None => ui::out(format!("{} had done its work and is publishing its branch, which is too late to cancel.", dir.id)),
+        None => {
+            ui::out(format!("{} had done its work and is publishing its branch, which is too late to cancel.", dir.id))
+        }
     }
     Ok(Exit::Done)
 }

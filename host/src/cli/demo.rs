@@ -11,7 +11,8 @@ use crate::journal::Home;
 use crate::types::{Hint, problem};
 
 /// In shell and TAP, so that the demo needs nothing installed.
-const FILES: [(&str, &str); 2] = [("shop.sh", include_str!("demo/shop.sh")), ("tests/run.sh", include_str!("demo/tests.sh"))];
+const FILES: [(&str, &str); 2] =
+    [("shop.sh", include_str!("demo/shop.sh")), ("tests/run.sh", include_str!("demo/tests.sh"))];
 const TICKET: &str = "pages() drops the last page when it isn't full";
 
 #[derive(clap::Args)]
@@ -31,9 +32,13 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
     if repo.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(problem(format!("`{}` is not empty", repo.display()), "name a new folder, or none"));
     }
-    make(&repo).or_problem(format!("can't make a repository at `{}`", repo.display()), "name a folder that you may write")?;
+    make(&repo)
+        .or_problem(format!("can't make a repository at `{}`", repo.display()), "name a folder that you may write")?;
     let check = "sh tests/run.sh";
-    ui::say(format!("Made a repository with one failing test. Now, as you would type it:\n\n  remit run \"{TICKET}\" --repo {} --check \"{check}\"\n", repo.display()));
+    ui::say(format!(
+        "Made a repository with one failing test. Now, as you would type it:\n\n  remit run \"{TICKET}\" --repo {} --check \"{check}\"\n",
+        repo.display()
+    ));
     let team = TeamArgs { repo, check: vec![check.into()], role: args.role, ..TeamArgs::default() };
     run::run(home, run::Args { goal: Some(TICKET.into()), team, json: args.json, ..run::Args::default() }).await
 }

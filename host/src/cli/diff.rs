@@ -22,7 +22,16 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
     let (before, after) = match args.task {
         Some(id) => {
             let change = history.task(id).and_then(|task| task.change.as_ref());
-            workspace.sides(change.ok_or_else(|| problem(format!("{id} has no draft"), format!("`remit log {}` shows which tasks changed files", dir.id)))?.commit)?
+            workspace.sides(
+                change
+                    .ok_or_else(|| {
+                        problem(
+                            format!("{id} has no draft"),
+                            format!("`remit log {}` shows which tasks changed files", dir.id),
+                        )
+                    })?
+                    .commit,
+            )?
         }
         None => {
             let so_far = work::so_far(&header, &history, &workspace)?;

@@ -17,7 +17,10 @@ pub struct Args {
 pub fn run(home: &Home, args: &Args) -> Result<Exit> {
     let dir = home.find(&args.run)?;
     let opened = Reader::open(&dir)?.header()?.charter.seal.open(args.uri.trim());
-    let evidence = opened.or_problem(format!("that is not evidence of the run {}", dir.id), "copy the whole link, and name the run that gave it")?;
+    let evidence = opened.or_problem(
+        format!("that is not evidence of the run {}", dir.id),
+        "copy the whole link, and name the run that gave it",
+    )?;
     ui::say(evidence.place());
     ui::bytes(&evidence.cut(&Workspace::open(&dir.git()).evidence(&evidence)?));
     Ok(Exit::Done)

@@ -31,7 +31,9 @@ impl Signals {
 /// The lines that a person types. The channel closes at the end of input.
 fn typed_lines() -> mpsc::Receiver<String> {
     let (sender, lines) = mpsc::channel(1);
-    std::thread::spawn(move || std::io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.blocking_send(line)));
+    std::thread::spawn(move || {
+        std::io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.blocking_send(line))
+    });
     lines
 }
 
@@ -96,7 +98,11 @@ pub fn conclude(dir: &RunDir, json: bool) -> Result<Exit> {
         _ if json => ui::json(&summary::as_json(&header, &history)),
         Some(outcome) if outcome.output["items"].is_object() => {
             ui::out(survey::markdown(&header, &outcome.output));
-            let reason = if outcome.reason.is_empty() { String::new() } else { format!(" ({})", crate::types::text::line(&outcome.reason, 1000)) };
+            let reason = if outcome.reason.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", crate::types::text::line(&outcome.reason, 1000))
+            };
             ui::say(format!("\nThe survey ended {}{reason}. It took {}.", outcome.status, summary::took(&history)));
         }
         _ => {

@@ -23,7 +23,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let listed = |names: Vec<&str>| if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-    let mut packages: Vec<_> = manifest.wasi.iter().filter_map(|name| name.strip_prefix("wasi:")?.split('/').next()).collect();
+    let mut packages: Vec<_> =
+        manifest.wasi.iter().filter_map(|name| name.strip_prefix("wasi:")?.split('/').next()).collect();
     packages.dedup();
     ui::out(table(&[
         vec!["Digest".into(), manifest.digest.to_string()],

@@ -25,16 +25,24 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
     let dir = home.find(&args.run)?;
     if args.tasks {
         let history = History::read(&dir, Select::All)?.1;
-        if args.json { trace::rows(&history).for_each(|row| ui::json(&row)) } else { ui::out(trace::text(&history)) }
+        if args.json {
+            trace::rows(&history).for_each(|row| ui::json(&row))
+        } else {
+            ui::out(trace::text(&history))
+        }
         return Ok(Exit::Done);
     }
     Reader::open(&dir)?.read(Select::All, &[], |entry| {
         let lines = match &entry.record {
             _ if args.json => return Ok(events::as_json(&entry).iter().for_each(ui::json)),
-            Record::Header(header) => vec![format!("{} begins on {} with {}", dir.id, header.charter.base.short(), header.team_name)],
+            Record::Header(header) => {
+                vec![format!("{} begins on {} with {}", dir.id, header.charter.base.short(), header.team_name)]
+            }
             Record::Note(note) => vec![events::describe(note)],
             Record::Call(call) if args.calls || call.refusal().is_some() => vec![events::describe_call(call)],
-            Record::Log { agent, text } => text.lines().map(|line| format!("{agent} printed: {}", text::line(line, 400))).collect(),
+            Record::Log { agent, text } => {
+                text.lines().map(|line| format!("{agent} printed: {}", text::line(line, 400))).collect()
+            }
             _ => Vec::new(),
         };
         lines.iter().for_each(|line| ui::out(format!("{:>7} {line}", elapsed(entry.at))));

@@ -30,10 +30,18 @@ impl Progress {
 
     pub fn take(&mut self, at: Millis, note: Note) {
         self.clock = (at, Instant::now());
-        let minor = |task| self.history.tasks.len() > MANY_TASKS && self.history.task(task).is_some_and(|task| task.depth > 1);
+        let minor =
+            |task| self.history.tasks.len() > MANY_TASKS && self.history.task(task).is_some_and(|task| task.depth > 1);
         let shown = match &note {
-            Note::AttemptFailed { .. } | Note::Reviewed { .. } | Note::Landed { .. } | Note::Refused { .. } | Note::Ruled { .. } | Note::Swapped { .. } => true,
-            Note::Awarded { agent, .. } | Note::Progress { agent, .. } | Note::Drafted { agent, .. } => !self.live && !minor(agent.task),
+            Note::AttemptFailed { .. }
+            | Note::Reviewed { .. }
+            | Note::Landed { .. }
+            | Note::Refused { .. }
+            | Note::Ruled { .. }
+            | Note::Swapped { .. } => true,
+            Note::Awarded { agent, .. } | Note::Progress { agent, .. } | Note::Drafted { agent, .. } => {
+                !self.live && !minor(agent.task)
+            }
             Note::Ended { task, status, .. } => !self.live && *status != Status::Failed && !minor(*task),
             _ => false,
         };
@@ -77,7 +85,8 @@ impl Progress {
         if !self.live || self.held.is_some() {
             return;
         }
-        let size = rustix::termios::tcgetwinsize(std::io::stderr()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0);
+        let size =
+            rustix::termios::tcgetwinsize(std::io::stderr()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0);
         let (columns, rows) = size.map_or((80, 24), |size| (usize::from(size.ws_col), usize::from(size.ws_row)));
         if self.history.outcome.is_none() {
             self.history.now = self.clock.0 + self.clock.1.elapsed().as_millis() as Millis;
@@ -92,25 +101,57 @@ impl Progress {
         let history = &self.history;
         let mut tasks = history.in_tree_order();
         if tasks.len() > rows {
-            tasks.retain(|task| task.depth == 0 || task.state() == "working" || task.ending.as_ref().is_some_and(|ending| ending.status == Status::Failed));
+            tasks.retain(|task| {
+                task.depth == 0
+                    || task.state() == "working"
+                    || task.ending.as_ref().is_some_and(|ending| ending.status == Status::Failed)
+            });
             tasks.truncate(rows);
         }
-        let names: Vec<_> = tasks.iter().map(|task| format!("{}{} {}", "  ".repeat(task.depth), task.id, if task.role().is_empty() { &task.job } else { task.role() })).collect();
+        let names: Vec<_> = tasks
+            .iter()
+            .map(|task| {
+                format!(
+                    "{}{} {}",
+                    "  ".repeat(task.depth),
+                    task.id,
+                    if task.role().is_empty() { &task.job } else { task.role() }
+                )
+            })
+            .collect();
         let width = names.iter().map(String::len).max().unwrap_or(0);
         let mut lines = Vec::new();
         for (task, name) in tasks.iter().zip(names) {
             let (mark, colour, detail) = match &task.ending {
                 Some(ending) if ending.status.is_success() => ('✓', Colour::Green, task.goal.as_str()),
                 Some(ending) => ('✗', Colour::Red, ending.reason.as_str()),
-                None if task.state() == "working" => (['◐', '◓', '◑', '◒'][(history.now / 200 % 4) as usize], Colour::Cyan, task.step.as_deref().unwrap_or(&task.goal)),
+                None if task.state() == "working" => (
+                    ['◐', '◓', '◑', '◒'][(history.now / 200 % 4) as usize],
+                    Colour::Cyan,
+                    task.step.as_deref().unwrap_or(&task.goal),
+                ),
                 None => ('·', Colour::Dim, task.goal.as_str()),
             };
-            let tokens = if history.usage().tokens() == 0 { String::new() } else { format!("{:>9} ", grouped(task.usage.tokens())) };
-            let row = format!("{name:<width$}  {:<9} {:>7} {tokens} {}", task.state(), elapsed(task.latency(history.now)), text::line(detail, columns));
+            let tokens = if history.usage().tokens() == 0 {
+                String::new()
+            } else {
+                format!("{:>9} ", grouped(task.usage.tokens()))
+            };
+            let row = format!(
+                "{name:<width$}  {:<9} {:>7} {tokens} {}",
+                task.state(),
+                elapsed(task.latency(history.now)),
+                text::line(detail, columns)
+            );
             lines.push(format!("{} {}\n", paint(colour, &mark.to_string()), fitted(&row, columns.saturating_sub(2))));
         }
         let ended = history.tasks.iter().filter(|task| task.ending.is_some()).count();
-        lines.extend(history.outcome.is_none().then(|| format!("{}\n", paint(Colour::Dim, &fitted(&format!("  {}; {ended} ended", summary::took(history)), columns)))));
+        lines.extend(history.outcome.is_none().then(|| {
+            format!(
+                "{}\n",
+                paint(Colour::Dim, &fitted(&format!("  {}; {ended} ended", summary::took(history)), columns))
+            )
+        }));
         lines
     }
 }

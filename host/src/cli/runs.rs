@@ -16,7 +16,9 @@ pub struct Args {
 }
 
 pub fn run(home: &Home, args: &Args) -> Result<Exit> {
-    let describe = |dir: &RunDir| row(dir).unwrap_or_else(|error| json!({ "run": dir.id, "status": "unreadable", "goal": error.to_string() }));
+    let describe = |dir: &RunDir| {
+        row(dir).unwrap_or_else(|error| json!({ "run": dir.id, "status": "unreadable", "goal": error.to_string() }))
+    };
     let runs: Vec<_> = home.runs().iter().rev().map(describe).collect();
     if args.json {
         ui::json(&Value::Array(runs));
@@ -24,7 +26,11 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
         ui::out("No runs yet. Start one with `remit demo` or `remit run`.");
     } else {
         let mut rows = vec![["RUN", "STATUS", "GOAL", "BRANCH"].map(String::from).to_vec()];
-        rows.extend(runs.iter().map(|run| ["run", "status", "goal", "branch"].map(|key| text::line(run[key].as_str().unwrap_or_default(), 60)).to_vec()));
+        rows.extend(runs.iter().map(|run| {
+            ["run", "status", "goal", "branch"]
+                .map(|key| text::line(run[key].as_str().unwrap_or_default(), 60))
+                .to_vec()
+        }));
         ui::out(table(&rows));
     }
     Ok(Exit::Done)
@@ -40,5 +46,7 @@ fn row(dir: &RunDir) -> Result<Value> {
         None => json!("stopped"),
     };
     let branch = outcome.and_then(|outcome| outcome.published).map(|published| published.branch);
-    Ok(json!({ "run": dir.id, "status": status, "goal": header.charter.goal, "branch": branch, "repo": header.root.to_string_lossy() }))
+    Ok(
+        json!({ "run": dir.id, "status": status, "goal": header.charter.goal, "branch": branch, "repo": header.root.to_string_lossy() }),
+    )
 }

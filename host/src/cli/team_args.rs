@@ -32,7 +32,9 @@ pub struct TeamArgs {
 
 pub fn assignment(given: &str) -> Result<(String, String), String> {
     let parts = given.split_once('=').map(|(name, component)| (name.trim().to_owned(), component.trim().to_owned()));
-    parts.filter(|(name, component)| !name.is_empty() && !component.is_empty()).ok_or_else(|| "write it like verifier=./strict.wasm".to_owned())
+    parts
+        .filter(|(name, component)| !name.is_empty() && !component.is_empty())
+        .ok_or_else(|| "write it like verifier=./strict.wasm".to_owned())
 }
 
 pub struct Chosen {
@@ -52,7 +54,9 @@ impl TeamArgs {
         };
         for (name, component) in &self.role {
             let known = text::list(file.spec.roles.keys());
-            let role = file.spec.roles.get_mut(name).ok_or_else(|| problem(format!("the team has no role `{name}`"), format!("`--role` takes one of {known}")))?;
+            let role = file.spec.roles.get_mut(name).ok_or_else(|| {
+                problem(format!("the team has no role `{name}`"), format!("`--role` takes one of {known}"))
+            })?;
             role.component = Some(component.clone());
         }
         if !self.check.is_empty() {
@@ -66,14 +70,19 @@ pub fn named(name: &str) -> Result<TeamFile> {
     match TeamFile::builtin(name) {
         Some(file) => file,
         None if Path::new(name).exists() || name.contains(['/', '.']) => TeamFile::read(Path::new(name)),
-        None => Err(problem(format!("no team is called `{name}`"), format!("name a team file, or one of {}", builtin::names(builtin::TEAMS)))),
+        None => Err(problem(
+            format!("no team is called `{name}`"),
+            format!("name a team file, or one of {}", builtin::names(builtin::TEAMS)),
+        )),
     }
 }
 
 /// These commands take the place of the file's checks.
 pub fn set_checks(file: &mut TeamFile, commands: &[String]) {
     let name = |index: usize| if index == 0 { "tests".to_owned() } else { format!("tests-{}", index + 1) };
-    let check = |(index, command): (usize, &String)| (name(index), CheckSpec { command: Some(command.clone()), ..CheckSpec::default() });
+    let check = |(index, command): (usize, &String)| {
+        (name(index), CheckSpec { command: Some(command.clone()), ..CheckSpec::default() })
+    };
     file.spec.checks = commands.iter().enumerate().map(check).collect();
 }
 
@@ -92,7 +101,9 @@ impl Chosen {
 /// A team that names no commands lets the roles that hold `exec` run its checks, as `dev-NAME`.
 pub fn lend_checks(file: &mut TeamFile) {
     let spec = &mut file.spec;
-    if spec.commands.is_empty() && spec.roles.values().any(|role| role.tools.as_ref().is_some_and(|tools| tools.names(Tool::Exec))) {
+    if spec.commands.is_empty()
+        && spec.roles.values().any(|role| role.tools.as_ref().is_some_and(|tools| tools.names(Tool::Exec)))
+    {
         let lend = |(name, check): (&String, &CheckSpec)| {
             let CheckSpec { command, report, cwd, timeout, .. } = check.clone();
             (format!("dev-{name}"), CommandSpec { command, report, cwd, timeout, args: Some(true), about: None })

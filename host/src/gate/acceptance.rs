@@ -37,7 +37,9 @@ impl Acceptance {
     /// From now on results are journaled, starting with those that came before the journal.
     pub fn keep_in(&self, journal: &Journal) {
         for (key, cell) in lock(&self.known).iter() {
-            cell.get().into_iter().for_each(|outcome| journal.record(Record::Checked { key: *key, result: json::value(outcome) }));
+            cell.get()
+                .into_iter()
+                .for_each(|outcome| journal.record(Record::Checked { key: *key, result: json::value(outcome) }));
         }
         self.journal.get_or_init(|| journal.clone());
     }
@@ -77,7 +79,10 @@ impl Acceptance {
         let cell = lock(&self.known).entry(key).or_default().clone();
         let outcome = cell.get_or_try_init(|| async {
             let outcome = self.run_with_retries(check, tree).await?;
-            self.journal.get().into_iter().for_each(|journal| journal.record(Record::Checked { key, result: json::value(&outcome) }));
+            self.journal
+                .get()
+                .into_iter()
+                .for_each(|journal| journal.record(Record::Checked { key, result: json::value(&outcome) }));
             anyhow::Ok(Arc::new(outcome))
         });
         outcome.await.cloned()

@@ -23,7 +23,8 @@ pub struct Baseline {
 pub(super) fn names(wanted: &str, test: &str) -> bool {
     let wanted = wanted.trim();
     let starts = |at: usize| at == 0 || ["::", ".", " > ", "/"].iter().any(|joint| test[..at].ends_with(joint));
-    let ends = |rest: &str| rest.is_empty() || ["::", ".", " > ", "/", "[", " (#"].iter().any(|joint| rest.starts_with(joint));
+    let ends =
+        |rest: &str| rest.is_empty() || ["::", ".", " > ", "/", "[", " (#"].iter().any(|joint| rest.starts_with(joint));
     !wanted.is_empty() && test.match_indices(wanted).any(|(at, _)| starts(at) && ends(&test[at + wanted.len()..]))
 }
 
@@ -38,7 +39,14 @@ fn excused(check: &CheckSpec, base: &Outcome, must_pass: &[String]) -> BTreeSet<
 impl Gate {
     pub(super) async fn excused(&self, name: &str) -> Result<BTreeSet<String>> {
         let base = self.acceptance.run(name, self.acceptance.base).await?;
-        Ok(self.acceptance.team.spec.checks.get(name).map(|check| excused(check, &base, &self.header.must_pass)).unwrap_or_default())
+        Ok(self
+            .acceptance
+            .team
+            .spec
+            .checks
+            .get(name)
+            .map(|check| excused(check, &base, &self.header.must_pass))
+            .unwrap_or_default())
     }
 }
 
@@ -56,7 +64,8 @@ impl Acceptance {
         let all_named = all.iter().all(|base| base.outcome.with_state(|state| state == State::Broken).next().is_none());
         if let Some(unknown) = must_pass.iter().find(|wanted| all_named && !tests().any(|test| names(wanted, test))) {
             let red = text::list(all.iter().flat_map(|base| base.outcome.with_state(State::is_red)));
-            let message = format!("`--must-pass` names `{}`, and the checks ran no such test", text::clip(unknown, 200));
+            let message =
+                format!("`--must-pass` names `{}`, and the checks ran no such test", text::clip(unknown, 200));
             return Err(problem(message, format!("name a test as its runner does; those that fail are {red}")));
         }
         Ok(all)
@@ -69,11 +78,14 @@ impl Acceptance {
             let open = self.workspace.is_open_to(self.base, name, &role.grant.sight)?;
             let mut checks = Vec::new();
             for Baseline { name, command, outcome, excused } in all {
-                let failing: Vec<_> = outcome.with_state(State::is_red).filter(|test| !excused.contains(*test)).take(1000).collect();
+                let failing: Vec<_> =
+                    outcome.with_state(State::is_red).filter(|test| !excused.contains(*test)).take(1000).collect();
                 let mut told = json!({ "name": name, "command": command, "failing": failing, "excused": Vec::from_iter(excused.iter().take(1000)) });
                 if open && !failing.is_empty() {
                     let source = Source::Output { command: name.clone(), tree: self.base };
-                    told["uri"] = seal.mint(&Evidence { source, object: self.workspace.store(outcome.text.as_bytes())?, lines: None }).into();
+                    told["uri"] = seal
+                        .mint(&Evidence { source, object: self.workspace.store(outcome.text.as_bytes())?, lines: None })
+                        .into();
                     told["output"] = text::head_and_tail(&outcome.text, OUTPUT_BYTES).into();
                 }
                 checks.push(told);
@@ -89,17 +101,28 @@ fn check_it_ran(command: &str, outcome: &Outcome) -> Result<()> {
     let said = |words: &[&str]| words.iter().any(|words| outcome.text.contains(words));
     let no_runner = outcome.text.lines().any(|line| line.contains(": No module named ") && !line.contains("Error:"));
     let (fault, hint) = match outcome.exit_code {
-        _ if outcome.reported && outcome.tests.keys().all(|test| test == EXIT) && !outcome.timed_out && !said(&["rror"]) => {
+        _ if outcome.reported
+            && outcome.tests.keys().all(|test| test == EXIT)
+            && !outcome.timed_out
+            && !said(&["rror"]) =>
+        {
             ("ran no tests", "check the command, and that the tests are committed")
         }
         _ if outcome.reported => return Ok(()),
         Some(0) => return Ok(()),
-        _ if matches!(outcome.exit_code, Some(126 | 127)) || no_runner || said(&["Missing script", "No rule to make target"]) => {
-            ("can't start in the sandbox", "install the runner, or name its folder under `read` or `carry` in [sandbox]")
+        _ if matches!(outcome.exit_code, Some(126 | 127))
+            || no_runner
+            || said(&["Missing script", "No rule to make target"]) =>
+        {
+            (
+                "can't start in the sandbox",
+                "install the runner, or name its folder under `read` or `carry` in [sandbox]",
+            )
         }
-        _ if said(&["--offline was specified", "offline mode (", "GOPROXY=off", "failed to download"]) => {
-            ("needs dependencies that aren't on this machine, and has no network", "run it once yourself, so that they are fetched")
-        }
+        _ if said(&["--offline was specified", "offline mode (", "GOPROXY=off", "failed to download"]) => (
+            "needs dependencies that aren't on this machine, and has no network",
+            "run it once yourself, so that they are fetched",
+        ),
         _ if said(&["error: unrecognized arguments", "file or directory not found", "could not find `Cargo.toml`"]) => {
             ("was refused by its runner", "mend the command; it runs at the top of the repository")
         }
@@ -116,7 +139,11 @@ mod tests {
     #[test]
     fn a_test_is_named_by_whole_parts() {
         let test = "tests/test_cart.py::TestCart::test_total[2]";
-        assert!([test, "test_total", "TestCart::test_total", "tests/test_cart.py", " test_cart.py "].iter().all(|name| names(name, test)));
+        assert!(
+            [test, "test_total", "TestCart::test_total", "tests/test_cart.py", " test_cart.py "]
+                .iter()
+                .all(|name| names(name, test))
+        );
         assert!(!["test_tot", "total", "Cart", ""].iter().any(|name| names(name, test)));
     }
 }

@@ -37,11 +37,16 @@ impl Gate {
             found.excused.extend(now.with_state(State::is_red).cloned().map(named));
             found.flaky.extend(base.flaky.iter().chain(&now.flaky).cloned());
         }
-        let flaky = closing.landed.iter().flat_map(|landed| landed.checks.as_object()).flat_map(|checks| checks.values());
+        let flaky =
+            closing.landed.iter().flat_map(|landed| landed.checks.as_object()).flat_map(|checks| checks.values());
         found.flaky.extend(flaky.flat_map(|check| crate::types::json::strings(&check["flaky"])).map(str::to_owned));
         found.flaky.sort();
         found.flaky.dedup();
-        Ok(if unmet.is_empty() { Ok(found) } else { Err(format!("`--must-pass` names {}, and no such test passes", text::list(unmet))) })
+        Ok(if unmet.is_empty() {
+            Ok(found)
+        } else {
+            Err(format!("`--must-pass` names {}, and no such test passes", text::list(unmet)))
+        })
     }
 
     /// An error leaves the run open, so that `resume` can publish it once the cause is mended.
@@ -56,9 +61,16 @@ impl Gate {
         }
         let anchor = self.journal.sync().await?;
         let commit = workspace.with_trailer(closing.head, &format!("Remit-Journal: {} {}", anchor.seq, anchor.hash))?;
-        let (root, branch, mark) = (self.header.root.clone(), format!("remit/{}{}", slug(&self.header.charter.goal), run.salt()), format!("Remit-Run: {run}"));
+        let (root, branch, mark) = (
+            self.header.root.clone(),
+            format!("remit/{}{}", slug(&self.header.charter.goal), run.salt()),
+            format!("Remit-Run: {run}"),
+        );
         let published = workspace.off_thread(move |workspace| workspace.publish(&root, commit, &branch, &mark)).await;
-        let (branch, commit) = published.or_problem("the work is done, but its branch can't be made", format!("mend that, then `remit resume {run}`"))?;
+        let (branch, commit) = published.or_problem(
+            "the work is done, but its branch can't be made",
+            format!("mend that, then `remit resume {run}`"),
+        )?;
         Ok(Ok(Published { branch, commit, ..found }))
     }
 }
@@ -66,7 +78,8 @@ impl Gate {
 /// The goal's first words, each followed by a dash.
 fn slug(goal: &str) -> String {
     use unicode_normalization::UnicodeNormalization;
-    let plain: String = goal.lines().next().unwrap_or_default().nfkd().filter(|c| c.is_ascii() && *c != '\'').take(200).collect();
+    let plain: String =
+        goal.lines().next().unwrap_or_default().nfkd().filter(|c| c.is_ascii() && *c != '\'').take(200).collect();
     let mut slug = String::new();
     for word in plain.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
         if slug.len() + word.len() > 40 {

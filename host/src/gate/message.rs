@@ -10,14 +10,21 @@ const WIDTH: usize = 72;
 
 pub fn write(header: &Header, approval: &Approval, judged: &[Judged]) -> String {
     let said = |key: &str| approval.output[key].as_str().filter(|text| !text.trim().is_empty());
-    let title = said("title").or_else(|| approval.goal.lines().find(|line| !line.trim().is_empty())).unwrap_or("Change");
+    let title =
+        said("title").or_else(|| approval.goal.lines().find(|line| !line.trim().is_empty())).unwrap_or("Change");
     let mut paragraphs = vec![harmless(&text::line(title.trim_start_matches(['#', ' ']), WIDTH - 1))];
     paragraphs.extend(["root_cause", "summary"].into_iter().filter_map(said).map(wrap));
-    let green: Vec<_> = judged.iter().filter(|check| check.outcome.reported).flat_map(|check| &check.turned_green).collect();
+    let green: Vec<_> =
+        judged.iter().filter(|check| check.outcome.reported).flat_map(|check| &check.turned_green).collect();
     paragraphs.extend((!green.is_empty()).then(|| wrap(&format!("Turns green: {}.", text::list(green)))));
 
-    let mut trailers = vec![format!("Remit-Run: {}", header.charter.run), format!("Remit-Author: {} {}", approval.author, approval.author_digest)];
-    trailers.extend(approval.approvals.iter().map(|review| format!("Remit-Approved-By: {} {}", review.role, review.digest)));
+    let mut trailers = vec![
+        format!("Remit-Run: {}", header.charter.run),
+        format!("Remit-Author: {} {}", approval.author, approval.author_digest),
+    ];
+    trailers.extend(
+        approval.approvals.iter().map(|review| format!("Remit-Approved-By: {} {}", review.role, review.digest)),
+    );
     trailers.extend(approval.consent.iter().map(|person| format!("Remit-Allowed-By: {}", text::line(person, 100))));
     trailers.extend(judged.iter().map(|check| {
         let count = |wanted: fn(State) -> bool| check.outcome.with_state(wanted).count();
@@ -46,5 +53,9 @@ fn wrap(prose: &str) -> String {
 /// Quotes a line that git or a reader would take for a trailer, or for the start of a patch.
 fn harmless(line: &str) -> String {
     let key = line.split_once(':').map(|(key, _)| key.trim()).filter(|key| key.contains('-') && !key.contains(' '));
-    if key.is_some() || ["---", "diff -", "Index: "].iter().any(|start| line.starts_with(start)) { format!("> {line}") } else { line.to_owned() }
+    if key.is_some() || ["---", "diff -", "Index: "].iter().any(|start| line.starts_with(start)) {
+        format!("> {line}")
+    } else {
+        line.to_owned()
+    }
 }

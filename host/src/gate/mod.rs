@@ -101,7 +101,11 @@ impl Gate {
     fn in_conflict(&self, approval: &Approval, merged: &crate::workspace::Merged) -> Result<Option<Refused>> {
         let (reason, paths) = if merged.conflicts.is_empty() {
             let (before, after) = self.workspace().sides(approval.change.commit)?;
-            let marked = self.workspace().lines(before, after)?.into_iter().filter(|file| file.added.iter().any(|line| line == "<<<<<<< head"));
+            let marked = self
+                .workspace()
+                .lines(before, after)?
+                .into_iter()
+                .filter(|file| file.added.iter().any(|line| line == "<<<<<<< head"));
             ("it still has conflict markers in", marked.map(|file| file.path).collect())
         } else {
             ("it conflicts with what has landed, in", merged.conflicts.clone())
@@ -111,7 +115,14 @@ impl Gate {
     }
 
     /// Runs the checks that concern `paths` on both trees, as the author may see them, and compares.
-    pub async fn judge(&self, author: &str, before: ObjectId, after: ObjectId, paths: &[String], reproduction: bool) -> Result<Vec<Judged>> {
+    pub async fn judge(
+        &self,
+        author: &str,
+        before: ObjectId,
+        after: ObjectId,
+        paths: &[String],
+        reproduction: bool,
+    ) -> Result<Vec<Judged>> {
         let (before, after) = (self.acceptance.seen_by(before, author)?, self.acceptance.seen_by(after, author)?);
         let mut judged = Vec::new();
         for name in self.acceptance.concerning(paths) {
@@ -127,7 +138,10 @@ fn red(judged: &[Judged], reproduction: bool) -> Option<Refused> {
     if let Some(check) = judged.iter().find(|check| !check.faults.is_empty()) {
         let reason = format!("the check `{}` is red on the merged tree: {}", check.name, check.faults.join("; "));
         let output = text::head_and_tail(&check.outcome.text, OUTPUT_BYTES);
-        return Some(Refused::new("tests", reason).with(json!({ "name": check.name, "tests": check.detail(), "output": output })));
+        return Some(
+            Refused::new("tests", reason)
+                .with(json!({ "name": check.name, "tests": check.detail(), "output": output })),
+        );
     }
     let shows_nothing = reproduction && judged.iter().all(|check| check.reproductions.is_empty());
     shows_nothing.then(|| Refused::new("reproduction", "it was ordered as a reproduction, but adds no test that fails"))

@@ -11,13 +11,17 @@ use crate::workspace::File;
 
 impl Gate {
     /// Every protected path is put back, not only this change's: an earlier one may have laid the ground.
-    fn with_old_tests(&self, tree: ObjectId, landed: &[Landed]) -> Result<ObjectId> {
+    fn with_old_tests(&self, tree: ObjectId, standing: &[&Landed]) -> Result<ObjectId> {
         let workspace = self.workspace();
         let base = workspace.tree_of(self.header.charter.base)?;
         let (mut gone, mut files) = (Vec::new(), Vec::<File>::new());
-        for path in workspace.deltas(base, tree)?.iter().map(|delta| delta.name()).filter(|path| self.acceptance.team.protect.matches(path)) {
-            // What a person allowed is the test from then on.
-            let allowed = landed.iter().rfind(|landed| landed.consent.is_some() && landed.paths.contains(&path));
+        for path in workspace
+            .deltas(base, tree)?
+            .iter()
+            .map(|delta| delta.name())
+            .filter(|path| self.acceptance.team.protect.matches(path))
+        {
+            let allowed = standing.iter().rfind(|landed| landed.paths.contains(&path));
             match workspace.entry(allowed.map_or(Ok(base), |landed| workspace.tree_of(landed.commit))?, &path)? {
                 Some(file) if file.mode != crate::workspace::Mode::Folder => files.push(file),
                 _ => gone.push(path),
@@ -27,24 +31,47 @@ impl Gate {
     }
 
     /// Finds the tests that pass only as the team rewrote them, or only beside the files that it added.
-    pub(super) async fn only_its_own_tests_pass(&self, approval: &Approval, merged: ObjectId, judged: &[Judged]) -> Result<Option<Refused>> {
-        let restored = self.with_old_tests(merged, &approval.closing.landed)?;
+    pub(super) async fn only_its_own_tests_pass(
+        &self,
+        approval: &Approval,
+        merged: ObjectId,
+        judged: &[Judged],
+    ) -> Result<Option<Refused>> {
+        // What a person allowed is the test from then on. A reproduction is held to as well, but in a run of
+        // its own, as nobody has vouched for what else its files do.
+        let landed = || approval.closing.landed.iter();
+        let allowed: Vec<_> = landed().filter(|landed| landed.consent.is_some()).collect();
+        let reproduces = |landed: &Landed| landed.reproductions.values().any(|tests| !tests.is_empty());
+        let ordered: Vec<_> = landed().filter(|landed| landed.consent.is_some() || reproduces(landed)).collect();
+        match self.against_old_tests(approval, merged, judged, &allowed).await? {
+            None if ordered.len() > allowed.len() => self.against_old_tests(approval, merged, judged, &ordered).await,
+            found => Ok(found),
+        }
+    }
+
+    async fn against_old_tests(&self, approval: &Approval, merged: ObjectId, judged: &[Judged], standing: &[&Landed]) -> Result<Option<Refused>> {
+        let restored = self.with_old_tests(merged, standing)?;
         if restored == merged {
             return Ok(None);
         }
-        let head = self.with_old_tests(self.workspace().tree_of(approval.closing.head)?, &approval.closing.landed)?;
-        let (head, restored) = (self.acceptance.seen_by(head, &approval.author)?, self.acceptance.seen_by(restored, &approval.author)?);
+        let head = self.with_old_tests(self.workspace().tree_of(approval.closing.head)?, standing)?;
+        let (head, restored) =
+            (self.acceptance.seen_by(head, &approval.author)?, self.acceptance.seen_by(restored, &approval.author)?);
         for own in judged {
-            let (before, old) = (self.acceptance.run(&own.name, head).await?, self.acceptance.run(&own.name, restored).await?);
+            let (before, old) =
+                (self.acceptance.run(&own.name, head).await?, self.acceptance.run(&own.name, restored).await?);
             let red_here = |test: &String| own.outcome.tests.get(test).is_some_and(|state| state.is_red());
             // A base with no tests is red for that reason alone.
             let had_tests = |test: &&String| *test != crate::checks::EXIT || !old.reported || old.tests.len() > 1;
             let only_red_there = old.with_state(State::is_red).filter(|test| !red_here(test)).filter(had_tests);
-            let lost = before.with_state(|state| state == State::Passed).filter(|test| old.tests.get(*test).is_none_or(|state| *state == State::Skipped));
+            let lost = before
+                .with_state(|state| state == State::Passed)
+                .filter(|test| old.tests.get(*test).is_none_or(|state| *state == State::Skipped));
             let tests: Vec<_> = only_red_there.chain(lost.filter(|test| !red_here(test))).collect();
             if !tests.is_empty() {
                 let reason = format!("with the tests as they were, these don't pass: {}", text::list(&tests));
-                let detail = json!({ "name": own.name, "tests": tests, "output": text::head_and_tail(&old.text, OUTPUT_BYTES) });
+                let detail =
+                    json!({ "name": own.name, "tests": tests, "output": text::head_and_tail(&old.text, OUTPUT_BYTES) });
                 return Ok(Some(Refused::new("protected", reason).with(detail)));
             }
         }

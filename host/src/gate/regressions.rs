@@ -24,7 +24,14 @@ pub struct Judged {
 }
 
 impl Judged {
-    pub fn new(name: &str, tree: ObjectId, before: &Outcome, after: Arc<Outcome>, reproduction: bool, excused: &BTreeSet<String>) -> Self {
+    pub fn new(
+        name: &str,
+        tree: ObjectId,
+        before: &Outcome,
+        after: Arc<Outcome>,
+        reproduction: bool,
+        excused: &BTreeSet<String>,
+    ) -> Self {
         let (mut broke, mut skipped, mut vanished) = (Vec::new(), Vec::new(), Vec::new());
         for (test, old) in before.tests.iter().filter(|(test, _)| *test != EXIT) {
             match (old, after.tests.get(test)) {
@@ -36,7 +43,8 @@ impl Judged {
         }
         let was_broken = before.with_state(|state| state == State::Broken).count();
         let is_broken = after.with_state(|state| state == State::Broken).count();
-        let (mut new_red, mut turned_green, mut added, mut still_red) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut new_red, mut turned_green, mut added, mut still_red) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (test, state) in &after.tests {
             let list = match (before.tests.get(test), state) {
                 (Some(old), State::Passed) if old.is_red() => &mut turned_green,
@@ -56,7 +64,11 @@ impl Judged {
         let mut faults = Vec::new();
         if after.timed_out {
             faults.push("it timed out".to_owned());
-        } else if !after.reported && after.tests.get(EXIT) == Some(&State::Broken) && !reproduction && !excused.contains(EXIT) {
+        } else if !after.reported
+            && after.tests.get(EXIT) == Some(&State::Broken)
+            && !reproduction
+            && !excused.contains(EXIT)
+        {
             faults.push(match after.exit_code {
                 Some(0) => "it exited with 0 before it had reported on the tests".to_owned(),
                 Some(code) => format!("it exited with {code} and reported no tests"),
@@ -66,8 +78,18 @@ impl Judged {
         } else if before.reported && !after.reported {
             faults.push("it no longer reports on its tests".to_owned());
         }
-        let kinds = [("no longer pass", broke), ("are now skipped", skipped), ("have vanished", vanished), ("are new and fail", new_red.iter().collect())];
-        faults.extend(kinds.iter().filter(|(_, tests)| !tests.is_empty()).map(|(fault, tests)| format!("these {fault}: {}", text::list(tests))));
+        let kinds = [
+            ("no longer pass", broke),
+            ("are now skipped", skipped),
+            ("have vanished", vanished),
+            ("are new and fail", new_red.iter().collect()),
+        ];
+        faults.extend(
+            kinds
+                .iter()
+                .filter(|(_, tests)| !tests.is_empty())
+                .map(|(fault, tests)| format!("these {fault}: {}", text::list(tests))),
+        );
         Self { name: name.to_owned(), tree, outcome: after, faults, turned_green, added, still_red, reproductions }
     }
 

@@ -43,7 +43,12 @@ impl Side {
 }
 
 /// The touch points between a change and `landed`, which are the commits up to `head`.
-pub fn touch_points(workspace: &Workspace, change: &Change, head: ObjectId, landed: &[Landed]) -> Result<BTreeSet<Point>> {
+pub fn touch_points(
+    workspace: &Workspace,
+    change: &Change,
+    head: ObjectId,
+    landed: &[Landed],
+) -> Result<BTreeSet<Point>> {
     let landed: Vec<_> = landed.iter().filter(|landed| !landed.paths.is_empty()).collect();
     let mut points = BTreeSet::new();
     if landed.is_empty() {
@@ -53,15 +58,26 @@ pub fn touch_points(workspace: &Workspace, change: &Change, head: ObjectId, land
     let since = landed.iter().position(|landed| landed.commit == change.base).map_or(0, |at| at + 1);
     for (index, other) in landed.iter().enumerate() {
         let task = other.task.map(|task| task.to_string()).unwrap_or_default();
-        let mut add = |kind, name, paths, note| drop(points.insert(Point { kind, task: task.clone(), name, paths, note }));
+        let mut add =
+            |kind, name, paths, note| _ = points.insert(Point { kind, task: task.clone(), name, paths, note });
         for path in other.paths.iter().filter(|path| index >= since && change.read.contains(path)) {
-            add("changed-since-read", None, vec![path.clone()], format!("the author read `{path}`, which {task} has since changed"));
+            add(
+                "changed-since-read",
+                None,
+                vec![path.clone()],
+                format!("the author read `{path}`, which {task} has since changed"),
+            );
         }
         // Also for work before the change's base: a revision can still hold a name that has gone.
         let theirs = Side::of(workspace, other.commit)?;
         for (remover, user, who) in [(&own, &theirs, "this change"), (&theirs, &own, task.as_str())] {
             for (name, path) in stale_names(workspace, remover, user, merged)? {
-                add("stale-name", Some(name.clone()), vec![path.clone()], format!("`{path}` uses `{name}`, which {who} removes"));
+                add(
+                    "stale-name",
+                    Some(name.clone()),
+                    vec![path.clone()],
+                    format!("`{path}` uses `{name}`, which {who} removes"),
+                );
             }
         }
         for (name, paths) in twins(workspace, &own, &theirs, merged)? {
@@ -83,12 +99,18 @@ fn is_document(path: &str) -> bool {
 
 fn text_at(workspace: &Workspace, tree: ObjectId, path: &str) -> Result<String> {
     let file = workspace.entry(tree, path)?.filter(|file| file.mode.is_file());
-    Ok(file.and_then(|file| workspace.blob(file.object).ok()).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).unwrap_or_default())
+    Ok(file
+        .and_then(|file| workspace.blob(file.object).ok())
+        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+        .unwrap_or_default())
 }
 
 fn defined(line: &str) -> Option<&str> {
     let start: Vec<_> = words(line.split('(').next()?).take(5).collect();
-    let at = start.iter().position(|word| DEFINERS.contains(word)).filter(|_| !line.trim_start().starts_with(['#', '/', '*', '"']))?;
+    let at = start
+        .iter()
+        .position(|word| DEFINERS.contains(word))
+        .filter(|_| !line.trim_start().starts_with(['#', '/', '*', '"']))?;
     start.get(at + 1).copied()
 }
 
@@ -96,13 +118,21 @@ fn defined(line: &str) -> Option<&str> {
 fn stale_names(workspace: &Workspace, remover: &Side, user: &Side, merged: ObjectId) -> Result<Vec<(String, String)>> {
     let code = || remover.files.iter().filter(|file| !is_document(&file.path));
     // A plain word could be prose, unless the removed line defined it.
-    let looks_like_a_name = |word: &&str| word.len() > 2 && (word.contains('_') || word.chars().skip(1).any(char::is_uppercase));
-    let removed = code().flat_map(|file| &file.removed).flat_map(|line| words(line).filter(looks_like_a_name).chain(defined(line)));
+    let looks_like_a_name =
+        |word: &&str| word.len() > 2 && (word.contains('_') || word.chars().skip(1).any(char::is_uppercase));
+    let removed = code()
+        .flat_map(|file| &file.removed)
+        .flat_map(|line| words(line).filter(looks_like_a_name).chain(defined(line)));
     let kept: BTreeSet<_> = code().flat_map(|file| &file.added).flat_map(|line| words(line)).collect();
     let removed: BTreeSet<_> = removed.filter(|name| !kept.contains(name)).collect();
-    let used = user.files.iter().flat_map(|file| file.added.iter().flat_map(|line| words(line)).map(move |word| (word, &file.path)));
+    let used = user
+        .files
+        .iter()
+        .flat_map(|file| file.added.iter().flat_map(|line| words(line)).map(move |word| (word, &file.path)));
     let mut stale = Vec::new();
-    for (name, path) in used.filter(|(word, _)| removed.contains(word)).collect::<BTreeSet<_>>().into_iter().take(MAX_NAMES) {
+    for (name, path) in
+        used.filter(|(word, _)| removed.contains(word)).collect::<BTreeSet<_>>().into_iter().take(MAX_NAMES)
+    {
         if !words(&text_at(workspace, merged, path)?).any(|word| word == name) {
             continue;
         }
@@ -116,37 +146,63 @@ fn stale_names(workspace: &Workspace, remover: &Side, user: &Side, merged: Objec
 }
 
 /// Top-level definitions of one name, and runs of equal lines, that both sides add and the merged tree keeps.
-fn twins(workspace: &Workspace, own: &Side, theirs: &Side, merged: ObjectId) -> Result<BTreeSet<(Option<String>, Vec<String>)>> {
+fn twins(
+    workspace: &Workspace,
+    own: &Side,
+    theirs: &Side,
+    merged: ObjectId,
+) -> Result<BTreeSet<(Option<String>, Vec<String>)>> {
     fn definitions(side: &Side) -> BTreeMap<&str, &String> {
         let mut found = BTreeMap::new();
         for file in side.files.iter().filter(|file| !is_document(&file.path)) {
             let old: BTreeSet<_> = file.removed.iter().filter_map(|line| defined(line)).collect();
             let new = file.added.iter().filter(|line| !line.starts_with([' ', '\t'])).filter_map(|line| defined(line));
-            found.extend(new.filter(|name| !old.contains(name) && *name != "main").map(|name| (name.trim_start_matches('_'), &file.path)));
+            found.extend(
+                new.filter(|name| !old.contains(name) && *name != "main")
+                    .map(|name| (name.trim_start_matches('_'), &file.path)),
+            );
         }
         found
     }
     fn runs(side: &Side) -> BTreeMap<Vec<&str>, &String> {
         let mut found = BTreeMap::new();
         for file in &side.files {
-            let lines: Vec<_> = file.added.iter().map(|line| line.trim()).filter(|line| line.len() > 7 && !words(line).any(|word| word == "import")).collect();
+            let lines: Vec<_> = file
+                .added
+                .iter()
+                .map(|line| line.trim())
+                .filter(|line| line.len() > 7 && !words(line).any(|word| word == "import"))
+                .collect();
             found.extend(lines.windows(TWIN_LINES).map(|run| (run.to_vec(), &file.path)));
         }
         found
     }
     let mut twins = BTreeSet::new();
     let (named, lines) = (definitions(theirs), runs(theirs));
-    for (name, (path, other)) in definitions(own).into_iter().filter_map(|(name, path)| Some((name, (path, *named.get(name)?)))).take(MAX_NAMES) {
+    for (name, (path, other)) in
+        definitions(own).into_iter().filter_map(|(name, path)| Some((name, (path, *named.get(name)?)))).take(MAX_NAMES)
+    {
         let paths = Vec::from_iter(BTreeSet::from([path.clone(), other.clone()]));
         let texts = paths.iter().map(|path| text_at(workspace, merged, path)).collect::<Result<Vec<_>>>()?;
-        if texts.iter().flat_map(|text| text.lines()).filter(|line| defined(line).is_some_and(|found| found.trim_start_matches('_') == name)).count() > 1 {
+        if texts
+            .iter()
+            .flat_map(|text| text.lines())
+            .filter(|line| defined(line).is_some_and(|found| found.trim_start_matches('_') == name))
+            .count()
+            > 1
+        {
             twins.insert((Some(name.to_owned()), paths));
         }
     }
-    for (run, path) in runs(own).into_iter().filter(|(run, path)| lines.get(run).is_some_and(|other| other != path)).take(MAX_NAMES) {
-        let paths = Vec::from_iter(BTreeSet::from_iter([Some(path), lines.get(&run).copied()].into_iter().flatten().cloned()));
+    for (run, path) in
+        runs(own).into_iter().filter(|(run, path)| lines.get(run).is_some_and(|other| other != path)).take(MAX_NAMES)
+    {
+        let paths =
+            Vec::from_iter(BTreeSet::from_iter([Some(path), lines.get(&run).copied()].into_iter().flatten().cloned()));
         let texts = paths.iter().map(|path| text_at(workspace, merged, path)).collect::<Result<Vec<_>>>()?;
-        if texts.iter().all(|text| run.iter().all(|line| text.contains(line))) && twins.iter().all(|(_, known)| *known != paths) {
+        if texts.iter().all(|text| run.iter().all(|line| text.contains(line)))
+            && twins.iter().all(|(_, known)| *known != paths)
+        {
             twins.insert((None, paths));
         }
     }
@@ -167,7 +223,8 @@ impl Gate {
         let fresh = fresh.await?;
         // The asker may have no right to what the points quote, so only the tasks are named.
         let tasks = BTreeSet::from_iter(fresh.iter().map(|point| &point.task));
-        let reason = format!("since its review it has come to touch the work of {}; have it reviewed again", text::list(&tasks));
+        let reason =
+            format!("since its review it has come to touch the work of {}; have it reviewed again", text::list(&tasks));
         Ok((!fresh.is_empty()).then(|| Refused::new("touch-points", reason).with(json!({ "tasks": tasks }))))
     }
 }

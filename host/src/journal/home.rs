@@ -43,8 +43,13 @@ impl Home {
     pub fn folder(&self, name: &str) -> Result<PathBuf> {
         let (folder, format) = (self.path.join(name), self.path.join("format"));
         private_folder(&folder)
-            .and_then(|()| if format.exists() { Ok(()) } else { write_whole(&format, format!("{FORMAT}\n").as_bytes()) })
-            .or_problem(format!("can't write to `{}`", self.path.display()), "set REMIT_HOME to a folder that you may write")?;
+            .and_then(
+                |()| if format.exists() { Ok(()) } else { write_whole(&format, format!("{FORMAT}\n").as_bytes()) },
+            )
+            .or_problem(
+                format!("can't write to `{}`", self.path.display()),
+                "set REMIT_HOME to a folder that you may write",
+            )?;
         Ok(folder)
     }
 
@@ -75,15 +80,20 @@ impl Home {
     pub fn new_run(&self) -> Result<Owner> {
         let id = RunId::new(jiff::Timestamp::now(), fastrand::u16(..));
         let dir = RunDir { path: self.folder("runs")?.join(id.as_str()), id };
-        DirBuilder::new().mode(0o700).create(&dir.path).with_context(|| format!("can't make `{}`", dir.path.display()))?;
+        DirBuilder::new()
+            .mode(0o700)
+            .create(&dir.path)
+            .with_context(|| format!("can't make `{}`", dir.path.display()))?;
         dir.own()
     }
 
     /// Every run that has begun, the oldest first.
     pub fn runs(&self) -> Vec<RunDir> {
         let entries = fs::read_dir(self.path.join("runs")).into_iter().flatten().flatten();
-        let dir = |entry: fs::DirEntry| Some(RunDir { id: entry.file_name().to_str()?.parse().ok()?, path: entry.path() });
-        let mut runs: Vec<_> = entries.filter_map(dir).filter(|dir| dir.anchor().exists() || dir.journal().exists()).collect();
+        let dir =
+            |entry: fs::DirEntry| Some(RunDir { id: entry.file_name().to_str()?.parse().ok()?, path: entry.path() });
+        let mut runs: Vec<_> =
+            entries.filter_map(dir).filter(|dir| dir.anchor().exists() || dir.journal().exists()).collect();
         // Ids tell only the second.
         runs.sort_by_cached_key(|dir| {
             let second = dir.id.as_str().rsplit_once('-').map(|(second, _)| second.to_owned());
@@ -96,7 +106,10 @@ impl Home {
     pub fn find(&self, name: &str) -> Result<RunDir> {
         let mut runs = self.runs();
         if runs.is_empty() {
-            return Err(problem(format!("there are no runs in `{}`", self.path.display()), "start one with `remit demo` or `remit run`"));
+            return Err(problem(
+                format!("there are no runs in `{}`", self.path.display()),
+                "start one with `remit demo` or `remit run`",
+            ));
         }
         let name = name.trim();
         if name != "last" {
@@ -106,7 +119,8 @@ impl Home {
             let ids = text::list(runs.iter().map(|dir| &dir.id));
             return Err(problem(format!("`{name}` could be any of {ids}"), "give the whole id"));
         }
-        runs.pop().ok_or_else(|| problem(format!("no run is called `{}`", text::clip(name, 80)), "`remit runs` lists them"))
+        runs.pop()
+            .ok_or_else(|| problem(format!("no run is called `{}`", text::clip(name, 80)), "`remit runs` lists them"))
     }
 }
 

@@ -20,11 +20,19 @@ pub enum Record {
     /// What the ledger made of it. Views read these, and so need no ledger.
     Note(Box<Note>),
     /// An acceptance result, so that no tree is tested twice.
-    Checked { key: Digest, result: Value },
+    Checked {
+        key: Digest,
+        result: Value,
+    },
     /// An agent's next call acts on the world, and may have even if no result follows.
-    Intent { agent: AgentId },
+    Intent {
+        agent: AgentId,
+    },
     /// What an agent wrote to its standard output and error.
-    Log { agent: AgentId, text: String },
+    Log {
+        agent: AgentId,
+        text: String,
+    },
 }
 
 /// The first record.

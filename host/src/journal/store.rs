@@ -131,7 +131,12 @@ impl Reader {
     }
 
     /// Visits the records in order, verifying the chain against the anchor beside it and any `others`.
-    pub fn read(&self, select: Select, others: &[Anchor], mut visit: impl FnMut(Entry) -> Result<()>) -> Result<Anchor> {
+    pub fn read(
+        &self,
+        select: Select,
+        others: &[Anchor],
+        mut visit: impl FnMut(Entry) -> Result<()>,
+    ) -> Result<Anchor> {
         // Read first: a live run moves its anchor only to records that are already committed.
         let mut anchors = others.to_vec();
         anchors.extend(damaged(&self.dir, self.anchor())?);
@@ -141,7 +146,11 @@ impl Reader {
         while let Some(row) = damaged(&self.dir, rows.next())? {
             let entry = verify(row, &mut last, select).and_then(|entry| {
                 let differs = anchors.iter().any(|anchor| anchor.seq == last.seq && anchor.hash != last.hash);
-                if differs { bail!("the records up to {} are not those that were anchored", last.seq) } else { Ok(entry) }
+                if differs {
+                    bail!("the records up to {} are not those that were anchored", last.seq)
+                } else {
+                    Ok(entry)
+                }
             });
             damaged(&self.dir, entry)?.map_or(Ok(()), &mut visit)?;
         }

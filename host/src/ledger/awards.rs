@@ -48,7 +48,9 @@ impl Ledger {
     }
 
     pub(super) fn bid(&mut self, id: TaskId, role: String, offer: Result<Offer, String>) {
-        let Some(State::Bidding { awaited }) = self.tasks.get_mut(id.index()).map(|task| &mut task.state) else { return };
+        let Some(State::Bidding { awaited }) = self.tasks.get_mut(id.index()).map(|task| &mut task.state) else {
+            return;
+        };
         if !awaited.remove(&role) {
             return;
         }
@@ -137,7 +139,8 @@ impl Ledger {
 
     fn why_nobody_did(&self, id: TaskId) -> String {
         let task = self.task(id);
-        let mut reasons: Vec<_> = task.attempts.iter().filter_map(|attempt| Some((&attempt.role, attempt.failure.as_ref()?))).collect();
+        let mut reasons: Vec<_> =
+            task.attempts.iter().filter_map(|attempt| Some((&attempt.role, attempt.failure.as_ref()?))).collect();
         reasons.dedup();
         if let [(_, only)] = reasons[..] {
             return only.clone();

@@ -117,10 +117,21 @@ impl Ledger {
         add("decisions", json!(self.team.decides.keys().collect::<Vec<_>>()));
         add("checks", json!(self.charter.checks.get(role)));
         add("reproduction", json!(task.terms.reproduction.then_some(true)));
-        add("attempts", task.attempts.iter().map(|attempt| json!({ "role": attempt.role, "failure": attempt.failure })).collect());
-        add("done_items", task.terms.items.iter().filter(|item| self.coverage.has_result(item)).map(|item| json!(item)).collect());
+        add(
+            "attempts",
+            task.attempts.iter().map(|attempt| json!({ "role": attempt.role, "failure": attempt.failure })).collect(),
+        );
+        add(
+            "done_items",
+            task.terms.items.iter().filter(|item| self.coverage.has_result(item)).map(|item| json!(item)).collect(),
+        );
         let earlier = task.terms.after.iter().map(|id| self.task(self.latest(*id)));
-        add("after", earlier.map(|earlier| json!({ "task": earlier.id, "goal": earlier.terms.goal, "output": earlier.output })).collect());
+        add(
+            "after",
+            earlier
+                .map(|earlier| json!({ "task": earlier.id, "goal": earlier.terms.goal, "output": earlier.output }))
+                .collect(),
+        );
         if let Some(dispute) = task.dispute {
             add("question", json!(self.disputes.question(dispute)));
         }
@@ -137,7 +148,11 @@ impl Ledger {
     fn revision(&self, old: &Task, note: &str, role: &str) -> Value {
         let mut refusal = old.refused.clone();
         // A check's output may show whatever the author could read.
-        if let Some(detail) = refusal.as_mut().and_then(|refused| refused.detail.as_object_mut()).filter(|_| old.role().is_none_or(|author| author != role)) {
+        if let Some(detail) = refusal
+            .as_mut()
+            .and_then(|refused| refused.detail.as_object_mut())
+            .filter(|_| old.role().is_none_or(|author| author != role))
+        {
             detail.remove("output");
         }
         json!({
@@ -172,7 +187,9 @@ impl Ledger {
     fn earlier_rejections(&self, subject: &Task) -> Value {
         let paths = |task: &Task| task.delivered_change().map(|change| change.paths.clone()).unwrap_or_default();
         let own = paths(subject);
-        let related = |old: &Task| paths(old).iter().any(|path| own.contains(path)) || self.revised(subject).any(|draft| draft.id == old.id);
+        let related = |old: &Task| {
+            paths(old).iter().any(|path| own.contains(path)) || self.revised(subject).any(|draft| draft.id == old.id)
+        };
         let all: Vec<_> = self.standing_rejections().filter(|review| related(self.task(review.subject))).collect();
         json!(all[all.len().saturating_sub(MAX_REJECTIONS_SHOWN)..])
     }

@@ -38,7 +38,9 @@ impl Ledger {
     /// Sets aside between `least` and `most` tokens. `None` while others' reservations are in the way.
     pub(super) fn reserve(&mut self, id: TaskId, least: u64, most: u64) -> Option<Answer> {
         if let Some(left) = self.tokens_left(id, false).filter(|left| *left < least) {
-            return Some(Err(Refusal::exhausted(format!("the token budget is spent: {left} are left, and the next call needs {least}"))));
+            return Some(Err(Refusal::exhausted(format!(
+                "the token budget is spent: {left} are left, and the next call needs {least}"
+            ))));
         }
         let granted = self.tokens_left(id, true).map_or(most, |free| free.min(most));
         if granted < least.min(most) {
@@ -88,7 +90,10 @@ impl Ledger {
             match task.work() {
                 Some(work) if work.pauses.is_empty() && work.deadline <= self.now => {
                     let allowed = text::duration(self.time_for_attempt(id));
-                    self.fail_attempt(id, format!("it ran out of time ({allowed}, the `budget.time` of `{}`)", task.terms.job));
+                    self.fail_attempt(
+                        id,
+                        format!("it ran out of time ({allowed}, the `budget.time` of `{}`)", task.terms.job),
+                    );
                 }
                 Some(_) => drop(self.stirred.insert(id)),
                 None => {}

@@ -34,13 +34,17 @@ impl Coverage {
 
     /// Whether `holder` may hand the item out again in place of `former`.
     pub fn is_free_or_from(&self, item: &Item, holder: TaskId, former: TaskId) -> bool {
-        self.items.get(item).is_some_and(|entry| entry.holder == Some(holder) && (entry.result.is_none() || entry.worker == Some(former)))
+        self.items.get(item).is_some_and(|entry| {
+            entry.holder == Some(holder) && (entry.result.is_none() || entry.worker == Some(former))
+        })
     }
 
     /// Takes back the results that a task made.
     pub fn withdraw<'a>(&mut self, from: TaskId, items: impl IntoIterator<Item = &'a Item>, why: &str) {
         for item in items {
-            if let Some(entry) = self.items.get_mut(item).filter(|entry| entry.worker == Some(from) && entry.result.is_some()) {
+            if let Some(entry) =
+                self.items.get_mut(item).filter(|entry| entry.worker == Some(from) && entry.result.is_some())
+            {
                 (entry.result, entry.gap) = (None, Some(format!("{from}'s result was withdrawn: {why}")));
             }
         }
@@ -67,7 +71,9 @@ impl Coverage {
 impl Ledger {
     /// Checks the items of new orders. With `whole`, they must be all that the caller still has to cover.
     pub(super) fn check_items(&self, caller: TaskId, orders: &[&Vec<Item>], whole: bool) -> Result<(), Refusal> {
-        let free = |item: &Item| self.coverage.items.get(item).is_some_and(|entry| entry.holder == Some(caller) && entry.result.is_none());
+        let free = |item: &Item| {
+            self.coverage.items.get(item).is_some_and(|entry| entry.holder == Some(caller) && entry.result.is_none())
+        };
         let (mut given, mut twice, mut taken) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         for item in orders.iter().copied().flatten() {
             if !given.insert(item) {
@@ -76,8 +82,16 @@ impl Ledger {
                 taken.insert(item);
             }
         }
-        let missing: BTreeSet<_> = self.items_of(caller).take(if whole { usize::MAX } else { 0 }).filter(|item| free(item) && !given.contains(item)).collect();
-        let faults = [("given more than once", &twice), ("given to nobody", &missing), ("not the caller's to give, or done already", &taken)];
+        let missing: BTreeSet<_> = self
+            .items_of(caller)
+            .take(if whole { usize::MAX } else { 0 })
+            .filter(|item| free(item) && !given.contains(item))
+            .collect();
+        let faults = [
+            ("given more than once", &twice),
+            ("given to nobody", &missing),
+            ("not the caller's to give, or done already", &taken),
+        ];
         refuse_items("the orders don't divide the items", &faults, Refusal::conflict)
     }
 
@@ -88,7 +102,9 @@ impl Ledger {
         }
         match self.coverage.items.get(&item) {
             Some(entry) if entry.holder.is_some() || entry.result.is_some() => return Ok(false),
-            None if self.coverage.items.len() >= MAX_ITEMS => return Err(Refusal::exhausted("a run may have 100,000 items")),
+            None if self.coverage.items.len() >= MAX_ITEMS => {
+                return Err(Refusal::exhausted("a run may have 100,000 items"));
+            }
             _ => {}
         }
         self.coverage.hand_down(id, std::slice::from_ref(&item));
@@ -123,7 +139,8 @@ impl Ledger {
                 continue;
             };
             let own = entry.worker == Some(id) && entry.result.is_none();
-            let passed_on = result.is_null() || entry.result.as_ref().map_or(result.get("gap").is_some(), |accepted| accepted == result);
+            let passed_on = result.is_null()
+                || entry.result.as_ref().map_or(result.get("gap").is_some(), |accepted| accepted == result);
             if own && result.is_null() {
                 missing.insert(item);
             } else if !own && !passed_on {
@@ -144,7 +161,8 @@ impl Ledger {
     /// Records the results that a task made itself.
     pub(super) fn accept_items(&mut self, id: TaskId, output: &Value) {
         for item in self.items_of(id).cloned().collect::<Vec<_>>() {
-            let entry = self.coverage.items.get_mut(&item).filter(|entry| entry.worker == Some(id) && entry.result.is_none());
+            let entry =
+                self.coverage.items.get_mut(&item).filter(|entry| entry.worker == Some(id) && entry.result.is_none());
             let Some((entry, result)) = entry.zip(output["items"].get(item.name())) else { continue };
             match result.get("gap") {
                 Some(gap) => entry.gap = Some(gap.as_str().map_or_else(|| gap.to_string(), str::to_owned)),
@@ -180,7 +198,10 @@ impl Ledger {
             let mut shown = Coverage::shown(entry);
             if let Some(fields) = shown.as_object_mut() {
                 fields.remove("disputes");
-                let rulings = entry.worker.filter(|_| entry.result.is_some()).and_then(|task| disputes.remove(&(item.clone(), task)));
+                let rulings = entry
+                    .worker
+                    .filter(|_| entry.result.is_some())
+                    .and_then(|task| disputes.remove(&(item.clone(), task)));
                 fields.extend(rulings.map(|rulings| ("disputes".to_owned(), Value::Array(rulings))));
             }
             (item.name().to_owned(), shown)
@@ -192,6 +213,10 @@ impl Ledger {
 }
 
 fn refuse_items(what: &str, faults: &[(&str, &BTreeSet<&Item>)], refuse: fn(String) -> Refusal) -> Result<(), Refusal> {
-    let told: Vec<_> = faults.iter().filter(|(_, items)| !items.is_empty()).map(|(fault, items)| format!("{fault}: {}", text::list(*items))).collect();
+    let told: Vec<_> = faults
+        .iter()
+        .filter(|(_, items)| !items.is_empty())
+        .map(|(fault, items)| format!("{fault}: {}", text::list(*items)))
+        .collect();
     if told.is_empty() { Ok(()) } else { Err(refuse(format!("{what}; {}", told.join("; ")))) }
 }

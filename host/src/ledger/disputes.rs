@@ -87,7 +87,10 @@ impl Disputes {
         let mut found: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for dispute in &self.all {
             if let Matter::Figures { item, key, from, findings } = &dispute.matter {
-                found.entry((item.clone(), *from)).or_default().push(json!({ "key": key, "findings": findings, "ruling": dispute.ruling }));
+                found
+                    .entry((item.clone(), *from))
+                    .or_default()
+                    .push(json!({ "key": key, "findings": findings, "ruling": dispute.ruling }));
             }
         }
         found
@@ -108,15 +111,33 @@ impl Ledger {
         })
     }
 
-    pub(super) fn escalate(&mut self, id: TaskId, decision: String, text: String, choices: Vec<String>, evidence: Vec<String>) -> Result<(), Refusal> {
+    pub(super) fn escalate(
+        &mut self,
+        id: TaskId,
+        decision: String,
+        text: String,
+        choices: Vec<String>,
+        evidence: Vec<String>,
+    ) -> Result<(), Refusal> {
         let owner = self.owner_of(&decision)?;
-        if text.len() > 20_000 || choices.len() > MAX_CHOICES || choices.iter().any(|choice| choice.len() > 200) || evidence.len() > 100 {
-            return Err(Refusal::too_large("a question has at most 20,000 bytes, 20 choices of 200 bytes, and 100 pieces of evidence"));
+        if text.len() > 20_000
+            || choices.len() > MAX_CHOICES
+            || choices.iter().any(|choice| choice.len() > 200)
+            || evidence.len() > 100
+        {
+            return Err(Refusal::too_large(
+                "a question has at most 20,000 bytes, 20 choices of 200 bytes, and 100 pieces of evidence",
+            ));
         }
         evidence.iter().try_for_each(|uri| self.charter.seal.open(uri).map(drop))?;
         let asked_by = self.task(id).role().cloned();
         self.wait(id, Wait::Host);
-        self.open_dispute(Question { decision, asked_by, text, choices, evidence, ..Question::default() }, Matter::Escalation, vec![id], owner);
+        self.open_dispute(
+            Question { decision, asked_by, text, choices, evidence, ..Question::default() },
+            Matter::Escalation,
+            vec![id],
+            owner,
+        );
         Ok(())
     }
 
@@ -136,12 +157,24 @@ impl Ledger {
             let choices: Vec<_> = values.into_values().take(MAX_CHOICES).collect();
             let question = Question {
                 decision: FACTS.into(),
-                text: format!("The sources disagree on `{key}` for `{item}`: {}. Which is right?", text::list(&choices)),
+                text: format!(
+                    "The sources disagree on `{key}` for `{item}`: {}. Which is right?",
+                    text::list(&choices)
+                ),
                 choices,
-                evidence: findings.iter().filter_map(|finding| finding["evidence"].as_str()).map(str::to_owned).collect(),
+                evidence: findings
+                    .iter()
+                    .filter_map(|finding| finding["evidence"].as_str())
+                    .map(str::to_owned)
+                    .collect(),
                 ..Question::default()
             };
-            let matter = Matter::Figures { item: item.clone(), key: key.to_string(), from, findings: findings.into_iter().cloned().collect() };
+            let matter = Matter::Figures {
+                item: item.clone(),
+                key: key.to_string(),
+                from,
+                findings: findings.into_iter().cloned().collect(),
+            };
             self.open_dispute(question, matter, Vec::new(), self.owner_of(FACTS).ok().flatten());
         }
     }
@@ -155,24 +188,36 @@ impl Ledger {
         let named = knot.iter().map(|id| format!("{id} ({})", self.task(*id).role().map_or("", String::as_str)));
         let question = Question {
             decision: ESCALATION.into(),
-            text: format!("Deadlock: {} wait on each other. Which is to go on without the mail that it waits for?", text::list(named)),
+            text: format!(
+                "Deadlock: {} wait on each other. Which is to go on without the mail that it waits for?",
+                text::list(named)
+            ),
             choices: waiting.iter().take(MAX_CHOICES).map(TaskId::to_string).collect(),
             ..Question::default()
         };
-        self.open_dispute(question, Matter::Deadlock, knot.into_iter().collect(), self.owner_of(ESCALATION).ok().flatten());
+        self.open_dispute(
+            question,
+            Matter::Deadlock,
+            knot.into_iter().collect(),
+            self.owner_of(ESCALATION).ok().flatten(),
+        );
         true
     }
 
     /// A task has woken, so any deadlock that it was part of is none.
     pub(super) fn dissolve_deadlock(&mut self, id: TaskId) {
-        let found = self.disputes.involving(id).find(|index| matches!(self.disputes.all[*index].matter, Matter::Deadlock));
+        let found =
+            self.disputes.involving(id).find(|index| matches!(self.disputes.all[*index].matter, Matter::Deadlock));
         found.into_iter().for_each(|index| self.withdraw(index));
     }
 
     pub(super) fn ask_consent(&mut self, asker: TaskId, task: TaskId, refused: Refused) {
         let question = Question {
             decision: ACCEPTANCE.into(),
-            text: format!("The change of {task} is approved and passes the checks, but {}. May it land?", refused.reason),
+            text: format!(
+                "The change of {task} is approved and passes the checks, but {}. May it land?",
+                refused.reason
+            ),
             choices: vec![ALLOW.into(), "refuse".into()],
             evidence: self.diff_uri(task).into_iter().collect(),
             ..Question::default()
@@ -204,16 +249,25 @@ impl Ledger {
         let index = self.disputes.all.len();
         let question = Question { id: format!("q{}", index + 1), ..question };
         let reporter = if let Matter::Figures { from, .. } = &matter { Some(*from) } else { None };
-        let barred: BTreeSet<_> = parties.iter().chain(&reporter).filter_map(|id| self.task(*id).role().cloned()).collect();
+        let barred: BTreeSet<_> =
+            parties.iter().chain(&reporter).filter_map(|id| self.task(*id).role().cloned()).collect();
         let creditor = parties.first().copied().filter(|_| matches!(matter, Matter::Escalation));
         let limits = self.team.limits;
         let has_room = self.tasks.len() < limits.tasks && creditor.is_none_or(|id| self.task(id).depth < limits.depth);
         let job = owner.filter(|job| has_room && self.team.roles_for(job).any(|(name, _)| !barred.contains(name)));
-        self.disputes.all.push(Dispute { question: question.clone(), matter, parties, barred, judge: None, ruling: None });
+        self.disputes.all.push(Dispute {
+            question: question.clone(),
+            matter,
+            parties,
+            barred,
+            judge: None,
+            ruling: None,
+        });
         self.disputes.open.insert(index);
         let Some(job) = job else { return self.ask_person(index) };
 
-        let choice = if question.choices.is_empty() { json!({ "type": "null" }) } else { json!({ "enum": question.choices }) };
+        let choice =
+            if question.choices.is_empty() { json!({ "type": "null" }) } else { json!({ "enum": question.choices }) };
         let required = if question.choices.is_empty() { json!(["reason"]) } else { json!(["choice", "reason"]) };
         let returns = json!({ "type": "object", "required": required, "properties": { "choice": choice, "reason": { "type": "string" } } });
         let terms = Terms {
@@ -255,7 +309,9 @@ impl Ledger {
     pub(super) fn ruled(&mut self, question: &str, ruling: Ruling) {
         let asked = |index: &usize| {
             let dispute = &self.disputes.all[*index];
-            dispute.judge.is_none() && dispute.question.id == question && dispute.question.accepts(ruling.choice.as_deref())
+            dispute.judge.is_none()
+                && dispute.question.id == question
+                && dispute.question.accepts(ruling.choice.as_deref())
         };
         if let Some(index) = self.disputes.open.iter().copied().find(asked) {
             self.rule(index, ruling);
@@ -266,7 +322,8 @@ impl Ledger {
         self.settle_dispute(index);
         let dispute = &mut self.disputes.all[index];
         dispute.ruling = Some(ruling.clone());
-        let (question, matter, party) = (dispute.question.id.clone(), dispute.matter.clone(), dispute.parties.first().copied());
+        let (question, matter, party) =
+            (dispute.question.id.clone(), dispute.matter.clone(), dispute.parties.first().copied());
         self.note(Note::Ruled { question, ruling: ruling.clone() });
         let Some(party) = party else { return };
         let choice = ruling.choice.as_deref().unwrap_or_default();
@@ -284,7 +341,9 @@ impl Ledger {
                 terms.subject.into_iter().for_each(|subject| self.lift(subject));
                 self.unblock(party);
             }
-            Matter::Appeal => self.end(party, Status::Failed, format!("a person upheld the rejection. {}", ruling.reason), true),
+            Matter::Appeal => {
+                self.end(party, Status::Failed, format!("a person upheld the rejection. {}", ruling.reason), true)
+            }
         }
     }
 

@@ -13,7 +13,11 @@ pub type Answer = Result<Value, Refusal>;
 #[derive(Clone, Debug)]
 pub enum Effect {
     /// Ask a role for its bid.
-    Invite { role: String, digest: Digest, brief: Box<Brief> },
+    Invite {
+        role: String,
+        digest: Digest,
+        brief: Box<Brief>,
+    },
     Start(Arc<Assignment>),
     /// The attempt is over, whatever its agent is doing.
     Stop(AgentId),

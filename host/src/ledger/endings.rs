@@ -11,20 +11,30 @@ use crate::types::{AgentId, Refusal, TaskId, Tool, text};
 impl Ledger {
     pub(super) fn finished(&mut self, agent: AgentId, finish: Finish) {
         if !self.is_current(agent) {
-            return self.note(Note::Dropped { agent, what: "a result".into(), why: "the agent has been replaced".into() });
+            return self.note(Note::Dropped {
+                agent,
+                what: "a result".into(),
+                why: "the agent has been replaced".into(),
+            });
         }
         let id = agent.task;
         let (Finish::Delivered { change, .. } | Finish::Gave { change, .. }) = &finish;
         self.keep_draft(agent, change.clone());
         let clip = |reason: String| text::head_and_tail(&reason, 8000);
         match finish {
-            Finish::Delivered { output, ran, .. } => match self.check_output(id, output).and_then(|output| self.check_duty(id).map(|()| output)) {
-                Ok(output) => self.accept(id, output, ran),
-                Err(refusal) => self.fail_attempt(id, refusal.message),
-            },
+            Finish::Delivered { output, ran, .. } => {
+                match self.check_output(id, output).and_then(|output| self.check_duty(id).map(|()| output)) {
+                    Ok(output) => self.accept(id, output, ran),
+                    Err(refusal) => self.fail_attempt(id, refusal.message),
+                }
+            }
             Finish::Gave { failure: Failure::Failed(reason), .. } => self.fail_attempt(id, reason),
-            Finish::Gave { failure: Failure::Impossible(reason), .. } => self.end(id, Status::Impossible, clip(reason), true),
-            Finish::Gave { failure: Failure::Irrelevant(reason), .. } => self.end(id, Status::Irrelevant, clip(reason), true),
+            Finish::Gave { failure: Failure::Impossible(reason), .. } => {
+                self.end(id, Status::Impossible, clip(reason), true)
+            }
+            Finish::Gave { failure: Failure::Irrelevant(reason), .. } => {
+                self.end(id, Status::Irrelevant, clip(reason), true)
+            }
             Finish::Gave { failure: Failure::AlreadyDone(claim), .. } => {
                 let terms = &self.task(id).terms;
                 if terms.subject.is_some() || terms.returns.is_some() || !terms.items.is_empty() {
@@ -38,7 +48,11 @@ impl Ledger {
     }
 
     pub(super) fn confirmed(&mut self, agent: AgentId, fault: Option<String>) {
-        let Some(State::Confirming { agent: claimant, claim }) = self.tasks.get(agent.task.index()).map(|task| &task.state) else { return };
+        let Some(State::Confirming { agent: claimant, claim }) =
+            self.tasks.get(agent.task.index()).map(|task| &task.state)
+        else {
+            return;
+        };
         match fault {
             _ if *claimant != agent => {}
             None => self.end(agent.task, Status::AlreadyDone, claim.clone(), true),
@@ -66,7 +80,8 @@ impl Ledger {
     fn check_duty(&self, id: TaskId) -> Result<(), Refusal> {
         let task = self.task(id);
         let holds = |tool| task.dispute.is_none() && self.holder(id).is_some_and(|role| role.grant.holds(tool));
-        if holds(Tool::Verdict) && task.terms.subject.is_some() && task.work().is_some_and(|work| work.review.is_none()) {
+        if holds(Tool::Verdict) && task.terms.subject.is_some() && task.work().is_some_and(|work| work.review.is_none())
+        {
             return Err(Refusal::invalid("it ended without a verdict"));
         }
         if holds(Tool::Write) && task.change.is_none() && !self.has_landed_below(id) {
@@ -165,7 +180,8 @@ impl Ledger {
             Some(Status::Irrelevant | Status::Cancelled) => Err(Failure::Irrelevant(reason)),
             Some(Status::Failed) | None => Err(Failure::Failed(reason)),
         };
-        let declined: serde_json::Map<_, _> = task.declined.iter().map(|(role, reason)| (role.clone(), json!(reason))).collect();
+        let declined: serde_json::Map<_, _> =
+            task.declined.iter().map(|(role, reason)| (role.clone(), json!(reason))).collect();
         let detail = json!({
             "role": task.role(),
             "attempts": task.attempts.len(),
@@ -224,7 +240,8 @@ impl Ledger {
         let output = self.with_all_items(self.tasks.first().map(|task| task.output.clone()).unwrap_or_default());
         let agent_millis = self.tasks.iter().flat_map(|task| &task.attempts).map(|attempt| attempt.millis).sum();
         let usage = self.usage.clone();
-        let outcome = Outcome { status, reason, head: self.head, published, output, usage, millis: self.now, agent_millis };
+        let outcome =
+            Outcome { status, reason, head: self.head, published, output, usage, millis: self.now, agent_millis };
         self.phase = Phase::Over(outcome.clone());
         self.note(Note::Over { outcome });
     }

@@ -11,20 +11,49 @@ use crate::types::{AgentId, Digest, Millis, ObjectId, TaskId};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Event {
-    Begin { order: Order },
-    Bid { task: TaskId, role: String, offer: Result<Offer, String> },
-    Request { agent: AgentId, request: Request },
-    Finished { agent: AgentId, finish: Finish },
+    Begin {
+        order: Order,
+    },
+    Bid {
+        task: TaskId,
+        role: String,
+        offer: Result<Offer, String>,
+    },
+    Request {
+        agent: AgentId,
+        request: Request,
+    },
+    Finished {
+        agent: AgentId,
+        finish: Finish,
+    },
     /// The checks have spoken on a claim of "already done".
-    Confirmed { agent: AgentId, fault: Option<String> },
+    Confirmed {
+        agent: AgentId,
+        fault: Option<String>,
+    },
     /// `readers` are the agents at work that had read a path which the landing changed.
-    Gated { task: TaskId, gated: Gated, readers: Vec<AgentId> },
-    Closed { published: Result<Published, String> },
+    Gated {
+        task: TaskId,
+        gated: Gated,
+        readers: Vec<AgentId>,
+    },
+    Closed {
+        published: Result<Published, String>,
+    },
     /// A person has answered.
-    Ruled { question: String, ruling: Ruling },
-    Cancel { reason: String },
+    Ruled {
+        question: String,
+        ruling: Ruling,
+    },
+    Cancel {
+        reason: String,
+    },
     /// From now on, the role's new agents run this component.
-    Swap { role: String, digest: Digest },
+    Swap {
+        role: String,
+        digest: Digest,
+    },
     Tick,
 }
 
@@ -32,28 +61,76 @@ pub enum Event {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "ask", rename_all = "kebab-case")]
 pub enum Request {
-    Progress { note: String },
+    Progress {
+        note: String,
+    },
     Remaining,
-    CheckOutput { output: Value },
-    Assign { order: Order },
-    Split { orders: Vec<Order> },
-    Revise { task: String, note: String },
-    Cancel { task: String, reason: String },
-    Wait { timeout: Option<Millis> },
-    Approve { reason: String },
-    Reject { decision: String, failing_check: String, what_would_settle_it: String },
-    Land { task: String },
-    Send { to: String, topic: String, payload: Value },
-    Respond { reply_to: String, payload: Value },
-    Broadcast { topic: String, payload: Value },
-    Receive { timeout: Option<Millis> },
+    CheckOutput {
+        output: Value,
+    },
+    Assign {
+        order: Order,
+    },
+    Split {
+        orders: Vec<Order>,
+    },
+    Revise {
+        task: String,
+        note: String,
+    },
+    Cancel {
+        task: String,
+        reason: String,
+    },
+    Wait {
+        timeout: Option<Millis>,
+    },
+    Approve {
+        reason: String,
+    },
+    Reject {
+        decision: String,
+        failing_check: String,
+        what_would_settle_it: String,
+    },
+    Land {
+        task: String,
+    },
+    Send {
+        to: String,
+        topic: String,
+        payload: Value,
+    },
+    Respond {
+        reply_to: String,
+        payload: Value,
+    },
+    Broadcast {
+        topic: String,
+        payload: Value,
+    },
+    Receive {
+        timeout: Option<Millis>,
+    },
     Plan,
-    Claim { item: String },
-    Escalate { decision: String, question: String, choices: Vec<String>, evidence: Vec<String> },
+    Claim {
+        item: String,
+    },
+    Escalate {
+        decision: String,
+        question: String,
+        choices: Vec<String>,
+        evidence: Vec<String>,
+    },
     /// Sets tokens aside before a model call; the answer is how many.
-    Reserve { least: u64, most: u64 },
+    Reserve {
+        least: u64,
+        most: u64,
+    },
     /// Frees the reservation and charges what was used.
-    Spend { usage: Usage },
+    Spend {
+        usage: Usage,
+    },
 }
 
 impl Request {

@@ -159,7 +159,11 @@ impl Ledger {
     }
 
     pub(super) fn has_landed_below(&self, id: TaskId) -> bool {
-        self.landings.landed.iter().filter_map(|landed| landed.task).any(|task| self.lineage(task).any(|above| above.id == id))
+        self.landings
+            .landed
+            .iter()
+            .filter_map(|landed| landed.task)
+            .any(|task| self.lineage(task).any(|above| above.id == id))
     }
 
     pub(super) fn feed_gate(&mut self) {
@@ -184,15 +188,25 @@ impl Ledger {
     fn approval(&self, Ticket { asker, task, consent }: Ticket) -> Result<Approval, Refused> {
         let task = self.task(task);
         let id = task.id;
-        let (change, attempt) = task.delivered_change().zip(task.attempts.last()).ok_or_else(|| Refused::new("change", format!("{id} has delivered no change")))?;
+        let (change, attempt) = task
+            .delivered_change()
+            .zip(task.attempts.last())
+            .ok_or_else(|| Refused::new("change", format!("{id} has delivered no change")))?;
         if let Some(newer) = task.revised_as {
             return Err(Refused::new("change", format!("{id} was revised as {newer}")));
         }
-        self.check_not_rejected(id).map_err(|refusal| Refused::new("rejected", refusal.message).with(json!({ "rejection": refusal.detail })))?;
+        self.check_not_rejected(id).map_err(|refusal| {
+            Refused::new("rejected", refusal.message).with(json!({ "rejection": refusal.detail }))
+        })?;
         if let Some(open) = task.reviewers.iter().find(|reviewer| self.task(**reviewer).is_open()) {
             return Err(Refused::new("approval", format!("{open} is still reviewing {id}")));
         }
-        let approvals: Vec<_> = task.reviews.iter().filter(|review| review.is_approval() && review.subject_digest == change.digest).cloned().collect();
+        let approvals: Vec<_> = task
+            .reviews
+            .iter()
+            .filter(|review| review.is_approval() && review.subject_digest == change.digest)
+            .cloned()
+            .collect();
         if approvals.is_empty() {
             return Err(Refused::new("approval", format!("no verifier has approved {id}")));
         }
@@ -214,7 +228,9 @@ impl Ledger {
     }
 
     pub(super) fn gated(&mut self, task: TaskId, gated: Gated, readers: &[AgentId]) {
-        let Some(Approval { asker, .. }) = self.landings.at_gate.take_if(|approval| approval.task == task) else { return };
+        let Some(Approval { asker, .. }) = self.landings.at_gate.take_if(|approval| approval.task == task) else {
+            return;
+        };
         match gated {
             _ if self.landings.abandoned => {}
             Gated::Refused(refused) => self.refuse(asker, task, refused),
@@ -229,7 +245,11 @@ impl Ledger {
                 for reader in readers {
                     let Some(role) = self.holder_if_current(*reader) else { continue };
                     let paths: Vec<_> = landed.paths.iter().filter(|path| role.grant.sight.covers(path)).collect();
-                    self.notify(reader.task, "landed", json!({ "task": task, "commit": landed.commit, "paths": paths }));
+                    self.notify(
+                        reader.task,
+                        "landed",
+                        json!({ "task": task, "commit": landed.commit, "paths": paths }),
+                    );
                 }
                 self.landings.landed.push(landed.clone());
                 self.note(Note::Landed { landed });
@@ -247,7 +267,10 @@ impl Ledger {
         if allowed {
             return self.landings.queue.push_back(Ticket { asker, task, consent: Some(ruling.by.clone()) });
         }
-        refused.reason = format!("{}, and a person did not allow it. {}", refused.reason, text::clip(&ruling.reason, 2000)).trim().to_owned();
+        refused.reason =
+            format!("{}, and a person did not allow it. {}", refused.reason, text::clip(&ruling.reason, 2000))
+                .trim()
+                .to_owned();
         self.refuse(asker, task, refused);
     }
 

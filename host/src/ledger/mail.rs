@@ -86,7 +86,13 @@ struct Letter {
 }
 
 impl Ledger {
-    pub(super) fn send_request(&mut self, from: TaskId, to: &str, topic: String, payload: Value) -> Result<String, Refusal> {
+    pub(super) fn send_request(
+        &mut self,
+        from: TaskId,
+        to: &str,
+        topic: String,
+        payload: Value,
+    ) -> Result<String, Refusal> {
         let to = self.address(from, to)?;
         if to == from || !self.has_route(from, to) {
             let holder = self.task(to).role().map_or(String::new(), |role| format!(" (`{role}`)"));
@@ -115,7 +121,9 @@ impl Ledger {
                 return Ok(self.deliver(Some(agent.task), vec![asker], letter));
             }
             Some(_) => Refusal::denied(format!("the request `{shown}` was not put to {}", agent.task)),
-            None => Refusal::not_found(format!("no request `{shown}` is open: it is unknown, answered, or its sender has gone")),
+            None => Refusal::not_found(format!(
+                "no request `{shown}` is open: it is unknown, answered, or its sender has gone"
+            )),
         };
         self.note(Note::Dropped { agent, what: "a response".into(), why: refusal.message.clone() });
         Err(refusal)
@@ -130,7 +138,11 @@ impl Ledger {
     /// News of the run, from the host.
     pub(super) fn notify(&mut self, to: TaskId, topic: &str, payload: Value) {
         if self.task(to).is_open() {
-            self.deliver(None, vec![to], Letter { kind: Kind::Notice, topic: topic.to_owned(), payload, reply_to: None });
+            self.deliver(
+                None,
+                vec![to],
+                Letter { kind: Kind::Notice, topic: topic.to_owned(), payload, reply_to: None },
+            );
         }
     }
 
@@ -155,7 +167,8 @@ impl Ledger {
 
     /// An agent has gone: what it was asked gets no answer, and what it asked needs none.
     pub(super) fn abandon_requests(&mut self, id: TaskId) {
-        let requests: Vec<_> = self.post.requests_of(id).map(|(number, request)| (number, request.from, request.received)).collect();
+        let requests: Vec<_> =
+            self.post.requests_of(id).map(|(number, request)| (number, request.from, request.received)).collect();
         for (number, from, received) in requests {
             if from == id {
                 self.post.close(number);
@@ -174,7 +187,8 @@ impl Ledger {
 
     /// Returns every open request of this task as unanswered; false if it has none.
     pub(super) fn give_up_requests(&mut self, id: TaskId, why: &str) -> bool {
-        let numbers: Vec<_> = self.post.requests_of(id).filter(|(_, request)| request.from == id).map(|(number, _)| number).collect();
+        let numbers: Vec<_> =
+            self.post.requests_of(id).filter(|(_, request)| request.from == id).map(|(number, _)| number).collect();
         numbers.iter().for_each(|number| self.unanswered(*number, why));
         !numbers.is_empty()
     }
@@ -226,7 +240,8 @@ impl Ledger {
             let known = text::list(self.team.topics.keys());
             Refusal::not_found(format!("the team has no topic `{}`; its [topics] are {known}", text::clip(topic, 80)))
         })?;
-        if is_reply { &schemas.reply } else { &schemas.payload }.check(&format!("the payload for `{topic}`"), payload)?;
+        if is_reply { &schemas.reply } else { &schemas.payload }
+            .check(&format!("the payload for `{topic}`"), payload)?;
         self.charter.seal.open_all(payload).map(drop)
     }
 
@@ -238,7 +253,10 @@ impl Ledger {
     fn possible_holders(&self, id: TaskId) -> impl Iterator<Item = &String> {
         let task = self.task(id);
         let holder = task.role().filter(|_| task.work().is_some() || !task.is_open());
-        self.team.roles_for(&task.terms.job).map(|(name, _)| name).filter(move |name| holder.is_none_or(|holder| holder == *name))
+        self.team
+            .roles_for(&task.terms.job)
+            .map(|(name, _)| name)
+            .filter(move |name| holder.is_none_or(|holder| holder == *name))
     }
 
     fn address(&self, from: TaskId, to: &str) -> Result<TaskId, Refusal> {
@@ -251,9 +269,14 @@ impl Ledger {
         match held[..] {
             [only] => Ok(only),
             [] => {
-                let named = |id| format!("{id} ({})", self.possible_holders(id).map(String::as_str).collect::<Vec<_>>().join(" or "));
+                let named = |id| {
+                    format!("{id} ({})", self.possible_holders(id).map(String::as_str).collect::<Vec<_>>().join(" or "))
+                };
                 let real = text::list(others().map(named));
-                Err(Refusal::not_found(format!("nobody has the address `{}`; the open tasks are {real}", text::clip(to, 80))))
+                Err(Refusal::not_found(format!(
+                    "nobody has the address `{}`; the open tasks are {real}",
+                    text::clip(to, 80)
+                )))
             }
             _ => Err(Refusal::conflict(format!("`{to}` has several open tasks; write to one of {}", text::list(held)))),
         }

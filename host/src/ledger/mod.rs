@@ -183,7 +183,11 @@ impl Ledger {
 
     fn request(&mut self, agent: AgentId, request: Request) {
         if !self.is_current(agent) {
-            return self.note(Note::Dropped { agent, what: request.name().to_owned(), why: "the agent has been replaced".into() });
+            return self.note(Note::Dropped {
+                agent,
+                what: request.name().to_owned(),
+                why: "the agent has been replaced".into(),
+            });
         }
         let id = agent.task;
         // `None` leaves the agent waiting.
@@ -237,7 +241,8 @@ impl Ledger {
             self.retry();
             self.open_bidding();
             // An award that fails at once has news for its creditor.
-            let more = !self.recheck.is_empty() || (self.has_room() && !(self.stirred.is_empty() && self.retries.is_empty()));
+            let more =
+                !self.recheck.is_empty() || (self.has_room() && !(self.stirred.is_empty() && self.retries.is_empty()));
             if !more && !self.break_standstill() {
                 break;
             }

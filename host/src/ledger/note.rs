@@ -12,14 +12,45 @@ use crate::types::{AgentId, Digest, Item, Millis, ObjectId, TaskId};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum Note {
-    Opened { task: TaskId, job: String, creditor: Option<TaskId>, subject: Option<TaskId>, goal: String, items: Vec<Item> },
-    Bid { task: TaskId, role: String, offer: Offer },
-    Declined { task: TaskId, role: String, reason: String },
-    Awarded { agent: AgentId, role: String, digest: Digest },
-    Progress { agent: AgentId, note: String },
-    Spent { agent: AgentId, usage: Usage },
-    Drafted { agent: AgentId, change: Change },
-    AttemptFailed { agent: AgentId, reason: String },
+    Opened {
+        task: TaskId,
+        job: String,
+        creditor: Option<TaskId>,
+        subject: Option<TaskId>,
+        goal: String,
+        items: Vec<Item>,
+    },
+    Bid {
+        task: TaskId,
+        role: String,
+        offer: Offer,
+    },
+    Declined {
+        task: TaskId,
+        role: String,
+        reason: String,
+    },
+    Awarded {
+        agent: AgentId,
+        role: String,
+        digest: Digest,
+    },
+    Progress {
+        agent: AgentId,
+        note: String,
+    },
+    Spent {
+        agent: AgentId,
+        usage: Usage,
+    },
+    Drafted {
+        agent: AgentId,
+        change: Change,
+    },
+    AttemptFailed {
+        agent: AgentId,
+        reason: String,
+    },
     Ended {
         task: TaskId,
         status: Status,
@@ -29,17 +60,44 @@ pub enum Note {
         /// Its own and its subtasks'.
         tokens: u64,
     },
-    Sent { envelope: Envelope, recipients: Vec<TaskId> },
-    Dropped { agent: AgentId, what: String, why: String },
-    Reviewed { review: Review },
-    Landed { landed: Landed },
-    Refused { task: TaskId, refused: Refused },
+    Sent {
+        envelope: Envelope,
+        recipients: Vec<TaskId>,
+    },
+    Dropped {
+        agent: AgentId,
+        what: String,
+        why: String,
+    },
+    Reviewed {
+        review: Review,
+    },
+    Landed {
+        landed: Landed,
+    },
+    Refused {
+        task: TaskId,
+        refused: Refused,
+    },
     /// `of` is the task that will rule, or `None` for a person.
-    Asked { question: Question, of: Option<TaskId> },
-    Ruled { question: String, ruling: Ruling },
-    Withdrawn { question: String },
-    Swapped { role: String, digest: Digest },
-    Over { outcome: Outcome },
+    Asked {
+        question: Question,
+        of: Option<TaskId>,
+    },
+    Ruled {
+        question: String,
+        ruling: Ruling,
+    },
+    Withdrawn {
+        question: String,
+    },
+    Swapped {
+        role: String,
+        digest: Digest,
+    },
+    Over {
+        outcome: Outcome,
+    },
 }
 
 /// The ways in which a task ends.

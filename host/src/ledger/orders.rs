@@ -32,7 +32,8 @@ impl Ledger {
         let ids: Vec<_> = (0..orders.len()).map(|index| TaskId::at(self.tasks.len() + index)).collect();
         let mut all = Vec::new();
         for (index, order) in orders.into_iter().enumerate() {
-            let numbered = |refusal: Refusal| Refusal { message: format!("order #{}: {}", index + 1, refusal.message), ..refusal };
+            let numbered =
+                |refusal: Refusal| Refusal { message: format!("order #{}: {}", index + 1, refusal.message), ..refusal };
             all.push(self.terms(caller, order, &ids[..index]).map_err(numbered)?);
         }
         self.check_items(caller, &all.iter().map(|terms| &terms.items).collect::<Vec<_>>(), true)?;
@@ -49,12 +50,15 @@ impl Ledger {
         self.check_job(caller, &old.terms.job)?;
         self.check_room(caller, 1)?;
         if old.is_open() || self.landings.concerns(id) {
-            return Err(Refusal::conflict(format!("{id} is still open, has landed or is landing, so it can't be revised")));
+            return Err(Refusal::conflict(format!(
+                "{id} is still open, has landed or is landing, so it can't be revised"
+            )));
         }
         if let Some(newer) = old.revised_as {
             return Err(Refusal::conflict(format!("{id} was already revised as {newer}")));
         }
-        let mut terms = Terms { revises: Some((id, text::head_and_tail(&note, 20_000))), appeal: None, ..old.terms.clone() };
+        let mut terms =
+            Terms { revises: Some((id, text::head_and_tail(&note, 20_000))), appeal: None, ..old.terms.clone() };
         for earlier in terms.after.iter_mut().chain(&mut terms.needs) {
             *earlier = self.latest(*earlier);
         }
@@ -115,13 +119,22 @@ impl Ledger {
         let earlier = |id: &TaskId| self.task(self.latest(*id));
         let void = task.terms.after.iter().chain(&task.terms.needs).map(earlier).find_map(|earlier| {
             let ending = earlier.ending().filter(|ending| !ending.status.is_success())?;
-            Some(format!("it builds on {}, which ended {}: {}", earlier.id, ending.status, text::clip(&ending.reason, 500)))
+            Some(format!(
+                "it builds on {}, which ended {}: {}",
+                earlier.id,
+                ending.status,
+                text::clip(&ending.reason, 500)
+            ))
         });
         if let Some(reason) = void {
             return self.end(id, Status::Irrelevant, reason, true);
         }
-        let settled = |task: &Task| !task.is_open() && (task.delivered_change().is_none() || self.landings.has_landed(task.id));
-        if matches!(task.state, State::Blocked) && task.terms.appeal.is_none() && task.terms.after.iter().map(earlier).all(settled) {
+        let settled =
+            |task: &Task| !task.is_open() && (task.delivered_change().is_none() || self.landings.has_landed(task.id));
+        if matches!(task.state, State::Blocked)
+            && task.terms.appeal.is_none()
+            && task.terms.after.iter().map(earlier).all(settled)
+        {
             self.queue.insert((std::cmp::Reverse(task.depth), id));
             self.task_mut(id).state = State::Queued;
         }
@@ -144,7 +157,10 @@ impl Ledger {
             return Ok(());
         }
         let jobs = text::list(self.team.jobs.keys().filter(|job| allowed(job)));
-        Err(Refusal::denied(format!("this role may not order the job `{}`; its `delegate` grant has {jobs}", text::clip(job, 80))))
+        Err(Refusal::denied(format!(
+            "this role may not order the job `{}`; its `delegate` grant has {jobs}",
+            text::clip(job, 80)
+        )))
     }
 
     /// Checks an order. `siblings` are the ids that the orders before it in a split will get.
@@ -161,7 +177,8 @@ impl Ledger {
         self.charter.seal.open_all(&order.input)?;
         let options: Options = match order.options {
             Value::Null => Options::default(),
-            options => serde_json::from_value(options).map_err(|error| Refusal::invalid(format!("the order's options: {error}")))?,
+            options => serde_json::from_value(options)
+                .map_err(|error| Refusal::invalid(format!("the order's options: {error}")))?,
         };
         let mut scopes = inherited.scopes.clone();
         if !order.paths.is_empty() {
@@ -170,16 +187,25 @@ impl Ledger {
         let earlier = |names: &[String]| {
             let one = |name: &String| match name.strip_prefix('#') {
                 None => Ok(self.latest(self.find_below(caller, name)?)),
-                Some(number) => number.parse::<usize>().ok().and_then(|n| siblings.get(n.checked_sub(1)?).copied()).ok_or_else(|| {
-                    Refusal::invalid(format!("`{}` names no earlier order of this split; the first is `#1`", text::clip(name, 20)))
-                }),
+                Some(number) => {
+                    number.parse::<usize>().ok().and_then(|n| siblings.get(n.checked_sub(1)?).copied()).ok_or_else(
+                        || {
+                            Refusal::invalid(format!(
+                                "`{}` names no earlier order of this split; the first is `#1`",
+                                text::clip(name, 20)
+                            ))
+                        },
+                    )
+                }
             };
             names.iter().map(one).collect::<Result<BTreeSet<_>, Refusal>>().map(Vec::from_iter)
         };
         let subject = order.subject.map(|name| self.find_below(caller, &name)).transpose()?;
         match subject {
             Some(subject) => self.check_subject(subject, options.appeal.is_some())?,
-            None if options.appeal.is_some() => return Err(Refusal::invalid("an appeal needs the rejected task as its subject")),
+            None if options.appeal.is_some() => {
+                return Err(Refusal::invalid("an appeal needs the rejected task as its subject"));
+            }
             None => {}
         }
         Ok(Terms {
@@ -217,7 +243,8 @@ impl Ledger {
                 }
             }
             for &earlier in writers.iter().filter(|&&earlier| earlier < later && !before.contains(&ids[earlier])) {
-                let mut pairs = paths(earlier).iter().flat_map(|one| paths(later).iter().map(move |other| (one, other)));
+                let mut pairs =
+                    paths(earlier).iter().flat_map(|one| paths(later).iter().map(move |other| (one, other)));
                 if let Some((one, other)) = pairs.find(|(one, other)| Globs::may_overlap(one, other)) {
                     return Err(Refusal::conflict(format!(
                         "orders #{} and #{} may write the same paths (`{one}`, `{other}`); give each its own, or put one after the other",

@@ -47,9 +47,14 @@ pub enum State {
     /// On the tasks that it comes after, or on an appeal.
     Blocked,
     Queued,
-    Bidding { awaited: BTreeSet<String> },
+    Bidding {
+        awaited: BTreeSet<String>,
+    },
     Working(Box<Work>),
-    Confirming { agent: AgentId, claim: String },
+    Confirming {
+        agent: AgentId,
+        claim: String,
+    },
     Ended(Ending),
 }
 

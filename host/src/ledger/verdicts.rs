@@ -11,7 +11,9 @@ const MAX_TEXT_BYTES: usize = 20_000;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "verdict", rename_all = "kebab-case")]
 pub enum Verdict {
-    Approved { reason: String },
+    Approved {
+        reason: String,
+    },
     Rejected {
         decision: String,
         /// The job that owns the decision; `None` is a person.
@@ -49,12 +51,19 @@ impl Ledger {
     }
 
     /// A rejection stands from this moment, so that cancelling its verifier can't undo it.
-    pub(super) fn reject(&mut self, id: TaskId, decision: String, check: String, settle: String) -> Result<(), Refusal> {
+    pub(super) fn reject(
+        &mut self,
+        id: TaskId,
+        decision: String,
+        check: String,
+        settle: String,
+    ) -> Result<(), Refusal> {
         let owner_job = self.owner_of(&decision)?;
         if check.trim().is_empty() || settle.trim().is_empty() {
             return Err(Refusal::invalid("a rejection says which check fails and what would settle it"));
         }
-        let [failing_check, what_would_settle_it] = [check, settle].map(|text| text::head_and_tail(&text, MAX_TEXT_BYTES));
+        let [failing_check, what_would_settle_it] =
+            [check, settle].map(|text| text::head_and_tail(&text, MAX_TEXT_BYTES));
         let why = format!("it was rejected: {}", text::clip(&failing_check, 300));
         let review = self.review(id, Verdict::Rejected { decision, owner_job, failing_check, what_would_settle_it })?;
         let subject = &mut self.tasks[review.subject.index()];
@@ -74,7 +83,8 @@ impl Ledger {
 
     fn review(&mut self, id: TaskId, verdict: Verdict) -> Result<Review, Refusal> {
         let task = self.task(id);
-        let (subject, work) = task.terms.subject.zip(task.work()).ok_or_else(|| Refusal::denied("this task has no subject to judge"))?;
+        let (subject, work) =
+            task.terms.subject.zip(task.work()).ok_or_else(|| Refusal::denied("this task has no subject to judge"))?;
         let assignment = &work.assignment;
         if let Some(reason) = self.holder(id).and_then(|role| self.bar_from_judging(id, &assignment.role, role)) {
             return Err(Refusal::denied(reason));
@@ -112,13 +122,20 @@ impl Ledger {
     pub(super) fn bar_from_judging(&self, id: TaskId, name: &str, role: &Role) -> Option<String> {
         let subject = self.task(self.task(id).terms.subject?);
         // A revision builds on the drafts before it, whose authors are its authors too.
-        let drafts = std::iter::successors(Some(subject), |task| task.terms.revises.as_ref().map(|(id, _)| self.task(*id)));
-        let involved = drafts.chain(self.lineage(subject.id)).find(|task| task.attempts.iter().any(|attempt| attempt.role == name));
+        let drafts =
+            std::iter::successors(Some(subject), |task| task.terms.revises.as_ref().map(|(id, _)| self.task(*id)));
+        let involved = drafts
+            .chain(self.lineage(subject.id))
+            .find(|task| task.attempts.iter().any(|attempt| attempt.role == name));
         if let Some(task) = involved {
-            return Some(format!("`{name}` held {}, so it can't judge {}: nobody approves work that they did or ordered", task.id, subject.id));
+            return Some(format!(
+                "`{name}` held {}, so it can't judge {}: nobody approves work that they did or ordered",
+                task.id, subject.id
+            ));
         }
         let judges = role.grant.holds(Tool::Verdict) || role.grant.holds(Tool::Eval);
-        let unseen = subject.delivered_change().filter(|_| judges)?.paths.iter().find(|path| !role.grant.sight.covers(path))?;
+        let unseen =
+            subject.delivered_change().filter(|_| judges)?.paths.iter().find(|path| !role.grant.sight.covers(path))?;
         Some(format!("`{name}` may not read `{unseen}`, which {} changed", subject.id))
     }
 
@@ -130,7 +147,9 @@ impl Ledger {
             return Err(Refusal::conflict(format!("{subject} has already landed or is landing")));
         }
         match (self.check_not_rejected(subject), appeal) {
-            (Ok(()), true) => Err(Refusal::conflict(format!("no rejection of {subject} stands, so there is nothing to appeal"))),
+            (Ok(()), true) => {
+                Err(Refusal::conflict(format!("no rejection of {subject} stands, so there is nothing to appeal")))
+            }
             (Err(refusal), false) => Err(refusal),
             _ => Ok(()),
         }

@@ -10,9 +10,16 @@ use crate::types::{Millis, Refusal, TaskId, Tool, json};
 
 #[derive(Clone, Debug)]
 pub enum Wait {
-    Report { until: Option<Millis> },
-    Mail { until: Option<Millis> },
-    Tokens { least: u64, most: u64 },
+    Report {
+        until: Option<Millis>,
+    },
+    Mail {
+        until: Option<Millis>,
+    },
+    Tokens {
+        least: u64,
+        most: u64,
+    },
     /// For the gate or for a ruling.
     Host,
     /// Over, and waiting only for a place.
@@ -56,7 +63,9 @@ impl Ledger {
         while self.has_room()
             && let Some(id) = self.stirred.pop_first()
         {
-            let Some((agent, wait)) = self.task(id).work().and_then(|work| Some((work.assignment.agent, work.wait.clone()?))) else {
+            let Some((agent, wait)) =
+                self.task(id).work().and_then(|work| Some((work.assignment.agent, work.wait.clone()?)))
+            else {
                 continue;
             };
             let Some(answer) = self.poll(id, &wait) else { continue };
@@ -73,7 +82,9 @@ impl Ledger {
         let now = self.now;
         let over = |until: &Option<Millis>| until.is_some_and(|at| at <= now);
         match wait {
-            Wait::Report { until } => self.news(id).or(over(until).then_some(News::Timeout)).map(|news| Ok(json::value(news))),
+            Wait::Report { until } => {
+                self.news(id).or(over(until).then_some(News::Timeout)).map(|news| Ok(json::value(news)))
+            }
             Wait::Mail { until } => self.take_mail(id).map(json::value).or(over(until).then_some(Value::Null)).map(Ok),
             Wait::Tokens { least, most } => self.reserve(id, *least, *most),
             Wait::Host => None,
@@ -141,7 +152,8 @@ impl Ledger {
 
     /// Those of `tasks` that wait for mail: one of them must go on without it.
     pub(super) fn waiting_for_mail(&self, tasks: &BTreeSet<TaskId>) -> Vec<TaskId> {
-        let waits = |id: &TaskId| matches!(self.task(*id).work().and_then(|work| work.wait.as_ref()), Some(Wait::Mail { .. }));
+        let waits =
+            |id: &TaskId| matches!(self.task(*id).work().and_then(|work| work.wait.as_ref()), Some(Wait::Mail { .. }));
         tasks.iter().copied().filter(waits).collect()
     }
 

@@ -30,22 +30,34 @@ impl Manifest {
             return Err(problem(format!("`{name}` is a core wasm module, not a component"), hint));
         }
         if !Parser::is_component(bytes) {
-            return Err(problem(format!("`{name}` is not a WebAssembly component"), "name the `.wasm` file that a role's build made"));
+            return Err(problem(
+                format!("`{name}` is not a WebAssembly component"),
+                "name the `.wasm` file that a role's build made",
+            ));
         }
-        let (imports, exports) = interfaces(bytes).or_problem(format!("the component `{name}` is damaged"), "build or download it again")?;
+        let (imports, exports) =
+            interfaces(bytes).or_problem(format!("the component `{name}` is damaged"), "build or download it again")?;
         if !exports.iter().any(|export| matches!(split(export), Some((CONTRACT, "role", (0, 1))))) {
             let exports = text::list(exports);
-            let message = format!("`{name}` was built for another contract: it exports {exports}, and not `{CONTRACT}/role@0.1`");
+            let message =
+                format!("`{name}` was built for another contract: it exports {exports}, and not `{CONTRACT}/role@0.1`");
             return Err(problem(message, REBUILD));
         }
         let mut manifest = Self { digest: Digest::of(bytes), tools: BTreeSet::new(), wasi: BTreeSet::new() };
         for import in imports {
-            let refuse = |hint| problem(format!("`{name}` imports `{}`, which no role may", text::clip(import, 200)), hint);
+            let refuse =
+                |hint| problem(format!("`{name}` imports `{}`, which no role may", text::clip(import, 200)), hint);
             match split(import) {
                 Some((CONTRACT, "types" | "task", (0, 1))) => {}
-                Some((CONTRACT, tool, (0, 1))) => drop(manifest.tools.insert(tool.parse().map_err(|_| refuse("it needs a newer Remit"))?)),
-                Some((package, _, (0, 2))) if INERT_WASI.contains(&package) => drop(manifest.wasi.insert(import.to_owned())),
-                Some(("wasi:http", ..)) => return Err(refuse("use the `fetch` tool; with jco, build with `--disable http fetch-event`")),
+                Some((CONTRACT, tool, (0, 1))) => {
+                    drop(manifest.tools.insert(tool.parse().map_err(|_| refuse("it needs a newer Remit"))?))
+                }
+                Some((package, _, (0, 2))) if INERT_WASI.contains(&package) => {
+                    drop(manifest.wasi.insert(import.to_owned()))
+                }
+                Some(("wasi:http", ..)) => {
+                    return Err(refuse("use the `fetch` tool; with jco, build with `--disable http fetch-event`"));
+                }
                 _ => return Err(refuse(REBUILD)),
             }
         }

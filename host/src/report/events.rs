@@ -13,10 +13,13 @@ pub fn describe(note: &Note) -> String {
     match note {
         Note::Opened { task, job, creditor, goal, items, .. } => {
             let from = creditor.map_or(String::new(), |id| format!(" for {id}"));
-            let items = if items.is_empty() { String::new() } else { format!(" ({})", text::count(items.len(), "item")) };
+            let items =
+                if items.is_empty() { String::new() } else { format!(" ({})", text::count(items.len(), "item")) };
             format!("{task} opens{from}: {job}{items}: {}", line(goal, 100))
         }
-        Note::Bid { task, role, offer } => format!("{task} {role} bids {} at a confidence of {}", offer.cost, offer.confidence),
+        Note::Bid { task, role, offer } => {
+            format!("{task} {role} bids {} at a confidence of {}", offer.cost, offer.confidence)
+        }
         Note::Declined { task, role, reason } => format!("{task} {role} declines: {}", said(reason)),
         Note::Awarded { agent, role, digest } => format!("{agent} goes to {role} ({})", digest.short()),
         Note::Progress { agent, note } => format!("{agent} {}", said(note)),
@@ -28,20 +31,44 @@ pub fn describe(note: &Note) -> String {
         Note::Sent { envelope, .. } => {
             let kind = json!(envelope.kind);
             let kind = kind.as_str().unwrap_or_default();
-            format!("{} sends {} to {}, a {kind} on {}: {}", envelope.sender, envelope.id, envelope.to, said(&envelope.topic), line(&envelope.payload.to_string(), 120))
+            format!(
+                "{} sends {} to {}, a {kind} on {}: {}",
+                envelope.sender,
+                envelope.id,
+                envelope.to,
+                said(&envelope.topic),
+                line(&envelope.payload.to_string(), 120)
+            )
         }
         Note::Dropped { agent, what, why } => format!("{agent} has {what} dropped: {}", said(why)),
         Note::Reviewed { review } => match &review.verdict {
-            Verdict::Approved { reason } => format!("{} {} approves {}: {}", review.task, review.role, review.subject, said(reason)),
-            Verdict::Rejected { failing_check, .. } => format!("{} {} rejects {}: {}", review.task, review.role, review.subject, said(failing_check)),
+            Verdict::Approved { reason } => {
+                format!("{} {} approves {}: {}", review.task, review.role, review.subject, said(reason))
+            }
+            Verdict::Rejected { failing_check, .. } => {
+                format!("{} {} rejects {}: {}", review.task, review.role, review.subject, said(failing_check))
+            }
         },
-        Note::Landed { landed } => format!("{} lands as {}", landed.task.map(|task| task.to_string()).unwrap_or_default(), landed.commit.short()),
+        Note::Landed { landed } => format!(
+            "{} lands as {}",
+            landed.task.map(|task| task.to_string()).unwrap_or_default(),
+            landed.commit.short()
+        ),
         Note::Refused { task, refused } => format!("{task} is refused at the gate: {}", said(&refused.reason)),
         Note::Asked { question, of } => {
-            format!("{} is put to {}: {}", question.id, of.map_or("a person".into(), |task| task.to_string()), said(&question.text))
+            format!(
+                "{} is put to {}: {}",
+                question.id,
+                of.map_or("a person".into(), |task| task.to_string()),
+                said(&question.text)
+            )
         }
         Note::Ruled { question, ruling } => {
-            format!("{question} is ruled on by {}: {}", said(&ruling.by), said(&format!("{} {}", ruling.choice.as_deref().unwrap_or_default(), ruling.reason)))
+            format!(
+                "{question} is ruled on by {}: {}",
+                said(&ruling.by),
+                said(&format!("{} {}", ruling.choice.as_deref().unwrap_or_default(), ruling.reason))
+            )
         }
         Note::Withdrawn { question } => format!("{question} is withdrawn"),
         Note::Swapped { role, digest } => format!("{role} is swapped for {digest}"),
@@ -65,7 +92,11 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Option<Value> {
         Record::Note(note) => json!(note),
         Record::Call(call) => {
             let mut result: Value = serde_json::from_str(call.result.get()).ok()?;
-            let (key, value) = if result.get("Err").is_some() { ("error", result["Err"].take()) } else { ("result", result["Ok"].take()) };
+            let (key, value) = if result.get("Err").is_some() {
+                ("error", result["Err"].take())
+            } else {
+                ("result", result["Ok"].take())
+            };
             json!({ "type": "call", "agent": call.agent, "name": call.name, "about": call.about, key: value })
         }
         Record::Log { agent, text } => json!({ "type": "log", "agent": agent, "text": text }),

@@ -117,7 +117,10 @@ impl History {
 
     /// The questions that wait for a person.
     pub fn questions(&self) -> impl Iterator<Item = &Question> {
-        self.disputes.iter().filter(|dispute| dispute.of.is_none() && dispute.ruling.is_none() && !dispute.withdrawn).map(|dispute| &dispute.question)
+        self.disputes
+            .iter()
+            .filter(|dispute| dispute.of.is_none() && dispute.ruling.is_none() && !dispute.withdrawn)
+            .map(|dispute| &dispute.question)
     }
 
     pub fn head(&self) -> Option<ObjectId> {
@@ -128,7 +131,11 @@ impl History {
         let mut by_role: BTreeMap<&str, Usage> = BTreeMap::new();
         match &self.outcome {
             Some(outcome) => by_role.extend(outcome.usage.iter().map(|(role, usage)| (role.as_str(), *usage))),
-            None => self.tasks.iter().filter(|task| task.usage.tokens() > 0).for_each(|task| *by_role.entry(task.role()).or_default() += task.usage),
+            None => self
+                .tasks
+                .iter()
+                .filter(|task| task.usage.tokens() > 0)
+                .for_each(|task| *by_role.entry(task.role()).or_default() += task.usage),
         }
         by_role
     }
@@ -181,11 +188,28 @@ impl History {
             Note::Opened { task: id, job, creditor, goal, items, .. } => {
                 let depth = creditor.and_then(|id| self.task(id)).map_or(0, |creditor| creditor.depth + 1);
                 let (bids, attempts, calls, usage) = Default::default();
-                self.tasks.push(Task { id, job, creditor, depth, goal, items, opened: at, bids, attempts, step: None, calls, usage, change: None, ending: None });
+                self.tasks.push(Task {
+                    id,
+                    job,
+                    creditor,
+                    depth,
+                    goal,
+                    items,
+                    opened: at,
+                    bids,
+                    attempts,
+                    step: None,
+                    calls,
+                    usage,
+                    change: None,
+                    ending: None,
+                });
             }
             Note::Bid { task, role, offer } => self.with(task, |task| task.bids.push((role, Ok(offer)))),
             Note::Declined { task, role, reason } => self.with(task, |task| task.bids.push((role, Err(reason)))),
-            Note::Awarded { agent, role, digest } => self.with(agent.task, |task| task.attempts.push(Attempt { role, digest, started: at, ended: None, failure: None })),
+            Note::Awarded { agent, role, digest } => self.with(agent.task, |task| {
+                task.attempts.push(Attempt { role, digest, started: at, ended: None, failure: None })
+            }),
             Note::Progress { agent, note } => self.with(agent.task, |task| task.step = Some(note)),
             Note::Spent { agent, usage } => self.with(agent.task, |task| task.usage += usage),
             Note::Drafted { agent, change } => self.with(agent.task, |task| task.change = Some(change)),
@@ -202,8 +226,12 @@ impl History {
                 Some(dispute) => dispute.of = of,
                 None => self.disputes.push(Dispute { question, of, ruling: None, withdrawn: false }),
             },
-            Note::Ruled { question, ruling } => self.dispute(&question).into_iter().for_each(|dispute| dispute.ruling = Some(ruling.clone())),
-            Note::Withdrawn { question } => self.dispute(&question).into_iter().for_each(|dispute| dispute.withdrawn = true),
+            Note::Ruled { question, ruling } => {
+                self.dispute(&question).into_iter().for_each(|dispute| dispute.ruling = Some(ruling.clone()))
+            }
+            Note::Withdrawn { question } => {
+                self.dispute(&question).into_iter().for_each(|dispute| dispute.withdrawn = true)
+            }
             Note::Over { outcome } => self.outcome = Some(outcome),
             Note::Dropped { .. } | Note::Swapped { .. } => {}
         }

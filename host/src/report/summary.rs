@@ -40,10 +40,25 @@ pub fn question(run: &str, question: &Question) -> String {
     let asker = question.asked_by.as_ref().map_or(String::new(), |role| format!(" from `{role}`"));
     let answer = match &question.choices[..] {
         [] => "--reason TEXT".to_owned(),
-        choices => choices.iter().map(|choice| shlex::try_quote(&line(choice, 200)).unwrap_or_default().into_owned()).collect::<Vec<_>>().join("|"),
+        choices => choices
+            .iter()
+            .map(|choice| shlex::try_quote(&line(choice, 200)).unwrap_or_default().into_owned())
+            .collect::<Vec<_>>()
+            .join("|"),
     };
-    let evidence: String = question.evidence.iter().take(5).map(|uri| format!("\n  see:    remit evidence {run} '{}'", line(uri, 2000))).collect();
-    format!("{} ({}){asker}: {}{evidence}\n  answer: remit answer {run} --question {} {answer}", question.id, question.decision, line(&question.text, 2000), question.id)
+    let evidence: String = question
+        .evidence
+        .iter()
+        .take(5)
+        .map(|uri| format!("\n  see:    remit evidence {run} '{}'", line(uri, 2000)))
+        .collect();
+    format!(
+        "{} ({}){asker}: {}{evidence}\n  answer: remit answer {run} --question {} {answer}",
+        question.id,
+        question.decision,
+        line(&question.text, 2000),
+        question.id
+    )
 }
 
 pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result<String> {
@@ -52,7 +67,9 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
     let mut section = |label: &str, entries: Vec<String>| {
         let more = entries.len().saturating_sub(MAX_LISTED);
         let shown = entries.into_iter().take(MAX_LISTED).chain((more > 0).then(|| format!("and {more} more")));
-        lines.extend(shown.enumerate().map(|(index, entry)| format!("  {:<14}{entry}", if index == 0 { label } else { "" })));
+        lines.extend(
+            shown.enumerate().map(|(index, entry)| format!("  {:<14}{entry}", if index == 0 { label } else { "" })),
+        );
     };
     let each = |names: &[String]| names.iter().map(|name| line(name, 200)).collect::<Vec<_>>();
     let Some(outcome) = &history.outcome else {
@@ -64,14 +81,30 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
     if let Some(published) = &outcome.published {
         section("Branch", vec![format!("{} ({})", published.branch, published.commit.short())]);
         let files = workspace.lines(workspace.tree_of(header.charter.base)?, workspace.tree_of(outcome.head)?)?;
-        section("Changed", files.iter().map(|file| format!("{} (+{} -{})", line(&file.path, 200), file.added.len(), file.removed.len())).collect());
-        let landed = |review: &&crate::ledger::Review| history.landed.iter().any(|landed| landed.task == Some(review.subject));
+        section(
+            "Changed",
+            files
+                .iter()
+                .map(|file| format!("{} (+{} -{})", line(&file.path, 200), file.added.len(), file.removed.len()))
+                .collect(),
+        );
+        let landed =
+            |review: &&crate::ledger::Review| history.landed.iter().any(|landed| landed.task == Some(review.subject));
         let approvals = history.reviews.iter().filter(landed).filter_map(|review| match &review.verdict {
-            Verdict::Approved { reason } => Some(format!("{} ({}): {}", review.role, review.digest.short(), line(reason, 160))),
+            Verdict::Approved { reason } => {
+                Some(format!("{} ({}): {}", review.role, review.digest.short(), line(reason, 160)))
+            }
             Verdict::Rejected { .. } => None,
         });
         section("Approved by", approvals.collect());
-        section("Allowed by", history.landed.iter().filter_map(|landed| Some(format!("{}, for {}", line(landed.consent.as_ref()?, 80), landed.task?))).collect());
+        section(
+            "Allowed by",
+            history
+                .landed
+                .iter()
+                .filter_map(|landed| Some(format!("{}, for {}", line(landed.consent.as_ref()?, 80), landed.task?)))
+                .collect(),
+        );
         section("Turned green", each(&published.turned_green));
         section("New tests", each(&published.added));
         section("Still red", each(&published.excused));
@@ -79,7 +112,11 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
         section("Passing", Vec::from_iter((published.passing > 0).then(|| text::count(published.passing, "test"))));
         let here = std::env::current_dir().is_ok_and(|here| here.starts_with(&header.root));
         let root = header.root.to_string_lossy();
-        let place = if here { String::new() } else { format!("-C {} ", shlex::try_quote(&line(&root, 1000)).unwrap_or_default()) };
+        let place = if here {
+            String::new()
+        } else {
+            format!("-C {} ", shlex::try_quote(&line(&root, 1000)).unwrap_or_default())
+        };
         next = format!("git {place}log -p {}..{}", header.charter.base.short(), published.branch);
     } else {
         section("Reason", outcome.reason.lines().map(|reason| line(reason, 1500)).collect());

@@ -25,15 +25,21 @@ pub fn markdown(header: &Header, output: &Value) -> String {
     let ordered: std::collections::BTreeSet<_> = header.order.items.iter().collect();
     let claimed = results.into_iter().flat_map(|results| results.keys()).filter(|name| !ordered.contains(name));
     let names: Vec<_> = header.order.items.iter().chain(claimed).collect();
-    let gaps: Vec<_> = names.iter().filter(|name| output["items"][name].get("gap").is_some()).map(|name| escaped(name)).collect();
+    let gaps: Vec<_> =
+        names.iter().filter(|name| output["items"][name].get("gap").is_some()).map(|name| escaped(name)).collect();
     let cite = |uri: &Value| {
         let opened = uri.as_str().and_then(|uri| Some((uri, header.charter.seal.open(uri).ok()?)));
         opened.map_or("no evidence".to_owned(), |(uri, evidence)| format!("[{}]({uri})", escaped(&evidence.place())))
     };
 
     let mut blocks = vec![format!("# {}", escaped(&header.charter.goal))];
-    let gaps = if gaps.is_empty() { "no gaps".to_owned() } else { format!("{} shown as such", text::count(gaps.len(), "gap")) };
-    blocks.push(format!("{}, {gaps}. Open any link with `remit evidence {run} LINK`.", text::count(names.len(), "item")));
+    let gaps = if gaps.is_empty() {
+        "no gaps".to_owned()
+    } else {
+        format!("{} shown as such", text::count(gaps.len(), "gap"))
+    };
+    blocks
+        .push(format!("{}, {gaps}. Open any link with `remit evidence {run} LINK`.", text::count(names.len(), "item")));
     for name in names {
         let result = &output["items"][name];
         blocks.push(format!("## {}", escaped(name)));
@@ -41,21 +47,35 @@ pub fn markdown(header: &Header, output: &Value) -> String {
         let list = |key: &str| result[key].as_array().into_iter().flatten();
         blocks.extend(result.get("gap").map(|gap| format!("**Gap:** {}", plain(gap))));
         blocks.extend(result.get("answer").map(plain));
-        blocks.extend(list("passages").map(|passage| format!("> {}\n>\n> {}", plain(&passage["text"]), cite(&passage["evidence"]))));
-        let findings: Vec<_> = list("findings").map(|found| format!("- {}: {} ({})", plain(&found["key"]), plain(&found["value"]), cite(&found["evidence"]))).collect();
+        blocks.extend(
+            list("passages")
+                .map(|passage| format!("> {}\n>\n> {}", plain(&passage["text"]), cite(&passage["evidence"]))),
+        );
+        let findings: Vec<_> = list("findings")
+            .map(|found| {
+                format!("- {}: {} ({})", plain(&found["key"]), plain(&found["value"]), cite(&found["evidence"]))
+            })
+            .collect();
         blocks.extend((!findings.is_empty()).then(|| findings.join("\n")));
         blocks.extend(list("disputes").map(|dispute| {
             let ruling = &dispute["ruling"];
             let ruled = match ruling.is_null() {
                 true => "No ruling was given.".to_owned(),
-                false => format!("Ruling by {}: {}. {}", plain(&ruling["by"]), plain(&ruling["choice"]), plain(&ruling["reason"])),
+                false => format!(
+                    "Ruling by {}: {}. {}",
+                    plain(&ruling["by"]),
+                    plain(&ruling["choice"]),
+                    plain(&ruling["reason"])
+                ),
             };
             format!("**The sources disagree on {}.** {}", plain(&dispute["key"]), ruled.trim_end())
         }));
         // Another team's results have a shape of their own.
         if blocks.len() == before {
             let cited = json::strings(result).into_iter().filter(|text| text.starts_with(Evidence::SCHEME));
-            blocks.push(std::iter::once(plain(result)).chain(cited.map(|uri| cite(&uri.into()))).collect::<Vec<_>>().join(" "));
+            blocks.push(
+                std::iter::once(plain(result)).chain(cited.map(|uri| cite(&uri.into()))).collect::<Vec<_>>().join(" "),
+            );
         }
     }
     blocks.join("\n\n")

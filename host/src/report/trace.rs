@@ -24,7 +24,9 @@ pub fn rows(history: &History) -> impl Iterator<Item = Value> {
 }
 
 pub fn text(history: &History) -> String {
-    let mut rows = vec![["TASK", "JOB", "ROLE", "STATE", "ITEMS", "CALLS", "TOKENS", "LATENCY", "CLEAN"].map(String::from).to_vec()];
+    let mut rows = vec![
+        ["TASK", "JOB", "ROLE", "STATE", "ITEMS", "CALLS", "TOKENS", "LATENCY", "CLEAN"].map(String::from).to_vec(),
+    ];
     rows.extend(history.in_tree_order().into_iter().map(|task| {
         vec![
             format!("{}{}", "  ".repeat(task.depth), task.id),
@@ -38,5 +40,10 @@ pub fn text(history: &History) -> String {
             task.ending.as_ref().map_or("", |ending| if ending.clean { "yes" } else { "no" }).to_owned(),
         ]
     }));
-    format!("{}\n\nWall clock {}; agent time, summed, {}", table(&rows), elapsed(history.now), elapsed(history.agent_time()))
+    format!(
+        "{}\n\nWall clock {}; agent time, summed, {}",
+        table(&rows),
+        elapsed(history.now),
+        elapsed(history.agent_time())
+    )
 }

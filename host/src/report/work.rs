@@ -18,7 +18,9 @@ pub fn so_far(header: &Header, history: &History, workspace: &Workspace) -> Resu
     let mut so_far = SoFar { before: workspace.tree_of(base)?, after: workspace.tree_of(head)?, draft: None };
     let ended_well = history.outcome.as_ref().is_some_and(|outcome| outcome.status.is_success());
     let last = history.tasks.iter().rev().find_map(|task| Some((task.id, task.change.as_ref()?)));
-    if let Some((task, change)) = last.filter(|(task, _)| !ended_well && history.landed.iter().all(|landed| landed.task != Some(*task))) {
+    if let Some((task, change)) =
+        last.filter(|(task, _)| !ended_well && history.landed.iter().all(|landed| landed.task != Some(*task)))
+    {
         (so_far.after, so_far.draft) = (workspace.merge(change.base, change.commit, head)?.tree, Some(task));
     }
     Ok(so_far)

@@ -11,12 +11,19 @@ use super::{Cache, Launch, MOUNTED_SCRATCH, Sandbox, confine};
 
 impl Sandbox {
     /// The command up to and including the shell.
-    pub(super) fn bubblewrap(&self, program: &Path, launch: &Launch, readable: &[PathBuf], writable: &[&Path]) -> Result<Command> {
-        let mut command = Command::new(program);
+    pub(super) fn bubblewrap(
+        &self,
+        program: &Path,
+        launch: &Launch,
+        readable: &[PathBuf],
+        writable: &[&Path],
+    ) -> Result<Command> {
+        let (mut command, tmp) = (Command::new(program), launch.scratch.join("tmp"));
+std::fs::create_dir(&tmp)?;
         command.args(["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "remit"]);
-        command.args(["--proc", "/proc", "--dev", "/dev", "--bind"]).arg(launch.scratch.join("work/tmp")).arg("/tmp");
+        command.args(["--proc", "/proc", "--dev", "/dev", "--bind"]).arg(tmp).arg("/tmp");
         let inside_hidden = |path: &&PathBuf| self.hidden.iter().any(|hidden| path.starts_with(hidden));
-        let bind = |command: &mut Command, path: &PathBuf| drop(command.arg("--ro-bind-try").args([path, path]));
+        let bind = |command: &mut Command, path: &PathBuf| { command.arg("--ro-bind-try").args([path, path]); };
         readable.iter().filter(|path| !inside_hidden(path)).for_each(|path| bind(&mut command, path));
         for hidden in self.hidden.iter().filter(|hidden| hidden.is_dir()) {
             for (path, real) in readable.iter().filter_map(|path| Some((path, path.canonicalize().ok()?))) {
@@ -28,7 +35,7 @@ impl Sandbox {
         if self.mounts() {
             self.mount(&mut command, launch)?;
         } else {
-            writable.iter().for_each(|path| drop(command.arg("--bind").args([path, path])));
+            command.args(writable.iter().flat_map(|path| [Path::new("--bind"), path, path]));
         }
         readable.iter().filter(inside_hidden).for_each(|path| bind(&mut command, path));
 
@@ -46,10 +53,14 @@ impl Sandbox {
         let cache = Path::new(MOUNTED_SCRATCH).join("cache");
         let mut layers = vec![(launch.copy.to_owned(), self.root.clone())];
         // A draft may have put a link where a carried folder goes, and a mount would follow it.
-        let clear = |folder: &&String| Path::new(folder).ancestors().all(|part| launch.copy.join(part).symlink_metadata().map_or(true, |found| found.is_dir()));
+        let clear = |folder: &&String| {
+            Path::new(folder)
+                .ancestors()
+                .all(|part| launch.copy.join(part).symlink_metadata().map_or(true, |found| found.is_dir()))
+        };
         layers.extend(self.carried.iter().filter(clear).map(|folder| (self.root.join(folder), self.root.join(folder))));
         match launch.cache {
-            Cache::Keep(kept) => drop(command.arg("--bind").arg(kept).arg(cache)),
+            Cache::Keep(kept) => _ = command.arg("--bind").arg(kept).arg(cache),
             Cache::From(seed) => layers.extend(seed.map(|seed| (seed.to_owned(), cache))),
         }
         for (index, (lower, place)) in layers.iter().enumerate() {

@@ -29,7 +29,10 @@ fn link_entries(from: &Path, to: &Path, root: &Path, copy: &Path, top: bool) -> 
         let (entry, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
         let holds_links = name == ".bin" || name.as_encoded_bytes().starts_with(b"@");
         match fs::read_link(&entry) {
-            Ok(target) => symlink(target.strip_prefix(root).map_or_else(|_| target.clone(), |inside| copy.join(inside)), to.join(name))?,
+            Ok(target) => symlink(
+                target.strip_prefix(root).map_or_else(|_| target.clone(), |inside| copy.join(inside)),
+                to.join(name),
+            )?,
             Err(_) if top && holds_links && entry.is_dir() => link_entries(&entry, &to.join(name), root, copy, false)?,
             // Tools write their caches here.
             Err(_) if [".cache", ".vite", ".vite-temp", ".git"].iter().any(|cache| name == *cache) => {}
@@ -41,8 +44,9 @@ fn link_entries(from: &Path, to: &Path, root: &Path, copy: &Path, top: bool) -> 
 
 /// Copies a build cache with its times, which are what a compiler goes by.
 pub async fn copy_folder(from: &Path, to: &Path) -> Result<std::path::PathBuf> {
-    let mut copy = tokio::process::Command::new("cp");
-    let status = copy.arg("-a").arg(from.join(".")).arg(to).kill_on_drop(true).status().await.context("can't run `cp`")?;
+    let mut copy = tokio::process::Command::new("/bin/cp");
+    let status =
+        copy.arg("-a").arg(from.join(".")).arg(to).kill_on_drop(true).status().await.context("can't run `cp`")?;
     ensure!(status.success(), "can't copy the build cache");
     Ok(to.to_owned())
 }
@@ -59,7 +63,9 @@ pub fn remove_all(path: &Path) -> Result<()> {
     while let Some(folder) = folders.pop() {
         fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
         let entries = fs::read_dir(folder)?.flatten();
-        folders.extend(entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()));
+        folders.extend(
+            entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
+        );
     }
     Ok(fs::remove_dir_all(path)?)
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use landlock::{
-    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, Scope,
-    path_beneath_rules,
+    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, Scope, path_beneath_rules,
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
@@ -19,13 +19,28 @@ use crate::team::Limits;
 
 /// No test needs these, and each reaches past a sandbox or deep into the kernel.
 const NEVER: [i64; 12] = [
-    libc::SYS_ptrace, libc::SYS_process_vm_readv, libc::SYS_process_vm_writev, libc::SYS_io_uring_setup, libc::SYS_keyctl,
-    libc::SYS_add_key, libc::SYS_request_key, libc::SYS_bpf, libc::SYS_perf_event_open, libc::SYS_userfaultfd, libc::SYS_mount,
+    libc::SYS_ptrace,
+    libc::SYS_process_vm_readv,
+    libc::SYS_process_vm_writev,
+    libc::SYS_io_uring_setup,
+    libc::SYS_keyctl,
+    libc::SYS_add_key,
+    libc::SYS_request_key,
+    libc::SYS_bpf,
+    libc::SYS_perf_event_open,
+    libc::SYS_userfaultfd,
+    libc::SYS_mount,
     libc::SYS_open_by_handle_at,
 ];
 /// What namespaces would otherwise keep apart.
 const WITHOUT_NAMESPACES: [i64; 8] = [
-    libc::SYS_socket, libc::SYS_shmget, libc::SYS_shmat, libc::SYS_msgget, libc::SYS_msgsnd, libc::SYS_semget, libc::SYS_unshare,
+    libc::SYS_socket,
+    libc::SYS_shmget,
+    libc::SYS_shmat,
+    libc::SYS_msgget,
+    libc::SYS_msgsnd,
+    libc::SYS_semget,
+    libc::SYS_unshare,
     libc::SYS_setns,
 ];
 /// These seem to succeed and do nothing, so that no process leaves the group that the host will kill.
@@ -35,7 +50,8 @@ const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random"
 fn filter(calls: &[i64], errno: i32) -> Result<BpfProgram> {
     // x86-64 answers to a second set of numbers too.
     let aliases: &[i64] = if cfg!(target_arch = "x86_64") { &[0, 0x4000_0000] } else { &[0] };
-    let rules: BTreeMap<_, _> = calls.iter().flat_map(|call| aliases.iter().map(move |alias| (call | alias, Vec::new()))).collect();
+    let rules: BTreeMap<_, _> =
+        calls.iter().flat_map(|call| aliases.iter().map(move |alias| (call | alias, Vec::new()))).collect();
     let action = SeccompAction::Errno(errno.unsigned_abs());
     Ok(SeccompFilter::new(rules, SeccompAction::Allow, action, std::env::consts::ARCH.try_into()?)?.try_into()?)
 }
@@ -68,7 +84,10 @@ impl Walls {
             .create()?
             .add_rules(path_beneath_rules(shown, AccessFs::from_read(ABI::V6)))?
             .add_rules(path_beneath_rules(DEVICES, AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate))?
-            .add_rules(path_beneath_rules(writable, AccessFs::from_all(ABI::V6) & !(AccessFs::MakeChar | AccessFs::MakeBlock)))?;
+            .add_rules(path_beneath_rules(
+                writable,
+                AccessFs::from_all(ABI::V6) & !(AccessFs::MakeChar | AccessFs::MakeBlock),
+            ))?;
         let filters = [filter(&[&NEVER[..], &WITHOUT_NAMESPACES].concat(), libc::EPERM)?, filter(&IGNORED, 0)?];
         Ok(Self { ruleset: Some(ruleset), filters })
     }

@@ -92,15 +92,28 @@ pub enum Cache<'a> {
 impl Sandbox {
     /// Bubblewrap where a real launch works, else Landlock, else a refusal.
     pub async fn new(site: Site<'_>) -> Result<Self> {
-        let yard = tempfile::Builder::new().prefix("remit-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir();
+        let yard = tempfile::Builder::new()
+            .prefix("remit-")
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .tempdir();
         let yard = Yard(yard.or_problem("can't make a temporary folder", "set TMPDIR to a folder that you may write")?);
         let mut carried = site.spec.carry.clone().unwrap_or(site.found);
         carried.extend(site.submodules);
         // A link could lead anywhere, and a repository can commit one.
-        carried.retain(|folder| site.root.join(folder).canonicalize().is_ok_and(|real| real.is_dir() && real == site.root.join(folder)));
+        carried.retain(|folder| {
+            site.root.join(folder).canonicalize().is_ok_and(|real| real.is_dir() && real == site.root.join(folder))
+        });
         let toolchains = Toolchains::find(site.spec, site.root, &carried, &site.commands, yard.0.path())?;
         let hidden = [site.hidden, vec![site.root.to_owned(), yard.0.path().to_owned()]].concat();
-        let mut sandbox = Self { engine: Engine::None, toolchains, root: site.root.to_owned(), carried, hidden, limits: site.limits, yard };
+        let mut sandbox = Self {
+            engine: Engine::None,
+            toolchains,
+            root: site.root.to_owned(),
+            carried,
+            hidden,
+            limits: site.limits,
+            yard,
+        };
 
         let wanted = |kind| site.spec.kind.map_or(kind != SandboxKind::None, |only| only == kind);
         let mut engines = Vec::new();
@@ -124,7 +137,18 @@ impl Sandbox {
     async fn probe(&self) -> Result<()> {
         let (copy, scratch) = (self.folder()?, self.folder()?);
         let (cache, env, timeout) = (Cache::From(None), BTreeMap::new(), Duration::from_secs(30));
-        let ran = self.run(Launch { line: ": > probe", args: &[], copy: &copy, scratch: &scratch, cache, cwd: None, env, timeout }).await;
+        let ran = self
+            .run(Launch {
+                line: ": > probe",
+                args: &[],
+                copy: &copy,
+                scratch: &scratch,
+                cache,
+                cwd: None,
+                env,
+                timeout,
+            })
+            .await;
         [copy, scratch].iter().try_for_each(|folder| remove_all(folder))?;
         let ran = ran?;
         anyhow::ensure!(ran.exit_code == Some(0), "{}", ran.text.trim());
@@ -208,7 +232,11 @@ impl Sandbox {
         command.env_clear().envs(env).current_dir("/").args(process::shell_arguments(&cwd, launch.line, launch.args));
         match self.engine {
             Engine::Bubblewrap { .. } => confine::lead_session(&mut command, self.limits, None),
-            Engine::Landlock => confine::lead_session(&mut command, self.limits, Some(confine::Walls::new(&readable, &writable, &self.hidden)?)),
+            Engine::Landlock => confine::lead_session(
+                &mut command,
+                self.limits,
+                Some(confine::Walls::new(&readable, &writable, &self.hidden)?),
+            ),
             Engine::None => confine::lead_session(&mut command, self.limits, None),
         }
         let mut ran = process::supervise(command, launch.timeout, self.limits).await?;

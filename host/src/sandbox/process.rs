@@ -33,8 +33,15 @@ pub struct Ran {
 }
 
 pub fn shell_arguments(cwd: &Path, line: &str, args: &[String]) -> Vec<OsString> {
-    let line = if args.is_empty() || line.contains("\"$@\"") { line.to_owned() } else { format!("{} \"$@\"", line.trim_end()) };
-    ["-c".into(), LIFELINE.into(), "sh".into(), cwd.into(), line.into()].into_iter().chain(args.iter().map(Into::into)).collect()
+    let line = if args.is_empty() || line.contains("\"$@\"") {
+        line.to_owned()
+    } else {
+        format!("{} \"$@\"", line.trim_end())
+    };
+    ["-c".into(), LIFELINE.into(), "sh".into(), cwd.into(), line.into()]
+        .into_iter()
+        .chain(args.iter().map(Into::into))
+        .collect()
 }
 
 /// Kills a command's processes when it is dropped, however its future ends.
@@ -52,7 +59,8 @@ pub async fn supervise(mut command: Command, timeout: Duration, limits: Limits) 
     let mut child = command.spawn().context("can't start the command")?;
     drop(command);
     let _lifeline = child.stdin.take();
-    let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).context("the command has no process id")?;
+    let leader =
+        child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).context("the command has no process id")?;
     let group = Group(leader);
 
     let mut output = Receiver::from_owned_fd(reader.into())?.take(limits.command_output + 1);

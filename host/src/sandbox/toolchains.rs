@@ -11,13 +11,32 @@ use anyhow::Result;
 use crate::team::SandboxSpec;
 use crate::types::problem;
 
-const SYSTEM: [&str; 9] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/sys/devices/system/cpu", "/sys/fs/cgroup"];
+const SYSTEM: [&str; 9] =
+    ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/sys/devices/system/cpu", "/sys/fs/cgroup"];
 /// The start of each name in `/etc` that programs need and that holds no secret.
 const ETC: [&str; 19] = [
-    "alternatives", "ld.so.", "localtime", "timezone", "passwd", "group", "nsswitch.conf", "hosts", "services", "protocols",
-    "mime.types", "os-release", "python", "java", "perl", "fonts", "ca-certificates", "locale", "crypto-policies",
+    "alternatives",
+    "ld.so.",
+    "localtime",
+    "timezone",
+    "passwd",
+    "group",
+    "nsswitch.conf",
+    "hosts",
+    "services",
+    "protocols",
+    "mime.types",
+    "os-release",
+    "python",
+    "java",
+    "perl",
+    "fonts",
+    "ca-certificates",
+    "locale",
+    "crypto-policies",
 ];
-const PROGRAMS: [&str; 14] = ["python3", "python", "pytest", "uv", "node", "npm", "pnpm", "yarn", "cargo", "rustc", "go", "make", "cc", "java"];
+const PROGRAMS: [&str; 14] =
+    ["python3", "python", "pytest", "uv", "node", "npm", "pnpm", "yarn", "cargo", "rustc", "go", "make", "cc", "java"];
 /// Variables that choose a version and hold no secret.
 const PASSED: [&str; 4] = ["PYENV_VERSION", "RUSTUP_TOOLCHAIN", "JAVA_HOME", "GOROOT"];
 
@@ -36,7 +55,8 @@ fn search_path() -> Vec<PathBuf> {
 }
 
 pub fn which(program: &str) -> Option<PathBuf> {
-    let runs = |path: &PathBuf| path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0);
+    let runs =
+        |path: &PathBuf| path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0);
     search_path().into_iter().map(|folder| folder.join(program)).find(runs)
 }
 
@@ -53,45 +73,90 @@ fn name(path: &Path) -> &str {
 impl Toolchains {
     pub fn find(spec: &SandboxSpec, root: &Path, carried: &[String], commands: &[&str], yard: &Path) -> Result<Self> {
         let home = std::env::home_dir().unwrap_or_else(|| "/nonexistent".into());
-        let located = |variable: &str, usual: &str| std::env::var_os(variable).map_or_else(|| home.join(usual), PathBuf::from);
+        let located =
+            |variable: &str, usual: &str| std::env::var_os(variable).map_or_else(|| home.join(usual), PathBuf::from);
         let cargo_home = located("CARGO_HOME", ".cargo");
-        let mut found = Self { readable: SYSTEM.map(PathBuf::from).into(), root: root.to_owned(), path: Vec::new(), editable: Vec::new(), env: BTreeMap::new() };
-        found.readable.extend(children("/etc").into_iter().filter(|path| ETC.iter().any(|start| name(path).starts_with(start)) && !name(path).ends_with('-')));
+        let mut found = Self {
+            readable: SYSTEM.map(PathBuf::from).into(),
+            root: root.to_owned(),
+            path: Vec::new(),
+            editable: Vec::new(),
+            env: BTreeMap::new(),
+        };
+        found.readable.extend(
+            children("/etc")
+                .into_iter()
+                .filter(|path| ETC.iter().any(|start| name(path).starts_with(start)) && !name(path).ends_with('-')),
+        );
         found.readable.extend(["/etc/ssl/certs", "/etc/ssl/openssl.cnf"].map(PathBuf::from));
 
-        let venvs: Vec<_> = carried.iter().map(|folder| root.join(folder)).filter(|folder| folder.join("pyvenv.cfg").is_file()).collect();
+        let venvs: Vec<_> = carried
+            .iter()
+            .map(|folder| root.join(folder))
+            .filter(|folder| folder.join("pyvenv.cfg").is_file())
+            .collect();
         let named = commands.iter().flat_map(|line| line.split_whitespace().find(|word| !word.contains('=')));
-        let mut programs: Vec<_> = PROGRAMS.into_iter().chain(named.filter(|word| !word.contains('/'))).filter_map(which).collect();
+        let mut programs: Vec<_> =
+            PROGRAMS.into_iter().chain(named.filter(|word| !word.contains('/'))).filter_map(which).collect();
         // The checkout's own environment is trusted only as far as an interpreter that it links to.
-        programs.extend(venvs.iter().filter_map(|venv| venv.join("bin/python").canonicalize().ok()).filter(|real| name(real).starts_with("py")));
-        for program in programs.iter().flat_map(|program| [Some(program.clone()), program.canonicalize().ok()]).flatten() {
+        programs.extend(
+            venvs
+                .iter()
+                .filter_map(|venv| venv.join("bin/python").canonicalize().ok())
+                .filter(|real| name(real).starts_with("py")),
+        );
+        for program in
+            programs.iter().flat_map(|program| [Some(program.clone()), program.canonicalize().ok()]).flatten()
+        {
             let Some((bin, prefix)) = program.parent().and_then(|bin| Some((bin, bin.parent()?))) else { continue };
             // These hold much besides a toolchain.
-            let shared = home.starts_with(prefix) || prefix == cargo_home || prefix == home.join(".local") || root.starts_with(prefix);
+            let shared = home.starts_with(prefix)
+                || prefix == cargo_home
+                || prefix == home.join(".local")
+                || root.starts_with(prefix);
             let whole = !shared && ["bin", "shims"].contains(&name(bin));
-            found.allow(if whole { prefix } else if home.starts_with(bin) { &program } else { bin });
+            found.allow(if whole {
+                prefix
+            } else if home.starts_with(bin) {
+                &program
+            } else {
+                bin
+            });
         }
-        for (variable, folder) in [("RUSTUP_HOME", located("RUSTUP_HOME", ".rustup")), ("GOMODCACHE", located("GOMODCACHE", "go/pkg/mod"))] {
+        for (variable, folder) in
+            [("RUSTUP_HOME", located("RUSTUP_HOME", ".rustup")), ("GOMODCACHE", located("GOMODCACHE", "go/pkg/mod"))]
+        {
             if folder.is_dir() {
                 found.allow(&folder);
                 found.env.insert(variable.into(), folder.into());
             }
         }
-        let user_packages: Vec<_> = children(home.join(".local/lib")).into_iter().filter(|folder| name(folder).starts_with("python")).collect();
+        let user_packages: Vec<_> =
+            children(home.join(".local/lib")).into_iter().filter(|folder| name(folder).starts_with("python")).collect();
         user_packages.iter().for_each(|folder| found.allow(folder));
         found.env.extend((!user_packages.is_empty()).then(|| ("PYTHONUSERBASE".into(), home.join(".local").into())));
         found.lend_cargo_home(&cargo_home, &yard.join("cargo"))?;
         for folder in spec.read.iter().flatten() {
             let path = folder.strip_prefix("~/").map_or_else(|| PathBuf::from(folder), |rest| home.join(rest));
             if !path.is_absolute() {
-                return Err(problem(format!("`{folder}` under `sandbox.read` is a relative path"), "start it with `/` or `~/`; `carry` is for the repository's folders"));
+                return Err(problem(
+                    format!("`{folder}` under `sandbox.read` is a relative path"),
+                    "start it with `/` or `~/`; `carry` is for the repository's folders",
+                ));
             }
             found.allow(&path);
         }
 
         found.path = venvs.iter().filter_map(|venv| Some(venv.strip_prefix(root).ok()?.join("bin"))).take(1).collect();
-        found.path.extend(carried.iter().filter(|folder| *folder == "node_modules").map(|folder| Path::new(folder).join(".bin")));
-        found.path.extend(search_path().into_iter().filter(|folder| found.readable.iter().any(|allowed| folder.starts_with(allowed))).collect::<Vec<_>>());
+        found.path.extend(
+            carried.iter().filter(|folder| *folder == "node_modules").map(|folder| Path::new(folder).join(".bin")),
+        );
+        found.path.extend(
+            search_path()
+                .into_iter()
+                .filter(|folder| found.readable.iter().any(|allowed| folder.starts_with(allowed)))
+                .collect::<Vec<_>>(),
+        );
         found.path.extend(["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from));
         let prefixes = venvs.iter().cloned().chain(found.readable.clone()).chain([home.join(".local")]);
         found.editable = prefixes.flat_map(|prefix| editable_folders(&prefix, root)).collect();
@@ -113,10 +178,13 @@ impl Toolchains {
             self.allow(folder);
             symlink(folder, ours.join(name(folder)))?;
         }
-        let mut config: toml::Table = fs::read_to_string(theirs.join("config.toml")).ok().and_then(|text| text.parse().ok()).unwrap_or_default();
+        let mut config: toml::Table =
+            fs::read_to_string(theirs.join("config.toml")).ok().and_then(|text| text.parse().ok()).unwrap_or_default();
         config.retain(|table, _| ["source", "registries", "target"].contains(&table));
         let registries = config.get_mut("registries").and_then(toml::Value::as_table_mut).into_iter().flatten();
-        registries.filter_map(|(_, registry)| registry.as_table_mut()).for_each(|registry| registry.retain(|key, _| key == "index"));
+        registries
+            .filter_map(|(_, registry)| registry.as_table_mut())
+            .for_each(|registry| registry.retain(|key, _| key == "index"));
         fs::write(ours.join("config.toml"), config.to_string())?;
         self.readable.push(ours.to_owned());
         self.env.insert("CARGO_HOME".into(), ours.into());
@@ -125,14 +193,30 @@ impl Toolchains {
 
     /// A command's whole environment. With `redirect`, imports that would reach the checkout reach the copy.
     pub fn environment(&self, top: &Path, scratch: &Path, cache: &Path, redirect: bool) -> BTreeMap<String, OsString> {
-        let joined = |folders: &[PathBuf]| std::env::join_paths(folders.iter().map(|folder| top.join(folder))).unwrap_or_default();
+        let joined = |folders: &[PathBuf]| {
+            std::env::join_paths(folders.iter().map(|folder| top.join(folder))).unwrap_or_default()
+        };
         let fixed = [
-            ("LANG", "C.UTF-8"), ("TERM", "dumb"), ("NO_COLOR", "1"), ("CI", "true"), ("PYTHONDONTWRITEBYTECODE", "1"),
-            ("CARGO_NET_OFFLINE", "true"), ("CARGO_TERM_COLOR", "never"), ("GOPROXY", "off"), ("UV_OFFLINE", "1"), ("UV_NO_SYNC", "1"),
+            ("LANG", "C.UTF-8"),
+            ("TERM", "dumb"),
+            ("NO_COLOR", "1"),
+            ("CI", "true"),
+            ("PYTHONDONTWRITEBYTECODE", "1"),
+            ("CARGO_NET_OFFLINE", "true"),
+            ("CARGO_TERM_COLOR", "never"),
+            ("GOPROXY", "off"),
+            ("UV_OFFLINE", "1"),
+            ("UV_NO_SYNC", "1"),
             ("npm_config_update_notifier", "false"),
         ];
-        let folders = [("HOME", scratch.join("home")), ("TMPDIR", scratch.join("tmp")), ("CARGO_TARGET_DIR", cache.join("cargo")), ("GOCACHE", cache.join("go"))];
-        let mut env: BTreeMap<String, OsString> = fixed.iter().map(|(name, value)| ((*name).into(), value.into())).collect();
+        let folders = [
+            ("HOME", scratch.join("home")),
+            ("TMPDIR", scratch.join("tmp")),
+            ("CARGO_TARGET_DIR", cache.join("cargo")),
+            ("GOCACHE", cache.join("go")),
+        ];
+        let mut env: BTreeMap<String, OsString> =
+            fixed.iter().map(|(name, value)| ((*name).into(), value.into())).collect();
         env.extend(folders.map(|(name, folder)| (name.into(), folder.into())));
         env.insert("PATH".into(), joined(&self.path));
         env.extend((redirect && !self.editable.is_empty()).then(|| ("PYTHONPATH".into(), joined(&self.editable))));
@@ -152,7 +236,8 @@ fn editable_folders(prefix: &Path, root: &Path) -> Vec<PathBuf> {
         }
         let text = fs::read_to_string(&file).unwrap_or_default();
         let inside = text.split(['\n', '\'']).filter_map(|part| Path::new(part.trim()).strip_prefix(root).ok());
-        folders.extend(inside.filter_map(|path| if is_finder { path.parent() } else { Some(path) }).map(Path::to_owned));
+        folders
+            .extend(inside.filter_map(|path| if is_finder { path.parent() } else { Some(path) }).map(Path::to_owned));
     }
     folders
 }

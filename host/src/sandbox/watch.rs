@@ -21,12 +21,16 @@ struct Process {
 pub async fn excess(leader: Pid, limits: Limits) -> String {
     loop {
         tokio::time::sleep(INTERVAL).await;
-        let (count, pages) = tokio::task::spawn_blocking(move || measure(leader.as_raw_pid())).await.unwrap_or_default();
+        let (count, pages) =
+            tokio::task::spawn_blocking(move || measure(leader.as_raw_pid())).await.unwrap_or_default();
         if count > limits.command_processes {
             return format!("it had more than {} processes (`limits.command-processes`)", limits.command_processes);
         }
         if pages.saturating_mul(rustix::param::page_size() as u64) > limits.command_memory {
-            return format!("it used more than {} of memory (`limits.command-memory`)", text::size(limits.command_memory));
+            return format!(
+                "it used more than {} of memory (`limits.command-memory`)",
+                text::size(limits.command_memory)
+            );
         }
     }
 }
@@ -53,7 +57,12 @@ fn read(id: i32) -> Option<Process> {
     // A process names itself, with any bytes; the fields start after the last bracket.
     let stat = String::from_utf8_lossy(&stat);
     let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
-    Some(Process { id, parent: fields.get(1)?.parse().ok()?, group: fields.get(2)?.parse().ok()?, resident_pages: fields.get(21)?.parse().ok()? })
+    Some(Process {
+        id,
+        parent: fields.get(1)?.parse().ok()?,
+        group: fields.get(2)?.parse().ok()?,
+        resident_pages: fields.get(21)?.parse().ok()?,
+    })
 }
 
 pub fn threads_on_machine() -> u64 {

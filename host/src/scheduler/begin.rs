@@ -44,7 +44,10 @@ impl Drop for Unbegun {
 pub async fn begin(home: &Home, ticket: Ticket, tell: impl Fn(Step)) -> Result<Run> {
     let Ticket { team, team_name, components, origin, start, order, must_pass } = ticket;
     if let Some(job) = team.jobs.get(&team.start) {
-        job.takes.check("a run's input, `{}`,", &order.input).or_problem(format!("a run can't start with the job `{}`", team.start), "set `start` to a job that takes an empty object")?;
+        job.takes.check("a run's input, `{}`,", &order.input).or_problem(
+            format!("a run can't start with the job `{}`", team.start),
+            "set `start` to a job that takes an empty object",
+        )?;
     }
     let cast = Cast::new(home, team.clone())?;
     for (role, component) in &components {
@@ -68,8 +71,16 @@ pub async fn begin(home: &Home, ticket: Ticket, tell: impl Fn(Step)) -> Result<R
     getrandom::fill(&mut secret).map_err(|error| anyhow::anyhow!("the system gives no random numbers: {error}"))?;
     let seal = Seal(Digest(secret));
     let digests = components.iter().map(|(role, component)| (role.clone(), component.manifest.digest)).collect();
-    let charter = Charter { run: dir.id, goal: order.goal.clone(), base, seal, digests, checks: acceptance.briefing(&baselines, &seal)? };
-    let header = Header { started, charter, order, team_name, team: team.spec.clone(), root: origin.root, committer, must_pass };
+    let charter = Charter {
+        run: dir.id,
+        goal: order.goal.clone(),
+        base,
+        seal,
+        digests,
+        checks: acceptance.briefing(&baselines, &seal)?,
+    };
+    let header =
+        Header { started, charter, order, team_name, team: team.spec.clone(), root: origin.root, committer, must_pass };
     let Some(owner) = unbegun.0.as_ref() else { anyhow::bail!("the run has gone") };
     let journal = Journal::create(owner, header.clone())?;
     acceptance.keep_in(&journal);

@@ -24,7 +24,10 @@ impl Component {
     pub fn find(name: &str) -> Result<Self> {
         let bytes = match name.strip_prefix(builtin::PREFIX) {
             Some(short) => Cow::Borrowed(builtin::find(builtin::COMPONENTS, short).ok_or_else(|| {
-                problem(format!("no component is called `{name}`"), format!("the built-in ones are {}", builtin::names(builtin::COMPONENTS)))
+                problem(
+                    format!("no component is called `{name}`"),
+                    format!("the built-in ones are {}", builtin::names(builtin::COMPONENTS)),
+                )
             })?),
             None => Cow::Owned(text::read_bytes(Path::new(name), "component", MAX_COMPONENT_BYTES)?),
         };
@@ -37,21 +40,30 @@ impl Component {
         let extra: Vec<_> = self.manifest.tools.iter().filter(|tool| !grant.holds(**tool)).collect();
         let lines = text::list(extra.iter().map(|tool| tool.example_grant()));
         let message = format!("the role `{role}` is not granted {}, which `{}` imports", text::list(&extra), self.name);
-        (!extra.is_empty()).then(|| (message, format!("use another component or, if you mean it, add {lines} under [roles.{role}.tools]")))
+        (!extra.is_empty()).then(|| {
+            (message, format!("use another component or, if you mean it, add {lines} under [roles.{role}.tools]"))
+        })
     }
 
     /// Each role's component, if all are within their grants and match their pins.
     pub fn of_team(file: &TeamFile, team: &Team) -> Result<BTreeMap<String, Self>> {
         let mut components = BTreeMap::new();
         for (name, role) in &team.roles {
-            let component = Self::find(&role.component).with_context(|| format!("the role `{name}` can't be loaded"))?;
+            let component =
+                Self::find(&role.component).with_context(|| format!("the role `{name}` can't be loaded"))?;
             if let Some((message, hint)) = component.beyond(team, name) {
                 return Err(file.refuse(&["roles", name, "tools"], message, hint));
             }
             let found = component.manifest.digest;
-            if let Some(pinned) = team.spec.roles.get(name).and_then(|spec| spec.digest).filter(|pinned| *pinned != found) {
+            if let Some(pinned) =
+                team.spec.roles.get(name).and_then(|spec| spec.digest).filter(|pinned| *pinned != found)
+            {
                 let message = format!("the role `{name}` is pinned to {pinned}, but `{}` is {found}", role.component);
-                return Err(file.refuse(&["roles", name, "digest"], message, "get the pinned component, or change the pin if you trust this one"));
+                return Err(file.refuse(
+                    &["roles", name, "digest"],
+                    message,
+                    "get the pinned component, or change the pin if you trust this one",
+                ));
             }
             components.insert(name.clone(), component);
         }
@@ -80,9 +92,14 @@ impl Cast {
         let (name, digest) = (&component.name, component.manifest.digest);
         let grant = &self.team.roles.get(role).context("no such role")?.grant;
         let compiled = self.plugins.compile(digest, &component.bytes, on_compile);
-        let compiled = compiled.or_problem(format!("`{name}` is not a component that can run here"), "build it again, with no experimental wasm features")?;
-        let loaded = link(&self.plugins, &compiled, grant)
-            .or_problem(format!("`{name}` was built for another contract"), "build it against this Remit's wit/role.wit; the cause names what differs")?;
+        let compiled = compiled.or_problem(
+            format!("`{name}` is not a component that can run here"),
+            "build it again, with no experimental wasm features",
+        )?;
+        let loaded = link(&self.plugins, &compiled, grant).or_problem(
+            format!("`{name}` was built for another contract"),
+            "build it against this Remit's wit/role.wit; the cause names what differs",
+        )?;
         lock(&self.loaded).insert((role.to_owned(), digest), loaded.clone());
         Ok(loaded)
     }

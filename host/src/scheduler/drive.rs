@@ -48,7 +48,11 @@ impl Run {
         stop.and_then(|stop| synced.map(|_| stop))
     }
 
-    async fn turn(&mut self, crew: &mut Crew, Attendance { notes, attended, mut interrupt }: Attendance) -> Result<Stop> {
+    async fn turn(
+        &mut self,
+        crew: &mut Crew,
+        Attendance { notes, attended, mut interrupt }: Attendance,
+    ) -> Result<Stop> {
         self.keeper.watcher = Some(notes);
         let mut effects = match self.keeper.ledger.has_begun() {
             true => self.keeper.ledger.outstanding(),
@@ -95,7 +99,12 @@ impl Run {
     fn with_readers(&self, mut event: Event) -> Event {
         if let Event::Gated { gated: Gated::Landed(landed), readers, .. } = &mut event {
             let reading = lock(&self.shared.reading);
-            readers.extend(reading.iter().filter(|(_, read)| landed.paths.iter().any(|path| read.contains(path))).map(|(agent, _)| *agent));
+            readers.extend(
+                reading
+                    .iter()
+                    .filter(|(_, read)| landed.paths.iter().any(|path| read.contains(path)))
+                    .map(|(agent, _)| *agent),
+            );
             readers.sort();
         }
         event
@@ -111,8 +120,11 @@ impl Run {
             Effect::Start(assignment) => {
                 let (agent, past) = (assignment.agent, self.pasts.remove(&assignment.agent).unwrap_or_default());
                 let handle = crew.tasks.spawn(async move {
-                    let (loaded, role) = (cast.get(&assignment.role, assignment.digest).await?, role_of(&shared, &assignment.role)?);
-                    let finish = AssertUnwindSafe(loaded.work(shared.clone(), role, assignment.clone(), past)).catch_unwind().await;
+                    let (loaded, role) =
+                        (cast.get(&assignment.role, assignment.digest).await?, role_of(&shared, &assignment.role)?);
+                    let finish = AssertUnwindSafe(loaded.work(shared.clone(), role, assignment.clone(), past))
+                        .catch_unwind()
+                        .await;
                     let failure = Failure::Failed("the host failed while it served this agent".into());
                     Ok(Event::Finished { agent, finish: finish.unwrap_or(Finish::Gave { failure, change: None }) })
                 });
@@ -123,9 +135,13 @@ impl Run {
                 Ok(Event::Gated { task: approval.task, gated: shared.gate.land(&approval).await, readers: Vec::new() })
             })),
             Effect::Confirm(agent, closing) => {
-                drop(crew.tasks.spawn(async move { Ok(Event::Confirmed { agent, fault: shared.gate.examine(&closing).await?.err() }) }));
+                drop(crew.tasks.spawn(async move {
+                    Ok(Event::Confirmed { agent, fault: shared.gate.examine(&closing).await?.err() })
+                }));
             }
-            Effect::Close(closing) => drop(crew.tasks.spawn(async move { Ok(Event::Closed { published: shared.gate.publish(&closing).await? }) })),
+            Effect::Close(closing) => drop(
+                crew.tasks.spawn(async move { Ok(Event::Closed { published: shared.gate.publish(&closing).await? }) }),
+            ),
             // The keeper has dealt with these.
             Effect::Note(_) | Effect::Reply(..) => {}
         }

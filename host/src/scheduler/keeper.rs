@@ -47,7 +47,8 @@ impl Keeper {
         let header = reader.header()?;
         let team = Arc::new(Team::restore(header.team.clone())?);
         let mut ledger = Ledger::new(team.clone(), header.charter.clone());
-        let (mut pasts, mut asked, mut checked, mut now) = (HashMap::<AgentId, Past>::new(), HashMap::new(), Vec::new(), 0);
+        let (mut pasts, mut asked, mut checked, mut now) =
+            (HashMap::<AgentId, Past>::new(), HashMap::new(), Vec::new(), 0);
         let last = reader.read(Select::All, &[], |Entry { at, record, .. }| {
             now = at.max(now);
             match record {
@@ -64,7 +65,9 @@ impl Keeper {
                         }
                     }
                 }
-                Record::Call(call) => pasts.get_mut(&call.agent).into_iter().for_each(|past| past.calls.push_back(call.clone())),
+                Record::Call(call) => {
+                    pasts.get_mut(&call.agent).into_iter().for_each(|past| past.calls.push_back(call.clone()))
+                }
                 Record::Checked { key, result } => checked.push((key, result)),
                 Record::Intent { .. } | Record::Header(_) | Record::Note(_) | Record::Log { .. } => {}
             }
@@ -94,7 +97,8 @@ impl Keeper {
             return Vec::new();
         }
         let at = self.journal.now();
-        let (mut records, mut replies, mut rest) = (vec![Record::Event(Box::new(event.clone()))], Vec::new(), Vec::new());
+        let (mut records, mut replies, mut rest) =
+            (vec![Record::Event(Box::new(event.clone()))], Vec::new(), Vec::new());
         for effect in self.ledger.apply(at, event) {
             match effect {
                 Effect::Note(note) => {
@@ -104,7 +108,13 @@ impl Keeper {
                 Effect::Reply(agent, answer) => {
                     let Some(Waiting { name, args, reply }) = self.waiting.remove(&agent) else { continue };
                     let result = to_raw_value(&answer).unwrap_or_default();
-                    records.push(Record::Call(Call { agent, name: name.to_owned(), args, about: String::new(), result }));
+                    records.push(Record::Call(Call {
+                        agent,
+                        name: name.to_owned(),
+                        args,
+                        about: String::new(),
+                        result,
+                    }));
                     replies.push((reply, answer));
                 }
                 Effect::Stop(agent) => {

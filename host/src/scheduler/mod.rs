@@ -69,11 +69,20 @@ impl Run {
     }
 }
 
-async fn acceptance(home: &Home, team: Arc<Team>, workspace: Arc<Workspace>, root: &std::path::Path, base: ObjectId) -> Result<Acceptance> {
+async fn acceptance(
+    home: &Home,
+    team: Arc<Team>,
+    workspace: Arc<Workspace>,
+    root: &std::path::Path,
+    base: ObjectId,
+) -> Result<Acceptance> {
     let mut runner = None;
     if !team.spec.checks.is_empty() || !team.spec.commands.is_empty() {
         let git = crate::workspace::Origin::repository(root).ok().and_then(|origin| origin.git_folder());
-        let hidden = [Some(home.path.clone()), home.cache(), git].into_iter().flatten().filter_map(|path| path.canonicalize().ok());
+        let hidden = [Some(home.path.clone()), home.cache(), git]
+            .into_iter()
+            .flatten()
+            .filter_map(|path| path.canonicalize().ok());
         runner = Some(Runner::new(workspace.clone(), &team, root, base, hidden.collect()).await?);
     }
     Acceptance::new(team, workspace, runner, base)

@@ -68,7 +68,8 @@ impl TeamFile {
         let mut inline = |key: &[&str], schema: &mut Value| {
             if let Value::String(name) = schema {
                 let hint = "name a JSON Schema file, from the team file's folder, or write the schema as a table";
-                *schema = read_schema(name, folder, files).map_err(|error| Fault::new(key, format!("{error:#}"), hint))?;
+                *schema =
+                    read_schema(name, folder, files).map_err(|error| Fault::new(key, format!("{error:#}"), hint))?;
             }
             Ok(())
         };
@@ -96,7 +97,8 @@ impl TeamFile {
 impl Team {
     /// The team that a journal recorded.
     pub fn restore(spec: TeamSpec) -> Result<Self> {
-        Self::validate(spec).map_err(|fault| problem(format!("the run's team is not valid: {}", fault.message), fault.hint))
+        Self::validate(spec)
+            .map_err(|fault| problem(format!("the run's team is not valid: {}", fault.message), fault.hint))
     }
 }
 
@@ -108,7 +110,9 @@ fn check_format(source: &Source) -> Result<()> {
     }
     let fault = match source.parse::<Versioned>()?.format {
         Some(FORMAT) => return Ok(()),
-        Some(other) => Fault::new(&["format"], format!("this Remit reads format {FORMAT}, not {other}"), "upgrade Remit"),
+        Some(other) => {
+            Fault::new(&["format"], format!("this Remit reads format {FORMAT}, not {other}"), "upgrade Remit")
+        }
         None => Fault::new(&[], "the team file doesn't say which format it is in", "make `format = 1` its first line"),
     };
     Err(source.explain(&fault))

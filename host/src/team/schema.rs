@@ -43,6 +43,7 @@ impl Schema {
             .map(|(path, fault)| if path.is_empty() { fault.clone() } else { format!("at {path}: {fault}") })
             .collect();
         let paths: Vec<_> = faults.iter().map(|(path, _)| path).collect();
-        Err(Refusal::invalid(format!("{what} has the wrong shape: {}", told.join("; "))).with(json!({ "paths": paths })))
+        Err(Refusal::invalid(format!("{what} has the wrong shape: {}", told.join("; ")))
+            .with(json!({ "paths": paths })))
     }
 }

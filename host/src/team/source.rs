@@ -30,8 +30,10 @@ pub struct Source {
 impl Source {
     pub fn parse<T: serde::de::DeserializeOwned>(&self) -> anyhow::Result<T> {
         toml::from_str(&self.text).map_err(|error| {
-            let hint = nearest_key(error.message())
-                .map_or_else(|| "mend that line; docs/team-file.md lists every key".to_owned(), |key| format!("did you mean `{key}`?"));
+            let hint = nearest_key(error.message()).map_or_else(
+                || "mend that line; docs/team-file.md lists every key".to_owned(),
+                |key| format!("did you mean `{key}`?"),
+            );
             self.error(error.span(), error.message(), &hint)
         })
     }
@@ -46,7 +48,8 @@ impl Source {
         let mut table = Some(document.get_ref());
         let mut found = None;
         for part in key {
-            let Some((name, value)) = table.and_then(|table| table.iter().find(|(name, _)| name.get_ref() == part)) else {
+            let Some((name, value)) = table.and_then(|table| table.iter().find(|(name, _)| name.get_ref() == part))
+            else {
                 break;
             };
             found = Some(name.span());
@@ -69,5 +72,9 @@ impl Source {
 fn nearest_key(message: &str) -> Option<&str> {
     let mut quoted = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
     let given = quoted.next()?;
-    quoted.map(|known| (strsim::damerau_levenshtein(given, known), known)).filter(|(distance, _)| *distance <= 2).min().map(|(_, known)| known)
+    quoted
+        .map(|known| (strsim::damerau_levenshtein(given, known), known))
+        .filter(|(distance, _)| *distance <= 2)
+        .min()
+        .map(|(_, known)| known)
 }

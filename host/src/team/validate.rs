@@ -32,7 +32,11 @@ impl Team {
             )),
         };
         let start = spec.start.as_deref().ok_or_else(|| {
-            Fault::new(&[], "the team has no `start`", "add `start = \"JOB\"`, or `extends = \"offline\"`, above the first table")
+            Fault::new(
+                &[],
+                "the team has no `start`",
+                "add `start = \"JOB\"`, or `extends = \"offline\"`, above the first table",
+            )
         })?;
         let start = staffed(&["start"], start)?;
         for (name, role) in &roles {
@@ -70,13 +74,18 @@ fn table<S, T>(
         return Err(Fault::new(&[key], format!("[{key}] has more than {MAX_ENTRIES} entries"), "remove some"));
     }
     let entry = |(name, spec): (&String, &S)| {
-        let plain = (1..=64).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
+        let plain =
+            (1..=64).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
         if !plain {
             let message = format!("`{}` can't be a name", text::clip(name, 80));
             return Err(Fault::new(&[key, name], message, "use 1 to 64 letters, digits, `-` and `_`"));
         }
         if [HUMAN, "host", "creditor"].contains(&name.as_str()) || name.parse::<TaskId>().is_ok() {
-            return Err(Fault::new(&[key, name], format!("the host keeps the name `{name}` for itself"), "choose another"));
+            return Err(Fault::new(
+                &[key, name],
+                format!("the host keeps the name `{name}` for itself"),
+                "choose another",
+            ));
         }
         Ok((name.clone(), build(name, spec)?))
     };
@@ -85,7 +94,11 @@ fn table<S, T>(
 
 fn schema(key: &[&str], source: Option<&serde_json::Value>) -> Result<Schema, Fault> {
     Schema::new(source).map_err(|fault| {
-        Fault::new(key, format!("not a usable JSON Schema: {fault}"), "mend the schema; it may refer only to its own parts")
+        Fault::new(
+            key,
+            format!("not a usable JSON Schema: {fault}"),
+            "mend the schema; it may refer only to its own parts",
+        )
     })
 }
 
@@ -112,7 +125,11 @@ fn job(name: &str, spec: &JobSpec) -> Result<Job, Fault> {
 fn topic(name: &str, spec: &serde_json::Value) -> Result<Topic, Fault> {
     let mut keys = spec.as_object().into_iter().flat_map(|table| table.keys());
     if let Some(key) = keys.find(|key| !["payload", "reply"].contains(&key.as_str())) {
-        return Err(Fault::new(&["topics", name, key], format!("unknown field `{key}`"), "a topic has `payload` and `reply`"));
+        return Err(Fault::new(
+            &["topics", name, key],
+            format!("unknown field `{key}`"),
+            "a topic has `payload` and `reply`",
+        ));
     }
     let payload = schema(&["topics", name], spec.get("payload"))?;
     let reply = spec.get("reply").map(|reply| schema(&["topics", name, "reply"], Some(reply))).transpose()?;
@@ -129,17 +146,23 @@ fn command(table: &str, name: &str, line: &Option<String>, paths: [(&str, &Optio
 
 fn role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, Fault> {
     let missing = |key: &str, example: &str| {
-        Fault::new(&["roles", name], format!("the role `{name}` has no `{key}`"), format!("add `{key} = \"{example}\"` under [roles.{name}]"))
+        Fault::new(
+            &["roles", name],
+            format!("the role `{name}` has no `{key}`"),
+            format!("add `{key} = \"{example}\"` under [roles.{name}]"),
+        )
     };
     let component = spec.component.clone().ok_or_else(|| missing("component", "./role.wasm"))?;
     let job = spec.job.clone().ok_or_else(|| missing("job", "code"))?;
     let at = |tool: Tool| ["roles", name, "tools", tool.name()];
-    let grant = Grant::new(&spec.tools.clone().unwrap_or_default()).map_err(|(tool, fault)| Fault::new(&at(tool), fault, "mend the pattern"))?;
+    let grant = Grant::new(&spec.tools.clone().unwrap_or_default())
+        .map_err(|(tool, fault)| Fault::new(&at(tool), fault, "mend the pattern"))?;
 
     // Guarantee 3.
     let judging = [Tool::Eval, Tool::Verdict, Tool::Deploy].into_iter().find(|tool| grant.holds(*tool));
     if let Some(tool) = judging.filter(|_| grant.holds(Tool::Write)) {
-        let message = format!("the role `{name}` holds both `write` and `{tool}`, and nobody may approve their own work");
+        let message =
+            format!("the role `{name}` holds both `write` and `{tool}`, and nobody may approve their own work");
         return Err(Fault::new(&at(tool), message, format!("move `{tool}` to a role that can't write")));
     }
     known(&["roles", name, "job"], "jobs", &team.jobs, [&job])?;

@@ -74,7 +74,12 @@ impl Loaded {
     pub async fn bid(&self, shared: &Shared, name: &str, role: &Role, brief: &Brief) -> Result<Offer, String> {
         let header = &shared.gate.header;
         let (log, clock) = (Log::default(), Arc::new(Stopped(Duration::from_millis(header.started.unsigned_abs()))));
-        let cell = Cell::new(clock, header.charter.seal.derive("bid", &format!("{} {name}", brief.id)), &log, shared.team().limits.memory);
+        let cell = Cell::new(
+            clock,
+            header.charter.seal.derive("bid", &format!("{} {name}", brief.id)),
+            &log,
+            shared.team().limits.memory,
+        );
         let mut store = self.plugins.store(Agent { cell, duty: Err(brief.budget) });
         let limit = quiet_limit(shared, &role.job).min(MAX_BID_TIME);
         let bid = async {
@@ -98,9 +103,17 @@ impl Loaded {
         };
         let (log, limits, limit) = (Log::default(), shared.team().limits, quiet_limit(&shared, &role.job));
         let tape = Arc::new(Tape::new(agent, gate.journal.clone(), gate.header.started, limits, past));
-        let cell = Cell::new(tape.clone(), gate.header.charter.seal.derive("work", &agent.to_string()), &log, limits.memory);
+        let cell =
+            Cell::new(tape.clone(), gate.header.charter.seal.derive("work", &agent.to_string()), &log, limits.memory);
         let brief = bindings::brief(&assignment.brief, &role.config);
-        let duty = Duty { shared: shared.clone(), assignment, grant: role.grant.clone(), tape: tape.clone(), view, ran: Vec::new() };
+        let duty = Duty {
+            shared: shared.clone(),
+            assignment,
+            grant: role.grant.clone(),
+            tape: tape.clone(),
+            view,
+            ran: Vec::new(),
+        };
         let mut store = self.plugins.store(Agent { cell, duty: Ok(duty) });
 
         let work = async {
@@ -123,7 +136,9 @@ impl Loaded {
             Err(error) => return failed(format!("the host could not commit its draft: {error:#}"), None),
         };
         match returned.map(|returned| returned.map(|output| json::parse("the output", &output))) {
-            Ok(Ok(Ok(output))) => Finish::Delivered { output, change, ran: Value::Array(std::mem::take(&mut duty.ran)) },
+            Ok(Ok(Ok(output))) => {
+                Finish::Delivered { output, change, ran: Value::Array(std::mem::take(&mut duty.ran)) }
+            }
             Ok(Ok(Err(refusal))) => failed(refusal.message, change),
             Ok(Err(failure)) => Finish::Gave { failure: failure.into(), change },
             Err(reason) => failed(reason, change),
@@ -145,8 +160,10 @@ fn explain(error: &wasmtime::Error, log: &Log) -> String {
         Some(Trap::UnreachableCodeReached) => "it crashed".to_owned(),
         _ => format!("it trapped ({cause})"),
     };
-    let frames = error.downcast_ref::<wasmtime::WasmBacktrace>().map(wasmtime::WasmBacktrace::frames).unwrap_or_default();
-    let frames: Vec<_> = frames.iter().filter_map(|frame| frame.func_name()).map(|name| format!("\n  at {}", demangle(name))).collect();
+    let frames =
+        error.downcast_ref::<wasmtime::WasmBacktrace>().map(wasmtime::WasmBacktrace::frames).unwrap_or_default();
+    let frames: Vec<_> =
+        frames.iter().filter_map(|frame| frame.func_name()).map(|name| format!("\n  at {}", demangle(name))).collect();
     let printed = text::head_and_tail(&log.text(), 4000);
     format!("{cause}{}{printed}{}", if printed.is_empty() { "" } else { ": " }, frames.concat())
 }

@@ -90,7 +90,8 @@ pub enum Bytes {
 impl From<Vec<u8>> for Bytes {
     fn from(bytes: Vec<u8>) -> Self {
         use base64::Engine;
-        String::from_utf8(bytes).map_or_else(|binary| Self::Base64(base64::prelude::BASE64_STANDARD.encode(binary.as_bytes())), Self::Text)
+        String::from_utf8(bytes)
+            .map_or_else(|binary| Self::Base64(base64::prelude::BASE64_STANDARD.encode(binary.as_bytes())), Self::Text)
     }
 }
 

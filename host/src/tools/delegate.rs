@@ -13,7 +13,11 @@ impl delegate::Host for Agent {
         let act = async {
             let team = duty.shared.team();
             let jobs = team.jobs.iter().filter(|(name, _)| duty.grant.delegate.allows(name)).map(|(name, job)| {
-                let tools: Vec<Tool> = Tool::ALL.iter().copied().filter(|tool| team.roles_for(name).any(|(_, role)| role.grant.holds(*tool))).collect();
+                let tools: Vec<Tool> = Tool::ALL
+                    .iter()
+                    .copied()
+                    .filter(|tool| team.roles_for(name).any(|(_, role)| role.grant.holds(*tool)))
+                    .collect();
                 (name.clone(), json!({ "takes": job.takes.source, "returns": job.returns.source, "tools": tools }))
             });
             Ok(jobs.collect::<Value>().to_string())
@@ -58,9 +62,15 @@ fn parse(order: delegate::Order) -> Result<Order, Refusal> {
 
 fn report(Report { task, outcome, has_change, review, detail }: Report) -> delegate::Report {
     let told = |review: Review| {
-        let owner_job = if let Verdict::Rejected { owner_job, .. } = &review.verdict { owner_job.clone() } else { None };
+        let owner_job =
+            if let Verdict::Rejected { owner_job, .. } = &review.verdict { owner_job.clone() } else { None };
         delegate::Review { approved: review.is_approval(), owner_job, detail: json!(review).to_string() }
     };
-    let delivery = |output: Value| delegate::Delivery { output: output.to_string(), has_change, review: review.map(told) };
-    delegate::Report { task: task.to_string(), outcome: outcome.map(delivery).map_err(Into::into), detail: detail.to_string() }
+    let delivery =
+        |output: Value| delegate::Delivery { output: output.to_string(), has_change, review: review.map(told) };
+    delegate::Report {
+        task: task.to_string(),
+        outcome: outcome.map(delivery).map_err(Into::into),
+        detail: detail.to_string(),
+    }
 }

@@ -97,10 +97,16 @@ impl Duty {
     }
 
     /// As `ask`, for a request whose JSON may not have parsed. That refusal is recorded too.
-    pub async fn ask_if<T: DeserializeOwned>(&self, name: &str, request: Result<Request, Refusal>) -> Result<Result<T, Refusal>> {
+    pub async fn ask_if<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        request: Result<Request, Refusal>,
+    ) -> Result<Result<T, Refusal>> {
         match request {
             Ok(request) => self.ask(request).await,
-            Err(refusal) => self.call::<()>(name, "", &refusal, async { Err(refusal.clone().into()) }).await.map(|_| Err(refusal)),
+            Err(refusal) => {
+                self.call::<()>(name, "", &refusal, async { Err(refusal.clone().into()) }).await.map(|_| Err(refusal))
+            }
         }
     }
 
@@ -118,7 +124,12 @@ impl Duty {
         if deltas.is_empty() {
             return Ok(None);
         }
-        let commit = workspace.commit(self.view, Some(base), &format!("Draft of {}", self.assignment.agent), &self.shared.gate.authorship(0))?;
+        let commit = workspace.commit(
+            self.view,
+            Some(base),
+            &format!("Draft of {}", self.assignment.agent),
+            &self.shared.gate.authorship(0),
+        )?;
         let read = lock(&self.shared.reading).get(&self.assignment.agent).cloned().unwrap_or_else(BTreeSet::new);
         let paths = deltas.iter().map(Delta::name).collect();
         Ok(Some(Change { commit, base, paths, digest: Delta::digest(&deltas), read: read.into_iter().collect() }))

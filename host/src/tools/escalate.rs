@@ -5,7 +5,13 @@ use super::{Agent, Reply};
 use crate::ledger::Request;
 
 impl escalate::Host for Agent {
-    async fn escalate(&mut self, decision: String, question: String, choices: Vec<String>, evidence: Vec<String>) -> Reply<Ruling> {
+    async fn escalate(
+        &mut self,
+        decision: String,
+        question: String,
+        choices: Vec<String>,
+        evidence: Vec<String>,
+    ) -> Reply<Ruling> {
         Ok(self.duty()?.ask(Request::Escalate { decision, question, choices, evidence }).await?.map_err(Into::into))
     }
 }

@@ -19,7 +19,9 @@ impl eval::Host for Agent {
             let (before, after) = duty.workspace().sides(duty.subject()?.change.commit)?;
             let patch = duty.workspace().patch(before, after)?;
             if patch.len() > MAX_DIFF_BYTES {
-                return Err(Refusal::too_large("the diff is over 4 MiB; open its `diff_uri` by lines, or reject it").into());
+                return Err(
+                    Refusal::too_large("the diff is over 4 MiB; open its `diff_uri` by lines, or reject it").into()
+                );
             }
             Ok(String::from_utf8_lossy(&patch).into_owned())
         };
@@ -30,7 +32,10 @@ impl eval::Host for Agent {
         let duty = &*self.duty()?;
         let act = async {
             let Subject { change, closing, .. } = duty.subject()?.clone();
-            let mut points = duty.workspace().off_thread(move |workspace| touch_points(workspace, &change, closing.head, &closing.landed)).await?;
+            let mut points = duty
+                .workspace()
+                .off_thread(move |workspace| touch_points(workspace, &change, closing.head, &closing.landed))
+                .await?;
             points.retain(|point| point.paths.iter().all(|path| duty.grant.sight.covers(path)));
             Ok(json!(points).to_string())
         };
@@ -60,7 +65,12 @@ impl Duty {
         let judged = self.shared.gate.judge(author, head, merged.tree, &change.paths, *reproduction).await?;
         let check = |judged: &crate::gate::Judged| {
             let output = self.output(&judged.name, judged.tree, &judged.outcome)?;
-            Ok(Check { name: judged.name.clone(), passed: judged.faults.is_empty(), detail: judged.detail().to_string(), output })
+            Ok(Check {
+                name: judged.name.clone(),
+                passed: judged.faults.is_empty(),
+                detail: judged.detail().to_string(),
+                output,
+            })
         };
         judged.iter().map(check).collect()
     }

@@ -35,8 +35,13 @@ impl exec::Host for Agent {
 
     async fn exec_within(&mut self, name: String, args: Vec<String>, timeout_ms: u64) -> Reply<CommandOutput> {
         let duty = self.duty()?;
-        let about = std::iter::once(&name).chain(args.iter().take(10)).map(|word| text::clip(word, 80)).collect::<Vec<_>>().join(" ");
-        let output = duty.call("exec.exec", &about, (&name, &args, timeout_ms), duty.run(&name, &args, timeout_ms)).await?;
+        let about = std::iter::once(&name)
+            .chain(args.iter().take(10))
+            .map(|word| text::clip(word, 80))
+            .collect::<Vec<_>>()
+            .join(" ");
+        let output =
+            duty.call("exec.exec", &about, (&name, &args, timeout_ms), duty.run(&name, &args, timeout_ms)).await?;
         if let Ok(output) = &output {
             duty.ran.drain(..duty.ran.len().saturating_sub(RAN_KEPT - 1));
             duty.ran.push(json!({ "command": name, "args": args, "exit_code": output.exit_code }));
@@ -53,13 +58,25 @@ impl Duty {
     async fn run(&self, name: &str, args: &[String], timeout: Millis) -> Result<CommandOutput> {
         let Some((_, spec)) = self.commands().find(|(known, _)| *known == name) else {
             let (name, held) = (text::clip(name, 80), text::list(self.commands().map(|(name, _)| name)));
-            return Err(Refusal::denied(format!("`{name}` is not in the `exec` grant under [roles.{}.tools], which has {held}", self.role())).into());
+            return Err(Refusal::denied(format!(
+                "`{name}` is not in the `exec` grant under [roles.{}.tools], which has {held}",
+                self.role()
+            ))
+            .into());
         };
         if !args.is_empty() && spec.args != Some(true) {
-            return Err(Refusal::denied(format!("`{name}` takes no arguments; `args = true` under [commands.{name}] would allow them")).into());
+            return Err(Refusal::denied(format!(
+                "`{name}` takes no arguments; `args = true` under [commands.{name}] would allow them"
+            ))
+            .into());
         }
-        if args.len() > MAX_ARGS || args.iter().map(String::len).sum::<usize>() > MAX_ARGS_BYTES || args.iter().any(|arg| arg.contains('\0')) {
-            return Err(Refusal::too_large("a command takes at most 256 arguments, of 64 KiB in all, with no NUL").into());
+        if args.len() > MAX_ARGS
+            || args.iter().map(String::len).sum::<usize>() > MAX_ARGS_BYTES
+            || args.iter().any(|arg| arg.contains('\0'))
+        {
+            return Err(
+                Refusal::too_large("a command takes at most 256 arguments, of 64 KiB in all, with no NUL").into()
+            );
         }
         let acceptance = &self.shared.gate.acceptance;
         let tree = acceptance.seen_by(self.view, self.role())?;
@@ -82,7 +99,11 @@ impl Duty {
         Ok(CommandOutput {
             exit_code: outcome.exit_code,
             timed_out: outcome.timed_out,
-            text: if self.may_know(tree)? { text::head_and_tail(&outcome.text, SERVED_BYTES) } else { withheld.to_owned() },
+            text: if self.may_know(tree)? {
+                text::head_and_tail(&outcome.text, SERVED_BYTES)
+            } else {
+                withheld.to_owned()
+            },
             truncated: outcome.truncated || outcome.text.len() > SERVED_BYTES,
             tests: outcome.summary().to_string(),
             uri: self.cite(Source::Output { command: command.to_owned(), tree }, object, None),

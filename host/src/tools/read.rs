@@ -30,7 +30,10 @@ struct Served {
 impl read::Host for Agent {
     async fn list_files(&mut self, glob: String, after: Option<String>) -> Reply<Listing> {
         let duty = &*self.duty()?;
-        Ok(duty.call("read.list-files", &glob, (&glob, &after), duty.list(&glob, after.as_deref())).await?.map_err(Into::into))
+        Ok(duty
+            .call("read.list-files", &glob, (&glob, &after), duty.list(&glob, after.as_deref()))
+            .await?
+            .map_err(Into::into))
     }
 
     async fn read_file(&mut self, path: String, lines: Option<Span>) -> Reply<Excerpt> {
@@ -39,12 +42,19 @@ impl read::Host for Agent {
             let file = duty.readable(&path)?;
             duty.excerpt(Source::File(file.path.parse()?), file.object, duty.workspace().blob(file.object)?, lines)
         };
-        Ok(duty.call("read.read-file", &path, (&path, lines), act).await?.map(|served| duty.serve(served)).map_err(Into::into))
+        Ok(duty
+            .call("read.read-file", &path, (&path, lines), act)
+            .await?
+            .map(|served| duty.serve(served))
+            .map_err(Into::into))
     }
 
     async fn search(&mut self, regex: String, glob: Option<String>) -> Reply<Hits> {
         let duty = &*self.duty()?;
-        Ok(duty.call("read.search", &regex, (&regex, &glob), duty.search(&regex, glob.as_deref())).await?.map_err(Into::into))
+        Ok(duty
+            .call("read.search", &regex, (&regex, &glob), duty.search(&regex, glob.as_deref()))
+            .await?
+            .map_err(Into::into))
     }
 
     async fn open(&mut self, uri: String, lines: Option<Span>) -> Reply<Excerpt> {
@@ -52,7 +62,11 @@ impl read::Host for Agent {
         let opened = duty.shared.gate.header.charter.seal.open(&uri);
         let about = opened.as_ref().map(Evidence::place).unwrap_or_default();
         let act = async { duty.open(opened?, lines) };
-        Ok(duty.call("read.open", &about, (&uri, lines), act).await?.map(|served| duty.serve(served)).map_err(Into::into))
+        Ok(duty
+            .call("read.open", &about, (&uri, lines), act)
+            .await?
+            .map(|served| duty.serve(served))
+            .map_err(Into::into))
     }
 }
 
@@ -80,7 +94,8 @@ impl Duty {
         let given: RepoPath = path.parse()?;
         self.check_sight(&given)?;
         let real = self.workspace().resolve(self.view, &given, follow)?;
-        self.check_sight(&real).map_err(|_| Refusal::denied(format!("`{given}` is a link to a path that this role may not read")))?;
+        self.check_sight(&real)
+            .map_err(|_| Refusal::denied(format!("`{given}` is a link to a path that this role may not read")))?;
         Ok((given, real))
     }
 
@@ -102,7 +117,10 @@ impl Duty {
         let (globs, view) = (matcher(glob)?, self.view);
         let files = self.workspace().off_thread(move |workspace| workspace.files(view)).await?;
         let start = after.map_or(0, |after| files.partition_point(|file| file.path.as_str() <= after));
-        let mut paths = files[start..].iter().map(|file| &file.path).filter(|path| globs.matches(path) && self.grant.sight.covers(path));
+        let mut paths = files[start..]
+            .iter()
+            .map(|file| &file.path)
+            .filter(|path| globs.matches(path) && self.grant.sight.covers(path));
         Ok(Listing { paths: paths.by_ref().take(MAX_PATHS).cloned().collect(), truncated: paths.next().is_some() })
     }
 
@@ -111,10 +129,16 @@ impl Duty {
             return Err(Refusal::too_large(format!("a regular expression may be {MAX_REGEX_BYTES} bytes")).into());
         }
         let regex = RegexBuilder::new(pattern).multi_line(true).crlf(true).size_limit(4 << 20).build();
-        let regex = regex.map_err(|error| Refusal::invalid(format!("not a usable regular expression: {}", text::head_and_tail(&error.to_string(), 500))))?;
+        let regex = regex.map_err(|error| {
+            Refusal::invalid(format!(
+                "not a usable regular expression: {}",
+                text::head_and_tail(&error.to_string(), 500)
+            ))
+        })?;
         let (globs, grant, view) = (matcher(glob.unwrap_or_default())?, self.grant.clone(), self.view);
         let keep = move |path: &str| globs.matches(path) && grant.sight.covers(path);
-        let found = self.workspace().off_thread(move |workspace| workspace.search(view, &regex, MAX_HITS + 1, keep)).await?;
+        let found =
+            self.workspace().off_thread(move |workspace| workspace.search(view, &regex, MAX_HITS + 1, keep)).await?;
         let mut hits = Hits { truncated: found.len() > MAX_HITS, hits: Vec::new() };
         for hit in found.into_iter().take(MAX_HITS) {
             let uri = self.cite(Source::File(hit.file.path.parse()?), hit.file.object, Some((hit.line, hit.line)));
@@ -144,7 +168,8 @@ impl Duty {
     fn excerpt(&self, source: Source, object: ObjectId, bytes: Vec<u8>, span: Option<Span>) -> Result<Served> {
         let all = || bytes.split_inclusive(|byte| *byte == b'\n');
         let total_lines = u32::try_from(all().count())?;
-        let (first, last) = span.map_or((1, total_lines), |span| (span.first_line.max(1), span.last_line.min(total_lines)));
+        let (first, last) =
+            span.map_or((1, total_lines), |span| (span.first_line.max(1), span.last_line.min(total_lines)));
         if span.is_some() && first > last.max(1) {
             return Err(Refusal::invalid(format!("those lines aren't there: it has lines 1 to {total_lines}")).into());
         }

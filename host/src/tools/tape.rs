@@ -55,7 +55,12 @@ impl Tape {
     }
 
     /// Counts a call against the agent's limits, and gives its result if the record has one.
-    pub fn begin<T: DeserializeOwned>(&self, name: &str, args: Digest, size: usize) -> Result<Option<Result<T, Refusal>>> {
+    pub fn begin<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        args: Digest,
+        size: usize,
+    ) -> Result<Option<Result<T, Refusal>>> {
         let mut state = lock(&self.state);
         if let Some(fault) = &state.fault {
             bail!("{fault}");
@@ -80,15 +85,29 @@ impl Tape {
     /// The request that was with the ledger at the stop, which a live call must be if there is one.
     pub fn rejoin(&self, args: Digest) -> Result<Option<oneshot::Receiver<Answer>>> {
         match lock(&self.state).past.pending.take() {
-            Some((pending, _)) if pending != args => bail!("it diverged from its record: it does not repeat the call that it waited in"),
+            Some((pending, _)) if pending != args => {
+                bail!("it diverged from its record: it does not repeat the call that it waited in")
+            }
             pending => Ok(pending.map(|(_, answer)| answer)),
         }
     }
 
-    pub fn record<T: Serialize>(&self, name: &str, args: Digest, about: &str, result: &Result<T, Refusal>) -> Result<()> {
+    pub fn record<T: Serialize>(
+        &self,
+        name: &str,
+        args: Digest,
+        about: &str,
+        result: &Result<T, Refusal>,
+    ) -> Result<()> {
         let result = to_raw_value(result)?;
         self.charge(result.get().len());
-        self.journal.record(Record::Call(Call { agent: self.agent, name: name.to_owned(), args, about: text::clip(about, 200), result }));
+        self.journal.record(Record::Call(Call {
+            agent: self.agent,
+            name: name.to_owned(),
+            args,
+            about: text::clip(about, 200),
+            result,
+        }));
         Ok(())
     }
 

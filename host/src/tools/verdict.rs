@@ -10,6 +10,10 @@ impl verdict::Host for Agent {
     }
 
     async fn reject(&mut self, decision: String, failing_check: String, what_would_settle_it: String) -> Reply<()> {
-        Ok(self.duty()?.ask(Request::Reject { decision, failing_check, what_would_settle_it }).await?.map_err(Into::into))
+        Ok(self
+            .duty()?
+            .ask(Request::Reject { decision, failing_check, what_would_settle_it })
+            .await?
+            .map_err(Into::into))
     }
 }

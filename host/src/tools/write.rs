@@ -39,7 +39,11 @@ impl write::Host for Agent {
             if duty.room_for(&new)?.is_some() {
                 return Err(Refusal::conflict(format!("`{new}` already exists")).into());
             }
-            duty.workspace().edit(duty.view, std::slice::from_ref(&file.path), &[File { path: new.to_string(), ..file.clone() }])
+            duty.workspace().edit(
+                duty.view,
+                std::slice::from_ref(&file.path),
+                &[File { path: new.to_string(), ..file.clone() }],
+            )
         };
         let edited = duty.call("write.rename", &new_path, (&old_path, &new_path), act).await?;
         Ok(duty.take(edited))
@@ -47,7 +51,8 @@ impl write::Host for Agent {
 
     async fn remove(&mut self, path: String) -> Reply<()> {
         let duty = self.duty()?;
-        let act = async { duty.workspace().edit(duty.view, &[duty.existing(&duty.writable(&path, false)?)?.path], &[]) };
+        let act =
+            async { duty.workspace().edit(duty.view, &[duty.existing(&duty.writable(&path, false)?)?.path], &[]) };
         let edited = duty.call("write.remove", &path, &path, act).await?;
         Ok(duty.take(edited))
     }
@@ -67,10 +72,18 @@ impl Duty {
         let (given, real) = self.resolve(path, follow)?;
         for path in [&given, &real] {
             if !self.grant.write.covers(path.as_str()) {
-                return Err(Refusal::denied(format!("`{path}` is outside the `write` grant under [roles.{}.tools]", self.role())).into());
+                return Err(Refusal::denied(format!(
+                    "`{path}` is outside the `write` grant under [roles.{}.tools]",
+                    self.role()
+                ))
+                .into());
             }
             if let Some(scope) = self.assignment.scopes.iter().find(|scope| !scope.matches(path.as_str())) {
-                return Err(Refusal::denied(format!("`{path}` is outside this task's paths: {}", text::list(scope.patterns()))).into());
+                return Err(Refusal::denied(format!(
+                    "`{path}` is outside this task's paths: {}",
+                    text::list(scope.patterns())
+                ))
+                .into());
             }
         }
         Ok(real)
@@ -84,7 +97,11 @@ impl Duty {
         }
         for (end, _) in name.match_indices('/') {
             if self.workspace().entry(self.view, &name[..end])?.is_some_and(|above| above.mode != Mode::Folder) {
-                return Err(Refusal::conflict(format!("`{}` is a file or a submodule, so nothing can be written below it", &name[..end])).into());
+                return Err(Refusal::conflict(format!(
+                    "`{}` is a file or a submodule, so nothing can be written below it",
+                    &name[..end]
+                ))
+                .into());
             }
         }
         self.workspace().entry(self.view, name)?.map(|_| self.existing(path)).transpose()
@@ -95,7 +112,11 @@ impl Duty {
             return Err(Refusal::too_large(format!("a file may be {}", text::size(MAX_FILE_BYTES as u64))).into());
         }
         let mode = self.room_for(path)?.map_or(Mode::Plain, |old| old.mode);
-        self.workspace().edit(self.view, &[], &[File { path: path.to_string(), object: self.workspace().store(bytes)?, mode }])
+        self.workspace().edit(
+            self.view,
+            &[],
+            &[File { path: path.to_string(), object: self.workspace().store(bytes)?, mode }],
+        )
     }
 }
 
@@ -118,8 +139,12 @@ fn replace(bytes: &[u8], old: &str, new: &str) -> Result<Vec<u8>, Refusal> {
         [at] => Ok([&bytes[..at], new.as_bytes(), &bytes[at + old.len()..]].concat()),
         [] => Err(Refusal::not_found("the text to replace is not in the file; it must match exactly, spaces too")),
         ref several => {
-            let lines: Vec<_> = several.iter().map(|at| (memchr::memchr_iter(b'\n', &bytes[..*at]).count() + 1).to_string()).collect();
-            Err(Refusal::conflict(format!("the text to replace is at lines {}; give more of its surroundings", lines.join(", "))))
+            let lines: Vec<_> =
+                several.iter().map(|at| (memchr::memchr_iter(b'\n', &bytes[..*at]).count() + 1).to_string()).collect();
+            Err(Refusal::conflict(format!(
+                "the text to replace is at lines {}; give more of its surroundings",
+                lines.join(", ")
+            )))
         }
     }
 }

@@ -15,7 +15,10 @@ const KEPT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-')
 pub enum Source {
     File(RepoPath),
     /// What a command printed, and the tree that it could read.
-    Output { command: String, tree: ObjectId },
+    Output {
+        command: String,
+        tree: ObjectId,
+    },
     /// A task's change; the object is its commit.
     Change(String),
     Page(String),
@@ -104,7 +107,8 @@ impl Seal {
     pub fn mint(&self, evidence: &Evidence) -> String {
         let (kind, name) = evidence.kind_and_name();
         let lines = evidence.lines.map(|(first, last)| format!(":{first}-{last}")).unwrap_or_default();
-        let mut body = format!("{}{kind}/{}{lines}@{}", Evidence::SCHEME, utf8_percent_encode(name, KEPT), evidence.object);
+        let mut body =
+            format!("{}{kind}/{}{lines}@{}", Evidence::SCHEME, utf8_percent_encode(name, KEPT), evidence.object);
         if let Source::Output { tree, .. } = &evidence.source {
             body = format!("{body}+{tree}");
         }
@@ -117,7 +121,9 @@ impl Seal {
             .and_then(|(body, _)| Evidence::parse(body))
             .ok_or_else(|| {
                 let shown = text::clip(uri, 200);
-                Refusal::denied(format!("the host never served the evidence `{shown}`; cite a uri exactly as a tool gave it"))
+                Refusal::denied(format!(
+                    "the host never served the evidence `{shown}`; cite a uri exactly as a tool gave it"
+                ))
             })
     }
 

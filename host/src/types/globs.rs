@@ -38,7 +38,8 @@ impl Globs {
             if plain.len() > MAX_PATTERN_BYTES || plain.matches('{').count() > MAX_GROUPS {
                 return Err(format!("the pattern `{shown}` is over {MAX_PATTERN_BYTES} bytes or {MAX_GROUPS} groups"));
             }
-            if plain.contains('\\') || plain.starts_with('!') || plain.split('/').any(|part| matches!(part, "" | "..")) {
+            if plain.contains('\\') || plain.starts_with('!') || plain.split('/').any(|part| matches!(part, "" | ".."))
+            {
                 return Err(format!("the pattern `{shown}` can match no path; write it like `src/**` or `docs/*.md`"));
             }
             let anywhere = if wide && !pattern.trim().trim_end_matches('/').contains('/') { "**/" } else { "" };
@@ -118,7 +119,9 @@ mod tests {
 
     #[test]
     fn overlap_is_denied_only_where_it_is_certain() {
-        for (a, b) in [("src/**", "src/a.py"), ("src", "src/a/b"), ("**/*.py", "docs/x"), ("a*", "*b"), ("{a/b,c}", "a")] {
+        for (a, b) in
+            [("src/**", "src/a.py"), ("src", "src/a/b"), ("**/*.py", "docs/x"), ("a*", "*b"), ("{a/b,c}", "a")]
+        {
             assert!(Globs::may_overlap(a, b), "{a} {b}");
         }
         for (a, b) in [("src/**", "docs/**"), ("src/*.py", "src/*.js"), ("src/a", "src/ab"), ("src/**", "src-old/**")] {

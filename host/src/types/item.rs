@@ -27,7 +27,8 @@ impl FromStr for Item {
     type Err = Refusal;
 
     fn from_str(given: &str) -> Result<Self, Refusal> {
-        let words: Vec<_> = given.split(|c: char| c.is_whitespace() || c == '\u{feff}').filter(|w| !w.is_empty()).collect();
+        let words: Vec<_> =
+            given.split(|c: char| c.is_whitespace() || c == '\u{feff}').filter(|w| !w.is_empty()).collect();
         let name: String = words.join(" ").nfc().collect();
         let key: String = name.nfkc().filter(|&c| !text::is_invisible(c)).flat_map(char::to_lowercase).collect();
         if key.is_empty() || name.len() > Self::MAX_BYTES || name.contains(char::is_control) {

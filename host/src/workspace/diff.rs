@@ -24,7 +24,9 @@ impl Delta {
 
     /// Of each path's content before and after.
     pub fn digest(deltas: &[Self]) -> Digest {
-        let side = |side: Option<(ObjectId, Mode)>| side.map(|(object, mode)| format!("{object}:{}", mode as i32)).unwrap_or_default();
+        let side = |side: Option<(ObjectId, Mode)>| {
+            side.map(|(object, mode)| format!("{object}:{}", mode as i32)).unwrap_or_default()
+        };
         let parts: Vec<_> = deltas.iter().flat_map(|delta| [delta.name(), side(delta.old), side(delta.new)]).collect();
         Digest::of_parts(&parts.iter().map(String::as_bytes).collect::<Vec<_>>())
     }
@@ -69,7 +71,8 @@ impl Workspace {
                 let text = || String::from_utf8_lossy(line.content()).trim_end().to_owned();
                 match (line.origin(), files.last_mut()) {
                     ('F', _) => {
-                        let path = String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned();
+                        let path =
+                            String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned();
                         files.push(Lines { path, ..Lines::default() });
                     }
                     ('+', Some(file)) => file.added.push(text()),
@@ -85,7 +88,8 @@ impl Workspace {
 
 /// With `whole`, a file that became a link is one delta and not two.
 fn diff(repository: &Repository, old: ObjectId, new: ObjectId, whole: bool) -> Result<Diff<'_>> {
-    let (old, new) = (repository.find_tree(oid(old)?).context(MISSING)?, repository.find_tree(oid(new)?).context(MISSING)?);
+    let (old, new) =
+        (repository.find_tree(oid(old)?).context(MISSING)?, repository.find_tree(oid(new)?).context(MISSING)?);
     let mut options = DiffOptions::new();
     options.include_typechange(whole).skip_binary_check(whole).old_prefix("a/").new_prefix("b/");
     Ok(repository.diff_tree_to_tree(Some(&old), Some(&new), Some(&mut options))?)

@@ -23,16 +23,27 @@ impl Workspace {
         let deltas = self.deltas(base, change)?;
         self.with(|repository| {
             let tree = |tree| anyhow::Ok(repository.find_tree(oid(tree)?)?);
-            let index = repository.merge_trees(&tree(base)?, &tree(head)?, &tree(change)?, Some(MergeOptions::new().find_renames(false)))?;
+            let index = repository.merge_trees(
+                &tree(base)?,
+                &tree(head)?,
+                &tree(change)?,
+                Some(MergeOptions::new().find_renames(false)),
+            )?;
             let path = |entry: &IndexEntry| String::from_utf8_lossy(&entry.path).into_owned();
-            let file = |entry: &IndexEntry| File { path: path(entry), object: id(entry.id), mode: Mode::of(entry.mode as i32) };
+            let file = |entry: &IndexEntry| File {
+                path: path(entry),
+                object: id(entry.id),
+                mode: Mode::of(entry.mode as i32),
+            };
             for conflict in index.conflicts()? {
                 let git2::IndexConflict { ancestor, our, their } = conflict?;
                 conflicts.extend(their.as_ref().or(our.as_ref()).or(ancestor.as_ref()).map(path));
                 // Without two texts to mark, the head's version stays.
                 if let (Some(ours), Some(theirs)) = (&our, &their) {
-                    let content = |entry: Option<&IndexEntry>| entry.map_or(Ok(Vec::new()), |entry| self.blob(id(entry.id)));
-                    let marked = content(ancestor.as_ref()).and_then(|old| mark(&old, &content(Some(ours))?, &content(Some(theirs))?));
+                    let content =
+                        |entry: Option<&IndexEntry>| entry.map_or(Ok(Vec::new()), |entry| self.blob(id(entry.id)));
+                    let marked = content(ancestor.as_ref())
+                        .and_then(|old| mark(&old, &content(Some(ours))?, &content(Some(theirs))?));
                     if let Some(marked) = marked.ok().filter(|marked| !marked.is_empty() && file(ours).mode.is_file()) {
                         files.push(File { object: id(repository.blob(&marked)?), ..file(ours) });
                     }

@@ -62,14 +62,18 @@ impl Workspace {
 
     fn with<T>(&self, work: impl FnOnce(&Repository) -> Result<T>) -> Result<T> {
         let idle = lock(&self.idle).pop();
-        let repository = idle.map_or_else(|| Repository::open_bare(&self.path), Ok).context("can't open the run's repository")?;
+        let repository =
+            idle.map_or_else(|| Repository::open_bare(&self.path), Ok).context("can't open the run's repository")?;
         let result = work(&repository);
         lock(&self.idle).push(repository);
         result
     }
 
     /// Does git's slow work off the threads that run agents.
-    pub async fn off_thread<T: Send + 'static>(self: &Arc<Self>, work: impl FnOnce(&Self) -> Result<T> + Send + 'static) -> Result<T> {
+    pub async fn off_thread<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let workspace = self.clone();
         tokio::task::spawn_blocking(move || work(&workspace)).await?
     }

@@ -32,10 +32,14 @@ impl Origin {
         let folder = Self::folder(path)?.root;
         let repository = match Repository::discover(&folder) {
             Err(error) if error.code() == ErrorCode::NotFound => {
-                let hint = "name one with `--repo DIR`, or make one there with `git init`, `git add .` and `git commit`";
+                let hint =
+                    "name one with `--repo DIR`, or make one there with `git init`, `git add .` and `git commit`";
                 return Err(problem(format!("`{}` is not in a git repository", folder.display()), hint));
             }
-            found => found.or_problem(format!("can't open the repository at `{}`", folder.display()), "check that `git status` works there")?,
+            found => found.or_problem(
+                format!("can't open the repository at `{}`", folder.display()),
+                "check that `git status` works there",
+            )?,
         };
         let root = repository.workdir().unwrap_or(repository.path()).canonicalize()?;
         Ok(Self { root, repository: Some(repository) })
@@ -44,13 +48,17 @@ impl Origin {
     /// A folder as it is on disk, whether or not git knows it.
     pub fn folder(path: &Path) -> Result<Self> {
         let root = path.canonicalize().and_then(|root| root.read_dir().map(|_| root));
-        let root = root.or_problem(format!("can't open the folder `{}`", path.display()), "name a repository with `--repo DIR`")?;
+        let root = root
+            .or_problem(format!("can't open the folder `{}`", path.display()), "name a repository with `--repo DIR`")?;
         Ok(Self { root, repository: None })
     }
 
     /// Makes a repository of a folder that the host itself has just filled.
     pub fn init(path: &Path, message: &str) -> Result<()> {
-        let repository = Repository::init_opts(path, git2::RepositoryInitOptions::new().initial_head("main").external_template(false))?;
+        let repository = Repository::init_opts(
+            path,
+            git2::RepositoryInitOptions::new().initial_head("main").external_template(false),
+        )?;
         let mut index = repository.index()?;
         index.add_all(["*"], git2::IndexAddOption::FORCE, None)?;
         index.write()?;
@@ -62,11 +70,18 @@ impl Origin {
     pub fn tracked(&self, commit: Option<ObjectId>) -> Result<Vec<String>> {
         let mut paths = Vec::new();
         if let Some((repository, commit)) = self.repository.as_ref().zip(commit) {
-            repository.find_commit(super::oid(commit)?)?.tree()?.walk(git2::TreeWalkMode::PreOrder, |folder, entry| {
-                paths.push(format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes())));
-                let plain = std::str::from_utf8(entry.name_bytes()).is_ok();
-                if plain && folder.matches('/').count() < 4 && paths.len() < 500_000 { git2::TreeWalkResult::Ok } else { git2::TreeWalkResult::Skip }
-            })?;
+            repository.find_commit(super::oid(commit)?)?.tree()?.walk(
+                git2::TreeWalkMode::PreOrder,
+                |folder, entry| {
+                    paths.push(format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes())));
+                    let plain = std::str::from_utf8(entry.name_bytes()).is_ok();
+                    if plain && folder.matches('/').count() < 4 && paths.len() < 500_000 {
+                        git2::TreeWalkResult::Ok
+                    } else {
+                        git2::TreeWalkResult::Skip
+                    }
+                },
+            )?;
         }
         Ok(paths)
     }
@@ -89,7 +104,10 @@ impl Origin {
                 format!("the repository at `{}` has no commits", self.root.display()),
                 "make the first with `git add .` and `git commit`",
             )),
-            Err(error) => Err(error).or_problem(format!("the repository has no commit `{}`", text::clip(name, 100)), "name a branch, tag or commit"),
+            Err(error) => Err(error).or_problem(
+                format!("the repository has no commit `{}`", text::clip(name, 100)),
+                "name a branch, tag or commit",
+            ),
         }
     }
 
@@ -102,7 +120,9 @@ impl Origin {
 
     /// The paths that differ from `HEAD` and that git doesn't ignore.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
-        let Some(repository) = self.repository.as_ref().filter(|repository| !repository.is_bare()) else { return Ok(Vec::new()) };
+        let Some(repository) = self.repository.as_ref().filter(|repository| !repository.is_bare()) else {
+            return Ok(Vec::new());
+        };
         let mut options = StatusOptions::new();
         options.include_untracked(true).recurse_untracked_dirs(true).exclude_submodules(true).no_refresh(true);
         let statuses = repository.statuses(Some(&mut options))?;
@@ -119,6 +139,8 @@ impl Origin {
     /// Whether git would change CRLF to LF on the way in.
     pub(super) fn converts_line_endings(&self) -> bool {
         let config = self.repository.as_ref().and_then(|repository| repository.config().ok());
-        config.is_some_and(|config| config.get_bool("core.autocrlf").unwrap_or_else(|_| config.get_string("core.autocrlf").is_ok()))
+        config.is_some_and(|config| {
+            config.get_bool("core.autocrlf").unwrap_or_else(|_| config.get_string("core.autocrlf").is_ok())
+        })
     }
 }

@@ -11,13 +11,16 @@ use crate::types::ObjectId;
 impl Workspace {
     /// Makes `branch`, or finds that this run made it before it was stopped. Returns the name and its commit.
     pub fn publish(&self, root: &Path, commit: ObjectId, branch: &str, mark: &str) -> Result<(String, ObjectId)> {
-        let theirs = Repository::open(root).with_context(|| format!("can't open the repository at `{}`", root.display()))?;
+        let theirs =
+            Repository::open(root).with_context(|| format!("can't open the repository at `{}`", root.display()))?;
         // A branch called `remit` leaves no room for a folder of that name.
-        let blocked = branch.split_once('/').is_some_and(|(top, _)| theirs.find_reference(&format!("refs/heads/{top}")).is_ok());
+        let blocked =
+            branch.split_once('/').is_some_and(|(top, _)| theirs.find_reference(&format!("refs/heads/{top}")).is_ok());
         let branch = if blocked { branch.replace('/', "-") } else { branch.to_owned() };
         let name = format!("refs/heads/{branch}");
         if let Ok(found) = theirs.find_reference(&name).and_then(|found| found.peel_to_commit()) {
-            let own = id(found.tree_id()) == self.tree_of(commit)? && String::from_utf8_lossy(found.message_bytes()).contains(mark);
+            let own = id(found.tree_id()) == self.tree_of(commit)?
+                && String::from_utf8_lossy(found.message_bytes()).contains(mark);
             return if own { Ok((branch, id(found.id()))) } else { bail!("the branch `{branch}` already exists") };
         }
         self.with(|ours| copy(ours, &theirs, oid(commit)?))?;
@@ -46,7 +49,9 @@ fn copy(ours: &Repository, theirs: &Repository, commit: Oid) -> Result<()> {
             stack.extend(commit.parent_ids().chain([commit.tree_id()]).map(|named| (named, false)));
         } else {
             let tree = ours.find_tree(object)?;
-            stack.extend(tree.iter().filter(|entry| entry.filemode() != Mode::Submodule as i32).map(|entry| (entry.id(), false)));
+            stack.extend(
+                tree.iter().filter(|entry| entry.filemode() != Mode::Submodule as i32).map(|entry| (entry.id(), false)),
+            );
         }
     }
     Ok(())

@@ -20,7 +20,13 @@ pub struct Hit {
 
 impl Workspace {
     /// The first `limit` matching lines, in the order of their paths.
-    pub fn search(&self, tree: ObjectId, regex: &Regex, limit: usize, keep: impl Fn(&str) -> bool + Sync) -> Result<Vec<Hit>> {
+    pub fn search(
+        &self,
+        tree: ObjectId,
+        regex: &Regex,
+        limit: usize,
+        keep: impl Fn(&str) -> bool + Sync,
+    ) -> Result<Vec<Hit>> {
         let files = self.files(tree)?;
         let batches: Vec<_> = files.chunks(BATCH).collect();
         let (next, found) = (AtomicUsize::new(0), AtomicUsize::new(0));

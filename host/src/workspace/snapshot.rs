@@ -33,8 +33,11 @@ pub fn base(workspace: &Workspace, origin: &Origin, start: &Start, by: &Authorsh
         if total > MAX_TOTAL_BYTES {
             return Err(too_much(&text::size(MAX_TOTAL_BYTES)));
         }
-        if origin.converts_line_endings() && !old.is_some_and(|old| workspace.blob(old.object).is_ok_and(|old| old.contains(&b'\r'))) {
-            bytes = String::from_utf8(bytes).map_or_else(|binary| binary.into_bytes(), |text| text.replace("\r\n", "\n").into());
+        if origin.converts_line_endings()
+            && !old.is_some_and(|old| workspace.blob(old.object).is_ok_and(|old| old.contains(&b'\r')))
+        {
+            bytes = String::from_utf8(bytes)
+                .map_or_else(|binary| binary.into_bytes(), |text| text.replace("\r\n", "\n").into());
         }
         files.push(File { path, object: workspace.store(&bytes)?, mode });
     }
@@ -46,7 +49,10 @@ pub fn base(workspace: &Workspace, origin: &Origin, start: &Start, by: &Authorsh
 }
 
 fn too_much(limit: &str) -> anyhow::Error {
-    problem(format!("the files to take from the disk are over the limit of {limit}"), "name a smaller folder with `--repo`, or commit them")
+    problem(
+        format!("the files to take from the disk are over the limit of {limit}"),
+        "name a smaller folder with `--repo`, or commit them",
+    )
 }
 
 fn walk(root: &Dir) -> Result<Vec<String>> {

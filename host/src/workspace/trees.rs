@@ -25,7 +25,10 @@ pub enum Mode {
 
 impl Mode {
     pub(super) fn of(bits: i32) -> Self {
-        [Self::Executable, Self::Link, Self::Submodule, Self::Folder].into_iter().find(|mode| *mode as i32 == bits).unwrap_or(Self::Plain)
+        [Self::Executable, Self::Link, Self::Submodule, Self::Folder]
+            .into_iter()
+            .find(|mode| *mode as i32 == bits)
+            .unwrap_or(Self::Plain)
     }
 
     pub fn is_file(self) -> bool {
@@ -80,7 +83,9 @@ impl Workspace {
     /// What is at exactly this path, following no link.
     pub fn entry(&self, tree: ObjectId, path: &str) -> Result<Option<File>> {
         self.with(|repository| match repository.find_tree(oid(tree)?).context(MISSING)?.get_path(Path::new(path)) {
-            Ok(entry) => Ok(Some(File { path: path.to_owned(), object: id(entry.id()), mode: Mode::of(entry.filemode()) })),
+            Ok(entry) => {
+                Ok(Some(File { path: path.to_owned(), object: id(entry.id()), mode: Mode::of(entry.filemode()) }))
+            }
             Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
             Err(error) => Err(error.into()),
         })
@@ -88,7 +93,9 @@ impl Workspace {
 
     /// The path that is left once links are followed; the last part's link only with `follow`.
     pub fn resolve(&self, tree: ObjectId, path: &RepoPath, follow: bool) -> Result<RepoPath> {
-        let out = || Refusal::denied(format!("`{path}` goes through a link that points out of the repository, or in a circle"));
+        let out = || {
+            Refusal::denied(format!("`{path}` goes through a link that points out of the repository, or in a circle"))
+        };
         let mut ahead: VecDeque<_> = path.as_str().split('/').map(str::to_owned).collect();
         let (mut behind, mut links) = (Vec::new(), 0);
         while let Some(part) = ahead.pop_front() {
@@ -105,7 +112,8 @@ impl Workspace {
                 Some(link) if link.mode == Mode::Link && (follow || !ahead.is_empty()) => {
                     links += 1;
                     let target = String::from_utf8(self.blob(link.object)?).ok();
-                    let target = target.filter(|to| !to.starts_with('/') && to.len() <= RepoPath::MAX_BYTES && links <= MAX_LINKS);
+                    let target = target
+                        .filter(|to| !to.starts_with('/') && to.len() <= RepoPath::MAX_BYTES && links <= MAX_LINKS);
                     behind.pop();
                     target.ok_or_else(out)?.rsplit('/').for_each(|part| ahead.push_front(part.to_owned()));
                 }
@@ -117,8 +125,12 @@ impl Workspace {
 
     /// The tree without `gone` and with `files`, each of which replaces whatever is in its way.
     pub fn edit(&self, tree: ObjectId, gone: &[String], files: &[File]) -> Result<ObjectId> {
-        let edits = gone.iter().map(|path| (path.as_str(), None)).chain(files.iter().map(|file| (file.path.as_str(), Some(file))));
-        let edited = self.with(|repository| rebuild(repository, Some(repository.find_tree(oid(tree)?)?), edits.collect()))?;
+        let edits = gone
+            .iter()
+            .map(|path| (path.as_str(), None))
+            .chain(files.iter().map(|file| (file.path.as_str(), Some(file))));
+        let edited =
+            self.with(|repository| rebuild(repository, Some(repository.find_tree(oid(tree)?)?), edits.collect()))?;
         edited.map_or_else(|| self.empty_tree(), |tree| Ok(id(tree)))
     }
 
@@ -185,5 +197,11 @@ fn prune(repository: &Repository, tree: Oid, folder: &str, keep: &impl Fn(&str) 
         }
         changed = true;
     }
-    Ok(if builder.is_empty() { None } else if changed { Some(builder.write()?) } else { Some(tree) })
+    Ok(if builder.is_empty() {
+        None
+    } else if changed {
+        Some(builder.write()?)
+    } else {
+        Some(tree)
+    })
 }

@@ -63,7 +63,8 @@ fn test(case: Node) -> (String, State) {
     };
     // Pytest's own name for a test is its file, its classes and its function.
     let module = file.strip_suffix(".py").map(|stem| stem.replace('/', "."));
-    let classes = module.and_then(|module| class.strip_prefix(&module)).filter(|rest| rest.is_empty() || rest.starts_with('.'));
+    let classes =
+        module.and_then(|module| class.strip_prefix(&module)).filter(|rest| rest.is_empty() || rest.starts_with('.'));
     match classes {
         Some(classes) => (format!("{file}{}::{name}", classes.replace('.', "::")), state),
         None if class.is_empty() => (name.to_owned(), state),

@@ -38,8 +38,10 @@ type Found = Option<Vec<(String, State)>>;
 pub fn read(file: Option<&[u8]>, output: &str, exit_code: Option<i32>, expected: bool) -> (Tests, bool) {
     let file = file.map(|bytes| encoding_rs::UTF_8.decode(bytes).0);
     let written = file.and_then(|text| junit::parse(&text).or_else(|| tap::parse(&text)));
-    let printed = [plain::cargo, plain::unittest, plain::go, plain::node, tap::parse, junit::parse_printed].map(|parse| parse(output));
-    let reports: Vec<_> = if written.is_some() { vec![written] } else { printed.into() }.into_iter().flatten().collect();
+    let printed = [plain::cargo, plain::unittest, plain::go, plain::node, tap::parse, junit::parse_printed]
+        .map(|parse| parse(output));
+    let reports: Vec<_> =
+        if written.is_some() { vec![written] } else { printed.into() }.into_iter().flatten().collect();
     let reported = !reports.is_empty();
 
     let (mut tests, mut seen) = (Tests::new(), BTreeMap::new());
@@ -95,14 +97,25 @@ mod tests {
             <testcase classname='' name='tests.test_z'><error message='collection failure'/></testcase>
             <testcase classname='com.Shop' name='adds'/></testsuite></testsuites>";
         let tests: Vec<_> = read(Some(xml.as_bytes()), "", Some(1), true).0.into_iter().collect();
-        let expected = [("com.Shop::adds", Passed), ("tests.test_z", Broken), ("tests/test_a.py::TestX::test_b[1]", Failed), ("tests/test_a.py::test_c", Skipped)];
+        let expected = [
+            ("com.Shop::adds", Passed),
+            ("tests.test_z", Broken),
+            ("tests/test_a.py::TestX::test_b[1]", Failed),
+            ("tests/test_a.py::test_c", Skipped),
+        ];
         assert_eq!(tests, named(&expected));
     }
 
     #[test]
     fn tap_nests_and_must_meet_its_plan() {
         let tap = "TAP version 13\r\n# Subtest: cart\r\n    not ok 1 - adds\r\n      ---\r\n      error: |-\r\n        ok 9 - no\r\n      ...\r\n    ok 2 - later # SKIP\r\n    1..2\r\nnot ok 1 - cart\r\nok 2 - twin\r\nok 3 - twin\r\n1..3\r\n";
-        let expected = [("cart", Failed), ("cart > adds", Failed), ("cart > later", Skipped), ("twin", Passed), ("twin (#2)", Passed)];
+        let expected = [
+            ("cart", Failed),
+            ("cart > adds", Failed),
+            ("cart > later", Skipped),
+            ("twin", Passed),
+            ("twin (#2)", Passed),
+        ];
         assert_eq!(printed(tap, 1), named(&expected));
         assert_eq!(printed("1..2\nok 1 - a\n", 0), named(&[("(unfinished report)", Broken), ("a", Passed)]));
     }
@@ -110,14 +123,18 @@ mod tests {
     #[test]
     fn cargo_names_hold_their_target_and_no_line_number() {
         let output = "     Running unittests src/lib.rs (/c/debug/deps/shop-0a1b)\nrunning 2 tests\ntest a::b ... FAILED\ntest c ... ignored, slow\n\nfailures:\n---- a::b stdout ----\ntest fake ... ok\ntest result: FAILED. 0 passed\n   Doc-tests shop\nrunning 1 test\ntest src/lib.rs - pages (line 12) ... ok\ntest result: ok. 1 passed\n     Running tests/x.rs (/c/debug/deps/x-0a1b)\nrunning 1 test\n";
-        let expected = [("shop::a::b", Failed), ("shop::c", Skipped), ("src/lib.rs - pages", Passed), ("x (unfinished)", Broken)];
+        let expected =
+            [("shop::a::b", Failed), ("shop::c", Skipped), ("src/lib.rs - pages", Passed), ("x (unfinished)", Broken)];
         assert_eq!(printed(output, 101), named(&expected));
     }
 
     #[test]
     fn unittest_survives_docstrings_and_prints() {
         let output = "test_a (t.T.test_a)\nAdds up. ... noise\nok\ntest_b (t.T) ... \n  test_b (t.T) (n=1) ... FAIL\ntest_c (t.T.test_c) ... skipped 'no'\nbad (unittest.loader._FailedTest.bad) ... ERROR\n\n======\nFAIL: test_b (t.T) (n=1)\n------\nRan 4 tests in 0.1s\n";
-        assert_eq!(printed(output, 1), named(&[("bad", Broken), ("t.T.test_a", Passed), ("t.T.test_b", Failed), ("t.T.test_c", Skipped)]));
+        assert_eq!(
+            printed(output, 1),
+            named(&[("bad", Broken), ("t.T.test_a", Passed), ("t.T.test_b", Failed), ("t.T.test_c", Skipped)])
+        );
     }
 
     #[test]

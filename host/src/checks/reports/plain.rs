@@ -21,14 +21,17 @@ pub fn cargo(output: &str) -> Found {
             (open, listening) = (false, false);
         } else if line == "failures:" || line == "successes:" {
             listening = false;
-        } else if let Some((name, result)) = line.strip_prefix("test ").filter(|_| listening).and_then(|rest| rest.split_once(" ... ")) {
+        } else if let Some((name, result)) =
+            line.strip_prefix("test ").filter(|_| listening).and_then(|rest| rest.split_once(" ... "))
+        {
             let state = match result {
                 "ok" => State::Passed,
                 _ if result.starts_with("ignored") => State::Skipped,
                 _ => State::Failed,
             };
             // An edit above a doctest moves its line.
-            let name = name.split_once("(line ").map_or(name.trim_end_matches(" - should panic"), |(item, _)| item.trim_end());
+            let name =
+                name.split_once("(line ").map_or(name.trim_end_matches(" - should panic"), |(item, _)| item.trim_end());
             tests.push((if target.is_empty() { name.to_owned() } else { format!("{target}::{name}") }, state));
         }
     }
@@ -65,13 +68,17 @@ pub fn unittest(output: &str) -> Found {
 fn unittest_name(line: &str) -> Option<(String, State)> {
     let (method, rest) = line.split_once(" (")?;
     let (place, _) = rest.split_once(')')?;
-    if ![method, place].iter().all(|name| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_.".contains(c))) {
+    if ![method, place]
+        .iter()
+        .all(|name| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_.".contains(c)))
+    {
         return None;
     }
     if place.starts_with("unittest.loader._FailedTest") {
         return Some((method.to_owned(), State::Broken));
     }
-    let state = if method.starts_with("setUp") || method.starts_with("tearDown") { State::Broken } else { State::Failed };
+    let state =
+        if method.starts_with("setUp") || method.starts_with("tearDown") { State::Broken } else { State::Failed };
     Some((if place.ends_with(&format!(".{method}")) { place.to_owned() } else { format!("{place}.{method}") }, state))
 }
 
@@ -80,7 +87,9 @@ pub fn go(output: &str) -> Found {
     for line in output.lines() {
         let result = line.trim_start().strip_prefix("--- ").and_then(|rest| rest.split_once(": "));
         if let Some((result, name)) = result.and_then(|(result, rest)| Some((result, rest.rsplit_once(" (")?.0))) {
-            let state = [("PASS", State::Passed), ("SKIP", State::Skipped), ("FAIL", State::Failed)].into_iter().find(|(word, _)| *word == result);
+            let state = [("PASS", State::Passed), ("SKIP", State::Skipped), ("FAIL", State::Failed)]
+                .into_iter()
+                .find(|(word, _)| *word == result);
             package.extend(state.map(|(_, state)| (name, state)));
         } else if let Some((result @ ("ok  " | "FAIL"), rest)) = line.split_once('\t') {
             let name = clip(rest.split_whitespace().next().unwrap_or_default(), 200);
@@ -98,7 +107,9 @@ pub fn node(output: &str) -> Found {
     let (listed, _) = output.split_once("\nℹ tests ")?;
     let (mut tests, mut above) = (Vec::new(), Vec::<(usize, String)>::new());
     for whole in listed.lines() {
-        let Some((mark @ ("▶" | "✔" | "✖" | "﹣" | "⚠"), rest)) = whole.trim_start().split_once(' ') else { continue };
+        let Some((mark @ ("▶" | "✔" | "✖" | "﹣" | "⚠"), rest)) = whole.trim_start().split_once(' ') else {
+            continue;
+        };
         let indent = whole.len() - whole.trim_start().len();
         above.retain(|(at, _)| *at < indent);
         match rest.rsplit_once(" (").filter(|(_, time)| time.contains("ms)")) {

@@ -21,7 +21,9 @@ pub fn parse(text: &str) -> Found {
         if let Some(name) = line.strip_prefix("# Subtest:") {
             above.retain(|(at, _)| *at < indent);
             above.extend((above.len() < 64).then(|| (indent, unescape(name.trim()))));
-        } else if let Some(count) = whole.strip_prefix("1..").and_then(|rest| rest.split_whitespace().next()?.parse::<usize>().ok()) {
+        } else if let Some(count) =
+            whole.strip_prefix("1..").and_then(|rest| rest.split_whitespace().next()?.parse::<usize>().ok())
+        {
             planned = Some(count.saturating_add(planned.unwrap_or(0)));
         } else if let Some((name, state)) = point(line) {
             above.retain(|(at, _)| *at < indent);
@@ -38,7 +40,8 @@ pub fn parse(text: &str) -> Found {
 }
 
 fn point(line: &str) -> Option<(String, State)> {
-    let (passed, rest) = line.strip_prefix("ok").map(|rest| (true, rest)).or_else(|| Some((false, line.strip_prefix("not ok")?)))?;
+    let (passed, rest) =
+        line.strip_prefix("ok").map(|rest| (true, rest)).or_else(|| Some((false, line.strip_prefix("not ok")?)))?;
     if !rest.is_empty() && !rest.starts_with(' ') {
         return None;
     }
@@ -46,7 +49,11 @@ fn point(line: &str) -> Option<(String, State)> {
     let name = described.trim().trim_start_matches(|c: char| c.is_ascii_digit()).trim_start().trim_start_matches("- ");
     let name = unescape(if name.is_empty() { described.trim() } else { name });
     let directive = directive.trim().to_lowercase();
-    let state = if directive.starts_with("skip") || directive.starts_with("todo") { State::Skipped } else { node_state(&name, passed) };
+    let state = if directive.starts_with("skip") || directive.starts_with("todo") {
+        State::Skipped
+    } else {
+        node_state(&name, passed)
+    };
     Some((name, state))
 }
 

@@ -1,0 +1,316 @@
+//! Agents that act at random, with traps, delays, duplicates and cancellations. The rules must hold regardless.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use super::super::*;
+use super::{ledger, team};
+
+const RUNS: u64 = 10_000;
+const TOKENS: u64 = 600;
+const ITEMS: [&str; 4] = ["a", "b", "c", "d"];
+const TEAM: &str = r#"
+start = "lead"
+limits = { agents = 3, tasks = 12, depth = 4 }
+decides = { facts = "review", feasibility = "code", acceptance = "review", escalation = "human" }
+topics.note = {}
+jobs = { lead = { attempts = 2, budget.time = "9s" }, code = { attempts = 2, budget.time = "2s" }, review.budget = { time = "2s", tokens = 150 } }
+roles.lead = { component = "x", job = "lead", tools = { delegate = true, merge = true, mail = true, board = true } }
+roles.coder = { component = "x", job = "code", tools = { read = true, write = true, mail = true } }
+roles.spare = { component = "x", job = "code", tools = { read = true, write = true, delegate = true } }
+roles.judge = { component = "x", job = "review", tools = { read = true, verdict = true, delegate = true, merge = true } }
+roles.critic = { component = "x", job = "review", tools = { read = true, verdict = true, mail = true } }
+"#;
+
+/// What an observer can tell from the effects alone.
+#[derive(Default)]
+struct World {
+    /// Events that are on their way, and may come late or twice.
+    in_flight: Vec<Event>,
+    ready: BTreeMap<AgentId, Arc<Assignment>>,
+    waiting: BTreeMap<AgentId, (Arc<Assignment>, bool)>,
+    reserved: BTreeMap<AgentId, u64>,
+    creditors: BTreeMap<TaskId, Option<TaskId>>,
+    holders: BTreeMap<TaskId, BTreeSet<String>>,
+    ended: BTreeMap<TaskId, Status>,
+    /// For each item, the task whose result stands.
+    results: BTreeMap<String, TaskId>,
+    spent: BTreeMap<TaskId, u64>,
+    approvals: usize,
+    landings: usize,
+}
+
+impl World {
+    fn lineage(&self, id: TaskId) -> Vec<TaskId> {
+        std::iter::successors(Some(id), |id| self.creditors[id]).collect()
+    }
+
+    fn see(&mut self, effect: Effect, random: &mut Rng) {
+        match effect {
+            Effect::Invite { role, brief, .. } => {
+                let offer = if random.u8(..10) == 0 {
+                    Err("busy".into())
+                } else {
+                    Ok(Offer { cost: random.f64(), confidence: 0.5 })
+                };
+                self.in_flight.push(Event::Bid { task: brief.id, role, offer });
+            }
+            Effect::Start(assignment) => assert!(self.ready.insert(assignment.agent, assignment).is_none()),
+            Effect::Stop(agent) => {
+                assert!(self.ready.remove(&agent).is_some() || self.waiting.remove(&agent).is_some())
+            }
+            Effect::Reply(agent, answer) => {
+                let (assignment, is_reservation) = self.waiting.remove(&agent).expect("an answer with no question");
+                self.reserved.extend(
+                    answer
+                        .ok()
+                        .and_then(|tokens| tokens.as_u64())
+                        .filter(|_| is_reservation)
+                        .map(|tokens| (agent, tokens)),
+                );
+                self.ready.insert(agent, assignment);
+            }
+            Effect::Gate(approval) => {
+                assert!(
+                    !approval.approvals.is_empty()
+                        && approval.approvals.iter().all(|review| review.subject_digest == approval.change.digest)
+                );
+                let refused = Refused::new("tests", "red");
+                let gated =
+                    [Gated::Landed(Landed::default()), Gated::Refused(refused.clone()), Gated::NeedsConsent(refused)]
+                        [random.usize(..3)]
+                    .clone();
+                self.in_flight.push(Event::Gated {
+                    task: approval.task,
+                    gated,
+                    readers: self.ready.keys().copied().collect(),
+                });
+            }
+            Effect::Confirm(agent, _) => {
+                self.in_flight.push(Event::Confirmed { agent, fault: random.bool().then(|| "red".into()) })
+            }
+            Effect::Close(_) => self.in_flight.push(Event::Closed { published: Ok(Published::default()) }),
+            Effect::Note(note) => self.note(note, random),
+        }
+    }
+
+    fn note(&mut self, note: Note, random: &mut Rng) {
+        match note {
+            Note::Opened { task, creditor, .. } => drop(self.creditors.insert(task, creditor)),
+            Note::Awarded { agent, role, .. } => drop(self.holders.entry(agent.task).or_default().insert(role)),
+            Note::Ended { task, status, .. } => {
+                assert!(self.ended.insert(task, status).is_none(), "{task} ended twice")
+            }
+            Note::Spent { agent, usage } => self
+                .lineage(agent.task)
+                .into_iter()
+                .for_each(|task| *self.spent.entry(task).or_default() += usage.tokens()),
+            Note::Reviewed { review } => {
+                assert!(
+                    self.lineage(review.subject).iter().all(|task| !self.holders[task].contains(&review.role)),
+                    "{review:?}"
+                );
+                self.approvals += usize::from(review.is_approval());
+                self.results.retain(|_, task| review.is_approval() || *task != review.subject);
+            }
+            Note::Landed { .. } => self.landings += 1,
+            Note::Asked { question, of: None } => {
+                let ruling =
+                    Ruling { by: "human".into(), choice: random.choice(question.choices), reason: "so".into() };
+                self.in_flight.push(Event::Ruled { question: question.id, ruling });
+            }
+            _ => {}
+        }
+    }
+
+    fn act(&mut self, assignment: &Assignment, random: &mut Rng) -> Event {
+        let (agent, brief) = (assignment.agent, &assignment.brief);
+        let below: Vec<_> = self
+            .creditors
+            .iter()
+            .filter(|(_, creditor)| **creditor == Some(agent.task))
+            .map(|(task, _)| task.to_string())
+            .collect();
+        let mut task = || random.choice(&below).cloned().unwrap_or("t2".into());
+        let (one, other) = (task(), task());
+        let mut order = |job: &str, items: &[String]| {
+            let (after, budget) = (
+                Vec::from_iter((random.u8(..8) == 0).then(|| other.clone())),
+                Budget { millis: None, tokens: random.bool().then_some(200) },
+            );
+            Order { job: job.into(), items: items.to_vec(), after, budget, ..Order::default() }
+        };
+        let half = brief.items.len() / 2;
+        let mut requests = vec![
+            Request::Reserve { least: 10, most: 100 },
+            Request::Receive { timeout: Some(300) },
+            Request::Claim { item: "e".into() },
+        ];
+        if assignment.role != "coder" && assignment.role != "critic" {
+            requests.extend([
+                Request::Assign { order: order("code", &[]) },
+                Request::Assign { order: order("code", &brief.items[..half]) },
+                Request::Split {
+                    orders: vec![order("lead", &brief.items[..half]), order("review", &brief.items[half..])],
+                },
+                Request::Assign { order: Order { subject: Some(one.clone()), ..order("review", &[]) } },
+                Request::Assign {
+                    order: Order {
+                        subject: Some(one.clone()),
+                        options: json!({ "appeal": "please" }),
+                        ..order("review", &[])
+                    },
+                },
+                Request::Revise { task: one.clone(), note: String::new() },
+                Request::Cancel { task: other.clone(), reason: String::new() },
+                Request::Land { task: one.clone() },
+            ]);
+            requests.extend(vec![Request::Wait { timeout: None }; 4]);
+            // Some steer straight for a landing, or too few would get there.
+            let delivered =
+                below.iter().filter(|task| self.ended.get(&task.parse().unwrap()) == Some(&Status::Achieved));
+            for task in delivered.take(2) {
+                requests.extend([
+                    Request::Assign { order: Order { subject: Some(task.clone()), ..order("review", &[]) } },
+                    Request::Land { task: task.clone() },
+                ]);
+            }
+        }
+        if brief.subject.is_some() {
+            requests.extend(vec![Request::Approve { reason: String::new() }; 8]);
+            requests.push(Request::Reject {
+                decision: "facts".into(),
+                failing_check: "x".into(),
+                what_would_settle_it: "y".into(),
+            });
+        }
+        requests.push(match random.u8(..5) {
+            0 => Request::Send { to: format!("t{}", random.u8(1..6)), topic: "note".into(), payload: Value::Null },
+            1 => Request::Respond { reply_to: format!("e{}", random.u8(1..4)), payload: Value::Null },
+            2 => Request::Receive { timeout: None },
+            3 => Request::Escalate {
+                decision: "facts".into(),
+                question: String::new(),
+                choices: Vec::new(),
+                evidence: Vec::new(),
+            },
+            _ => Request::Broadcast { topic: "note".into(), payload: Value::Null },
+        });
+        let request = match self.reserved.remove(&agent) {
+            Some(tokens) => Request::Spend { usage: Usage { input_tokens: random.u64(..=tokens), ..Usage::default() } },
+            None if random.u8(..if agent.task == TaskId::FIRST { 40 } else { 3 }) == 0 => {
+                return Event::Finished { agent, finish: finish(assignment, random) };
+            }
+            None => requests.swap_remove(random.usize(..requests.len())),
+        };
+        Event::Request { agent, request }
+    }
+}
+
+fn finish(assignment: &Assignment, random: &mut Rng) -> Finish {
+    let writes = ["coder", "spare"].contains(&assignment.role.as_str());
+    let (commit, base) = Default::default();
+    let change = writes.then(|| Change {
+        commit,
+        base,
+        paths: vec!["f".into()],
+        digest: Digest::of([random.u8(..8)]),
+        read: Vec::new(),
+    });
+    let failures = [Failure::Failed, Failure::Failed, Failure::Impossible, Failure::Irrelevant, Failure::AlreadyDone];
+    let result = |item: &String| {
+        (item.clone(), if random.bool() { json!({ "by": assignment.agent.task }) } else { Value::Null })
+    };
+    let items: Value = assignment.brief.items.iter().map(result).collect();
+    match failures.get(random.usize(..20)) {
+        Some(failure) => Finish::Gave { failure: failure("no".into()), change },
+        None => Finish::Delivered { output: json!({ "items": items, "reason": "so" }), change, ran: Value::Null },
+    }
+}
+
+fn simulate(team: &Arc<Team>, seed: u64) -> World {
+    let (mut random, mut ledger, mut world, mut now) = (Rng::with_seed(seed), ledger(team), World::default(), 0);
+    let items = ITEMS.map(String::from).to_vec();
+    world.in_flight.push(Event::Begin {
+        order: Order {
+            job: "lead".into(),
+            items,
+            budget: Budget { millis: None, tokens: Some(TOKENS) },
+            ..Order::default()
+        },
+    });
+    for step in 0.. {
+        assert!(step < 5000, "seed {seed}: the run does not end");
+        now += if random.u8(..40) == 0 { random.u64(..1500) } else { 1 };
+        let acting =
+            random.choice(world.ready.values()).cloned().filter(|_| world.in_flight.is_empty() || random.bool());
+        let event = match acting {
+            _ if step > 0 && random.u16(..2000) == 0 => Event::Cancel { reason: "enough".into() },
+            Some(assignment) => world.act(&assignment, &mut random),
+            None if !world.in_flight.is_empty() => world.in_flight.swap_remove(random.usize(..world.in_flight.len())),
+            None => {
+                now = now.max(ledger.next_tick().unwrap_or_else(|| panic!("seed {seed}: the run is stuck")));
+                Event::Tick
+            }
+        };
+        match &event {
+            Event::Request { agent, request } => {
+                let asking = world
+                    .ready
+                    .remove(agent)
+                    .map(|assignment| (assignment, matches!(request, Request::Reserve { .. })));
+                world.waiting.extend(asking.map(|asking| (*agent, asking)));
+            }
+            _ if random.u8(..10) == 0 => world.in_flight.push(event.clone()),
+            _ => {}
+        }
+        ledger.apply(now, event).into_iter().for_each(|effect| world.see(effect, &mut random));
+        assert!(world.ready.len() <= team.limits.agents, "seed {seed}: too many agents at work");
+        check_results(&ledger, &mut world, seed);
+        if ledger.outcome().is_some() {
+            break;
+        }
+    }
+    assert!(world.creditors.keys().eq(world.ended.keys()), "seed {seed}: a task never ended");
+    assert!(world.ready.is_empty() && world.waiting.is_empty(), "seed {seed}: an agent outlives the run");
+    for (id, spent) in &world.spent {
+        let terms = &ledger.task(*id).terms;
+        let limits = terms.budget.tokens.into_iter().chain(team.jobs[&terms.job].tokens);
+        assert!(limits.into_iter().all(|limit| *spent <= limit), "seed {seed}: {id} spent {spent}");
+    }
+    let shown = ledger.outcome().unwrap().output["items"].clone();
+    assert!(
+        ITEMS.iter().all(|item| shown[item].get("gap").is_some() != world.results.contains_key(*item)),
+        "seed {seed}: {shown}"
+    );
+    world
+}
+
+/// A result gives way only when it was rejected or its task revised.
+fn check_results(ledger: &Ledger, world: &mut World, seed: u64) {
+    world.results.retain(|_, task| ledger.task(*task).revised_as.is_none());
+    let shown = ledger.with_all_items(Value::Null);
+    for item in ITEMS {
+        let by = shown["items"][item]["by"].as_str().map(|task| task.parse::<TaskId>().unwrap());
+        let before = by.map_or_else(|| world.results.get(item).copied(), |by| world.results.insert(item.into(), by));
+        assert!(before.is_none() || before == by, "seed {seed}: {item} was {before:?}'s and is now {by:?}'s");
+    }
+}
+
+#[test]
+fn the_rules_hold_through_ten_thousand_random_runs() {
+    let team = team(TEAM);
+    let (mut approvals, mut landings, mut results, mut endings) = (0, 0, 0, BTreeSet::new());
+    for seed in 0..RUNS {
+        let world = simulate(&team, seed);
+        (approvals, landings, results) =
+            (approvals + world.approvals, landings + world.landings, results + world.results.len());
+        endings.extend(world.ended.values().map(ToString::to_string));
+    }
+    assert!(
+        approvals > 500 && landings > 50 && results > 500 && endings.len() == 6,
+        "too little was tried: {approvals} {landings} {results} {endings:?}"
+    );
+}

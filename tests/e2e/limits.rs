@@ -1,0 +1,110 @@
+//! Each stated limit, with a role that hits it. It ends that agent alone, and the next bidder does the task.
+
+use crate::harness::*;
+
+/// Why the role's attempt failed.
+fn ended_by(name: &str, script: Value, adjust: impl Fn(Value) -> Value) -> String {
+    let world = World::new(&[("a", "a")]);
+    let roles =
+        [("wild", puppet(name, "work", script).with("config.cost", 0)), ("tame", puppet("bare", "work", json!([])))];
+    let report = &world.run(&adjust(talkers(json!([["order", { "job": "work" }]]), &roles))).seen()[0];
+    assert_eq!((&report["status"], &report["detail"]["role"]), (&json!("achieved"), &json!("tame")), "{report}");
+    world.failures().remove(0)
+}
+
+#[test]
+fn an_endless_loop_or_sleep_meets_the_watchdog() {
+    for step in [json!(["spin"]), json!(["sleep", 99_999_999])] {
+        assert_has(ended_by("bare", json!([step]), |team| team.with("jobs.work.quiet", "1s")), "it was quiet for 1s");
+    }
+}
+
+#[test]
+fn a_role_that_keeps_talking_meets_its_deadline() {
+    let script = json!([["each", 100_000, [["progress", "nearly there"], ["sleep", 20]]]]);
+    assert_has(ended_by("bare", script, |team| team.with("jobs.work.budget.time", "2s")), "it ran out of time (2s");
+}
+
+#[test]
+fn memory_stack_and_output_are_capped() {
+    assert_has(
+        ended_by("bare", json!([["hog"]]), |team| team.with("limits.memory", "64MiB")),
+        "more than 64 MiB of memory",
+    );
+    assert_has(ended_by("bare", json!([["recurse"]]), |team| team), "its stack overflowed");
+    assert_has(ended_by("bare", json!([["flood"]]), |team| team), "it printed more than 16 MiB");
+}
+
+#[test]
+fn a_panic_comes_back_with_its_message_and_backtrace() {
+    let reason = ended_by("bare", json!([["panic", "out of cheese"]]), |team| team);
+    assert_has(&reason, "out of cheese");
+    assert_has(&reason, "at remit_puppets::mischief::step");
+}
+
+#[test]
+fn floods_of_mail_and_records_are_capped() {
+    let mail = json!([["each", 1000, [["request", "creditor", "note", {}]]]]);
+    assert_has(ended_by("reader", mail, |team| team.with("limits.envelopes", 50)), "more than 50 envelopes");
+    for script in [json!([["each", 1000, [["progress", "x"]]]]), json!([["watch-clock"]])] {
+        assert_has(ended_by("bare", script, |team| team.with("limits.calls", 100)), "more than 100 host calls");
+    }
+    let bulk = json!([["let", "big", ["big", 100_000]], ["each", 100, [["check-output", "$big"]]]]);
+    assert_has(ended_by("bare", bulk, |team| team.with("limits.journal", "1MiB")), "came to more than 1 MiB");
+}
+
+#[test]
+fn a_huge_argument_or_output_is_refused() {
+    assert_has(ended_by("bare", json!([["huge", 40 << 20]]), |team| team), "more than 32 MiB in one call");
+    assert_has(
+        ended_by("bare", json!([["let", "big", ["big", 9 << 20]], ["return", "$big"]]), |team| team),
+        "the limit is 8 MiB",
+    );
+    let deep = (0..70).fold(json!(1), |inner, _| json!([inner]));
+    assert_has(ended_by("bare", json!([["return", deep]]), |team| team), "nested more than 64 deep");
+}
+
+#[test]
+fn files_patterns_and_arguments_have_limits() {
+    let world = shop();
+    world.put("large", vec![b'x'; (16 << 20) + 1]);
+    world.put("long", "line\n".repeat(300_000));
+    world.commit();
+    let script = json!([
+        ["read", "large"],
+        ["let", "big", ["big", (16 << 20) + 1]],
+        ["write", "new", "$big"],
+        ["write", "n".repeat(256), ""],
+        ["search", "(a{999}){999}"],
+        ["search", "a".repeat(9000)],
+        ["exec", "dev-tests", vec!["a"; 257]],
+        ["exec", "other"],
+        ["read", "long"],
+        ["search", "line"],
+        ["fail", "done"]
+    ]);
+    world.run(&shop_team(json!([["order", { "job": "code", "script": script }]]))).exits(1);
+    let refusals: Vec<_> = world.records("call").into_iter().filter(|call| call.get("error").is_some()).collect();
+    assert_eq!(
+        each(&refusals, "/error/code"),
+        json!(["too-large", "too-large", "too-large", "invalid", "too-large", "too-large", "denied"])
+    );
+    assert_eq!(world.calls("t2", "read.read-file")[1]["truncated"], true);
+    assert_eq!(list(&world.calls("t2", "read.search")[2]["hits"]).len(), 1000);
+}
+
+#[test]
+fn a_bid_that_hangs_traps_or_calls_a_tool_declines() {
+    let world = World::new(&[]);
+    let bidder = |bid: Value| puppet("reader", "work", json!([])).with("config.bid", bid.to_string());
+    let roles = [
+        ("hangs", bidder(json!([["spin"]]))),
+        ("pries", bidder(json!([["list", ""]]))),
+        ("traps", bidder(json!([["panic", "no"]]))),
+    ];
+    let seen = world.run(&talkers(json!([["order", { "job": "work" }]]), &roles).with("jobs.work.quiet", "1s")).seen();
+    let declined = &seen[0]["detail"]["declined"];
+    assert_has(&declined["hangs"], "no bid within 1s");
+    assert_has(&declined["pries"], "called a tool while it was bidding");
+    assert_has(&declined["traps"], "it crashed");
+}

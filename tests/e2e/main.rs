@@ -1,0 +1,19 @@
+//! End to end, through the binary, with real components, repositories and sandboxes.
+//!
+//! A test marked `ignore` needs a system program, and `make test-full` runs it.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod boundaries;
+mod cheats;
+mod commitments;
+mod coverage;
+mod disputes;
+mod envelopes;
+mod gate;
+mod harness;
+mod limits;
+mod merging;
+mod refusals;
+mod sandbox;
+mod survey;
+mod tickets;

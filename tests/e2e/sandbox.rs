@@ -1,0 +1,228 @@
+//! What a test command can't do, and what it must be able to, under each sandbox.
+
+use rustix::process::Signal;
+
+use crate::harness::*;
+
+/// Each test once under Landlock, which needs no install, and once under bubblewrap.
+macro_rules! under_both {
+    ($($test:ident),*) => {
+        mod landlock {
+            $(#[test] fn $test() { super::$test("landlock") })*
+        }
+        mod bubblewrap {
+            $(#[test] #[ignore = "needs bubblewrap"] fn $test() { super::$test("bubblewrap") })*
+        }
+    };
+}
+
+under_both!(
+    a_command_is_contained,
+    a_command_has_caps,
+    nothing_that_a_command_writes_lasts,
+    a_stopped_host_leaves_no_process,
+    tests_see_the_draft_and_not_an_editable_install,
+    tests_see_the_draft_and_not_a_workspace_package,
+    tests_see_the_draft_with_a_cargo_registry,
+    quick_edits_of_equal_length_each_count
+);
+
+/// Has a coder run these steps, where `["exec", "sh", [LINE]]` runs a line. Gives each command's output.
+fn commands(world: &World, kind: &str, steps: Value, adjust: impl Fn(Value) -> Value) -> Vec<Value> {
+    world.run(&adjust(shell_team(kind, steps))).exits(1);
+    world.calls("t1", "exec.exec")
+}
+
+fn shell_team(kind: &str, steps: Value) -> Value {
+    let coder = puppet("writer", "code", json!([["if", true, steps], ["fail", "done"]]));
+    team(&[("coder", coder)])
+        .with("checks.tests.command", "true")
+        .with("commands.sh", json!({ "command": "sh -c", "args": true }))
+        .with("sandbox.kind", kind)
+}
+
+fn sh(line: impl AsRef<str>) -> Value {
+    json!(["exec", "sh", [line.as_ref()]])
+}
+
+/// A number of seconds to sleep that marks a process as this test's.
+fn marker() -> String {
+    format!("4000.{}", fastrand::u64(1 << 40..))
+}
+
+fn a_command_is_contained(kind: &str) {
+    let mut world = World::new(&[("a", "a")]);
+    std::fs::create_dir(world.path("user")).unwrap();
+    let canary = format!("{}/.secret", world.path("user"));
+    std::fs::write(&canary, "CANARY").unwrap();
+    world.put("untracked", "CANARY");
+    world.env.extend([("HOME".into(), world.path("user")), ("TOKEN".into(), "CANARY".into())]);
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let (repo, port, daemon) = (world.repo.display(), listener.local_addr().unwrap().port(), marker());
+    let steps = json!([
+        sh(format!(
+            "echo x > {0}; echo x > {repo}/planted; echo x >> {repo}/a; echo x > {1}/planted",
+            world.path("planted"),
+            world.path("home")
+        )),
+        sh(format!(
+            "cat {canary} ~/.secret {repo}/untracked {repo}/.git/HEAD {}/format /proc/$PPID/environ; env",
+            world.path("home")
+        )),
+        sh(format!("bash -c 'echo x > /dev/tcp/127.0.0.1/{port}'")),
+        sh(format!("setsid nohup sleep {daemon} >/dev/null 2>&1 & (sleep {daemon} &); echo left")),
+    ]);
+    let outputs = commands(&world, kind, steps, |team| team);
+    assert!(
+        [world.path("planted"), format!("{}/planted", world.path("home"))]
+            .iter()
+            .all(|path| !std::path::Path::new(path).exists())
+    );
+    assert_eq!(world.git(&["status", "--porcelain"]), "?? untracked");
+    let printed = outputs[1]["text"].as_str().unwrap();
+    assert!(!printed.contains("CANARY") && !printed.contains("refs/heads") && printed.contains("PATH="), "{printed}");
+    assert!(outputs[2]["exit_code"] != 0 && listener.accept().is_err());
+    assert_eq!(outputs[3]["text"], "left\n");
+    until("the daemon is gone", || !is_running(&daemon));
+    assert_eq!(std::fs::read_dir(world.path("tmp")).unwrap().count(), 0, "copies are left behind");
+}
+
+fn a_command_has_caps(kind: &str) {
+    let (world, sleeper) = (World::new(&[]), marker());
+    let steps = json!([
+        sh(format!("for i in $(seq 300); do sleep {sleeper} & done; wait")),
+        sh("yes"),
+        sh("python3 -c 'import time; x = b\"x\" * (400 << 20); time.sleep(4000)'"),
+        ["exec", "slow"]
+    ]);
+    let limits = json!({ "command-processes": 40, "command-output": "1MiB", "command-memory": "200MiB" });
+    let outputs = commands(&world, kind, steps, |team| {
+        team.with("limits", limits.clone())
+            .with("commands.slow", json!({ "command": "sleep 4000", "timeout": "200ms" }))
+    });
+    for (output, cap) in outputs.iter().zip([
+        "more than 40 processes",
+        "printed more than 1 MiB",
+        "more than 200 MiB of memory",
+        "ran longer than 200ms",
+    ]) {
+        assert_has(&output["text"], cap);
+    }
+    assert_eq!(each(&outputs, "/timed_out"), json!([false, false, false, true]));
+    until("the sleepers are gone", || !is_running(&sleeper));
+}
+
+fn nothing_that_a_command_writes_lasts(kind: &str) {
+    let world = World::new(&[("a", "one\n"), ("d/b", "two\n")]);
+    let steps = json!([
+        sh(
+            "cp -p a old; echo eno > a; touch -r old a; rm -r d; ln -s / d; mkdir new; echo x > new/x; chmod 0 new; echo x > ~/x; echo x > $TMPDIR/x"
+        ),
+        sh("cat a d/b; ls -A . ~ $TMPDIR | grep -v : | grep ."),
+        ["read", "a"]
+    ]);
+    assert_eq!(commands(&world, kind, steps, |team| team)[1]["text"], "one\ntwo\na\nd\n");
+    assert!(world.records("drafted").is_empty());
+}
+
+fn a_stopped_host_leaves_no_process(kind: &str) {
+    for (stop, code) in [(Signal::INT, 130), (Signal::KILL, -1)] {
+        let (world, sleeper) = (World::new(&[]), marker());
+        let host = world.start_team(
+            &shell_team(kind, json!([sh(format!("trap '' INT TERM HUP; sleep {sleeper} & sleep {sleeper}"))])),
+            &[],
+        );
+        until("the command runs", || is_running(&format!("sleep\0{sleeper}")));
+        signal(&host, stop);
+        Out::from(host).exits(code);
+        until("the command is gone", || !is_running(&sleeper));
+    }
+}
+
+/// The command passes on the base, and fails on a draft with a syntax error in `path`.
+fn sees_the_draft(world: &World, kind: &str, line: &str, path: &str) {
+    let outputs = commands(world, kind, json!([sh(line), ["write", path, "}{ oops"], sh(line)]), |team| team);
+    assert_eq!(outputs[0]["exit_code"], 0, "{}", outputs[0]["text"]);
+    assert_ne!(outputs[1]["exit_code"], 0);
+    assert_has(&outputs[1]["text"], "}{ oops");
+}
+
+fn tests_see_the_draft_and_not_an_editable_install(kind: &str) {
+    let world = World::new(&[(".gitignore", ".venv\n"), ("src/shop/__init__.py", "import helper\n")]);
+    succeed(world.program("python3").args(["-m", "venv", "--without-pip", ".venv"]));
+    let packages = succeed(
+        world
+            .program(&format!("{}/.venv/bin/python", world.repo.display()))
+            .args(["-c", "import site; print(site.getsitepackages()[0])"]),
+    );
+    world.put(&format!("{packages}/__editable__.shop-1.0.pth"), format!("{}/src\n", world.repo.display()));
+    world.put(&format!("{packages}/helper.py"), "");
+    sees_the_draft(&world, kind, "python3 -c 'import shop'", "src/shop/__init__.py");
+}
+
+fn tests_see_the_draft_and_not_a_workspace_package(kind: &str) {
+    let world = World::new(&[
+        (".gitignore", "node_modules\n"),
+        ("package.json", "{}"),
+        ("packages/cart/index.js", "require('helper')\n"),
+    ]);
+    world.put("node_modules/helper/index.js", "");
+    world.link("node_modules/@shop/cart", "../../packages/cart");
+    sees_the_draft(
+        &world,
+        kind,
+        "mkdir node_modules/.vite && node -e \"require('@shop/cart')\"",
+        "packages/cart/index.js",
+    );
+    assert!(!world.repo.join("node_modules/.vite").exists());
+}
+
+fn tests_see_the_draft_with_a_cargo_registry(kind: &str) {
+    // The host itself depends on `hex`, so the registry has it.
+    let manifest = "[package]\nname = \"shop\"\nedition = \"2021\"\n[dependencies]\nhex = \"0.4\"\n[workspace]\n";
+    let world = World::new(&[("Cargo.toml", manifest), ("src/lib.rs", "pub use hex::encode;\n")]);
+    sees_the_draft(&world, kind, "cargo check", "src/lib.rs");
+}
+
+fn quick_edits_of_equal_length_each_count(kind: &str) {
+    let world = World::new(&[("number.py", "N = 99\n")]);
+    succeed(world.program("python3").args(["-c", "import number"]));
+    world.commit();
+    let numbers: Vec<_> = (10..30).collect();
+    let steps = json!([[
+        "each",
+        numbers,
+        [
+            ["write", "number.py", "N = ${it}\n"],
+            sh("env -u PYTHONDONTWRITEBYTECODE python3 -S -c 'import number; print(number.N)'")
+        ]
+    ]]);
+    assert_eq!(
+        each(&commands(&world, kind, steps, |team| team), "/text"),
+        numbers.iter().map(|number| format!("{number}\n")).collect::<Value>()
+    );
+}
+
+#[test]
+fn with_no_sandbox_the_same_command_gets_out() {
+    let world = World::new(&[]);
+    commands(&world, "none", json!([sh(format!("touch {}", world.path("planted")))]), |team| team);
+    assert!(std::path::Path::new(&world.path("planted")).exists());
+}
+
+#[test]
+fn arguments_are_words_and_never_shell() {
+    let world = World::new(&[]);
+    let outputs = commands(
+        &world,
+        "landlock",
+        json!([["exec", "echo", ["a; echo b", "x$(id)"]], ["exec", "fixed", ["a"]]]),
+        |team| {
+            team.with("commands.echo", json!({ "command": "echo", "args": true }))
+                .with("commands.fixed.command", "true")
+        },
+    );
+    assert_eq!(outputs[0]["text"], "a; echo b x$(id)\n");
+    assert_has(&outputs[1], "takes no arguments");
+}

@@ -1,0 +1,81 @@
+//! The built-in `survey` team, with no model.
+
+use crate::harness::*;
+
+fn filings() -> World {
+    World::folder(&[
+        ("acme.md", "# Acme\n\nWe sell anvils.\n\n## Data\n\nOur retention period is\nseven years.\n"),
+        ("acme-labs.md", "Retention at the labs is one day.\n"),
+        ("bolt/2025.txt", "Bolt makes bolts.\r\n\r\nRecords are retained for 90 days. <script>*x*</script>\r\n"),
+        ("societe-generale.txt", "Retention follows French law.\n"),
+        ("news.txt", "Cask said its retention of staff rose.\n\nDune said nothing.\n"),
+    ])
+}
+
+#[test]
+fn a_survey_has_every_item_once_with_evidence_that_opens_and_gaps_as_gaps() {
+    let world = filings();
+    let items = world.save(
+        "items.txt",
+        "\u{feff}Acme\r\n\r\n  Bolt Inc.  \r\nCask\r\nDune\r\n acme \r\nEcho\r\nSocie\u{301}te\u{301} Générale",
+    );
+    let survey = world
+        .remit(&["run", "What does each say about retention?", "--team", "survey", "--items", &items])
+        .exits(0)
+        .says("covered once: `Acme`")
+        .stdout;
+    let headings: Vec<_> = survey.lines().filter_map(|line| line.strip_prefix("## ")).collect();
+    assert_eq!(headings, ["Acme", "Bolt Inc.", "Cask", "Dune", "Echo", "Société Générale"]);
+    for quote in [
+        "> Our retention period is seven years.",
+        r"90 days. \<script\>\*x\*",
+        "retention of staff rose",
+        "French law",
+        "6 items, 2 gaps",
+        "**Gap:** no file mentions it",
+        "**Gap:** no passage on it",
+    ] {
+        assert_has(&survey, quote);
+    }
+    assert!(!survey.contains("one day"));
+    let link = survey.split("[acme.md:7-8](").nth(1).unwrap().split(')').next().unwrap();
+    world.put("acme.md", "changed since");
+    assert_eq!(world.remit(&["evidence", "last", link]).exits(0).stdout, "Our retention period is\nseven years.\n");
+    world.remit(&["evidence", "last", &link.replace("7-8", "1-8")]).exits(2);
+}
+
+#[test]
+fn six_items_go_through_two_supervisors_and_the_trace_shows_each_hand_off() {
+    let world = filings();
+    world.git(&["init", "-q"]);
+    world.commit();
+    let items = world.save("items.txt", "Acme\nBolt\nCask\nDune\nEcho\nFern\n");
+    let result = world.remit(&["run", "Retention?", "--team", "survey", "--items", &items, "--json"]).exits(0).json();
+    assert_eq!(result["output"]["items"].as_object().unwrap().len(), 6);
+    assert!(result["usage"]["agent_ms"].as_u64() >= result["usage"]["wall_ms"].as_u64().map(|wall| wall / 2));
+    let trace: Vec<Value> = world
+        .remit(&["log", "last", "--tasks", "--json"])
+        .stdout
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    assert_eq!(trace.iter().map(|task| list(&task["items"]).len()).collect::<Vec<_>>(), [6, 3, 3, 1, 1, 1, 1, 1, 1]);
+    assert_eq!(each(&trace[..3], "/parent"), json!([null, "t1", "t1"]));
+    assert!(trace.iter().all(|task| task["clean"] == true && task["tokens"] == 0 && task["latency_ms"].is_u64()));
+    assert_eq!(trace[8]["tool_calls"]["read.list-files"], 1);
+    world.remit(&["log", "last", "--tasks"]).says("Wall clock").says("agent time, summed");
+}
+
+#[test]
+fn a_survey_needs_items() {
+    let world = filings();
+    world.remit(&["run", "Retention?", "--team", "survey"]).exits(2).says("a survey needs items");
+    world
+        .remit(&["run", "Retention?", "--team", "survey", "--items", &world.save("empty.txt", "\n \n")])
+        .exits(2)
+        .says("names no items");
+    world
+        .remit(&["run", "Retention?", "--team", "survey", "--items", &world.save("latin.txt", b"Acme\nCaf\xe9\n")])
+        .exits(2)
+        .says("not UTF-8 text at line 2");
+}

@@ -1,0 +1,186 @@
+//! Each tool's calls as steps. A puppet imports a tool only if it lists its function here.
+
+use remit_sdk::delegate::News;
+use remit_sdk::{self as sdk, Budget, CommandOutput, Error, Failure, Fields, Order, Value, json, parse};
+
+pub fn told<T: Into<Value>>(result: Result<T, Error>) -> Value {
+    result.map_or_else(|error| json!({ "error": format!("{:?}", error.code), "message": error.message }), Into::into)
+}
+
+fn text(args: &[Value], index: usize) -> &str {
+    args.get(index).and_then(Value::as_str).unwrap_or_default()
+}
+
+fn texts(value: Option<&Value>) -> Vec<String> {
+    value.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect()
+}
+
+fn output(output: CommandOutput) -> Value {
+    json!({ "exit_code": output.exit_code, "timed_out": output.timed_out, "text": output.text, "tests": parse(&output.tests), "uri": output.uri })
+}
+
+pub fn read(name: &str, args: &[Value]) -> Option<Value> {
+    let excerpt = |excerpt: sdk::read::Excerpt| json!({ "text": excerpt.text(), "uri": excerpt.uri, "truncated": excerpt.truncated });
+    let hit = |hit: &sdk::read::Hit| json!({ "path": hit.path, "line": hit.line, "uri": hit.uri });
+    Some(match name {
+        "read" => told(sdk::read::read_file(text(args, 0), None).map(excerpt)),
+        "list" => told(sdk::all_files(text(args, 0))),
+        "search" => {
+            told(sdk::read::search(text(args, 0), None).map(|found| found.hits.iter().map(hit).collect::<Value>()))
+        }
+        "open-evidence" => told(sdk::read::open(text(args, 0), None).map(excerpt)),
+        _ => return None,
+    })
+}
+
+pub fn write(name: &str, args: &[Value]) -> Option<Value> {
+    Some(told(match name {
+        "write" => sdk::write::write_file(text(args, 0), text(args, 1).as_bytes()),
+        "replace" => sdk::write::replace(text(args, 0), text(args, 1), text(args, 2)),
+        "rename" => sdk::write::rename(text(args, 0), text(args, 1)),
+        "remove" => sdk::write::remove(text(args, 0)),
+        _ => return None,
+    }))
+}
+
+pub fn exec(name: &str, args: &[Value]) -> Option<Value> {
+    (name == "exec").then(|| told(sdk::exec::exec(text(args, 0), &texts(args.get(1))).map(output)))
+}
+
+pub fn eval(name: &str, _: &[Value]) -> Option<Value> {
+    let check = |check: sdk::eval::Check| json!({ "passed": check.passed, "detail": parse(&check.detail), "output": output(check.output) });
+    Some(match name {
+        "diff" => told(sdk::eval::diff()),
+        "touch-points" => told(sdk::eval::touch_points().map(|points| parse(&points))),
+        "run-checks" => told(sdk::eval::run_checks().map(|checks| checks.into_iter().map(check).collect::<Value>())),
+        _ => return None,
+    })
+}
+
+pub fn verdict(name: &str, args: &[Value]) -> Option<Value> {
+    Some(told(match name {
+        "approve" => sdk::verdict::approve("it looks fine"),
+        "reject" => sdk::verdict::reject(text(args, 0), text(args, 1), text(args, 2)),
+        _ => return None,
+    }))
+}
+
+pub fn merge(name: &str, args: &[Value]) -> Option<Value> {
+    let landing = |landing| match landing {
+        sdk::merge::Landing::Landed(commit) => json!({ "landed": commit }),
+        sdk::merge::Landing::Refused(refusal) => json!({ "refused": refusal.check, "detail": parse(&refusal.detail) }),
+    };
+    match name {
+        "land" => Some(told(sdk::merge::land(text(args, 0)).map(landing))),
+        // Orders each change, and sees it through as the built-in leads do.
+        "shepherd" => {
+            let mut shepherd = sdk::Shepherd::new("review", args.get(1).and_then(Value::as_u64).unwrap_or(3) as u32);
+            for given in args[0].as_array()? {
+                shepherd.follow(&sdk::delegate::assign(&order(given)).ok()?, given.text("job"));
+            }
+            Some(std::iter::from_fn(|| shepherd.settle()).map(|settled| format!("{settled:?}")).collect())
+        }
+        _ => None,
+    }
+}
+
+pub fn deploy(name: &str, args: &[Value]) -> Option<Value> {
+    (name == "deploy").then(|| told(sdk::deploy::deploy(text(args, 0)).map(output)))
+}
+
+fn order(given: &Value) -> Order {
+    let input = given
+        .get("script")
+        .map_or_else(|| given.get("input").cloned().unwrap_or(json!({})), |script| json!({ "script": script }));
+    let [items, paths, constraints, after] =
+        ["items", "paths", "constraints", "after"].map(|key| texts(given.get(key)));
+    let (budget, subject) = (
+        Budget { seconds: given["seconds"].as_u64(), tokens: given["tokens"].as_u64() },
+        given["subject"].as_str().map(str::to_owned),
+    );
+    let order = Order::new(given.text("job"), given["goal"].as_str().unwrap_or("Do as the script says"))
+        .input(&input)
+        .options(&given["options"]);
+    Order { items, paths, constraints, after, budget, subject, ..order }
+}
+
+fn news(news: News) -> Value {
+    let News::Report(report) = news else {
+        return format!("{news:?}").trim_start_matches("News::").to_lowercase().into();
+    };
+    let mut told = match report.outcome {
+        Ok(delivery) => {
+            json!({ "status": "achieved", "output": parse(&delivery.output), "review": delivery.review.map(|review| parse(&review.detail)) })
+        }
+        Err(Failure::Failed(reason)) => json!({ "status": "failed", "reason": reason }),
+        Err(Failure::Impossible(reason)) => json!({ "status": "impossible", "reason": reason }),
+        Err(Failure::Irrelevant(reason)) => json!({ "status": "irrelevant", "reason": reason }),
+        Err(Failure::AlreadyDone(reason)) => json!({ "status": "already-done", "reason": reason }),
+    };
+    (told["task"], told["detail"]) = (report.task.into(), parse(&report.detail));
+    told
+}
+
+pub fn delegate(name: &str, args: &[Value]) -> Option<Value> {
+    let reports = || {
+        std::iter::repeat_with(|| news(sdk::delegate::wait(None)))
+            .take_while(|news| news != "idle")
+            .filter(Value::is_object)
+    };
+    let report_of = |task: String| reports().find(|report| report["task"] == task).unwrap_or_default();
+    Some(match name {
+        "assign" => told(sdk::delegate::assign(&order(&args[0]))),
+        "split" => told(sdk::delegate::split(&args[0].as_array()?.iter().map(order).collect::<Vec<_>>())),
+        "cancel" => told(sdk::delegate::cancel(text(args, 0), "no longer wanted")),
+        "wait" => news(sdk::delegate::wait(args.first().and_then(Value::as_u64))),
+        "wait-all" => reports().collect(),
+        "order" => told(sdk::delegate::assign(&order(&args[0])).map(report_of)),
+        "revise" => told(sdk::delegate::revise(text(args, 0), "try again").map(report_of)),
+        _ => return None,
+    })
+}
+
+/// `mail`, `board` and `escalate`.
+pub fn talk(name: &str, args: &[Value]) -> Option<Value> {
+    let envelope = |mail: sdk::mail::Envelope| {
+        let kind = format!("{:?}", mail.kind).trim_start_matches("Kind::").to_lowercase();
+        json!({ "id": mail.id, "sender": mail.sender, "kind": kind, "topic": mail.topic, "payload": parse(&mail.payload), "reply_to": mail.reply_to })
+    };
+    let ruling =
+        |ruling: sdk::escalate::Ruling| json!({ "by": ruling.by, "choice": ruling.choice, "reason": ruling.reason });
+    Some(match name {
+        "request" => told(sdk::mail::request(text(args, 0), text(args, 1), &args[2].to_string())),
+        "respond" => told(sdk::mail::respond(text(args, 0), &args[1].to_string())),
+        "broadcast" => told(sdk::mail::broadcast(text(args, 0), &args[1].to_string())),
+        "receive" => told(sdk::mail::receive(args.first().and_then(Value::as_u64)).map(|mail| mail.map(envelope))),
+        "plan" => parse(&sdk::board::plan()),
+        "claim" => told(sdk::board::claim(text(args, 0))),
+        "escalate" => told(
+            sdk::escalate::escalate(text(args, 0), text(args, 1), &texts(args.get(2)), &texts(args.get(3))).map(ruling),
+        ),
+        _ => return None,
+    })
+}
+
+/// One chat, with one turn for each argument.
+pub fn model(name: &str, args: &[Value]) -> Option<Value> {
+    let chat = (name == "chat").then(|| sdk::model::Chat::start("Be brief.", &[], "{}"))?;
+    let say = |chat: &sdk::model::Chat, index| {
+        told(chat.send(&sdk::model::Turn::Say(text(args, index).to_owned())).map(|reply| reply.text))
+    };
+    Some(told(chat.map(|chat| (0..args.len()).map(|index| say(&chat, index)).collect::<Value>())))
+}
+
+pub fn fetch(name: &str, args: &[Value]) -> Option<Value> {
+    let page = |page: sdk::fetch::Page| json!({ "status": page.status, "text": String::from_utf8_lossy(&page.body), "uri": page.uri });
+    (name == "fetch").then(|| told(sdk::fetch::get(text(args, 0)).map(page)))
+}
+
+pub fn mcp(name: &str, args: &[Value]) -> Option<Value> {
+    let answer = |answer: sdk::mcp::Answer| json!({ "content": parse(&answer.content), "is_error": answer.is_error });
+    Some(match name {
+        "mcp-tools" => sdk::mcp::tools().into_iter().map(|tool| tool.name).collect(),
+        "mcp" => told(sdk::mcp::call(text(args, 0), &args[1].to_string()).map(answer)),
+        _ => return None,
+    })
+}
