@@ -10,6 +10,7 @@ mod plugin;
 mod report;
 mod sandbox;
 mod scheduler;
+mod services;
 mod team;
 mod tools;
 mod types;

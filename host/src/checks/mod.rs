@@ -19,7 +19,7 @@ pub use reports::{EXIT, State, Tests};
 pub use runners::guess_command;
 
 use crate::sandbox::{Cache, Launch, Sandbox, Site, is_dependency_folder, remove_all};
-use crate::team::{Team, Time};
+use crate::team::{DeploySpec, Team, Time};
 use crate::types::{Millis, ObjectId, lock, text};
 use crate::workspace::{Mode, Workspace};
 use copy::Copy;
@@ -184,6 +184,18 @@ impl Runner {
             reported,
             flaky: Vec::new(),
         })
+    }
+}
+
+impl Runner {
+    /// Runs a deploy command on a fresh copy, outside the sandbox, without the variables in `withheld`.
+    pub async fn deploy(&self, tree: ObjectId, spec: &DeploySpec, withheld: &[&str]) -> Result<Outcome> {
+        let mut copy = Copy::new(&self.sandbox, &self.workspace)?;
+        let folder = Scratch(copy.path.clone());
+        self.workspace.off_thread(move |workspace| copy.update(workspace, tree, false)).await?;
+        let (line, cwd) = (spec.command.as_deref().unwrap_or_default(), folder.0.join(spec.cwd.as_deref().unwrap_or_default()));
+        let ran = self.sandbox.run_outside(line, &cwd, withheld, Duration::from_millis(timeout(spec.timeout))).await?;
+        Ok(Outcome { exit_code: ran.exit_code, timed_out: ran.timed_out, text: text::head_and_tail(&ran.text, KEPT_BYTES), ..Outcome::default() })
     }
 }
 

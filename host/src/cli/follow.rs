@@ -80,6 +80,10 @@ pub async fn follow(run: Run, mut signals: Signals, json: bool) -> Result<Exit> 
     match stop {
         Ok(Stop::Interrupted) => conclude(&dir, json).map(|_| Exit::Interrupted),
         Ok(Stop::Over | Stop::Waiting) => conclude(&dir, json),
+        Ok(Stop::Halted(error)) => {
+ui::error(&error);
+conclude(&dir, json)
+}
         Err(error) => {
             ui::error(&error);
             if json {

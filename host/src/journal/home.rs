@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -151,7 +151,7 @@ impl RunDir {
 
     /// `None` while another process owns the run.
     pub fn try_own(&self) -> Result<Option<Owner>> {
-        let lock = File::options().append(true).create(true).open(self.path.join("lock"))?;
+        let lock = File::options().append(true).create(true).mode(0o600).open(self.path.join("lock"))?;
         match lock.try_lock() {
             Ok(()) => Ok(Some(Owner { dir: self.clone(), _lock: lock })),
             Err(TryLockError::WouldBlock) => Ok(None),

@@ -21,7 +21,7 @@ use writer::Writer;
 /// Appends to a run's journal, and keeps the run's clock. Only the run's [`Owner`] can have one.
 #[derive(Clone)]
 pub struct Journal {
-    writer: Arc<Writer>,
+    writer: Option<Arc<Writer>>,
     /// The time of the last record before this process began.
     resumed_at: Millis,
     opened: Instant,
@@ -39,8 +39,13 @@ impl Journal {
         Self::start(store::Store::reopen(&owner.dir, last)?, at)
     }
 
+    /// For running a record again, which adds nothing to it.
+    pub fn nowhere() -> Self {
+Self { writer: None, resumed_at: 0, opened: Instant::now() }
+}
+
     fn start(store: store::Store, resumed_at: Millis) -> Result<Self> {
-        Ok(Self { writer: Arc::new(Writer::start(store)?), resumed_at, opened: Instant::now() })
+        Ok(Self { writer: Some(Arc::new(Writer::start(store)?)), resumed_at, opened: Instant::now() })
     }
 
     pub fn now(&self) -> Millis {
@@ -49,7 +54,7 @@ impl Journal {
 
     /// Queues records that reach the disk together or not at all.
     pub fn append(&self, at: Millis, records: impl IntoIterator<Item = Record>) {
-        self.writer.append(records.into_iter().map(|record| (at, record)).collect());
+        if let Some(writer) = &self.writer { writer.append(records.into_iter().map(|record| (at, record)).collect()); }
     }
 
     pub fn record(&self, record: Record) {
@@ -58,11 +63,11 @@ impl Journal {
 
     /// Returns once all that is queued would survive a power cut. Comes before any effect outside the host.
     pub async fn sync(&self) -> Result<Anchor> {
-        self.writer.sync().await
+        match &self.writer { Some(writer) => writer.sync().await, None => Ok(Anchor::default()) }
     }
 
     /// Resolves if the journal can no longer be written.
     pub async fn broken(&self) -> anyhow::Error {
-        self.writer.broken().await
+        match &self.writer { Some(writer) => writer.broken().await, None => std::future::pending().await }
     }
 }

@@ -24,10 +24,6 @@ pub enum Record {
         key: Digest,
         result: Value,
     },
-    /// An agent's next call acts on the world, and may have even if no result follows.
-    Intent {
-        agent: AgentId,
-    },
     /// What an agent wrote to its standard output and error.
     Log {
         agent: AgentId,
@@ -94,7 +90,6 @@ impl Record {
             Self::Call(_) => b'c',
             Self::Note(_) => b'n',
             Self::Checked { .. } => b'k',
-            Self::Intent { .. } => b'i',
             Self::Log { .. } => b'l',
         }
     }

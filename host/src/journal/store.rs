@@ -1,5 +1,6 @@
 //! The journal in SQLite: writing the chain, and verifying it on the way back.
 
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -31,6 +32,8 @@ pub struct Store {
 
 impl Store {
     pub fn create(dir: &RunDir) -> Result<Self> {
+        // SQLite gives its side files the mode of this one.
+        std::fs::File::options().write(true).create_new(true).mode(0o600).open(dir.journal())?;
         let store = Self::reopen(dir, Anchor::default())?;
         store.database.execute_batch(&format!("BEGIN; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;"))?;
         Ok(store)

@@ -13,6 +13,7 @@ use crate::types::{Item, Refusal, TaskId, json as to, text};
 
 const MAX_CHOICES: usize = 20;
 const ALLOW: &str = "allow";
+pub const REPEAT: &str = "repeat";
 const LIFT: &str = "lift";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -139,6 +140,18 @@ impl Ledger {
             owner,
         );
         Ok(())
+    }
+
+    pub(super) fn doubt(&mut self, id: TaskId, what: &str) -> Option<super::Answer> {
+        let question = Question {
+            decision: ESCALATION.into(),
+            text: format!("The host stopped as {id} went to {what}, so that may or may not have happened. Find out: should it be done again?"),
+            choices: vec![REPEAT.into(), "skip".into()],
+            ..Question::default()
+        };
+        let waiting = self.wait(id, Wait::Host);
+        self.open_dispute(question, Matter::Escalation, vec![id], None);
+        waiting
     }
 
     /// Opens a dispute over facts for each key to which a result's findings give two values.

@@ -194,15 +194,15 @@ impl Ledger {
     }
 
     /// Once the branch is being published it is too late: a cancelled run has none.
-    pub(super) fn cancel_run(&mut self, reason: String) {
+    pub(super) fn stop_run(&mut self, status: Status, reason: String) {
         if matches!(self.phase, Phase::Closing) {
             return;
         }
         self.withdraw_all_disputes();
         for id in self.open.clone() {
-            self.end(id, Status::Cancelled, reason.clone(), false);
+            self.end(id, status, reason.clone(), false);
         }
-        self.over(Status::Cancelled, reason, None);
+        self.over(status, reason, None);
     }
 
     /// Ends the run once its first task has ended and nothing else is open.

@@ -49,6 +49,8 @@ pub enum Event {
     Cancel {
         reason: String,
     },
+    /// Something outside the team keeps it from working at all.
+    Fail { reason: String },
     /// From now on, the role's new agents run this component.
     Swap {
         role: String,
@@ -122,6 +124,10 @@ pub enum Request {
         choices: Vec<String>,
         evidence: Vec<String>,
     },
+    /// The run's head, and what has landed.
+    Head,
+    /// Asks a person whether to repeat a call that a stop cut short.
+    Doubt { what: String },
     /// Sets tokens aside before a model call; the answer is how many.
     Reserve {
         least: u64,
@@ -155,6 +161,8 @@ impl Request {
             Self::Plan => "board.plan",
             Self::Claim { .. } => "board.claim",
             Self::Escalate { .. } => "escalate.escalate",
+            Self::Head => "deploy.head",
+            Self::Doubt { .. } => "doubt",
             Self::Reserve { .. } => "budget.reserve",
             Self::Spend { .. } => "budget.spend",
         }

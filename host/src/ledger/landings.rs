@@ -29,7 +29,7 @@ pub struct Approval {
 }
 
 /// The run's head, and all that has landed on it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Closing {
     pub head: ObjectId,
     pub landed: Vec<Landed>,

@@ -29,7 +29,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use briefs::{Assignment, Brief, Subject};
-pub use disputes::{Question, Ruling};
+pub use disputes::{Question, REPEAT, Ruling};
 pub use effect::{Answer, Effect, News, Report};
 pub use event::{Budget, Change, Event, Failure, Finish, Offer, Order, Request, Usage};
 pub use landings::{Approval, Closing, Gated, Landed, Landing, Published, Refused};
@@ -136,7 +136,8 @@ impl Ledger {
             Event::Gated { task, gated, readers } => self.gated(task, gated, &readers),
             Event::Closed { published } => self.closed(published),
             Event::Ruled { question, ruling } => self.ruled(&question, ruling),
-            Event::Cancel { reason } => self.cancel_run(reason),
+            Event::Cancel { reason } => self.stop_run(Status::Cancelled, reason),
+Event::Fail { reason } => self.stop_run(Status::Failed, reason),
             Event::Swap { role, digest } => {
                 self.charter.digests.insert(role.clone(), digest);
                 self.note(Note::Swapped { role, digest });
@@ -170,6 +171,10 @@ impl Ledger {
     pub fn outcome(&self) -> Option<&Outcome> {
         if let Phase::Over(outcome) = &self.phase { Some(outcome) } else { None }
     }
+
+    pub fn has_spent(&self) -> bool {
+ self.usage.values().any(|usage| usage.tokens() > 0)
+}
 
     /// When a [`Event::Tick`] is next due.
     pub fn next_tick(&self) -> Option<Millis> {
@@ -216,6 +221,8 @@ impl Ledger {
             Request::Escalate { decision, question, choices, evidence } => {
                 self.escalate(id, decision, question, choices, evidence).err().map(Err)
             }
+            Request::Head => now(Ok(json::value(self.closing()))),
+Request::Doubt { what } => self.doubt(id, &what),
             Request::Reserve { least, most } => self.wait_for_tokens(id, least, most),
             Request::Spend { usage } => done(self.spend(agent, usage)),
         };

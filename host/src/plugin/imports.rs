@@ -50,10 +50,10 @@ impl Manifest {
             match split(import) {
                 Some((CONTRACT, "types" | "task", (0, 1))) => {}
                 Some((CONTRACT, tool, (0, 1))) => {
-                    drop(manifest.tools.insert(tool.parse().map_err(|_| refuse("it needs a newer Remit"))?))
+                    _ = manifest.tools.insert(tool.parse().map_err(|_| refuse("it needs a newer Remit"))?)
                 }
                 Some((package, _, (0, 2))) if INERT_WASI.contains(&package) => {
-                    drop(manifest.wasi.insert(import.to_owned()))
+                    _ = manifest.wasi.insert(import.to_owned())
                 }
                 Some(("wasi:http", ..)) => {
                     return Err(refuse("use the `fetch` tool; with jco, build with `--disable http fetch-event`"));

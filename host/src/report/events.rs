@@ -100,7 +100,7 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Option<Value> {
             json!({ "type": "call", "agent": call.agent, "name": call.name, "about": call.about, key: value })
         }
         Record::Log { agent, text } => json!({ "type": "log", "agent": agent, "text": text }),
-        Record::Event(_) | Record::Checked { .. } | Record::Intent { .. } => return None,
+        Record::Event(_) | Record::Checked { .. } => return None,
     };
     (fields["seq"], fields["at"]) = (json!(seq), json!(at));
     Some(fields)

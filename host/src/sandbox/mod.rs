@@ -5,7 +5,9 @@ mod carry;
 mod confine;
 mod process;
 mod toolchains;
+mod unconfined;
 mod watch;
+mod yard;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -13,15 +15,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use tempfile::TempDir;
 use tokio::process::Command;
 
 pub use carry::{is_dependency_folder, remove_all};
 pub use process::Ran;
+pub use toolchains::which;
+pub use yard::sweep;
 
 use crate::team::{Limits, SandboxKind, SandboxSpec};
 use crate::types::{Hint, problem};
 use toolchains::Toolchains;
+use yard::Yard;
 
 /// Where a command's scratch folder appears when the sandbox can mount.
 const MOUNTED_SCRATCH: &str = "/run/remit";
@@ -45,14 +49,6 @@ pub struct Sandbox {
     limits: Limits,
     /// Holds every copy and cache, and goes when the sandbox does.
     yard: Yard,
-}
-
-struct Yard(TempDir);
-
-impl Drop for Yard {
-    fn drop(&mut self) {
-        remove_all(self.0.path()).ok();
-    }
 }
 
 /// What a sandbox is made for.
@@ -92,19 +88,15 @@ pub enum Cache<'a> {
 impl Sandbox {
     /// Bubblewrap where a real launch works, else Landlock, else a refusal.
     pub async fn new(site: Site<'_>) -> Result<Self> {
-        let yard = tempfile::Builder::new()
-            .prefix("remit-")
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-            .tempdir();
-        let yard = Yard(yard.or_problem("can't make a temporary folder", "set TMPDIR to a folder that you may write")?);
+        let yard = Yard::new().or_problem("can't make a temporary folder", "set TMPDIR to a folder that you may write")?;
         let mut carried = site.spec.carry.clone().unwrap_or(site.found);
         carried.extend(site.submodules);
         // A link could lead anywhere, and a repository can commit one.
         carried.retain(|folder| {
             site.root.join(folder).canonicalize().is_ok_and(|real| real.is_dir() && real == site.root.join(folder))
         });
-        let toolchains = Toolchains::find(site.spec, site.root, &carried, &site.commands, yard.0.path())?;
-        let hidden = [site.hidden, vec![site.root.to_owned(), yard.0.path().to_owned()]].concat();
+        let toolchains = Toolchains::find(site.spec, site.root, &carried, &site.commands, &yard.path)?;
+        let hidden = [site.hidden, vec![site.root.to_owned(), yard.path.clone()]].concat();
         let mut sandbox = Self {
             engine: Engine::None,
             toolchains,
@@ -182,7 +174,7 @@ impl Sandbox {
 
     /// A new, empty folder that only the commands which are given it can see.
     pub fn folder(&self) -> Result<PathBuf> {
-        Ok(tempfile::Builder::new().prefix("").tempdir_in(self.yard.0.path())?.keep())
+        Ok(tempfile::Builder::new().prefix("").tempdir_in(&self.yard.path)?.keep())
     }
 
     /// Whether a copy lies at the checkout's own path, under an overlay that takes all writes.

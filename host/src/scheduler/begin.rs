@@ -10,6 +10,7 @@ use super::{Cast, Component, Run};
 use crate::gate::{Baseline, Gate};
 use crate::journal::{Header, Home, Journal, Owner};
 use crate::ledger::{Charter, Ledger, Order};
+use crate::services::Services;
 use crate::team::{SandboxKind, Team};
 use crate::types::{Digest, Hint, Seal};
 use crate::workspace::{Authorship, Origin, Start, Workspace};
@@ -49,6 +50,7 @@ pub async fn begin(home: &Home, ticket: Ticket, tell: impl Fn(Step)) -> Result<R
             "set `start` to a job that takes an empty object",
         )?;
     }
+    let services = Services::connect(&team, &origin.root, |_| true).await?;
     let cast = Cast::new(home, team.clone())?;
     for (role, component) in &components {
         cast.load(role, component, || tell(Step::Compiling(component)))?;
@@ -88,5 +90,5 @@ pub async fn begin(home: &Home, ticket: Ticket, tell: impl Fn(Step)) -> Result<R
 
     let Some(owner) = unbegun.0.take() else { anyhow::bail!("the run has gone") };
     let keeper = Keeper::new(Ledger::new(team, header.charter.clone()), journal.clone());
-    Ok(Run::new(owner, keeper, Gate { acceptance, header, journal }, cast, Default::default()))
+    Ok(Run::new(owner, keeper, Gate { acceptance, header, journal }, services, cast, Default::default()))
 }

@@ -76,7 +76,7 @@ pub struct Cast {
     plugins: Plugins,
     team: Arc<Team>,
     /// By digest too, as an attempt keeps its component through a swap.
-    loaded: Mutex<HashMap<(String, Digest), Loaded>>,
+    loaded: Mutex<HashMap<(String, Digest), Arc<Loaded>>>,
 }
 
 impl Cast {
@@ -85,31 +85,32 @@ impl Cast {
     }
 
     /// `on_compile` is called if the component is not in the cache.
-    pub fn load(&self, role: &str, component: &Component, on_compile: impl FnOnce()) -> Result<Loaded> {
+    pub fn load(&self, role: &str, component: &Component, on_compile: impl FnOnce()) -> Result<Arc<Loaded>> {
         if let Some((message, hint)) = component.beyond(&self.team, role) {
             return Err(problem(message, hint));
         }
         let (name, digest) = (&component.name, component.manifest.digest);
-        let grant = &self.team.roles.get(role).context("no such role")?.grant;
+        let held = self.team.roles.get(role).context("no such role")?;
         let compiled = self.plugins.compile(digest, &component.bytes, on_compile);
         let compiled = compiled.or_problem(
             format!("`{name}` is not a component that can run here"),
             "build it again, with no experimental wasm features",
         )?;
-        let loaded = link(&self.plugins, &compiled, grant).or_problem(
+        let loaded = link(&self.plugins, &compiled, held).or_problem(
             format!("`{name}` was built for another contract"),
             "build it against this Remit's wit/role.wit; the cause names what differs",
         )?;
+        let loaded = Arc::new(loaded);
         lock(&self.loaded).insert((role.to_owned(), digest), loaded.clone());
         Ok(loaded)
     }
 
-    pub fn load_stored(&self, role: &str, digest: Digest) -> Result<Loaded> {
+    pub fn load_stored(&self, role: &str, digest: Digest) -> Result<Arc<Loaded>> {
         let (name, bytes) = (digest.to_string(), self.home.component(digest)?);
         self.load(role, &Component { manifest: Manifest::read(&name, &bytes)?, name, bytes: bytes.into() }, || {})
     }
 
-    pub async fn get(self: &Arc<Self>, role: &str, digest: Digest) -> Result<Loaded> {
+    pub async fn get(self: &Arc<Self>, role: &str, digest: Digest) -> Result<Arc<Loaded>> {
         let (cast, role) = (self.clone(), role.to_owned());
         let known = lock(&self.loaded).get(&(role.clone(), digest)).cloned();
         match known {

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -12,7 +11,6 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::Run;
 use crate::ledger::{Effect, Event, Failure, Finish, Gated, Note};
-use crate::tools::Shared;
 use crate::types::{AgentId, Millis, lock};
 
 /// How often the run looks for what `answer`, `cancel` and `swap` have posted.
@@ -31,6 +29,8 @@ pub enum Stop {
     Over,
     Waiting,
     Interrupted,
+    /// A fault outside the host that only a person can mend.
+    Halted(anyhow::Error),
 }
 
 struct Crew {
@@ -89,6 +89,13 @@ impl Run {
                     self.keeper.step(Event::Tick)
                 }
                 _ = post.tick() => self.keeper.take_posted(&self.owner).await?,
+                Some(error) = self.halts.recv() => {
+                    // A run with paid work in it waits, to go on once the fault is mended.
+                    if !self.keeper.ledger.has_spent() {
+                        self.keeper.step(Event::Fail { reason: error.to_string() });
+                    }
+                    return Ok(Stop::Halted(error));
+                }
                 error = &mut broken => return Err(error),
                 _ = &mut interrupt => return Ok(Stop::Interrupted),
             };
@@ -114,15 +121,14 @@ impl Run {
         let (shared, cast) = (self.shared.clone(), self.cast.clone());
         match effect {
             Effect::Invite { role, digest, brief } => drop(crew.tasks.spawn(async move {
-                let offer = cast.get(&role, digest).await?.bid(&shared, &role, role_of(&shared, &role)?, &brief).await;
+                let offer = cast.get(&role, digest).await?.bid(&shared, &role, &brief).await;
                 Ok(Event::Bid { task: brief.id, role, offer })
             })),
             Effect::Start(assignment) => {
                 let (agent, past) = (assignment.agent, self.pasts.remove(&assignment.agent).unwrap_or_default());
                 let handle = crew.tasks.spawn(async move {
-                    let (loaded, role) =
-                        (cast.get(&assignment.role, assignment.digest).await?, role_of(&shared, &assignment.role)?);
-                    let finish = AssertUnwindSafe(loaded.work(shared.clone(), role, assignment.clone(), past))
+                    let loaded = cast.get(&assignment.role, assignment.digest).await?;
+                    let finish = AssertUnwindSafe(loaded.work(shared, assignment, past))
                         .catch_unwind()
                         .await;
                     let failure = Failure::Failed("the host failed while it served this agent".into());
@@ -148,6 +154,3 @@ impl Run {
     }
 }
 
-fn role_of<'a>(shared: &'a Arc<Shared>, name: &str) -> Result<&'a crate::team::Role> {
-    shared.gate.acceptance.team.roles.get(name).context("no such role")
-}

@@ -9,16 +9,16 @@ use serde_json::value::to_raw_value;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::journal::{Call, Entry, Header, Journal, Owner, Reader, Record, Select};
-use crate::ledger::{Answer, Effect, Event, Ledger, Note};
+use crate::ledger::{Effect, Event, Ledger, Note};
 use crate::team::Team;
-use crate::tools::{Ask, Past, request_digest};
+use crate::tools::{Answered, Ask, Past, request_digest};
 use crate::types::{AgentId, Digest, Millis};
 
 /// A request that the ledger has not answered yet.
 struct Waiting {
     name: &'static str,
     args: Digest,
-    reply: oneshot::Sender<Answer>,
+    reply: oneshot::Sender<Answered>,
 }
 
 pub struct Keeper {
@@ -69,7 +69,7 @@ impl Keeper {
                     pasts.get_mut(&call.agent).into_iter().for_each(|past| past.calls.push_back(call.clone()))
                 }
                 Record::Checked { key, result } => checked.push((key, result)),
-                Record::Intent { .. } | Record::Header(_) | Record::Note(_) | Record::Log { .. } => {}
+                Record::Header(_) | Record::Note(_) | Record::Log { .. } => {}
             }
             Ok(())
         })?;
@@ -108,6 +108,7 @@ impl Keeper {
                 Effect::Reply(agent, answer) => {
                     let Some(Waiting { name, args, reply }) = self.waiting.remove(&agent) else { continue };
                     let result = to_raw_value(&answer).unwrap_or_default();
+replies.push((reply, (answer, result.get().len())));
                     records.push(Record::Call(Call {
                         agent,
                         name: name.to_owned(),
@@ -115,7 +116,6 @@ impl Keeper {
                         about: String::new(),
                         result,
                     }));
-                    replies.push((reply, answer));
                 }
                 Effect::Stop(agent) => {
                     self.waiting.remove(&agent);

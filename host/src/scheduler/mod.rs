@@ -4,6 +4,8 @@ mod begin;
 mod cast;
 mod drive;
 mod keeper;
+mod rejudge;
+mod replay;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,11 +16,14 @@ use tokio::sync::mpsc;
 pub use begin::{Step, Ticket, begin};
 pub use cast::{Cast, Component};
 pub use drive::{Attendance, Stop};
+pub use rejudge::{Rejudged, rejudge};
+pub use replay::replay;
 
 use crate::checks::Runner;
 use crate::gate::{Acceptance, Gate};
 use crate::journal::{Header, Home, Owner, RunDir};
 use crate::ledger::Event;
+use crate::services::Services;
 use crate::team::Team;
 use crate::tools::{Ask, Past, Shared};
 use crate::types::{AgentId, ObjectId};
@@ -30,6 +35,7 @@ pub struct Run {
     keeper: Keeper,
     shared: Arc<Shared>,
     asks: mpsc::UnboundedReceiver<Ask>,
+    halts: mpsc::UnboundedReceiver<anyhow::Error>,
     cast: Arc<Cast>,
     /// The records of the agents that a stop cut short.
     pasts: HashMap<AgentId, Past>,
@@ -38,10 +44,9 @@ pub struct Run {
 }
 
 impl Run {
-    fn new(owner: Owner, keeper: Keeper, gate: Gate, cast: Cast, pasts: HashMap<AgentId, Past>) -> Self {
-        let (sender, asks) = mpsc::unbounded_channel();
-        let shared = Arc::new(Shared { gate, asks: sender, reading: Default::default() });
-        Self { owner, keeper, shared, asks, cast: Arc::new(cast), pasts }
+    fn new(owner: Owner, keeper: Keeper, gate: Gate, services: Services, cast: Cast, pasts: HashMap<AgentId, Past>) -> Self {
+        let (shared, asks, halts) = Shared::new(gate, services);
+        Self { owner, keeper, shared, asks, halts, cast: Arc::new(cast), pasts }
     }
 
     /// Folds a run's journal into the state that it stopped in.
@@ -52,12 +57,13 @@ impl Run {
         for name in team.roles.keys() {
             cast.load_stored(name, restored.keeper.ledger.digest_of(name))?;
         }
+        let services = Services::connect(&team, &header.root, |_| true).await?;
         let workspace = Arc::new(Workspace::open(&owner.dir.git()));
         let acceptance = acceptance(home, team, workspace, &header.root, header.charter.base).await?;
         acceptance.keep_in(&restored.keeper.journal);
         restored.checked.into_iter().try_for_each(|(key, result)| acceptance.recall(key, result))?;
         let gate = Gate { acceptance, header, journal: restored.keeper.journal.clone() };
-        Ok(Self::new(owner, restored.keeper, gate, cast, restored.pasts))
+        Ok(Self::new(owner, restored.keeper, gate, services, cast, restored.pasts))
     }
 
     pub fn dir(&self) -> &RunDir {

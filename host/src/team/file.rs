@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::grant::ToolsSpec;
+use super::outside::{DeploySpec, McpSpec, ModelSpec};
 use super::units::{Size, Time};
 use crate::types::Digest;
 
@@ -30,7 +31,9 @@ macro_rules! table {
     };
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) use table;
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -81,6 +84,9 @@ table!(TeamSpec {
     limits: LimitsSpec,
     /// A schema for every envelope on the topic, or a table of `payload` and `reply`.
     topics: BTreeMap<String, Value>,
+    models: BTreeMap<String, ModelSpec>,
+    mcp: BTreeMap<String, McpSpec>,
+    deploys: BTreeMap<String, DeploySpec>,
     roles: BTreeMap<String, RoleSpec>,
 });
 

@@ -101,6 +101,10 @@ impl Names {
         }
     }
 
+    pub fn is_all(&self) -> bool {
+*self == Self::All
+}
+
     pub fn listed(&self) -> &[String] {
         match self {
             Self::All => &[],
@@ -156,6 +160,11 @@ pub struct Grant {
     pub exec: Names,
     pub delegate: Names,
     pub mail: Names,
+    pub deploy: Names,
+    pub fetch: Names,
+    pub mcp: Names,
+    /// A key of `[models]`.
+    pub model: Option<String>,
 }
 
 impl Grant {
@@ -169,6 +178,10 @@ impl Grant {
             exec: (&spec.exec).into(),
             delegate: (&spec.delegate).into(),
             mail: (&spec.mail).into(),
+deploy: (&spec.deploy).into(),
+fetch: (&spec.fetch).into(),
+mcp: (&spec.mcp).into(),
+model: if let Setting::Limited(name) = &spec.model { Some(name.clone()) } else { None },
         })
     }
 

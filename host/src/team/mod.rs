@@ -5,6 +5,7 @@ mod defaults;
 mod file;
 mod grant;
 mod load;
+mod outside;
 mod schema;
 mod source;
 mod units;
@@ -13,9 +14,10 @@ mod validate;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use file::{BudgetSpec, CheckSpec, CommandSpec, Limits, RoleSpec, SandboxKind, SandboxSpec, TeamSpec};
-pub use grant::{Grant, Names, Sight};
+pub use file::{CheckSpec, CommandSpec, Limits, SandboxKind, SandboxSpec, TeamSpec};
+pub use grant::{Grant, Sight};
 pub use load::TeamFile;
+pub use outside::{DeploySpec, McpSpec, ModelSpec, Prices, Provider};
 pub use schema::Schema;
 pub use units::Time;
 
@@ -57,7 +59,7 @@ pub struct Job {
     pub tokens: Option<u64>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Role {
     pub job: String,
     pub component: String,

@@ -55,6 +55,11 @@ impl Team {
             return Err(Fault::new(&["decides"], format!("the decision `{decision}` has no owner"), hint));
         }
 
+        table("models", &spec.models, |_, _| Ok(()))?;
+        table("mcp", &spec.mcp, |_, _| Ok(()))?;
+        table("deploys", &spec.deploys, |name, deploy| command("deploys", name, &deploy.command, [("cwd", &deploy.cwd), ("report", &None)]))?;
+        spec.check_outside(|decision| decides.contains_key(decision))?;
+
         let forbidding = |key, given: &Option<Vec<String>>, default: &[&str]| {
             globs(&[key], &given.clone().unwrap_or_else(|| default.iter().map(|glob| (*glob).to_owned()).collect()))
         };
@@ -155,7 +160,7 @@ fn role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, Fault> {
     let component = spec.component.clone().ok_or_else(|| missing("component", "./role.wasm"))?;
     let job = spec.job.clone().ok_or_else(|| missing("job", "code"))?;
     let at = |tool: Tool| ["roles", name, "tools", tool.name()];
-    let grant = Grant::new(&spec.tools.clone().unwrap_or_default())
+    let mut grant = Grant::new(&spec.tools.clone().unwrap_or_default())
         .map_err(|(tool, fault)| Fault::new(&at(tool), fault, "mend the pattern"))?;
 
     // Guarantee 3.
@@ -168,6 +173,8 @@ fn role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, Fault> {
     known(&["roles", name, "job"], "jobs", &team.jobs, [&job])?;
     known(&at(Tool::Exec), "commands", &team.commands, grant.exec.listed())?;
     known(&at(Tool::Mail), "roles", &team.roles, grant.mail.listed())?;
+    known(&at(Tool::Deploy), "deploys", &team.deploys, grant.deploy.listed())?;
+    team.check_grant(name, &mut grant)?;
     Ok(Role { job, component, config: crate::types::json::value(&spec.config), grant: grant.into() })
 }
 

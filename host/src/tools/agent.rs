@@ -17,6 +17,9 @@ use crate::plugin::{Cell, Clock, Log, Plugins};
 use crate::team::Role;
 use crate::types::{json, text};
 
+/// How the reasons begin that depend on the host's clock, and not on a record.
+pub const NO_BID: &str = "it made no bid within";
+pub const QUIET: &str = "it was quiet for";
 const MAX_BID_TIME: Duration = Duration::from_secs(30);
 
 /// A store's data.
@@ -60,8 +63,8 @@ impl Clock for Stopped {
 }
 
 /// A component that is linked for one role, and ready to be instantiated.
-#[derive(Clone)]
 pub struct Loaded {
+    pub(super) role: Role,
     pub(super) plugins: Plugins,
     pub(super) pre: ToolsPre<Agent>,
 }
@@ -71,8 +74,17 @@ fn quiet_limit(shared: &Shared, job: &str) -> Duration {
 }
 
 impl Loaded {
-    pub async fn bid(&self, shared: &Shared, name: &str, role: &Role, brief: &Brief) -> Result<Offer, String> {
-        let header = &shared.gate.header;
+    /// Makes one instance and throws it away, to see that one can be made.
+    pub async fn try_out(&self, memory_limit: u64) -> Result<(), String> {
+        let log = Log::default();
+        let cell = Cell::new(Arc::new(Stopped(Duration::ZERO)), Default::default(), &log, memory_limit);
+        let mut store = self.plugins.store(Agent { cell, duty: Err(Budget::default()) });
+        let made = tokio::time::timeout(MAX_BID_TIME, self.pre.instantiate_async(&mut store)).await;
+        made.map_err(|_| "it hangs as it starts".to_owned())?.map(drop).map_err(|trap| explain(&trap, &log))
+    }
+
+    pub async fn bid(&self, shared: &Shared, name: &str, brief: &Brief) -> Result<Offer, String> {
+        let (header, role) = (&shared.gate.header, &self.role);
         let (log, clock) = (Log::default(), Arc::new(Stopped(Duration::from_millis(header.started.unsigned_abs()))));
         let cell = Cell::new(
             clock,
@@ -90,12 +102,12 @@ impl Loaded {
             Ok(Ok(Ok(offer))) => Offer { cost: offer.cost, confidence: offer.confidence }.checked(),
             Ok(Ok(Err(reason))) => Err(text::clip(&reason, 2000)),
             Ok(Err(trap)) => Err(explain(&trap, &log)),
-            Err(_) => Err(format!("it made no bid within {}", humantime::format_duration(limit))),
+            Err(_) => Err(format!("{NO_BID} {}", humantime::format_duration(limit))),
         }
     }
 
-    pub async fn work(&self, shared: Arc<Shared>, role: &Role, assignment: Arc<Assignment>, past: Past) -> Finish {
-        let (gate, agent) = (&shared.gate, assignment.agent);
+    pub async fn work(&self, shared: Arc<Shared>, assignment: Arc<Assignment>, past: Past) -> Finish {
+        let (gate, agent, role) = (&shared.gate, assignment.agent, &self.role);
         let failed = |reason, change| Finish::Gave { failure: Failure::Failed(reason), change };
         let view = match Duty::first_view(shared.workspace(), &assignment, &role.grant) {
             Ok(view) => view,
@@ -123,8 +135,9 @@ impl Loaded {
         };
         let returned = tokio::select! {
             returned = work => returned.map_err(|trap| explain(&trap, &log)),
+            () = tape.played_out() => Err("its record ends here".to_owned()),
             () = tape.quiet_for(limit) => {
-                Err(format!("it was quiet for {} (the `quiet` of `{}`)", humantime::format_duration(limit), role.job))
+                Err(format!("{QUIET} {} (the `quiet` of `{}`)", humantime::format_duration(limit), role.job))
             }
         };
         if let Some(text) = Some(log.text()).filter(|text| !text.is_empty()) {

@@ -11,6 +11,7 @@ wasmtime::component::bindgen!({
     world: "tools",
     imports: { default: async | trappable },
     exports: { default: async },
+    with: { "remit:role/model.chat": crate::services::model::Chat },
     additional_derives: [serde::Serialize, serde::Deserialize],
 });
 

@@ -27,12 +27,12 @@ impl delegate::Host for Agent {
 
     async fn assign(&mut self, order: delegate::Order) -> Reply<String> {
         let request = parse(order).map(|order| Request::Assign { order });
-        Ok(self.duty()?.ask_if("delegate.assign", request).await?.map_err(Into::into))
+        self.duty()?.ask_if("delegate.assign", request).await
     }
 
     async fn split(&mut self, orders: Vec<delegate::Order>) -> Reply<Vec<String>> {
         let request = orders.into_iter().map(parse).collect::<Result<_, _>>().map(|orders| Request::Split { orders });
-        Ok(self.duty()?.ask_if("delegate.split", request).await?.map_err(Into::into))
+        self.duty()?.ask_if("delegate.split", request).await
     }
 
     async fn revise(&mut self, task: String, note: String) -> Reply<String> {

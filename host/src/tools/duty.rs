@@ -87,27 +87,25 @@ impl Duty {
             self.shared.asks.send(Ask { agent: self.assignment.agent, request, args, reply }).ok();
             answer
         });
-        match answer.await.map_err(|_| format_err!("the agent was stopped"))? {
-            Ok(value) => {
-                self.tape.charge(crate::types::json::size(&value));
-                Ok(Ok(serde_json::from_value(value)?))
-            }
+        let (answer, size) = answer.await.map_err(|_| format_err!("the agent was stopped"))?;
+        self.tape.charge(size);
+        match answer {
+            Ok(value) => Ok(Ok(serde_json::from_value(value)?)),
             Err(refusal) => Ok(Err(refusal)),
         }
     }
 
     /// As `ask`, for a request whose JSON may not have parsed. That refusal is recorded too.
-    pub async fn ask_if<T: DeserializeOwned>(
-        &self,
-        name: &str,
-        request: Result<Request, Refusal>,
-    ) -> Result<Result<T, Refusal>> {
+    pub async fn ask_if<T: DeserializeOwned>(&self, name: &str, request: Result<Request, Refusal>) -> super::Reply<T> {
         match request {
-            Ok(request) => self.ask(request).await,
-            Err(refusal) => {
-                self.call::<()>(name, "", &refusal, async { Err(refusal.clone().into()) }).await.map(|_| Err(refusal))
-            }
+            Ok(request) => Ok(self.ask(request).await?.map_err(Into::into)),
+            Err(refusal) => self.refuse(name, refusal).await,
         }
+    }
+
+    /// Records a call that was refused before it could act.
+    pub async fn refuse<T>(&self, name: &str, refusal: Refusal) -> super::Reply<T> {
+        self.call::<()>(name, "", &refusal, async { Err(refusal.clone().into()) }).await.map(|_| Err(refusal.into()))
     }
 
     pub fn note_read(&self, path: &str) {

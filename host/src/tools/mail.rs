@@ -10,17 +10,17 @@ const PAYLOAD: &str = "the payload";
 impl mail::Host for Agent {
     async fn request(&mut self, to: String, topic: String, payload: String) -> Reply<String> {
         let request = json::parse(PAYLOAD, &payload).map(|payload| Request::Send { to, topic, payload });
-        Ok(self.duty()?.ask_if("mail.request", request).await?.map_err(Into::into))
+        self.duty()?.ask_if("mail.request", request).await
     }
 
     async fn respond(&mut self, reply_to: String, payload: String) -> Reply<String> {
         let request = json::parse(PAYLOAD, &payload).map(|payload| Request::Respond { reply_to, payload });
-        Ok(self.duty()?.ask_if("mail.respond", request).await?.map_err(Into::into))
+        self.duty()?.ask_if("mail.respond", request).await
     }
 
     async fn broadcast(&mut self, topic: String, payload: String) -> Reply<String> {
         let request = json::parse(PAYLOAD, &payload).map(|payload| Request::Broadcast { topic, payload });
-        Ok(self.duty()?.ask_if("mail.broadcast", request).await?.map_err(Into::into))
+        self.duty()?.ask_if("mail.broadcast", request).await
     }
 
     async fn receive(&mut self, timeout: Option<u64>) -> Reply<Option<mail::Envelope>> {

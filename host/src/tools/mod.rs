@@ -4,7 +4,12 @@ mod agent;
 mod bindings;
 mod board;
 mod delegate;
+mod deploy;
 mod duty;
+mod effects;
+mod fetch;
+mod mcp;
+mod model;
 mod escalate;
 mod eval;
 mod exec;
@@ -23,13 +28,14 @@ use anyhow::Result;
 use tokio::sync::{mpsc, oneshot};
 use wasmtime::component::{Component, HasSelf, Linker};
 
-pub use agent::{Agent, Loaded};
-pub use tape::{Past, request_digest};
+pub use agent::{Agent, Loaded, NO_BID, QUIET};
+pub use tape::{DIVERGED, Past, Until, request_digest};
 
 use crate::gate::Gate;
 use crate::ledger::{Answer, Request};
 use crate::plugin::Plugins;
-use crate::team::{Grant, Team};
+use crate::services::Services;
+use crate::team::{Role, Team};
 use crate::types::{AgentId, Digest, Tool};
 use crate::workspace::Workspace;
 use bindings::{ToolsPre, wit};
@@ -37,23 +43,40 @@ use bindings::{ToolsPre, wit};
 /// What a tool call returns to the guest. The outer error is a trap, which ends the agent.
 type Reply<T> = wasmtime::Result<Result<T, wit::types::Error>>;
 
+/// The ledger's answer, and the size of its record.
+pub type Answered = (Answer, usize);
+
 /// A call that concerns the team, on its way to the ledger.
 pub struct Ask {
     pub agent: AgentId,
     pub request: Request,
     pub args: Digest,
-    pub reply: oneshot::Sender<Answer>,
+    pub reply: oneshot::Sender<Answered>,
 }
 
 /// What all of a run's agents share.
 pub struct Shared {
     pub gate: Gate,
-    pub asks: mpsc::UnboundedSender<Ask>,
+    services: Services,
+    asks: mpsc::UnboundedSender<Ask>,
+    halts: mpsc::UnboundedSender<anyhow::Error>,
     /// The files that each agent at work has read.
     pub reading: Mutex<HashMap<AgentId, BTreeSet<String>>>,
 }
 
 impl Shared {
+    /// With it come the calls for the ledger, and the faults that no agent can go on from.
+    pub fn new(gate: Gate, services: Services) -> (Arc<Self>, mpsc::UnboundedReceiver<Ask>, mpsc::UnboundedReceiver<anyhow::Error>) {
+        let ((asks, asked), (halts, halted)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        (Arc::new(Self { gate, services, asks, halts, reading: Mutex::default() }), asked, halted)
+    }
+
+    /// Stops the run. The call that met the fault is not recorded, so a resumed agent makes it again.
+    async fn halt<T>(&self, error: anyhow::Error) -> T {
+        self.halts.send(error).ok();
+        std::future::pending().await
+    }
+
     fn team(&self) -> &Team {
         &self.gate.acceptance.team
     }
@@ -64,7 +87,7 @@ impl Shared {
 }
 
 /// Links a component to inert WASI and to the granted tools, and to nothing else (guarantee 1).
-pub fn link(plugins: &Plugins, component: &Component, grant: &Grant) -> Result<Loaded> {
+pub fn link(plugins: &Plugins, component: &Component, role: &Role) -> Result<Loaded> {
     let mut linker = Linker::new(&plugins.engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     macro_rules! add {
@@ -74,7 +97,7 @@ pub fn link(plugins: &Plugins, component: &Component, grant: &Grant) -> Result<L
     }
     add!(types);
     add!(task);
-    for tool in grant.tools() {
+    for tool in role.grant.tools() {
         match tool {
             Tool::Read => add!(read),
             Tool::Write => add!(write),
@@ -86,8 +109,11 @@ pub fn link(plugins: &Plugins, component: &Component, grant: &Grant) -> Result<L
             Tool::Mail => add!(mail),
             Tool::Board => add!(board),
             Tool::Escalate => add!(escalate),
-            Tool::Deploy | Tool::Model | Tool::Fetch | Tool::Mcp => {}
+            Tool::Deploy => add!(deploy),
+Tool::Model => add!(model),
+Tool::Fetch => add!(fetch),
+Tool::Mcp => add!(mcp),
         }
     }
-    Ok(Loaded { plugins: plugins.clone(), pre: ToolsPre::new(linker.instantiate_pre(component)?)? })
+    Ok(Loaded { plugins: plugins.clone(), role: role.clone(), pre: ToolsPre::new(linker.instantiate_pre(component)?)? })
 }

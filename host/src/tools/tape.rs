@@ -11,11 +11,13 @@ use tokio::sync::oneshot;
 use wasmtime::{Result, bail};
 
 use crate::journal::{Call, Journal, Record};
-use crate::ledger::{Answer, Request};
+use super::Answered;
+use crate::ledger::Request;
 use crate::plugin::Clock;
 use crate::team::Limits;
 use crate::types::{AgentId, Digest, Refusal, lock, text};
 
+pub const DIVERGED: &str = "it diverged from its record";
 const CLOCK: &str = "clock.now";
 
 /// What the journal holds of an agent that a stop cut short.
@@ -23,7 +25,20 @@ const CLOCK: &str = "clock.now";
 pub struct Past {
     pub calls: VecDeque<Call>,
     /// A request that the ledger has, and that it answers here.
-    pub pending: Option<(Digest, oneshot::Receiver<Answer>)>,
+    pub pending: Option<(Digest, oneshot::Receiver<Answered>)>,
+    pub until: Until,
+}
+
+/// How far an agent is run.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Until {
+    /// Through its record, and then for real.
+    #[default]
+    Done,
+    /// Only through its record, which holds all that it did.
+    ItsEnd,
+    /// Only through its record, at whose end it was stopped.
+    EndOfRecord,
 }
 
 pub struct Tape {
@@ -42,6 +57,7 @@ struct State {
     /// When the last call returned; `None` during a call.
     quiet_since: Option<Instant>,
     fault: Option<String>,
+    has_diverged: bool,
 }
 
 pub fn request_digest(request: &Request) -> Digest {
@@ -50,7 +66,7 @@ pub fn request_digest(request: &Request) -> Digest {
 
 impl Tape {
     pub fn new(agent: AgentId, journal: Journal, started: i64, limits: Limits, past: Past) -> Self {
-        let state = State { past, calls: 0, bytes: 0, quiet_since: Some(Instant::now()), fault: None };
+        let state = State { past, calls: 0, bytes: 0, quiet_since: Some(Instant::now()), fault: None, has_diverged: false };
         Self { agent, journal, started, limits, state: Mutex::new(state) }
     }
 
@@ -73,20 +89,44 @@ impl Tape {
         if state.bytes > self.limits.journal {
             bail!("its calls came to more than {} (`limits.journal`)", text::size(self.limits.journal));
         }
-        let Some(call) = state.past.calls.pop_front() else { return Ok(None) };
+        let Some(call) = state.past.calls.pop_front() else {
+            return match state.past.until {
+                Until::Done => Ok(None),
+                Until::ItsEnd => bail!("{DIVERGED}: it calls `{name}` after its last call"),
+                Until::EndOfRecord => bail!("its record ends here"),
+            };
+        };
         if call.name != name || call.args != args {
+            state.has_diverged = true;
             let made = if call.name == name { "it with other arguments".to_owned() } else { format!("`{name}`") };
-            bail!("it diverged from its record: call {} was `{}`, and now it calls {made}", state.calls, call.name);
+            bail!("{DIVERGED}: call {} was `{}`, and now it calls {made}", state.calls, call.name);
         }
         state.bytes += call.result.get().len() as u64;
         Ok(Some(serde_json::from_str(call.result.get())?))
     }
 
+    pub fn has_next(&self, name: &str) -> bool {
+        lock(&self.state).past.calls.front().is_some_and(|call| call.name == name)
+    }
+
+    /// Resolves once an agent that was stopped has made all the calls in its record.
+    pub async fn played_out(&self) {
+        if lock(&self.state).past.until != Until::EndOfRecord {
+            return std::future::pending().await;
+        }
+        while !lock(&self.state).past.calls.is_empty() {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+        if lock(&self.state).has_diverged {
+            std::future::pending().await
+        }
+    }
+
     /// The request that was with the ledger at the stop, which a live call must be if there is one.
-    pub fn rejoin(&self, args: Digest) -> Result<Option<oneshot::Receiver<Answer>>> {
+    pub fn rejoin(&self, args: Digest) -> Result<Option<oneshot::Receiver<Answered>>> {
         match lock(&self.state).past.pending.take() {
             Some((pending, _)) if pending != args => {
-                bail!("it diverged from its record: it does not repeat the call that it waited in")
+                bail!("{DIVERGED}: it does not repeat the call that it waited in")
             }
             pending => Ok(pending.map(|(_, answer)| answer)),
         }
@@ -137,7 +177,7 @@ impl Tape {
         let state = lock(&self.state);
         match (&state.fault, state.past.calls.front()) {
             (Some(fault), _) => bail!("{fault}"),
-            (None, Some(call)) => bail!("it diverged from its record: it ended before the call `{}`", call.name),
+            (None, Some(call)) => bail!("{DIVERGED}: it ended before the call `{}`", call.name),
             (None, None) => Ok(()),
         }
     }

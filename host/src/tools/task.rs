@@ -20,6 +20,6 @@ impl task::Host for Agent {
 
     async fn check_output(&mut self, output: String) -> Reply<()> {
         let request = json::parse("the output", &output).map(|output| Request::CheckOutput { output });
-        Ok(self.duty()?.ask_if("task.check-output", request).await?.map_err(Into::into))
+        self.duty()?.ask_if("task.check-output", request).await
     }
 }

@@ -25,11 +25,12 @@ impl write::Host for Agent {
         let act = async {
             let real = duty.writable(&path, true)?;
             let bytes = replace(&duty.workspace().blob(duty.existing(&real)?.object)?, &old_text, &new_text)?;
-            duty.tape.charge(bytes.len());
-            duty.put(&real, &bytes)
+Ok((duty.put(&real, &bytes)?, bytes.len()))
         };
         let edited = duty.call("write.replace", &path, (&path, &old_text, &new_text), act).await?;
-        Ok(duty.take(edited))
+        // A small edit stores a whole new file.
+        edited.iter().for_each(|(_, stored)| duty.tape.charge(*stored));
+        Ok(duty.take(edited.map(|(tree, _)| tree)))
     }
 
     async fn rename(&mut self, old_path: String, new_path: String) -> Reply<()> {

@@ -34,12 +34,6 @@ impl Workspace {
         })
     }
 
-    pub fn message(&self, commit: ObjectId) -> Result<String> {
-        self.with(|repository| {
-            Ok(String::from_utf8_lossy(repository.find_commit(oid(commit)?).context(MISSING)?.message_bytes()).into())
-        })
-    }
-
     /// The trees before and after a commit.
     pub fn sides(&self, commit: ObjectId) -> Result<(ObjectId, ObjectId)> {
         self.with(|repository| {

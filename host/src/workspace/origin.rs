@@ -118,6 +118,14 @@ impl Origin {
         Some(repository.find_blob(entry.id()).ok()?.content().to_vec())
     }
 
+    /// The newest message that holds `mark`, near the tip of a branch whose name ends so.
+    pub fn message_on_branch(&self, ending: &str, mark: &str) -> Option<String> {
+        let branches = self.repository.as_ref()?.references_glob(&format!("refs/heads/remit*{ending}")).ok()?;
+        let tips = branches.flatten().filter_map(|branch| branch.peel_to_commit().ok());
+        let commits = tips.flat_map(|tip| std::iter::successors(Some(tip), |commit| commit.parent(0).ok()).take(200));
+        commits.map(|commit| String::from_utf8_lossy(commit.message_bytes()).into_owned()).find(|message| message.contains(mark))
+    }
+
     /// The paths that differ from `HEAD` and that git doesn't ignore.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
         let Some(repository) = self.repository.as_ref().filter(|repository| !repository.is_bare()) else {

@@ -4,8 +4,12 @@
 //! it can ever do.
 
 mod brief;
+mod briefing;
+mod citations;
+mod conversation;
 mod orders;
 mod shepherd;
+pub mod toolkit;
 
 #[doc(hidden)]
 #[allow(clippy::too_many_arguments)]
@@ -25,6 +29,9 @@ pub use bindings::remit::role::{
     board, delegate, deploy, escalate, eval, exec, fetch, mail, mcp, merge, model, read, task, verdict, write,
 };
 pub use brief::{Brief, Fields, parse};
+pub use briefing::head_and_tail;
+pub use citations::cite;
+pub use conversation::{Conversation, Step, Tool};
 pub use orders::{Order, report_of};
 pub use serde_json::{self, Value, json};
 pub use shepherd::{Settled, Shepherd};

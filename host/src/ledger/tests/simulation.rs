@@ -294,7 +294,8 @@ fn check_results(ledger: &Ledger, world: &mut World, seed: u64) {
     let shown = ledger.with_all_items(Value::Null);
     for item in ITEMS {
         let by = shown["items"][item]["by"].as_str().map(|task| task.parse::<TaskId>().unwrap());
-        let before = by.map_or_else(|| world.results.get(item).copied(), |by| world.results.insert(item.into(), by));
+        let before = world.results.get(item).copied();
+world.results.extend(by.map(|by| (item.into(), by)));
         assert!(before.is_none() || before == by, "seed {seed}: {item} was {before:?}'s and is now {by:?}'s");
     }
 }

@@ -1,0 +1,20 @@
+//! Deploy commands, which run with the user's own rights and environment.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::process::Command;
+
+use super::{Ran, Sandbox, confine, process};
+
+impl Sandbox {
+    /// `withheld` are the variables that it doesn't inherit.
+    pub async fn run_outside(&self, line: &str, cwd: &Path, withheld: &[&str], timeout: Duration) -> Result<Ran> {
+        let mut command = Command::new("/bin/sh");
+        command.args(process::shell_arguments(cwd, line, &[]));
+        withheld.iter().for_each(|name| _ = command.env_remove(name));
+        confine::lead_session(&mut command, self.limits, None);
+        process::supervise(command, timeout, self.limits).await
+    }
+}

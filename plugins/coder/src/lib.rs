@@ -1,0 +1,20 @@
+//! `coder`: a model that edits a draft and runs its tests.
+
+use remit_sdk::{Brief, Conversation, Failure, Role, Value, toolkit};
+
+struct Coder;
+remit_sdk::export!(Coder);
+
+impl Role for Coder {
+    fn work(brief: &Brief) -> Result<Value, Failure> {
+        Conversation::new(brief, include_str!("../prompt.md"))
+            .knowing("repositorys_own_instructions", toolkit::guidance())
+            .knowing("files", toolkit::overview("")?)
+            .with(toolkit::read())
+            .with(toolkit::write())
+            .with(toolkit::exec())
+            .with(toolkit::escalate())
+            .with_mail()
+            .run()
+    }
+}

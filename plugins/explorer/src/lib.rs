@@ -1,0 +1,13 @@
+//! `explorer`: a `researcher` that also has the web pages and MCP tools of its grant.
+
+use remit_sdk::{Brief, Conversation, Failure, Role, Value, toolkit};
+
+struct Explorer;
+remit_sdk::export!(Explorer);
+
+impl Role for Explorer {
+    fn work(brief: &Brief) -> Result<Value, Failure> {
+        let conversation = Conversation::new(brief, include_str!("../../researcher/prompt.md")).knowing("files", toolkit::overview("")?);
+        conversation.with(toolkit::read()).with(toolkit::fetch()).with(toolkit::mcp()).with_mail().run()
+    }
+}

@@ -1,0 +1,58 @@
+//! `planner`: a model that splits a ticket by path, has the parts done side by side, and plans again after a failure.
+//!
+//! Its `config` may set `revisions`: how often one change is sent back (3).
+
+use remit_sdk::{Brief, Conversation, Failure, Fields, Order, Role, Settled, Shepherd, Step, Tool, Value, delegate, json, parse, report_of, toolkit};
+
+const CODE: &str = "code";
+
+struct Planner;
+remit_sdk::export!(Planner);
+
+impl Role for Planner {
+    fn work(brief: &Brief) -> Result<Value, Failure> {
+        let conversation = Conversation::new(brief, include_str!("../prompt.md")).knowing("files", toolkit::overview("")?).with(toolkit::read());
+        if brief.is_ruling() {
+            return conversation.run();
+        }
+        let finding = parse(&report_of(&delegate::assign(&Order::new("research", &brief.goal))?)?.output);
+        let part = toolkit::fields(&[
+            ("goal", "string", "A short title on the first line, then all that its coder must know."),
+            ("paths", "string[]", "The files or globs that it may change."),
+            ("after?", "integer[]", "Earlier parts of this plan, counted from 1, that must land first."),
+            ("reproduction?", "boolean", "Whether it only adds a test that fails."),
+        ]);
+        let schema = json!({ "type": "object", "required": ["parts"], "properties": { "parts": { "type": "array", "items": part } } });
+        let about = "Have parts coded, reviewed and landed, and wait for how each ended.";
+        let tool = Tool::new("carry_out", about, schema, |plan| carry_out(brief, &finding, plan.list("parts")));
+        conversation.knowing("researchers_finding", finding.clone()).with([tool]).run()
+    }
+}
+
+fn carry_out(brief: &Brief, finding: &Value, parts: &[Value]) -> Step {
+    if parts.is_empty() || parts.iter().any(|part| part.text("goal").trim().is_empty() || part.texts("paths").is_empty()) {
+        return Step::Refuse("a plan has at least one part, and each part has a goal and paths".into());
+    }
+    let order = |part: &Value| Order {
+        paths: part.texts("paths").into_iter().map(str::to_owned).collect(),
+        after: part.list("after").iter().map(|number| format!("#{number}")).collect(),
+        ..Order::new(CODE, part.text("goal")).input(finding).options(&json!({ "reproduction": part["reproduction"] == true }))
+    };
+    let tasks = match delegate::split(&parts.iter().map(order).collect::<Vec<_>>()) {
+        Ok(tasks) => tasks,
+        Err(error) => return Step::Refuse(format!("nothing was started: {}", error.message)),
+    };
+    let mut shepherd = Shepherd::new("review", brief.config["revisions"].as_u64().unwrap_or(3) as u32);
+    tasks.iter().for_each(|task| shepherd.follow(task, CODE));
+    let (mut lines, mut all_landed) = (Vec::new(), true);
+    while let Some(settled) = shepherd.settle() {
+        all_landed &= matches!(settled, Settled::Landed { .. });
+        let (task, ending) = match settled {
+            Settled::Landed { task, output } => (task, format!("landed: {} Its coder assumed: {}", output.text("root_cause"), output["assumptions"])),
+            Settled::Disputed { task, rejection, .. } => (task, format!("was rejected: {}", rejection.text("failing_check"))),
+            Settled::Failed { task, failure } => (task, format!("did not land: {}", failure.reason())),
+        };
+        lines.push(format!("Part {} {ending}", tasks.iter().position(|known| *known == task).unwrap_or(0) + 1));
+    }
+    if all_landed { Step::Say(lines.join("\n")) } else { Step::Refuse(lines.join("\n")) }
+}

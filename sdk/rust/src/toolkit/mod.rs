@@ -1,0 +1,32 @@
+//! A role's imports as tools for its model. Using one of these functions is what imports the tool.
+
+pub(crate) mod ending;
+mod files;
+pub(crate) mod judging;
+mod outside;
+pub(crate) mod talk;
+
+use serde_json::{Value, json};
+
+pub use files::{exec, guidance, overview, read, write};
+pub use judging::eval;
+pub use outside::{deploy, fetch, mcp};
+pub use talk::{board, escalate};
+
+/// A schema for arguments, each given as a name, a type and a description.
+///
+/// A name that ends in `?` is optional. A type that ends in `[]` is a list, and `evidence` is a type.
+pub fn fields(fields: &[(&str, &str, &str)]) -> Value {
+    let one = |kind: &str| if kind == "evidence" { json!({ "type": "string", "format": "evidence-uri" }) } else { json!({ "type": kind }) };
+    let property = |(name, kind, about): &(&str, &str, &str)| {
+        let mut schema = kind.strip_suffix("[]").map_or_else(|| one(kind), |kind| json!({ "type": "array", "items": one(kind) }));
+        schema["description"] = json!(about);
+        (name.trim_end_matches('?').to_owned(), schema)
+    };
+    let required: Vec<_> = fields.iter().map(|(name, ..)| name).filter(|name| !name.ends_with('?')).collect();
+    json!({ "type": "object", "properties": fields.iter().map(property).collect::<Value>(), "required": required })
+}
+
+fn owned(arguments: &Value, key: &str) -> Vec<String> {
+    crate::Fields::texts(arguments, key).into_iter().map(str::to_owned).collect()
+}
