@@ -2,7 +2,10 @@
 
 pub mod cli;
 
+pub use embed::{Outcome, Ticket};
+
 mod checks;
+mod embed;
 mod gate;
 mod journal;
 mod ledger;
@@ -11,6 +14,7 @@ mod report;
 mod sandbox;
 mod scheduler;
 mod services;
+mod setup;
 mod team;
 mod tools;
 mod types;

@@ -111,7 +111,7 @@ fn only_evidence_that_the_host_served_can_be_cited() {
         ["let", "found", ["order", finder]], ["check-output", { "heard": "$found.output.proof" }]
     ]);
     let forger = puppet("bare", "forge", json!([["return", { "proof": forged }]]));
-let team = talkers(json!([["if", true, script], ["return", {}]]), &[("worker", worker()), ("forger", forger)]);
+    let team = talkers(json!([["if", true, script], ["return", {}]]), &[("worker", worker()), ("forger", forger)]);
     world.run(&team).exits(0);
     assert_has(&world.failures()[0], "the host never served the evidence");
     ["mail.broadcast", "escalate.escalate"]

@@ -61,6 +61,7 @@ pub struct Outcome {
     pub reported: bool,
     /// Tests that failed, and then passed on the same tree.
     pub flaky: Vec<String>,
+    pub millis: Millis,
 }
 
 pub fn timeout(given: Option<Time>) -> Millis {
@@ -163,6 +164,7 @@ impl Runner {
             env,
             timeout,
         };
+        let started = std::time::Instant::now();
         let ran = self.sandbox.run(launch).await?;
 
         let file = match job.report {
@@ -183,6 +185,7 @@ impl Runner {
             tests,
             reported,
             flaky: Vec::new(),
+            millis: started.elapsed().as_millis() as Millis,
         })
     }
 }
@@ -193,9 +196,15 @@ impl Runner {
         let mut copy = Copy::new(&self.sandbox, &self.workspace)?;
         let folder = Scratch(copy.path.clone());
         self.workspace.off_thread(move |workspace| copy.update(workspace, tree, false)).await?;
-        let (line, cwd) = (spec.command.as_deref().unwrap_or_default(), folder.0.join(spec.cwd.as_deref().unwrap_or_default()));
+        let (line, cwd) =
+            (spec.command.as_deref().unwrap_or_default(), folder.0.join(spec.cwd.as_deref().unwrap_or_default()));
         let ran = self.sandbox.run_outside(line, &cwd, withheld, Duration::from_millis(timeout(spec.timeout))).await?;
-        Ok(Outcome { exit_code: ran.exit_code, timed_out: ran.timed_out, text: text::head_and_tail(&ran.text, KEPT_BYTES), ..Outcome::default() })
+        Ok(Outcome {
+            exit_code: ran.exit_code,
+            timed_out: ran.timed_out,
+            text: text::head_and_tail(&ran.text, KEPT_BYTES),
+            ..Outcome::default()
+        })
     }
 }
 

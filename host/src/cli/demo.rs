@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::team_args::TeamArgs;
 use super::{Exit, run, ui};
 use crate::journal::Home;
+use crate::setup::{RunArgs, TeamArgs, assignment};
 use crate::types::{Hint, problem};
 
 /// In shell and TAP, so that the demo needs nothing installed.
@@ -20,7 +20,7 @@ pub struct Args {
     /// Where to make the repository [default: a new temporary folder]
     dir: Option<PathBuf>,
     /// Use another component for a role
-    #[arg(long, value_name = "NAME=COMPONENT", value_parser = super::team_args::assignment)]
+    #[arg(long, value_name = "NAME=COMPONENT", value_parser = assignment)]
     role: Vec<(String, String)>,
     /// Print one JSON object in place of the summary
     #[arg(long)]
@@ -39,8 +39,12 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
         "Made a repository with one failing test. Now, as you would type it:\n\n  remit run \"{TICKET}\" --repo {} --check \"{check}\"\n",
         repo.display()
     ));
-    let team = TeamArgs { repo, check: vec![check.into()], role: args.role, ..TeamArgs::default() };
-    run::run(home, run::Args { goal: Some(TICKET.into()), team, json: args.json, ..run::Args::default() }).await
+    let team = TeamArgs { repo: Some(repo), check: vec![check.into()], role: args.role, ..TeamArgs::default() };
+    run::run(
+        home,
+        run::Args { run: RunArgs { goal: Some(TICKET.into()), team, ..RunArgs::default() }, json: args.json },
+    )
+    .await
 }
 
 pub fn make(repo: &Path) -> Result<()> {

@@ -10,8 +10,10 @@ use super::progress::Progress;
 use super::{Exit, answer, ui};
 use crate::journal::{RunDir, Select};
 use crate::ledger::Event;
+use crate::report::spans::spans;
 use crate::report::{History, summary, survey};
 use crate::scheduler::{Attendance, Run, Stop};
+use crate::services::otlp;
 use crate::workspace::Workspace;
 
 /// Ctrl-C, a polite kill, and a closed terminal.
@@ -42,6 +44,7 @@ pub async fn follow(run: Run, mut signals: Signals, json: bool) -> Result<Exit> 
     ui::say(format!("Run {}", dir.id));
     let ((sender, mut notes), (interrupter, interrupt)) = (mpsc::unbounded_channel(), oneshot::channel());
     let mut progress = Progress::new(History::read(&dir, Select::Notes)?.1);
+    let since = run.resumed_after();
     let mut driving = tokio::spawn(run.drive(Attendance { notes: sender, attended, interrupt }));
     let (mut interrupter, mut typed, mut asking) = (Some(interrupter), None, None::<crate::ledger::Question>);
     let mut answered = Vec::new();
@@ -77,13 +80,17 @@ pub async fn follow(run: Run, mut signals: Signals, json: bool) -> Result<Exit> 
     };
     std::iter::from_fn(|| notes.try_recv().ok()).for_each(|(at, note)| progress.take(at, note));
     progress.finish();
+    if let Some(endpoint) = otlp::endpoint() {
+        let export = async { otlp::send(&endpoint, &spans(&dir, since)?).await };
+        export.await.err().iter().for_each(|error| ui::warn(format!("the trace was not sent: {error:#}")));
+    }
     match stop {
         Ok(Stop::Interrupted) => conclude(&dir, json).map(|_| Exit::Interrupted),
         Ok(Stop::Over | Stop::Waiting) => conclude(&dir, json),
         Ok(Stop::Halted(error)) => {
-ui::error(&error);
-conclude(&dir, json)
-}
+            ui::error(&error);
+            conclude(&dir, json)
+        }
         Err(error) => {
             ui::error(&error);
             if json {

@@ -3,23 +3,29 @@
 use anyhow::Result;
 
 use super::{Exit, ui};
+use crate::journal::Home;
+use crate::plugin::signature;
 use crate::report::table;
 use crate::scheduler::Component;
+use crate::setup::find_component;
 use crate::types::json;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A `.wasm` file, or `builtin:NAME`
+    /// A `.wasm` file, `builtin:NAME`, or `oci://…`
     component: String,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let manifest = Component::find(&args.component)?.manifest;
+pub async fn run(home: &Home, args: Args) -> Result<Exit> {
+    let Component { manifest, bytes, .. } = find_component(home, &args.component, None).await?;
+    let signer = signature::signer(&bytes).map(|key| key.map(|key| key.fingerprint(Default::default()).to_string()));
     if args.json {
-        ui::json(&json::value(&manifest));
+        let mut found = json::value(&manifest);
+        found["signer"] = signer.unwrap_or_default().into();
+        ui::json(&found);
         return Ok(Exit::Done);
     }
     let listed = |names: Vec<&str>| if names.is_empty() { "none".to_owned() } else { names.join(", ") };
@@ -29,6 +35,10 @@ pub fn run(args: &Args) -> Result<Exit> {
     ui::out(table(&[
         vec!["Digest".into(), manifest.digest.to_string()],
         vec!["Tools".into(), listed(manifest.tools.iter().map(|tool| tool.name()).collect())],
+        vec![
+            "Signer".into(),
+            signer.map_or_else(|fault| format!("none: it {fault}"), |signer| signer.unwrap_or("none".into())),
+        ],
         vec!["WASI".into(), format!("{} (inert: no files, sockets or environment)", listed(packages))],
     ]));
     Ok(Exit::Done)

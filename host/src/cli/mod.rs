@@ -1,18 +1,27 @@
 //! The command line. One file a command, and the only code that prints.
 
 mod answer;
+mod audit;
 mod cancel;
 mod demo;
 mod diff;
+mod doctor;
 mod evidence;
 mod follow;
+mod init;
 mod inspect;
 mod log;
+mod manual;
 mod progress;
+mod prune;
+mod rejudge;
+mod replay;
+mod report;
 mod resume;
 mod run;
 mod runs;
-mod team_args;
+mod swap;
+mod trust;
 mod ui;
 
 use std::process::ExitCode;
@@ -39,6 +48,14 @@ enum Command {
     Demo(demo::Args),
     /// Give a team a ticket or a question
     Run(Box<run::Args>),
+    /// Write a remit.toml for this repository, after trying its checks
+    Init(init::Args),
+    /// Let this repository's remit.toml reach beyond the sandbox
+    Trust(trust::Args),
+    /// Load a team without running it, and say who can do what
+    Audit(audit::Args),
+    /// Try the sandbox, the toolchains, the checks and the model
+    Doctor(doctor::Args),
     /// Show a component's digest and tools
     Inspect(inspect::Args),
     /// List runs
@@ -47,6 +64,8 @@ enum Command {
     Log(log::Args),
     /// Show a run's work so far, also of one that failed
     Diff(diff::Args),
+    /// Write a run as one HTML page
+    Report(report::Args),
     /// Show what a piece of evidence points to
     Evidence(evidence::Args),
     /// Go on with a run that stopped
@@ -55,6 +74,20 @@ enum Command {
     Answer(answer::Args),
     /// End a run for good
     Cancel(cancel::Args),
+    /// Verify a run's journal, and run its components again against it
+    Replay(replay::Args),
+    /// Change a role's component in a live or waiting run
+    Swap(swap::Args),
+    /// Try another verifier on past changes
+    Rejudge(rejudge::Args),
+    /// Remove runs, and what no run needs any more
+    Prune(prune::Args),
+    /// Print a completion script for a shell
+    Completions(manual::Completions),
+    /// Print the JSON Schema of the team file
+    Schema,
+    #[command(hide = true)]
+    Reference,
 }
 
 /// The exit codes.
@@ -86,7 +119,19 @@ async fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Demo(args) => demo::run(home, args).await,
         Command::Run(args) => run::run(home, *args).await,
-        Command::Inspect(args) => inspect::run(&args),
+        Command::Init(args) => init::run(home, args).await,
+        Command::Trust(args) => trust::run(home, args),
+        Command::Audit(args) => audit::run(home, args).await,
+        Command::Doctor(args) => doctor::run(home, args).await,
+        Command::Inspect(args) => inspect::run(home, args).await,
+        Command::Report(args) => report::run(home, args),
+        Command::Replay(args) => replay::run(home, args).await,
+        Command::Swap(args) => swap::run(home, args).await,
+        Command::Rejudge(args) => rejudge::run(home, args).await,
+        Command::Prune(args) => prune::run(home, &args),
+        Command::Completions(args) => Ok(manual::completions(&args)),
+        Command::Schema => Ok(manual::schema()),
+        Command::Reference => Ok(manual::reference()),
         Command::Runs(args) => runs::run(home, &args),
         Command::Log(args) => log::run(home, &args),
         Command::Diff(args) => diff::run(home, &args),

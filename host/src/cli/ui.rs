@@ -4,6 +4,7 @@ use std::io::{IsTerminal, Write};
 
 use serde_json::Value;
 
+use crate::setup::Notice;
 use crate::types::{Problem, text};
 
 #[derive(Clone, Copy)]
@@ -67,6 +68,13 @@ pub fn note(text: impl AsRef<str>) {
 
 pub fn warn(text: impl AsRef<str>) {
     labelled(Colour::Yellow, "Warning:", text.as_ref());
+}
+
+pub fn notice(notice: Notice) {
+    match notice {
+        Notice::Note(text) => note(text),
+        Notice::Warning(text) => warn(text),
+    }
 }
 
 pub fn error(error: &anyhow::Error) {

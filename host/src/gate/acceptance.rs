@@ -34,12 +34,14 @@ impl Acceptance {
         self.runner.as_ref().context("the team has no commands")
     }
 
-    /// From now on results are journaled, starting with those that came before the journal.
+    /// From now on results are journaled, starting with those of the base, which came before the journal.
     pub fn keep_in(&self, journal: &Journal) {
-        for (key, cell) in lock(&self.known).iter() {
-            cell.get()
-                .into_iter()
-                .for_each(|outcome| journal.record(Record::Checked { key: *key, result: json::value(outcome) }));
+        for (name, check) in &self.team.spec.checks {
+            let key = key(check, self.base);
+            let known = lock(&self.known).get(&key).and_then(|cell| cell.get().cloned());
+            known.into_iter().for_each(|outcome| {
+                journal.record(Record::Checked { name: name.clone(), key, result: json::value(outcome) })
+            });
         }
         self.journal.get_or_init(|| journal.clone());
     }
@@ -75,14 +77,13 @@ impl Acceptance {
 
     pub(super) async fn run(&self, name: &str, tree: ObjectId) -> Result<Arc<Outcome>> {
         let check = self.team.spec.checks.get(name).context("no such check")?;
-        let key = Digest::of(serde_json::to_vec(&(tree, &check.command, &check.cwd, &check.report))?);
+        let key = key(check, tree);
         let cell = lock(&self.known).entry(key).or_default().clone();
         let outcome = cell.get_or_try_init(|| async {
             let outcome = self.run_with_retries(check, tree).await?;
-            self.journal
-                .get()
-                .into_iter()
-                .for_each(|journal| journal.record(Record::Checked { key, result: json::value(&outcome) }));
+            self.journal.get().into_iter().for_each(|journal| {
+                journal.record(Record::Checked { name: name.to_owned(), key, result: json::value(&outcome) })
+            });
             anyhow::Ok(Arc::new(outcome))
         });
         outcome.await.cloned()
@@ -113,4 +114,8 @@ impl Acceptance {
         }
         Ok(outcome)
     }
+}
+
+fn key(check: &CheckSpec, tree: ObjectId) -> Digest {
+    Digest::of(json::value((tree, &check.command, &check.cwd, &check.report)).to_string())
 }

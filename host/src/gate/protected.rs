@@ -49,7 +49,13 @@ impl Gate {
         }
     }
 
-    async fn against_old_tests(&self, approval: &Approval, merged: ObjectId, judged: &[Judged], standing: &[&Landed]) -> Result<Option<Refused>> {
+    async fn against_old_tests(
+        &self,
+        approval: &Approval,
+        merged: ObjectId,
+        judged: &[Judged],
+        standing: &[&Landed],
+    ) -> Result<Option<Refused>> {
         let restored = self.with_old_tests(merged, standing)?;
         if restored == merged {
             return Ok(None);

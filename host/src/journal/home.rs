@@ -9,7 +9,11 @@ use anyhow::{Context, Result, ensure};
 
 use crate::types::{Digest, Hint, RunId, problem, text};
 
-const FORMAT: u32 = 1;
+/// Each step takes a home from one format to the next, and must be safe to repeat after a stop.
+/// Journals are never rewritten, as their anchors would no longer hold: each keeps its own format.
+type Migration = fn(&Path) -> Result<()>;
+const MIGRATIONS: &[Migration] = &[];
+const FORMAT: usize = MIGRATIONS.len() + 1;
 
 #[derive(Clone, Debug)]
 pub struct Home {
@@ -24,19 +28,35 @@ impl Home {
             .or_else(|| Some(variable("XDG_DATA_HOME")?.join("remit")))
             .or_else(|| Some(std::env::home_dir()?.join(".local/share/remit")))
             .ok_or_else(|| problem("Remit has nowhere to keep its runs", "set REMIT_HOME to a folder"))?;
+        Self::at(path)
+    }
+
+    pub fn at(path: PathBuf) -> Result<Self> {
         let home = Self { path: std::path::absolute(path)? };
-        home.check_format()?;
+        home.migrate(MIGRATIONS)?;
         Ok(home)
     }
 
-    fn check_format(&self) -> Result<()> {
-        let Ok(found) = fs::read_to_string(self.path.join("format")) else { return Ok(()) };
-        if found.trim() == FORMAT.to_string() {
-            return Ok(());
+    fn migrate(&self, migrations: &[Migration]) -> Result<()> {
+        let marker = self.path.join("format");
+        let Ok(found) = fs::read_to_string(&marker) else { return Ok(()) };
+        let done = found
+            .trim()
+            .parse::<usize>()
+            .ok()
+            .and_then(|format| format.checked_sub(1))
+            .filter(|done| *done <= migrations.len());
+        let Some(done) = done else {
+            let (path, found) = (self.path.display(), text::line(&found, 20));
+            let message =
+                format!("`{path}` is in format {found}, and this Remit reads up to format {}", migrations.len() + 1);
+            return Err(problem(message, "upgrade Remit, or set REMIT_HOME to another folder"));
+        };
+        for (index, migration) in migrations.iter().enumerate().skip(done) {
+            migration(&self.path)?;
+            write_whole(&marker, format!("{}\n", index + 2).as_bytes())?;
         }
-        let (path, found) = (self.path.display(), text::line(&found, 20));
-        let message = format!("`{path}` is in format {found}, and this Remit reads format {FORMAT}");
-        Err(problem(message, "upgrade Remit, or set REMIT_HOME to another folder"))
+        Ok(())
     }
 
     /// Makes a folder of the home, which only its owner can enter.
@@ -63,7 +83,11 @@ impl Home {
 
     pub fn store_component(&self, digest: Digest, bytes: &[u8]) -> Result<()> {
         let path = self.folder("components")?.join(digest.hex());
-        if self.component(digest).is_ok() { Ok(()) } else { write_whole(&path, bytes) }
+        if self.component(digest).is_err() {
+            return write_whole(&path, bytes);
+        }
+        // Marks it as in use, for `prune`.
+        Ok(File::open(path)?.set_modified(std::time::SystemTime::now())?)
     }
 
     pub fn component(&self, digest: Digest) -> Result<Vec<u8>> {
@@ -198,4 +222,21 @@ pub(super) fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
         anyhow::Ok(file.persist(path).map(drop)?)
     };
     write().with_context(|| format!("can't write `{}`", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_migration_goes_on_from_the_step_that_failed() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path().to_owned()).unwrap();
+        home.folder("runs").unwrap();
+        let rename: Migration = |home| Ok(fs::rename(home.join("runs"), home.join("moved"))?);
+        assert!(home.migrate(&[rename, |_| anyhow::bail!("the disk is full")]).is_err());
+        home.migrate(&[rename, |_| Ok(())]).unwrap();
+        assert!(folder.path().join("moved").exists());
+        assert!(home.migrate(&[rename]).unwrap_err().to_string().contains("is in format 3"));
+    }
 }

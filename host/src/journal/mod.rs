@@ -3,6 +3,7 @@
 mod home;
 mod inbox;
 mod record;
+mod shelves;
 mod store;
 mod writer;
 
@@ -41,8 +42,8 @@ impl Journal {
 
     /// For running a record again, which adds nothing to it.
     pub fn nowhere() -> Self {
-Self { writer: None, resumed_at: 0, opened: Instant::now() }
-}
+        Self { writer: None, resumed_at: 0, opened: Instant::now() }
+    }
 
     fn start(store: store::Store, resumed_at: Millis) -> Result<Self> {
         Ok(Self { writer: Some(Arc::new(Writer::start(store)?)), resumed_at, opened: Instant::now() })
@@ -54,7 +55,9 @@ Self { writer: None, resumed_at: 0, opened: Instant::now() }
 
     /// Queues records that reach the disk together or not at all.
     pub fn append(&self, at: Millis, records: impl IntoIterator<Item = Record>) {
-        if let Some(writer) = &self.writer { writer.append(records.into_iter().map(|record| (at, record)).collect()); }
+        if let Some(writer) = &self.writer {
+            writer.append(records.into_iter().map(|record| (at, record)).collect());
+        }
     }
 
     pub fn record(&self, record: Record) {
@@ -63,11 +66,17 @@ Self { writer: None, resumed_at: 0, opened: Instant::now() }
 
     /// Returns once all that is queued would survive a power cut. Comes before any effect outside the host.
     pub async fn sync(&self) -> Result<Anchor> {
-        match &self.writer { Some(writer) => writer.sync().await, None => Ok(Anchor::default()) }
+        match &self.writer {
+            Some(writer) => writer.sync().await,
+            None => Ok(Anchor::default()),
+        }
     }
 
     /// Resolves if the journal can no longer be written.
     pub async fn broken(&self) -> anyhow::Error {
-        match &self.writer { Some(writer) => writer.broken().await, None => std::future::pending().await }
+        match &self.writer {
+            Some(writer) => writer.broken().await,
+            None => std::future::pending().await,
+        }
     }
 }

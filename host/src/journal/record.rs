@@ -21,6 +21,7 @@ pub enum Record {
     Note(Box<Note>),
     /// An acceptance result, so that no tree is tested twice.
     Checked {
+        name: String,
         key: Digest,
         result: Value,
     },
@@ -56,8 +57,15 @@ pub struct Call {
     /// The path, command or address, for people.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub about: String,
+    /// How long it took.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub millis: Millis,
     /// `{"Ok": …}` or `{"Err": refusal}`.
     pub result: Box<RawValue>,
+}
+
+fn is_zero(millis: &Millis) -> bool {
+    *millis == 0
 }
 
 #[derive(Clone, Debug)]

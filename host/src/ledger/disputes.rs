@@ -145,7 +145,9 @@ impl Ledger {
     pub(super) fn doubt(&mut self, id: TaskId, what: &str) -> Option<super::Answer> {
         let question = Question {
             decision: ESCALATION.into(),
-            text: format!("The host stopped as {id} went to {what}, so that may or may not have happened. Find out: should it be done again?"),
+            text: format!(
+                "The host stopped as {id} went to {what}, so that may or may not have happened. Find out: should it be done again?"
+            ),
             choices: vec![REPEAT.into(), "skip".into()],
             ..Question::default()
         };

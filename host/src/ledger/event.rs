@@ -50,7 +50,9 @@ pub enum Event {
         reason: String,
     },
     /// Something outside the team keeps it from working at all.
-    Fail { reason: String },
+    Fail {
+        reason: String,
+    },
     /// From now on, the role's new agents run this component.
     Swap {
         role: String,
@@ -127,7 +129,9 @@ pub enum Request {
     /// The run's head, and what has landed.
     Head,
     /// Asks a person whether to repeat a call that a stop cut short.
-    Doubt { what: String },
+    Doubt {
+        what: String,
+    },
     /// Sets tokens aside before a model call; the answer is how many.
     Reserve {
         least: u64,

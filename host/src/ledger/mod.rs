@@ -137,7 +137,7 @@ impl Ledger {
             Event::Closed { published } => self.closed(published),
             Event::Ruled { question, ruling } => self.ruled(&question, ruling),
             Event::Cancel { reason } => self.stop_run(Status::Cancelled, reason),
-Event::Fail { reason } => self.stop_run(Status::Failed, reason),
+            Event::Fail { reason } => self.stop_run(Status::Failed, reason),
             Event::Swap { role, digest } => {
                 self.charter.digests.insert(role.clone(), digest);
                 self.note(Note::Swapped { role, digest });
@@ -173,8 +173,8 @@ Event::Fail { reason } => self.stop_run(Status::Failed, reason),
     }
 
     pub fn has_spent(&self) -> bool {
- self.usage.values().any(|usage| usage.tokens() > 0)
-}
+        self.usage.values().any(|usage| usage.tokens() > 0)
+    }
 
     /// When a [`Event::Tick`] is next due.
     pub fn next_tick(&self) -> Option<Millis> {
@@ -222,7 +222,7 @@ Event::Fail { reason } => self.stop_run(Status::Failed, reason),
                 self.escalate(id, decision, question, choices, evidence).err().map(Err)
             }
             Request::Head => now(Ok(json::value(self.closing()))),
-Request::Doubt { what } => self.doubt(id, &what),
+            Request::Doubt { what } => self.doubt(id, &what),
             Request::Reserve { least, most } => self.wait_for_tokens(id, least, most),
             Request::Spend { usage } => done(self.spend(agent, usage)),
         };

@@ -74,7 +74,7 @@ fn split(name: &str) -> Option<(&str, &str, (u64, u64))> {
 }
 
 /// The outermost component's imports and exports. Those of its parts are its own affair.
-fn interfaces(bytes: &[u8]) -> Result<(Vec<&str>, Vec<&str>)> {
+pub fn interfaces(bytes: &[u8]) -> Result<(Vec<&str>, Vec<&str>)> {
     let (mut imports, mut exports, mut depth) = (Vec::new(), Vec::new(), 0_usize);
     for payload in Parser::new(0).parse_all(bytes) {
         match payload? {

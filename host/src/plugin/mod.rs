@@ -4,6 +4,7 @@ mod cache;
 mod cell;
 mod imports;
 mod log;
+pub mod signature;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,7 +14,7 @@ use wasmtime::component::Component;
 use wasmtime::{Config, Engine, Store, UpdateDeadline};
 
 pub use cell::{Cell, Clock};
-pub use imports::{MAX_COMPONENT_BYTES, Manifest};
+pub use imports::{MAX_COMPONENT_BYTES, Manifest, interfaces};
 pub use log::Log;
 
 use crate::types::Digest;

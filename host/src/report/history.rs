@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::journal::{Call, Entry, Header, Reader, Record, RunDir, Select};
-use crate::ledger::{Change, Envelope, Landed, Note, Offer, Outcome, Question, Refused, Review, Ruling, Status, Usage};
+use crate::ledger::{
+    Change, Envelope, Event, Finish, Landed, Note, Offer, Outcome, Question, Refused, Review, Ruling, Status, Usage,
+};
 use crate::types::{AgentId, Digest, Item, Millis, ObjectId, Refusal, TaskId};
 
 pub struct Task {
@@ -23,6 +25,8 @@ pub struct Task {
     /// Its own, without its subtasks'.
     pub usage: Usage,
     pub change: Option<Change>,
+    /// What its last attempt returned.
+    pub output: serde_json::Value,
     pub ending: Option<Ending>,
 }
 
@@ -65,6 +69,9 @@ pub struct History {
     pub refused: Vec<(TaskId, Refused)>,
     pub denials: Vec<Denial>,
     pub disputes: Vec<Dispute>,
+    /// The component that each swapped role has now, and all that were ever swapped in.
+    pub swapped: BTreeMap<String, Digest>,
+    pub swapped_in: Vec<Digest>,
     pub outcome: Option<Outcome>,
 }
 
@@ -104,6 +111,11 @@ impl History {
             match record {
                 Record::Note(note) => history.take(at, *note),
                 Record::Call(call) => history.take_call(&call),
+                Record::Event(event) => {
+                    if let Event::Finished { agent, finish: Finish::Delivered { output, .. } } = *event {
+                        history.with(agent.task, |task| task.output = output)
+                    }
+                }
                 _ => {}
             }
             Ok(())
@@ -202,6 +214,7 @@ impl History {
                     calls,
                     usage,
                     change: None,
+                    output: Default::default(),
                     ending: None,
                 });
             }
@@ -233,7 +246,11 @@ impl History {
                 self.dispute(&question).into_iter().for_each(|dispute| dispute.withdrawn = true)
             }
             Note::Over { outcome } => self.outcome = Some(outcome),
-            Note::Dropped { .. } | Note::Swapped { .. } => {}
+            Note::Swapped { role, digest } => {
+                self.swapped.insert(role, digest);
+                self.swapped_in.push(digest);
+            }
+            Note::Dropped { .. } => {}
         }
     }
 }

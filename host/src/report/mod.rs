@@ -1,7 +1,10 @@
 //! Views of a journal or a team. They make text and JSON, and print nothing.
 
+pub mod audit;
 pub mod events;
 mod history;
+pub mod html;
+pub mod spans;
 pub mod summary;
 pub mod survey;
 mod table;

@@ -19,11 +19,13 @@ impl Sandbox {
         writable: &[&Path],
     ) -> Result<Command> {
         let (mut command, tmp) = (Command::new(program), launch.scratch.join("tmp"));
-std::fs::create_dir(&tmp)?;
+        std::fs::create_dir(&tmp)?;
         command.args(["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "remit"]);
         command.args(["--proc", "/proc", "--dev", "/dev", "--bind"]).arg(tmp).arg("/tmp");
         let inside_hidden = |path: &&PathBuf| self.hidden.iter().any(|hidden| path.starts_with(hidden));
-        let bind = |command: &mut Command, path: &PathBuf| { command.arg("--ro-bind-try").args([path, path]); };
+        let bind = |command: &mut Command, path: &PathBuf| {
+            command.arg("--ro-bind-try").args([path, path]);
+        };
         readable.iter().filter(|path| !inside_hidden(path)).for_each(|path| bind(&mut command, path));
         for hidden in self.hidden.iter().filter(|hidden| hidden.is_dir()) {
             for (path, real) in readable.iter().filter_map(|path| Some((path, path.canonicalize().ok()?))) {

@@ -88,7 +88,8 @@ pub enum Cache<'a> {
 impl Sandbox {
     /// Bubblewrap where a real launch works, else Landlock, else a refusal.
     pub async fn new(site: Site<'_>) -> Result<Self> {
-        let yard = Yard::new().or_problem("can't make a temporary folder", "set TMPDIR to a folder that you may write")?;
+        let yard =
+            Yard::new().or_problem("can't make a temporary folder", "set TMPDIR to a folder that you may write")?;
         let mut carried = site.spec.carry.clone().unwrap_or(site.found);
         carried.extend(site.submodules);
         // A link could lead anywhere, and a repository can commit one.
@@ -126,23 +127,18 @@ impl Sandbox {
         Err(problem(format!("no sandbox works here: {fault:#}"), hint))
     }
 
-    async fn probe(&self) -> Result<()> {
+    /// Runs a line in an empty folder.
+    pub async fn try_line(&self, line: &str) -> Result<Ran> {
         let (copy, scratch) = (self.folder()?, self.folder()?);
         let (cache, env, timeout) = (Cache::From(None), BTreeMap::new(), Duration::from_secs(30));
-        let ran = self
-            .run(Launch {
-                line: ": > probe",
-                args: &[],
-                copy: &copy,
-                scratch: &scratch,
-                cache,
-                cwd: None,
-                env,
-                timeout,
-            })
-            .await;
+        let ran =
+            self.run(Launch { line, args: &[], copy: &copy, scratch: &scratch, cache, cwd: None, env, timeout }).await;
         [copy, scratch].iter().try_for_each(|folder| remove_all(folder))?;
-        let ran = ran?;
+        ran
+    }
+
+    async fn probe(&self) -> Result<()> {
+        let ran = self.try_line(": > probe").await?;
         anyhow::ensure!(ran.exit_code == Some(0), "{}", ran.text.trim());
         Ok(())
     }

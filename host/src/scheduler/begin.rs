@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::keeper::Keeper;
 use super::{Cast, Component, Run};
-use crate::gate::{Baseline, Gate};
+use crate::gate::{Acceptance, Baseline, Gate};
 use crate::journal::{Header, Home, Journal, Owner};
 use crate::ledger::{Charter, Ledger, Order};
 use crate::services::Services;
@@ -63,11 +63,7 @@ pub async fn begin(home: &Home, ticket: Ticket, tell: impl Fn(Step)) -> Result<R
     let by = Authorship { name: committer.0.clone(), email: committer.1.clone(), at: started };
     let (workspace, base) = Workspace::create(&dir.git(), &origin, &start, &by)?;
     let acceptance = super::acceptance(home, team.clone(), Arc::new(workspace), &origin.root, base).await?;
-    if let Some(runner) = acceptance.runner().ok().filter(|_| !team.spec.checks.is_empty()) {
-        tell(Step::Checking(runner.sandbox.kind()));
-    }
-    let baselines = acceptance.baseline(&must_pass).await?;
-    baselines.iter().for_each(|baseline| tell(Step::Checked(baseline)));
+    let baselines = check_base(&acceptance, &must_pass, tell).await?;
 
     let mut secret = [0; 32];
     getrandom::fill(&mut secret).map_err(|error| anyhow::anyhow!("the system gives no random numbers: {error}"))?;
@@ -91,4 +87,28 @@ pub async fn begin(home: &Home, ticket: Ticket, tell: impl Fn(Step)) -> Result<R
     let Some(owner) = unbegun.0.take() else { anyhow::bail!("the run has gone") };
     let keeper = Keeper::new(Ledger::new(team, header.charter.clone()), journal.clone());
     Ok(Run::new(owner, keeper, Gate { acceptance, header, journal }, services, cast, Default::default()))
+}
+
+async fn check_base(acceptance: &Acceptance, must_pass: &[String], tell: impl Fn(Step)) -> Result<Vec<Baseline>> {
+    if let Some(runner) = acceptance.runner().ok().filter(|_| !acceptance.team.spec.checks.is_empty()) {
+        tell(Step::Checking(runner.sandbox.kind()));
+    }
+    let baselines = acceptance.baseline(must_pass).await?;
+    baselines.iter().for_each(|baseline| tell(Step::Checked(baseline)));
+    Ok(baselines)
+}
+
+/// Runs the checks as a run would at its start, and begins none. Returns the folders that were carried along.
+pub async fn try_checks(
+    home: &Home,
+    team: Arc<Team>,
+    origin: &Origin,
+    start: &Start,
+    tell: impl Fn(Step),
+) -> Result<Vec<String>> {
+    let (folder, (name, email)) = (tempfile::tempdir()?, origin.committer());
+    let (workspace, base) = Workspace::create(folder.path(), origin, start, &Authorship { name, email, at: 0 })?;
+    let acceptance = super::acceptance(home, team, Arc::new(workspace), &origin.root, base).await?;
+    check_base(&acceptance, &[], tell).await?;
+    Ok(acceptance.runner()?.sandbox.carried().to_vec())
 }

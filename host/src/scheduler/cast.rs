@@ -1,7 +1,7 @@
 //! The team's components: found, held to their grants, compiled and linked, before any of their code runs.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use crate::journal::Home;
 use crate::plugin::{MAX_COMPONENT_BYTES, Manifest, Plugins};
-use crate::team::{Team, TeamFile, builtin};
+use crate::team::{Team, builtin};
 use crate::tools::{Loaded, link};
 use crate::types::{Digest, Hint, lock, problem, text};
 
@@ -31,6 +31,10 @@ impl Component {
             })?),
             None => Cow::Owned(text::read_bytes(Path::new(name), "component", MAX_COMPONENT_BYTES)?),
         };
+        Self::new(name, bytes)
+    }
+
+    pub fn new(name: &str, bytes: Cow<'static, [u8]>) -> Result<Self> {
         Ok(Self { manifest: Manifest::read(name, &bytes)?, name: name.to_owned(), bytes })
     }
 
@@ -43,31 +47,6 @@ impl Component {
         (!extra.is_empty()).then(|| {
             (message, format!("use another component or, if you mean it, add {lines} under [roles.{role}.tools]"))
         })
-    }
-
-    /// Each role's component, if all are within their grants and match their pins.
-    pub fn of_team(file: &TeamFile, team: &Team) -> Result<BTreeMap<String, Self>> {
-        let mut components = BTreeMap::new();
-        for (name, role) in &team.roles {
-            let component =
-                Self::find(&role.component).with_context(|| format!("the role `{name}` can't be loaded"))?;
-            if let Some((message, hint)) = component.beyond(team, name) {
-                return Err(file.refuse(&["roles", name, "tools"], message, hint));
-            }
-            let found = component.manifest.digest;
-            if let Some(pinned) =
-                team.spec.roles.get(name).and_then(|spec| spec.digest).filter(|pinned| *pinned != found)
-            {
-                let message = format!("the role `{name}` is pinned to {pinned}, but `{}` is {found}", role.component);
-                return Err(file.refuse(
-                    &["roles", name, "digest"],
-                    message,
-                    "get the pinned component, or change the pin if you trust this one",
-                ));
-            }
-            components.insert(name.clone(), component);
-        }
-        Ok(components)
     }
 }
 
@@ -106,8 +85,7 @@ impl Cast {
     }
 
     pub fn load_stored(&self, role: &str, digest: Digest) -> Result<Arc<Loaded>> {
-        let (name, bytes) = (digest.to_string(), self.home.component(digest)?);
-        self.load(role, &Component { manifest: Manifest::read(&name, &bytes)?, name, bytes: bytes.into() }, || {})
+        self.load(role, &Component::new(&digest.to_string(), self.home.component(digest)?.into())?, || {})
     }
 
     pub async fn get(self: &Arc<Self>, role: &str, digest: Digest) -> Result<Arc<Loaded>> {

@@ -128,9 +128,7 @@ impl Run {
                 let (agent, past) = (assignment.agent, self.pasts.remove(&assignment.agent).unwrap_or_default());
                 let handle = crew.tasks.spawn(async move {
                     let loaded = cast.get(&assignment.role, assignment.digest).await?;
-                    let finish = AssertUnwindSafe(loaded.work(shared, assignment, past))
-                        .catch_unwind()
-                        .await;
+                    let finish = AssertUnwindSafe(loaded.work(shared, assignment, past)).catch_unwind().await;
                     let failure = Failure::Failed("the host failed while it served this agent".into());
                     Ok(Event::Finished { agent, finish: finish.unwrap_or(Finish::Gave { failure, change: None }) })
                 });
@@ -153,4 +151,3 @@ impl Run {
         }
     }
 }
-

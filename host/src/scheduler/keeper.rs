@@ -25,6 +25,7 @@ pub struct Keeper {
     pub ledger: Ledger,
     pub journal: Journal,
     waiting: HashMap<AgentId, Waiting>,
+    pub restored: u64,
     pub watcher: Option<mpsc::UnboundedSender<(Millis, Note)>>,
 }
 
@@ -38,7 +39,7 @@ pub struct Restored {
 
 impl Keeper {
     pub fn new(ledger: Ledger, journal: Journal) -> Self {
-        Self { ledger, journal, waiting: HashMap::new(), watcher: None }
+        Self { ledger, journal, waiting: HashMap::new(), restored: 0, watcher: None }
     }
 
     /// Folds the journal. Only the agents still at work keep their records: tasks that ended aren't run again.
@@ -68,12 +69,12 @@ impl Keeper {
                 Record::Call(call) => {
                     pasts.get_mut(&call.agent).into_iter().for_each(|past| past.calls.push_back(call.clone()))
                 }
-                Record::Checked { key, result } => checked.push((key, result)),
+                Record::Checked { key, result, .. } => checked.push((key, result)),
                 Record::Header(_) | Record::Note(_) | Record::Log { .. } => {}
             }
             Ok(())
         })?;
-        let mut keeper = Self::new(ledger, Journal::reopen(owner, last, now)?);
+        let mut keeper = Self { restored: last.seq, ..Self::new(ledger, Journal::reopen(owner, last, now)?) };
         for (agent, request) in asked {
             let Some(past) = pasts.get_mut(&agent) else { continue };
             let (args, (reply, answer)) = (request_digest(&request), oneshot::channel());
@@ -108,12 +109,13 @@ impl Keeper {
                 Effect::Reply(agent, answer) => {
                     let Some(Waiting { name, args, reply }) = self.waiting.remove(&agent) else { continue };
                     let result = to_raw_value(&answer).unwrap_or_default();
-replies.push((reply, (answer, result.get().len())));
+                    replies.push((reply, (answer, result.get().len())));
                     records.push(Record::Call(Call {
                         agent,
                         name: name.to_owned(),
                         args,
                         about: String::new(),
+                        millis: 0,
                         result,
                     }));
                 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::sync::mpsc;
 
-pub use begin::{Step, Ticket, begin};
+pub use begin::{Step, Ticket, begin, try_checks};
 pub use cast::{Cast, Component};
 pub use drive::{Attendance, Stop};
 pub use rejudge::{Rejudged, rejudge};
@@ -44,7 +44,14 @@ pub struct Run {
 }
 
 impl Run {
-    fn new(owner: Owner, keeper: Keeper, gate: Gate, services: Services, cast: Cast, pasts: HashMap<AgentId, Past>) -> Self {
+    fn new(
+        owner: Owner,
+        keeper: Keeper,
+        gate: Gate,
+        services: Services,
+        cast: Cast,
+        pasts: HashMap<AgentId, Past>,
+    ) -> Self {
         let (shared, asks, halts) = Shared::new(gate, services);
         Self { owner, keeper, shared, asks, halts, cast: Arc::new(cast), pasts }
     }
@@ -68,6 +75,11 @@ impl Run {
 
     pub fn dir(&self) -> &RunDir {
         &self.owner.dir
+    }
+
+    /// How many records there were before this process added any.
+    pub fn resumed_after(&self) -> u64 {
+        self.keeper.restored
     }
 
     pub fn header(&self) -> &Header {

@@ -25,15 +25,25 @@ pub struct Rejudged {
 }
 
 /// `team` is the run's own, or that with another grant or model for the role.
-pub async fn rejudge(home: &Home, dir: &RunDir, team: Team, role: &str, component: &Component) -> Result<Vec<Rejudged>> {
+pub async fn rejudge(
+    home: &Home,
+    dir: &RunDir,
+    team: Team,
+    role: &str,
+    component: &Component,
+) -> Result<Vec<Rejudged>> {
     let reader = Reader::open(dir)?;
     let (header, team) = (reader.header()?, Arc::new(team));
     let (mut events, mut reviews, mut checked) = (Vec::new(), Vec::new(), Vec::new());
     reader.read(Select::All, &[], |entry| {
         match entry.record {
             Record::Event(event) => events.push((entry.at, *event)),
-            Record::Note(note) => reviews.extend(if let Note::Reviewed { review } = *note { Some(review).filter(|review| review.role == role) } else { None }),
-            Record::Checked { key, result } => checked.push((key, result)),
+            Record::Note(note) => reviews.extend(if let Note::Reviewed { review } = *note {
+                Some(review).filter(|review| review.role == role)
+            } else {
+                None
+            }),
+            Record::Checked { key, result, .. } => checked.push((key, result)),
             _ => {}
         }
         Ok(())
@@ -44,20 +54,31 @@ pub async fn rejudge(home: &Home, dir: &RunDir, team: Team, role: &str, componen
     }
     // A second opinion must not act on the world.
     if let Some(tool) = [Tool::Deploy, Tool::Mcp].iter().find(|tool| component.manifest.tools.contains(tool)) {
-        return Err(crate::types::problem(format!("`{}` imports `{tool}`, which can act outside the host", component.name), "rejudge with a verifier that doesn't"));
+        return Err(crate::types::problem(
+            format!("`{}` imports `{tool}`, which can act outside the host", component.name),
+            "rejudge with a verifier that doesn't",
+        ));
     }
-    let acceptance = super::acceptance(home, team.clone(), Arc::new(Workspace::open(&dir.git())), &header.root, header.charter.base).await?;
+    let acceptance =
+        super::acceptance(home, team.clone(), Arc::new(Workspace::open(&dir.git())), &header.root, header.charter.base)
+            .await?;
     checked.into_iter().try_for_each(|(key, result)| acceptance.recall(key, result))?;
-    let services = Services::connect(&team, &header.root, |name| name == role && component.manifest.tools.contains(&Tool::Model)).await?;
+    let services =
+        Services::connect(&team, &header.root, |name| name == role && component.manifest.tools.contains(&Tool::Model))
+            .await?;
     let recorded = Arc::new(Team::restore(header.team.clone())?);
-    let (shared, mut asks, mut halts) = Shared::new(Gate { acceptance, header: header.clone(), journal: Journal::nowhere() }, services);
+    let (shared, mut asks, mut halts) =
+        Shared::new(Gate { acceptance, header: header.clone(), journal: Journal::nowhere() }, services);
 
     let mut all = Vec::new();
     for then in reviews {
         let mut ledger = Ledger::new(recorded.clone(), header.charter.clone());
-        let (at, assignment) = rewind(&mut ledger, &events, &then).context("the journal doesn't show how a review began")?;
-        let (agent, limit) = (assignment.agent, Duration::from_millis(assignment.brief.budget.millis.unwrap_or(Millis::MAX)));
-        let mut work = std::pin::pin!(tokio::time::timeout(limit, loaded.work(shared.clone(), assignment, Past::default())));
+        let (at, assignment) =
+            rewind(&mut ledger, &events, &then).context("the journal doesn't show how a review began")?;
+        let (agent, limit) =
+            (assignment.agent, Duration::from_millis(assignment.brief.budget.millis.unwrap_or(Millis::MAX)));
+        let mut work =
+            std::pin::pin!(tokio::time::timeout(limit, loaded.work(shared.clone(), assignment, Past::default())));
         let mut rejudged = Rejudged { then, now: Err("it ran out of time".into()), tokens: 0 };
         loop {
             tokio::select! {
@@ -78,7 +99,9 @@ pub async fn rejudge(home: &Home, dir: &RunDir, team: Team, role: &str, componen
 fn rewind(ledger: &mut Ledger, events: &[(Millis, Event)], review: &Review) -> Option<(Millis, Arc<Assignment>)> {
     events.iter().find_map(|(at, event)| {
         ledger.apply(*at, event.clone()).into_iter().find_map(|effect| match effect {
-            Effect::Start(assignment) if assignment.agent.task == review.task && assignment.role == review.role => Some((*at, assignment)),
+            Effect::Start(assignment) if assignment.agent.task == review.task && assignment.role == review.role => {
+                Some((*at, assignment))
+            }
             _ => None,
         })
     })
@@ -105,7 +128,10 @@ fn observe(effect: &Effect, rejudged: &mut Rejudged) {
     match effect {
         Effect::Note(Note::Reviewed { review }) => rejudged.now = Ok(review.verdict.clone()),
         Effect::Note(Note::Spent { usage, .. }) => rejudged.tokens += usage.tokens(),
-        Effect::Note(Note::AttemptFailed { agent: crate::types::AgentId { task, .. }, reason } | Note::Ended { task, reason, .. }) if *task == own && rejudged.now.is_err() => {
+        Effect::Note(
+            Note::AttemptFailed { agent: crate::types::AgentId { task, .. }, reason }
+            | Note::Ended { task, reason, .. },
+        ) if *task == own && rejudged.now.is_err() => {
             rejudged.now = Err(reason.clone());
         }
         _ => {}

@@ -25,15 +25,30 @@ pub struct Replayed {
     pub bids: usize,
     pub agents: usize,
     pub calls: usize,
-    /// The first record that running again does not give, and how it differs.
-    pub divergence: Option<(u64, String)>,
+    pub divergence: Option<Divergence>,
+}
+
+/// The first record that running again does not give.
+#[derive(serde::Serialize)]
+pub struct Divergence {
+    pub record: u64,
+    pub how: String,
 }
 
 /// What one instance was given, and what the journal says that it did.
 enum Trial {
-    Bid { role: String, digest: Digest, brief: Box<Brief>, offer: Result<Offer, String> },
+    Bid {
+        role: String,
+        digest: Digest,
+        brief: Box<Brief>,
+        offer: Result<Offer, String>,
+    },
     /// `finish` is `None` for an agent that was stopped.
-    Work { assignment: Arc<Assignment>, calls: VecDeque<Call>, finish: Option<Finish> },
+    Work {
+        assignment: Arc<Assignment>,
+        calls: VecDeque<Call>,
+        finish: Option<Finish>,
+    },
 }
 
 struct Fold {
@@ -55,10 +70,16 @@ impl Fold {
         };
         let expected = self.expected.pop_front();
         if found != expected {
-            return Some(differs("the team's rules", expected.unwrap_or_default(), found.unwrap_or_default()));
+            return Some(differs(
+                "by the team's rules, the ledger",
+                expected.unwrap_or_default(),
+                found.unwrap_or_default(),
+            ));
         }
         match record {
-            Record::Call(call) => self.working.get_mut(&call.agent).into_iter().for_each(|(_, calls)| calls.push_back(call.clone())),
+            Record::Call(call) => {
+                self.working.get_mut(&call.agent).into_iter().for_each(|(_, calls)| calls.push_back(call.clone()))
+            }
             Record::Event(event) => self.apply(seq, at, *event),
             _ => {}
         }
@@ -67,10 +88,15 @@ impl Fold {
 
     fn apply(&mut self, seq: u64, at: u64, event: Event) {
         let trial = match &event {
-            Event::Bid { task, role, offer } => {
-                self.invited.remove(&(*task, role.clone())).map(|(digest, brief)| Trial::Bid { role: role.clone(), digest, brief, offer: offer.clone() })
-            }
-            Event::Finished { agent, finish } => self.working.remove(agent).map(|(assignment, calls)| Trial::Work { assignment, calls, finish: Some(finish.clone()) }),
+            Event::Bid { task, role, offer } => self
+                .invited
+                .remove(&(*task, role.clone()))
+                .map(|(digest, brief)| Trial::Bid { role: role.clone(), digest, brief, offer: offer.clone() }),
+            Event::Finished { agent, finish } => self.working.remove(agent).map(|(assignment, calls)| Trial::Work {
+                assignment,
+                calls,
+                finish: Some(finish.clone()),
+            }),
             _ => None,
         };
         self.trials.extend(trial.map(|trial| (seq, trial)));
@@ -87,13 +113,18 @@ impl Fold {
 }
 
 fn differs(who: &str, now: Value, recorded: Value) -> String {
-    format!("{who} now gives {}, where the journal has {}", text::clip(&now.to_string(), 600), text::clip(&recorded.to_string(), 600))
+    format!(
+        "{who} now gives {}, where the journal has {}",
+        text::clip(&now.to_string(), 600),
+        text::clip(&recorded.to_string(), 600)
+    )
 }
 
 /// The anchor in the commit that the run published, looked for without the journal's help.
 fn published_anchor(header: &Header) -> Option<Anchor> {
     let run = &header.charter.run;
-    let message = Origin::repository(&header.root).ok()?.message_on_branch(run.salt(), &format!("\nRemit-Run: {run}\n"))?;
+    let message =
+        Origin::repository(&header.root).ok()?.message_on_branch(run.salt(), &format!("\nRemit-Run: {run}\n"))?;
     let (seq, hash) = message.lines().rev().find_map(|line| line.strip_prefix("Remit-Journal: "))?.split_once(' ')?;
     Some(Anchor { seq: seq.parse().ok()?, hash: hash.parse().ok()? })
 }
@@ -103,34 +134,43 @@ pub async fn replay(home: &Home, dir: &RunDir) -> Result<Replayed> {
     let header = reader.header()?;
     let (team, anchor) = (Arc::new(Team::restore(header.team.clone())?), published_anchor(&header));
     let (invited, working, expected, trials) = Default::default();
-    let mut fold = Fold { ledger: Ledger::new(team.clone(), header.charter.clone()), invited, working, expected, trials };
+    let mut fold =
+        Fold { ledger: Ledger::new(team.clone(), header.charter.clone()), invited, working, expected, trials };
     let mut replayed = Replayed { anchored_in_branch: anchor.is_some(), ..Replayed::default() };
     replayed.records = reader
         .read(Select::All, anchor.as_slice(), |entry| {
             if replayed.divergence.is_none() {
-                replayed.divergence = Some(entry.seq).zip(fold.take(entry));
+                let record = entry.seq;
+                replayed.divergence = fold.take(entry).map(|how| Divergence { record, how });
             }
             Ok(())
         })?
         .seq;
     let mut stopped = Vec::from_iter(fold.working);
     stopped.sort_by_key(|(agent, _)| *agent);
-    let end = replayed.divergence.as_ref().map_or(replayed.records, |(seq, _)| *seq);
-    fold.trials.extend(stopped.into_iter().map(|(_, (assignment, calls))| (end, Trial::Work { assignment, calls, finish: None })));
+    let end = replayed.divergence.as_ref().map_or(replayed.records, |divergence| divergence.record);
+    fold.trials.extend(
+        stopped.into_iter().map(|(_, (assignment, calls))| (end, Trial::Work { assignment, calls, finish: None })),
+    );
 
     let acceptance = Acceptance::new(team.clone(), Arc::new(Workspace::open(&dir.git())), None, header.charter.base)?;
     let (shared, ..) = Shared::new(Gate { acceptance, header, journal: Journal::nowhere() }, Services::default());
     let cast = Arc::new(Cast::new(home, team)?);
     for (seq, trial) in fold.trials {
         if let Some(difference) = try_again(&shared, &cast, trial, &mut replayed).await? {
-            replayed.divergence = Some((seq, difference));
+            replayed.divergence = Some(Divergence { record: seq, how: difference });
             break;
         }
     }
     Ok(replayed)
 }
 
-async fn try_again(shared: &Arc<Shared>, cast: &Arc<Cast>, trial: Trial, counts: &mut Replayed) -> Result<Option<String>> {
+async fn try_again(
+    shared: &Arc<Shared>,
+    cast: &Arc<Cast>,
+    trial: Trial,
+    counts: &mut Replayed,
+) -> Result<Option<String>> {
     let compare = |who: String, now: Value, recorded: Value| (now != recorded).then(|| differs(&who, now, recorded));
     match trial {
         // What the host's clock cut short can't be timed again.
@@ -144,11 +184,20 @@ async fn try_again(shared: &Arc<Shared>, cast: &Arc<Cast>, trial: Trial, counts:
             (counts.agents, counts.calls) = (counts.agents + 1, counts.calls + calls.len());
             let was_quiet = |finish: &Finish| matches!(finish, Finish::Gave { failure: Failure::Failed(reason), .. } if reason.starts_with(crate::tools::QUIET));
             let finish = finish.filter(|finish| !was_quiet(finish));
-            let past = Past { calls, pending: None, until: if finish.is_some() { Until::ItsEnd } else { Until::EndOfRecord } };
-            let now = cast.get(&assignment.role, assignment.digest).await?.work(shared.clone(), assignment.clone(), past).await;
+            let past =
+                Past { calls, pending: None, until: if finish.is_some() { Until::ItsEnd } else { Until::EndOfRecord } };
+            let now = cast
+                .get(&assignment.role, assignment.digest)
+                .await?
+                .work(shared.clone(), assignment.clone(), past)
+                .await;
             let who = format!("{} (`{}`)", assignment.agent, assignment.role);
             Ok(match (now, finish) {
-                (Finish::Gave { failure: Failure::Failed(reason), .. }, None) if reason.starts_with(crate::tools::DIVERGED) => Some(format!("{who}: {reason}")),
+                (Finish::Gave { failure: Failure::Failed(reason), .. }, None)
+                    if reason.starts_with(crate::tools::DIVERGED) =>
+                {
+                    Some(format!("{who}: {reason}"))
+                }
                 (_, None) => None,
                 (now, Some(recorded)) => compare(who, json::value(now), json::value(recorded)),
             })

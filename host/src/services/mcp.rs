@@ -31,10 +31,16 @@ impl Server {
     /// Checks that the server has each of the tools that grants name.
     pub async fn start(name: &str, spec: &McpSpec, root: &Path, named: &[&str], secrets: &Secrets) -> Result<Self> {
         let key = spec.key_env.as_deref().map(|variable| secrets::key(variable, true)).transpose()?.flatten();
-        let started = tokio::time::timeout(START_TIME, Self::connect(spec, root, key)).await.context("it did not answer within a minute").flatten();
+        let started = tokio::time::timeout(START_TIME, Self::connect(spec, root, key))
+            .await
+            .context("it did not answer within a minute")
+            .flatten();
         let server = started.map_err(|error| {
             let cause = text::clip(&secrets.blank(&format!("{error:#}")), 500);
-            problem(format!("can't reach the MCP server `{name}`: {cause}"), format!("try the command or the URL under [mcp.{name}] yourself"))
+            problem(
+                format!("can't reach the MCP server `{name}`: {cause}"),
+                format!("try the command or the URL under [mcp.{name}] yourself"),
+            )
         })?;
         match named.iter().find(|wanted| server.tools.iter().all(|tool| tool.name != **wanted)) {
             None => Ok(server),
@@ -46,17 +52,38 @@ impl Server {
     }
 
     async fn connect(spec: &McpSpec, root: &Path, key: Option<String>) -> Result<Self> {
-        let lifecycle = ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::LATEST], legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE) };
+        let lifecycle = ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::LATEST],
+            legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
+        };
         let session = match &spec.url {
             Some(url) => {
-                let config = key.into_iter().fold(StreamableHttpClientTransportConfig::with_uri(url.as_str()), |config, key| config.auth_header(key));
-                ().serve_with_lifecycle(StreamableHttpClientTransport::with_client(super::client(&url.parse()?).build()?, config), lifecycle).await?
+                let config =
+                    key.into_iter().fold(StreamableHttpClientTransportConfig::with_uri(url.as_str()), |config, key| {
+                        config.auth_header(key)
+                    });
+                ().serve_with_lifecycle(
+                    StreamableHttpClientTransport::with_client(super::client(&url.parse()?).build()?, config),
+                    lifecycle,
+                )
+                .await?
             }
             None => {
                 let mut command = tokio::process::Command::new("/bin/sh");
-                command.arg("-c").arg(format!("exec {}", spec.command.as_deref().unwrap_or_default())).current_dir(root).kill_on_drop(true);
-                command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)))).envs(&spec.env).envs(spec.key_env.clone().zip(key));
-                let (child, _) = TokioChildProcess::builder(command).stderr(Stdio::null()).max_line_length(2 * json::MAX_BYTES).spawn()?;
+                command
+                    .arg("-c")
+                    .arg(format!("exec {}", spec.command.as_deref().unwrap_or_default()))
+                    .current_dir(root)
+                    .kill_on_drop(true);
+                command
+                    .env_clear()
+                    .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+                    .envs(&spec.env)
+                    .envs(spec.key_env.clone().zip(key));
+                let (child, _) = TokioChildProcess::builder(command)
+                    .stderr(Stdio::null())
+                    .max_line_length(2 * json::MAX_BYTES)
+                    .spawn()?;
                 ().serve_with_lifecycle(child, lifecycle).await?
             }
         };
@@ -67,8 +94,11 @@ impl Server {
     /// The result's content, and whether the tool says that it failed.
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>, secrets: &Secrets) -> Result<(Value, bool)> {
         let call = self.session.call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
-        let result = tokio::time::timeout(self.timeout, call).await.map_err(|_| Refusal::unavailable("the MCP server did not answer in time, and may still have acted"))?;
-        let result = result.map_err(|error| Refusal::unavailable(text::clip(&secrets.blank(&error.to_string()), 2000)))?;
+        let result = tokio::time::timeout(self.timeout, call)
+            .await
+            .map_err(|_| Refusal::unavailable("the MCP server did not answer in time, and may still have acted"))?;
+        let result =
+            result.map_err(|error| Refusal::unavailable(text::clip(&secrets.blank(&error.to_string()), 2000)))?;
         let content = json::parse("the tool's result", &secrets.blank(&serde_json::to_string(&result.content)?))?;
         Ok((content, result.is_error == Some(true)))
     }

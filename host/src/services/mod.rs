@@ -4,6 +4,8 @@
 pub mod fetch;
 mod mcp;
 pub mod model;
+pub mod otlp;
+pub mod registry;
 mod secrets;
 
 use std::collections::BTreeMap;
@@ -29,15 +31,22 @@ impl Services {
     pub async fn connect(team: &Team, root: &Path, wanted: impl Fn(&str) -> bool) -> Result<Self> {
         let mut services = Self { secrets: Secrets::of(&team.spec), ..Self::default() };
         let grants: Vec<_> = team.roles.iter().filter(|(name, _)| wanted(name)).map(|(_, role)| &role.grant).collect();
-        for (name, spec) in team.spec.models.iter().filter(|(name, _)| grants.iter().any(|grant| grant.model.as_ref() == Some(name))) {
+        for (name, spec) in
+            team.spec.models.iter().filter(|(name, _)| grants.iter().any(|grant| grant.model.as_ref() == Some(name)))
+        {
             let endpoint = Endpoint::new(spec, services.models.values())?;
             services.models.insert(name.clone(), endpoint);
         }
         for (name, spec) in &team.spec.mcp {
-            let named = grants.iter().flat_map(|grant| grant.mcp.listed()).filter_map(|tool| tool.strip_prefix(name)?.strip_prefix('.'));
+            let named = grants
+                .iter()
+                .flat_map(|grant| grant.mcp.listed())
+                .filter_map(|tool| tool.strip_prefix(name)?.strip_prefix('.'));
             let named: Vec<_> = named.collect();
             if !named.is_empty() {
-                services.servers.insert(name.clone(), Server::start(name, spec, root, &named, &services.secrets).await?);
+                services
+                    .servers
+                    .insert(name.clone(), Server::start(name, spec, root, &named, &services.secrets).await?);
             }
         }
         Ok(services)
@@ -54,7 +63,6 @@ impl Services {
 
 /// A client that follows no redirect by itself, so that no key or request goes anywhere unchecked.
 pub fn client(url: &url::Url) -> reqwest::ClientBuilder {
-    rustls::crypto::ring::default_provider().install_default().ok();
     let builder = reqwest::Client::builder()
         .user_agent(concat!("remit/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())

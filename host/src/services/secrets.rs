@@ -20,7 +20,9 @@ fn variable(name: &str) -> Option<String> {
 /// The key in a variable.
 pub fn key(name: &str, required: bool) -> Result<Option<String>> {
     match variable(name) {
-        Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => Err(problem(format!("the key in {name} holds a space or a character that no key has"), "copy it again")),
+        Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            Err(problem(format!("the key in {name} holds a space or a character that no key has"), "copy it again"))
+        }
         None if required => Err(problem(format!("there is no key in {name}"), format!("run `export {name}=…` first"))),
         key => Ok(key),
     }
@@ -37,6 +39,10 @@ impl Secrets {
 
     pub fn blank_all<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
         let json = serde_json::to_string(&value)?;
-        if self.0.iter().any(|key| json.contains(key)) { Ok(serde_json::from_str(&self.blank(&json))?) } else { Ok(value) }
+        if self.0.iter().any(|key| json.contains(key)) {
+            Ok(serde_json::from_str(&self.blank(&json))?)
+        } else {
+            Ok(value)
+        }
     }
 }

@@ -8,16 +8,25 @@ use serde_json::Value;
 
 use super::grant::ToolsSpec;
 use super::outside::{DeploySpec, McpSpec, ModelSpec};
-use super::units::{Size, Time};
+use super::units::{Signer, Size, Time};
 use crate::types::Digest;
 
 pub const FORMAT: u32 = 1;
+
+/// The team file's JSON Schema, for editors.
+pub fn file_schema() -> Value {
+    let settings = schemars::generate::SchemaSettings::draft07();
+    let mut schema = settings.into_generator().into_root_schema_for::<TeamSpec>().to_value();
+    (schema["title"], schema["required"]) = ("Remit team file".into(), serde_json::json!(["format"]));
+    schema["properties"]["format"] = serde_json::json!({ "const": FORMAT });
+    schema
+}
 
 /// Declares a table whose keys are all optional, and how it lies over the same table of a base team.
 macro_rules! table {
     ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
         #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
         pub struct $name {
             $($(#[$field_doc])* #[serde(skip_serializing_if = "is_default")] pub $field: $type,)*
@@ -72,10 +81,17 @@ impl Overlay for Value {
 
 table!(TeamSpec {
     format: Option<u32>,
+    /// A built-in team to start from.
     extends: Option<String>,
+    /// The job that a run begins with.
     start: Option<String>,
+    /// Tests and their data.
     protect: Option<Vec<String>>,
+    /// Files that decide how tests run; a change to one needs a person.
     freeze: Option<Vec<String>>,
+    /// SSH public keys. Every component that is not built in must be signed by one.
+    signers: Option<Vec<Signer>>,
+    /// For each kind of dispute, the job that rules on it, or "human".
     decides: BTreeMap<String, String>,
     jobs: BTreeMap<String, JobSpec>,
     checks: BTreeMap<String, CheckSpec>,
@@ -132,7 +148,7 @@ table!(SandboxSpec {
     env: BTreeMap<String, String>,
 });
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum SandboxKind {
     Bubblewrap,

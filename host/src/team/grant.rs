@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::types::{Globs, Tool};
 
 /// `[roles.NAME.tools]`. A tool that is absent or `false` is not held.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ToolsSpec {
     pub read: Setting<PathsSpec>,
@@ -49,7 +49,7 @@ impl ToolsSpec {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "true, or a table like { paths = [\"src/**\"], deny = [\".env\"] }")]
 pub struct PathsSpec {
     pub paths: Option<Vec<String>>,
@@ -57,7 +57,7 @@ pub struct PathsSpec {
 }
 
 /// `true`, `false`, or the limits with which a tool is held.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 #[serde(untagged)]
 pub enum Setting<T> {
     Switch(bool),
@@ -102,8 +102,8 @@ impl Names {
     }
 
     pub fn is_all(&self) -> bool {
-*self == Self::All
-}
+        *self == Self::All
+    }
 
     pub fn listed(&self) -> &[String] {
         match self {
@@ -178,10 +178,10 @@ impl Grant {
             exec: (&spec.exec).into(),
             delegate: (&spec.delegate).into(),
             mail: (&spec.mail).into(),
-deploy: (&spec.deploy).into(),
-fetch: (&spec.fetch).into(),
-mcp: (&spec.mcp).into(),
-model: if let Setting::Limited(name) = &spec.model { Some(name.clone()) } else { None },
+            deploy: (&spec.deploy).into(),
+            fetch: (&spec.fetch).into(),
+            mcp: (&spec.mcp).into(),
+            model: if let Setting::Limited(name) = &spec.model { Some(name.clone()) } else { None },
         })
     }
 

@@ -1,6 +1,6 @@
 //! From a file or a built-in name to a spec that stands alone: its base and its schemas folded in.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -9,15 +9,17 @@ use serde_json::Value;
 use super::file::{FORMAT, Overlay, TeamSpec};
 use super::source::{Fault, Source};
 use super::{Team, builtin};
-use crate::types::{json, problem, text};
+use crate::types::{Digest, Tool, json, problem, text};
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// A team that flags may still adjust, with the text that errors point into.
 pub struct TeamFile {
     pub spec: TeamSpec,
-    /// Every file that the spec was read from.
-    pub files: Vec<PathBuf>,
+    /// Of the file's own text.
+    pub digest: Digest,
+    /// Holds the files that it names, where they came from a commit.
+    _folder: Option<tempfile::TempDir>,
     source: Source,
 }
 
@@ -29,16 +31,14 @@ impl TeamFile {
 
     pub fn read(path: &Path) -> Result<Self> {
         let text = text::read_file(path, "team file", MAX_FILE_BYTES)?;
-        let mut file = Self::parse(path.display().to_string(), text, path.parent().unwrap_or(Path::new("")))?;
-        file.files.push(path.to_owned());
-        Ok(file)
+        Self::parse(path.display().to_string(), text, path.parent().unwrap_or(Path::new("")))
     }
 
     /// Paths in the text are relative to `folder`.
     pub fn parse(name: String, text: String, folder: &Path) -> Result<Self> {
         let source = Source { name, text };
         check_format(&source)?;
-        let mut file = Self { spec: source.parse()?, files: Vec::new(), source };
+        let mut file = Self { spec: source.parse()?, digest: Digest::of(&source.text), _folder: None, source };
         file.resolve_paths(folder).map_err(|fault| file.source.explain(&fault))?;
         if let Some(name) = file.spec.extends.take() {
             let hint = format!("extend one of {}", builtin::names(builtin::TEAMS));
@@ -48,6 +48,15 @@ impl TeamFile {
             file.spec = base;
         }
         Ok(file)
+    }
+
+    pub fn keeping(self, folder: tempfile::TempDir) -> Self {
+        Self { _folder: Some(folder), ..self }
+    }
+
+    /// Whether any role is granted this tool.
+    pub fn grants(&self, tool: Tool) -> bool {
+        self.spec.roles.values().filter_map(|role| role.tools.as_ref()).any(|tools| tools.names(tool))
     }
 
     pub fn name(&self) -> &str {
@@ -64,12 +73,10 @@ impl TeamFile {
     }
 
     fn resolve_paths(&mut self, folder: &Path) -> Result<(), Fault> {
-        let files = &mut self.files;
-        let mut inline = |key: &[&str], schema: &mut Value| {
+        let inline = |key: &[&str], schema: &mut Value| {
             if let Value::String(name) = schema {
                 let hint = "name a JSON Schema file, from the team file's folder, or write the schema as a table";
-                *schema =
-                    read_schema(name, folder, files).map_err(|error| Fault::new(key, format!("{error:#}"), hint))?;
+                *schema = read_schema(name, folder).map_err(|error| Fault::new(key, format!("{error:#}"), hint))?;
             }
             Ok(())
         };
@@ -118,15 +125,12 @@ fn check_format(source: &Source) -> Result<()> {
     Err(source.explain(&fault))
 }
 
-fn read_schema(name: &str, folder: &Path, files: &mut Vec<PathBuf>) -> Result<Value> {
+fn read_schema(name: &str, folder: &Path) -> Result<Value> {
     let text = match name.strip_prefix(builtin::PREFIX) {
         Some(name) => builtin::find(builtin::SCHEMAS, name)
             .ok_or_else(|| anyhow::anyhow!("the built-in schemas are {}", builtin::names(builtin::SCHEMAS)))?
             .to_owned(),
-        None => {
-            files.push(folder.join(name));
-            text::read_file(&folder.join(name), "schema", MAX_FILE_BYTES)?
-        }
+        None => text::read_file(&folder.join(name), "schema", MAX_FILE_BYTES)?,
     };
     Ok(json::parse(&format!("the schema `{name}`"), &text)?)
 }

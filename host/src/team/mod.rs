@@ -14,8 +14,8 @@ mod validate;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use file::{CheckSpec, CommandSpec, Limits, SandboxKind, SandboxSpec, TeamSpec};
-pub use grant::{Grant, Sight};
+pub use file::{CheckSpec, CommandSpec, Limits, SandboxKind, SandboxSpec, TeamSpec, file_schema};
+pub use grant::{Grant, Names, Sight};
 pub use load::TeamFile;
 pub use outside::{DeploySpec, McpSpec, ModelSpec, Prices, Provider};
 pub use schema::Schema;

@@ -13,7 +13,7 @@ use super::units::Time;
 use super::{Grant, SandboxKind};
 use crate::types::{Tool, text};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Provider {
     /// Messages.
@@ -40,7 +40,7 @@ table!(ModelSpec {
 });
 
 /// For a million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Prices {
     pub input: f64,
@@ -88,19 +88,28 @@ impl ModelSpec {
 impl TeamSpec {
     /// The variables that hold the team's keys.
     pub fn key_variables(&self) -> impl Iterator<Item = &str> {
-        self.models.values().map(|model| model.key_variable().0).chain(self.mcp.values().filter_map(|server| server.key_env.as_deref()))
+        self.models
+            .values()
+            .map(|model| model.key_variable().0)
+            .chain(self.mcp.values().filter_map(|server| server.key_env.as_deref()))
     }
 
     /// What this team does that a file merely found in a repository may not, until it is trusted.
     pub fn needs_trust(&self) -> Vec<String> {
         let quoted = |text: &Option<String>| format!("`{}`", text::line(text.as_deref().unwrap_or_default(), 300));
         let mut needs = Vec::new();
-        needs.extend(self.deploys.values().map(|deploy| format!("runs {} outside the sandbox", quoted(&deploy.command))));
+        needs.extend(
+            self.deploys.values().map(|deploy| format!("runs {} outside the sandbox", quoted(&deploy.command))),
+        );
         needs.extend(self.mcp.values().map(|server| match server.command {
             Some(_) => format!("runs {} outside the sandbox", quoted(&server.command)),
             None => format!("calls the MCP server at {}", quoted(&server.url)),
         }));
-        needs.extend(self.mcp.values().filter_map(|server| Some(format!("gives ${} to an MCP server", server.key_env.as_ref()?))));
+        needs.extend(
+            self.mcp
+                .values()
+                .filter_map(|server| Some(format!("gives ${} to an MCP server", server.key_env.as_ref()?))),
+        );
         for model in self.models.values().filter(|model| model.base_url.is_some() || model.key_env.is_some()) {
             let to = if model.base_url.is_some() { quoted(&model.base_url) } else { "a model's provider".into() };
             needs.push(format!("sends the repository's files, and ${}, to {to}", model.key_variable().0));
@@ -108,7 +117,8 @@ impl TeamSpec {
         needs.extend((self.sandbox.kind == Some(SandboxKind::None)).then(|| "turns the sandbox off".to_owned()));
         let shown = self.sandbox.read.iter().chain(&self.sandbox.carry).flatten();
         needs.extend(shown.map(|folder| format!("lets commands read `{}`", text::line(folder, 300))));
-        let fetchers = self.roles.iter().filter(|(_, role)| role.tools.as_ref().is_some_and(|tools| tools.names(Tool::Fetch)));
+        let fetchers =
+            self.roles.iter().filter(|(_, role)| role.tools.as_ref().is_some_and(|tools| tools.names(Tool::Fetch)));
         needs.extend(fetchers.map(|(name, _)| format!("lets `{name}` fetch from the network")));
         needs
     }
@@ -116,7 +126,11 @@ impl TeamSpec {
     pub(super) fn check_outside(&self, is_decision: impl Fn(&str) -> bool) -> Result<(), Fault> {
         for (name, model) in &self.models {
             let missing = |key: &str, example: &str| {
-                Fault::new(&["models", name], format!("the model `{name}` has no `{key}`"), format!("add `{key} = \"{example}\"`, or give `--model` and `--base-url`"))
+                Fault::new(
+                    &["models", name],
+                    format!("the model `{name}` has no `{key}`"),
+                    format!("add `{key} = \"{example}\"`, or give `--model` and `--base-url`"),
+                )
             };
             let provider = model.provider.ok_or_else(|| missing("provider", "anthropic"))?;
             model.name.as_ref().filter(|name| !name.trim().is_empty()).ok_or_else(|| missing("name", "NAME"))?;
@@ -124,27 +138,57 @@ impl TeamSpec {
                 return Err(missing("base-url", "http://localhost:11434"));
             }
             model.base_url.iter().try_for_each(|url| address(&["models", name, "base-url"], url).map(drop))?;
-            let prices = model.prices.iter().flat_map(|prices| [Some(prices.input), Some(prices.output), prices.cached, prices.cache_write]);
+            let prices = model
+                .prices
+                .iter()
+                .flat_map(|prices| [Some(prices.input), Some(prices.output), prices.cached, prices.cache_write]);
             if prices.flatten().any(|price| !(0.0..1e9).contains(&price)) {
-                return Err(Fault::new(&["models", name, "prices"], "a price must be a number of 0 or more", "give it for a million tokens"));
+                return Err(Fault::new(
+                    &["models", name, "prices"],
+                    "a price must be a number of 0 or more",
+                    "give it for a million tokens",
+                ));
             }
         }
         let keys = self.models.iter().map(|(name, model)| ("models", name, &model.key_env));
-        for (table, name, variable) in keys.chain(self.mcp.iter().map(|(name, server)| ("mcp", name, &server.key_env))) {
+        for (table, name, variable) in keys.chain(self.mcp.iter().map(|(name, server)| ("mcp", name, &server.key_env)))
+        {
             // Not pointed at, as the line may hold the key itself.
-            if variable.as_ref().is_some_and(|name| name.is_empty() || !name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')) {
-                return Err(Fault::new(&[], format!("`key-env` of [{table}.{name}] is not a variable's name"), "name the variable that holds the key, never the key"));
+            if variable
+                .as_ref()
+                .is_some_and(|name| name.is_empty() || !name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_'))
+            {
+                return Err(Fault::new(
+                    &[],
+                    format!("`key-env` of [{table}.{name}] is not a variable's name"),
+                    "name the variable that holds the key, never the key",
+                ));
             }
         }
         for (name, server) in &self.mcp {
             if server.command.is_some() == server.url.is_some() {
-                return Err(Fault::new(&["mcp", name], format!("[mcp.{name}] needs one of `command` and `url`"), "give exactly one"));
+                return Err(Fault::new(
+                    &["mcp", name],
+                    format!("[mcp.{name}] needs one of `command` and `url`"),
+                    "give exactly one",
+                ));
             }
             server.url.iter().try_for_each(|url| address(&["mcp", name, "url"], url).map(drop))?;
         }
-        let asks = self.mcp.iter().map(|(name, server)| ("mcp", name, &server.ask)).chain(self.deploys.iter().map(|(name, deploy)| ("deploys", name, &deploy.ask)));
-        match asks.filter_map(|(table, name, ask)| Some((table, name, ask.as_ref()?))).find(|(_, _, ask)| !is_decision(ask)) {
-            Some((table, name, ask)) => Err(Fault::new(&[table, name, "ask"], format!("the team has no decision `{ask}`"), "name a key of [decides], such as `escalation`")),
+        let asks = self
+            .mcp
+            .iter()
+            .map(|(name, server)| ("mcp", name, &server.ask))
+            .chain(self.deploys.iter().map(|(name, deploy)| ("deploys", name, &deploy.ask)));
+        match asks
+            .filter_map(|(table, name, ask)| Some((table, name, ask.as_ref()?)))
+            .find(|(_, _, ask)| !is_decision(ask))
+        {
+            Some((table, name, ask)) => Err(Fault::new(
+                &[table, name, "ask"],
+                format!("the team has no decision `{ask}`"),
+                "name a key of [decides], such as `escalation`",
+            )),
             None => Ok(()),
         }
     }
@@ -153,23 +197,48 @@ impl TeamSpec {
     pub(super) fn check_grant(&self, role: &str, grant: &mut Grant) -> Result<(), Fault> {
         let at = |tool: Tool| ["roles", role, "tools", tool.name()];
         if grant.holds(Tool::Model) {
-            let name = grant.model.get_or_insert_with(|| if self.models.contains_key(role) { role } else { "default" }.to_owned());
+            let name = grant
+                .model
+                .get_or_insert_with(|| if self.models.contains_key(role) { role } else { "default" }.to_owned());
             if !self.models.contains_key(name) {
                 let hint = format!("give `--model PROVIDER:NAME`, or add [models.{name}] to the team file");
-                return Err(Fault::new(&[], format!("the role `{role}` needs a model, and the team has no [models.{name}]"), hint));
+                return Err(Fault::new(
+                    &[],
+                    format!("the role `{role}` needs a model, and the team has no [models.{name}]"),
+                    hint,
+                ));
             }
         }
-        if let Some((tool, _)) = [(Tool::Fetch, &grant.fetch), (Tool::Mcp, &grant.mcp)].into_iter().find(|(_, names)| names.is_all()) {
-            return Err(Fault::new(&at(tool), format!("`{tool}` must name all that it reaches"), format!("write it like `{}`", tool.example_grant())));
+        if let Some((tool, _)) =
+            [(Tool::Fetch, &grant.fetch), (Tool::Mcp, &grant.mcp)].into_iter().find(|(_, names)| names.is_all())
+        {
+            return Err(Fault::new(
+                &at(tool),
+                format!("`{tool}` must name all that it reaches"),
+                format!("write it like `{}`", tool.example_grant()),
+            ));
         }
         for origin in grant.fetch.listed() {
             let url = address(&at(Tool::Fetch), origin)?;
             if url.path() != "/" || url.host_str().is_some_and(|host| host.contains('*')) {
-                return Err(Fault::new(&at(Tool::Fetch), format!("`{origin}` is not an origin"), "give a scheme, one host, and a port if need be; no path"));
+                return Err(Fault::new(
+                    &at(Tool::Fetch),
+                    format!("`{origin}` is not an origin"),
+                    "give a scheme, one host, and a port if need be; no path",
+                ));
             }
         }
-        match grant.mcp.listed().iter().find(|name| name.split_once('.').is_none_or(|(server, _)| !self.mcp.contains_key(server))) {
-            Some(name) => Err(Fault::new(&at(Tool::Mcp), format!("`{name}` is not SERVER.TOOL"), format!("the team's [mcp] servers are {}", text::list(self.mcp.keys())))),
+        match grant
+            .mcp
+            .listed()
+            .iter()
+            .find(|name| name.split_once('.').is_none_or(|(server, _)| !self.mcp.contains_key(server)))
+        {
+            Some(name) => Err(Fault::new(
+                &at(Tool::Mcp),
+                format!("`{name}` is not SERVER.TOOL"),
+                format!("the team's [mcp] servers are {}", text::list(self.mcp.keys())),
+            )),
             None => Ok(()),
         }
     }
@@ -177,10 +246,20 @@ impl TeamSpec {
 
 fn address(key: &[&str], given: &str) -> Result<Url, Fault> {
     let url = Url::parse(given).ok().filter(|url| ["http", "https"].contains(&url.scheme()) && url.has_host());
-    let url = url.ok_or_else(|| Fault::new(key, format!("`{}` is not an http or https address", text::clip(given, 200)), "write it like \"https://example.com\""))?;
+    let url = url.ok_or_else(|| {
+        Fault::new(
+            key,
+            format!("`{}` is not an http or https address", text::clip(given, 200)),
+            "write it like \"https://example.com\"",
+        )
+    })?;
     // The journal keeps the team, so nothing that could be a key may be in it.
     if url.password().is_some() || !url.username().is_empty() || url.query().is_some() {
-        return Err(Fault::new(&[], format!("`{}` holds a user, a password or a query", key.join(".")), "put a key in a variable, and name that with `key-env`"));
+        return Err(Fault::new(
+            &[],
+            format!("`{}` holds a user, a password or a query", key.join(".")),
+            "put a key in a variable, and name that with `key-env`",
+        ));
     }
     Ok(url)
 }

@@ -1,4 +1,4 @@
-//! Times and sizes as people write them.
+//! Times, sizes and keys as people write them.
 
 use std::fmt;
 use std::str::FromStr;
@@ -61,3 +61,24 @@ impl fmt::Display for Size {
     }
 }
 serde_as_text!(Size);
+
+/// A line of an `id_*.pub` file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Signer(pub ssh_key::PublicKey);
+
+impl FromStr for Signer {
+    type Err = &'static str;
+
+    fn from_str(given: &str) -> Result<Self, Self::Err> {
+        ssh_key::PublicKey::from_openssh(given.trim())
+            .map(Self)
+            .map_err(|_| "a signer is an SSH public key, like \"ssh-ed25519 AAAA… name\"")
+    }
+}
+
+impl fmt::Display for Signer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0.to_openssh().map_err(|_| fmt::Error)?)
+    }
+}
+serde_as_text!(Signer);

@@ -57,7 +57,9 @@ impl Team {
 
         table("models", &spec.models, |_, _| Ok(()))?;
         table("mcp", &spec.mcp, |_, _| Ok(()))?;
-        table("deploys", &spec.deploys, |name, deploy| command("deploys", name, &deploy.command, [("cwd", &deploy.cwd), ("report", &None)]))?;
+        table("deploys", &spec.deploys, |name, deploy| {
+            command("deploys", name, &deploy.command, [("cwd", &deploy.cwd), ("report", &None)])
+        })?;
         spec.check_outside(|decision| decides.contains_key(decision))?;
 
         let forbidding = |key, given: &Option<Vec<String>>, default: &[&str]| {

@@ -13,7 +13,8 @@ impl deploy::Host for Agent {
         let duty = &*self.duty()?;
         let (gate, team) = (&duty.shared.gate, duty.shared.team());
         let Some(spec) = team.spec.deploys.get(&name).filter(|_| duty.grant.deploy.allows(&name)) else {
-            let message = format!("`{}` is not in the `deploy` grant under [roles.{}.tools]", text::clip(&name, 80), duty.role());
+            let message =
+                format!("`{}` is not in the `deploy` grant under [roles.{}.tools]", text::clip(&name, 80), duty.role());
             return duty.refuse(CALL, Refusal::denied(message)).await;
         };
         let closing: Closing = duty.ask(Request::Head).await??;
@@ -21,7 +22,11 @@ impl deploy::Host for Agent {
             if closing.landed.is_empty() {
                 return Err(Refusal::denied("nothing has landed, so there is nothing to deploy").into());
             }
-            Ok(gate.examine(&closing).await?.map(drop).map_err(|fault| Refusal::denied(format!("the head is not green: {fault}")))?)
+            Ok(gate
+                .examine(&closing)
+                .await?
+                .map(drop)
+                .map_err(|fault| Refusal::denied(format!("the head is not green: {fault}")))?)
         };
         if let Err(refusal) = duty.call("deploy.examine", &name, closing.head, examine).await? {
             return Ok(Err(refusal.into()));

@@ -70,8 +70,9 @@ impl Duty {
             return Ok(recorded);
         }
         self.tape.rejoin(args)?;
+        let started = std::time::Instant::now();
         let result = act.await.map_err(Refusal::from);
-        self.tape.record(name, args, about, &result)?;
+        self.tape.record(name, args, about, started.elapsed().as_millis() as u64, &result)?;
         Ok(result)
     }
 

@@ -16,8 +16,10 @@ impl Duty {
     /// Waits for the owner of `decision`, if there is one, to allow it.
     pub(super) async fn permission(&self, decision: Option<&String>, what: &str) -> Result<Result<(), Refusal>> {
         let Some(decision) = decision.cloned() else { return Ok(Ok(())) };
-        let (question, choices) = (format!("May `{}` {what}?", self.role()), vec![ALLOW.to_owned(), "refuse".to_owned()]);
-        let ruling = self.ask::<Ruling>(Request::Escalate { decision, question, choices, evidence: Vec::new() }).await?;
+        let (question, choices) =
+            (format!("May `{}` {what}?", self.role()), vec![ALLOW.to_owned(), "refuse".to_owned()]);
+        let ruling =
+            self.ask::<Ruling>(Request::Escalate { decision, question, choices, evidence: Vec::new() }).await?;
         Ok(ruling.and_then(|ruling| match ruling.choice.as_deref() {
             Some(ALLOW) => Ok(()),
             _ => Err(Refusal::denied(format!("`{}` did not allow it. {}", ruling.by, ruling.reason).trim_end())),
@@ -47,8 +49,13 @@ impl Duty {
             }
             let ruling: Ruling = self.ask(Request::Doubt { what: what.to_owned() }).await??;
             if ruling.choice.as_deref() != Some(REPEAT) {
-                let message = format!("the host stopped during this call, and a person chose not to repeat it. {}", ruling.reason);
-                return self.call(name, about, args, async { Err(Refusal::unavailable(message.trim_end()).into()) }).await;
+                let message = format!(
+                    "the host stopped during this call, and a person chose not to repeat it. {}",
+                    ruling.reason
+                );
+                return self
+                    .call(name, about, args, async { Err(Refusal::unavailable(message.trim_end()).into()) })
+                    .await;
             }
         }
         self.call(name, about, args, act).await

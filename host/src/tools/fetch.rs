@@ -26,6 +26,8 @@ impl fetch::Host for Agent {
             Ok(Served { status: page.status, media_type: page.media_type, body: page.body.into(), uri })
         };
         let served = duty.call("fetch.get", &url, &url, act).await?;
-        Ok(served.map(|Served { status, media_type, body, uri }| Page { status, media_type, body: body.into(), uri }).map_err(Into::into))
+        Ok(served
+            .map(|Served { status, media_type, body, uri }| Page { status, media_type, body: body.into(), uri })
+            .map_err(Into::into))
     }
 }

@@ -24,8 +24,15 @@ impl mcp::Host for Agent {
 
     async fn call(&mut self, name: String, arguments: String) -> Reply<Answer> {
         let duty = &*self.duty()?;
-        let checked = match (name.split_once('.').filter(|_| duty.grant.mcp.allows(&name)), json::parse("the arguments", &arguments)) {
-            (None, _) => Err(Refusal::denied(format!("`{}` is not in this role's `mcp` grant, which has {}", text::clip(&name, 200), text::list(duty.grant.mcp.listed())))),
+        let checked = match (
+            name.split_once('.').filter(|_| duty.grant.mcp.allows(&name)),
+            json::parse("the arguments", &arguments),
+        ) {
+            (None, _) => Err(Refusal::denied(format!(
+                "`{}` is not in this role's `mcp` grant, which has {}",
+                text::clip(&name, 200),
+                text::list(duty.grant.mcp.listed())
+            ))),
             (Some(names), Ok(Value::Object(fields))) => Ok((names, fields)),
             (Some(names), Ok(Value::Null)) => Ok((names, Default::default())),
             (_, parsed) => Err(parsed.err().unwrap_or_else(|| Refusal::invalid("the arguments are not an object"))),
@@ -35,13 +42,16 @@ impl mcp::Host for Agent {
             Err(refusal) => return duty.refuse(CALL, refusal).await,
         };
         let what = format!("call `{name}` with {}", text::clip(&arguments, 4000));
-        if let Err(refusal) = duty.permission(duty.shared.team().spec.mcp.get(server).and_then(|spec| spec.ask.as_ref()), &what).await? {
+        if let Err(refusal) =
+            duty.permission(duty.shared.team().spec.mcp.get(server).and_then(|spec| spec.ask.as_ref()), &what).await?
+        {
             return duty.refuse(CALL, refusal).await;
         }
         let act = async {
             let services = &duty.shared.services;
             let (content, is_error) = services.server(server)?.call(tool, fields, &services.secrets).await?;
-            let uri = duty.cite(Source::Mcp(name.clone()), duty.workspace().store(format!("{content:#}").as_bytes())?, None);
+            let uri =
+                duty.cite(Source::Mcp(name.clone()), duty.workspace().store(format!("{content:#}").as_bytes())?, None);
             Ok(Answer { content: content.to_string(), is_error, uri })
         };
         Ok(duty.once(CALL, &name, &what, (&name, &arguments), act).await?.map_err(Into::into))

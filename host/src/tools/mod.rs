@@ -7,14 +7,14 @@ mod delegate;
 mod deploy;
 mod duty;
 mod effects;
-mod fetch;
-mod mcp;
-mod model;
 mod escalate;
 mod eval;
 mod exec;
+mod fetch;
 mod mail;
+mod mcp;
 mod merge;
+mod model;
 mod read;
 mod tape;
 mod task;
@@ -66,7 +66,10 @@ pub struct Shared {
 
 impl Shared {
     /// With it come the calls for the ledger, and the faults that no agent can go on from.
-    pub fn new(gate: Gate, services: Services) -> (Arc<Self>, mpsc::UnboundedReceiver<Ask>, mpsc::UnboundedReceiver<anyhow::Error>) {
+    pub fn new(
+        gate: Gate,
+        services: Services,
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Ask>, mpsc::UnboundedReceiver<anyhow::Error>) {
         let ((asks, asked), (halts, halted)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         (Arc::new(Self { gate, services, asks, halts, reading: Mutex::default() }), asked, halted)
     }
@@ -110,9 +113,9 @@ pub fn link(plugins: &Plugins, component: &Component, role: &Role) -> Result<Loa
             Tool::Board => add!(board),
             Tool::Escalate => add!(escalate),
             Tool::Deploy => add!(deploy),
-Tool::Model => add!(model),
-Tool::Fetch => add!(fetch),
-Tool::Mcp => add!(mcp),
+            Tool::Model => add!(model),
+            Tool::Fetch => add!(fetch),
+            Tool::Mcp => add!(mcp),
         }
     }
     Ok(Loaded { plugins: plugins.clone(), role: role.clone(), pre: ToolsPre::new(linker.instantiate_pre(component)?)? })

@@ -22,7 +22,8 @@ impl model::HostChat for Agent {
     async fn start(&mut self, system: String, tools: Vec<model::Tool>, options: String) -> Reply<Resource<Chat>> {
         let duty = &*self.duty()?;
         let parsed = parse(&tools);
-        let checked = duty.call("model.start", "", (&system, &tools, &options), async { Ok(parsed.clone().map(drop)?) }).await?;
+        let checked =
+            duty.call("model.start", "", (&system, &tools, &options), async { Ok(parsed.clone().map(drop)?) }).await?;
         let provider = duty.model().1.provider.unwrap_or(Provider::Compatible);
         Ok(match checked.and(parsed) {
             Ok(tools) => Ok(self.cell.table.push(Chat::new(provider, system, tools))?),
@@ -35,12 +36,20 @@ impl model::HostChat for Agent {
         match &turn {
             Turn::Say(text) => chat.say(&[], Some(text)),
             Turn::Results(results) => {
-                let result = |result: &model::ToolResult| ToolResult { call: result.call.clone(), text: result.text.clone(), is_error: result.is_error };
+                let result = |result: &model::ToolResult| ToolResult {
+                    call: result.call.clone(),
+                    text: result.text.clone(),
+                    is_error: result.is_error,
+                };
                 chat.say(&results.iter().map(result).collect::<Vec<_>>(), None);
             }
         }
         let reply = |response: Response| model::Reply {
-            calls: response.calls.into_iter().map(|call| model::Call { id: call.id, name: call.name, arguments: call.arguments }).collect(),
+            calls: response
+                .calls
+                .into_iter()
+                .map(|call| model::Call { id: call.id, name: call.name, arguments: call.arguments })
+                .collect(),
             detail: json!({ "stop": response.stop, "usage": response.usage }).to_string(),
             text: response.text,
             truncated: response.truncated,
@@ -59,8 +68,13 @@ fn parse(tools: &[model::Tool]) -> Result<Vec<Tool>, Refusal> {
     }
     let one = |(index, tool): (usize, &model::Tool)| {
         let (name, parameters) = (text::clip(&tool.name, 80), from::parse("a tool's parameters", &tool.parameters)?);
-        if !is_portable(&tool.name) || tools[..index].iter().any(|other| other.name == tool.name) || parameters["type"] != "object" {
-            return Err(Refusal::invalid(format!("the tool `{name}` needs a name of its own, of 1 to 64 letters, digits, `_` and `-`, and a schema of type `object`")));
+        if !is_portable(&tool.name)
+            || tools[..index].iter().any(|other| other.name == tool.name)
+            || parameters["type"] != "object"
+        {
+            return Err(Refusal::invalid(format!(
+                "the tool `{name}` needs a name of its own, of 1 to 64 letters, digits, `_` and `-`, and a schema of type `object`"
+            )));
         }
         Ok(Tool { name, about: tool.about.clone(), parameters })
     };
@@ -79,7 +93,12 @@ impl Duty {
         let most = spec.max_output.map_or(MAX_OUTPUT_TOKENS, u64::from);
         loop {
             let input = chat.estimate();
-            let reserved = self.ask::<u64>(Request::Reserve { least: input + LEAST_OUTPUT_TOKENS.min(most), most: input.saturating_add(most) }).await?;
+            let reserved = self
+                .ask::<u64>(Request::Reserve {
+                    least: input + LEAST_OUTPUT_TOKENS.min(most),
+                    most: input.saturating_add(most),
+                })
+                .await?;
             let max_output = match reserved {
                 Ok(reserved) => reserved.saturating_sub(input),
                 Err(refusal) => return Ok(Err(refusal)),
@@ -112,7 +131,11 @@ impl Duty {
                         "the server read only {read} tokens and silently dropped the rest of the brief; give the model a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH)"
                     ))));
                 }
-                Ok(_) => return Ok(Err(Refusal::too_large("the brief alone doesn't fit the model's context; give the model a larger one"))),
+                Ok(_) => {
+                    return Ok(Err(Refusal::too_large(
+                        "the brief alone doesn't fit the model's context; give the model a larger one",
+                    )));
+                }
             }
         }
     }

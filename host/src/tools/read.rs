@@ -156,8 +156,10 @@ impl Duty {
                 let (before, after) = workspace.sides(evidence.object)?;
                 workspace.deltas(before, after)?.iter().all(|delta| self.grant.sight.covers(&delta.name()))
             }
-            Source::Page(url) => url.parse().is_ok_and(|url| crate::services::fetch::is_allowed(self.grant.fetch.listed(), &url)),
-Source::Mcp(tool) => self.grant.mcp.allows(tool),
+            Source::Page(url) => {
+                url.parse().is_ok_and(|url| crate::services::fetch::is_allowed(self.grant.fetch.listed(), &url))
+            }
+            Source::Mcp(tool) => self.grant.mcp.allows(tool),
         };
         if !allowed {
             return Err(Refusal::denied(format!("this role may not read the source of `{}`", evidence.place())).into());

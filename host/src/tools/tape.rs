@@ -10,8 +10,8 @@ use serde_json::value::to_raw_value;
 use tokio::sync::oneshot;
 use wasmtime::{Result, bail};
 
-use crate::journal::{Call, Journal, Record};
 use super::Answered;
+use crate::journal::{Call, Journal, Record};
 use crate::ledger::Request;
 use crate::plugin::Clock;
 use crate::team::Limits;
@@ -66,7 +66,8 @@ pub fn request_digest(request: &Request) -> Digest {
 
 impl Tape {
     pub fn new(agent: AgentId, journal: Journal, started: i64, limits: Limits, past: Past) -> Self {
-        let state = State { past, calls: 0, bytes: 0, quiet_since: Some(Instant::now()), fault: None, has_diverged: false };
+        let state =
+            State { past, calls: 0, bytes: 0, quiet_since: Some(Instant::now()), fault: None, has_diverged: false };
         Self { agent, journal, started, limits, state: Mutex::new(state) }
     }
 
@@ -137,6 +138,7 @@ impl Tape {
         name: &str,
         args: Digest,
         about: &str,
+        millis: u64,
         result: &Result<T, Refusal>,
     ) -> Result<()> {
         let result = to_raw_value(result)?;
@@ -146,6 +148,7 @@ impl Tape {
             name: name.to_owned(),
             args,
             about: text::clip(about, 200),
+            millis,
             result,
         }));
         Ok(())
@@ -187,7 +190,7 @@ impl Tape {
             return Ok(recorded?);
         }
         let now = self.started.unsigned_abs().saturating_add(self.journal.now());
-        self.record(CLOCK, Digest::default(), "", &Ok(now))?;
+        self.record(CLOCK, Digest::default(), "", 0, &Ok(now))?;
         Ok(now)
     }
 }

@@ -25,7 +25,7 @@ impl write::Host for Agent {
         let act = async {
             let real = duty.writable(&path, true)?;
             let bytes = replace(&duty.workspace().blob(duty.existing(&real)?.object)?, &old_text, &new_text)?;
-Ok((duty.put(&real, &bytes)?, bytes.len()))
+            Ok((duty.put(&real, &bytes)?, bytes.len()))
         };
         let edited = duty.call("write.replace", &path, (&path, &old_text, &new_text), act).await?;
         // A small edit stores a whole new file.

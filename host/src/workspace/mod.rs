@@ -44,9 +44,12 @@ impl Workspace {
         if let Some(objects) = origin.objects() {
             std::fs::write(path.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
         }
+        if let Some((earlier, commit)) = start.earlier.as_ref().zip(start.commit) {
+            publish::copy(&Repository::open_bare(earlier)?, &Repository::open_bare(path)?, oid(commit)?)?;
+        }
         // The first objects may be many, so they are synced together and the later ones one by one.
         let base = snapshot::base(&Self::open(path), origin, start, by)?;
-        if Some(base) != start.commit {
+        if Some(base) != start.commit || start.earlier.is_some() {
             rustix::fs::syncfs(std::fs::File::open(path)?)?;
         }
         let mut config = git2::Config::open(&path.join("config"))?;

@@ -24,6 +24,8 @@ pub struct Start {
     pub commit: Option<ObjectId>,
     /// Whether to take uncommitted edits along.
     pub dirty: bool,
+    /// The repository of the run that made `commit`, where the user's may lack it.
+    pub earlier: Option<PathBuf>,
 }
 
 impl Origin {
@@ -123,7 +125,9 @@ impl Origin {
         let branches = self.repository.as_ref()?.references_glob(&format!("refs/heads/remit*{ending}")).ok()?;
         let tips = branches.flatten().filter_map(|branch| branch.peel_to_commit().ok());
         let commits = tips.flat_map(|tip| std::iter::successors(Some(tip), |commit| commit.parent(0).ok()).take(200));
-        commits.map(|commit| String::from_utf8_lossy(commit.message_bytes()).into_owned()).find(|message| message.contains(mark))
+        commits
+            .map(|commit| String::from_utf8_lossy(commit.message_bytes()).into_owned())
+            .find(|message| message.contains(mark))
     }
 
     /// The paths that differ from `HEAD` and that git doesn't ignore.

@@ -31,7 +31,7 @@ impl Workspace {
 }
 
 /// Copies what `theirs` lacks, each object after all that it names, so that a stop leaves nothing broken.
-fn copy(ours: &Repository, theirs: &Repository, commit: Oid) -> Result<()> {
+pub(super) fn copy(ours: &Repository, theirs: &Repository, commit: Oid) -> Result<()> {
     let (from, to) = (ours.odb()?, theirs.odb()?);
     let mut stack = vec![(commit, false)];
     while let Some((object, ready)) = stack.pop() {

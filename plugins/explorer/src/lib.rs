@@ -7,7 +7,8 @@ remit_sdk::export!(Explorer);
 
 impl Role for Explorer {
     fn work(brief: &Brief) -> Result<Value, Failure> {
-        let conversation = Conversation::new(brief, include_str!("../../researcher/prompt.md")).knowing("files", toolkit::overview("")?);
+        let conversation = Conversation::new(brief, include_str!("../../researcher/prompt.md"))
+            .knowing("files", toolkit::overview("")?);
         conversation.with(toolkit::read()).with(toolkit::fetch()).with(toolkit::mcp()).with_mail().run()
     }
 }

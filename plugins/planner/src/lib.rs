@@ -2,7 +2,10 @@
 //!
 //! Its `config` may set `revisions`: how often one change is sent back (3).
 
-use remit_sdk::{Brief, Conversation, Failure, Fields, Order, Role, Settled, Shepherd, Step, Tool, Value, delegate, json, parse, report_of, toolkit};
+use remit_sdk::{
+    Brief, Conversation, Failure, Fields, Order, Role, Settled, Shepherd, Step, Tool, Value, delegate, json, parse,
+    report_of, toolkit,
+};
 
 const CODE: &str = "code";
 
@@ -11,7 +14,9 @@ remit_sdk::export!(Planner);
 
 impl Role for Planner {
     fn work(brief: &Brief) -> Result<Value, Failure> {
-        let conversation = Conversation::new(brief, include_str!("../prompt.md")).knowing("files", toolkit::overview("")?).with(toolkit::read());
+        let conversation = Conversation::new(brief, include_str!("../prompt.md"))
+            .knowing("files", toolkit::overview("")?)
+            .with(toolkit::read());
         if brief.is_ruling() {
             return conversation.run();
         }
@@ -30,13 +35,17 @@ impl Role for Planner {
 }
 
 fn carry_out(brief: &Brief, finding: &Value, parts: &[Value]) -> Step {
-    if parts.is_empty() || parts.iter().any(|part| part.text("goal").trim().is_empty() || part.texts("paths").is_empty()) {
+    if parts.is_empty()
+        || parts.iter().any(|part| part.text("goal").trim().is_empty() || part.texts("paths").is_empty())
+    {
         return Step::Refuse("a plan has at least one part, and each part has a goal and paths".into());
     }
     let order = |part: &Value| Order {
         paths: part.texts("paths").into_iter().map(str::to_owned).collect(),
         after: part.list("after").iter().map(|number| format!("#{number}")).collect(),
-        ..Order::new(CODE, part.text("goal")).input(finding).options(&json!({ "reproduction": part["reproduction"] == true }))
+        ..Order::new(CODE, part.text("goal"))
+            .input(finding)
+            .options(&json!({ "reproduction": part["reproduction"] == true }))
     };
     let tasks = match delegate::split(&parts.iter().map(order).collect::<Vec<_>>()) {
         Ok(tasks) => tasks,
@@ -48,8 +57,12 @@ fn carry_out(brief: &Brief, finding: &Value, parts: &[Value]) -> Step {
     while let Some(settled) = shepherd.settle() {
         all_landed &= matches!(settled, Settled::Landed { .. });
         let (task, ending) = match settled {
-            Settled::Landed { task, output } => (task, format!("landed: {} Its coder assumed: {}", output.text("root_cause"), output["assumptions"])),
-            Settled::Disputed { task, rejection, .. } => (task, format!("was rejected: {}", rejection.text("failing_check"))),
+            Settled::Landed { task, output } => {
+                (task, format!("landed: {} Its coder assumed: {}", output.text("root_cause"), output["assumptions"]))
+            }
+            Settled::Disputed { task, rejection, .. } => {
+                (task, format!("was rejected: {}", rejection.text("failing_check")))
+            }
             Settled::Failed { task, failure } => (task, format!("did not land: {}", failure.reason())),
         };
         lines.push(format!("Part {} {ending}", tasks.iter().position(|known| *known == task).unwrap_or(0) + 1));

@@ -7,6 +7,10 @@ remit_sdk::export!(Researcher);
 
 impl Role for Researcher {
     fn work(brief: &Brief) -> Result<Value, Failure> {
-        Conversation::new(brief, include_str!("../prompt.md")).knowing("files", toolkit::overview("")?).with(toolkit::read()).with_mail().run()
+        Conversation::new(brief, include_str!("../prompt.md"))
+            .knowing("files", toolkit::overview("")?)
+            .with(toolkit::read())
+            .with_mail()
+            .run()
     }
 }

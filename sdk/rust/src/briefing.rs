@@ -17,7 +17,9 @@ pub fn head_and_tail(text: &str, limit: usize) -> String {
 pub fn section(tag: &str, value: &Value) -> Option<String> {
     let text = match citations::shorten(value) {
         Value::String(text) => text,
-        Value::Array(values) if values.iter().all(Value::is_string) => values.iter().filter_map(Value::as_str).map(|line| format!("- {line}\n")).collect(),
+        Value::Array(values) if values.iter().all(Value::is_string) => {
+            values.iter().filter_map(Value::as_str).map(|line| format!("- {line}\n")).collect()
+        }
         Value::Object(fields) if fields.is_empty() => return None,
         Value::Null => return None,
         other => format!("{other:#}"),
@@ -37,19 +39,29 @@ pub fn tell(brief: &Brief) -> Vec<String> {
     ];
     for check in context.list("checks") {
         let failing = check.texts("failing");
-        let mut told = format!("`{}`, before any work: {} fail that must pass by the end.", check.text("command"), failing.len());
+        let mut told =
+            format!("`{}`, before any work: {} fail that must pass by the end.", check.text("command"), failing.len());
         told.extend(failing.iter().take(30).map(|test| format!("\n- {test}")));
         told.extend(check.texts("excused").iter().take(10).map(|test| format!("\n- {test} (may go on failing)")));
-        told.extend(check["uri"].as_str().map(|uri| format!("\nIts output [{}]:\n{}", citations::cite(uri), head_and_tail(check.text("output"), 6000))));
+        told.extend(check["uri"].as_str().map(|uri| {
+            format!("\nIts output [{}]:\n{}", citations::cite(uri), head_and_tail(check.text("output"), 6000))
+        }));
         sections.push(section("acceptance_check", &json!(told)));
     }
     let tags = [
-        ("after", "work_that_came_before"), ("attempts", "earlier_attempts_that_failed"), ("revision", "why_this_was_sent_back"),
-        ("subject", "delivery_to_judge"), ("rejections", "earlier_rejections"), ("question", "question_to_rule_on"),
+        ("after", "work_that_came_before"),
+        ("attempts", "earlier_attempts_that_failed"),
+        ("revision", "why_this_was_sent_back"),
+        ("subject", "delivery_to_judge"),
+        ("rejections", "earlier_rejections"),
+        ("question", "question_to_rule_on"),
     ];
     sections.extend(tags.iter().map(|(key, tag)| section(tag, &context[key])));
     if context["reproduction"] == true {
-        sections.push(section("reproduction", &json!("Add only a test that fails now because of the fault. Another task will mend it.")));
+        sections.push(section(
+            "reproduction",
+            &json!("Add only a test that fails now because of the fault. Another task will mend it."),
+        ));
     }
     sections.into_iter().flatten().collect()
 }

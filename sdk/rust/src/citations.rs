@@ -39,7 +39,8 @@ pub fn shorten(value: &Value) -> Value {
 pub fn expand(value: &Value, keys: &[String]) -> Value {
     map(value, "", &|key, text| {
         let number = text.trim_matches(['[', ']', ' ']).strip_prefix('E')?.parse::<usize>().ok()?;
-        URIS.with_borrow(|(uris, _)| uris.get(number.checked_sub(1)?).cloned()).filter(|_| keys.iter().any(|known| known == key))
+        URIS.with_borrow(|(uris, _)| uris.get(number.checked_sub(1)?).cloned())
+            .filter(|_| keys.iter().any(|known| known == key))
     })
 }
 
@@ -50,7 +51,9 @@ pub fn in_schema(schema: &mut Value, key: &str, keys: &mut Vec<String>) {
         *schema = serde_json::json!({ "type": "string", "description": "Evidence, by the name that a tool gave it, such as E3." });
     }
     match schema {
-        Value::Object(fields) => fields.iter_mut().for_each(|(name, inner)| in_schema(inner, if name == "items" { key } else { name }, keys)),
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(name, inner)| in_schema(inner, if name == "items" { key } else { name }, keys))
+        }
         Value::Array(values) => values.iter_mut().for_each(|inner| in_schema(inner, key, keys)),
         _ => {}
     }

@@ -57,7 +57,12 @@ impl<'a> Tool<'a> {
         let missing = self.parameters.texts("required").into_iter().find(|key| arguments[key].is_null());
         let mistyped = arguments.as_object()?.iter().find_map(|(key, value)| {
             let wanted = self.parameters["properties"][key]["type"].as_str()?;
-            let kinds = [("string", value.is_string()), ("integer", value.is_i64()), ("array", value.is_array()), ("boolean", value.is_boolean())];
+            let kinds = [
+                ("string", value.is_string()),
+                ("integer", value.is_i64()),
+                ("array", value.is_array()),
+                ("boolean", value.is_boolean()),
+            ];
             (kinds.contains(&(wanted, false)) && !value.is_null()).then(|| format!("`{key}` must be of type {wanted}"))
         });
         missing.map(|key| format!("`{key}` is missing")).or(mistyped)
@@ -101,13 +106,21 @@ impl<'a> Conversation<'a> {
     /// Ends with `approve` or `reject` in place of `deliver`. Imports `verdict`.
     pub fn with_verdict(self) -> Self {
         let brief = self.brief;
-        if brief.subject.is_none() { self } else { Self { delivers: false, ..self }.with(toolkit::judging::verdict(brief)) }
+        if brief.subject.is_none() {
+            self
+        } else {
+            Self { delivers: false, ..self }.with(toolkit::judging::verdict(brief))
+        }
     }
 
     pub fn run(mut self) -> Result<Value, Failure> {
         self.tools.extend(self.delivers.then(|| toolkit::ending::deliver(self.brief)));
         self.tools.push(toolkit::ending::give_up());
-        let described = |tool: &Tool| model::Tool { name: tool.name.clone(), about: tool.about.clone(), parameters: tool.parameters.to_string() };
+        let described = |tool: &Tool| model::Tool {
+            name: tool.name.clone(),
+            about: tool.about.clone(),
+            parameters: tool.parameters.to_string(),
+        };
         let chat = Chat::start(&self.prompt, &self.tools.iter().map(described).collect::<Vec<_>>(), "{}")?;
         let mut turn = Turn::Say(self.opening.join("\n\n") + &self.mail());
         let (mut seen, mut repeats, mut idle) = (HashSet::new(), 0, 0);
@@ -117,7 +130,10 @@ impl<'a> Conversation<'a> {
             idle = if reply.calls.is_empty() { idle + 1 } else { 0 };
             if idle >= MAX_IDLE {
                 let how = if reply.truncated { "was cut off" } else { "called no tool" };
-                return Err(Failure::Failed(format!("the model {how} {MAX_IDLE} times in a row; it last said: {}", head_and_tail(&reply.text, 300))));
+                return Err(Failure::Failed(format!(
+                    "the model {how} {MAX_IDLE} times in a row; it last said: {}",
+                    head_and_tail(&reply.text, 300)
+                )));
             }
             let mut results = Vec::new();
             for call in &reply.calls {
@@ -128,11 +144,22 @@ impl<'a> Conversation<'a> {
                     Step::Refuse(text) => (text, true),
                 };
                 repeats = if seen.insert(fingerprint(call, &text)) { 0 } else { repeats + 1 };
-                let warning = if repeats >= WARN_REPEATS { "\n[You have had this result before. Do something different, or give up.]" } else { "" };
-                results.push(ToolResult { call: call.id.clone(), text: head_and_tail(&text, MAX_RESULT_BYTES) + warning, is_error });
+                let warning = if repeats >= WARN_REPEATS {
+                    "\n[You have had this result before. Do something different, or give up.]"
+                } else {
+                    ""
+                };
+                results.push(ToolResult {
+                    call: call.id.clone(),
+                    text: head_and_tail(&text, MAX_RESULT_BYTES) + warning,
+                    is_error,
+                });
             }
             if let Some(call) = reply.calls.last().filter(|_| repeats >= MAX_REPEATS + reply.calls.len() as u32 - 1) {
-                return Err(Failure::Failed(format!("the model went in circles, calling `{}` again and again with the same result", call.name)));
+                return Err(Failure::Failed(format!(
+                    "the model went in circles, calling `{}` again and again with the same result",
+                    call.name
+                )));
             }
             turn = match results.last_mut() {
                 Some(last) => {

@@ -1,6 +1,9 @@
 //! A home and a repository of a test's own, and the binary to run on them.
 
+pub mod http;
+pub mod model;
 mod teams;
+pub mod wire;
 
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -274,4 +277,36 @@ pub fn is_running(word: &str) -> bool {
 
 pub fn signal(child: &Child, signal: rustix::process::Signal) {
     rustix::process::kill_process(rustix::process::Pid::from_child(child), signal).unwrap();
+}
+
+/// Every run of every test must replay with no divergence.
+impl Drop for World {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            list(&self.remit(&["runs", "--json"]).json())
+                .iter()
+                .for_each(|run| drop(self.remit(&["replay", run["run"].as_str().unwrap()]).exits(0)));
+        }
+    }
+}
+
+/// A server that a test starts, and that ends with it.
+pub struct Background(Child);
+
+impl Background {
+    pub fn start(command: &mut Command) -> Self {
+        Self(
+            command
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap_or_else(|error| panic!("can't start {command:?}: {error}; `make test-full` does the set-up")),
+        )
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).ok();
+    }
 }

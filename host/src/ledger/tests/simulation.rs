@@ -295,7 +295,7 @@ fn check_results(ledger: &Ledger, world: &mut World, seed: u64) {
     for item in ITEMS {
         let by = shown["items"][item]["by"].as_str().map(|task| task.parse::<TaskId>().unwrap());
         let before = world.results.get(item).copied();
-world.results.extend(by.map(|by| (item.into(), by)));
+        world.results.extend(by.map(|by| (item.into(), by)));
         assert!(before.is_none() || before == by, "seed {seed}: {item} was {before:?}'s and is now {by:?}'s");
     }
 }

@@ -23,14 +23,19 @@ impl Wire for Messages {
             body["system"] = json!([{ "type": "text", "text": chat.system, "cache_control": { "type": "ephemeral" } }]);
         }
         if !chat.tools.is_empty() {
-            body["tools"] = chat.tools.iter().map(|tool| json!({ "name": tool.name, "description": tool.about, "input_schema": tool.parameters })).collect();
+            body["tools"] = chat
+                .tools
+                .iter()
+                .map(|tool| json!({ "name": tool.name, "description": tool.about, "input_schema": tool.parameters }))
+                .collect();
         }
         body
     }
 
     fn user(&self, results: &[ToolResult], text: Option<&str>) -> Vec<Value> {
         let result = |result: &ToolResult| json!({ "type": "tool_result", "tool_use_id": result.call, "content": result.text, "is_error": result.is_error });
-        let content: Vec<_> = results.iter().map(result).chain(text.map(|text| json!({ "type": "text", "text": text }))).collect();
+        let content: Vec<_> =
+            results.iter().map(result).chain(text.map(|text| json!({ "type": "text", "text": text }))).collect();
         vec![json!({ "role": "user", "content": content })]
     }
 
@@ -43,8 +48,17 @@ impl Wire for Messages {
                 "content_block_start" => _ = blocks.insert(index, event["content_block"].take()),
                 "content_block_delta" => {
                     let block = blocks.entry(index).or_default();
-                    for (from, to) in [("text", "text"), ("thinking", "thinking"), ("signature", "signature"), ("partial_json", "input")] {
-                        delta[from].as_str().filter(|more| !more.is_empty()).into_iter().for_each(|more| append(block, to, more));
+                    for (from, to) in [
+                        ("text", "text"),
+                        ("thinking", "thinking"),
+                        ("signature", "signature"),
+                        ("partial_json", "input"),
+                    ] {
+                        delta[from]
+                            .as_str()
+                            .filter(|more| !more.is_empty())
+                            .into_iter()
+                            .for_each(|more| append(block, to, more));
                     }
                 }
                 "message_delta" => {
@@ -64,9 +78,16 @@ impl Wire for Messages {
 
     fn read(&self, mut whole: Value, ids: &mut Ids) -> Response {
         let (stop, usage) = (text(&whole["stop_reason"]).to_owned(), &whole["usage"]);
-        let (cached_tokens, cache_write_tokens) = (count(&usage["cache_read_input_tokens"]), count(&usage["cache_creation_input_tokens"]));
-        let usage = Usage { input_tokens: count(&usage["input_tokens"]) + cached_tokens + cache_write_tokens, cached_tokens, output_tokens: count(&usage["output_tokens"]), cost: None };
-        let truncated = ["max_tokens", "model_context_window_exceeded", "schema_enforcement_failed", "refusal"].contains(&stop.as_str());
+        let (cached_tokens, cache_write_tokens) =
+            (count(&usage["cache_read_input_tokens"]), count(&usage["cache_creation_input_tokens"]));
+        let usage = Usage {
+            input_tokens: count(&usage["input_tokens"]) + cached_tokens + cache_write_tokens,
+            cached_tokens,
+            output_tokens: count(&usage["output_tokens"]),
+            cost: None,
+        };
+        let truncated = ["max_tokens", "model_context_window_exceeded", "schema_enforcement_failed", "refusal"]
+            .contains(&stop.as_str());
         let mut response = Response { truncated, stop, usage, cache_write_tokens, ..Response::default() };
         let mut content = into_list(&mut whole, "content");
         content.retain_mut(|block| match text(&block["type"]) {

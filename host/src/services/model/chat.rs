@@ -46,7 +46,20 @@ impl ToolResult {
 impl Chat {
     pub fn new(provider: Provider, system: String, tools: Vec<Tool>) -> Self {
         let (messages, ids, steps, unanswered) = Default::default();
-        let mut chat = Self { provider, system, tools, messages, ids, first: None, steps, told: 0, unanswered, counted: None, new_bytes: 0, new_words: 0 };
+        let mut chat = Self {
+            provider,
+            system,
+            tools,
+            messages,
+            ids,
+            first: None,
+            steps,
+            told: 0,
+            unanswered,
+            counted: None,
+            new_bytes: 0,
+            new_words: 0,
+        };
         chat.restart();
         chat
     }
@@ -75,7 +88,11 @@ impl Chat {
         let mut results = Vec::new();
         for call in std::mem::take(&mut self.unanswered) {
             let found = given.iter().find(|result| result.call == call.id).cloned();
-            let mut result = found.unwrap_or_else(|| ToolResult { call: call.id.clone(), text: "it was not run".into(), is_error: true });
+            let mut result = found.unwrap_or_else(|| ToolResult {
+                call: call.id.clone(),
+                text: "it was not run".into(),
+                is_error: true,
+            });
             result.text.extend(result.text.trim().is_empty().then_some("(no output)"));
             self.step(format!("You called {} {}\n{}", call.name, text::clip(&call.arguments, 300), result.labelled()));
             results.push(result);
@@ -96,7 +113,8 @@ impl Chat {
         if !response.text.trim().is_empty() {
             self.step(format!("You said: {}", response.text));
         }
-        (self.counted, self.new_bytes, self.new_words) = (Some((response.usage.input_tokens, response.usage.output_tokens)), 0, 0);
+        (self.counted, self.new_bytes, self.new_words) =
+            (Some((response.usage.input_tokens, response.usage.output_tokens)), 0, 0);
     }
 
     /// About how many tokens the next request is.
@@ -115,7 +133,10 @@ impl Chat {
     /// Whether the server counted too few tokens to have read it all. A word is at least one.
     pub fn was_cut(&self, response: &Response) -> bool {
         let (read, before) = (response.usage.input_tokens, self.counted.map_or(0, |(input, _)| input));
-        self.provider == Provider::Compatible && read >= SMALLEST_CONTEXT && self.new_words > 300 && read < before + self.new_words * 2 / 3
+        self.provider == Provider::Compatible
+            && read >= SMALLEST_CONTEXT
+            && self.new_words > 300
+            && read < before + self.new_words * 2 / 3
     }
 
     /// Starts over at under half the size. False if there is nothing left to shorten.

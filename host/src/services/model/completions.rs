@@ -25,12 +25,14 @@ impl Wire for Completions {
     }
 
     fn user(&self, results: &[ToolResult], text: Option<&str>) -> Vec<Value> {
-        let result = |result: &ToolResult| json!({ "role": "tool", "tool_call_id": result.call, "content": result.labelled() });
+        let result =
+            |result: &ToolResult| json!({ "role": "tool", "tool_call_id": result.call, "content": result.labelled() });
         results.iter().map(result).chain(text.map(|text| json!({ "role": "user", "content": text }))).collect()
     }
 
     fn assemble(&self, events: Vec<Value>, done: bool) -> Option<Value> {
-        let (mut message, mut calls, mut finish, mut usage) = (json!({}), Vec::<(Option<u64>, Value)>::new(), Value::Null, Value::Null);
+        let (mut message, mut calls, mut finish, mut usage) =
+            (json!({}), Vec::<(Option<u64>, Value)>::new(), Value::Null, Value::Null);
         for event in events {
             let choice = &event["choices"][0];
             for (kept, given) in [(&mut finish, &choice["finish_reason"]), (&mut usage, &event["usage"])] {
@@ -53,7 +55,8 @@ impl Wire for Completions {
             }
         }
         message["tool_calls"] = calls.into_iter().map(|(_, call)| call).collect();
-        (done || !finish.is_null()).then(|| json!({ "choices": [{ "message": message, "finish_reason": finish }], "usage": usage }))
+        (done || !finish.is_null())
+            .then(|| json!({ "choices": [{ "message": message, "finish_reason": finish }], "usage": usage }))
     }
 
     fn read(&self, whole: Value, ids: &mut Ids) -> Response {
@@ -63,7 +66,12 @@ impl Wire for Completions {
             truncated: ["length", "content_filter"].contains(&stop.as_str()),
             text: text(&message["content"]).to_owned(),
             stop,
-            usage: Usage { input_tokens: count(&usage["prompt_tokens"]), cached_tokens: count(&usage["prompt_tokens_details"]["cached_tokens"]), output_tokens: count(&usage["completion_tokens"]), cost: None },
+            usage: Usage {
+                input_tokens: count(&usage["prompt_tokens"]),
+                cached_tokens: count(&usage["prompt_tokens_details"]["cached_tokens"]),
+                output_tokens: count(&usage["completion_tokens"]),
+                cost: None,
+            },
             cache_write_tokens: count(&usage["prompt_tokens_details"]["cache_write_tokens"]),
             ..Response::default()
         };
@@ -75,7 +83,8 @@ impl Wire for Completions {
             call["type"] = "function".into();
         }
         message["role"] = "assistant".into();
-        message["content"] = if response.text.is_empty() && calls.is_empty() { EMPTY_REPLY } else { &response.text }.into();
+        message["content"] =
+            if response.text.is_empty() && calls.is_empty() { EMPTY_REPLY } else { &response.text }.into();
         message["tool_calls"] = if calls.is_empty() { Value::Null } else { calls.into() };
         message.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         Response { raw: vec![message], ..response }
@@ -93,7 +102,11 @@ fn add_to_calls(calls: &mut Vec<(Option<u64>, Value)>, part: &Value) {
     calls.extend((at == calls.len()).then(|| (index, json!({}))));
     let Some((_, call)) = calls.get_mut(at) else { return };
     let is_new = |key: &str, value: &Value| !["index", "function"].contains(&key) && !value.is_null() && value != "";
-    part.as_object().into_iter().flatten().filter(|(key, value)| is_new(key, value)).for_each(|(key, value)| *field(call, key) = value.clone());
+    part.as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, value)| is_new(key, value))
+        .for_each(|(key, value)| *field(call, key) = value.clone());
     let function = field(call, "function");
     if !name.is_empty() {
         *field(function, "name") = name.into();

@@ -38,7 +38,8 @@ fn address(spec: &ModelSpec, provider: Provider) -> Result<Url> {
     let (route, usual) = wire(provider).route();
     let mut url = Url::parse(spec.base_url.as_deref().unwrap_or(usual))?;
     let base = url.path().trim_end_matches('/').trim_end_matches(route).trim_end_matches('/').to_owned();
-    let version = if base.is_empty() || (provider == Provider::Anthropic && !base.ends_with("/v1")) { "/v1" } else { "" };
+    let version =
+        if base.is_empty() || (provider == Provider::Anthropic && !base.ends_with("/v1")) { "/v1" } else { "" };
     url.set_path(&format!("{base}{version}/{route}"));
     Ok(url)
 }
@@ -48,9 +49,13 @@ impl Endpoint {
         let url = address(spec, spec.provider.unwrap_or(Provider::Compatible))?;
         let (variable, required) = spec.key_variable();
         let key = secrets::key(variable, required)?;
-        let client = services::client(&url).read_timeout(Duration::from_millis(spec.timeout.map_or(SILENCE, |time| time.0))).build()?;
+        let client = services::client(&url)
+            .read_timeout(Duration::from_millis(spec.timeout.map_or(SILENCE, |time| time.0)))
+            .build()?;
         let shared = others.find(|other| other.url == url && other.key == key).map(|other| other.server.clone());
-        let server = shared.unwrap_or_else(|| Arc::new(Server { paused_until: Mutex::new(Instant::now()), has_answered: AtomicBool::new(false) }));
+        let server = shared.unwrap_or_else(|| {
+            Arc::new(Server { paused_until: Mutex::new(Instant::now()), has_answered: AtomicBool::new(false) })
+        });
         Ok(Self { spec: spec.clone(), url, key, client, server })
     }
 
@@ -82,14 +87,45 @@ impl Endpoint {
                     *paused_until = (*paused_until).max(Instant::now() + wait);
                 }
                 // A server that was never there won't come by waiting.
-                Fault::Passing(_) if tried < TRIES && wait <= LONGEST_WAIT && self.server.has_answered.load(Ordering::Relaxed) => tokio::time::sleep(wait).await,
+                Fault::Passing(_)
+                    if tried < TRIES && wait <= LONGEST_WAIT && self.server.has_answered.load(Ordering::Relaxed) =>
+                {
+                    tokio::time::sleep(wait).await
+                }
                 Fault::Overflow => return Ok(None),
-                Fault::Refused(said) => return Err(Refusal::invalid(secrets.blank(&format!("{origin} refused the request: {said}"))).into()),
-                Fault::Passing(said) => return stop(format!("the model's server at {origin} is down: {said}"), "check that it is running, and its address".into()),
-                Fault::RateLimit(said) => return stop(format!("{origin} still limits our rate: {said}"), "wait, or lower `limits.agents`".into()),
-                Fault::Key(said) => return stop(format!("{origin} refused the key: {said}"), format!("put a key that may use `{name}` in {variable}")),
-                Fault::Quota(said) => return stop(format!("the quota at {origin} is spent: {said}"), "add credit or raise the limit there".into()),
-                Fault::NotFound(said) => return stop(format!("{} has no usable model `{name}`: {said}", self.url), "check the model's name, its provider and the base URL".into()),
+                Fault::Refused(said) => {
+                    return Err(Refusal::invalid(secrets.blank(&format!("{origin} refused the request: {said}"))).into());
+                }
+                Fault::Passing(said) => {
+                    return stop(
+                        format!("the model's server at {origin} is down: {said}"),
+                        "check that it is running, and its address".into(),
+                    );
+                }
+                Fault::RateLimit(said) => {
+                    return stop(
+                        format!("{origin} still limits our rate: {said}"),
+                        "wait, or lower `limits.agents`".into(),
+                    );
+                }
+                Fault::Key(said) => {
+                    return stop(
+                        format!("{origin} refused the key: {said}"),
+                        format!("put a key that may use `{name}` in {variable}"),
+                    );
+                }
+                Fault::Quota(said) => {
+                    return stop(
+                        format!("the quota at {origin} is spent: {said}"),
+                        "add credit or raise the limit there".into(),
+                    );
+                }
+                Fault::NotFound(said) => {
+                    return stop(
+                        format!("{} has no usable model `{name}`: {said}", self.url),
+                        "check the model's name, its provider and the base URL".into(),
+                    );
+                }
             }
         }
     }
@@ -105,7 +141,12 @@ impl Endpoint {
         }
     }
 
-    async fn post(&self, chat: &Chat, body: bytes::Bytes, secrets: &Secrets) -> Result<Response, (Fault, Option<Duration>)> {
+    async fn post(
+        &self,
+        chat: &Chat,
+        body: bytes::Bytes,
+        secrets: &Secrets,
+    ) -> Result<Response, (Fault, Option<Duration>)> {
         let mut request = self.client.post(self.url.clone()).header("content-type", "application/json").body(body);
         request = self.key.iter().fold(request, |request, key| request.bearer_auth(key));
         if chat.provider == Provider::Anthropic {
@@ -117,10 +158,17 @@ impl Endpoint {
         let response = sent.map_err(lost)?;
         let (status, asked) = (response.status(), faults::retry_after(response.headers()));
         let is_final = response.headers().get("x-should-retry").is_some_and(|retry| retry == "false");
-        let body = services::body(response, MAX_REPLY_BYTES).await.map_err(lost)?.ok_or((Fault::Refused("the reply is over 64 MiB".into()), None))?;
+        let body = services::body(response, MAX_REPLY_BYTES)
+            .await
+            .map_err(lost)?
+            .ok_or((Fault::Refused("the reply is over 64 MiB".into()), None))?;
         // Blanked before it is cut short, as half a key would no longer be found.
         let body = secrets.blank(&String::from_utf8_lossy(&body));
-        let read = if status.is_success() { stream::read(chat, body.as_bytes()) } else { Err(Fault::of(status.as_u16(), &body)) };
+        let read = if status.is_success() {
+            stream::read(chat, body.as_bytes())
+        } else {
+            Err(Fault::of(status.as_u16(), &body))
+        };
         read.map_err(|fault| (fault, if is_final { Some(Duration::MAX) } else { asked }))
     }
 }

@@ -24,7 +24,12 @@ pub enum Fault {
 }
 
 const OVERFLOW: [&str; 7] = [
-    "context_length_exceeded", "exceed_context_size", "prompt is too long", "maximum context length", "context window", "request_too_large",
+    "context_length_exceeded",
+    "exceed_context_size",
+    "prompt is too long",
+    "maximum context length",
+    "context window",
+    "request_too_large",
     "exceeds the available context",
 ];
 const QUOTA: [&str; 4] = ["insufficient_quota", "billing_", "spend_limit_reached", "credit balance"];
@@ -52,12 +57,20 @@ impl Fault {
 
     /// An error that came after HTTP 200.
     pub fn within(event: &Value) -> Option<Self> {
-        let nested = [&event["error"], &event["response"]["error"], &event[0]["error"], &event["choices"][0]["error"]].into_iter().find(|error| !error.is_null());
+        let nested = [&event["error"], &event["response"]["error"], &event[0]["error"], &event["choices"][0]["error"]]
+            .into_iter()
+            .find(|error| !error.is_null());
         let error = nested.or((event["type"] == "error").then_some(event))?;
         let kind = format!("{} {}", error["type"], error["code"]);
-        let by_kind = [("rate_limit", 429), ("authentication", 401), ("permission", 403), ("not_found", 404), ("invalid_", 400)];
+        let by_kind =
+            [("rate_limit", 429), ("authentication", 401), ("permission", 403), ("not_found", 404), ("invalid_", 400)];
         let status = error["code"].as_u64().and_then(|code| u16::try_from(code).ok()).filter(|code| *code >= 400);
-        Some(Self::of(status.or_else(|| by_kind.iter().find(|(sign, _)| kind.contains(sign)).map(|(_, status)| *status)).unwrap_or(500), &error.to_string()))
+        Some(Self::of(
+            status
+                .or_else(|| by_kind.iter().find(|(sign, _)| kind.contains(sign)).map(|(_, status)| *status))
+                .unwrap_or(500),
+            &error.to_string(),
+        ))
     }
 }
 
@@ -65,6 +78,11 @@ impl Fault {
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
     let seconds = |text: &str, scale: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? / scale).ok();
-    let date = |text: &str| Duration::try_from(jiff::fmt::rfc2822::parse(text).ok()?.timestamp().duration_since(jiff::Timestamp::now())).ok();
-    header("retry-after-ms").and_then(|text| seconds(text, 1000.0)).or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| date(text))))
+    let date = |text: &str| {
+        Duration::try_from(jiff::fmt::rfc2822::parse(text).ok()?.timestamp().duration_since(jiff::Timestamp::now()))
+            .ok()
+    };
+    header("retry-after-ms")
+        .and_then(|text| seconds(text, 1000.0))
+        .or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| date(text))))
 }

@@ -64,7 +64,12 @@ impl Response {
         let fresh = usage.input_tokens.saturating_sub(usage.cached_tokens).saturating_sub(self.cache_write_tokens);
         self.usage.cost = prices.map(|prices| {
             let (cached, written) = (prices.cached.unwrap_or(prices.input), prices.cache_write.unwrap_or(prices.input));
-            let parts = [(fresh, prices.input), (usage.cached_tokens, cached), (self.cache_write_tokens, written), (usage.output_tokens, prices.output)];
+            let parts = [
+                (fresh, prices.input),
+                (usage.cached_tokens, cached),
+                (self.cache_write_tokens, written),
+                (usage.output_tokens, prices.output),
+            ];
             parts.iter().map(|(tokens, price)| *tokens as f64 * price / 1e6).sum()
         });
     }
@@ -109,11 +114,16 @@ impl Ids {
         let mut id = String::new();
         swap(keys[0], &mut |given| {
             let own = given.as_str().filter(|id| !id.is_empty() && id.len() <= 200).map(str::to_owned);
-            id = own.into_iter().chain((self.0.len()..).map(|number| format!("call_{number}"))).find(|id| !self.0.contains(id)).unwrap_or_default();
+            id = own
+                .into_iter()
+                .chain((self.0.len()..).map(|number| format!("call_{number}")))
+                .find(|id| !self.0.contains(id))
+                .unwrap_or_default();
             id.as_str().into()
         });
         self.0.insert(id.clone());
-        let name = swap(keys[1], &mut |given| given.as_str().filter(|name| is_portable(name)).unwrap_or("unknown").into());
+        let name =
+            swap(keys[1], &mut |given| given.as_str().filter(|name| is_portable(name)).unwrap_or("unknown").into());
         let mut arguments = String::new();
         swap(keys[2], &mut |given| {
             arguments = match given {

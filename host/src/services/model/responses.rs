@@ -56,15 +56,28 @@ impl Wire for Responses {
         let mut response = Response {
             truncated,
             stop: text(if truncated { &whole["incomplete_details"]["reason"] } else { &whole["status"] }).to_owned(),
-            usage: Usage { input_tokens: count(&usage["input_tokens"]), cached_tokens: count(&usage["input_tokens_details"]["cached_tokens"]), output_tokens: count(&usage["output_tokens"]), cost: None },
+            usage: Usage {
+                input_tokens: count(&usage["input_tokens"]),
+                cached_tokens: count(&usage["input_tokens_details"]["cached_tokens"]),
+                output_tokens: count(&usage["output_tokens"]),
+                cost: None,
+            },
             cache_write_tokens: count(&usage["input_tokens_details"]["cache_write_tokens"]),
             ..Response::default()
         };
         for mut item in into_list(&mut whole, "output") {
             match text(&item["type"]) {
                 "function_call" if truncated => continue,
-                "function_call" => response.calls.push(ids.take(&mut item, [&["call_id"], &["name"], &["arguments"]], true)),
-                "message" => response.text.extend(item["content"].as_array().into_iter().flatten().flat_map(|part| [text(&part["text"]), text(&part["refusal"])])),
+                "function_call" => {
+                    response.calls.push(ids.take(&mut item, [&["call_id"], &["name"], &["arguments"]], true))
+                }
+                "message" => response.text.extend(
+                    item["content"]
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .flat_map(|part| [text(&part["text"]), text(&part["refusal"])]),
+                ),
                 "" => continue,
                 _ => {}
             }

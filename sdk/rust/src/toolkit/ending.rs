@@ -13,29 +13,49 @@ pub fn deliver(brief: &Brief) -> Tool<'_> {
         schema = super::fields(&[("summary", "string", "What you found or did.")]);
     }
     if !brief.items.is_empty() && schema.is_object() && schema["properties"]["items"].is_null() {
-        schema["properties"]["items"] = json!({ "type": "object", "description": "A result for each of your items, by its name." });
+        schema["properties"]["items"] =
+            json!({ "type": "object", "description": "A result for each of your items, by its name." });
     }
     // The model needn't copy out what is known.
-    let has_ticket_id = schema.get_mut("properties").and_then(Value::as_object_mut).and_then(|fields| fields.remove(TICKET_ID)).is_some();
-    schema.get_mut("required").and_then(Value::as_array_mut).into_iter().for_each(|required| required.retain(|key| key != TICKET_ID));
+    let has_ticket_id = schema
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .and_then(|fields| fields.remove(TICKET_ID))
+        .is_some();
+    schema
+        .get_mut("required")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .for_each(|required| required.retain(|key| key != TICKET_ID));
     // Providers take only a plain object at the top.
-    let is_wrapped = schema["type"] != "object" || ["anyOf", "oneOf", "allOf"].iter().any(|key| schema.get(key).is_some());
+    let is_wrapped =
+        schema["type"] != "object" || ["anyOf", "oneOf", "allOf"].iter().any(|key| schema.get(key).is_some());
     if is_wrapped {
         let shared = schema.as_object_mut().and_then(|fields| fields.remove("$defs")).unwrap_or(json!({}));
-        schema = json!({ "type": "object", "properties": { "output": schema }, "required": ["output"], "$defs": shared });
+        schema =
+            json!({ "type": "object", "properties": { "output": schema }, "required": ["output"], "$defs": shared });
     }
-    Tool::new("deliver", "End your task with its result. Call it once the work is done, and alone.", schema, move |arguments| {
-        let mut output = if is_wrapped { arguments["output"].clone() } else { arguments.clone() };
-        if has_ticket_id && output.is_object() {
-            output[TICKET_ID] = brief.ticket_id().into();
-        }
-        task::check_output(&output.to_string()).map_or_else(|error| Step::Refuse(error.message), |()| Step::End(Ok(output)))
-    })
+    Tool::new(
+        "deliver",
+        "End your task with its result. Call it once the work is done, and alone.",
+        schema,
+        move |arguments| {
+            let mut output = if is_wrapped { arguments["output"].clone() } else { arguments.clone() };
+            if has_ticket_id && output.is_object() {
+                output[TICKET_ID] = brief.ticket_id().into();
+            }
+            task::check_output(&output.to_string())
+                .map_or_else(|error| Step::Refuse(error.message), |()| Step::End(Ok(output)))
+        },
+    )
 }
 
 pub fn give_up() -> Tool<'static> {
     let kinds = "impossible: nobody could do it as asked. already_done: nothing needs to change, which the host will check. failed: you could not, and another might.";
-    let mut schema = super::fields(&[("kind", "string", kinds), ("reason", "string", "What you found, for the person who will read it.")]);
+    let mut schema = super::fields(&[
+        ("kind", "string", kinds),
+        ("reason", "string", "What you found, for the person who will read it."),
+    ]);
     schema["properties"]["kind"]["enum"] = json!(["impossible", "already_done", "failed"]);
     Tool::new("give_up", "End your task without a result.", schema, |arguments| {
         let reason = arguments.text("reason").to_owned();

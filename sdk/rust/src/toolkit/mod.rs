@@ -17,9 +17,12 @@ pub use talk::{board, escalate};
 ///
 /// A name that ends in `?` is optional. A type that ends in `[]` is a list, and `evidence` is a type.
 pub fn fields(fields: &[(&str, &str, &str)]) -> Value {
-    let one = |kind: &str| if kind == "evidence" { json!({ "type": "string", "format": "evidence-uri" }) } else { json!({ "type": kind }) };
+    let one = |kind: &str| {
+        if kind == "evidence" { json!({ "type": "string", "format": "evidence-uri" }) } else { json!({ "type": kind }) }
+    };
     let property = |(name, kind, about): &(&str, &str, &str)| {
-        let mut schema = kind.strip_suffix("[]").map_or_else(|| one(kind), |kind| json!({ "type": "array", "items": one(kind) }));
+        let mut schema =
+            kind.strip_suffix("[]").map_or_else(|| one(kind), |kind| json!({ "type": "array", "items": one(kind) }));
         schema["description"] = json!(about);
         (name.trim_end_matches('?').to_owned(), schema)
     };

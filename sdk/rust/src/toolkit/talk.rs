@@ -13,13 +13,19 @@ pub(crate) fn inbox() -> String {
         let answers = mail.reply_to.map(|id| format!(" answering=\"{id}\"")).unwrap_or_default();
         let payload = head_and_tail(&citations::shorten(&parse(&mail.payload)).to_string(), 4000);
         let kind = format!("{:?}", mail.kind).trim_start_matches("Kind::").to_lowercase();
-        format!("\n\n<mail id=\"{}\" from=\"{}\" kind=\"{kind}\" topic=\"{}\"{answers}>\n{payload}\n</mail>", mail.id, mail.sender, mail.topic)
+        format!(
+            "\n\n<mail id=\"{}\" from=\"{}\" kind=\"{kind}\" topic=\"{}\"{answers}>\n{payload}\n</mail>",
+            mail.id, mail.sender, mail.topic
+        )
     };
     std::iter::from_fn(|| post::receive(Some(0)).ok().flatten()).take(MAX_MAIL).map(told).collect()
 }
 
 pub(crate) fn mail<'a>() -> [Tool<'a>; 1] {
-    let schema = fields(&[("reply_to", "string", "The request's id."), ("payload", "object", "Your answer; on the topic `note`, {\"text\": …}.")]);
+    let schema = fields(&[
+        ("reply_to", "string", "The request's id."),
+        ("payload", "object", "Your answer; on the topic `note`, {\"text\": …}."),
+    ]);
     [Tool::new("answer_mail", "Answer a request that a teammate sent you.", schema, |arguments| {
         post::respond(arguments.text("reply_to"), &arguments["payload"].to_string()).map(|_| "sent").into()
     })]
@@ -27,10 +33,19 @@ pub(crate) fn mail<'a>() -> [Tool<'a>; 1] {
 
 pub fn board<'a>() -> [Tool<'a>; 2] {
     [
-        Tool::new("plan", "Show every task of the team, its holder and its state.", fields(&[]), |_| Ok(shared::plan()).into()),
-        Tool::new("claim", "Take an item that no other task has. Your result must then cover it.", fields(&[("item", "string", "Its name.")]), |arguments| {
-            shared::claim(arguments.text("item")).map(|won| if won { "it is yours" } else { "another task has it" }).into()
+        Tool::new("plan", "Show every task of the team, its holder and its state.", fields(&[]), |_| {
+            Ok(shared::plan()).into()
         }),
+        Tool::new(
+            "claim",
+            "Take an item that no other task has. Your result must then cover it.",
+            fields(&[("item", "string", "Its name.")]),
+            |arguments| {
+                shared::claim(arguments.text("item"))
+                    .map(|won| if won { "it is yours" } else { "another task has it" })
+                    .into()
+            },
+        ),
     ]
 }
 
@@ -44,7 +59,12 @@ pub fn escalate<'a>() -> [Tool<'a>; 1] {
         ("evidence?", "evidence[]", "What bears on it."),
     ]);
     [Tool::new("escalate", about, schema, |arguments| {
-        let ruling = owner::escalate(arguments.text("decision"), arguments.text("question"), &owned(arguments, "choices"), &owned(arguments, "evidence"));
+        let ruling = owner::escalate(
+            arguments.text("decision"),
+            arguments.text("question"),
+            &owned(arguments, "choices"),
+            &owned(arguments, "evidence"),
+        );
         ruling.map(|ruling| json!({ "by": ruling.by, "choice": ruling.choice, "reason": ruling.reason })).into()
     })]
 }

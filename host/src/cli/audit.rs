@@ -1,0 +1,101 @@
+//! `remit audit`
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Exit, run, ui};
+use crate::checks::Runner;
+use crate::journal::Home;
+use crate::report::audit::{self, Audit};
+use crate::sandbox::Sandbox;
+use crate::scheduler::{Cast, Component, Step};
+use crate::setup::{self, TeamArgs, trust};
+use crate::team::{ModelSpec, Provider, Team, TeamFile, builtin};
+use crate::types::Tool;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    team: TeamArgs,
+    /// Also show what authority this team has that another lacks: a team file, a built-in team, or a commit's remit.toml
+    #[arg(long, value_name = "OLD")]
+    against: Option<String>,
+    /// Exit with 1 if there is a warning or, with --against, added authority
+    #[arg(long)]
+    deny_warnings: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+async fn load(home: &Home, args: &TeamArgs) -> Result<(TeamFile, Arc<Team>, BTreeMap<String, Component>)> {
+    let mut file = args.file(|path, file| {
+        trust::check(home, path, file)
+            .err()
+            .iter()
+            .for_each(|_| ui::note("this team file won't run until `remit trust`"));
+        Ok(())
+    })?;
+    if file.grants(Tool::Model) && !file.spec.models.contains_key("default") {
+        let unnamed = ModelSpec {
+            provider: Some(Provider::Anthropic),
+            name: Some("from --model".into()),
+            ..ModelSpec::default()
+        };
+        file.spec.models.insert("default".into(), unnamed);
+    }
+    setup::lend_checks(&mut file);
+    let team = Arc::new(file.build()?);
+    let components = setup::load_components(home, &file, &team).await?;
+    Ok((file, team, components))
+}
+
+pub async fn run(home: &Home, args: Args) -> Result<Exit> {
+    let (file, team, components) = load(home, &args.team).await?;
+    let (cast, mut sandbox) = (Cast::new(home, team.clone())?, None);
+    for (role, component) in &components {
+        cast.load(role, component, || run::tell(Step::Compiling(component)))?;
+    }
+    if team.makes_changes() || !team.spec.commands.is_empty() || !team.spec.checks.is_empty() {
+        let root = args.team.own_file()?.with_file_name("");
+        let found =
+            Sandbox::new(Runner::site(&team, root.components().as_path(), Vec::new(), Vec::new(), Vec::new())).await;
+        sandbox = Some(found.map(|sandbox| (sandbox.kind(), sandbox.gaps())).map_err(|error| error.to_string()));
+    }
+    let new = Audit { name: file.name(), team: &team, components: &components, sandbox };
+
+    let mut added = None;
+    if let Some(old) = args.against {
+        let is_team = builtin::find(builtin::TEAMS, &old).is_some()
+            || std::path::Path::new(&old).is_file()
+            || old.ends_with(".toml");
+        let (team, team_from) = if is_team { (Some(old), None) } else { (None, Some(old)) };
+        let (file, team, components) =
+            load(home, &TeamArgs { repo: args.team.repo.clone(), team, team_from, ..TeamArgs::default() }).await?;
+        added = Some((
+            audit::added(&Audit { name: file.name(), team: &team, components: &components, sandbox: None }, &new),
+            file.name().to_owned(),
+        ));
+    }
+    let warnings = new.warnings();
+    if args.json {
+        let mut json = new.as_json();
+        json["added"] = added.as_ref().map(|(added, _)| added.clone()).into();
+        ui::json(&json);
+    } else {
+        ui::out(new.text());
+        match &added {
+            Some((added, old)) if added.is_empty() => ui::out(format!("\nIt has no authority that {old} lacks.")),
+            Some((added, old)) => ui::out(format!(
+                "\nAdded since {old}:{}",
+                added.iter().map(|line| format!("\n  + {}", crate::types::text::line(line, 600))).collect::<String>()
+            )),
+            None => {}
+        }
+        warnings.iter().for_each(ui::warn);
+    }
+    let is_clean = warnings.is_empty() && added.is_none_or(|(added, _)| added.is_empty());
+    Ok(if args.deny_warnings && !is_clean { Exit::NotDone } else { Exit::Done })
+}

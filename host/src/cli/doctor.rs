@@ -1,0 +1,154 @@
+//! `remit doctor`
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Exit, ui};
+use crate::checks::Runner;
+use crate::journal::Home;
+use crate::sandbox::Sandbox;
+use crate::scheduler::{self, Step};
+use crate::services::Services;
+use crate::services::model::{Chat, Tool};
+use crate::setup::{self, TeamArgs, trust};
+use crate::team::{Provider, Team};
+use crate::types::{Problem, problem, text};
+use crate::workspace::{Origin, Start};
+
+const TOOLCHAINS: [&str; 5] =
+    ["python3 --version", "node --version", "cargo --version", "go version", "make --version"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    team: TeamArgs,
+}
+
+#[derive(Default)]
+struct Findings {
+    faults: usize,
+}
+
+impl Findings {
+    fn line(mark: &str, what: &str, found: &str) {
+        ui::out(format!("{mark:<6}{what:<11}{}", found.replace('\n', &format!("\n{:17}", ""))));
+    }
+
+    fn check<T>(&mut self, what: &str, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Option<T> {
+        match &result {
+            Ok(found) => Self::line("ok", what, &describe(found)),
+            Err(error) => {
+                let hint = error.downcast_ref::<Problem>().map(|problem| format!("\nHint: {}", problem.hint));
+                Self::line("FAULT", what, &format!("{error:#}{}", hint.unwrap_or_default()));
+                self.faults += 1;
+            }
+        }
+        result.ok()
+    }
+}
+
+pub async fn run(home: &Home, Args { team: args }: Args) -> Result<Exit> {
+    let mut findings = Findings::default();
+    findings.check("home", home.folder("runs"), |_| {
+        format!("{}, with {}", home.path.display(), text::count(home.runs().len(), "run"))
+    });
+    let loaded = async {
+        let mut file = args.file(|path, file| trust::check(home, path, file))?;
+        let origin = Origin::repository(args.folder())
+            .and_then(|origin| Ok((Start { commit: origin.commit("HEAD")?, ..Start::default() }, origin)));
+        if let Some((start, origin)) = origin.as_ref().ok().filter(|_| file.spec.checks.is_empty()) {
+            setup::guess_check(&mut file, origin, start).ok();
+        }
+        setup::lend_checks(&mut file);
+        let team = Arc::new(file.build()?);
+        setup::load_components(home, &file, &team).await?;
+        Ok((file.name().to_owned(), team, origin))
+    };
+    let Some((_, team, origin)) = findings.check("team", loaded.await, |(name, team, _)| {
+        format!("{name}, with {}", text::count(team.roles.len(), "role"))
+    }) else {
+        return Ok(Exit::NotDone);
+    };
+    // With no repository, an empty folder stands in: any other would hide what lies below it.
+    let empty = tempfile::tempdir()?;
+    let root = origin.as_ref().map_or(empty.path(), |(_, origin)| &origin.root).to_owned();
+    let sandbox = Sandbox::new(Runner::site(&team, &root, Vec::new(), Vec::new(), Vec::new())).await;
+    let describe = |sandbox: &Sandbox| {
+        sandbox.gaps().iter().fold(sandbox.kind().to_string(), |told, gap| format!("{told}\nbut {gap}"))
+    };
+    if let Some(sandbox) = findings.check("sandbox", sandbox, describe) {
+        for line in TOOLCHAINS {
+            let (ran, program) = (sandbox.try_line(line).await?, line.split(' ').next().unwrap_or(line));
+            let said = text::line(ran.text.lines().next().unwrap_or_default(), 100);
+            match (ran.exit_code, crate::sandbox::which(program)) {
+                (Some(0), _) => Findings::line("ok", program, &said),
+                (_, None) => Findings::line("-", program, "not installed"),
+                (_, Some(_)) => Findings::line(
+                    "warn",
+                    program,
+                    &format!(
+                        "is installed, but not in the sandbox: {said}\nHint: name its folder under `read` in [sandbox]"
+                    ),
+                ),
+            }
+        }
+        match origin {
+            Err(error) => Findings::line("-", "checks", &error.to_string()),
+            Ok(_) if team.spec.checks.is_empty() => {
+                Findings::line("-", "checks", "none were found; name one with `--check`")
+            }
+            Ok((start, origin)) => {
+                let tell = |step: Step| {
+                    if let Step::Checked(_) = step {
+                        super::run::tell(step)
+                    }
+                };
+                findings.check(
+                    "checks",
+                    scheduler::try_checks(home, team.clone(), &origin, &start, tell).await,
+                    |_| "they run in the sandbox".into(),
+                );
+            }
+        }
+    }
+    if team.spec.models.is_empty() {
+        Findings::line("-", "model", "none is named; try one with `--model PROVIDER:NAME`");
+    }
+    if !(team.spec.models.is_empty() && team.spec.mcp.is_empty())
+        && let Some(services) = findings.check("services", Services::connect(&team, &root, |_| true).await, |_| {
+            "each key is set, and each MCP server answers".into()
+        })
+    {
+        for name in team.spec.models.keys().filter(|name| services.model(name).is_ok()) {
+            findings.check("model", try_model(&team, &services, name).await, String::clone);
+        }
+    }
+    Ok(if findings.faults == 0 { Exit::Done } else { Exit::NotDone })
+}
+
+/// One short request, to see that the model answers and can call a tool.
+async fn try_model(team: &Team, services: &Services, name: &str) -> Result<String> {
+    let spec = team.spec.models.get(name).cloned().unwrap_or_default();
+    let tool = Tool {
+        name: "ready".into(),
+        about: "Say that you are ready.".into(),
+        parameters: serde_json::json!({ "type": "object", "properties": {} }),
+    };
+    let mut chat = Chat::new(
+        spec.provider.unwrap_or(Provider::Compatible),
+        "You answer only by calling tools.".into(),
+        vec![tool],
+    );
+    chat.say(&[], Some("Call the tool `ready`."));
+    let model = spec.name.unwrap_or_default();
+    match services.model(name)?.send(&chat, 1000, &services.secrets).await? {
+        Some(response) if !response.calls.is_empty() => {
+            Ok(format!("{model} answers and calls tools ({} tokens)", response.usage.tokens()))
+        }
+        _ => Err(problem(
+            format!("{model} answers, but called no tool"),
+            "use a model, and server flags, that support tool calls; docs/models.md lists them",
+        )),
+    }
+}

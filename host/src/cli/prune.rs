@@ -1,0 +1,63 @@
+//! `remit prune`
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Exit, ui};
+use crate::journal::{Home, Reader, Select};
+use crate::report::History;
+use crate::team::Time;
+use crate::types::text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Runs to remove, ended or not; their branches stay
+    #[arg(value_name = "RUN")]
+    runs: Vec<String>,
+    /// Remove the ended runs that began longer ago than this, like 30d
+    #[arg(long, value_name = "TIME")]
+    older_than: Option<Time>,
+    /// Only say which runs would go
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(home: &Home, args: &Args) -> Result<Exit> {
+    let mut doomed = args.runs.iter().map(|run| home.find(run)).collect::<Result<Vec<_>>>()?;
+    if let Some(age) = args.older_than {
+        let before = jiff::Timestamp::now().as_millisecond().saturating_sub_unsigned(age.0);
+        let is_old =
+            |reader: Reader| reader.outcome().is_some() && reader.header().is_ok_and(|header| header.started < before);
+        doomed.extend(home.runs().into_iter().filter(|dir| Reader::open(dir).is_ok_and(is_old)));
+    }
+    doomed.sort_by(|one, other| one.id.cmp(&other.id));
+    doomed.dedup_by(|one, other| one.id == other.id);
+    for dir in &doomed {
+        if !args.dry_run {
+            dir.own()?.remove()?;
+        }
+        ui::out(format!("{} {}", if args.dry_run { "Would remove" } else { "Removed" }, dir.id));
+    }
+    if args.dry_run {
+        return Ok(Exit::Done);
+    }
+    // A run that can't be read might need any component.
+    let used = home.runs().into_iter().try_fold(BTreeSet::new(), |mut used, dir| {
+        let (header, history) = History::read(&dir, Select::Notes)?;
+        let attempts = history.tasks.iter().flat_map(|task| &task.attempts).map(|attempt| attempt.digest);
+        used.extend(header.charter.digests.into_values().chain(attempts).chain(history.swapped_in.iter().copied()));
+        anyhow::Ok(used)
+    });
+    // A run that is just beginning has stored its components, and has no journal yet.
+    let files = used.map_or(Ok(0), |used| home.remove_unused(&used, Duration::from_secs(3600)))?;
+    let copies = crate::sandbox::sweep();
+    ui::out(format!(
+        "Removed {}, {} and {} left by killed runs.",
+        text::count(doomed.len(), "run"),
+        text::count(files, "unused file"),
+        text::count(copies, "folder")
+    ));
+    Ok(Exit::Done)
+}

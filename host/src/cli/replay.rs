@@ -1,0 +1,42 @@
+//! `remit replay`
+
+use anyhow::Result;
+
+use super::{Exit, ui};
+use crate::journal::Home;
+use crate::report::grouped;
+use crate::scheduler;
+use crate::types::{json, text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    run: String,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(home: &Home, args: Args) -> Result<Exit> {
+    let dir = home.find(&args.run)?;
+    let replayed = match scheduler::replay(home, &dir).await {
+        Ok(replayed) => replayed,
+        Err(error) => {
+            ui::error(&error);
+            return Ok(Exit::NotDone);
+        }
+    };
+    match &replayed.divergence {
+        _ if args.json => ui::json(&json::value(&replayed)),
+        Some(divergence) => ui::out(format!("{} diverges at record {}: {}", dir.id, divergence.record, divergence.how)),
+        None => ui::out(format!(
+            "{} replays with no divergence.\n  {} records match their chain and the anchor{}.\n  {} and {} were run again, through {}.",
+            dir.id,
+            grouped(replayed.records),
+            if replayed.anchored_in_branch { "s beside it and in its branch" } else { " beside it" },
+            text::count(replayed.bids, "bid"),
+            text::count(replayed.agents, "agent"),
+            text::count(replayed.calls, "call"),
+        )),
+    }
+    Ok(if replayed.divergence.is_some() { Exit::NotDone } else { Exit::Done })
+}

@@ -1,0 +1,35 @@
+//! `remit report`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Exit, ui};
+use crate::journal::{Home, Select};
+use crate::report::History;
+use crate::report::html::Page;
+use crate::types::Hint;
+use crate::workspace::Workspace;
+
+#[derive(clap::Args)]
+pub struct Args {
+    run: String,
+    /// Where to write the page; `-` is standard output [default: report.html in the run's folder]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn run(home: &Home, args: Args) -> Result<Exit> {
+    let dir = home.find(&args.run)?;
+    let (header, history) = History::read(&dir, Select::All)?;
+    let page = Page { header: &header, history: &history, workspace: &Workspace::open(&dir.git()) }.render()?;
+    let path = args.output.unwrap_or_else(|| dir.path.join("report.html"));
+    if path.as_os_str() == "-" {
+        ui::bytes(page.as_bytes());
+    } else {
+        std::fs::write(&path, page)
+            .or_problem(format!("can't write `{}`", path.display()), "name another file with `-o`")?;
+        ui::out(path.display().to_string());
+    }
+    Ok(Exit::Done)
+}

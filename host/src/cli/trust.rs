@@ -1,0 +1,34 @@
+//! `remit trust`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Exit, ui};
+use crate::journal::Home;
+use crate::setup::{TeamArgs, trust};
+use crate::team::TeamFile;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The repository [default: .]
+    #[arg(long, value_name = "DIR")]
+    repo: Option<PathBuf>,
+    /// Take the trust back
+    #[arg(long)]
+    revoke: bool,
+}
+
+pub fn run(home: &Home, Args { repo, revoke }: Args) -> Result<Exit> {
+    let path = TeamArgs { repo, ..TeamArgs::default() }.own_file()?;
+    if revoke {
+        home.forget_trust(&path)?;
+        ui::out(format!("{} is not trusted.", path.display()));
+        return Ok(Exit::Done);
+    }
+    let file = TeamFile::read(&path)?;
+    trust::grant(home, &path, &file)?;
+    let needs: String = file.spec.needs_trust().iter().map(|need| format!("\n  It {need}.")).collect();
+    ui::out(format!("{} is trusted until it changes.{needs}", path.display()));
+    Ok(Exit::Done)
+}

@@ -1,0 +1,88 @@
+//! The home's small records: which team files are trusted, and what each registry reference gave.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::Home;
+use super::home::write_whole;
+use crate::types::Digest;
+
+const FORMAT: u32 = 1;
+const TRUSTED: &str = "trusted";
+const PULLED: &str = "pulled";
+
+#[derive(Serialize, Deserialize)]
+struct Slip {
+    format: u32,
+    /// For people; the file is named by its hash.
+    name: String,
+    digest: Digest,
+}
+
+fn read(path: &Path) -> Option<Digest> {
+    serde_json::from_slice::<Slip>(&fs::read(path).ok()?)
+        .ok()
+        .filter(|slip| slip.format <= FORMAT)
+        .map(|slip| slip.digest)
+}
+
+impl Home {
+    fn slip(&self, shelf: &str, name: &Path) -> PathBuf {
+        self.path.join(shelf).join(Digest::of(name.as_os_str().as_encoded_bytes()).hex())
+    }
+
+    fn shelve(&self, shelf: &str, name: &Path, digest: Digest) -> Result<()> {
+        self.folder(shelf)?;
+        write_whole(
+            &self.slip(shelf, name),
+            &serde_json::to_vec(&Slip { format: FORMAT, name: name.display().to_string(), digest })?,
+        )
+    }
+
+    /// The digest that the team file at this path had when it was trusted.
+    pub fn trusted(&self, file: &Path) -> Option<Digest> {
+        read(&self.slip(TRUSTED, file))
+    }
+
+    pub fn store_trust(&self, file: &Path, digest: Digest) -> Result<()> {
+        self.shelve(TRUSTED, file, digest)
+    }
+
+    pub fn forget_trust(&self, file: &Path) -> Result<()> {
+        if self.slip(TRUSTED, file).exists() { Ok(fs::remove_file(self.slip(TRUSTED, file))?) } else { Ok(()) }
+    }
+
+    pub fn pulled(&self, reference: &str) -> Option<Digest> {
+        read(&self.slip(PULLED, reference.as_ref()))
+    }
+
+    pub fn store_pulled(&self, reference: &str, digest: Digest, bytes: &[u8]) -> Result<()> {
+        self.store_component(digest, bytes)?;
+        self.shelve(PULLED, reference.as_ref(), digest)
+    }
+
+    /// Removes the components and their compiled code that neither a run nor a reference needs, and that
+    /// have not been stored within `grace`. Says how many files that was.
+    pub fn remove_unused(&self, used: &BTreeSet<Digest>, grace: Duration) -> Result<usize> {
+        let files = |folder: &str| fs::read_dir(self.path.join(folder)).into_iter().flatten().flatten();
+        let kept: Vec<_> = used
+            .iter()
+            .copied()
+            .chain(files(PULLED).filter_map(|slip| read(&slip.path())))
+            .map(|digest| digest.hex())
+            .collect();
+        let is_old = |file: &fs::DirEntry| {
+            file.metadata().and_then(|found| found.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|age| age > grace))
+        };
+        let is_kept = |file: &fs::DirEntry| kept.iter().any(|hex| file.file_name().to_string_lossy().starts_with(hex));
+        let unused: Vec<_> =
+            files("components").chain(files("cache")).filter(|file| is_old(file) && !is_kept(file)).collect();
+        unused.iter().try_for_each(|file| fs::remove_file(file.path()))?;
+        Ok(unused.len())
+    }
+}

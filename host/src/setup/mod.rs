@@ -1,0 +1,19 @@
+//! From what a person asked for to what the scheduler needs. The command line and the library share this.
+
+mod checks;
+mod components;
+mod items;
+mod team;
+mod ticket;
+pub mod trust;
+
+pub use checks::guess_check;
+pub use components::{check_signer, find_component, load_components};
+pub use team::{FILE_NAME, ModelArgs, TeamArgs, assignment, lend_checks, named};
+pub use ticket::RunArgs;
+
+/// Something that the person should know, and that stops nothing.
+pub enum Notice {
+    Note(String),
+    Warning(String),
+}

@@ -1,0 +1,165 @@
+//! The flags that choose and adjust a team.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::checks::set_checks;
+use crate::team::{CheckSpec, CommandSpec, Provider, TeamFile, builtin};
+use crate::types::{RepoPath, Tool, json, problem, text};
+use crate::workspace::Origin;
+
+pub const FILE_NAME: &str = "remit.toml";
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct TeamArgs {
+    /// The repository or, for a team that changes nothing, any folder [default: .]
+    #[arg(long, value_name = "DIR")]
+    pub repo: Option<PathBuf>,
+    /// A team file or a built-in team [default: the repository's remit.toml, else `offline`, or `code` with --model]
+    #[arg(long, value_name = "FILE-or-NAME")]
+    pub team: Option<String>,
+    /// Use remit.toml as it is in this commit, so that a branch under test can't change its own team
+    #[arg(long, value_name = "REF", conflicts_with = "team")]
+    pub team_from: Option<String>,
+    /// Use another component for a role
+    #[arg(long, value_name = "NAME=COMPONENT", value_parser = assignment)]
+    pub role: Vec<(String, String)>,
+    /// The command that decides whether the work is done [default: guessed from the repository]
+    #[arg(long, value_name = "COMMAND")]
+    pub check: Vec<String>,
+    #[command(flatten)]
+    pub model: ModelArgs,
+}
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct ModelArgs {
+    /// The default model: anthropic:NAME, openai:NAME, or compatible:NAME with --base-url
+    #[arg(long, value_name = "PROVIDER:NAME")]
+    pub model: Option<String>,
+    /// Where the default model's server is
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+}
+
+pub fn assignment(given: &str) -> Result<(String, String), String> {
+    let parts = given.split_once('=').map(|(name, component)| (name.trim().to_owned(), component.trim().to_owned()));
+    parts
+        .filter(|(name, component)| !name.is_empty() && !component.is_empty())
+        .ok_or_else(|| "write it like verifier=./strict.wasm".to_owned())
+}
+
+impl ModelArgs {
+    pub fn apply(&self, file: &mut TeamFile) -> Result<()> {
+        if let Some(given) = &self.model {
+            let parsed = given.split_once(':').and_then(|(provider, name)| {
+                Some((serde_json::from_value::<Provider>(provider.into()).ok()?, name.trim()))
+            });
+            let (provider, name) = parsed.filter(|(_, name)| !name.is_empty()).ok_or_else(|| {
+                let hint = "write anthropic:NAME or openai:NAME; for Ollama, llama.cpp, vLLM or OpenRouter, compatible:NAME with `--base-url URL`";
+                problem(format!("`{}` is not PROVIDER:NAME", text::clip(given, 100)), hint)
+            })?;
+            // Another provider's address and key are not this one's, nor another model's prices.
+            let model = file.spec.models.entry("default".into()).or_default();
+            if model.provider != Some(provider) {
+                *model = Default::default();
+            }
+            model.prices = model.prices.filter(|_| model.name.as_deref() == Some(name));
+            (model.provider, model.name) = (Some(provider), Some(name.to_owned()));
+        }
+        if let Some(url) = &self.base_url {
+            let model = file.spec.models.get_mut("default").ok_or_else(|| {
+                problem("`--base-url` is for a model, and none is named", "add `--model compatible:NAME`")
+            })?;
+            model.base_url = Some(url.trim().to_owned());
+        }
+        Ok(())
+    }
+}
+
+impl TeamArgs {
+    pub fn folder(&self) -> &Path {
+        self.repo.as_deref().unwrap_or(Path::new("."))
+    }
+
+    /// Where the repository's own team file is, or would be.
+    pub fn own_file(&self) -> Result<PathBuf> {
+        Ok(Origin::repository(self.folder()).or_else(|_| Origin::folder(self.folder()))?.root.join(FILE_NAME))
+    }
+
+    /// The team file with the flags laid over it. `on_found` sees one that nobody named, before they are.
+    pub fn file(&self, on_found: impl FnOnce(&Path, &TeamFile) -> Result<()>) -> Result<TeamFile> {
+        let (own, has_model) = (self.own_file()?, self.model.model.is_some());
+        let mut file = match (self.team.as_deref(), &self.team_from) {
+            (Some("survey"), _) if has_model => named("survey-model")?,
+            (Some(name), _) => named(name)?,
+            (None, Some(commit)) => from_commit(&Origin::repository(self.folder())?, commit)?,
+            (None, None) if own.exists() => {
+                TeamFile::read(&own).and_then(|file| on_found(&own, &file).map(|()| file))?
+            }
+            (None, None) => named(if has_model { "code" } else { "offline" })?,
+        };
+        for (name, component) in &self.role {
+            let hint = format!("`--role` takes one of {}", text::list(file.spec.roles.keys()));
+            file.spec
+                .roles
+                .get_mut(name)
+                .ok_or_else(|| problem(format!("the team has no role `{name}`"), hint))?
+                .component = Some(component.clone());
+        }
+        if !self.check.is_empty() {
+            set_checks(&mut file, &self.check);
+        }
+        if has_model && !file.grants(Tool::Model) {
+            return Err(problem(
+                format!("no role of {} holds `model`, so `--model` would do nothing", file.name()),
+                "use `--team code`, or `extends = \"code\"` in the team file",
+            ));
+        }
+        self.model.apply(&mut file)?;
+        Ok(file)
+    }
+}
+
+pub fn named(name: &str) -> Result<TeamFile> {
+    match TeamFile::builtin(name) {
+        Some(file) => file,
+        None if Path::new(name).exists() || name.contains(['/', '.']) => TeamFile::read(Path::new(name)),
+        None => Err(problem(
+            format!("no team is called `{name}`"),
+            format!("name a team file, or one of {}", builtin::names(builtin::TEAMS)),
+        )),
+    }
+}
+
+/// The schemas and components that the file names come from the commit too.
+fn from_commit(origin: &Origin, name: &str) -> Result<TeamFile> {
+    let commit = origin.commit(name)?.unwrap_or_default();
+    let bytes = origin.file_at(commit, FILE_NAME.as_ref());
+    let bytes = bytes
+        .ok_or_else(|| problem(format!("`{name}` has no {FILE_NAME}"), "commit one there; `remit init` writes it"))?;
+    let (shown, folder) = (format!("{name}:{FILE_NAME}"), tempfile::tempdir()?);
+    let source = text::decode(&bytes, &shown)?;
+    let values = toml::from_str(&source).unwrap_or_default();
+    for path in
+        json::strings(&values).into_iter().filter_map(|text| text.trim_start_matches("./").parse::<RepoPath>().ok())
+    {
+        if let Some(bytes) = origin.file_at(commit, path.as_str().as_ref()) {
+            let place = folder.path().join(path.as_str());
+            place.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+            std::fs::write(place, bytes)?;
+        }
+    }
+    Ok(TeamFile::parse(shown, source, folder.path())?.keeping(folder))
+}
+
+/// A team that names no commands lets the roles that hold `exec` run its checks, as `dev-NAME`.
+pub fn lend_checks(file: &mut TeamFile) {
+    if file.spec.commands.is_empty() && file.grants(Tool::Exec) {
+        let lend = |(name, check): (&String, &CheckSpec)| {
+            let CheckSpec { command, report, cwd, timeout, .. } = check.clone();
+            (format!("dev-{name}"), CommandSpec { command, report, cwd, timeout, args: Some(true), about: None })
+        };
+        file.spec.commands = file.spec.checks.iter().map(lend).collect();
+    }
+}

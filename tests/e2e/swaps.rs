@@ -1,0 +1,84 @@
+//! Changing a verifier in a live run, and trying one on past changes.
+
+use crate::harness::*;
+
+#[test]
+fn the_next_review_uses_a_swapped_verifier_and_each_verdict_names_its_own() {
+    let world = shop();
+    let change = |edit: Value| json!(["shepherd", [{ "job": "code", "script": [edit] }]]);
+    // A task that only waits keeps the run live while the question is open.
+    let script = json!([change(json!(["write", "notes", "x"])), ["assign", { "job": "code", "script": [["sleep", 4_000_000]] }], ["escalate", "escalation", "Swapped?"], change(mend())]);
+    let host = world.start_team(&shop_team(script).with("jobs.code.quiet", "1h"), &[]);
+    until("the question is asked", || !world.records("asked").is_empty());
+
+    let swap = |component: &str| world.remit(&["swap", "last", &format!("verifier={component}")]);
+    swap(&world.save("broken.wasm", "oops")).exits(2).says("is not a WebAssembly component");
+    swap(&component("writer")).exits(2).says("is not granted `write`").says("the old component stays");
+    assert!(world.records("swapped").is_empty());
+    swap("builtin:checker").exits(0).says("gains none; drops `read`, `mail`, `board`, `escalate`");
+    world.remit(&["answer", "last", "yes"]).exits(0);
+    Out::from(host).exits(0);
+
+    let digests = [&component("judge"), "builtin:checker"]
+        .map(|name| world.remit(&["inspect", name, "--json"]).json()["digest"].take());
+    assert_eq!(each(&world.records("reviewed"), "/review/digest"), json!(digests));
+    assert_has(world.git(&["log", "-1", &world.branches()[0]]), digests[1].as_str().unwrap());
+    swap("builtin:checker").exits(2).says("has ended");
+}
+
+#[test]
+fn an_attempt_keeps_its_component_and_every_agent_its_grant_through_a_swap() {
+    let world = World::new(&[(".env", "x")]);
+    let script = json!([
+        ["if", "$brief.context.attempts", [], [["escalate", "escalation", "Well?"]]],
+        ["read", ".env"],
+        ["if", "$brief.context.attempts", [], [["fail", "again"]]]
+    ]);
+    let role = puppet("reader", "work", script).with("tools", json!({ "read": { "deny": [".env"] }, "eval": true, "verdict": true, "mail": true, "board": true, "escalate": true }));
+    world.run(&team(&[("worker", role)]).with("jobs.work.attempts", 2)).exits(3);
+    let moved = world.save("new.wasm", std::fs::read(component("judge")).unwrap());
+    world.remit(&["swap", "last", &format!("worker={moved}")]).exits(0).says("gains `eval`, `verdict`");
+    std::fs::remove_file(moved).unwrap();
+    world.answer("go on").exits(0);
+    let awarded = world.records("awarded");
+    assert_ne!(awarded[0]["digest"], awarded[1]["digest"]);
+    assert_eq!(
+        (world.failures(), each(&world.calls("t1", "read.read-file"), "/code")),
+        (vec!["again".to_owned()], json!(["denied", "denied"]))
+    );
+}
+
+#[test]
+fn rejudge_shows_which_verdicts_would_differ_and_changes_nothing() {
+    let world = shop();
+    world.run(&shop_team(one_change(json!([mend()])))).exits(0);
+    world.run(&shop_team(one_change(json!([mend(), ["write", "notes", "PYTEST_CURRENT_TEST\n"]])))).exits(0);
+    let state = || (world.remit(&["log", "last", "--json"]).stdout, world.branches());
+    let before = state();
+    let shown = world.remit(&["rejudge", "--role", "verifier=builtin:checker"]).exits(0);
+    shown
+        .says("the same, approved")
+        .says("now  rejected: it behaves differently under test")
+        .says("1 of 2 verdicts would differ");
+    assert_eq!(
+        each(
+            list(&world.remit(&["rejudge", "last", "--role", "verifier=builtin:checker", "--json"]).json()),
+            "/differs"
+        ),
+        json!([true])
+    );
+    assert_eq!(state(), before);
+    world.remit(&["rejudge", "--role", "verifier=builtin:reviewer"]).exits(2).says("is not granted `model`");
+
+    let model = model::Model::start(wire::Wire::Messages, model::ticket);
+    let with_model = [
+        "rejudge",
+        "--role",
+        "verifier=builtin:reviewer",
+        "--model",
+        "anthropic:scripted",
+        "--base-url",
+        &model.origin,
+    ];
+    world.with_key().remit(&with_model).exits(0).says("0 of 2 verdicts would differ");
+}
