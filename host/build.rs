@@ -38,6 +38,12 @@ fn embed() -> Result<()> {
     table(&mut code, "TEAMS: &[(&str, &str)]", "include_str", &entries(&plugins.join("teams"))?)?;
     table(&mut code, "SCHEMAS: &[(&str, &str)]", "include_str", &entries(&plugins.join("schemas"))?)?;
     table(&mut code, "COMPONENTS: &[(&str, &[u8])]", "include_bytes", &components)?;
+    let prompts = ["researcher", "coder", "reviewer"]
+        .map(|name| (format!("prompts/{name}.md"), plugins.join(name).join("prompt.md")));
+    let mut sdk = Vec::from(prompts);
+    sdk.push(("role.wit".into(), root.join("wit/role.wit")));
+    walk(&root.join("sdk"), "", &mut sdk)?;
+    table(&mut code, "SDK: &[(&str, &str)]", "include_str", &sdk)?;
     Ok(fs::write(out.join("builtin.rs"), code)?)
 }
 
@@ -80,6 +86,20 @@ fn entries(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     paths.sort();
     Ok(paths.into_iter().filter_map(|path| Some((path.file_stem()?.to_str()?.to_owned(), path))).collect())
+}
+
+/// Adds each file below a folder by its path, following links and leaving out what tools leave behind.
+fn walk(folder: &Path, prefix: &str, files: &mut Vec<(String, PathBuf)>) -> Result<()> {
+    for (_, path) in entries(folder)? {
+        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        match name {
+            _ if name.starts_with('.') => {}
+            "node_modules" | "target" | "__pycache__" | "schemas" => {}
+            _ if path.is_dir() => walk(&path, &format!("{prefix}{name}/"), files)?,
+            _ => files.push((format!("{prefix}{name}"), path.clone())),
+        }
+    }
+    Ok(())
 }
 
 fn table(code: &mut String, declaration: &str, include: &str, entries: &[(String, PathBuf)]) -> Result<()> {

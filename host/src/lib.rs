@@ -4,6 +4,7 @@ pub mod cli;
 
 pub use embed::{Outcome, Ticket};
 
+mod authoring;
 mod checks;
 mod embed;
 mod gate;

@@ -133,7 +133,7 @@ fn a_deploy_needs_its_grant_a_landing_and_a_green_head() {
         ["deploy", "site"]
     ]);
     let model = json!({ "provider": "anthropic", "name": "unused" });
-    let team = deploying(script, format!("cat shop.sh >> {}; echo \"[$ANTHROPIC_API_KEY]\"", world.path("deployed")))
+    let team = deploying(script, format!("cat shop.sh >> {0}; env > {0}.env", world.path("deployed")))
         .with("deploys.other.command", "true")
         .with("models.default", model);
     let seen = world.run(&team).seen();
@@ -141,7 +141,11 @@ fn a_deploy_needs_its_grant_a_landing_and_a_green_head() {
         .iter()
         .for_each(|(step, cause)| assert_has(&seen[step], cause));
     assert_eq!(std::fs::read_to_string(world.path("deployed")).unwrap().trim_end(), world.landed("shop.sh"));
-    assert_eq!(seen[5]["text"], "[]\n");
+    let env = std::fs::read_to_string(world.path("deployed.env")).unwrap();
+    assert!(
+        env.contains("OPENAI_API_KEY") && !env.contains("ANTHROPIC_API_KEY"),
+        "only the team's own keys are withheld"
+    );
     world.run(&team.with("roles.lead.tools.deploy", false)).exits(2).says("is not granted `deploy`");
 }
 

@@ -12,7 +12,8 @@ use crate::report::audit::{self, Audit};
 use crate::sandbox::Sandbox;
 use crate::scheduler::{Cast, Component, Step};
 use crate::setup::{self, TeamArgs, trust};
-use crate::team::{ModelSpec, Provider, Team, TeamFile, builtin};
+use crate::team::{ModelSpec, Team, TeamFile, builtin};
+use crate::types::Provider;
 use crate::types::Tool;
 
 #[derive(clap::Args)]

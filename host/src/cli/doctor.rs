@@ -12,8 +12,8 @@ use crate::scheduler::{self, Step};
 use crate::services::Services;
 use crate::services::model::{Chat, Tool};
 use crate::setup::{self, TeamArgs, trust};
-use crate::team::{Provider, Team};
-use crate::types::{Problem, problem, text};
+use crate::team::Team;
+use crate::types::{Problem, Provider, problem, text};
 use crate::workspace::{Origin, Start};
 
 const TOOLCHAINS: [&str; 5] =

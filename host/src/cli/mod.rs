@@ -18,6 +18,7 @@ mod rejudge;
 mod replay;
 mod report;
 mod resume;
+mod role;
 mod run;
 mod runs;
 mod swap;
@@ -82,6 +83,9 @@ enum Command {
     Rejudge(rejudge::Args),
     /// Remove runs, and what no run needs any more
     Prune(prune::Args),
+    /// Write, build, test, sign and ship a role
+    #[command(subcommand)]
+    Role(role::Command),
     /// Print a completion script for a shell
     Completions(manual::Completions),
     /// Print the JSON Schema of the team file
@@ -130,6 +134,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Rejudge(args) => rejudge::run(home, args).await,
         Command::Prune(args) => prune::run(home, &args),
         Command::Completions(args) => Ok(manual::completions(&args)),
+        Command::Role(command) => role::run(home, command).await,
         Command::Schema => Ok(manual::schema()),
         Command::Reference => Ok(manual::reference()),
         Command::Runs(args) => runs::run(home, &args),

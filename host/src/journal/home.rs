@@ -18,6 +18,8 @@ const FORMAT: usize = MIGRATIONS.len() + 1;
 #[derive(Clone, Debug)]
 pub struct Home {
     pub path: PathBuf,
+    /// Another home's compiled components.
+    borrowed_cache: Option<PathBuf>,
 }
 
 impl Home {
@@ -32,9 +34,14 @@ impl Home {
     }
 
     pub fn at(path: PathBuf) -> Result<Self> {
-        let home = Self { path: std::path::absolute(path)? };
+        let home = Self { path: std::path::absolute(path)?, borrowed_cache: None };
         home.migrate(MIGRATIONS)?;
         Ok(home)
+    }
+
+    /// A home for runs that are thrown away, which compiles nothing that this one has.
+    pub fn scratch(&self, path: PathBuf) -> Result<Self> {
+        Ok(Self { borrowed_cache: self.cache(), ..Self::at(path)? })
     }
 
     fn migrate(&self, migrations: &[Migration]) -> Result<()> {
@@ -77,7 +84,7 @@ impl Home {
     pub fn cache(&self) -> Option<PathBuf> {
         match std::env::var_os("REMIT_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from) {
             Some(path) => private_folder(&path).ok().map(|()| path),
-            None => self.folder("cache").ok(),
+            None => self.borrowed_cache.clone().or_else(|| self.folder("cache").ok()),
         }
     }
 

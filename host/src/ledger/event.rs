@@ -1,12 +1,10 @@
 //! What the ledger is told. The journal stores these, so their JSON is part of its format.
 
-use std::ops::AddAssign;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Gated, Published, Ruling};
-use crate::types::{AgentId, Digest, Millis, ObjectId, TaskId};
+use crate::types::{AgentId, Digest, Millis, ObjectId, TaskId, Usage};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -250,29 +248,4 @@ pub struct Change {
     pub digest: Digest,
     /// The files that its author read.
     pub read: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Usage {
-    /// Includes `cached_tokens`.
-    pub input_tokens: u64,
-    pub cached_tokens: u64,
-    pub output_tokens: u64,
-    /// In the currency of the model's prices, where it has any.
-    pub cost: Option<f64>,
-}
-
-impl Usage {
-    pub fn tokens(&self) -> u64 {
-        self.input_tokens.saturating_add(self.output_tokens)
-    }
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, more: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
-        self.cached_tokens = self.cached_tokens.saturating_add(more.cached_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
-        self.cost = more.cost.map(|cost| cost + self.cost.unwrap_or(0.0)).or(self.cost);
-    }
 }

@@ -31,14 +31,14 @@ use serde_json::Value;
 pub use briefs::{Assignment, Brief, Subject};
 pub use disputes::{Question, REPEAT, Ruling};
 pub use effect::{Answer, Effect, News, Report};
-pub use event::{Budget, Change, Event, Failure, Finish, Offer, Order, Request, Usage};
+pub use event::{Budget, Change, Event, Failure, Finish, Offer, Order, Request};
 pub use landings::{Approval, Closing, Gated, Landed, Landing, Published, Refused};
 pub use mail::{Envelope, Kind};
 pub use note::{Note, Outcome, Status};
 pub use verdicts::{Review, Verdict};
 
 use crate::team::Team;
-use crate::types::{AgentId, Digest, Millis, ObjectId, Refusal, RunId, Seal, TaskId, json, text};
+use crate::types::{AgentId, Digest, Millis, ObjectId, Refusal, RunId, Seal, TaskId, Usage, json, text};
 use task::{State, Task};
 
 /// What is fixed before a run's first event.

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use crate::journal::{Call, Entry, Header, Reader, Record, RunDir, Select};
 use crate::ledger::{
-    Change, Envelope, Event, Finish, Landed, Note, Offer, Outcome, Question, Refused, Review, Ruling, Status, Usage,
+    Change, Envelope, Event, Finish, Landed, Note, Offer, Outcome, Question, Refused, Review, Ruling, Status,
 };
-use crate::types::{AgentId, Digest, Item, Millis, ObjectId, Refusal, TaskId};
+use crate::types::{AgentId, Digest, Item, Millis, ObjectId, Refusal, TaskId, Usage};
 
 pub struct Task {
     pub id: TaskId,

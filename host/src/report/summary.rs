@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::{History, elapsed, grouped};
 use crate::journal::Header;
-use crate::ledger::{Question, Usage, Verdict};
+use crate::ledger::{Question, Verdict};
+use crate::types::Usage;
 use crate::types::text::{self, line};
 use crate::workspace::Workspace;
 

@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use crate::journal::Home;
 use crate::plugin::{MAX_COMPONENT_BYTES, Manifest, Plugins};
 use crate::team::{Team, builtin};
-use crate::tools::{Loaded, link};
-use crate::types::{Digest, Hint, lock, problem, text};
+use crate::tools::{Linked, Loaded, link};
+use crate::types::{Digest, Hint, Tool, lock, problem, text};
 
 pub struct Component {
     pub name: String,
@@ -58,6 +58,29 @@ pub struct Cast {
     loaded: Mutex<HashMap<(String, Digest), Arc<Loaded>>>,
 }
 
+/// Compiles a component into the cache and links it to all that it imports, with no team.
+pub fn try_component(home: &Home, component: &Component, on_compile: impl FnOnce()) -> Result<()> {
+    link_to(&Plugins::new(home.cache())?, component, component.manifest.tools.iter().copied(), on_compile).map(drop)
+}
+
+fn link_to(
+    plugins: &Plugins,
+    component: &Component,
+    tools: impl Iterator<Item = Tool>,
+    on_compile: impl FnOnce(),
+) -> Result<Linked> {
+    let name = &component.name;
+    let compiled = plugins.compile(component.manifest.digest, &component.bytes, on_compile);
+    let compiled = compiled.or_problem(
+        format!("`{name}` is not a component that can run here"),
+        "build it again, with no experimental wasm features",
+    )?;
+    link(plugins, &compiled, tools).or_problem(
+        format!("`{name}` was built for another contract"),
+        "build it against this Remit's wit/role.wit; the cause names what differs",
+    )
+}
+
 impl Cast {
     pub fn new(home: &Home, team: Arc<Team>) -> Result<Self> {
         Ok(Self { home: home.clone(), plugins: Plugins::new(home.cache())?, team, loaded: Mutex::default() })
@@ -68,19 +91,9 @@ impl Cast {
         if let Some((message, hint)) = component.beyond(&self.team, role) {
             return Err(problem(message, hint));
         }
-        let (name, digest) = (&component.name, component.manifest.digest);
         let held = self.team.roles.get(role).context("no such role")?;
-        let compiled = self.plugins.compile(digest, &component.bytes, on_compile);
-        let compiled = compiled.or_problem(
-            format!("`{name}` is not a component that can run here"),
-            "build it again, with no experimental wasm features",
-        )?;
-        let loaded = link(&self.plugins, &compiled, held).or_problem(
-            format!("`{name}` was built for another contract"),
-            "build it against this Remit's wit/role.wit; the cause names what differs",
-        )?;
-        let loaded = Arc::new(loaded);
-        lock(&self.loaded).insert((role.to_owned(), digest), loaded.clone());
+        let loaded = Arc::new(link_to(&self.plugins, component, held.grant.tools(), on_compile)?.cast_as(held));
+        lock(&self.loaded).insert((role.to_owned(), component.manifest.digest), loaded.clone());
         Ok(loaded)
     }
 

@@ -14,7 +14,7 @@ use anyhow::Result;
 use tokio::sync::mpsc;
 
 pub use begin::{Step, Ticket, begin, try_checks};
-pub use cast::{Cast, Component};
+pub use cast::{Cast, Component, try_component};
 pub use drive::{Attendance, Stop};
 pub use rejudge::{Rejudged, rejudge};
 pub use replay::replay;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::checks::set_checks;
-use crate::team::{CheckSpec, CommandSpec, Provider, TeamFile, builtin};
-use crate::types::{RepoPath, Tool, json, problem, text};
+use crate::team::{CheckSpec, CommandSpec, TeamFile, builtin};
+use crate::types::{Provider, RepoPath, Tool, json, problem, text};
 use crate::workspace::Origin;
 
 pub const FILE_NAME: &str = "remit.toml";

@@ -1,6 +1,6 @@
 //! The teams, schemas and components that ship inside the binary.
 
-// Defines TEAMS, SCHEMAS and COMPONENTS, each a list of names and contents.
+// Defines TEAMS, SCHEMAS, COMPONENTS and SDK, each a list of names and contents.
 include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
 
 pub const PREFIX: &str = "builtin:";

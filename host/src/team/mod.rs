@@ -17,8 +17,9 @@ use std::sync::Arc;
 pub use file::{CheckSpec, CommandSpec, Limits, SandboxKind, SandboxSpec, TeamSpec, file_schema};
 pub use grant::{Grant, Names, Sight};
 pub use load::TeamFile;
-pub use outside::{DeploySpec, McpSpec, ModelSpec, Prices, Provider};
+pub use outside::{DeploySpec, McpSpec, ModelSpec};
 pub use schema::Schema;
+pub use source::Source;
 pub use units::Time;
 
 use crate::types::{Globs, Millis, Tool};

@@ -11,18 +11,7 @@ use super::file::{Overlay, TeamSpec, is_default, table};
 use super::source::Fault;
 use super::units::Time;
 use super::{Grant, SandboxKind};
-use crate::types::{Tool, text};
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Provider {
-    /// Messages.
-    Anthropic,
-    /// Responses.
-    Openai,
-    /// Chat Completions.
-    Compatible,
-}
+use crate::types::{Prices, Provider, Tool, text};
 
 table!(ModelSpec {
     provider: Option<Provider>,
@@ -38,16 +27,6 @@ table!(ModelSpec {
     /// Added to each request's body as they are.
     options: BTreeMap<String, Value>,
 });
-
-/// For a million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Prices {
-    pub input: f64,
-    pub output: f64,
-    pub cached: Option<f64>,
-    pub cache_write: Option<f64>,
-}
 
 table!(McpSpec {
     /// A server over stdio. It runs outside the sandbox.

@@ -89,8 +89,19 @@ impl Shared {
     }
 }
 
+pub struct Linked {
+    plugins: Plugins,
+    pre: ToolsPre<Agent>,
+}
+
+impl Linked {
+    pub fn cast_as(self, role: &Role) -> Loaded {
+        Loaded { role: role.clone(), plugins: self.plugins, pre: self.pre }
+    }
+}
+
 /// Links a component to inert WASI and to the granted tools, and to nothing else (guarantee 1).
-pub fn link(plugins: &Plugins, component: &Component, role: &Role) -> Result<Loaded> {
+pub fn link(plugins: &Plugins, component: &Component, tools: impl Iterator<Item = Tool>) -> Result<Linked> {
     let mut linker = Linker::new(&plugins.engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     macro_rules! add {
@@ -100,7 +111,7 @@ pub fn link(plugins: &Plugins, component: &Component, role: &Role) -> Result<Loa
     }
     add!(types);
     add!(task);
-    for tool in role.grant.tools() {
+    for tool in tools {
         match tool {
             Tool::Read => add!(read),
             Tool::Write => add!(write),
@@ -118,5 +129,5 @@ pub fn link(plugins: &Plugins, component: &Component, role: &Role) -> Result<Loa
             Tool::Mcp => add!(mcp),
         }
     }
-    Ok(Loaded { plugins: plugins.clone(), role: role.clone(), pre: ToolsPre::new(linker.instantiate_pre(component)?)? })
+    Ok(Linked { plugins: plugins.clone(), pre: ToolsPre::new(linker.instantiate_pre(component)?)? })
 }

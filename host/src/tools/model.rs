@@ -6,10 +6,10 @@ use wasmtime::component::Resource;
 use super::bindings::wit::model::{self, Turn};
 use super::duty::Duty;
 use super::{Agent, Reply};
-use crate::ledger::{Request, Usage};
+use crate::ledger::Request;
 use crate::services::model::{Chat, Response, Tool, ToolResult, is_portable};
-use crate::team::{ModelSpec, Provider};
-use crate::types::{Refusal, json as from, text};
+use crate::team::ModelSpec;
+use crate::types::{Provider, Refusal, Usage, json as from, text};
 
 const MAX_TOOLS: usize = 128;
 const MAX_OUTPUT_TOKENS: u64 = 16_000;

@@ -1,5 +1,6 @@
 //! Ids, paths, digests and the other small values that every layer shares.
 
+mod billing;
 mod digest;
 mod evidence;
 mod globs;
@@ -12,6 +13,7 @@ mod refusal;
 pub mod text;
 mod tool;
 
+pub use billing::{Prices, Provider, Usage};
 pub use digest::{Digest, ObjectId};
 pub use evidence::{Evidence, Seal, Source};
 pub use globs::Globs;

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::toolkit::shared;
 use crate::{Brief, Fields, citations};
 
 /// The start and the end of a long text, within about `limit` bytes.
@@ -48,20 +49,10 @@ pub fn tell(brief: &Brief) -> Vec<String> {
         }));
         sections.push(section("acceptance_check", &json!(told)));
     }
-    let tags = [
-        ("after", "work_that_came_before"),
-        ("attempts", "earlier_attempts_that_failed"),
-        ("revision", "why_this_was_sent_back"),
-        ("subject", "delivery_to_judge"),
-        ("rejections", "earlier_rejections"),
-        ("question", "question_to_rule_on"),
-    ];
-    sections.extend(tags.iter().map(|(key, tag)| section(tag, &context[key])));
+    let tagged = |pair: &Value| section(pair[1].as_str()?, &context[pair[0].as_str()?]);
+    sections.extend(shared::SHARED.list("context").iter().map(tagged));
     if context["reproduction"] == true {
-        sections.push(section(
-            "reproduction",
-            &json!("Add only a test that fails now because of the fault. Another task will mend it."),
-        ));
+        sections.push(section("reproduction", &json!(shared::text("reproduction"))));
     }
     sections.into_iter().flatten().collect()
 }

@@ -48,7 +48,7 @@ pub fn expand(value: &Value, keys: &[String]) -> Value {
 pub fn in_schema(schema: &mut Value, key: &str, keys: &mut Vec<String>) {
     if schema["format"] == "evidence-uri" {
         keys.push(key.to_owned());
-        *schema = serde_json::json!({ "type": "string", "description": "Evidence, by the name that a tool gave it, such as E3." });
+        *schema = serde_json::json!({ "type": "string", "description": crate::toolkit::shared::text("evidence") });
     }
     match schema {
         Value::Object(fields) => {

@@ -6,6 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde_json::{Value, json};
 
 use crate::model::{self, Call, Chat, ToolResult, Turn};
+use crate::toolkit::shared;
 use crate::{Brief, Error, Failure, Fields, briefing, citations, head_and_tail, task, toolkit};
 
 const MAX_RESULT_BYTES: usize = 40_000;
@@ -15,8 +16,6 @@ const MAX_IDLE: u32 = 3;
 /// Calls in a row that were all made before, with the same result.
 const WARN_REPEATS: u32 = 2;
 const MAX_REPEATS: u32 = 5;
-
-const RULES: &str = include_str!("rules.md");
 
 /// What comes of a tool call.
 pub enum Step {
@@ -83,7 +82,7 @@ pub struct Conversation<'a> {
 
 impl<'a> Conversation<'a> {
     pub fn new(brief: &'a Brief, prompt: &str) -> Self {
-        let prompt = format!("{}\n\n{RULES}\n{}", prompt.trim(), brief.config.text("instructions"));
+        let prompt = format!("{}\n\n{}\n{}", prompt.trim(), shared::text("rules"), brief.config.text("instructions"));
         Self { brief, prompt, opening: briefing::tell(brief), tools: Vec::new(), delivers: true, inbox: None }
     }
 
@@ -144,11 +143,7 @@ impl<'a> Conversation<'a> {
                     Step::Refuse(text) => (text, true),
                 };
                 repeats = if seen.insert(fingerprint(call, &text)) { 0 } else { repeats + 1 };
-                let warning = if repeats >= WARN_REPEATS {
-                    "\n[You have had this result before. Do something different, or give up.]"
-                } else {
-                    ""
-                };
+                let warning = if repeats >= WARN_REPEATS { shared::text("repeated") } else { "" };
                 results.push(ToolResult {
                     call: call.id.clone(),
                     text: head_and_tail(&text, MAX_RESULT_BYTES) + warning,
@@ -166,8 +161,8 @@ impl<'a> Conversation<'a> {
                     last.text += &self.mail();
                     Turn::Results(results)
                 }
-                None if reply.truncated => Turn::Say("Your reply was cut off, so none of its calls ran. Take smaller steps.".to_owned() + &self.mail()),
-                None => Turn::Say("Nothing happened: only a real tool call counts, not one written as text. Call a tool to go on or to finish.".to_owned() + &self.mail()),
+                None if reply.truncated => Turn::Say(shared::text("cut_off").to_owned() + &self.mail()),
+                None => Turn::Say(shared::text("no_call").to_owned() + &self.mail()),
             };
         }
         Err(Failure::Failed(format!("the model had not finished after {turns} turns")))
@@ -183,7 +178,7 @@ impl<'a> Conversation<'a> {
             return Step::Refuse(format!("there is no tool `{}`; yours are {names}", call.name));
         };
         if failed_before && ["deliver", "approve"].contains(&call.name.as_str()) {
-            return Step::Refuse("not done, as a call before it failed; look at that first".into());
+            return Step::Refuse(shared::text("after_failure").into());
         }
         let arguments = match serde_json::from_str::<Value>(&call.arguments) {
             Ok(arguments) if arguments.is_object() => arguments,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Chat, EMPTY_REPLY, Ids, Response, ToolResult, Wire, append, count, field, into_list, text};
-use crate::ledger::Usage;
+use crate::types::Usage;
 
 pub const VERSION: &str = "2026-10-21";
 

@@ -6,8 +6,7 @@
 use serde_json::Value;
 
 use super::{Call, Ids, Response, Tool, ToolResult, wire};
-use crate::team::Provider;
-use crate::types::{json, text};
+use crate::types::{Provider, json, text};
 
 /// Errs towards too many tokens.
 const BYTES_PER_TOKEN: u64 = 3;

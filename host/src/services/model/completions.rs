@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Chat, EMPTY_REPLY, Ids, Response, ToolResult, Wire, append, count, field, into_list, text};
-use crate::ledger::Usage;
+use crate::types::Usage;
 
 pub struct Completions;
 

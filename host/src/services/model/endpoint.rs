@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
+use reqwest::header::HeaderMap;
 use tokio::time::Instant;
 use url::Url;
 
-use super::{Chat, Fault, Response, anthropic, faults, stream, wire};
+use super::{Chat, Fault, Response, anthropic, stream, wire};
 use crate::services::{self, Secrets, secrets};
-use crate::team::{ModelSpec, Provider};
-use crate::types::{Refusal, lock, problem};
+use crate::team::ModelSpec;
+use crate::types::{Provider, Refusal, lock, problem};
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const SILENCE: u64 = 300_000;
@@ -94,7 +95,9 @@ impl Endpoint {
                 }
                 Fault::Overflow => return Ok(None),
                 Fault::Refused(said) => {
-                    return Err(Refusal::invalid(secrets.blank(&format!("{origin} refused the request: {said}"))).into());
+                    return Err(
+                        Refusal::invalid(secrets.blank(&format!("{origin} refused the request: {said}"))).into()
+                    );
                 }
                 Fault::Passing(said) => {
                     return stop(
@@ -156,7 +159,7 @@ impl Endpoint {
         self.server.has_answered.fetch_or(!sent.as_ref().is_err_and(reqwest::Error::is_connect), Ordering::Relaxed);
         let lost = |error| (Fault::Passing(services::cause(error)), None);
         let response = sent.map_err(lost)?;
-        let (status, asked) = (response.status(), faults::retry_after(response.headers()));
+        let (status, asked) = (response.status(), retry_after(response.headers()));
         let is_final = response.headers().get("x-should-retry").is_some_and(|retry| retry == "false");
         let body = services::body(response, MAX_REPLY_BYTES)
             .await
@@ -171,4 +174,17 @@ impl Endpoint {
         };
         read.map_err(|fault| (fault, if is_final { Some(Duration::MAX) } else { asked }))
     }
+}
+
+/// How long the server asks us to wait.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
+    let seconds = |text: &str, scale: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? / scale).ok();
+    let date = |text: &str| {
+        Duration::try_from(jiff::fmt::rfc2822::parse(text).ok()?.timestamp().duration_since(jiff::Timestamp::now()))
+            .ok()
+    };
+    header("retry-after-ms")
+        .and_then(|text| seconds(text, 1000.0))
+        .or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| date(text))))
 }

@@ -1,8 +1,5 @@
 //! What a provider's error means: the one place that says which are retried.
 
-use std::time::Duration;
-
-use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use crate::types::text;
@@ -72,17 +69,4 @@ impl Fault {
             &error.to_string(),
         ))
     }
-}
-
-/// How long the server asks us to wait.
-pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
-    let seconds = |text: &str, scale: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? / scale).ok();
-    let date = |text: &str| {
-        Duration::try_from(jiff::fmt::rfc2822::parse(text).ok()?.timestamp().duration_since(jiff::Timestamp::now()))
-            .ok()
-    };
-    header("retry-after-ms")
-        .and_then(|text| seconds(text, 1000.0))
-        .or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| date(text))))
 }

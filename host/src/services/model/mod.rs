@@ -3,6 +3,7 @@
 mod anthropic;
 mod chat;
 mod completions;
+#[cfg(not(fuzzing))]
 mod endpoint;
 mod faults;
 mod responses;
@@ -10,15 +11,14 @@ pub mod stream;
 
 use std::collections::BTreeSet;
 
+use crate::types::{Prices, Provider, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use chat::Chat;
+#[cfg(not(fuzzing))]
 pub use endpoint::Endpoint;
 pub use faults::Fault;
-
-use crate::ledger::Usage;
-use crate::team::{Prices, Provider};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Tool {

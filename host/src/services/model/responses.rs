@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Chat, Ids, Response, ToolResult, Wire, count, field, into_list, text};
-use crate::ledger::Usage;
 use crate::types::Digest;
+use crate::types::Usage;
 
 pub struct Responses;
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::shared;
 use crate::{Brief, Failure, Fields, Step, Tool, task};
 
 const TICKET_ID: &str = "ticket_id";
@@ -10,11 +11,10 @@ const TICKET_ID: &str = "ticket_id";
 pub fn deliver(brief: &Brief) -> Tool<'_> {
     let mut schema = brief.returns.clone();
     if schema == json!({}) || schema == true {
-        schema = super::fields(&[("summary", "string", "What you found or did.")]);
+        schema = shared::parameters("deliver");
     }
     if !brief.items.is_empty() && schema.is_object() && schema["properties"]["items"].is_null() {
-        schema["properties"]["items"] =
-            json!({ "type": "object", "description": "A result for each of your items, by its name." });
+        schema["properties"]["items"] = json!({ "type": "object", "description": shared::text("items") });
     }
     // The model needn't copy out what is known.
     let has_ticket_id = schema
@@ -31,33 +31,21 @@ pub fn deliver(brief: &Brief) -> Tool<'_> {
     let is_wrapped =
         schema["type"] != "object" || ["anyOf", "oneOf", "allOf"].iter().any(|key| schema.get(key).is_some());
     if is_wrapped {
-        let shared = schema.as_object_mut().and_then(|fields| fields.remove("$defs")).unwrap_or(json!({}));
-        schema =
-            json!({ "type": "object", "properties": { "output": schema }, "required": ["output"], "$defs": shared });
+        let definitions = schema.as_object_mut().and_then(|fields| fields.remove("$defs")).unwrap_or(json!({}));
+        schema = json!({ "type": "object", "properties": { "output": schema }, "required": ["output"], "$defs": definitions });
     }
-    Tool::new(
-        "deliver",
-        "End your task with its result. Call it once the work is done, and alone.",
-        schema,
-        move |arguments| {
-            let mut output = if is_wrapped { arguments["output"].clone() } else { arguments.clone() };
-            if has_ticket_id && output.is_object() {
-                output[TICKET_ID] = brief.ticket_id().into();
-            }
-            task::check_output(&output.to_string())
-                .map_or_else(|error| Step::Refuse(error.message), |()| Step::End(Ok(output)))
-        },
-    )
+    Tool::new("deliver", shared::about("deliver"), schema, move |arguments| {
+        let mut output = if is_wrapped { arguments["output"].clone() } else { arguments.clone() };
+        if has_ticket_id && output.is_object() {
+            output[TICKET_ID] = brief.ticket_id().into();
+        }
+        task::check_output(&output.to_string())
+            .map_or_else(|error| Step::Refuse(error.message), |()| Step::End(Ok(output)))
+    })
 }
 
 pub fn give_up() -> Tool<'static> {
-    let kinds = "impossible: nobody could do it as asked. already_done: nothing needs to change, which the host will check. failed: you could not, and another might.";
-    let mut schema = super::fields(&[
-        ("kind", "string", kinds),
-        ("reason", "string", "What you found, for the person who will read it."),
-    ]);
-    schema["properties"]["kind"]["enum"] = json!(["impossible", "already_done", "failed"]);
-    Tool::new("give_up", "End your task without a result.", schema, |arguments| {
+    shared::standard("give_up", |arguments| {
         let reason = arguments.text("reason").to_owned();
         Step::End(Err(match arguments.text("kind") {
             "impossible" => Failure::Impossible(reason),

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{fields, owned};
+use super::owned;
+use super::shared::{self, standard};
 use crate::read::{Excerpt, Span};
 use crate::{
-    CommandOutput, Error, Fields, Step, Tool, all_files, cite, exec as host_exec, head_and_tail, parse, read as host,
+    CommandOutput, Error, Fields, Tool, all_files, cite, exec as host_exec, head_and_tail, parse, read as host,
     write as draft,
 };
 
@@ -15,8 +16,6 @@ const LINES: u32 = 600;
 const EXCERPT_BYTES: usize = 30_000;
 const MAX_PATHS: usize = 300;
 const MAX_HITS: usize = 100;
-const PATH: (&str, &str, &str) = ("path", "string", "From the top of the repository, like src/main.py.");
-const SPAN: [(&str, &str, &str); 2] = [("first_line?", "integer", "From 1."), ("last_line?", "integer", "Inclusive.")];
 
 fn span(arguments: &Value) -> Span {
     let line = |key: &str| arguments[key].as_u64().map(|line| line.min(u64::from(u32::MAX)) as u32);
@@ -77,86 +76,41 @@ pub fn guidance() -> String {
     paths.iter().take(50).enumerate().map(one).collect()
 }
 
+fn search(arguments: &Value) -> Result<String, Error> {
+    let found = host::search(arguments.text("pattern"), arguments["glob"].as_str())?;
+    let hits: String = found
+        .hits
+        .iter()
+        .take(MAX_HITS)
+        .map(|hit| format!("[{}] {}:{}: {}\n", cite(&hit.uri), hit.path, hit.line, hit.text.trim()))
+        .collect();
+    Ok(match found.hits.len() {
+        0 => "no line matches".to_owned(),
+        1..=MAX_HITS => hits,
+        _ => hits + "[more lines match; narrow the search]",
+    })
+}
+
 pub fn read<'a>() -> [Tool<'a>; 4] {
-    let glob = ("glob?", "string", "Like src/** or *.py; all files if left out.");
-    let search = |arguments: &Value| {
-        let found = host::search(arguments.text("pattern"), arguments["glob"].as_str())?;
-        let hits: String = found
-            .hits
-            .iter()
-            .take(MAX_HITS)
-            .map(|hit| format!("[{}] {}:{}: {}\n", cite(&hit.uri), hit.path, hit.line, hit.text.trim()))
-            .collect();
-        let note = if found.hits.len() > MAX_HITS {
-            "[more lines match; narrow the search]"
-        } else if hits.is_empty() {
-            "no line matches"
-        } else {
-            ""
-        };
-        Ok(hits + note)
-    };
-    let open = |arguments: &Value| {
-        let lines =
-            (arguments.get("first_line").is_some() || arguments.get("last_line").is_some()).then(|| span(arguments));
-        host::open(arguments.text("evidence"), lines).map(numbered).into()
-    };
     [
-        Tool::new("list_files", "List the repository's files.", fields(&[glob]), |arguments| {
-            overview(arguments.text("glob")).into()
+        standard("list_files", |arguments| overview(arguments.text("glob"))),
+        standard("search", search),
+        standard("read_file", |arguments| host::read_file(arguments.text("path"), Some(span(arguments))).map(numbered)),
+        standard("open_evidence", |arguments| {
+            let has_lines = !(arguments["first_line"].is_null() && arguments["last_line"].is_null());
+            host::open(arguments.text("evidence"), has_lines.then(|| span(arguments))).map(numbered)
         }),
-        Tool::new(
-            "search",
-            "Find the lines that match a regular expression. Start it with (?i) to ignore case.",
-            fields(&[("pattern", "string", "With no look-around."), glob]),
-            move |arguments| search(arguments).into(),
-        ),
-        Tool::new(
-            "read_file",
-            "Read a file, or a range of its lines. The numbers and the tab after them are not part of it.",
-            fields(&[PATH, SPAN[0], SPAN[1]]),
-            |arguments| host::read_file(arguments.text("path"), Some(span(arguments))).map(numbered).into(),
-        ),
-        Tool::new(
-            "open_evidence",
-            "Read what a piece of evidence points to, such as all of a command's output.",
-            fields(&[("evidence", "evidence", ""), SPAN[0], SPAN[1]]),
-            open,
-        ),
     ]
 }
 
 pub fn write<'a>() -> [Tool<'a>; 4] {
-    let done = |result: Result<(), Error>| Step::from(result.map(|()| "done"));
-    let replacement = [
-        PATH,
-        ("old_text", "string", "Exactly as it is in the file, where it must occur once."),
-        ("new_text", "string", "What takes its place."),
-    ];
+    let edit =
+        |name, act: fn(&Value) -> Result<(), Error>| standard(name, move |arguments| act(arguments).map(|()| "done"));
     [
-        Tool::new(
-            "replace",
-            "Change one place in a file. Use this for every edit to a file that exists.",
-            fields(&replacement),
-            move |arguments| {
-                done(draft::replace(arguments.text("path"), arguments.text("old_text"), arguments.text("new_text")))
-            },
-        ),
-        Tool::new(
-            "write_file",
-            "Make a file, or overwrite all of one.",
-            fields(&[PATH, ("content", "string", "The whole file.")]),
-            move |arguments| done(draft::write_file(arguments.text("path"), arguments.text("content").as_bytes())),
-        ),
-        Tool::new(
-            "rename_file",
-            "Move a file.",
-            fields(&[PATH, ("new_path", "string", "Where it goes.")]),
-            move |arguments| done(draft::rename(arguments.text("path"), arguments.text("new_path"))),
-        ),
-        Tool::new("remove_file", "Delete a file.", fields(&[PATH]), move |arguments| {
-            done(draft::remove(arguments.text("path")))
-        }),
+        edit("replace", |given| draft::replace(given.text("path"), given.text("old_text"), given.text("new_text"))),
+        edit("write_file", |given| draft::write_file(given.text("path"), given.text("content").as_bytes())),
+        edit("rename_file", |given| draft::rename(given.text("path"), given.text("new_path"))),
+        edit("remove_file", |given| draft::remove(given.text("path"))),
     ]
 }
 
@@ -184,13 +138,7 @@ pub fn exec<'a>() -> Option<Tool<'a>> {
             format!("\n- {}: {}{}", command.name, command.about, if command.takes_args { " (takes args)" } else { "" })
         })
         .collect();
-    let about = format!(
-        "Run a command on a throwaway copy of the files, with your edits and no network. What it writes is lost. The commands:{listed}"
-    );
-    let mut schema = fields(&[
-        ("command", "string", "Its name."),
-        ("args?", "string[]", "Words to add to its command line, such as one test's path. No shell reads them."),
-    ]);
+    let (about, mut schema) = (format!("{}{listed}", shared::about("run")), shared::parameters("run"));
     schema["properties"]["command"]["enum"] = commands.iter().map(|command| command.name.as_str()).collect();
     (!commands.is_empty()).then(|| {
         Tool::new("run", &about, schema, |arguments| {

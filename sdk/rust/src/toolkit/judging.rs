@@ -2,19 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::fields;
+use super::shared::standard;
 use crate::{Brief, Fields, Step, Tool, eval as host, verdict as ruling};
 
 pub fn eval<'a>() -> [Tool<'a>; 3] {
     let told =
         |check: host::Check| format!("{}: {}\n{}\n", check.name, check.detail, super::files::printed(check.output));
     [
-        Tool::new("diff", "Show the change that you are to judge.", fields(&[]), |_| host::diff().into()),
-        Tool::new("touch_points", "Show where the change meets other work that has landed.", fields(&[]), |_| {
-            host::touch_points().into()
-        }),
-        Tool::new("run_checks", "Have the host run the acceptance checks on the change.", fields(&[]), move |_| {
-            host::run_checks().map(|checks| checks.into_iter().map(told).collect::<String>()).into()
+        standard("diff", |_| host::diff()),
+        standard("touch_points", |_| host::touch_points()),
+        standard("run_checks", move |_| {
+            host::run_checks().map(|checks| checks.into_iter().map(told).collect::<String>())
         }),
     ]
 }
@@ -45,24 +43,9 @@ pub fn verdict(brief: &Brief) -> [Tool<'_>; 2] {
     let end = |given: Result<Value, crate::Error>| {
         given.map_or_else(|error| Step::Refuse(error.message), |output| Step::End(Ok(output)))
     };
-    let mut rejection = fields(&[
-        (
-            "decision",
-            "string",
-            "acceptance: the work is wrong or incomplete. facts: it rests on a wrong diagnosis. feasibility: it can't be done this way.",
-        ),
-        ("failing_check", "string", "Each fault, with its file and line."),
-        ("what_would_settle_it", "string", "What the author must do for you to approve."),
-    ]);
-    rejection["properties"]["decision"]["enum"] = brief.context["decisions"].clone();
     [
-        Tool::new(
-            "approve",
-            "End your task by approving the delivery.",
-            fields(&[("reason", "string", "What you checked, in a sentence or two.")]),
-            move |arguments| end(brief.approve(arguments.text("reason"))),
-        ),
-        Tool::new("reject", "End your task by sending the delivery back.", rejection, move |arguments| {
+        standard("approve", move |arguments| end(brief.approve(arguments.text("reason")))),
+        standard("reject", move |arguments| {
             end(brief.reject(
                 arguments.text("decision"),
                 arguments.text("failing_check"),

@@ -4,6 +4,7 @@ pub(crate) mod ending;
 mod files;
 pub(crate) mod judging;
 mod outside;
+pub(crate) mod shared;
 pub(crate) mod talk;
 
 use serde_json::{Value, json};

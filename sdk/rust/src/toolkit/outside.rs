@@ -1,6 +1,7 @@
 //! `fetch`, `mcp` and `deploy`.
 
 use super::fields;
+use super::shared::standard;
 use crate::{Fields, Step, Tool, cite, parse};
 
 pub fn fetch<'a>() -> [Tool<'a>; 1] {
@@ -13,12 +14,7 @@ pub fn fetch<'a>() -> [Tool<'a>; 1] {
             String::from_utf8_lossy(&page.body)
         )
     };
-    [Tool::new(
-        "fetch",
-        "Get a web page. Only some origins are allowed; a refusal lists them.",
-        fields(&[("url", "string", "In full.")]),
-        move |arguments| crate::fetch::get(arguments.text("url")).map(told).into(),
-    )]
+    [standard("fetch", move |arguments| crate::fetch::get(arguments.text("url")).map(told))]
 }
 
 /// The MCP tools in the role's grant, under names that every provider takes.
@@ -50,10 +46,5 @@ pub fn mcp<'a>() -> Vec<Tool<'a>> {
 }
 
 pub fn deploy<'a>() -> [Tool<'a>; 1] {
-    [Tool::new(
-        "deploy",
-        "Run one of the team's deploy commands on what has landed.",
-        fields(&[("command", "string", "Its name.")]),
-        |arguments| crate::deploy::deploy(arguments.text("command")).map(super::files::printed).into(),
-    )]
+    [standard("deploy", |arguments| crate::deploy::deploy(arguments.text("command")).map(super::files::printed))]
 }

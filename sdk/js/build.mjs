@@ -1,0 +1,42 @@
+// Bundles a role and makes a component of it. Usage: node build.mjs PROJECT OUTPUT TOOL...
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import process from "node:process";
+
+import { componentize } from "@bytecodealliance/componentize-js";
+import { build } from "esbuild";
+
+const [project, output, ...tools] = process.argv.slice(2);
+const own = join(project, ".remit");
+const bundle = join(own, "bundle", "role.js");
+
+// A tool that the role doesn't list becomes an empty module, so that the component doesn't import it.
+const onlyListedTools = {
+  name: "only-listed-tools",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^remit:role\// }, ({ path }) =>
+      ["task", ...tools].includes(path.split(/[/@]/)[1]) ? { external: true } : { path, namespace: "absent" },
+    );
+    bundler.onLoad({ filter: /./, namespace: "absent" }, () => ({ contents: "module.exports = {};" }));
+  },
+};
+
+const entry = `import * as module from "./role.ts";
+import { exportRole } from "./.remit/sdk/src/entry.ts";
+export const role = exportRole(module);`;
+
+await build({
+  stdin: { contents: entry, resolveDir: project },
+  absWorkingDir: project,
+  alias: { remit: "./.remit/sdk/src/index.ts" },
+  define: { REMIT_TOOLS: JSON.stringify(tools) },
+  loader: { ".md": "text" },
+  plugins: [onlyListedTools],
+  bundle: true,
+  format: "esm",
+  target: "es2022",
+  outfile: bundle,
+}).catch(() => process.exit(1));
+
+const options = { sourcePath: bundle, witPath: join(own, "wit"), disableFeatures: ["http", "fetch-event"] };
+await writeFile(output, (await componentize(options)).component);

@@ -1,0 +1,107 @@
+// The model's tools, made from the role's own imports.
+import { AlreadyDone, type Brief, Failed, Impossible, type Json } from "./brief.ts";
+import { holds, Refusal } from "./host.ts";
+import { board, escalate, mail, task, verdict } from "./team.ts";
+import { cite, fields, Finished, headAndTail, standard, TEXTS, type Tool } from "./toolkit.ts";
+import { deploy, evaluate, type Excerpt, execute, fetchPage, type Lines, mcp, type Output, read, write } from "./work.ts";
+
+const LINES = 600;
+const MAX_PATHS = 300;
+const MAX_HITS = 100;
+
+function finish(output: Json): never {
+  throw new Finished(output);
+}
+
+function giveUp({ kind, reason }: Json): never {
+  throw new (kind === "impossible" ? Impossible : kind === "already_done" ? AlreadyDone : Failed)(reason);
+}
+
+function lines(given: Json): Lines {
+  const within = (line: number): number => Math.min(Math.max(line, 1), 2 ** 31);
+  const first = within(given.first_line ?? 1);
+  return [first, within(given.last_line ?? first + LINES - 1)];
+}
+
+function numbered({ text, firstLine, totalLines, path, uri }: Excerpt): string {
+  const shown = text.replace(/\n$/, "").split("\n").map((line, index) => `${firstLine + index}\t${line}`);
+  return [`[${cite(uri)}] ${path ?? "output"}, of ${totalLines} lines`, ...shown].join("\n");
+}
+
+function printed({ uri, timedOut, exitCode, tests, text }: Output): string {
+  return `[${cite(uri)}] It ${timedOut ? "timed out" : `exited with ${exitCode}`}; ${JSON.stringify(tests)}\n${headAndTail(text, 12_000)}`;
+}
+
+const some = (found: string[], limit: number): string => [...found.slice(0, limit), `[${found.length} in all]`].join("\n");
+
+function mcpTool({ name, about, parameters }: { name: string; about: string; parameters: string }, index: number): Tool {
+  const run = (given: Json): string => {
+    const { content, isError, uri } = mcp.call(name, given);
+    const text = `[${cite(uri)}] ${content.map((part) => part.text ?? `[${part.type}]`).join("\n")}`;
+    if (isError) throw new Refusal(text);
+    return text;
+  };
+  const schema = JSON.parse(parameters);
+  return { name: `mcp${index}_${name.replace(/[^A-Za-z0-9]/g, "_").slice(0, 54)}`, about, parameters: schema.type === "object" ? schema : fields(), run };
+}
+
+/** Its arguments are the job's `returns` schema, and the host checks them before the task ends. */
+function deliver(brief: Brief): Tool {
+  const tool = standard("deliver", finish);
+  const { $defs, ...schema } = Object.keys(brief.returns).length > 0 ? brief.returns : tool.parameters;
+  const { ticket_id: isAsked, ...properties } = schema.properties ?? {};
+  if (brief.items.length > 0) properties.items ??= { type: "object", description: TEXTS.items };
+  const own = { ...schema, properties, required: (schema.required ?? []).filter((key: string) => key !== "ticket_id") };
+  const isWrapped = own.type !== "object" || ["anyOf", "oneOf", "allOf"].some((key) => key in own);
+  const run = (given: Json): never => {
+    const output = isWrapped ? given.output : given;
+    const whole = isAsked ? { ...output, ticket_id: brief.ticketId } : output;
+    task.checkOutput(whole);
+    return finish(whole);
+  };
+  return { ...tool, parameters: { $defs, ...(isWrapped ? { type: "object", properties: { output: own }, required: ["output"] } : own) }, run };
+}
+
+const KITS: Record<string, () => Tool[]> = {
+  read: () => [
+    standard("list_files", ({ glob }) => some(read.files(glob ?? ""), MAX_PATHS)),
+    standard("search", ({ pattern, glob }) => some(read.search(pattern, glob ?? undefined).map((hit) => `[${cite(hit.uri)}] ${hit.path}:${hit.line}: ${hit.text.trim()}`), MAX_HITS)),
+    standard("read_file", (given) => numbered(read.file(given.path, lines(given)))),
+    standard("open_evidence", (given) => numbered(read.open(given.evidence, given.first_line || given.last_line ? lines(given) : undefined))),
+  ],
+  write: () => [
+    standard("replace", (given) => write.replace(given.path, given.old_text, given.new_text)),
+    standard("write_file", (given) => write.file(given.path, given.content)),
+    standard("rename_file", (given) => write.rename(given.path, given.new_path)),
+    standard("remove_file", (given) => write.remove(given.path)),
+  ],
+  exec: () => {
+    const run = standard("run", ({ command, args }) => printed(execute.run(command, (args ?? []).map(String))));
+    return [{ ...run, about: [run.about, ...execute.commands().map(({ name, about }) => `- ${name}: ${about}`)].join("\n") }];
+  },
+  eval: () => [
+    standard("diff", evaluate.diff),
+    standard("touch_points", evaluate.touchPoints),
+    standard("run_checks", () => evaluate.runChecks().map((check) => `${check.name}: ${JSON.stringify(check.detail)}\n${printed(check.output)}`).join("\n")),
+  ],
+  mail: () => [standard("answer_mail", (given) => mail.respond(given.reply_to, given.payload))],
+  board: () => [standard("plan", board.plan), standard("claim", ({ item }) => (board.claim(item) ? "it is yours" : "another task has it"))],
+  escalate: () => [standard("escalate", (given) => escalate(given.decision, given.question, (given.choices ?? []).map(String), (given.evidence ?? []).map(String)))],
+  fetch: () => [
+    standard("fetch", ({ url }) => {
+      const page = fetchPage(url);
+      return `[${cite(page.uri)}] HTTP ${page.status}, ${page.mediaType}\n${page.text}`;
+    }),
+  ],
+  mcp: () => mcp.tools().map(mcpTool),
+  deploy: () => [standard("deploy", ({ command }) => printed(deploy(command)))],
+};
+
+export function toolsFor(brief: Brief): Tool[] {
+  const judging = [
+    standard("approve", ({ reason }) => finish(verdict.approve(reason))),
+    standard("reject", (given) => finish(verdict.reject(given.failing_check, given.what_would_settle_it, given.decision))),
+  ];
+  const own = Object.entries(KITS).flatMap(([tool, kit]) => (holds(tool) ? kit() : []));
+  return [...own, ...(holds("verdict") && brief.subject ? judging : [deliver(brief)]), standard("give_up", giveUp)];
+}

@@ -1,0 +1,83 @@
+// The tools that work on files, commands and the outside world. docs/tools.md describes each.
+import * as hostDeploy from "remit:role/deploy@0.1.0";
+import * as hostEval from "remit:role/eval@0.1.0";
+import * as hostExec from "remit:role/exec@0.1.0";
+import * as hostFetch from "remit:role/fetch@0.1.0";
+import * as hostMcp from "remit:role/mcp@0.1.0";
+import * as hostRead from "remit:role/read@0.1.0";
+import type { CommandOutput } from "remit:role/types@0.1.0";
+import * as hostWrite from "remit:role/write@0.1.0";
+
+import type { Json } from "./brief.ts";
+import { call } from "./host.ts";
+
+export type Excerpt = hostRead.Excerpt & { text: string };
+export type Output = Omit<CommandOutput, "tests"> & { tests: Json };
+export type Lines = [first: number, last: number];
+
+export interface Check {
+  name: string;
+  passed: boolean;
+  detail: Json;
+  output: Output;
+}
+
+const decode = (bytes: Uint8Array): string => new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
+const excerpt = (raw: hostRead.Excerpt): Excerpt => ({ ...raw, text: decode(raw.bytes) });
+const output = (raw: CommandOutput): Output => ({ ...raw, tests: JSON.parse(raw.tests) });
+const span = (lines?: Lines): hostRead.Span | undefined => lines && { firstLine: lines[0], lastLine: lines[1] };
+
+export const read = {
+  files(glob = ""): string[] {
+    const paths: string[] = [];
+    for (;;) {
+      const page = call("read", () => hostRead.listFiles(glob, paths.at(-1)));
+      paths.push(...page.paths);
+      if (!page.truncated) return paths;
+    }
+  },
+  file: (path: string, lines?: Lines): Excerpt => excerpt(call("read", () => hostRead.readFile(path, span(lines)))),
+  /** The first 1,000 matching lines. The host reads the pattern, which has no look-around. */
+  search: (regex: string, glob?: string): hostRead.Hit[] => call("read", () => hostRead.search(regex, glob)).hits,
+  open: (uri: string, lines?: Lines): Excerpt => excerpt(call("read", () => hostRead.open(uri, span(lines)))),
+};
+
+export const write = {
+  file(path: string, content: string | Uint8Array): void {
+    call("write", () => hostWrite.writeFile(path, typeof content === "string" ? new TextEncoder().encode(content) : content));
+  },
+  replace: (path: string, oldText: string, newText: string): void => call("write", () => hostWrite.replace(path, oldText, newText)),
+  rename: (oldPath: string, newPath: string): void => call("write", () => hostWrite.rename(oldPath, newPath)),
+  remove: (path: string): void => call("write", () => hostWrite.remove(path)),
+};
+
+/** The tool `exec`. */
+export const execute = {
+  commands: (): hostExec.Command[] => call("exec", () => hostExec.commands()),
+  run(name: string, args: string[] = [], millis?: number): Output {
+    return output(call("exec", () => (millis === undefined ? hostExec.exec(name, args) : hostExec.execWithin(name, args, BigInt(millis)))));
+  },
+};
+
+/** The tool `eval`. */
+export const evaluate = {
+  diff: (): string => call("eval", () => hostEval.diff()),
+  touchPoints: (): Json[] => JSON.parse(call("eval", () => hostEval.touchPoints())),
+  runChecks: (): Check[] => call("eval", () => hostEval.runChecks()).map((check) => ({ ...check, detail: JSON.parse(check.detail), output: output(check.output) })),
+};
+
+export const mcp = {
+  tools: (): hostMcp.Tool[] => call("mcp", () => hostMcp.tools()),
+  call(name: string, given: Json): { content: Json[]; isError: boolean; uri: string } {
+    const answer = call("mcp", () => hostMcp.call(name, JSON.stringify(given)));
+    return { ...answer, content: JSON.parse(answer.content) };
+  },
+};
+
+/** The tool `fetch`. The global of that name reaches nothing. */
+export function fetchPage(url: string): hostFetch.Page & { text: string } {
+  const page = call("fetch", () => hostFetch.get(url));
+  return { ...page, text: decode(page.body) };
+}
+
+export const deploy = (name: string): Output => output(call("deploy", () => hostDeploy.deploy(name)));

@@ -1,0 +1,125 @@
+"""The model loop. It runs inside the guest, so a model can call nothing that its role doesn't import."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+
+from .brief import Brief, Failed, Json
+from .host import Refusal, call, held, tools
+from .standard import tools_for
+from .team import mail, task
+from .toolkit import SHARED, TEXTS, Finished, Tool, ask_for_names, expand, head_and_tail, shorten
+
+MAX_RESULT = 40_000
+MAX_TURNS = 200
+MAX_IDLE = 3
+WARN_REPEATS = 2
+MAX_REPEATS = 5
+MAX_MAIL = 20
+TYPES = {"string": str, "integer": int, "array": list, "boolean": bool}
+
+
+def _section(tag: str, value: Json) -> str:
+    text = value if isinstance(value, str) else json.dumps(shorten(value), indent=2, ensure_ascii=False)
+    return f"<{tag}>\n{text}\n</{tag}>\n\n" if value else ""
+
+
+def _tell(brief: Brief) -> str:
+    context = brief.context
+    sections = {
+        "task": brief.goal,
+        "users_ticket": context["ticket"] if context["ticket"] != brief.goal else None,
+        "constraints_that_bind_you": "\n".join(brief.constraints),
+        "items_to_cover_each_exactly_once": brief.items,
+        "only_paths_you_may_change": brief.paths,
+        "handed_to_you": brief.input,
+        "acceptance_checks_before_any_work": context.get("checks"),
+        **{tag: context.get(key) for key, tag in SHARED["context"]},
+        "reproduction": context.get("reproduction") and TEXTS["reproduction"],
+    }
+    return "".join(_section(tag, value) for tag, value in sections.items())
+
+
+def _mail() -> str:
+    told = ""
+    for _ in range(MAX_MAIL if "mail" in held else 0):
+        if (envelope := mail.receive(0)) is None:
+            break
+        told += "\n\n" + head_and_tail(_section("mail", vars(envelope)), 4000)
+    return told
+
+
+class Conversation:
+    """A prompt, run until the model delivers or gives up. The model gets the role's own tools, and `extra`."""
+
+    def __init__(self, brief: Brief, prompt: str, extra: Sequence[Tool] = ()) -> None:
+        self._brief = brief
+        self._prompt = f"{prompt.strip()}\n\n{TEXTS['rules']}\n{brief.config.get('instructions', '')}"
+        self._opening = _tell(brief)
+        self._tools = {tool.name: tool for tool in [*tools_for(brief), *extra]}
+        self._evidence: dict[str, set[str]] = {name: set() for name in self._tools}
+
+    def knowing(self, tag: str, what: Json) -> Conversation:
+        """Adds to the first message, which survives a full context."""
+        self._opening += _section(tag, what)
+        return self
+
+    def run(self) -> Json:
+        model = tools.model
+        described = [model.Tool(name, tool.about, json.dumps(ask_for_names(tool.parameters, self._evidence[name]))) for name, tool in self._tools.items()]
+        chat = call(model.Chat.start, self._prompt, described, "{}")
+        turn: tools.model.Turn = model.Turn_Say(self._opening + _mail())
+        seen: set[tuple[str, str, str]] = set()
+        repeats = idle = 0
+        turns = self._brief.config.get("max-turns", MAX_TURNS)
+        for _ in range(turns):
+            reply = call(chat.send, turn)
+            idle = 0 if reply.calls else idle + 1
+            if idle >= MAX_IDLE:
+                raise Failed(f"the model called no tool {idle} times in a row; it last said: {head_and_tail(reply.text, 300)}")
+            results: list[tools.model.ToolResult] = []
+            for made in reply.calls:
+                try:
+                    text, is_error = self._call(made, any(result.is_error for result in results)), False
+                except Refusal as refusal:
+                    text, is_error = str(refusal), True
+                except Finished as finished:
+                    return finished.output
+                # Digits don't count in a result, as timings differ where nothing else does.
+                fingerprint = (made.name, made.arguments, re.sub(r"\d", "", text))
+                repeats = repeats + 1 if fingerprint in seen else 0
+                seen.add(fingerprint)
+                warning = TEXTS["repeated"] if repeats >= WARN_REPEATS else ""
+                results.append(model.ToolResult(made.id, head_and_tail(text, MAX_RESULT) + warning, is_error))
+            if not results:
+                turn = model.Turn_Say(TEXTS["cut_off" if reply.truncated else "no_call"] + _mail())
+                continue
+            if repeats >= MAX_REPEATS + len(results) - 1:
+                raise Failed(f"the model went in circles, calling `{reply.calls[-1].name}` again and again with the same result")
+            results[-1].text += _mail()
+            turn = model.Turn_Results(results)
+        raise Failed(f"the model had not finished after {turns} turns")
+
+    def _call(self, made: tools.model.Call, failed_before: bool) -> str:
+        tool = self._tools.get(made.name)
+        if tool is None:
+            raise Refusal(f"there is no tool `{made.name}`; yours are {', '.join(self._tools)}")
+        if failed_before and made.name in ("deliver", "approve"):
+            raise Refusal(TEXTS["after_failure"])
+        try:
+            given = json.loads(made.arguments)
+        except ValueError as error:
+            raise Refusal(f"the arguments are not JSON ({error}); send the call again") from None
+        if not isinstance(given, dict):
+            raise Refusal("the arguments must be a JSON object")
+        for key, schema in tool.parameters.get("properties", {}).items():
+            wanted = schema.get("type") if isinstance(schema, dict) else None
+            if given.get(key) is None and key in tool.parameters.get("required", []):
+                raise Refusal(f"`{key}` is missing")
+            if given.get(key) is not None and not isinstance(given[key], TYPES.get(str(wanted), object)):
+                raise Refusal(f"`{key}` must be of type {wanted}")
+        task.progress(f"{made.name} {given.get('path', '')}".strip())
+        result = tool.run(expand(given, self._evidence[made.name]))
+        return "done" if result is None else str(result)

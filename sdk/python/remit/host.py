@@ -1,0 +1,59 @@
+"""The generated bindings of the tools that this role has, and stand-ins for the rest."""
+
+import importlib
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+from componentize_py_types import Err
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+held: set[str] = set()
+
+
+class Refusal(Exception):
+    """The host said no. `code` is one of the contract's, such as `denied` or `not-found`."""
+
+    def __init__(self, message: str, code: str = "invalid", detail: Any = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.detail = detail
+
+
+def call(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    try:
+        return function(*args, **kwargs)
+    except Err as error:
+        code = error.value.code.name.lower().replace("_", "-")
+        raise Refusal(error.value.message, code, json.loads(error.value.detail)) from None
+
+
+class _Missing:
+    def __init__(self, tool: str) -> None:
+        self._tool = tool
+
+    def __getattr__(self, name: str) -> Any:
+        raise RuntimeError(f"this role has no tool `{self._tool}`; add it to `tools` in role.toml")
+
+
+def _load(tool: str) -> Any:
+    try:
+        module = importlib.import_module(f"wit_world.imports.{tool}")
+    except ImportError:
+        return _Missing(tool)
+    held.add(tool)
+    return module
+
+
+if TYPE_CHECKING:
+    from wit_world import imports as tools
+    from wit_world.imports import (  # noqa: F401
+        board, delegate, deploy, escalate, eval, exec, fetch, mail, mcp, merge, model, read, task, verdict, write,
+    )  # fmt: skip
+else:
+    _NAMES = "board delegate deploy escalate eval exec fetch mail mcp merge model read task verdict write"
+    tools = type("Tools", (), {name: _load(name) for name in _NAMES.split()})
+
+__all__ = ["Refusal", "call", "held", "tools"]

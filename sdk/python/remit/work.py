@@ -1,0 +1,132 @@
+"""The tools that work on files, commands and the outside world. docs/tools.md describes each."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+from wit_world.imports import types
+
+from .brief import Json
+from .host import call, tools
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    path: str | None
+    first_line: int
+    total_lines: int
+    data: bytes
+    truncated: bool
+    uri: str
+
+    @property
+    def text(self) -> str:
+        return self.data.decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Output:
+    exit_code: int | None
+    timed_out: bool
+    text: str
+    truncated: bool
+    tests: Json
+    uri: str
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    detail: Json
+    output: Output
+
+
+def _output(raw: types.CommandOutput) -> Output:
+    return Output(raw.exit_code, raw.timed_out, raw.text, raw.truncated, json.loads(raw.tests), raw.uri)
+
+
+def _excerpt(raw: tools.read.Excerpt) -> Excerpt:
+    return Excerpt(raw.path, raw.first_line, raw.total_lines, raw.bytes, raw.truncated, raw.uri)
+
+
+class Read:
+    def files(self, glob: str = "") -> list[str]:
+        paths: list[str] = []
+        while True:
+            page = call(tools.read.list_files, glob, paths[-1] if paths else None)
+            paths += page.paths
+            if not page.truncated:
+                return paths
+
+    def file(self, path: str, lines: tuple[int, int] | None = None) -> Excerpt:
+        return _excerpt(call(tools.read.read_file, path, tools.read.Span(*lines) if lines else None))
+
+    def search(self, regex: str, glob: str | None = None) -> list[tools.read.Hit]:
+        """The first 1,000 matching lines."""
+        return call(tools.read.search, regex, glob).hits
+
+    def open(self, uri: str, lines: tuple[int, int] | None = None) -> Excerpt:
+        return _excerpt(call(tools.read.open, uri, tools.read.Span(*lines) if lines else None))
+
+
+class Write:
+    def file(self, path: str, content: str | bytes) -> None:
+        call(tools.write.write_file, path, content.encode() if isinstance(content, str) else content)
+
+    def replace(self, path: str, old_text: str, new_text: str) -> None:
+        call(tools.write.replace, path, old_text, new_text)
+
+    def rename(self, old_path: str, new_path: str) -> None:
+        call(tools.write.rename, old_path, new_path)
+
+    def remove(self, path: str) -> None:
+        call(tools.write.remove, path)
+
+
+class Execute:
+    """The tool `exec`."""
+
+    def commands(self) -> list[tools.exec.Command]:
+        return tools.exec.commands()
+
+    def run(self, name: str, *args: str, seconds: float | None = None) -> Output:
+        if seconds is None:
+            return _output(call(tools.exec.exec, name, list(args)))
+        return _output(call(tools.exec.exec_within, name, list(args), int(seconds * 1000)))
+
+
+class Evaluate:
+    """The tool `eval`."""
+
+    def diff(self) -> str:
+        return call(tools.eval.diff)
+
+    def touch_points(self) -> list[Json]:
+        return list(json.loads(call(tools.eval.touch_points)))
+
+    def run_checks(self) -> list[Check]:
+        checks = call(tools.eval.run_checks)
+        return [Check(check.name, check.passed, json.loads(check.detail), _output(check.output)) for check in checks]
+
+
+class Mcp:
+    def list_tools(self) -> list[tools.mcp.Tool]:
+        return tools.mcp.tools()
+
+    def call(self, name: str, arguments: Json) -> tuple[list[Json], bool, str]:
+        """The content, whether it is an error, and its evidence."""
+        answer = call(tools.mcp.call, name, json.dumps(arguments))
+        return json.loads(answer.content), answer.is_error, answer.uri
+
+
+def fetch(url: str) -> tools.fetch.Page:
+    return call(tools.fetch.get, url)
+
+
+def deploy(name: str) -> Output:
+    return _output(call(tools.deploy.deploy, name))
+
+
+read, write, execute, evaluate, mcp = Read(), Write(), Execute(), Evaluate(), Mcp()
