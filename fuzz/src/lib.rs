@@ -22,7 +22,9 @@ pub fn paths(bytes: &[u8]) {
     }
     if let [one, other, path] = given.split('\n').collect::<Vec<_>>()[..] {
         let matches = |pattern: &str| Globs::allowing(&[pattern.to_owned()]).is_ok_and(|globs| globs.matches(path));
-        assert!(Globs::may_overlap(one, other) || path.parse::<RepoPath>().is_err() || !matches(one) || !matches(other));
+        assert!(
+            Globs::may_overlap(one, other) || path.parse::<RepoPath>().is_err() || !matches(one) || !matches(other)
+        );
     }
     if let Ok(item) = given.parse::<Item>() {
         assert!(item.name().parse::<Item>().is_ok_and(|again| again == item));
@@ -44,7 +46,8 @@ pub fn streams(bytes: &[u8]) {
     for provider in [Provider::Anthropic, Provider::Openai, Provider::Compatible] {
         let mut chat = model::Chat::new(provider, String::new(), Vec::new());
         let Ok(response) = model::stream::read(&chat, bytes) else { continue };
-        let ids: std::collections::BTreeSet<_> = response.calls.iter().map(|call| &call.id).filter(|id| !id.is_empty()).collect();
+        let ids: std::collections::BTreeSet<_> =
+            response.calls.iter().map(|call| &call.id).filter(|id| !id.is_empty()).collect();
         assert!(ids.len() == response.calls.len() && (ids.is_empty() || !response.truncated));
         chat.hear(&response);
         chat.say(&[], None);

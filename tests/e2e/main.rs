@@ -3,15 +3,18 @@
 //! A test marked `ignore` needs a system program, and `make test-full` runs it.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod authoring;
 mod boundaries;
 mod cheats;
 mod commitments;
+mod compatibility;
 mod coverage;
 mod crashes;
 mod disputes;
 mod envelopes;
 mod gate;
 mod harness;
+mod inputs;
 mod limits;
 mod merging;
 mod model_faults;
@@ -22,3 +25,4 @@ mod sandbox;
 mod survey;
 mod swaps;
 mod tickets;
+mod views;

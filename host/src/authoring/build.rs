@@ -102,18 +102,19 @@ fn typescript(project: &Project, made: &Path, tell: &dyn Fn(&str)) -> Result<()>
         )
     };
     let [package, script] =
-        ["js/package.json", "js/build.mjs"].map(|name| builtin::find(builtin::SDK, name).unwrap_or_default());
+        ["js/package.json", "js/bundle.mjs"].map(|name| builtin::find(builtin::SDK, name).unwrap_or_default());
     let tools = toolchain::installed(project, package, |folder| {
         tell(&format!("Installing componentize-js and esbuild in {}", folder.display()));
         put(&folder.join("package.json"), package).and_then(|()| npm_install(folder))
     })?;
-    put(&tools.join("build.mjs"), script)?;
+    put(&tools.join("bundle.mjs"), script)?;
     if project.folder.join("package.json").exists() && !project.folder.join("node_modules").exists() {
         npm_install(&project.folder)?;
     }
-    let mut jco = Command::new(tools.join("node_modules/.bin/jco"));
+    let (jco, bundle) = (|| Command::new(tools.join("node_modules/.bin/jco")), project.own("bundle/role.js"));
     run(
-        jco.arg("guest-types")
+        jco()
+            .arg("guest-types")
             .arg(project.own("wit/deps/remit"))
             .args(["-q", "-n", "tools", "-o"])
             .arg(project.own("types")),
@@ -121,10 +122,19 @@ fn typescript(project: &Project, made: &Path, tell: &dyn Fn(&str)) -> Result<()>
     )?;
     tell("Building, which takes some seconds");
     run(
-        node.current_dir(&project.folder)
-            .arg(tools.join("build.mjs"))
-            .args([&project.folder, made])
+        node.arg(tools.join("bundle.mjs"))
+            .args([&project.folder, &bundle])
             .args(project.tools.iter().map(|tool| tool.name())),
+        BUILD,
+    )?;
+    run(
+        jco()
+            .arg("componentize")
+            .arg(bundle)
+            .arg("--wit")
+            .arg(project.own("wit"))
+            .args(["--disable", "http", "fetch-event", "-o"])
+            .arg(made),
         BUILD,
     )
 }

@@ -97,7 +97,7 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Option<Value> {
             } else {
                 ("result", result["Ok"].take())
             };
-            json!({ "type": "call", "agent": call.agent, "name": call.name, "about": call.about, key: value })
+            json!({ "type": "call", "agent": call.agent, "name": call.name, "about": call.about, "millis": call.millis, key: value })
         }
         Record::Log { agent, text } => json!({ "type": "log", "agent": agent, "text": text }),
         Record::Event(_) | Record::Checked { .. } => return None,

@@ -62,6 +62,14 @@ impl Source {
         let Some(span) = span.filter(|span| self.text.get(span.clone()).is_some()) else {
             return problem(format!("{}: {message}", self.name), hint);
         };
+        let before = &self.text[..span.start];
+        // A line that a program wrote can be a megabyte long.
+        if self.text[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next().is_some_and(|line| line.len() > 2000) {
+            return problem(
+                format!("{}:{}: {}", self.name, before.matches('\n').count() + 1, text::clip(message, 600)),
+                hint,
+            );
+        }
         let snippet = Snippet::source(&self.text).path(&self.name).annotation(AnnotationKind::Primary.span(span));
         let report = [Level::ERROR.no_name().primary_title(text::clip(message, 600)).element(snippet)];
         problem(Renderer::plain().render(&report), hint)

@@ -1,6 +1,9 @@
 //! Sets of path patterns. A pattern that matches a folder covers all that is in it.
 
+use std::borrow::Cow;
+
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use unicode_normalization::UnicodeNormalization;
 
 use super::text;
 
@@ -33,7 +36,7 @@ impl Globs {
         }
         let mut set = GlobSetBuilder::new();
         for pattern in patterns {
-            let plain = plain(pattern);
+            let plain = &*composed(plain(pattern));
             let shown = text::clip(pattern, 100);
             if plain.len() > MAX_PATTERN_BYTES || plain.matches('{').count() > MAX_GROUPS {
                 return Err(format!("the pattern `{shown}` is over {MAX_PATTERN_BYTES} bytes or {MAX_GROUPS} groups"));
@@ -61,12 +64,12 @@ impl Globs {
     }
 
     pub fn matches(&self, path: &str) -> bool {
-        self.set.is_match(path)
+        self.set.is_match(&*composed(path))
     }
 
     /// Whether some path could match both patterns. Where that is hard to tell, the answer is yes.
     pub fn may_overlap(one: &str, other: &str) -> bool {
-        let (one, other) = (plain(one), plain(other));
+        let (one, other) = (composed(plain(one)), composed(plain(other)));
         for (a, b) in one.split('/').zip(other.split('/')) {
             if [a, b].iter().any(|part| part.contains("**") || part.matches('{').count() != part.matches('}').count()) {
                 return true;
@@ -85,6 +88,11 @@ impl Globs {
         }
         true
     }
+}
+
+/// An accent is the same accent in either Unicode form.
+fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
 }
 
 /// Drops what people add without meaning anything by it: spaces, `./`, and slashes at either end.

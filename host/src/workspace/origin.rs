@@ -40,7 +40,7 @@ impl Origin {
             }
             found => found.or_problem(
                 format!("can't open the repository at `{}`", folder.display()),
-                "check that `git status` works there",
+                "check that `git status` works there; Remit can't read SHA-256 or reftable repositories",
             )?,
         };
         let root = repository.workdir().unwrap_or(repository.path()).canonicalize()?;

@@ -2,7 +2,8 @@
 
 use remit_sdk::{Brief, Failure, Fields, Role, Value, exec, json, read, write};
 
-const SWAPS: [(&str, &str); 6] = [(" > ", " >= "), (" >= ", " > "), (" < ", " <= "), (" <= ", " < "), (" + ", " - "), (" - ", " + ")];
+const SWAPS: [(&str, &str); 6] =
+    [(" > ", " >= "), (" >= ", " > "), (" < ", " <= "), (" <= ", " < "), (" + ", " - "), (" - ", " + ")];
 
 struct Coder;
 remit_sdk::export!(Coder);
@@ -16,7 +17,9 @@ impl Role for Coder {
                 write::write_file(&path, [&original[..at], new, &original[at + old.len()..]].concat().as_bytes())?;
                 if exec::exec_within("dev-tests", &[], 60_000)?.exit_code == Some(0) {
                     let cause = format!("{path} had the wrong operator.");
-                    return Ok(json!({ "ticket_id": brief.ticket_id(), "root_cause": cause, "dev_tests_passed": true, "assumptions": [] }));
+                    return Ok(
+                        json!({ "ticket_id": brief.ticket_id(), "root_cause": cause, "dev_tests_passed": true, "assumptions": [] }),
+                    );
                 }
             }
         }

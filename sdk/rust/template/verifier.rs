@@ -15,7 +15,9 @@ impl Role for Verifier {
         let diff = eval::diff()?;
         let mut added = diff.lines().filter_map(|line| line.strip_prefix('+'));
         Ok(match added.find(|line| UNWANTED.iter().any(|word| line.contains(word))) {
-            Some(line) => brief.reject("acceptance", &format!("it leaves a debugger in: {}", line.trim()), "that line is gone")?,
+            Some(line) => {
+                brief.reject("acceptance", &format!("it leaves a debugger in: {}", line.trim()), "that line is gone")?
+            }
             None => brief.approve("the checks hold, and no debugger is left in")?,
         })
     }

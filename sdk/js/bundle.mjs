@@ -1,14 +1,9 @@
-// Bundles a role and makes a component of it. Usage: node build.mjs PROJECT OUTPUT TOOL...
-import { writeFile } from "node:fs/promises";
-import { join } from "node:path";
+// Bundles a role for `jco componentize`. Usage: node bundle.mjs PROJECT OUTPUT TOOL...
 import process from "node:process";
 
-import { componentize } from "@bytecodealliance/componentize-js";
 import { build } from "esbuild";
 
 const [project, output, ...tools] = process.argv.slice(2);
-const own = join(project, ".remit");
-const bundle = join(own, "bundle", "role.js");
 
 // A tool that the role doesn't list becomes an empty module, so that the component doesn't import it.
 const onlyListedTools = {
@@ -35,8 +30,5 @@ await build({
   bundle: true,
   format: "esm",
   target: "es2022",
-  outfile: bundle,
+  outfile: output,
 }).catch(() => process.exit(1));
-
-const options = { sourcePath: bundle, witPath: join(own, "wit"), disableFeatures: ["http", "fetch-event"] };
-await writeFile(output, (await componentize(options)).component);

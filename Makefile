@@ -1,0 +1,83 @@
+# Needs rustup and a C compiler; the tests also need git, Python 3.10 and Node 20. Nothing here needs root.
+TOOLS := $(CURDIR)/target/tools
+VENV := $(TOOLS)/venv/bin
+PIP := $(VENV)/python -m pip install -q --disable-pip-version-check
+WASM := wasm32-wasip2
+REMIT := cargo run -q --locked --
+DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname -m)-linux
+PROFILE ?= release
+OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+
+.PHONY: demo install test test-full test-kills lint docs bench dist target
+.NOTPARALLEL:
+
+demo: target
+	cargo build --locked
+	$(REMIT) demo
+
+install: target
+	cargo install --locked --path host
+
+test: target $(TOOLS)/test
+	cargo test --locked
+
+# The tests that `make test` lists as ignored. .ci/run shows what they need from the system.
+test-full: target $(TOOLS)/full
+	cargo test --locked -- --ignored
+
+test-kills: target $(TOOLS)/test
+	REMIT_KILLS=200 cargo test --locked --test e2e a_killed_host -- --nocapture
+
+lint: target $(TOOLS)/lint
+	rustup component add rustfmt clippy
+	cargo fmt --all --check
+	rustfmt --check --edition 2024 sdk/rust/template/*.rs plugins/examples/*/*.rs fuzz/src/*.rs fuzz/fuzz_targets/*.rs
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --workspace --exclude remit --lib --examples --target $(WASM) -- -D warnings
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	rm -rf $(TOOLS)/types && $(VENV)/componentize-py -q -d wit -w tools bindings $(TOOLS)/types
+	MYPYPATH=$(TOOLS)/types:sdk/python $(VENV)/mypy sdk/python/remit sdk/python/template plugins/examples/secrets bench/speed.py
+	$(TOOLS)/node_modules/.bin/jco guest-types wit -q -n tools -o $(TOOLS)/types
+	$(TOOLS)/node_modules/.bin/tsc
+	$(TOOLS)/node_modules/.bin/oxlint --deny-warnings sdk/js plugins/examples tests/repos
+
+docs: target
+	$(REMIT) reference > docs/commands.md
+
+bench: target $(TOOLS)/test
+	$(PIP) langgraph langgraph-checkpoint-sqlite autogen-core
+	cargo build --locked -p remit-puppets --example runner --target $(WASM) --profile puppet --target-dir target/puppets
+	bare=$$(cargo bench --locked --no-run --bench bare 2>&1 | tee /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \
+	$(VENV)/python bench/speed.py target/release/remit $$bare target/puppets/$(WASM)/puppet/examples/runner.wasm target/bench.json
+
+dist: target
+	cargo build --locked --profile $(PROFILE)
+	$(MAKE) archive BINARY=$(OUT)/remit INTO=target/dist
+
+.PHONY: archive
+archive:
+	rm -rf $(INTO)/$(DIST) && mkdir -p $(INTO)/$(DIST)/completions
+	cp -r $(BINARY) README.md LICENSE-* docs $(INTO)/$(DIST)
+	for shell in bash zsh fish; do $(BINARY) completions $$shell > $(INTO)/$(DIST)/completions/remit.$$shell; done
+	tar -C $(INTO) -cf - $(DIST) | gzip -1 > $(INTO)/$(DIST).tar.gz && rm -r $(INTO)/$(DIST)
+	@echo $(INTO)/$(DIST).tar.gz
+
+target:
+	@test -d "$$(rustc --print target-libdir --target $(WASM))" || rustup target add $(WASM)
+
+$(TOOLS)/test:
+	python3 -m venv $(TOOLS)/venv
+	$(PIP) pytest
+	touch $@
+
+$(TOOLS)/full: $(TOOLS)/test
+	$(PIP) anthropic==2.25.* openai==3.76.* mcp==2.4.* gguf huggingface_hub numpy
+	test -x $(TOOLS)/llama/bin/llama-server || micromamba create -q -y -p $(TOOLS)/llama -c conda-forge 'llama.cpp=*=cpu*'
+	$(VENV)/python tests/scripts/smol_gguf.py $(TOOLS)/smol.gguf
+	touch $@
+
+$(TOOLS)/lint: $(TOOLS)/test
+	$(PIP) ruff==0.17.* mypy componentize-py==0.25.*
+	npm install --prefix $(TOOLS) --no-fund --no-audit --loglevel=error @bytecodealliance/jco@1.42 typescript@7 oxlint@1.99
+	touch $@

@@ -1,0 +1,315 @@
+//! Roles in four languages, made with the `role` commands outside the checkout.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use rustix::process::Signal;
+
+use crate::harness::model::{Model, ticket};
+use crate::harness::wire::Wire;
+use crate::harness::*;
+
+const LANGS: [(&str, &str); 4] = [("rust", "rs"), ("python", "py"), ("typescript", "ts"), ("c", "c")];
+
+/// Every project shares its language's toolchain, so that each is installed once.
+fn workshop() -> World {
+    let mut world = shop();
+    let shared = [("REMIT_TOOLCHAINS", "tools/toolchains"), ("CARGO_TARGET_DIR", "tools/roles")];
+    world.env.extend(shared.map(|(name, folder)| (name.to_owned(), target().join(folder).display().to_string())));
+    world
+}
+
+/// Rust projects share a target folder and a name, so they are built one at a time.
+fn role(world: &World, args: &[&str]) -> Out {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = args.iter().any(|arg| arg.contains("rust")).then(|| ONE_AT_A_TIME.lock());
+    world.remit(&[&["role"], args].concat())
+}
+
+/// The component of a template as it is generated. Each is built once.
+fn generated(lang: &str, like: &str) -> String {
+    static BUILT: Mutex<BTreeMap<String, Arc<OnceLock<PathBuf>>>> = Mutex::new(BTreeMap::new());
+    let name = format!("{lang}-{like}");
+    let cell = BUILT.lock().unwrap().entry(name.clone()).or_default().clone();
+    let build = || {
+        let (world, file) = (workshop(), target().join(format!("tmp/{name}.wasm")));
+        role(&world, &["new", &world.path(&name), "--lang", lang, "--like", like]).exits(0);
+        role(&world, &["build", &world.path(&name), "-o", file.to_str().unwrap()]).exits(0);
+        file
+    };
+    cell.get_or_init(build).display().to_string()
+}
+
+fn templates_conform(lang: &str) {
+    for like in ["lead", "researcher", "coder", "verifier"] {
+        role(&workshop(), &["test", &generated(lang, like)]).exits(0).says("2 passed, 0 failed");
+    }
+}
+
+#[test]
+#[ignore = "installs a toolchain"]
+fn each_rust_template_works_as_generated() {
+    templates_conform("rust");
+}
+
+#[test]
+#[ignore = "installs a toolchain"]
+fn each_python_template_works_as_generated() {
+    templates_conform("python");
+}
+
+#[test]
+#[ignore = "installs a toolchain"]
+fn each_typescript_template_works_as_generated() {
+    templates_conform("typescript");
+}
+
+#[test]
+#[ignore = "installs a toolchain"]
+fn each_c_template_works_as_generated() {
+    templates_conform("c");
+}
+
+#[test]
+#[ignore = "installs toolchains"]
+fn four_roles_in_four_languages_do_a_ticket_through_a_kill() {
+    let world = shop();
+    world.spoil("shop.sh", "$1 * 4", "$1 * 2 - $1");
+    let swaps = [("c", "lead"), ("typescript", "researcher"), ("python", "coder"), ("rust", "verifier")]
+        .map(|(lang, like)| format!("--role={like}={}", generated(lang, like)));
+    // The dev tests hold the coder still, so that the kill finds it at work.
+    let hold = world.save("hold", "");
+    let commands = json!({ "dev-tests": { "command": format!("touch {hold}.met; while [ -e {hold} ]; do sleep 0.02; done; sh tests/run.sh") } });
+    let team = world
+        .team_file(&json!({ "format": 1, "extends": "offline", "commands": commands, "sandbox": { "kind": "none" } }));
+    let host = world.start(
+        &[
+            &["run", "triple() is wrong", "--check", "sh tests/run.sh", "--team", &team],
+            &swaps.each_ref().map(String::as_str)[..],
+        ]
+        .concat(),
+    );
+    until("the coder runs the tests", || PathBuf::from(format!("{hold}.met")).exists());
+    signal(&host, Signal::KILL);
+    drop(Out::from(host));
+    std::fs::remove_file(hold).unwrap();
+    world.remit(&["resume", "last"]).exits(0);
+    assert_has(world.landed("shop.sh"), "$1 * 2 + $1");
+    world.remit(&["replay", "last"]).exits(0).says("4 agents were run again");
+    assert!(world.failures().is_empty());
+}
+
+#[test]
+#[ignore = "installs toolchains"]
+fn in_every_language_imports_are_the_tool_set() {
+    let world = shop();
+    for (lang, _) in LANGS {
+        assert_eq!(
+            world.remit(&["inspect", &generated(lang, "coder"), "--json"]).json()["tools"],
+            json!(["read", "write", "exec"])
+        );
+        for (role, like, tool) in [("researcher", "coder", "`write`"), ("coder", "verifier", "`verdict`")] {
+            let swap = format!("{role}={}", generated(lang, like));
+            world
+                .remit(&["run", "x", "--check", "true", "--role", &swap])
+                .exits(2)
+                .says(&format!("the role `{role}` is not granted"))
+                .says(tool);
+        }
+    }
+}
+
+#[test]
+#[ignore = "installs toolchains"]
+fn in_every_language_wasi_opens_nothing_and_a_crash_reaches_its_author() {
+    for (lang, extension) in LANGS {
+        let (mut world, listener) = (workshop(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+        listener.set_nonblocking(true).unwrap();
+        world.env.push(("CANARY".into(), "1".into()));
+        let (folder, file) = (world.path(lang), world.path("nosy.wasm"));
+        role(&world, &["new", &folder, "--lang", lang, "--like", "researcher"]).exits(0);
+        std::fs::copy(
+            checkout().join(format!("tests/roles/nosy/role.{extension}")),
+            format!("{folder}/role.{extension}"),
+        )
+        .unwrap();
+        role(&world, &["build", &folder, "-o", &file]).exits(0);
+        let config = json!({ "file": world.repo.join("shop.sh"), "port": listener.local_addr().unwrap().port() });
+        let team = world.team_file(&team(&[(
+            "nosy",
+            json!({ "component": file, "job": "pry", "tools": { "read": true }, "config": config }),
+        )]));
+        assert_eq!(
+            world.remit(&["run", "pry", "--team", &team, "--json"]).exits(0).json()["output"],
+            json!([]),
+            "{lang}"
+        );
+        assert!(listener.accept().is_err());
+        world
+            .remit(&["run", "crash", "--team", &team])
+            .exits(1)
+            .says("it crashed")
+            .says("out of cheese")
+            .says("run_out");
+    }
+}
+
+#[test]
+#[ignore = "installs toolchains"]
+fn a_role_that_a_model_drives_works_in_each_sdk() {
+    for (lang, like) in [("rust", "verifier"), ("python", "coder"), ("typescript", "researcher")] {
+        let (world, model) = (workshop().with_key(), Model::start(Wire::Messages, ticket));
+        role(&world, &["new", &world.path(lang), "--lang", lang, "--like", like, "--with-model"]).exits(0);
+        role(&world, &["build", &world.path(lang)]).exits(0);
+        let built = format!("{}/role.wasm", world.path(lang));
+        role(&world, &["test", &built]).exits(0);
+        model.run(&world, &["--role", &format!("{like}={built}")]).exits(0);
+    }
+}
+
+#[test]
+#[ignore = "installs toolchains"]
+fn the_examples_pass_their_cases() {
+    for (example, name) in [("secrets", "python"), ("tested", "typescript"), ("hidden-text", "rust"), ("small", "c")] {
+        let world = workshop();
+        succeed(
+            world.program("cp").arg("-r").arg(checkout().join("plugins/examples").join(example)).arg(world.path(name)),
+        );
+        role(&world, &["test", &world.path(name)]).exits(0).says(&format!("ok    {}/cases/", world.path(name)));
+    }
+}
+
+#[test]
+#[ignore = "installs a toolchain, and needs docker-registry"]
+fn the_guides_commands_run_as_written_and_only_the_first_start_compiles() {
+    let (mut world, (_registry, address)) = (workshop(), registry(&workshop()));
+    world.env.push(("REMIT_CACHE".into(), world.path("cache")));
+    let guide = std::fs::read_to_string(checkout().join("docs/roles.md")).unwrap().replace("localhost:5000", &address);
+    let commands: String = guide.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+    let script =
+        format!("set -e; PATH={}:$PATH; exec 2>&1\n{commands}", PathBuf::from(REMIT).parent().unwrap().display());
+    let printed = succeed(world.program("sh").current_dir(world.path("tmp")).args(["-c", &script]));
+    assert_has(&printed, "Achieved: ");
+    assert_has(&printed, "Pulled");
+
+    let start =
+        || world.remit(&["audit", "--role", &format!("verifier={}/strict.wasm", world.path("tmp"))]).exits(0).stderr;
+    assert_has(start(), "Compiling");
+    assert!(!start().contains("Compiling"));
+}
+
+#[test]
+fn a_damaged_cache_entry_is_only_a_miss() {
+    let mut world = shop();
+    world.env.push(("REMIT_CACHE".into(), world.path("cache")));
+    let team = talkers(json!([]), &[]);
+    world.run(&team).exits(0);
+    let entry = std::fs::read_dir(world.path("cache")).unwrap().next().unwrap().unwrap().path();
+    let (whole, written) = (std::fs::read(&entry).unwrap(), || entry.metadata().unwrap().modified().unwrap());
+    let first = written();
+    world.run(&team).exits(0);
+    assert_eq!(written(), first);
+    let flipped: Vec<_> =
+        whole.iter().enumerate().map(|(at, byte)| if at == whole.len() / 3 { !byte } else { *byte }).collect();
+    for damaged in [flipped, whole[..100].to_vec()] {
+        std::fs::write(&entry, damaged).unwrap();
+        world.run(&team).exits(0);
+        assert!(std::fs::read(&entry).unwrap() == whole);
+    }
+}
+
+#[test]
+fn the_built_in_roles_conform_and_a_role_that_does_not_is_told_why() {
+    let world = shop();
+    for name in ["lead", "scout", "mutator", "checker", "researcher", "coder", "reviewer"] {
+        role(&world, &["test", &format!("builtin:{name}")]).exits(0);
+    }
+    role(&world, &["test", &component("judge")]).exits(1).says("it ended without a verdict");
+    std::fs::create_dir(world.path("cases")).unwrap();
+    world.save("cases/a.toml", "format = 1\ngoal = 'x'\nchange.a = 'b'\nexpect.verdict = 'rejected'\n");
+    role(&world, &["test", "builtin:checker", "--cases", &world.path("cases")])
+        .exits(1)
+        .says("the change was not rejected")
+        .says("2 passed, 1 failed");
+}
+
+#[test]
+fn a_missing_toolchain_and_a_mismatched_type_are_named() {
+    let mut world = shop();
+    let mut bytes = std::fs::read(component("judge")).unwrap();
+    let places: Vec<_> = memchr::memmem::find_iter(&bytes, b"total-lines").collect();
+    places.into_iter().for_each(|at| bytes[at..at + 5].copy_from_slice(b"whole"));
+    let swap = format!("verifier={}", world.save("other.wasm", bytes));
+    world.remit(&["audit", "--role", &swap]).exits(2).says("remit:role/read@0.1.0").says("whole-lines");
+
+    world.env.push(("PATH".into(), "/nowhere".into()));
+    for (lang, program) in [("rust", "rustc"), ("python", "python3"), ("typescript", "node"), ("c", "python3")] {
+        role(&world, &["new", lang, "--lang", lang, "--like", "verifier"]).exits(0);
+        role(&world, &["build", lang]).exits(2).says(&format!("`{program}` is not on PATH")).says("Hint: install");
+    }
+}
+
+/// It stops with the first value, and keeps its files in a folder of its own.
+fn registry(world: &World) -> ((Background, tempfile::TempDir), String) {
+    let (address, folder) = (format!("127.0.0.1:{}", http::free_port()), tempfile::tempdir().unwrap());
+    let config = folder.path().join("config.yml");
+    std::fs::write(
+        &config,
+        format!(
+            "version: 0.1\nstorage:\n  filesystem:\n    rootdirectory: {}\nhttp:\n  addr: {address}\n",
+            folder.path().display()
+        ),
+    )
+    .unwrap();
+    let server = Background::start(world.program("docker-registry").current_dir("/").arg("serve").arg(config));
+    until("the registry listens", || std::net::TcpStream::connect(&address).is_ok());
+    ((server, folder), address)
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_moved_tag_a_changed_byte_and_an_unknown_signer_are_refused() {
+    let world = shop();
+    let ((server, storage), address) = registry(&world);
+    let reference = format!("oci://{address}/team/judge:1");
+    let publish = |key: &str| {
+        let file = world.save("judge.wasm", std::fs::read(component("judge")).unwrap());
+        succeed(world.program("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f", &world.path(key)]));
+        role(&world, &["sign", &file, "--key", &world.path(key)]).exits(0);
+        role(&world, &["push", &file, &reference]).exits(0);
+        world.remit(&["inspect", &file, "--json"]).json()["digest"].take()
+    };
+    let (digest, team) =
+        (publish("own"), shop_team(one_change(json!([mend()]))).with("roles.verifier.component", &*reference));
+    let signed = team.clone().with("signers", json!([std::fs::read_to_string(world.path("own.pub")).unwrap()]));
+    let signed = ["lead", "coder"].iter().fold(signed, |team, name| {
+        let file = world
+            .save(&format!("{name}.wasm"), std::fs::read(team["roles"][name]["component"].as_str().unwrap()).unwrap());
+        role(&world, &["sign", &file, "--key", &world.path("own")]).exits(0);
+        team.with(&format!("roles.{name}.component"), file)
+    });
+    let pinned = team.with("roles.verifier.digest", digest);
+    world.run(&signed).exits(0);
+
+    let mut changed = std::fs::read(world.path("judge.wasm")).unwrap();
+    let at = memchr::memmem::find(&changed, b"it looks fine").unwrap();
+    changed[at] = b'I';
+    let local = |team: &Value, file: String| team.clone().with("roles.verifier.component", file);
+    world.run(&local(&signed, world.save("changed.wasm", &changed))).exits(2).says("has changed since it was signed");
+    world.run(&local(&pinned, world.path("changed.wasm"))).exits(2).says("is pinned to");
+    world.run(&local(&signed, component("judge"))).exits(2).says("is not signed");
+
+    let moved = publish("stranger").as_str().unwrap().replace("sha256:", "");
+    shop().run(&pinned).exits(2).says("is pinned to");
+    shop().run(&signed).exits(2).says("not among the team's `signers`");
+    let blob = storage.path().join(format!("docker/registry/v2/blobs/sha256/{}/{moved}/data", &moved[..2]));
+    let mut stored = std::fs::read(&blob).unwrap();
+    stored[at] = b'I';
+    std::fs::write(blob, stored).unwrap();
+    role(&world, &["pull", &reference]).exits(2).says("can't pull");
+
+    drop(server);
+    world.run(&signed).exits(0);
+    world.run(&pinned).exits(0);
+}
