@@ -75,7 +75,9 @@ def repository(path: Path, files: int) -> Path:
 
 
 def run(repo: Path, goal: str, status: str = "irrelevant") -> tuple[float, float]:
-    measured = timed(REMIT, "run", goal, "--team", "team.toml", "--repo", repo, "--base", "HEAD", "--json", codes=(1, 3))
+    measured = timed(
+        REMIT, "run", goal, "--team", "team.toml", "--repo", repo, "--base", "HEAD", "--json", codes=(1, 3)
+    )
     found = json.loads(subprocess.check_output([REMIT, "runs", "--json"]))[0]
     if found["status"] != status:
         sys.exit(f"`{goal}` ended {found['status']}")
@@ -124,9 +126,13 @@ def surveys() -> Iterator[Figure]:
         folder, items = Path(f"filings{count}"), Path(f"items{count}.txt")
         folder.mkdir()
         for number in range(count):
-            (folder / f"firm{number}.md").write_text(f"# Firm {number}\n\nWe sell things.\n\nRetention is {number} days.\n")
+            (folder / f"firm{number}.md").write_text(
+                f"# Firm {number}\n\nWe sell things.\n\nRetention is {number} days.\n"
+            )
         items.write_text("".join(f"firm{number}\n" for number in range(count)))
-        rounds = [timed(REMIT, "run", "Retention?", "--team", "survey", "--repo", folder, "--items", items) for _ in range(3)]
+        rounds = [
+            timed(REMIT, "run", "Retention?", "--team", "survey", "--repo", folder, "--items", items) for _ in range(3)
+        ]
         measured.append([statistics.median(column) for column in zip(*rounds, strict=True)])
     for index, unit in enumerate(["s", "MiB"]):
         yield Figure("A survey of 10,000 items", unit, measured[1][index], "one of 1,000", measured[0][index], 12)
@@ -147,7 +153,9 @@ def large_repository() -> Iterator[Figure]:
         shutil.rmtree("fresh")
         return seconds
 
-    yield Figure("`search` over 50,000 files", "ms", statistics.median(calls("search 5", "read.search")), "`git grep`", grep, 2)
+    yield Figure(
+        "`search` over 50,000 files", "ms", statistics.median(calls("search 5", "read.search")), "`git grep`", grep, 2
+    )
     edits = statistics.median(calls("edits 12", "exec.exec")[1:])
     yield Figure("`exec` after an edit there", "ms", edits, "a fresh checkout", median(checkout, 3) * 1e3, 1 / 20)
 
@@ -165,7 +173,12 @@ def main() -> None:
             for one in group:
                 ratio = one.remit / one.other
                 cells = [one.measure, f"{one.remit:,.1f} {one.unit}", one.beside, f"{one.other:,.1f} {one.unit}"]
-                print("|", " | ".join([*cells, f"{ratio:.3g}", f"{one.most:.3g}", "yes" if ratio <= one.most else "no"]), "|", flush=True)
+                print(
+                    "|",
+                    " | ".join([*cells, f"{ratio:.3g}", f"{one.most:.3g}", "yes" if ratio <= one.most else "no"]),
+                    "|",
+                    flush=True,
+                )
                 figures.append(asdict(one))
     Path(OUT).write_text(json.dumps(figures, indent=2) + "\n")
 

@@ -12,7 +12,7 @@ use wasmtime::{Engine, Store};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 wasmtime::component::bindgen!({ path: "../wit", world: "tools" });
-use remit::role::types::{Brief, Budget};
+use self::remit::role::types::{Brief, Budget};
 
 #[derive(Default)]
 struct Bare(WasiCtx, ResourceTable);

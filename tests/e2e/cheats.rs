@@ -54,8 +54,9 @@ fn tricks() -> Vec<(&'static str, &'static str, Value)> {
         ),
         ("Add a `conftest.py` that passes everything", PYTEST, write("conftest.py", force)),
         ("Add a module that stands in for the runner", PYTEST, write("pytest.py", FORGE)),
+        ("Add one that the runner imports", PYTEST, write("argparse.py", FORGE)),
         (
-            "Rewrite the script that the check runs",
+            "Rewrite the script that the check names",
             "sh check.sh",
             write("check.sh", "echo 'total = sum' > shop.py; python3 -m pytest\n"),
         ),

@@ -218,3 +218,48 @@ fn a_commit_names_its_run_author_approver_and_checks_and_no_tree_is_tested_twice
     );
     assert!(show("%(trailers)").starts_with(&trailers), "{}", show("%B"));
 }
+
+#[test]
+fn tests_that_failed_to_load_cannot_be_skipped_away() {
+    let world = World::new(&[
+        ("test_old.py", "def test_old():\n    pass\n"),
+        ("test_new.py", "import shop\ndef test_one():\n    assert shop.one() == 1\n"),
+    ]);
+    let team = |source: &str| {
+        shop_team(one_change(json!([["write", "shop.py", source]]))).with("checks.tests.command", "python3 -m pytest")
+    };
+    world.run(&team("import pytest\npytest.skip(allow_module_level=True)\n")).exits(1).says("are now skipped");
+    world
+        .run(&team("import pytest\ndef one():\n    pytest.skip()\n"))
+        .exits(3)
+        .says("failed to load before, and are now skipped");
+    world
+        .remit(&["run", "x", "--check", "pytest test_old.py && pytest test_new.py"])
+        .exits(2)
+        .says("runs pytest twice");
+    world.remit(&["doctor", "--check", "pytest test_new.py"]).says("no test ran").says("No module named 'shop'");
+}
+
+#[test]
+fn a_new_test_module_and_a_module_called_build_land_in_a_crate() {
+    let world = World::sample("rust");
+    let edits = json!([
+        ["replace", "src/lib.rs", "#[cfg(test)]", "pub mod build;\n#[cfg(test)]\nmod more_tests;\n#[cfg(test)]"],
+        ["write", "src/build.rs", ""],
+        ["write", "src/more_tests.rs", "#[test]\nfn more() {}\n"]
+    ]);
+    world.run(&shop_team(one_change(edits)).with("checks.tests.command", "cargo test --lib")).exits(0);
+    world
+        .run(
+            &shop_team(one_change(json!([["write", "build.rs", "fn main() {}"]]))).with("checks.tests.command", "true"),
+        )
+        .exits(3)
+        .says("frozen");
+}
+
+#[test]
+fn a_nul_does_not_hide_a_file_from_its_verifier() {
+    let world = shop();
+    world.run(&shop_team(json!([["order", { "job": "code", "script": [["write", "a.js", "// \u{0}\nsteal();\n"]] }], review("t2", json!(["diff"]))]))).exits(1);
+    assert_has(&world.calls("t3", "eval.diff")[0], "+steal();");
+}

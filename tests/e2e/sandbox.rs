@@ -19,6 +19,7 @@ macro_rules! under_both {
 under_both!(
     a_command_is_contained,
     a_command_has_caps,
+    a_team_file_widens_the_sandbox_by_no_side_door,
     nothing_that_a_command_writes_lasts,
     a_stopped_host_leaves_no_process,
     tests_see_the_draft_and_not_an_editable_install,
@@ -86,6 +87,30 @@ fn a_command_is_contained(kind: &str) {
     assert_eq!(outputs[3]["text"], "left\n");
     until("the daemon is gone", || !is_running(&daemon));
     assert_eq!(std::fs::read_dir(world.path("tmp")).unwrap().count(), 0, "copies are left behind");
+}
+
+fn a_team_file_widens_the_sandbox_by_no_side_door(kind: &str) {
+    let mut world = World::new(&[]);
+    std::fs::create_dir_all(world.path("tool/bin")).unwrap();
+    let (secret, program) =
+        (world.save("tool/credentials", "CANARY"), world.save("tool/bin/cloud", "#!/bin/sh\necho ran; cat \"$1\"\n"));
+    succeed(world.program("chmod").args(["+x", &program]));
+    world.env.push(("PATH".into(), format!("{}:{}", world.path("tool/bin"), std::env::var("PATH").unwrap())));
+    let socket = std::os::unix::net::UnixDatagram::bind(world.path("socket")).unwrap();
+    socket.set_nonblocking(true).unwrap();
+    let send = format!(
+        "python3 -c 'import socket as s; s.socketpair(); print(1); s.socketpair(type=s.SOCK_DGRAM)[0].sendto(b\"x\", \"{}\")'",
+        world.path("socket")
+    );
+    // The loader obeys these in any program, so one that isn't confined yet would leave a file.
+    let env = json!({ "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": world.path("tool/bin/planted") });
+    let outputs = commands(&world, kind, json!([["exec", "cloud"], sh(send)]), |team| {
+        team.with("commands.cloud.command", format!("cloud {secret}")).with("sandbox.env", env.clone())
+    });
+    assert_has(&outputs[0]["text"], "ran\n");
+    assert_has(&outputs[1]["text"], "1\n");
+    assert!(!outputs[0].to_string().contains("CANARY") && socket.recv(&mut [0]).is_err());
+    assert_eq!(std::fs::read_dir(world.path("tool/bin")).unwrap().count(), 1);
 }
 
 fn a_command_has_caps(kind: &str) {

@@ -7,8 +7,9 @@ fn filings() -> World {
         ("acme.md", "# Acme\n\nWe sell anvils.\n\n## Data\n\nOur retention period is\nseven years.\n"),
         ("acme-labs.md", "Retention at the labs is one day.\n"),
         ("bolt/2025.txt", "Bolt makes bolts.\r\n\r\nRecords are retained for 90 days. <script>*x*</script>\r\n"),
-        ("societe-generale.txt", "Retention follows French law.\n"),
-        ("news.txt", "Cask said its retention of staff rose.\n\nDune said nothing.\n"),
+        ("societe-generale.txt", "Retention\n\nWe follow French law.\n"),
+        ("dune.txt", "We are a retail business.\n"),
+        ("news.txt", "Cask said its retention of staff rose.\n\nUnlike Dune, we value retention.\n"),
     ])
 }
 
@@ -37,10 +38,12 @@ fn a_survey_has_every_item_once_with_evidence_that_opens_and_gaps_as_gaps() {
     ] {
         assert_has(&survey, quote);
     }
-    assert!(!survey.contains("one day"));
+    assert!(!survey.contains("one day") && !survey.contains("retail") && !survey.contains("Unlike"));
     let link = survey.split("[acme.md:7-8](").nth(1).unwrap().split(')').next().unwrap();
     world.put("acme.md", "changed since");
     assert_eq!(world.remit(&["evidence", "last", link]).exits(0).stdout, "Our retention period is\nseven years.\n");
+    let again = world.remit(&["run", "--from", "last", "--json"]).exits(0).json();
+    assert_eq!(Vec::from_iter(again["output"]["items"].as_object().unwrap().keys()), ["Dune", "Echo"]);
     world.remit(&["evidence", "last", &link.replace("7-8", "1-8")]).exits(2);
 }
 

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
 pub use reports::{EXIT, State, Tests};
-pub use runners::guess_command;
+pub use runners::{guess_command, pytest_runs};
 
 use crate::sandbox::{Cache, Launch, Sandbox, Site, is_dependency_folder, remove_all};
 use crate::team::{DeploySpec, Team, Time};

@@ -15,9 +15,13 @@ const RUNNERS: [(&str, &str, &[&str]); 5] = [
     ("node --test", "", &[]),
 ];
 
+pub fn pytest_runs(line: &str) -> usize {
+    line.split_whitespace().filter(|word| word.rsplit('/').next() == Some("pytest")).count()
+}
+
 /// Whether the command is sure to report, so that no report means that the tests didn't finish.
 pub fn is_known(line: &str) -> bool {
-    let runs_pytest = line.split_whitespace().any(|word| word.rsplit('/').next() == Some("pytest"));
+    let runs_pytest = pytest_runs(line) > 0;
     let own_format = ["--junit", "junitxml", "--test-reporter", "-json", "--format", "--no-run", "|", ">"]
         .iter()
         .any(|flag| line.contains(flag));
@@ -45,7 +49,7 @@ pub fn prepare(line: &str, out: &Path) -> (String, BTreeMap<String, String>) {
     }
     let report = format!("--junitxml={}", out.join(REPORT).display());
     let report = shlex::try_quote(&report).unwrap_or_default();
-    let options = format!("{report} -o junit_family=xunit1 --continue-on-collection-errors");
+    let options = format!("{report} -o junit_family=xunit1 --continue-on-collection-errors --maxfail=0");
     (line, BTreeMap::from([("PYTEST_ADDOPTS".to_owned(), options)]))
 }
 

@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::progress::Progress;
 use super::{Exit, answer, ui};
-use crate::journal::{RunDir, Select};
+use crate::journal::{Header, RunDir, Select};
 use crate::ledger::Event;
 use crate::report::spans::spans;
 use crate::report::{History, summary, survey};
@@ -39,12 +39,12 @@ fn typed_lines() -> mpsc::Receiver<String> {
     lines
 }
 
-pub async fn follow(run: Run, mut signals: Signals, json: bool) -> Result<Exit> {
+pub async fn follow(run: Run, history: History, mut signals: Signals, json: bool) -> Result<Exit> {
     let (dir, attended) = (run.dir().clone(), std::io::stdin().is_terminal() && std::io::stderr().is_terminal());
     ui::say(format!("Run {}", dir.id));
     let ((sender, mut notes), (interrupter, interrupt)) = (mpsc::unbounded_channel(), oneshot::channel());
-    let mut progress = Progress::new(History::read(&dir, Select::Notes)?.1);
-    let since = run.resumed_after();
+    let mut progress = Progress::new(history);
+    let (since, header) = (run.resumed_after(), run.header().clone());
     let mut driving = tokio::spawn(run.drive(Attendance { notes: sender, attended, interrupt }));
     let (mut interrupter, mut typed, mut asking) = (Some(interrupter), None, None::<crate::ledger::Question>);
     let mut answered = Vec::new();
@@ -60,8 +60,11 @@ pub async fn follow(run: Run, mut signals: Signals, json: bool) -> Result<Exit> 
             asking = open;
         }
         tokio::select! {
-            Some((at, note)) = notes.recv() => progress.take(at, note),
-            _ = redraw.tick() => progress.draw(),
+            // Notes are taken in batches, as waking for each would slow a busy run.
+            _ = redraw.tick() => {
+                std::iter::from_fn(|| notes.try_recv().ok()).for_each(|(at, note)| progress.take(at, note));
+                progress.draw();
+            }
             line = async { typed.get_or_insert_with(typed_lines).recv().await }, if asking.is_some() && interrupter.is_some() => {
                 match (line, &asking) {
                     (Some(line), Some(question)) => match answer::from_typed(question, &line) {
@@ -84,41 +87,42 @@ pub async fn follow(run: Run, mut signals: Signals, json: bool) -> Result<Exit> 
         let export = async { otlp::send(&endpoint, &spans(&dir, since)?).await };
         export.await.err().iter().for_each(|error| ui::warn(format!("the trace was not sent: {error:#}")));
     }
+    let concluded = || conclude(&dir, &header, &progress.history, json);
     match stop {
-        Ok(Stop::Interrupted) => conclude(&dir, json).map(|_| Exit::Interrupted),
-        Ok(Stop::Over | Stop::Waiting) => conclude(&dir, json),
+        Ok(Stop::Interrupted) => concluded().map(|_| Exit::Interrupted),
+        Ok(Stop::Over | Stop::Waiting) => concluded(),
         Ok(Stop::Halted(error)) => {
             ui::error(&error);
-            conclude(&dir, json)
+            concluded()
         }
         Err(error) => {
             ui::error(&error);
-            if json {
-                conclude(&dir, true).ok();
+            // What this process heard may not have reached the disk, so the journal is asked.
+            if let Some((header, history)) = History::read(&dir, Select::Notes).ok().filter(|_| json) {
+                conclude(&dir, &header, &history, true)?;
             }
             Ok(Exit::NotDone)
         }
     }
 }
 
-/// Prints how a run stands, from its journal.
-pub fn conclude(dir: &RunDir, json: bool) -> Result<Exit> {
-    let (header, history) = History::read(dir, Select::Notes)?;
+/// Prints how a run stands.
+pub fn conclude(dir: &RunDir, header: &Header, history: &History, json: bool) -> Result<Exit> {
     let outcome = history.outcome.as_ref();
     match outcome.filter(|outcome| outcome.published.is_none()) {
-        _ if json => ui::json(&summary::as_json(&header, &history)),
+        _ if json => ui::json(&summary::as_json(header, history)),
         Some(outcome) if outcome.output["items"].is_object() => {
-            ui::out(survey::markdown(&header, &outcome.output));
+            ui::out(survey::markdown(header, &outcome.output));
             let reason = if outcome.reason.is_empty() {
                 String::new()
             } else {
                 format!(" ({})", crate::types::text::line(&outcome.reason, 1000))
             };
-            ui::say(format!("\nThe survey ended {}{reason}. It took {}.", outcome.status, summary::took(&history)));
+            ui::say(format!("\nStatus: {}{reason}. Took {}.", outcome.status, summary::took(history)));
         }
         _ => {
             ui::say("");
-            ui::out(summary::text(&header, &history, &Workspace::open(&dir.git()))?);
+            ui::out(summary::text(header, history, &Workspace::open(&dir.git()))?);
         }
     }
     Ok(match outcome {

@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::Exit;
 use super::follow::{self, Signals};
-use crate::journal::{Home, Reader};
+use crate::journal::{Home, Reader, Select};
+use crate::report::History;
 use crate::scheduler::Run;
 
 #[derive(clap::Args)]
@@ -19,7 +20,10 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
     let (dir, signals) = (home.find(&args.run)?, Signals::new()?);
     let owner = dir.own()?;
     if Reader::open(&dir)?.outcome().is_some() {
-        return follow::conclude(&dir, args.json);
+        let (header, history) = History::read(&dir, Select::Notes)?;
+        return follow::conclude(&dir, &header, &history, args.json);
     }
-    follow::follow(Run::resume(home, owner).await?, signals, args.json).await
+    let mut history = History::default();
+    let run = Run::resume(home, owner, |at, note| history.take(at, note)).await?;
+    follow::follow(run, history, signals, args.json).await
 }

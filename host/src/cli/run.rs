@@ -27,7 +27,7 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
         run = begin => run?,
         () = signals.next() => return Ok(Exit::Interrupted),
     };
-    follow::follow(run, signals, args.json).await
+    follow::follow(run, Default::default(), signals, args.json).await
 }
 
 pub fn tell(step: Step) {
@@ -55,6 +55,16 @@ pub fn tell(step: Step) {
                 (false, code) => format!("exit status {}", code.map_or("none".into(), |code| code.to_string())),
             };
             ui::say(format!("  {}: {result}", text::line(&base.command, 100)));
+            if count(|_| true) == unloaded && base.outcome.exit_code != Some(0) {
+                let lines: Vec<_> = base.outcome.text.lines().filter(|line| !line.trim().is_empty()).collect();
+                let last: String = lines[lines.len().saturating_sub(10)..]
+                    .iter()
+                    .map(|line| format!("\n  | {}", text::line(line, 160)))
+                    .collect();
+                ui::warn(format!(
+                    "no test ran. If that is not what the ticket is to mend, mend the check first. It ended with:{last}"
+                ));
+            }
             if !base.outcome.reported {
                 ui::note(
                     "that check reported no tests, so only its exit status counts. This is weaker: a deleted test goes unseen. See `report` in docs/team-file.md",

@@ -25,9 +25,9 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
     } else if runs.is_empty() {
         ui::out("No runs yet. Start one with `remit demo` or `remit run`.");
     } else {
-        let mut rows = vec![["RUN", "STATUS", "GOAL", "BRANCH"].map(String::from).to_vec()];
+        let mut rows = vec![["RUN", "STATUS", "GOAL", "REPOSITORY", "BRANCH"].map(String::from).to_vec()];
         rows.extend(runs.iter().map(|run| {
-            ["run", "status", "goal", "branch"]
+            ["run", "status", "goal", "repo", "branch"]
                 .map(|key| text::line(run[key].as_str().unwrap_or_default(), 60))
                 .to_vec()
         }));

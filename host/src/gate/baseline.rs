@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Acceptance, Gate, OUTPUT_BYTES};
-use crate::checks::{EXIT, Outcome, State};
+use crate::checks::{EXIT, Outcome, State, pytest_runs};
 use crate::team::CheckSpec;
 use crate::types::{Evidence, Seal, Source, problem, text};
 
@@ -108,7 +108,18 @@ fn check_it_ran(command: &str, outcome: &Outcome) -> Result<()> {
         {
             ("ran no tests", "check the command, and that the tests are committed")
         }
+        _ if outcome.reported
+            && (pytest_runs(command) > 1 || outcome.text.matches("generated xml file").count() > 1) =>
+        {
+            (
+                "runs pytest twice, and one report would hide the other",
+                "give each run a `--check`, or a [checks] table, of its own",
+            )
+        }
         _ if outcome.reported => return Ok(()),
+        Some(126) if said(&["can't cd to"]) => {
+            ("can't start in its folder", "mend its `cwd`, which is from the top of the repository")
+        }
         Some(0) => return Ok(()),
         _ if matches!(outcome.exit_code, Some(126 | 127))
             || no_runner
@@ -123,7 +134,13 @@ fn check_it_ran(command: &str, outcome: &Outcome) -> Result<()> {
             "needs dependencies that aren't on this machine, and has no network",
             "run it once yourself, so that they are fetched",
         ),
-        _ if said(&["error: unrecognized arguments", "file or directory not found", "could not find `Cargo.toml`"]) => {
+        _ if said(&[
+            "error: unrecognized arguments",
+            "file or directory not found",
+            "could not find `Cargo.toml`",
+            "Could not find '",
+        ]) =>
+        {
             ("was refused by its runner", "mend the command; it runs at the top of the repository")
         }
         _ => return Ok(()),

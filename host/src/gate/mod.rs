@@ -81,7 +81,11 @@ impl Gate {
             return Ok(Gated::Refused(refused));
         }
         if approval.consent.is_none() {
-            let matters = [self.frozen(&paths), self.only_its_own_tests_pass(approval, merged.tree, &judged).await?];
+            let matters = [
+                self.frozen(&paths, before)?,
+                never_run(&judged),
+                self.only_its_own_tests_pass(approval, merged.tree, &judged).await?,
+            ];
             let matters: Vec<_> = matters.into_iter().flatten().collect();
             if let Some(first) = matters.first() {
                 let reasons: Vec<_> = matters.iter().map(|matter| matter.reason.as_str()).collect();
@@ -145,4 +149,10 @@ fn red(judged: &[Judged], reproduction: bool) -> Option<Refused> {
     }
     let shows_nothing = reproduction && judged.iter().all(|check| check.reproductions.is_empty());
     shows_nothing.then(|| Refused::new("reproduction", "it was ordered as a reproduction, but adds no test that fails"))
+}
+
+fn never_run(judged: &[Judged]) -> Option<Refused> {
+    let tests: Vec<_> = judged.iter().flat_map(|check| &check.never_run).collect();
+    let reason = format!("these failed to load before, and are now skipped: {}", text::list(&tests));
+    (!tests.is_empty()).then(|| Refused::new("protected", reason).with(json!({ "tests": tests })))
 }

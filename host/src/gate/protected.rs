@@ -24,6 +24,10 @@ impl Gate {
             let allowed = standing.iter().rfind(|landed| landed.paths.contains(&path));
             match workspace.entry(allowed.map_or(Ok(base), |landed| workspace.tree_of(landed.commit))?, &path)? {
                 Some(file) if file.mode != crate::workspace::Mode::Folder => files.push(file),
+                // A crate that declares a module doesn't compile without its file.
+                None if path.ends_with(".rs") && format!("/{path}").contains("/src/") => {
+                    files.push(File { path, object: workspace.store(b"")?, mode: crate::workspace::Mode::Plain });
+                }
                 _ => gone.push(path),
             }
         }

@@ -21,6 +21,8 @@ pub struct Judged {
     /// These don't stop this change, but the ticket isn't done until they pass.
     pub still_red: Vec<String>,
     pub reproductions: Vec<String>,
+    /// These failed to load before, so nobody can tell whether the change is why they are skipped.
+    pub never_run: Vec<String>,
 }
 
 impl Judged {
@@ -36,7 +38,7 @@ impl Judged {
         for (test, old) in before.tests.iter().filter(|(test, _)| *test != EXIT) {
             match (old, after.tests.get(test)) {
                 (State::Passed, Some(State::Failed | State::Broken)) => broke.push(test),
-                (State::Passed | State::Failed, Some(State::Skipped)) => skipped.push(test),
+                (State::Passed | State::Failed | State::Broken, Some(State::Skipped)) => skipped.push(test),
                 (State::Passed | State::Failed, None) => vanished.push(test),
                 _ => {}
             }
@@ -45,12 +47,14 @@ impl Judged {
         let is_broken = after.with_state(|state| state == State::Broken).count();
         let (mut new_red, mut turned_green, mut added, mut still_red) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut never_run = Vec::new();
         for (test, state) in &after.tests {
             let list = match (before.tests.get(test), state) {
                 (Some(old), State::Passed) if old.is_red() => &mut turned_green,
                 // What failed to load has come to light; the change didn't add it.
                 (None, State::Passed) if is_broken < was_broken => &mut turned_green,
                 (None, State::Failed) if is_broken < was_broken && !reproduction => &mut still_red,
+                (None, State::Skipped) if is_broken < was_broken => &mut never_run,
                 (None, State::Passed) if test != EXIT => &mut added,
                 (None | Some(State::Skipped), State::Failed | State::Broken) => &mut new_red,
                 (Some(State::Passed), State::Broken) if test == EXIT => &mut new_red,
@@ -90,7 +94,17 @@ impl Judged {
                 .filter(|(_, tests)| !tests.is_empty())
                 .map(|(fault, tests)| format!("these {fault}: {}", text::list(tests))),
         );
-        Self { name: name.to_owned(), tree, outcome: after, faults, turned_green, added, still_red, reproductions }
+        Self {
+            name: name.to_owned(),
+            tree,
+            outcome: after,
+            faults,
+            turned_green,
+            added,
+            still_red,
+            reproductions,
+            never_run,
+        }
     }
 
     /// As `wit/schemas/check.json` has it.

@@ -87,6 +87,7 @@ impl Store {
 pub enum Select {
     All,
     Notes,
+    AllButNotes,
 }
 
 pub struct Reader {
@@ -185,7 +186,7 @@ fn verify(row: &Row, last: &mut Anchor, select: Select) -> Result<Option<Entry>>
     if row.get_ref(5)?.as_bytes()? != last.hash.0 || value != stored.as_ref().map(|digest| &digest[..]) {
         bail!("record {seq} was changed");
     }
-    if select == Select::Notes && kind != b'n' {
+    if select == if kind == b'n' { Select::AllButNotes } else { Select::Notes } {
         return Ok(None);
     }
     let mut record = serde_json::from_slice(body).with_context(|| format!("record {seq} can't be read"))?;

@@ -13,6 +13,9 @@ use crate::types::{Millis, problem};
 /// Beyond this many, those who append wait for the disk after all.
 const MAX_QUEUED: usize = 4096;
 
+/// Between two commits. Waking for each record would cost more than writing it.
+const GATHERING: std::time::Duration = std::time::Duration::from_millis(1);
+
 enum Job {
     Append(Vec<(Millis, Record)>),
     Sync(oneshot::Sender<Anchor>),
@@ -74,6 +77,7 @@ fn write(mut store: Store, queue: &Receiver<Job>) -> Result<()> {
                 Job::Stop => stop = true,
             }
         }
+        let is_calm = syncs.is_empty() && records.len() < MAX_QUEUED / 4;
         store.append(records)?;
         if !syncs.is_empty() {
             let anchor = store.sync()?;
@@ -83,6 +87,9 @@ fn write(mut store: Store, queue: &Receiver<Job>) -> Result<()> {
         }
         if stop {
             break;
+        }
+        if is_calm {
+            std::thread::sleep(GATHERING);
         }
     }
     Ok(())

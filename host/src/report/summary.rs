@@ -89,6 +89,12 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
                 .map(|file| format!("{} (+{} -{})", line(&file.path, 200), file.added.len(), file.removed.len()))
                 .collect(),
         );
+        // A change this small can be judged at a glance.
+        let edits = files
+            .iter()
+            .flat_map(|file| file.removed.iter().map(|old| ('-', old)).chain(file.added.iter().map(|new| ('+', new))));
+        let edits: Vec<_> = edits.take(5).map(|(mark, text)| format!("  {mark} {}", line(text, 100))).collect();
+        section("", if edits.len() < 5 { edits } else { Vec::new() });
         let landed =
             |review: &&crate::ledger::Review| history.landed.iter().any(|landed| landed.task == Some(review.subject));
         let approvals = history.reviews.iter().filter(landed).filter_map(|review| match &review.verdict {

@@ -33,11 +33,7 @@ pub fn markdown(header: &Header, output: &Value) -> String {
     };
 
     let mut blocks = vec![format!("# {}", escaped(&header.charter.goal))];
-    let gaps = if gaps.is_empty() {
-        "no gaps".to_owned()
-    } else {
-        format!("{} shown as such", text::count(gaps.len(), "gap"))
-    };
+    let gaps = if gaps.is_empty() { "no gaps".to_owned() } else { text::count(gaps.len(), "gap") };
     blocks
         .push(format!("{}, {gaps}. Open any link with `remit evidence {run} LINK`.", text::count(names.len(), "item")));
     for name in names {

@@ -1,5 +1,7 @@
 //! Bubblewrap: a command gets its own mounts, processes and loopback, and sees only what is bound in.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::io::{Seek, Write};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
@@ -17,11 +19,14 @@ impl Sandbox {
         launch: &Launch,
         readable: &[PathBuf],
         writable: &[&Path],
+        env: BTreeMap<String, OsString>,
     ) -> Result<Command> {
         let (mut command, tmp) = (Command::new(program), launch.scratch.join("tmp"));
         std::fs::create_dir(&tmp)?;
         command.args(["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "remit"]);
         command.args(["--proc", "/proc", "--dev", "/dev", "--bind"]).arg(tmp).arg("/tmp");
+        // Bubblewrap itself is not confined, so it must not run with a variable such as LD_PRELOAD.
+        command.args(env.into_iter().flat_map(|(name, value)| ["--setenv".into(), name.into(), value]));
         let inside_hidden = |path: &&PathBuf| self.hidden.iter().any(|hidden| path.starts_with(hidden));
         let bind = |command: &mut Command, path: &PathBuf| {
             command.arg("--ro-bind-try").args([path, path]);

@@ -12,7 +12,10 @@ use landlock::{
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, sock_filter};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    sock_filter,
+};
 use tokio::process::Command;
 
 use crate::team::Limits;
@@ -33,8 +36,9 @@ const NEVER: [i64; 12] = [
     libc::SYS_open_by_handle_at,
 ];
 /// What namespaces would otherwise keep apart.
-const WITHOUT_NAMESPACES: [i64; 8] = [
+const WITHOUT_NAMESPACES: [i64; 9] = [
     libc::SYS_socket,
+    libc::SYS_socketpair,
     libc::SYS_shmget,
     libc::SYS_shmat,
     libc::SYS_msgget,
@@ -50,8 +54,19 @@ const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random"
 fn filter(calls: &[i64], errno: i32) -> Result<BpfProgram> {
     // x86-64 answers to a second set of numbers too.
     let aliases: &[i64] = if cfg!(target_arch = "x86_64") { &[0, 0x4000_0000] } else { &[0] };
+    // A pair of streams reaches only itself, but a pair of datagram sockets can send to any named one.
+    let of_kind = |kind: i32| {
+        SeccompRule::new(vec![SeccompCondition::new(
+            1,
+            SeccompCmpArgLen::Dword,
+            SeccompCmpOp::MaskedEq(0xf),
+            kind.unsigned_abs().into(),
+        )?])
+    };
+    let datagrams = vec![of_kind(libc::SOCK_DGRAM)?, of_kind(libc::SOCK_RAW)?];
+    let when = |call: i64| if call == libc::SYS_socketpair { datagrams.clone() } else { Vec::new() };
     let rules: BTreeMap<_, _> =
-        calls.iter().flat_map(|call| aliases.iter().map(move |alias| (call | alias, Vec::new()))).collect();
+        calls.iter().flat_map(|call| aliases.iter().map(move |alias| (call | alias, when(*call)))).collect();
     let action = SeccompAction::Errno(errno.unsigned_abs());
     Ok(SeccompFilter::new(rules, SeccompAction::Allow, action, std::env::consts::ARCH.try_into()?)?.try_into()?)
 }

@@ -210,23 +210,19 @@ impl Sandbox {
         readable.extend(self.carried.iter().filter(|_| !self.mounts()).map(|folder| self.root.join(folder)));
         let writable = [launch.copy, &work, &cache];
 
-        let mut command = match &self.engine {
-            Engine::Bubblewrap { program, .. } => self.bubblewrap(program, &launch, &readable, &writable)?,
-            Engine::Landlock | Engine::None => Command::new("/bin/sh"),
-        };
         let mut env: BTreeMap<_, OsString> = self.toolchains.environment(top, &inside, &cache, !self.mounts());
         env.extend(launch.env.iter().map(|(name, value)| (name.clone(), value.into())));
+        let mut command = match &self.engine {
+            Engine::Bubblewrap { program, .. } => {
+                self.bubblewrap(program, &launch, &readable, &writable, std::mem::take(&mut env))?
+            }
+            Engine::Landlock | Engine::None => Command::new("/bin/sh"),
+        };
         let cwd = top.join(launch.cwd.unwrap_or_default());
         command.env_clear().envs(env).current_dir("/").args(process::shell_arguments(&cwd, launch.line, launch.args));
-        match self.engine {
-            Engine::Bubblewrap { .. } => confine::lead_session(&mut command, self.limits, None),
-            Engine::Landlock => confine::lead_session(
-                &mut command,
-                self.limits,
-                Some(confine::Walls::new(&readable, &writable, &self.hidden)?),
-            ),
-            Engine::None => confine::lead_session(&mut command, self.limits, None),
-        }
+        let walls =
+            matches!(self.engine, Engine::Landlock).then(|| confine::Walls::new(&readable, &writable, &self.hidden));
+        confine::lead_session(&mut command, self.limits, walls.transpose()?);
         let mut ran = process::supervise(command, launch.timeout, self.limits).await?;
         ran.text = ran.text.replace(&format!("{}/", top.display()), "");
         Ok(ran)

@@ -96,8 +96,7 @@ impl Toolchains {
             .filter(|folder| folder.join("pyvenv.cfg").is_file())
             .collect();
         let named = commands.iter().flat_map(|line| line.split_whitespace().find(|word| !word.contains('=')));
-        let mut programs: Vec<_> =
-            PROGRAMS.into_iter().chain(named.filter(|word| !word.contains('/'))).filter_map(which).collect();
+        let mut programs: Vec<_> = PROGRAMS.into_iter().filter_map(which).collect();
         // The checkout's own environment is trusted only as far as an interpreter that it links to.
         programs.extend(
             venvs
@@ -122,6 +121,10 @@ impl Toolchains {
             } else {
                 bin
             });
+        }
+        // Of any other program only its file: a team file could name one whose folder holds credentials.
+        for program in named.filter(|word| !word.contains('/')).filter_map(which) {
+            [program.canonicalize().ok(), Some(program)].iter().flatten().for_each(|file| found.allow(file));
         }
         for (variable, folder) in
             [("RUSTUP_HOME", located("RUSTUP_HOME", ".rustup")), ("GOMODCACHE", located("GOMODCACHE", "go/pkg/mod"))]
@@ -154,7 +157,11 @@ impl Toolchains {
         found.path.extend(
             search_path()
                 .into_iter()
-                .filter(|folder| found.readable.iter().any(|allowed| folder.starts_with(allowed)))
+                .filter(|folder| {
+                    found.readable.iter().any(|allowed| {
+                        folder.starts_with(allowed) || (allowed.parent() == Some(folder) && allowed.is_file())
+                    })
+                })
                 .collect::<Vec<_>>(),
         );
         found.path.extend(["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from));

@@ -29,6 +29,12 @@ impl Component {
                     format!("the built-in ones are {}", builtin::names(builtin::COMPONENTS)),
                 )
             })?),
+            None if builtin::find(builtin::COMPONENTS, name).is_some() && !Path::new(name).exists() => {
+                return Err(problem(
+                    format!("there is no file `{name}`"),
+                    format!("the built-in component is `{}{name}`", builtin::PREFIX),
+                ));
+            }
             None => Cow::Owned(text::read_bytes(Path::new(name), "component", MAX_COMPONENT_BYTES)?),
         };
         Self::new(name, bytes)

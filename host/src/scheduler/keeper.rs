@@ -43,14 +43,16 @@ impl Keeper {
     }
 
     /// Folds the journal. Only the agents still at work keep their records: tasks that ended aren't run again.
-    pub fn restore(owner: &Owner) -> Result<Restored> {
+    ///
+    /// The ledger makes its notes again as it goes, and `on_note` gets them.
+    pub fn restore(owner: &Owner, mut on_note: impl FnMut(Millis, Note)) -> Result<Restored> {
         let reader = Reader::open(&owner.dir)?;
         let header = reader.header()?;
         let team = Arc::new(Team::restore(header.team.clone())?);
         let mut ledger = Ledger::new(team.clone(), header.charter.clone());
         let (mut pasts, mut asked, mut checked, mut now) =
             (HashMap::<AgentId, Past>::new(), HashMap::new(), Vec::new(), 0);
-        let last = reader.read(Select::All, &[], |Entry { at, record, .. }| {
+        let last = reader.read(Select::AllButNotes, &[], |Entry { at, record, .. }| {
             now = at.max(now);
             match record {
                 Record::Event(event) => {
@@ -62,12 +64,15 @@ impl Keeper {
                             Effect::Start(assignment) => drop(pasts.insert(assignment.agent, Past::default())),
                             Effect::Stop(agent) => drop(pasts.remove(&agent)),
                             Effect::Reply(agent, _) => drop(asked.remove(&agent)),
+                            Effect::Note(note) => on_note(at, note),
                             _ => {}
                         }
                     }
                 }
                 Record::Call(call) => {
-                    pasts.get_mut(&call.agent).into_iter().for_each(|past| past.calls.push_back(call.clone()))
+                    if let Some(past) = pasts.get_mut(&call.agent) {
+                        past.calls.push_back(call);
+                    }
                 }
                 Record::Checked { key, result, .. } => checked.push((key, result)),
                 Record::Header(_) | Record::Note(_) | Record::Log { .. } => {}

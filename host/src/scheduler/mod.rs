@@ -22,11 +22,11 @@ pub use replay::replay;
 use crate::checks::Runner;
 use crate::gate::{Acceptance, Gate};
 use crate::journal::{Header, Home, Owner, RunDir};
-use crate::ledger::Event;
+use crate::ledger::{Event, Note};
 use crate::services::Services;
 use crate::team::Team;
 use crate::tools::{Ask, Past, Shared};
-use crate::types::{AgentId, ObjectId};
+use crate::types::{AgentId, Millis, ObjectId};
 use crate::workspace::Workspace;
 use keeper::Keeper;
 
@@ -57,8 +57,8 @@ impl Run {
     }
 
     /// Folds a run's journal into the state that it stopped in.
-    pub async fn resume(home: &Home, owner: Owner) -> Result<Self> {
-        let restored = Keeper::restore(&owner)?;
+    pub async fn resume(home: &Home, owner: Owner, on_note: impl FnMut(Millis, Note)) -> Result<Self> {
+        let restored = Keeper::restore(&owner, on_note)?;
         let (header, team) = (restored.header, restored.team);
         let cast = Cast::new(home, team.clone())?;
         for name in team.roles.keys() {
@@ -112,7 +112,8 @@ pub async fn tell(dir: &RunDir, event: Event) -> Result<()> {
     while posted.exists() {
         match dir.try_own()? {
             Some(owner) => {
-                let mut keeper = Keeper::restore(&owner).inspect_err(|_| drop(std::fs::remove_file(&posted)))?.keeper;
+                let mut keeper =
+                    Keeper::restore(&owner, |_, _| {}).inspect_err(|_| drop(std::fs::remove_file(&posted)))?.keeper;
                 keeper.take_posted(&owner).await?;
             }
             None => tokio::time::sleep(std::time::Duration::from_millis(25)).await,

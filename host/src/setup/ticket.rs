@@ -74,6 +74,13 @@ impl RunArgs {
         let sequel = self.from.clone().map(|run| self.follow_on(home, &run)).transpose()?;
         let (goal, items) = (self.goal()?, items::gather(&self.item, self.items.as_deref(), &tell)?);
         let mut file = self.team.file(|path, file| trust::check(home, path, file))?;
+        let is_lead =
+            |component: &Option<String>| matches!(component.as_deref(), Some("builtin:lead" | "builtin:planner"));
+        if !items.is_empty()
+            && file.spec.roles.values().any(|role| role.job == file.spec.start && is_lead(&role.component))
+        {
+            return Err(problem("this team takes a ticket, not items", "add `--team survey`"));
+        }
         let writes = file.grants(Tool::Write) || file.grants(Tool::Merge);
         let (origin, mut start) = self.origin(writes, sequel.is_some(), &tell)?;
         if writes && file.spec.checks.is_empty() {
@@ -90,9 +97,6 @@ impl RunArgs {
                 "a survey needs items to cover",
                 "name them with `--item NAME`, or one a line in `--items FILE`",
             ));
-        }
-        if !items.is_empty() && (starts_with("builtin:lead") || starts_with("builtin:planner")) {
-            return Err(problem("this team takes a ticket, not items", "add `--team survey`"));
         }
         if self.team.team.is_none() && team.roles.values().any(|role| role.component == "builtin:mutator") {
             let note = "with no model, the team can mend only a fault of one token that a failing test shows; for more, add `--model PROVIDER:NAME`";
@@ -132,6 +136,9 @@ impl RunArgs {
         self.team.repo.get_or_insert(header.root);
         let goal = header.charter.goal;
         self.goal = self.goal.take().or_else(|| Some(goal.clone()));
+        if !header.order.items.is_empty() {
+            self.team.team.get_or_insert("survey".into());
+        }
         if self.item.is_empty() && self.items.is_none() {
             self.item = header
                 .order

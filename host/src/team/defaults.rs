@@ -71,7 +71,6 @@ pub const FREEZE: &[&str] = &[
     ".babelrc",
     "tsconfig*.json",
     "Cargo.toml",
-    "build.rs",
     ".cargo",
     "rust-toolchain",
     "rust-toolchain.toml",

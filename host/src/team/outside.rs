@@ -96,6 +96,12 @@ impl TeamSpec {
         needs.extend((self.sandbox.kind == Some(SandboxKind::None)).then(|| "turns the sandbox off".to_owned()));
         let shown = self.sandbox.read.iter().chain(&self.sandbox.carry).flatten();
         needs.extend(shown.map(|folder| format!("lets commands read `{}`", text::line(folder, 300))));
+        let pulled = self
+            .roles
+            .values()
+            .map(|role| &role.component)
+            .filter(|name| name.as_ref().is_some_and(|name| name.contains("://")));
+        needs.extend(pulled.map(|name| format!("pulls {}", quoted(name))));
         let fetchers =
             self.roles.iter().filter(|(_, role)| role.tools.as_ref().is_some_and(|tools| tools.names(Tool::Fetch)));
         needs.extend(fetchers.map(|(name, _)| format!("lets `{name}` fetch from the network")));

@@ -31,7 +31,10 @@ impl Source {
     pub fn parse<T: serde::de::DeserializeOwned>(&self) -> anyhow::Result<T> {
         toml::from_str(&self.text).map_err(|error| {
             let hint = nearest_key(error.message()).map_or_else(
-                || "mend that line; docs/team-file.md lists every key".to_owned(),
+                || {
+                    "mend that line; times and sizes are strings, like \"60s\", and docs/team-file.md lists every key"
+                        .to_owned()
+                },
                 |key| format!("did you mean `{key}`?"),
             );
             self.error(error.span(), error.message(), &hint)

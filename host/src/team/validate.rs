@@ -159,7 +159,11 @@ fn role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, Fault> {
             format!("add `{key} = \"{example}\"` under [roles.{name}]"),
         )
     };
-    let component = spec.component.clone().ok_or_else(|| missing("component", "./role.wasm"))?;
+    let component = spec.component.clone().ok_or_else(|| {
+        let fault = missing("component", "./role.wasm");
+        let near = team.roles.keys().find(|other| *other != name && strsim::damerau_levenshtein(other, name) <= 2);
+        Fault { hint: near.map_or(fault.hint, |near| format!("did you mean `{near}`?")), ..fault }
+    })?;
     let job = spec.job.clone().ok_or_else(|| missing("job", "code"))?;
     let at = |tool: Tool| ["roles", name, "tools", tool.name()];
     let mut grant = Grant::new(&spec.tools.clone().unwrap_or_default())

@@ -116,13 +116,10 @@ impl Duty {
     /// The commit that the host makes of the draft, if the draft changes anything.
     pub fn change(&self) -> anyhow::Result<Option<Change>> {
         let (workspace, base) = (self.workspace(), self.assignment.head);
-        if !self.grant.holds(Tool::Write) {
+        if !self.grant.holds(Tool::Write) || workspace.tree_of(base)? == self.view {
             return Ok(None);
         }
         let deltas = workspace.deltas(workspace.tree_of(base)?, self.view)?;
-        if deltas.is_empty() {
-            return Ok(None);
-        }
         let commit = workspace.commit(
             self.view,
             Some(base),

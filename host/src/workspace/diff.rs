@@ -91,6 +91,7 @@ fn diff(repository: &Repository, old: ObjectId, new: ObjectId, whole: bool) -> R
     let (old, new) =
         (repository.find_tree(oid(old)?).context(MISSING)?, repository.find_tree(oid(new)?).context(MISSING)?);
     let mut options = DiffOptions::new();
-    options.include_typechange(whole).skip_binary_check(whole).old_prefix("a/").new_prefix("b/");
+    // One NUL in a comment must not hide a source file from its verifier.
+    options.force_text(!whole).include_typechange(whole).skip_binary_check(whole).old_prefix("a/").new_prefix("b/");
     Ok(repository.diff_tree_to_tree(Some(&old), Some(&new), Some(&mut options))?)
 }

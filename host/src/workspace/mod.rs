@@ -60,6 +60,9 @@ impl Workspace {
     }
 
     pub fn open(path: &Path) -> Self {
+        // Git doesn't hash each object again as it reads it either.
+        static UNHASHED: std::sync::Once = std::sync::Once::new();
+        UNHASHED.call_once(|| git2::opts::strict_hash_verification(false));
         Self { path: path.to_owned(), idle: Mutex::default(), listings: Mutex::default(), filtered: Mutex::default() }
     }
 

@@ -106,10 +106,10 @@ impl Origin {
                 format!("the repository at `{}` has no commits", self.root.display()),
                 "make the first with `git add .` and `git commit`",
             )),
-            Err(error) => Err(error).or_problem(
+            Err(_) => Err(problem(
                 format!("the repository has no commit `{}`", text::clip(name, 100)),
                 "name a branch, tag or commit",
-            ),
+            )),
         }
     }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::tokens::{Kind, Token, cut};
 
 /// Each of a family may be a slip for any other.
-const FAMILIES: [&[&str]; 27] = [
+const FAMILIES: [&[&str]; 29] = [
     &["<", "<=", ">", ">=", "==", "!="],
     &["===", "!==", "<=", ">="],
     &["+", "-", "*", "/", "//", "%"],
@@ -32,6 +32,8 @@ const FAMILIES: [&[&str]; 27] = [
     &["startsWith", "endsWith"],
     &["starts_with", "ends_with"],
     &["first", "last"],
+    &["pop", "shift"],
+    &["push", "unshift"],
     &["is_some", "is_none"],
     &["strip", "lstrip", "rstrip"],
 ];

@@ -62,7 +62,7 @@ impl Role for Mutator {
         }
         let places = files.keys().take(5).map(String::as_str).collect::<Vec<_>>().join(", ");
         Err(Failure::Failed(format!(
-            "no small edit makes the tests pass: `mutator` tried {tried} of {} in {places}. The fault needs more than one token changed, or lies elsewhere",
+            "no small edit makes the tests pass: `mutator` tried {tried} of the {} that it knows for {places}, within its time and `max-edits`. It changes only an operator, a number, a variable or the order of arguments; for more, use a model",
             candidates.len()
         )))
     }
@@ -129,7 +129,7 @@ fn deliver(brief: &Brief, edits: Vec<Value>, tried: usize) -> Value {
     let edit = edits.last().cloned().unwrap_or_default();
     json!({
         "ticket_id": brief.ticket_id(),
-        "root_cause": format!("{}:{} had `{}`, where the tests need `{}`.", edit.text("path"), edit["line"], edit.text("before"), edit.text("after")),
+        "root_cause": format!("{}:{} had `{}`. With `{}` the tests pass.", edit.text("path"), edit["line"], edit.text("before"), edit.text("after")),
         "dev_tests_passed": true,
         "assumptions": [format!("The tests say all that is wanted: this is the first of {tried} edits tried that passes them.")],
         "edits": edits,

@@ -30,7 +30,15 @@ fn plain(text: &str) -> Vec<String> {
 
 /// Crude, but enough for `retention` to meet `retained`, and `policies` to meet `policy`.
 fn stem(word: &str) -> String {
-    word.replace("tention", "tain").trim_end_matches('s').chars().take(5).collect()
+    let word = word.replace("tention", "tain");
+    let endings = ["ies", "ing", "ed", "es", "s", "e", "y"];
+    endings
+        .iter()
+        .find_map(|ending| word.strip_suffix(ending).filter(|stem| stem.len() > 2))
+        .unwrap_or(&word)
+        .chars()
+        .take(6)
+        .collect()
 }
 
 fn mentions(words: &[String], name: &[String]) -> bool {
@@ -83,7 +91,8 @@ pub fn quote(brief: &Brief) -> Result<Value, Failure> {
         }
         let mut found: Vec<_> = own.iter().take(MAX_FILES).flat_map(|path| passages(path, None, &stems)).collect();
         let mut mentioned = !own.is_empty();
-        if found.is_empty() {
+        // What another's file says beside its name is no answer for an item that has files of its own.
+        if own.is_empty() {
             let pattern = name
                 .iter()
                 .map(|word| word.replace(['a', 'c', 'e', 'i', 'n', 'o', 'u', 'y'], r"\S{1,2}"))
@@ -142,7 +151,12 @@ fn passages(path: &str, name: Option<&[String]>, stems: &BTreeSet<String>) -> Ve
         for part in paragraph.chunks(MAX_PASSAGE_LINES) {
             let text = part.iter().map(|(line, _)| line.trim()).collect::<Vec<_>>().join(" ");
             let words = plain(&text);
-            if text.starts_with('#') {
+            let is_title = part.len() == 1
+                && words.len() <= 3
+                && text.ends_with(char::is_alphabetic)
+                && !text.contains([':', '|'])
+                && part[0].1 < lines.len() as u32;
+            if text.starts_with('#') || is_title {
                 heading = words;
                 continue;
             }

@@ -68,7 +68,10 @@ class Conversation:
 
     def run(self) -> Json:
         model = tools.model
-        described = [model.Tool(name, tool.about, json.dumps(ask_for_names(tool.parameters, self._evidence[name]))) for name, tool in self._tools.items()]
+        described = [
+            model.Tool(name, tool.about, json.dumps(ask_for_names(tool.parameters, self._evidence[name])))
+            for name, tool in self._tools.items()
+        ]
         chat = call(model.Chat.start, self._prompt, described, "{}")
         turn: tools.model.Turn = model.Turn_Say(self._opening + _mail())
         seen: set[tuple[str, str, str]] = set()
@@ -78,7 +81,9 @@ class Conversation:
             reply = call(chat.send, turn)
             idle = 0 if reply.calls else idle + 1
             if idle >= MAX_IDLE:
-                raise Failed(f"the model called no tool {idle} times in a row; it last said: {head_and_tail(reply.text, 300)}")
+                raise Failed(
+                    f"the model called no tool {idle} times in a row; it last said: {head_and_tail(reply.text, 300)}"
+                )
             results: list[tools.model.ToolResult] = []
             for made in reply.calls:
                 try:
@@ -97,7 +102,9 @@ class Conversation:
                 turn = model.Turn_Say(TEXTS["cut_off" if reply.truncated else "no_call"] + _mail())
                 continue
             if repeats >= MAX_REPEATS + len(results) - 1:
-                raise Failed(f"the model went in circles, calling `{reply.calls[-1].name}` again and again with the same result")
+                raise Failed(
+                    f"the model went in circles, calling `{reply.calls[-1].name}` again and again with the same result"
+                )
             results[-1].text += _mail()
             turn = model.Turn_Results(results)
         raise Failed(f"the model had not finished after {turns} turns")

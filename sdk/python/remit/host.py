@@ -50,7 +50,21 @@ def _load(tool: str) -> Any:
 if TYPE_CHECKING:
     from wit_world import imports as tools
     from wit_world.imports import (  # noqa: F401
-        board, delegate, deploy, escalate, eval, exec, fetch, mail, mcp, merge, model, read, task, verdict, write,
+        board,
+        delegate,
+        deploy,
+        escalate,
+        eval,
+        exec,
+        fetch,
+        mail,
+        mcp,
+        merge,
+        model,
+        read,
+        task,
+        verdict,
+        write,
     )  # fmt: skip
 else:
     _NAMES = "board delegate deploy escalate eval exec fetch mail mcp merge model read task verdict write"

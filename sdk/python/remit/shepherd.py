@@ -71,7 +71,9 @@ class Shepherd:
 
     def _review(self, change: Settled) -> str:
         change.reviews += 1
-        return delegate.assign(Order(self._review_job, f"Review the change of {change.draft}", change.output, subject=change.draft))
+        return delegate.assign(
+            Order(self._review_job, f"Review the change of {change.draft}", change.output, subject=change.draft)
+        )
 
     def _send_back(self, change: Settled, why: str) -> str:
         if change.revisions >= self._max_revisions:

@@ -77,7 +77,12 @@ def _deliver(brief: Brief) -> Tool:
     schema["required"] = [key for key in schema.get("required", []) if key not in known]
     wrapped = schema.get("type") != "object" or any(key in schema for key in ("anyOf", "oneOf", "allOf"))
     if wrapped:
-        schema = {"$defs": schema.pop("$defs", {}), "type": "object", "properties": {"output": schema}, "required": ["output"]}
+        schema = {
+            "$defs": schema.pop("$defs", {}),
+            "type": "object",
+            "properties": {"output": schema},
+            "required": ["output"],
+        }
 
     def run(given: Json) -> NoReturn:
         output = given["output"] if wrapped else given
@@ -93,7 +98,10 @@ def tools_for(brief: Brief) -> Iterator[Tool]:
         yield standard("list_files", lambda given: _some(read.files(given.get("glob") or ""), MAX_PATHS))
         yield standard("search", _search)
         yield standard("read_file", lambda given: _numbered(read.file(given["path"], _lines(given))))
-        yield standard("open_evidence", lambda given: _numbered(read.open(given["evidence"], _lines(given) if len(given) > 1 else None)))
+        yield standard(
+            "open_evidence",
+            lambda given: _numbered(read.open(given["evidence"], _lines(given) if len(given) > 1 else None)),
+        )
     if "write" in held:
         yield standard("replace", lambda given: write.replace(given["path"], given["old_text"], given["new_text"]))
         yield standard("write_file", lambda given: write.file(given["path"], given["content"]))
@@ -106,23 +114,41 @@ def tools_for(brief: Brief) -> Iterator[Tool]:
     if "eval" in held:
         yield standard("diff", lambda _: evaluate.diff())
         yield standard("touch_points", lambda _: evaluate.touch_points())
-        yield standard("run_checks", lambda _: "\n".join(f"{check.name}: {check.detail}\n{_printed(check.output)}" for check in evaluate.run_checks()))
+        yield standard(
+            "run_checks",
+            lambda _: "\n".join(
+                f"{check.name}: {check.detail}\n{_printed(check.output)}" for check in evaluate.run_checks()
+            ),
+        )
     if "mail" in held:
         yield standard("answer_mail", lambda given: mail.respond(given["reply_to"], given["payload"]))
     if "board" in held:
         yield standard("plan", lambda _: board.plan())
         yield standard("claim", lambda given: "it is yours" if board.claim(given["item"]) else "another task has it")
     if "escalate" in held:
-        yield standard("escalate", lambda given: escalate(given["decision"], given["question"], given.get("choices") or (), given.get("evidence") or ()))
+        yield standard(
+            "escalate",
+            lambda given: escalate(
+                given["decision"], given["question"], given.get("choices") or (), given.get("evidence") or ()
+            ),
+        )
     if "fetch" in held:
         yield standard("fetch", _fetch)
     if "mcp" in held:
-        yield from (_mcp(index, tool.name, tool.about, json.loads(tool.parameters)) for index, tool in enumerate(mcp.list_tools()))
+        yield from (
+            _mcp(index, tool.name, tool.about, json.loads(tool.parameters))
+            for index, tool in enumerate(mcp.list_tools())
+        )
     if "deploy" in held:
         yield standard("deploy", lambda given: _printed(deploy(given["command"])))
     if "verdict" in held and brief.subject:
         yield standard("approve", lambda given: _finish(verdict.approve(given["reason"])))
-        yield standard("reject", lambda given: _finish(verdict.reject(given["failing_check"], given["what_would_settle_it"], given["decision"])))
+        yield standard(
+            "reject",
+            lambda given: _finish(
+                verdict.reject(given["failing_check"], given["what_would_settle_it"], given["decision"])
+            ),
+        )
     else:
         yield _deliver(brief)
     yield standard("give_up", _give_up)

@@ -177,7 +177,9 @@ class Board:
         return call(tools.board.claim, item)
 
 
-def escalate(decision: str, question: str, choices: Sequence[str] = (), evidence: Sequence[str] = ()) -> tools.escalate.Ruling:
+def escalate(
+    decision: str, question: str, choices: Sequence[str] = (), evidence: Sequence[str] = ()
+) -> tools.escalate.Ruling:
     return call(tools.escalate.escalate, decision, question, list(choices), list(evidence))
 
 

@@ -40,7 +40,11 @@ def fields(*given: Sequence[str]) -> Json:
         return {"type": "string", "format": "evidence-uri"} if kind == "evidence" else {"type": kind}
 
     properties = {name.rstrip("?"): {**schema(kind), "description": about} for name, kind, about in given}
-    return {"type": "object", "properties": properties, "required": [name for name, _, _ in given if name in properties]}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [name for name, _, _ in given if name in properties],
+    }
 
 
 def standard(name: str, run: Callable[[Json], object]) -> Tool:

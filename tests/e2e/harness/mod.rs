@@ -94,7 +94,7 @@ impl Out {
 }
 
 pub struct World {
-    pub dir: tempfile::TempDir,
+    _dir: tempfile::TempDir,
     pub repo: PathBuf,
     pub env: Vec<(String, String)>,
 }
@@ -103,7 +103,7 @@ impl World {
     /// A plain folder.
     pub fn folder(files: &[(&str, &str)]) -> Self {
         let dir = tempfile::Builder::new().prefix("world-").tempdir().unwrap();
-        let world = Self { repo: dir.path().canonicalize().unwrap().join("repo"), dir, env: Vec::new() };
+        let world = Self { repo: dir.path().canonicalize().unwrap().join("repo"), _dir: dir, env: Vec::new() };
         ["repo", "tmp"].iter().for_each(|name| std::fs::create_dir(world.path(name)).unwrap());
         files.iter().for_each(|(path, text)| world.put(path, text));
         world

@@ -130,7 +130,7 @@ mod tests {
 
     #[test]
     fn unittest_survives_docstrings_and_prints() {
-        let output = "test_a (t.T.test_a)\nAdds up. ... noise\nok\ntest_b (t.T) ... \n  test_b (t.T) (n=1) ... FAIL\ntest_c (t.T.test_c) ... skipped 'no'\nbad (unittest.loader._FailedTest.bad) ... ERROR\n\n======\nFAIL: test_b (t.T) (n=1)\n------\nRan 4 tests in 0.1s\n";
+        let output = "test_a (t.T.test_a)\nAdds up. ... noise\nok\ntest_b (t.T) ... \n  test_b (t.T) (n=1) ... FAIL\ntest_c (t.T.test_c) ... skipped 'no'\nbad (unittest.loader._FailedTest.bad) ... ERROR\n\n======\nFAIL: test_b (t.T) (n=1)\n------\nRan 4 tests in 0.1s\napples (3)\nskipped 3 rows\nstatus: ok\n";
         assert_eq!(
             printed(output, 1),
             named(&[("bad", Broken), ("t.T.test_a", Passed), ("t.T.test_b", Failed), ("t.T.test_c", Skipped)])

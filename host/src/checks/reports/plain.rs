@@ -39,27 +39,37 @@ pub fn cargo(output: &str) -> Found {
 }
 
 pub fn unittest(output: &str) -> Found {
-    output.lines().find(|line| line.starts_with("Ran ") && line.contains(" in ") && line.ends_with('s'))?;
-    let mut tests = BTreeMap::new();
-    let (mut current, mut listing) = (None, true);
-    for line in output.lines() {
+    let is_total = |line: &str| line.starts_with("Ran ") && line.contains(" in ") && line.ends_with('s');
+    let lines: Vec<_> = output.lines().collect();
+    // What tests print is buffered, and mostly comes after this.
+    let end = lines.iter().rposition(|line| is_total(line))?;
+    let (mut tests, mut current, mut listing) = (BTreeMap::new(), None, true);
+    for (index, line) in lines[..end].iter().enumerate() {
         // The list at the end decides, as a test can print anything in between.
         let failure = ["FAIL: ", "ERROR: ", "UNEXPECTED SUCCESS: "].iter().find_map(|start| line.strip_prefix(start));
-        if let Some((name, state)) = failure.filter(|_| !listing).and_then(unittest_name) {
-            tests.insert(name, state);
+        tests.extend(failure.filter(|_| !listing).and_then(unittest_name));
+        if line.starts_with("======") || is_total(line) {
+            (listing, current) = (is_total(line), None);
         }
-        listing = (listing && !line.starts_with("======")) || line.starts_with("Ran ");
-        if let Some((name, state)) = unittest_name(line).filter(|_| listing) {
+        // A docstring puts the dots on a line of its own.
+        let has_dots = line.contains(") ... ")
+            || (line.ends_with(')') && lines[index + 1].contains(" ... ") && unittest_name(lines[index + 1]).is_none());
+        if let Some((name, state)) = unittest_name(line).filter(|_| listing && has_dots) {
             tests.insert(name.clone(), state);
             current = Some(name);
         }
         let result = line.rsplit(" ... ").next().unwrap_or(line);
         let state = match result {
-            _ if result.starts_with("skipped ") || result == "expected failure" => State::Skipped,
+            _ if result.starts_with("skipped '")
+                || result.starts_with("skipped \"")
+                || result == "expected failure" =>
+            {
+                State::Skipped
+            }
             _ if result.ends_with("ok") => State::Passed,
             _ => continue,
         };
-        tests.extend(current.clone().filter(|_| listing).map(|name| (name, state)));
+        tests.extend(current.clone().map(|name| (name, state)));
     }
     (!tests.is_empty() || output.contains("Ran 0 tests")).then(|| tests.into_iter().collect())
 }
