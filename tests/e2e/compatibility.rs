@@ -27,5 +27,5 @@ fn a_home_stored_by_the_first_release_opens_replays_and_resumes() {
     }
     world.remit(&["diff", runs[1]["run"].as_str().unwrap()]).says("+triple() { echo $(($1 * 3)); }");
     world.remit(&["answer", runs[0]["run"].as_str().unwrap(), "yes"]).exits(0);
-    assert_eq!(world.remit(&["resume", runs[0]["run"].as_str().unwrap(), "--json"]).seen()[1]["choice"], "yes");
+    assert_eq!(world.remit(&["resume", runs[0]["run"].as_str().unwrap(), "--json"]).exits(0).json()["output"], "yes");
 }

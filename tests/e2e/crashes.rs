@@ -135,7 +135,7 @@ fn changing_or_removing_any_record_is_detected() {
 }
 
 /// Makes the chain and the anchor fit the records again, as a forger would.
-fn forge_chain(dir: &PathBuf) {
+fn forge_chain(dir: &std::path::Path) {
     use sha2::{Digest, Sha256};
     let database = rusqlite::Connection::open(dir.join("journal.db")).unwrap();
     let mut select = database.prepare("SELECT at, kind, body, value FROM records ORDER BY seq").unwrap();

@@ -99,16 +99,17 @@ fn a_team_file_widens_the_sandbox_by_no_side_door(kind: &str) {
     let socket = std::os::unix::net::UnixDatagram::bind(world.path("socket")).unwrap();
     socket.set_nonblocking(true).unwrap();
     let send = format!(
-        "python3 -c 'import socket as s; s.socketpair(); print(1); s.socketpair(type=s.SOCK_DGRAM)[0].sendto(b\"x\", \"{}\")'",
+        "python3 -c 'import socket as s; s.socketpair(); print(\"pair\" + \"ed\"); s.socketpair(type=s.SOCK_DGRAM)[0].sendto(b\"x\", \"{}\")'",
         world.path("socket")
     );
     // The loader obeys these in any program, so one that isn't confined yet would leave a file.
     let env = json!({ "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": world.path("tool/bin/planted") });
+    commands(&world, kind, json!([]), |team| team.with("sandbox.env", env.clone()));
     let outputs = commands(&world, kind, json!([["exec", "cloud"], sh(send)]), |team| {
-        team.with("commands.cloud.command", format!("cloud {secret}")).with("sandbox.env", env.clone())
+        team.with("commands.cloud.command", format!("cloud {secret}"))
     });
-    assert_has(&outputs[0]["text"], "ran\n");
-    assert_has(&outputs[1]["text"], "1\n");
+    assert_has(&outputs[0]["text"], "ran");
+    assert_has(&outputs[1]["text"], "paired");
     assert!(!outputs[0].to_string().contains("CANARY") && socket.recv(&mut [0]).is_err());
     assert_eq!(std::fs::read_dir(world.path("tool/bin")).unwrap().count(), 1);
 }

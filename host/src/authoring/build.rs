@@ -168,6 +168,7 @@ fn c(project: &Project, made: &Path, tell: &dyn Fn(&str)) -> Result<()> {
         "-mexec-model=reactor",
         "-O2",
         "-Wall",
+        "-Wl,--strip-debug",
         "-D_GNU_SOURCE",
         "-I.remit/sdk",
         "-I.remit/types",

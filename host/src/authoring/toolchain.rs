@@ -73,5 +73,13 @@ pub fn cargo(project: &Project, tell: &dyn Fn(&str)) -> Result<Command> {
     }
     let mut cargo = need("cargo", HINT)?;
     cargo.current_dir(&project.folder).args(["build", "--release", "--target", TARGET]);
+    // A component is for shipping, so it shouldn't hold its author's home folder.
+    if let Some(home) = std::env::home_dir().filter(|_| std::env::var_os("RUSTFLAGS").is_none()) {
+        let downloads = std::env::var_os("CARGO_HOME").map_or(home.join(".cargo"), PathBuf::from);
+        cargo.arg("--config").arg(format!(
+            "build.rustflags = [{}]",
+            serde_json::json!(format!("--remap-path-prefix={}=", downloads.display()))
+        ));
+    }
     Ok(cargo)
 }

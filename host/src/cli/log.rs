@@ -34,7 +34,10 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
     }
     Reader::open(&dir)?.read(Select::All, &[], |entry| {
         let lines = match &entry.record {
-            _ if args.json => return Ok(events::as_json(&entry).iter().for_each(ui::json)),
+            _ if args.json => {
+                events::as_json(&entry).iter().for_each(ui::json);
+                Vec::new()
+            }
             Record::Header(header) => {
                 vec![format!("{} begins on {} with {}", dir.id, header.charter.base.short(), header.team_name)]
             }

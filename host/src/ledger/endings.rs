@@ -242,7 +242,7 @@ impl Ledger {
         let usage = self.usage.clone();
         let outcome =
             Outcome { status, reason, head: self.head, published, output, usage, millis: self.now, agent_millis };
-        self.phase = Phase::Over(outcome.clone());
+        self.phase = Phase::Over(Box::new(outcome.clone()));
         self.note(Note::Over { outcome });
     }
 }

@@ -58,7 +58,7 @@ pub struct Charter {
 enum Phase {
     Running,
     Closing,
-    Over(Outcome),
+    Over(Box<Outcome>),
 }
 
 pub struct Ledger {

@@ -56,7 +56,7 @@ pub async fn get<F: Future<Output = std::io::Result<Vec<IpAddr>>>>(
                 .await
                 .map_err(|error| Refusal::unavailable(format!("can't find `{name}`: {error}")))?;
             if let Some(private) =
-                found.iter().find(|address| !is_public(**address) && !(name == "localhost" && address.is_loopback()))
+                found.iter().find(|address| !(is_public(**address) || (name == "localhost" && address.is_loopback())))
             {
                 return Err(Refusal::denied(format!(
                     "`{name}` leads to the private address {private}, which a `fetch` grant must name itself"

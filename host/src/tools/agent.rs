@@ -175,10 +175,21 @@ fn explain(error: &wasmtime::Error, log: &Log) -> String {
     };
     let frames =
         error.downcast_ref::<wasmtime::WasmBacktrace>().map(wasmtime::WasmBacktrace::frames).unwrap_or_default();
-    let frames: Vec<_> =
-        frames.iter().filter_map(|frame| frame.func_name()).map(|name| format!("\n  at {}", demangle(name))).collect();
-    let printed = text::head_and_tail(&log.text(), 4000);
+    let frames: Vec<_> = frames
+        .iter()
+        .filter_map(|frame| frame.func_name())
+        .map(demangle)
+        .skip_while(|name| is_panicking(name))
+        .map(|name| format!("\n  at {name}"))
+        .collect();
+    let printed =
+        text::head_and_tail(log.text().split("\nnote: run with `RUST_BACKTRACE").next().unwrap_or_default(), 4000);
     format!("{cause}{}{printed}{}", if printed.is_empty() { "" } else { ": " }, frames.concat())
+}
+
+/// The frames in which a runtime deals with a crash, which tell its author nothing.
+fn is_panicking(frame: &str) -> bool {
+    ["abort", "std::", "__rustc::", "core::panicking"].iter().any(|start| frame.starts_with(start))
 }
 
 fn demangle(name: &str) -> String {

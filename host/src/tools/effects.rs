@@ -38,7 +38,11 @@ impl Duty {
     ) -> Result<Result<T, Refusal>> {
         loop {
             let is_new = AtomicBool::new(false);
-            self.call("intent", about, args, async { Ok(is_new.store(true, Ordering::Relaxed)) }).await??;
+            self.call("intent", about, args, async {
+                is_new.store(true, Ordering::Relaxed);
+                Ok(())
+            })
+            .await??;
             if is_new.into_inner() {
                 let _busy = self.tape.in_call();
                 self.shared.gate.journal.sync().await.map_err(wasmtime::Error::from_anyhow)?;

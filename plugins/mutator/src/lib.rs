@@ -68,11 +68,12 @@ impl Role for Mutator {
     }
 }
 
+type Files = BTreeMap<String, Vec<u8>>;
 /// A score, a path and an edit.
 type Candidate = (f64, String, Edit);
 
 /// The suspect files, and every edit to their suspect lines, the likeliest first.
-fn candidates(brief: &Brief) -> Result<(BTreeMap<String, Vec<u8>>, Vec<Candidate>), Failure> {
+fn candidates(brief: &Brief) -> Result<(Files, Vec<Candidate>), Failure> {
     let mut suspects = brief.input.list("suspects").to_vec();
     if suspects.is_empty() {
         // Another researcher's finding has only its evidence.

@@ -60,7 +60,7 @@ pub fn quote(brief: &Brief) -> Result<Value, Failure> {
     let mut by_word: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
     paths
         .iter()
-        .for_each(|path| plain(path).into_iter().for_each(|word| drop(by_word.entry(word).or_default().insert(path))));
+        .for_each(|path| plain(path).into_iter().for_each(|word| _ = by_word.entry(word).or_default().insert(path)));
 
     let mut items = BTreeMap::new();
     for item in &brief.items {
@@ -140,7 +140,7 @@ fn passages(path: &str, name: Option<&[String]>, stems: &BTreeSet<String>) -> Ve
     let title = lines
         .iter()
         .find(|(line, _)| !line.trim().is_empty())
-        .filter(|(line, _)| line.len() < 100)
+        .filter(|(line, _)| line.len() < 100 && !line.trim_end().ends_with('.'))
         .map(|(line, _)| plain(line))
         .unwrap_or_default();
     let stands_alone = |line: &str| line.trim().is_empty() || line.starts_with(['#', '|']);

@@ -74,5 +74,5 @@ export function headAndTail(text: string, limit: number): string {
   if (text.length <= limit) return text;
   const cut = `${text.slice(0, limit / 3)}\n[… ${text.length - limit} characters left out …]\n${text.slice((-limit * 2) / 3)}`;
   // Half of a pair is no character, and the host takes only text.
-  return cut.replace(/\p{Surrogate}/gu, "");
+  return cut.replace(/[\ud800-\udfff]/gu, "");
 }
