@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::oneshot;
-use wasmtime::{Result, format_err};
+use wasmtime::Result;
 
 use super::tape::Tape;
 use super::{Ask, Shared};
@@ -88,7 +88,8 @@ impl Duty {
             self.shared.asks.send(Ask { agent: self.assignment.agent, request, args, reply }).ok();
             answer
         });
-        let (answer, size) = answer.await.map_err(|_| format_err!("the agent was stopped"))?;
+        // No answer comes to an agent that is being stopped. A trap here would race the stop, and might be recorded.
+        let Ok((answer, size)) = answer.await else { return std::future::pending().await };
         self.tape.charge(size);
         match answer {
             Ok(value) => Ok(Ok(serde_json::from_value(value)?)),

@@ -6,6 +6,7 @@ mod diff;
 mod merge;
 mod origin;
 mod publish;
+mod recent;
 mod search;
 mod snapshot;
 mod trees;
@@ -21,6 +22,7 @@ pub use commits::Authorship;
 pub use diff::{Delta, Lines};
 pub use merge::Merged;
 pub use origin::{Origin, Start};
+use recent::Recent;
 pub use trees::{File, Mode};
 
 use crate::types::{Evidence, ObjectId, Refusal, Source, lock, text};
@@ -32,7 +34,8 @@ pub struct Workspace {
     path: PathBuf,
     /// A handle serves one thread at a time.
     idle: Mutex<Vec<Repository>>,
-    listings: Mutex<Vec<(ObjectId, Arc<Vec<File>>)>>,
+    listings: Recent<Vec<File>>,
+    wide_folders: Recent<trees::Names>,
     /// By tree and by whose sight it is.
     filtered: Mutex<HashMap<(ObjectId, String), ObjectId>>,
 }
@@ -63,7 +66,13 @@ impl Workspace {
         // Git doesn't hash each object again as it reads it either.
         static UNHASHED: std::sync::Once = std::sync::Once::new();
         UNHASHED.call_once(|| git2::opts::strict_hash_verification(false));
-        Self { path: path.to_owned(), idle: Mutex::default(), listings: Mutex::default(), filtered: Mutex::default() }
+        Self {
+            path: path.to_owned(),
+            idle: Mutex::default(),
+            listings: Recent::default(),
+            wide_folders: Recent::default(),
+            filtered: Mutex::default(),
+        }
     }
 
     fn with<T>(&self, work: impl FnOnce(&Repository) -> Result<T>) -> Result<T> {

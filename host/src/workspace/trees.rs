@@ -1,18 +1,21 @@
 //! Trees: listing them, finding a path in one, and making one from another.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use git2::{ErrorCode, Oid, Repository, Tree};
+use git2::{Oid, Repository, Tree, TreeEntry};
 
 use super::{MISSING, Workspace, id, oid};
 use crate::team::Sight;
 use crate::types::{ObjectId, Refusal, RepoPath, lock};
 
 const MAX_LINKS: usize = 16;
-const LISTINGS_KEPT: usize = 8;
+/// libgit2 keeps only small trees in memory, and parses a folder with more entries than about this at each look.
+const WIDE: usize = 100;
+
+/// A folder's entries, by name.
+pub(super) type Names = HashMap<Box<[u8]>, (ObjectId, Mode)>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -53,8 +56,8 @@ impl Workspace {
 
     /// Everything but folders that has a path in the grammar, sorted by path.
     pub fn files(&self, tree: ObjectId) -> Result<Arc<Vec<File>>> {
-        if let Some((_, files)) = lock(&self.listings).iter().find(|(known, _)| *known == tree) {
-            return Ok(files.clone());
+        if let Some(files) = self.listings.get(tree) {
+            return Ok(files);
         }
         let mut files = Vec::new();
         self.with(|repository| {
@@ -73,21 +76,32 @@ impl Workspace {
             Ok(())
         })?;
         files.sort_unstable_by(|one, other| one.path.cmp(&other.path));
-        let files = Arc::new(files);
-        let mut listings = lock(&self.listings);
-        listings.insert(0, (tree, files.clone()));
-        listings.truncate(LISTINGS_KEPT);
-        Ok(files)
+        Ok(self.listings.keep(tree, files))
     }
 
     /// What is at exactly this path, following no link.
     pub fn entry(&self, tree: ObjectId, path: &str) -> Result<Option<File>> {
-        self.with(|repository| match repository.find_tree(oid(tree)?).context(MISSING)?.get_path(Path::new(path)) {
-            Ok(entry) => {
-                Ok(Some(File { path: path.to_owned(), object: id(entry.id()), mode: Mode::of(entry.filemode()) }))
+        let mut found = (tree, Mode::Folder);
+        for name in path.split('/') {
+            let (folder, Mode::Folder) = found else { return Ok(None) };
+            let Some(child) = self.child(folder, name)? else { return Ok(None) };
+            found = child;
+        }
+        Ok(Some(File { path: path.to_owned(), object: found.0, mode: found.1 }))
+    }
+
+    fn child(&self, folder: ObjectId, name: &str) -> Result<Option<(ObjectId, Mode)>> {
+        if let Some(names) = self.wide_folders.get(folder) {
+            return Ok(names.get(name.as_bytes()).copied());
+        }
+        self.with(|repository| {
+            let tree = repository.find_tree(oid(folder)?).context(MISSING)?;
+            let held = |entry: &TreeEntry| (id(entry.id()), Mode::of(entry.filemode()));
+            if tree.len() > WIDE {
+                self.wide_folders
+                    .keep(folder, tree.iter().map(|entry| (entry.name_bytes().into(), held(&entry))).collect());
             }
-            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
-            Err(error) => Err(error.into()),
+            Ok(tree.get_name(name).as_ref().map(held))
         })
     }
 
