@@ -5,8 +5,10 @@ mod cell;
 mod imports;
 mod log;
 pub mod signature;
+mod stacks;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -36,6 +38,7 @@ impl Plugins {
         // Relaxed SIMD and NaN payloads could make one record give two runs.
         config.epoch_interruption(true).wasm_relaxed_simd(false).cranelift_nan_canonicalization(true);
         config.wasm_memory64(false).wasm_custom_page_sizes(false).wasm_stack_switching(false);
+        config.with_host_stack(Arc::new(stacks::Stacks::default()));
         let engine = Engine::new(&config)?;
         let weak = engine.weak();
         std::thread::Builder::new().name("epoch".into()).spawn(move || {
