@@ -9,6 +9,7 @@ use rustix::process::Signal;
 use crate::harness::model::{Model, ticket};
 use crate::harness::wire::Wire;
 use crate::harness::*;
+use crate::shipping::registry;
 
 const LANGS: [(&str, &str); 4] = [("rust", "rs"), ("python", "py"), ("typescript", "ts"), ("c", "c")];
 
@@ -183,7 +184,7 @@ fn the_examples_pass_their_cases() {
 #[test]
 #[ignore = "installs a toolchain, and needs docker-registry"]
 fn the_guides_commands_run_as_written_and_only_the_first_start_compiles() {
-    let (mut world, (_registry, address)) = (workshop(), registry(&workshop()));
+    let (mut world, (_registry, address)) = (workshop(), registry(&workshop(), ""));
     world.env.push(("REMIT_CACHE".into(), world.path("cache")));
     let guide = std::fs::read_to_string(checkout().join("docs/roles.md")).unwrap().replace("localhost:5000", &address);
     let commands: String = guide.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
@@ -248,68 +249,4 @@ fn a_missing_toolchain_and_a_mismatched_type_are_named() {
         role(&world, &["new", lang, "--lang", lang, "--like", "verifier"]).exits(0);
         role(&world, &["build", lang]).exits(2).says(&format!("`{program}` is not on PATH")).says("Hint: install");
     }
-}
-
-/// It stops with the first value, and keeps its files in a folder of its own.
-fn registry(world: &World) -> ((Background, tempfile::TempDir), String) {
-    let (address, folder) = (format!("127.0.0.1:{}", http::free_port()), tempfile::tempdir().unwrap());
-    let config = folder.path().join("config.yml");
-    std::fs::write(
-        &config,
-        format!(
-            "version: 0.1\nstorage:\n  filesystem:\n    rootdirectory: {}\nhttp:\n  addr: {address}\n",
-            folder.path().display()
-        ),
-    )
-    .unwrap();
-    let server = Background::start(world.program("docker-registry").current_dir("/").arg("serve").arg(config));
-    until("the registry listens", || std::net::TcpStream::connect(&address).is_ok());
-    ((server, folder), address)
-}
-
-#[test]
-#[ignore = "needs docker-registry"]
-fn a_moved_tag_a_changed_byte_and_an_unknown_signer_are_refused() {
-    let world = shop();
-    let ((server, storage), address) = registry(&world);
-    let reference = format!("oci://{address}/team/judge:1");
-    let publish = |key: &str| {
-        let file = world.save("judge.wasm", std::fs::read(component("judge")).unwrap());
-        succeed(world.program("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f", &world.path(key)]));
-        role(&world, &["sign", &file, "--key", &world.path(key)]).exits(0);
-        role(&world, &["push", &file, &reference]).exits(0);
-        world.remit(&["inspect", &file, "--json"]).json()["digest"].take()
-    };
-    let (digest, team) =
-        (publish("own"), shop_team(one_change(json!([mend()]))).with("roles.verifier.component", &*reference));
-    let signed = team.clone().with("signers", json!([std::fs::read_to_string(world.path("own.pub")).unwrap()]));
-    let signed = ["lead", "coder"].iter().fold(signed, |team, name| {
-        let file = world
-            .save(&format!("{name}.wasm"), std::fs::read(team["roles"][name]["component"].as_str().unwrap()).unwrap());
-        role(&world, &["sign", &file, "--key", &world.path("own")]).exits(0);
-        team.with(&format!("roles.{name}.component"), file)
-    });
-    let pinned = team.with("roles.verifier.digest", digest);
-    world.run(&signed).exits(0);
-
-    let mut changed = std::fs::read(world.path("judge.wasm")).unwrap();
-    let at = memchr::memmem::find(&changed, b"it looks fine").unwrap();
-    changed[at] = b'I';
-    let local = |team: &Value, file: String| team.clone().with("roles.verifier.component", file);
-    world.run(&local(&signed, world.save("changed.wasm", &changed))).exits(2).says("has changed since it was signed");
-    world.run(&local(&pinned, world.path("changed.wasm"))).exits(2).says("is pinned to");
-    world.run(&local(&signed, component("judge"))).exits(2).says("is not signed");
-
-    let moved = publish("stranger").as_str().unwrap().replace("sha256:", "");
-    shop().run(&pinned).exits(2).says("is pinned to");
-    shop().run(&signed).exits(2).says("not among the team's `signers`");
-    let blob = storage.path().join(format!("docker/registry/v2/blobs/sha256/{}/{moved}/data", &moved[..2]));
-    let mut stored = std::fs::read(&blob).unwrap();
-    stored[at] = b'I';
-    std::fs::write(blob, stored).unwrap();
-    role(&world, &["pull", &reference]).exits(2).says("can't pull");
-
-    drop(server);
-    world.run(&signed).exits(0);
-    world.run(&pinned).exits(0);
 }

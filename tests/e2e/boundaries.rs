@@ -44,6 +44,11 @@ fn an_empty_tool_table_is_no_tools_and_a_misspelt_key_is_an_error() {
         .run(&shop_team(json!([])).with("roles.coder.tools.read", json!({ "denny": [".env"] })))
         .exits(2)
         .says("did you mean `deny`?");
+    let built_in = |key: &str, value: Value| {
+        json!({ "format": 1, "extends": "offline" }).with(&format!("roles.coder.config.{key}"), value)
+    };
+    world.run(&built_in("max_edits", json!(9))).exits(2).says("did you mean `max-edits`?").says("max_edits = 9");
+    world.run(&built_in("max-edits", json!("9"))).exits(2).says("give a whole number");
 }
 
 #[test]

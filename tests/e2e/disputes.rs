@@ -76,10 +76,7 @@ fn a_live_run_takes_an_answer_from_another_process() {
 fn a_person_can_rule_at_the_terminal() {
     let world = World::new(&[]);
     let team = world.team_file(&talkers(json!([["escalate", "escalation", "Ship it?", ["yes", "no"]]]), &[]));
-    let driver = "import os, pty, sys\npid, fd = pty.fork()\nif not pid: os.execv(sys.argv[1], sys.argv[1:])\nseen = b''\n\
-        while b'if you like' not in seen: seen += os.read(fd, 999)\nos.write(fd, b'no: not on a Friday\\n')\n\
-        try:\n while os.read(fd, 999): pass\nexcept OSError: pass\nsys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))";
-    succeed(world.program("python3").args(["-c", driver, REMIT, "run", "x", "--team", &team]));
+    world.at_a_terminal("if you like", "no: not on a Friday", &["run", "x", "--team", &team]).exits(0);
     assert_eq!(
         world.records("ruled")[0]["ruling"],
         json!({ "by": "human", "choice": "no", "reason": "not on a Friday" })

@@ -22,6 +22,7 @@ mod models;
 mod outside;
 mod refusals;
 mod sandbox;
+mod shipping;
 mod survey;
 mod swaps;
 mod tickets;

@@ -43,6 +43,13 @@ fn rust_with_a_neighbouring_variable() {
 }
 
 #[test]
+#[ignore = "needs Go"]
+fn go_with_a_wrong_operator() {
+    mends("go", ("meter/meter.go", "kilometres-2", "kilometres+2"), "Fare is too high for long rides", "go test ./...")
+        .says("taxi/meter.TestFare/long");
+}
+
+#[test]
 fn a_fault_out_of_reach_ends_with_the_reason_and_no_branch() {
     let world = shop();
     world.spoil("shop.sh", "echo $(($1 * 4))", "echo many");

@@ -47,6 +47,8 @@ impl TeamFile {
             base.overlay(file.spec);
             file.spec = base;
         }
+        // Before `--role`, which may put a built-in component in the place of one that had other settings.
+        super::settings::check(&file.spec).map_err(|fault| file.source.explain(&fault))?;
         Ok(file)
     }
 

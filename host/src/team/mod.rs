@@ -7,6 +7,7 @@ mod grant;
 mod load;
 mod outside;
 mod schema;
+mod settings;
 mod source;
 mod units;
 mod validate;

@@ -82,8 +82,12 @@ impl Source {
 /// From serde's "unknown field `x`, expected one of `a`, `b`", the known key most like the unknown one.
 fn nearest_key(message: &str) -> Option<&str> {
     let mut quoted = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
-    let given = quoted.next()?;
-    quoted
+    nearest(quoted.next()?, quoted)
+}
+
+/// The name that `given` may be a misspelling of.
+pub fn nearest<'a>(given: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    names
         .map(|known| (strsim::damerau_levenshtein(given, known), known))
         .filter(|(distance, _)| *distance <= 2)
         .min()

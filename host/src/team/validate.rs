@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::file::{JobSpec, RoleSpec, TeamSpec};
-use super::source::Fault;
+use super::source::{Fault, nearest};
 use super::{DECISIONS, Grant, HUMAN, Job, Role, Schema, Team, Topic, defaults};
 use crate::types::{Globs, RepoPath, TaskId, Tool, text};
 
@@ -161,7 +161,7 @@ fn role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, Fault> {
     };
     let component = spec.component.clone().ok_or_else(|| {
         let fault = missing("component", "./role.wasm");
-        let near = team.roles.keys().find(|other| *other != name && strsim::damerau_levenshtein(other, name) <= 2);
+        let near = nearest(name, team.roles.keys().map(String::as_str).filter(|other| *other != name));
         Fault { hint: near.map_or(fault.hint, |near| format!("did you mean `{near}`?")), ..fault }
     })?;
     let job = spec.job.clone().ok_or_else(|| missing("job", "code"))?;

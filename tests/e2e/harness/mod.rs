@@ -214,6 +214,13 @@ impl World {
         self.start(args).into()
     }
 
+    /// Runs the binary at a terminal, and types a line once it has shown the prompt.
+    pub fn at_a_terminal(&self, prompt: &str, line: &str, args: &[&str]) -> Out {
+        let mut typist = self.program("python3");
+        typist.arg(checkout().join("tests/scripts/typist.py")).args([prompt, line, REMIT]).args(args);
+        typist.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap().into()
+    }
+
     pub fn team_file(&self, team: &Value) -> String {
         self.save("team.toml", toml::to_string(team).unwrap())
     }

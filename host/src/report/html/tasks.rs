@@ -31,9 +31,10 @@ impl Page<'_> {
                     .filter(|task| task.ending.as_ref().is_some_and(|ending| !ending.status.is_success()))
                     .count();
                 html += &format!(
-                    "<details class=\"fold\" style=\"--depth:{}\"><summary>{}, {failed} not achieved</summary>",
+                    "<details class=\"fold\" style=\"--depth:{}\"><summary>{}{}</summary>",
                     task.depth + 1,
-                    text::count(below.len(), "subtask")
+                    text::count(below.len(), "subtask"),
+                    if failed == 0 { String::new() } else { format!(", {failed} not achieved") }
                 );
                 next.push(None);
             }
