@@ -47,7 +47,7 @@ impl Role for Lead {
                     )));
                 }
                 (Some(Settled::Failed { failure, .. }), _) => return Err(failure),
-                (None, _) => return Err(Failure::Failed("no change came back".into())),
+                _ => return Err(Failure::Failed("no change came back".into())),
             }
         }
     }

@@ -64,6 +64,7 @@ fn carry_out(brief: &Brief, finding: &Value, parts: &[Value]) -> Step {
                 (task, format!("was rejected: {}", rejection.text("failing_check")))
             }
             Settled::Failed { task, failure } => (task, format!("did not land: {}", failure.reason())),
+            _ => continue,
         };
         lines.push(format!("Part {} {ending}", tasks.iter().position(|known| *known == task).unwrap_or(0) + 1));
     }

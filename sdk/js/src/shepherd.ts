@@ -1,5 +1,5 @@
 // Seeing changes through review and the gate, for a role that holds `delegate` and `merge`.
-import { Failed, Failure, Irrelevant, type Json } from "./brief.ts";
+import { Failed, Failure, Impossible, Irrelevant, type Json } from "./brief.ts";
 import { Refusal } from "./host.ts";
 import { delegate, merge, type Report } from "./team.ts";
 
@@ -8,16 +8,25 @@ const MAX_REVIEWS = 50;
 /** How one change's way ended. It landed if there is no `failure`. */
 export interface Settled {
   task: string;
-  draft: string;
   output?: Json;
   failure?: Failure;
+  /** One for another job than the author's, its `owner_job`, such as the one that owns the facts. */
+  rejection?: Json;
+}
+
+interface Followed {
+  first: string;
+  job: string;
+  draft: string;
+  output?: Json;
   revisions: number;
   reviews: number;
+  heldAgainst: string;
 }
 
 /** Orders a review of each delivered change, lands what is approved, and sends back what is refused. */
 export class Shepherd {
-  readonly #awaited = new Map<string, Settled>();
+  readonly #awaited = new Map<string, Followed>();
   readonly #reviewJob: string;
   readonly #maxRevisions: number;
 
@@ -26,8 +35,9 @@ export class Shepherd {
     this.#maxRevisions = maxRevisions;
   }
 
-  follow(task: string): void {
-    this.#awaited.set(task, { task, draft: task, revisions: 0, reviews: 0 });
+  /** Takes on a task that was ordered of `job` and that will deliver a change. */
+  follow(task: string, job = "code"): void {
+    this.#awaited.set(task, { first: task, job, draft: task, revisions: 0, reviews: 0, heldAgainst: "" });
   }
 
   /** Each change, as it is settled. */
@@ -39,48 +49,67 @@ export class Shepherd {
       const change = this.#awaited.get(task);
       if (!change) continue;
       this.#awaited.delete(task);
+      let step: string | Settled;
       try {
-        if (news === "idle") {
-          delegate.cancel(task, "what it comes after did not land");
-          throw new Irrelevant("what it comes after did not land");
-        }
-        const following = this.#advance(change, news);
-        if (following) {
-          this.#awaited.set(following, change);
-          continue;
-        }
+        step = news === "idle" ? giveUp(task, change) : this.#advance(change, news);
       } catch (error) {
         if (!(error instanceof Failure || error instanceof Refusal)) throw error;
-        change.failure = error instanceof Failure ? error : new Failed(error.message);
+        step = { task: change.first, failure: error instanceof Failure ? error : new Failed(error.message) };
       }
-      yield change;
+      if (typeof step === "string") this.#awaited.set(step, change);
+      else yield step;
     }
   }
 
-  /** The task to wait for next; none once the change has landed. */
-  #advance(change: Settled, { task, outcome }: Report): string | undefined {
-    if (outcome instanceof Failure) throw outcome;
+  /** The task to wait for next, or the end. */
+  #advance(change: Followed, { task, outcome }: Report): string | Settled {
+    if (outcome instanceof Failure) {
+      if (task !== change.draft) throw new Failed(`the review of ${change.draft} failed: ${outcome.message}`);
+      const gaveUp = outcome instanceof Failed || outcome instanceof Impossible;
+      throw change.heldAgainst && gaveUp ? new Failed(`${change.heldAgainst}; and then: ${outcome.message}`) : outcome;
+    }
     if (task === change.draft) {
       change.output = outcome.output;
       return this.#review(change);
     }
-    if (!outcome.review) throw new Failed(`the review of ${change.draft} gave no verdict`);
-    if (outcome.review.verdict !== "approved") return this.#sendBack(change, `the change was rejected: ${outcome.review.failing_check}`);
+    const { review } = outcome;
+    if (!review) throw new Failed(`the review of ${change.draft} gave no verdict`);
+    if (review.verdict !== "approved") {
+      const why = `\`${review.role}\` rejected the change: ${review.failing_check}`;
+      if ([null, change.job, this.#reviewJob].includes(review.owner_job)) return this.#sendBack(change, why);
+      return { task: change.first, failure: new Failed(why), rejection: review };
+    }
     const landing = merge.land(change.draft);
-    if ("commit" in landing) return undefined;
+    if ("commit" in landing) return { task: change.first, output: change.output };
     if (landing.check === "touch-points" && change.reviews < MAX_REVIEWS) return this.#review(change);
     return this.#sendBack(change, `the gate refused the change: ${landing.reason}`);
   }
 
-  #review(change: Settled): string {
+  #review(change: Followed): string {
     change.reviews += 1;
-    return delegate.assign({ job: this.#reviewJob, goal: `Review the change of ${change.draft}`, input: change.output, subject: change.draft });
+    try {
+      return delegate.assign({ job: this.#reviewJob, goal: `Review the change of ${change.draft}`, input: change.output, subject: change.draft });
+    } catch (error) {
+      // The very change that was rejected has come back.
+      if (error instanceof Refusal && error.code === "denied" && change.revisions > 0) return this.#sendBack(change, change.heldAgainst);
+      throw error;
+    }
   }
 
-  #sendBack(change: Settled, why: string): string {
+  #sendBack(change: Followed, why: string): string {
     if (change.revisions >= this.#maxRevisions) throw new Failed(why);
     change.revisions += 1;
-    change.draft = delegate.revise(change.draft, why);
+    [change.draft, change.heldAgainst] = [delegate.revise(change.draft, why), why];
     return change.draft;
   }
+}
+
+function giveUp(blocked: string, change: Followed): Settled {
+  const reason = "what it comes after did not land";
+  try {
+    delegate.cancel(blocked, reason);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+  }
+  return { task: change.first, failure: new Irrelevant(reason) };
 }

@@ -6,6 +6,7 @@ import { cite, fields, Finished, headAndTail, standard, TEXTS, type Tool } from 
 import { deploy, evaluate, type Excerpt, execute, fetchPage, type Lines, mcp, type Output, read, write } from "./work.ts";
 
 const LINES = 600;
+const MAX_EXCERPT = 30_000;
 const MAX_PATHS = 300;
 const MAX_HITS = 100;
 
@@ -23,9 +24,18 @@ function lines(given: Json): Lines {
   return [first, within(given.last_line ?? first + LINES - 1)];
 }
 
+/** Numbered lines, and where to go on if there are more. */
 function numbered({ text, firstLine, totalLines, path, uri }: Excerpt): string {
-  const shown = text.replace(/\n$/, "").split("\n").map((line, index) => `${firstLine + index}\t${line}`);
-  return [`[${cite(uri)}] ${path ?? "output"}, of ${totalLines} lines`, ...shown].join("\n");
+  const name = path ?? "output";
+  if (text.includes("\0")) return `${name} is not text`;
+  let [shown, last] = ["", firstLine - 1];
+  for (const line of text ? text.replace(/\r?\n$/, "").split(/\r?\n/) : []) {
+    if (shown.length > MAX_EXCERPT) break;
+    last += 1;
+    shown += `${last}\t${headAndTail(line, 2000)}\n`;
+  }
+  const more = last < totalLines ? `[more follows: first_line ${last + 1}]` : "";
+  return `[${cite(uri)}] ${name}, lines ${firstLine}-${last} of ${totalLines}\n${shown}${more}`;
 }
 
 function printed({ uri, timedOut, exitCode, tests, text }: Output): string {

@@ -1,25 +1,38 @@
 """Seeing changes through review and the gate, for a role that holds `delegate` and `merge`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
-from .brief import Failed, Failure, Irrelevant, Json
+from .brief import Failed, Failure, Impossible, Irrelevant, Json
 from .host import Refusal
 from .team import Order, Report, delegate, merge
 
 MAX_REVIEWS = 50
 
 
-@dataclass
+@dataclass(frozen=True)
 class Settled:
-    """How one change's way ended. It landed if there is no `failure`."""
+    """How one change's way ended. It landed if there is no `failure`.
+
+    `rejection` is one for another job than the author's, its `owner_job`, such as the one that owns the facts.
+    """
 
     task: str
-    draft: str
     output: Json = None
     failure: Failure | None = None
+    rejection: Json = None
+
+
+@dataclass
+class _Followed:
+    first: str
+    job: str
+    draft: str
+    output: Json = None
     revisions: int = 0
     reviews: int = 0
+    held_against: str = ""
 
 
 class Shepherd:
@@ -28,56 +41,73 @@ class Shepherd:
     def __init__(self, review_job: str = "review", max_revisions: int = 3) -> None:
         self._review_job = review_job
         self._max_revisions = max_revisions
-        self._awaited: dict[str, Settled] = {}
+        self._awaited: dict[str, _Followed] = {}
 
-    def follow(self, task: str) -> None:
-        self._awaited[task] = Settled(task, task)
+    def follow(self, task: str, job: str = "code") -> None:
+        """Takes on a task that was ordered of `job` and that will deliver a change."""
+        self._awaited[task] = _Followed(task, job, task)
 
     def __iter__(self) -> Iterator[Settled]:
         """Each change, as it is settled."""
         while self._awaited:
             news = delegate.wait()
             if news == "idle":
-                task, change = self._awaited.popitem()
-                change.failure = Irrelevant("what it comes after did not land")
-                delegate.cancel(task, str(change.failure))
-                yield change
+                blocked, reason = next(iter(self._awaited)), "what it comes after did not land"
+                with suppress(Refusal):
+                    delegate.cancel(blocked, reason)
+                yield Settled(self._awaited.pop(blocked).first, failure=Irrelevant(reason))
             elif isinstance(news, Report) and news.task in self._awaited:
                 change = self._awaited.pop(news.task)
                 try:
-                    if following := self._advance(change, news):
-                        self._awaited[following] = change
-                        continue
+                    step = self._advance(change, news)
                 except (Failure, Refusal) as error:
-                    change.failure = error if isinstance(error, Failure) else Failed(str(error))
-                yield change
+                    step = Settled(change.first, failure=error if isinstance(error, Failure) else Failed(str(error)))
+                if isinstance(step, Settled):
+                    yield step
+                else:
+                    self._awaited[step] = change
 
-    def _advance(self, change: Settled, report: Report) -> str | None:
-        """The task to wait for next; `None` once the change has landed."""
-        delivery = report.delivery()
+    def _advance(self, change: _Followed, report: Report) -> str | Settled:
+        """The task to wait for next, or the end."""
+        try:
+            delivery = report.delivery()
+        except Failure as failure:
+            if report.task != change.draft:
+                raise Failed(f"the review of {change.draft} failed: {failure}") from None
+            if change.held_against and isinstance(failure, (Failed, Impossible)):
+                raise Failed(f"{change.held_against}; and then: {failure}") from None
+            raise
         if report.task == change.draft:
             change.output = delivery.output
             return self._review(change)
-        if delivery.review is None:
+        if (review := delivery.review) is None:
             raise Failed(f"the review of {change.draft} gave no verdict")
-        if delivery.review["verdict"] != "approved":
-            return self._send_back(change, f"the change was rejected: {delivery.review['failing_check']}")
+        if review["verdict"] != "approved":
+            why = f"`{review['role']}` rejected the change: {review['failing_check']}"
+            if review["owner_job"] not in (None, change.job, self._review_job):
+                return Settled(change.first, failure=Failed(why), rejection=review)
+            return self._send_back(change, why)
         landing = merge.land(change.draft)
         if "commit" in landing:
-            return None
+            return Settled(change.first, change.output)
         if landing["check"] == "touch-points" and change.reviews < MAX_REVIEWS:
             return self._review(change)
         return self._send_back(change, f"the gate refused the change: {landing['reason']}")
 
-    def _review(self, change: Settled) -> str:
+    def _review(self, change: _Followed) -> str:
         change.reviews += 1
-        return delegate.assign(
-            Order(self._review_job, f"Review the change of {change.draft}", change.output, subject=change.draft)
-        )
+        goal = f"Review the change of {change.draft}"
+        try:
+            return delegate.assign(Order(self._review_job, goal, change.output, subject=change.draft))
+        except Refusal as refusal:
+            # The very change that was rejected has come back.
+            if refusal.code == "denied" and change.revisions > 0:
+                return self._send_back(change, change.held_against)
+            raise
 
-    def _send_back(self, change: Settled, why: str) -> str:
+    def _send_back(self, change: _Followed, why: str) -> str:
         if change.revisions >= self._max_revisions:
             raise Failed(why)
         change.revisions += 1
-        change.draft = delegate.revise(change.draft, why)
+        change.draft, change.held_against = delegate.revise(change.draft, why), why
         return change.draft

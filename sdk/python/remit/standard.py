@@ -13,6 +13,7 @@ from .toolkit import TEXTS, Finished, Tool, cite, fields, head_and_tail, standar
 from .work import Excerpt, Output, deploy, evaluate, execute, fetch, mcp, read, write
 
 LINES = 600
+MAX_EXCERPT = 30_000
 MAX_PATHS = 300
 MAX_HITS = 100
 
@@ -31,9 +32,27 @@ def _lines(given: Json) -> tuple[int, int]:
 
 
 def _numbered(excerpt: Excerpt) -> str:
-    lines = excerpt.text.removesuffix("\n").split("\n")
-    shown = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, excerpt.first_line))
-    return f"[{cite(excerpt.uri)}] {excerpt.path or 'output'}, of {excerpt.total_lines} lines\n{shown}"
+    """Numbered lines, and where to go on if there are more."""
+    name = excerpt.path or "output"
+    if b"\0" in excerpt.data:
+        return f"{name} is not text"
+    shown, last = "", excerpt.first_line - 1
+    for line in excerpt.text.removesuffix("\n").split("\n") if excerpt.data else []:
+        if len(shown) > MAX_EXCERPT:
+            break
+        last += 1
+        shown += f"{last}\t" + head_and_tail(line.removesuffix("\r"), 2000) + "\n"
+    more = f"[more follows: first_line {last + 1}]" if last < excerpt.total_lines else ""
+    return f"[{cite(excerpt.uri)}] {name}, lines {excerpt.first_line}-{last} of {excerpt.total_lines}\n{shown}{more}"
+
+
+def _open(given: Json) -> str:
+    has_lines = given.get("first_line") or given.get("last_line")
+    return _numbered(read.open(given["evidence"], _lines(given) if has_lines else None))
+
+
+def _words(given: Json, key: str) -> list[str]:
+    return [str(word) for word in given.get(key) or []]
 
 
 def _printed(output: Output) -> str:
@@ -98,17 +117,14 @@ def tools_for(brief: Brief) -> Iterator[Tool]:
         yield standard("list_files", lambda given: _some(read.files(given.get("glob") or ""), MAX_PATHS))
         yield standard("search", _search)
         yield standard("read_file", lambda given: _numbered(read.file(given["path"], _lines(given))))
-        yield standard(
-            "open_evidence",
-            lambda given: _numbered(read.open(given["evidence"], _lines(given) if len(given) > 1 else None)),
-        )
+        yield standard("open_evidence", _open)
     if "write" in held:
         yield standard("replace", lambda given: write.replace(given["path"], given["old_text"], given["new_text"]))
         yield standard("write_file", lambda given: write.file(given["path"], given["content"]))
         yield standard("rename_file", lambda given: write.rename(given["path"], given["new_path"]))
         yield standard("remove_file", lambda given: write.remove(given["path"]))
     if "exec" in held:
-        run = standard("run", lambda given: _printed(execute.run(given["command"], *map(str, given.get("args") or []))))
+        run = standard("run", lambda given: _printed(execute.run(given["command"], *_words(given, "args"))))
         run.about += "".join(f"\n- {command.name}: {command.about}" for command in execute.commands())
         yield run
     if "eval" in held:
@@ -129,7 +145,7 @@ def tools_for(brief: Brief) -> Iterator[Tool]:
         yield standard(
             "escalate",
             lambda given: escalate(
-                given["decision"], given["question"], given.get("choices") or (), given.get("evidence") or ()
+                given["decision"], given["question"], _words(given, "choices"), _words(given, "evidence")
             ),
         )
     if "fetch" in held:

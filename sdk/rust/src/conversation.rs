@@ -18,6 +18,7 @@ const WARN_REPEATS: u32 = 2;
 const MAX_REPEATS: u32 = 5;
 
 /// What comes of a tool call.
+#[non_exhaustive]
 pub enum Step {
     /// The model is shown this, and goes on.
     Say(String),

@@ -11,6 +11,7 @@ const MAX_REVIEWS: u32 = 50;
 
 /// How one change's way ended. `task` is the id that it was given to [`Shepherd::follow`] under.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Settled {
     Landed {
         task: String,

@@ -31,6 +31,8 @@ pub fn fields(fields: &[(&str, &str, &str)]) -> Value {
     json!({ "type": "object", "properties": fields.iter().map(property).collect::<Value>(), "required": required })
 }
 
+/// A model may give a number for a word, as in `["-n", 4]`.
 fn owned(arguments: &Value, key: &str) -> Vec<String> {
-    crate::Fields::texts(arguments, key).into_iter().map(str::to_owned).collect()
+    let word = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    arguments[key].as_array().into_iter().flatten().map(word).collect()
 }
