@@ -76,7 +76,7 @@ fn a_private_registry_is_opened_with_dockers_credentials() {
     let (reference, docker) = (format!("oci://{address}/team/judge:1"), world.path("tmp"));
     let helper = world.save(
         "tmp/docker-credential-test",
-        "#!/bin/sh\necho '{\"Username\": \"author\", \"Secret\": \"open-sesame\"}'\n",
+        "#!/bin/sh\ncat > /dev/null\necho '{\"Username\": \"author\", \"Secret\": \"open-sesame\"}'\n",
     );
     succeed(world.program("chmod").args(["+x", &helper]));
     world.env.push(("PATH".into(), format!("{docker}:{}", std::env::var("PATH").unwrap())));

@@ -168,7 +168,7 @@ fn c(project: &Project, made: &Path, tell: &dyn Fn(&str)) -> Result<()> {
         "-mexec-model=reactor",
         "-O2",
         "-Wall",
-        "-Wl,--strip-debug",
+        "-g0",
         "-D_GNU_SOURCE",
         "-I.remit/sdk",
         "-I.remit/types",
@@ -181,7 +181,22 @@ fn c(project: &Project, made: &Path, tell: &dyn Fn(&str)) -> Result<()> {
     let mut encoder = wit_component::ComponentEncoder::default();
     let encoder = encoder
         .validate(true)
-        .module(&std::fs::read(made)?)?
+        .module(&without_dwarf(&std::fs::read(made)?)?)?
         .adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)?;
     put(made, encoder.encode().context("can't make a component of the module")?)
+}
+
+/// DWARF holds the paths of the machine that built it. Zig would strip the functions' names with it, and a
+/// backtrace needs those.
+fn without_dwarf(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut module = wasm_encoder::Module::new();
+    for payload in wasmparser::Parser::new(0).parse_all(bytes) {
+        let payload = payload?;
+        let is_dwarf =
+            matches!(&payload, wasmparser::Payload::CustomSection(section) if section.name().starts_with(".debug"));
+        if let Some((id, range)) = payload.as_section().filter(|_| !is_dwarf) {
+            module.section(&wasm_encoder::RawSection { id, data: &bytes[range] });
+        }
+    }
+    Ok(module.finish())
 }
