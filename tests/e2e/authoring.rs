@@ -74,6 +74,26 @@ fn each_c_template_works_as_generated() {
 
 #[test]
 #[ignore = "installs toolchains"]
+fn each_sdks_shepherd_sends_back_what_is_the_coders_to_mend_and_no_more() {
+    for lang in ["rust", "python", "typescript"] {
+        // The coder delivers the same change each time. A rejection over facts is not its to mend.
+        for (decision, drafts) in [("acceptance", 4), ("facts", 1)] {
+            let world = shop();
+            let team = shop_team(json!([]))
+                .with("roles.lead", json!({ "component": generated(lang, "lead"), "job": "lead", "tools": { "delegate": true, "merge": true } }))
+                .with("roles.coder", puppet("writer", "code", json!([["write", "shop.sh", "wrong"]])))
+                .with("roles.verifier", puppet("judge", "review", json!([["reject", decision, "it is wrong", "mend it"]])))
+                .with("roles.researcher", puppet("bare", "research", json!([])))
+                .with("jobs.research", json!({}))
+                .with("decides", json!({ "facts": "research", "feasibility": "code", "acceptance": "review", "escalation": "human" }));
+            world.run(&team).exits(1).says("verifier");
+            assert_eq!(world.records("drafted").len(), drafts, "{lang}, {decision}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "installs toolchains"]
 fn four_roles_in_four_languages_do_a_ticket_through_a_kill() {
     let world = shop();
     world.spoil("shop.sh", "$1 * 4", "$1 * 2 - $1");

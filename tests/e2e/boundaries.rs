@@ -296,6 +296,51 @@ fn a_task_writes_only_inside_its_own_paths_and_its_creditors() {
 }
 
 #[test]
+fn reading_everything_is_no_leave_to_write_it_and_no_grant_opens_gits_folder() {
+    let world = shop();
+    world.link("docs/shop", "../shop.sh");
+    world.commit();
+    let script = json!([
+        [
+            "each",
+            ["shop.sh", "docs/shop", "docs/.git/config", "docs/.GIT/config", "docs/git~1/config"],
+            [["write", "$it", "x"]]
+        ],
+        ["remove", "shop.sh"],
+        ["rename", "shop.sh", "docs/a"],
+        ["fail", "done"]
+    ]);
+    let coder = puppet("writer", "code", script).with("tools.write", json!({ "paths": ["docs/**"] }));
+    world.run(&team(&[("coder", coder)]).with("checks.tests.command", "true")).exits(1);
+    let calls = ["write.write-file", "write.remove", "write.rename"].map(|name| world.calls("t1", name)).concat();
+    assert_eq!(each(&calls, "/code"), json!(vec!["denied"; 7]));
+}
+
+#[test]
+fn a_revision_cannot_land_what_its_new_author_may_not_write() {
+    let world = shop();
+    let edits = json!([["if", "$brief.context.revision", [["write", "docs/a.md", "a"]], [mend()]]]);
+    let script = json!([["order", { "job": "code", "script": edits }], ["revise", "t2"], ["order", { "job": "review", "subject": "t3" }], ["land", "t3"]]);
+    let scribe =
+        puppet("writer", "code", json!([])).with("tools.write", json!({ "paths": ["docs/**"] })).with("config.cost", 9);
+    let only_once = json!([["if", "$brief.context.revision", [["fail", "no revisions"]]]]).to_string();
+    world.run(&shop_team(script).with("roles.scribe", scribe).with("roles.coder.config.bid", only_once)).exits(1);
+    assert_has(&world.records("refused")[0], "it changes `shop.sh`, outside the paths of its task or its author");
+}
+
+#[test]
+fn a_role_runs_only_the_commands_in_its_grant() {
+    let world = shop();
+    let coder = puppet("writer", "code", json!([["exec", "mine"], ["exec", "theirs"], ["fail", "done"]]))
+        .with("tools.exec", json!(["mine"]));
+    let commands = json!({ "mine": { "command": "true" }, "theirs": { "command": "true" } });
+    world.run(&team(&[("coder", coder)]).with("checks.tests.command", "true").with("commands", commands)).exits(1);
+    let calls = world.calls("t1", "exec.exec");
+    assert_eq!(calls[0]["exit_code"], 0);
+    assert_has(&calls[1], "`theirs` is not in the `exec` grant under [roles.coder.tools], which has `mine`");
+}
+
+#[test]
 fn the_work_tree_the_index_and_other_branches_stay_as_they_are() {
     let world = shop();
     world.git(&["branch", "other"]);

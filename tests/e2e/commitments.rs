@@ -215,3 +215,27 @@ fn a_live_run_and_a_stopped_one_can_be_cancelled() {
     world.remit(&["cancel", "last"]).exits(0);
     assert_eq!(world.remit(&["resume", "last", "--json"]).exits(1).json()["status"], "cancelled");
 }
+
+#[test]
+fn an_agent_that_is_stopped_leaves_its_draft_and_its_log() {
+    let world = shop();
+    let slow = json!([mend(), ["print", "so far so good"], ["request", "creditor", "note", {}], ["spin"]]);
+    let script = json!([["assign", { "job": "code", "script": slow }], ["receive"], ["cancel", "t2", "too slow"], ["fail", "no time"]]);
+    world.run(&shop_team(script)).exits(1);
+    world.remit(&["diff", "last"]).exits(0).says("+triple() { echo $(($1 * 3)); }");
+    world.remit(&["log", "last"]).says("t2.1 printed: so far so good").says("t2.1 had changed `shop.sh`");
+}
+
+#[test]
+fn a_command_that_is_stopped_leaves_no_copy() {
+    let world = shop();
+    let coder = json!([["write", "drafted", "x"], ["exec", "slow", []]]);
+    let script = json!([["assign", { "job": "code", "script": coder, "seconds": 3 }], ["sleep", 60_000]]);
+    let host = world.start_team(&shop_team(script).with("commands.slow.command", "sleep 60"), &[]);
+    let has_copy =
+        || !world.program("find").args([&world.path("tmp"), "-name", "drafted"]).output().unwrap().stdout.is_empty();
+    until("the draft is copied", has_copy);
+    until("the copy is gone", || !has_copy());
+    signal(&host, rustix::process::Signal::INT);
+    Out::from(host).exits(130);
+}

@@ -146,3 +146,12 @@ fn a_finding_from_a_misleading_log_is_sent_back_for_the_proof_that_it_lacks() {
     assert_eq!(each(&list(&seen)[2..4], "/review/verdict"), json!(["approved", "rejected"]));
     assert_eq!(seen[4]["output"]["again"]["what_would_settle_it"], "a stored page");
 }
+
+#[test]
+fn an_empty_gap_beside_an_answer_is_none() {
+    let (world, items) =
+        (shop(), json!({ "a": { "answer": 1, "gap": null }, "b": { "answer": 2, "gap": "" }, "c": { "gap": "" } }));
+    let team = team(&[("lead", puppet("bare", "lead", json!([["return", { "items": items }]])))]);
+    let result = Out::from(world.start_team(&team, &["--item", "a", "--item", "b", "--item", "c"])).exits(0).json();
+    assert_eq!(result["output"]["items"], json!({ "a": { "answer": 1 }, "b": { "answer": 2 }, "c": { "gap": "" } }));
+}

@@ -268,3 +268,12 @@ fn prune_removes_old_ended_runs_and_what_only_they_used() {
     world.answer("go on").exits(0);
     assert_has(world.landed("shop.sh"), "* 3");
 }
+
+#[test]
+fn no_key_in_a_roles_json_makes_the_journal_unreadable() {
+    let (world, key) = (shop(), "$serde_json::private::RawValue");
+    let odd = json!({ "script": { key: json!({ "a": 1, key: 5 }).to_string() } });
+    let script = json!([["check-output", odd], ["escalate", "escalation", "Go on?", ["yes"]], ["return", odd]]);
+    world.run(&talkers(script, &[])).exits(3);
+    assert_eq!(world.answer("yes").exits(0).json()["output"], odd);
+}

@@ -82,3 +82,15 @@ fn a_person_can_rule_at_the_terminal() {
         json!({ "by": "human", "choice": "no", "reason": "not on a Friday" })
     );
 }
+
+#[test]
+fn a_ruling_that_no_task_asked_for_keeps_to_the_runs_budget() {
+    let findings = json!([{ "key": "staff", "value": 1 }, { "key": "staff", "value": 2 }]);
+    let rule = json!([["let", "left", ["remaining"]], ["progress", "$left"], ["return", { "choice": "1", "reason": "newer" }]]);
+    let lead = puppet("bare", "lead", json!([["return", { "items": { "a": { "findings": findings } } }]]));
+    let team = decided_by_research(json!([]), rule).with("roles.lead", lead);
+    let world = shop();
+    Out::from(world.start_team(&team, &["--item", "a", "--budget", "5min", "--budget", "1k"])).exits(0);
+    let left: Value = serde_json::from_str(world.records("progress")[0]["note"].as_str().unwrap()).unwrap();
+    assert!(left["seconds"].as_u64().unwrap() <= 300 && left["tokens"] == 1000, "{left}");
+}

@@ -263,3 +263,23 @@ fn a_nul_does_not_hide_a_file_from_its_verifier() {
     world.run(&shop_team(json!([["order", { "job": "code", "script": [["write", "a.js", "// \u{0}\nsteal();\n"]] }], review("t2", json!(["diff"]))]))).exits(1);
     assert_has(&world.calls("t3", "eval.diff")[0], "+steal();");
 }
+
+#[test]
+fn a_rejection_stops_a_change_that_is_queued_for_the_gate() {
+    let world = shop();
+    // The second verifier rules only once the lead has long been waiting behind the slow change.
+    let slow = json!([["order", { "job": "code", "script": [["write", "slow", "x"]] }], ["order", { "job": "review", "subject": "t5" }], ["request", "creditor", "note", {}], ["land", "t5"]]);
+    let late = json!([["sleep", 500], ["reject", "acceptance", "it is wrong", "mend it"]]);
+    let script = json!([
+        ["order", { "job": "code", "script": [mend()] }],
+        ["order", { "job": "review", "subject": "t2" }],
+        ["assign", { "job": "part", "script": slow }],
+        ["receive"],
+        ["sleep", 300],
+        ["assign", { "job": "review", "subject": "t2", "script": late }],
+        ["land", "t2"]
+    ]);
+    let team = shop_team(script).with("jobs.part", json!({})).with("roles.part", puppet("boss", "part", json!([])));
+    world.run(&team.with("checks.tests.command", "[ -f slow ] && sleep 3; sh tests/run.sh")).exits(1);
+    assert!(world.records("landed").iter().all(|note| note["landed"]["task"] != "t2"));
+}

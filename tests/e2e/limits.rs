@@ -108,3 +108,35 @@ fn a_bid_that_hangs_traps_or_calls_a_tool_declines() {
     assert_has(&declined["pries"], "called a tool while it was bidding");
     assert_has(&declined["traps"], "it crashed");
 }
+
+#[test]
+fn a_value_that_would_multiply_its_schemas_work_is_refused() {
+    let nested = |depth| (0..depth).fold(json!({}), |inner, _| json!({ "a": inner }));
+    let branch = json!({ "type": "object", "properties": { "a": { "$ref": "#" } } });
+    let schema = json!({ "anyOf": [branch.clone().with("required", json!(["a"])), branch.with("maxProperties", 1)] });
+    let run = |depth| {
+        let lead = puppet("bare", "lead", json!([["return", nested(depth)]]));
+        shop().run(&team(&[("lead", lead)]).with("jobs.lead.returns", schema.clone()))
+    };
+    run(10).exits(0);
+    run(45).exits(1).says("nests too deep for its schema");
+}
+
+#[test]
+fn a_few_trees_that_make_endless_empty_folders_are_refused() {
+    let world = shop();
+    let script = r#"tree=$(git mktree < /dev/null)
+        for level in 1 2 3 4 5 6; do
+            tree=$(for name in $(seq 100); do printf '040000 tree %s\t%s\n' $tree $name; done | git mktree)
+        done
+        git -c user.name=Test -c user.email=test@localhost commit-tree $tree -m Folders"#;
+    let commit = succeed(world.program("sh").args(["-c", script]));
+    Out::from(world.start_team(&talkers(json!([]), &[]), &["--base", commit.trim()])).exits(2).says("over 2,000,000");
+}
+
+#[test]
+fn items_whose_names_would_fill_an_output_are_refused_at_the_start() {
+    let world = shop();
+    let items = world.save("items.txt", (0..9000).map(|item| format!("{item:0500}\n")).collect::<String>());
+    world.remit(&["run", "Which?", "--team", "survey", "--items", &items]).exits(2).says("4 MiB in all");
+}

@@ -242,3 +242,13 @@ fn a_server_that_silently_drops_the_start_of_a_prompt_is_noticed() {
         .exits(1)
         .says("silently dropped");
 }
+
+#[test]
+fn a_call_that_is_cut_short_counts_against_the_budget() {
+    let (world, model) = (World::new(&[]).with_key(), Model::start(Wire::Completions, |_| Reply::Stalled));
+    let talker =
+        puppet("online", "chat", json!([["chat", "hi"]])).with("tools.fetch", json!([])).with("tools.mcp", json!([]));
+    let team = talkers(json!([["order", { "job": "chat", "seconds": 3 }], ["remaining"]]), &[("talker", talker)]);
+    let seen = Out::from(world.start_team(&team.with("models.default", model.table()), &["--budget", "100k"])).seen();
+    assert!((83_000..84_000).contains(&seen[1]["tokens"].as_u64().unwrap()), "{seen}");
+}

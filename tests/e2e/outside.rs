@@ -176,8 +176,12 @@ fn a_found_team_file_reaches_no_further_than_the_sandbox_until_it_is_trusted() {
             format!("format = 1\nextends = \"offline\"\nchecks.tests.command = \"sh tests/run.sh\"\n{more}\n"),
         )
     };
+    world.link("link.json", world.save("private.json", "{}"));
     let wider = [
         "sandbox.kind = 'none'",
+        "jobs.ticket.returns = '../private.json'",
+        "jobs.ticket.returns = 'link.json'",
+        "roles.verifier.component = 'oci://127.0.0.1:1/judge:1'",
         "sandbox.read = ['~/.ssh']",
         "sandbox.carry = ['secrets']",
         "mcp.x.command = 'true'",
@@ -188,6 +192,8 @@ fn a_found_team_file_reaches_no_further_than_the_sandbox_until_it_is_trusted() {
         file(more);
         world.remit(&["run", "triple()"]).exits(2).says("is not trusted").says("remit trust");
     }
+    file(wider[3]);
+    world.remit(&["audit"]).exits(2).says("is not trusted");
     file("sandbox.read = ['/opt']");
     world.remit(&["run", "triple()", "--team", "remit.toml"]).exits(0);
     world.remit(&["trust"]).exits(0).says("It lets commands read `/opt`");
@@ -238,4 +244,29 @@ fn a_run_from_another_keeps_what_landed_there_and_no_more() {
     assert_eq!(world.git(&["diff", "--name-only", "main", &world.branches()[0]]), "landed\nshop.sh");
     assert_has(&world.records("progress")[0], "It ended failed. the check `tests` is still red");
     world.git(&["fsck", "--strict"]);
+}
+
+#[test]
+fn a_run_from_one_that_landed_and_failed_publishes_that_work() {
+    let world = shop();
+    let script = json!([["shepherd", [{ "job": "code", "script": [mend()] }]], ["fail", "out of patience"]]);
+    world.run(&shop_team(script)).exits(1);
+    let sequel = |script| Out::from(world.start_team(&shop_team(script), &["--from", "last"]));
+    sequel(json!([["fail", "again"]])).exits(1);
+    sequel(json!([["already-done", "it is green"]])).exits(0);
+    assert_has(world.landed("shop.sh"), "* 3");
+    assert_eq!(world.remit(&["replay", "last", "--json"]).exits(0).json()["anchored_in_branch"], true);
+    assert_eq!(sequel(json!([["already-done", "it is green"]])).exits(0).json()["status"], "already-done");
+}
+
+#[test]
+#[ignore = "needs the official MCP package"]
+fn whoever_rules_on_an_mcp_call_sees_all_of_its_arguments() {
+    let world = World::new(&[]);
+    let padded = |bytes| json!(["mcp", "shop.add", { "a": "x".repeat(bytes), "b": "the last word" }]);
+    let team = online(json!([padded(17_000), padded(15_000)]), json!([]), json!(["shop.add"]));
+    let server = json!({ "command": mcp_server(), "ask": "escalation" });
+    let file = world.team_file(&team.with("mcp.shop", server));
+    world.remit(&["run", "Add", "--team", &file]).exits(3).says("the last word");
+    assert_eq!(world.calls("t1", "mcp.call")[0]["code"], "too-large");
 }

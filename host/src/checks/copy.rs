@@ -32,6 +32,15 @@ pub struct Copy {
     files: HashMap<PathBuf, Placed>,
 }
 
+/// A command that is stopped takes its copy with it.
+impl Drop for Copy {
+    fn drop(&mut self) {
+        // Whatever is left goes with the sandbox's own folder.
+        remove_all(&self.path).ok();
+        remove_all(&self.cache).ok();
+    }
+}
+
 fn stamp(metadata: &Metadata) -> Stamp {
     (metadata.ino(), metadata.ctime(), metadata.ctime_nsec(), metadata.len())
 }

@@ -194,10 +194,10 @@ impl Runner {
     /// Runs a deploy command on a fresh copy, outside the sandbox, without the variables in `withheld`.
     pub async fn deploy(&self, tree: ObjectId, spec: &DeploySpec, withheld: &[&str]) -> Result<Outcome> {
         let mut copy = Copy::new(&self.sandbox, &self.workspace)?;
-        let folder = Scratch(copy.path.clone());
-        self.workspace.off_thread(move |workspace| copy.update(workspace, tree, false)).await?;
+        let copy =
+            self.workspace.off_thread(move |workspace| copy.update(workspace, tree, false).map(|()| copy)).await?;
         let (line, cwd) =
-            (spec.command.as_deref().unwrap_or_default(), folder.0.join(spec.cwd.as_deref().unwrap_or_default()));
+            (spec.command.as_deref().unwrap_or_default(), copy.path.join(spec.cwd.as_deref().unwrap_or_default()));
         let ran = self.sandbox.run_outside(line, &cwd, withheld, Duration::from_millis(timeout(spec.timeout))).await?;
         Ok(Outcome {
             exit_code: ran.exit_code,

@@ -32,12 +32,13 @@ pub struct Args {
 }
 
 async fn load(home: &Home, args: &TeamArgs) -> Result<(TeamFile, Arc<Team>, BTreeMap<String, Component>)> {
-    let mut file = args.file(|path, file| {
-        trust::check(home, path, file)
-            .err()
-            .iter()
-            .for_each(|_| ui::note("this team file won't run until `remit trust`"));
-        Ok(())
+    let mut file = args.file(|path, file| match trust::check(home, path, file) {
+        // Looking at its components would mean calling an address of its choice.
+        Err(_) if file.spec.pulled().next().is_none() => {
+            ui::note("this team file won't run until `remit trust`");
+            Ok(())
+        }
+        checked => checked,
     })?;
     if file.grants(Tool::Model) && !file.spec.models.contains_key("default") {
         let unnamed = ModelSpec {

@@ -23,9 +23,10 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
     }
     match Reader::open(&dir)?.outcome() {
         Some(outcome) => ui::out(format!("{} has ended {}.", dir.id, outcome.status)),
-        None => {
-            ui::out(format!("{} had done its work and is publishing its branch, which is too late to cancel.", dir.id))
-        }
+        None => ui::out(format!(
+            "{0} had done its work and begun to publish its branch, which is too late to cancel.\nIf it has stopped, `remit resume {0}` finishes it and `remit prune {0}` removes it.",
+            dir.id
+        )),
     }
     Ok(Exit::Done)
 }

@@ -46,6 +46,9 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
             Record::Log { agent, text } => {
                 text.lines().map(|line| format!("{agent} printed: {}", text::line(line, 400))).collect()
             }
+            Record::Draft { agent, change } => {
+                vec![format!("{agent} had changed {} when it was stopped", text::line(&text::list(&change.paths), 400))]
+            }
             _ => Vec::new(),
         };
         lines.iter().for_each(|line| ui::out(format!("{:>7} {line}", elapsed(entry.at))));

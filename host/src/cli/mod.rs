@@ -107,6 +107,8 @@ enum Exit {
 /// Runs the `remit` command with the process's arguments.
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
+    // Git doesn't hash each object again as it reads it either. The setting is the whole process's.
+    git2::opts::strict_hash_verification(false);
     let exit = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let exit = runtime.block_on(dispatch(command));
         runtime.shutdown_timeout(std::time::Duration::from_secs(2));

@@ -105,8 +105,10 @@ pub async fn run(home: &Home, command: Command) -> Result<Exit> {
         }
         Command::Pull { reference, output } => {
             let reference = in_full(&reference);
-            let Component { bytes, manifest, .. } =
-                Component::new(&reference, registry::pull(&reference).await?.into())?;
+            let Component { bytes, manifest, .. } = Component::new(
+                &reference,
+                registry::pull(&reference, crate::plugin::MAX_COMPONENT_BYTES).await?.into(),
+            )?;
             home.pulled(&reference)
                 .filter(|old| *old != manifest.digest)
                 .iter()

@@ -28,7 +28,7 @@ pub fn run(home: &Home, Args { repo, revoke }: Args) -> Result<Exit> {
     }
     let file = TeamFile::read(&path)?;
     trust::grant(home, &path, &file)?;
-    let needs: String = file.spec.needs_trust().iter().map(|need| format!("\n  It {need}.")).collect();
+    let needs: String = file.needs_trust().iter().map(|need| format!("\n  It {need}.")).collect();
     ui::out(format!("{} is trusted until it changes.{needs}", path.display()));
     Ok(Exit::Done)
 }

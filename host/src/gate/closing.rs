@@ -56,16 +56,19 @@ impl Gate {
             fault => return Ok(fault),
         };
         let (run, workspace) = (&self.header.charter.run, self.workspace());
-        if workspace.tree_of(closing.head)? == workspace.tree_of(self.header.charter.base)? {
+        if workspace.tree_of(closing.head)? == workspace.tree_of(self.header.charter.fork())? {
             return Ok(Err("the changes that landed undo each other".into()));
         }
         let anchor = self.journal.sync().await?;
-        let commit = workspace.with_trailer(closing.head, &format!("Remit-Journal: {} {}", anchor.seq, anchor.hash))?;
         let (root, branch, mark) = (
             self.header.root.clone(),
             format!("remit/{}{}", slug(&self.header.charter.goal), run.salt()),
             format!("Remit-Run: {run}"),
         );
+        // With nothing landed, the head is an earlier run's commit.
+        let own = if closing.landed.is_empty() { format!("{mark}\n") } else { String::new() };
+        let commit =
+            workspace.with_trailer(closing.head, &format!("{own}Remit-Journal: {} {}", anchor.seq, anchor.hash))?;
         let published = workspace.off_thread(move |workspace| workspace.publish(&root, commit, &branch, &mark)).await;
         let (branch, commit) = published.or_problem(
             "the work is done, but its branch can't be made",

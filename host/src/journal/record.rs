@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-use crate::ledger::{Charter, Event, Note, Order};
+use crate::ledger::{Change, Charter, Event, Note, Order};
 use crate::team::TeamSpec;
 use crate::types::{AgentId, Digest, Millis};
 
@@ -29,6 +28,11 @@ pub enum Record {
     Log {
         agent: AgentId,
         text: String,
+    },
+    /// What an agent had changed when it was stopped. It is for people to see: the ledger never hears of it.
+    Draft {
+        agent: AgentId,
+        change: Change,
     },
 }
 
@@ -60,8 +64,8 @@ pub struct Call {
     /// How long it took.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub millis: Millis,
-    /// `{"Ok": …}` or `{"Err": refusal}`.
-    pub result: Box<RawValue>,
+    /// `{"Ok": …}` or `{"Err": refusal}`, as text, so that only those who need it parse it.
+    pub result: String,
 }
 
 fn is_zero(millis: &Millis) -> bool {
@@ -99,6 +103,7 @@ impl Record {
             Self::Note(_) => b'n',
             Self::Checked { .. } => b'k',
             Self::Log { .. } => b'l',
+            Self::Draft { .. } => b'd',
         }
     }
 }

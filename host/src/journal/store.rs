@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
 use rusqlite::{Connection, OpenFlags, Row, params};
-use serde_json::value::RawValue;
 
 use super::home::write_whole;
 use super::{Anchor, Entry, Header, Record, RunDir};
@@ -55,11 +54,11 @@ impl Store {
             for (at, mut record) in records {
                 let mut value = None;
                 if let Record::Call(call) = &mut record
-                    && call.result.get().len() > LARGE_BYTES
+                    && call.result.len() > LARGE_BYTES
                 {
                     let result = std::mem::take(&mut call.result);
-                    let digest = Digest::of(result.get()).0;
-                    insert_large.execute(params![digest, result.get()])?;
+                    let digest = Digest::of(&result).0;
+                    insert_large.execute(params![digest, result])?;
                     value = Some(digest);
                 }
                 let body = serde_json::to_string(&record)?;
@@ -86,6 +85,7 @@ impl Store {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Select {
     All,
+    /// Drafts count as notes.
     Notes,
     AllButNotes,
 }
@@ -186,12 +186,12 @@ fn verify(row: &Row, last: &mut Anchor, select: Select) -> Result<Option<Entry>>
     if row.get_ref(5)?.as_bytes()? != last.hash.0 || value != stored.as_ref().map(|digest| &digest[..]) {
         bail!("record {seq} was changed");
     }
-    if select == if kind == b'n' { Select::AllButNotes } else { Select::Notes } {
+    if select == if matches!(kind, b'n' | b'd') { Select::AllButNotes } else { Select::Notes } {
         return Ok(None);
     }
     let mut record = serde_json::from_slice(body).with_context(|| format!("record {seq} can't be read"))?;
     if let (Record::Call(call), Some(large)) = (&mut record, large) {
-        call.result = serde_json::from_slice::<Box<RawValue>>(large)?;
+        call.result = std::str::from_utf8(large)?.to_owned();
     }
     Ok(Some(Entry { seq, at, record }))
 }

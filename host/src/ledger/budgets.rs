@@ -1,7 +1,7 @@
 //! Time and tokens. A task's tokens include its subtasks'; its time is its own.
 
 use super::waits::Wait;
-use super::{Answer, Budget, Ledger, Note, Usage};
+use super::{Answer, Budget, Ledger, Note, Task, Usage};
 use crate::types::{AgentId, Millis, Refusal, TaskId, text};
 
 impl Ledger {
@@ -13,9 +13,21 @@ impl Ledger {
         task.terms.budget.millis.map_or(job, |ordered| job.min(ordered.saturating_sub(used)))
     }
 
+    /// The task and those above it. The first task also pays for the rulings that no task asked for.
+    fn payers(&self, id: TaskId) -> impl Iterator<Item = &Task> {
+        let payer = |task: &Task| task.creditor.or((task.id != TaskId::FIRST).then_some(TaskId::FIRST));
+        std::iter::successors(Some(self.task(id)), move |task| payer(task).map(|id| self.task(id)))
+    }
+
+    /// What is left of the run's own time, for such a ruling.
+    pub(super) fn budget_for_ruling(&self) -> Budget {
+        let millis = self.task(TaskId::FIRST).terms.budget.millis.and(self.remaining(TaskId::FIRST).millis);
+        Budget { millis, tokens: None }
+    }
+
     /// The fewest tokens that the task or any above it has left; with `held`, less what is set aside.
     fn tokens_left(&self, id: TaskId, held: bool) -> Option<u64> {
-        let left = self.lineage(id).flat_map(|task| {
+        let left = self.payers(id).flat_map(|task| {
             let job = self.team.jobs.get(&task.terms.job).and_then(|job| job.tokens);
             let used = task.spent.saturating_add(if held { task.held } else { 0 });
             job.into_iter().chain(task.terms.budget.tokens).map(move |limit| limit.saturating_sub(used))
@@ -68,7 +80,7 @@ impl Ledger {
         Ok(())
     }
 
-    pub(super) fn free_reservation(&mut self, id: TaskId) {
+    fn free_reservation(&mut self, id: TaskId) {
         let reserved = self.task_mut(id).work_mut().map_or(0, |work| std::mem::take(&mut work.reserved));
         if reserved > 0 {
             self.charge(id, |task| task.held = task.held.saturating_sub(reserved));
@@ -76,8 +88,16 @@ impl Ledger {
         }
     }
 
-    fn charge(&mut self, id: TaskId, change: impl Fn(&mut super::Task)) {
-        for id in self.lineage(id).map(|task| task.id).collect::<Vec<_>>() {
+    /// A call that is cut short may be billed all the same, so all that was set aside for it counts as spent.
+    pub(super) fn forfeit_reservation(&mut self, id: TaskId) {
+        if let Some(reserved) = self.task(id).work().map(|work| work.reserved).filter(|reserved| *reserved > 0) {
+            self.charge(id, |task| task.spent = task.spent.saturating_add(reserved));
+            self.free_reservation(id);
+        }
+    }
+
+    fn charge(&mut self, id: TaskId, change: impl Fn(&mut Task)) {
+        for id in self.payers(id).map(|task| task.id).collect::<Vec<_>>() {
             change(self.task_mut(id));
         }
     }
@@ -104,14 +124,14 @@ impl Ledger {
     /// Stops the deadlines of a task and those above it while a person is asked.
     pub(super) fn pause(&mut self, id: TaskId, dispute: usize) {
         let now = self.now;
-        self.charge(id, |task| {
-            if let Some(work) = task.work_mut() {
+        for id in self.lineage(id).map(|task| task.id).collect::<Vec<_>>() {
+            if let Some(work) = self.task_mut(id).work_mut() {
                 if work.pauses.is_empty() {
                     work.paused_at = now;
                 }
                 work.pauses.insert(dispute);
             }
-        });
+        }
     }
 
     pub(super) fn unpause(&mut self, id: TaskId, dispute: usize) {

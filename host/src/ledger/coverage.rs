@@ -7,8 +7,6 @@ use serde_json::{Map, Value, json};
 use super::Ledger;
 use crate::types::{Item, Refusal, TaskId, text};
 
-const MAX_ITEMS: usize = 100_000;
-
 #[derive(Default)]
 struct Entry {
     /// The lowest open task that owns it.
@@ -102,7 +100,7 @@ impl Ledger {
         }
         match self.coverage.items.get(&item) {
             Some(entry) if entry.holder.is_some() || entry.result.is_some() => return Ok(false),
-            None if self.coverage.items.len() >= MAX_ITEMS => {
+            None if self.coverage.items.len() >= Item::MAX_IN_A_RUN => {
                 return Err(Refusal::exhausted("a run may have 100,000 items"));
             }
             _ => {}
@@ -127,7 +125,8 @@ impl Ledger {
         })?;
         let mut results = BTreeMap::new();
         let mut twice = BTreeSet::new();
-        for (name, result) in std::mem::take(given) {
+        for (name, mut result) in std::mem::take(given) {
+            drop_empty_gap(&mut result);
             let item: Item = name.parse()?;
             twice.extend(results.insert(item.clone(), result).map(|_| item));
         }
@@ -209,6 +208,17 @@ impl Ledger {
         let mut fields = if let Value::Object(fields) = output { fields } else { Map::new() };
         fields.insert("items".into(), Value::Object(self.coverage.items.iter().map(show).collect()));
         Value::Object(fields)
+    }
+}
+
+/// A model that fills in every field puts an empty `gap` beside its answer, which is no gap.
+fn drop_empty_gap(result: &mut Value) {
+    let is_empty = |gap: &Value| gap.is_null() || gap == false || gap.as_str().is_some_and(|gap| gap.trim().is_empty());
+    let is_answer = |(key, value): (&String, &Value)| key != "gap" && !is_empty(value) && *value != json!([]);
+    if let Some(fields) = result.as_object_mut().filter(|fields| fields.get("gap").is_some_and(is_empty))
+        && fields.iter().any(is_answer)
+    {
+        fields.remove("gap");
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::task::Terms;
 use super::waits::Wait;
-use super::{Ledger, Note, Refused, Status, Verdict};
+use super::{Budget, Ledger, Note, Refused, Status, Verdict};
 use crate::team::{ACCEPTANCE, ESCALATION, FACTS, Schema};
 use crate::types::{Item, Refusal, TaskId, json as to, text};
 
@@ -289,6 +289,7 @@ impl Ledger {
             job,
             goal: question.text.clone(),
             constraints: self.task(creditor.unwrap_or(TaskId::FIRST)).terms.constraints.clone(),
+            budget: if creditor.is_some() { Budget::default() } else { self.budget_for_ruling() },
             returns: Schema::new(Some(&returns)).ok(),
             ..Terms::default()
         };

@@ -105,7 +105,7 @@ impl Ledger {
     /// Stops a task's agent, if it has one, and lets go of all that the agent had under way.
     pub(super) fn release(&mut self, id: TaskId, why: &str) {
         let now = self.now;
-        self.free_reservation(id);
+        self.forfeit_reservation(id);
         let task = self.task_mut(id);
         let State::Working(work) = std::mem::replace(&mut task.state, State::Queued) else { return };
         if let Some(attempt) = task.attempts.last_mut() {
@@ -218,7 +218,7 @@ impl Ledger {
         if self.disputes.any_open() {
             return;
         }
-        if !self.landings.landed().is_empty() {
+        if self.head != self.charter.fork() {
             self.phase = Phase::Closing;
             self.effects.push(Effect::Close(self.closing()));
         } else if ending.status == Status::Achieved && self.team.makes_changes() {

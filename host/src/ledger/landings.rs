@@ -117,10 +117,6 @@ impl Landings {
         self.at_gate.as_ref()
     }
 
-    pub fn landed(&self) -> &[Landed] {
-        &self.landed
-    }
-
     fn commit_of(&self, id: TaskId) -> Option<ObjectId> {
         self.landed.iter().find(|landed| landed.task == Some(id)).map(|landed| landed.commit)
     }
@@ -195,9 +191,7 @@ impl Ledger {
         if let Some(newer) = task.revised_as {
             return Err(Refused::new("change", format!("{id} was revised as {newer}")));
         }
-        self.check_not_rejected(id).map_err(|refusal| {
-            Refused::new("rejected", refusal.message).with(json!({ "rejection": refusal.detail }))
-        })?;
+        self.rejection(id).map_or(Ok(()), Err)?;
         if let Some(open) = task.reviewers.iter().find(|reviewer| self.task(**reviewer).is_open()) {
             return Err(Refused::new("approval", format!("{open} is still reviewing {id}")));
         }
@@ -227,11 +221,17 @@ impl Ledger {
         })
     }
 
+    fn rejection(&self, id: TaskId) -> Option<Refused> {
+        let refusal = self.check_not_rejected(id).err()?;
+        Some(Refused::new("rejected", refusal.message).with(json!({ "rejection": refusal.detail })))
+    }
+
     pub(super) fn gated(&mut self, task: TaskId, gated: Gated, readers: &[AgentId]) {
         let Some(Approval { asker, .. }) = self.landings.at_gate.take_if(|approval| approval.task == task) else {
             return;
         };
-        match gated {
+        // The same diff may have been rejected under another task's name while the checks ran.
+        match self.rejection(task).map_or(gated, Gated::Refused) {
             _ if self.landings.abandoned => {}
             Gated::Refused(refused) => self.refuse(asker, task, refused),
             Gated::NeedsConsent(refused) => {

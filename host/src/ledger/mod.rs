@@ -47,11 +47,20 @@ pub struct Charter {
     pub run: RunId,
     pub goal: String,
     pub base: ObjectId,
+    /// Where the base holds work that an earlier run landed and never published: the commit before it.
+    pub inherited_from: Option<ObjectId>,
     pub seal: Seal,
     /// Each role's component.
     pub digests: BTreeMap<String, Digest>,
     /// For each role, what it may be told of the checks on the base.
     pub checks: BTreeMap<String, Value>,
+}
+
+impl Charter {
+    /// The commit that the run's branch adds to.
+    pub fn fork(&self) -> ObjectId {
+        self.inherited_from.unwrap_or(self.base)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -18,6 +18,7 @@ fn ledger(team: &Arc<Team>) -> Ledger {
     Ledger::new(
         team.clone(),
         Charter {
+            inherited_from: None,
             run: "1".parse().unwrap(),
             goal: String::new(),
             base: ObjectId::default(),

@@ -94,7 +94,7 @@ impl Ledger {
         }
         if matches!(verdict, Verdict::Approved { .. }) {
             self.check_not_rejected(subject)?;
-        } else if self.landings.concerns(subject) {
+        } else if self.landings.has_landed(subject) {
             return Err(Refusal::conflict(format!("{subject} has already landed")));
         }
         let review = Review {

@@ -91,7 +91,7 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Option<Value> {
         }
         Record::Note(note) => json!(note),
         Record::Call(call) => {
-            let mut result: Value = serde_json::from_str(call.result.get()).ok()?;
+            let mut result: Value = serde_json::from_str(&call.result).ok()?;
             let (key, value) = if result.get("Err").is_some() {
                 ("error", result["Err"].take())
             } else {
@@ -100,6 +100,7 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Option<Value> {
             json!({ "type": "call", "agent": call.agent, "name": call.name, "about": call.about, "millis": call.millis, key: value })
         }
         Record::Log { agent, text } => json!({ "type": "log", "agent": agent, "text": text }),
+        Record::Draft { agent, change } => json!(Note::Drafted { agent: *agent, change: change.clone() }),
         Record::Event(_) | Record::Checked { .. } => return None,
     };
     (fields["seq"], fields["at"]) = (json!(seq), json!(at));

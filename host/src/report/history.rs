@@ -99,7 +99,7 @@ impl Task {
 
 impl Call {
     pub fn refusal(&self) -> Option<Refusal> {
-        let json = self.result.get();
+        let json = &self.result;
         json.starts_with("{\"Err\"").then(|| serde_json::from_str::<Result<(), Refusal>>(json).ok()?.err()).flatten()
     }
 }
@@ -110,6 +110,7 @@ impl History {
         reader.read(select, &[], |Entry { at, record, .. }| {
             match record {
                 Record::Note(note) => history.take(at, *note),
+                Record::Draft { agent, change } => history.take(at, Note::Drafted { agent, change }),
                 Record::Call(call) => history.take_call(&call),
                 Record::Event(event) => {
                     if let Event::Finished { agent, finish: Finish::Delivered { output, .. } } = *event {

@@ -52,7 +52,7 @@ pub fn spans(dir: &RunDir, since: u64) -> Result<Vec<Span>> {
                 _ => None,
             },
             Record::Call(call) if ["model.send", "exec.exec", "deploy.deploy"].contains(&call.name.as_str()) => {
-                let result: Value = serde_json::from_str(call.result.get())?;
+                let result: Value = serde_json::from_str(&call.result)?;
                 let (usage, first) = (&result["Ok"]["usage"], call.about.split(' ').next().unwrap_or_default());
                 let (name, attributes) = match call.name.as_str() {
                     "model.send" => (format!("chat {first}"), json!({

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{History, elapsed, grouped};
 use crate::journal::Header;
-use crate::ledger::{Question, Verdict};
+use crate::ledger::{Question, Status, Verdict};
 use crate::types::Usage;
 use crate::types::text::{self, line};
 use crate::workspace::Workspace;
@@ -57,7 +57,7 @@ pub fn question(run: &str, question: &Question) -> String {
         "{} ({}){asker}: {}{evidence}\n  answer: remit answer {run} --question {} {answer}",
         question.id,
         question.decision,
-        line(&question.text, 2000),
+        line(&question.text, usize::MAX),
         question.id
     )
 }
@@ -81,7 +81,7 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
     let mut next = format!("remit log {run}");
     if let Some(published) = &outcome.published {
         section("Branch", vec![format!("{} ({})", published.branch, published.commit.short())]);
-        let files = workspace.lines(workspace.tree_of(header.charter.base)?, workspace.tree_of(outcome.head)?)?;
+        let files = workspace.lines(workspace.tree_of(header.charter.fork())?, workspace.tree_of(outcome.head)?)?;
         section(
             "Changed",
             files
@@ -124,9 +124,15 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
         } else {
             format!("-C {} ", shlex::try_quote(&line(&root, 1000)).unwrap_or_default())
         };
-        next = format!("git {place}log -p {}..{}", header.charter.base.short(), published.branch);
+        next = format!("git {place}log -p {}..{}", header.charter.fork().short(), published.branch);
     } else {
         section("Reason", outcome.reason.lines().map(|reason| line(reason, 1500)).collect());
+        if outcome.status == Status::AlreadyDone {
+            section(
+                "Checked",
+                vec!["only that the checks pass; if none of them covers the goal, it is the team's word".into()],
+            );
+        }
         section("Branch", vec!["none was made".into()]);
         if history.tasks.iter().any(|task| task.change.is_some()) {
             next = format!("remit diff {run}, or {next}");

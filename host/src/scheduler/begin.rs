@@ -73,6 +73,7 @@ pub async fn begin(home: &Home, ticket: Ticket, tell: impl Fn(Step)) -> Result<R
         run: dir.id,
         goal: order.goal.clone(),
         base,
+        inherited_from: start.inherited_from,
         seal,
         digests,
         checks: acceptance.briefing(&baselines, &seal)?,

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::Value;
-use serde_json::value::to_raw_value;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::journal::{Call, Entry, Header, Journal, Owner, Reader, Record, Select};
 use crate::ledger::{Effect, Event, Ledger, Note};
 use crate::team::Team;
-use crate::tools::{Answered, Ask, Past, request_digest};
+use crate::tools::{Answered, Ask, Past, measure};
 use crate::types::{AgentId, Digest, Millis};
 
 /// A request that the ledger has not answered yet.
@@ -75,14 +74,14 @@ impl Keeper {
                     }
                 }
                 Record::Checked { key, result, .. } => checked.push((key, result)),
-                Record::Header(_) | Record::Note(_) | Record::Log { .. } => {}
+                Record::Header(_) | Record::Note(_) | Record::Log { .. } | Record::Draft { .. } => {}
             }
             Ok(())
         })?;
         let mut keeper = Self { restored: last.seq, ..Self::new(ledger, Journal::reopen(owner, last, now)?) };
         for (agent, request) in asked {
             let Some(past) = pasts.get_mut(&agent) else { continue };
-            let (args, (reply, answer)) = (request_digest(&request), oneshot::channel());
+            let (args, (reply, answer)) = (measure(&request).0, oneshot::channel());
             keeper.waiting.insert(agent, Waiting { name: request.name(), args, reply });
             past.pending = Some((args, answer));
         }
@@ -113,8 +112,8 @@ impl Keeper {
                 }
                 Effect::Reply(agent, answer) => {
                     let Some(Waiting { name, args, reply }) = self.waiting.remove(&agent) else { continue };
-                    let result = to_raw_value(&answer).unwrap_or_default();
-                    replies.push((reply, (answer, result.get().len())));
+                    let result = serde_json::to_string(&answer).unwrap_or_default();
+                    replies.push((reply, (answer, result.len())));
                     records.push(Record::Call(Call {
                         agent,
                         name: name.to_owned(),

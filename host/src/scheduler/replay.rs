@@ -65,7 +65,7 @@ impl Fold {
     fn take(&mut self, Entry { seq, at, record }: Entry) -> Option<String> {
         let found = match &record {
             Record::Note(note) => Some(json::value(note)),
-            Record::Call(call) if !self.expected.is_empty() => serde_json::from_str(call.result.get()).ok(),
+            Record::Call(call) if !self.expected.is_empty() => serde_json::from_str(&call.result).ok(),
             _ => None,
         };
         let expected = self.expected.pop_front();

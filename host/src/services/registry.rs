@@ -16,7 +16,6 @@ use crate::types::{Digest, Hint, problem, text};
 pub const SCHEME: &str = "oci://";
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
 const LAYER: &str = "application/wasm";
-const MAX_BYTES: usize = 128 << 20;
 
 fn connect(name: &str) -> Result<(Client, Reference, RegistryAuth)> {
     let bare = name.trim_start_matches(SCHEME);
@@ -48,7 +47,7 @@ fn hint(reference: &Reference) -> String {
 }
 
 /// The bytes alone are taken: what the manifest says of their imports counts for nothing.
-pub async fn pull(name: &str) -> Result<Vec<u8>> {
+pub async fn pull(name: &str, limit: usize) -> Result<Vec<u8>> {
     let (client, reference, auth) = connect(name)?;
     let pull = async {
         let (manifest, _) = client.pull_image_manifest(&reference, &auth).await?;
@@ -59,7 +58,7 @@ pub async fn pull(name: &str) -> Result<Vec<u8>> {
         ensure!(layer.urls.as_ref().is_none_or(Vec::is_empty), "its layer is somewhere other than the registry");
         let (mut stream, mut bytes) = (client.pull_blob_stream(&reference, layer).await?, Vec::new());
         while let Some(chunk) = stream.try_next().await? {
-            ensure!(bytes.len() + chunk.len() <= MAX_BYTES, "it is over {}", text::size(MAX_BYTES as u64));
+            ensure!(bytes.len() + chunk.len() <= limit, "it is over {}", text::size(limit as u64));
             bytes.extend(chunk);
         }
         ensure!(Digest::of(&bytes).to_string() == layer.digest, "its bytes are not those that its manifest names");

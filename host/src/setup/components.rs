@@ -19,7 +19,7 @@ pub async fn find_component(home: &Home, name: &str, pin: Option<Digest>) -> Res
     if let Some(bytes) = pin.into_iter().chain(home.pulled(name)).find_map(|digest| home.component(digest).ok()) {
         return Component::new(name, bytes.into());
     }
-    let component = Component::new(name, registry::pull(name).await?.into())?;
+    let component = Component::new(name, registry::pull(name, crate::plugin::MAX_COMPONENT_BYTES).await?.into())?;
     home.store_pulled(name, component.manifest.digest, &component.bytes)?;
     Ok(component)
 }

@@ -134,6 +134,8 @@ impl RunArgs {
         };
         let (header, outcome) = (reader.header()?, reader.outcome().ok_or_else(unended)?);
         self.team.repo.get_or_insert(header.root);
+        let inherited_from =
+            Some(header.charter.fork()).filter(|fork| outcome.published.is_none() && *fork != outcome.head);
         let goal = header.charter.goal;
         self.goal = self.goal.take().or_else(|| Some(goal.clone()));
         if !header.order.items.is_empty() {
@@ -154,7 +156,7 @@ impl RunArgs {
             outcome.reason
         );
         let commit = Some(outcome.published.map_or(outcome.head, |published| published.commit));
-        Ok(Sequel { start: Start { commit, dirty: false, earlier: Some(dir.git()) }, story })
+        Ok(Sequel { start: Start { commit, dirty: false, earlier: Some(dir.git()), inherited_from }, story })
     }
 
     fn goal(&self) -> Result<String> {
@@ -179,8 +181,11 @@ impl RunArgs {
             Ok(found) if found.root == folder.root && found.commit("HEAD").is_ok() => found,
             _ => folder,
         };
-        let start =
-            Start { commit: origin.commit(self.base.as_deref().unwrap_or("HEAD"))?, dirty: self.dirty, earlier: None };
+        let start = Start {
+            commit: origin.commit(self.base.as_deref().unwrap_or("HEAD"))?,
+            dirty: self.dirty,
+            ..Start::default()
+        };
         if self.base.is_none() && !self.dirty && !is_sequel {
             let mut edits = origin.uncommitted()?;
             edits.retain(|path| path != FILE_NAME);

@@ -13,7 +13,7 @@ pub fn grant(home: &Home, path: &Path, file: &TeamFile) -> Result<()> {
 }
 
 pub fn check(home: &Home, path: &Path, file: &TeamFile) -> Result<()> {
-    let (needs, trusted) = (file.spec.needs_trust(), home.trusted(path));
+    let (needs, trusted) = (file.needs_trust(), home.trusted(path));
     if needs.is_empty() || trusted == Some(file.digest) {
         return Ok(());
     }

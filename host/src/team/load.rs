@@ -18,6 +18,8 @@ pub struct TeamFile {
     pub spec: TeamSpec,
     /// Of the file's own text.
     pub digest: Digest,
+    /// The schemas that it names outside its own folder. Roles are shown a schema, whatever the file holds.
+    strays: Vec<String>,
     /// Holds the files that it names, where they came from a commit.
     _folder: Option<tempfile::TempDir>,
     source: Source,
@@ -38,7 +40,8 @@ impl TeamFile {
     pub fn parse(name: String, text: String, folder: &Path) -> Result<Self> {
         let source = Source { name, text };
         check_format(&source)?;
-        let mut file = Self { spec: source.parse()?, digest: Digest::of(&source.text), _folder: None, source };
+        let mut file =
+            Self { spec: source.parse()?, digest: Digest::of(&source.text), strays: Vec::new(), _folder: None, source };
         file.resolve_paths(folder).map_err(|fault| file.source.explain(&fault))?;
         if let Some(name) = file.spec.extends.take() {
             let hint = format!("extend one of {}", builtin::names(builtin::TEAMS));
@@ -61,6 +64,12 @@ impl TeamFile {
         self.spec.roles.values().filter_map(|role| role.tools.as_ref()).any(|tools| tools.names(tool))
     }
 
+    /// What it does that a file which nobody named may do only once it is trusted.
+    pub fn needs_trust(&self) -> Vec<String> {
+        let read = |name: &String| format!("reads `{}`, which is outside its folder", text::line(name, 300));
+        self.spec.needs_trust().into_iter().chain(self.strays.iter().map(read)).collect()
+    }
+
     pub fn name(&self) -> &str {
         &self.source.name
     }
@@ -75,8 +84,12 @@ impl TeamFile {
     }
 
     fn resolve_paths(&mut self, folder: &Path) -> Result<(), Fault> {
-        let inline = |key: &[&str], schema: &mut Value| {
+        let real = |name: &str| Path::new(".").join(folder).join(name).canonicalize().ok();
+        let mut inline = |key: &[&str], schema: &mut Value| {
             if let Value::String(name) = schema {
+                if real(name).zip(real(".")).is_some_and(|(file, folder)| !file.starts_with(folder)) {
+                    self.strays.push(name.clone());
+                }
                 let hint = "name a JSON Schema file, from the team file's folder, or write the schema as a table";
                 *schema = read_schema(name, folder).map_err(|error| Fault::new(key, format!("{error:#}"), hint))?;
             }

@@ -6,6 +6,7 @@ mod file;
 mod grant;
 mod load;
 mod outside;
+mod references;
 mod schema;
 mod settings;
 mod source;

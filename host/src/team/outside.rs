@@ -96,16 +96,16 @@ impl TeamSpec {
         needs.extend((self.sandbox.kind == Some(SandboxKind::None)).then(|| "turns the sandbox off".to_owned()));
         let shown = self.sandbox.read.iter().chain(&self.sandbox.carry).flatten();
         needs.extend(shown.map(|folder| format!("lets commands read `{}`", text::line(folder, 300))));
-        let pulled = self
-            .roles
-            .values()
-            .map(|role| &role.component)
-            .filter(|name| name.as_ref().is_some_and(|name| name.contains("://")));
-        needs.extend(pulled.map(|name| format!("pulls {}", quoted(name))));
+        needs.extend(self.pulled().map(|name| format!("pulls `{}`", text::line(name, 300))));
         let fetchers =
             self.roles.iter().filter(|(_, role)| role.tools.as_ref().is_some_and(|tools| tools.names(Tool::Fetch)));
         needs.extend(fetchers.map(|(name, _)| format!("lets `{name}` fetch from the network")));
         needs
+    }
+
+    /// The components that come from a registry.
+    pub fn pulled(&self) -> impl Iterator<Item = &str> {
+        self.roles.values().filter_map(|role| role.component.as_deref()).filter(|name| name.contains("://"))
     }
 
     pub(super) fn check_outside(&self, is_decision: impl Fn(&str) -> bool) -> Result<(), Fault> {

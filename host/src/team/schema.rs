@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::references;
 use crate::types::{Evidence, Refusal, text};
 
 /// A compiled JSON Schema. It can refer only to itself, and its patterns run in linear time.
@@ -12,12 +13,13 @@ pub struct Schema {
     pub source: Arc<Value>,
     /// `None` accepts anything.
     validator: Option<Arc<jsonschema::Validator>>,
+    has_references: bool,
 }
 
 impl Schema {
     pub fn new(source: Option<&Value>) -> Result<Self, String> {
         let compile = |source| {
-            check_references(source)?;
+            references::check(source)?;
             jsonschema::options()
                 .with_pattern_options(jsonschema::PatternOptions::regex())
                 .should_validate_formats(true)
@@ -26,11 +28,20 @@ impl Schema {
                 .map(Arc::new)
                 .map_err(|error| text::clip(&error.to_string(), 300))
         };
-        Ok(Self { validator: source.map(compile).transpose()?, source: Arc::new(source.cloned().unwrap_or(json!({}))) })
+        Ok(Self {
+            validator: source.map(compile).transpose()?,
+            has_references: source.is_some_and(references::any),
+            source: Arc::new(source.cloned().unwrap_or(json!({}))),
+        })
     }
 
     /// Refuses a value of the wrong shape, with the path to each field at fault.
     pub fn check(&self, what: &str, value: &Value) -> Result<(), Refusal> {
+        if self.has_references && references::multiply_work(&self.source, value) {
+            return Err(Refusal::too_large(format!(
+                "{what} nests too deep for its schema, whose alternatives refer back to it: nest it less"
+            )));
+        }
         let Some(validator) = self.validator.as_ref().filter(|validator| !validator.is_valid(value)) else {
             return Ok(());
         };
@@ -47,59 +58,4 @@ impl Schema {
         Err(Refusal::invalid(format!("{what} has the wrong shape: {}", told.join("; ")))
             .with(json!({ "paths": paths })))
     }
-}
-
-/// The keywords whose schemas apply to the value itself, and not to a part of it.
-const IN_PLACE: [&str; 8] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"];
-const MAX_PARTS: usize = 10_000;
-const MAX_DEPTH: usize = 100;
-
-/// Refuses a schema whose references would make a check endless, or would multiply its work.
-fn check_references(root: &Value) -> Result<(), String> {
-    let (mut next, mut budget) = (vec![root], MAX_PARTS * 10);
-    while let Some(value) = next.pop() {
-        match value {
-            Value::Object(fields) => {
-                let start = budget;
-                follow(root, value, 0, &mut budget)?;
-                if start - budget > MAX_PARTS {
-                    return Err(format!("it has too many parts for one value; the limit is {MAX_PARTS}"));
-                }
-                next.extend(fields.values());
-            }
-            Value::Array(values) => next.extend(values),
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-fn follow(root: &Value, schema: &Value, depth: usize, budget: &mut usize) -> Result<(), String> {
-    if depth > MAX_DEPTH {
-        return Err("it refers to itself without going into any part of the value".into());
-    }
-    *budget = budget.checked_sub(1).ok_or("it has too many parts, with its references spelled out")?;
-    for reference in ["$ref", "$dynamicRef", "$recursiveRef"].iter().filter_map(|key| schema.get(key)?.as_str()) {
-        let pointer = reference
-            .strip_prefix('#')
-            .map(|pointer| percent_encoding::percent_decode_str(pointer).decode_utf8_lossy());
-        let target = pointer.and_then(|pointer| root.pointer(&pointer));
-        follow(
-            root,
-            target.ok_or_else(|| {
-                format!("`{}` is not like `#/$defs/NAME`, or leads nowhere", text::clip(reference, 100))
-            })?,
-            depth + 1,
-            budget,
-        )?;
-    }
-    for (key, inner) in IN_PLACE.iter().filter_map(|key| Some((*key, schema.get(key)?))) {
-        let parts = match inner {
-            Value::Array(parts) => parts.iter().collect(),
-            Value::Object(parts) if key == "dependentSchemas" => parts.values().collect(),
-            one => vec![one],
-        };
-        parts.into_iter().try_for_each(|part| follow(root, part, depth + 1, budget))?;
-    }
-    Ok(())
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
-use wasmtime::{Trap, format_err};
+use wasmtime::{Store, Trap, format_err};
 use wasmtime_wasi::{WasiCtxView, WasiView};
 
 use super::bindings::{self, ToolsPre, wit};
@@ -69,6 +69,28 @@ pub struct Loaded {
     pub(super) pre: ToolsPre<Agent>,
 }
 
+/// Keeps an agent's log however it ends, and its draft if it is stopped from outside.
+struct AtWork<'a> {
+    store: Store<Agent>,
+    log: &'a Log,
+    has_ended: bool,
+}
+
+impl Drop for AtWork<'_> {
+    fn drop(&mut self) {
+        let Ok(duty) = &self.store.data().duty else { return };
+        let (agent, journal, text) = (duty.assignment.agent, &duty.shared.gate.journal, self.log.text());
+        if !text.is_empty() {
+            journal.record(Record::Log { agent, text });
+        }
+        if !self.has_ended
+            && let Ok(Some(change)) = duty.change()
+        {
+            journal.record(Record::Draft { agent, change });
+        }
+    }
+}
+
 fn quiet_limit(shared: &Shared, job: &str) -> Duration {
     Duration::from_millis(shared.team().jobs.get(job).map_or(0, |job| job.quiet))
 }
@@ -126,11 +148,12 @@ impl Loaded {
             view,
             ran: Vec::new(),
         };
-        let mut store = self.plugins.store(Agent { cell, duty: Ok(duty) });
+        let store = self.plugins.store(Agent { cell, duty: Ok(duty) });
+        let mut at_work = AtWork { store, log: &log, has_ended: false };
 
         let work = async {
-            let instance = self.pre.instantiate_async(&mut store).await?;
-            let returned = instance.remit_role_role().call_work(&mut store, &brief).await?;
+            let instance = self.pre.instantiate_async(&mut at_work.store).await?;
+            let returned = instance.remit_role_role().call_work(&mut at_work.store, &brief).await?;
             tape.finish().map(|()| returned)
         };
         let returned = tokio::select! {
@@ -140,10 +163,8 @@ impl Loaded {
                 Err(format!("{QUIET} {} (the `quiet` of `{}`)", humantime::format_duration(limit), role.job))
             }
         };
-        if let Some(text) = Some(log.text()).filter(|text| !text.is_empty()) {
-            gate.journal.record(Record::Log { agent, text });
-        }
-        let Ok(mut duty) = store.into_data().duty else { return failed("it had no task".into(), None) };
+        at_work.has_ended = true;
+        let Ok(duty) = &mut at_work.store.data_mut().duty else { return failed("it had no task".into(), None) };
         let change = match duty.change() {
             Ok(change) => change,
             Err(error) => return failed(format!("the host could not commit its draft: {error:#}"), None),

@@ -9,11 +9,11 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 use wasmtime::Result;
 
-use super::tape::Tape;
+use super::tape::{Tape, measure};
 use super::{Ask, Shared};
 use crate::ledger::{Assignment, Change, Request};
 use crate::team::Grant;
-use crate::types::{Digest, Evidence, ObjectId, Refusal, Source, Tool, lock};
+use crate::types::{Evidence, ObjectId, Refusal, Source, Tool, lock};
 use crate::workspace::{Delta, Workspace};
 
 pub struct Duty {
@@ -65,7 +65,7 @@ impl Duty {
         act: impl Future<Output = anyhow::Result<T>>,
     ) -> Result<Result<T, Refusal>> {
         let _busy = self.tape.in_call();
-        let (args, size) = serde_json::to_vec(&args).map(|bytes| (Digest::of(&bytes), bytes.len()))?;
+        let (args, size) = measure(&args);
         if let Some(recorded) = self.tape.begin(name, args, size)? {
             return Ok(recorded);
         }
@@ -79,7 +79,7 @@ impl Duty {
     /// As `call`, for what the ledger decides. The scheduler records the answer together with its cause.
     pub async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<Result<T, Refusal>> {
         let _busy = self.tape.in_call();
-        let (args, size) = serde_json::to_vec(&request).map(|bytes| (Digest::of(&bytes), bytes.len()))?;
+        let (args, size) = measure(&request);
         if let Some(recorded) = self.tape.begin(request.name(), args, size)? {
             return Ok(recorded);
         }

@@ -7,6 +7,7 @@ use super::{Agent, Reply};
 use crate::types::{Refusal, Source, json, text};
 
 const CALL: &str = "mcp.call";
+const MAX_SHOWN_BYTES: usize = 16_000;
 
 impl mcp::Host for Agent {
     async fn tools(&mut self) -> wasmtime::Result<Vec<Tool>> {
@@ -41,10 +42,17 @@ impl mcp::Host for Agent {
             Ok(checked) => checked,
             Err(refusal) => return duty.refuse(CALL, refusal).await,
         };
-        let what = format!("call `{name}` with {}", text::clip(&arguments, 4000));
-        if let Err(refusal) =
-            duty.permission(duty.shared.team().spec.mcp.get(server).and_then(|spec| spec.ask.as_ref()), &what).await?
-        {
+        // Whoever rules is shown all that the server will get, and nothing that it won't.
+        let (shown, ask) = (
+            json::value(&fields).to_string(),
+            duty.shared.team().spec.mcp.get(server).and_then(|spec| spec.ask.as_ref()),
+        );
+        if ask.is_some() && shown.len() > MAX_SHOWN_BYTES {
+            let message = format!("`{name}` needs a ruling, so its arguments may have only {MAX_SHOWN_BYTES} bytes");
+            return duty.refuse(CALL, Refusal::too_large(message)).await;
+        }
+        let what = format!("call `{name}` with {}", text::clip(&shown, MAX_SHOWN_BYTES));
+        if let Err(refusal) = duty.permission(ask, &what).await? {
             return duty.refuse(CALL, refusal).await;
         }
         let act = async {

@@ -29,7 +29,7 @@ use tokio::sync::{mpsc, oneshot};
 use wasmtime::component::{Component, HasSelf, Linker};
 
 pub use agent::{Agent, Loaded, NO_BID, QUIET};
-pub use tape::{DIVERGED, Past, Until, request_digest};
+pub use tape::{DIVERGED, Past, Until, measure};
 
 use crate::gate::Gate;
 use crate::ledger::{Answer, Request};

@@ -6,13 +6,11 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::value::to_raw_value;
 use tokio::sync::oneshot;
 use wasmtime::{Result, bail};
 
 use super::Answered;
 use crate::journal::{Call, Journal, Record};
-use crate::ledger::Request;
 use crate::plugin::Clock;
 use crate::team::Limits;
 use crate::types::{AgentId, Digest, Refusal, lock, text};
@@ -60,8 +58,10 @@ struct State {
     has_diverged: bool,
 }
 
-pub fn request_digest(request: &Request) -> Digest {
-    Digest::of(serde_json::to_vec(request).unwrap_or_default())
+/// The digest and the size of a call's arguments.
+pub fn measure(args: &impl Serialize) -> (Digest, usize) {
+    let bytes = serde_json::to_vec(args).unwrap_or_default();
+    (Digest::of(&bytes), bytes.len())
 }
 
 impl Tape {
@@ -102,8 +102,8 @@ impl Tape {
             let made = if call.name == name { "it with other arguments".to_owned() } else { format!("`{name}`") };
             bail!("{DIVERGED}: call {} was `{}`, and now it calls {made}", state.calls, call.name);
         }
-        state.bytes += call.result.get().len() as u64;
-        Ok(Some(serde_json::from_str(call.result.get())?))
+        state.bytes += call.result.len() as u64;
+        Ok(Some(serde_json::from_str(&call.result)?))
     }
 
     pub fn has_next(&self, name: &str) -> bool {
@@ -141,8 +141,8 @@ impl Tape {
         millis: u64,
         result: &Result<T, Refusal>,
     ) -> Result<()> {
-        let result = to_raw_value(result)?;
-        self.charge(result.get().len());
+        let result = serde_json::to_string(result)?;
+        self.charge(result.len());
         self.journal.record(Record::Call(Call {
             agent: self.agent,
             name: name.to_owned(),

@@ -59,13 +59,13 @@ impl Workspace {
         config.set_bool("core.fsyncObjectFiles", true)?;
         config.set_str("core.attributesFile", "/dev/null")?;
         config.set_str("merge.default", "text")?;
-        Ok((Self::open(path), base))
+        let workspace = Self::open(path);
+        // Holds the base to the limit on its size, before anything else walks it.
+        workspace.files(workspace.tree_of(base)?)?;
+        Ok((workspace, base))
     }
 
     pub fn open(path: &Path) -> Self {
-        // Git doesn't hash each object again as it reads it either.
-        static UNHASHED: std::sync::Once = std::sync::Once::new();
-        UNHASHED.call_once(|| git2::opts::strict_hash_verification(false));
         Self {
             path: path.to_owned(),
             idle: Mutex::default(),

@@ -26,6 +26,8 @@ pub struct Start {
     pub dirty: bool,
     /// The repository of the run that made `commit`, where the user's may lack it.
     pub earlier: Option<PathBuf>,
+    /// The commit that the earlier run added to, if it landed work and published none.
+    pub inherited_from: Option<ObjectId>,
 }
 
 impl Origin {

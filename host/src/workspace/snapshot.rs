@@ -22,6 +22,7 @@ pub fn base(workspace: &Workspace, origin: &Origin, start: &Start, by: &Authorsh
         Some(commit) => (workspace.tree_of(commit)?, origin.uncommitted()?, "Take along uncommitted edits"),
         None => (workspace.empty_tree()?, walk(&root)?, "Take a snapshot of the folder"),
     };
+    check_count(paths.len())?;
     let (mut gone, mut files, mut total) = (Vec::new(), Vec::new(), 0);
     for path in paths.into_iter().filter(|path| path.parse::<RepoPath>().is_ok()) {
         let old = workspace.entry(tree, &path)?.filter(|old| old.mode != Mode::Folder);
@@ -48,6 +49,10 @@ pub fn base(workspace: &Workspace, origin: &Origin, start: &Start, by: &Authorsh
     }
 }
 
+fn check_count(files: usize) -> Result<()> {
+    if files > MAX_FILES { Err(too_much("500,000 files")) } else { Ok(()) }
+}
+
 fn too_much(limit: &str) -> anyhow::Error {
     problem(
         format!("the files to take from the disk are over the limit of {limit}"),
@@ -67,9 +72,7 @@ fn walk(root: &Dir) -> Result<Vec<String>> {
                 false => files.push(path),
             }
         }
-        if files.len() > MAX_FILES {
-            return Err(too_much("500,000 files"));
-        }
+        check_count(files.len())?;
     }
     Ok(files)
 }

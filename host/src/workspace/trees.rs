@@ -8,8 +8,9 @@ use git2::{Oid, Repository, Tree, TreeEntry};
 
 use super::{MISSING, Workspace, id, oid};
 use crate::team::Sight;
-use crate::types::{ObjectId, Refusal, RepoPath, lock};
+use crate::types::{ObjectId, Refusal, RepoPath, lock, problem};
 
+const MAX_ENTRIES: usize = 2_000_000;
 const MAX_LINKS: usize = 16;
 /// libgit2 keeps only small trees in memory, and parses a folder with more entries than about this at each look.
 const WIDE: usize = 100;
@@ -61,17 +62,24 @@ impl Workspace {
         }
         let mut files = Vec::new();
         self.with(|repository| {
-            let mut folders = vec![(String::new(), oid(tree)?)];
+            // A few objects can name each other so often that they make any number of folders, so all are
+            // counted: the empty ones, and those with no path.
+            let (mut folders, mut entries) = (vec![(Some(String::new()), oid(tree)?)], 0);
             while let Some((folder, tree)) = folders.pop() {
-                for entry in &repository.find_tree(tree).context(MISSING)? {
-                    let path = std::str::from_utf8(entry.name_bytes()).map(|name| format!("{folder}{name}"));
-                    let Some(path) = path.ok().filter(|path| path.parse::<RepoPath>().is_ok()) else { continue };
+                let tree = repository.find_tree(tree).context(MISSING)?;
+                entries += tree.len();
+                if entries > MAX_ENTRIES {
+                    return Err(problem("the repository has over 2,000,000 files and folders", "use a smaller one"));
+                }
+                for entry in &tree {
+                    let name = std::str::from_utf8(entry.name_bytes()).ok();
+                    let path = folder.as_ref().zip(name).map(|(folder, name)| format!("{folder}{name}"));
+                    let path = path.filter(|path| path.parse::<RepoPath>().is_ok());
                     match Mode::of(entry.filemode()) {
-                        Mode::Folder => folders.push((path + "/", entry.id())),
-                        mode => files.push(File { path, object: id(entry.id()), mode }),
+                        Mode::Folder => folders.push((path.map(|path| path + "/"), entry.id())),
+                        mode => files.extend(path.map(|path| File { path, object: id(entry.id()), mode })),
                     }
                 }
-                anyhow::ensure!(files.len() + folders.len() <= 2_000_000, "the repository has over 2,000,000 files");
             }
             Ok(())
         })?;

@@ -123,7 +123,10 @@ impl Stage<'_> {
             "irrelevant" => return Err(Err(Failure::Irrelevant(text()))),
             "already-done" => return Err(Err(Failure::AlreadyDone(text()))),
             "progress" => json!(task::progress(&text())),
-            "remaining" => json!({ "seconds": task::remaining().seconds }),
+            "remaining" => {
+                let left = task::remaining();
+                json!({ "seconds": left.seconds, "tokens": left.tokens })
+            }
             "check-output" => tools::told(task::check_output(&first.to_string())),
             _ => {
                 let args = self.fill(step);
