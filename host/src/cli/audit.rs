@@ -1,6 +1,7 @@
 //! `remit audit`
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -12,7 +13,7 @@ use crate::report::audit::{self, Audit};
 use crate::sandbox::Sandbox;
 use crate::scheduler::{Cast, Component, Step};
 use crate::setup::{self, TeamArgs, trust};
-use crate::team::{ModelSpec, Team, TeamFile, builtin};
+use crate::team::{ModelSpec, SandboxKind, Team, TeamFile, builtin};
 use crate::types::Provider;
 use crate::types::Tool;
 
@@ -54,18 +55,25 @@ async fn load(home: &Home, args: &TeamArgs) -> Result<(TeamFile, Arc<Team>, BTre
     Ok((file, team, components))
 }
 
+/// The sandbox in force and its gaps, for a team that needs one.
+async fn probe(team: Arc<Team>, root: PathBuf) -> Option<Result<(SandboxKind, &'static [&'static str]), String>> {
+    if !team.makes_changes() && team.spec.commands.is_empty() && team.spec.checks.is_empty() {
+        return None;
+    }
+    let found =
+        Sandbox::new(Runner::site(&team, root.components().as_path(), Vec::new(), Vec::new(), Vec::new())).await;
+    Some(found.map(|sandbox| (sandbox.kind(), sandbox.gaps())).map_err(|error| error.to_string()))
+}
+
 pub async fn run(home: &Home, args: Args) -> Result<Exit> {
     let (file, team, components) = load(home, &args.team).await?;
-    let (cast, mut sandbox) = (Cast::new(home, team.clone())?, None);
+    // A real launch takes as long as all the rest, so it runs beside it.
+    let sandbox = tokio::spawn(probe(team.clone(), args.team.own_file()?.with_file_name("")));
+    let cast = Cast::new(home, team.clone())?;
     for (role, component) in &components {
         cast.load(role, component, || run::tell(Step::Compiling(component)))?;
     }
-    if team.makes_changes() || !team.spec.commands.is_empty() || !team.spec.checks.is_empty() {
-        let root = args.team.own_file()?.with_file_name("");
-        let found =
-            Sandbox::new(Runner::site(&team, root.components().as_path(), Vec::new(), Vec::new(), Vec::new())).await;
-        sandbox = Some(found.map(|sandbox| (sandbox.kind(), sandbox.gaps())).map_err(|error| error.to_string()));
-    }
+    let sandbox = sandbox.await?;
     let new = Audit { name: file.name(), team: &team, components: &components, sandbox };
 
     let mut added = None;
