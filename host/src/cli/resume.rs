@@ -20,6 +20,8 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
     let (dir, signals) = (home.find(&args.run)?, Signals::new()?);
     let owner = dir.own()?;
     if Reader::open(&dir)?.outcome().is_some() {
+        // The host may have been killed between the run's end and its own.
+        crate::sandbox::sweep();
         let (header, history) = History::read(&dir, Select::Notes)?;
         return follow::conclude(&dir, &header, &history, args.json);
     }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -36,8 +36,15 @@ impl Yard {
 
 impl Drop for Yard {
     fn drop(&mut self) {
-        remove_all(&self.path).ok();
+        remove(&self.path).ok();
     }
+}
+
+/// The lock goes last, so that a sweep can finish what a kill cuts short.
+fn remove(yard: &Path) -> Result<()> {
+    let mut others = std::fs::read_dir(yard)?.flatten().filter(|entry| entry.file_name() != LOCK);
+    others.try_for_each(|entry| remove_all(&entry.path()))?;
+    remove_all(yard)
 }
 
 /// Removes this user's yards whose process was killed, and says how many there were.
@@ -52,5 +59,5 @@ pub fn sweep() -> usize {
     };
     let yards =
         entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()) && is_own(entry));
-    yards.map(|entry| entry.path()).filter(is_left).filter(|yard| remove_all(yard).is_ok()).count()
+    yards.map(|entry| entry.path()).filter(is_left).filter(|yard| remove(yard).is_ok()).count()
 }
