@@ -175,7 +175,11 @@ fn sees_the_draft(world: &World, kind: &str, line: &str, path: &str) {
 }
 
 fn tests_see_the_draft_and_not_an_editable_install(kind: &str) {
-    let world = World::new(&[(".gitignore", ".venv\n"), ("src/shop/__init__.py", "import helper\n")]);
+    let world = World::new(&[
+        (".gitignore", ".venv\n_version.py\n"),
+        ("src/shop/__init__.py", "import helper, shop._version\n"),
+    ]);
+    world.put("src/shop/_version.py", "");
     succeed(world.program("python3").args(["-m", "venv", "--without-pip", ".venv"]));
     let packages = succeed(
         world

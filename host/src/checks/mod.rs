@@ -3,6 +3,7 @@
 //! A result depends only on a tree and a command line.
 
 mod copy;
+mod dependencies;
 mod reports;
 mod runners;
 
@@ -18,7 +19,7 @@ use tokio::sync::Semaphore;
 pub use reports::{EXIT, State, Tests};
 pub use runners::{guess_command, pytest_runs};
 
-use crate::sandbox::{Cache, Launch, Sandbox, Site, is_dependency_folder, remove_all};
+use crate::sandbox::{Cache, Launch, Sandbox, Site, remove_all};
 use crate::team::{DeploySpec, Team, Time};
 use crate::types::{Millis, ObjectId, lock, text};
 use crate::workspace::{Mode, Workspace};
@@ -87,22 +88,7 @@ impl Runner {
         hidden: Vec<PathBuf>,
     ) -> Result<Self> {
         let files = workspace.files(workspace.tree_of(base)?)?;
-        let projects = files.iter().filter_map(|file| {
-            let (folder, name) = file.path.split_at(file.path.rfind('/').map_or(0, |slash| slash + 1));
-            ["package.json", "pyproject.toml", "setup.py"].contains(&name).then_some(folder)
-        });
-        let candidates = std::iter::once("")
-            .chain(projects)
-            .flat_map(|folder| [".venv", "venv", "env", "node_modules"].map(|name| format!("{folder}{name}")));
-        let tracked = |folder: &str| {
-            files
-                .get(files.partition_point(|file| file.path < format!("{folder}/")))
-                .is_some_and(|file| file.path.starts_with(&format!("{folder}/")))
-        };
-        let mut found: Vec<_> =
-            candidates.filter(|folder| is_dependency_folder(&root.join(folder)) && !tracked(folder)).collect();
-        found.sort_by_key(|folder| (folder.len(), folder.clone()));
-        found.dedup();
+        let found = dependencies::find(root, &files);
         let submodules =
             files.iter().filter(|file| file.mode == Mode::Submodule).map(|file| file.path.clone()).collect();
         let sandbox = Sandbox::new(Self::site(team, root, found, submodules, hidden)).await?;

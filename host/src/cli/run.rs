@@ -55,14 +55,18 @@ pub fn tell(step: Step) {
                 (false, code) => format!("exit status {}", code.map_or("none".into(), |code| code.to_string())),
             };
             ui::say(format!("  {}: {result}", text::line(&base.command, 100)));
-            if count(|_| true) == unloaded && base.outcome.exit_code != Some(0) {
+            let none_ran = count(|_| true) == unloaded;
+            if (none_ran || (unloaded > 0 && count(|state| state == State::Passed) == 0))
+                && base.outcome.exit_code != Some(0)
+            {
                 let lines: Vec<_> = base.outcome.text.lines().filter(|line| !line.trim().is_empty()).collect();
                 let last: String = lines[lines.len().saturating_sub(10)..]
                     .iter()
                     .map(|line| format!("\n  | {}", text::line(line, 160)))
                     .collect();
                 ui::warn(format!(
-                    "no test ran. If that is not what the ticket is to mend, mend the check first. It ended with:{last}"
+                    "no test {}. If that is not what the ticket is to mend, mend the check first: it sees only what is committed, and what [sandbox] has under `carry`. It ended with:{last}",
+                    if none_ran { "ran" } else { "passed" }
                 ));
             }
             if !base.outcome.reported {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tokio::process::Command;
 
-use super::{Cache, Launch, MOUNTED_SCRATCH, Sandbox, confine};
+use super::{Cache, Launch, MOUNTED_SCRATCH, Sandbox, carry, confine};
 
 impl Sandbox {
     /// The command up to and including the shell.
@@ -65,7 +65,8 @@ impl Sandbox {
                 .ancestors()
                 .all(|part| launch.copy.join(part).symlink_metadata().map_or(true, |found| found.is_dir()))
         };
-        layers.extend(self.carried.iter().filter(clear).map(|folder| (self.root.join(folder), self.root.join(folder))));
+        let (files, folders): (Vec<_>, Vec<_>) = self.carried.iter().partition(|path| self.root.join(path).is_file());
+        layers.extend(folders.into_iter().filter(clear).map(|folder| (self.root.join(folder), self.root.join(folder))));
         match launch.cache {
             Cache::Keep(kept) => _ = command.arg("--bind").arg(kept).arg(cache),
             Cache::From(seed) => layers.extend(seed.map(|seed| (seed.to_owned(), cache))),
@@ -74,6 +75,9 @@ impl Sandbox {
             let folders = ["upper", "spare"].map(|name| launch.scratch.join(format!("{name}{index}")));
             folders.iter().try_for_each(std::fs::create_dir)?;
             command.arg("--overlay-src").arg(lower).arg("--overlay").args(folders).arg(place);
+        }
+        for file in files.into_iter().filter(|file| carry::has_room_for_file(launch.copy, file)) {
+            command.arg("--ro-bind").args([self.root.join(file), self.root.join(file)]);
         }
         Ok(())
     }

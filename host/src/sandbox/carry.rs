@@ -11,12 +11,27 @@ pub fn is_dependency_folder(path: &Path) -> bool {
     path.join("pyvenv.cfg").is_file() || (path.ends_with("node_modules") && path.is_dir())
 }
 
+/// Whether only real folders of the copy lead to a path: a draft can hold links.
+fn has_parents(copy: &Path, path: &str) -> bool {
+    let mut parents = Path::new(path).ancestors().skip(1);
+    parents.all(|parent| copy.join(parent).symlink_metadata().is_ok_and(|found| found.is_dir()))
+}
+
+/// A carried file gives way to a draft's own, as that is the one which would land.
+pub fn has_room_for_file(copy: &Path, path: &str) -> bool {
+    has_parents(copy, path) && copy.join(path).symlink_metadata().is_err()
+}
+
 /// Links `root/folder` into the copy entry by entry, so that a workspace package's link leads into the copy.
 pub fn mirror(root: &Path, folder: &str, copy: &Path) -> Result<()> {
     let (from, to) = (root.join(folder), copy.join(folder));
-    // Only real folders of the copy lead there: a draft can hold links.
-    let mut parents = Path::new(folder).ancestors().skip(1);
-    if !parents.all(|parent| copy.join(parent).symlink_metadata().is_ok_and(|found| found.is_dir())) {
+    if from.is_file() {
+        if has_room_for_file(copy, folder) {
+            fs::copy(from, to)?;
+        }
+        return Ok(());
+    }
+    if !has_parents(copy, folder) {
         return Ok(());
     }
     remove_all(&to)?;

@@ -42,7 +42,7 @@ pub struct Sandbox {
     toolchains: Toolchains,
     /// The user's checkout.
     root: PathBuf,
-    /// Git-ignored folders of the checkout that commands need.
+    /// Git-ignored folders and files of the checkout that commands need.
     carried: Vec<String>,
     /// Never readable, even below a folder that is.
     hidden: Vec<PathBuf>,
@@ -94,7 +94,10 @@ impl Sandbox {
         carried.extend(site.submodules);
         // A link could lead anywhere, and a repository can commit one.
         carried.retain(|folder| {
-            site.root.join(folder).canonicalize().is_ok_and(|real| real.is_dir() && real == site.root.join(folder))
+            site.root
+                .join(folder)
+                .canonicalize()
+                .is_ok_and(|real| (real.is_dir() || real.is_file()) && real == site.root.join(folder))
         });
         let toolchains = Toolchains::find(site.spec, site.root, &carried, &site.commands, &yard.path)?;
         let hidden = [site.hidden, vec![site.root.to_owned(), yard.path.clone()]].concat();

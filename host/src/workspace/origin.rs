@@ -143,6 +143,10 @@ impl Origin {
         Ok(statuses.iter().map(|entry| String::from_utf8_lossy(entry.path_bytes()).into_owned()).collect())
     }
 
+    pub fn ignores(&self, path: &str) -> bool {
+        self.repository.as_ref().is_some_and(|repository| repository.is_path_ignored(path).unwrap_or(false))
+    }
+
     /// The user's git identity, or Remit's where there is none.
     pub fn committer(&self) -> (String, String) {
         let signature = self.repository.as_ref().and_then(|repository| repository.signature().ok());
