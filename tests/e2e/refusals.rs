@@ -69,6 +69,18 @@ fn a_check_must_be_able_to_run() {
 }
 
 #[test]
+fn a_pasted_space_that_is_not_one_is_named() {
+    let world = shop();
+    refused(&world, &["run", "x", "--check", "sh\u{a0}tests/run.sh"], "character 3 of the line is U+00A0");
+    for (line, cause) in [
+        ("extends =\u{a0}'offline'", "character 10 of the line is U+00A0"),
+        ("extends = 'offline\u{200b}'", "character 19 of the line is U+200B"),
+    ] {
+        refused(&world, &["audit", "--team", &world.save("team.toml", format!("format = 1\n{line}\n"))], cause);
+    }
+}
+
+#[test]
 fn a_pinned_component_must_match_its_pin() {
     let world = shop();
     let digest = world.remit(&["inspect", &component("judge"), "--json"]).json()["digest"].clone();

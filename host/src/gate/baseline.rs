@@ -146,6 +146,7 @@ fn check_it_ran(command: &str, outcome: &Outcome) -> Result<()> {
         _ => return Ok(()),
     };
     let output = text::head_and_tail(outcome.text.trim(), 1000);
+    let hint = text::odd_space_hint(command).unwrap_or_else(|| hint.to_owned());
     Err(problem(format!("the check `{command}` {fault}:\n  {}", output.replace('\n', "\n  ")), hint))
 }
 

@@ -66,8 +66,11 @@ impl Source {
             return problem(format!("{}: {message}", self.name), hint);
         };
         let before = &self.text[..span.start];
+        let line = self.text[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next().unwrap_or_default();
+        let hint = text::odd_space_hint(line)
+            .map_or_else(|| hint.to_owned(), |odd| format!("{odd}. If that is meant: {hint}"));
         // A line that a program wrote can be a megabyte long.
-        if self.text[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next().is_some_and(|line| line.len() > 2000) {
+        if line.len() > 2000 {
             return problem(
                 format!("{}:{}: {}", self.name, before.matches('\n').count() + 1, text::clip(message, 600)),
                 hint,

@@ -45,6 +45,16 @@ pub fn is_invisible(c: char) -> bool {
     matches!(c, '\u{061c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}')
 }
 
+/// A hint for a faulty line that has a character which looks like a plain space or like nothing, as pasted text can.
+pub fn odd_space_hint(line: &str) -> Option<String> {
+    let (at, c) = line.chars().enumerate().find(|(_, c)| is_invisible(*c) || (c.is_whitespace() && !c.is_ascii()))?;
+    Some(format!(
+        "character {} of the line is U+{:04X}, which is not a plain space; type that part again",
+        at + 1,
+        u32::from(c)
+    ))
+}
+
 /// Spells out whatever a terminal would obey, and keeps newlines and tabs.
 pub fn inert(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
