@@ -43,22 +43,18 @@ pub fn tell(step: Step) {
         Step::Checked(base) => {
             let count =
                 |wanted: fn(State) -> bool| base.outcome.with_state(wanted).filter(|test| *test != EXIT).count();
-            let unloaded = count(|state| state == State::Broken);
+            let (passed, unloaded) = (count(|state| state == State::Passed), count(|state| state == State::Broken));
             let result = match (base.outcome.reported, base.outcome.exit_code) {
                 (_, _) if base.outcome.timed_out => "timed out".to_owned(),
-                (true, _) if unloaded > 0 => format!(
-                    "{} pass, {} fail, {unloaded} can't load",
-                    count(|state| state == State::Passed),
-                    count(|state| state == State::Failed)
-                ),
-                (true, _) => format!("{} pass, {} fail", count(|state| state == State::Passed), count(State::is_red)),
+                (true, _) if unloaded > 0 => {
+                    format!("{passed} pass, {} fail, {unloaded} can't load", count(|state| state == State::Failed))
+                }
+                (true, _) => format!("{passed} pass, {} fail", count(State::is_red)),
                 (false, code) => format!("exit status {}", code.map_or("none".into(), |code| code.to_string())),
             };
             ui::say(format!("  {}: {result}", text::line(&base.command, 100)));
             let none_ran = count(|_| true) == unloaded;
-            if (none_ran || (unloaded > 0 && count(|state| state == State::Passed) == 0))
-                && base.outcome.exit_code != Some(0)
-            {
+            if (none_ran || (unloaded > 0 && passed == 0)) && base.outcome.exit_code != Some(0) {
                 let lines: Vec<_> = base.outcome.text.lines().filter(|line| !line.trim().is_empty()).collect();
                 let last: String = lines[lines.len().saturating_sub(10)..]
                     .iter()

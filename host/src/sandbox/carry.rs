@@ -23,6 +23,7 @@ pub fn has_room_for_file(copy: &Path, path: &str) -> bool {
 }
 
 /// Links `root/folder` into the copy entry by entry, so that a workspace package's link leads into the copy.
+/// A carried file is copied.
 pub fn mirror(root: &Path, folder: &str, copy: &Path) -> Result<()> {
     let (from, to) = (root.join(folder), copy.join(folder));
     if from.is_file() {
