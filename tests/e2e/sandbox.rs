@@ -168,18 +168,21 @@ fn a_stopped_host_leaves_no_process(kind: &str) {
 
 /// The command passes on the base, and fails on a draft with a syntax error in `path`.
 fn sees_the_draft(world: &World, kind: &str, line: &str, path: &str) {
-    let outputs = commands(world, kind, json!([sh(line), ["write", path, "}{ oops"], sh(line)]), |team| team);
-    assert_eq!(outputs[0]["exit_code"], 0, "{}", outputs[0]["text"]);
-    assert_ne!(outputs[1]["exit_code"], 0);
-    assert_has(&outputs[1]["text"], "}{ oops");
+    let outputs = commands(world, kind, json!([sh(line), sh(line), ["write", path, "}{ oops"], sh(line)]), |team| team);
+    // The second is on a copy that has been used.
+    for output in [&outputs[0], &outputs[1]] {
+        assert_eq!(output["exit_code"], 0, "{}", output["text"]);
+    }
+    assert_ne!(outputs[2]["exit_code"], 0);
+    assert_has(&outputs[2]["text"], "}{ oops");
 }
 
 fn tests_see_the_draft_and_not_an_editable_install(kind: &str) {
     let world = World::new(&[
         (".gitignore", ".venv\n_version.py\n"),
-        ("src/shop/__init__.py", "import helper, shop._version\n"),
+        ("src/shop/__init__.py", "import helper\nfrom shop._version import version\n"),
     ]);
-    world.put("src/shop/_version.py", "");
+    world.put("src/shop/_version.py", "version = 1\n");
     succeed(world.program("python3").args(["-m", "venv", "--without-pip", ".venv"]));
     let packages = succeed(
         world
