@@ -9,6 +9,8 @@ use super::wire::{self, Wire};
 use super::{World, http};
 
 pub const KEY: &str = "sk-canary-5f1d0c9a7be24e36";
+/// An address that a stored run can hold, as the scripted server stands in for it as the HTTP proxy.
+pub const PROXIED: &str = "http://model.test";
 
 /// A request, in no provider's terms.
 #[derive(Clone, Debug, Default)]

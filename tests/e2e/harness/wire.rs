@@ -91,7 +91,8 @@ fn parts(wire: Wire, message: &Value) -> Vec<Part<'_>> {
 pub fn read(wire: Wire, request: &Request, body: &Value) -> Result<Seen, String> {
     let demand = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(rule.to_owned()) };
     demand(
-        request.path == ["/v1/messages", "/v1/responses", "/v1/chat/completions"][wire as usize]
+        request.path.trim_start_matches(super::model::PROXIED)
+            == ["/v1/messages", "/v1/responses", "/v1/chat/completions"][wire as usize]
             && body["stream"] == true,
         "the path, and streaming",
     )?;
