@@ -237,7 +237,7 @@ fn a_home_is_private_shared_safely_and_refused_if_it_is_newer() {
         ""
     );
 
-    tampered(&world, "PRAGMA user_version = 2", |dir| {
+    tampered(&world, "PRAGMA user_version = 3", |dir| {
         drop(world.remit(&["log", dir.file_name().unwrap().to_str().unwrap()]).exits(2).says("upgrade Remit"))
     });
     world.save("home/format", "2\n");
@@ -276,4 +276,70 @@ fn no_key_in_a_roles_json_makes_the_journal_unreadable() {
     let script = json!([["check-output", odd], ["escalate", "escalation", "Go on?", ["yes"]], ["return", odd]]);
     world.run(&talkers(script, &[])).exits(3);
     assert_eq!(world.answer("yes").exits(0).json()["output"], odd);
+}
+
+fn rewrite(world: &World, kind: char, old: &str, new: &str) {
+    let dir = run_dir(world).unwrap();
+    let sql = "UPDATE records SET body = replace(body, ?1, ?2) WHERE kind = unicode(?3) AND instr(body, ?1)";
+    let database = rusqlite::Connection::open(dir.join("journal.db")).unwrap();
+    assert_ne!(database.execute(sql, (old, new, kind.to_string())).unwrap(), 0, "no record has {old:?}");
+    forge_chain(&dir);
+}
+
+#[test]
+fn a_run_stored_with_other_wording_replays_and_resumes() {
+    let world = World::new(&[]);
+    let script = json!([
+        ["progress", "$brief.context.attempts"],
+        ["check-output", 1],
+        ["if", "$brief.context.attempts", [["escalate", "escalation", "Go on?"], ["return", {}]], [["return", 1]]]
+    ]);
+    let job = json!({ "attempts": 2, "returns": { "type": "object" } });
+    world.run(&talkers(script, &[]).with("jobs.lead", job)).exits(3);
+    // As another release might have put it, in all but what the role itself said.
+    let told = world.records("brief")[1]["context"]["attempts"][0]["failure"].clone();
+    assert_has(&told, "has the wrong shape");
+    assert_eq!(told, world.failures()[0]);
+    rewrite(&world, 'c', "has the wrong shape", "is misshapen");
+    rewrite(&world, 'n', "\"reason\":\"the output has the wrong shape", "\"reason\":\"the output is misshapen");
+    world.remit(&["replay", "last"]).exits(0);
+    world.answer("yes").exits(0);
+    assert_eq!(world.failures().len(), 1);
+
+    // The brief is the journal's, and is not made anew.
+    rewrite(&world, 'b', "has the wrong shape", "is misshapen");
+    world.remit(&["replay", "last"]).exits(1).says("call 1 was `task.progress`");
+    world.remit(&["prune", "last"]).exits(0);
+}
+
+#[test]
+fn a_role_cannot_opt_out_of_replay_by_quoting_the_host() {
+    let world = World::new(&[]);
+    world.run(&talkers(json!([["fail", "it was quiet for 1m, honestly"]]), &[])).exits(1);
+    rewrite(&world, 'e', "honestly", "truly");
+    world.remit(&["replay", "last"]).exits(1).says("honestly");
+    world.remit(&["prune", "last"]).exits(0);
+}
+
+#[test]
+fn a_header_holds_its_rules_and_every_default_and_newer_rules_are_refused() {
+    let world = shop();
+    world.run(&shop_team(json!([["escalate", "escalation", "Go on?"]]))).exits(3);
+    let database = rusqlite::Connection::open(run_dir(&world).unwrap().join("journal.db")).unwrap();
+    let first: String = database.query_row("SELECT body FROM records WHERE seq = 1", [], |row| row.get(0)).unwrap();
+    let header = &serde_json::from_str::<Value>(&first).unwrap()["header"];
+    let team = &header["team"];
+    assert_eq!(
+        json!([
+            header["rules"],
+            team["checks"]["tests"]["retries"],
+            team["jobs"]["code"]["quiet"],
+            team["limits"]["depth"]
+        ]),
+        json!([2, 15, "1m", 8])
+    );
+    assert!(list(&team["freeze"]).contains(&json!("pom.xml")) && list(&team["protect"]).contains(&json!("tests")));
+    rewrite(&world, 'h', "\"rules\":2", "\"rules\":99");
+    world.remit(&["resume", "last"]).exits(2).says("rules version 99").says("upgrade Remit");
+    world.remit(&["prune", "last"]).exits(0);
 }

@@ -156,8 +156,10 @@ impl Case {
         );
         let said = [to::strings(&task.output), to::strings(&verdict), vec![reason]].concat().join(" | ");
 
-        // The host's own reasons start so: a crash, a limit, a wrong shape, a duty left undone.
-        let broke = ["it ", "its ", "the output "].iter().any(|start| reason.starts_with(start))
+        // The host failed it: for a crash, a limit, a wrong shape or a duty left undone.
+        let broke = ending.status == Status::Failed
+            && !task.gave_up
+            && !task.attempts.is_empty()
             && expect.says.as_ref().is_none_or(|text| !reason.contains(text));
         let mut faults = Vec::from_iter((broke && status == Status::Failed).then(|| reason.clone()));
         faults.extend(

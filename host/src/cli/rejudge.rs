@@ -44,7 +44,8 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
     let mut all = Vec::new();
     for dir in dirs {
         let rejudge = async {
-            let mut spec = Reader::open(&dir)?.header()?.team;
+            let header = Reader::open(&dir)?.header()?;
+            let mut spec = header.team;
             let Some(own) = spec
                 .roles
                 .get_mut(role)
@@ -56,7 +57,7 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
                 (own.tools, own.config) = (lent.tools.clone(), lent.config.clone());
                 spec.models.extend(file.spec.models.clone());
             }
-            scheduler::rejudge(home, &dir, Team::restore(spec)?, role, &component).await
+            scheduler::rejudge(home, &dir, Team::restore(spec, header.rules)?, role, &component).await
         };
         let found = rejudge.await.map_err(|error| error.context(format!("can't rejudge {}", dir.id)))?;
         found.iter().filter(|_| !args.json).for_each(|one| ui::out(describe(dir.id.as_str(), one)));

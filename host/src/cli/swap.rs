@@ -10,7 +10,6 @@ use crate::ledger::Event;
 use crate::report::History;
 use crate::scheduler::{self, Cast, Component, Step};
 use crate::setup;
-use crate::team::Team;
 use crate::types::{problem, text};
 
 #[derive(clap::Args)]
@@ -37,7 +36,7 @@ pub async fn run(home: &Home, Args { run, role: (role, name) }: Args) -> Result<
     if history.outcome.is_some() {
         return Err(ended());
     }
-    let team = Arc::new(Team::restore(header.team.clone())?);
+    let team = Arc::new(header.restore_team()?);
     let new = setup::find_component(home, &name, None).await?;
     let digest = new.manifest.digest;
     if let Some(pin) = team.spec.roles.get(&role).and_then(|spec| spec.digest).filter(|pin| *pin != digest) {

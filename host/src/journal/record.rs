@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::ledger::{Change, Charter, Event, Note, Order};
-use crate::team::TeamSpec;
-use crate::types::{AgentId, Digest, Millis};
+use crate::ledger::{Change, Charter, Event, Note, Order, Told};
+use crate::team::{Rules, Team, TeamSpec};
+use crate::types::{AgentId, Digest, Millis, TaskId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -18,7 +18,18 @@ pub enum Record {
     Call(Call),
     /// What the ledger made of it. Views read these, and so need no ledger.
     Note(Box<Note>),
-    /// An acceptance result, so that no tree is tested twice.
+    /// What a role was told when it was asked to bid.
+    BidBrief {
+        task: TaskId,
+        role: String,
+        told: Told,
+    },
+    /// What an agent was told when it was started.
+    Brief {
+        agent: AgentId,
+        told: Told,
+    },
+    /// A check's result on a tree, which a resumed run takes back.
     Checked {
         name: String,
         key: Digest,
@@ -39,17 +50,30 @@ pub enum Record {
 /// The first record.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header {
+    #[serde(default = "Rules::first")]
+    pub rules: Rules,
     /// Milliseconds since 1970.
     pub started: i64,
     pub charter: Charter,
     pub order: Order,
     pub team_name: String,
+    /// With every default, or under the first rules as it was written.
     pub team: TeamSpec,
     /// The user's repository or folder.
     pub root: PathBuf,
     /// Whose name goes on commits, as a name and an address.
     pub committer: (String, String),
     pub must_pass: Vec<String>,
+    /// Whether the base is a commit that the user named, with no edit of anyone's on top.
+    #[serde(default)]
+    pub base_was_named: bool,
+}
+
+impl Header {
+    /// The team as it was when the run began.
+    pub fn restore_team(&self) -> anyhow::Result<Team> {
+        Team::restore(self.team.clone(), self.rules)
+    }
 }
 
 /// One host call. An agent is restored by running it again against these.
@@ -101,6 +125,7 @@ impl Record {
             Self::Event(_) => b'e',
             Self::Call(_) => b'c',
             Self::Note(_) => b'n',
+            Self::BidBrief { .. } | Self::Brief { .. } => b'b',
             Self::Checked { .. } => b'k',
             Self::Log { .. } => b'l',
             Self::Draft { .. } => b'd',

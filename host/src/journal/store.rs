@@ -9,9 +9,11 @@ use rusqlite::{Connection, OpenFlags, Row, params};
 use super::home::write_whole;
 use super::{Anchor, Entry, Header, Record, RunDir};
 use crate::ledger::{Note, Outcome};
+use crate::team::Rules;
 use crate::types::{Digest, Hint, Millis, problem};
 
-const FORMAT: u32 = 1;
+/// Format 2 only adds records and fields, so format 1 is read as it is.
+const FORMAT: u32 = 2;
 /// A call's result above this size is stored once, by digest.
 const LARGE_BYTES: usize = 1024;
 const TABLES: &str = "
@@ -104,13 +106,20 @@ impl Reader {
         };
         let (database, format) = damaged(dir, open())?;
         if format > FORMAT {
-            let message = format!("the run {} is in format {format}, and this Remit reads format {FORMAT}", dir.id);
+            let message =
+                format!("the run {} is in format {format}, and this Remit reads up to format {FORMAT}", dir.id);
             return Err(problem(message, "upgrade Remit"));
         }
         Ok(Self { database, dir: dir.clone() })
     }
 
     pub fn header(&self) -> Result<Header> {
+        let rules = self
+            .database
+            .query_row("SELECT body ->> '$.header.rules' FROM records WHERE seq = 1", [], |row| row.get::<_, u32>(0));
+        if let Some(newer) = rules.ok().and_then(|version| Rules::try_from(version).err()) {
+            return Err(problem(format!("the run {} can't be opened: {newer}", self.dir.id), "upgrade Remit"));
+        }
         let header = self.one("SELECT body FROM records WHERE seq = 1").and_then(|record| match record {
             Record::Header(header) => Ok(*header),
             _ => bail!("its first record is not a header"),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::task::Task;
@@ -26,6 +27,35 @@ pub struct Brief {
     pub budget: Budget,
     /// See `wit/schemas/context.json`.
     pub context: Value,
+}
+
+/// The keys of a brief's context that every task has alike, straight from the journal's first records.
+const RUN_WIDE: [&str; 2] = ["ticket", "checks"];
+
+/// The parts of a brief that the host wrote. The journal keeps them, so that a role which is run again is told
+/// the same, however a later release would put it. The rest of a brief is its order, which is an event.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Told {
+    pub budget: Budget,
+    pub context: Value,
+}
+
+impl Brief {
+    pub fn told(&self) -> Told {
+        let own = self.context.as_object().into_iter().flatten().filter(|(key, _)| !RUN_WIDE.contains(&key.as_str()));
+        Told { budget: self.budget, context: own.map(|(key, value)| (key.clone(), value.clone())).collect() }
+    }
+
+    pub fn tell_as(&mut self, Told { budget, mut context }: Told) {
+        if let Some(fields) = context.as_object_mut() {
+            fields.extend(RUN_WIDE.iter().filter_map(|key| Some(((*key).to_owned(), self.context.get(key)?.clone()))));
+        }
+        // A ruling's goal is its question.
+        if let Some(question) = context["question"]["text"].as_str() {
+            self.goal = question.to_owned();
+        }
+        (self.budget, self.context) = (budget, context);
+    }
 }
 
 /// All that one attempt starts from.

@@ -8,6 +8,10 @@ use super::task::{Ending, State};
 use super::{Change, Effect, Failure, Finish, Ledger, Note, Outcome, Phase, Published, Report, Status};
 use crate::types::{AgentId, Refusal, TaskId, Tool, text};
 
+/// A gap quotes this many characters of why its task ended. The words around them are part of the run's output,
+/// and so stay as they are.
+pub(super) const REASON_IN_A_GAP: usize = 500;
+
 impl Ledger {
     pub(super) fn finished(&mut self, agent: AgentId, finish: Finish) {
         if !self.is_current(agent) {
@@ -138,7 +142,7 @@ impl Ledger {
         self.note(Note::Ended { task: id, status, reason: reason.clone(), clean, tokens });
         self.withdraw_disputes(id);
         self.close_inbox(id);
-        self.hand_back_items(id, &format!("{id} ended {status}: {}", text::clip(&reason, 500)));
+        self.hand_back_items(id, &format!("{id} ended {status}: {}", text::clip(&reason, REASON_IN_A_GAP)));
 
         if let Some(creditor) = creditor {
             let report = report && self.task(id).dispute.is_none();

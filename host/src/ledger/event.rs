@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Gated, Published, Ruling};
-use crate::types::{AgentId, Digest, Millis, ObjectId, TaskId, Usage};
+use crate::types::{AgentId, Digest, Millis, ObjectId, Stopped, TaskId, Usage};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -16,6 +16,8 @@ pub enum Event {
         task: TaskId,
         role: String,
         offer: Result<Offer, String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stopped: Option<Stopped>,
     },
     Request {
         agent: AgentId,
@@ -226,7 +228,19 @@ pub enum Finish {
         ran: Value,
     },
     /// A trap or a limit is `Failure::Failed` too. The draft is kept for `revise` and `remit diff`.
-    Gave { failure: Failure, change: Option<Change> },
+    Gave {
+        failure: Failure,
+        change: Option<Change>,
+        /// Set where the host ended it, and wrote the reason. No role can set this.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stopped: Option<Stopped>,
+    },
+}
+
+impl Finish {
+    pub fn stopped(cause: Stopped, reason: String, change: Option<Change>) -> Self {
+        Self::Gave { failure: Failure::Failed(reason), change, stopped: Some(cause) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -267,10 +267,13 @@ impl Ledger {
         if allowed {
             return self.landings.queue.push_back(Ticket { asker, task, consent: Some(ruling.by.clone()) });
         }
-        refused.reason =
-            format!("{}, and a person did not allow it. {}", refused.reason, text::clip(&ruling.reason, 2000))
-                .trim()
-                .to_owned();
+        refused.reason = format!(
+            "{}. A person was asked, and did not allow it. {}",
+            refused.reason,
+            text::clip(&ruling.reason, 2000)
+        )
+        .trim()
+        .to_owned();
         self.refuse(asker, task, refused);
     }
 

@@ -32,7 +32,7 @@ pub struct Envelope {
     pub reply_to: Option<String>,
 }
 
-const HOST: &str = "host";
+pub(super) const HOST: &str = "host";
 
 struct OpenRequest {
     from: TaskId,

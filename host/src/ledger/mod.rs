@@ -20,6 +20,7 @@ mod task;
 mod tests;
 mod verdicts;
 mod waits;
+mod wording;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -28,7 +29,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use briefs::{Assignment, Brief, Subject};
+pub use briefs::{Assignment, Brief, Subject, Told};
 pub use disputes::{Question, REPEAT, Ruling};
 pub use effect::{Answer, Effect, News, Report};
 pub use event::{Budget, Change, Event, Failure, Finish, Offer, Order, Request};
@@ -36,6 +37,7 @@ pub use landings::{Approval, Closing, Gated, Landed, Landing, Published, Refused
 pub use mail::{Envelope, Kind};
 pub use note::{Note, Outcome, Status};
 pub use verdicts::{Review, Verdict};
+pub use wording::OldWording;
 
 use crate::team::Team;
 use crate::types::{AgentId, Digest, Millis, ObjectId, Refusal, RunId, Seal, TaskId, Usage, json, text};
@@ -138,7 +140,7 @@ impl Ledger {
         self.inform();
         match event {
             Event::Begin { order } => self.begin(order),
-            Event::Bid { task, role, offer } => self.bid(task, role, offer),
+            Event::Bid { task, role, offer, .. } => self.bid(task, role, offer),
             Event::Request { agent, request } => self.request(agent, request),
             Event::Finished { agent, finish } => self.finished(agent, finish),
             Event::Confirmed { agent, fault } => self.confirmed(agent, fault),

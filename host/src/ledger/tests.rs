@@ -43,14 +43,19 @@ fn repair(attempts: u32, cheapest_always_fails: bool) -> (f64, f64) {
             let event = match effect {
                 Effect::Invite { role, brief, .. } => {
                     let (cost, risk) = stated(&role);
-                    Event::Bid { task: brief.id, role, offer: Ok(Offer { cost, confidence: 1.0 - risk }) }
+                    Event::Bid {
+                        task: brief.id,
+                        role,
+                        offer: Ok(Offer { cost, confidence: 1.0 - risk }),
+                        stopped: None,
+                    }
                 }
                 Effect::Start(assignment) => {
                     tries += 1;
                     let fails =
                         random.f64() < stated(&assignment.role).1 || (cheapest_always_fails && assignment.role == "a");
                     let finish = match fails {
-                        true => Finish::Gave { failure: Failure::Failed(String::new()), change: None },
+                        true => Finish::Gave { failure: Failure::Failed(String::new()), change: None, stopped: None },
                         false => Finish::Delivered { output: json!(null), change: None, ran: json!(null) },
                     };
                     Event::Finished { agent: assignment.agent, finish }

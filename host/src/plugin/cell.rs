@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use rand_chacha::ChaCha12Rng;
 use rand_chacha::rand_core::SeedableRng;
+use wasmtime::ResourceLimiter;
 use wasmtime::component::ResourceTable;
-use wasmtime::{ResourceLimiter, bail};
 use wasmtime_wasi::{HostMonotonicClock, HostWallClock, WasiCtx, WasiCtxView};
 
 use super::Log;
-use crate::types::{Digest, text};
+use crate::types::{Digest, Stop, Stopped, text};
 
 const MAX_HANDLES: usize = 4096;
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
@@ -22,7 +22,7 @@ pub trait Clock: Send + Sync {
     /// Since 1970.
     fn now(&self) -> Duration;
     /// Why the guest must be stopped. A clock can't trap, so this is asked at each time slice.
-    fn fault(&self) -> Option<String>;
+    fn fault(&self) -> Option<Stop>;
 }
 
 pub struct Cell {
@@ -60,13 +60,14 @@ impl Cell {
     }
 
     pub(super) fn check(&self) -> wasmtime::Result<()> {
-        self.clock.fault().map_or(Ok(()), |fault| bail!("{fault}"))
+        self.clock.fault().map_or(Ok(()), |fault| Err(fault.into()))
     }
 
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.memory = self.memory.saturating_add(bytes as u64);
         if self.memory > self.memory_limit {
-            bail!("it wanted more than {} of memory (`limits.memory`)", text::size(self.memory_limit));
+            let reason = format!("it wanted more than {} of memory (`limits.memory`)", text::size(self.memory_limit));
+            return Err(Stopped::Fault.because(reason).into());
         }
         Ok(true)
     }

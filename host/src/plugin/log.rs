@@ -7,7 +7,7 @@ use bytes::Bytes;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
-use crate::types::{lock, text};
+use crate::types::{Stopped, lock, text};
 
 const KEPT_BYTES: usize = 16 << 10;
 const MAX_BYTES: usize = 16 << 20;
@@ -49,7 +49,8 @@ impl OutputStream for Log {
         let mut tail = lock(&self.0);
         tail.written += bytes.len();
         if tail.written > MAX_BYTES {
-            return Err(StreamError::trap(&format!("it printed more than {}", text::size(MAX_BYTES as u64))));
+            let reason = format!("it printed more than {}", text::size(MAX_BYTES as u64));
+            return Err(StreamError::Trap(Stopped::Fault.because(reason).into()));
         }
         tail.kept.extend(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);
         let extra = tail.kept.len().saturating_sub(KEPT_BYTES);

@@ -87,7 +87,7 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Option<Value> {
     let mut fields = match record {
         Record::Header(header) => {
             let charter = &header.charter;
-            json!({ "type": "run", "run": charter.run, "goal": charter.goal, "base": charter.base, "roles": charter.digests, "started": header.started })
+            json!({ "type": "run", "run": charter.run, "goal": charter.goal, "base": charter.base, "roles": charter.digests, "started": header.started, "rules": header.rules })
         }
         Record::Note(note) => json!(note),
         Record::Call(call) => {
@@ -101,7 +101,8 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Option<Value> {
         }
         Record::Log { agent, text } => json!({ "type": "log", "agent": agent, "text": text }),
         Record::Draft { agent, change } => json!(Note::Drafted { agent: *agent, change: change.clone() }),
-        Record::Event(_) | Record::Checked { .. } => return None,
+        Record::Brief { agent, told } => json!({ "type": "brief", "agent": agent, "context": told.context }),
+        Record::Event(_) | Record::BidBrief { .. } | Record::Checked { .. } => return None,
     };
     (fields["seq"], fields["at"]) = (json!(seq), json!(at));
     Some(fields)

@@ -27,6 +27,8 @@ pub struct Task {
     pub change: Option<Change>,
     /// What its last attempt returned.
     pub output: serde_json::Value,
+    /// Whether its last attempt ended with a failure that the role itself returned.
+    pub gave_up: bool,
     pub ending: Option<Ending>,
 }
 
@@ -113,8 +115,11 @@ impl History {
                 Record::Draft { agent, change } => history.take(at, Note::Drafted { agent, change }),
                 Record::Call(call) => history.take_call(&call),
                 Record::Event(event) => {
-                    if let Event::Finished { agent, finish: Finish::Delivered { output, .. } } = *event {
-                        history.with(agent.task, |task| task.output = output)
+                    if let Event::Finished { agent, finish } = *event {
+                        history.with(agent.task, |task| match finish {
+                            Finish::Delivered { output, .. } => (task.output, task.gave_up) = (output, false),
+                            Finish::Gave { stopped, .. } => task.gave_up = stopped.is_none(),
+                        })
                     }
                 }
                 _ => {}
@@ -216,6 +221,7 @@ impl History {
                     usage,
                     change: None,
                     output: Default::default(),
+                    gave_up: false,
                     ending: None,
                 });
             }

@@ -78,8 +78,18 @@ pub async fn begin(home: &Home, ticket: Ticket, tell: impl Fn(Step)) -> Result<R
         digests,
         checks: acceptance.briefing(&baselines, &seal)?,
     };
-    let header =
-        Header { started, charter, order, team_name, team: team.spec.clone(), root: origin.root, committer, must_pass };
+    let header = Header {
+        rules: team.rules,
+        started,
+        charter,
+        order,
+        team_name,
+        team: team.complete.clone(),
+        root: origin.root,
+        committer,
+        must_pass,
+        base_was_named: start.commit == Some(base) && start.earlier.is_none(),
+    };
     let Some(owner) = unbegun.0.as_ref() else { anyhow::bail!("the run has gone") };
     let journal = Journal::create(owner, header.clone())?;
     acceptance.keep_in(&journal);

@@ -10,8 +10,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::Run;
-use crate::ledger::{Effect, Event, Failure, Finish, Gated, Note};
-use crate::types::{AgentId, Millis, lock};
+use crate::ledger::{Effect, Event, Finish, Gated, Note};
+use crate::tools::Bid;
+use crate::types::{AgentId, Millis, Stopped, lock};
 
 /// How often the run looks for what `answer`, `cancel` and `swap` have posted.
 const POST_INTERVAL: Duration = Duration::from_millis(100);
@@ -55,7 +56,7 @@ impl Run {
     ) -> Result<Stop> {
         self.keeper.watcher = Some(notes);
         let mut effects = match self.keeper.ledger.has_begun() {
-            true => self.keeper.ledger.outstanding(),
+            true => self.keeper.outstanding(),
             false => self.keeper.step(Event::Begin { order: self.header().order.clone() }),
         };
         effects.extend(self.keeper.take_posted(&self.owner).await?);
@@ -121,16 +122,17 @@ impl Run {
         let (shared, cast) = (self.shared.clone(), self.cast.clone());
         match effect {
             Effect::Invite { role, digest, brief } => drop(crew.tasks.spawn(async move {
-                let offer = cast.get(&role, digest).await?.bid(&shared, &role, &brief).await;
-                Ok(Event::Bid { task: brief.id, role, offer })
+                let Bid { offer, stopped } = cast.get(&role, digest).await?.bid(&shared, &role, &brief).await;
+                Ok(Event::Bid { task: brief.id, role, offer, stopped })
             })),
             Effect::Start(assignment) => {
                 let (agent, past) = (assignment.agent, self.pasts.remove(&assignment.agent).unwrap_or_default());
                 let handle = crew.tasks.spawn(async move {
                     let loaded = cast.get(&assignment.role, assignment.digest).await?;
                     let finish = AssertUnwindSafe(loaded.work(shared, assignment, past)).catch_unwind().await;
-                    let failure = Failure::Failed("the host failed while it served this agent".into());
-                    Ok(Event::Finished { agent, finish: finish.unwrap_or(Finish::Gave { failure, change: None }) })
+                    let failed =
+                        |_| Finish::stopped(Stopped::Host, "the host failed while it served this agent".into(), None);
+                    Ok(Event::Finished { agent, finish: finish.unwrap_or_else(failed) })
                 });
                 crew.agents.insert(agent, handle);
             }

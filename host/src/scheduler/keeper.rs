@@ -8,8 +8,8 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::journal::{Call, Entry, Header, Journal, Owner, Reader, Record, Select};
-use crate::ledger::{Effect, Event, Ledger, Note};
-use crate::team::Team;
+use crate::ledger::{Effect, Event, Ledger, Note, OldWording};
+use crate::team::{Rules, Team};
 use crate::tools::{Answered, Ask, Past, measure};
 use crate::types::{AgentId, Digest, Millis};
 
@@ -36,6 +36,31 @@ pub struct Restored {
     pub checked: Vec<(Digest, Value)>,
 }
 
+fn brief_record(effect: &Effect) -> Option<Record> {
+    match effect {
+        Effect::Invite { role, brief, .. } => {
+            Some(Record::BidBrief { task: brief.id, role: role.clone(), told: brief.told() })
+        }
+        Effect::Start(assignment) => Some(Record::Brief { agent: assignment.agent, told: assignment.brief.told() }),
+        _ => None,
+    }
+}
+
+/// `None` for a journal that holds all its briefs.
+pub fn old_wording(reader: &Reader, header: &Header) -> Result<Option<OldWording>> {
+    if header.rules != Rules::V1 {
+        return Ok(None);
+    }
+    let mut wording = OldWording::default();
+    reader.read(Select::Notes, &[], |entry| {
+        if let Record::Note(note) = entry.record {
+            wording.recorded(&note);
+        }
+        Ok(())
+    })?;
+    Ok(Some(wording))
+}
+
 impl Keeper {
     pub fn new(ledger: Ledger, journal: Journal) -> Self {
         Self { ledger, journal, waiting: HashMap::new(), restored: 0, watcher: None }
@@ -47,7 +72,8 @@ impl Keeper {
     pub fn restore(owner: &Owner, mut on_note: impl FnMut(Millis, Note)) -> Result<Restored> {
         let reader = Reader::open(&owner.dir)?;
         let header = reader.header()?;
-        let team = Arc::new(Team::restore(header.team.clone())?);
+        let team = Arc::new(header.restore_team()?);
+        let mut wording = old_wording(&reader, &header)?;
         let mut ledger = Ledger::new(team.clone(), header.charter.clone());
         let (mut pasts, mut asked, mut checked, mut now) =
             (HashMap::<AgentId, Past>::new(), HashMap::new(), Vec::new(), 0);
@@ -60,10 +86,16 @@ impl Keeper {
                     }
                     for effect in ledger.apply(at, *event) {
                         match effect {
-                            Effect::Start(assignment) => drop(pasts.insert(assignment.agent, Past::default())),
+                            Effect::Start(assignment) => {
+                                let told = wording.as_ref().map(|wording| wording.told(&assignment.brief));
+                                pasts.insert(assignment.agent, Past { told, ..Past::default() });
+                            }
                             Effect::Stop(agent) => drop(pasts.remove(&agent)),
                             Effect::Reply(agent, _) => drop(asked.remove(&agent)),
-                            Effect::Note(note) => on_note(at, note),
+                            Effect::Note(note) => {
+                                wording.iter_mut().for_each(|wording| wording.remade(&note));
+                                on_note(at, note);
+                            }
                             _ => {}
                         }
                     }
@@ -73,8 +105,17 @@ impl Keeper {
                         past.calls.push_back(call);
                     }
                 }
+                Record::Brief { agent, told } => {
+                    if let Some(past) = pasts.get_mut(&agent) {
+                        past.told = Some(told);
+                    }
+                }
                 Record::Checked { key, result, .. } => checked.push((key, result)),
-                Record::Header(_) | Record::Note(_) | Record::Log { .. } | Record::Draft { .. } => {}
+                Record::Header(_)
+                | Record::Note(_)
+                | Record::BidBrief { .. }
+                | Record::Log { .. }
+                | Record::Draft { .. } => {}
             }
             Ok(())
         })?;
@@ -86,6 +127,14 @@ impl Keeper {
             past.pending = Some((args, answer));
         }
         Ok(Restored { keeper, header, team, pasts, checked })
+    }
+
+    /// What a resumed run starts with. A bid begins afresh, and an agent goes on with the brief that it had.
+    pub fn outstanding(&self) -> Vec<Effect> {
+        let effects = self.ledger.outstanding();
+        let invitations = effects.iter().filter(|effect| matches!(effect, Effect::Invite { .. }));
+        self.journal.append(self.journal.now(), invitations.filter_map(brief_record));
+        effects
     }
 
     pub fn ask(&mut self, Ask { agent, request, args, reply }: Ask) -> Vec<Effect> {
@@ -130,6 +179,7 @@ impl Keeper {
                 effect => rest.push(effect),
             }
         }
+        records.extend(rest.iter().filter_map(brief_record));
         // Queued before any agent hears, so that its next call comes after these.
         self.journal.append(at, records);
         replies.into_iter().for_each(|(reply, answer)| drop(reply.send(answer)));

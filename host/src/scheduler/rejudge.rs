@@ -66,7 +66,7 @@ pub async fn rejudge(
     let services =
         Services::connect(&team, &header.root, |name| name == role && component.manifest.tools.contains(&Tool::Model))
             .await?;
-    let recorded = Arc::new(Team::restore(header.team.clone())?);
+    let recorded = Arc::new(header.restore_team()?);
     let (shared, mut asks, mut halts) =
         Shared::new(Gate { acceptance, header: header.clone(), journal: Journal::nowhere() }, services);
 

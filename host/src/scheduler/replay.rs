@@ -1,20 +1,21 @@
 //! Running a journal again: the ledger on its events, and each component on its record. No model, network
-//! or command is used, and nothing is written.
+//! or command is used, and nothing is written. What was decided is compared, and never the words that the host put it in.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Cast;
+use super::keeper::old_wording;
 use crate::gate::{Acceptance, Gate};
-use crate::journal::{Anchor, Call, Entry, Header, Home, Journal, Reader, Record, RunDir, Select};
-use crate::ledger::{Assignment, Brief, Effect, Event, Failure, Finish, Ledger, Offer};
+use crate::journal::{Anchor, Entry, Header, Home, Journal, Reader, Record, RunDir, Select};
+use crate::ledger::{Answer, Assignment, Brief, Effect, Event, Failure, Finish, Ledger, Note, OldWording, Told};
 use crate::services::Services;
-use crate::team::Team;
-use crate::tools::{Past, Shared, Until};
-use crate::types::{AgentId, Digest, TaskId, json, text};
+use crate::team::Rules;
+use crate::tools::{Bid, Past, Shared, Until};
+use crate::types::{AgentId, Digest, Stopped, TaskId, json, text};
 use crate::workspace::{Origin, Workspace};
 
 #[derive(Default, serde::Serialize)]
@@ -41,45 +42,53 @@ enum Trial {
         role: String,
         digest: Digest,
         brief: Box<Brief>,
-        offer: Result<Offer, String>,
+        bid: Bid,
     },
     /// `finish` is `None` for an agent that was stopped.
     Work {
         assignment: Arc<Assignment>,
-        calls: VecDeque<Call>,
+        past: Past,
         finish: Option<Finish>,
     },
+}
+
+enum Expected {
+    Note(Box<Note>),
+    Answer(Answer),
 }
 
 struct Fold {
     ledger: Ledger,
     invited: HashMap<(TaskId, String), (Digest, Box<Brief>)>,
-    working: HashMap<AgentId, (Arc<Assignment>, VecDeque<Call>)>,
+    working: HashMap<AgentId, (Arc<Assignment>, Past)>,
     /// The notes and answers that the last event must be followed by.
-    expected: VecDeque<Value>,
+    expected: VecDeque<Expected>,
+    wording: Option<OldWording>,
     trials: Vec<(u64, Trial)>,
 }
 
 impl Fold {
     /// Says how a record differs from what the ledger gives.
     fn take(&mut self, Entry { seq, at, record }: Entry) -> Option<String> {
+        let call = if let Record::Call(call) = &record { call.name.as_str() } else { "" };
+        let expected = self.expected.pop_front().map(|expected| match expected {
+            Expected::Note(note) => self.ledger.decisions_in_note(&note),
+            Expected::Answer(answer) => Ledger::decisions_in_answer(call, &answer),
+        });
         let found = match &record {
-            Record::Note(note) => Some(json::value(note)),
-            Record::Call(call) if !self.expected.is_empty() => serde_json::from_str(&call.result).ok(),
+            Record::Note(note) => Some(self.ledger.decisions_in_note(note)),
+            Record::Call(made) if expected.is_some() => {
+                serde_json::from_str(&made.result).ok().map(|answer| Ledger::decisions_in_answer(call, &answer))
+            }
             _ => None,
         };
-        let expected = self.expected.pop_front();
         if found != expected {
-            return Some(differs(
-                "by the team's rules, the ledger",
-                expected.unwrap_or_default(),
-                found.unwrap_or_default(),
-            ));
+            return Some(differs("by the team's rules, the ledger", json::value(expected), json::value(found)));
         }
         match record {
-            Record::Call(call) => {
-                self.working.get_mut(&call.agent).into_iter().for_each(|(_, calls)| calls.push_back(call.clone()))
-            }
+            Record::Call(call) => self.working.get_mut(&call.agent)?.1.calls.push_back(call),
+            Record::Brief { agent, told } => self.working.get_mut(&agent)?.1.told = Some(told),
+            Record::BidBrief { task, role, told } => self.invited.get_mut(&(task, role))?.1.tell_as(told),
             Record::Event(event) => self.apply(seq, at, *event),
             _ => {}
         }
@@ -88,13 +97,14 @@ impl Fold {
 
     fn apply(&mut self, seq: u64, at: u64, event: Event) {
         let trial = match &event {
-            Event::Bid { task, role, offer } => self
-                .invited
-                .remove(&(*task, role.clone()))
-                .map(|(digest, brief)| Trial::Bid { role: role.clone(), digest, brief, offer: offer.clone() }),
-            Event::Finished { agent, finish } => self.working.remove(agent).map(|(assignment, calls)| Trial::Work {
+            Event::Bid { task, role, offer, stopped } => {
+                let bid = Bid { offer: offer.clone(), stopped: *stopped };
+                let invited = self.invited.remove(&(*task, role.clone()));
+                invited.map(|(digest, brief)| Trial::Bid { role: role.clone(), digest, brief, bid })
+            }
+            Event::Finished { agent, finish } => self.working.remove(agent).map(|(assignment, past)| Trial::Work {
                 assignment,
-                calls,
+                past,
                 finish: Some(finish.clone()),
             }),
             _ => None,
@@ -102,13 +112,28 @@ impl Fold {
         self.trials.extend(trial.map(|trial| (seq, trial)));
         for effect in self.ledger.apply(at, event) {
             match effect {
-                Effect::Invite { role, digest, brief } => _ = self.invited.insert((brief.id, role), (digest, brief)),
-                Effect::Start(assignment) => _ = self.working.insert(assignment.agent, (assignment, VecDeque::new())),
-                Effect::Note(note) => self.expected.push_back(json::value(note)),
-                Effect::Reply(_, answer) => self.expected.push_back(json::value(answer)),
+                Effect::Invite { role, digest, mut brief } => {
+                    if let Some(told) = self.told_then(&brief) {
+                        brief.tell_as(told);
+                    }
+                    self.invited.insert((brief.id, role), (digest, brief));
+                }
+                Effect::Start(assignment) => {
+                    let past = Past { told: self.told_then(&assignment.brief), ..Past::default() };
+                    self.working.insert(assignment.agent, (assignment, past));
+                }
+                Effect::Note(note) => {
+                    self.wording.iter_mut().for_each(|wording| wording.remade(&note));
+                    self.expected.push_back(Expected::Note(Box::new(note)));
+                }
+                Effect::Reply(_, answer) => self.expected.push_back(Expected::Answer(answer)),
                 _ => {}
             }
         }
+    }
+
+    fn told_then(&self, brief: &Brief) -> Option<Told> {
+        self.wording.as_ref().map(|wording| wording.told(brief))
     }
 }
 
@@ -132,10 +157,10 @@ fn published_anchor(header: &Header) -> Option<Anchor> {
 pub async fn replay(home: &Home, dir: &RunDir) -> Result<Replayed> {
     let reader = Reader::open(dir)?;
     let header = reader.header()?;
-    let (team, anchor) = (Arc::new(Team::restore(header.team.clone())?), published_anchor(&header));
+    let (team, anchor) = (Arc::new(header.restore_team()?), published_anchor(&header));
     let (invited, working, expected, trials) = Default::default();
-    let mut fold =
-        Fold { ledger: Ledger::new(team.clone(), header.charter.clone()), invited, working, expected, trials };
+    let (ledger, wording) = (Ledger::new(team.clone(), header.charter.clone()), old_wording(&reader, &header)?);
+    let mut fold = Fold { ledger, invited, working, expected, wording, trials };
     let mut replayed = Replayed { anchored_in_branch: anchor.is_some(), ..Replayed::default() };
     replayed.records = reader
         .read(Select::All, anchor.as_slice(), |entry| {
@@ -150,7 +175,7 @@ pub async fn replay(home: &Home, dir: &RunDir) -> Result<Replayed> {
     stopped.sort_by_key(|(agent, _)| *agent);
     let end = replayed.divergence.as_ref().map_or(replayed.records, |divergence| divergence.record);
     fold.trials.extend(
-        stopped.into_iter().map(|(_, (assignment, calls))| (end, Trial::Work { assignment, calls, finish: None })),
+        stopped.into_iter().map(|(_, (assignment, past))| (end, Trial::Work { assignment, past, finish: None })),
     );
 
     let acceptance = Acceptance::new(team.clone(), Arc::new(Workspace::open(&dir.git())), None, header.charter.base)?;
@@ -172,35 +197,58 @@ async fn try_again(
     counts: &mut Replayed,
 ) -> Result<Option<String>> {
     let compare = |who: String, now: Value, recorded: Value| (now != recorded).then(|| differs(&who, now, recorded));
+    let rules = shared.gate.header.rules;
     match trial {
-        // What the host's clock cut short can't be timed again.
-        Trial::Bid { offer: Err(reason), .. } if reason.starts_with(crate::tools::NO_BID) => Ok(None),
-        Trial::Bid { role, digest, brief, offer } => {
+        Trial::Bid { bid, .. } if was_slow(rules, bid.stopped, bid.offer.as_ref().err()) => Ok(None),
+        Trial::Bid { role, digest, brief, bid } => {
             counts.bids += 1;
             let now = cast.get(&role, digest).await?.bid(shared, &role, &brief).await;
-            Ok(compare(format!("`{role}`, bidding on {},", brief.id), json::value(now), json::value(offer)))
+            let decided = |bid: Bid| bid.offer.map_err(|reason| why(rules, bid.stopped, reason));
+            let who = format!("`{role}`, bidding on {},", brief.id);
+            Ok(compare(who, json::value(decided(now)), json::value(decided(bid))))
         }
-        Trial::Work { assignment, calls, finish } => {
-            (counts.agents, counts.calls) = (counts.agents + 1, counts.calls + calls.len());
-            let was_quiet = |finish: &Finish| matches!(finish, Finish::Gave { failure: Failure::Failed(reason), .. } if reason.starts_with(crate::tools::QUIET));
-            let finish = finish.filter(|finish| !was_quiet(finish));
-            let past =
-                Past { calls, pending: None, until: if finish.is_some() { Until::ItsEnd } else { Until::EndOfRecord } };
-            let now = cast
-                .get(&assignment.role, assignment.digest)
-                .await?
-                .work(shared.clone(), assignment.clone(), past)
-                .await;
+        Trial::Work { assignment, mut past, finish } => {
+            (counts.agents, counts.calls) = (counts.agents + 1, counts.calls + past.calls.len());
+            let finish = finish.filter(|finish| match finish {
+                Finish::Gave { failure: Failure::Failed(reason), stopped, .. } => {
+                    !was_slow(rules, *stopped, Some(reason))
+                }
+                _ => true,
+            });
+            past.until = if finish.is_some() { Until::ItsEnd } else { Until::EndOfRecord };
+            let loaded = cast.get(&assignment.role, assignment.digest).await?;
+            let now = loaded.work(shared.clone(), assignment.clone(), past).await;
             let who = format!("{} (`{}`)", assignment.agent, assignment.role);
+            let decided = |finish| match finish {
+                Finish::Gave { failure: Failure::Failed(reason), change, stopped } => {
+                    json!({ "failed": why(rules, stopped, reason), "change": change })
+                }
+                other => json::value(other),
+            };
             Ok(match (now, finish) {
-                (Finish::Gave { failure: Failure::Failed(reason), .. }, None)
-                    if reason.starts_with(crate::tools::DIVERGED) =>
-                {
+                (Finish::Gave { failure: Failure::Failed(reason), stopped: Some(Stopped::Diverged), .. }, _) => {
                     Some(format!("{who}: {reason}"))
                 }
                 (_, None) => None,
-                (now, Some(recorded)) => compare(who, json::value(now), json::value(recorded)),
+                (now, Some(recorded)) => compare(who, decided(now), decided(recorded)),
             })
         }
     }
+}
+
+/// A role's own reason, or the cause for which the host stopped it. The first rules didn't record whose it was.
+fn why(rules: Rules, stopped: Option<Stopped>, reason: String) -> Value {
+    match (rules, stopped) {
+        (Rules::V1, _) => Value::Null,
+        (_, Some(cause)) => json!({ "stopped": cause }),
+        (_, None) => reason.into(),
+    }
+}
+
+/// What the host's clock cut short can't be timed again.
+fn was_slow(rules: Rules, stopped: Option<Stopped>, reason: Option<&String>) -> bool {
+    /// How the first release wrote it down. These are part of its format, and no message of today's.
+    const V1_MARKS: [&str; 2] = ["it made no bid within", "it was quiet for"];
+    let is_marked = reason.is_some_and(|reason| V1_MARKS.iter().any(|mark| reason.starts_with(mark)));
+    stopped == Some(Stopped::Slow) || (rules == Rules::V1 && is_marked)
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::grant::ToolsSpec;
-use super::outside::{DeploySpec, McpSpec, ModelSpec};
+use super::outside::{DeploySpec, McpSpec, ModelSpec, SetupSpec};
 use super::units::{Signer, Size, Time};
 use crate::types::Digest;
 
@@ -96,6 +96,7 @@ table!(TeamSpec {
     jobs: BTreeMap<String, JobSpec>,
     checks: BTreeMap<String, CheckSpec>,
     commands: BTreeMap<String, CommandSpec>,
+    setup: SetupSpec,
     sandbox: SandboxSpec,
     limits: LimitsSpec,
     /// A schema for every envelope on the topic, or a table of `payload` and `reply`.
@@ -122,13 +123,14 @@ table!(BudgetSpec {
 
 table!(CheckSpec {
     command: Option<String>,
-    /// A JUnit XML or TAP file that the command writes.
+    /// The JUnit XML or TAP files that the command writes: a file, a folder or a pattern.
     report: Option<String>,
     known_failing: Option<Vec<String>>,
     cwd: Option<String>,
     /// Skipped for a change that touches none of these paths.
     when: Option<Vec<String>>,
     timeout: Option<Time>,
+    /// How often a test that fails is run again, to tell whether it is flaky.
     retries: Option<u8>,
 });
 
@@ -187,6 +189,8 @@ table!(LimitsSpec {
     command_memory: Option<Size>,
     command_processes: Option<NonZeroUsize>,
     command_output: Option<Size>,
+    command_disk: Option<Size>,
+    caches: Option<Size>,
 });
 
 /// `[limits]`, with the defaults filled in.
@@ -207,23 +211,28 @@ pub struct Limits {
     pub command_memory: u64,
     pub command_processes: usize,
     pub command_output: u64,
+    /// What one command may write.
+    pub command_disk: u64,
+    /// All of the home's build caches and environments.
+    pub caches: u64,
 }
 
-impl From<&LimitsSpec> for Limits {
-    fn from(spec: &LimitsSpec) -> Self {
-        let count = |given: Option<NonZeroUsize>, default| given.map_or(default, NonZeroUsize::get);
-        let size = |given: Option<Size>, default| given.map_or(default, |size| size.0);
-        Self {
-            agents: count(spec.agents, 16),
-            tasks: count(spec.tasks, 25_000),
-            depth: count(spec.depth, 8),
-            memory: size(spec.memory, 256 << 20),
-            calls: count(spec.calls, 200_000),
-            journal: size(spec.journal, 512 << 20),
-            envelopes: count(spec.envelopes, 20_000),
-            command_memory: size(spec.command_memory, 8 << 30),
-            command_processes: count(spec.command_processes, 512),
-            command_output: size(spec.command_output, 32 << 20),
-        }
+impl LimitsSpec {
+    /// `None` unless the defaults have been filled in.
+    pub(super) fn complete(&self) -> Option<Limits> {
+        Some(Limits {
+            agents: self.agents?.get(),
+            tasks: self.tasks?.get(),
+            depth: self.depth?.get(),
+            memory: self.memory?.0,
+            calls: self.calls?.get(),
+            journal: self.journal?.0,
+            envelopes: self.envelopes?.get(),
+            command_memory: self.command_memory?.0,
+            command_processes: self.command_processes?.get(),
+            command_output: self.command_output?.0,
+            command_disk: self.command_disk?.0,
+            caches: self.caches?.0,
+        })
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::file::{FORMAT, Overlay, TeamSpec};
 use super::source::{Fault, Source};
-use super::{Team, builtin};
+use super::{Rules, Team, builtin};
 use crate::types::{Digest, Tool, json, problem, text};
 
 const MAX_FILE_BYTES: usize = 1 << 20;
@@ -75,7 +75,7 @@ impl TeamFile {
     }
 
     pub fn build(&self) -> Result<Team> {
-        Team::validate(self.spec.clone()).map_err(|fault| self.source.explain(&fault))
+        Team::validate(self.spec.clone(), Rules::CURRENT).map_err(|fault| self.source.explain(&fault))
     }
 
     /// An error that points at the line where `key` is set.
@@ -118,8 +118,8 @@ impl TeamFile {
 
 impl Team {
     /// The team that a journal recorded.
-    pub fn restore(spec: TeamSpec) -> Result<Self> {
-        Self::validate(spec)
+    pub fn restore(spec: TeamSpec, rules: Rules) -> Result<Self> {
+        Self::validate(spec, rules)
             .map_err(|fault| problem(format!("the run's team is not valid: {}", fault.message), fault.hint))
     }
 }

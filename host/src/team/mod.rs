@@ -7,6 +7,7 @@ mod grant;
 mod load;
 mod outside;
 mod references;
+mod rules;
 mod schema;
 mod settings;
 mod source;
@@ -19,7 +20,8 @@ use std::sync::Arc;
 pub use file::{CheckSpec, CommandSpec, Limits, SandboxKind, SandboxSpec, TeamSpec, file_schema};
 pub use grant::{Grant, Names, Sight};
 pub use load::TeamFile;
-pub use outside::{DeploySpec, McpSpec, ModelSpec};
+pub use outside::{DeploySpec, McpSpec, ModelSpec, SetupSpec};
+pub use rules::Rules;
 pub use schema::Schema;
 pub use source::Source;
 pub use units::Time;
@@ -38,6 +40,10 @@ const DECISIONS: [&str; 4] = [FACTS, "feasibility", ACCEPTANCE, ESCALATION];
 pub struct Team {
     /// What the team was made from, with its base and its schemas folded in.
     pub spec: TeamSpec,
+    /// `spec` with every default filled in, which is what a run's header holds.
+    pub complete: TeamSpec,
+    pub rules: Rules,
+    pub checks: BTreeMap<String, Check>,
     pub start: String,
     pub jobs: BTreeMap<String, Job>,
     pub roles: BTreeMap<String, Role>,
@@ -60,6 +66,18 @@ pub struct Job {
     pub time: Millis,
     /// For the task, with all its attempts and subtasks.
     pub tokens: Option<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Check {
+    pub command: String,
+    pub cwd: Option<String>,
+    pub report: Option<String>,
+    pub known_failing: Vec<String>,
+    pub when: Option<Globs>,
+    pub timeout: Millis,
+    /// How often a test that failed is run again.
+    pub retries: u32,
 }
 
 #[derive(Clone, Debug)]

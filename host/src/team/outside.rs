@@ -1,4 +1,4 @@
-//! The tables that reach outside the host: models, MCP servers and deploy commands.
+//! The tables that reach outside the host: models, MCP servers, deploy commands and setup.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
@@ -49,6 +49,22 @@ table!(DeploySpec {
     ask: Option<String>,
 });
 
+table!(SetupSpec {
+    /// Installs the dependencies, where the checkout has none.
+    command: Option<String>,
+    /// The files that `command` sees, such as a manifest and its lock file. They are frozen.
+    inputs: Option<Vec<String>>,
+    /// What `command` makes, and checks and commands then get.
+    outputs: Option<Vec<String>>,
+    /// All that `command` can reach.
+    origins: Option<Vec<String>>,
+    /// The variable that holds the first origin's token, or its `user:password`.
+    key_env: Option<String>,
+    timeout: Option<Time>,
+    /// Runs offline on each tree, before its checks and commands.
+    build: Option<String>,
+});
+
 impl ModelSpec {
     /// The variable that the key is in, and whether the model is of any use without one.
     pub fn key_variable(&self) -> (&str, bool) {
@@ -71,6 +87,7 @@ impl TeamSpec {
             .values()
             .map(|model| model.key_variable().0)
             .chain(self.mcp.values().filter_map(|server| server.key_env.as_deref()))
+            .chain(self.setup.key_env.as_deref())
     }
 
     /// What this team does that a file merely found in a repository may not, until it is trusted.
@@ -92,6 +109,11 @@ impl TeamSpec {
         for model in self.models.values().filter(|model| model.base_url.is_some() || model.key_env.is_some()) {
             let to = if model.base_url.is_some() { quoted(&model.base_url) } else { "a model's provider".into() };
             needs.push(format!("sends the repository's files, and ${}, to {to}", model.key_variable().0));
+        }
+        let origins = self.setup.origins.as_deref().unwrap_or_default();
+        needs.extend(origins.iter().map(|origin| format!("lets [setup] download from `{}`", text::line(origin, 300))));
+        if let Some((variable, origin)) = self.setup.key_env.as_ref().zip(origins.first()) {
+            needs.push(format!("sends ${variable} to `{}`", text::line(origin, 300)));
         }
         needs.extend((self.sandbox.kind == Some(SandboxKind::None)).then(|| "turns the sandbox off".to_owned()));
         let shown = self.sandbox.read.iter().chain(&self.sandbox.carry).flatten();
@@ -135,9 +157,10 @@ impl TeamSpec {
                 ));
             }
         }
-        let keys = self.models.iter().map(|(name, model)| ("models", name, &model.key_env));
-        for (table, name, variable) in keys.chain(self.mcp.iter().map(|(name, server)| ("mcp", name, &server.key_env)))
-        {
+        let keys = (self.models.iter().map(|(name, model)| (format!("models.{name}"), &model.key_env)))
+            .chain(self.mcp.iter().map(|(name, server)| (format!("mcp.{name}"), &server.key_env)))
+            .chain([("setup".to_owned(), &self.setup.key_env)]);
+        for (table, variable) in keys {
             // Not pointed at, as the line may hold the key itself.
             if variable
                 .as_ref()
@@ -145,7 +168,7 @@ impl TeamSpec {
             {
                 return Err(Fault::new(
                     &[],
-                    format!("`key-env` of [{table}.{name}] is not a variable's name"),
+                    format!("`key-env` of [{table}] is not a variable's name"),
                     "name the variable that holds the key, never the key",
                 ));
             }
@@ -203,16 +226,7 @@ impl TeamSpec {
                 format!("write it like `{}`", tool.example_grant()),
             ));
         }
-        for origin in grant.fetch.listed() {
-            let url = address(&at(Tool::Fetch), origin)?;
-            if url.path() != "/" || url.host_str().is_some_and(|host| host.contains('*')) {
-                return Err(Fault::new(
-                    &at(Tool::Fetch),
-                    format!("`{origin}` is not an origin"),
-                    "give a scheme, one host, and a port if need be; no path",
-                ));
-            }
-        }
+        grant.fetch.listed().iter().try_for_each(|given| origin(&at(Tool::Fetch), given))?;
         match grant
             .mcp
             .listed()
@@ -227,6 +241,15 @@ impl TeamSpec {
             None => Ok(()),
         }
     }
+}
+
+pub(super) fn origin(key: &[&str], given: &str) -> Result<(), Fault> {
+    let url = address(key, given)?;
+    if url.path() != "/" || url.host_str().is_some_and(|host| host.contains('*')) {
+        let hint = "give a scheme, one host, and a port if need be; no path";
+        return Err(Fault::new(key, format!("`{given}` is not an origin"), hint));
+    }
+    Ok(())
 }
 
 fn address(key: &[&str], given: &str) -> Result<Url, Fault> {

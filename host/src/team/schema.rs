@@ -52,7 +52,11 @@ impl Schema {
             .collect();
         let told: Vec<_> = faults
             .iter()
-            .map(|(path, fault)| if path.is_empty() { fault.clone() } else { format!("at {path}: {fault}") })
+            .map(
+                |(path, fault)| {
+                    if path.is_empty() { format!("at its top: {fault}") } else { format!("at {path}: {fault}") }
+                },
+            )
             .collect();
         let paths: Vec<_> = faults.iter().map(|(path, _)| path).collect();
         Err(Refusal::invalid(format!("{what} has the wrong shape: {}", told.join("; ")))

@@ -2,26 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use super::file::{JobSpec, RoleSpec, TeamSpec};
+use super::file::{CheckSpec, JobSpec, RoleSpec, TeamSpec};
+use super::outside::{SetupSpec, origin};
 use super::source::{Fault, nearest};
-use super::{DECISIONS, Grant, HUMAN, Job, Role, Schema, Team, Topic, defaults};
+use super::{Check, DECISIONS, Grant, HUMAN, Job, Role, Rules, Schema, Team, Topic};
 use crate::types::{Globs, RepoPath, TaskId, Tool, text};
 
 const MAX_ENTRIES: usize = 256;
 
 impl Team {
-    pub(super) fn validate(spec: TeamSpec) -> Result<Self, Fault> {
+    pub(super) fn validate(written: TeamSpec, rules: Rules) -> Result<Self, Fault> {
+        let spec = written.clone().with_defaults(rules);
         let jobs = table("jobs", &spec.jobs, job)?;
         let roles = table("roles", &spec.roles, |name, role_spec| role(&spec, name, role_spec))?;
         let topics = table("topics", &spec.topics, topic)?;
-        table("checks", &spec.checks, |name, check| {
-            globs(&["checks", name, "when"], check.when.as_deref().unwrap_or_default())?;
-            command("checks", name, &check.command, [("cwd", &check.cwd), ("report", &check.report)])
-        })?;
+        let checks = table("checks", &spec.checks, check)?;
         table("commands", &spec.commands, |name, spec| {
             command("commands", name, &spec.command, [("cwd", &spec.cwd), ("report", &spec.report)])
         })?;
         spec.sandbox.carry.iter().flatten().try_for_each(|folder| inside(&["sandbox", "carry"], folder))?;
+        setup(&spec.setup)?;
 
         let staffed = |key: &[&str], job: &str| match roles.values().any(|role| role.job == job) {
             true => Ok(job.to_owned()),
@@ -62,12 +62,20 @@ impl Team {
         })?;
         spec.check_outside(|decision| decides.contains_key(decision))?;
 
-        let forbidding = |key, given: &Option<Vec<String>>, default: &[&str]| {
-            globs(&[key], &given.clone().unwrap_or_else(|| default.iter().map(|glob| (*glob).to_owned()).collect()))
-        };
-        let protect = forbidding("protect", &spec.protect, defaults::PROTECT)?;
-        let freeze = forbidding("freeze", &spec.freeze, defaults::FREEZE)?;
-        Ok(Self { start, jobs, roles, topics, decides, protect, freeze, limits: (&spec.limits).into(), spec })
+        Ok(Self {
+            protect: globs(&["protect"], filled(spec.protect.as_deref())?)?,
+            freeze: globs(&["freeze"], filled(spec.freeze.as_deref())?)?,
+            limits: filled(spec.limits.complete())?,
+            spec: written,
+            complete: spec,
+            rules,
+            start,
+            jobs,
+            checks,
+            roles,
+            topics,
+            decides,
+        })
     }
 }
 
@@ -122,11 +130,56 @@ fn job(name: &str, spec: &JobSpec) -> Result<Job, Fault> {
     Ok(Job {
         takes: schema(&["jobs", name, "takes"], spec.takes.as_ref())?,
         returns: schema(&["jobs", name, "returns"], spec.returns.as_ref())?,
-        attempts: spec.attempts.map_or(1, |attempts| attempts.get()),
-        quiet: spec.quiet.map_or(60_000, |time| time.0),
-        time: spec.budget.time.map_or(3_600_000, |time| time.0),
+        attempts: filled(spec.attempts)?.get(),
+        quiet: filled(spec.quiet)?.0,
+        time: filled(spec.budget.time)?.0,
         tokens: spec.budget.tokens,
     })
+}
+
+/// A value that has a default.
+fn filled<T>(value: Option<T>) -> Result<T, Fault> {
+    value.ok_or_else(|| Fault::new(&[], "a default is missing", "this is a bug in Remit; please report it"))
+}
+
+fn check(name: &str, spec: &CheckSpec) -> Result<Check, Fault> {
+    command("checks", name, &spec.command, [("cwd", &spec.cwd), ("report", &spec.report)])?;
+    Ok(Check {
+        command: filled(spec.command.clone())?,
+        cwd: spec.cwd.clone(),
+        report: spec.report.clone(),
+        known_failing: spec.known_failing.clone().unwrap_or_default(),
+        when: spec.when.as_deref().map(|when| globs(&["checks", name, "when"], when)).transpose()?,
+        timeout: filled(spec.timeout)?.0,
+        retries: filled(spec.retries)?.into(),
+    })
+}
+
+fn setup(spec: &SetupSpec) -> Result<(), Fault> {
+    for (key, line) in [("command", &spec.command), ("build", &spec.build)] {
+        if line.as_deref().is_some_and(|line| line.trim().is_empty() || line.contains('\0')) {
+            return Err(Fault::new(
+                &["setup", key],
+                format!("`setup.{key}` is empty"),
+                "name a command, or remove the line",
+            ));
+        }
+    }
+    let only_build = SetupSpec { build: spec.build.clone(), ..SetupSpec::default() };
+    if spec.command.is_none() && *spec != only_build {
+        return Err(Fault::new(&["setup"], "[setup] has no `command`", "add a line like `command = \"npm ci\"`"));
+    }
+    if spec.key_env.is_some() && spec.origins.as_deref().unwrap_or_default().is_empty() {
+        return Err(Fault::new(
+            &["setup"],
+            "[setup] has a `key-env` and no `origins`",
+            "name the registry that the key is for",
+        ));
+    }
+    Globs::allowing(spec.inputs.as_deref().unwrap_or_default())
+        .map_err(|fault| Fault::new(&["setup", "inputs"], fault, "mend the pattern"))?;
+    spec.outputs.iter().flatten().try_for_each(|output| inside(&["setup", "outputs"], output))?;
+    spec.origins.iter().flatten().try_for_each(|given| origin(&["setup", "origins"], given))
 }
 
 fn topic(name: &str, spec: &serde_json::Value) -> Result<Topic, Fault> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
-use wasmtime::{Store, Trap, format_err};
+use wasmtime::{Store, Trap};
 use wasmtime_wasi::{WasiCtxView, WasiView};
 
 use super::bindings::{self, ToolsPre, wit};
@@ -12,14 +12,11 @@ use super::duty::Duty;
 use super::tape::Tape;
 use super::{Past, Shared};
 use crate::journal::Record;
-use crate::ledger::{Assignment, Brief, Budget, Failure, Finish, Offer};
+use crate::ledger::{Assignment, Brief, Budget, Finish, Offer};
 use crate::plugin::{Cell, Clock, Log, Plugins};
 use crate::team::Role;
-use crate::types::{json, text};
+use crate::types::{Stop, Stopped, json, text};
 
-/// How the reasons begin that depend on the host's clock, and not on a record.
-pub const NO_BID: &str = "it made no bid within";
-pub const QUIET: &str = "it was quiet for";
 const MAX_BID_TIME: Duration = Duration::from_secs(30);
 
 /// A store's data.
@@ -31,7 +28,24 @@ pub struct Agent {
 
 impl Agent {
     pub(super) fn duty(&mut self) -> wasmtime::Result<&mut Duty> {
-        self.duty.as_mut().map_err(|_| format_err!("it called a tool while it was bidding"))
+        self.duty.as_mut().map_err(|_| called_while_bidding())
+    }
+}
+
+pub(super) fn called_while_bidding() -> wasmtime::Error {
+    Stopped::Fault.because("it called a tool while it was bidding").into()
+}
+
+/// An offer, or why there is none.
+pub struct Bid {
+    pub offer: Result<Offer, String>,
+    /// Set where the reason is the host's.
+    pub stopped: Option<Stopped>,
+}
+
+impl From<Stop> for Bid {
+    fn from(stop: Stop) -> Self {
+        Self { offer: Err(stop.reason), stopped: Some(stop.cause) }
     }
 }
 
@@ -50,14 +64,14 @@ impl WasiView for Agent {
 impl wit::types::Host for Agent {}
 
 /// A bid sees the time at which the run began, so that it needs no record.
-struct Stopped(Duration);
+struct StoppedClock(Duration);
 
-impl Clock for Stopped {
+impl Clock for StoppedClock {
     fn now(&self) -> Duration {
         self.0
     }
 
-    fn fault(&self) -> Option<String> {
+    fn fault(&self) -> Option<Stop> {
         None
     }
 }
@@ -99,15 +113,16 @@ impl Loaded {
     /// Makes one instance and throws it away, to see that one can be made.
     pub async fn try_out(&self, memory_limit: u64) -> Result<(), String> {
         let log = Log::default();
-        let cell = Cell::new(Arc::new(Stopped(Duration::ZERO)), Default::default(), &log, memory_limit);
+        let cell = Cell::new(Arc::new(StoppedClock(Duration::ZERO)), Default::default(), &log, memory_limit);
         let mut store = self.plugins.store(Agent { cell, duty: Err(Budget::default()) });
         let made = tokio::time::timeout(MAX_BID_TIME, self.pre.instantiate_async(&mut store)).await;
-        made.map_err(|_| "it hangs as it starts".to_owned())?.map(drop).map_err(|trap| explain(&trap, &log))
+        made.map_err(|_| "it hangs as it starts".to_owned())?.map(drop).map_err(|trap| explain(&trap, &log).reason)
     }
 
-    pub async fn bid(&self, shared: &Shared, name: &str, brief: &Brief) -> Result<Offer, String> {
+    pub async fn bid(&self, shared: &Shared, name: &str, brief: &Brief) -> Bid {
         let (header, role) = (&shared.gate.header, &self.role);
-        let (log, clock) = (Log::default(), Arc::new(Stopped(Duration::from_millis(header.started.unsigned_abs()))));
+        let (log, clock) =
+            (Log::default(), Arc::new(StoppedClock(Duration::from_millis(header.started.unsigned_abs()))));
         let cell = Cell::new(
             clock,
             header.charter.seal.derive("bid", &format!("{} {name}", brief.id)),
@@ -121,16 +136,24 @@ impl Loaded {
             instance.remit_role_role().call_bid(&mut store, &bindings::brief(brief, &role.config)).await
         };
         match tokio::time::timeout(limit, bid).await {
-            Ok(Ok(Ok(offer))) => Offer { cost: offer.cost, confidence: offer.confidence }.checked(),
-            Ok(Ok(Err(reason))) => Err(text::clip(&reason, 2000)),
-            Ok(Err(trap)) => Err(explain(&trap, &log)),
-            Err(_) => Err(format!("{NO_BID} {}", humantime::format_duration(limit))),
+            Ok(Ok(Ok(offer))) => match (Offer { cost: offer.cost, confidence: offer.confidence }).checked() {
+                Ok(offer) => Bid { offer: Ok(offer), stopped: None },
+                Err(reason) => Stopped::Fault.because(reason).into(),
+            },
+            Ok(Ok(Err(reason))) => Bid { offer: Err(text::clip(&reason, 2000)), stopped: None },
+            Ok(Err(trap)) => explain(&trap, &log).into(),
+            Err(_) => {
+                Stopped::Slow.because(format!("it made no bid within {}", humantime::format_duration(limit))).into()
+            }
         }
     }
 
-    pub async fn work(&self, shared: Arc<Shared>, assignment: Arc<Assignment>, past: Past) -> Finish {
+    pub async fn work(&self, shared: Arc<Shared>, mut assignment: Arc<Assignment>, mut past: Past) -> Finish {
+        if let Some(told) = past.told.take() {
+            Arc::make_mut(&mut assignment).brief.tell_as(told);
+        }
         let (gate, agent, role) = (&shared.gate, assignment.agent, &self.role);
-        let failed = |reason, change| Finish::Gave { failure: Failure::Failed(reason), change };
+        let failed = |reason, change| Finish::stopped(Stopped::Host, reason, change);
         let view = match Duty::first_view(shared.workspace(), &assignment, &role.grant) {
             Ok(view) => view,
             Err(error) => return failed(format!("the host could not prepare its view: {error:#}"), None),
@@ -158,9 +181,10 @@ impl Loaded {
         };
         let returned = tokio::select! {
             returned = work => returned.map_err(|trap| explain(&trap, &log)),
-            () = tape.played_out() => Err("its record ends here".to_owned()),
+            () = tape.played_out() => Err(Stopped::EndOfRecord.because("its record ends here")),
             () = tape.quiet_for(limit) => {
-                Err(format!("{QUIET} {} (the `quiet` of `{}`)", humantime::format_duration(limit), role.job))
+                let quiet = humantime::format_duration(limit);
+                Err(Stopped::Slow.because(format!("it was quiet for {quiet} (the `quiet` of `{}`)", role.job)))
             }
         };
         at_work.has_ended = true;
@@ -173,19 +197,21 @@ impl Loaded {
             Ok(Ok(Ok(output))) => {
                 Finish::Delivered { output, change, ran: Value::Array(std::mem::take(&mut duty.ran)) }
             }
-            Ok(Ok(Err(refusal))) => failed(refusal.message, change),
-            Ok(Err(failure)) => Finish::Gave { failure: failure.into(), change },
-            Err(reason) => failed(reason, change),
+            Ok(Ok(Err(refusal))) => Finish::stopped(Stopped::Fault, refusal.message, change),
+            Ok(Err(failure)) => Finish::Gave { failure: failure.into(), change, stopped: None },
+            Err(stop) => Finish::stopped(stop.cause, stop.reason, change),
         }
     }
 }
 
 /// A limit is told as it is. A crash comes with what the guest printed last, and where it was.
-fn explain(error: &wasmtime::Error, log: &Log) -> String {
+fn explain(error: &wasmtime::Error, log: &Log) -> Stop {
+    error.downcast_ref::<Stop>().cloned().unwrap_or_else(|| Stopped::Fault.because(describe_trap(error, log)))
+}
+
+fn describe_trap(error: &wasmtime::Error, log: &Log) -> String {
     let cause = error.root_cause().to_string();
-    if cause.starts_with("it ") || cause.starts_with("its ") {
-        return cause;
-    }
+    // Wasmtime keeps this error's type to itself. Only the wording hangs on it.
     if cause.contains("fuel") {
         return "it passed the host more than 32 MiB in one call".into();
     }

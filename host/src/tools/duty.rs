@@ -9,11 +9,11 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 use wasmtime::Result;
 
-use super::tape::{Tape, measure};
+use super::tape::{Match, Tape, measure};
 use super::{Ask, Shared};
 use crate::ledger::{Assignment, Change, Request};
 use crate::team::Grant;
-use crate::types::{Evidence, ObjectId, Refusal, Source, Tool, lock};
+use crate::types::{Evidence, ObjectId, Refusal, Source, Stopped, Tool, lock};
 use crate::workspace::{Delta, Workspace};
 
 pub struct Duty {
@@ -66,10 +66,10 @@ impl Duty {
     ) -> Result<Result<T, Refusal>> {
         let _busy = self.tape.in_call();
         let (args, size) = measure(&args);
-        if let Some(recorded) = self.tape.begin(name, args, size)? {
+        if let Some(recorded) = self.tape.begin(name, args, size, Match::Exactly)? {
             return Ok(recorded);
         }
-        self.tape.rejoin(args)?;
+        self.tape.rejoin(args, Match::Exactly)?;
         let started = std::time::Instant::now();
         let result = act.await.map_err(Refusal::from);
         self.tape.record(name, args, about, started.elapsed().as_millis() as u64, &result)?;
@@ -78,12 +78,25 @@ impl Duty {
 
     /// As `call`, for what the ledger decides. The scheduler records the answer together with its cause.
     pub async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<Result<T, Refusal>> {
+        self.put_to_ledger(request, Match::Exactly).await
+    }
+
+    /// As `ask`, for a request that the host makes on the agent's behalf.
+    pub async fn ask_for_it<T: DeserializeOwned>(&self, request: Request) -> Result<Result<T, Refusal>> {
+        self.put_to_ledger(request, Match::ByName).await
+    }
+
+    async fn put_to_ledger<T: DeserializeOwned>(
+        &self,
+        request: Request,
+        matching: Match,
+    ) -> Result<Result<T, Refusal>> {
         let _busy = self.tape.in_call();
         let (args, size) = measure(&request);
-        if let Some(recorded) = self.tape.begin(request.name(), args, size)? {
+        if let Some(recorded) = self.tape.begin(request.name(), args, size, matching)? {
             return Ok(recorded);
         }
-        let answer = self.tape.rejoin(args)?.unwrap_or_else(|| {
+        let answer = self.tape.rejoin(args, matching)?.unwrap_or_else(|| {
             let (reply, answer) = oneshot::channel();
             self.shared.asks.send(Ask { agent: self.assignment.agent, request, args, reply }).ok();
             answer
@@ -107,7 +120,20 @@ impl Duty {
 
     /// Records a call that was refused before it could act.
     pub async fn refuse<T>(&self, name: &str, refusal: Refusal) -> super::Reply<T> {
-        self.call::<()>(name, "", &refusal, async { Err(refusal.clone().into()) }).await.map(|_| Err(refusal.into()))
+        Ok(Err(self.recorded_refusal(name, refusal).await?.into()))
+    }
+
+    /// The refusal in the words that the record has, if it has them.
+    pub async fn recorded_refusal(&self, name: &str, refusal: Refusal) -> Result<Refusal> {
+        let _busy = self.tape.in_call();
+        let (args, size) = measure(&refusal.code);
+        match self.tape.begin::<Value>(name, args, size, Match::ByName)? {
+            Some(Err(recorded)) if recorded.code == refusal.code => Ok(recorded),
+            Some(_) => {
+                Err(Stopped::Diverged.because(format!("it diverged from its record: `{name}` is now refused")).into())
+            }
+            None => self.tape.record(name, args, "", 0, &Err::<(), _>(refusal.clone())).map(|()| refusal),
+        }
     }
 
     pub fn note_read(&self, path: &str) {

@@ -19,7 +19,7 @@ impl Duty {
         let (question, choices) =
             (format!("May `{}` {what}?", self.role()), vec![ALLOW.to_owned(), "refuse".to_owned()]);
         let ruling =
-            self.ask::<Ruling>(Request::Escalate { decision, question, choices, evidence: Vec::new() }).await?;
+            self.ask_for_it::<Ruling>(Request::Escalate { decision, question, choices, evidence: Vec::new() }).await?;
         Ok(ruling.and_then(|ruling| match ruling.choice.as_deref() {
             Some(ALLOW) => Ok(()),
             _ => Err(Refusal::denied(format!("`{}` did not allow it. {}", ruling.by, ruling.reason).trim_end())),
@@ -51,7 +51,7 @@ impl Duty {
             if self.tape.has_next(name) {
                 break;
             }
-            let ruling: Ruling = self.ask(Request::Doubt { what: what.to_owned() }).await??;
+            let ruling: Ruling = self.ask_for_it(Request::Doubt { what: what.to_owned() }).await??;
             if ruling.choice.as_deref() != Some(REPEAT) {
                 let message = format!(
                     "the host stopped during this call, and a person chose not to repeat it. {}",

@@ -28,8 +28,8 @@ use anyhow::Result;
 use tokio::sync::{mpsc, oneshot};
 use wasmtime::component::{Component, HasSelf, Linker};
 
-pub use agent::{Agent, Loaded, NO_BID, QUIET};
-pub use tape::{DIVERGED, Past, Until, measure};
+pub use agent::{Agent, Bid, Loaded};
+pub use tape::{Past, Until, measure};
 
 use crate::gate::Gate;
 use crate::ledger::{Answer, Request};

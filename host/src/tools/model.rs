@@ -8,7 +8,7 @@ use super::duty::Duty;
 use super::{Agent, Reply};
 use crate::ledger::Request;
 use crate::services::model::{Chat, Response, Tool, ToolResult, is_portable};
-use crate::team::ModelSpec;
+use crate::team::{ModelSpec, Rules};
 use crate::types::{Provider, Refusal, Usage, json as from, text};
 
 const MAX_TOOLS: usize = 128;
@@ -32,7 +32,9 @@ impl model::HostChat for Agent {
     }
 
     async fn send(&mut self, chat: Resource<Chat>, turn: Turn) -> Reply<model::Reply> {
-        let (Ok(duty), chat) = (&self.duty, self.cell.table.get_mut(&chat)?) else { wasmtime::bail!("it has no task") };
+        let (Ok(duty), chat) = (&self.duty, self.cell.table.get_mut(&chat)?) else {
+            return Err(super::agent::called_while_bidding());
+        };
         match &turn {
             Turn::Say(text) => chat.say(&[], Some(text)),
             Turn::Results(results) => {
@@ -94,7 +96,7 @@ impl Duty {
         loop {
             let input = chat.estimate();
             let reserved = self
-                .ask::<u64>(Request::Reserve {
+                .ask_for_it::<u64>(Request::Reserve {
                     least: input + LEAST_OUTPUT_TOKENS.min(most),
                     most: input.saturating_add(most),
                 })
@@ -117,7 +119,7 @@ impl Duty {
                 chat.fill_in_usage(response);
                 usage = response.usage;
             }
-            self.ask::<()>(Request::Spend { usage }).await??;
+            self.ask_for_it::<()>(Request::Spend { usage }).await??;
             match sent {
                 Err(refusal) => return Ok(Err(refusal)),
                 Ok(Some(response)) if !was_cut && response.stop != "model_context_window_exceeded" => {
@@ -127,16 +129,24 @@ impl Duty {
                 Ok(_) if chat.shorten() => {}
                 Ok(_) if was_cut => {
                     let read = usage.input_tokens;
-                    return Ok(Err(Refusal::too_large(format!(
+                    return self.too_long(format!(
                         "the server read only {read} tokens and silently dropped the rest of the brief; give the model a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH)"
-                    ))));
+                    )).await;
                 }
                 Ok(_) => {
-                    return Ok(Err(Refusal::too_large(
-                        "the brief alone doesn't fit the model's context; give the model a larger one",
-                    )));
+                    let message = "the brief alone doesn't fit the model's context; give the model a larger one";
+                    return self.too_long(message.into()).await;
                 }
             }
+        }
+    }
+
+    async fn too_long(&self, message: String) -> wasmtime::Result<Result<Response, Refusal>> {
+        let refusal = Refusal::too_large(message);
+        match self.shared.team().rules {
+            // Those journals have no record of it.
+            Rules::V1 => Ok(Err(refusal)),
+            Rules::V2 => self.recorded_refusal("model.overflow", refusal).await.map(Err),
         }
     }
 }

@@ -7,20 +7,22 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
-use wasmtime::{Result, bail};
+use wasmtime::Result;
 
 use super::Answered;
 use crate::journal::{Call, Journal, Record};
+use crate::ledger::Told;
 use crate::plugin::Clock;
 use crate::team::Limits;
-use crate::types::{AgentId, Digest, Refusal, lock, text};
+use crate::types::{AgentId, Digest, Refusal, Stop, Stopped, lock, text};
 
-pub const DIVERGED: &str = "it diverged from its record";
 const CLOCK: &str = "clock.now";
 
 /// What the journal holds of an agent that a stop cut short.
 #[derive(Default)]
 pub struct Past {
+    /// What its brief said then.
+    pub told: Option<Told>,
     pub calls: VecDeque<Call>,
     /// A request that the ledger has, and that it answers here.
     pub pending: Option<(Digest, oneshot::Receiver<Answered>)>,
@@ -54,8 +56,21 @@ struct State {
     bytes: u64,
     /// When the last call returned; `None` during a call.
     quiet_since: Option<Instant>,
-    fault: Option<String>,
+    fault: Option<Stop>,
     has_diverged: bool,
+}
+
+/// How a call is matched with its record.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Match {
+    /// The role chose the arguments, and must choose the same.
+    Exactly,
+    /// The host made them up, with words or estimates that a later release may change.
+    ByName,
+}
+
+fn diverged(how: impl std::fmt::Display) -> wasmtime::Error {
+    Stopped::Diverged.because(format!("it diverged from its record: {how}")).into()
 }
 
 /// The digest and the size of a call's arguments.
@@ -77,30 +92,33 @@ impl Tape {
         name: &str,
         args: Digest,
         size: usize,
+        matching: Match,
     ) -> Result<Option<Result<T, Refusal>>> {
         let mut state = lock(&self.state);
         if let Some(fault) = &state.fault {
-            bail!("{fault}");
+            return Err(fault.clone().into());
         }
         state.calls += 1;
         state.bytes += size as u64;
         if state.calls > self.limits.calls {
-            bail!("it made more than {} host calls (`limits.calls`)", self.limits.calls);
+            let reason = format!("it made more than {} host calls (`limits.calls`)", self.limits.calls);
+            return Err(Stopped::Fault.because(reason).into());
         }
         if state.bytes > self.limits.journal {
-            bail!("its calls came to more than {} (`limits.journal`)", text::size(self.limits.journal));
+            let reason = format!("its calls came to more than {} (`limits.journal`)", text::size(self.limits.journal));
+            return Err(Stopped::Fault.because(reason).into());
         }
         let Some(call) = state.past.calls.pop_front() else {
             return match state.past.until {
                 Until::Done => Ok(None),
-                Until::ItsEnd => bail!("{DIVERGED}: it calls `{name}` after its last call"),
-                Until::EndOfRecord => bail!("its record ends here"),
+                Until::ItsEnd => Err(diverged(format!("it calls `{name}` after its last call"))),
+                Until::EndOfRecord => Err(Stopped::EndOfRecord.because("its record ends here").into()),
             };
         };
-        if call.name != name || call.args != args {
+        if call.name != name || (call.args != args && matching == Match::Exactly) {
             state.has_diverged = true;
             let made = if call.name == name { "it with other arguments".to_owned() } else { format!("`{name}`") };
-            bail!("{DIVERGED}: call {} was `{}`, and now it calls {made}", state.calls, call.name);
+            return Err(diverged(format!("call {} was `{}`, and now it calls {made}", state.calls, call.name)));
         }
         state.bytes += call.result.len() as u64;
         Ok(Some(serde_json::from_str(&call.result)?))
@@ -124,10 +142,10 @@ impl Tape {
     }
 
     /// The request that was with the ledger at the stop, which a live call must be if there is one.
-    pub fn rejoin(&self, args: Digest) -> Result<Option<oneshot::Receiver<Answered>>> {
+    pub fn rejoin(&self, args: Digest, matching: Match) -> Result<Option<oneshot::Receiver<Answered>>> {
         match lock(&self.state).past.pending.take() {
-            Some((pending, _)) if pending != args => {
-                bail!("{DIVERGED}: it does not repeat the call that it waited in")
+            Some((pending, _)) if pending != args && matching == Match::Exactly => {
+                Err(diverged("it does not repeat the call that it waited in"))
             }
             pending => Ok(pending.map(|(_, answer)| answer)),
         }
@@ -179,14 +197,14 @@ impl Tape {
     pub fn finish(&self) -> Result<()> {
         let state = lock(&self.state);
         match (&state.fault, state.past.calls.front()) {
-            (Some(fault), _) => bail!("{fault}"),
-            (None, Some(call)) => bail!("{DIVERGED}: it ended before the call `{}`", call.name),
+            (Some(fault), _) => Err(fault.clone().into()),
+            (None, Some(call)) => Err(diverged(format!("it ended before the call `{}`", call.name))),
             (None, None) => Ok(()),
         }
     }
 
     fn read_clock(&self) -> Result<u64> {
-        if let Some(recorded) = self.begin(CLOCK, Digest::default(), 0)? {
+        if let Some(recorded) = self.begin(CLOCK, Digest::default(), 0, Match::Exactly)? {
             return Ok(recorded?);
         }
         let now = self.started.unsigned_abs().saturating_add(self.journal.now());
@@ -207,12 +225,13 @@ impl Drop for InCall<'_> {
 impl Clock for Tape {
     fn now(&self) -> Duration {
         Duration::from_millis(self.read_clock().unwrap_or_else(|error| {
-            lock(&self.state).fault.get_or_insert(error.to_string());
+            let stop = error.downcast::<Stop>().unwrap_or_else(|error| Stopped::Host.because(error.to_string()));
+            lock(&self.state).fault.get_or_insert(stop);
             self.started.unsigned_abs().saturating_add(self.journal.now())
         }))
     }
 
-    fn fault(&self) -> Option<String> {
+    fn fault(&self) -> Option<Stop> {
         lock(&self.state).fault.clone()
     }
 }

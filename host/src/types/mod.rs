@@ -10,6 +10,7 @@ pub mod json;
 mod path;
 mod problem;
 mod refusal;
+mod stopped;
 pub mod text;
 mod tool;
 
@@ -22,6 +23,7 @@ pub use item::Item;
 pub use path::RepoPath;
 pub use problem::{Hint, Problem, problem};
 pub use refusal::{Code, Refusal};
+pub use stopped::{Stop, Stopped};
 pub use tool::Tool;
 
 /// Milliseconds on a run's own clock, which stands still while no host is running it.

@@ -55,7 +55,7 @@ impl World {
                 } else {
                     Ok(Offer { cost: random.f64(), confidence: 0.5 })
                 };
-                self.in_flight.push(Event::Bid { task: brief.id, role, offer });
+                self.in_flight.push(Event::Bid { task: brief.id, role, offer, stopped: None });
             }
             Effect::Start(assignment) => assert!(self.ready.insert(assignment.agent, assignment).is_none()),
             Effect::Stop(agent) => {
@@ -225,7 +225,7 @@ fn finish(assignment: &Assignment, random: &mut Rng) -> Finish {
     };
     let items: Value = assignment.brief.items.iter().map(result).collect();
     match failures.get(random.usize(..20)) {
-        Some(failure) => Finish::Gave { failure: failure("no".into()), change },
+        Some(failure) => Finish::Gave { failure: failure("no".into()), change, stopped: None },
         None => Finish::Delivered { output: json!({ "items": items, "reason": "so" }), change, ran: Value::Null },
     }
 }

@@ -1,0 +1,44 @@
+//! The version of the rules that a run keeps from its start to its end.
+
+use serde::{Deserialize, Serialize};
+
+/// Fixes the ledger's and the gate's decisions and the team's defaults, but not the sandbox or a runner's parser.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "u32", into = "u32")]
+pub enum Rules {
+    /// A test that fails and then passes has passed, and a name that differs is another test.
+    V1 = 1,
+    /// A test must be steadily red or green to count, and more files are frozen.
+    V2 = 2,
+}
+
+impl Rules {
+    /// What a new run gets.
+    pub const CURRENT: Self = Self::V2;
+
+    /// What a header that names none has.
+    pub fn first() -> Self {
+        Self::V1
+    }
+}
+
+impl TryFrom<u32> for Rules {
+    type Error = String;
+
+    fn try_from(version: u32) -> Result<Self, String> {
+        match version {
+            1 => Ok(Self::V1),
+            2 => Ok(Self::V2),
+            _ => Err(format!(
+                "it runs under rules version {version}, and this Remit knows up to {}",
+                Self::CURRENT as u32
+            )),
+        }
+    }
+}
+
+impl From<Rules> for u32 {
+    fn from(rules: Rules) -> Self {
+        rules as Self
+    }
+}
