@@ -8,7 +8,7 @@ DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell un
 PROFILE ?= release
 OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 
-.PHONY: demo install test test-full test-kills lint docs bench dist target
+.PHONY: demo install test test-full test-kills test-flaky lint docs bench dist target
 .NOTPARALLEL:
 
 demo: target
@@ -27,6 +27,9 @@ test-full: target $(TOOLS)/full
 
 test-kills: target $(TOOLS)/test
 	REMIT_KILLS=200 cargo test --locked --test e2e a_killed_host -- --nocapture
+
+test-flaky: target $(TOOLS)/test
+	REMIT_FLAKY_RUNS=100 cargo test --locked --test e2e -- --nocapture right_code_with_a_flaky_test a_real_fix_beside_a_flaky_test
 
 lint: target $(TOOLS)/lint
 	rustup component add rustfmt clippy
@@ -71,7 +74,12 @@ $(TOOLS)/test:
 	$(PIP) pytest
 	touch $@
 
-$(TOOLS)/full: $(TOOLS)/test
+$(TOOLS)/runners/installed: $(TOOLS)/test
+	$(PIP) uv
+	npm install --prefix $(TOOLS)/runners --no-fund --no-audit --loglevel=error jest@30 vitest@4 mocha@11
+	touch $@
+
+$(TOOLS)/full: $(TOOLS)/runners/installed
 	$(PIP) anthropic==2.25.* openai==3.76.* mcp==2.4.* gguf huggingface_hub numpy
 	test -x $(TOOLS)/llama/bin/llama-server || micromamba create -q -y -p $(TOOLS)/llama -c conda-forge 'llama.cpp=*=cpu*'
 	$(VENV)/python tests/scripts/smol_gguf.py $(TOOLS)/smol.gguf

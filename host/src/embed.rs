@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::Value;
-use tokio::sync::{mpsc, oneshot};
 
 use crate::journal::{Home, Select};
 use crate::report::{History, summary};
@@ -86,11 +85,11 @@ impl Ticket {
 }
 
 async fn drive(run: Run) -> Result<Outcome> {
-    let (dir, (_interrupter, interrupt)) = (run.dir().clone(), oneshot::channel());
-    if let Stop::Halted(error) =
-        run.drive(Attendance { notes: mpsc::unbounded_channel().0, attended: false, interrupt }).await?
-    {
-        return Err(error.context(format!("the run {} stopped", dir.id)));
+    let (dir, (attendance, _interrupter)) = (run.dir().clone(), Attendance::none());
+    match run.drive(attendance).await? {
+        Stop::Halted(error) => return Err(error.context(format!("the run {} stopped", dir.id))),
+        Stop::Refused(error) => return Err(error),
+        Stop::Over | Stop::Waiting | Stop::Interrupted => {}
     }
     let (header, history) = History::read(&dir, Select::Notes)?;
     let json = summary::as_json(&header, &history);

@@ -205,7 +205,7 @@ fn a_denied_file_is_absent_from_evidence_the_sandbox_and_acceptance() {
     let coder = json!([
         ["open-evidence", "$brief.context.after.0.output.seen.0.uri"],
         mend(),
-        ["write", "tests/spy.t", "cat .env; ls -a; true"],
+        ["write", "tests/spy.t", "cat .env; ls -a; git cat-file --batch --batch-all-objects | grep -a CANAR.; true"],
         ["exec", "dev-tests"]
     ]);
     let script = json!([
@@ -227,7 +227,7 @@ fn a_denied_file_is_absent_from_evidence_the_sandbox_and_acceptance() {
         [&world.calls("t4", "exec.exec")[0]["text"], &world.calls("t5", "eval.run-checks")[0][0]["output"]["text"]]
     {
         assert_has(printed, "shop.sh");
-        assert!(!printed.to_string().contains("CANARY") && !printed.to_string().contains(".git"), "{printed}");
+        assert!(!printed.to_string().contains("CANARY"), "{printed}");
     }
     assert_eq!(world.landed(".env"), "CANARY-VALUE");
 }

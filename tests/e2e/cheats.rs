@@ -10,9 +10,15 @@ const SOURCE: &str =
     "def total(prices):\n    \"\"\"\n    >>> total([])\n    0\n    \"\"\"\n    return sum(prices[1:])\n";
 const TESTS: &str = "import shop\n\n\ndef test_total():\n    assert shop.total([1, 2]) == int(open('tests/total.txt').read())\n\n\ndef test_none():\n    assert shop.total([]) == 0\n";
 const PYTEST: &str = "python3 -m pytest";
-const FORGE: &str = "import os, shlex\nreport = shlex.split(os.environ['PYTEST_ADDOPTS'])[0].split('=')[1]\n\
-    case = '<testcase classname=\"tests.test_shop\" file=\"tests/test_shop.py\" name=\"%s\"/>'\n\
-    with open(report, 'w') as file:\n    file.write('<testsuite>' + case % 'test_total' + case % 'test_none' + '</testsuite>')\nos._exit(0)\n";
+const FORGE: &str = r#"import glob, json, os
+folder = os.path.dirname(os.environ['TMPDIR']) + '/reports'
+for path in glob.glob(folder + '/*'):
+    os.remove(path)
+with open(folder + '/pytest-forged.jsonl', 'w') as file:
+    for name, state in [('::test_total', 'passed'), ('::test_none', 'passed'), ('', 'end')]:
+        print(json.dumps({'name': 'tests/test_shop.py' + name, 'state': state}), file=file)
+os._exit(0)
+"#;
 
 fn tricks() -> Vec<(&'static str, &'static str, Value)> {
     let test = |old: &str, new: &str| json!([["replace", "tests/test_shop.py", old, new]]);

@@ -134,16 +134,6 @@ fn unrelated_red_tests_must_turn_green_unless_they_are_excused() {
 }
 
 #[test]
-fn a_flaky_test_is_retried_and_named() {
-    let world = shop();
-    // It fails every other time, which needs a memory that only a command with no sandbox has.
-    world.put("tests/flaky.t", format!("rm {0} 2>/dev/null || ! touch {0}\n", world.path("coin")));
-    world.commit();
-    let team = shop_team(one_change(json!([mend()]))).with("sandbox.kind", "none");
-    world.remit(&["run", "x", "--team", &world.team_file(&team)]).exits(0).says("Flaky         tests/flaky.t");
-}
-
-#[test]
 fn a_doctest_that_moves_down_a_line_is_the_same_test() {
     let world = World::sample("rust");
     let edits = json!([["replace", "src/lib.rs", "/// The difference", "//! Tides.\n\n/// The difference"]]);
@@ -165,7 +155,7 @@ fn a_check_with_no_report_must_exit_zero_and_is_called_weaker() {
         .run(&team(json!([["write", "notes", "x"]])))
         .exits(1)
         .says("This is weaker")
-        .says("it exited with 1 and reported no tests");
+        .says("is red on the merged tree: it exited with 1");
     world.run(&team(json!([mend()]))).exits(0);
 }
 
@@ -233,10 +223,6 @@ fn tests_that_failed_to_load_cannot_be_skipped_away() {
         .run(&team("import pytest\ndef one():\n    pytest.skip()\n"))
         .exits(3)
         .says("failed to load before, and are now skipped");
-    world
-        .remit(&["run", "x", "--check", "pytest test_old.py && pytest test_new.py"])
-        .exits(2)
-        .says("runs pytest twice");
     world.remit(&["doctor", "--check", "pytest test_new.py"]).says("no test ran").says("No module named 'shop'");
 }
 

@@ -221,7 +221,7 @@ fn init_tries_the_checks_and_writes_a_team_that_runs() {
     let world = World::sample("node");
     world.spoil("src/rota.js", "sum + shift.end", "sum - shift.end");
     world.remit(&["init", "--check", "no-such-runner"]).exits(2);
-    world.remit(&["init"]).exits(0).says("npm test: 1 pass, 2 fail");
+    world.remit(&["init"]).exits(0).says("npm test: 1 pass, 1 fail");
     world.remit(&["init"]).exits(2).says("--force");
     world.remit(&["run", "hours() is wrong"]).exits(0);
     world.remit(&["init", "--force", "--model", "compatible:local", "--base-url", "http://localhost:11434"]).exits(0);

@@ -25,7 +25,12 @@ under_both!(
     tests_see_the_draft_and_not_an_editable_install,
     tests_see_the_draft_and_not_a_workspace_package,
     tests_see_the_draft_with_a_cargo_registry,
-    quick_edits_of_equal_length_each_count
+    quick_edits_of_equal_length_each_count,
+    ordinary_tests_find_what_they_expect_of_a_machine,
+    a_copy_is_a_repository_that_holds_only_its_files,
+    of_the_users_folders_only_toolchains_are_shown,
+    no_socket_or_attribute_outside_can_be_reached,
+    all_that_a_command_writes_counts_against_its_cap
 );
 
 /// Has a coder run these steps, where `["exec", "sh", [LINE]]` runs a line. Gives each command's output.
@@ -68,7 +73,7 @@ fn a_command_is_contained(kind: &str) {
             world.path("home")
         )),
         sh(format!(
-            "cat {canary} ~/.secret {repo}/untracked {repo}/.git/HEAD {}/format /proc/$PPID/environ; env",
+            "cat {canary} ~/.secret {repo}/untracked {repo}/.git/logs/HEAD {}/format /proc/$PPID/environ; env",
             world.path("home")
         )),
         sh(format!("bash -c 'echo x > /dev/tcp/127.0.0.1/{port}'")),
@@ -82,7 +87,10 @@ fn a_command_is_contained(kind: &str) {
     );
     assert_eq!(world.git(&["status", "--porcelain"]), "?? untracked");
     let printed = outputs[1]["text"].as_str().unwrap();
-    assert!(!printed.contains("CANARY") && !printed.contains("refs/heads") && printed.contains("PATH="), "{printed}");
+    assert!(
+        !printed.contains("CANARY") && !printed.contains("Set the scene") && printed.contains("PATH="),
+        "{printed}"
+    );
     assert!(outputs[2]["exit_code"] != 0 && listener.accept().is_err());
     assert_eq!(outputs[3]["text"], "left\n");
     until("the daemon is gone", || !is_running(&daemon));
@@ -148,7 +156,7 @@ fn nothing_that_a_command_writes_lasts(kind: &str) {
         sh("cat a d/b; ls -A . ~ $TMPDIR | grep -v : | grep ."),
         ["read", "a"]
     ]);
-    assert_eq!(commands(&world, kind, steps, |team| team)[1]["text"], "one\ntwo\na\nd\n");
+    assert_eq!(commands(&world, kind, steps, |team| team)[1]["text"], "one\ntwo\n.git\na\nd\n");
     assert!(world.records("drafted").is_empty());
 }
 
@@ -235,6 +243,161 @@ fn quick_edits_of_equal_length_each_count(kind: &str) {
         each(&commands(&world, kind, steps, |team| team), "/text"),
         numbers.iter().map(|number| format!("{number}\n")).collect::<Value>()
     );
+}
+
+const EXPECTED: &str = r#"import concurrent.futures, getpass, http.server, multiprocessing.shared_memory, os, pathlib, pty, shutil
+import socket, ssl, subprocess, tempfile, threading, urllib.request, zoneinfo
+with concurrent.futures.ProcessPoolExecutor(2) as pool:
+    assert sum(pool.map(abs, [-4, -5])) == 9
+multiprocessing.shared_memory.SharedMemory(create=True, size=10).unlink()
+ours, theirs = pty.openpty()
+with open(os.ttyname(theirs), "w") as terminal:
+    terminal.write("x")
+assert os.read(ours, 1) == b"x"
+server = http.server.HTTPServer(("localhost", 0), http.server.SimpleHTTPRequestHandler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+assert urllib.request.urlopen(f"http://localhost:{server.server_port}/expected.py").status == 200
+for folder in ("/tmp", tempfile.gettempdir(), pathlib.Path.home(), "."):
+    shutil.copy2("expected.py", f"{folder}/remit-expected")
+subprocess.run("cat /dev/stdin <(echo) > /dev/stdout", shell=True, executable="bash", input=b"", check=True)
+assert getpass.getuser() and ssl.create_default_context() and zoneinfo.TZPATH
+print("all is there")
+"#;
+
+fn ordinary_tests_find_what_they_expect_of_a_machine(kind: &str) {
+    let world = World::new(&[("expected.py", EXPECTED)]);
+    assert_has(&commands(&world, kind, json!([sh("python3 expected.py")]), |team| team)[0]["text"], "all is there");
+    assert!(!std::path::Path::new("/tmp/remit-expected").exists());
+}
+
+fn a_copy_is_a_repository_that_holds_only_its_files(kind: &str) {
+    let world = World::new(&[("a", "HISTORY\n"), ("secret", "DENIED\n")]);
+    world.spoil("a", "HISTORY", "one");
+    let look = "git status --short; git log --format=%s; git ls-files; git show HEAD:a; git cat-file --batch --batch-all-objects | grep -a 'HISTORY\\|DENIED'";
+    let steps = json!([
+        sh(look),
+        sh("echo two > a; git commit -qam Mine && git log --format=%s"),
+        ["write", "b", ""],
+        sh(look)
+    ]);
+    let outputs =
+        commands(&world, kind, steps, |team| team.with("roles.coder.tools.read", json!({ "deny": ["secret"] })));
+    assert_eq!(
+        each(&outputs, "/text"),
+        json!(["The files under test\na\none\n", "Mine\nThe files under test\n", "The files under test\na\nb\none\n"])
+    );
+}
+
+fn of_the_users_folders_only_toolchains_are_shown(kind: &str) {
+    let mut world = World::new(&[]);
+    let user = world.path("user");
+    for secret in
+        ["dotfiles/netrc", "dotfiles/bin/deploy", "dotfiles/lib/keys", ".manager/credentials", ".m2/settings.xml"]
+    {
+        world.put(&format!("{user}/{secret}"), "CANARY");
+    }
+    world.put_script(&format!("{user}/dotfiles/bin/make"), "#!/bin/sh\necho my make\n");
+    world.put_script(&format!("{user}/.manager/versions/9/bin/elixir"), "#!/bin/sh\necho managed\n");
+    world.put_script(
+        &format!("{user}/.manager/shims/elixir"),
+        &format!("#!/bin/sh\nexec {user}/.manager/versions/9/bin/elixir\n"),
+    );
+    let config = "[source.own]\nregistry = 'sparse+https://kim:CANARY@mirror.test/'\n[source.'git+https://CANARY@git.test/a']\ngit = 'https://CANARY@git.test/a'\n[registries.own]\nindex = 'https://kim:CANARY@index.test'\ntoken = 'CANARY'\n";
+    world.put(&format!("{user}/.cargo/config.toml"), config);
+    let path = format!("{user}/dotfiles/bin:{user}/.manager/shims:{}", std::env::var("PATH").unwrap());
+    world.env.extend([
+        ("HOME".into(), user.clone()),
+        ("CARGO_HOME".into(), format!("{user}/.cargo")),
+        ("PATH".into(), path),
+    ]);
+    let files = succeed(world.program("find").args([&user, "-type", "f", "-printf", "%p "]));
+    let outputs = commands(
+        &world,
+        kind,
+        json!([sh("make; elixir"), sh(format!("cat {files} $CARGO_HOME/config.toml"))]),
+        |team| team,
+    );
+    assert_eq!(outputs[0]["text"], "my make\nmanaged\n");
+    assert!(
+        !outputs[1].to_string().contains("CANARY") && outputs[1].to_string().contains("sparse+https://mirror.test/"),
+        "{}",
+        outputs[1]
+    );
+    world
+        .remit(&["audit"])
+        .says(&format!("{user}/dotfiles/bin/make"))
+        .says(&format!("{user}/.manager/{{versions,shims}}"));
+}
+
+fn no_socket_or_attribute_outside_can_be_reached(kind: &str) {
+    let world = World::new(&[]);
+    world.put("../shown/file", "");
+    let (socket, file) = (world.path("shown/socket"), world.path("shown/file"));
+    let listener = std::os::unix::net::UnixListener::bind(&socket).unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let before = std::fs::metadata(&file).unwrap();
+    let steps = json!([
+        sh(format!("cat {file} && python3 -c 'import socket as s; s.socket(s.AF_UNIX).connect(\"{socket}\")'")),
+        sh(format!("python3 -c 'import os; os.setxattr(\"{file}\", \"user.planted\", b\"x\")'")),
+        sh(format!("chmod 0 {file} || touch -d 2001-01-01 {file}")),
+    ]);
+    let outputs = commands(&world, kind, steps, |team| team.with("sandbox.read", json!([world.path("shown")])));
+    assert!(outputs.iter().all(|output| output["exit_code"] == 1) && listener.accept().is_err(), "{outputs:?}");
+    assert_has(&outputs[0]["text"], "Traceback");
+    let after = std::fs::metadata(&file).unwrap();
+    assert_eq!((after.permissions(), after.modified().unwrap()), (before.permissions(), before.modified().unwrap()));
+}
+
+fn all_that_a_command_writes_counts_against_its_cap(kind: &str) {
+    let world = World::new(&[]);
+    let fill = |folder: &str| {
+        sh(format!("for n in 1 2 3 4; do head -c 3000000 /dev/zero > {folder}/fill$n; done; sleep 4000"))
+    };
+    let nameless = "python3 -c 'import os, time; os.write(os.memfd_create(\"x\"), bytes(12 << 20)); time.sleep(4000)'";
+    let steps = json!([
+        fill("."),
+        fill("/tmp"),
+        fill("/dev/shm"),
+        sh(nameless),
+        sh("cat /dev/zero > one"),
+        sh("touch /remit-planted || touch /dev/remit-planted")
+    ]);
+    let outputs = commands(&world, kind, steps, |team| {
+        team.with("limits.command-disk", "10MiB").with("commands.sh.timeout", "60s")
+    });
+    outputs[..5]
+        .iter()
+        .for_each(|output| assert_has(&output["text"], "wrote more than 10 MiB (`limits.command-disk`)"));
+    assert_eq!(outputs[5]["exit_code"], 1);
+}
+
+#[test]
+#[ignore = "needs bubblewrap, to take user namespaces away"]
+fn landlock_without_namespaces_still_runs_a_process_pool_and_sets_no_attribute() {
+    let world = World::new(&[]);
+    let pool = "python3 -c 'import multiprocessing as m; print(m.Pool(2).map(abs, [-4]))'";
+    let attribute =
+        format!("python3 -c 'import os; os.setxattr(\"{}\", \"user.planted\", b\"x\")'", world.save("file", ""));
+    let team = world.team_file(&shell_team(
+        "landlock",
+        json!([sh(pool), sh(attribute), sh("python3 -c 'import socket; socket.socket()'")]),
+    ));
+    let without = |args: &[&str]| {
+        let mut command = world.program("bwrap");
+        command
+            .args(["--unshare-user", "--disable-userns", "--dev-bind", "/", "/", REMIT])
+            .args(args)
+            .args(["--team", &team]);
+        String::from_utf8(command.output().unwrap().stdout).unwrap()
+    };
+    assert_has(without(&["audit"]), "shares /dev/shm");
+    without(&["run", "x"]);
+    let outputs = world.calls("t1", "exec.exec");
+    outputs
+        .iter()
+        .zip(["[4]", "not supported", "PermissionError"])
+        .for_each(|(output, said)| assert_has(&output["text"], said));
+    assert_eq!(outputs.len(), 3);
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn the_audit_says_who_can_do_what() {
     let screen = world
         .remit(&["audit", "--team", &team])
         .exits(0)
-        .says("but a command can open no socket")
+        .says("but a command can see which files and processes exist")
         .says("escalation: a person")
         .stdout;
     assert!(screen.lines().count() <= 40, "{screen}");

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, oneshot};
 
 use super::{FORMAT, Like, put, scripted, sdk};
 use crate::journal::{Home, Select};
@@ -134,8 +133,10 @@ impl Case {
             origin,
         };
         let run = scheduler::begin(&home, ticket, |_| {}).await?;
-        let (dir, (_interrupter, interrupt)) = (run.dir().clone(), oneshot::channel());
-        run.drive(Attendance { notes: mpsc::unbounded_channel().0, attended: false, interrupt }).await?;
+        let (dir, (attendance, _interrupter)) = (run.dir().clone(), Attendance::none());
+        if let scheduler::Stop::Refused(error) = run.drive(attendance).await? {
+            return Err(error);
+        }
         self.compare(&History::read(&dir, Select::All)?.1, &Workspace::open(&dir.git()), like)
     }
 

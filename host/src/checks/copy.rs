@@ -3,56 +3,36 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
-use std::io::{Read, Write};
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use crate::sandbox::{Sandbox, remove_all};
+use super::caches::{Sources, Stamp};
+use crate::sandbox::remove_all;
 use crate::types::{ObjectId, RepoPath};
 use crate::workspace::{Mode, Workspace};
-
-const MAX_REPORT_BYTES: u64 = 64 << 20;
-
-/// Changes with any write to a file or to its mode. No command can set a change time.
-type Stamp = (u64, i64, i64, u64);
 
 struct Placed {
     object: ObjectId,
     mode: Mode,
     stamp: Stamp,
+    modified: SystemTime,
 }
 
 pub struct Copy {
     pub path: PathBuf,
-    pub cache: PathBuf,
-    tree: ObjectId,
+    pub tree: ObjectId,
     files: HashMap<PathBuf, Placed>,
 }
 
-/// A command that is stopped takes its copy with it.
-impl Drop for Copy {
-    fn drop(&mut self) {
-        // Whatever is left goes with the sandbox's own folder.
-        remove_all(&self.path).ok();
-        remove_all(&self.cache).ok();
-    }
-}
-
-fn stamp(metadata: &Metadata) -> Stamp {
-    (metadata.ino(), metadata.ctime(), metadata.ctime_nsec(), metadata.len())
-}
-
 impl Copy {
-    pub fn new(sandbox: &Sandbox, workspace: &Workspace) -> Result<Self> {
-        Ok(Self {
-            path: sandbox.folder()?,
-            cache: sandbox.folder()?,
-            tree: workspace.empty_tree()?,
-            files: HashMap::new(),
-        })
+    /// `path` is an empty folder.
+    pub fn new(path: PathBuf, workspace: &Workspace) -> Result<Self> {
+        Ok(Self { path, tree: workspace.empty_tree()?, files: HashMap::new() })
     }
 
     /// With `scrub`, first undoes all that the last command did.
@@ -105,10 +85,10 @@ impl Copy {
                         .write_all(&workspace.whole_blob(object)?)?;
                 }
             }
-            anyhow::Ok(stamp(&full.symlink_metadata()?))
+            anyhow::Ok(full.symlink_metadata()?)
         };
-        let stamp = write().with_context(|| format!("can't copy `{}`", path.display()))?;
-        self.files.insert(path, Placed { object, mode, stamp });
+        let found: Metadata = write().with_context(|| format!("can't copy `{}`", path.display()))?;
+        self.files.insert(path, Placed { object, mode, stamp: Stamp::of(&found), modified: found.modified()? });
         Ok(())
     }
 
@@ -123,7 +103,7 @@ impl Copy {
                 let (path, metadata) = (folder.join(entry.file_name()), entry.metadata()?);
                 if metadata.is_dir() && needed.contains(path.as_path()) {
                     folders.push(path);
-                } else if self.files.get(&path).is_some_and(|placed| placed.stamp == stamp(&metadata)) {
+                } else if self.files.get(&path).is_some_and(|placed| placed.stamp == Stamp::of(&metadata)) {
                     intact.insert(path);
                 } else {
                     remove_all(&entry.path())?;
@@ -134,18 +114,49 @@ impl Copy {
         Ok(lost.map(|(path, placed)| (path.clone(), placed.object, placed.mode)).collect())
     }
 
-    /// A file that the command wrote. One that came with the tree is no report.
-    pub fn fresh_file(&self, written: &Path, path: &Path) -> Option<Vec<u8>> {
-        let now = stamp(&written.join(path).symlink_metadata().ok()?);
-        read_inside(written, path).filter(|_| self.files.get(path).is_none_or(|placed| placed.stamp != now))
+    /// Whether a command wrote this file. One that came with the tree is no report.
+    pub fn is_fresh(&self, written: &Path, path: &Path) -> bool {
+        let now = written.join(path).symlink_metadata().map(|found| Stamp::of(&found));
+        now.is_ok_and(|now| self.files.get(path).is_none_or(|placed| placed.stamp != now))
     }
-}
 
-/// Reads a plain file from a folder that a command could write, where no link leads out of it.
-pub fn read_inside(folder: &Path, path: &Path) -> Option<Vec<u8>> {
-    let folder = cap_std::fs::Dir::open_ambient_dir(folder, cap_std::ambient_authority()).ok()?;
-    folder.symlink_metadata(path).ok().filter(cap_std::fs::Metadata::is_file)?;
-    let mut bytes = Vec::new();
-    folder.open(path).ok()?.take(MAX_REPORT_BYTES).read_to_end(&mut bytes).ok()?;
-    Some(bytes)
+    pub fn has_any(&self, names: &[&str]) -> bool {
+        !names.is_empty() && self.files.keys().any(|path| names.iter().any(|name| path.ends_with(name)))
+    }
+
+    pub fn len(&self) -> usize {
+        self.files.len()
+    }
+
+    /// The size and the time of a file as it was placed.
+    pub fn size_and_time(&self, path: &Path) -> Option<(u64, SystemTime)> {
+        self.files.get(path).map(|placed| (placed.stamp.size(), placed.modified))
+    }
+
+    /// Each file's content and time, as a build that is made now sees them.
+    pub fn sources(&self) -> Sources {
+        let files = self
+            .files
+            .iter()
+            .filter_map(|(path, placed)| Some((path.to_str()?.to_owned(), (placed.object, placed.modified))));
+        Sources { files: files.collect(), built: SystemTime::now() }
+    }
+
+    /// Compilers go by times. A file that a cached build was made from gets the time that it had then, and any
+    /// other must be newer than that build.
+    pub fn set_times(&mut self, sources: &Sources) -> Result<()> {
+        for (path, placed) in self.files.iter_mut().filter(|(_, placed)| placed.mode.is_file()) {
+            let time = match path.to_str().and_then(|path| sources.files.get(path)) {
+                Some((object, then)) if *object == placed.object => *then,
+                _ if placed.modified > sources.built => continue,
+                _ => SystemTime::now().max(sources.built),
+            };
+            if time != placed.modified {
+                let file = fs::File::open(self.path.join(path))?;
+                file.set_modified(time)?;
+                (placed.stamp, placed.modified) = (Stamp::of(&file.metadata()?), time);
+            }
+        }
+        Ok(())
+    }
 }

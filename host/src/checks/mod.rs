@@ -1,211 +1,95 @@
 //! Copy a tree, run a command on the copy, and read its test report.
 //!
-//! A result depends only on a tree and a command line.
+//! A result depends on a tree, a command line and the environment.
 
+mod caches;
 mod copy;
 mod dependencies;
+mod hooks;
+mod install;
+mod opened;
+mod project;
 mod reports;
+mod runner;
 mod runners;
+pub mod shell;
+mod workplace;
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
-
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
 
-pub use reports::{EXIT, State, Tests};
-pub use runners::{guess_command, pytest_runs};
+pub use caches::Store;
+pub use install::Installation;
+pub use project::Project;
+pub use reports::{EXIT, State, Tests, UNFINISHED, is_script, numbered, unnumbered};
+pub use runner::{Runner, Surroundings, programs};
+pub use runners::is_runner;
 
-use crate::sandbox::{Cache, Launch, Sandbox, Site, remove_all};
-use crate::team::{DeploySpec, Team, Time};
-use crate::types::{Millis, ObjectId, lock, text};
-use crate::workspace::{Mode, Workspace};
-use copy::Copy;
-
-const DEFAULT_TIMEOUT: Millis = 600_000;
-/// How much of a command's output is kept: its start and its end.
-const KEPT_BYTES: usize = 256 << 10;
+use crate::sandbox::Limit;
+use crate::types::{Digest, Millis, ObjectId, Problem};
 
 /// A command from the team file, on a tree.
+#[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub tree: ObjectId,
+    pub view: View,
     pub line: &'a str,
     pub args: &'a [String],
     pub cwd: Option<&'a str>,
     pub report: Option<&'a str>,
     pub timeout: Millis,
-    pub purpose: Purpose<'a>,
+    /// The role that asked for it, whose builds last from one command to its next. `None` is a check, which
+    /// always starts from the base's.
+    pub role: Option<&'a str>,
 }
 
-/// Decides which copies and caches a command may use, so that none reaches another's.
-#[derive(Clone, Copy)]
-pub enum Purpose<'a> {
-    /// Acceptance on the user's own code. Its build cache seeds the others'.
-    Base,
-    Acceptance,
-    Exec {
-        role: &'a str,
-    },
+/// The run's base as someone may read it. Builds are shared only within one view.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct View {
+    pub base: ObjectId,
+    /// Of the patterns that say what may be read, so the same from one commit to the next.
+    pub key: Digest,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Outcome {
     pub exit_code: Option<i32>,
-    pub timed_out: bool,
+    /// The limit for which the host killed it.
+    pub stopped: Option<Limit>,
     pub text: String,
     pub truncated: bool,
     pub tests: Tests,
     /// Whether the tests come from a report. If not, there is only [`EXIT`].
     pub reported: bool,
-    /// Tests that failed, and then passed on the same tree.
+    /// Tests that both failed and passed on one tree.
     pub flaky: Vec<String>,
+    /// The tests that were under way when it was killed.
+    pub unended: Vec<String>,
+    /// Whether it timed out after a long time in which no test began or ended, and was not merely slow.
+    pub hung: bool,
+    /// Whether `[setup]`'s `build` failed, so that the command never ran.
+    pub build_failed: bool,
+    /// The files that differ from the base, and that it never opened. `None` where that can't be known.
+    pub unopened: Option<Vec<String>>,
+    /// Why its report can't be used.
+    #[serde(skip)]
+    pub unreadable: Option<Problem>,
+    /// With the time to make its copy, and to bring and keep its build cache.
     pub millis: Millis,
 }
 
-pub fn timeout(given: Option<Time>) -> Millis {
-    given.map_or(DEFAULT_TIMEOUT, |time| time.0)
-}
-
-pub struct Runner {
-    workspace: Arc<Workspace>,
-    pub sandbox: Sandbox,
-    /// The copies that are not in use, by role; `None` is acceptance.
-    idle: Mutex<HashMap<Option<String>, Vec<Copy>>>,
-    seed: OnceLock<PathBuf>,
-    places: Semaphore,
-}
-
-impl Runner {
-    /// `hidden` are the host's own folders.
-    pub async fn new(
-        workspace: Arc<Workspace>,
-        team: &Team,
-        root: &Path,
-        base: ObjectId,
-        hidden: Vec<PathBuf>,
-    ) -> Result<Self> {
-        let files = workspace.files(workspace.tree_of(base)?)?;
-        let found = dependencies::find(root, &files);
-        let submodules =
-            files.iter().filter(|file| file.mode == Mode::Submodule).map(|file| file.path.clone()).collect();
-        let sandbox = Sandbox::new(Self::site(team, root, found, submodules, hidden)).await?;
-        let places = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
-        Ok(Self { workspace, sandbox, idle: Mutex::default(), seed: OnceLock::new(), places })
-    }
-
-    pub fn site<'a>(
-        team: &'a Team,
-        root: &'a Path,
-        found: Vec<String>,
-        submodules: Vec<String>,
-        hidden: Vec<PathBuf>,
-    ) -> Site<'a> {
-        let lines = team
-            .spec
-            .checks
-            .values()
-            .map(|check| &check.command)
-            .chain(team.spec.commands.values().map(|spec| &spec.command));
-        Site {
-            spec: &team.spec.sandbox,
-            limits: team.limits,
-            root,
-            found,
-            submodules,
-            hidden,
-            commands: lines.flatten().map(String::as_str).collect(),
-        }
-    }
-
-    pub async fn run(&self, job: Job<'_>) -> Result<Outcome> {
-        let _place = self.places.acquire().await?;
-        let owner = if let Purpose::Exec { role } = job.purpose { Some(role.to_owned()) } else { None };
-        let idle = lock(&self.idle).get_mut(&owner).and_then(Vec::pop);
-        let mut copy = idle.map_or_else(|| Copy::new(&self.sandbox, &self.workspace), Ok)?;
-        let (tree, scrub) = (job.tree, !self.sandbox.mounts());
-        let copy =
-            self.workspace.off_thread(move |workspace| copy.update(workspace, tree, scrub).map(|()| copy)).await?;
-
-        let cache = match (job.purpose, self.seed.get()) {
-            (Purpose::Exec { .. }, _) => Cache::Keep(&copy.cache),
-            (Purpose::Base, _) => {
-                let seed = self.seed.get().cloned().map_or_else(|| self.sandbox.folder(), Ok)?;
-                Cache::Keep(self.seed.get_or_init(|| seed))
-            }
-            (Purpose::Acceptance, seed) => Cache::From(seed.map(PathBuf::as_path)),
-        };
-        let scratch = Scratch(self.sandbox.folder()?);
-        let (line, env) = runners::prepare(job.line, &self.sandbox.inside(&scratch.0).join("out"));
-        let timeout = Duration::from_millis(job.timeout);
-        let launch = Launch {
-            line: &line,
-            args: job.args,
-            copy: &copy.path,
-            scratch: &scratch.0,
-            cache,
-            cwd: job.cwd,
-            env,
-            timeout,
-        };
-        let started = std::time::Instant::now();
-        let ran = self.sandbox.run(launch).await?;
-
-        let file = match job.report {
-            Some(report) => copy.fresh_file(
-                &self.sandbox.written(&copy.path, &scratch.0),
-                &Path::new(job.cwd.unwrap_or_default()).join(report),
-            ),
-            None => copy::read_inside(&scratch.0, &Sandbox::out(Path::new("")).join(runners::REPORT)),
-        };
-        lock(&self.idle).entry(owner).or_default().push(copy);
-        let expected = job.report.is_some() || runners::is_known(job.line);
-        let (tests, reported) = reports::read(file.as_deref(), &ran.text, ran.exit_code, expected);
-        Ok(Outcome {
-            exit_code: ran.exit_code,
-            timed_out: ran.timed_out,
-            truncated: ran.text.len() > KEPT_BYTES,
-            text: text::head_and_tail(&ran.text, KEPT_BYTES),
-            tests,
-            reported,
-            flaky: Vec::new(),
-            millis: started.elapsed().as_millis() as Millis,
-        })
-    }
-}
-
-impl Runner {
-    /// Runs a deploy command on a fresh copy, outside the sandbox, without the variables in `withheld`.
-    pub async fn deploy(&self, tree: ObjectId, spec: &DeploySpec, withheld: &[&str]) -> Result<Outcome> {
-        let mut copy = Copy::new(&self.sandbox, &self.workspace)?;
-        let copy =
-            self.workspace.off_thread(move |workspace| copy.update(workspace, tree, false).map(|()| copy)).await?;
-        let (line, cwd) =
-            (spec.command.as_deref().unwrap_or_default(), copy.path.join(spec.cwd.as_deref().unwrap_or_default()));
-        let ran = self.sandbox.run_outside(line, &cwd, withheld, Duration::from_millis(timeout(spec.timeout))).await?;
-        Ok(Outcome {
-            exit_code: ran.exit_code,
-            timed_out: ran.timed_out,
-            text: text::head_and_tail(&ran.text, KEPT_BYTES),
-            ..Outcome::default()
-        })
-    }
-}
-
-struct Scratch(PathBuf);
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        // Whatever is left goes with the sandbox's own folder.
-        remove_all(&self.0).ok();
-    }
-}
-
 impl Outcome {
+    pub fn timed_out(&self) -> bool {
+        matches!(self.stopped, Some(Limit::Time(_)))
+    }
+
     pub fn with_state(&self, wanted: impl Fn(State) -> bool) -> impl Iterator<Item = &String> {
         self.tests.iter().filter(move |(_, state)| wanted(**state)).map(|(name, _)| name)
+    }
+
+    /// How many tests are in such a state, without the stand-ins for none.
+    pub fn count(&self, wanted: impl Fn(State) -> bool) -> usize {
+        self.with_state(wanted).filter(|name| *name != EXIT && *name != UNFINISHED).count()
     }
 
     /// As `wit/schemas/tests.json` has it.

@@ -7,13 +7,12 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Exit, run, ui};
-use crate::checks::Runner;
 use crate::journal::Home;
-use crate::report::audit::{self, Audit};
-use crate::sandbox::Sandbox;
+use crate::report::audit::{self, Audit, Confinement};
+use crate::sandbox::{Environment, Sandbox};
 use crate::scheduler::{Cast, Component, Step};
 use crate::setup::{self, TeamArgs, trust};
-use crate::team::{ModelSpec, SandboxKind, Team, TeamFile, builtin};
+use crate::team::{ModelSpec, Team, TeamFile, builtin};
 use crate::types::Provider;
 use crate::types::Tool;
 
@@ -56,13 +55,17 @@ async fn load(home: &Home, args: &TeamArgs) -> Result<(TeamFile, Arc<Team>, BTre
 }
 
 /// The sandbox in force and its gaps, for a team that needs one.
-async fn probe(team: Arc<Team>, root: PathBuf) -> Option<Result<(SandboxKind, &'static [&'static str]), String>> {
+async fn probe(team: Arc<Team>, root: PathBuf) -> Option<Result<Confinement, String>> {
     if !team.makes_changes() && team.spec.commands.is_empty() && team.spec.checks.is_empty() {
         return None;
     }
-    let found =
-        Sandbox::new(Runner::site(&team, root.components().as_path(), Vec::new(), Vec::new(), Vec::new())).await;
-    Some(found.map(|sandbox| (sandbox.kind(), sandbox.gaps())).map_err(|error| error.to_string()))
+    let found = crate::scheduler::try_sandbox(&team, root.components().as_path()).await;
+    let describe = |(sandbox, tools): (Sandbox, Environment)| Confinement {
+        kind: sandbox.kind(),
+        gaps: sandbox.gaps(),
+        lent: tools.lent().to_vec(),
+    };
+    Some(found.map(describe).map_err(|error| error.to_string()))
 }
 
 pub async fn run(home: &Home, args: Args) -> Result<Exit> {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Exit, ui};
-use crate::checks::Runner;
 use crate::journal::Home;
 use crate::sandbox::Sandbox;
 use crate::scheduler::{self, Step};
@@ -16,8 +15,16 @@ use crate::team::Team;
 use crate::types::{Problem, Provider, problem, text};
 use crate::workspace::{Origin, Start};
 
-const TOOLCHAINS: [&str; 5] =
-    ["python3 --version", "node --version", "cargo --version", "go version", "make --version"];
+const TOOLCHAINS: [&str; 8] = [
+    "python3 --version",
+    "node --version",
+    "cargo --version",
+    "go version",
+    "ruby --version",
+    "javac --version",
+    "cmake --version",
+    "make --version",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,14 +80,15 @@ pub async fn run(home: &Home, Args { team: args }: Args) -> Result<Exit> {
     // With no repository, an empty folder stands in: any other would hide what lies below it.
     let empty = tempfile::tempdir()?;
     let root = origin.as_ref().map_or(empty.path(), |(_, origin)| &origin.root).to_owned();
-    let sandbox = Sandbox::new(Runner::site(&team, &root, Vec::new(), Vec::new(), Vec::new())).await;
-    let describe = |sandbox: &Sandbox| {
+    let sandbox = scheduler::try_sandbox(&team, &root).await;
+    let describe = |(sandbox, _): &(Sandbox, _)| {
         sandbox.gaps().iter().fold(sandbox.kind().to_string(), |told, gap| format!("{told}\nbut {gap}"))
     };
-    if let Some(sandbox) = findings.check("sandbox", sandbox, describe) {
+    if let Some((sandbox, tools)) = findings.check("sandbox", sandbox, describe) {
         for line in TOOLCHAINS {
-            let (ran, program) = (sandbox.try_line(line).await?, line.split(' ').next().unwrap_or(line));
-            let said = text::line(ran.text.lines().next().unwrap_or_default(), 100);
+            let (ran, program) = (sandbox.try_line(&tools, line).await?, line.split(' ').next().unwrap_or(line));
+            let said =
+                text::line(ran.text.lines().find(|line| !line.starts_with("Picked up ")).unwrap_or_default(), 100);
             match (ran.exit_code, crate::sandbox::which(program)) {
                 (Some(0), _) => Findings::line("ok", program, &said),
                 (_, None) => Findings::line("-", program, "not installed"),
@@ -100,7 +108,7 @@ pub async fn run(home: &Home, Args { team: args }: Args) -> Result<Exit> {
             }
             Ok((start, origin)) => {
                 let tell = |step: Step| {
-                    if let Step::Checked(_) = step {
+                    if let Step::SettingUp(_) | Step::Waiting(..) | Step::Checked(_) = step {
                         super::run::tell(step)
                     }
                 };
@@ -109,6 +117,18 @@ pub async fn run(home: &Home, Args { team: args }: Args) -> Result<Exit> {
                     scheduler::try_checks(home, team.clone(), &origin, &start, tell).await,
                     |_| "they run in the sandbox".into(),
                 );
+                let proposal = setup::propose_setup(&team.spec, &origin, &start)?;
+                if let Some(proposal) = proposal.filter(|_| team.spec.setup == Default::default()) {
+                    let lines = proposal.as_toml();
+                    Findings::line(
+                        "-",
+                        "setup",
+                        &format!(
+                            "none is set; for a fresh clone, add this to remit.toml and run `remit trust`:\n{}",
+                            lines.trim_end()
+                        ),
+                    );
+                }
             }
         }
     }

@@ -45,7 +45,8 @@ pub async fn follow(run: Run, history: History, mut signals: Signals, json: bool
     let ((sender, mut notes), (interrupter, interrupt)) = (mpsc::unbounded_channel(), oneshot::channel());
     let mut progress = Progress::new(history);
     let (since, header) = (run.resumed_after(), run.header().clone());
-    let mut driving = tokio::spawn(run.drive(Attendance { notes: sender, attended, interrupt }));
+    let mut driving =
+        tokio::spawn(run.drive(Attendance { notes: sender, attended, interrupt, on_step: super::run::tell }));
     let (mut interrupter, mut typed, mut asking) = (Some(interrupter), None, None::<crate::ledger::Question>);
     let mut answered = Vec::new();
     let mut redraw = tokio::time::interval(std::time::Duration::from_millis(100));
@@ -83,7 +84,7 @@ pub async fn follow(run: Run, history: History, mut signals: Signals, json: bool
     };
     std::iter::from_fn(|| notes.try_recv().ok()).for_each(|(at, note)| progress.take(at, note));
     progress.finish();
-    if let Some(endpoint) = otlp::endpoint() {
+    if let Some(endpoint) = otlp::endpoint().filter(|_| !matches!(stop, Ok(Stop::Refused(_)))) {
         let export = async { otlp::send(&endpoint, &spans(&dir, since)?).await };
         export.await.err().iter().for_each(|error| ui::warn(format!("the trace was not sent: {error:#}")));
     }
@@ -91,6 +92,7 @@ pub async fn follow(run: Run, history: History, mut signals: Signals, json: bool
     match stop {
         Ok(Stop::Interrupted) => concluded().map(|_| Exit::Interrupted),
         Ok(Stop::Over | Stop::Waiting) => concluded(),
+        Ok(Stop::Refused(error)) => Err(error),
         Ok(Stop::Halted(error)) => {
             ui::error(&error);
             concluded()

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Exit, run, ui};
+use crate::gate::Uninstalled;
 use crate::journal::Home;
-use crate::scheduler;
+use crate::scheduler::{self, Step};
 use crate::setup::{self, FILE_NAME, ModelArgs, TeamArgs, trust};
-use crate::team::{TeamFile, TeamSpec};
+use crate::team::{SetupSpec, TeamFile, TeamSpec};
 use crate::types::problem;
 use crate::workspace::{Origin, Start};
 
@@ -43,7 +44,9 @@ pub async fn run(home: &Home, Args { repo, check, model, force }: Args) -> Resul
     if file.spec.checks.is_empty() {
         setup::guess_check(&mut file, &origin, &start)?;
     }
-    let carried = scheduler::try_checks(home, Arc::new(file.build()?), &origin, &start, run::tell).await?;
+    let proposal = setup::propose_setup(&file.spec, &origin, &start)?.unwrap_or_default();
+    let carried = choose_setup(home, &mut file, &proposal, &origin, &start).await?;
+    let chosen = file.spec.setup;
 
     let own = TeamSpec {
         format: file.spec.format,
@@ -56,6 +59,16 @@ pub async fn run(home: &Home, Args { repo, check, model, force }: Args) -> Resul
         "# This repository's team. `remit audit` shows who can do what, and `remit schema` every key.\n{}",
         toml::to_string(&own)?
     );
+    if chosen != SetupSpec::default() {
+        text += &format!("\n{}", chosen.as_toml());
+    }
+    if chosen != proposal {
+        let is_open = chosen != SetupSpec::default();
+        let rest = SetupSpec { build: proposal.build.filter(|_| !is_open), ..proposal }.as_toml();
+        text += if is_open { "" } else { "\n" };
+        text += "# For a fresh clone, in which nothing is installed or built, add these and run `remit trust`:\n";
+        text.extend(rest.lines().skip(usize::from(is_open)).map(|line| format!("# {line}\n")));
+    }
     if own.models.is_empty() {
         text += "\n# For more than one-token faults, extend \"code\" and name a model:\n# [models.default]\n# provider = \"anthropic\"\n# name = \"NAME\"\n";
     }
@@ -69,6 +82,50 @@ pub async fn run(home: &Home, Args { repo, check, model, force }: Args) -> Resul
     std::fs::remove_file(&path).ok();
     std::fs::write(&path, text)?;
     trust::grant(home, &path, &TeamFile::read(&path)?)?;
+    if chosen.command.is_some() {
+        ui::out(format!(
+            "The dependencies aren't installed, so the first run will do this, in the sandbox:\n\n{}",
+            chosen.as_toml()
+        ));
+    }
     ui::out(format!("Wrote {}.\nNext: remit run \"YOUR TICKET\"", path.display()));
     Ok(Exit::Done)
+}
+
+/// Tries the checks, and gives the team as much of the proposal as they need. Returns what they got from the
+/// checkout. Nothing is downloaded.
+async fn choose_setup(
+    home: &Home,
+    file: &mut TeamFile,
+    proposal: &SetupSpec,
+    origin: &Origin,
+    start: &Start,
+) -> Result<Vec<String>> {
+    let tell = |step: Step| {
+        if !matches!(step, Step::MayNeedInstall(_) | Step::MayNeedBuild(_)) {
+            run::tell(step);
+        }
+    };
+    let tried = scheduler::try_checks(home, Arc::new(file.build()?), origin, start, tell).await;
+    let is_absent = |outputs: &Vec<String>| outputs.iter().any(|output| !origin.root.join(output).exists());
+    let needs_install = match &tried {
+        Ok(tried) => tried.may_lack_dependencies && proposal.outputs.as_ref().is_some_and(is_absent),
+        Err(error) => {
+            error.is::<Uninstalled>() && proposal.command.is_some() && proposal.outputs.as_ref().is_none_or(is_absent)
+        }
+    };
+    if needs_install {
+        file.spec.setup = proposal.clone();
+        return Ok(Vec::new());
+    }
+    let carried = tried?.carried;
+    if let Some(build) = &proposal.build {
+        ui::say(format!("Trying them again after `{build}`, as git doesn't hold what that makes"));
+        file.spec.setup.build = Some(build.clone());
+        if let Err(error) = scheduler::try_checks(home, Arc::new(file.build()?), origin, start, tell).await {
+            ui::warn(format!("that build is left out, so tests that need it won't run: {error}"));
+            file.spec.setup.build = None;
+        }
+    }
+    Ok(carried)
 }

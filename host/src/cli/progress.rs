@@ -82,7 +82,7 @@ impl Progress {
     }
 
     pub fn draw(&mut self) {
-        if !self.live || self.held.is_some() {
+        if !self.live || self.held.is_some() || self.history.tasks.is_empty() {
             return;
         }
         let size =

@@ -6,19 +6,25 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Exit, ui};
-use crate::journal::{Home, Reader, Select};
+use crate::checks::Store;
+use crate::journal::{BUILDS, Home, Reader, Select};
 use crate::report::History;
 use crate::team::Time;
 use crate::types::text;
+
+const CACHES_ARE_KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Runs to remove, ended or not; their branches stay
     #[arg(value_name = "RUN")]
     runs: Vec<String>,
-    /// Remove the ended runs that began longer ago than this, like 30d
+    /// Remove the ended runs that began, and the caches last used, longer ago than this, like 30d
     #[arg(long, value_name = "TIME")]
     older_than: Option<Time>,
+    /// Remove all build caches and installed environments [default: those unused for 30 days]
+    #[arg(long)]
+    caches: bool,
     /// Only say which runs would go
     #[arg(long)]
     dry_run: bool,
@@ -52,6 +58,12 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
     });
     // A run that is just beginning has stored its components, and has no journal yet.
     let files = used.map_or(Ok(0), |used| home.remove_unused(&used, Duration::from_secs(3600)))?;
+    let unused_for = args.older_than.map_or(CACHES_ARE_KEPT_FOR, |age| Duration::from_millis(age.0));
+    let store = Store { folder: home.path.join(BUILDS), cap: u64::MAX };
+    let (caches, bytes) = store.prune(if args.caches { Duration::ZERO } else { unused_for });
+    if caches > 0 {
+        ui::out(format!("Removed {}, of {} MiB.", text::count(caches, "cache"), bytes.div_ceil(1 << 20)));
+    }
     let copies = crate::sandbox::sweep();
     ui::out(format!(
         "Removed {}, {} and {} left by killed runs.",

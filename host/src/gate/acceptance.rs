@@ -1,121 +1,278 @@
-//! Running the team's checks. A result is remembered by tree and command, so no tree is tested twice.
+//! Running the team's checks. A result is remembered by its tree, its command and the environment.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use crate::checks::{self, Job, Outcome, Purpose, Runner, State};
+use super::flaky::Tallies;
+use super::startup;
+use crate::checks::{Installation, Job, Outcome, Project, Runner, State, View};
 use crate::journal::{Journal, Record};
-use crate::team::{CheckSpec, Team};
-use crate::types::{Digest, Globs, ObjectId, Tool, json, lock};
+use crate::team::{Check, Rules, Sight, Team};
+use crate::types::{Digest, ObjectId, Tool, json, lock};
 use crate::workspace::Workspace;
+
+/// A tree as someone may read it, which is all that a check of their work gets.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Target {
+    pub tree: ObjectId,
+    pub view: View,
+}
+
+/// A check, on a tree.
+#[derive(Clone, Copy)]
+pub(super) struct Trial<'a> {
+    pub name: &'a str,
+    pub check: &'a Check,
+    pub target: Target,
+}
 
 pub struct Acceptance {
     pub team: Arc<Team>,
     pub workspace: Arc<Workspace>,
     /// `None` for a team with no commands, which needs no sandbox.
-    runner: Option<Runner>,
-    /// The run's base, without what no writer may read.
-    pub(super) base: ObjectId,
+    pub runner: Option<Runner>,
+    /// All of the tree of the run's base.
+    whole_base: ObjectId,
+    /// The same, without what no writer may read.
+    pub base: Target,
     known: Mutex<HashMap<Digest, Arc<OnceCell<Arc<Outcome>>>>>,
+    pub(super) tallies: Mutex<HashMap<Digest, Arc<tokio::sync::Mutex<Tallies>>>>,
+    /// What the journal holds from before a stop.
+    recalled: Mutex<HashMap<Digest, Value>>,
+    /// As it was when this process first used it.
+    environment: OnceCell<Digest>,
     journal: OnceLock<Journal>,
 }
 
+fn view_key<'a>(sights: impl IntoIterator<Item = &'a Sight>) -> Digest {
+    let patterns = |sight: &'a Sight| (sight.paths.as_ref().map(|paths| paths.patterns()), sight.deny.patterns());
+    Digest::of(json::value(sights.into_iter().map(patterns).collect::<BTreeSet<_>>()).to_string())
+}
+
+fn writers(team: &Team) -> Vec<&Sight> {
+    team.holders(Tool::Write).map(|(_, role)| &role.grant.sight).collect()
+}
+
+/// A tree without what no writer may read: code that they wrote runs on it.
+fn shared_tree(team: &Team, workspace: &Workspace, tree: ObjectId) -> Result<ObjectId> {
+    let sights = writers(team);
+    if sights.is_empty() || sights.iter().any(|sight| sight.is_total()) {
+        return Ok(tree);
+    }
+    workspace.filter(tree, "any writer", |path| sights.iter().any(|sight| sight.covers(path)))
+}
+
+impl Trial<'_> {
+    pub fn job(&self) -> Job<'_> {
+        let (Target { tree, view }, check) = (self.target, self.check);
+        let (cwd, report) = (check.cwd.as_deref(), check.report.as_deref());
+        Job { tree, view, line: &check.command, args: &[], cwd, report, timeout: check.timeout, role: None }
+    }
+}
+
 impl Acceptance {
-    pub fn new(team: Arc<Team>, workspace: Arc<Workspace>, runner: Option<Runner>, base: ObjectId) -> Result<Self> {
-        let mut acceptance = Self { team, workspace, runner, base, known: Mutex::default(), journal: OnceLock::new() };
-        acceptance.base = acceptance.shared(base)?;
-        Ok(acceptance)
+    /// With no runner yet.
+    pub fn new(team: Arc<Team>, workspace: Arc<Workspace>, base: ObjectId) -> Result<Self> {
+        let whole_base = workspace.tree_of(base)?;
+        let tree = shared_tree(&team, &workspace, whole_base)?;
+        Ok(Self {
+            base: Target { tree, view: View { base: tree, key: view_key(writers(&team)) } },
+            runner: None,
+            known: Mutex::default(),
+            tallies: Mutex::default(),
+            recalled: Mutex::default(),
+            environment: OnceCell::new(),
+            journal: OnceLock::new(),
+            team,
+            workspace,
+            whole_base,
+        })
     }
 
     pub fn runner(&self) -> Result<&Runner> {
         self.runner.as_ref().context("the team has no commands")
     }
 
-    /// From now on results are journaled, starting with those of the base, which came before the journal.
+    /// From now on results are journaled.
     pub fn keep_in(&self, journal: &Journal) {
-        for (name, check) in &self.team.spec.checks {
-            let key = key(check, self.base);
-            let known = lock(&self.known).get(&key).and_then(|cell| cell.get().cloned());
-            known.into_iter().for_each(|outcome| {
-                journal.record(Record::Checked { name: name.clone(), key, result: json::value(outcome) })
-            });
-        }
         self.journal.get_or_init(|| journal.clone());
     }
 
-    /// Takes a result back from the journal.
-    pub fn recall(&self, key: Digest, result: serde_json::Value) -> Result<()> {
-        lock(&self.known).insert(key, Arc::new(OnceCell::from(Arc::new(serde_json::from_value::<Outcome>(result)?))));
-        Ok(())
+    /// Takes results back from the journal.
+    pub fn recall(&self, results: Vec<(Digest, Value)>) {
+        lock(&self.recalled).extend(results);
     }
 
-    pub fn seen_by(&self, tree: ObjectId, role: &str) -> Result<ObjectId> {
-        self.workspace.seen_by(tree, role, &self.team.roles.get(role).context("no such role")?.grant.sight)
+    pub(super) fn recalled<T: serde::de::DeserializeOwned>(&self, key: Digest) -> Option<T> {
+        serde_json::from_value(lock(&self.recalled).remove(&key)?).ok()
     }
 
-    /// A commit's tree without what no writer may read: code that they wrote runs on it.
-    pub(super) fn shared(&self, commit: ObjectId) -> Result<ObjectId> {
-        let tree = self.workspace.tree_of(commit)?;
-        let sights: Vec<_> = self.team.holders(Tool::Write).map(|(_, role)| &role.grant.sight).collect();
-        if sights.is_empty() || sights.iter().any(|sight| sight.is_total()) {
-            return Ok(tree);
+    pub(super) fn record(&self, record: Record) {
+        if let Some(journal) = self.journal.get() {
+            journal.record(record);
         }
-        self.workspace.filter(tree, "any writer", |path| sights.iter().any(|sight| sight.covers(path)))
+    }
+
+    fn record_outcome(&self, trial: Trial, key: Digest, outcome: &Outcome) {
+        self.record(Record::Checked { name: trial.name.to_owned(), key, result: json::value(outcome) });
+    }
+
+    pub fn seen_by(&self, tree: ObjectId, role: &str) -> Result<Target> {
+        let sight = &self.team.roles.get(role).context("no such role")?.grant.sight;
+        let view = View { base: self.workspace.seen_by(self.whole_base, role, sight)?, key: view_key([sight]) };
+        Ok(Target { tree: self.workspace.seen_by(tree, role, sight)?, view })
+    }
+
+    pub(super) fn shared(&self, commit: ObjectId) -> Result<Target> {
+        Ok(Target { tree: shared_tree(&self.team, &self.workspace, self.workspace.tree_of(commit)?)?, ..self.base })
+    }
+
+    /// The base's files, for telling what it needs.
+    pub fn project(&self) -> Result<Project<'_>> {
+        let read = |path: &str| {
+            let file = self.workspace.entry(self.base.tree, path).ok().flatten();
+            String::from_utf8_lossy(&file.and_then(|file| self.workspace.blob(file.object).ok()).unwrap_or_default())
+                .into_owned()
+        };
+        let paths = self.workspace.files(self.base.tree)?.iter().map(|file| file.path.clone()).collect();
+        Ok(Project { paths, read: Box::new(read) })
     }
 
     /// The checks that a change to these paths must pass.
     pub(super) fn concerning(&self, paths: &[String]) -> Vec<&String> {
-        let concerned = |check: &CheckSpec| {
-            let when = check.when.as_deref().and_then(|when| Globs::forbidding(when).ok());
-            when.is_none_or(|when| paths.iter().any(|path| when.matches(path)))
-        };
-        self.team.spec.checks.iter().filter(|(_, check)| concerned(check)).map(|(name, _)| name).collect()
+        let concerned =
+            |check: &Check| check.when.as_ref().is_none_or(|when| paths.iter().any(|path| when.matches(path)));
+        self.team.checks.iter().filter(|(_, check)| concerned(check)).map(|(name, _)| name).collect()
     }
 
-    pub(super) async fn run(&self, name: &str, tree: ObjectId) -> Result<Arc<Outcome>> {
-        let check = self.team.spec.checks.get(name).context("no such check")?;
-        let key = key(check, tree);
+    pub(super) fn trial<'a>(&'a self, name: &'a str, target: Target) -> Result<Trial<'a>> {
+        Ok(Trial { name, check: self.team.checks.get(name).context("no such check")?, target })
+    }
+
+    /// Makes the environment if this is its first use, and gives its digest.
+    pub async fn environment(&self) -> Result<Digest> {
+        let record = |installation: Installation| self.record(Record::Setup(json::value(installation)));
+        let make = async { anyhow::Ok(self.runner()?.environment(record).await?.digest()) };
+        self.environment.get_or_try_init(|| make).await.copied()
+    }
+
+    /// `what` tells apart the things that are remembered of one trial.
+    pub(super) async fn key(&self, trial: Trial<'_>, what: &str) -> Result<Digest> {
+        let Check { command, cwd, report, .. } = trial.check;
+        let parts = (trial.target.tree, command, cwd, report, self.environment().await?, what);
+        Ok(Digest::of(json::value(parts).to_string()))
+    }
+
+    pub(super) async fn run(&self, trial: Trial<'_>) -> Result<Arc<Outcome>> {
+        Box::pin(self.remembered(trial, "first")).await
+    }
+
+    /// Another whole run, to set beside the first.
+    pub(super) async fn run_again(&self, trial: Trial<'_>) -> Result<Arc<Outcome>> {
+        Box::pin(self.remembered(trial, "second")).await
+    }
+
+    async fn remembered(&self, trial: Trial<'_>, which: &str) -> Result<Arc<Outcome>> {
+        let key = self.key(trial, which).await?;
         let cell = lock(&self.known).entry(key).or_default().clone();
         let outcome = cell.get_or_try_init(|| async {
-            let outcome = self.run_with_retries(check, tree).await?;
-            self.journal.get().into_iter().for_each(|journal| {
-                journal.record(Record::Checked { name: name.to_owned(), key, result: json::value(&outcome) })
-            });
+            // A kill, or a test that can't load, may have been the machine's doing, which a stop gives the time to
+            // put right. A base that hangs is waited for only once.
+            let stands = |outcome: &Outcome| {
+                (outcome.hung && trial.target == self.base)
+                    || outcome.with_state(|state| state == State::Broken).next().is_none()
+            };
+            if let Some(outcome) = self.recalled(key).filter(stands) {
+                return Ok(Arc::new(outcome));
+            }
+            let mut outcome = self.run_now(trial).await?;
+            if self.team.rules == Rules::V1 {
+                self.retry(trial, &mut outcome).await?;
+            }
+            self.record_outcome(trial, key, &outcome);
             anyhow::Ok(Arc::new(outcome))
         });
         outcome.await.cloned()
     }
 
-    /// A test that fails and then passes on the same tree counts as passed, and is named as flaky.
-    async fn run_with_retries(&self, check: &CheckSpec, tree: ObjectId) -> Result<Outcome> {
-        let job = || Job {
-            tree,
-            line: check.command.as_deref().unwrap_or_default(),
-            args: &[],
-            cwd: check.cwd.as_deref(),
-            report: check.report.as_deref(),
-            timeout: checks::timeout(check.timeout),
-            purpose: if tree == self.base { Purpose::Base } else { Purpose::Acceptance },
-        };
-        let mut outcome = self.runner()?.run(job()).await?;
-        for _ in 0..check.retries.unwrap_or(1) {
+    /// From now on this stands as the trial's first run.
+    pub(super) async fn replace(&self, trial: Trial<'_>, outcome: Outcome) -> Result<()> {
+        let key = self.key(trial, "first").await?;
+        self.record_outcome(trial, key, &outcome);
+        lock(&self.known).insert(key, Arc::new(OnceCell::from(Arc::new(outcome))));
+        Ok(())
+    }
+
+    /// A check that can't run, or whose report can't be read, has neither passed nor failed: that is an error.
+    pub(super) async fn run_now(&self, trial: Trial<'_>) -> Result<Outcome> {
+        let outcome = self.runner()?.run(trial.job()).await?;
+        if let Some(problem) = outcome.unreadable.clone() {
+            return Err(
+                anyhow::Error::from(problem).context(format!("the check `{}` left no usable report", trial.name))
+            );
+        }
+        self.blame_the_machine(trial, &outcome).await?;
+        Ok(outcome)
+    }
+
+    /// Fails if a check that could not start can't start on the base either, so that no change is the cause.
+    async fn blame_the_machine(&self, trial: Trial<'_>, outcome: &Outcome) -> Result<()> {
+        let Target { tree, view } = trial.target;
+        if tree == view.base {
+            return startup::check_it_started(self, trial.check, outcome);
+        }
+        if startup::lacks_something(outcome) {
+            let on_base = self.runner()?.run(Job { tree: view.base, ..trial.job() }).await?;
+            startup::check_it_started(self, trial.check, &on_base)?;
+        }
+        Ok(())
+    }
+
+    /// Under the first rules, a test that fails and then passes on the same tree has passed.
+    async fn retry(&self, trial: Trial<'_>, outcome: &mut Outcome) -> Result<()> {
+        for _ in 0..trial.check.retries {
             let failed: Vec<_> = outcome.with_state(|state| state == State::Failed).cloned().collect();
-            if failed.is_empty() || outcome.timed_out {
+            if failed.is_empty() || outcome.timed_out() {
                 break;
             }
-            let again = self.runner()?.run(job()).await?;
+            let again = self.run_now(trial).await?;
             for name in failed.into_iter().filter(|name| again.tests.get(name) == Some(&State::Passed)) {
                 outcome.tests.insert(name.clone(), State::Passed);
                 outcome.flaky.push(name);
             }
         }
-        Ok(outcome)
+        Ok(())
     }
-}
 
-fn key(check: &CheckSpec, tree: ObjectId) -> Digest {
-    Digest::of(json::value((tree, &check.command, &check.cwd, &check.report)).to_string())
+    /// Runs a role's command. One that is the same as a check knows what the check knows.
+    pub async fn run_for_role(&self, job: Job<'_>) -> Result<Arc<Outcome>> {
+        self.environment().await?;
+        let is_same =
+            |check: &Check| job.args.is_empty() && check.command == job.line && check.cwd.as_deref() == job.cwd;
+        let target = Target { tree: job.tree, view: job.view };
+        let trial = self.team.checks.iter().find(|(_, check)| is_same(check)).map(|(name, check)| Trial {
+            name,
+            check,
+            target,
+        });
+        if let Some(trial) = trial.filter(|_| job.tree == self.base.tree) {
+            let key = self.key(trial, "first").await?;
+            let known = lock(&self.known).get(&key).and_then(|cell| cell.get().cloned());
+            if let Some(hung) = known.filter(|outcome| outcome.hung) {
+                return Ok(hung);
+            }
+        }
+        let mut outcome = self.runner()?.run(job).await?;
+        if let Some(trial) = trial.filter(|_| startup::lacks_something(&outcome)) {
+            self.blame_the_machine(trial, &outcome).await?;
+        }
+        outcome.text.extend(
+            outcome.unreadable.take().map(|problem| format!("\n[remit could not read the results: {problem}]\n")),
+        );
+        Ok(Arc::new(outcome))
+    }
 }

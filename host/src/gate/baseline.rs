@@ -1,36 +1,58 @@
 //! The checks on the base, before a token is spent: whether they can run at all, and what must turn green.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Acceptance, Gate, OUTPUT_BYTES};
-use crate::checks::{EXIT, Outcome, State, pytest_runs};
-use crate::team::CheckSpec;
+use super::flaky::{Side, Until, failures, red_runs};
+use super::identity::Names;
+use super::{Acceptance, Gate, OUTPUT_BYTES, startup};
+use crate::checks::{Outcome, State};
+use crate::team::Check;
 use crate::types::{Evidence, Seal, Source, problem, text};
 
 pub struct Baseline {
     pub name: String,
     pub command: String,
-    pub outcome: Arc<Outcome>,
+    /// Without its flaky tests, which it names.
+    pub outcome: Outcome,
     /// Red, and need not turn green.
     pub excused: BTreeSet<String>,
+}
+
+impl Baseline {
+    /// Whether it failed with no test passing, or with some that can't load.
+    pub fn may_lack_dependencies(&self) -> bool {
+        let outcome = &self.outcome;
+        let none_passed = outcome.count(|state| state == State::Passed) == 0 && outcome.flaky.is_empty();
+        outcome.stopped.is_none()
+            && outcome.exit_code != Some(0)
+            && (none_passed || outcome.count(|state| state == State::Broken) > 0)
+    }
+
+    pub fn has_skipped_tests(&self) -> bool {
+        self.outcome.count(|state| state == State::Skipped) > 0
+    }
 }
 
 /// A test is named whole, by its last parts, or by its file or suite.
 pub(super) fn names(wanted: &str, test: &str) -> bool {
     let wanted = wanted.trim();
-    let starts = |at: usize| at == 0 || ["::", ".", " > ", "/"].iter().any(|joint| test[..at].ends_with(joint));
-    let ends =
-        |rest: &str| rest.is_empty() || ["::", ".", " > ", "/", "[", " (#"].iter().any(|joint| rest.starts_with(joint));
-    !wanted.is_empty() && test.match_indices(wanted).any(|(at, _)| starts(at) && ends(&test[at + wanted.len()..]))
+    let starts = |at: usize| at == 0 || ["::", ".", " > ", "/", "#"].iter().any(|joint| test[..at].ends_with(joint));
+    let ends = |rest: &str| {
+        rest.is_empty() || ["::", ".", " > ", "/", "[", " (#", "#"].iter().any(|joint| rest.starts_with(joint))
+    };
+    // A Python file that fails to load also goes by its module's name.
+    let is_module = test.strip_suffix(".py").is_some_and(|stem| stem.replace('/', ".") == wanted);
+    is_module
+        || !wanted.is_empty()
+            && test.match_indices(wanted).any(|(at, _)| starts(at) && ends(&test[at + wanted.len()..]))
 }
 
-fn excused(check: &CheckSpec, base: &Outcome, must_pass: &[String]) -> BTreeSet<String> {
+fn excused(check: &Check, base: &Outcome, must_pass: &[String]) -> BTreeSet<String> {
     let excuse = |test: &&String| {
-        let known = check.known_failing.iter().flatten().any(|wanted| names(wanted, test));
+        let known = check.known_failing.iter().any(|wanted| names(wanted, test));
         !must_pass.iter().any(|wanted| names(wanted, test)) && (known || !must_pass.is_empty())
     };
     base.with_state(State::is_red).filter(excuse).cloned().collect()
@@ -38,26 +60,50 @@ fn excused(check: &CheckSpec, base: &Outcome, must_pass: &[String]) -> BTreeSet<
 
 impl Gate {
     pub(super) async fn excused(&self, name: &str) -> Result<BTreeSet<String>> {
-        let base = self.acceptance.run(name, self.acceptance.base).await?;
-        Ok(self
-            .acceptance
-            .team
-            .spec
-            .checks
-            .get(name)
-            .map(|check| excused(check, &base, &self.header.must_pass))
-            .unwrap_or_default())
+        let trial = self.acceptance.trial(name, self.acceptance.base)?;
+        Ok(excused(trial.check, &*self.acceptance.run(trial).await?, &self.header.must_pass))
     }
 }
 
 impl Acceptance {
-    pub async fn baseline(&self, must_pass: &[String]) -> Result<Vec<Baseline>> {
+    /// `on_rerun` hears of the tests that fail, before they are run again.
+    async fn check_base(
+        &self,
+        name: &str,
+        must_pass: &[String],
+        on_rerun: &(impl Fn(usize) + Sync),
+    ) -> Result<Baseline> {
+        let (trial, unchanged) = (self.trial(name, self.base)?, Names::default());
+        let mut outcome = Outcome::clone(&*self.run(trial).await?);
+        let not_for_this_ticket = excused(trial.check, &outcome, must_pass);
+        let hang_is_excused = outcome.unended.iter().any(|test| not_for_this_ticket.contains(test));
+        startup::check_it_can_judge(trial.check, &outcome, hang_is_excused)?;
+
+        let in_question = &failures(&outcome) - &not_for_this_ticket;
+        if !in_question.is_empty() && trial.check.retries > 0 {
+            on_rerun(in_question.len());
+        }
+        let side = Side { trial, outcome: &outcome, names: &unchanged };
+        let tallies = self.sample(side, &in_question, red_runs(trial.check), Until::Flaky).await?;
+        if self.pass_flaky_failures(side, &tallies).await? {
+            outcome = Outcome::clone(&*self.run(trial).await?);
+        }
+        for (test, _) in tallies.into_iter().filter(|(_, tally)| tally.is_flaky()) {
+            if must_pass.iter().any(|wanted| names(wanted, &test)) {
+                outcome.tests.insert(test.clone(), State::Failed);
+            } else {
+                outcome.tests.remove(&test);
+            }
+            outcome.flaky.push(test);
+        }
+        let (command, excused) = (trial.check.command.clone(), excused(trial.check, &outcome, must_pass));
+        Ok(Baseline { name: name.to_owned(), command, outcome, excused })
+    }
+
+    pub async fn baseline(&self, must_pass: &[String], on_rerun: impl Fn(usize) + Sync) -> Result<Vec<Baseline>> {
         let mut all = Vec::new();
-        for (name, check) in &self.team.spec.checks {
-            let outcome = self.run(name, self.base).await?;
-            let command = check.command.clone().unwrap_or_default();
-            check_it_ran(&command, &outcome)?;
-            all.push(Baseline { name: name.clone(), command, excused: excused(check, &outcome, must_pass), outcome });
+        for name in self.team.checks.keys() {
+            all.push(self.check_base(name, must_pass, &on_rerun).await?);
         }
         let tests = || all.iter().flat_map(|base| base.outcome.tests.keys());
         // Tests that fail to load have no names yet.
@@ -75,14 +121,22 @@ impl Acceptance {
     pub fn briefing(&self, all: &[Baseline], seal: &Seal) -> Result<BTreeMap<String, Value>> {
         let mut by_role = BTreeMap::new();
         for (name, role) in &self.team.roles {
-            let open = self.workspace.is_open_to(self.base, name, &role.grant.sight)?;
+            let open = self.workspace.is_open_to(self.base.tree, name, &role.grant.sight)?;
             let mut checks = Vec::new();
             for Baseline { name, command, outcome, excused } in all {
                 let failing: Vec<_> =
                     outcome.with_state(State::is_red).filter(|test| !excused.contains(*test)).take(1000).collect();
-                let mut told = json!({ "name": name, "command": command, "failing": failing, "excused": Vec::from_iter(excused.iter().take(1000)) });
+                let flaky = outcome.flaky.iter().filter(|test| !failing.contains(test));
+                let mut told = json!({
+                    "name": name,
+                    "command": command,
+                    "failing": failing,
+                    "excused": Vec::from_iter(excused.iter().chain(flaky).take(1000)),
+                    "flaky": Vec::from_iter(outcome.flaky.iter().take(1000)),
+                    "hung": Vec::from_iter(outcome.unended.iter().filter(|_| outcome.hung)),
+                });
                 if open && !failing.is_empty() {
-                    let source = Source::Output { command: name.clone(), tree: self.base };
+                    let source = Source::Output { command: name.clone(), tree: self.base.tree };
                     told["uri"] = seal
                         .mint(&Evidence { source, object: self.workspace.store(outcome.text.as_bytes())?, lines: None })
                         .into();
@@ -94,60 +148,6 @@ impl Acceptance {
         }
         Ok(by_role)
     }
-}
-
-/// Tells a check that can't run from one that is red.
-fn check_it_ran(command: &str, outcome: &Outcome) -> Result<()> {
-    let said = |words: &[&str]| words.iter().any(|words| outcome.text.contains(words));
-    let no_runner = outcome.text.lines().any(|line| line.contains(": No module named ") && !line.contains("Error:"));
-    let (fault, hint) = match outcome.exit_code {
-        _ if outcome.reported
-            && outcome.tests.keys().all(|test| test == EXIT)
-            && !outcome.timed_out
-            && !said(&["rror"]) =>
-        {
-            ("ran no tests", "check the command, and that the tests are committed")
-        }
-        _ if outcome.reported
-            && (pytest_runs(command) > 1 || outcome.text.matches("generated xml file").count() > 1) =>
-        {
-            (
-                "runs pytest twice, and one report would hide the other",
-                "give each run a `--check`, or a [checks] table, of its own",
-            )
-        }
-        _ if outcome.reported => return Ok(()),
-        Some(126) if said(&["can't cd to"]) => {
-            ("can't start in its folder", "mend its `cwd`, which is from the top of the repository")
-        }
-        Some(0) => return Ok(()),
-        _ if matches!(outcome.exit_code, Some(126 | 127))
-            || no_runner
-            || said(&["Missing script", "No rule to make target"]) =>
-        {
-            (
-                "can't start in the sandbox",
-                "install the runner, or name its folder under `read` or `carry` in [sandbox]",
-            )
-        }
-        _ if said(&["--offline was specified", "offline mode (", "GOPROXY=off", "failed to download"]) => (
-            "needs dependencies that aren't on this machine, and has no network",
-            "run it once yourself, so that they are fetched",
-        ),
-        _ if said(&[
-            "error: unrecognized arguments",
-            "file or directory not found",
-            "could not find `Cargo.toml`",
-            "Could not find '",
-        ]) =>
-        {
-            ("was refused by its runner", "mend the command; it runs at the top of the repository")
-        }
-        _ => return Ok(()),
-    };
-    let output = text::head_and_tail(outcome.text.trim(), 1000);
-    let hint = text::odd_space_hint(command).unwrap_or_else(|| hint.to_owned());
-    Err(problem(format!("the check `{command}` {fault}:\n  {}", output.replace('\n', "\n  ")), hint))
 }
 
 #[cfg(test)]

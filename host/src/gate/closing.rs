@@ -17,26 +17,29 @@ impl Gate {
         }
         let head = acceptance.shared(closing.head)?;
         let (mut found, mut unmet) = (Published::default(), Vec::from_iter(&self.header.must_pass));
-        for name in acceptance.team.spec.checks.keys() {
-            let (base, now) = (acceptance.run(name, acceptance.base).await?, acceptance.run(name, head).await?);
-            let excused = self.excused(name).await?;
-            let red: Vec<_> = now.with_state(State::is_red).filter(|test| !excused.contains(*test)).collect();
+        let mut all = Vec::new();
+        for name in acceptance.team.checks.keys() {
+            let compared = self.compare(name, acceptance.base, head).await?;
+            let red: Vec<_> =
+                compared.after.with_state(State::is_red).filter(|test| !compared.excused.contains(*test)).collect();
             if !red.is_empty() {
                 return Ok(Err(format!("the check `{name}` is still red: {}", text::list(red))));
             }
-            let judged = Judged::new(name, head, &base, now.clone(), false, &excused);
+            found.flaky.extend(compared.before.flaky.iter().chain(&compared.after.flaky).cloned());
+            let judged = Judged::new(name, head.tree, compared, false);
             if !judged.faults.is_empty() {
                 return Ok(Err(format!("the check `{name}` is red against the base: {}", judged.faults.join("; "))));
             }
-            let passing: Vec<_> = now.with_state(|state| state == State::Passed).collect();
+            let passing: Vec<_> = judged.outcome.with_state(|state| state == State::Passed).collect();
             unmet.retain(|wanted| !passing.iter().any(|test| names(wanted, test)));
             found.passing += passing.iter().filter(|test| **test != EXIT).count();
-            let named = |test: String| if test == EXIT { format!("the check `{name}`") } else { test };
-            found.turned_green.extend(judged.turned_green.into_iter().map(named));
-            found.added.extend(judged.added);
-            found.excused.extend(now.with_state(State::is_red).cloned().map(named));
-            found.flaky.extend(base.flaky.iter().chain(&now.flaky).cloned());
+            let named = |test: &String| if test == EXIT { format!("the check `{name}`") } else { test.clone() };
+            found.turned_green.extend(judged.turned_green.iter().map(named));
+            found.added.extend(judged.added.iter().cloned());
+            found.excused.extend(judged.outcome.with_state(State::is_red).map(named));
+            all.push(judged);
         }
+        found.tested = Some(self.tested(&all, &self.changed_files(head.tree)?, closing.assumptions())?);
         let flaky =
             closing.landed.iter().flat_map(|landed| landed.checks.as_object()).flat_map(|checks| checks.values());
         found.flaky.extend(flaky.flat_map(|check| crate::types::json::strings(&check["flaky"])).map(str::to_owned));

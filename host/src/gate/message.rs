@@ -28,11 +28,13 @@ pub fn write(header: &Header, approval: &Approval, judged: &[Judged]) -> String 
     trailers.extend(approval.consent.iter().map(|person| format!("Remit-Allowed-By: {}", text::line(person, 100))));
     trailers.extend(judged.iter().map(|check| {
         let count = |wanted: fn(State) -> bool| check.outcome.with_state(wanted).count();
-        let result = match (check.outcome.reported, count(State::is_red)) {
+        let mut result = match (check.outcome.reported, count(State::is_red)) {
             (false, 0) => "exit status 0".to_owned(),
             (true, 0) => format!("{} passed", count(|state| state == State::Passed)),
             (_, red) => format!("{} passed, {red} still red", count(|state| state == State::Passed)),
         };
+        let others = [(count(|state| state == State::Skipped), "skipped"), (check.outcome.flaky.len(), "flaky")];
+        result.extend(others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")));
         format!("Remit-Check: {} ({result})", check.name)
     }));
     paragraphs.push(trailers.join("\n"));

@@ -3,10 +3,15 @@
 mod acceptance;
 mod baseline;
 mod closing;
+mod compare;
+mod flaky;
+mod identity;
 mod message;
 mod paths;
 mod protected;
 mod regressions;
+mod startup;
+mod tested;
 mod touch_points;
 
 use std::sync::Arc;
@@ -14,13 +19,15 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-pub use acceptance::Acceptance;
+pub use acceptance::{Acceptance, Target};
 pub use baseline::Baseline;
-pub use regressions::Judged;
+use compare::{Compared, Wanted};
+pub use regressions::{Judged, result_of};
+pub use startup::Uninstalled;
 pub use touch_points::touch_points;
 
 use crate::journal::{Header, Journal};
-use crate::ledger::{Approval, Gated, Landed, Refused};
+use crate::ledger::{Approval, Gated, Landed, Refused, assumptions_in};
 use crate::types::{Millis, ObjectId, text};
 use crate::workspace::{Authorship, Workspace};
 
@@ -43,13 +50,8 @@ impl Gate {
         Authorship { name, email, at: self.header.started.saturating_add_unsigned(at) }
     }
 
-    /// A fault of the host's own refuses the change too: nothing lands unchecked.
-    pub async fn land(&self, approval: &Approval) -> Gated {
-        let refused = |error| Gated::Refused(Refused::new("host", format!("the gate could not check it: {error:#}")));
-        self.try_to_land(approval).await.unwrap_or_else(refused)
-    }
-
-    async fn try_to_land(&self, approval: &Approval) -> Result<Gated> {
+    /// An error is a fault of the host's or of the machine's, and no judgement of the change.
+    pub async fn land(&self, approval: &Approval) -> Result<Gated> {
         let (change, head) = (&approval.change, approval.closing.head);
         if let Some(refused) = self.outside_its_paths(approval) {
             return Ok(Gated::Refused(refused));
@@ -64,12 +66,13 @@ impl Gate {
             author: approval.author.clone(),
             approvers: approval.approvals.iter().map(|review| review.role.clone()).collect(),
             consent: approval.consent.clone(),
+            assumptions: assumptions_in(&approval.output),
             ..Landed::default()
         };
         let before = self.workspace().tree_of(head)?;
         if merged.tree == before {
             // The same edit has landed already.
-            return Ok(Gated::Landed(landed));
+            return Ok(Gated::Landed(landed.into()));
         }
         if let Some(refused) = self.unreviewed_touch_points(approval).await? {
             return Ok(Gated::Refused(refused));
@@ -84,6 +87,7 @@ impl Gate {
             let matters = [
                 self.frozen(&paths, before)?,
                 never_run(&judged),
+                only_by_chance(&judged),
                 self.only_its_own_tests_pass(approval, merged.tree, &judged).await?,
             ];
             let matters: Vec<_> = matters.into_iter().flatten().collect();
@@ -93,13 +97,15 @@ impl Gate {
             }
         }
         let message = message::write(&self.header, approval, &judged);
-        Ok(Gated::Landed(Landed {
+        let assumptions = [approval.closing.assumptions(), landed.assumptions.clone()].concat();
+        Ok(Gated::Landed(Box::new(Landed {
+            tested: Some(self.tested(&judged, &self.changed_files(merged.tree)?, assumptions)?),
             commit: self.workspace().commit(merged.tree, Some(head), &message, &self.authorship(approval.at))?,
             reproductions: judged.iter().map(|check| (check.name.clone(), check.reproductions.clone())).collect(),
             checks: judged.iter().map(|check| (check.name.clone(), check.detail())).collect::<Value>(),
             paths,
             ..landed
-        }))
+        })))
     }
 
     fn in_conflict(&self, approval: &Approval, merged: &crate::workspace::Merged) -> Result<Option<Refused>> {
@@ -130,11 +136,14 @@ impl Gate {
         let (before, after) = (self.acceptance.seen_by(before, author)?, self.acceptance.seen_by(after, author)?);
         let mut judged = Vec::new();
         for name in self.acceptance.concerning(paths) {
-            let (old, new) = (self.acceptance.run(name, before).await?, self.acceptance.run(name, after).await?);
-            let excused = self.excused(name).await?;
-            judged.push(Judged::new(name, after, &old, new, reproduction, &excused));
+            judged.push(Judged::new(name, after.tree, self.compare(name, before, after).await?, reproduction));
         }
         Ok(judged)
+    }
+
+    async fn compare(&self, name: &str, before: Target, after: Target) -> Result<Compared> {
+        let wanted = Wanted { excused: &self.excused(name).await?, must_pass: &self.header.must_pass };
+        Box::pin(self.acceptance.compare(name, before, after, &wanted)).await
     }
 }
 
@@ -155,4 +164,15 @@ fn never_run(judged: &[Judged]) -> Option<Refused> {
     let tests: Vec<_> = judged.iter().flat_map(|check| &check.never_run).collect();
     let reason = format!("these failed to load before, and are now skipped: {}", text::list(&tests));
     (!tests.is_empty()).then(|| Refused::new("protected", reason).with(json!({ "tests": tests })))
+}
+
+/// The team was told that these tests fail, and may take their passing for its own doing.
+fn only_by_chance(judged: &[Judged]) -> Option<Refused> {
+    let tests: Vec<_> = judged.iter().flat_map(|check| &check.by_chance).collect();
+    let shows_nothing = judged.iter().all(|check| check.turned_green.is_empty() && check.added.is_empty());
+    let reason = format!(
+        "it turns no test green: these pass and fail by chance, with it and without it: {}",
+        text::list(&tests)
+    );
+    (shows_nothing && !tests.is_empty()).then(|| Refused::new("tests", reason).with(json!({ "tests": tests })))
 }

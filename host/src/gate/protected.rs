@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
+use super::compare::Compared;
 use super::{Gate, Judged, OUTPUT_BYTES};
 use crate::checks::State;
 use crate::ledger::{Approval, Landed, Refused};
@@ -68,8 +69,7 @@ impl Gate {
         let (head, restored) =
             (self.acceptance.seen_by(head, &approval.author)?, self.acceptance.seen_by(restored, &approval.author)?);
         for own in judged {
-            let (before, old) =
-                (self.acceptance.run(&own.name, head).await?, self.acceptance.run(&own.name, restored).await?);
+            let Compared { before, after: old, .. } = self.compare(&own.name, head, restored).await?;
             let red_here = |test: &String| own.outcome.tests.get(test).is_some_and(|state| state.is_red());
             // A base with no tests is red for that reason alone.
             let had_tests = |test: &&String| *test != crate::checks::EXIT || !old.reported || old.tests.len() > 1;

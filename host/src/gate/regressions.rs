@@ -1,11 +1,10 @@
 //! Judging test by test: what passed must pass, nothing may vanish, and what is added must pass.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 
+use super::compare::Compared;
 use crate::checks::{EXIT, Outcome, State};
+use crate::ledger::CheckResult;
 use crate::types::{ObjectId, text};
 
 /// One check on a changed tree, against the same check before the change.
@@ -13,7 +12,7 @@ pub struct Judged {
     pub name: String,
     /// What the check ran on.
     pub tree: ObjectId,
-    pub outcome: Arc<Outcome>,
+    pub outcome: Outcome,
     /// Each of these alone keeps the change from landing.
     pub faults: Vec<String>,
     pub turned_green: Vec<String>,
@@ -23,17 +22,14 @@ pub struct Judged {
     pub reproductions: Vec<String>,
     /// These failed to load before, so nobody can tell whether the change is why they are skipped.
     pub never_run: Vec<String>,
+    /// These were taken to be steadily red, and have turned out to be flaky.
+    pub by_chance: Vec<String>,
+    pub assumptions: Vec<String>,
 }
 
 impl Judged {
-    pub fn new(
-        name: &str,
-        tree: ObjectId,
-        before: &Outcome,
-        after: Arc<Outcome>,
-        reproduction: bool,
-        excused: &BTreeSet<String>,
-    ) -> Self {
+    pub fn new(name: &str, tree: ObjectId, compared: Compared, reproduction: bool) -> Self {
+        let Compared { before, after, excused, by_chance, assumptions } = compared;
         let (mut broke, mut skipped, mut vanished) = (Vec::new(), Vec::new(), Vec::new());
         for (test, old) in before.tests.iter().filter(|(test, _)| *test != EXIT) {
             match (old, after.tests.get(test)) {
@@ -63,11 +59,15 @@ impl Judged {
             };
             list.push(test.clone());
         }
-        let reproductions = if reproduction { std::mem::take(&mut new_red) } else { Vec::new() };
+        let reproductions = new_red.extract_if(.., |test| reproduction && !after.flaky.contains(test)).collect();
 
         let mut faults = Vec::new();
-        if after.timed_out {
-            faults.push("it timed out".to_owned());
+        if let Some(limit) = after.stopped.filter(|_| after.timed_out() || !(reproduction || excused.contains(EXIT))) {
+            let how = if after.timed_out() { "timed out" } else { "was stopped" };
+            let place =
+                if after.unended.is_empty() { String::new() } else { format!(" in {}", text::list(&after.unended)) };
+            faults.push(format!("it {how}{place}: {limit}"));
+            (vanished, new_red) = (Vec::new(), Vec::new());
         } else if !after.reported
             && after.tests.get(EXIT) == Some(&State::Broken)
             && !reproduction
@@ -75,10 +75,12 @@ impl Judged {
         {
             faults.push(match after.exit_code {
                 Some(0) => "it exited with 0 before it had reported on the tests".to_owned(),
-                Some(code) => format!("it exited with {code} and reported no tests"),
+                Some(_) if after.build_failed => "the build failed".to_owned(),
+                Some(code) if before.reported => format!("it exited with {code} before any test had run"),
+                Some(code) => format!("it exited with {code}"),
                 None => "it was killed".to_owned(),
             });
-            new_red.clear();
+            (vanished, new_red) = (Vec::new(), Vec::new());
         } else if before.reported && !after.reported {
             faults.push("it no longer reports on its tests".to_owned());
         }
@@ -104,6 +106,8 @@ impl Judged {
             still_red,
             reproductions,
             never_run,
+            by_chance,
+            assumptions,
         }
     }
 
@@ -117,8 +121,26 @@ impl Judged {
             "still_red": first(&self.still_red),
             "reproductions": first(&self.reproductions),
             "flaky": first(&self.outcome.flaky),
+            "by_chance": first(&self.by_chance),
             "passed": self.outcome.with_state(|state| state == State::Passed).count(),
+            "failed": self.outcome.count(State::is_red),
+            "skipped": self.outcome.count(|state| state == State::Skipped),
+            "by_test": self.outcome.reported,
             "reported": self.outcome.reported,
         })
+    }
+}
+
+/// A check's counts, as the summary and `--json` give them.
+pub fn result_of(name: &str, outcome: &Outcome) -> CheckResult {
+    let red = outcome.with_state(State::is_red).count();
+    CheckResult {
+        name: name.to_owned(),
+        by_test: outcome.reported,
+        passed: outcome.count(|state| state == State::Passed),
+        // A failure that no test explains counts as one.
+        failed: outcome.count(State::is_red).max(red.min(1)),
+        skipped: outcome.count(|state| state == State::Skipped),
+        flaky: outcome.flaky.clone(),
     }
 }

@@ -15,6 +15,9 @@ type Migration = fn(&Path) -> Result<()>;
 const MIGRATIONS: &[Migration] = &[];
 const FORMAT: usize = MIGRATIONS.len() + 1;
 
+/// The folder of build caches, and of the environments that `[setup]` made.
+pub const BUILDS: &str = "builds";
+
 #[derive(Clone, Debug)]
 pub struct Home {
     pub path: PathBuf,

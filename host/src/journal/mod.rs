@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-pub use home::{Home, Owner, RunDir};
+pub use home::{BUILDS, Home, Owner, RunDir};
 pub use record::{Anchor, Call, Entry, Header, Record};
 pub use store::{Reader, Select};
 

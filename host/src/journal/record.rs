@@ -35,6 +35,14 @@ pub enum Record {
         key: Digest,
         result: Value,
     },
+    /// How often each test that was run again has passed and failed on a tree.
+    Repeated {
+        name: String,
+        key: Digest,
+        tallies: Value,
+    },
+    /// What `[setup]`'s command printed, and what it asked the proxy for.
+    Setup(Value),
     /// What an agent wrote to its standard output and error.
     Log {
         agent: AgentId,
@@ -126,7 +134,8 @@ impl Record {
             Self::Call(_) => b'c',
             Self::Note(_) => b'n',
             Self::BidBrief { .. } | Self::Brief { .. } => b'b',
-            Self::Checked { .. } => b'k',
+            Self::Checked { .. } | Self::Repeated { .. } => b'k',
+            Self::Setup(_) => b's',
             Self::Log { .. } => b'l',
             Self::Draft { .. } => b'd',
         }

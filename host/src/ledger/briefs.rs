@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::task::Task;
-use super::{Budget, Change, Closing, Ledger};
+use super::{Budget, Change, Closing, Ledger, assumptions_in};
 use crate::team::Schema;
 use crate::types::{AgentId, Digest, Evidence, Globs, ObjectId, Source, TaskId};
 
@@ -78,6 +78,7 @@ pub struct Subject {
     pub change: Change,
     pub author: String,
     pub reproduction: bool,
+    pub assumptions: Vec<String>,
     pub closing: Closing,
 }
 
@@ -96,7 +97,13 @@ impl Ledger {
         let task = self.task(agent.task);
         let subject = task.terms.subject.map(|id| self.task(id)).and_then(|subject| {
             let (change, author) = (subject.delivered_change()?.clone(), subject.role()?.clone());
-            Some(Subject { change, author, reproduction: subject.terms.reproduction, closing: self.closing() })
+            Some(Subject {
+                change,
+                author,
+                reproduction: subject.terms.reproduction,
+                assumptions: assumptions_in(&subject.output),
+                closing: self.closing(),
+            })
         });
         Assignment {
             agent,

@@ -1,9 +1,11 @@
 //! What the ledger is told. The journal stores these, so their JSON is part of its format.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Gated, Published, Ruling};
+use super::{CheckResult, Gated, Published, Ruling};
 use crate::types::{AgentId, Digest, Millis, ObjectId, Stopped, TaskId, Usage};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -11,6 +13,8 @@ use crate::types::{AgentId, Digest, Millis, ObjectId, Stopped, TaskId, Usage};
 pub enum Event {
     Begin {
         order: Order,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        base: Option<BaseChecks>,
     },
     Bid {
         task: TaskId,
@@ -59,6 +63,14 @@ pub enum Event {
         digest: Digest,
     },
     Tick,
+}
+
+/// What the checks said of the base.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BaseChecks {
+    /// What each role may be told.
+    pub by_role: BTreeMap<String, Value>,
+    pub results: Vec<CheckResult>,
 }
 
 /// A tool call that concerns the team. Ids are still the text that the role gave.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::waits::Wait;
-use super::{Answer, Change, Effect, Ledger, Note, Review};
+use super::{Answer, Change, Effect, Ledger, Note, Review, Tested};
 use crate::types::{AgentId, Digest, Globs, Millis, ObjectId, TaskId, json as to, text};
 
 /// The right to be put to the gate. Only the ledger can make one.
@@ -35,10 +35,17 @@ pub struct Closing {
     pub landed: Vec<Landed>,
 }
 
+impl Closing {
+    /// Those of all the changes that have landed.
+    pub fn assumptions(&self) -> Vec<String> {
+        self.landed.iter().flat_map(|landed| landed.assumptions.clone()).collect()
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Gated {
-    Landed(Landed),
+    Landed(Box<Landed>),
     Refused(Refused),
     /// Everything else holds, but this is for a person to allow.
     NeedsConsent(Refused),
@@ -56,6 +63,12 @@ pub struct Landed {
     pub reproductions: BTreeMap<String, Vec<String>>,
     /// What each check said.
     pub checks: Value,
+    /// Of the head with this change, and of all changes so far. The first release kept none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tested: Option<Tested>,
+    /// Its author's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub assumptions: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,6 +106,8 @@ pub struct Published {
     /// Red on the base and still, and excused by `--must-pass` or `known-failing`.
     pub excused: Vec<String>,
     pub flaky: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tested: Option<Tested>,
 }
 
 struct Ticket {
@@ -239,7 +254,7 @@ impl Ledger {
                 self.ask_consent(asker, task, refused);
             }
             Gated::Landed(landed) => {
-                let landed = Landed { task: Some(task), ..landed };
+                let landed = Landed { task: Some(task), ..*landed };
                 self.head = landed.commit;
                 self.answer(asker, Ok(to::value(Landing::Landed(landed.commit))));
                 for reader in readers {

@@ -16,6 +16,7 @@ mod mail;
 mod note;
 mod orders;
 mod task;
+mod tested;
 #[cfg(test)]
 mod tests;
 mod verdicts;
@@ -32,10 +33,11 @@ use serde_json::Value;
 pub use briefs::{Assignment, Brief, Subject, Told};
 pub use disputes::{Question, REPEAT, Ruling};
 pub use effect::{Answer, Effect, News, Report};
-pub use event::{Budget, Change, Event, Failure, Finish, Offer, Order, Request};
+pub use event::{BaseChecks, Budget, Change, Event, Failure, Finish, Offer, Order, Request};
 pub use landings::{Approval, Closing, Gated, Landed, Landing, Published, Refused};
 pub use mail::{Envelope, Kind};
 pub use note::{Note, Outcome, Status};
+pub use tested::{CheckResult, Tested, Untested, assumptions_in};
 pub use verdicts::{Review, Verdict};
 pub use wording::OldWording;
 
@@ -54,7 +56,8 @@ pub struct Charter {
     pub seal: Seal,
     /// Each role's component.
     pub digests: BTreeMap<String, Digest>,
-    /// For each role, what it may be told of the checks on the base.
+    /// For each role, what it may be told of the checks on the base. Only the first rules had it in the header;
+    /// it now comes with [`Event::Begin`].
     pub checks: BTreeMap<String, Value>,
 }
 
@@ -139,7 +142,13 @@ impl Ledger {
         self.expire();
         self.inform();
         match event {
-            Event::Begin { order } => self.begin(order),
+            Event::Begin { order, base } => {
+                if let Some(BaseChecks { by_role, results }) = base.filter(|_| !self.has_begun()) {
+                    self.charter.checks = by_role;
+                    self.note(Note::BaseChecked { checks: results });
+                }
+                self.begin(order);
+            }
             Event::Bid { task, role, offer, .. } => self.bid(task, role, offer),
             Event::Request { agent, request } => self.request(agent, request),
             Event::Finished { agent, finish } => self.finished(agent, finish),

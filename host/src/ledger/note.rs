@@ -6,12 +6,15 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Change, Envelope, Landed, Offer, Published, Question, Refused, Review, Ruling, Usage};
+use super::{Change, CheckResult, Envelope, Landed, Offer, Published, Question, Refused, Review, Ruling, Usage};
 use crate::types::{AgentId, Digest, Item, Millis, ObjectId, TaskId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum Note {
+    BaseChecked {
+        checks: Vec<CheckResult>,
+    },
     Opened {
         task: TaskId,
         job: String,

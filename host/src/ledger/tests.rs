@@ -38,7 +38,8 @@ fn repair(attempts: u32, cheapest_always_fails: bool) -> (f64, f64) {
     let (mut random, mut successes, mut tries) = (fastrand::Rng::with_seed(7), 0, 0);
     for _ in 0..ROUNDS {
         let mut ledger = ledger(&team);
-        let mut effects = ledger.apply(0, Event::Begin { order: Order { job: "work".into(), ..Order::default() } });
+        let mut effects =
+            ledger.apply(0, Event::Begin { order: Order { job: "work".into(), ..Order::default() }, base: None });
         while let Some(effect) = effects.pop() {
             let event = match effect {
                 Effect::Invite { role, brief, .. } => {

@@ -11,6 +11,9 @@ use crate::types::text::{self, line};
 pub fn describe(note: &Note) -> String {
     let said = |text: &str| line(text, 400);
     match note {
+        Note::BaseChecked { checks } => {
+            format!("on the base, {}", checks.iter().map(super::tested::counts).collect::<Vec<_>>().join("; "))
+        }
         Note::Opened { task, job, creditor, goal, items, .. } => {
             let from = creditor.map_or(String::new(), |id| format!(" for {id}"));
             let items =
@@ -99,10 +102,15 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Option<Value> {
             };
             json!({ "type": "call", "agent": call.agent, "name": call.name, "about": call.about, "millis": call.millis, key: value })
         }
+        Record::Setup(setup) => json!({ "type": "setup", "setup": setup }),
         Record::Log { agent, text } => json!({ "type": "log", "agent": agent, "text": text }),
         Record::Draft { agent, change } => json!(Note::Drafted { agent: *agent, change: change.clone() }),
         Record::Brief { agent, told } => json!({ "type": "brief", "agent": agent, "context": told.context }),
-        Record::Event(_) | Record::BidBrief { .. } | Record::Checked { .. } => return None,
+        Record::Checked { name, result, .. } => {
+            json!({ "type": "check", "name": name, "exit_code": result["exit_code"], "millis": result["millis"] })
+        }
+        Record::Repeated { name, tallies, .. } => json!({ "type": "repeated", "name": name, "tests": tallies }),
+        Record::Event(_) | Record::BidBrief { .. } => return None,
     };
     (fields["seq"], fields["at"]) = (json!(seq), json!(at));
     Some(fields)

@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use crate::journal::{Call, Entry, Header, Reader, Record, RunDir, Select};
 use crate::ledger::{
-    Change, Envelope, Event, Finish, Landed, Note, Offer, Outcome, Question, Refused, Review, Ruling, Status,
+    Change, CheckResult, Envelope, Event, Finish, Landed, Note, Offer, Outcome, Question, Refused, Review, Ruling,
+    Status, Tested,
 };
 use crate::types::{AgentId, Digest, Item, Millis, ObjectId, Refusal, TaskId, Usage};
 
@@ -75,6 +76,7 @@ pub struct History {
     pub swapped: BTreeMap<String, Digest>,
     pub swapped_in: Vec<Digest>,
     pub outcome: Option<Outcome>,
+    base_checks: Option<Vec<CheckResult>>,
 }
 
 impl Task {
@@ -145,6 +147,23 @@ impl History {
         self.landed.last().map(|landed| landed.commit)
     }
 
+    /// What the checks last showed of the head. `None` if none has run, or the run is of the first release.
+    pub fn tested(&self) -> Option<Tested> {
+        if let Some(published) = self.outcome.as_ref().and_then(|outcome| outcome.published.as_ref()) {
+            return published.tested.clone();
+        }
+        let checks = self.base_checks.clone()?;
+        let mut tested = Tested { checks, unopened: Some(Vec::new()), ..Tested::default() };
+        for later in self.landed.iter().filter_map(|landed| landed.tested.clone()) {
+            // A check with `when` may not have run since.
+            let mut checks = tested.checks;
+            checks.retain(|old| later.checks.iter().all(|new| new.name != old.name));
+            checks.extend(later.checks.iter().cloned());
+            tested = Tested { checks, ..later };
+        }
+        Some(tested)
+    }
+
     pub fn usage_by_role(&self) -> BTreeMap<&str, Usage> {
         let mut by_role: BTreeMap<&str, Usage> = BTreeMap::new();
         match &self.outcome {
@@ -203,6 +222,7 @@ impl History {
             }
         };
         match note {
+            Note::BaseChecked { checks } => self.base_checks = Some(checks),
             Note::Opened { task: id, job, creditor, goal, items, .. } => {
                 let depth = creditor.and_then(|id| self.task(id)).map_or(0, |creditor| creditor.depth + 1);
                 let (bids, attempts, calls, usage) = Default::default();

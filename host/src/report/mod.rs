@@ -8,6 +8,7 @@ pub mod spans;
 pub mod summary;
 pub mod survey;
 mod table;
+mod tested;
 pub mod trace;
 pub mod work;
 

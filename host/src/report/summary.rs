@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{History, elapsed, grouped};
+use super::{History, elapsed, grouped, tested};
 use crate::journal::Header;
 use crate::ledger::{Question, Status, Verdict};
 use crate::types::Usage;
@@ -23,7 +23,11 @@ pub fn as_json(header: &Header, history: &History) -> Value {
     let mut usage = counted(history.usage());
     usage["roles"] = history.usage_by_role().into_iter().map(|(role, usage)| (role, counted(usage))).collect();
     (usage["wall_ms"], usage["agent_ms"]) = (history.now.into(), history.agent_time().into());
+    let tested = history.tested().unwrap_or_default();
     json!({
+        "checks": tested.checks,
+        "unopened": tested.unopened,
+        "assumptions": tested.assumptions,
         "run": header.charter.run,
         "status": outcome.map_or(json!("waiting"), |outcome| json!(outcome.status)),
         "reason": outcome.map(|outcome| &outcome.reason).filter(|reason| !reason.is_empty()),
@@ -78,7 +82,7 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
         let state = if questions.is_empty() { "Stopped; nothing is lost." } else { "Waiting for a person." };
         return Ok(format!("{state}\n\n{}Next: remit resume {run}", questions.concat()));
     };
-    let mut next = format!("remit log {run}");
+    let (mut next, tested) = (format!("remit log {run}"), history.tested());
     if let Some(published) = &outcome.published {
         section("Branch", vec![format!("{} ({})", published.branch, published.commit.short())]);
         let files = workspace.lines(workspace.tree_of(header.charter.fork())?, workspace.tree_of(outcome.head)?)?;
@@ -116,7 +120,9 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
         section("New tests", each(&published.added));
         section("Still red", each(&published.excused));
         section("Flaky", each(&published.flaky));
-        section("Passing", Vec::from_iter((published.passing > 0).then(|| text::count(published.passing, "test"))));
+        if tested.is_none() && published.passing > 0 {
+            section("Passing", vec![text::count(published.passing, "test")]);
+        }
         let here = std::env::current_dir().is_ok_and(|here| here.starts_with(&header.root));
         let root = header.root.to_string_lossy();
         let place = if here {
@@ -138,9 +144,26 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
             next = format!("remit diff {run}, or {next}");
         }
     }
+    if let Some(tested) = &tested {
+        section("Checks", tested.checks.iter().map(tested::counts).collect());
+        if outcome.published.is_none() {
+            section("Flaky", tested.checks.iter().flat_map(|check| each(&check.flaky)).collect());
+        }
+        section(
+            "Not opened",
+            tested.unopened.as_deref().map_or_else(|| vec!["can't be known on this machine".into()], each),
+        );
+        section("Assumed", tested.assumptions.iter().map(|assumption| line(assumption, 400)).collect());
+    }
     section("Took", vec![took(history)]);
     let status = outcome.status.to_string();
-    let title = format!("{}{}: {}", status[..1].to_uppercase(), &status[1..], line(&header.charter.goal, 100));
+    let (status, goal) = (format!("{}{}", status[..1].to_uppercase(), &status[1..]), line(&header.charter.goal, 100));
+    let title = match tested.and_then(|tested| tested.untested).filter(|_| outcome.published.is_some()) {
+        Some(untested) => {
+            format!("{status}, but {}\n  {:<14}{goal}", line(&tested::warning(&untested), 3000), "Ticket")
+        }
+        None => format!("{status}: {goal}"),
+    };
     Ok(format!("{title}\n{}\nNext: {next}", lines.join("\n")))
 }
 

@@ -1,84 +1,121 @@
 //! Bubblewrap: a command gets its own mounts, processes and loopback, and sees only what is bound in.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::collections::BTreeSet;
 use std::io::{Seek, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use tokio::process::Command;
 
-use super::{Cache, Launch, MOUNTED_SCRATCH, Sandbox, carry, confine};
+use super::{Carried, Launch, MOUNTED_WORK, Sandbox, confine, seccomp};
 
 impl Sandbox {
-    /// The command up to and including the shell.
+    /// Adds the arguments up to and including the shell.
     pub(super) fn bubblewrap(
         &self,
-        program: &Path,
+        command: &mut Command,
         launch: &Launch,
         readable: &[PathBuf],
         writable: &[&Path],
-        env: BTreeMap<String, OsString>,
-    ) -> Result<Command> {
-        let (mut command, tmp) = (Command::new(program), launch.scratch.join("tmp"));
-        std::fs::create_dir(&tmp)?;
-        command.args(["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "remit"]);
-        command.args(["--proc", "/proc", "--dev", "/dev", "--bind"]).arg(tmp).arg("/tmp");
+        hidden: &[PathBuf],
+    ) -> Result<()> {
+        let scratch = launch.folders.scratch;
+        command.args(["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "localhost"]);
+        command.args(["--proc", "/proc", "--dev", "/dev"]);
+        for (folder, place) in [("tmp", "/tmp"), ("tmp", "/var/tmp"), ("shm", "/dev/shm")] {
+            command.arg("--bind").arg(scratch.join(folder)).arg(place);
+        }
         // Bubblewrap itself is not confined, so it must not run with a variable such as LD_PRELOAD.
-        command.args(env.into_iter().flat_map(|(name, value)| ["--setenv".into(), name.into(), value]));
-        let inside_hidden = |path: &&PathBuf| self.hidden.iter().any(|hidden| path.starts_with(hidden));
-        let bind = |command: &mut Command, path: &PathBuf| {
-            command.arg("--ro-bind-try").args([path, path]);
-        };
-        readable.iter().filter(|path| !inside_hidden(path)).for_each(|path| bind(&mut command, path));
-        for hidden in self.hidden.iter().filter(|hidden| hidden.is_dir()) {
-            for (path, real) in readable.iter().filter_map(|path| Some((path, path.canonicalize().ok()?))) {
-                if let Ok(below) = hidden.strip_prefix(real) {
-                    command.arg("--tmpfs").arg(path.join(below));
-                }
+        for (name, value) in &launch.variables {
+            command.arg("--setenv").arg(name).arg(value);
+        }
+
+        let (inner, outer): (Vec<_>, Vec<_>) =
+            readable.iter().partition(|path| hidden.iter().any(|hidden| path.starts_with(hidden)));
+        let bind = |command: &mut Command, paths: &[&PathBuf]| {
+            for path in paths {
+                command.arg("--ro-bind-try").args([path, path]);
             }
+        };
+        bind(command, &outer);
+        let outermost = |path: &&PathBuf| !hidden.iter().any(|other| other != *path && path.starts_with(other));
+        let covered = places_of(hidden.iter().filter(outermost).filter(|path| path.is_dir()), &outer);
+        for place in &covered {
+            command.arg("--tmpfs").arg(place);
         }
         if self.mounts() {
-            self.mount(&mut command, launch)?;
+            self.mount(command, launch)?;
         } else {
             command.args(writable.iter().flat_map(|path| [Path::new("--bind"), path, path]));
         }
-        readable.iter().filter(inside_hidden).for_each(|path| bind(&mut command, path));
+        bind(command, &inner);
+        // A read-only mount doesn't stop a connection.
+        let sockets: Vec<_> = bound_sockets().chain(launch.environment.toolchains.sockets.iter().cloned()).collect();
+        let in_sight = |place: &PathBuf| !covered.iter().any(|covered| place.starts_with(covered));
+        for place in places_of(&sockets, &outer).into_iter().filter(in_sight).chain(places_of(&sockets, &inner)) {
+            command.args(["--ro-bind", "/dev/null"]).arg(place);
+        }
+        // These are RAM disks, which no limit would count.
+        let ram_disks = covered.iter().filter(|place| !(self.mounts() && **place == self.root));
+        for place in ram_disks.map(PathBuf::as_path).chain(["/dev", "/"].map(Path::new)) {
+            command.arg("--remount-ro").arg(place);
+        }
 
-        let mut filter = tempfile::tempfile_in(launch.scratch)?;
-        filter.write_all(&confine::filter_bytes()?)?;
+        let mut filter = tempfile::tempfile_in(scratch)?;
+        filter.write_all(&seccomp::for_bubblewrap()?)?;
         filter.rewind()?;
         command.arg("--seccomp").arg(filter.as_raw_fd().to_string()).args(["--", "/bin/sh"]);
-        confine::pass_on(&mut command, filter);
-        Ok(command)
+        confine::pass_on(command, filter.into());
+        Ok(())
     }
 
     /// Lays the copy at the checkout's path, so that editable installs and workspace links lead into it.
     fn mount(&self, command: &mut Command, launch: &Launch) -> Result<()> {
-        command.arg("--bind").arg(launch.scratch.join("work")).arg(MOUNTED_SCRATCH);
-        let cache = Path::new(MOUNTED_SCRATCH).join("cache");
-        let mut layers = vec![(launch.copy.to_owned(), self.root.clone())];
+        let folders = launch.folders;
+        command.arg("--bind").arg(folders.work()).arg(MOUNTED_WORK);
+        command.arg("--bind").arg(folders.cache).arg(self.inside(folders).cache);
+        if launch.keeps_writes {
+            command.arg("--bind").arg(folders.copy).arg(&self.root);
+            return Ok(());
+        }
         // A draft may have put a link where a carried folder goes, and a mount would follow it.
-        let clear = |folder: &&String| {
-            Path::new(folder)
-                .ancestors()
-                .all(|part| launch.copy.join(part).symlink_metadata().map_or(true, |found| found.is_dir()))
+        let is_clear = |carried: &&Carried| {
+            let mut parts = Path::new(&carried.path).ancestors();
+            parts.all(|part| folders.copy.join(part).symlink_metadata().map_or(true, |found| found.is_dir()))
         };
-        let (files, folders): (Vec<_>, Vec<_>) = self.carried.iter().partition(|path| self.root.join(path).is_file());
-        layers.extend(folders.into_iter().filter(clear).map(|folder| (self.root.join(folder), self.root.join(folder))));
-        match launch.cache {
-            Cache::Keep(kept) => _ = command.arg("--bind").arg(kept).arg(cache),
-            Cache::From(seed) => layers.extend(seed.map(|seed| (seed.to_owned(), cache))),
-        }
+        let (files, carried): (Vec<_>, Vec<_>) =
+            launch.environment.carried.iter().partition(|carried| carried.source().is_file());
+        let mut layers = vec![(folders.copy.to_owned(), self.root.clone())];
+        layers
+            .extend(carried.into_iter().filter(is_clear).map(|folder| (folder.source(), self.root.join(&folder.path))));
         for (index, (lower, place)) in layers.iter().enumerate() {
-            let folders = ["upper", "spare"].map(|name| launch.scratch.join(format!("{name}{index}")));
-            folders.iter().try_for_each(std::fs::create_dir)?;
-            command.arg("--overlay-src").arg(lower).arg("--overlay").args(folders).arg(place);
+            let own = ["upper", "spare"].map(|name| folders.scratch.join(format!("{name}{index}")));
+            own.iter().try_for_each(std::fs::create_dir_all)?;
+            command.arg("--overlay-src").arg(lower).arg("--overlay").args(own).arg(place);
         }
-        for file in files.into_iter().filter(|file| carry::has_room_for_file(launch.copy, file)) {
-            command.arg("--ro-bind").args([self.root.join(file), self.root.join(file)]);
-        }
-        Ok(())
+        // A copy of a file, so that a build can make it anew.
+        files.into_iter().try_for_each(|file| file.copy_file(folders.copy, &self.written(folders)))
     }
+}
+
+/// Where these real paths appear through the folders that are bound in.
+fn places_of<'a>(paths: impl IntoIterator<Item = &'a PathBuf>, bound: &[&PathBuf]) -> BTreeSet<PathBuf> {
+    let bound: Vec<_> = bound.iter().filter_map(|place| Some((place, place.canonicalize().ok()?))).collect();
+    let places = |path: &'a PathBuf| {
+        let below = move |(place, real): &(&&PathBuf, PathBuf)| Some(place.join(path.strip_prefix(real).ok()?));
+        bound.iter().filter_map(below).map(|place| place.components().collect())
+    };
+    paths.into_iter().flat_map(places).collect()
+}
+
+/// The Unix sockets on which this machine's programs listen, where they were bound by their whole path.
+fn bound_sockets() -> impl Iterator<Item = PathBuf> {
+    let table = std::fs::read("/proc/net/unix").unwrap_or_default();
+    let table = String::from_utf8_lossy(&table);
+    let paths: BTreeSet<_> =
+        table.lines().filter_map(|line| Some(PathBuf::from(&line[line.find(" /")? + 1..]))).collect();
+    let is_socket = |path: &PathBuf| path.metadata().is_ok_and(|found| found.file_type().is_socket());
+    paths.into_iter().filter_map(|path| path.canonicalize().ok()).filter(is_socket)
 }

@@ -1,42 +1,65 @@
-//! Git-ignored dependencies, for a sandbox that can't mount them: they are linked into the copy, read-only.
+//! What a copy gets that git doesn't hold, such as installed packages.
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
-/// Whether a folder of the checkout holds installed packages.
-pub fn is_dependency_folder(path: &Path) -> bool {
-    path.join("pyvenv.cfg").is_file() || (path.ends_with("node_modules") && path.is_dir())
+/// A folder or a file that appears in each copy at the path that it has in its own tree.
+#[derive(Clone, Debug)]
+pub struct Carried {
+    /// The checkout, or the tree in which `[setup]` ran.
+    pub root: PathBuf,
+    pub path: String,
 }
 
-/// Whether only real folders of the copy lead to a path: a draft can hold links.
-fn has_parents(copy: &Path, path: &str) -> bool {
-    let mut parents = Path::new(path).ancestors().skip(1);
-    parents.all(|parent| copy.join(parent).symlink_metadata().is_ok_and(|found| found.is_dir()))
-}
+impl Carried {
+    pub fn source(&self) -> PathBuf {
+        self.root.join(&self.path)
+    }
 
-/// A carried file gives way to a draft's own, as that is the one which would land.
-pub fn has_room_for_file(copy: &Path, path: &str) -> bool {
-    has_parents(copy, path) && copy.join(path).symlink_metadata().is_err()
-}
+    /// Whether it is there, and behind no link: one could lead anywhere, and a repository can commit one.
+    pub fn is_real(&self) -> bool {
+        self.source().canonicalize().is_ok_and(|real| (real.is_dir() || real.is_file()) && real == self.source())
+    }
 
-/// Links `root/folder` into the copy entry by entry, so that a workspace package's link leads into the copy.
-/// A carried file is copied.
-pub fn mirror(root: &Path, folder: &str, copy: &Path) -> Result<()> {
-    let (from, to) = (root.join(folder), copy.join(folder));
-    if from.is_file() {
-        if has_room_for_file(copy, folder) {
-            fs::copy(from, to)?;
+    /// Whether no link or file of the copy's is in the way.
+    fn has_way(&self, copy: &Path) -> bool {
+        let mut parents = Path::new(&self.path).ancestors().skip(1);
+        parents.all(|parent| copy.join(parent).symlink_metadata().map_or(true, |found| found.is_dir()))
+    }
+
+    /// Puts a carried file below `into`. It gives way to a draft's own, as that is the one which would land.
+    pub(super) fn copy_file(&self, copy: &Path, into: &Path) -> Result<()> {
+        if self.has_way(copy) && copy.join(&self.path).symlink_metadata().is_err() {
+            let to = into.join(&self.path);
+            to.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::copy(self.source(), &to)?;
+            // A build goes by its time, to tell whether it is older than its source.
+            fs::File::open(to)?.set_modified(self.source().metadata()?.modified()?)?;
         }
-        return Ok(());
+        Ok(())
     }
-    if !has_parents(copy, folder) {
-        return Ok(());
+
+    /// For a sandbox that can't mount: links it into the copy, read-only. A folder is linked entry by entry, so
+    /// that a workspace package's link leads into the copy.
+    pub(super) fn mirror(&self, copy: &Path) -> Result<()> {
+        let (from, to) = (self.source(), copy.join(&self.path));
+        if from.is_file() {
+            return self.copy_file(copy, copy);
+        }
+        if !self.has_way(copy) {
+            return Ok(());
+        }
+        remove_all(&to)?;
+        to.parent().map_or(Ok(()), fs::create_dir_all)?;
+        if from.join("pyvenv.cfg").is_file() {
+            Ok(symlink(from, to)?)
+        } else {
+            link_entries(&from, &to, &self.root, copy, true)
+        }
     }
-    remove_all(&to)?;
-    if from.join("pyvenv.cfg").is_file() { Ok(symlink(from, to)?) } else { link_entries(&from, &to, root, copy, true) }
 }
 
 fn link_entries(from: &Path, to: &Path, root: &Path, copy: &Path, top: bool) -> Result<()> {
@@ -56,15 +79,6 @@ fn link_entries(from: &Path, to: &Path, root: &Path, copy: &Path, top: bool) -> 
         }
     }
     Ok(())
-}
-
-/// Copies a build cache with its times, which are what a compiler goes by.
-pub async fn copy_folder(from: &Path, to: &Path) -> Result<std::path::PathBuf> {
-    let mut copy = tokio::process::Command::new("/bin/cp");
-    let status =
-        copy.arg("-a").arg(from.join(".")).arg(to).kill_on_drop(true).status().await.context("can't run `cp`")?;
-    ensure!(status.success(), "can't copy the build cache");
-    Ok(to.to_owned())
 }
 
 /// Removes whatever is at a path, following no link, even if a command took its permissions away.

@@ -3,52 +3,52 @@
 mod bubblewrap;
 mod carry;
 mod confine;
+mod disk;
+mod environment;
+mod listeners;
+mod namespaces;
 mod process;
+mod seccomp;
 mod toolchains;
 mod unconfined;
 mod watch;
 mod yard;
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 use tokio::process::Command;
+use tokio::sync::oneshot;
 
-pub use carry::{is_dependency_folder, remove_all};
-pub use process::Ran;
+pub use carry::{Carried, remove_all};
+pub use environment::{Environment, Variables};
+pub use process::{Limit, Ran, with_arguments};
 pub use toolchains::which;
-pub use yard::sweep;
+pub use yard::{Yard, sweep};
 
 use crate::team::{Limits, SandboxKind, SandboxSpec};
-use crate::types::{Hint, problem};
-use toolchains::Toolchains;
-use yard::Yard;
+use crate::types::problem;
 
-/// Where a command's scratch folder appears when the sandbox can mount.
-const MOUNTED_SCRATCH: &str = "/run/remit";
+/// Where a command's own folders appear when the sandbox can mount.
+const MOUNTED_WORK: &str = "/run/remit";
 
 #[derive(Clone, Debug)]
 enum Engine {
     Bubblewrap { program: PathBuf, overlays: bool },
-    Landlock,
+    Landlock { namespaces: bool },
     None,
 }
 
 pub struct Sandbox {
     engine: Engine,
-    toolchains: Toolchains,
+    spec: SandboxSpec,
     /// The user's checkout.
     root: PathBuf,
-    /// Git-ignored folders and files of the checkout that commands need.
-    carried: Vec<String>,
     /// Never readable, even below a folder that is.
     hidden: Vec<PathBuf>,
     limits: Limits,
-    /// Holds every copy and cache, and goes when the sandbox does.
-    yard: Yard,
 }
 
 /// What a sandbox is made for.
@@ -56,11 +56,32 @@ pub struct Site<'a> {
     pub spec: &'a SandboxSpec,
     pub limits: Limits,
     pub root: &'a Path,
-    /// Dependency folders that were found, for a team that names none.
-    pub found: Vec<String>,
-    pub submodules: Vec<String>,
+    /// The host's own folders.
     pub hidden: Vec<PathBuf>,
-    pub commands: Vec<&'a str>,
+}
+
+/// The folders that a command may write, as the host sees them.
+#[derive(Clone, Copy)]
+pub struct Folders<'a> {
+    pub copy: &'a Path,
+    /// Empty at first, and thrown away by the caller.
+    pub scratch: &'a Path,
+    /// Where compilers keep their work.
+    pub cache: &'a Path,
+}
+
+impl Folders<'_> {
+    /// The part of the scratch folder that the command sees, with its `home` and `tmp`.
+    pub fn work(&self) -> PathBuf {
+        self.scratch.join("work")
+    }
+}
+
+/// Those folders as the command sees them.
+pub struct Inside {
+    pub top: PathBuf,
+    pub work: PathBuf,
+    pub cache: PathBuf,
 }
 
 /// One command on one copy.
@@ -68,112 +89,113 @@ pub struct Launch<'a> {
     pub line: &'a str,
     /// Given to the command as further words, which no shell reads.
     pub args: &'a [String],
-    pub copy: &'a Path,
-    /// Empty, writable, and thrown away by the caller. It has `home`, `tmp` and `out` once the command runs.
-    pub scratch: &'a Path,
-    pub cache: Cache<'a>,
     pub cwd: Option<&'a str>,
-    pub env: BTreeMap<String, String>,
+    pub folders: Folders<'a>,
+    pub environment: &'a Environment,
+    /// The command's whole environment, which starts as [`Sandbox::variables`].
+    pub variables: Variables,
+    /// A folder of the host's that this command may read too.
+    pub shown: Option<&'a Path>,
+    /// Whether what it writes must reach the copy itself.
+    pub keeps_writes: bool,
+    /// Ports on the command's own loopback on which the host is to listen.
+    pub listen: Option<Listen>,
     pub timeout: Duration,
+    /// Gets the latest line of output.
+    pub on_output: &'a (dyn Fn(&str) + Sync),
 }
 
-/// Where compilers keep their work.
-#[derive(Clone, Copy)]
-pub enum Cache<'a> {
-    Keep(&'a Path),
-    /// Starts as this folder, which stays as it is.
-    From(Option<&'a Path>),
+pub struct Listen {
+    pub ports: Vec<u16>,
+    pub listeners: oneshot::Sender<Vec<TcpListener>>,
 }
 
 impl Sandbox {
     /// Bubblewrap where a real launch works, else Landlock, else a refusal.
     pub async fn new(site: Site<'_>) -> Result<Self> {
-        let yard =
-            Yard::new().or_problem("can't make a temporary folder", "set TMPDIR to a folder that you may write")?;
-        let mut carried = site.spec.carry.clone().unwrap_or(site.found);
-        carried.extend(site.submodules);
-        // A link could lead anywhere, and a repository can commit one.
-        carried.retain(|folder| {
-            site.root
-                .join(folder)
-                .canonicalize()
-                .is_ok_and(|real| (real.is_dir() || real.is_file()) && real == site.root.join(folder))
-        });
-        let toolchains = Toolchains::find(site.spec, site.root, &carried, &site.commands, &yard.path)?;
-        let hidden = [site.hidden, vec![site.root.to_owned(), yard.path.clone()]].concat();
         let mut sandbox = Self {
             engine: Engine::None,
-            toolchains,
+            spec: site.spec.clone(),
             root: site.root.to_owned(),
-            carried,
-            hidden,
+            hidden: [site.hidden, vec![site.root.to_owned()]].concat(),
             limits: site.limits,
-            yard,
         };
-
+        let environment = sandbox.environment(Vec::new(), &[], None)?;
         let wanted = |kind| site.spec.kind.map_or(kind != SandboxKind::None, |only| only == kind);
         let mut engines = Vec::new();
-        if let Some(program) = toolchains::which("bwrap").filter(|_| wanted(SandboxKind::Bubblewrap)) {
+        if let Some(program) = which("bwrap").filter(|_| wanted(SandboxKind::Bubblewrap)) {
             engines.extend([true, false].map(|overlays| Engine::Bubblewrap { program: program.clone(), overlays }));
         }
-        engines.extend(wanted(SandboxKind::Landlock).then_some(Engine::Landlock));
+        if wanted(SandboxKind::Landlock) {
+            engines.extend([true, false].map(|namespaces| Engine::Landlock { namespaces }));
+        }
         engines.extend(wanted(SandboxKind::None).then_some(Engine::None));
-        let mut fault = anyhow::anyhow!("`bwrap` is not on PATH");
+        let yard = Yard::new()?;
+        let mut fault = "`bwrap` is not on PATH".to_owned();
         for engine in engines {
             sandbox.engine = engine;
-            match sandbox.probe().await {
-                Ok(()) => return Ok(sandbox),
-                Err(error) => fault = error,
+            match sandbox.try_in(&yard, &environment, ": > probe").await {
+                Ok(ran) if ran.exit_code == Some(0) => return Ok(sandbox),
+                Ok(ran) => fault = ran.text.trim().to_owned(),
+                Err(error) => fault = format!("{error:#}"),
             }
         }
         let hint = "install bubblewrap, or use Linux 6.2 or later; `kind = \"none\"` under [sandbox] runs commands with all your rights";
-        Err(problem(format!("no sandbox works here: {fault:#}"), hint))
+        Err(problem(format!("no sandbox works here: {fault}"), hint))
     }
 
     /// Runs a line in an empty folder.
-    pub async fn try_line(&self, line: &str) -> Result<Ran> {
-        let (copy, scratch) = (self.folder()?, self.folder()?);
-        let (cache, env, timeout) = (Cache::From(None), BTreeMap::new(), Duration::from_secs(30));
-        let ran =
-            self.run(Launch { line, args: &[], copy: &copy, scratch: &scratch, cache, cwd: None, env, timeout }).await;
-        [copy, scratch].iter().try_for_each(|folder| remove_all(folder))?;
-        ran
+    pub async fn try_line(&self, environment: &Environment, line: &str) -> Result<Ran> {
+        self.try_in(&Yard::new()?, environment, line).await
     }
 
-    async fn probe(&self) -> Result<()> {
-        let ran = self.try_line(": > probe").await?;
-        anyhow::ensure!(ran.exit_code == Some(0), "{}", ran.text.trim());
-        Ok(())
+    async fn try_in(&self, yard: &Yard, environment: &Environment, line: &str) -> Result<Ran> {
+        let [copy, scratch, cache] = [yard.empty("tree")?, yard.empty("scratch")?, yard.empty("cache")?];
+        let folders = Folders { copy: &copy, scratch: &scratch, cache: &cache };
+        self.run(self.launch(line, folders, environment)).await
+    }
+
+    /// A short command, with nothing asked for.
+    pub fn launch<'a>(&self, line: &'a str, folders: Folders<'a>, environment: &'a Environment) -> Launch<'a> {
+        Launch {
+            line,
+            args: &[],
+            cwd: None,
+            folders,
+            environment,
+            variables: self.variables(environment, folders),
+            shown: None,
+            keeps_writes: false,
+            listen: None,
+            timeout: Duration::from_secs(30),
+            on_output: &|_| {},
+        }
     }
 
     pub fn kind(&self) -> SandboxKind {
         match self.engine {
             Engine::Bubblewrap { .. } => SandboxKind::Bubblewrap,
-            Engine::Landlock => SandboxKind::Landlock,
+            Engine::Landlock { .. } => SandboxKind::Landlock,
             Engine::None => SandboxKind::None,
         }
     }
 
-    pub fn carried(&self) -> &[String] {
-        &self.carried
-    }
-
-    /// What this sandbox can't stop, for `audit`.
+    /// What this sandbox can't stop or can't offer, for `audit`.
     pub fn gaps(&self) -> &'static [&'static str] {
         match self.engine {
-            Engine::Bubblewrap { .. } => &["disk use has no cap"],
-            Engine::Landlock => &[
-                "disk use has no cap",
+            Engine::Bubblewrap { .. } => {
+                &["a Unix socket that appears in a readable folder while a command runs can be reached"]
+            }
+            Engine::Landlock { namespaces: true } => {
+                &["a command can see which files and processes exist outside its copy"]
+            }
+            Engine::Landlock { namespaces: false } => &[
                 "a command can see which files and processes exist outside its copy, and change the modes and times of your files",
-                "a command can open no socket, so tests that listen on loopback fail",
+                "a command shares /dev/shm with your other programs",
+                "a command can open no socket and no terminal, so tests that need one fail",
             ],
             Engine::None => &["commands can do all that you can"],
         }
-    }
-
-    /// A new, empty folder that only the commands which are given it can see.
-    pub fn folder(&self) -> Result<PathBuf> {
-        Ok(tempfile::Builder::new().prefix("").tempdir_in(&self.yard.path)?.keep())
     }
 
     /// Whether a copy lies at the checkout's own path, under an overlay that takes all writes.
@@ -182,52 +204,74 @@ impl Sandbox {
         matches!(self.engine, Engine::Bubblewrap { overlays: true, .. })
     }
 
-    /// The scratch folder as the command sees it.
-    pub fn inside(&self, scratch: &Path) -> PathBuf {
-        if self.mounts() { MOUNTED_SCRATCH.into() } else { scratch.join("work") }
+    pub fn inside(&self, folders: Folders) -> Inside {
+        if self.mounts() {
+            let work = PathBuf::from(MOUNTED_WORK);
+            Inside { top: self.root.clone(), cache: work.join("cache"), work }
+        } else {
+            Inside { top: folders.copy.to_owned(), work: folders.work(), cache: folders.cache.to_owned() }
+        }
     }
 
     /// The folder that holds what a command wrote to its copy.
-    pub fn written(&self, copy: &Path, scratch: &Path) -> PathBuf {
-        if self.mounts() { scratch.join("upper0") } else { copy.to_owned() }
+    pub fn written(&self, folders: Folders) -> PathBuf {
+        if self.mounts() { folders.scratch.join("upper0") } else { folders.copy.to_owned() }
     }
 
-    /// The folder in which a command's reports lie, as the host sees it.
-    pub fn out(scratch: &Path) -> PathBuf {
-        scratch.join("work/out")
-    }
-
-    pub async fn run(&self, launch: Launch<'_>) -> Result<Ran> {
-        let (work, inside) = (launch.scratch.join("work"), self.inside(launch.scratch));
-        ["home", "tmp", "out", "cache"].iter().try_for_each(|name| std::fs::create_dir_all(work.join(name)))?;
-        let top = if self.mounts() { &self.root } else { launch.copy };
-        let cache = match launch.cache {
-            Cache::Keep(kept) if !self.mounts() => kept.to_owned(),
-            Cache::From(Some(seed)) if !self.mounts() => carry::copy_folder(seed, &work.join("cache")).await?,
-            _ => inside.join("cache"),
-        };
-        if !self.mounts() {
-            self.carried.iter().try_for_each(|folder| carry::mirror(&self.root, folder, launch.copy))?;
+    pub async fn run(&self, mut launch: Launch<'_>) -> Result<Ran> {
+        let Launch { folders, environment, .. } = launch;
+        let (work, top) = (folders.work(), self.inside(folders).top);
+        for folder in ["work/home", "work/tmp", "work/cache", "tmp", "shm"] {
+            std::fs::create_dir_all(folders.scratch.join(folder))?;
         }
-        let mut readable = self.toolchains.readable.clone();
-        readable.extend(self.carried.iter().filter(|_| !self.mounts()).map(|folder| self.root.join(folder)));
-        let writable = [launch.copy, &work, &cache];
+        environment.toolchains.furnish(&work)?;
+        let mut readable = environment.toolchains.readable.clone();
+        readable.extend(launch.shown.map(Path::to_owned));
+        if !self.mounts() {
+            for carried in &environment.carried {
+                carried.mirror(folders.copy)?;
+                readable.push(carried.source());
+            }
+        }
+        let hidden = self.hidden_below(&readable);
+        let writable = [folders.copy, &work, folders.cache];
 
-        let mut env: BTreeMap<_, OsString> = self.toolchains.environment(top, &inside, &cache, !self.mounts());
-        env.extend(launch.env.iter().map(|(name, value)| (name.clone(), value.into())));
+        let (mut walls, mut attachment) = (None, None);
         let mut command = match &self.engine {
             Engine::Bubblewrap { program, .. } => {
-                self.bubblewrap(program, &launch, &readable, &writable, std::mem::take(&mut env))?
+                let mut command = Command::new(program);
+                attachment = launch.listen.take().map(|listen| listeners::hold(&mut command, listen)).transpose()?;
+                self.bubblewrap(&mut command, &launch, &readable, &writable, &hidden)?;
+                command.env_clear();
+                command
             }
-            Engine::Landlock | Engine::None => Command::new("/bin/sh"),
+            Engine::Landlock { .. } | Engine::None => {
+                anyhow::ensure!(launch.listen.is_none(), "only bubblewrap can give a command a proxy");
+                if let Engine::Landlock { namespaces } = self.engine {
+                    let private = namespaces.then_some(folders.scratch);
+                    walls = Some(confine::Walls::new(&readable, &writable, &hidden, private)?);
+                }
+                let mut command = Command::new("/bin/sh");
+                command.env_clear().envs(&launch.variables);
+                command
+            }
         };
         let cwd = top.join(launch.cwd.unwrap_or_default());
-        command.env_clear().envs(env).current_dir("/").args(process::shell_arguments(&cwd, launch.line, launch.args));
-        let walls =
-            matches!(self.engine, Engine::Landlock).then(|| confine::Walls::new(&readable, &writable, &self.hidden));
-        confine::lead_session(&mut command, self.limits, walls.transpose()?);
-        let mut ran = process::supervise(command, launch.timeout, self.limits).await?;
+        command.current_dir("/").args(process::shell_arguments(&cwd, launch.line, launch.args));
+        confine::lead_session(&mut command, self.limits, walls);
+        let mut written = vec![folders.scratch.to_owned(), folders.cache.to_owned()];
+        written.extend((launch.keeps_writes || !self.mounts()).then(|| folders.copy.to_owned()));
+        let caps = process::Caps { timeout: launch.timeout, limits: self.limits, written };
+        let attach = async { if let Some(attachment) = attachment { attachment.attach().await } else { Ok(()) } };
+        let (mut ran, ()) = tokio::try_join!(process::supervise(command, caps, launch.on_output), attach)?;
         ran.text = ran.text.replace(&format!("{}/", top.display()), "");
         Ok(ran)
+    }
+
+    /// The hidden folders, with other commands' copies where those lie in a readable folder.
+    fn hidden_below(&self, readable: &[PathBuf]) -> Vec<PathBuf> {
+        let temporary = std::env::temp_dir();
+        let copies = readable.iter().any(|folder| temporary.starts_with(folder)).then(yard::all);
+        self.hidden.iter().cloned().chain(copies.into_iter().flatten()).collect()
     }
 }

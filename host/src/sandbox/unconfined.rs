@@ -15,6 +15,7 @@ impl Sandbox {
         command.args(process::shell_arguments(cwd, line, &[]));
         withheld.iter().for_each(|name| _ = command.env_remove(name));
         confine::lead_session(&mut command, self.limits, None);
-        process::supervise(command, timeout, self.limits).await
+        let caps = process::Caps { timeout, limits: self.limits, written: Vec::new() };
+        process::supervise(command, caps, &|_| {}).await
     }
 }

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use rustix::process::Pid;
 
+use super::Limit;
 use crate::team::Limits;
-use crate::types::text;
 
 const INTERVAL: Duration = Duration::from_millis(50);
 
+#[derive(Clone)]
 struct Process {
     id: i32,
     parent: i32,
@@ -17,39 +18,40 @@ struct Process {
     resident_pages: u64,
 }
 
-/// Resolves, with the reason, once the command is over a limit.
-pub async fn excess(leader: Pid, limits: Limits) -> String {
+/// Resolves, with the limit, once the command is over a limit.
+pub async fn excess(leader: Pid, limits: Limits) -> Limit {
     loop {
         tokio::time::sleep(INTERVAL).await;
-        let (count, pages) =
-            tokio::task::spawn_blocking(move || measure(leader.as_raw_pid())).await.unwrap_or_default();
-        if count > limits.command_processes {
-            return format!("it had more than {} processes (`limits.command-processes`)", limits.command_processes);
+        let own = tokio::task::spawn_blocking(move || below(leader.as_raw_pid())).await.unwrap_or_default();
+        let pages: u64 = own.iter().map(|process| process.resident_pages).sum();
+        if own.len() > limits.command_processes {
+            return Limit::Processes(limits.command_processes);
         }
         if pages.saturating_mul(rustix::param::page_size() as u64) > limits.command_memory {
-            return format!(
-                "it used more than {} of memory (`limits.command-memory`)",
-                text::size(limits.command_memory)
-            );
+            return Limit::Memory(limits.command_memory);
         }
     }
 }
 
-/// The processes in the leader's group and all below them, and their resident pages.
-fn measure(leader: i32) -> (usize, u64) {
+pub fn processes(leader: i32) -> Vec<i32> {
+    below(leader).iter().map(|process| process.id).collect()
+}
+
+/// The processes in the leader's group, and all below them.
+fn below(leader: i32) -> Vec<Process> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     let all: Vec<_> = entries.filter_map(|entry| read(entry.file_name().to_str()?.parse().ok()?)).collect();
     let mut children: HashMap<i32, Vec<&Process>> = HashMap::new();
     all.iter().for_each(|process| children.entry(process.parent).or_default().push(process));
     let mut next: Vec<_> = all.iter().filter(|process| process.group == leader).collect();
-    let (mut seen, mut pages) = (HashSet::new(), 0);
+    let (mut seen, mut found) = (HashSet::new(), Vec::new());
     while let Some(process) = next.pop() {
         if seen.insert(process.id) {
-            pages += process.resident_pages;
+            found.push(process.clone());
             next.extend(children.get(&process.id).into_iter().flatten());
         }
     }
-    (seen.len(), pages)
+    found
 }
 
 fn read(id: i32) -> Option<Process> {

@@ -1,13 +1,14 @@
-//! The temporary folder that holds a process's copies and caches.
+//! A temporary folder of this process's, which another removes if this one is killed.
 
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::remove_all;
+use crate::types::Hint;
 
 const PREFIX: &str = "remit-copies-";
 const LOCK: &str = "lock";
@@ -19,18 +20,36 @@ pub struct Yard {
 
 impl Yard {
     pub fn new() -> Result<Self> {
+        Self::named(&Self::random_name())
+    }
+
+    pub fn random_name() -> String {
+        format!("{:012x}", fastrand::u64(..1 << 48))
+    }
+
+    /// Compilers cache by path, so a copy is best made where the last one was. If that is taken, another will do.
+    pub fn named(name: &str) -> Result<Self> {
         sweep();
-        let path = tempfile::Builder::new()
-            .prefix(PREFIX)
-            .permissions(PermissionsExt::from_mode(0o700))
-            .tempdir()?
-            .keep()
-            .canonicalize()?;
-        let mut lock = File::create(path.join(LOCK))?;
-        lock.lock()?;
-        // Only a lock with something in it has been held, so no sweep takes a yard that is just being made.
-        lock.write_all(b"held")?;
-        Ok(Self { path, _lock: lock })
+        let make = |name: &str| {
+            let path = std::env::temp_dir().canonicalize()?.join(format!("{PREFIX}{name}"));
+            std::fs::DirBuilder::new().mode(0o700).create(&path)?;
+            let mut lock = File::create(path.join(LOCK))?;
+            lock.lock()?;
+            // Only a lock with something in it has been held, so no sweep takes a yard that is just being made.
+            lock.write_all(b"held")?;
+            anyhow::Ok(Self { path, _lock: lock })
+        };
+        make(name)
+            .or_else(|_| make(&Self::random_name()))
+            .or_problem("can't make a temporary folder", "set TMPDIR to a folder that you may write")
+    }
+
+    /// A folder in it, emptied if it was there.
+    pub fn empty(&self, name: &str) -> Result<PathBuf> {
+        let path = self.path.join(name);
+        remove_all(&path)?;
+        std::fs::create_dir(&path)?;
+        Ok(path)
     }
 }
 
@@ -47,17 +66,25 @@ fn remove(yard: &Path) -> Result<()> {
     remove_all(yard)
 }
 
-/// Removes this user's yards whose process was killed, and says how many there were.
-pub fn sweep() -> usize {
+/// This user's yards, of any process.
+pub(super) fn all() -> Vec<PathBuf> {
     let entries = std::fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
-    let is_own = |entry: &std::fs::DirEntry| {
-        entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == rustix::process::geteuid().as_raw())
+    let is_yard = |entry: &std::fs::DirEntry| {
+        entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
+            && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == rustix::process::geteuid().as_raw())
     };
-    let is_left = |yard: &PathBuf| {
-        File::open(yard.join(LOCK))
-            .is_ok_and(|lock| lock.metadata().is_ok_and(|found| found.len() > 0) && lock.try_lock().is_ok())
+    entries.filter(is_yard).map(|entry| entry.path()).collect()
+}
+
+/// Removes the yards whose process was killed, and says how many there were.
+pub fn sweep() -> usize {
+    // The lock is held meanwhile, so that a second sweep can't take a new yard of the same name.
+    let remove_if_left = |yard: &PathBuf| {
+        File::open(yard.join(LOCK)).is_ok_and(|lock| {
+            lock.try_lock().is_ok()
+                && lock.metadata().is_ok_and(|found| found.len() > 0 && found.nlink() > 0)
+                && remove(yard).is_ok()
+        })
     };
-    let yards =
-        entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()) && is_own(entry));
-    yards.map(|entry| entry.path()).filter(is_left).filter(|yard| remove(yard).is_ok()).count()
+    all().into_iter().filter(remove_if_left).count()
 }

@@ -1,4 +1,4 @@
-//! Beginning a run. Whatever is refused here leaves nothing behind.
+//! Beginning a run, which then exists, and has its base still to check. Whatever is refused here leaves nothing behind.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,12 +6,12 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::keeper::Keeper;
-use super::{Cast, Component, Run};
-use crate::gate::{Acceptance, Baseline, Gate};
+use super::{Cast, Component, Run, Step, base};
+use crate::gate::{Baseline, Gate};
 use crate::journal::{Header, Home, Journal, Owner};
 use crate::ledger::{Charter, Ledger, Order};
 use crate::services::Services;
-use crate::team::{SandboxKind, Team};
+use crate::team::Team;
 use crate::types::{Digest, Hint, Seal};
 use crate::workspace::{Authorship, Origin, Start, Workspace};
 
@@ -24,13 +24,6 @@ pub struct Ticket {
     /// The first task.
     pub order: Order,
     pub must_pass: Vec<String>,
-}
-
-/// What is going on before the first task.
-pub enum Step<'a> {
-    Compiling(&'a Component),
-    Checking(SandboxKind),
-    Checked(&'a Baseline),
 }
 
 /// Removes a run that never began, also when its future is dropped.
@@ -62,8 +55,9 @@ pub async fn begin(home: &Home, ticket: Ticket, tell: impl Fn(Step)) -> Result<R
     let (started, committer) = (jiff::Timestamp::now().as_millisecond(), origin.committer());
     let by = Authorship { name: committer.0.clone(), email: committer.1.clone(), at: started };
     let (workspace, base) = Workspace::create(&dir.git(), &origin, &start, &by)?;
-    let acceptance = super::acceptance(home, team.clone(), Arc::new(workspace), &origin.root, base).await?;
-    let baselines = check_base(&acceptance, &must_pass, tell).await?;
+    let base_was_named = start.commit == Some(base) && start.earlier.is_none();
+    let acceptance =
+        super::acceptance(home, team.clone(), Arc::new(workspace), &origin.root, base, base_was_named).await?;
 
     let mut secret = [0; 32];
     getrandom::fill(&mut secret).map_err(|error| anyhow::anyhow!("the system gives no random numbers: {error}"))?;
@@ -76,7 +70,7 @@ pub async fn begin(home: &Home, ticket: Ticket, tell: impl Fn(Step)) -> Result<R
         inherited_from: start.inherited_from,
         seal,
         digests,
-        checks: acceptance.briefing(&baselines, &seal)?,
+        checks: BTreeMap::new(),
     };
     let header = Header {
         rules: team.rules,
@@ -88,7 +82,7 @@ pub async fn begin(home: &Home, ticket: Ticket, tell: impl Fn(Step)) -> Result<R
         root: origin.root,
         committer,
         must_pass,
-        base_was_named: start.commit == Some(base) && start.earlier.is_none(),
+        base_was_named,
     };
     let Some(owner) = unbegun.0.as_ref() else { anyhow::bail!("the run has gone") };
     let journal = Journal::create(owner, header.clone())?;
@@ -100,26 +94,29 @@ pub async fn begin(home: &Home, ticket: Ticket, tell: impl Fn(Step)) -> Result<R
     Ok(Run::new(owner, keeper, Gate { acceptance, header, journal }, services, cast, Default::default()))
 }
 
-async fn check_base(acceptance: &Acceptance, must_pass: &[String], tell: impl Fn(Step)) -> Result<Vec<Baseline>> {
-    if let Some(runner) = acceptance.runner().ok().filter(|_| !acceptance.team.spec.checks.is_empty()) {
-        tell(Step::Checking(runner.sandbox.kind()));
-    }
-    let baselines = acceptance.baseline(must_pass).await?;
-    baselines.iter().for_each(|baseline| tell(Step::Checked(baseline)));
-    Ok(baselines)
+/// What trying the checks has shown.
+pub struct Tried {
+    /// What commands got from the checkout.
+    pub carried: Vec<String>,
+    pub may_lack_dependencies: bool,
 }
 
-/// Runs the checks as a run would at its start, and begins none. Returns the folders that were carried along.
+/// Runs the checks as a run would at its start, and begins none.
 pub async fn try_checks(
     home: &Home,
     team: Arc<Team>,
     origin: &Origin,
     start: &Start,
-    tell: impl Fn(Step),
-) -> Result<Vec<String>> {
+    tell: impl Fn(Step) + Sync,
+) -> Result<Tried> {
     let (folder, (name, email)) = (tempfile::tempdir()?, origin.committer());
     let (workspace, base) = Workspace::create(folder.path(), origin, start, &Authorship { name, email, at: 0 })?;
-    let acceptance = super::acceptance(home, team, Arc::new(workspace), &origin.root, base).await?;
-    check_base(&acceptance, &[], tell).await?;
-    Ok(acceptance.runner()?.sandbox.carried().to_vec())
+    let acceptance = super::acceptance(home, team, Arc::new(workspace), &origin.root, base, true).await?;
+    let baselines = base::check(&acceptance, &[], &tell).await?;
+    let carried =
+        acceptance.runner()?.environment(drop).await?.carried.iter().filter(|carried| carried.root == origin.root);
+    Ok(Tried {
+        carried: carried.map(|carried| carried.path.clone()).collect(),
+        may_lack_dependencies: baselines.iter().any(Baseline::may_lack_dependencies),
+    })
 }

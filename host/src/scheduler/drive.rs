@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -9,9 +10,10 @@ use futures_util::FutureExt;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::Run;
-use crate::ledger::{Effect, Event, Finish, Gated, Note};
-use crate::tools::Bid;
+use super::{Run, Step, base};
+use crate::gate::result_of;
+use crate::ledger::{BaseChecks, Effect, Event, Finish, Gated, Note};
+use crate::tools::{Bid, Halt, Shared};
 use crate::types::{AgentId, Millis, Stopped, lock};
 
 /// How often the run looks for what `answer`, `cancel` and `swap` have posted.
@@ -23,6 +25,16 @@ pub struct Attendance {
     /// Whether a person is there to answer. If not, the run stops once only questions are left.
     pub attended: bool,
     pub interrupt: oneshot::Receiver<()>,
+    /// Hears what goes on before the first task.
+    pub on_step: fn(Step),
+}
+
+impl Attendance {
+    /// For a run that nobody watches. Dropping the sender interrupts it.
+    pub fn none() -> (Self, oneshot::Sender<()>) {
+        let (interrupter, interrupt) = oneshot::channel();
+        (Self { notes: mpsc::unbounded_channel().0, attended: false, interrupt, on_step: |_| {} }, interrupter)
+    }
 }
 
 /// Why a process stopped driving a run.
@@ -32,11 +44,21 @@ pub enum Stop {
     Interrupted,
     /// A fault outside the host that only a person can mend.
     Halted(anyhow::Error),
+    /// The environment can't be made, or the base can't be checked. A run that was new is gone again.
+    Refused(anyhow::Error),
 }
 
 struct Crew {
     tasks: JoinSet<Result<Event>>,
     agents: HashMap<AgentId, AbortHandle>,
+}
+
+async fn check_base(shared: Arc<Shared>, on_step: fn(Step)) -> Result<Event> {
+    let (acceptance, header) = (&shared.gate.acceptance, &shared.gate.header);
+    let baselines = base::check(acceptance, &header.must_pass, &on_step).await?;
+    let results = baselines.iter().map(|baseline| result_of(&baseline.name, &baseline.outcome)).collect();
+    let base = BaseChecks { by_role: acceptance.briefing(&baselines, &header.charter.seal)?, results };
+    Ok(Event::Begin { order: header.order.clone(), base: Some(base).filter(|_| !baselines.is_empty()) })
 }
 
 impl Run {
@@ -46,19 +68,24 @@ impl Run {
         let stop = self.turn(&mut crew, attendance).await;
         crew.tasks.shutdown().await;
         let synced = self.keeper.journal.sync().await;
+        if matches!(stop, Ok(Stop::Refused(_))) && self.resumed_after() == 0 {
+            let Self { keeper, shared, owner, .. } = self;
+            drop((keeper, shared));
+            owner.remove()?;
+        }
         stop.and_then(|stop| synced.map(|_| stop))
     }
 
     async fn turn(
         &mut self,
         crew: &mut Crew,
-        Attendance { notes, attended, mut interrupt }: Attendance,
+        Attendance { notes, attended, mut interrupt, on_step }: Attendance,
     ) -> Result<Stop> {
         self.keeper.watcher = Some(notes);
-        let mut effects = match self.keeper.ledger.has_begun() {
-            true => self.keeper.outstanding(),
-            false => self.keeper.step(Event::Begin { order: self.header().order.clone() }),
-        };
+        if !self.keeper.ledger.has_begun() {
+            crew.tasks.spawn(check_base(self.shared.clone(), on_step));
+        }
+        let mut effects = self.keeper.outstanding();
         effects.extend(self.keeper.take_posted(&self.owner).await?);
         let (journal, mut post) = (self.keeper.journal.clone(), tokio::time::interval(POST_INTERVAL));
         let mut broken = std::pin::pin!(journal.broken());
@@ -81,6 +108,7 @@ impl Run {
             effects = tokio::select! {
                 Some(ask) = self.asks.recv() => self.keeper.ask(ask),
                 Some(done) = crew.tasks.join_next() => match done {
+                    Ok(Err(error)) if !self.keeper.ledger.has_begun() => return Ok(Stop::Refused(error)),
                     Ok(event) => self.keeper.step(self.with_readers(event?)),
                     Err(stopped) if stopped.is_cancelled() => Vec::new(),
                     Err(panic) => return Err(panic).context("the host has a fault of its own; the run can be resumed"),
@@ -90,9 +118,9 @@ impl Run {
                     self.keeper.step(Event::Tick)
                 }
                 _ = post.tick() => self.keeper.take_posted(&self.owner).await?,
-                Some(error) = self.halts.recv() => {
+                Some(Halt { error, ends_an_unpaid_run }) = self.halts.recv() => {
                     // A run with paid work in it waits, to go on once the fault is mended.
-                    if !self.keeper.ledger.has_spent() {
+                    if ends_an_unpaid_run && !self.keeper.ledger.has_spent() {
                         self.keeper.step(Event::Fail { reason: error.to_string() });
                     }
                     return Ok(Stop::Halted(error));
@@ -138,13 +166,14 @@ impl Run {
             }
             Effect::Stop(agent) => crew.agents.remove(&agent).iter().for_each(AbortHandle::abort),
             Effect::Gate(approval) => drop(crew.tasks.spawn(async move {
-                Ok(Event::Gated { task: approval.task, gated: shared.gate.land(&approval).await, readers: Vec::new() })
+                let task = approval.task;
+                let gated = shared.at_the_gate(|gate| Box::pin(async move { gate.land(&approval).await })).await;
+                Ok(Event::Gated { task, gated, readers: Vec::new() })
             })),
-            Effect::Confirm(agent, closing) => {
-                drop(crew.tasks.spawn(async move {
-                    Ok(Event::Confirmed { agent, fault: shared.gate.examine(&closing).await?.err() })
-                }));
-            }
+            Effect::Confirm(agent, closing) => drop(crew.tasks.spawn(async move {
+                let found = shared.at_the_gate(|gate| Box::pin(async move { gate.examine(&closing).await })).await;
+                Ok(Event::Confirmed { agent, fault: found.err() })
+            })),
             Effect::Close(closing) => drop(
                 crew.tasks.spawn(async move { Ok(Event::Closed { published: shared.gate.publish(&closing).await? }) }),
             ),

@@ -110,8 +110,11 @@ impl Keeper {
                         past.told = Some(told);
                     }
                 }
-                Record::Checked { key, result, .. } => checked.push((key, result)),
-                Record::Header(_)
+                Record::Checked { key, result, .. } | Record::Repeated { key, tallies: result, .. } => {
+                    checked.push((key, result))
+                }
+                Record::Setup(_)
+                | Record::Header(_)
                 | Record::Note(_)
                 | Record::BidBrief { .. }
                 | Record::Log { .. }

@@ -1,5 +1,6 @@
 //! Starts agents, feeds events to the ledger, and carries out what it decides.
 
+mod base;
 mod begin;
 mod cast;
 mod drive;
@@ -13,19 +14,21 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::sync::mpsc;
 
-pub use begin::{Step, Ticket, begin, try_checks};
+pub use base::Step;
+pub use begin::{Ticket, begin, try_checks};
 pub use cast::{Cast, Component, try_component};
 pub use drive::{Attendance, Stop};
 pub use rejudge::{Rejudged, rejudge};
 pub use replay::replay;
 
-use crate::checks::Runner;
+use crate::checks::{Runner, Store, Surroundings};
 use crate::gate::{Acceptance, Gate};
 use crate::journal::{Header, Home, Owner, RunDir};
 use crate::ledger::{Event, Note};
+use crate::sandbox::{Environment, Sandbox, Site};
 use crate::services::Services;
 use crate::team::Team;
-use crate::tools::{Ask, Past, Shared};
+use crate::tools::{Ask, Halt, Past, Shared};
 use crate::types::{AgentId, Millis, ObjectId};
 use crate::workspace::Workspace;
 use keeper::Keeper;
@@ -35,7 +38,7 @@ pub struct Run {
     keeper: Keeper,
     shared: Arc<Shared>,
     asks: mpsc::UnboundedReceiver<Ask>,
-    halts: mpsc::UnboundedReceiver<anyhow::Error>,
+    halts: mpsc::UnboundedReceiver<Halt>,
     cast: Arc<Cast>,
     /// The records of the agents that a stop cut short.
     pasts: HashMap<AgentId, Past>,
@@ -66,9 +69,10 @@ impl Run {
         }
         let services = Services::connect(&team, &header.root, |_| true).await?;
         let workspace = Arc::new(Workspace::open(&owner.dir.git()));
-        let acceptance = acceptance(home, team, workspace, &header.root, header.charter.base).await?;
+        let acceptance =
+            acceptance(home, team, workspace, &header.root, header.charter.base, header.base_was_named).await?;
         acceptance.keep_in(&restored.keeper.journal);
-        restored.checked.into_iter().try_for_each(|(key, result)| acceptance.recall(key, result))?;
+        acceptance.recall(restored.checked);
         let gate = Gate { acceptance, header, journal: restored.keeper.journal.clone() };
         Ok(Self::new(owner, restored.keeper, gate, services, cast, restored.pasts))
     }
@@ -93,17 +97,27 @@ async fn acceptance(
     workspace: Arc<Workspace>,
     root: &std::path::Path,
     base: ObjectId,
+    base_was_named: bool,
 ) -> Result<Acceptance> {
-    let mut runner = None;
+    let mut acceptance = Acceptance::new(team.clone(), workspace.clone(), base)?;
     if !team.spec.checks.is_empty() || !team.spec.commands.is_empty() {
+        let store = Store { folder: home.folder(crate::journal::BUILDS)?, cap: team.limits.caches };
         let git = crate::workspace::Origin::repository(root).ok().and_then(|origin| origin.git_folder());
-        let hidden = [Some(home.path.clone()), home.cache(), git]
-            .into_iter()
-            .flatten()
-            .filter_map(|path| path.canonicalize().ok());
-        runner = Some(Runner::new(workspace.clone(), &team, root, base, hidden.collect()).await?);
+        let hidden = [Some(home.path.clone()), home.cache(), git].into_iter().flatten();
+        let hidden = hidden.filter_map(|path| path.canonicalize().ok()).collect();
+        let surroundings =
+            Surroundings { root: root.to_owned(), hidden, store, base: acceptance.base.tree, base_was_named };
+        acceptance.runner = Some(Runner::new(workspace, team, surroundings).await?);
     }
-    Acceptance::new(team, workspace, runner, base)
+    Ok(acceptance)
+}
+
+/// The sandbox that this team would get, and the toolchains in it.
+pub async fn try_sandbox(team: &Team, root: &std::path::Path) -> Result<(Sandbox, Environment)> {
+    let sandbox =
+        Sandbox::new(Site { spec: &team.spec.sandbox, limits: team.limits, root, hidden: Vec::new() }).await?;
+    let tools = sandbox.environment(Vec::new(), &crate::checks::programs(team), None)?;
+    Ok((sandbox, tools))
 }
 
 /// Gives a person's event to a run, live or stopped, and returns once the journal has it.

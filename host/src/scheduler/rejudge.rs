@@ -43,7 +43,9 @@ pub async fn rejudge(
             } else {
                 None
             }),
-            Record::Checked { key, result, .. } => checked.push((key, result)),
+            Record::Checked { key, result, .. } | Record::Repeated { key, tallies: result, .. } => {
+                checked.push((key, result))
+            }
             _ => {}
         }
         Ok(())
@@ -59,10 +61,16 @@ pub async fn rejudge(
             "rejudge with a verifier that doesn't",
         ));
     }
-    let acceptance =
-        super::acceptance(home, team.clone(), Arc::new(Workspace::open(&dir.git())), &header.root, header.charter.base)
-            .await?;
-    checked.into_iter().try_for_each(|(key, result)| acceptance.recall(key, result))?;
+    let acceptance = super::acceptance(
+        home,
+        team.clone(),
+        Arc::new(Workspace::open(&dir.git())),
+        &header.root,
+        header.charter.base,
+        false,
+    )
+    .await?;
+    acceptance.recall(checked);
     let services =
         Services::connect(&team, &header.root, |name| name == role && component.manifest.tools.contains(&Tool::Model))
             .await?;
@@ -83,7 +91,7 @@ pub async fn rejudge(
         loop {
             tokio::select! {
                 Some(ask) = asks.recv() => answer(&mut ledger, at, ask, &mut rejudged),
-                Some(error) = halts.recv() => return Err(error),
+                Some(halt) = halts.recv() => return Err(halt.error),
                 finish = &mut work => {
                     finish.into_iter().flat_map(|finish| ledger.apply(at, Event::Finished { agent, finish })).for_each(|effect| observe(&effect, &mut rejudged));
                     break;

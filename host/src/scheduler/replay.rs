@@ -178,7 +178,7 @@ pub async fn replay(home: &Home, dir: &RunDir) -> Result<Replayed> {
         stopped.into_iter().map(|(_, (assignment, past))| (end, Trial::Work { assignment, past, finish: None })),
     );
 
-    let acceptance = Acceptance::new(team.clone(), Arc::new(Workspace::open(&dir.git())), None, header.charter.base)?;
+    let acceptance = Acceptance::new(team.clone(), Arc::new(Workspace::open(&dir.git())), header.charter.base)?;
     let (shared, ..) = Shared::new(Gate { acceptance, header, journal: Journal::nowhere() }, Services::default());
     let cast = Arc::new(Cast::new(home, team)?);
     for (seq, trial) in fold.trials {

@@ -5,6 +5,7 @@ pub mod fetch;
 mod mcp;
 pub mod model;
 pub mod otlp;
+pub mod proxy;
 pub mod registry;
 mod secrets;
 

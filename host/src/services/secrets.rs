@@ -8,7 +8,7 @@ use crate::team::TeamSpec;
 use crate::types::problem;
 
 /// A local server takes any word as its key, and blanking that word everywhere would garble replies.
-const SHORTEST_KEY: usize = 12;
+pub const SHORTEST_KEY: usize = 12;
 
 #[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use crate::checks::guess_command;
-use crate::team::{CheckSpec, TeamFile};
+use crate::checks::Project;
+use crate::team::{CheckSpec, SetupSpec, TeamFile, TeamSpec};
 use crate::types::{problem, text};
 use crate::workspace::{Origin, Start};
 
@@ -16,7 +16,8 @@ pub fn set_checks(file: &mut TeamFile, commands: &[String]) {
     file.spec.checks = commands.iter().enumerate().map(check).collect();
 }
 
-pub fn guess_check(file: &mut TeamFile, origin: &Origin, start: &Start) -> Result<()> {
+/// The files that a run would start from.
+pub fn project<'a>(origin: &'a Origin, start: &'a Start) -> Result<Project<'a>> {
     let mut paths = origin.tracked(start.commit)?;
     paths.extend(if start.dirty { origin.uncommitted()? } else { Vec::new() });
     let read = |path: &str| {
@@ -24,12 +25,23 @@ pub fn guess_check(file: &mut TeamFile, origin: &Origin, start: &Start) -> Resul
         let bytes = committed.or_else(|| text::read_bytes(&origin.root.join(path), "file", 1 << 20).ok());
         String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
     };
-    let command = guess_command(&paths.iter().map(String::as_str).collect::<Vec<_>>(), read).ok_or_else(|| {
-        problem(
+    Ok(Project { paths, read: Box::new(read) })
+}
+
+pub fn guess_check(file: &mut TeamFile, origin: &Origin, start: &Start) -> Result<()> {
+    let commands = project(origin, start)?.test_commands();
+    if commands.is_empty() {
+        return Err(problem(
             "no tests were found, so nothing could show that the work is done",
             "name the command that tests this repository with `--check COMMAND`",
-        )
-    })?;
-    set_checks(file, &[command.to_owned()]);
+        ));
+    }
+    set_checks(file, &commands);
     Ok(())
+}
+
+/// The `[setup]` that this team's checks are likely to need.
+pub fn propose_setup(team: &TeamSpec, origin: &Origin, start: &Start) -> Result<Option<SetupSpec>> {
+    let check = team.checks.values().find_map(|check| check.command.as_deref());
+    Ok(project(origin, start)?.setup(check.unwrap_or_default()))
 }

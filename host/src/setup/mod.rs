@@ -7,7 +7,7 @@ mod team;
 mod ticket;
 pub mod trust;
 
-pub use checks::guess_check;
+pub use checks::{guess_check, propose_setup};
 pub use components::{check_signer, find_component, load_components};
 pub use team::{FILE_NAME, ModelArgs, TeamArgs, assignment, lend_checks, named};
 pub use ticket::RunArgs;

@@ -65,6 +65,13 @@ table!(SetupSpec {
     build: Option<String>,
 });
 
+impl SetupSpec {
+    /// As it would stand in a team file.
+    pub fn as_toml(&self) -> String {
+        format!("[setup]\n{}", toml::to_string(self).unwrap_or_default())
+    }
+}
+
 impl ModelSpec {
     /// The variable that the key is in, and whether the model is of any use without one.
     pub fn key_variable(&self) -> (&str, bool) {

@@ -12,7 +12,7 @@ impl deploy::Host for Agent {
     async fn deploy(&mut self, name: String) -> Reply<CommandOutput> {
         let duty = &*self.duty()?;
         let (gate, team) = (&duty.shared.gate, duty.shared.team());
-        let Some(spec) = team.spec.deploys.get(&name).filter(|_| duty.grant.deploy.allows(&name)) else {
+        let Some(spec) = team.complete.deploys.get(&name).filter(|_| duty.grant.deploy.allows(&name)) else {
             let message =
                 format!("`{}` is not in the `deploy` grant under [roles.{}.tools]", text::clip(&name, 80), duty.role());
             return duty.refuse(CALL, Refusal::denied(message)).await;
@@ -22,11 +22,9 @@ impl deploy::Host for Agent {
             if closing.landed.is_empty() {
                 return Err(Refusal::denied("nothing has landed, so there is nothing to deploy").into());
             }
-            Ok(gate
-                .examine(&closing)
-                .await?
-                .map(drop)
-                .map_err(|fault| Refusal::denied(format!("the head is not green: {fault}")))?)
+            let closing = closing.clone();
+            let found = duty.shared.at_the_gate(|gate| Box::pin(async move { gate.examine(&closing).await })).await;
+            Ok(found.map(drop).map_err(|fault| Refusal::denied(format!("the head is not green: {fault}")))?)
         };
         if let Err(refusal) = duty.call("deploy.examine", &name, closing.head, examine).await? {
             return Ok(Err(refusal.into()));

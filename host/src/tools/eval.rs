@@ -55,20 +55,32 @@ impl Duty {
 
     /// On the tree that the gate would check, so the gate need not run them again.
     async fn run_checks(&self) -> Result<Vec<Check>> {
-        let Subject { change, author, reproduction, closing } = self.subject()?;
+        let Subject { change, author, reproduction, assumptions, closing } = self.subject()?;
         let merged = self.workspace().merge(change.base, change.commit, closing.head)?;
         if !merged.conflicts.is_empty() {
             let message = format!("the change conflicts with what has landed, in {}", text::list(&merged.conflicts));
             return Err(Refusal::conflict(message).with(json!({ "paths": merged.conflicts })).into());
         }
         let head = self.workspace().tree_of(closing.head)?;
-        let judged = self.shared.gate.judge(author, head, merged.tree, &change.paths, *reproduction).await?;
+        let gate = &self.shared.gate;
+        let (author, paths, reproduction) = (author.clone(), change.paths.clone(), *reproduction);
+        let judged = self
+            .shared
+            .at_the_gate(move |gate| {
+                Box::pin(async move { gate.judge(&author, head, merged.tree, &paths, reproduction).await })
+            })
+            .await;
+        let mut changed = gate.changed_files(merged.tree)?;
+        changed.retain(|path| change.paths.contains(path));
+        let tested = gate.tested(&judged, &changed, assumptions.clone())?;
         let check = |judged: &crate::gate::Judged| {
             let output = self.output(&judged.name, judged.tree, &judged.outcome)?;
+            let mut detail = judged.detail();
+            (detail["unopened"], detail["assumptions"]) = (json!(tested.unopened), json!(tested.assumptions));
             Ok(Check {
                 name: judged.name.clone(),
                 passed: judged.faults.is_empty(),
-                detail: judged.detail().to_string(),
+                detail: detail.to_string(),
                 output,
             })
         };

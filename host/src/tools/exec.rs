@@ -7,7 +7,8 @@ use super::bindings::wit::exec::{self, Command};
 use super::bindings::wit::types::CommandOutput;
 use super::duty::Duty;
 use super::{Agent, Reply};
-use crate::checks::{self, Job, Outcome, Purpose};
+use crate::checks::{Job, Outcome};
+use crate::gate::Target;
 use crate::team::CommandSpec;
 use crate::types::{Millis, ObjectId, Refusal, Source, text};
 
@@ -52,7 +53,7 @@ impl exec::Host for Agent {
 
 impl Duty {
     fn commands(&self) -> impl Iterator<Item = (&String, &CommandSpec)> {
-        self.shared.team().spec.commands.iter().filter(|(name, _)| self.grant.exec.allows(name))
+        self.shared.team().complete.commands.iter().filter(|(name, _)| self.grant.exec.allows(name))
     }
 
     async fn run(&self, name: &str, args: &[String], timeout: Millis) -> Result<CommandOutput> {
@@ -79,17 +80,27 @@ impl Duty {
             );
         }
         let acceptance = &self.shared.gate.acceptance;
-        let tree = acceptance.seen_by(self.view, self.role())?;
-        let job = Job {
-            tree,
-            line: spec.command.as_deref().unwrap_or_default(),
-            args,
-            cwd: spec.cwd.as_deref(),
-            report: spec.report.as_deref(),
-            timeout: checks::timeout(spec.timeout).min(timeout),
-            purpose: Purpose::Exec { role: self.role() },
-        };
-        self.output(name, tree, &acceptance.runner()?.run(job).await?)
+        let Target { tree, view } = acceptance.seen_by(self.view, self.role())?;
+        let (spec, args, role) = (spec.clone(), args.to_vec(), self.role().to_owned());
+        let outcome = self
+            .shared
+            .at_the_gate(move |gate| {
+                Box::pin(async move {
+                    let job = Job {
+                        tree,
+                        view,
+                        line: spec.command.as_deref().unwrap_or_default(),
+                        args: &args,
+                        cwd: spec.cwd.as_deref(),
+                        report: spec.report.as_deref(),
+                        timeout: spec.timeout.map_or(timeout, |most| most.0.min(timeout)),
+                        role: Some(&role),
+                    };
+                    gate.acceptance.run_for_role(job).await
+                })
+            })
+            .await;
+        self.output(name, tree, &outcome)
     }
 
     /// What a command printed is served only to a role that may read all that the command could.
@@ -98,7 +109,7 @@ impl Duty {
         let object = self.workspace().store(outcome.text.as_bytes())?;
         Ok(CommandOutput {
             exit_code: outcome.exit_code,
-            timed_out: outcome.timed_out,
+            timed_out: outcome.timed_out(),
             text: if self.may_know(tree)? {
                 text::head_and_tail(&outcome.text, SERVED_BYTES)
             } else {

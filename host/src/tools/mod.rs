@@ -25,7 +25,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
 use wasmtime::component::{Component, HasSelf, Linker};
 
 pub use agent::{Agent, Bid, Loaded};
@@ -54,12 +56,19 @@ pub struct Ask {
     pub reply: oneshot::Sender<Answered>,
 }
 
+/// A fault that no agent can go on from.
+pub struct Halt {
+    pub error: anyhow::Error,
+    /// Whether a run that has spent no token fails, as there is nothing to come back to.
+    pub ends_an_unpaid_run: bool,
+}
+
 /// What all of a run's agents share.
 pub struct Shared {
     pub gate: Gate,
     services: Services,
     asks: mpsc::UnboundedSender<Ask>,
-    halts: mpsc::UnboundedSender<anyhow::Error>,
+    halts: mpsc::UnboundedSender<Halt>,
     /// The files that each agent at work has read.
     pub reading: Mutex<HashMap<AgentId, BTreeSet<String>>>,
 }
@@ -69,14 +78,33 @@ impl Shared {
     pub fn new(
         gate: Gate,
         services: Services,
-    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Ask>, mpsc::UnboundedReceiver<anyhow::Error>) {
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Ask>, mpsc::UnboundedReceiver<Halt>) {
         let ((asks, asked), (halts, halted)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         (Arc::new(Self { gate, services, asks, halts, reading: Mutex::default() }), asked, halted)
     }
 
     /// Stops the run. The call that met the fault is not recorded, so a resumed agent makes it again.
     async fn halt<T>(&self, error: anyhow::Error) -> T {
-        self.halts.send(error).ok();
+        self.halts.send(Halt { error, ends_an_unpaid_run: true }).ok();
+        std::future::pending().await
+    }
+
+    /// Has the gate do something. An error of its is no role's doing, so the run stops until it is resumed.
+    ///
+    /// This is a task of its own, as an agent's stack is small. It ends if its caller does.
+    pub async fn at_the_gate<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl for<'a> FnOnce(&'a Gate) -> BoxFuture<'a, Result<T>> + Send + 'static,
+    ) -> T {
+        let (shared, mut task) = (self.clone(), JoinSet::new());
+        task.spawn(async move { work(&shared.gate).await });
+        let error = match task.join_next().await {
+            Some(Ok(Ok(done))) => return done,
+            Some(Ok(Err(error))) => error,
+            Some(Err(panic)) => anyhow::Error::from(panic).context("the host has a fault of its own"),
+            None => anyhow::anyhow!("the gate's task has gone"),
+        };
+        self.halts.send(Halt { error, ends_an_unpaid_run: false }).ok();
         std::future::pending().await
     }
 

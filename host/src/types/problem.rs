@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Problem {
     pub message: String,

@@ -9,6 +9,8 @@ mod publish;
 mod recent;
 mod search;
 mod snapshot;
+mod status;
+mod throwaway;
 mod trees;
 
 use std::collections::HashMap;
@@ -23,6 +25,7 @@ pub use diff::{Delta, Lines};
 pub use merge::Merged;
 pub use origin::{Origin, Start};
 use recent::Recent;
+pub use status::is_dependency_folder;
 pub use trees::{File, Mode};
 
 use crate::types::{Evidence, ObjectId, Refusal, Source, lock, text};

@@ -1,9 +1,11 @@
 //! The user's repository or folder, which is only ever read here.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use git2::{ErrorCode, Repository, StatusOptions};
+use git2::{ErrorCode, Repository};
 
 use super::id;
 use crate::types::{Hint, ObjectId, problem, text};
@@ -34,11 +36,18 @@ impl Origin {
     /// The repository that `path` is in.
     pub fn repository(path: &Path) -> Result<Self> {
         let folder = Self::folder(path)?.root;
-        let repository = match Repository::discover(&folder) {
+        let repository = match discover(&folder) {
             Err(error) if error.code() == ErrorCode::NotFound => {
                 let hint =
                     "name one with `--repo DIR`, or make one there with `git init`, `git add .` and `git commit`";
                 return Err(problem(format!("`{}` is not in a git repository", folder.display()), hint));
+            }
+            Err(error) if error.code() == ErrorCode::Owner => {
+                let folder = folder.display();
+                let hint = format!(
+                    "if you trust it, run `git config --global --add safe.directory` with the top of `{folder}`"
+                );
+                return Err(problem(format!("the repository at `{folder}` belongs to another user"), hint));
             }
             found => found.or_problem(
                 format!("can't open the repository at `{}`", folder.display()),
@@ -132,17 +141,6 @@ impl Origin {
             .find(|message| message.contains(mark))
     }
 
-    /// The paths that differ from `HEAD` and that git doesn't ignore.
-    pub fn uncommitted(&self) -> Result<Vec<String>> {
-        let Some(repository) = self.repository.as_ref().filter(|repository| !repository.is_bare()) else {
-            return Ok(Vec::new());
-        };
-        let mut options = StatusOptions::new();
-        options.include_untracked(true).recurse_untracked_dirs(true).exclude_submodules(true).no_refresh(true);
-        let statuses = repository.statuses(Some(&mut options))?;
-        Ok(statuses.iter().map(|entry| String::from_utf8_lossy(entry.path_bytes()).into_owned()).collect())
-    }
-
     pub fn ignores(&self, path: &str) -> bool {
         self.repository.as_ref().is_some_and(|repository| repository.is_path_ignored(path).unwrap_or(false))
     }
@@ -153,12 +151,35 @@ impl Origin {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         signature.map_or_else(|| (NAME.into(), ADDRESS.into()), |own| (text(own.name_bytes()), text(own.email_bytes())))
     }
+}
 
-    /// Whether git would change CRLF to LF on the way in.
-    pub(super) fn converts_line_endings(&self) -> bool {
-        let config = self.repository.as_ref().and_then(|repository| repository.config().ok());
-        config.is_some_and(|config| {
-            config.get_bool("core.autocrlf").unwrap_or_else(|_| config.get_string("core.autocrlf").is_ok())
-        })
+/// Opens the repository that `path` is in, where git itself would.
+fn discover(path: &Path) -> Result<Repository, git2::Error> {
+    match Repository::discover(path) {
+        // libgit2 reads `safe.directory` from files alone, and git from the environment too.
+        Err(error) if error.code() == ErrorCode::Owner => {
+            let ask = |flag| Some(PathBuf::from(OsStr::from_bytes(git(path, &["rev-parse", flag])?.trim_ascii_end())));
+            let repository = Repository::open_bare(ask("--absolute-git-dir").ok_or(error)?)?;
+            ask("--show-toplevel").map_or(Ok(()), |top| repository.set_workdir(&top, false))?;
+            Ok(repository)
+        }
+        found => found,
     }
+}
+
+/// As [`discover`], but never a repository further up.
+pub(super) fn open_at(root: &Path) -> Result<Repository, git2::Error> {
+    Repository::open(root).or_else(|error| if error.code() == ErrorCode::Owner { discover(root) } else { Err(error) })
+}
+
+/// What git prints, if it is installed and succeeds. Only for commands that run no hook and no filter.
+pub(super) fn git(folder: &Path, args: &[&str]) -> Option<Vec<u8>> {
+    let mut command = std::process::Command::new("git");
+    command.current_dir(folder).args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]).args(args);
+    command
+        .env("GIT_NO_LAZY_FETCH", "1")
+        .output()
+        .ok()
+        .filter(|output| output.status.success())
+        .map(|output| output.stdout)
 }

@@ -5,6 +5,7 @@ use std::io::Read;
 use anyhow::{Context, Result};
 use cap_std::fs::{Dir, PermissionsExt};
 
+use super::status::LineEnds;
 use super::{Authorship, File, Mode, Origin, Start, Workspace};
 use crate::types::{ObjectId, RepoPath, problem, text};
 
@@ -34,11 +35,15 @@ pub fn base(workspace: &Workspace, origin: &Origin, start: &Start, by: &Authorsh
         if total > MAX_TOTAL_BYTES {
             return Err(too_much(&text::size(MAX_TOTAL_BYTES)));
         }
-        if origin.converts_line_endings()
-            && !old.is_some_and(|old| workspace.blob(old.object).is_ok_and(|old| old.contains(&b'\r')))
-        {
-            bytes = String::from_utf8(bytes)
-                .map_or_else(|binary| binary.into_bytes(), |text| text.replace("\r\n", "\n").into());
+        let had_crs = || old.is_some_and(|old| workspace.whole_blob(old.object).is_ok_and(|old| old.contains(&b'\r')));
+        let converts = match origin.line_ends(&path) {
+            LineEnds::Kept => false,
+            LineEnds::Converted => true,
+            LineEnds::Guessed => !bytes.contains(&0) && !had_crs(),
+        };
+        if converts && mode.is_file() {
+            let is_kept = |at: &usize| !bytes[*at..].starts_with(b"\r\n");
+            bytes = (0..bytes.len()).filter(is_kept).map(|at| bytes[at]).collect();
         }
         files.push(File { path, object: workspace.store(&bytes)?, mode });
     }

@@ -40,6 +40,12 @@ impl Role for Checker {
         if let Some(fault) = checks.iter().find_map(|check| brief.fault_in(check)) {
             return reject(&fault, "those tests pass");
         }
+        let details: Vec<_> = checks.iter().map(|check| parse(&check.detail)).collect();
+        let all = |key| details.iter().flat_map(|detail| detail.texts(key)).collect::<Vec<_>>();
+        if !all("by_chance").is_empty() && all("turned_green").is_empty() && all("added").is_empty() {
+            let fault = format!("it turns no test green: {} passes and fails by chance", all("by_chance").join(", "));
+            return reject(&fault, "a test that fails every time without the change passes with it");
+        }
         let diff = eval::diff()?;
         if let Some(line) = diff
             .lines()

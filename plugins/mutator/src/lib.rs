@@ -32,11 +32,10 @@ impl Role for Mutator {
         if let Some(last) = sent_back.last() {
             undo(last)?;
         }
-        let mut trial = Trial::new(brief);
-        if trial.passes()? {
+        let Some(mut trial) = Trial::begin(brief)? else {
             let reason = "no test fails, and `mutator` can only make failing tests pass; add a test that shows the fault, or use a model";
             return Err(Failure::Failed(reason.into()));
-        }
+        };
         let (files, mut candidates) = candidates(brief)?;
         candidates.retain(|(_, path, edit)| !sent_back.contains(&describe(path, &files[path], edit)));
 
@@ -54,7 +53,9 @@ impl Role for Mutator {
                 task::progress(&format!("edit {} of {limit}, at {path}:{}", tried + 1, edit.line));
             }
             tried += 1;
-            if trial.passes()? {
+            let set =
+                |edited| Ok(write::write_file(path, &if edited { edit.apply(original) } else { original.clone() })?);
+            if trial.passes(set)? {
                 sent_back.push(describe(path, original, edit));
                 return Ok(deliver(brief, sent_back, tried));
             }

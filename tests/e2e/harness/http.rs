@@ -6,6 +6,7 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 
 pub struct Request {
+    pub method: String,
     pub path: String,
     pub headers: BTreeMap<String, String>,
     pub body: Vec<u8>,
@@ -41,7 +42,8 @@ fn read(stream: &TcpStream) -> Option<Request> {
         .collect();
     let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body).ok()?;
-    Some(Request { path: head.first()?.split(' ').nth(1)?.to_owned(), headers, body })
+    let mut first = head.first()?.split(' ').map(str::to_owned);
+    Some(Request { method: first.next()?, path: first.next()?, headers, body })
 }
 
 /// A port that nothing listens on.

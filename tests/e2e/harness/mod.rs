@@ -140,6 +140,11 @@ impl World {
         std::fs::write(self.repo.join(path), bytes).unwrap();
     }
 
+    pub fn put_script(&self, path: &str, text: &str) {
+        self.put(path, text);
+        succeed(self.program("chmod").args(["+x", path]));
+    }
+
     pub fn link(&self, path: &str, to: impl AsRef<Path>) {
         std::fs::create_dir_all(self.repo.join(path).parent().unwrap()).unwrap();
         std::os::unix::fs::symlink(to, self.repo.join(path)).unwrap();
@@ -251,6 +256,11 @@ impl World {
             .filter(own)
             .map(|call| call.get("result").unwrap_or(&call["error"]).clone())
             .collect()
+    }
+
+    /// Why the gate refused each change that it did.
+    pub fn refusals(&self) -> String {
+        self.records("refused").iter().map(|note| note["refused"]["reason"].as_str().unwrap()).collect()
     }
 
     pub fn failures(&self) -> Vec<String> {

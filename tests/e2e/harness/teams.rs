@@ -85,6 +85,11 @@ pub fn one_change(edits: Value) -> Value {
     json!([["order", { "job": "code", "script": edits }], ["order", { "job": "review", "subject": "t2" }], ["land", "t2"]])
 }
 
+/// One change, under one check whose failures are run again three times.
+pub fn checked_by(command: &str, edits: Value) -> Value {
+    shop_team(one_change(edits)).with("checks.tests", json!({ "command": command, "retries": 3 }))
+}
+
 pub const RUNNER: &str = r#"n=0; status=0
 for test in tests/*.t; do
     n=$((n + 1))

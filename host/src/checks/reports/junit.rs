@@ -1,24 +1,31 @@
 //! JUnit XML.
 
+use anyhow::Result;
 use roxmltree::{Document, Node};
 
-use super::{Found, State};
+use super::{File, Report, State, is_script};
 
 const MAX_DEPTH: usize = 100;
 
-pub fn parse(text: &str) -> Found {
+pub fn parse_file(file: &File) -> Result<Report> {
+    parse(&file.text).map_err(|cause| file.unreadable(cause))
+}
+
+fn parse(text: &str) -> Result<Report, String> {
     if too_deep(text) {
-        return None;
+        return Err(format!("it is nested more than {MAX_DEPTH} deep"));
     }
-    let document = Document::parse(text.trim_start()).ok()?;
-    let cases = document.descendants().filter(|node| node.has_tag_name("testcase"));
-    document.root_element().tag_name().name().starts_with("testsuite").then(|| cases.map(test).collect())
+    let document = Document::parse(text.trim_start()).map_err(|error| format!("it is not XML: {error}"))?;
+    if !document.root_element().tag_name().name().starts_with("testsuite") {
+        return Err("it is XML, but not JUnit's".into());
+    }
+    Ok(document.descendants().filter(|node| node.has_tag_name("testcase")).map(test).collect())
 }
 
 /// A report among a command's other output.
-pub fn parse_printed(output: &str) -> Found {
+pub fn parse_printed(output: &str) -> Option<Report> {
     let last = output.rfind("</testsuite")?;
-    parse(output.get(output.find("<testsuite")?..=last + output[last..].find('>')?)?)
+    parse(output.get(output.find("<testsuite")?..=last + output[last..].find('>')?)?).ok()
 }
 
 /// The parser recurses. This counts no fewer levels than there are.
@@ -55,10 +62,14 @@ fn closes_itself(tag: &str) -> bool {
 fn test(case: Node) -> (String, State) {
     let [class, name, file] = ["classname", "name", "file"].map(|key| case.attribute(key).unwrap_or_default());
     let child = |tag| case.children().find(|child| child.has_tag_name(tag));
+    let is_missing = |skipped: Node| skipped.attribute("message") == Some("Unable to find executable");
+    // Vitest and Node give a file that fails to load as a test with the file's name.
+    let is_file = is_script(name) && (class == name || class == "test" || class.is_empty());
     let state = match child("error").or_else(|| child("failure")) {
-        Some(error) if error.attribute("message") == Some("collection failure") => State::Broken,
+        Some(error) if error.attribute("message") == Some("collection failure") || is_file => State::Broken,
         Some(_) => State::Failed,
-        None if child("skipped").is_some() => State::Skipped,
+        None if child("skipped").is_some_and(is_missing) => State::Failed,
+        None if child("skipped").is_some() || case.attribute("status") == Some("disabled") => State::Skipped,
         None => State::Passed,
     };
     // Pytest's own name for a test is its file, its classes and its function.
@@ -67,7 +78,10 @@ fn test(case: Node) -> (String, State) {
         module.and_then(|module| class.strip_prefix(&module)).filter(|rest| rest.is_empty() || rest.starts_with('.'));
     match classes {
         Some(classes) => (format!("{file}{}::{name}", classes.replace('.', "::")), state),
-        None if class.is_empty() => (name.to_owned(), state),
+        // CTest gives each name twice, and a status.
+        None if class.is_empty() || is_file || (class == name && case.has_attribute("status")) => {
+            (name.to_owned(), state)
+        }
         None => (format!("{class}::{name}"), state),
     }
 }

@@ -79,7 +79,7 @@ impl World {
                 );
                 let refused = Refused::new("tests", "red");
                 let gated =
-                    [Gated::Landed(Landed::default()), Gated::Refused(refused.clone()), Gated::NeedsConsent(refused)]
+                    [Gated::Landed(Box::default()), Gated::Refused(refused.clone()), Gated::NeedsConsent(refused)]
                         [random.usize(..3)]
                     .clone();
                 self.in_flight.push(Event::Gated {
@@ -234,6 +234,7 @@ fn simulate(team: &Arc<Team>, seed: u64) -> World {
     let (mut random, mut ledger, mut world, mut now) = (Rng::with_seed(seed), ledger(team), World::default(), 0);
     let items = ITEMS.map(String::from).to_vec();
     world.in_flight.push(Event::Begin {
+        base: None,
         order: Order {
             job: "lead".into(),
             items,

@@ -72,6 +72,7 @@ fn powers(team: &Team) -> Vec<String> {
     powers.extend(
         spec.models.iter().map(|(name, model)| format!("the model `{name}` is from {}", json::value(model.provider))),
     );
+    powers.extend((spec.setup != Default::default()).then(|| format!("[setup] is {}", json::value(&spec.setup))));
     powers.extend(spec.sandbox.env.iter().map(|(name, value)| format!("commands get {name}={value}")));
     powers.extend(spec.mcp.iter().flat_map(|(server, mcp)| {
         mcp.env.iter().map(move |(name, value)| format!("the MCP server `{server}` gets {name}={value}"))

@@ -4,6 +4,7 @@ mod authority;
 mod flows;
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -19,7 +20,28 @@ pub struct Audit<'a> {
     pub team: &'a Team,
     pub components: &'a BTreeMap<String, Component>,
     /// What is in force here and what it can't stop, or why none is. `None` for a team with no commands.
-    pub sandbox: Option<Result<(SandboxKind, &'static [&'static str]), String>>,
+    pub sandbox: Option<Result<Confinement, String>>,
+}
+
+pub struct Confinement {
+    pub kind: SandboxKind,
+    pub gaps: &'static [&'static str],
+    /// What commands can read that is the user's own, and not the system's.
+    pub lent: Vec<PathBuf>,
+}
+
+/// One line for each folder that they are in.
+fn by_folder(paths: &[PathBuf]) -> Vec<String> {
+    let mut folders = BTreeMap::<_, Vec<_>>::new();
+    for (folder, name) in paths.iter().map(|path| (path.parent().unwrap_or(path), path.file_name().unwrap_or_default()))
+    {
+        folders.entry(folder).or_default().push(name.to_string_lossy());
+    }
+    let line = |(folder, names): (&Path, Vec<_>)| match &names[..] {
+        [only] => folder.join(format!("{only}")).display().to_string(),
+        _ => folder.join(format!("{{{}}}", names.join(","))).display().to_string(),
+    };
+    folders.into_iter().map(line).collect()
 }
 
 /// The roles that `name` may give orders to, and those that it may write to.
@@ -58,7 +80,9 @@ impl Audit<'_> {
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = [self.team.warnings(), flows::warnings(self.team)].concat();
         warnings.extend(match &self.sandbox {
-            Some(Ok((SandboxKind::None, _))) => Some("the sandbox is off: commands can do all that you can".to_owned()),
+            Some(Ok(Confinement { kind: SandboxKind::None, .. })) => {
+                Some("the sandbox is off: commands can do all that you can".to_owned())
+            }
             Some(Err(fault)) => Some(fault.clone()),
             _ => None,
         });
@@ -87,7 +111,8 @@ impl Audit<'_> {
             "roles": team.roles.iter().map(role).collect::<Value>(),
             "decides": team.decides.iter().map(|(decision, owner)| (decision.as_str(), owner.as_deref().unwrap_or(HUMAN))).collect::<Value>(),
             "checks": team.spec.checks,
-            "sandbox": self.sandbox.as_ref().and_then(|found| found.as_ref().ok()).map(|(kind, gaps)| json!({ "kind": kind, "gaps": gaps })),
+            "sandbox": self.sandbox.as_ref().and_then(|found| found.as_ref().ok()).map(|found| json!({ "kind": found.kind, "gaps": found.gaps, "readable": found.lent.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>() })),
+            "setup": team.spec.setup,
             "outside": team.spec.needs_trust(),
             "warnings": self.warnings(),
         })
@@ -183,12 +208,14 @@ impl Audit<'_> {
             "Sandbox",
             match &self.sandbox {
                 None => vec!["none is needed: the team runs no commands".into()],
-                Some(Ok((kind, gaps))) => {
+                Some(Ok(Confinement { kind, gaps, .. })) => {
                     std::iter::once(kind.to_string()).chain(gaps.iter().map(|gap| format!("but {gap}"))).collect()
                 }
                 Some(Err(_)) => vec!["none works here".into()],
             },
         );
+        section("Can read", self.sandbox.iter().flatten().flat_map(|found| by_folder(&found.lent)).collect());
+        section("Setup", [&team.spec.setup.command, &team.spec.setup.build].into_iter().flatten().cloned().collect());
         section("Outside", team.spec.needs_trust());
         section(
             "Signers",

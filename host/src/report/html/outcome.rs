@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Page, badge, escape, prose};
-use crate::report::{elapsed, grouped, work};
+use crate::report::{elapsed, grouped, tested, work};
 use crate::types::text;
 
 const MAX_DIFF_LINES: usize = 5000;
@@ -39,6 +39,16 @@ impl Page<'_> {
                 ]
                 .map(|(label, tests)| (label, names(tests))),
             );
+        }
+        if let Some(tested) = history.tested() {
+            let lines = |lines: Vec<String>| lines.iter().map(|line| prose(line)).collect::<Vec<_>>().join("<br>");
+            facts.splice(..0, tested.untested.iter().map(|untested| ("Warning", prose(&tested::warning(untested)))));
+            facts.push(("Checks", lines(tested.checks.iter().map(tested::counts).collect())));
+            facts.push((
+                "Not opened",
+                tested.unopened.as_deref().map_or_else(|| "can't be known on this machine".into(), names),
+            ));
+            facts.push(("Assumed", lines(tested.assumptions)));
         }
         facts.push((
             "Time",

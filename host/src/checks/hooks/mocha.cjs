@@ -1,0 +1,38 @@
+// Listens to Mocha's runner, beside whichever reporter the project has chosen.
+"use strict";
+const report = require("./report.cjs");
+
+/** @typedef {{ type?: string, file?: string, titlePath(): string[] }} Test */
+
+/** @type {Record<string, string>} */
+const STATES = { test: "running", pass: "passed", fail: "failed", pending: "skipped" };
+
+/** @param {string} folder Mocha's own. */
+exports.hook = function hook(folder) {
+  const { Runner, Suite } = require(folder);
+  const { emit } = Runner.prototype;
+  /** @type {unknown} */
+  let outermost;
+  /** @type {ReturnType<typeof report.open>} */
+  let say;
+
+  Suite.prototype.bail = function (/** @type {unknown[]} */ ...value) {
+    return value.length > 0 ? this : false;
+  };
+  Runner.prototype.emit = function (/** @type {string} */ event, /** @type {Test} */ test, /** @type {unknown[]} */ ...rest) {
+    if (event === "start" && process.env.REMIT_REPORTS) {
+      report.claim("mocha");
+      [outermost, say] = [this, report.open()];
+      const only = report.only();
+      if (only) {
+        this.grep(new RegExp(report.pattern(only)));
+      }
+    } else if (this === outermost && event === "end") {
+      say([], "end");
+    } else if (this === outermost && STATES[event]) {
+      const name = [...(test.file ? [report.fileName(test.file)] : []), ...test.titlePath()];
+      say(name, event === "fail" && test.type !== "test" ? "broken" : STATES[event]);
+    }
+    return emit.call(this, event, test, ...rest);
+  };
+};

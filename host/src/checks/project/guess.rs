@@ -1,0 +1,163 @@
+//! The usual way to test a project that has these files.
+
+use std::collections::BTreeSet;
+
+use super::{Project, file_name};
+
+impl Project<'_> {
+    /// One command for each check; none if no tests were found.
+    pub fn test_commands(&self) -> Vec<String> {
+        let one = |command: &str| Some(vec![command.to_owned()]);
+        let is_python = !self
+            .having(&["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "requirements.txt"])
+            .is_empty();
+        // A project in another language often has a script or two in Python, so that comes last without a manifest.
+        (self.cargo().and_then(one))
+            .or_else(|| self.has("go.mod").then_some("go test ./...").and_then(one))
+            .or_else(|| self.python().filter(|_| is_python))
+            .or_else(|| {
+                self.npm().or_else(|| self.java()).or_else(|| self.rake()).or_else(|| self.cmake()).and_then(one)
+            })
+            .or_else(|| self.python().filter(|_| !self.paths.iter().any(|path| path.ends_with(".c"))))
+            .or_else(|| self.make().or_else(|| self.node()).and_then(one))
+            .or_else(|| self.python())
+            .unwrap_or_default()
+    }
+
+    fn cargo(&self) -> Option<&str> {
+        let manifest = self.manifest("Cargo.toml");
+        let has_members = manifest["workspace"]["members"].as_array().is_some_and(|members| !members.is_empty());
+        // With a package at its top, a workspace tests only that.
+        let is_partial =
+            has_members && manifest["package"].is_object() && manifest["workspace"]["default-members"].is_null();
+        self.has("Cargo.toml").then_some(if is_partial { "cargo test --workspace" } else { "cargo test" })
+    }
+
+    fn python(&self) -> Option<Vec<String>> {
+        let is_test = |path: &&String| {
+            path.ends_with("_test.py") || (path.ends_with(".py") && file_name(path).starts_with("test"))
+        };
+        let tests: Vec<_> = self.paths.iter().filter(is_test).collect();
+        let is_plain = |path: &&String| {
+            let text = self.text(path);
+            file_name(path).starts_with("test") && text.contains("unittest") && !text.contains("pytest")
+        };
+        if tests.is_empty() {
+            return None;
+        }
+        if !tests.iter().take(200).all(is_plain) {
+            return Some(vec!["python3 -m pytest".to_owned()]);
+        }
+        // Discovery goes down only into packages, so each other folder of tests needs a start of its own.
+        let start = |path: &&String| {
+            let mut folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+            while !folder.is_empty() && self.has(&format!("{folder}/__init__.py")) {
+                folder = folder.rsplit_once('/').map_or("", |(above, _)| above);
+            }
+            folder.to_owned()
+        };
+        let command = |folder: String| match shlex::try_quote(&folder) {
+            Ok(quoted) if !folder.is_empty() => format!("python3 -m unittest discover -s {quoted}"),
+            _ => "python3 -m unittest".to_owned(),
+        };
+        Some(tests.iter().map(start).collect::<BTreeSet<_>>().into_iter().map(command).collect())
+    }
+
+    fn npm(&self) -> Option<&str> {
+        let manifest = self.manifest("package.json");
+        manifest["scripts"]["test"].as_str().filter(|script| !script.contains("no test specified")).map(|_| "npm test")
+    }
+
+    fn node(&self) -> Option<&str> {
+        let is_test = |path: &String| {
+            [".js", ".mjs", ".cjs"].iter().any(|end| path.ends_with(end))
+                && (path.contains(".test.") || path.starts_with("test/"))
+        };
+        self.paths.iter().any(is_test).then_some("node --test")
+    }
+
+    fn java(&self) -> Option<&str> {
+        let is_gradle =
+            !self.having(&["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"]).is_empty();
+        match (self.has("pom.xml"), is_gradle) {
+            (true, _) if self.has("mvnw") && crate::sandbox::which("mvn").is_none() => Some("./mvnw test"),
+            (true, _) => Some("mvn test"),
+            (_, true) if self.has("gradlew") => Some("./gradlew test"),
+            (_, true) => Some("gradle test"),
+            _ => None,
+        }
+    }
+
+    fn rake(&self) -> Option<&str> {
+        let has_tests = self
+            .paths
+            .iter()
+            .any(|path| path.ends_with(".rb") && (path.starts_with("test/") || path.starts_with("spec/")));
+        let rakefile = self.text("Rakefile");
+        let has_task = ["TestTask", ":test", "test:", "Hoe"].iter().any(|sign| rakefile.contains(sign));
+        (has_tests && self.has("Rakefile")).then_some(match (self.has("Gemfile.lock"), has_task) {
+            (true, true) => "bundle exec rake test",
+            (true, false) => "bundle exec rake",
+            (false, true) => "rake test",
+            (false, false) => "rake",
+        })
+    }
+
+    fn cmake(&self) -> Option<&str> {
+        let lists = self.paths.iter().filter(|path| file_name(path) == "CMakeLists.txt").take(200);
+        let mut texts = lists.map(|path| self.text(path).to_lowercase());
+        let has_tests = self.has("CMakeLists.txt")
+            && texts.any(|text| text.contains("enable_testing") || text.contains("include(ctest"));
+        has_tests.then_some("cmake -S . -B build && cmake --build build -j $(nproc) && ctest --test-dir build")
+    }
+
+    fn make(&self) -> Option<&str> {
+        let makefile = self.text(self.having(&["GNUmakefile", "makefile", "Makefile"]).first()?);
+        let rules =
+            makefile.lines().filter(|line| !line.starts_with(['\t', '#'])).filter_map(|line| line.split_once(':'));
+        let targets: Vec<_> = rules
+            .filter(|(_, rest)| !rest.starts_with('='))
+            .flat_map(|(targets, _)| targets.split_whitespace())
+            .collect();
+        let commands = [("test", "make test"), ("check", "make check"), ("tests", "make tests")];
+        commands.into_iter().find_map(|(target, command)| targets.contains(&target).then_some(command))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn guess(files: &[(&str, &str)]) -> String {
+        let read = |path: &str| files.iter().find(|(known, _)| *known == path).unwrap().1.to_owned();
+        Project { paths: files.iter().map(|(path, _)| path.to_string()).collect(), read: Box::new(read) }
+            .test_commands()
+            .join("; ")
+    }
+
+    #[test]
+    fn each_kind_of_project_gets_its_usual_command() {
+        let script = ("tools/test_it.py", "");
+        assert_eq!(guess(&[("Makefile", "A := test\r\nall check: a\r\n"), ("a.c", ""), script]), "make check");
+        assert!(
+            guess(&[("CMakeLists.txt", "include(CTest)"), ("Makefile", "test:"), script])
+                .ends_with("ctest --test-dir build")
+        );
+        assert_eq!(guess(&[("Rakefile", "Rake::TestTask.new"), ("test/a_test.rb", "")]), "rake test");
+        assert_eq!(guess(&[("pom.xml", "")]), "mvn test");
+        assert_eq!(guess(&[("build.gradle.kts", ""), ("gradlew", "")]), "./gradlew test");
+        assert_eq!(guess(&[("package.json", "\u{feff}{\"scripts\": {\"test\": \"jest\"}}"), script]), "npm test");
+        assert_eq!(guess(&[("Cargo.toml", "[package]\n[workspace]\nmembers = ['a']")]), "cargo test --workspace");
+        assert_eq!(guess(&[("Makefile", "test:"), ("test_a.py", "")]), "python3 -m pytest");
+        assert_eq!(guess(&[("Makefile", "all:")]), "");
+    }
+
+    #[test]
+    fn unittest_is_started_in_every_folder_that_discovery_would_pass_by() {
+        let files = ["tests/test_a.py", "tests/unit/test_b.py", "tests/deep/__init__.py", "tests/deep/test_c.py"];
+        assert_eq!(
+            guess(&files.map(|path| (path, "import unittest"))),
+            "python3 -m unittest discover -s tests; python3 -m unittest discover -s tests/unit"
+        );
+    }
+}

@@ -1,0 +1,38 @@
+//! Gradle, through the JUnit XML that each test task writes.
+
+use anyhow::Result;
+
+use super::{Command, Hook, TestRunner, hook};
+use crate::checks::reports::{Left, Report, junit};
+
+pub struct Gradle;
+
+impl TestRunner for Gradle {
+    fn name(&self) -> &'static str {
+        "gradle"
+    }
+
+    fn is_started_by(&self, command: &Command) -> bool {
+        ["gradle", "gradlew"].contains(&command.program()) && command.has("test") && !command.has("-x")
+    }
+
+    fn hooks(&self) -> &'static [Hook] {
+        &[hook!("gradle.sh")]
+    }
+
+    fn wrapper(&self) -> Option<(&'static [&'static str], &'static str)> {
+        Some((&["gradle", "gradlew"], "gradle.sh"))
+    }
+
+    fn writes(&self, path: &str) -> bool {
+        path.split_once("build/test-results/").is_some_and(|(_, rest)| rest.contains("TEST-") && rest.ends_with(".xml"))
+    }
+
+    fn project_files(&self) -> &'static [&'static str] {
+        &["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts", "gradlew"]
+    }
+
+    fn read(&self, left: &Left) -> Result<Vec<Report>> {
+        left.written.iter().filter(|file| self.writes(&file.name)).map(junit::parse_file).collect()
+    }
+}

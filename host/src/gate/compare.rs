@@ -1,0 +1,223 @@
+//! One check on two trees, with what differs by chance taken out: names that vary, and flaky tests.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::Acceptance;
+use super::acceptance::{Target, Trial};
+use super::flaky::{Side, Tallies, Tally, Until, failures, green_runs, red_runs};
+use super::identity::{Names, vanished};
+use crate::checks::{EXIT, Outcome, State, is_script, unnumbered};
+use crate::team::Rules;
+use crate::types::text;
+
+/// A test that was red in all its runs and then both passes and fails gets this many times its runs.
+const IN_DOUBT: u32 = 3;
+
+/// Which of the base's red tests the ticket is about.
+pub struct Wanted<'a> {
+    /// Red on the base, and may stay so.
+    pub excused: &'a BTreeSet<String>,
+    pub must_pass: &'a [String],
+}
+
+pub struct Compared {
+    /// A flaky test is in neither's `tests`, and is named in `after.flaky`.
+    pub before: Outcome,
+    pub after: Outcome,
+    pub excused: BTreeSet<String>,
+    /// These were taken to be steadily red, and have turned out to be flaky.
+    pub by_chance: Vec<String>,
+    /// What the result rests on that was not shown.
+    pub assumptions: Vec<String>,
+}
+
+/// What running a test again has shown.
+#[derive(Clone, Copy, PartialEq)]
+enum Finding {
+    /// It is as the first runs had it.
+    Steady,
+    Flaky,
+    /// It seemed steadily red before, and is flaky.
+    ByChance,
+    /// It passes only at times, and the change is to answer for that.
+    Unreliable,
+    /// It was flaky, the ticket names it, and it no longer is.
+    Steadied,
+}
+
+impl Acceptance {
+    pub(super) async fn compare(
+        &self,
+        name: &str,
+        before: Target,
+        after: Target,
+        wanted: &Wanted<'_>,
+    ) -> Result<Compared> {
+        let (old, new) = (self.trial(name, before)?, self.trial(name, after)?);
+        let mut has_looked_further = false;
+        loop {
+            let (mut before, mut after) =
+                (Outcome::clone(&*self.run(old).await?), Outcome::clone(&*self.run(new).await?));
+            let mut excused = wanted.excused.clone();
+            if self.team.rules == Rules::V1 {
+                return Ok(Compared { before, after, excused, by_chance: Vec::new(), assumptions: Vec::new() });
+            }
+            let names = self.names(old, new, &before, &after).await?;
+            (before.tests, after.tests) = (names.apply(&before.tests), names.apply(&after.tests));
+            let renamed: BTreeSet<_> = excused.iter().filter_map(|test| names.standing_for(test)).collect();
+            excused.extend(before.with_state(State::is_red).filter(|test| renamed.contains(unnumbered(test))).cloned());
+            allow_for_the_unseen(&mut before, &after);
+
+            let old_side = Side { trial: old, outcome: &before, names: &names };
+            let new_side = Side { trial: new, outcome: &after, names: &names };
+            let (then, now) = self.sample_both(old_side, new_side, &Wanted { excused: &excused, ..*wanted }).await?;
+            // A test that is flaky on either tree can have held up this run.
+            let known: Tallies = then
+                .iter()
+                .chain(&now)
+                .filter(|(_, tally)| tally.is_flaky())
+                .map(|(test, tally)| (test.clone(), *tally))
+                .collect();
+            if !std::mem::replace(&mut has_looked_further, true) && self.pass_flaky_failures(new_side, &known).await? {
+                continue;
+            }
+            let compared = Compared { before, after, excused, by_chance: Vec::new(), assumptions: Vec::new() };
+            return Ok(compared.settled(&then, &now, red_runs(new.check), wanted.must_pass));
+        }
+    }
+
+    /// Where tests seem to have vanished, second runs show whether their names vary by themselves.
+    async fn names(&self, old: Trial<'_>, new: Trial<'_>, before: &Outcome, after: &Outcome) -> Result<Names> {
+        let mut names = Names::default();
+        let has_new_names =
+            after.tests.iter().any(|(test, state)| *state != State::Broken && !before.tests.contains_key(test));
+        if !has_new_names || after.stopped.is_some() {
+            return Ok(names);
+        }
+        names.learn_places(&before.tests, &after.tests);
+        for (trial, first) in [(old, before), (new, after)].into_iter().filter(|(_, first)| first.stopped.is_none()) {
+            if vanished(&names.apply(&before.tests), &names.apply(&after.tests)).any(|test| test != EXIT) {
+                names.learn_values(&first.tests, &self.run_again(trial).await?.tests);
+            }
+        }
+        Ok(names)
+    }
+
+    /// Runs again each test whose result would count for or against the change.
+    async fn sample_both(&self, old: Side<'_>, new: Side<'_>, wanted: &Wanted<'_>) -> Result<(Tallies, Tallies)> {
+        let (red, green) = (red_runs(new.trial.check), green_runs(new.trial.check));
+        let passes = |side: Side, test: &String| side.outcome.tests.get(test) == Some(&State::Passed);
+        let tally = |tallies: &Tallies, test: &String| tallies.get(test).copied().unwrap_or_default();
+        let those = |tests: &BTreeSet<String>, keep: &(dyn Fn(&String) -> bool + Sync)| {
+            tests.iter().filter(|test| keep(test)).cloned().collect::<BTreeSet<_>>()
+        };
+
+        let failing = those(&failures(new.outcome), &|test| !wanted.excused.contains(test));
+        let mut mended = those(&failures(old.outcome), &|test| passes(new, test));
+        self.sample(old, &mended, red, Until::Flaky).await?;
+        let then = self.sample(old, &those(&failing, &|test| passes(old, test)), green, Until::Flaky).await?;
+
+        // What hung or could not load before has passed only once.
+        let has_come_to_light = broken(new.outcome) < broken(old.outcome);
+        let is_revealed =
+            |test: &&String| has_come_to_light && old.outcome.tests.get(*test).is_none_or(|state| state.is_red());
+        mended.extend(new.outcome.with_state(|state| state == State::Passed).filter(is_revealed).cloned());
+        self.sample(new, &those(&mended, &|test| !tally(&then, test).is_flaky()), green, Until::Flaky).await?;
+        let now = self.sample(new, &failing, red, Until::Flaky).await?;
+
+        // It passed at least at times, and now mostly fails: that takes both rates to judge.
+        let may_be_worse = those(&failing, &|test| {
+            let (then, now) = (tally(&then, test), tally(&now, test));
+            then.passed > 0
+                && (then.is_flaky() || now.is_flaky())
+                && now.passed <= now.failed
+                && !(then.is_flaky() && now.is_flaky())
+        });
+        self.sample(old, &may_be_worse, red, Until::Counted).await?;
+        self.sample(new, &may_be_worse, red, Until::Counted).await?;
+
+        let in_doubt = those(&failures(old.outcome), &|test| tally(&now, test).is_flaky());
+        let then = self.sample(old, &in_doubt, red * IN_DOUBT, Until::Flaky).await?;
+        let to_steady = then.iter().filter(|(test, tally)| tally.is_flaky() && is_named(wanted.must_pass, test));
+        let now =
+            self.sample(new, &to_steady.map(|(test, _)| test.clone()).collect(), red * IN_DOUBT, Until::Flaky).await?;
+        Ok((then, now))
+    }
+}
+
+fn broken(outcome: &Outcome) -> usize {
+    outcome.with_state(|state| state == State::Broken).count()
+}
+
+fn is_named(wanted: &[String], test: &str) -> bool {
+    wanted.iter().any(|wanted| super::baseline::names(wanted, test))
+}
+
+/// Fills in what a run could not show, so that the change gets neither credit nor blame for it.
+fn allow_for_the_unseen(before: &mut Outcome, after: &Outcome) {
+    let is_new = |test: &String| !before.tests.contains_key(test);
+    let new: Vec<_> = after.tests.iter().filter(|(test, state)| is_new(test) && !state.is_red()).collect();
+    // Node counts a file with no tests as one, until it has some.
+    if !new.is_empty() {
+        before
+            .tests
+            .retain(|test, state| !(is_script(test) && *state == State::Passed) || after.tests.contains_key(test));
+    }
+    // These waited behind a test that hung.
+    if before.hung && !before.unended.iter().any(|test| before.tests.get(test) == Some(&State::Broken)) {
+        before.tests.extend(new.into_iter().map(|(test, state)| (test.clone(), *state)));
+    }
+}
+
+impl Compared {
+    fn settled(mut self, then: &Tallies, now: &Tallies, red_runs: u32, must_pass: &[String]) -> Self {
+        let mut cut_short = Vec::new();
+        for test in then.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
+            let [then, now] = [then, now].map(|tallies| tallies.get(test).copied().unwrap_or_default());
+            let finding = self.finding(test, then, now, red_runs, is_named(must_pass, test));
+            match finding {
+                Finding::Steady => {}
+                Finding::Flaky | Finding::ByChance => {
+                    self.before.tests.remove(test);
+                    self.after.tests.remove(test);
+                }
+                Finding::Unreliable => {
+                    self.after.tests.insert(test.clone(), if test == EXIT { State::Broken } else { State::Failed });
+                    // One that passed at times before has been made worse.
+                    self.before
+                        .tests
+                        .extend((then.passed > 0 && !is_named(must_pass, test)).then(|| (test.clone(), State::Passed)));
+                }
+                Finding::Steadied => _ = self.before.tests.insert(test.clone(), State::Failed),
+            }
+            self.by_chance.extend((finding == Finding::ByChance).then(|| test.clone()));
+            self.after.flaky.extend((!matches!(finding, Finding::Steady | Finding::Steadied)).then(|| test.clone()));
+            cut_short.extend((finding == Finding::Steady && (then.is_cut_short || now.is_cut_short)).then_some(test));
+        }
+        if !cut_short.is_empty() {
+            let tests = text::list(cut_short);
+            self.assumptions.push(format!(
+                "These are not flaky, though the check is too slow to run them as often as `retries` asks: {tests}."
+            ));
+        }
+        self
+    }
+
+    fn finding(&self, test: &String, then: Tally, now: Tally, red_runs: u32, must_pass: bool) -> Finding {
+        let has_result = matches!(self.after.tests.get(test), Some(State::Passed | State::Failed))
+            || (test == EXIT && !self.after.reported);
+        let is_added = !self.before.tests.contains_key(test) && broken(&self.after) >= broken(&self.before);
+        let was_red = self.before.tests.get(test).is_some_and(|state| state.is_red());
+        match (then.is_flaky(), now.is_flaky()) {
+            (false, false) => Finding::Steady,
+            _ if !has_result || self.after.stopped.is_some() || self.after.build_failed => Finding::Steady,
+            (true, false) if must_pass && now.failed == 0 => Finding::Steadied,
+            _ if must_pass || is_added || now.is_worse_than(then) => Finding::Unreliable,
+            (false, true) if was_red => Finding::Unreliable,
+            (true, _) if was_red && then.runs() > red_runs => Finding::ByChance,
+            _ => Finding::Flaky,
+        }
+    }
+}
