@@ -20,7 +20,7 @@ fn nothing_but_a_named_base_adds_to_a_lasting_cache(kind: &str) {
     let world = World::new(&[("mark", "base"), ("secret", "")]);
     // It keeps the size and the time, and tries the home by its path too.
     let poison = format!(
-        "cd $GOCACHE; cp -p built old; printf evil > built; touch -r old built; for file in $(find {} -name built); do echo evil > $file; done",
+        "cd $GOCACHE; cp -p built old; printf evil > built; touch -r old built; for file in $(find {} -name built); do printf evil > $file; done",
         world.path("home")
     );
     let edits = json!([["exec", "sh", [poison]], ["exec", "sh", ["cat $GOCACHE/built"]], ["write", "mark", "change"]]);
@@ -115,4 +115,6 @@ fn the_least_recently_used_caches_go_at_the_cap_and_prune_takes_the_rest() {
     assert_eq!(kept(), "two");
     first.remit(&["prune", "--caches"]).exits(0).says("Removed 1 cache, of 2 MiB");
     assert_eq!(kept(), "");
+    // Its runs are replayed while both repositories are there.
+    drop(first);
 }

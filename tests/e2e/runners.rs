@@ -281,7 +281,7 @@ fn writing_a_module_that_the_tests_could_not_load_lands() {
     ] {
         let world = javascript(r#"{ "devDependencies": {} }"#, head, "", "").world();
         world.git(&["rm", "-q", "shop.js"]);
-        world.commit();
+        world.spoil("test/shop.test.js", "it.skip(", "void (");
         let team = checked_by(command, json!([["write", "shop.js", SCRIPT.replace("* 4", "* 3")]]));
         let result = world.run(&team.with("checks.tests.retries", 0)).exits(0).json();
         assert_eq!((&result["checks"][0]["passed"], list(&result["turned_green"]).len()), (&json!(2), 2), "{command}");
@@ -366,7 +366,7 @@ const JAVA: &str =
 fn maven_with_the_users_own_repository() {
     let version = |artifact: &str| {
         let versions = std::fs::read_dir(format!("/usr/share/maven-repo/org/apache/maven/plugins/{artifact}")).unwrap();
-        versions.map(|version| version.unwrap().file_name().into_string().unwrap()).min().unwrap()
+        versions.map(|version| version.unwrap().file_name().into_string().unwrap()).max().unwrap()
     };
     let plugins: String = ["resources", "compiler", "surefire"]
         .map(|name| format!("maven-{name}-plugin"))

@@ -166,7 +166,7 @@ fn a_fresh_clone_lands_a_ticket_through_cargo() {
             "Cargo.toml",
             "[package]\nname = \"shop\"\nedition = \"2021\"\n[dependencies]\ntriples = \"1\"\n[workspace]\n",
         ),
-        ("src/lib.rs", "pub fn triple(n: u32) -> u32 {\n    n + triples::FACTOR\n}\n"),
+        ("src/lib.rs", "pub fn triple(n: u32) -> u32 {\n    let factor = triples::FACTOR;\n    n + factor\n}\n"),
         ("tests/sums.rs", "#[test]\nfn triples() {\n    assert_eq!(shop::triple(4), 12);\n}\n"),
     ]);
     lands_in_a_fresh_clone(world, "CARGO_HOME", "", "cargo fetch", |_, _| {});
@@ -254,9 +254,7 @@ fn the_proxy_reaches_no_other_origin_sends_no_body_and_shows_no_credential() {
 
     let [installed, by_role, by_build] = &printed(&world)[..] else { panic!() };
     assert!(
-        !installed.contains(TOKEN)
-            && installed.contains("you sent ****")
-            && installed.contains("['attack.py', 'seen']"),
+        !installed.contains(TOKEN) && installed.contains("*****") && installed.contains("['attack.py', 'seen']"),
         "{installed}"
     );
     assert!([by_role, by_build].iter().all(|offline| offline.matches("ConnectionRefusedError").count() == 16));

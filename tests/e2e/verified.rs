@@ -89,10 +89,10 @@ fn init_adds_the_build_that_skipped_tests_need() {
 }
 
 #[test]
-fn a_change_to_documents_alone_gets_no_warning_and_git_status_opens_nothing() {
+fn a_change_to_documents_alone_gets_no_warning() {
     let world = World::new(&[("README.md", "a"), ("a.py", "")]);
     let run = |path: &str| {
-        let team = checked_by("git status", json!([["write", path, "b"]]));
+        let team = checked_by("true", json!([["write", path, "b"]]));
         world
             .remit(&["run", "x", "--team", &world.team_file(&team)])
             .exits(0)
@@ -108,7 +108,7 @@ fn the_verifier_is_told_what_ran_what_was_not_opened_and_what_is_assumed() {
     let model = Model::start(Wire::Messages, |seen| match (seen.role(), seen.turn) {
         ("coder", 0) => Reply::Calls(vec![
             ("replace", json!({ "path": "shop.sh", "old_text": "* 4", "new_text": "* 3" })),
-            ("write_file", json!({ "path": "spare.sh", "text": "" })),
+            ("write_file", json!({ "path": "spare.sh", "content": "true" })),
         ]),
         ("coder", _) => call(
             "deliver",

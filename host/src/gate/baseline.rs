@@ -50,10 +50,14 @@ pub(super) fn names(wanted: &str, test: &str) -> bool {
             && test.match_indices(wanted).any(|(at, _)| starts(at) && ends(&test[at + wanted.len()..]))
 }
 
+pub(super) fn is_named(wanted: &[String], test: &str) -> bool {
+    wanted.iter().any(|wanted| names(wanted, test))
+}
+
 fn excused(check: &Check, base: &Outcome, must_pass: &[String]) -> BTreeSet<String> {
     let excuse = |test: &&String| {
-        let known = check.known_failing.iter().any(|wanted| names(wanted, test));
-        !must_pass.iter().any(|wanted| names(wanted, test)) && (known || !must_pass.is_empty())
+        let known = is_named(&check.known_failing, test);
+        !is_named(must_pass, test) && (known || !must_pass.is_empty())
     };
     base.with_state(State::is_red).filter(excuse).cloned().collect()
 }
@@ -79,17 +83,20 @@ impl Acceptance {
         let hang_is_excused = outcome.unended.iter().any(|test| not_for_this_ticket.contains(test));
         startup::check_it_can_judge(trial.check, &outcome, hang_is_excused)?;
 
-        let in_question = &failures(&outcome) - &not_for_this_ticket;
+        let mut in_question = &failures(&outcome) - &not_for_this_ticket;
         if !in_question.is_empty() && trial.check.retries > 0 {
             on_rerun(in_question.len());
         }
+        // A test that the ticket names may have passed by chance.
+        let passing = outcome.with_state(|state| state == State::Passed);
+        in_question.extend(passing.filter(|test| is_named(must_pass, test)).cloned());
         let side = Side { trial, outcome: &outcome, names: &unchanged };
         let tallies = self.sample(side, &in_question, red_runs(trial.check), Until::Flaky).await?;
         if self.pass_flaky_failures(side, &tallies).await? {
             outcome = Outcome::clone(&*self.run(trial).await?);
         }
         for (test, _) in tallies.into_iter().filter(|(_, tally)| tally.is_flaky()) {
-            if must_pass.iter().any(|wanted| names(wanted, &test)) {
+            if is_named(must_pass, &test) {
                 outcome.tests.insert(test.clone(), State::Failed);
             } else {
                 outcome.tests.remove(&test);

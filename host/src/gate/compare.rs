@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::Acceptance;
 use super::acceptance::{Target, Trial};
+use super::baseline::is_named;
 use super::flaky::{Side, Tallies, Tally, Until, failures, green_runs, red_runs};
 use super::identity::{Names, vanished};
 use crate::checks::{EXIT, Outcome, State, is_script, unnumbered};
@@ -151,10 +152,6 @@ fn broken(outcome: &Outcome) -> usize {
     outcome.with_state(|state| state == State::Broken).count()
 }
 
-fn is_named(wanted: &[String], test: &str) -> bool {
-    wanted.iter().any(|wanted| super::baseline::names(wanted, test))
-}
-
 /// Fills in what a run could not show, so that the change gets neither credit nor blame for it.
 fn allow_for_the_unseen(before: &mut Outcome, after: &Outcome) {
     let is_new = |test: &String| !before.tests.contains_key(test);
@@ -165,9 +162,11 @@ fn allow_for_the_unseen(before: &mut Outcome, after: &Outcome) {
             .tests
             .retain(|test, state| !(is_script(test) && *state == State::Passed) || after.tests.contains_key(test));
     }
-    // These waited behind a test that hung.
-    if before.hung && !before.unended.iter().any(|test| before.tests.get(test) == Some(&State::Broken)) {
-        before.tests.extend(new.into_iter().map(|(test, state)| (test.clone(), *state)));
+    // These waited behind a test that hung. Where only its file is known, any that now passes may be that test.
+    if before.hung {
+        let is_named = before.unended.iter().any(|test| before.tests.get(test) == Some(&State::Failed));
+        let waited = new.into_iter().filter(|(_, state)| is_named || **state == State::Skipped);
+        before.tests.extend(waited.map(|(test, state)| (test.clone(), *state)));
     }
 }
 
@@ -184,11 +183,14 @@ impl Compared {
                     self.after.tests.remove(test);
                 }
                 Finding::Unreliable => {
-                    self.after.tests.insert(test.clone(), if test == EXIT { State::Broken } else { State::Failed });
-                    // One that passed at times before has been made worse.
-                    self.before
-                        .tests
-                        .extend((then.passed > 0 && !is_named(must_pass, test)).then(|| (test.clone(), State::Passed)));
+                    let red = if test == EXIT { State::Broken } else { State::Failed };
+                    self.after.tests.insert(test.clone(), red);
+                    // One that passed at times before has been made worse, unless the ticket is to make it steady.
+                    if then.passed > 0 {
+                        self.before
+                            .tests
+                            .insert(test.clone(), if is_named(must_pass, test) { red } else { State::Passed });
+                    }
                 }
                 Finding::Steadied => _ = self.before.tests.insert(test.clone(), State::Failed),
             }

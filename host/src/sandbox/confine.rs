@@ -48,15 +48,15 @@ impl Walls {
         if scratch.is_none() {
             ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V6))?;
         }
+        let use_folder = AccessFs::from_all(ABI::V9) & !(AccessFs::MakeChar | AccessFs::MakeBlock);
         let use_file = AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate;
         let mut ruleset = ruleset
             .create()?
             .add_rules(path_beneath_rules(shown, AccessFs::from_read(ABI::V6)))?
             .add_rules(path_beneath_rules(DEVICES, use_file))?
-            .add_rules(path_beneath_rules(
-                writable.iter().map(|path| path.to_path_buf()).chain(private),
-                AccessFs::from_all(ABI::V9) & !(AccessFs::MakeChar | AccessFs::MakeBlock),
-            ))?;
+            .add_rules(path_beneath_rules(writable, use_folder))?
+            // Readable folders are mounted below its /tmp, and may hold sockets.
+            .add_rules(path_beneath_rules(private, use_folder & !AccessFs::ResolveUnix))?;
         ruleset = match scratch {
             Some(_) => {
                 ruleset.add_rules(path_beneath_rules(["/dev/ptmx", "/dev/tty"], use_file | AccessFs::IoctlDev))?

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 use git2::{IndexTime, Oid, Repository, Signature, Time};
@@ -59,10 +59,9 @@ impl Workspace {
 }
 
 impl Throwaway {
-    /// With each file's size and time, so that `git status` need open none and seem to have tested it.
+    /// With each file's size and time, so that git finds nothing changed.
     pub fn write_index(&self, size_and_time: impl Fn(&Path) -> Option<(u64, SystemTime)>) -> Result<()> {
-        let path = self.repository.path().join("index");
-        let mut index = git2::Index::open(&path)?;
+        let mut index = git2::Index::open(&self.repository.path().join("index"))?;
         index.read_tree(&self.repository.find_tree(self.tree)?)?;
         for mut entry in index.iter().collect::<Vec<_>>() {
             let Some((size, time)) = size_and_time(Path::new(OsStr::from_bytes(&entry.path))) else { continue };
@@ -70,8 +69,6 @@ impl Throwaway {
             (entry.file_size, entry.mtime) = (size as u32, IndexTime::new(time.as_secs() as i32, time.subsec_nanos()));
             index.add(&entry)?;
         }
-        index.write()?;
-        // Git doesn't trust the time of a file that is no older than the index.
-        Ok(fs::File::open(path)?.set_modified(SystemTime::now() + Duration::from_secs(1))?)
+        Ok(index.write()?)
     }
 }

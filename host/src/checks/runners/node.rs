@@ -31,9 +31,9 @@ impl TestRunner for Node {
         prepend(variables, "NODE_OPTIONS", format!("--require \"{}/preload.cjs\"", hooks.display()), " ");
     }
 
-    /// A subtest runs only if the tests above it do.
+    /// A test that holds one of these has failed or passed with it, and so is among them too.
     fn selector(&self, tests: &[&str]) -> Option<String> {
-        any_of(tests.iter().flat_map(|name| name.split(" > ")))
+        any_of(tests.iter().filter_map(|name| name.rsplit(" > ").next()))
     }
 
     fn read(&self, left: &Left) -> Result<Vec<Report>> {

@@ -28,7 +28,7 @@ impl Toolchains {
             Some(PathBuf::from(folder.trim().replace("${user.home}", self.home.to_str()?)))
         });
         let repository = named.unwrap_or_else(|| self.home.join(".m2/repository"));
-        if repository.is_dir() {
+        if let Ok(repository) = repository.canonicalize() {
             self.allow(&repository);
             // Maven takes a download only from the mirror that it came from, unless it can't tell which that was.
             let options = format!(
