@@ -65,7 +65,9 @@ impl Toolchains {
             if self.readable[..self.system_folders].iter().any(|system| file.starts_with(system)) {
                 continue;
             }
-            let is_shared = prefix == self.located("CARGO_HOME", ".cargo") || prefix == self.home.join(".local");
+            // Installers put programs here that need each other, beside much that is no toolchain.
+            let is_shared =
+                prefix == self.home.join(".local") || (bin.join("rustup").is_file() && !self.home.starts_with(bin));
             let holds_more = self.home.starts_with(prefix) || self.root.starts_with(prefix);
             if is_shared {
                 self.allow(bin);

@@ -56,9 +56,10 @@ const ETC: [&str; 24] = [
     "locale",
     "crypto-policies",
 ];
-const PROGRAMS: [&str; 23] = [
-    "python3", "python", "pytest", "uv", "node", "npm", "pnpm", "yarn", "cargo", "rustc", "go", "make", "cc", "c++",
-    "cmake", "ctest", "java", "mvn", "gradle", "ruby", "rake", "bundle", "git",
+const PROGRAMS: [&str; 30] = [
+    "python3", "python", "pip", "pytest", "uv", "node", "npm", "npx", "pnpm", "yarn", "cargo", "rustc", "go", "gofmt",
+    "make", "cc", "c++", "gcc", "clang", "cmake", "ctest", "java", "javac", "mvn", "gradle", "ruby", "gem", "rake",
+    "bundle", "git",
 ];
 /// Variables that say who and where the user is, or choose a version, and hold no secret.
 const PASSED: [&str; 9] = [
