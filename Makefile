@@ -8,7 +8,7 @@ DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell un
 PROFILE ?= release
 OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 
-.PHONY: demo install test test-full test-kills test-flaky lint docs bench dist target
+.PHONY: demo install test test-full test-kills test-flaky lint docs bench bench-checks dist target
 .NOTPARALLEL:
 
 demo: target
@@ -40,15 +40,22 @@ lint: target $(TOOLS)/lint
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	rm -rf $(TOOLS)/types && $(VENV)/componentize-py -q -d wit -w tools bindings $(TOOLS)/types
-	MYPYPATH=$(TOOLS)/types:sdk/python $(VENV)/mypy sdk/python/remit sdk/python/template plugins/examples/secrets bench/speed.py
+	MYPYPATH=$(TOOLS)/types:sdk/python $(VENV)/mypy sdk/python/remit sdk/python/template plugins/examples/secrets bench/speed.py bench/checks.py
+	$(VENV)/mypy host/src/checks/hooks/python
 	$(TOOLS)/node_modules/.bin/jco guest-types wit -q -n tools -o $(TOOLS)/types
 	$(TOOLS)/node_modules/.bin/tsc
-	$(TOOLS)/node_modules/.bin/oxlint --deny-warnings sdk/js plugins/examples tests/repos
+	$(TOOLS)/node_modules/.bin/tsc -p host/src/checks/hooks
+	$(TOOLS)/node_modules/.bin/oxlint --deny-warnings sdk/js plugins/examples tests/repos host/src/checks/hooks
+	for script in host/src/checks/hooks/*.sh; do sh -n $$script || exit; done
 
 docs: target
 	$(REMIT) reference > docs/commands.md
 
-bench: target $(TOOLS)/test
+bench-checks: target $(TOOLS)/runners/installed
+	cargo build --locked --release
+	$(VENV)/python bench/checks.py target/release/remit $(TOOLS)/runners/node_modules target/bench-checks.json
+
+bench: bench-checks
 	$(PIP) langgraph langgraph-checkpoint-sqlite autogen-core
 	cargo build --locked -p remit-puppets --example runner --target $(WASM) --profile puppet --target-dir target/puppets
 	bare=$$(cargo bench --locked --no-run --bench bare 2>&1 | tee /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \
@@ -87,5 +94,5 @@ $(TOOLS)/full: $(TOOLS)/runners/installed
 
 $(TOOLS)/lint: $(TOOLS)/test
 	$(PIP) ruff==0.17.* mypy componentize-py==0.25.*
-	npm install --prefix $(TOOLS) --no-fund --no-audit --loglevel=error @bytecodealliance/jco@1.42 typescript@7 oxlint@1.99
+	npm install --prefix $(TOOLS) --no-fund --no-audit --loglevel=error @bytecodealliance/jco@1.42 @types/node@20 typescript@7 oxlint@1.99
 	touch $@

@@ -5,13 +5,17 @@
 mod imports;
 #[path = "../../host/src/services/model/mod.rs"]
 mod model;
-#[path = "../../host/src/checks/reports/mod.rs"]
-mod reports;
-#[path = "../../host/src/checks/runners.rs"]
-mod runners;
 #[path = "../../host/src/types/mod.rs"]
 mod types;
 
+#[path = "../../host/src/checks"]
+mod checks {
+    pub mod reports;
+    pub mod runners;
+    pub mod shell;
+}
+
+use checks::reports::{self, File, Left};
 use types::{Globs, Item, Provider, RepoPath, Seal, text};
 
 pub fn paths(bytes: &[u8]) {
@@ -35,10 +39,12 @@ pub fn paths(bytes: &[u8]) {
 
 pub fn reports(bytes: &[u8]) {
     let printed = String::from_utf8_lossy(bytes);
-    runners::prepare(&printed, "/out".as_ref());
-    for file in [None, Some(bytes)] {
-        let (tests, _) = reports::read(file, &printed, Some(1), false);
-        assert!(tests.values().any(|state| state.is_red()), "a command that failed is green");
+    checks::shell::parse(&printed).iter().for_each(|command| _ = checks::runners::is_runner(command));
+    let files = ["pytest-1.jsonl", "go-1.jsonl", "cargo-1.list"].map(|name| File { name: name.into(), text: printed.to_string() });
+    let left = Left { output: &printed, exit_code: Some(1), ..Left::default() };
+    for left in [left, Left { named: &files[..1], ..left }, Left { hooked: &files[..1], ..left }, Left { hooked: &files[1..], ..left }] {
+        let Ok(results) = reports::read(left, str::to_owned) else { continue };
+        assert!(results.tests.values().any(|state| state.is_red()), "a command that failed is green");
     }
 }
 
