@@ -153,3 +153,63 @@ fn a_flaky_failure_hides_no_later_step_of_the_line() {
     let (world, team) = scripted("n % 3 == 1", json!([mend(), ["write", "untidy", ""]]));
     world.run(&team.with("checks.tests.command", "sh tests/run.sh && [ ! -e untidy ]")).exits(1).says("(exit status)");
 }
+
+/// A change to `shop.py`, judged by these tests. Their `turn()` counts its calls, from 1.
+fn counted(tests: &str, command: &str, edits: Value) -> (World, Value) {
+    let turn = "import os\ndef turn():\n    with open(os.environ['COIN'], 'a+') as coin:\n        coin.write('.')\n        return coin.tell()\n";
+    let tests = format!("import shop, unittest\nfrom turns import turn\nclass T(unittest.TestCase):\n{tests}");
+    let world = World::new(&[("shop.py", "N = 0\n"), ("turns.py", turn), ("test_shop.py", &tests)]);
+    let team = with_luck(&world, shop_team(one_change(edits)), 1.0, 1).with("checks.tests.command", command);
+    (world, team)
+}
+
+fn set_n() -> Value {
+    json!([["write", "shop.py", "N = 1\n"]])
+}
+
+#[test]
+fn a_flaky_test_that_a_change_breaks_for_good_stops_it() {
+    let tests = "    def test_a(self):\n        assert turn() % 4 == 0 and shop.N == 0\n";
+    let (world, team) = counted(tests, "python3 -m unittest", set_n());
+    world.run(&team).exits(1).says("these no longer pass: `test_shop.T.test_a`");
+
+    let (world, team) =
+        counted("    pass\n", "python3 -c 'import shop, turns; assert turns.turn() % 4 == shop.N * 4'", set_n());
+    world.run(&team).exits(1).says("it exited with 1");
+}
+
+#[test]
+fn a_flaky_set_up_is_named_and_is_no_fix_and_no_break() {
+    for passes in ["turn() % 3 == 0", "turn() % 3 == 1"] {
+        let tests = format!(
+            "    @classmethod\n    def setUpClass(cls):\n        assert {passes}\n    def test_a(self):\n        pass\n"
+        );
+        let (world, team) = counted(&tests, "python3 -m unittest", set_n());
+        let result = world.run(&team).exits(0).json();
+        assert_eq!(result["turned_green"], json!([]));
+        assert_has(result["checks"][0]["flaky"].to_string(), "setUpClass");
+    }
+}
+
+#[test]
+fn a_test_that_is_flaky_only_among_the_others_holds_up_no_change() {
+    let tests = "    seen = []\n    def test_a(self):\n        self.seen.append(1)\n    def test_b(self):\n        assert not self.seen or turn() % 4 == 1\n";
+    let (world, team) = counted(tests, "python3 -m unittest", set_n());
+    assert_eq!(world.run(&team).exits(0).json()["checks"][0]["flaky"], json!(["test_shop.T.test_b"]));
+}
+
+#[test]
+fn a_new_test_that_passes_only_at_first_is_refused() {
+    let added = "import unittest\nfrom turns import turn\nclass N(unittest.TestCase):\n    def test_n(self):\n        assert turn() % 2\n";
+    let edits = json!([["write", "test_new.py", added]]);
+    let (world, team) = counted("    def test_a(self):\n        pass\n", "python3 -m unittest", edits);
+    world.run(&team).exits(1).says("these are new and fail: `test_new.N.test_n`");
+}
+
+#[test]
+fn flaky_tests_that_never_all_pass_leave_a_later_step_as_an_assumption() {
+    let tests = "    def test_a(self):\n        T.now = turn()\n        assert T.now % 2\n    def test_b(self):\n        assert getattr(T, 'now', 0) % 2 == 0\n";
+    let (world, team) = counted(tests, "python3 -m unittest && false", set_n());
+    let result = world.run(&team.with("checks.tests.retries", 4)).exits(0).json();
+    assert_has(result["assumptions"].to_string(), "no later step");
+}

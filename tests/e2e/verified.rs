@@ -199,6 +199,13 @@ fn a_report_that_cannot_be_read_is_an_error_and_no_result() {
 }
 
 #[test]
+fn a_change_that_crashes_the_check_before_its_report_is_whole_is_sent_back() {
+    let world = World::new(&[("check.py", "print('1..1')\nprint('ok 1 - a')\n")]);
+    let team = checked_by("python3 check.py > out.tap", json!([["write", "check.py", "((("]]));
+    world.run(&team.with("checks.tests.report", "out.tap")).exits(1).says("before any test had run");
+}
+
+#[test]
 fn a_timeout_or_a_missing_dependency_does_not_outlast_a_resume() {
     for trouble in ["sleep 60", "exit 1"] {
         let world = shop();

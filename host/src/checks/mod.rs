@@ -63,6 +63,8 @@ pub struct Outcome {
     pub reported: bool,
     /// Tests that both failed and passed on one tree.
     pub flaky: Vec<String>,
+    /// Whether what is broken in it has had its further runs.
+    pub is_retried: bool,
     /// The tests that were under way when it was killed.
     pub unended: Vec<String>,
     /// Whether it timed out after a long time in which no test began or ended, and was not merely slow.

@@ -209,14 +209,25 @@ impl Acceptance {
 
     /// A check that can't run, or whose report can't be read, has neither passed nor failed: that is an error.
     pub(super) async fn run_now(&self, trial: Trial<'_>) -> Result<Outcome> {
-        let outcome = self.runner()?.run(trial.job()).await?;
-        if let Some(problem) = outcome.unreadable.clone() {
-            return Err(
-                anyhow::Error::from(problem).context(format!("the check `{}` left no usable report", trial.name))
-            );
+        let mut outcome = self.runner()?.run(trial.job()).await?;
+        if let Some(problem) = outcome.unreadable.take() {
+            if !self.change_ended_it_early(trial, &outcome).await? {
+                let context = format!("the check `{}` left no usable report", trial.name);
+                return Err(anyhow::Error::from(problem).context(context));
+            }
+            outcome.text.push_str(&format!("\n[remit could not read the results: {problem}]\n"));
         }
         self.blame_the_machine(trial, &outcome).await?;
         Ok(outcome)
+    }
+
+    /// Whether a check failed before its report was whole, while on the base it still leaves one.
+    async fn change_ended_it_early(&self, trial: Trial<'_>, outcome: &Outcome) -> Result<bool> {
+        let Target { tree, view } = trial.target;
+        if tree == view.base || outcome.exit_code == Some(0) {
+            return Ok(false);
+        }
+        Ok(self.runner()?.run(Job { tree: view.base, ..trial.job() }).await?.unreadable.is_none())
     }
 
     /// Fails if a check that could not start can't start on the base either, so that no change is the cause.

@@ -78,12 +78,13 @@ impl Acceptance {
         on_rerun: &(impl Fn(usize) + Sync),
     ) -> Result<Baseline> {
         let (trial, unchanged) = (self.trial(name, self.base)?, Names::default());
-        let mut outcome = Outcome::clone(&*self.run(trial).await?);
-        let not_for_this_ticket = excused(trial.check, &outcome, must_pass);
-        let hang_is_excused = outcome.unended.iter().any(|test| not_for_this_ticket.contains(test));
-        startup::check_it_can_judge(trial.check, &outcome, hang_is_excused)?;
+        let first = self.run(trial).await?;
+        let not_for_this_ticket = excused(trial.check, &first, must_pass);
+        let hang_is_excused = first.unended.iter().any(|test| not_for_this_ticket.contains(test));
+        startup::check_it_can_judge(trial.check, &first, hang_is_excused)?;
 
-        let mut in_question = &failures(&outcome) - &not_for_this_ticket;
+        let mut outcome = self.run_past_flaky_obstacles(trial, &not_for_this_ticket).await?;
+        let mut in_question = &failures(&outcome) - &excused(trial.check, &outcome, must_pass);
         if !in_question.is_empty() && trial.check.retries > 0 {
             on_rerun(in_question.len());
         }

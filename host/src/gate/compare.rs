@@ -13,7 +13,7 @@ use crate::checks::{EXIT, Outcome, State, is_script, unnumbered};
 use crate::team::Rules;
 use crate::types::text;
 
-/// A test that was red in all its runs and then both passes and fails gets this many times its runs.
+/// A test that is red in all its runs on one tree, and flaky on the other, gets this many times its runs.
 const IN_DOUBT: u32 = 3;
 
 /// Which of the base's red tests the ticket is about.
@@ -59,8 +59,8 @@ impl Acceptance {
         let (old, new) = (self.trial(name, before)?, self.trial(name, after)?);
         let mut has_looked_further = false;
         loop {
-            let (mut before, mut after) =
-                (Outcome::clone(&*self.run(old).await?), Outcome::clone(&*self.run(new).await?));
+            let mut before = self.run_past_flaky_obstacles(old, wanted.excused).await?;
+            let mut after = self.run_past_flaky_obstacles(new, wanted.excused).await?;
             let mut excused = wanted.excused.clone();
             if self.team.rules == Rules::V1 {
                 return Ok(Compared { before, after, excused, by_chance: Vec::new(), assumptions: Vec::new() });
@@ -69,11 +69,11 @@ impl Acceptance {
             (before.tests, after.tests) = (names.apply(&before.tests), names.apply(&after.tests));
             let renamed: BTreeSet<_> = excused.iter().filter_map(|test| names.standing_for(test)).collect();
             excused.extend(before.with_state(State::is_red).filter(|test| renamed.contains(unnumbered(test))).cloned());
-            allow_for_the_unseen(&mut before, &after);
+            let assumptions = Vec::from_iter(allow_for_the_unseen(&mut before, &after));
 
             let old_side = Side { trial: old, outcome: &before, names: &names };
             let new_side = Side { trial: new, outcome: &after, names: &names };
-            let (then, now) = self.sample_both(old_side, new_side, &Wanted { excused: &excused, ..*wanted }).await?;
+            let (then, now) = self.sample_alike(old_side, new_side, &Wanted { excused: &excused, ..*wanted }).await?;
             // A test that is flaky on either tree can have held up this run.
             let known: Tallies = then
                 .iter()
@@ -84,7 +84,9 @@ impl Acceptance {
             if !std::mem::replace(&mut has_looked_further, true) && self.pass_flaky_failures(new_side, &known).await? {
                 continue;
             }
-            let compared = Compared { before, after, excused, by_chance: Vec::new(), assumptions: Vec::new() };
+            let only_before: Vec<_> = before.flaky.iter().filter(|name| !after.flaky.contains(name)).cloned().collect();
+            after.flaky.extend(only_before);
+            let compared = Compared { before, after, excused, by_chance: Vec::new(), assumptions };
             return Ok(compared.settled(&then, &now, red_runs(new.check), wanted.must_pass));
         }
     }
@@ -106,6 +108,19 @@ impl Acceptance {
         Ok(names)
     }
 
+    /// A test that needs whole runs on one side gets them on the other too, or its rates can't be compared.
+    async fn sample_alike(&self, old: Side<'_>, new: Side<'_>, wanted: &Wanted<'_>) -> Result<(Tallies, Tallies)> {
+        let (then, now) = self.sample_both(old, new, wanted).await?;
+        let whole = then.iter().chain(&now).filter(|(_, tally)| tally.needs_whole_runs());
+        let whole: BTreeSet<_> = whole.map(|(test, _)| test.clone()).collect();
+        if whole.is_empty() {
+            return Ok((then, now));
+        }
+        self.count_only_whole_runs(old, &whole).await?;
+        self.count_only_whole_runs(new, &whole).await?;
+        self.sample_both(old, new, wanted).await
+    }
+
     /// Runs again each test whose result would count for or against the change.
     async fn sample_both(&self, old: Side<'_>, new: Side<'_>, wanted: &Wanted<'_>) -> Result<(Tallies, Tallies)> {
         let (red, green) = (red_runs(new.trial.check), green_runs(new.trial.check));
@@ -120,11 +135,13 @@ impl Acceptance {
         self.sample(old, &mended, red, Until::Flaky).await?;
         let then = self.sample(old, &those(&failing, &|test| passes(old, test)), green, Until::Flaky).await?;
 
-        // What hung or could not load before has passed only once.
+        // What is new, or hung or could not load before, has passed only once.
         let has_come_to_light = broken(new.outcome) < broken(old.outcome);
-        let is_revealed =
-            |test: &&String| has_come_to_light && old.outcome.tests.get(*test).is_none_or(|state| state.is_red());
-        mended.extend(new.outcome.with_state(|state| state == State::Passed).filter(is_revealed).cloned());
+        let is_untried = |test: &&String| match old.outcome.tests.get(*test) {
+            Some(state) => has_come_to_light && state.is_red(),
+            None => *test != EXIT,
+        };
+        mended.extend(new.outcome.with_state(|state| state == State::Passed).filter(is_untried).cloned());
         self.sample(new, &those(&mended, &|test| !tally(&then, test).is_flaky()), green, Until::Flaky).await?;
         let now = self.sample(new, &failing, red, Until::Flaky).await?;
 
@@ -136,8 +153,11 @@ impl Acceptance {
                 && now.passed <= now.failed
                 && !(then.is_flaky() && now.is_flaky())
         });
-        self.sample(old, &may_be_worse, red, Until::Counted).await?;
+        let then = self.sample(old, &may_be_worse, red, Until::Counted).await?;
         self.sample(new, &may_be_worse, red, Until::Counted).await?;
+
+        let may_be_broken = those(&failing, &|test| tally(&then, test).is_flaky() && tally(&now, test).passed == 0);
+        let now = self.sample(new, &may_be_broken, red * IN_DOUBT, Until::Flaky).await?;
 
         let in_doubt = those(&failures(old.outcome), &|test| tally(&now, test).is_flaky());
         let then = self.sample(old, &in_doubt, red * IN_DOUBT, Until::Flaky).await?;
@@ -152,8 +172,9 @@ fn broken(outcome: &Outcome) -> usize {
     outcome.with_state(|state| state == State::Broken).count()
 }
 
-/// Fills in what a run could not show, so that the change gets neither credit nor blame for it.
-fn allow_for_the_unseen(before: &mut Outcome, after: &Outcome) {
+/// Fills in what a run could not show, so that the change gets neither credit nor blame for it. Returns what
+/// that takes for granted.
+fn allow_for_the_unseen(before: &mut Outcome, after: &Outcome) -> Option<String> {
     let is_new = |test: &String| !before.tests.contains_key(test);
     let new: Vec<_> = after.tests.iter().filter(|(test, state)| is_new(test) && !state.is_red()).collect();
     // Node counts a file with no tests as one, until it has some.
@@ -163,16 +184,25 @@ fn allow_for_the_unseen(before: &mut Outcome, after: &Outcome) {
             .retain(|test, state| !(is_script(test) && *state == State::Passed) || after.tests.contains_key(test));
     }
     // These waited behind a test that hung. Where only its file is known, any that now passes may be that test.
-    if before.hung {
-        let is_named = before.unended.iter().any(|test| before.tests.get(test) == Some(&State::Failed));
-        let waited = new.into_iter().filter(|(_, state)| is_named || **state == State::Skipped);
-        before.tests.extend(waited.map(|(test, state)| (test.clone(), *state)));
+    if !before.hung {
+        return None;
     }
+    let is_named = before.unended.iter().any(|test| before.tests.get(test) == Some(&State::Failed));
+    let waited = new.iter().filter(|(_, state)| is_named || **state == State::Skipped);
+    before.tests.extend(waited.map(|(test, state)| ((*test).clone(), **state)));
+    let skipped: Vec<_> = new.iter().filter(|(_, state)| **state == State::Skipped).map(|(test, _)| test).collect();
+    (!skipped.is_empty()).then(|| {
+        format!(
+            "These waited behind a test that hung, and the change is not why they are skipped: {}.",
+            text::list(skipped)
+        )
+    })
 }
 
 impl Compared {
     fn settled(mut self, then: &Tallies, now: &Tallies, red_runs: u32, must_pass: &[String]) -> Self {
         let mut cut_short = Vec::new();
+        let mut never_passed = Vec::new();
         for test in then.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
             let [then, now] = [then, now].map(|tallies| tallies.get(test).copied().unwrap_or_default());
             let finding = self.finding(test, then, now, red_runs, is_named(must_pass, test));
@@ -197,6 +227,13 @@ impl Compared {
             self.by_chance.extend((finding == Finding::ByChance).then(|| test.clone()));
             self.after.flaky.extend((!matches!(finding, Finding::Steady | Finding::Steadied)).then(|| test.clone()));
             cut_short.extend((finding == Finding::Steady && (then.is_cut_short || now.is_cut_short)).then_some(test));
+            never_passed.extend((finding == Finding::Flaky && now.failed > 0 && now.passed == 0).then_some(test));
+        }
+        if !never_passed.is_empty() {
+            let tests = text::list(never_passed);
+            self.assumptions.push(format!(
+                "These flaky tests are not broken, though they passed in none of the runs that there was time for: {tests}."
+            ));
         }
         if !cut_short.is_empty() {
             let tests = text::list(cut_short);
@@ -217,6 +254,10 @@ impl Compared {
             _ if !has_result || self.after.stopped.is_some() || self.after.build_failed => Finding::Steady,
             (true, false) if must_pass && now.failed == 0 => Finding::Steadied,
             _ if must_pass || is_added || now.is_worse_than(then) => Finding::Unreliable,
+            // It passed at times, and now never does. Where that is the whole check, no run of it has passed.
+            (true, false) if now.passed == 0 && (now.failed > red_runs || (test == EXIT && now.failed > 0)) => {
+                Finding::Unreliable
+            }
             (false, true) if was_red => Finding::Unreliable,
             (true, _) if was_red && then.runs() > red_runs => Finding::ByChance,
             _ => Finding::Flaky,

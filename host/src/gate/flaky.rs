@@ -1,18 +1,20 @@
 //! Running tests again on one tree, to tell those that are steadily red or green from those that are flaky.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use tokio::sync::OwnedMutexGuard;
 
 use super::Acceptance;
 use super::acceptance::Trial;
 use super::identity::Names;
 use crate::checks::{EXIT, Outcome, State, Tests};
 use crate::journal::Record;
-use crate::team::Check;
-use crate::types::{json, lock};
+use crate::team::{Check, Rules};
+use crate::types::{Digest, json, lock};
 
 /// After this long, and the fewest runs, tests are not run again for one question.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -37,6 +39,17 @@ pub type Tallies = BTreeMap<String, Tally>;
 impl Tally {
     pub fn runs(self) -> u32 {
         self.passed + self.failed
+    }
+
+    pub fn needs_whole_runs(self) -> bool {
+        self.needs_whole_runs
+    }
+
+    /// From a test's first run, which is a whole one.
+    fn first(state: Option<&State>) -> Self {
+        let mut tally = Self::default();
+        tally.add(state);
+        tally
     }
 
     pub fn is_flaky(self) -> bool {
@@ -83,7 +96,7 @@ pub fn green_runs(check: &Check) -> u32 {
     1 + check.retries.div_ceil(3)
 }
 
-/// The tests that failed, and that another run might pass. What fails to load or to build would do so again.
+/// The tests that failed, and can be run again by name.
 pub fn failures(outcome: &Outcome) -> BTreeSet<String> {
     if outcome.stopped.is_some() || outcome.build_failed {
         return BTreeSet::new();
@@ -111,7 +124,64 @@ pub enum Until {
     Counted,
 }
 
+/// What kept tests from running, such as a class's set-up or a file that fails to load.
+fn obstacles(outcome: &Outcome) -> BTreeSet<String> {
+    outcome.with_state(|state| state == State::Broken).filter(|name| *name != EXIT).cloned().collect()
+}
+
+fn is_complete(outcome: &Outcome) -> bool {
+    outcome.reported && outcome.stopped.is_none() && !outcome.build_failed
+}
+
 impl Acceptance {
+    /// A trial's first run. What kept tests from running can be flaky too, and has no name to be run by. So a
+    /// whole run that gets further takes the first one's place, and names what it got past.
+    pub(super) async fn run_past_flaky_obstacles(
+        &self,
+        trial: Trial<'_>,
+        excused: &BTreeSet<String>,
+    ) -> Result<Outcome> {
+        let mut best = Outcome::clone(&*self.run(trial).await?);
+        let is_held_up = |outcome: &Outcome| !obstacles(outcome).is_subset(excused);
+        if self.team.rules == Rules::V1 || best.is_retried || !is_complete(&best) || !is_held_up(&best) {
+            return Ok(best);
+        }
+        let started = Instant::now();
+        for runs in 1..red_runs(trial.check) {
+            if !is_held_up(&best) || (runs >= FEWEST_RUNS && started.elapsed() >= PATIENCE) {
+                break;
+            }
+            let again = self.run_now(trial).await?;
+            let (then, now) = (obstacles(&best), obstacles(&again));
+            if is_complete(&again) && now.len() < then.len() && now.is_subset(&then) {
+                best = Outcome { flaky: best.flaky.into_iter().chain(&then - &now).collect(), ..again };
+            }
+        }
+        best.is_retried = true;
+        self.replace(trial, best.clone()).await?;
+        Ok(best)
+    }
+
+    async fn tallies_at(&self, key: Digest) -> OwnedMutexGuard<Tallies> {
+        let recalled = || Arc::new(self.recalled::<Tallies>(key).unwrap_or_default().into());
+        let shared = lock(&self.tallies).entry(key).or_insert_with(recalled).clone();
+        shared.lock_owned().await
+    }
+
+    /// Forgets the narrowed runs of these tests, unless they showed them to be flaky.
+    pub(super) async fn count_only_whole_runs(&self, side: Side<'_>, tests: &BTreeSet<String>) -> Result<()> {
+        let mut tallies = self.tallies_at(self.key(side.trial, "tallies").await?).await;
+        for test in tests {
+            if tallies.get(test).is_none_or(|tally| !tally.needs_whole_runs && !tally.is_flaky()) {
+                tallies.insert(
+                    test.clone(),
+                    Tally { needs_whole_runs: true, ..Tally::first(side.outcome.tests.get(test)) },
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// Has these tests run `runs` times in all, and returns all that is known of the side's tests.
     pub(super) async fn sample(
         &self,
@@ -121,15 +191,9 @@ impl Acceptance {
         until: Until,
     ) -> Result<Tallies> {
         let key = self.key(side.trial, "tallies").await?;
-        let recalled = || std::sync::Arc::new(self.recalled::<Tallies>(key).unwrap_or_default().into());
-        let shared = lock(&self.tallies).entry(key).or_insert_with(recalled).clone();
-        let mut tallies = shared.lock().await;
+        let mut tallies = self.tallies_at(key).await;
         for test in tests {
-            tallies.entry(test.clone()).or_insert_with(|| {
-                let mut tally = Tally::default();
-                tally.add(side.outcome.tests.get(test));
-                tally
-            });
+            tallies.entry(test.clone()).or_insert_with(|| Tally::first(side.outcome.tests.get(test)));
         }
         let (started, mut has_run) = (Instant::now(), false);
         loop {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::checks::{State, Tests, numbered, unnumbered};
 
@@ -13,8 +13,12 @@ use crate::checks::{State, Tests, numbered, unnumbered};
 pub struct Names {
     /// Names without their places, of the lists in which cases have moved.
     moved: BTreeSet<String>,
+    /// How many cases each function has, on the tree where it has more.
+    cases: BTreeMap<String, usize>,
     /// For each pair of runs that disagreed on one tree.
     varying: Vec<Varying>,
+    /// Both trees have these as often, so they keep their names even if they look like one that varies.
+    shared: BTreeSet<String>,
 }
 
 #[derive(Clone)]
@@ -33,17 +37,18 @@ pub fn vanished<'a>(before: &'a Tests, after: &'a Tests) -> impl Iterator<Item =
     before.iter().filter(is_gone).map(|(test, _)| test)
 }
 
-/// pytest names a case that it can't print by its parameter and its place, as in `test_sum[3-items2]`.
-fn without_places(name: &str) -> String {
-    static PLACE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"([A-Za-z_])\d+([-\]])").ok());
-    match (name.split_once('['), &*PLACE) {
-        (Some((test, case)), Some(place)) => format!("{test}[{}", place.replace_all(case, "$1*$2")),
-        _ => name.to_owned(),
-    }
+/// The function that a case such as `test_sum[3-items2]` belongs to.
+fn function(name: &str) -> Option<&str> {
+    Some(name.split_once('[')?.0)
+}
+
+/// Python draws a temporary folder's name from these.
+fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
 }
 
 fn words(name: &str) -> impl Iterator<Item = &str> {
-    name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+    name.split(|c| !is_word(c)).filter(|word| !word.is_empty())
 }
 
 impl Varying {
@@ -62,7 +67,6 @@ impl Varying {
 
     /// The name with a `*` for each word that only one run had.
     fn masked(&self, name: &str) -> String {
-        let is_word = |c: char| c.is_alphanumeric();
         let pieces = name
             .split_inclusive(|c| !is_word(c))
             .map(|piece| piece.split_at(piece.trim_end_matches(|c| !is_word(c)).len()));
@@ -73,11 +77,40 @@ impl Varying {
 }
 
 impl Names {
+    /// pytest names a case that it can't print by its parameter and its place, as in `test_sum[3-items2]`. A
+    /// number past the end of the list, as in `sha256`, is no place.
+    fn without_places(&self, name: &str) -> String {
+        static PLACE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"([A-Za-z_])(\d+)([-\]])").ok());
+        let (Some((test, case)), Some(place)) = (name.split_once('['), &*PLACE) else { return name.to_owned() };
+        let cases = self.cases.get(test).copied().unwrap_or_default();
+        let mask = |found: &Captures| match found[2].parse::<usize>() {
+            Ok(number) if number < cases => format!("{}*{}", &found[1], &found[3]),
+            _ => found[0].to_owned(),
+        };
+        format!("{test}[{}", place.replace_all(case, mask))
+    }
+
+    /// From one run on each tree.
     pub fn learn_places(&mut self, before: &Tests, after: &Tests) {
-        let gone = vanished(before, after).map(|test| unnumbered(test));
-        self.moved.extend(
-            gone.map(|test| (without_places(test), test)).filter(|(plain, test)| plain != test).map(|(plain, _)| plain),
-        );
+        let is_on_both = |test: &&String| before.contains_key(*test) && after.contains_key(*test);
+        let (on_both, on_one): (Vec<_>, Vec<_>) = before.keys().chain(after.keys()).partition(is_on_both);
+        let plain = |tests: Vec<&String>| tests.iter().map(|test| unnumbered(test).to_owned()).collect::<BTreeSet<_>>();
+        self.shared = &plain(on_both) - &plain(on_one);
+
+        for tests in [before, after] {
+            let mut counts = BTreeMap::<&str, usize>::new();
+            tests.keys().filter_map(|test| function(test)).for_each(|name| *counts.entry(name).or_default() += 1);
+            for (name, count) in counts {
+                let most = self.cases.entry(name.to_owned()).or_default();
+                *most = count.max(*most);
+            }
+        }
+        for test in vanished(before, after).map(|test| unnumbered(test)) {
+            let plain = self.without_places(test);
+            if plain != test {
+                self.moved.insert(plain);
+            }
+        }
     }
 
     /// From two runs on one tree.
@@ -101,7 +134,9 @@ impl Names {
     pub fn standing_for(&self, test: &str) -> Option<String> {
         let test = unnumbered(test);
         let by_value = self.varying.iter().find_map(|varying| varying.outlines.get(&varying.outline(test)).cloned());
-        by_value.or_else(|| Some(without_places(test)).filter(|plain| self.moved.contains(plain)))
+        by_value
+            .filter(|_| !self.shared.contains(test))
+            .or_else(|| Some(self.without_places(test)).filter(|plain| self.moved.contains(plain)))
     }
 
     pub fn apply(&self, tests: &Tests) -> Tests {
@@ -119,6 +154,25 @@ mod tests {
 
     fn passing(names: &[String]) -> Tests {
         numbered(names.iter().map(|name| (name.clone(), State::Passed)).collect())
+    }
+
+    #[test]
+    fn a_fixed_name_is_kept_beside_a_random_one_that_looks_like_it() {
+        let run = |random: &str| passing(&["255", random].map(|value| format!("{value} is a number")));
+        let mut names = Names::default();
+        names.learn_places(&run("17"), &run("18"));
+        names.learn_values(&run("17"), &run("19"));
+        assert_eq!(names.apply(&run("18")), run("*"));
+    }
+
+    #[test]
+    fn a_case_may_move_in_its_list_but_not_be_swapped_for_another() {
+        for (before, after, gone) in [(["items0", "a"], ["a", "items1"], 0), (["sha256", "a"], ["sha1", "a"], 1)] {
+            let [before, after] = [before, after].map(|cases| passing(&cases.map(|case| format!("test_sum[{case}]"))));
+            let mut names = Names::default();
+            names.learn_places(&before, &after);
+            assert_eq!(vanished(&names.apply(&before), &names.apply(&after)).count(), gone);
+        }
     }
 
     #[test]

@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::flaky::is_one_runner;
 use super::regressions::result_of;
 use super::{Gate, Judged};
-use crate::checks::State;
 use crate::ledger::{Tested, Untested};
 
 /// The endings, and the starts of names, of files that no test is expected to open.
@@ -48,14 +47,14 @@ impl Gate {
         for check in judged {
             assumptions.extend(check.assumptions.iter().cloned());
             let may_have_ended_early = team.checks.get(&check.name).is_some_and(|spec| !is_one_runner(spec))
-                && check.outcome.with_state(State::is_red).next().is_some();
+                && check.outcome.exit_code != Some(0);
             if may_have_ended_early
                 && check.still_red.is_empty()
                 && check.faults.is_empty()
                 && check.reproductions.is_empty()
             {
                 let name = &check.name;
-                assumptions.push(format!("The check `{name}` fails for tests that may stay red, and has no later step that this keeps from running."));
+                assumptions.push(format!("The check `{name}` fails for tests that are flaky or may stay red, and has no later step that this keeps from running."));
             }
         }
         let checks = judged.iter().map(|check| result_of(&check.name, &check.outcome)).collect();

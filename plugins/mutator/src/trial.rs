@@ -8,7 +8,7 @@ use remit_sdk::{Brief, Failure, Fields, exec, parse};
 /// An edit that mends something, and leaves at most this many tests red, may owe those to chance.
 const MOST_SUSPECTS: usize = 3;
 /// How often such tests are then run with the edit and without it.
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 12;
 
 type Names = BTreeSet<String>;
 
