@@ -53,7 +53,10 @@ def make(sample: Sample, repo: Path) -> None:
     (repo / ".gitignore").write_text("node_modules\ntarget\n__pycache__\n.pytest_cache\n")
     if sample.runner == "Vitest":
         shutil.copytree(NODE_MODULES, repo / "node_modules", symlinks=True)
-        for path, old, new in [("package.json", "node --test", "vitest run"), ("test/rota.test.js", "node:test", "vitest")]:
+        for path, old, new in [
+            ("package.json", "node --test", "vitest run"),
+            ("test/rota.test.js", "node:test", "vitest"),
+        ]:
             (repo / path).write_text((repo / path).read_text().replace(old, new))
     run(repo, "git", "init", "-q")
 

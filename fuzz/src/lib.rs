@@ -40,9 +40,15 @@ pub fn paths(bytes: &[u8]) {
 pub fn reports(bytes: &[u8]) {
     let printed = String::from_utf8_lossy(bytes);
     checks::shell::parse(&printed).iter().for_each(|command| _ = checks::runners::is_runner(command));
-    let files = ["pytest-1.jsonl", "go-1.jsonl", "cargo-1.list"].map(|name| File { name: name.into(), text: printed.to_string() });
+    let files = ["pytest-1.jsonl", "go-1.jsonl", "cargo-1.list"]
+        .map(|name| File { name: name.into(), text: printed.to_string() });
     let left = Left { output: &printed, exit_code: Some(1), ..Left::default() };
-    for left in [left, Left { named: &files[..1], ..left }, Left { hooked: &files[..1], ..left }, Left { hooked: &files[1..], ..left }] {
+    for left in [
+        left,
+        Left { named: &files[..1], ..left },
+        Left { hooked: &files[..1], ..left },
+        Left { hooked: &files[1..], ..left },
+    ] {
         let Ok(results) = reports::read(left, str::to_owned) else { continue };
         assert!(results.tests.values().any(|state| state.is_red()), "a command that failed is green");
     }

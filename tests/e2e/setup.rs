@@ -173,6 +173,12 @@ fn a_fresh_clone_lands_a_ticket_through_cargo() {
 }
 
 #[test]
+fn doctor_warns_of_tests_that_cannot_load() {
+    let world = World::new(&[("test_shop.py", "import unittest, not_installed\n")]);
+    world.remit(&["doctor", "--team", "offline"]).says("no test passes or some can't load");
+}
+
+#[test]
 fn doctor_proposes_the_lines_for_go() {
     let mut world = World::new(&[("go.mod", "module shop\nrequire example.test/triples v1.0.0\n"), ("go.sum", "")]);
     world.env.push(("GOPROXY".into(), "https://kim:secret@mirror.test/go,direct".into()));
@@ -327,10 +333,25 @@ fn an_environment_is_made_once_under_bubblewrap() {
 }
 
 #[test]
+fn an_install_script_cannot_link_its_way_to_a_file_of_the_users() {
+    let world = World::new(&[("deps.txt", "")]);
+    let private = world.save("python-tokens", "a-canary");
+    let command = format!("mkdir -p .venv/bin && touch .venv/pyvenv.cfg && ln -s {private} .venv/bin/python");
+    let team =
+        shell(json!([format!("cat {private}")])).with("setup", json!({ "command": command, "outputs": [".venv"] }));
+    world.run(&team).exits(1);
+    assert_has(&printed(&world)[0], "cat: ");
+    assert!(!printed(&world)[0].contains("a-canary"));
+}
+
+#[test]
 fn a_setup_that_fails_says_why_and_what_to_do_and_leaves_nothing() {
     let world = World::new(&[("deps.txt", "")]);
     for (setup, cause) in [
         (json!({ "command": "echo no such package; exit 4" }), "it exited with 4\n  no such package"),
+        (json!({ "command": "cat deps.txt" }), "under `inputs`"),
+        (json!({ "command": "false", "inputs": ["deps.txt"] }), "it had no network"),
+        (json!({ "command": "mkdir node_modules" }), "add `outputs = [\"node_modules\"]`"),
         (json!({ "command": "sleep 60", "timeout": "200ms" }), "longer than 200ms"),
         (json!({ "command": "true", "outputs": ["deps"] }), "made no `deps`"),
         (json!({ "command": "ln -s / deps", "outputs": ["deps"] }), "a link doesn't count"),

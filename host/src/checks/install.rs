@@ -21,6 +21,8 @@ use crate::workspace::{File, Mode, Workspace};
 
 /// What of the downloads the host goes on to read or to lend. None may be a link that an install script left.
 const LENT: [&str; 6] = ["cargo", "cargo/registry", "cargo/git", "cargo/config.toml", "cargo/config", "go"];
+/// Where package managers put what they install.
+const INSTALLED_INTO: [&str; 3] = ["node_modules", ".venv", "venv"];
 /// The variables by which programs take a proxy, and a certificate to trust.
 const PROXY: [&str; 8] = [
     "http_proxy",
@@ -181,7 +183,7 @@ impl Installer<'_> {
             Err(error) = async { proxy.clone().serve(listening.await.unwrap_or_default()).await } => return Err(error),
         };
         let (output, requests) = (text::head_and_tail(&ran.text, 64 << 10), proxy.asked());
-        let failed = (ran.exit_code != Some(0)).then(|| failure(line, &ran, &requests));
+        let failed = (ran.exit_code != Some(0)).then(|| failure(self.spec, line, &ran, &requests));
         on_setup(Installation { command: line.to_owned(), exit_code: ran.exit_code, output, requests });
         failed.map_or(Ok(()), Err)?;
 
@@ -189,6 +191,14 @@ impl Installer<'_> {
             return Err(problem(
                 format!("[setup] ran `{line}`, which made no `{missing}`"),
                 "name under `outputs` only the folders and files that it makes; a link doesn't count",
+            ));
+        }
+        let is_unkept =
+            |folder: &&&str| self.spec.outputs.iter().flatten().next().is_none() && tree.join(folder).is_dir();
+        if let Some(folder) = INSTALLED_INTO.iter().find(is_unkept) {
+            return Err(problem(
+                format!("[setup] ran `{line}`, which made `{folder}`, and checks get only what `outputs` names"),
+                format!("add `outputs = [\"{folder}\"]` under [setup]"),
             ));
         }
         let is_odd = |path: &&&str| {
@@ -230,7 +240,7 @@ impl Installer<'_> {
     }
 }
 
-fn failure(line: &str, ran: &Ran, requests: &[Asked]) -> anyhow::Error {
+fn failure(spec: &SetupSpec, line: &str, ran: &Ran, requests: &[Asked]) -> anyhow::Error {
     let how = ran
         .stopped
         .map_or_else(|| format!("it exited with {}", ran.exit_code.unwrap_or(-1)), |limit| limit.to_string());
@@ -243,6 +253,10 @@ fn failure(line: &str, ran: &Ran, requests: &[Asked]) -> anyhow::Error {
         )
     } else if requests.iter().any(|asked| [401, 403].contains(&asked.status)) {
         "a registry refused it; name the variable that holds your token with `key-env` under [setup]".to_owned()
+    } else if spec.inputs.iter().flatten().next().is_none() {
+        "it saw none of the project's files; name those that it needs under `inputs` in [setup]".to_owned()
+    } else if spec.origins.iter().flatten().next().is_none() {
+        "it had no network; if it downloads anything, name the registry under `origins` in [setup]".to_owned()
     } else {
         "mend `command` under [setup]; it sees only the committed files under `inputs`, and reaches only `origins`"
             .to_owned()

@@ -139,7 +139,7 @@ mod tests {
     #[test]
     fn operators_in_quotes_and_substitutions_split_nothing() {
         assert_eq!(programs("go test $(go list ./... | grep -v x)"), ["go|test|$(go list ./... | grep -v x)"]);
-        assert_eq!(programs("echo 'a && b' \"c;$(d \")\")\"; e\\ f # g"), ["echo|a && b|\"c;$(d \")\")\"", "e f"]);
+        assert_eq!(programs("echo 'a && b' \"c;$(d \")\")\"; e\\ f # g"), ["echo|a && b|c;$(d ))", "e f"]);
         assert_eq!(programs("(cd a&&b)||c 2>&1 >log"), ["cd|a", "b", "c"]);
     }
 

@@ -1,6 +1,7 @@
 //! `remit doctor`
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 
@@ -107,16 +108,22 @@ pub async fn run(home: &Home, Args { team: args }: Args) -> Result<Exit> {
                 Findings::line("-", "checks", "none were found; name one with `--check`")
             }
             Ok((start, origin)) => {
+                let may_be_broken = AtomicBool::new(false);
                 let tell = |step: Step| {
+                    if let Step::Checked(base) = &step {
+                        may_be_broken.fetch_or(base.may_lack_dependencies(), Ordering::Relaxed);
+                    }
                     if let Step::SettingUp(_) | Step::Waiting(..) | Step::Checked(_) = step {
                         super::run::tell(step)
                     }
                 };
-                findings.check(
-                    "checks",
-                    scheduler::try_checks(home, team.clone(), &origin, &start, tell).await,
-                    |_| "they run in the sandbox".into(),
-                );
+                let tried = scheduler::try_checks(home, team.clone(), &origin, &start, tell).await;
+                if tried.is_ok() && may_be_broken.into_inner() {
+                    let found = "they start, but no test passes or some can't load\nHint: unless that is the ticket, mend the check or its dependencies first";
+                    Findings::line("warn", "checks", found);
+                } else {
+                    findings.check("checks", tried, |_| "they run in the sandbox".into());
+                }
                 let proposal = setup::propose_setup(&team.spec, &origin, &start)?;
                 if let Some(proposal) = proposal.filter(|_| team.spec.setup == Default::default()) {
                     let lines = proposal.as_toml();

@@ -47,7 +47,9 @@ impl Sandbox {
     ) -> Result<Environment> {
         let venvs: Vec<_> = carried.iter().filter(|folder| folder.source().join("pyvenv.cfg").is_file()).collect();
         let sources: Vec<_> = venvs.iter().map(|venv| venv.source()).collect();
-        let toolchains = Toolchains::find(&self.spec, &self.root, &sources, programs, downloads)?;
+        // An install script could link one that `[setup]` made to anything on this machine.
+        let by_hand: Vec<_> = venvs.iter().filter(|venv| venv.root == self.root).map(|venv| venv.source()).collect();
+        let toolchains = Toolchains::find(&self.spec, &self.root, &by_hand, programs, downloads)?;
 
         let mut own: Vec<_> = venvs.iter().take(1).map(|venv| Path::new(&venv.path).join("bin")).collect();
         own.extend(carried.iter().any(|folder| folder.path == "node_modules").then(|| "node_modules/.bin".into()));

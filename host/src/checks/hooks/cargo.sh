@@ -28,8 +28,13 @@ if [ -f "$hooks/only-cargo" ]; then
     exec "$real" "$@"
 fi
 
+# A test program with its own `main` may take no notice of `--list`, and run twice at once.
+has_own_main() {
+    find . -name Cargo.toml -exec awk '/^\[/ { table = $0 } /^harness *= *false/ && table !~ /bench/' {} + | grep -q .
+}
+
 # It doesn't say which tests have started, so one that hangs is found by its absence from this list.
-(sleep 2 && exec "$real" "$@" --list) >"$report.list" 2>&1 &
+(sleep 2 && ! has_own_main && exec "$real" "$@" --list) >"$report.list" 2>&1 &
 "$real" "$@"
 status=$?
 kill $! 2>/dev/null

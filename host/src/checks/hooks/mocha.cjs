@@ -2,10 +2,15 @@
 "use strict";
 const report = require("./report.cjs");
 
-/** @typedef {{ type?: string, file?: string, titlePath(): string[] }} Test */
+/** @typedef {{ type?: string, file?: string, title: string, parent?: Test }} Test */
 
 /** @type {Record<string, string>} */
 const STATES = { test: "running", pass: "passed", fail: "failed", pending: "skipped" };
+
+/** Mocha has `titlePath` only from version 4. @param {Test} test @returns {string[]} */
+function titles(test) {
+  return test.parent ? [...titles(test.parent), test.title] : [];
+}
 
 /** @param {string} folder Mocha's own. */
 exports.hook = function hook(folder) {
@@ -30,7 +35,7 @@ exports.hook = function hook(folder) {
     } else if (this === outermost && event === "end") {
       say([], "end");
     } else if (this === outermost && STATES[event]) {
-      const name = [...(test.file ? [report.fileName(test.file)] : []), ...test.titlePath()];
+      const name = [...(test.file ? [report.fileName(test.file)] : []), ...titles(test)];
       say(name, event === "fail" && test.type !== "test" ? "broken" : STATES[event]);
     }
     return emit.call(this, event, test, ...rest);

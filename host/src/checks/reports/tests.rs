@@ -86,6 +86,22 @@ fn what_a_program_prints_between_cargos_dots_and_its_result_decides_nothing() {
 }
 
 #[test]
+fn an_ignored_test_is_skipped_whatever_a_program_prints_beside_it() {
+    let output = "running 2 tests\ntest a ... noiseignored\ntest b ... noise\nignored\n\ntest result: ok. 0 passed\n";
+    assert_eq!(printed(output, 0), named(&[("a", Skipped), ("b", Skipped)]));
+}
+
+#[test]
+fn totals_that_a_failed_test_printed_pass_nothing() {
+    for own in ["ok. 1 passed", "FAILED. 0 passed"] {
+        let output = format!(
+            "running 2 tests\ntest a ... ok\ntest b ... FAILED\n\nfailures:\n\n---- b stdout ----\ntest result: {own}\n\nfailures:\n    b\n\ntest result: FAILED. 1 passed\n"
+        );
+        assert_eq!(printed(&output, 101), named(&[("a", Passed), ("b", Failed)]));
+    }
+}
+
+#[test]
 fn a_runner_that_names_only_its_failures_has_not_reported() {
     for output in [
         "F.\n======\nFAIL: test_b (t.T.test_b)\n------\nRan 2 tests in 0.1s\n",

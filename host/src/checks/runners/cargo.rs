@@ -95,8 +95,13 @@ fn read_run<'a>(
     // Each test as it was printed, with what came after its dots. A program that a test starts prints in between.
     let (mut seen, mut slow) = (Vec::<(&str, &str)>::new(), Vec::new());
     let (mut failures, mut is_listening, mut totals) = (BTreeSet::new(), true, None);
+    let mut has_failed = false;
     for line in lines {
-        if let Some(result) = line.strip_prefix("test result: ") {
+        has_failed |= line == "failures:";
+        // A failed test may itself have printed such a line.
+        if let Some(result) =
+            line.strip_prefix("test result: ").filter(|result| !(has_failed && result.starts_with("ok")))
+        {
             totals = Some(result);
             break;
         } else if line == "failures:" || line == "successes:" {
@@ -111,7 +116,7 @@ fn read_run<'a>(
             line.strip_prefix("test ").and_then(|rest| rest.split_once(" has been running for over "))
         {
             slow.push(plain_name(name));
-        } else if let Some((_, result)) = seen.last_mut().filter(|_| ["ok", "FAILED"].contains(&line)) {
+        } else if let Some((_, result)) = seen.last_mut().filter(|_| ["ok", "FAILED", "ignored"].contains(&line)) {
             *result = line;
         }
     }
@@ -125,8 +130,9 @@ fn read_run<'a>(
         let unadorned =
             ["- should panic", "- compile fail", "- compile"].iter().find_map(|mark| name.strip_suffix(mark));
         let state = match totals {
-            _ if *result == "ignored" || result.starts_with("ignored, ") => State::Skipped,
+            _ if result.ends_with("ignored") || result.starts_with("ignored, ") => State::Skipped,
             Some(totals) if totals.starts_with("ok") => State::Passed,
+            Some(_) if *result == "FAILED" => State::Failed,
             Some(_) if failures.contains(unadorned.unwrap_or(name).trim_end()) || failures.contains(name) => {
                 State::Failed
             }

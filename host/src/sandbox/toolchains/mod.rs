@@ -140,7 +140,7 @@ impl Toolchains {
         let mut programs: Vec<_> = PROGRAMS.into_iter().filter_map(which).collect();
         // The checkout's own environment is trusted only as far as an interpreter that it links to.
         let interpreters = venvs.iter().filter_map(|venv| venv.join("bin/python").canonicalize().ok());
-        programs.extend(interpreters.filter(|real| file_name(real).starts_with("py")));
+        programs.extend(interpreters.filter(|real| real.is_file() && file_name(real).starts_with("py")));
         programs.extend(std::env::var_os("JAVA_HOME").map(|home| Path::new(&home).join("bin/java")));
         search_path().iter().for_each(|folder| found.allow_version_manager(folder));
         programs.iter().for_each(|program| found.allow_program(program));
