@@ -179,6 +179,12 @@ fn doctor_warns_of_tests_that_cannot_load() {
 }
 
 #[test]
+fn doctor_proposes_a_build_for_translations_deep_in_a_package() {
+    let world = World::new(&[("src/shop/locale/de/LC_MESSAGES/shop.po", "")]);
+    world.remit(&["doctor", "--check", "true"]).says("msgfmt");
+}
+
+#[test]
 fn doctor_proposes_the_lines_for_go() {
     let mut world = World::new(&[("go.mod", "module shop\nrequire example.test/triples v1.0.0\n"), ("go.sum", "")]);
     world.env.push(("GOPROXY".into(), "https://kim:secret@mirror.test/go,direct".into()));

@@ -1,6 +1,7 @@
 //! Where one command at a time runs: a copy of a tree, a build cache and a scratch folder.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -94,10 +95,10 @@ impl Workplace {
     ) -> Result<Git> {
         let objects = {
             let mut packed = lock(&history.0);
-            if !packed.contains_key(&base) {
+            if let Entry::Vacant(place) = packed.entry(base) {
                 let yard = Yard::new()?;
                 workspace.pack(base, &yard.empty("objects")?)?;
-                packed.insert(base, yard);
+                place.insert(yard);
             }
             packed.get(&base).map(|yard| yard.path.join("objects")).unwrap_or_default()
         };

@@ -47,7 +47,7 @@ enum Trial {
     /// `finish` is `None` for an agent that was stopped.
     Work {
         assignment: Arc<Assignment>,
-        past: Past,
+        past: Box<Past>,
         finish: Option<Finish>,
     },
 }
@@ -104,7 +104,7 @@ impl Fold {
             }
             Event::Finished { agent, finish } => self.working.remove(agent).map(|(assignment, past)| Trial::Work {
                 assignment,
-                past,
+                past: Box::new(past),
                 finish: Some(finish.clone()),
             }),
             _ => None,
@@ -175,7 +175,9 @@ pub async fn replay(home: &Home, dir: &RunDir) -> Result<Replayed> {
     stopped.sort_by_key(|(agent, _)| *agent);
     let end = replayed.divergence.as_ref().map_or(replayed.records, |divergence| divergence.record);
     fold.trials.extend(
-        stopped.into_iter().map(|(_, (assignment, past))| (end, Trial::Work { assignment, past, finish: None })),
+        stopped
+            .into_iter()
+            .map(|(_, (assignment, past))| (end, Trial::Work { assignment, past: Box::new(past), finish: None })),
     );
 
     let acceptance = Acceptance::new(team.clone(), Arc::new(Workspace::open(&dir.git())), header.charter.base)?;
@@ -217,7 +219,7 @@ async fn try_again(
             });
             past.until = if finish.is_some() { Until::ItsEnd } else { Until::EndOfRecord };
             let loaded = cast.get(&assignment.role, assignment.digest).await?;
-            let now = loaded.work(shared.clone(), assignment.clone(), past).await;
+            let now = loaded.work(shared.clone(), assignment.clone(), *past).await;
             let who = format!("{} (`{}`)", assignment.agent, assignment.role);
             let decided = |finish| match finish {
                 Finish::Gave { failure: Failure::Failed(reason), change, stopped } => {

@@ -79,7 +79,7 @@ impl Origin {
         Ok(repository.commit(Some("HEAD"), &signature, &signature, message, &tree, &[]).map(drop)?)
     }
 
-    /// The paths of a commit's files, down to a few folders deep.
+    /// The paths of a commit's files, down to 32 folders deep.
     pub fn tracked(&self, commit: Option<ObjectId>) -> Result<Vec<String>> {
         let mut paths = Vec::new();
         if let Some((repository, commit)) = self.repository.as_ref().zip(commit) {
@@ -88,7 +88,7 @@ impl Origin {
                 |folder, entry| {
                     paths.push(format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes())));
                     let plain = std::str::from_utf8(entry.name_bytes()).is_ok();
-                    if plain && folder.matches('/').count() < 4 && paths.len() < 500_000 {
+                    if plain && folder.matches('/').count() < 32 && paths.len() < 500_000 {
                         git2::TreeWalkResult::Ok
                     } else {
                         git2::TreeWalkResult::Skip
