@@ -16,7 +16,7 @@ mod checks {
 }
 
 use checks::reports::{self, File, Left};
-use types::{Globs, Item, Provider, RepoPath, Seal, text};
+use types::{Globs, Item, Provider, RepoPath, RunSecret, text};
 
 pub fn paths(bytes: &[u8]) {
     let given = String::from_utf8_lossy(bytes);
@@ -33,7 +33,7 @@ pub fn paths(bytes: &[u8]) {
     if let Ok(item) = given.parse::<Item>() {
         assert!(item.name().parse::<Item>().is_ok_and(|again| again == item));
     }
-    assert!(Seal::default().open(&given).is_err());
+    assert!(RunSecret::default().open(&given).is_err());
     assert!(!text::line(&text::head_and_tail(&given, 20), 10).contains(char::is_control));
 }
 

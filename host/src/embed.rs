@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::journal::{Home, Select};
 use crate::report::{History, summary};
-use crate::scheduler::{self, Attendance, Run, Stop};
+use crate::scheduler::{self, Run, RunEnd, RunOptions};
 use crate::setup::RunArgs;
 
 /// A goal for a team. Each method is the flag of `remit run` that has its name.
@@ -85,11 +85,11 @@ impl Ticket {
 }
 
 async fn drive(run: Run) -> Result<Outcome> {
-    let (dir, (attendance, _interrupter)) = (run.dir().clone(), Attendance::none());
-    match run.drive(attendance).await? {
-        Stop::Halted(error) => return Err(error.context(format!("the run {} stopped", dir.id))),
-        Stop::Refused(error) => return Err(error),
-        Stop::Over | Stop::Waiting | Stop::Interrupted => {}
+    let (dir, (options, _interrupter)) = (run.dir().clone(), RunOptions::none());
+    match run.drive(options).await? {
+        RunEnd::Paused(error) => return Err(error.context(format!("the run {} stopped", dir.id))),
+        RunEnd::Refused(error) => return Err(error),
+        RunEnd::Over | RunEnd::Waiting | RunEnd::Interrupted => {}
     }
     let (header, history) = History::read(&dir, Select::Notes)?;
     let json = summary::as_json(&header, &history);

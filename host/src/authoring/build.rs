@@ -19,7 +19,7 @@ use crate::types::{problem, text};
 const BUILD: &str = "build the role";
 
 pub fn build(project: &Project, output: &Path, tell: &dyn Fn(&str)) -> Result<Component> {
-    project.furnish()?;
+    project.write_support_files()?;
     let made = project.own("made.wasm");
     match project.lang {
         Lang::Rust => rust(project, &made, tell)?,

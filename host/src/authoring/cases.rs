@@ -12,11 +12,11 @@ use super::{FORMAT, Like, put, scripted, sdk};
 use crate::journal::{Home, Select};
 use crate::ledger::{Order, Status};
 use crate::report::History;
-use crate::scheduler::{self, Attendance, Component, Ticket};
+use crate::scheduler::{self, Component, PreparedRun, RunOptions};
 use crate::setup;
-use crate::team::{Source, TeamFile};
+use crate::team::{TeamFile, TomlSource};
 use crate::types::{RepoPath, Tool, json as to, problem, text};
-use crate::workspace::{Origin, Start, Workspace};
+use crate::workspace::{Checkout, Start, Workspace};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -57,7 +57,7 @@ struct Expect {
 }
 
 fn parse(name: String, text: String) -> Result<Case> {
-    let case: Case = Source { name: name.clone(), text }.parse()?;
+    let case: Case = TomlSource { name: name.clone(), text }.parse()?;
     if case.format == FORMAT {
         Ok(Case { name, ..case })
     } else {
@@ -112,14 +112,14 @@ impl Case {
         let folder = tempfile::tempdir()?;
         let (home, repo) = (user_home.scratch(folder.path().join("home"))?, folder.path().join("repo"));
         self.files.iter().try_for_each(|(path, text)| put(&repo.join(path.as_str()), text))?;
-        Origin::init(&repo, "Set the scene")?;
+        Checkout::init(&repo, "Set the scene")?;
         let (model, _server) = scripted::serve(self.replies.clone()).await?;
         let mut file = self.team(component, like, &model)?;
-        setup::lend_checks(&mut file);
-        let (team, origin) = (Arc::new(file.build()?), Origin::repository(&repo)?);
-        let ticket = Ticket {
+        setup::add_default_commands(&mut file);
+        let (team, checkout) = (Arc::new(file.build()?), Checkout::repository(&repo)?);
+        let ticket = PreparedRun {
             components: setup::load_components(user_home, &file, &team).await?,
-            start: Start { commit: origin.commit("HEAD")?, ..Start::default() },
+            start: Start { commit: checkout.commit("HEAD")?, ..Start::default() },
             order: Order {
                 job: team.start.clone(),
                 goal: self.goal.clone(),
@@ -130,11 +130,11 @@ impl Case {
             team_name: self.name.clone(),
             must_pass: Vec::new(),
             team,
-            origin,
+            checkout,
         };
         let run = scheduler::begin(&home, ticket, |_| {}).await?;
-        let (dir, (attendance, _interrupter)) = (run.dir().clone(), Attendance::none());
-        if let scheduler::Stop::Refused(error) = run.drive(attendance).await? {
+        let (dir, (options, _interrupter)) = (run.dir().clone(), RunOptions::none());
+        if let scheduler::RunEnd::Refused(error) = run.drive(options).await? {
             return Err(error);
         }
         self.compare(&History::read(&dir, Select::All)?.1, &Workspace::open(&dir.git()), like)

@@ -9,13 +9,12 @@ mod toolchain;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
-
 pub use build::build;
 pub use cases::{conformance, own_cases};
 pub use scaffold::scaffold;
+use serde::{Deserialize, Serialize};
 
-use crate::team::{Source, builtin};
+use crate::team::{TomlSource, builtin};
 use crate::types::{Hint, Tool, problem, text};
 
 const FORMAT: u32 = 1;
@@ -92,7 +91,8 @@ impl Project {
             ));
         }
         let project: Self =
-            Source { name: path.display().to_string(), text: text::read_file(&path, "role file", 1 << 20)? }.parse()?;
+            TomlSource { name: path.display().to_string(), text: text::read_file(&path, "role file", 1 << 20)? }
+                .parse()?;
         if project.format != FORMAT {
             return Err(problem(
                 format!("`{}` is in format {}, and this Remit reads format {FORMAT}", path.display(), project.format),
@@ -108,7 +108,7 @@ impl Project {
     }
 
     /// Writes this Remit's SDK, and a world that imports the role's tools and no others.
-    fn furnish(&self) -> Result<()> {
+    fn write_support_files(&self) -> Result<()> {
         for (name, content) in
             sdk(&format!("{}/", self.lang.place().0)).filter(|(name, _)| !name.starts_with("template/"))
         {

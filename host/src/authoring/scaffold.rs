@@ -48,7 +48,7 @@ pub fn scaffold(folder: &Path, lang: Lang, like: Like, with_model: bool) -> Resu
         put(&folder.join("prompt.md"), builtin::find(builtin::SDK, &prompt).unwrap_or_default())?;
     }
     sdk(&format!("cases/{role}/")).take(1).try_for_each(|(_, case)| put(&folder.join("cases/first.toml"), case))?;
-    Project::read(folder)?.furnish()?;
+    Project::read(folder)?.write_support_files()?;
     Ok(source)
 }
 

@@ -8,7 +8,7 @@ use super::install::Installed;
 use crate::sandbox::Carried;
 use crate::team::{Rules, Team};
 use crate::types::{Globs, problem};
-use crate::workspace::{File, Mode, Origin, is_dependency_folder};
+use crate::workspace::{Checkout, File, Mode, is_dependency_folder};
 
 /// What installing a Python package may write into it, and what it then can't be imported without.
 const VERSION_FILES: [&str; 3] = ["_version.py", "version.py", "__version__.py"];
@@ -106,7 +106,7 @@ fn usual(root: &Path, files: &[File]) -> Vec<String> {
                     .map(String::from),
             )
             .filter(|path| !is_tracked(files, path) && root.join(path).is_file())
-            .filter(|path| Origin::repository(root).is_ok_and(|origin| origin.ignores(path))),
+            .filter(|path| Checkout::repository(root).is_ok_and(|checkout| checkout.ignores(path))),
     );
     found
 }

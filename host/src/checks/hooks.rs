@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::runners::{self, Hook, prepend};
-use super::{Job, shell, unnumbered};
-use crate::sandbox::{Environment, Inside, Variables, with_arguments};
+use super::{CommandJob, shell, unnumbered};
+use crate::sandbox::{Environment, SandboxPaths, Variables, with_arguments};
 
 /// In a command's `work` folder.
 pub const REPORTS: &str = "reports";
@@ -36,7 +36,7 @@ pub struct Rerun<'a> {
 }
 
 pub struct Plan<'a> {
-    pub job: Job<'a>,
+    pub job: CommandJob<'a>,
     pub environment: &'a Environment,
     pub build: Option<&'a str>,
     pub rerun: Option<Rerun<'a>>,
@@ -49,7 +49,7 @@ fn quoted(path: &Path) -> Result<String> {
 }
 
 /// Fills `work` and `variables`, and returns the line that runs the job.
-pub fn install(plan: &Plan, work: &Path, inside: &Inside, variables: &mut Variables) -> Result<String> {
+pub fn install(plan: &Plan, work: &Path, inside: &SandboxPaths, variables: &mut Variables) -> Result<String> {
     let (folder, hooks, reports) = (work.join("hooks"), inside.work.join("hooks"), inside.work.join(REPORTS));
     let write = |name: &str, text: &str| {
         let path = folder.join(name);

@@ -9,12 +9,12 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
-use super::caches::{Entry, Store, lock_file};
+use super::caches::{CacheEntry, CacheStore, lock_file};
 use super::copy::Copy;
 use super::dependencies::carried;
 use super::project::registries;
-use crate::sandbox::{Environment, Folders, Launch, Listen, Ran, Sandbox, Variables, Yard, remove_all};
-use crate::services::proxy::{Asked, Proxy};
+use crate::sandbox::{Environment, Folders, Launch, Listen, ProcessResult, Sandbox, ScratchDir, Variables, remove_all};
+use crate::services::proxy::{Proxy, ProxyRequest};
 use crate::team::{SandboxKind, SetupSpec};
 use crate::types::{Digest, Globs, ObjectId, problem, text};
 use crate::workspace::{File, Mode, Workspace};
@@ -63,11 +63,11 @@ pub struct Installation {
     pub command: String,
     pub exit_code: Option<i32>,
     pub output: String,
-    pub requests: Vec<Asked>,
+    pub requests: Vec<ProxyRequest>,
 }
 
 /// An environment in the store.
-pub struct Installed(Entry);
+pub struct Installed(CacheEntry);
 
 impl Installed {
     /// Holds the inputs, and the outputs beside them.
@@ -94,7 +94,7 @@ impl Installer<'_> {
     pub async fn install(
         &self,
         base: ObjectId,
-        store: &Store,
+        store: &CacheStore,
         on_setup: &(impl Fn(Installation) + Sync),
     ) -> Result<Installed> {
         let (spec, inputs) = (self.spec, self.inputs(base)?);
@@ -160,13 +160,13 @@ impl Installer<'_> {
                 "install bubblewrap, or install the dependencies in the checkout yourself",
             ));
         }
-        let (tree, downloads, yard) = (installed.tree(), installed.downloads(), Yard::new()?);
+        let (tree, downloads, scratch_dir) = (installed.tree(), installed.downloads(), ScratchDir::new()?);
         for folder in [&tree, &downloads] {
             remove_all(folder)?;
             std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).create(folder)?;
         }
         Copy::new(tree.clone(), self.workspace)?.update(self.workspace, inputs, false)?;
-        let folders = Folders { copy: &tree, scratch: &yard.empty("scratch")?, cache: &downloads };
+        let folders = Folders { copy: &tree, scratch: &scratch_dir.empty("scratch")?, cache: &downloads };
 
         let proxy = Arc::new(Proxy::new(origins, self.spec.key_env.as_deref())?);
         let (listeners, listening) = oneshot::channel();
@@ -240,7 +240,7 @@ impl Installer<'_> {
     }
 }
 
-fn failure(spec: &SetupSpec, line: &str, ran: &Ran, requests: &[Asked]) -> anyhow::Error {
+fn failure(spec: &SetupSpec, line: &str, ran: &ProcessResult, requests: &[ProxyRequest]) -> anyhow::Error {
     let how = ran
         .stopped
         .map_or_else(|| format!("it exited with {}", ran.exit_code.unwrap_or(-1)), |limit| limit.to_string());

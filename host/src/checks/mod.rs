@@ -13,23 +13,22 @@ mod reports;
 mod runner;
 mod runners;
 pub mod shell;
-mod workplace;
+mod work_dir;
 
-use serde::{Deserialize, Serialize};
-
-pub use caches::Store;
+pub use caches::CacheStore;
 pub use install::Installation;
 pub use project::Project;
-pub use reports::{EXIT, State, Tests, UNFINISHED, is_script, numbered, unnumbered};
-pub use runner::{Runner, Surroundings, programs};
+pub use reports::{EXIT, TestState, Tests, UNFINISHED, is_script, numbered, unnumbered};
+pub use runner::{Runner, RunnerConfig, programs};
 pub use runners::is_runner;
+use serde::{Deserialize, Serialize};
 
 use crate::sandbox::Limit;
 use crate::types::{Digest, Millis, ObjectId, Problem};
 
 /// A command from the team file, on a tree.
 #[derive(Clone, Copy)]
-pub struct Job<'a> {
+pub struct CommandJob<'a> {
     pub tree: ObjectId,
     pub view: View,
     pub line: &'a str,
@@ -52,7 +51,7 @@ pub struct View {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Outcome {
+pub struct CommandResult {
     pub exit_code: Option<i32>,
     /// The limit for which the host killed it.
     pub stopped: Option<Limit>,
@@ -80,29 +79,29 @@ pub struct Outcome {
     pub millis: Millis,
 }
 
-impl Outcome {
+impl CommandResult {
     pub fn timed_out(&self) -> bool {
         matches!(self.stopped, Some(Limit::Time(_)))
     }
 
-    pub fn with_state(&self, wanted: impl Fn(State) -> bool) -> impl Iterator<Item = &String> {
+    pub fn with_state(&self, wanted: impl Fn(TestState) -> bool) -> impl Iterator<Item = &String> {
         self.tests.iter().filter(move |(_, state)| wanted(**state)).map(|(name, _)| name)
     }
 
     /// How many tests are in such a state, without the stand-ins for none.
-    pub fn count(&self, wanted: impl Fn(State) -> bool) -> usize {
+    pub fn count(&self, wanted: impl Fn(TestState) -> bool) -> usize {
         self.with_state(wanted).filter(|name| *name != EXIT && *name != UNFINISHED).count()
     }
 
     /// As `wit/schemas/tests.json` has it.
     pub fn summary(&self) -> serde_json::Value {
-        let count = |wanted: State| self.with_state(|state| state == wanted).count();
+        let count = |wanted: TestState| self.with_state(|state| state == wanted).count();
         serde_json::json!({
             "reported": self.reported,
-            "passed": count(State::Passed),
-            "skipped": count(State::Skipped),
-            "failed": self.with_state(|state| state == State::Failed).collect::<Vec<_>>(),
-            "broken": self.with_state(|state| state == State::Broken).collect::<Vec<_>>(),
+            "passed": count(TestState::Passed),
+            "skipped": count(TestState::Skipped),
+            "failed": self.with_state(|state| state == TestState::Failed).collect::<Vec<_>>(),
+            "broken": self.with_state(|state| state == TestState::Broken).collect::<Vec<_>>(),
         })
     }
 }

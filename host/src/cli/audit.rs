@@ -10,11 +10,10 @@ use super::{Exit, run, ui};
 use crate::journal::Home;
 use crate::report::audit::{self, Audit, Confinement};
 use crate::sandbox::{Environment, Sandbox};
-use crate::scheduler::{Cast, Component, Step};
+use crate::scheduler::{Component, ComponentSet, Step};
 use crate::setup::{self, TeamArgs, trust};
 use crate::team::{ModelSpec, Team, TeamFile, builtin};
-use crate::types::Provider;
-use crate::types::Tool;
+use crate::types::{Provider, Tool};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,7 +47,7 @@ async fn load(home: &Home, args: &TeamArgs) -> Result<(TeamFile, Arc<Team>, BTre
         };
         file.spec.models.insert("default".into(), unnamed);
     }
-    setup::lend_checks(&mut file);
+    setup::add_default_commands(&mut file);
     let team = Arc::new(file.build()?);
     let components = setup::load_components(home, &file, &team).await?;
     Ok((file, team, components))
@@ -72,9 +71,9 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
     let (file, team, components) = load(home, &args.team).await?;
     // A real launch takes as long as all the rest, so it runs beside it.
     let sandbox = tokio::spawn(probe(team.clone(), args.team.own_file()?.with_file_name("")));
-    let cast = Cast::new(home, team.clone())?;
+    let component_set = ComponentSet::new(home, team.clone())?;
     for (role, component) in &components {
-        cast.load(role, component, || run::tell(Step::Compiling(component)))?;
+        component_set.load(role, component, || run::tell(Step::Compiling(component)))?;
     }
     let sandbox = sandbox.await?;
     let new = Audit { name: file.name(), team: &team, components: &components, sandbox };

@@ -50,5 +50,5 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
 pub fn make(repo: &Path) -> Result<()> {
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(repo.join("tests"))?;
     FILES.iter().try_for_each(|(path, text)| std::fs::write(repo.join(path), text))?;
-    crate::workspace::Origin::init(repo, "Add the shop")
+    crate::workspace::Checkout::init(repo, "Add the shop")
 }

@@ -14,7 +14,7 @@ use crate::services::model::{Chat, Tool};
 use crate::setup::{self, TeamArgs, trust};
 use crate::team::Team;
 use crate::types::{Problem, Provider, problem, text};
-use crate::workspace::{Origin, Start};
+use crate::workspace::{Checkout, Start};
 
 const TOOLCHAINS: [&str; 8] = [
     "python3 --version",
@@ -63,24 +63,24 @@ pub async fn run(home: &Home, Args { team: args }: Args) -> Result<Exit> {
     });
     let loaded = async {
         let mut file = args.file(|path, file| trust::check(home, path, file))?;
-        let origin = Origin::repository(args.folder())
-            .and_then(|origin| Ok((Start { commit: origin.commit("HEAD")?, ..Start::default() }, origin)));
-        if let Some((start, origin)) = origin.as_ref().ok().filter(|_| file.spec.checks.is_empty()) {
-            setup::guess_check(&mut file, origin, start).ok();
+        let checkout = Checkout::repository(args.folder())
+            .and_then(|checkout| Ok((Start { commit: checkout.commit("HEAD")?, ..Start::default() }, checkout)));
+        if let Some((start, checkout)) = checkout.as_ref().ok().filter(|_| file.spec.checks.is_empty()) {
+            setup::guess_check(&mut file, checkout, start).ok();
         }
-        setup::lend_checks(&mut file);
+        setup::add_default_commands(&mut file);
         let team = Arc::new(file.build()?);
         setup::load_components(home, &file, &team).await?;
-        Ok((file.name().to_owned(), team, origin))
+        Ok((file.name().to_owned(), team, checkout))
     };
-    let Some((_, team, origin)) = findings.check("team", loaded.await, |(name, team, _)| {
+    let Some((_, team, checkout)) = findings.check("team", loaded.await, |(name, team, _)| {
         format!("{name}, with {}", text::count(team.roles.len(), "role"))
     }) else {
         return Ok(Exit::NotDone);
     };
     // With no repository, an empty folder stands in: any other would hide what lies below it.
     let empty = tempfile::tempdir()?;
-    let root = origin.as_ref().map_or(empty.path(), |(_, origin)| &origin.root).to_owned();
+    let root = checkout.as_ref().map_or(empty.path(), |(_, checkout)| &checkout.root).to_owned();
     let sandbox = scheduler::try_sandbox(&team, &root).await;
     let describe = |(sandbox, _): &(Sandbox, _)| {
         sandbox.gaps().iter().fold(sandbox.kind().to_string(), |told, gap| format!("{told}\nbut {gap}"))
@@ -102,12 +102,12 @@ pub async fn run(home: &Home, Args { team: args }: Args) -> Result<Exit> {
                 ),
             }
         }
-        match origin {
+        match checkout {
             Err(error) => Findings::line("-", "checks", &error.to_string()),
             Ok(_) if team.spec.checks.is_empty() => {
                 Findings::line("-", "checks", "none were found; name one with `--check`")
             }
-            Ok((start, origin)) => {
+            Ok((start, checkout)) => {
                 let may_be_broken = AtomicBool::new(false);
                 let tell = |step: Step| {
                     if let Step::Checked(base) = &step {
@@ -117,14 +117,14 @@ pub async fn run(home: &Home, Args { team: args }: Args) -> Result<Exit> {
                         super::run::tell(step)
                     }
                 };
-                let tried = scheduler::try_checks(home, team.clone(), &origin, &start, tell).await;
+                let tried = scheduler::try_checks(home, team.clone(), &checkout, &start, tell).await;
                 if tried.is_ok() && may_be_broken.into_inner() {
                     let found = "they start, but no test passes or some can't load\nHint: unless that is the ticket, mend the check or its dependencies first";
                     Findings::line("warn", "checks", found);
                 } else {
                     findings.check("checks", tried, |_| "they run in the sandbox".into());
                 }
-                let proposal = setup::propose_setup(&team.spec, &origin, &start)?;
+                let proposal = setup::propose_setup(&team.spec, &checkout, &start)?;
                 if let Some(proposal) = proposal.filter(|_| team.spec.setup == Default::default()) {
                     let lines = proposal.as_toml();
                     Findings::line(

@@ -16,7 +16,7 @@ pub struct Args {
 
 pub fn run(home: &Home, args: &Args) -> Result<Exit> {
     let dir = home.find(&args.run)?;
-    let opened = Reader::open(&dir)?.header()?.charter.seal.open(args.uri.trim());
+    let opened = Reader::open(&dir)?.header()?.info.secret.open(args.uri.trim());
     let evidence = opened.or_problem(
         format!("that is not evidence of the run {}", dir.id),
         "copy the whole link, and name the run that gave it",

@@ -12,7 +12,7 @@ use crate::journal::{Header, RunDir, Select};
 use crate::ledger::Event;
 use crate::report::spans::spans;
 use crate::report::{History, summary, survey};
-use crate::scheduler::{Attendance, Run, Stop};
+use crate::scheduler::{Run, RunEnd, RunOptions};
 use crate::services::otlp;
 use crate::workspace::Workspace;
 
@@ -46,7 +46,7 @@ pub async fn follow(run: Run, history: History, mut signals: Signals, json: bool
     let mut progress = Progress::new(history);
     let (since, header) = (run.resumed_after(), run.header().clone());
     let mut driving =
-        tokio::spawn(run.drive(Attendance { notes: sender, attended, interrupt, on_step: super::run::tell }));
+        tokio::spawn(run.drive(RunOptions { notes: sender, attended, interrupt, on_step: super::run::tell }));
     let (mut interrupter, mut typed, mut asking) = (Some(interrupter), None, None::<crate::ledger::Question>);
     let mut answered = Vec::new();
     let mut redraw = tokio::time::interval(std::time::Duration::from_millis(100));
@@ -84,16 +84,16 @@ pub async fn follow(run: Run, history: History, mut signals: Signals, json: bool
     };
     std::iter::from_fn(|| notes.try_recv().ok()).for_each(|(at, note)| progress.take(at, note));
     progress.finish();
-    if let Some(endpoint) = otlp::endpoint().filter(|_| !matches!(stop, Ok(Stop::Refused(_)))) {
+    if let Some(endpoint) = otlp::endpoint().filter(|_| !matches!(stop, Ok(RunEnd::Refused(_)))) {
         let export = async { otlp::send(&endpoint, &spans(&dir, since)?).await };
         export.await.err().iter().for_each(|error| ui::warn(format!("the trace was not sent: {error:#}")));
     }
     let concluded = || conclude(&dir, &header, &progress.history, json);
     match stop {
-        Ok(Stop::Interrupted) => concluded().map(|_| Exit::Interrupted),
-        Ok(Stop::Over | Stop::Waiting) => concluded(),
-        Ok(Stop::Refused(error)) => Err(error),
-        Ok(Stop::Halted(error)) => {
+        Ok(RunEnd::Interrupted) => concluded().map(|_| Exit::Interrupted),
+        Ok(RunEnd::Over | RunEnd::Waiting) => concluded(),
+        Ok(RunEnd::Refused(error)) => Err(error),
+        Ok(RunEnd::Paused(error)) => {
             ui::error(&error);
             concluded()
         }

@@ -12,7 +12,7 @@ use crate::scheduler::{self, Step};
 use crate::setup::{self, FILE_NAME, ModelArgs, TeamArgs, trust};
 use crate::team::{SetupSpec, TeamFile, TeamSpec};
 use crate::types::problem;
-use crate::workspace::{Origin, Start};
+use crate::workspace::{Checkout, Start};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,8 +32,8 @@ pub struct Args {
 pub async fn run(home: &Home, Args { repo, check, model, force }: Args) -> Result<Exit> {
     let base = if model.model.is_some() { "code" } else { "offline" };
     let args = TeamArgs { repo, check, model, team: Some(base.into()), ..TeamArgs::default() };
-    let origin = Origin::repository(args.folder())?;
-    let (path, start) = (origin.root.join(FILE_NAME), Start { commit: origin.commit("HEAD")?, ..Start::default() });
+    let checkout = Checkout::repository(args.folder())?;
+    let (path, start) = (checkout.root.join(FILE_NAME), Start { commit: checkout.commit("HEAD")?, ..Start::default() });
     if path.symlink_metadata().is_ok() && !force {
         return Err(problem(
             format!("`{}` is there already", path.display()),
@@ -42,10 +42,10 @@ pub async fn run(home: &Home, Args { repo, check, model, force }: Args) -> Resul
     }
     let mut file = args.file(|_, _| Ok(()))?;
     if file.spec.checks.is_empty() {
-        setup::guess_check(&mut file, &origin, &start)?;
+        setup::guess_check(&mut file, &checkout, &start)?;
     }
-    let proposal = setup::propose_setup(&file.spec, &origin, &start)?.unwrap_or_default();
-    let carried = choose_setup(home, &mut file, &proposal, &origin, &start).await?;
+    let proposal = setup::propose_setup(&file.spec, &checkout, &start)?.unwrap_or_default();
+    let carried = choose_setup(home, &mut file, &proposal, &checkout, &start).await?;
     let chosen = file.spec.setup;
 
     let own = TeamSpec {
@@ -98,7 +98,7 @@ async fn choose_setup(
     home: &Home,
     file: &mut TeamFile,
     proposal: &SetupSpec,
-    origin: &Origin,
+    checkout: &Checkout,
     start: &Start,
 ) -> Result<Vec<String>> {
     let tell = |step: Step| {
@@ -106,8 +106,8 @@ async fn choose_setup(
             run::tell(step);
         }
     };
-    let tried = scheduler::try_checks(home, Arc::new(file.build()?), origin, start, tell).await;
-    let is_absent = |outputs: &Vec<String>| outputs.iter().any(|output| !origin.root.join(output).exists());
+    let tried = scheduler::try_checks(home, Arc::new(file.build()?), checkout, start, tell).await;
+    let is_absent = |outputs: &Vec<String>| outputs.iter().any(|output| !checkout.root.join(output).exists());
     let needs_install = match &tried {
         Ok(tried) => tried.may_lack_dependencies && proposal.outputs.as_ref().is_some_and(is_absent),
         Err(error) => {
@@ -122,7 +122,7 @@ async fn choose_setup(
     if let Some(build) = &proposal.build {
         ui::say(format!("Trying them again after `{build}`, as git doesn't hold what that makes"));
         file.spec.setup.build = Some(build.clone());
-        if let Err(error) = scheduler::try_checks(home, Arc::new(file.build()?), origin, start, tell).await {
+        if let Err(error) = scheduler::try_checks(home, Arc::new(file.build()?), checkout, start, tell).await {
             ui::warn(format!("that build is left out, so tests that need it won't run: {error}"));
             file.spec.setup.build = None;
         }

@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use super::{Exit, ui};
 use crate::journal::Home;
-use crate::plugin::signature;
 use crate::report::table;
 use crate::scheduler::Component;
 use crate::setup::find_component;
 use crate::types::json;
+use crate::wasm::signature;
 
 #[derive(clap::Args)]
 pub struct Args {

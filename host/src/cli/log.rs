@@ -39,7 +39,7 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
                 Vec::new()
             }
             Record::Header(header) => {
-                vec![format!("{} begins on {} with {}", dir.id, header.charter.base.short(), header.team_name)]
+                vec![format!("{} begins on {} with {}", dir.id, header.info.base.short(), header.team_name)]
             }
             Record::Note(note) => vec![events::describe(note)],
             Record::Call(call) if args.calls || call.refusal().is_some() => vec![events::describe_call(call)],

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Exit, ui};
-use crate::checks::Store;
+use crate::checks::CacheStore;
 use crate::journal::{BUILDS, Home, Reader, Select};
 use crate::report::History;
 use crate::team::Time;
@@ -53,13 +53,13 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
     let used = home.runs().into_iter().try_fold(BTreeSet::new(), |mut used, dir| {
         let (header, history) = History::read(&dir, Select::Notes)?;
         let attempts = history.tasks.iter().flat_map(|task| &task.attempts).map(|attempt| attempt.digest);
-        used.extend(header.charter.digests.into_values().chain(attempts).chain(history.swapped_in.iter().copied()));
+        used.extend(header.info.digests.into_values().chain(attempts).chain(history.swapped_in.iter().copied()));
         anyhow::Ok(used)
     });
     // A run that is just beginning has stored its components, and has no journal yet.
     let files = used.map_or(Ok(0), |used| home.remove_unused(&used, Duration::from_secs(3600)))?;
     let unused_for = args.older_than.map_or(CACHES_ARE_KEPT_FOR, |age| Duration::from_millis(age.0));
-    let store = Store { folder: home.path.join(BUILDS), cap: u64::MAX };
+    let store = CacheStore { folder: home.path.join(BUILDS), cap: u64::MAX };
     let (caches, bytes) = store.prune(if args.caches { Duration::ZERO } else { unused_for });
     if caches > 0 {
         ui::out(format!("Removed {}, of {} MiB.", text::count(caches, "cache"), bytes.div_ceil(1 << 20)));

@@ -9,11 +9,11 @@ use ssh_key::PrivateKey;
 use super::{Exit, run, ui};
 use crate::authoring::{self, Lang, Like, Project};
 use crate::journal::Home;
-use crate::plugin::{interfaces, signature};
 use crate::scheduler::{Component, Step, try_component};
 use crate::services::registry;
 use crate::setup::find_component;
 use crate::types::{Digest, Hint, problem, text};
+use crate::wasm::{interfaces, signature};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -105,10 +105,8 @@ pub async fn run(home: &Home, command: Command) -> Result<Exit> {
         }
         Command::Pull { reference, output } => {
             let reference = in_full(&reference);
-            let Component { bytes, manifest, .. } = Component::new(
-                &reference,
-                registry::pull(&reference, crate::plugin::MAX_COMPONENT_BYTES).await?.into(),
-            )?;
+            let Component { bytes, manifest, .. } =
+                Component::new(&reference, registry::pull(&reference, crate::wasm::MAX_COMPONENT_BYTES).await?.into())?;
             home.pulled(&reference)
                 .filter(|old| *old != manifest.digest)
                 .iter()

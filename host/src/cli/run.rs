@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::follow::{self, Signals};
 use super::{Exit, ui};
-use crate::checks::{EXIT, State, is_runner, shell};
+use crate::checks::{EXIT, TestState, is_runner, shell};
 use crate::gate::Baseline;
 use crate::journal::Home;
 use crate::scheduler::{self, Step};
@@ -65,8 +65,9 @@ pub fn tell(step: Step) {
 
 fn tell_of_base(base: &Baseline) {
     let outcome = &base.outcome;
-    let [passed, failed, skipped, unloaded] = [State::Passed, State::Failed, State::Skipped, State::Broken]
-        .map(|wanted| outcome.count(|state| state == wanted));
+    let [passed, failed, skipped, unloaded] =
+        [TestState::Passed, TestState::Failed, TestState::Skipped, TestState::Broken]
+            .map(|wanted| outcome.count(|state| state == wanted));
     let mut result = match (outcome.reported, outcome.exit_code) {
         (true, _) => format!("{passed} pass, {failed} fail"),
         (false, code) => format!("exit status {}", code.map_or("none".into(), |code| code.to_string())),

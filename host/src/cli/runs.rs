@@ -47,6 +47,6 @@ fn row(dir: &RunDir) -> Result<Value> {
     };
     let branch = outcome.and_then(|outcome| outcome.published).map(|published| published.branch);
     Ok(
-        json!({ "run": dir.id, "status": status, "goal": header.charter.goal, "branch": branch, "repo": header.root.to_string_lossy() }),
+        json!({ "run": dir.id, "status": status, "goal": header.info.goal, "branch": branch, "repo": header.root.to_string_lossy() }),
     )
 }

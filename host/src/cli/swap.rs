@@ -8,7 +8,7 @@ use super::{Exit, run, ui};
 use crate::journal::{Home, Reader, Select};
 use crate::ledger::Event;
 use crate::report::History;
-use crate::scheduler::{self, Cast, Component, Step};
+use crate::scheduler::{self, Component, ComponentSet, Step};
 use crate::setup;
 use crate::types::{problem, text};
 
@@ -29,7 +29,7 @@ pub async fn run(home: &Home, Args { run, role: (role, name) }: Args) -> Result<
             format!("try the component on its changes with `remit rejudge {} --role {role}={name}`", dir.id),
         )
     };
-    let known = &header.charter.digests;
+    let known = &header.info.digests;
     let old = history.swapped.get(&role).or(known.get(&role)).ok_or_else(|| {
         problem(format!("the team has no role `{role}`"), format!("it has {}", text::list(known.keys())))
     })?;
@@ -49,7 +49,7 @@ pub async fn run(home: &Home, Args { run, role: (role, name) }: Args) -> Result<
         ));
     }
     setup::check_signer(&team, &new)?;
-    let loaded = Cast::new(home, team.clone())?.load(&role, &new, || run::tell(Step::Compiling(&new)))?;
+    let loaded = ComponentSet::new(home, team.clone())?.load(&role, &new, || run::tell(Step::Compiling(&new)))?;
     loaded
         .try_out(team.limits.memory)
         .await

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::Acceptance;
-use super::acceptance::{Target, Trial};
+use super::Checker;
 use super::baseline::is_named;
+use super::checker::{CheckRun, Target};
 use super::flaky::{Side, Tallies, Tally, Until, failures, green_runs, red_runs};
 use super::identity::{Names, vanished};
-use crate::checks::{EXIT, Outcome, State, is_script, unnumbered};
+use crate::checks::{CommandResult, EXIT, TestState, is_script, unnumbered};
 use crate::team::Rules;
 use crate::types::text;
 
@@ -23,10 +23,10 @@ pub struct Wanted<'a> {
     pub must_pass: &'a [String],
 }
 
-pub struct Compared {
+pub struct Comparison {
     /// A flaky test is in neither's `tests`, and is named in `after.flaky`.
-    pub before: Outcome,
-    pub after: Outcome,
+    pub before: CommandResult,
+    pub after: CommandResult,
     pub excused: BTreeSet<String>,
     /// These were taken to be steadily red, and have turned out to be flaky.
     pub by_chance: Vec<String>,
@@ -48,31 +48,33 @@ enum Finding {
     Steadied,
 }
 
-impl Acceptance {
+impl Checker {
     pub(super) async fn compare(
         &self,
         name: &str,
         before: Target,
         after: Target,
         wanted: &Wanted<'_>,
-    ) -> Result<Compared> {
-        let (old, new) = (self.trial(name, before)?, self.trial(name, after)?);
+    ) -> Result<Comparison> {
+        let (old, new) = (self.check_run(name, before)?, self.check_run(name, after)?);
         let mut has_looked_further = false;
         loop {
             let mut before = self.run_past_flaky_obstacles(old, wanted.excused).await?;
             let mut after = self.run_past_flaky_obstacles(new, wanted.excused).await?;
             let mut excused = wanted.excused.clone();
             if self.team.rules == Rules::V1 {
-                return Ok(Compared { before, after, excused, by_chance: Vec::new(), assumptions: Vec::new() });
+                return Ok(Comparison { before, after, excused, by_chance: Vec::new(), assumptions: Vec::new() });
             }
             let names = self.names(old, new, &before, &after).await?;
             (before.tests, after.tests) = (names.apply(&before.tests), names.apply(&after.tests));
             let renamed: BTreeSet<_> = excused.iter().filter_map(|test| names.standing_for(test)).collect();
-            excused.extend(before.with_state(State::is_red).filter(|test| renamed.contains(unnumbered(test))).cloned());
+            excused.extend(
+                before.with_state(TestState::is_red).filter(|test| renamed.contains(unnumbered(test))).cloned(),
+            );
             let assumptions = Vec::from_iter(allow_for_the_unseen(&mut before, &after));
 
-            let old_side = Side { trial: old, outcome: &before, names: &names };
-            let new_side = Side { trial: new, outcome: &after, names: &names };
+            let old_side = Side { check_run: old, outcome: &before, names: &names };
+            let new_side = Side { check_run: new, outcome: &after, names: &names };
             let (then, now) = self.sample_alike(old_side, new_side, &Wanted { excused: &excused, ..*wanted }).await?;
             // A test that is flaky on either tree can have held up this run.
             let known: Tallies = then
@@ -86,23 +88,30 @@ impl Acceptance {
             }
             let only_before: Vec<_> = before.flaky.iter().filter(|name| !after.flaky.contains(name)).cloned().collect();
             after.flaky.extend(only_before);
-            let compared = Compared { before, after, excused, by_chance: Vec::new(), assumptions };
+            let compared = Comparison { before, after, excused, by_chance: Vec::new(), assumptions };
             return Ok(compared.settled(&then, &now, red_runs(new.check), wanted.must_pass));
         }
     }
 
     /// Where tests seem to have vanished, second runs show whether their names vary by themselves.
-    async fn names(&self, old: Trial<'_>, new: Trial<'_>, before: &Outcome, after: &Outcome) -> Result<Names> {
+    async fn names(
+        &self,
+        old: CheckRun<'_>,
+        new: CheckRun<'_>,
+        before: &CommandResult,
+        after: &CommandResult,
+    ) -> Result<Names> {
         let mut names = Names::default();
         let has_new_names =
-            after.tests.iter().any(|(test, state)| *state != State::Broken && !before.tests.contains_key(test));
+            after.tests.iter().any(|(test, state)| *state != TestState::Broken && !before.tests.contains_key(test));
         if !has_new_names || after.stopped.is_some() {
             return Ok(names);
         }
         names.learn_places(&before.tests, &after.tests);
-        for (trial, first) in [(old, before), (new, after)].into_iter().filter(|(_, first)| first.stopped.is_none()) {
+        for (check_run, first) in [(old, before), (new, after)].into_iter().filter(|(_, first)| first.stopped.is_none())
+        {
             if vanished(&names.apply(&before.tests), &names.apply(&after.tests)).any(|test| test != EXIT) {
-                names.learn_values(&first.tests, &self.run_again(trial).await?.tests);
+                names.learn_values(&first.tests, &self.run_again(check_run).await?.tests);
             }
         }
         Ok(names)
@@ -123,8 +132,8 @@ impl Acceptance {
 
     /// Runs again each test whose result would count for or against the change.
     async fn sample_both(&self, old: Side<'_>, new: Side<'_>, wanted: &Wanted<'_>) -> Result<(Tallies, Tallies)> {
-        let (red, green) = (red_runs(new.trial.check), green_runs(new.trial.check));
-        let passes = |side: Side, test: &String| side.outcome.tests.get(test) == Some(&State::Passed);
+        let (red, green) = (red_runs(new.check_run.check), green_runs(new.check_run.check));
+        let passes = |side: Side, test: &String| side.outcome.tests.get(test) == Some(&TestState::Passed);
         let tally = |tallies: &Tallies, test: &String| tallies.get(test).copied().unwrap_or_default();
         let those = |tests: &BTreeSet<String>, keep: &(dyn Fn(&String) -> bool + Sync)| {
             tests.iter().filter(|test| keep(test)).cloned().collect::<BTreeSet<_>>()
@@ -141,7 +150,7 @@ impl Acceptance {
             Some(state) => has_come_to_light && state.is_red(),
             None => *test != EXIT,
         };
-        mended.extend(new.outcome.with_state(|state| state == State::Passed).filter(is_untried).cloned());
+        mended.extend(new.outcome.with_state(|state| state == TestState::Passed).filter(is_untried).cloned());
         self.sample(new, &those(&mended, &|test| !tally(&then, test).is_flaky()), green, Until::Flaky).await?;
         let now = self.sample(new, &failing, red, Until::Flaky).await?;
 
@@ -168,29 +177,29 @@ impl Acceptance {
     }
 }
 
-fn broken(outcome: &Outcome) -> usize {
-    outcome.with_state(|state| state == State::Broken).count()
+fn broken(outcome: &CommandResult) -> usize {
+    outcome.with_state(|state| state == TestState::Broken).count()
 }
 
 /// Fills in what a run could not show, so that the change gets neither credit nor blame for it. Returns what
 /// that takes for granted.
-fn allow_for_the_unseen(before: &mut Outcome, after: &Outcome) -> Option<String> {
+fn allow_for_the_unseen(before: &mut CommandResult, after: &CommandResult) -> Option<String> {
     let is_new = |test: &String| !before.tests.contains_key(test);
     let new: Vec<_> = after.tests.iter().filter(|(test, state)| is_new(test) && !state.is_red()).collect();
     // Node counts a file with no tests as one, until it has some.
     if !new.is_empty() {
         before
             .tests
-            .retain(|test, state| !(is_script(test) && *state == State::Passed) || after.tests.contains_key(test));
+            .retain(|test, state| !(is_script(test) && *state == TestState::Passed) || after.tests.contains_key(test));
     }
     // These waited behind a test that hung. Where only its file is known, any that now passes may be that test.
     if !before.hung {
         return None;
     }
-    let is_named = before.unended.iter().any(|test| before.tests.get(test) == Some(&State::Failed));
-    let waited = new.iter().filter(|(_, state)| is_named || **state == State::Skipped);
+    let is_named = before.unended.iter().any(|test| before.tests.get(test) == Some(&TestState::Failed));
+    let waited = new.iter().filter(|(_, state)| is_named || **state == TestState::Skipped);
     before.tests.extend(waited.map(|(test, state)| ((*test).clone(), **state)));
-    let skipped: Vec<_> = new.iter().filter(|(_, state)| **state == State::Skipped).map(|(test, _)| test).collect();
+    let skipped: Vec<_> = new.iter().filter(|(_, state)| **state == TestState::Skipped).map(|(test, _)| test).collect();
     (!skipped.is_empty()).then(|| {
         format!(
             "These waited behind a test that hung, and the change is not why they are skipped: {}.",
@@ -199,7 +208,7 @@ fn allow_for_the_unseen(before: &mut Outcome, after: &Outcome) -> Option<String>
     })
 }
 
-impl Compared {
+impl Comparison {
     fn settled(mut self, then: &Tallies, now: &Tallies, red_runs: u32, must_pass: &[String]) -> Self {
         let mut cut_short = Vec::new();
         let mut never_passed = Vec::new();
@@ -213,16 +222,16 @@ impl Compared {
                     self.after.tests.remove(test);
                 }
                 Finding::Unreliable => {
-                    let red = if test == EXIT { State::Broken } else { State::Failed };
+                    let red = if test == EXIT { TestState::Broken } else { TestState::Failed };
                     self.after.tests.insert(test.clone(), red);
                     // One that passed at times before has been made worse, unless the ticket is to make it steady.
                     if then.passed > 0 {
                         self.before
                             .tests
-                            .insert(test.clone(), if is_named(must_pass, test) { red } else { State::Passed });
+                            .insert(test.clone(), if is_named(must_pass, test) { red } else { TestState::Passed });
                     }
                 }
-                Finding::Steadied => _ = self.before.tests.insert(test.clone(), State::Failed),
+                Finding::Steadied => _ = self.before.tests.insert(test.clone(), TestState::Failed),
             }
             self.by_chance.extend((finding == Finding::ByChance).then(|| test.clone()));
             self.after.flaky.extend((!matches!(finding, Finding::Steady | Finding::Steadied)).then(|| test.clone()));
@@ -245,7 +254,7 @@ impl Compared {
     }
 
     fn finding(&self, test: &String, then: Tally, now: Tally, red_runs: u32, must_pass: bool) -> Finding {
-        let has_result = matches!(self.after.tests.get(test), Some(State::Passed | State::Failed))
+        let has_result = matches!(self.after.tests.get(test), Some(TestState::Passed | TestState::Failed))
             || (test == EXIT && !self.after.reported);
         let is_added = !self.before.tests.contains_key(test) && broken(&self.after) >= broken(&self.before);
         let was_red = self.before.tests.get(test).is_some_and(|state| state.is_red());

@@ -8,10 +8,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedMutexGuard;
 
-use super::Acceptance;
-use super::acceptance::Trial;
+use super::Checker;
+use super::checker::CheckRun;
 use super::identity::Names;
-use crate::checks::{EXIT, Outcome, State, Tests};
+use crate::checks::{CommandResult, EXIT, TestState, Tests};
 use crate::journal::Record;
 use crate::team::{Check, Rules};
 use crate::types::{Digest, json, lock};
@@ -46,7 +46,7 @@ impl Tally {
     }
 
     /// From a test's first run, which is a whole one.
-    fn first(state: Option<&State>) -> Self {
+    fn first(state: Option<&TestState>) -> Self {
         let mut tally = Self::default();
         tally.add(state);
         tally
@@ -56,17 +56,17 @@ impl Tally {
         self.passed > 0 && self.failed > 0
     }
 
-    fn add(&mut self, state: Option<&State>) {
+    fn add(&mut self, state: Option<&TestState>) {
         match state {
-            Some(State::Passed) => self.passed += 1,
-            Some(State::Failed | State::Broken) => self.failed += 1,
-            Some(State::Skipped) | None => self.absent += 1,
+            Some(TestState::Passed) => self.passed += 1,
+            Some(TestState::Failed | TestState::Broken) => self.failed += 1,
+            Some(TestState::Skipped) | None => self.absent += 1,
         }
     }
 
     /// Takes the rounds of one narrowed run. They share a copy, and a test may need the tests before it or trip
     /// over what it left, so they count only if they all agree with the whole run, or vary after the first.
-    fn add_narrowed(&mut self, rounds: &[Option<&State>]) {
+    fn add_narrowed(&mut self, rounds: &[Option<&TestState>]) {
         let (mut all, mut later) = (*self, Self::default());
         rounds.iter().for_each(|state| all.add(*state));
         rounds.iter().skip(1).for_each(|state| later.add(*state));
@@ -97,12 +97,12 @@ pub fn green_runs(check: &Check) -> u32 {
 }
 
 /// The tests that failed, and can be run again by name.
-pub fn failures(outcome: &Outcome) -> BTreeSet<String> {
+pub fn failures(outcome: &CommandResult) -> BTreeSet<String> {
     if outcome.stopped.is_some() || outcome.build_failed {
         return BTreeSet::new();
     }
-    let is_failure = |(name, state): &(&String, &State)| {
-        **state == State::Failed || (*name == EXIT && !outcome.reported && state.is_red())
+    let is_failure = |(name, state): &(&String, &TestState)| {
+        **state == TestState::Failed || (*name == EXIT && !outcome.reported && state.is_red())
     };
     outcome.tests.iter().filter(is_failure).map(|(name, _)| name.clone()).collect()
 }
@@ -110,9 +110,9 @@ pub fn failures(outcome: &Outcome) -> BTreeSet<String> {
 /// One side of a comparison.
 #[derive(Clone, Copy)]
 pub(super) struct Side<'a> {
-    pub trial: Trial<'a>,
+    pub check_run: CheckRun<'a>,
     /// Its first run, under `names`.
-    pub outcome: &'a Outcome,
+    pub outcome: &'a CommandResult,
     pub names: &'a Names,
 }
 
@@ -125,40 +125,40 @@ pub enum Until {
 }
 
 /// What kept tests from running, such as a class's set-up or a file that fails to load.
-fn obstacles(outcome: &Outcome) -> BTreeSet<String> {
-    outcome.with_state(|state| state == State::Broken).filter(|name| *name != EXIT).cloned().collect()
+fn obstacles(outcome: &CommandResult) -> BTreeSet<String> {
+    outcome.with_state(|state| state == TestState::Broken).filter(|name| *name != EXIT).cloned().collect()
 }
 
-fn is_complete(outcome: &Outcome) -> bool {
+fn is_complete(outcome: &CommandResult) -> bool {
     outcome.reported && outcome.stopped.is_none() && !outcome.build_failed
 }
 
-impl Acceptance {
+impl Checker {
     /// A trial's first run. What kept tests from running can be flaky too, and has no name to be run by. So a
     /// whole run that gets further takes the first one's place, and names what it got past.
     pub(super) async fn run_past_flaky_obstacles(
         &self,
-        trial: Trial<'_>,
+        check_run: CheckRun<'_>,
         excused: &BTreeSet<String>,
-    ) -> Result<Outcome> {
-        let mut best = Outcome::clone(&*self.run(trial).await?);
-        let is_held_up = |outcome: &Outcome| !obstacles(outcome).is_subset(excused);
+    ) -> Result<CommandResult> {
+        let mut best = CommandResult::clone(&*self.run(check_run).await?);
+        let is_held_up = |outcome: &CommandResult| !obstacles(outcome).is_subset(excused);
         if self.team.rules == Rules::V1 || best.is_retried || !is_complete(&best) || !is_held_up(&best) {
             return Ok(best);
         }
         let started = Instant::now();
-        for runs in 1..red_runs(trial.check) {
+        for runs in 1..red_runs(check_run.check) {
             if !is_held_up(&best) || (runs >= FEWEST_RUNS && started.elapsed() >= PATIENCE) {
                 break;
             }
-            let again = self.run_now(trial).await?;
+            let again = self.run_now(check_run).await?;
             let (then, now) = (obstacles(&best), obstacles(&again));
             if is_complete(&again) && now.len() < then.len() && now.is_subset(&then) {
-                best = Outcome { flaky: best.flaky.into_iter().chain(&then - &now).collect(), ..again };
+                best = CommandResult { flaky: best.flaky.into_iter().chain(&then - &now).collect(), ..again };
             }
         }
         best.is_retried = true;
-        self.replace(trial, best.clone()).await?;
+        self.replace(check_run, best.clone()).await?;
         Ok(best)
     }
 
@@ -170,7 +170,7 @@ impl Acceptance {
 
     /// Forgets the narrowed runs of these tests, unless they showed them to be flaky.
     pub(super) async fn count_only_whole_runs(&self, side: Side<'_>, tests: &BTreeSet<String>) -> Result<()> {
-        let mut tallies = self.tallies_at(self.key(side.trial, "tallies").await?).await;
+        let mut tallies = self.tallies_at(self.key(side.check_run, "tallies").await?).await;
         for test in tests {
             if tallies.get(test).is_none_or(|tally| !tally.needs_whole_runs && !tally.is_flaky()) {
                 tallies.insert(
@@ -190,7 +190,7 @@ impl Acceptance {
         runs: u32,
         until: Until,
     ) -> Result<Tallies> {
-        let key = self.key(side.trial, "tallies").await?;
+        let key = self.key(side.check_run, "tallies").await?;
         let mut tallies = self.tallies_at(key).await;
         for test in tests {
             tallies.entry(test.clone()).or_insert_with(|| Tally::first(side.outcome.tests.get(test)));
@@ -208,7 +208,7 @@ impl Acceptance {
             else {
                 if has_run {
                     self.record(Record::Repeated {
-                        name: side.trial.name.to_owned(),
+                        name: side.check_run.name.to_owned(),
                         key,
                         tallies: json::value(&*tallies),
                     });
@@ -236,9 +236,9 @@ impl Acceptance {
         let chosen: BTreeSet<_> =
             open.iter().filter(|(test, tally)| can_be_narrowed(test, tally)).map(|(test, _)| (*test).clone()).collect();
         let (rounds, is_narrowed): (Vec<Tests>, _) = if chosen.is_empty() {
-            (vec![self.run_now(side.trial).await?.tests], false)
+            (vec![self.run_now(side.check_run).await?.tests], false)
         } else {
-            let repeated = self.runner()?.repeat(side.trial.job(), &chosen, rounds, time).await?;
+            let repeated = self.runner()?.repeat(side.check_run.job(), &chosen, rounds, time).await?;
             (repeated.rounds, repeated.narrowed)
         };
         let rounds: Vec<_> = rounds.iter().map(|tests| side.names.apply(tests)).collect();
@@ -261,14 +261,14 @@ impl Acceptance {
             let mut red = tests.iter().filter(|(_, state)| state.is_red()).peekable();
             red.peek().is_some() && red.all(|(test, _)| is_flaky(test))
         };
-        if is_one_runner(side.trial.check) || !is_held_up(&side.outcome.tests) {
+        if is_one_runner(side.check_run.check) || !is_held_up(&side.outcome.tests) {
             return Ok(false);
         }
         let started = Instant::now();
-        for _ in (0..2 * side.trial.check.retries).take_while(|_| started.elapsed() < PATIENCE) {
-            let again = self.run_now(side.trial).await?;
+        for _ in (0..2 * side.check_run.check.retries).take_while(|_| started.elapsed() < PATIENCE) {
+            let again = self.run_now(side.check_run).await?;
             if !is_held_up(&side.names.apply(&again.tests)) {
-                return self.replace(side.trial, again).await.map(|()| true);
+                return self.replace(side.check_run, again).await.map(|()| true);
             }
         }
         Ok(false)

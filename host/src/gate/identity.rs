@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::checks::{State, Tests, numbered, unnumbered};
+use crate::checks::{TestState, Tests, numbered, unnumbered};
 
 /// How to name the tests of one check so that two runs agree. Tests that get one name are numbered, so there
 /// must still be as many of them.
@@ -31,8 +31,8 @@ struct Varying {
 
 /// The tests that had a result before, and have none after.
 pub fn vanished<'a>(before: &'a Tests, after: &'a Tests) -> impl Iterator<Item = &'a String> {
-    let is_gone = |(test, state): &(&String, &State)| {
-        matches!(state, State::Passed | State::Failed) && !after.contains_key(*test)
+    let is_gone = |(test, state): &(&String, &TestState)| {
+        matches!(state, TestState::Passed | TestState::Failed) && !after.contains_key(*test)
     };
     before.iter().filter(is_gone).map(|(test, _)| test)
 }
@@ -153,7 +153,7 @@ mod tests {
     use super::*;
 
     fn passing(names: &[String]) -> Tests {
-        numbered(names.iter().map(|name| (name.clone(), State::Passed)).collect())
+        numbered(names.iter().map(|name| (name.clone(), TestState::Passed)).collect())
     }
 
     #[test]

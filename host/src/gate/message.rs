@@ -1,14 +1,14 @@
 //! A landed commit's message. Text from a ticket or a role stays inert, and can't pose as a trailer.
 
-use super::Judged;
-use crate::checks::State;
+use super::CheckVerdict;
+use crate::checks::TestState;
 use crate::journal::Header;
 use crate::ledger::Approval;
 use crate::types::text;
 
 const WIDTH: usize = 72;
 
-pub fn write(header: &Header, approval: &Approval, judged: &[Judged]) -> String {
+pub fn write(header: &Header, approval: &Approval, judged: &[CheckVerdict]) -> String {
     let said = |key: &str| approval.output[key].as_str().filter(|text| !text.trim().is_empty());
     let title =
         said("title").or_else(|| approval.goal.lines().find(|line| !line.trim().is_empty())).unwrap_or("Change");
@@ -19,7 +19,7 @@ pub fn write(header: &Header, approval: &Approval, judged: &[Judged]) -> String 
     paragraphs.extend((!green.is_empty()).then(|| wrap(&format!("Turns green: {}.", text::list(green)))));
 
     let mut trailers = vec![
-        format!("Remit-Run: {}", header.charter.run),
+        format!("Remit-Run: {}", header.info.run),
         format!("Remit-Author: {} {}", approval.author, approval.author_digest),
     ];
     trailers.extend(
@@ -27,13 +27,13 @@ pub fn write(header: &Header, approval: &Approval, judged: &[Judged]) -> String 
     );
     trailers.extend(approval.consent.iter().map(|person| format!("Remit-Allowed-By: {}", text::line(person, 100))));
     trailers.extend(judged.iter().map(|check| {
-        let count = |wanted: fn(State) -> bool| check.outcome.with_state(wanted).count();
-        let mut result = match (check.outcome.reported, count(State::is_red)) {
+        let count = |wanted: fn(TestState) -> bool| check.outcome.with_state(wanted).count();
+        let mut result = match (check.outcome.reported, count(TestState::is_red)) {
             (false, 0) => "exit status 0".to_owned(),
-            (true, 0) => format!("{} passed", count(|state| state == State::Passed)),
-            (_, red) => format!("{} passed, {red} still red", count(|state| state == State::Passed)),
+            (true, 0) => format!("{} passed", count(|state| state == TestState::Passed)),
+            (_, red) => format!("{} passed, {red} still red", count(|state| state == TestState::Passed)),
         };
-        let others = [(count(|state| state == State::Skipped), "skipped"), (check.outcome.flaky.len(), "flaky")];
+        let others = [(count(|state| state == TestState::Skipped), "skipped"), (check.outcome.flaky.len(), "flaky")];
         result.extend(others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")));
         format!("Remit-Check: {} ({result})", check.name)
     }));

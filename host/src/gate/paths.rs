@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Gate;
 use crate::checks::shell;
-use crate::ledger::{Approval, Refused};
+use crate::ledger::{Approval, GateRefusal};
 use crate::team::Rules;
 use crate::types::{Globs, ObjectId, text};
 
@@ -19,19 +19,19 @@ const MAX_FOLDERS: usize = 1024;
 
 impl Gate {
     /// Each write was checked too, but a revision can carry another role's draft.
-    pub(super) fn outside_its_paths(&self, approval: &Approval) -> Option<Refused> {
-        let grant = self.acceptance.team.roles.get(&approval.author).map(|role| &role.grant);
+    pub(super) fn outside_its_paths(&self, approval: &Approval) -> Option<GateRefusal> {
+        let grant = self.checker.team.roles.get(&approval.author).map(|role| &role.grant);
         let allowed = |path: &str| {
-            grant.is_some_and(|grant| grant.write.covers(path) && grant.sight.covers(path))
+            grant.is_some_and(|grant| grant.write.allows(path) && grant.readable.allows(path))
                 && approval.scopes.iter().all(|scope| scope.matches(path))
         };
         let outside: Vec<_> = approval.change.paths.iter().filter(|path| !allowed(path)).collect();
         let reason = format!("it changes {}, outside the paths of its task or its author", text::list(&outside));
-        (!outside.is_empty()).then(|| Refused::new("paths", reason).with(json!({ "paths": outside })))
+        (!outside.is_empty()).then(|| GateRefusal::new("paths", reason).with(json!({ "paths": outside })))
     }
 
-    pub(super) fn frozen(&self, paths: &[String], head: ObjectId) -> Result<Option<Refused>> {
-        let team = &self.acceptance.team;
+    pub(super) fn frozen(&self, paths: &[String], head: ObjectId) -> Result<Option<GateRefusal>> {
+        let team = &self.checker.team;
         let lines = team.checks.values().map(|check| (check.command.as_str(), check.cwd.as_deref()));
         let mut reach = Reach::default();
         lines
@@ -54,7 +54,7 @@ impl Gate {
             }
         }
         let reason = format!("it changes {}, which is frozen because it decides how tests run", text::list(&frozen));
-        Ok((!frozen.is_empty()).then(|| Refused::new("frozen", reason).with(json!({ "paths": frozen }))))
+        Ok((!frozen.is_empty()).then(|| GateRefusal::new("frozen", reason).with(json!({ "paths": frozen }))))
     }
 }
 

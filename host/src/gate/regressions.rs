@@ -2,17 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::compare::Compared;
-use crate::checks::{EXIT, Outcome, State};
+use super::compare::Comparison;
+use crate::checks::{CommandResult, EXIT, TestState};
 use crate::ledger::CheckResult;
 use crate::types::{ObjectId, text};
 
 /// One check on a changed tree, against the same check before the change.
-pub struct Judged {
+pub struct CheckVerdict {
     pub name: String,
     /// What the check ran on.
     pub tree: ObjectId,
-    pub outcome: Outcome,
+    pub outcome: CommandResult,
     /// Each of these alone keeps the change from landing.
     pub faults: Vec<String>,
     pub turned_green: Vec<String>,
@@ -27,33 +27,35 @@ pub struct Judged {
     pub assumptions: Vec<String>,
 }
 
-impl Judged {
-    pub fn new(name: &str, tree: ObjectId, compared: Compared, reproduction: bool) -> Self {
-        let Compared { before, after, excused, by_chance, assumptions } = compared;
+impl CheckVerdict {
+    pub fn new(name: &str, tree: ObjectId, compared: Comparison, reproduction: bool) -> Self {
+        let Comparison { before, after, excused, by_chance, assumptions } = compared;
         let (mut broke, mut skipped, mut vanished) = (Vec::new(), Vec::new(), Vec::new());
         for (test, old) in before.tests.iter().filter(|(test, _)| *test != EXIT) {
             match (old, after.tests.get(test)) {
-                (State::Passed, Some(State::Failed | State::Broken)) => broke.push(test),
-                (State::Passed | State::Failed | State::Broken, Some(State::Skipped)) => skipped.push(test),
-                (State::Passed | State::Failed, None) => vanished.push(test),
+                (TestState::Passed, Some(TestState::Failed | TestState::Broken)) => broke.push(test),
+                (TestState::Passed | TestState::Failed | TestState::Broken, Some(TestState::Skipped)) => {
+                    skipped.push(test)
+                }
+                (TestState::Passed | TestState::Failed, None) => vanished.push(test),
                 _ => {}
             }
         }
-        let was_broken = before.with_state(|state| state == State::Broken).count();
-        let is_broken = after.with_state(|state| state == State::Broken).count();
+        let was_broken = before.with_state(|state| state == TestState::Broken).count();
+        let is_broken = after.with_state(|state| state == TestState::Broken).count();
         let (mut new_red, mut turned_green, mut added, mut still_red) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let mut never_run = Vec::new();
         for (test, state) in &after.tests {
             let list = match (before.tests.get(test), state) {
-                (Some(old), State::Passed) if old.is_red() => &mut turned_green,
+                (Some(old), TestState::Passed) if old.is_red() => &mut turned_green,
                 // What failed to load has come to light; the change didn't add it.
-                (None, State::Passed) if is_broken < was_broken => &mut turned_green,
-                (None, State::Failed) if is_broken < was_broken && !reproduction => &mut still_red,
-                (None, State::Skipped) if is_broken < was_broken => &mut never_run,
-                (None, State::Passed) if test != EXIT => &mut added,
-                (None | Some(State::Skipped), State::Failed | State::Broken) => &mut new_red,
-                (Some(State::Passed), State::Broken) if test == EXIT => &mut new_red,
+                (None, TestState::Passed) if is_broken < was_broken => &mut turned_green,
+                (None, TestState::Failed) if is_broken < was_broken && !reproduction => &mut still_red,
+                (None, TestState::Skipped) if is_broken < was_broken => &mut never_run,
+                (None, TestState::Passed) if test != EXIT => &mut added,
+                (None | Some(TestState::Skipped), TestState::Failed | TestState::Broken) => &mut new_red,
+                (Some(TestState::Passed), TestState::Broken) if test == EXIT => &mut new_red,
                 (Some(old), new) if old.is_red() && new.is_red() && !excused.contains(test) => &mut still_red,
                 _ => continue,
             };
@@ -69,7 +71,7 @@ impl Judged {
             faults.push(format!("it {how}{place}: {limit}"));
             (vanished, new_red) = (Vec::new(), Vec::new());
         } else if !after.reported
-            && after.tests.get(EXIT) == Some(&State::Broken)
+            && after.tests.get(EXIT) == Some(&TestState::Broken)
             && !reproduction
             && !excused.contains(EXIT)
         {
@@ -122,9 +124,9 @@ impl Judged {
             "reproductions": first(&self.reproductions),
             "flaky": first(&self.outcome.flaky),
             "by_chance": first(&self.by_chance),
-            "passed": self.outcome.with_state(|state| state == State::Passed).count(),
-            "failed": self.outcome.count(State::is_red),
-            "skipped": self.outcome.count(|state| state == State::Skipped),
+            "passed": self.outcome.with_state(|state| state == TestState::Passed).count(),
+            "failed": self.outcome.count(TestState::is_red),
+            "skipped": self.outcome.count(|state| state == TestState::Skipped),
             "by_test": self.outcome.reported,
             "reported": self.outcome.reported,
         })
@@ -132,15 +134,15 @@ impl Judged {
 }
 
 /// A check's counts, as the summary and `--json` give them.
-pub fn result_of(name: &str, outcome: &Outcome) -> CheckResult {
-    let red = outcome.with_state(State::is_red).count();
+pub fn result_of(name: &str, outcome: &CommandResult) -> CheckResult {
+    let red = outcome.with_state(TestState::is_red).count();
     CheckResult {
         name: name.to_owned(),
         by_test: outcome.reported,
-        passed: outcome.count(|state| state == State::Passed),
+        passed: outcome.count(|state| state == TestState::Passed),
         // A failure that no test explains counts as one.
-        failed: outcome.count(State::is_red).max(red.min(1)),
-        skipped: outcome.count(|state| state == State::Skipped),
+        failed: outcome.count(TestState::is_red).max(red.min(1)),
+        skipped: outcome.count(|state| state == TestState::Skipped),
         flaky: outcome.flaky.clone(),
     }
 }

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::Acceptance;
-use crate::checks::{EXIT, Outcome};
+use super::Checker;
+use crate::checks::{CommandResult, EXIT};
 use crate::team::{Check, SetupSpec};
 use crate::types::{Problem, text};
 
@@ -21,7 +21,7 @@ enum Obstacle {
     Build,
 }
 
-fn obstacle(outcome: &Outcome) -> Option<Obstacle> {
+fn obstacle(outcome: &CommandResult) -> Option<Obstacle> {
     let said = |words: &[&str]| words.iter().any(|words| outcome.text.contains(words));
     let no_module = outcome.text.lines().any(|line| line.contains(": No module named ") && !line.contains("Error:"));
     Some(match outcome.exit_code? {
@@ -69,7 +69,7 @@ fn obstacle(outcome: &Outcome) -> Option<Obstacle> {
 }
 
 /// Whether it lacks a program or a package, which may be the machine's fault and not the tree's.
-pub fn lacks_something(outcome: &Outcome) -> bool {
+pub fn lacks_something(outcome: &CommandResult) -> bool {
     match obstacle(outcome) {
         Some(Obstacle::Build) => outcome.exit_code == Some(127),
         found => matches!(found, Some(Obstacle::Runner | Obstacle::Dependencies)),
@@ -77,7 +77,7 @@ pub fn lacks_something(outcome: &Outcome) -> bool {
 }
 
 /// For an outcome on the base.
-pub fn check_it_started(acceptance: &Acceptance, check: &Check, outcome: &Outcome) -> Result<()> {
+pub fn check_it_started(checker: &Checker, check: &Check, outcome: &CommandResult) -> Result<()> {
     let Some(obstacle) = obstacle(outcome) else { return Ok(()) };
     let (fault, hint) = match obstacle {
         Obstacle::Folder => ("can't start in its folder", "mend its `cwd`, which is from the top of the repository"),
@@ -96,7 +96,7 @@ pub fn check_it_started(acceptance: &Acceptance, check: &Check, outcome: &Outcom
         ),
     };
     let proposal = match obstacle {
-        Obstacle::Runner | Obstacle::Dependencies => acceptance.proposed_install(check)?,
+        Obstacle::Runner | Obstacle::Dependencies => checker.proposed_install(check)?,
         _ => None,
     };
     let proposal = proposal
@@ -106,7 +106,7 @@ pub fn check_it_started(acceptance: &Acceptance, check: &Check, outcome: &Outcom
 }
 
 /// A base that gives nothing to judge a change by stops the run before it begins.
-pub fn check_it_can_judge(check: &Check, outcome: &Outcome, hang_is_excused: bool) -> Result<()> {
+pub fn check_it_can_judge(check: &Check, outcome: &CommandResult, hang_is_excused: bool) -> Result<()> {
     let place = match outcome.unended.is_empty() {
         true => String::new(),
         false => format!(", in {}", text::list(&outcome.unended)),
@@ -132,13 +132,13 @@ pub fn check_it_can_judge(check: &Check, outcome: &Outcome, hang_is_excused: boo
     Err(refusal(check, &fault, outcome, hint).into())
 }
 
-fn refusal(check: &Check, fault: &str, outcome: &Outcome, hint: &str) -> Problem {
+fn refusal(check: &Check, fault: &str, outcome: &CommandResult, hint: &str) -> Problem {
     let output = text::head_and_tail(outcome.text.trim(), 1500).replace('\n', "\n  ");
     let hint = text::odd_space_hint(&check.command).unwrap_or_else(|| hint.to_owned());
     Problem { message: format!("the check `{}` {fault}:\n  {output}", check.command), hint }
 }
 
-impl Acceptance {
+impl Checker {
     /// The `[setup]` that would install what this check needs, for a team that has none.
     pub fn proposed_install(&self, check: &Check) -> Result<Option<String>> {
         let (proposal, runner) = (self.project()?.setup(&check.command), self.runner()?);

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::flaky::is_one_runner;
 use super::regressions::result_of;
-use super::{Gate, Judged};
-use crate::ledger::{Tested, Untested};
+use super::{CheckVerdict, Gate};
+use crate::ledger::{Untested, Verification};
 
 /// The endings, and the starts of names, of files that no test is expected to open.
 const DOCUMENTS: [&str; 14] =
@@ -22,8 +22,13 @@ fn is_document(path: &str) -> bool {
 
 impl Gate {
     /// `judged` are checks of one tree, which differs from the run's base in `changed`.
-    pub fn tested(&self, judged: &[Judged], changed: &[String], mut assumptions: Vec<String>) -> Result<Tested> {
-        let team = &self.acceptance.team;
+    pub fn tested(
+        &self,
+        judged: &[CheckVerdict],
+        changed: &[String],
+        mut assumptions: Vec<String>,
+    ) -> Result<Verification> {
+        let team = &self.checker.team;
         let each: Option<Vec<_>> = judged.iter().map(|check| check.outcome.unopened.as_ref()).collect();
         let by_none = |each: Vec<&Vec<String>>| -> Vec<_> {
             changed
@@ -39,7 +44,7 @@ impl Gate {
         let mut untested = None;
         if !paths.is_empty() {
             // Where a build is missing, one file that was opened says nothing of those that need it.
-            let build = self.acceptance.proposed_build()?;
+            let build = self.checker.proposed_build()?;
             let none_was_opened = paths.len() == changed.iter().filter(is_source).count();
             untested = (none_was_opened || build.is_some()).then_some(Untested { paths, build });
         }
@@ -58,12 +63,12 @@ impl Gate {
             }
         }
         let checks = judged.iter().map(|check| result_of(&check.name, &check.outcome)).collect();
-        Ok(Tested { checks, unopened, untested, assumptions })
+        Ok(Verification { checks, unopened, untested, assumptions })
     }
 
     /// The files of a tree that are new or changed since the run's base.
     pub fn changed_files(&self, tree: crate::types::ObjectId) -> Result<Vec<String>> {
-        let deltas = self.workspace().deltas(self.workspace().tree_of(self.header.charter.base)?, tree)?;
+        let deltas = self.workspace().deltas(self.workspace().tree_of(self.header.info.base)?, tree)?;
         Ok(deltas
             .iter()
             .filter(|delta| delta.new.is_some_and(|(_, mode)| mode.is_file()))

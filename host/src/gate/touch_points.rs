@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Gate;
-use crate::ledger::{Approval, Change, Landed, Refused};
+use crate::ledger::{Approval, Change, GateRefusal, Landed};
 use crate::types::{ObjectId, text};
 use crate::workspace::{Lines, Workspace};
 
@@ -20,7 +20,7 @@ const DOCUMENTS: [&str; 6] = [".md", ".rst", ".txt", ".adoc", ".mdx", ".html"];
 
 /// As `wit/schemas/touch-points.json` has it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Point {
+pub struct TouchPoint {
     pub kind: &'static str,
     /// The landed task that the change meets.
     pub task: String,
@@ -48,7 +48,7 @@ pub fn touch_points(
     change: &Change,
     head: ObjectId,
     landed: &[Landed],
-) -> Result<BTreeSet<Point>> {
+) -> Result<BTreeSet<TouchPoint>> {
     let landed: Vec<_> = landed.iter().filter(|landed| !landed.paths.is_empty()).collect();
     let mut points = BTreeSet::new();
     if landed.is_empty() {
@@ -59,7 +59,7 @@ pub fn touch_points(
     for (index, other) in landed.iter().enumerate() {
         let task = other.task.map(|task| task.to_string()).unwrap_or_default();
         let mut add =
-            |kind, name, paths, note| _ = points.insert(Point { kind, task: task.clone(), name, paths, note });
+            |kind, name, paths, note| _ = points.insert(TouchPoint { kind, task: task.clone(), name, paths, note });
         for path in other.paths.iter().filter(|path| index >= since && change.read.contains(path)) {
             add(
                 "changed-since-read",
@@ -211,20 +211,20 @@ fn twins(
 
 impl Gate {
     /// Refuses a change that has met something new since the last of its approvals.
-    pub(super) async fn unreviewed_touch_points(&self, approval: &Approval) -> Result<Option<Refused>> {
-        let (change, closing) = (approval.change.clone(), approval.closing.clone());
-        let count = |head| closing.landed.iter().rposition(|landed| landed.commit == head).map_or(0, |at| at + 1);
+    pub(super) async fn unreviewed_touch_points(&self, approval: &Approval) -> Result<Option<GateRefusal>> {
+        let (change, head_state) = (approval.change.clone(), approval.head_state.clone());
+        let count = |head| head_state.landed.iter().rposition(|landed| landed.commit == head).map_or(0, |at| at + 1);
         let reviewed = approval.approvals.iter().map(|review| (count(review.head), review.head)).max();
-        let Some((seen, head)) = reviewed.filter(|(_, head)| *head != closing.head) else { return Ok(None) };
+        let Some((seen, head)) = reviewed.filter(|(_, head)| *head != head_state.head) else { return Ok(None) };
         let fresh = self.workspace().off_thread(move |workspace| {
-            let then = touch_points(workspace, &change, head, &closing.landed[..seen])?;
-            Ok(Vec::from_iter(&touch_points(workspace, &change, closing.head, &closing.landed)? - &then))
+            let then = touch_points(workspace, &change, head, &head_state.landed[..seen])?;
+            Ok(Vec::from_iter(&touch_points(workspace, &change, head_state.head, &head_state.landed)? - &then))
         });
         let fresh = fresh.await?;
         // The asker may have no right to what the points quote, so only the tasks are named.
         let tasks = BTreeSet::from_iter(fresh.iter().map(|point| &point.task));
         let reason =
             format!("since its review it has come to touch the work of {}; have it reviewed again", text::list(&tasks));
-        Ok((!fresh.is_empty()).then(|| Refused::new("touch-points", reason).with(json!({ "tasks": tasks }))))
+        Ok((!fresh.is_empty()).then(|| GateRefusal::new("touch-points", reason).with(json!({ "tasks": tasks }))))
     }
 }

@@ -111,7 +111,7 @@ impl Home {
         read().or_problem(format!("the stored component {digest} can't be used"), hint)
     }
 
-    pub fn new_run(&self) -> Result<Owner> {
+    pub fn new_run(&self) -> Result<RunLock> {
         let id = RunId::new(jiff::Timestamp::now(), fastrand::u16(..));
         let dir = RunDir { path: self.folder("runs")?.join(id.as_str()), id };
         DirBuilder::new()
@@ -165,7 +165,7 @@ pub struct RunDir {
 }
 
 /// The one process that may write to a run. The system frees the lock when that process dies.
-pub struct Owner {
+pub struct RunLock {
     pub dir: RunDir,
     _lock: File,
 }
@@ -184,16 +184,16 @@ impl RunDir {
     }
 
     /// `None` while another process owns the run.
-    pub fn try_own(&self) -> Result<Option<Owner>> {
+    pub fn try_own(&self) -> Result<Option<RunLock>> {
         let lock = File::options().append(true).create(true).mode(0o600).open(self.path.join("lock"))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Some(Owner { dir: self.clone(), _lock: lock })),
+            Ok(()) => Ok(Some(RunLock { dir: self.clone(), _lock: lock })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error.into()),
         }
     }
 
-    pub fn own(&self) -> Result<Owner> {
+    pub fn own(&self) -> Result<RunLock> {
         // `is_live` holds the lock for an instant.
         for _ in 0..10 {
             if let Some(owner) = self.try_own()? {
@@ -210,7 +210,7 @@ impl RunDir {
     }
 }
 
-impl Owner {
+impl RunLock {
     pub fn remove(self) -> Result<()> {
         match fs::remove_dir_all(&self.dir.path) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),

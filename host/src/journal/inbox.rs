@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::home::write_whole;
-use super::{Owner, RunDir};
+use super::{RunDir, RunLock};
 use crate::ledger::Event;
 
 impl RunDir {
@@ -19,7 +19,7 @@ impl RunDir {
     }
 }
 
-impl Owner {
+impl RunLock {
     /// What has been posted, the oldest first.
     pub fn posted(&self) -> Vec<(PathBuf, Event)> {
         let entries = fs::read_dir(self.dir.path.join("inbox")).into_iter().flatten().flatten();

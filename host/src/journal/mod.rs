@@ -2,8 +2,8 @@
 
 mod home;
 mod inbox;
+mod named_digests;
 mod record;
-mod shelves;
 mod store;
 mod writer;
 
@@ -11,15 +11,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
-
-pub use home::{BUILDS, Home, Owner, RunDir};
+pub use home::{BUILDS, Home, RunDir, RunLock};
 pub use record::{Anchor, Call, Entry, Header, Record};
 pub use store::{Reader, Select};
-
-use crate::types::Millis;
 use writer::Writer;
 
-/// Appends to a run's journal, and keeps the run's clock. Only the run's [`Owner`] can have one.
+use crate::types::Millis;
+
+/// Appends to a run's journal, and keeps the run's clock. Only the run's [`RunLock`] can have one.
 #[derive(Clone)]
 pub struct Journal {
     writer: Option<Arc<Writer>>,
@@ -29,14 +28,14 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn create(owner: &Owner, header: Header) -> Result<Self> {
+    pub fn create(owner: &RunLock, header: Header) -> Result<Self> {
         let journal = Self::start(store::Store::create(&owner.dir)?, 0)?;
         journal.append(0, [Record::Header(Box::new(header))]);
         Ok(journal)
     }
 
     /// Goes on from the last record, which the caller has read and verified.
-    pub fn reopen(owner: &Owner, last: Anchor, at: Millis) -> Result<Self> {
+    pub fn reopen(owner: &RunLock, last: Anchor, at: Millis) -> Result<Self> {
         Self::start(store::Store::reopen(&owner.dir, last)?, at)
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::ledger::{Change, Charter, Event, Note, Order, Told};
+use crate::ledger::{Change, Event, Note, Order, RecordedBrief, RunInfo};
 use crate::team::{Rules, Team, TeamSpec};
 use crate::types::{AgentId, Digest, Millis, TaskId};
 
@@ -22,12 +22,12 @@ pub enum Record {
     BidBrief {
         task: TaskId,
         role: String,
-        told: Told,
+        told: RecordedBrief,
     },
     /// What an agent was told when it was started.
     Brief {
         agent: AgentId,
-        told: Told,
+        told: RecordedBrief,
     },
     /// A check's result on a tree, which a resumed run takes back.
     Checked {
@@ -62,7 +62,8 @@ pub struct Header {
     pub rules: Rules,
     /// Milliseconds since 1970.
     pub started: i64,
-    pub charter: Charter,
+    #[serde(rename = "charter")]
+    pub info: RunInfo,
     pub order: Order,
     pub team_name: String,
     /// With every default, or under the first rules as it was written.

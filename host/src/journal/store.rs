@@ -8,7 +8,7 @@ use rusqlite::{Connection, OpenFlags, Row, params};
 
 use super::home::write_whole;
 use super::{Anchor, Entry, Header, Record, RunDir};
-use crate::ledger::{Note, Outcome};
+use crate::ledger::{Note, RunOutcome};
 use crate::team::Rules;
 use crate::types::{Digest, Hint, Millis, problem};
 
@@ -128,7 +128,7 @@ impl Reader {
     }
 
     /// How the run ended, without verifying the chain.
-    pub fn outcome(&self) -> Option<Outcome> {
+    pub fn outcome(&self) -> Option<RunOutcome> {
         match self.one("SELECT body FROM records WHERE kind = unicode('n') ORDER BY seq DESC LIMIT 1").ok()? {
             Record::Note(note) => match *note {
                 Note::Over { outcome } => Some(outcome),

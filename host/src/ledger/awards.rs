@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use super::task::{Attempt, State, Work};
+use super::task::{Attempt, TaskState, Work};
 use super::{Effect, Ledger, Note, Offer, Status};
 use crate::types::{AgentId, Digest, TaskId, text};
 
@@ -33,7 +33,7 @@ impl Ledger {
             if awaited.is_empty() {
                 self.award(id);
             } else {
-                self.task_mut(id).state = State::Bidding { awaited };
+                self.task_mut(id).state = TaskState::Bidding { awaited };
             }
         }
     }
@@ -44,11 +44,11 @@ impl Ledger {
 
     /// The component that a role's next agent will run.
     pub fn digest_of(&self, role: &str) -> Digest {
-        self.charter.digests.get(role).copied().unwrap_or_default()
+        self.info.digests.get(role).copied().unwrap_or_default()
     }
 
     pub(super) fn bid(&mut self, id: TaskId, role: String, offer: Result<Offer, String>) {
-        let Some(State::Bidding { awaited }) = self.tasks.get_mut(id.index()).map(|task| &mut task.state) else {
+        let Some(TaskState::Bidding { awaited }) = self.tasks.get_mut(id.index()).map(|task| &mut task.state) else {
             return;
         };
         if !awaited.remove(&role) {
@@ -84,7 +84,7 @@ impl Ledger {
         }
         self.note(Note::AttemptFailed { agent, reason });
         self.release(id, &format!("its creditor's attempt {agent} failed"));
-        self.coverage.lapse(id, &std::mem::take(&mut self.tasks[id.index()].claims));
+        self.coverage.release_claims(id, &std::mem::take(&mut self.tasks[id.index()].claims));
         self.award(id);
     }
 
@@ -99,7 +99,7 @@ impl Ledger {
         };
         if !self.active.contains(&id) {
             let depth = task.depth;
-            self.task_mut(id).state = State::Queued;
+            self.task_mut(id).state = TaskState::Queued;
             self.retries.insert((std::cmp::Reverse(depth), id));
             return;
         }
@@ -111,7 +111,7 @@ impl Ledger {
         let task = self.task_mut(id);
         task.attempts.push(Attempt { role: role.clone(), digest, started, millis: 0, failure: None });
         task.step = None;
-        task.state = State::Working(Box::new(Work {
+        task.state = TaskState::Working(Box::new(Work {
             assignment: assignment.clone(),
             deadline,
             pauses: BTreeSet::new(),

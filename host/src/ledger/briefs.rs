@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::task::Task;
-use super::{Budget, Change, Closing, Ledger, assumptions_in};
+use super::{Budget, Change, HeadState, Ledger, assumptions_in};
 use crate::team::Schema;
-use crate::types::{AgentId, Digest, Evidence, Globs, ObjectId, Source, TaskId};
+use crate::types::{AgentId, Digest, Evidence, EvidenceSource, Globs, ObjectId, TaskId};
 
 const MAX_REJECTIONS_SHOWN: usize = 20;
 
@@ -35,18 +35,18 @@ const RUN_WIDE: [&str; 2] = ["ticket", "checks"];
 /// The parts of a brief that the host wrote. The journal keeps them, so that a role which is run again is told
 /// the same, however a later release would put it. The rest of a brief is its order, which is an event.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Told {
+pub struct RecordedBrief {
     pub budget: Budget,
     pub context: Value,
 }
 
 impl Brief {
-    pub fn told(&self) -> Told {
+    pub fn told(&self) -> RecordedBrief {
         let own = self.context.as_object().into_iter().flatten().filter(|(key, _)| !RUN_WIDE.contains(&key.as_str()));
-        Told { budget: self.budget, context: own.map(|(key, value)| (key.clone(), value.clone())).collect() }
+        RecordedBrief { budget: self.budget, context: own.map(|(key, value)| (key.clone(), value.clone())).collect() }
     }
 
-    pub fn tell_as(&mut self, Told { budget, mut context }: Told) {
+    pub fn restore(&mut self, RecordedBrief { budget, mut context }: RecordedBrief) {
         if let Some(fields) = context.as_object_mut() {
             fields.extend(RUN_WIDE.iter().filter_map(|key| Some(((*key).to_owned(), self.context.get(key)?.clone()))));
         }
@@ -79,7 +79,7 @@ pub struct Subject {
     pub author: String,
     pub reproduction: bool,
     pub assumptions: Vec<String>,
-    pub closing: Closing,
+    pub head_state: HeadState,
 }
 
 impl Ledger {
@@ -90,7 +90,7 @@ impl Ledger {
 
     pub(super) fn diff_uri(&self, id: TaskId) -> Option<String> {
         let object = self.task(id).delivered_change()?.commit;
-        Some(self.charter.seal.mint(&Evidence { source: Source::Change(id.to_string()), object, lines: None }))
+        Some(self.info.secret.sign(&Evidence { source: EvidenceSource::Change(id.to_string()), object, lines: None }))
     }
 
     pub(super) fn assignment(&self, agent: AgentId, role: &str, digest: Digest) -> Assignment {
@@ -102,7 +102,7 @@ impl Ledger {
                 author,
                 reproduction: subject.terms.reproduction,
                 assumptions: assumptions_in(&subject.output),
-                closing: self.closing(),
+                head_state: self.head_state(),
             })
         });
         Assignment {
@@ -148,11 +148,11 @@ impl Ledger {
                 context.insert(key.to_owned(), value);
             }
         };
-        add("ticket_id", json!(self.charter.run));
-        add("ticket", json!(self.charter.goal));
+        add("ticket_id", json!(self.info.run));
+        add("ticket", json!(self.info.goal));
         add("role", json!(role));
         add("decisions", json!(self.team.decides.keys().collect::<Vec<_>>()));
-        add("checks", json!(self.charter.checks.get(role)));
+        add("checks", json!(self.info.checks.get(role)));
         add("reproduction", json!(task.terms.reproduction.then_some(true)));
         add(
             "attempts",
@@ -203,7 +203,7 @@ impl Ledger {
     }
 
     fn subject(&self, subject: &Task) -> Value {
-        let cited = self.charter.seal.open_all(&subject.output).unwrap_or_default();
+        let cited = self.info.secret.open_all(&subject.output).unwrap_or_default();
         json!({
             "task": subject.id,
             "job": subject.terms.job,

@@ -84,7 +84,7 @@ impl Ledger {
         let reserved = self.task_mut(id).work_mut().map_or(0, |work| std::mem::take(&mut work.reserved));
         if reserved > 0 {
             self.charge(id, |task| task.held = task.held.saturating_sub(reserved));
-            self.stirred.append(&mut self.short_of_tokens);
+            self.to_wake.append(&mut self.short_of_tokens);
         }
     }
 
@@ -115,7 +115,7 @@ impl Ledger {
                         format!("it ran out of time ({allowed}, the `budget.time` of `{}`)", task.terms.job),
                     );
                 }
-                Some(_) => drop(self.stirred.insert(id)),
+                Some(_) => drop(self.to_wake.insert(id)),
                 None => {}
             }
         }

@@ -49,7 +49,7 @@ impl Coverage {
     }
 
     /// Frees the claims of an agent that failed.
-    pub fn lapse(&mut self, from: TaskId, claims: &BTreeSet<Item>) {
+    pub fn release_claims(&mut self, from: TaskId, claims: &BTreeSet<Item>) {
         for item in claims {
             if let Some(entry) = self.items.get_mut(item) {
                 (entry.holder, entry.gap) = (None, Some(format!("{from} claimed it and failed")));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::task::Terms;
 use super::waits::Wait;
-use super::{Budget, Ledger, Note, Refused, Status, Verdict};
+use super::{Budget, GateRefusal, Ledger, Note, Status, Verdict};
 use crate::team::{ACCEPTANCE, ESCALATION, FACTS, Schema};
 use crate::types::{Item, Refusal, TaskId, json as to, text};
 
@@ -48,7 +48,7 @@ enum Matter {
     Escalation,
     Figures { item: Item, key: String, from: TaskId, findings: Vec<Value> },
     Deadlock,
-    Consent(Refused),
+    Consent(GateRefusal),
     Appeal,
 }
 
@@ -130,7 +130,7 @@ impl Ledger {
                 "a question has at most 20,000 bytes, 20 choices of 200 bytes, and 100 pieces of evidence",
             ));
         }
-        evidence.iter().try_for_each(|uri| self.charter.seal.open(uri).map(drop))?;
+        evidence.iter().try_for_each(|uri| self.info.secret.open(uri).map(drop))?;
         let asked_by = self.task(id).role().cloned();
         self.wait(id, Wait::Host);
         self.open_dispute(
@@ -195,12 +195,12 @@ impl Ledger {
     }
 
     /// Asks which of the tasks that wait on each other is to stop waiting. False if that is asked already.
-    pub(super) fn deadlock(&mut self, knot: BTreeSet<TaskId>) -> bool {
-        let waiting = self.waiting_for_mail(&knot);
-        if waiting.is_empty() || knot.iter().any(|id| self.disputes.involving(*id).next().is_some()) {
+    pub(super) fn deadlock(&mut self, deadlocked: BTreeSet<TaskId>) -> bool {
+        let waiting = self.waiting_for_mail(&deadlocked);
+        if waiting.is_empty() || deadlocked.iter().any(|id| self.disputes.involving(*id).next().is_some()) {
             return false;
         }
-        let named = knot.iter().map(|id| format!("{id} ({})", self.task(*id).role().map_or("", String::as_str)));
+        let named = deadlocked.iter().map(|id| format!("{id} ({})", self.task(*id).role().map_or("", String::as_str)));
         let question = Question {
             decision: ESCALATION.into(),
             text: format!(
@@ -213,7 +213,7 @@ impl Ledger {
         self.open_dispute(
             question,
             Matter::Deadlock,
-            knot.into_iter().collect(),
+            deadlocked.into_iter().collect(),
             self.owner_of(ESCALATION).ok().flatten(),
         );
         true
@@ -226,7 +226,7 @@ impl Ledger {
         found.into_iter().for_each(|index| self.withdraw(index));
     }
 
-    pub(super) fn ask_consent(&mut self, asker: TaskId, task: TaskId, refused: Refused) {
+    pub(super) fn ask_consent(&mut self, asker: TaskId, task: TaskId, refused: GateRefusal) {
         let question = Question {
             decision: ACCEPTANCE.into(),
             text: format!(

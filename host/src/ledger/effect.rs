@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Approval, Assignment, Brief, Closing, Failure, Note, Review};
+use super::{Approval, Assignment, Brief, Failure, HeadState, Note, Review};
 use crate::types::{AgentId, Digest, Refusal, TaskId};
 
 pub type Answer = Result<Value, Refusal>;
@@ -24,9 +24,9 @@ pub enum Effect {
     Reply(AgentId, Answer),
     Gate(Approval),
     /// Check an agent's claim that the goal was already met.
-    Confirm(AgentId, Closing),
+    Confirm(AgentId, HeadState),
     /// Check the head a last time, and publish it.
-    Close(Closing),
+    Close(HeadState),
     Note(Note),
 }
 

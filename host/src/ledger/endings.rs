@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use serde_json::{Value, json};
 
-use super::task::{Ending, State};
-use super::{Change, Effect, Failure, Finish, Ledger, Note, Outcome, Phase, Published, Report, Status};
+use super::task::{Ending, TaskState};
+use super::{Change, Effect, Failure, Finish, Ledger, Note, Phase, Published, Report, RunOutcome, Status};
 use crate::types::{AgentId, Refusal, TaskId, Tool, text};
 
 /// A gap quotes this many characters of why its task ended. The words around them are part of the run's output,
@@ -22,37 +22,37 @@ impl Ledger {
             });
         }
         let id = agent.task;
-        let (Finish::Delivered { change, .. } | Finish::Gave { change, .. }) = &finish;
+        let (Finish::Delivered { change, .. } | Finish::GaveUp { change, .. }) = &finish;
         self.keep_draft(agent, change.clone());
         let clip = |reason: String| text::head_and_tail(&reason, 8000);
         match finish {
             Finish::Delivered { output, ran, .. } => {
-                match self.check_output(id, output).and_then(|output| self.check_duty(id).map(|()| output)) {
+                match self.check_output(id, output).and_then(|output| self.check_deliverable(id).map(|()| output)) {
                     Ok(output) => self.accept(id, output, ran),
                     Err(refusal) => self.fail_attempt(id, refusal.message),
                 }
             }
-            Finish::Gave { failure: Failure::Failed(reason), .. } => self.fail_attempt(id, reason),
-            Finish::Gave { failure: Failure::Impossible(reason), .. } => {
+            Finish::GaveUp { failure: Failure::Failed(reason), .. } => self.fail_attempt(id, reason),
+            Finish::GaveUp { failure: Failure::Impossible(reason), .. } => {
                 self.end(id, Status::Impossible, clip(reason), true)
             }
-            Finish::Gave { failure: Failure::Irrelevant(reason), .. } => {
+            Finish::GaveUp { failure: Failure::Irrelevant(reason), .. } => {
                 self.end(id, Status::Irrelevant, clip(reason), true)
             }
-            Finish::Gave { failure: Failure::AlreadyDone(claim), .. } => {
+            Finish::GaveUp { failure: Failure::AlreadyDone(claim), .. } => {
                 let terms = &self.task(id).terms;
                 if terms.subject.is_some() || terms.returns.is_some() || !terms.items.is_empty() {
                     return self.fail_attempt(id, "a verdict, a ruling or an item can't be already done".into());
                 }
                 self.release(id, &format!("{id} found its goal already met"));
-                self.task_mut(id).state = State::Confirming { agent, claim: clip(claim) };
-                self.effects.push(Effect::Confirm(agent, self.closing()));
+                self.task_mut(id).state = TaskState::Confirming { agent, claim: clip(claim) };
+                self.effects.push(Effect::Confirm(agent, self.head_state()));
             }
         }
     }
 
     pub(super) fn confirmed(&mut self, agent: AgentId, fault: Option<String>) {
-        let Some(State::Confirming { agent: claimant, claim }) =
+        let Some(TaskState::Confirming { agent: claimant, claim }) =
             self.tasks.get(agent.task.index()).map(|task| &task.state)
         else {
             return;
@@ -76,12 +76,12 @@ impl Ledger {
         if let Some(returns) = self.returns(id) {
             returns.check("the output", &output)?;
         }
-        self.charter.seal.open_all(&output)?;
+        self.info.secret.open_all(&output)?;
         self.check_coverage(id, output)
     }
 
     /// Saying "done" is not doing it: a verifier owes a verdict, and a coder a change.
-    fn check_duty(&self, id: TaskId) -> Result<(), Refusal> {
+    fn check_deliverable(&self, id: TaskId) -> Result<(), Refusal> {
         let task = self.task(id);
         let holds = |tool| task.dispute.is_none() && self.holder(id).is_some_and(|role| role.grant.holds(tool));
         if holds(Tool::Verdict) && task.terms.subject.is_some() && task.work().is_some_and(|work| work.review.is_none())
@@ -111,7 +111,7 @@ impl Ledger {
         let now = self.now;
         self.forfeit_reservation(id);
         let task = self.task_mut(id);
-        let State::Working(work) = std::mem::replace(&mut task.state, State::Queued) else { return };
+        let TaskState::Working(work) = std::mem::replace(&mut task.state, TaskState::Queued) else { return };
         if let Some(attempt) = task.attempts.last_mut() {
             attempt.millis = now.saturating_sub(attempt.started);
         }
@@ -132,7 +132,7 @@ impl Ledger {
         }
         self.release(id, &format!("its creditor {id} ended {status}"));
         let task = self.task_mut(id);
-        task.state = State::Ended(Ending { status, reason: reason.clone() });
+        task.state = TaskState::Ended(Ending { status, reason: reason.clone() });
         let (creditor, depth, tokens) = (task.creditor, task.depth, task.spent);
         let clean = status == Status::Achieved && task.attempts.len() == 1;
         self.open.remove(&id);
@@ -151,7 +151,7 @@ impl Ledger {
             if let Some(work) = creditor.work_mut() {
                 work.reports.extend(report.then_some(id));
                 let creditor = creditor.id;
-                self.stirred.insert(creditor);
+                self.to_wake.insert(creditor);
             }
         }
         if let Some(dispute) = self.task(id).dispute {
@@ -166,7 +166,7 @@ impl Ledger {
     }
 
     /// Follows up on the dependants of what has ended or landed. A list, as a chain of them can be long.
-    pub(super) fn inform(&mut self) {
+    pub(super) fn recheck_dependants(&mut self) {
         while let Some(id) = self.recheck.pop_front() {
             if self.task(id).is_open() {
                 self.unblock(id);
@@ -199,7 +199,7 @@ impl Ledger {
 
     /// Once the branch is being published it is too late: a cancelled run has none.
     pub(super) fn stop_run(&mut self, status: Status, reason: String) {
-        if matches!(self.phase, Phase::Closing) {
+        if matches!(self.phase, Phase::Publishing) {
             return;
         }
         self.withdraw_all_disputes();
@@ -222,9 +222,9 @@ impl Ledger {
         if self.disputes.any_open() {
             return;
         }
-        if self.head != self.charter.fork() {
-            self.phase = Phase::Closing;
-            self.effects.push(Effect::Close(self.closing()));
+        if self.head != self.info.fork() {
+            self.phase = Phase::Publishing;
+            self.effects.push(Effect::Close(self.head_state()));
         } else if ending.status == Status::Achieved && self.team.makes_changes() {
             self.over(Status::Failed, "the team said that it was done, but no change landed".into(), None);
         } else {
@@ -234,7 +234,7 @@ impl Ledger {
 
     pub(super) fn closed(&mut self, published: Result<Published, String>) {
         match published {
-            _ if !matches!(self.phase, Phase::Closing) => {}
+            _ if !matches!(self.phase, Phase::Publishing) => {}
             Ok(published) => self.over(Status::Achieved, String::new(), Some(published)),
             Err(reason) => self.over(Status::Failed, reason, None),
         }
@@ -245,7 +245,7 @@ impl Ledger {
         let agent_millis = self.tasks.iter().flat_map(|task| &task.attempts).map(|attempt| attempt.millis).sum();
         let usage = self.usage.clone();
         let outcome =
-            Outcome { status, reason, head: self.head, published, output, usage, millis: self.now, agent_millis };
+            RunOutcome { status, reason, head: self.head, published, output, usage, millis: self.now, agent_millis };
         self.phase = Phase::Over(Box::new(outcome.clone()));
         self.note(Note::Over { outcome });
     }

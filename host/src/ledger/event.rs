@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{CheckResult, Gated, Published, Ruling};
-use crate::types::{AgentId, Digest, Millis, ObjectId, Stopped, TaskId, Usage};
+use super::{CheckResult, GateResult, Published, Ruling};
+use crate::types::{AgentId, Digest, Millis, ObjectId, StopCause, TaskId, Usage};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -21,7 +21,7 @@ pub enum Event {
         role: String,
         offer: Result<Offer, String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        stopped: Option<Stopped>,
+        stopped: Option<StopCause>,
     },
     Request {
         agent: AgentId,
@@ -39,7 +39,7 @@ pub enum Event {
     /// `readers` are the agents at work that had read a path which the landing changed.
     Gated {
         task: TaskId,
-        gated: Gated,
+        gated: GateResult,
         readers: Vec<AgentId>,
     },
     Closed {
@@ -240,18 +240,19 @@ pub enum Finish {
         ran: Value,
     },
     /// A trap or a limit is `Failure::Failed` too. The draft is kept for `revise` and `remit diff`.
-    Gave {
+    #[serde(rename = "gave")]
+    GaveUp {
         failure: Failure,
         change: Option<Change>,
         /// Set where the host ended it, and wrote the reason. No role can set this.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        stopped: Option<Stopped>,
+        stopped: Option<StopCause>,
     },
 }
 
 impl Finish {
-    pub fn stopped(cause: Stopped, reason: String, change: Option<Change>) -> Self {
-        Self::Gave { failure: Failure::Failed(reason), change, stopped: Some(cause) }
+    pub fn stopped(cause: StopCause, reason: String, change: Option<Change>) -> Self {
+        Self::GaveUp { failure: Failure::Failed(reason), change, stopped: Some(cause) }
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::waits::Wait;
-use super::{Answer, Change, Effect, Ledger, Note, Review, Tested};
+use super::{Answer, Change, Effect, Ledger, Note, Review, Verification};
 use crate::types::{AgentId, Digest, Globs, Millis, ObjectId, TaskId, json as to, text};
 
 /// The right to be put to the gate. Only the ledger can make one.
@@ -24,18 +24,18 @@ pub struct Approval {
     /// The person who allowed what the gate would not allow alone.
     pub consent: Option<String>,
     pub at: Millis,
-    pub closing: Closing,
+    pub head_state: HeadState,
     asker: TaskId,
 }
 
 /// The run's head, and all that has landed on it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Closing {
+pub struct HeadState {
     pub head: ObjectId,
     pub landed: Vec<Landed>,
 }
 
-impl Closing {
+impl HeadState {
     /// Those of all the changes that have landed.
     pub fn assumptions(&self) -> Vec<String> {
         self.landed.iter().flat_map(|landed| landed.assumptions.clone()).collect()
@@ -44,11 +44,11 @@ impl Closing {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Gated {
+pub enum GateResult {
     Landed(Box<Landed>),
-    Refused(Refused),
+    Refused(GateRefusal),
     /// Everything else holds, but this is for a person to allow.
-    NeedsConsent(Refused),
+    NeedsConsent(GateRefusal),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -65,20 +65,20 @@ pub struct Landed {
     pub checks: Value,
     /// Of the head with this change, and of all changes so far. The first release kept none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tested: Option<Tested>,
+    pub tested: Option<Verification>,
     /// Its author's own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub assumptions: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Refused {
+pub struct GateRefusal {
     pub check: String,
     pub reason: String,
     pub detail: Value,
 }
 
-impl Refused {
+impl GateRefusal {
     pub fn new(check: &str, reason: impl Into<String>) -> Self {
         Self { check: check.to_owned(), reason: reason.into(), detail: json!({}) }
     }
@@ -93,7 +93,7 @@ impl Refused {
 #[serde(rename_all = "kebab-case")]
 pub enum Landing {
     Landed(ObjectId),
-    Refused(Refused),
+    Refused(GateRefusal),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -107,10 +107,10 @@ pub struct Published {
     pub excused: Vec<String>,
     pub flaky: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tested: Option<Tested>,
+    pub tested: Option<Verification>,
 }
 
-struct Ticket {
+struct LandingRequest {
     asker: TaskId,
     task: TaskId,
     consent: Option<String>,
@@ -118,7 +118,7 @@ struct Ticket {
 
 #[derive(Default)]
 pub struct Landings {
-    queue: VecDeque<Ticket>,
+    queue: VecDeque<LandingRequest>,
     at_gate: Option<Approval>,
     /// The gate's answer is for nobody, as its asker has gone.
     abandoned: bool,
@@ -161,12 +161,12 @@ impl Ledger {
             Ok(task) => task,
             Err(refusal) => return Some(Err(refusal)),
         };
-        self.landings.queue.push_back(Ticket { asker, task, consent: None });
+        self.landings.queue.push_back(LandingRequest { asker, task, consent: None });
         self.wait(asker, Wait::Host)
     }
 
-    pub(super) fn closing(&self) -> Closing {
-        Closing { head: self.head, landed: self.landings.landed.clone() }
+    pub(super) fn head_state(&self) -> HeadState {
+        HeadState { head: self.head, landed: self.landings.landed.clone() }
     }
 
     pub(super) fn has_landed_below(&self, id: TaskId) -> bool {
@@ -196,19 +196,19 @@ impl Ledger {
         }
     }
 
-    fn approval(&self, Ticket { asker, task, consent }: Ticket) -> Result<Approval, Refused> {
+    fn approval(&self, LandingRequest { asker, task, consent }: LandingRequest) -> Result<Approval, GateRefusal> {
         let task = self.task(task);
         let id = task.id;
         let (change, attempt) = task
             .delivered_change()
             .zip(task.attempts.last())
-            .ok_or_else(|| Refused::new("change", format!("{id} has delivered no change")))?;
+            .ok_or_else(|| GateRefusal::new("change", format!("{id} has delivered no change")))?;
         if let Some(newer) = task.revised_as {
-            return Err(Refused::new("change", format!("{id} was revised as {newer}")));
+            return Err(GateRefusal::new("change", format!("{id} was revised as {newer}")));
         }
         self.rejection(id).map_or(Ok(()), Err)?;
         if let Some(open) = task.reviewers.iter().find(|reviewer| self.task(**reviewer).is_open()) {
-            return Err(Refused::new("approval", format!("{open} is still reviewing {id}")));
+            return Err(GateRefusal::new("approval", format!("{open} is still reviewing {id}")));
         }
         let approvals: Vec<_> = task
             .reviews
@@ -217,7 +217,7 @@ impl Ledger {
             .cloned()
             .collect();
         if approvals.is_empty() {
-            return Err(Refused::new("approval", format!("no verifier has approved {id}")));
+            return Err(GateRefusal::new("approval", format!("no verifier has approved {id}")));
         }
         Ok(Approval {
             task: id,
@@ -231,35 +231,35 @@ impl Ledger {
             approvals,
             consent,
             at: self.now,
-            closing: self.closing(),
+            head_state: self.head_state(),
             asker,
         })
     }
 
-    fn rejection(&self, id: TaskId) -> Option<Refused> {
+    fn rejection(&self, id: TaskId) -> Option<GateRefusal> {
         let refusal = self.check_not_rejected(id).err()?;
-        Some(Refused::new("rejected", refusal.message).with(json!({ "rejection": refusal.detail })))
+        Some(GateRefusal::new("rejected", refusal.message).with(json!({ "rejection": refusal.detail })))
     }
 
-    pub(super) fn gated(&mut self, task: TaskId, gated: Gated, readers: &[AgentId]) {
+    pub(super) fn gated(&mut self, task: TaskId, gated: GateResult, readers: &[AgentId]) {
         let Some(Approval { asker, .. }) = self.landings.at_gate.take_if(|approval| approval.task == task) else {
             return;
         };
         // The same diff may have been rejected under another task's name while the checks ran.
-        match self.rejection(task).map_or(gated, Gated::Refused) {
+        match self.rejection(task).map_or(gated, GateResult::Refused) {
             _ if self.landings.abandoned => {}
-            Gated::Refused(refused) => self.refuse(asker, task, refused),
-            Gated::NeedsConsent(refused) => {
+            GateResult::Refused(refused) => self.refuse(asker, task, refused),
+            GateResult::NeedsConsent(refused) => {
                 self.landings.consenting.insert(asker, task);
                 self.ask_consent(asker, task, refused);
             }
-            Gated::Landed(landed) => {
+            GateResult::Landed(landed) => {
                 let landed = Landed { task: Some(task), ..*landed };
                 self.head = landed.commit;
                 self.answer(asker, Ok(to::value(Landing::Landed(landed.commit))));
                 for reader in readers {
                     let Some(role) = self.holder_if_current(*reader) else { continue };
-                    let paths: Vec<_> = landed.paths.iter().filter(|path| role.grant.sight.covers(path)).collect();
+                    let paths: Vec<_> = landed.paths.iter().filter(|path| role.grant.readable.allows(path)).collect();
                     self.notify(
                         reader.task,
                         "landed",
@@ -277,10 +277,16 @@ impl Ledger {
         self.is_current(agent).then(|| self.holder(agent.task)).flatten()
     }
 
-    pub(super) fn consent_ruled(&mut self, asker: TaskId, mut refused: Refused, allowed: bool, ruling: &super::Ruling) {
+    pub(super) fn consent_ruled(
+        &mut self,
+        asker: TaskId,
+        mut refused: GateRefusal,
+        allowed: bool,
+        ruling: &super::Ruling,
+    ) {
         let Some(task) = self.landings.consenting.remove(&asker) else { return };
         if allowed {
-            return self.landings.queue.push_back(Ticket { asker, task, consent: Some(ruling.by.clone()) });
+            return self.landings.queue.push_back(LandingRequest { asker, task, consent: Some(ruling.by.clone()) });
         }
         refused.reason = format!(
             "{}. A person was asked, and did not allow it. {}",
@@ -292,7 +298,7 @@ impl Ledger {
         self.refuse(asker, task, refused);
     }
 
-    fn refuse(&mut self, asker: TaskId, task: TaskId, refused: Refused) {
+    fn refuse(&mut self, asker: TaskId, task: TaskId, refused: GateRefusal) {
         self.note(Note::Refused { task, refused: refused.clone() });
         // What a check printed is for the author to read; the asker may have no right to it.
         let mut told = refused.clone();

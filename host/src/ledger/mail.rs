@@ -11,7 +11,7 @@ use crate::types::{AgentId, Refusal, TaskId, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum MailKind {
     Request,
     Response,
     Broadcast,
@@ -26,7 +26,7 @@ pub struct Envelope {
     pub sender: String,
     /// A task's id, or `*`.
     pub to: String,
-    pub kind: Kind,
+    pub kind: MailKind,
     pub topic: String,
     pub payload: Value,
     pub reply_to: Option<String>,
@@ -43,7 +43,7 @@ struct OpenRequest {
 }
 
 #[derive(Default)]
-pub struct Post {
+pub struct Mailboxes {
     /// Each envelope's sending role, by number; `None` needs no route.
     senders: Vec<Option<String>>,
     open: BTreeMap<usize, OpenRequest>,
@@ -51,7 +51,7 @@ pub struct Post {
     by_task: BTreeSet<(TaskId, usize)>,
 }
 
-impl Post {
+impl Mailboxes {
     fn requests_of(&self, id: TaskId) -> impl Iterator<Item = (usize, &OpenRequest)> {
         self.by_task.range((id, 0)..=(id, usize::MAX)).filter_map(|(_, number)| Some((*number, self.open.get(number)?)))
     }
@@ -78,8 +78,8 @@ fn envelope_number(id: &str) -> Option<usize> {
 }
 
 /// An envelope before the host has written its id, sender and address.
-struct Letter {
-    kind: Kind,
+struct OutgoingMail {
+    kind: MailKind,
     topic: String,
     payload: Value,
     reply_to: Option<usize>,
@@ -98,11 +98,15 @@ impl Ledger {
             let holder = self.task(to).role().map_or(String::new(), |role| format!(" (`{role}`)"));
             return Err(Refusal::denied(format!("this role's `mail` grant has no route to {to}{holder}")));
         }
-        self.check_letter(from, &topic, &payload, false)?;
-        let number = self.post.senders.len();
-        self.post.open.insert(number, OpenRequest { from, to, topic: topic.clone(), received: false });
-        self.post.by_task.extend([(from, number), (to, number)]);
-        let id = self.deliver(Some(from), vec![to], Letter { kind: Kind::Request, topic, payload, reply_to: None });
+        self.check_mail(from, &topic, &payload, false)?;
+        let number = self.mailboxes.senders.len();
+        self.mailboxes.open.insert(number, OpenRequest { from, to, topic: topic.clone(), received: false });
+        self.mailboxes.by_task.extend([(from, number), (to, number)]);
+        let id = self.deliver(
+            Some(from),
+            vec![to],
+            OutgoingMail { kind: MailKind::Request, topic, payload, reply_to: None },
+        );
         if !self.task(to).is_open() {
             self.unanswered(number, &format!("{to} has ended"));
         }
@@ -110,15 +114,15 @@ impl Ledger {
     }
 
     pub(super) fn respond(&mut self, agent: AgentId, reply_to: &str, payload: Value) -> Result<String, Refusal> {
-        let request = envelope_number(reply_to).and_then(|number| Some((number, self.post.open.get(&number)?)));
+        let request = envelope_number(reply_to).and_then(|number| Some((number, self.mailboxes.open.get(&number)?)));
         let shown = text::clip(reply_to, 40);
         let refusal = match request {
             Some((number, request)) if request.to == agent.task => {
                 let (asker, topic) = (request.from, request.topic.clone());
-                self.check_letter(agent.task, &topic, &payload, true)?;
-                self.post.close(number);
-                let letter = Letter { kind: Kind::Response, topic, payload, reply_to: Some(number) };
-                return Ok(self.deliver(Some(agent.task), vec![asker], letter));
+                self.check_mail(agent.task, &topic, &payload, true)?;
+                self.mailboxes.close(number);
+                let mail = OutgoingMail { kind: MailKind::Response, topic, payload, reply_to: Some(number) };
+                return Ok(self.deliver(Some(agent.task), vec![asker], mail));
             }
             Some(_) => Refusal::denied(format!("the request `{shown}` was not put to {}", agent.task)),
             None => Refusal::not_found(format!(
@@ -130,9 +134,13 @@ impl Ledger {
     }
 
     pub(super) fn broadcast(&mut self, from: TaskId, topic: String, payload: Value) -> Result<String, Refusal> {
-        self.check_letter(from, &topic, &payload, false)?;
+        self.check_mail(from, &topic, &payload, false)?;
         let recipients = self.open.iter().copied().filter(|to| *to != from && self.has_route(from, *to)).collect();
-        Ok(self.deliver(Some(from), recipients, Letter { kind: Kind::Broadcast, topic, payload, reply_to: None }))
+        Ok(self.deliver(
+            Some(from),
+            recipients,
+            OutgoingMail { kind: MailKind::Broadcast, topic, payload, reply_to: None },
+        ))
     }
 
     /// News of the run, from the host.
@@ -141,7 +149,7 @@ impl Ledger {
             self.deliver(
                 None,
                 vec![to],
-                Letter { kind: Kind::Notice, topic: topic.to_owned(), payload, reply_to: None },
+                OutgoingMail { kind: MailKind::Notice, topic: topic.to_owned(), payload, reply_to: None },
             );
         }
     }
@@ -154,9 +162,9 @@ impl Ledger {
             let envelope = task.inbox.pop_front()?;
             let number = envelope_number(&envelope.id)?;
             // Mail that waited for a task may find it with a role that the sender can't write to.
-            let sender = self.post.senders.get(number)?.as_ref().and_then(|sender| self.team.roles.get(sender));
+            let sender = self.mailboxes.senders.get(number)?.as_ref().and_then(|sender| self.team.roles.get(sender));
             if sender.is_none_or(|sender| sender.grant.mail.allows(&role)) {
-                if let Some(request) = self.post.open.get_mut(&number) {
+                if let Some(request) = self.mailboxes.open.get_mut(&number) {
                     request.received = true;
                 }
                 return Some(envelope);
@@ -168,10 +176,10 @@ impl Ledger {
     /// An agent has gone: what it was asked gets no answer, and what it asked needs none.
     pub(super) fn abandon_requests(&mut self, id: TaskId) {
         let requests: Vec<_> =
-            self.post.requests_of(id).map(|(number, request)| (number, request.from, request.received)).collect();
+            self.mailboxes.requests_of(id).map(|(number, request)| (number, request.from, request.received)).collect();
         for (number, from, received) in requests {
             if from == id {
-                self.post.close(number);
+                self.mailboxes.close(number);
             } else if received {
                 self.unanswered(number, &format!("{id}'s agent ended without answering"));
             }
@@ -180,46 +188,54 @@ impl Ledger {
 
     pub(super) fn close_inbox(&mut self, id: TaskId) {
         self.task_mut(id).inbox.clear();
-        for number in self.post.requests_of(id).map(|(number, _)| number).collect::<Vec<_>>() {
+        for number in self.mailboxes.requests_of(id).map(|(number, _)| number).collect::<Vec<_>>() {
             self.unanswered(number, &format!("{id} ended without answering"));
         }
     }
 
     /// Returns every open request of this task as unanswered; false if it has none.
     pub(super) fn give_up_requests(&mut self, id: TaskId, why: &str) -> bool {
-        let numbers: Vec<_> =
-            self.post.requests_of(id).filter(|(_, request)| request.from == id).map(|(number, _)| number).collect();
+        let numbers: Vec<_> = self
+            .mailboxes
+            .requests_of(id)
+            .filter(|(_, request)| request.from == id)
+            .map(|(number, _)| number)
+            .collect();
         numbers.iter().for_each(|number| self.unanswered(*number, why));
         !numbers.is_empty()
     }
 
     fn unanswered(&mut self, number: usize, reason: &str) {
-        if let Some(OpenRequest { from, topic, .. }) = self.post.close(number) {
+        if let Some(OpenRequest { from, topic, .. }) = self.mailboxes.close(number) {
             let payload = json!({ "reason": reason });
-            self.deliver(None, vec![from], Letter { kind: Kind::Unanswered, topic, payload, reply_to: Some(number) });
+            self.deliver(
+                None,
+                vec![from],
+                OutgoingMail { kind: MailKind::Unanswered, topic, payload, reply_to: Some(number) },
+            );
         }
     }
 
-    fn deliver(&mut self, from: Option<TaskId>, recipients: Vec<TaskId>, letter: Letter) -> String {
-        let Letter { kind, topic, payload, reply_to } = letter;
+    fn deliver(&mut self, from: Option<TaskId>, recipients: Vec<TaskId>, mail: OutgoingMail) -> String {
+        let OutgoingMail { kind, topic, payload, reply_to } = mail;
         let envelope = Envelope {
-            id: envelope_id(self.post.senders.len()),
+            id: envelope_id(self.mailboxes.senders.len()),
             sender: from.map_or(HOST.to_owned(), |id| id.to_string()),
-            to: recipients.first().filter(|_| kind != Kind::Broadcast).map_or("*".to_owned(), TaskId::to_string),
+            to: recipients.first().filter(|_| kind != MailKind::Broadcast).map_or("*".to_owned(), TaskId::to_string),
             kind,
             topic,
             payload,
             reply_to: reply_to.map(envelope_id),
         };
-        let routed = from.filter(|_| kind != Kind::Response).and_then(|id| self.task(id).role().cloned());
-        self.post.senders.push(routed);
+        let routed = from.filter(|_| kind != MailKind::Response).and_then(|id| self.task(id).role().cloned());
+        self.mailboxes.senders.push(routed);
         let shared = Arc::new(envelope.clone());
         for &to in &recipients {
             let task = self.task_mut(to);
             if task.is_open() {
                 task.inbox.push_back(shared.clone());
                 task.mail_is_news = true;
-                self.stirred.insert(to);
+                self.to_wake.insert(to);
             }
         }
         if let Some(work) = from.and_then(|id| self.task_mut(id).work_mut()) {
@@ -229,7 +245,7 @@ impl Ledger {
         shared.id.clone()
     }
 
-    fn check_letter(&mut self, from: TaskId, topic: &str, payload: &Value, is_reply: bool) -> Result<(), Refusal> {
+    fn check_mail(&mut self, from: TaskId, topic: &str, payload: &Value, is_reply: bool) -> Result<(), Refusal> {
         let limit = self.team.limits.envelopes;
         if self.task(from).work().is_some_and(|work| work.sent >= limit) {
             let reason = format!("it sent more than {limit} envelopes (`limits.envelopes`)");
@@ -242,7 +258,7 @@ impl Ledger {
         })?;
         if is_reply { &schemas.reply } else { &schemas.payload }
             .check(&format!("the payload for `{topic}`"), payload)?;
-        self.charter.seal.open_all(payload).map(drop)
+        self.info.secret.open_all(payload).map(drop)
     }
 
     fn has_route(&self, from: TaskId, to: TaskId) -> bool {

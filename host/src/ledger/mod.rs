@@ -27,33 +27,33 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-pub use briefs::{Assignment, Brief, Subject, Told};
+pub use briefs::{Assignment, Brief, RecordedBrief, Subject};
 pub use disputes::{Question, REPEAT, Ruling};
 pub use effect::{Answer, Effect, News, Report};
 pub use event::{BaseChecks, Budget, Change, Event, Failure, Finish, Offer, Order, Request};
-pub use landings::{Approval, Closing, Gated, Landed, Landing, Published, Refused};
-pub use mail::{Envelope, Kind};
-pub use note::{Note, Outcome, Status};
-pub use tested::{CheckResult, Tested, Untested, assumptions_in};
+pub use landings::{Approval, GateRefusal, GateResult, HeadState, Landed, Landing, Published};
+pub use mail::{Envelope, MailKind};
+pub use note::{Note, RunOutcome, Status};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use task::{Task, TaskState};
+pub use tested::{CheckResult, Untested, Verification, assumptions_in};
 pub use verdicts::{Review, Verdict};
 pub use wording::OldWording;
 
 use crate::team::Team;
-use crate::types::{AgentId, Digest, Millis, ObjectId, Refusal, RunId, Seal, TaskId, Usage, json, text};
-use task::{State, Task};
+use crate::types::{AgentId, Digest, Millis, ObjectId, Refusal, RunId, RunSecret, TaskId, Usage, json, text};
 
 /// What is fixed before a run's first event.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Charter {
+pub struct RunInfo {
     pub run: RunId,
     pub goal: String,
     pub base: ObjectId,
     /// Where the base holds work that an earlier run landed and never published: the commit before it.
     pub inherited_from: Option<ObjectId>,
-    pub seal: Seal,
+    #[serde(rename = "seal")]
+    pub secret: RunSecret,
     /// Each role's component.
     pub digests: BTreeMap<String, Digest>,
     /// For each role, what it may be told of the checks on the base. Only the first rules had it in the header;
@@ -61,7 +61,7 @@ pub struct Charter {
     pub checks: BTreeMap<String, Value>,
 }
 
-impl Charter {
+impl RunInfo {
     /// The commit that the run's branch adds to.
     pub fn fork(&self) -> ObjectId {
         self.inherited_from.unwrap_or(self.base)
@@ -71,13 +71,13 @@ impl Charter {
 #[derive(Clone, Debug)]
 enum Phase {
     Running,
-    Closing,
-    Over(Box<Outcome>),
+    Publishing,
+    Over(Box<RunOutcome>),
 }
 
 pub struct Ledger {
     team: Arc<Team>,
-    charter: Charter,
+    info: RunInfo,
     now: Millis,
     phase: Phase,
     head: ObjectId,
@@ -90,14 +90,14 @@ pub struct Ledger {
     /// The tasks that take up one of the `limits.agents` places.
     active: BTreeSet<TaskId>,
     /// Waiting tasks whose wait may be over.
-    stirred: BTreeSet<TaskId>,
+    to_wake: BTreeSet<TaskId>,
     /// Tasks that wait for others' reservations to be freed.
     short_of_tokens: BTreeSet<TaskId>,
     /// Tasks that build on one which has ended or landed.
     recheck: VecDeque<TaskId>,
     /// When to look at a task again. An entry may have gone stale.
     timers: BTreeSet<(Millis, TaskId)>,
-    post: mail::Post,
+    mailboxes: mail::Mailboxes,
     coverage: coverage::Coverage,
     disputes: disputes::Disputes,
     landings: landings::Landings,
@@ -108,11 +108,11 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(team: Arc<Team>, charter: Charter) -> Self {
+    pub fn new(team: Arc<Team>, info: RunInfo) -> Self {
         Self {
             team,
-            head: charter.base,
-            charter,
+            head: info.base,
+            info,
             now: 0,
             phase: Phase::Running,
             tasks: Vec::new(),
@@ -120,11 +120,11 @@ impl Ledger {
             queue: BTreeSet::new(),
             retries: BTreeSet::new(),
             active: BTreeSet::new(),
-            stirred: BTreeSet::new(),
+            to_wake: BTreeSet::new(),
             short_of_tokens: BTreeSet::new(),
             recheck: VecDeque::new(),
             timers: BTreeSet::new(),
-            post: mail::Post::default(),
+            mailboxes: mail::Mailboxes::default(),
             coverage: coverage::Coverage::default(),
             disputes: disputes::Disputes::default(),
             landings: landings::Landings::default(),
@@ -140,11 +140,11 @@ impl Ledger {
         }
         self.now = self.now.max(now);
         self.expire();
-        self.inform();
+        self.recheck_dependants();
         match event {
             Event::Begin { order, base } => {
                 if let Some(BaseChecks { by_role, results }) = base.filter(|_| !self.has_begun()) {
-                    self.charter.checks = by_role;
+                    self.info.checks = by_role;
                     self.note(Note::BaseChecked { checks: results });
                 }
                 self.begin(order);
@@ -159,12 +159,12 @@ impl Ledger {
             Event::Cancel { reason } => self.stop_run(Status::Cancelled, reason),
             Event::Fail { reason } => self.stop_run(Status::Failed, reason),
             Event::Swap { role, digest } => {
-                self.charter.digests.insert(role.clone(), digest);
+                self.info.digests.insert(role.clone(), digest);
                 self.note(Note::Swapped { role, digest });
             }
             Event::Tick => {}
         }
-        self.settle();
+        self.advance();
         std::mem::take(&mut self.effects)
     }
 
@@ -173,14 +173,16 @@ impl Ledger {
         let mut effects = Vec::new();
         for task in self.open.iter().map(|id| self.task(*id)) {
             match &task.state {
-                State::Bidding { awaited } => effects.extend(awaited.iter().map(|role| self.invitation(task.id, role))),
-                State::Working(work) => effects.push(Effect::Start(work.assignment.clone())),
-                State::Confirming { agent, .. } => effects.push(Effect::Confirm(*agent, self.closing())),
-                State::Blocked | State::Queued | State::Ended(_) => {}
+                TaskState::Bidding { awaited } => {
+                    effects.extend(awaited.iter().map(|role| self.invitation(task.id, role)))
+                }
+                TaskState::Working(work) => effects.push(Effect::Start(work.assignment.clone())),
+                TaskState::Confirming { agent, .. } => effects.push(Effect::Confirm(*agent, self.head_state())),
+                TaskState::Blocked | TaskState::Queued | TaskState::Ended(_) => {}
             }
         }
         effects.extend(self.landings.at_gate().cloned().map(Effect::Gate));
-        effects.extend(matches!(self.phase, Phase::Closing).then(|| Effect::Close(self.closing())));
+        effects.extend(matches!(self.phase, Phase::Publishing).then(|| Effect::Close(self.head_state())));
         effects
     }
 
@@ -188,7 +190,7 @@ impl Ledger {
         !self.tasks.is_empty()
     }
 
-    pub fn outcome(&self) -> Option<&Outcome> {
+    pub fn outcome(&self) -> Option<&RunOutcome> {
         if let Phase::Over(outcome) = &self.phase { Some(outcome) } else { None }
     }
 
@@ -241,7 +243,7 @@ impl Ledger {
             Request::Escalate { decision, question, choices, evidence } => {
                 self.escalate(id, decision, question, choices, evidence).err().map(Err)
             }
-            Request::Head => now(Ok(json::value(self.closing()))),
+            Request::Head => now(Ok(json::value(self.head_state()))),
             Request::Doubt { what } => self.doubt(id, &what),
             Request::Reserve { least, most } => self.wait_for_tokens(id, least, most),
             Request::Spend { usage } => done(self.spend(agent, usage)),
@@ -260,17 +262,17 @@ impl Ledger {
     }
 
     /// Lets everything go on that now can.
-    fn settle(&mut self) {
+    fn advance(&mut self) {
         loop {
             self.feed_gate();
-            self.inform();
+            self.recheck_dependants();
             self.wake();
             self.retry();
             self.open_bidding();
             // An award that fails at once has news for its creditor.
             let more =
-                !self.recheck.is_empty() || (self.has_room() && !(self.stirred.is_empty() && self.retries.is_empty()));
-            if !more && !self.break_standstill() {
+                !self.recheck.is_empty() || (self.has_room() && !(self.to_wake.is_empty() && self.retries.is_empty()));
+            if !more && !self.report_idle_deadlock() {
                 break;
             }
         }

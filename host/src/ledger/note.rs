@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Change, CheckResult, Envelope, Landed, Offer, Published, Question, Refused, Review, Ruling, Usage};
+use super::{Change, CheckResult, Envelope, GateRefusal, Landed, Offer, Published, Question, Review, Ruling, Usage};
 use crate::types::{AgentId, Digest, Item, Millis, ObjectId, TaskId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,7 +80,7 @@ pub enum Note {
     },
     Refused {
         task: TaskId,
-        refused: Refused,
+        refused: GateRefusal,
     },
     /// `of` is the task that will rule, or `None` for a person.
     Asked {
@@ -99,7 +99,7 @@ pub enum Note {
         digest: Digest,
     },
     Over {
-        outcome: Outcome,
+        outcome: RunOutcome,
     },
 }
 
@@ -136,7 +136,7 @@ impl fmt::Display for Status {
 
 /// How a run ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct RunOutcome {
     pub status: Status,
     pub reason: String,
     pub head: ObjectId,

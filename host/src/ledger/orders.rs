@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::task::{Options, State, Task, Terms};
+use super::task::{OrderOptions, Task, TaskState, Terms};
 use super::{Ledger, Note, Order, Status};
 use crate::types::{Globs, Refusal, TaskId, Tool, text};
 
@@ -117,7 +117,7 @@ impl Ledger {
     pub(super) fn unblock(&mut self, id: TaskId) {
         let task = self.task(id);
         let earlier = |id: &TaskId| self.task(self.latest(*id));
-        let void = task.terms.after.iter().chain(&task.terms.needs).map(earlier).find_map(|earlier| {
+        let unmet = task.terms.after.iter().chain(&task.terms.needs).map(earlier).find_map(|earlier| {
             let ending = earlier.ending().filter(|ending| !ending.status.is_success())?;
             Some(format!(
                 "it builds on {}, which ended {}: {}",
@@ -126,17 +126,17 @@ impl Ledger {
                 text::clip(&ending.reason, 500)
             ))
         });
-        if let Some(reason) = void {
+        if let Some(reason) = unmet {
             return self.end(id, Status::Irrelevant, reason, true);
         }
         let settled =
             |task: &Task| !task.is_open() && (task.delivered_change().is_none() || self.landings.has_landed(task.id));
-        if matches!(task.state, State::Blocked)
+        if matches!(task.state, TaskState::Blocked)
             && task.terms.appeal.is_none()
             && task.terms.after.iter().map(earlier).all(settled)
         {
             self.queue.insert((std::cmp::Reverse(task.depth), id));
-            self.task_mut(id).state = State::Queued;
+            self.task_mut(id).state = TaskState::Queued;
         }
     }
 
@@ -174,9 +174,9 @@ impl Ledger {
         if let Some(job) = self.team.jobs.get(&order.job) {
             job.takes.check(&format!("the input to `{}`", order.job), &order.input)?;
         }
-        self.charter.seal.open_all(&order.input)?;
-        let options: Options = match order.options {
-            Value::Null => Options::default(),
+        self.info.secret.open_all(&order.input)?;
+        let options: OrderOptions = match order.options {
+            Value::Null => OrderOptions::default(),
             options => serde_json::from_value(options)
                 .map_err(|error| Refusal::invalid(format!("the order's options: {error}")))?,
         };

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::waits::Wait;
-use super::{Assignment, Budget, Change, Envelope, Refused, Review, Status};
+use super::{Assignment, Budget, Change, Envelope, GateRefusal, Review, Status};
 use crate::team::Schema;
 use crate::types::{AgentId, Digest, Globs, Item, Millis, TaskId};
 
@@ -36,14 +36,14 @@ pub struct Terms {
 /// An order's `options`.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Options {
+pub struct OrderOptions {
     pub needs: Vec<String>,
     pub reproduction: bool,
     pub appeal: Option<String>,
 }
 
 #[derive(Debug)]
-pub enum State {
+pub enum TaskState {
     /// On the tasks that it comes after, or on an appeal.
     Blocked,
     Queued,
@@ -95,7 +95,7 @@ pub struct Task {
     pub creditor: Option<TaskId>,
     pub depth: usize,
     pub terms: Terms,
-    pub state: State,
+    pub state: TaskState,
     /// The dispute that this task is to rule on.
     pub dispute: Option<usize>,
     /// Bidders by expected cost, the best first.
@@ -121,7 +121,7 @@ pub struct Task {
     pub reviews: Vec<Review>,
     /// The verdict that this task gave.
     pub gave: Option<Review>,
-    pub refused: Option<Refused>,
+    pub refused: Option<GateRefusal>,
     pub revised_as: Option<TaskId>,
 }
 
@@ -132,7 +132,7 @@ impl Task {
             creditor: creditor.map(|task| task.id),
             depth: creditor.map_or(1, |task| task.depth + 1),
             terms,
-            state: State::Blocked,
+            state: TaskState::Blocked,
             dispute: None,
             bids: Vec::new(),
             declined: Vec::new(),
@@ -157,11 +157,11 @@ impl Task {
     }
 
     pub fn work(&self) -> Option<&Work> {
-        if let State::Working(work) = &self.state { Some(work) } else { None }
+        if let TaskState::Working(work) = &self.state { Some(work) } else { None }
     }
 
     pub fn work_mut(&mut self) -> Option<&mut Work> {
-        if let State::Working(work) = &mut self.state { Some(work) } else { None }
+        if let TaskState::Working(work) = &mut self.state { Some(work) } else { None }
     }
 
     pub fn agent(&self) -> Option<AgentId> {
@@ -173,7 +173,7 @@ impl Task {
     }
 
     pub fn ending(&self) -> Option<&Ending> {
-        if let State::Ended(ending) = &self.state { Some(ending) } else { None }
+        if let TaskState::Ended(ending) = &self.state { Some(ending) } else { None }
     }
 
     pub fn is_open(&self) -> bool {
@@ -190,12 +190,12 @@ impl Task {
 
     pub fn state_name(&self) -> String {
         match &self.state {
-            State::Blocked => "blocked".into(),
-            State::Queued => "queued".into(),
-            State::Bidding { .. } => "bidding".into(),
-            State::Working(work) => if work.wait.is_some() { "waiting" } else { "working" }.into(),
-            State::Confirming { .. } => "confirming".into(),
-            State::Ended(ending) => ending.status.to_string().replace(' ', "-"),
+            TaskState::Blocked => "blocked".into(),
+            TaskState::Queued => "queued".into(),
+            TaskState::Bidding { .. } => "bidding".into(),
+            TaskState::Working(work) => if work.wait.is_some() { "waiting" } else { "working" }.into(),
+            TaskState::Confirming { .. } => "confirming".into(),
+            TaskState::Ended(ending) => ending.status.to_string().replace(' ', "-"),
         }
     }
 }

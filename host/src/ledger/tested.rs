@@ -9,7 +9,7 @@ const MAX_ASSUMPTIONS: usize = 100;
 const MAX_ASSUMPTION_CHARACTERS: usize = 2000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Tested {
+pub struct Verification {
     pub checks: Vec<CheckResult>,
     /// The changed files that no check opened; `None` where that can't be known.
     pub unopened: Option<Vec<String>>,

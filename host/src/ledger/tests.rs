@@ -17,12 +17,12 @@ fn ledger(team: &Arc<Team>) -> Ledger {
     let (digests, checks) = Default::default();
     Ledger::new(
         team.clone(),
-        Charter {
+        RunInfo {
             inherited_from: None,
             run: "1".parse().unwrap(),
             goal: String::new(),
             base: ObjectId::default(),
-            seal: Seal::default(),
+            secret: RunSecret::default(),
             digests,
             checks,
         },
@@ -56,7 +56,7 @@ fn repair(attempts: u32, cheapest_always_fails: bool) -> (f64, f64) {
                     let fails =
                         random.f64() < stated(&assignment.role).1 || (cheapest_always_fails && assignment.role == "a");
                     let finish = match fails {
-                        true => Finish::Gave { failure: Failure::Failed(String::new()), change: None, stopped: None },
+                        true => Finish::GaveUp { failure: Failure::Failed(String::new()), change: None, stopped: None },
                         false => Finish::Delivered { output: json!(null), change: None, ran: json!(null) },
                     };
                     Event::Finished { agent: assignment.agent, finish }

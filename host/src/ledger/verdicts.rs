@@ -56,14 +56,14 @@ impl Ledger {
         id: TaskId,
         decision: String,
         check: String,
-        settle: String,
+        remedy: String,
     ) -> Result<(), Refusal> {
         let owner_job = self.owner_of(&decision)?;
-        if check.trim().is_empty() || settle.trim().is_empty() {
+        if check.trim().is_empty() || remedy.trim().is_empty() {
             return Err(Refusal::invalid("a rejection says which check fails and what would settle it"));
         }
         let [failing_check, what_would_settle_it] =
-            [check, settle].map(|text| text::head_and_tail(&text, MAX_TEXT_BYTES));
+            [check, remedy].map(|text| text::head_and_tail(&text, MAX_TEXT_BYTES));
         let why = format!("it was rejected: {}", text::clip(&failing_check, 300));
         let review = self.review(id, Verdict::Rejected { decision, owner_job, failing_check, what_would_settle_it })?;
         let subject = &mut self.tasks[review.subject.index()];
@@ -98,7 +98,7 @@ impl Ledger {
             return Err(Refusal::conflict(format!("{subject} has already landed")));
         }
         let review = Review {
-            ticket_id: self.charter.run.to_string(),
+            ticket_id: self.info.run.to_string(),
             subject,
             subject_digest: self.delivery_digest(subject),
             task: id,
@@ -134,8 +134,12 @@ impl Ledger {
             ));
         }
         let judges = role.grant.holds(Tool::Verdict) || role.grant.holds(Tool::Eval);
-        let unseen =
-            subject.delivered_change().filter(|_| judges)?.paths.iter().find(|path| !role.grant.sight.covers(path))?;
+        let unseen = subject
+            .delivered_change()
+            .filter(|_| judges)?
+            .paths
+            .iter()
+            .find(|path| !role.grant.readable.allows(path))?;
         Some(format!("`{name}` may not read `{unseen}`, which {} changed", subject.id))
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::task::State;
+use super::task::TaskState;
 use super::{Answer, Effect, Ledger, News, Phase};
 use crate::types::{Millis, Refusal, TaskId, Tool, json};
 
@@ -45,8 +45,8 @@ impl Ledger {
         }
         self.task_mut(id).work_mut()?.wait = Some(wait);
         self.active.remove(&id);
-        if let Some(knot) = self.knot(id) {
-            self.deadlock(knot);
+        if let Some(deadlocked) = self.deadlocked(id) {
+            self.deadlock(deadlocked);
         }
         None
     }
@@ -55,13 +55,13 @@ impl Ledger {
     pub(super) fn answer(&mut self, id: TaskId, answer: Answer) {
         if let Some(wait) = self.task_mut(id).work_mut().and_then(|work| work.wait.as_mut()) {
             *wait = Wait::Answered(answer);
-            self.stirred.insert(id);
+            self.to_wake.insert(id);
         }
     }
 
     pub(super) fn wake(&mut self) {
         while self.has_room()
-            && let Some(id) = self.stirred.pop_first()
+            && let Some(id) = self.to_wake.pop_first()
         {
             let Some((agent, wait)) =
                 self.task(id).work().and_then(|work| Some((work.assignment.agent, work.wait.clone()?)))
@@ -108,38 +108,38 @@ impl Ledger {
     fn awaited_children(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
         let moving = |child: &TaskId| {
             let child = self.task(*child);
-            !matches!(child.state, State::Blocked) || child.terms.appeal.is_some()
+            !matches!(child.state, TaskState::Blocked) || child.terms.appeal.is_some()
         };
         self.task(id).open_children.iter().copied().filter(moving)
     }
 
     /// The tasks that this one waits on with no timeout, or `None` if it isn't in such a wait.
     fn waits_on(&self, id: TaskId) -> Option<Box<dyn Iterator<Item = TaskId> + '_>> {
-        match self.task(id).work()?.wait.as_ref().filter(|_| !self.stirred.contains(&id))? {
+        match self.task(id).work()?.wait.as_ref().filter(|_| !self.to_wake.contains(&id))? {
             Wait::Report { until: None } => Some(Box::new(self.awaited_children(id))),
-            Wait::Mail { until: None } => Some(Box::new(self.post.asked_by(id))),
+            Wait::Mail { until: None } => Some(Box::new(self.mailboxes.asked_by(id))),
             _ => None,
         }
     }
 
     /// The tasks reachable from `start`, if each of them waits only on others among them.
-    fn knot(&self, start: TaskId) -> Option<BTreeSet<TaskId>> {
-        let (mut knot, mut next) = (BTreeSet::from([start]), vec![start]);
+    fn deadlocked(&self, start: TaskId) -> Option<BTreeSet<TaskId>> {
+        let (mut deadlocked, mut next) = (BTreeSet::from([start]), vec![start]);
         while let Some(id) = next.pop() {
             let mut others = self.waits_on(id)?.peekable();
             others.peek()?;
             for other in others {
                 self.waits_on(other).map(drop)?;
-                if knot.insert(other) {
+                if deadlocked.insert(other) {
                     next.push(other);
                 }
             }
         }
-        Some(knot)
+        Some(deadlocked)
     }
 
     /// Catches the deadlock that has no cycle: every agent waits for mail that nobody will send.
-    pub(super) fn break_standstill(&mut self) -> bool {
+    pub(super) fn report_idle_deadlock(&mut self) -> bool {
         if !self.is_idle() || !matches!(self.phase, Phase::Running) || self.disputes.any_open() {
             return false;
         }
@@ -167,9 +167,9 @@ impl Ledger {
     pub(super) fn held_up_by(&self, id: TaskId) -> Vec<TaskId> {
         let task = self.task(id);
         match (&task.state, task.work().and_then(|work| work.wait.as_ref())) {
-            (State::Blocked, _) => task.terms.after.iter().map(|earlier| self.latest(*earlier)).collect(),
+            (TaskState::Blocked, _) => task.terms.after.iter().map(|earlier| self.latest(*earlier)).collect(),
             (_, Some(Wait::Report { .. } | Wait::Host)) => task.open_children.iter().copied().collect(),
-            (_, Some(Wait::Mail { .. })) => self.post.asked_by(id).collect::<BTreeSet<_>>().into_iter().collect(),
+            (_, Some(Wait::Mail { .. })) => self.mailboxes.asked_by(id).collect::<BTreeSet<_>>().into_iter().collect(),
             _ => Vec::new(),
         }
     }

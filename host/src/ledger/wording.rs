@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use serde_json::{Value, json};
 
-use super::{Answer, Brief, Ledger, Note, Told};
+use super::{Answer, Brief, Ledger, Note, RecordedBrief};
 use crate::types::{json as to, text};
 
 impl Ledger {
@@ -103,7 +103,7 @@ impl OldWording {
     }
 
     /// What a brief said when the run was recorded.
-    pub fn told(&self, brief: &Brief) -> Told {
+    pub fn told(&self, brief: &Brief) -> RecordedBrief {
         let mut told = brief.told();
         if !self.changed.is_empty() {
             self.put_back("", &mut told.context);

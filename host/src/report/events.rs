@@ -89,8 +89,8 @@ pub fn describe_call(call: &Call) -> String {
 pub fn as_json(Entry { seq, at, record }: &Entry) -> Option<Value> {
     let mut fields = match record {
         Record::Header(header) => {
-            let charter = &header.charter;
-            json!({ "type": "run", "run": charter.run, "goal": charter.goal, "base": charter.base, "roles": charter.digests, "started": header.started, "rules": header.rules })
+            let info = &header.info;
+            json!({ "type": "run", "run": info.run, "goal": info.goal, "base": info.base, "roles": info.digests, "started": header.started, "rules": header.rules })
         }
         Record::Note(note) => json!(note),
         Record::Call(call) => {

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use crate::journal::{Call, Entry, Header, Reader, Record, RunDir, Select};
 use crate::ledger::{
-    Change, CheckResult, Envelope, Event, Finish, Landed, Note, Offer, Outcome, Question, Refused, Review, Ruling,
-    Status, Tested,
+    Change, CheckResult, Envelope, Event, Finish, GateRefusal, Landed, Note, Offer, Question, Review, Ruling,
+    RunOutcome, Status, Verification,
 };
 use crate::types::{AgentId, Digest, Item, Millis, ObjectId, Refusal, TaskId, Usage};
 
@@ -69,13 +69,13 @@ pub struct History {
     pub envelopes: Vec<(Millis, Envelope, Vec<TaskId>)>,
     pub reviews: Vec<Review>,
     pub landed: Vec<Landed>,
-    pub refused: Vec<(TaskId, Refused)>,
+    pub refused: Vec<(TaskId, GateRefusal)>,
     pub denials: Vec<Denial>,
     pub disputes: Vec<Dispute>,
     /// The component that each swapped role has now, and all that were ever swapped in.
     pub swapped: BTreeMap<String, Digest>,
     pub swapped_in: Vec<Digest>,
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<RunOutcome>,
     base_checks: Option<Vec<CheckResult>>,
 }
 
@@ -120,7 +120,7 @@ impl History {
                     if let Event::Finished { agent, finish } = *event {
                         history.with(agent.task, |task| match finish {
                             Finish::Delivered { output, .. } => (task.output, task.gave_up) = (output, false),
-                            Finish::Gave { stopped, .. } => task.gave_up = stopped.is_none(),
+                            Finish::GaveUp { stopped, .. } => task.gave_up = stopped.is_none(),
                         })
                     }
                 }
@@ -148,18 +148,18 @@ impl History {
     }
 
     /// What the checks last showed of the head. `None` if none has run, or the run is of the first release.
-    pub fn tested(&self) -> Option<Tested> {
+    pub fn tested(&self) -> Option<Verification> {
         if let Some(published) = self.outcome.as_ref().and_then(|outcome| outcome.published.as_ref()) {
             return published.tested.clone();
         }
         let checks = self.base_checks.clone()?;
-        let mut tested = Tested { checks, unopened: Some(Vec::new()), ..Tested::default() };
+        let mut tested = Verification { checks, unopened: Some(Vec::new()), ..Verification::default() };
         for later in self.landed.iter().filter_map(|landed| landed.tested.clone()) {
             // A check with `when` may not have run since.
             let mut checks = tested.checks;
             checks.retain(|old| later.checks.iter().all(|new| new.name != old.name));
             checks.extend(later.checks.iter().cloned());
-            tested = Tested { checks, ..later };
+            tested = Verification { checks, ..later };
         }
         Some(tested)
     }

@@ -28,7 +28,7 @@ pub fn as_json(header: &Header, history: &History) -> Value {
         "checks": tested.checks,
         "unopened": tested.unopened,
         "assumptions": tested.assumptions,
-        "run": header.charter.run,
+        "run": header.info.run,
         "status": outcome.map_or(json!("waiting"), |outcome| json!(outcome.status)),
         "reason": outcome.map(|outcome| &outcome.reason).filter(|reason| !reason.is_empty()),
         "branch": published.map(|published| &published.branch),
@@ -67,7 +67,7 @@ pub fn question(run: &str, question: &Question) -> String {
 }
 
 pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result<String> {
-    let run = header.charter.run.as_str();
+    let run = header.info.run.as_str();
     let mut lines = Vec::new();
     let mut section = |label: &str, entries: Vec<String>| {
         let more = entries.len().saturating_sub(MAX_LISTED);
@@ -85,7 +85,7 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
     let (mut next, tested) = (format!("remit log {run}"), history.tested());
     if let Some(published) = &outcome.published {
         section("Branch", vec![format!("{} ({})", published.branch, published.commit.short())]);
-        let files = workspace.lines(workspace.tree_of(header.charter.fork())?, workspace.tree_of(outcome.head)?)?;
+        let files = workspace.lines(workspace.tree_of(header.info.fork())?, workspace.tree_of(outcome.head)?)?;
         section(
             "Changed",
             files
@@ -130,7 +130,7 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
         } else {
             format!("-C {} ", shlex::try_quote(&line(&root, 1000)).unwrap_or_default())
         };
-        next = format!("git {place}log -p {}..{}", header.charter.fork().short(), published.branch);
+        next = format!("git {place}log -p {}..{}", header.info.fork().short(), published.branch);
     } else {
         section("Reason", outcome.reason.lines().map(|reason| line(reason, 1500)).collect());
         if outcome.status == Status::AlreadyDone {
@@ -157,7 +157,7 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
     }
     section("Took", vec![took(history)]);
     let status = outcome.status.to_string();
-    let (status, goal) = (format!("{}{}", status[..1].to_uppercase(), &status[1..]), line(&header.charter.goal, 100));
+    let (status, goal) = (format!("{}{}", status[..1].to_uppercase(), &status[1..]), line(&header.info.goal, 100));
     let title = match tested.and_then(|tested| tested.untested).filter(|_| outcome.published.is_some()) {
         Some(untested) => {
             format!("{status}, but {}\n  {:<14}{goal}", line(&tested::warning(&untested), 3000), "Ticket")

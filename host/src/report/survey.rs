@@ -21,18 +21,18 @@ fn plain(value: &Value) -> String {
 }
 
 pub fn markdown(header: &Header, output: &Value) -> String {
-    let (run, results) = (&header.charter.run, output["items"].as_object());
+    let (run, results) = (&header.info.run, output["items"].as_object());
     let ordered: std::collections::BTreeSet<_> = header.order.items.iter().collect();
     let claimed = results.into_iter().flat_map(|results| results.keys()).filter(|name| !ordered.contains(name));
     let names: Vec<_> = header.order.items.iter().chain(claimed).collect();
     let gaps: Vec<_> =
         names.iter().filter(|name| output["items"][name].get("gap").is_some()).map(|name| escaped(name)).collect();
     let cite = |uri: &Value| {
-        let opened = uri.as_str().and_then(|uri| Some((uri, header.charter.seal.open(uri).ok()?)));
+        let opened = uri.as_str().and_then(|uri| Some((uri, header.info.secret.open(uri).ok()?)));
         opened.map_or("no evidence".to_owned(), |(uri, evidence)| format!("[{}]({uri})", escaped(&evidence.place())))
     };
 
-    let mut blocks = vec![format!("# {}", escaped(&header.charter.goal))];
+    let mut blocks = vec![format!("# {}", escaped(&header.info.goal))];
     let gaps = if gaps.is_empty() { "no gaps".to_owned() } else { text::count(gaps.len(), "gap") };
     blocks
         .push(format!("{}, {gaps}. Open any link with `remit evidence {run} LINK`.", text::count(names.len(), "item")));

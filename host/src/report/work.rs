@@ -14,7 +14,7 @@ pub struct SoFar {
 }
 
 pub fn so_far(header: &Header, history: &History, workspace: &Workspace) -> Result<SoFar> {
-    let (base, head) = (header.charter.fork(), history.head().unwrap_or(header.charter.base));
+    let (base, head) = (header.info.fork(), history.head().unwrap_or(header.info.base));
     let mut so_far = SoFar { before: workspace.tree_of(base)?, after: workspace.tree_of(head)?, draft: None };
     let ended_well = history.outcome.as_ref().is_some_and(|outcome| outcome.status.is_success());
     let last = history.tasks.iter().rev().find_map(|task| Some((task.id, task.change.as_ref()?)));

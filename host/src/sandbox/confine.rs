@@ -22,13 +22,13 @@ use crate::team::Limits;
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
 /// Landlock's rules and seccomp's filters, made before the fork.
-pub struct Walls {
+pub struct LandlockPolicy {
     namespaces: Option<Namespaces>,
     ruleset: Option<RulesetCreated>,
     filters: Vec<BpfProgram>,
 }
 
-impl Walls {
+impl LandlockPolicy {
     /// With a `scratch` folder, the command gets namespaces of its own, and its `/tmp` and `/dev/shm` lie there.
     pub fn new(readable: &[PathBuf], writable: &[&Path], hidden: &[PathBuf], scratch: Option<&Path>) -> Result<Self> {
         let mut shown = vec![PathBuf::from("/proc")];
@@ -101,7 +101,7 @@ fn around(path: PathBuf, hidden: &[PathBuf], shown: &mut Vec<PathBuf>) {
 }
 
 /// Gives the child a session of its own, with no terminal to write into and one group to kill.
-pub fn lead_session(command: &mut Command, limits: Limits, mut walls: Option<Walls>) {
+pub fn lead_session(command: &mut Command, limits: Limits, mut policy: Option<LandlockPolicy>) {
     // A backstop between two looks of the watcher. It counts all of the user's threads, so it is loose.
     let ceiling = super::watch::threads_on_machine().saturating_add(limits.command_processes as u64 * 16);
     let processes = Some(getrlimit(Resource::Nproc).current.map_or(ceiling, |current| current.min(ceiling)));
@@ -113,7 +113,7 @@ pub fn lead_session(command: &mut Command, limits: Limits, mut walls: Option<Wal
         setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
         setrlimit(Resource::Nproc, Rlimit { current: processes, maximum: processes })?;
         setrlimit(Resource::Fsize, Rlimit { current: file_size, maximum: file_size })?;
-        walls.as_mut().map_or(Ok(()), Walls::raise)
+        policy.as_mut().map_or(Ok(()), LandlockPolicy::raise)
     };
     // SAFETY: the closure only makes system calls; all that it needs was allocated before the fork.
     unsafe { command.pre_exec(prepare) };

@@ -8,25 +8,24 @@ mod environment;
 mod listeners;
 mod namespaces;
 mod process;
+mod scratch_dir;
 mod seccomp;
 mod toolchains;
 mod unconfined;
 mod watch;
-mod yard;
 
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::process::Command;
-use tokio::sync::oneshot;
-
 pub use carry::{Carried, remove_all};
 pub use environment::{Environment, Variables};
-pub use process::{Limit, Ran, with_arguments};
+pub use process::{Limit, ProcessResult, with_arguments};
+pub use scratch_dir::{ScratchDir, sweep};
+use tokio::process::Command;
+use tokio::sync::oneshot;
 pub use toolchains::which;
-pub use yard::{Yard, sweep};
 
 use crate::team::{Limits, SandboxKind, SandboxSpec};
 use crate::types::problem;
@@ -52,7 +51,7 @@ pub struct Sandbox {
 }
 
 /// What a sandbox is made for.
-pub struct Site<'a> {
+pub struct SandboxConfig<'a> {
     pub spec: &'a SandboxSpec,
     pub limits: Limits,
     pub root: &'a Path,
@@ -78,7 +77,7 @@ impl Folders<'_> {
 }
 
 /// Those folders as the command sees them.
-pub struct Inside {
+pub struct SandboxPaths {
     pub top: PathBuf,
     pub work: PathBuf,
     pub cache: PathBuf,
@@ -112,16 +111,16 @@ pub struct Listen {
 
 impl Sandbox {
     /// Bubblewrap where a real launch works, else Landlock, else a refusal.
-    pub async fn new(site: Site<'_>) -> Result<Self> {
+    pub async fn new(config: SandboxConfig<'_>) -> Result<Self> {
         let mut sandbox = Self {
             engine: Engine::None,
-            spec: site.spec.clone(),
-            root: site.root.to_owned(),
-            hidden: [site.hidden, vec![site.root.to_owned()]].concat(),
-            limits: site.limits,
+            spec: config.spec.clone(),
+            root: config.root.to_owned(),
+            hidden: [config.hidden, vec![config.root.to_owned()]].concat(),
+            limits: config.limits,
         };
         let environment = sandbox.environment(Vec::new(), &[], None)?;
-        let wanted = |kind| site.spec.kind.map_or(kind != SandboxKind::None, |only| only == kind);
+        let wanted = |kind| config.spec.kind.map_or(kind != SandboxKind::None, |only| only == kind);
         let mut engines = Vec::new();
         if let Some(program) = which("bwrap").filter(|_| wanted(SandboxKind::Bubblewrap)) {
             engines.extend([true, false].map(|overlays| Engine::Bubblewrap { program: program.clone(), overlays }));
@@ -130,11 +129,11 @@ impl Sandbox {
             engines.extend([true, false].map(|namespaces| Engine::Landlock { namespaces }));
         }
         engines.extend(wanted(SandboxKind::None).then_some(Engine::None));
-        let yard = Yard::new()?;
+        let scratch_dir = ScratchDir::new()?;
         let mut fault = "`bwrap` is not on PATH".to_owned();
         for engine in engines {
             sandbox.engine = engine;
-            match sandbox.try_in(&yard, &environment, ": > probe").await {
+            match sandbox.try_in(&scratch_dir, &environment, ": > probe").await {
                 Ok(ran) if ran.exit_code == Some(0) => return Ok(sandbox),
                 Ok(ran) => fault = ran.text.trim().to_owned(),
                 Err(error) => fault = format!("{error:#}"),
@@ -145,12 +144,13 @@ impl Sandbox {
     }
 
     /// Runs a line in an empty folder.
-    pub async fn try_line(&self, environment: &Environment, line: &str) -> Result<Ran> {
-        self.try_in(&Yard::new()?, environment, line).await
+    pub async fn try_line(&self, environment: &Environment, line: &str) -> Result<ProcessResult> {
+        self.try_in(&ScratchDir::new()?, environment, line).await
     }
 
-    async fn try_in(&self, yard: &Yard, environment: &Environment, line: &str) -> Result<Ran> {
-        let [copy, scratch, cache] = [yard.empty("tree")?, yard.empty("scratch")?, yard.empty("cache")?];
+    async fn try_in(&self, scratch_dir: &ScratchDir, environment: &Environment, line: &str) -> Result<ProcessResult> {
+        let [copy, scratch, cache] =
+            [scratch_dir.empty("tree")?, scratch_dir.empty("scratch")?, scratch_dir.empty("cache")?];
         let folders = Folders { copy: &copy, scratch: &scratch, cache: &cache };
         self.run(self.launch(line, folders, environment)).await
     }
@@ -204,12 +204,12 @@ impl Sandbox {
         matches!(self.engine, Engine::Bubblewrap { overlays: true, .. })
     }
 
-    pub fn inside(&self, folders: Folders) -> Inside {
+    pub fn inside(&self, folders: Folders) -> SandboxPaths {
         if self.mounts() {
             let work = PathBuf::from(MOUNTED_WORK);
-            Inside { top: self.root.clone(), cache: work.join("cache"), work }
+            SandboxPaths { top: self.root.clone(), cache: work.join("cache"), work }
         } else {
-            Inside { top: folders.copy.to_owned(), work: folders.work(), cache: folders.cache.to_owned() }
+            SandboxPaths { top: folders.copy.to_owned(), work: folders.work(), cache: folders.cache.to_owned() }
         }
     }
 
@@ -218,13 +218,13 @@ impl Sandbox {
         if self.mounts() { folders.scratch.join("upper0") } else { folders.copy.to_owned() }
     }
 
-    pub async fn run(&self, mut launch: Launch<'_>) -> Result<Ran> {
+    pub async fn run(&self, mut launch: Launch<'_>) -> Result<ProcessResult> {
         let Launch { folders, environment, .. } = launch;
         let (work, top) = (folders.work(), self.inside(folders).top);
         for folder in ["work/home", "work/tmp", "work/cache", "tmp", "shm"] {
             std::fs::create_dir_all(folders.scratch.join(folder))?;
         }
-        environment.toolchains.furnish(&work)?;
+        environment.toolchains.write_support_files(&work)?;
         let mut readable = environment.toolchains.readable.clone();
         readable.extend(launch.shown.map(Path::to_owned));
         if !self.mounts() {
@@ -236,7 +236,7 @@ impl Sandbox {
         let hidden = self.hidden_below(&readable);
         let writable = [folders.copy, &work, folders.cache];
 
-        let (mut walls, mut attachment) = (None, None);
+        let (mut policy, mut attachment) = (None, None);
         let mut command = match &self.engine {
             Engine::Bubblewrap { program, .. } => {
                 let mut command = Command::new(program);
@@ -249,7 +249,7 @@ impl Sandbox {
                 anyhow::ensure!(launch.listen.is_none(), "only bubblewrap can give a command a proxy");
                 if let Engine::Landlock { namespaces } = self.engine {
                     let private = namespaces.then_some(folders.scratch);
-                    walls = Some(confine::Walls::new(&readable, &writable, &hidden, private)?);
+                    policy = Some(confine::LandlockPolicy::new(&readable, &writable, &hidden, private)?);
                 }
                 let mut command = Command::new("/bin/sh");
                 command.env_clear().envs(&launch.variables);
@@ -258,7 +258,7 @@ impl Sandbox {
         };
         let cwd = top.join(launch.cwd.unwrap_or_default());
         command.current_dir("/").args(process::shell_arguments(&cwd, launch.line, launch.args));
-        confine::lead_session(&mut command, self.limits, walls);
+        confine::lead_session(&mut command, self.limits, policy);
         let mut written = vec![folders.scratch.to_owned(), folders.cache.to_owned()];
         written.extend((launch.keeps_writes || !self.mounts()).then(|| folders.copy.to_owned()));
         let caps = process::Caps { timeout: launch.timeout, limits: self.limits, written };
@@ -271,7 +271,7 @@ impl Sandbox {
     /// The hidden folders, with other commands' copies where those lie in a readable folder.
     fn hidden_below(&self, readable: &[PathBuf]) -> Vec<PathBuf> {
         let temporary = std::env::temp_dir();
-        let copies = readable.iter().any(|folder| temporary.starts_with(folder)).then(yard::all);
+        let copies = readable.iter().any(|folder| temporary.starts_with(folder)).then(scratch_dir::all);
         self.hidden.iter().cloned().chain(copies.into_iter().flatten()).collect()
     }
 }

@@ -25,7 +25,7 @@ line=$2; shift 2
 exec /bin/sh -c "$line" sh "$@""#;
 
 #[derive(Clone, Debug, Default)]
-pub struct Ran {
+pub struct ProcessResult {
     /// `None` if it was killed.
     pub exit_code: Option<i32>,
     /// The limit for which the host killed it.
@@ -88,7 +88,7 @@ impl Drop for Group {
     }
 }
 
-pub async fn supervise(mut command: Command, caps: Caps, on_output: &(dyn Fn(&str) + Sync)) -> Result<Ran> {
+pub async fn supervise(mut command: Command, caps: Caps, on_output: &(dyn Fn(&str) + Sync)) -> Result<ProcessResult> {
     let Caps { timeout, limits, written } = caps;
     let (reader, writer) = std::io::pipe()?;
     command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).kill_on_drop(true);
@@ -100,7 +100,7 @@ pub async fn supervise(mut command: Command, caps: Caps, on_output: &(dyn Fn(&st
     let group = Group(leader);
 
     let mut output = Receiver::from_owned_fd(reader.into())?.take(limits.command_output + 1);
-    let (mut bytes, mut ran, mut last_output) = (Vec::new(), Ran::default(), Instant::now());
+    let (mut bytes, mut ran, mut last_output) = (Vec::new(), ProcessResult::default(), Instant::now());
     let flood = async {
         while output.read_buf(&mut bytes).await.is_ok_and(|read| read > 0) {
             last_output = Instant::now();

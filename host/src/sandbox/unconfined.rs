@@ -6,11 +6,17 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::process::Command;
 
-use super::{Ran, Sandbox, confine, process};
+use super::{ProcessResult, Sandbox, confine, process};
 
 impl Sandbox {
     /// `withheld` are the variables that it doesn't inherit.
-    pub async fn run_outside(&self, line: &str, cwd: &Path, withheld: &[&str], timeout: Duration) -> Result<Ran> {
+    pub async fn run_outside(
+        &self,
+        line: &str,
+        cwd: &Path,
+        withheld: &[&str],
+        timeout: Duration,
+    ) -> Result<ProcessResult> {
         let mut command = Command::new("/bin/sh");
         command.args(process::shell_arguments(cwd, line, &[]));
         withheld.iter().for_each(|name| _ = command.env_remove(name));

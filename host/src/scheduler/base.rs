@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::Component;
-use crate::gate::{Acceptance, Baseline};
+use crate::gate::{Baseline, Checker};
 use crate::team::SandboxKind;
 
 /// What is going on before the first task.
@@ -25,22 +25,22 @@ pub enum Step<'a> {
 }
 
 pub async fn check(
-    acceptance: &Acceptance,
+    checker: &Checker,
     must_pass: &[String],
     tell: &(impl Fn(Step) + Sync + ?Sized),
 ) -> Result<Vec<Baseline>> {
-    let Some(runner) = &acceptance.runner else { return Ok(Vec::new()) };
+    let Some(runner) = &checker.runner else { return Ok(Vec::new()) };
     let work = async {
         if let Some(command) =
-            acceptance.team.spec.setup.command.as_ref().filter(|_| runner.would_run(&acceptance.team.spec.setup))
+            checker.team.spec.setup.command.as_ref().filter(|_| runner.would_run(&checker.team.spec.setup))
         {
             tell(Step::SettingUp(command));
         }
-        acceptance.environment().await?;
-        if !acceptance.team.checks.is_empty() {
+        checker.environment().await?;
+        if !checker.team.checks.is_empty() {
             tell(Step::Checking(runner.sandbox.kind()));
         }
-        acceptance.baseline(must_pass, |count| tell(Step::RunningAgain(count))).await
+        checker.baseline(must_pass, |count| tell(Step::RunningAgain(count))).await
     };
     let started = Instant::now();
     let keep_telling = async {
@@ -56,13 +56,13 @@ pub async fn check(
     };
     for baseline in &baselines {
         tell(Step::Checked(baseline));
-        let check = acceptance.team.checks.get(&baseline.name).filter(|_| baseline.may_lack_dependencies());
-        if let Some(lines) = check.map(|check| acceptance.proposed_install(check)).transpose()?.flatten() {
+        let check = checker.team.checks.get(&baseline.name).filter(|_| baseline.may_lack_dependencies());
+        if let Some(lines) = check.map(|check| checker.proposed_install(check)).transpose()?.flatten() {
             tell(Step::MayNeedInstall(&lines));
         }
     }
     if baselines.iter().any(|baseline| baseline.has_skipped_tests() || baseline.may_lack_dependencies()) {
-        acceptance.proposed_build()?.iter().for_each(|line| tell(Step::MayNeedBuild(line)));
+        checker.proposed_build()?.iter().for_each(|line| tell(Step::MayNeedBuild(line)));
     }
     Ok(baselines)
 }

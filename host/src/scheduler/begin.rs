@@ -5,21 +5,21 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::keeper::Keeper;
-use super::{Cast, Component, Run, Step, base};
+use super::driver::LedgerDriver;
+use super::{Component, ComponentSet, Run, Step, base};
 use crate::gate::{Baseline, Gate};
-use crate::journal::{Header, Home, Journal, Owner};
-use crate::ledger::{Charter, Ledger, Order};
+use crate::journal::{Header, Home, Journal, RunLock};
+use crate::ledger::{Ledger, Order, RunInfo};
 use crate::services::Services;
 use crate::team::Team;
-use crate::types::{Digest, Hint, Seal};
-use crate::workspace::{Authorship, Origin, Start, Workspace};
+use crate::types::{Digest, Hint, RunSecret};
+use crate::workspace::{Authorship, Checkout, Start, Workspace};
 
-pub struct Ticket {
+pub struct PreparedRun {
     pub team: Arc<Team>,
     pub team_name: String,
     pub components: BTreeMap<String, Component>,
-    pub origin: Origin,
+    pub checkout: Checkout,
     pub start: Start,
     /// The first task.
     pub order: Order,
@@ -27,71 +27,70 @@ pub struct Ticket {
 }
 
 /// Removes a run that never began, also when its future is dropped.
-struct Unbegun(Option<Owner>);
+struct RemoveOnDrop(Option<RunLock>);
 
-impl Drop for Unbegun {
+impl Drop for RemoveOnDrop {
     fn drop(&mut self) {
-        self.0.take().map(Owner::remove);
+        self.0.take().map(RunLock::remove);
     }
 }
 
-pub async fn begin(home: &Home, ticket: Ticket, tell: impl Fn(Step)) -> Result<Run> {
-    let Ticket { team, team_name, components, origin, start, order, must_pass } = ticket;
+pub async fn begin(home: &Home, ticket: PreparedRun, tell: impl Fn(Step)) -> Result<Run> {
+    let PreparedRun { team, team_name, components, checkout, start, order, must_pass } = ticket;
     if let Some(job) = team.jobs.get(&team.start) {
         job.takes.check("a run's input, `{}`,", &order.input).or_problem(
             format!("a run can't start with the job `{}`", team.start),
             "set `start` to a job that takes an empty object",
         )?;
     }
-    let services = Services::connect(&team, &origin.root, |_| true).await?;
-    let cast = Cast::new(home, team.clone())?;
+    let services = Services::connect(&team, &checkout.root, |_| true).await?;
+    let component_set = ComponentSet::new(home, team.clone())?;
     for (role, component) in &components {
-        cast.load(role, component, || tell(Step::Compiling(component)))?;
+        component_set.load(role, component, || tell(Step::Compiling(component)))?;
         home.store_component(component.manifest.digest, &component.bytes)?;
     }
     let owner = home.new_run()?;
-    let (dir, mut unbegun) = (owner.dir.clone(), Unbegun(Some(owner)));
+    let (dir, mut guard) = (owner.dir.clone(), RemoveOnDrop(Some(owner)));
 
-    let (started, committer) = (jiff::Timestamp::now().as_millisecond(), origin.committer());
+    let (started, committer) = (jiff::Timestamp::now().as_millisecond(), checkout.committer());
     let by = Authorship { name: committer.0.clone(), email: committer.1.clone(), at: started };
-    let (workspace, base) = Workspace::create(&dir.git(), &origin, &start, &by)?;
+    let (workspace, base) = Workspace::create(&dir.git(), &checkout, &start, &by)?;
     let base_was_named = start.commit == Some(base) && start.earlier.is_none();
-    let acceptance =
-        super::acceptance(home, team.clone(), Arc::new(workspace), &origin.root, base, base_was_named).await?;
+    let checker = super::checker(home, team.clone(), Arc::new(workspace), &checkout.root, base, base_was_named).await?;
 
     let mut secret = [0; 32];
     getrandom::fill(&mut secret).map_err(|error| anyhow::anyhow!("the system gives no random numbers: {error}"))?;
-    let seal = Seal(Digest(secret));
+    let secret = RunSecret(Digest(secret));
     let digests = components.iter().map(|(role, component)| (role.clone(), component.manifest.digest)).collect();
-    let charter = Charter {
+    let info = RunInfo {
         run: dir.id,
         goal: order.goal.clone(),
         base,
         inherited_from: start.inherited_from,
-        seal,
+        secret,
         digests,
         checks: BTreeMap::new(),
     };
     let header = Header {
         rules: team.rules,
         started,
-        charter,
+        info,
         order,
         team_name,
         team: team.complete.clone(),
-        root: origin.root,
+        root: checkout.root,
         committer,
         must_pass,
         base_was_named,
     };
-    let Some(owner) = unbegun.0.as_ref() else { anyhow::bail!("the run has gone") };
+    let Some(owner) = guard.0.as_ref() else { anyhow::bail!("the run has gone") };
     let journal = Journal::create(owner, header.clone())?;
-    acceptance.keep_in(&journal);
+    checker.keep_in(&journal);
     journal.sync().await?;
 
-    let Some(owner) = unbegun.0.take() else { anyhow::bail!("the run has gone") };
-    let keeper = Keeper::new(Ledger::new(team, header.charter.clone()), journal.clone());
-    Ok(Run::new(owner, keeper, Gate { acceptance, header, journal }, services, cast, Default::default()))
+    let Some(owner) = guard.0.take() else { anyhow::bail!("the run has gone") };
+    let driver = LedgerDriver::new(Ledger::new(team, header.info.clone()), journal.clone());
+    Ok(Run::new(owner, driver, Gate { checker, header, journal }, services, component_set, Default::default()))
 }
 
 /// What trying the checks has shown.
@@ -105,16 +104,16 @@ pub struct Tried {
 pub async fn try_checks(
     home: &Home,
     team: Arc<Team>,
-    origin: &Origin,
+    checkout: &Checkout,
     start: &Start,
     tell: impl Fn(Step) + Sync,
 ) -> Result<Tried> {
-    let (folder, (name, email)) = (tempfile::tempdir()?, origin.committer());
-    let (workspace, base) = Workspace::create(folder.path(), origin, start, &Authorship { name, email, at: 0 })?;
-    let acceptance = super::acceptance(home, team, Arc::new(workspace), &origin.root, base, true).await?;
-    let baselines = base::check(&acceptance, &[], &tell).await?;
+    let (folder, (name, email)) = (tempfile::tempdir()?, checkout.committer());
+    let (workspace, base) = Workspace::create(folder.path(), checkout, start, &Authorship { name, email, at: 0 })?;
+    let checker = super::checker(home, team, Arc::new(workspace), &checkout.root, base, true).await?;
+    let baselines = base::check(&checker, &[], &tell).await?;
     let carried =
-        acceptance.runner()?.environment(drop).await?.carried.iter().filter(|carried| carried.root == origin.root);
+        checker.runner()?.environment(drop).await?.carried.iter().filter(|carried| carried.root == checkout.root);
     Ok(Tried {
         carried: carried.map(|carried| carried.path.clone()).collect(),
         may_lack_dependencies: baselines.iter().any(Baseline::may_lack_dependencies),

@@ -12,15 +12,15 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::{Run, Step, base};
 use crate::gate::result_of;
-use crate::ledger::{BaseChecks, Effect, Event, Finish, Gated, Note};
-use crate::tools::{Bid, Halt, Shared};
-use crate::types::{AgentId, Millis, Stopped, lock};
+use crate::ledger::{BaseChecks, Effect, Event, Finish, GateResult, Note};
+use crate::tools::{Bid, Pause, RunContext};
+use crate::types::{AgentId, Millis, StopCause, lock};
 
 /// How often the run looks for what `answer`, `cancel` and `swap` have posted.
 const POST_INTERVAL: Duration = Duration::from_millis(100);
 
 /// How the outside takes part in a run.
-pub struct Attendance {
+pub struct RunOptions {
     pub notes: mpsc::UnboundedSender<(Millis, Note)>,
     /// Whether a person is there to answer. If not, the run stops once only questions are left.
     pub attended: bool,
@@ -29,7 +29,7 @@ pub struct Attendance {
     pub on_step: fn(Step),
 }
 
-impl Attendance {
+impl RunOptions {
     /// For a run that nobody watches. Dropping the sender interrupts it.
     pub fn none() -> (Self, oneshot::Sender<()>) {
         let (interrupter, interrupt) = oneshot::channel();
@@ -38,39 +38,39 @@ impl Attendance {
 }
 
 /// Why a process stopped driving a run.
-pub enum Stop {
+pub enum RunEnd {
     Over,
     Waiting,
     Interrupted,
     /// A fault outside the host that only a person can mend.
-    Halted(anyhow::Error),
+    Paused(anyhow::Error),
     /// The environment can't be made, or the base can't be checked. A run that was new is gone again.
     Refused(anyhow::Error),
 }
 
-struct Crew {
+struct RunningTasks {
     tasks: JoinSet<Result<Event>>,
     agents: HashMap<AgentId, AbortHandle>,
 }
 
-async fn check_base(shared: Arc<Shared>, on_step: fn(Step)) -> Result<Event> {
-    let (acceptance, header) = (&shared.gate.acceptance, &shared.gate.header);
-    let baselines = base::check(acceptance, &header.must_pass, &on_step).await?;
+async fn check_base(shared: Arc<RunContext>, on_step: fn(Step)) -> Result<Event> {
+    let (checker, header) = (&shared.gate.checker, &shared.gate.header);
+    let baselines = base::check(checker, &header.must_pass, &on_step).await?;
     let results = baselines.iter().map(|baseline| result_of(&baseline.name, &baseline.outcome)).collect();
-    let base = BaseChecks { by_role: acceptance.briefing(&baselines, &header.charter.seal)?, results };
+    let base = BaseChecks { by_role: checker.briefing(&baselines, &header.info.secret)?, results };
     Ok(Event::Begin { order: header.order.clone(), base: Some(base).filter(|_| !baselines.is_empty()) })
 }
 
 impl Run {
     /// Whatever the reason for stopping, no agent or command is left, and the journal is on the disk.
-    pub async fn drive(mut self, attendance: Attendance) -> Result<Stop> {
-        let mut crew = Crew { tasks: JoinSet::new(), agents: HashMap::new() };
-        let stop = self.turn(&mut crew, attendance).await;
-        crew.tasks.shutdown().await;
-        let synced = self.keeper.journal.sync().await;
-        if matches!(stop, Ok(Stop::Refused(_))) && self.resumed_after() == 0 {
-            let Self { keeper, shared, owner, .. } = self;
-            drop((keeper, shared));
+    pub async fn drive(mut self, options: RunOptions) -> Result<RunEnd> {
+        let mut running = RunningTasks { tasks: JoinSet::new(), agents: HashMap::new() };
+        let stop = self.turn(&mut running, options).await;
+        running.tasks.shutdown().await;
+        let synced = self.driver.journal.sync().await;
+        if matches!(stop, Ok(RunEnd::Refused(_))) && self.resumed_after() == 0 {
+            let Self { driver, shared, owner, .. } = self;
+            drop((driver, shared));
             owner.remove()?;
         }
         stop.and_then(|stop| synced.map(|_| stop))
@@ -78,27 +78,27 @@ impl Run {
 
     async fn turn(
         &mut self,
-        crew: &mut Crew,
-        Attendance { notes, attended, mut interrupt, on_step }: Attendance,
-    ) -> Result<Stop> {
-        self.keeper.watcher = Some(notes);
-        if !self.keeper.ledger.has_begun() {
-            crew.tasks.spawn(check_base(self.shared.clone(), on_step));
+        running: &mut RunningTasks,
+        RunOptions { notes, attended, mut interrupt, on_step }: RunOptions,
+    ) -> Result<RunEnd> {
+        self.driver.watcher = Some(notes);
+        if !self.driver.ledger.has_begun() {
+            running.tasks.spawn(check_base(self.shared.clone(), on_step));
         }
-        let mut effects = self.keeper.outstanding();
-        effects.extend(self.keeper.take_posted(&self.owner).await?);
-        let (journal, mut post) = (self.keeper.journal.clone(), tokio::time::interval(POST_INTERVAL));
+        let mut effects = self.driver.outstanding();
+        effects.extend(self.driver.take_posted(&self.owner).await?);
+        let (journal, mut post) = (self.driver.journal.clone(), tokio::time::interval(POST_INTERVAL));
         let mut broken = std::pin::pin!(journal.broken());
         let mut tick = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         let mut due = None;
         loop {
-            effects.into_iter().for_each(|effect| self.carry_out(crew, effect));
-            let ledger = &self.keeper.ledger;
+            effects.into_iter().for_each(|effect| self.carry_out(running, effect));
+            let ledger = &self.driver.ledger;
             if ledger.outcome().is_some() {
-                return Ok(Stop::Over);
+                return Ok(RunEnd::Over);
             }
             if !attended && ledger.is_idle() && ledger.questions().next().is_some() {
-                return Ok(Stop::Waiting);
+                return Ok(RunEnd::Waiting);
             }
             if due != ledger.next_tick() {
                 due = ledger.next_tick();
@@ -106,34 +106,34 @@ impl Run {
                 tick.as_mut().reset(tokio::time::Instant::now() + Duration::from_millis(wait));
             }
             effects = tokio::select! {
-                Some(ask) = self.asks.recv() => self.keeper.ask(ask),
-                Some(done) = crew.tasks.join_next() => match done {
-                    Ok(Err(error)) if !self.keeper.ledger.has_begun() => return Ok(Stop::Refused(error)),
-                    Ok(event) => self.keeper.step(self.with_readers(event?)),
+                Some(ask) = self.asks.recv() => self.driver.ask(ask),
+                Some(done) = running.tasks.join_next() => match done {
+                    Ok(Err(error)) if !self.driver.ledger.has_begun() => return Ok(RunEnd::Refused(error)),
+                    Ok(event) => self.driver.step(self.with_readers(event?)),
                     Err(stopped) if stopped.is_cancelled() => Vec::new(),
                     Err(panic) => return Err(panic).context("the host has a fault of its own; the run can be resumed"),
                 },
                 () = &mut tick, if due.is_some() => {
                     due = None;
-                    self.keeper.step(Event::Tick)
+                    self.driver.step(Event::Tick)
                 }
-                _ = post.tick() => self.keeper.take_posted(&self.owner).await?,
-                Some(Halt { error, ends_an_unpaid_run }) = self.halts.recv() => {
+                _ = post.tick() => self.driver.take_posted(&self.owner).await?,
+                Some(Pause { error, ends_an_unpaid_run }) = self.pauses.recv() => {
                     // A run with paid work in it waits, to go on once the fault is mended.
-                    if ends_an_unpaid_run && !self.keeper.ledger.has_spent() {
-                        self.keeper.step(Event::Fail { reason: error.to_string() });
+                    if ends_an_unpaid_run && !self.driver.ledger.has_spent() {
+                        self.driver.step(Event::Fail { reason: error.to_string() });
                     }
-                    return Ok(Stop::Halted(error));
+                    return Ok(RunEnd::Paused(error));
                 }
                 error = &mut broken => return Err(error),
-                _ = &mut interrupt => return Ok(Stop::Interrupted),
+                _ = &mut interrupt => return Ok(RunEnd::Interrupted),
             };
         }
     }
 
     /// Adds the agents at work that have read a file which a landing changes.
     fn with_readers(&self, mut event: Event) -> Event {
-        if let Event::Gated { gated: Gated::Landed(landed), readers, .. } = &mut event {
+        if let Event::Gated { gated: GateResult::Landed(landed), readers, .. } = &mut event {
             let reading = lock(&self.shared.reading);
             readers.extend(
                 reading
@@ -146,36 +146,39 @@ impl Run {
         event
     }
 
-    fn carry_out(&mut self, crew: &mut Crew, effect: Effect) {
-        let (shared, cast) = (self.shared.clone(), self.cast.clone());
+    fn carry_out(&mut self, running: &mut RunningTasks, effect: Effect) {
+        let (shared, component_set) = (self.shared.clone(), self.component_set.clone());
         match effect {
-            Effect::Invite { role, digest, brief } => drop(crew.tasks.spawn(async move {
-                let Bid { offer, stopped } = cast.get(&role, digest).await?.bid(&shared, &role, &brief).await;
+            Effect::Invite { role, digest, brief } => drop(running.tasks.spawn(async move {
+                let Bid { offer, stopped } = component_set.get(&role, digest).await?.bid(&shared, &role, &brief).await;
                 Ok(Event::Bid { task: brief.id, role, offer, stopped })
             })),
             Effect::Start(assignment) => {
-                let (agent, past) = (assignment.agent, self.pasts.remove(&assignment.agent).unwrap_or_default());
-                let handle = crew.tasks.spawn(async move {
-                    let loaded = cast.get(&assignment.role, assignment.digest).await?;
-                    let finish = AssertUnwindSafe(loaded.work(shared, assignment, past)).catch_unwind().await;
+                let (agent, recorded) =
+                    (assignment.agent, self.recorded_work.remove(&assignment.agent).unwrap_or_default());
+                let handle = running.tasks.spawn(async move {
+                    let loaded = component_set.get(&assignment.role, assignment.digest).await?;
+                    let finish = AssertUnwindSafe(loaded.work(shared, assignment, recorded)).catch_unwind().await;
                     let failed =
-                        |_| Finish::stopped(Stopped::Host, "the host failed while it served this agent".into(), None);
+                        |_| Finish::stopped(StopCause::Host, "the host failed while it served this agent".into(), None);
                     Ok(Event::Finished { agent, finish: finish.unwrap_or_else(failed) })
                 });
-                crew.agents.insert(agent, handle);
+                running.agents.insert(agent, handle);
             }
-            Effect::Stop(agent) => crew.agents.remove(&agent).iter().for_each(AbortHandle::abort),
-            Effect::Gate(approval) => drop(crew.tasks.spawn(async move {
+            Effect::Stop(agent) => running.agents.remove(&agent).iter().for_each(AbortHandle::abort),
+            Effect::Gate(approval) => drop(running.tasks.spawn(async move {
                 let task = approval.task;
-                let gated = shared.at_the_gate(|gate| Box::pin(async move { gate.land(&approval).await })).await;
+                let gated = shared.with_gate(|gate| Box::pin(async move { gate.land(&approval).await })).await;
                 Ok(Event::Gated { task, gated, readers: Vec::new() })
             })),
-            Effect::Confirm(agent, closing) => drop(crew.tasks.spawn(async move {
-                let found = shared.at_the_gate(|gate| Box::pin(async move { gate.examine(&closing).await })).await;
+            Effect::Confirm(agent, head_state) => drop(running.tasks.spawn(async move {
+                let found = shared.with_gate(|gate| Box::pin(async move { gate.examine(&head_state).await })).await;
                 Ok(Event::Confirmed { agent, fault: found.err() })
             })),
-            Effect::Close(closing) => drop(
-                crew.tasks.spawn(async move { Ok(Event::Closed { published: shared.gate.publish(&closing).await? }) }),
+            Effect::Close(head_state) => drop(
+                running
+                    .tasks
+                    .spawn(async move { Ok(Event::Closed { published: shared.gate.publish(&head_state).await? }) }),
             ),
             // The keeper has dealt with these.
             Effect::Note(_) | Effect::Reply(..) => {}

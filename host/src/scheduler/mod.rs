@@ -2,9 +2,9 @@
 
 mod base;
 mod begin;
-mod cast;
+mod component_set;
 mod drive;
-mod keeper;
+mod driver;
 mod rejudge;
 mod replay;
 
@@ -12,69 +12,67 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use tokio::sync::mpsc;
-
 pub use base::Step;
-pub use begin::{Ticket, begin, try_checks};
-pub use cast::{Cast, Component, try_component};
-pub use drive::{Attendance, Stop};
+pub use begin::{PreparedRun, begin, try_checks};
+pub use component_set::{Component, ComponentSet, try_component};
+pub use drive::{RunEnd, RunOptions};
+use driver::LedgerDriver;
 pub use rejudge::{Rejudged, rejudge};
 pub use replay::replay;
+use tokio::sync::mpsc;
 
-use crate::checks::{Runner, Store, Surroundings};
-use crate::gate::{Acceptance, Gate};
-use crate::journal::{Header, Home, Owner, RunDir};
+use crate::checks::{CacheStore, Runner, RunnerConfig};
+use crate::gate::{Checker, Gate};
+use crate::journal::{Header, Home, RunDir, RunLock};
 use crate::ledger::{Event, Note};
-use crate::sandbox::{Environment, Sandbox, Site};
+use crate::sandbox::{Environment, Sandbox, SandboxConfig};
 use crate::services::Services;
 use crate::team::Team;
-use crate::tools::{Ask, Halt, Past, Shared};
+use crate::tools::{LedgerRequest, Pause, RecordedWork, RunContext};
 use crate::types::{AgentId, Millis, ObjectId};
 use crate::workspace::Workspace;
-use keeper::Keeper;
 
 /// A run that this process owns, ready to be driven.
 pub struct Run {
-    keeper: Keeper,
-    shared: Arc<Shared>,
-    asks: mpsc::UnboundedReceiver<Ask>,
-    halts: mpsc::UnboundedReceiver<Halt>,
-    cast: Arc<Cast>,
+    driver: LedgerDriver,
+    shared: Arc<RunContext>,
+    asks: mpsc::UnboundedReceiver<LedgerRequest>,
+    pauses: mpsc::UnboundedReceiver<Pause>,
+    component_set: Arc<ComponentSet>,
     /// The records of the agents that a stop cut short.
-    pasts: HashMap<AgentId, Past>,
+    recorded_work: HashMap<AgentId, RecordedWork>,
     /// Last, so that the run is held until all else has let go of it.
-    owner: Owner,
+    owner: RunLock,
 }
 
 impl Run {
     fn new(
-        owner: Owner,
-        keeper: Keeper,
+        owner: RunLock,
+        driver: LedgerDriver,
         gate: Gate,
         services: Services,
-        cast: Cast,
-        pasts: HashMap<AgentId, Past>,
+        component_set: ComponentSet,
+        recorded_work: HashMap<AgentId, RecordedWork>,
     ) -> Self {
-        let (shared, asks, halts) = Shared::new(gate, services);
-        Self { owner, keeper, shared, asks, halts, cast: Arc::new(cast), pasts }
+        let (shared, asks, pauses) = RunContext::new(gate, services);
+        Self { owner, driver, shared, asks, pauses, component_set: Arc::new(component_set), recorded_work }
     }
 
     /// Folds a run's journal into the state that it stopped in.
-    pub async fn resume(home: &Home, owner: Owner, on_note: impl FnMut(Millis, Note)) -> Result<Self> {
-        let restored = Keeper::restore(&owner, on_note)?;
+    pub async fn resume(home: &Home, owner: RunLock, on_note: impl FnMut(Millis, Note)) -> Result<Self> {
+        let restored = LedgerDriver::restore(&owner, on_note)?;
         let (header, team) = (restored.header, restored.team);
-        let cast = Cast::new(home, team.clone())?;
+        let component_set = ComponentSet::new(home, team.clone())?;
         for name in team.roles.keys() {
-            cast.load_stored(name, restored.keeper.ledger.digest_of(name))?;
+            component_set.load_stored(name, restored.driver.ledger.digest_of(name))?;
         }
         let services = Services::connect(&team, &header.root, |_| true).await?;
         let workspace = Arc::new(Workspace::open(&owner.dir.git()));
-        let acceptance =
-            acceptance(home, team, workspace, &header.root, header.charter.base, header.base_was_named).await?;
-        acceptance.keep_in(&restored.keeper.journal);
-        acceptance.recall(restored.checked);
-        let gate = Gate { acceptance, header, journal: restored.keeper.journal.clone() };
-        Ok(Self::new(owner, restored.keeper, gate, services, cast, restored.pasts))
+        let checker = checker(home, team, workspace, &header.root, header.info.base, header.base_was_named).await?;
+        checker.keep_in(&restored.driver.journal);
+        checker.recall(restored.checked);
+        let gate = Gate { checker, header, journal: restored.driver.journal.clone() };
+        Ok(Self::new(owner, restored.driver, gate, services, component_set, restored.recorded_work))
     }
 
     pub fn dir(&self) -> &RunDir {
@@ -83,7 +81,7 @@ impl Run {
 
     /// How many records there were before this process added any.
     pub fn resumed_after(&self) -> u64 {
-        self.keeper.restored
+        self.driver.restored
     }
 
     pub fn header(&self) -> &Header {
@@ -91,31 +89,30 @@ impl Run {
     }
 }
 
-async fn acceptance(
+async fn checker(
     home: &Home,
     team: Arc<Team>,
     workspace: Arc<Workspace>,
     root: &std::path::Path,
     base: ObjectId,
     base_was_named: bool,
-) -> Result<Acceptance> {
-    let mut acceptance = Acceptance::new(team.clone(), workspace.clone(), base)?;
+) -> Result<Checker> {
+    let mut checker = Checker::new(team.clone(), workspace.clone(), base)?;
     if !team.spec.checks.is_empty() || !team.spec.commands.is_empty() {
-        let store = Store { folder: home.folder(crate::journal::BUILDS)?, cap: team.limits.caches };
-        let git = crate::workspace::Origin::repository(root).ok().and_then(|origin| origin.git_folder());
+        let store = CacheStore { folder: home.folder(crate::journal::BUILDS)?, cap: team.limits.caches };
+        let git = crate::workspace::Checkout::repository(root).ok().and_then(|checkout| checkout.git_folder());
         let hidden = [Some(home.path.clone()), home.cache(), git].into_iter().flatten();
         let hidden = hidden.filter_map(|path| path.canonicalize().ok()).collect();
-        let surroundings =
-            Surroundings { root: root.to_owned(), hidden, store, base: acceptance.base.tree, base_was_named };
-        acceptance.runner = Some(Runner::new(workspace, team, surroundings).await?);
+        let config = RunnerConfig { root: root.to_owned(), hidden, store, base: checker.base.tree, base_was_named };
+        checker.runner = Some(Runner::new(workspace, team, config).await?);
     }
-    Ok(acceptance)
+    Ok(checker)
 }
 
 /// The sandbox that this team would get, and the toolchains in it.
 pub async fn try_sandbox(team: &Team, root: &std::path::Path) -> Result<(Sandbox, Environment)> {
     let sandbox =
-        Sandbox::new(Site { spec: &team.spec.sandbox, limits: team.limits, root, hidden: Vec::new() }).await?;
+        Sandbox::new(SandboxConfig { spec: &team.spec.sandbox, limits: team.limits, root, hidden: Vec::new() }).await?;
     let tools = sandbox.environment(Vec::new(), &crate::checks::programs(team), None)?;
     Ok((sandbox, tools))
 }
@@ -126,9 +123,10 @@ pub async fn tell(dir: &RunDir, event: Event) -> Result<()> {
     while posted.exists() {
         match dir.try_own()? {
             Some(owner) => {
-                let mut keeper =
-                    Keeper::restore(&owner, |_, _| {}).inspect_err(|_| drop(std::fs::remove_file(&posted)))?.keeper;
-                keeper.take_posted(&owner).await?;
+                let mut driver = LedgerDriver::restore(&owner, |_, _| {})
+                    .inspect_err(|_| drop(std::fs::remove_file(&posted)))?
+                    .driver;
+                driver.take_posted(&owner).await?;
             }
             None => tokio::time::sleep(std::time::Duration::from_millis(25)).await,
         }

@@ -7,13 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{Cast, Component};
+use super::{Component, ComponentSet};
 use crate::gate::Gate;
 use crate::journal::{Home, Journal, Reader, Record, RunDir, Select};
 use crate::ledger::{Assignment, Effect, Event, Ledger, Note, Request, Review, Verdict};
 use crate::services::Services;
 use crate::team::Team;
-use crate::tools::{Ask, Past, Shared};
+use crate::tools::{LedgerRequest, RecordedWork, RunContext};
 use crate::types::{Millis, Refusal, Tool};
 use crate::workspace::Workspace;
 
@@ -50,7 +50,7 @@ pub async fn rejudge(
         }
         Ok(())
     })?;
-    let loaded = Cast::new(home, team.clone())?.load(role, component, || {})?;
+    let loaded = ComponentSet::new(home, team.clone())?.load(role, component, || {})?;
     if reviews.is_empty() {
         return Ok(Vec::new());
     }
@@ -61,37 +61,39 @@ pub async fn rejudge(
             "rejudge with a verifier that doesn't",
         ));
     }
-    let acceptance = super::acceptance(
+    let checker = super::checker(
         home,
         team.clone(),
         Arc::new(Workspace::open(&dir.git())),
         &header.root,
-        header.charter.base,
+        header.info.base,
         false,
     )
     .await?;
-    acceptance.recall(checked);
+    checker.recall(checked);
     let services =
         Services::connect(&team, &header.root, |name| name == role && component.manifest.tools.contains(&Tool::Model))
             .await?;
     let recorded = Arc::new(header.restore_team()?);
-    let (shared, mut asks, mut halts) =
-        Shared::new(Gate { acceptance, header: header.clone(), journal: Journal::nowhere() }, services);
+    let (shared, mut asks, mut pauses) =
+        RunContext::new(Gate { checker, header: header.clone(), journal: Journal::nowhere() }, services);
 
     let mut all = Vec::new();
     for then in reviews {
-        let mut ledger = Ledger::new(recorded.clone(), header.charter.clone());
+        let mut ledger = Ledger::new(recorded.clone(), header.info.clone());
         let (at, assignment) =
             rewind(&mut ledger, &events, &then).context("the journal doesn't show how a review began")?;
         let (agent, limit) =
             (assignment.agent, Duration::from_millis(assignment.brief.budget.millis.unwrap_or(Millis::MAX)));
-        let mut work =
-            std::pin::pin!(tokio::time::timeout(limit, loaded.work(shared.clone(), assignment, Past::default())));
+        let mut work = std::pin::pin!(tokio::time::timeout(
+            limit,
+            loaded.work(shared.clone(), assignment, RecordedWork::default())
+        ));
         let mut rejudged = Rejudged { then, now: Err("it ran out of time".into()), tokens: 0 };
         loop {
             tokio::select! {
                 Some(ask) = asks.recv() => answer(&mut ledger, at, ask, &mut rejudged),
-                Some(halt) = halts.recv() => return Err(halt.error),
+                Some(pause) = pauses.recv() => return Err(pause.error),
                 finish = &mut work => {
                     finish.into_iter().flat_map(|finish| ledger.apply(at, Event::Finished { agent, finish })).for_each(|effect| observe(&effect, &mut rejudged));
                     break;
@@ -115,7 +117,12 @@ fn rewind(ledger: &mut Ledger, events: &[(Millis, Event)], review: &Review) -> O
     })
 }
 
-fn answer(ledger: &mut Ledger, at: Millis, Ask { agent, request, reply, .. }: Ask, rejudged: &mut Rejudged) {
+fn answer(
+    ledger: &mut Ledger,
+    at: Millis,
+    LedgerRequest { agent, request, reply, .. }: LedgerRequest,
+    rejudged: &mut Rejudged,
+) {
     let mut answer = match request {
         Request::Receive { timeout: Some(_) } => Ok(Value::Null),
         _ => Err(Refusal::unavailable("the rest of the team is not there when a change is judged again")),

@@ -7,16 +7,18 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::Cast;
-use super::keeper::old_wording;
-use crate::gate::{Acceptance, Gate};
+use super::ComponentSet;
+use super::driver::old_wording;
+use crate::gate::{Checker, Gate};
 use crate::journal::{Anchor, Entry, Header, Home, Journal, Reader, Record, RunDir, Select};
-use crate::ledger::{Answer, Assignment, Brief, Effect, Event, Failure, Finish, Ledger, Note, OldWording, Told};
+use crate::ledger::{
+    Answer, Assignment, Brief, Effect, Event, Failure, Finish, Ledger, Note, OldWording, RecordedBrief,
+};
 use crate::services::Services;
 use crate::team::Rules;
-use crate::tools::{Bid, Past, Shared, Until};
-use crate::types::{AgentId, Digest, Stopped, TaskId, json, text};
-use crate::workspace::{Origin, Workspace};
+use crate::tools::{Bid, RecordedWork, RunContext, Until};
+use crate::types::{AgentId, Digest, StopCause, TaskId, json, text};
+use crate::workspace::{Checkout, Workspace};
 
 #[derive(Default, serde::Serialize)]
 pub struct Replayed {
@@ -37,7 +39,7 @@ pub struct Divergence {
 }
 
 /// What one instance was given, and what the journal says that it did.
-enum Trial {
+enum ReplayCase {
     Bid {
         role: String,
         digest: Digest,
@@ -47,7 +49,7 @@ enum Trial {
     /// `finish` is `None` for an agent that was stopped.
     Work {
         assignment: Arc<Assignment>,
-        past: Box<Past>,
+        recorded: Box<RecordedWork>,
         finish: Option<Finish>,
     },
 }
@@ -60,11 +62,11 @@ enum Expected {
 struct Fold {
     ledger: Ledger,
     invited: HashMap<(TaskId, String), (Digest, Box<Brief>)>,
-    working: HashMap<AgentId, (Arc<Assignment>, Past)>,
+    working: HashMap<AgentId, (Arc<Assignment>, RecordedWork)>,
     /// The notes and answers that the last event must be followed by.
     expected: VecDeque<Expected>,
     wording: Option<OldWording>,
-    trials: Vec<(u64, Trial)>,
+    cases: Vec<(u64, ReplayCase)>,
 }
 
 impl Fold {
@@ -88,7 +90,7 @@ impl Fold {
         match record {
             Record::Call(call) => self.working.get_mut(&call.agent)?.1.calls.push_back(call),
             Record::Brief { agent, told } => self.working.get_mut(&agent)?.1.told = Some(told),
-            Record::BidBrief { task, role, told } => self.invited.get_mut(&(task, role))?.1.tell_as(told),
+            Record::BidBrief { task, role, told } => self.invited.get_mut(&(task, role))?.1.restore(told),
             Record::Event(event) => self.apply(seq, at, *event),
             _ => {}
         }
@@ -96,31 +98,29 @@ impl Fold {
     }
 
     fn apply(&mut self, seq: u64, at: u64, event: Event) {
-        let trial = match &event {
+        let case = match &event {
             Event::Bid { task, role, offer, stopped } => {
                 let bid = Bid { offer: offer.clone(), stopped: *stopped };
                 let invited = self.invited.remove(&(*task, role.clone()));
-                invited.map(|(digest, brief)| Trial::Bid { role: role.clone(), digest, brief, bid })
+                invited.map(|(digest, brief)| ReplayCase::Bid { role: role.clone(), digest, brief, bid })
             }
-            Event::Finished { agent, finish } => self.working.remove(agent).map(|(assignment, past)| Trial::Work {
-                assignment,
-                past: Box::new(past),
-                finish: Some(finish.clone()),
+            Event::Finished { agent, finish } => self.working.remove(agent).map(|(assignment, recorded)| {
+                ReplayCase::Work { assignment, recorded: Box::new(recorded), finish: Some(finish.clone()) }
             }),
             _ => None,
         };
-        self.trials.extend(trial.map(|trial| (seq, trial)));
+        self.cases.extend(case.map(|case| (seq, case)));
         for effect in self.ledger.apply(at, event) {
             match effect {
                 Effect::Invite { role, digest, mut brief } => {
                     if let Some(told) = self.told_then(&brief) {
-                        brief.tell_as(told);
+                        brief.restore(told);
                     }
                     self.invited.insert((brief.id, role), (digest, brief));
                 }
                 Effect::Start(assignment) => {
-                    let past = Past { told: self.told_then(&assignment.brief), ..Past::default() };
-                    self.working.insert(assignment.agent, (assignment, past));
+                    let recorded = RecordedWork { told: self.told_then(&assignment.brief), ..RecordedWork::default() };
+                    self.working.insert(assignment.agent, (assignment, recorded));
                 }
                 Effect::Note(note) => {
                     self.wording.iter_mut().for_each(|wording| wording.remade(&note));
@@ -132,7 +132,7 @@ impl Fold {
         }
     }
 
-    fn told_then(&self, brief: &Brief) -> Option<Told> {
+    fn told_then(&self, brief: &Brief) -> Option<RecordedBrief> {
         self.wording.as_ref().map(|wording| wording.told(brief))
     }
 }
@@ -147,9 +147,9 @@ fn differs(who: &str, now: Value, recorded: Value) -> String {
 
 /// The anchor in the commit that the run published, looked for without the journal's help.
 fn published_anchor(header: &Header) -> Option<Anchor> {
-    let run = &header.charter.run;
+    let run = &header.info.run;
     let message =
-        Origin::repository(&header.root).ok()?.message_on_branch(run.salt(), &format!("\nRemit-Run: {run}\n"))?;
+        Checkout::repository(&header.root).ok()?.message_on_branch(run.salt(), &format!("\nRemit-Run: {run}\n"))?;
     let (seq, hash) = message.lines().rev().find_map(|line| line.strip_prefix("Remit-Journal: "))?.split_once(' ')?;
     Some(Anchor { seq: seq.parse().ok()?, hash: hash.parse().ok()? })
 }
@@ -158,9 +158,9 @@ pub async fn replay(home: &Home, dir: &RunDir) -> Result<Replayed> {
     let reader = Reader::open(dir)?;
     let header = reader.header()?;
     let (team, anchor) = (Arc::new(header.restore_team()?), published_anchor(&header));
-    let (invited, working, expected, trials) = Default::default();
-    let (ledger, wording) = (Ledger::new(team.clone(), header.charter.clone()), old_wording(&reader, &header)?);
-    let mut fold = Fold { ledger, invited, working, expected, wording, trials };
+    let (invited, working, expected, cases) = Default::default();
+    let (ledger, wording) = (Ledger::new(team.clone(), header.info.clone()), old_wording(&reader, &header)?);
+    let mut fold = Fold { ledger, invited, working, expected, wording, cases };
     let mut replayed = Replayed { anchored_in_branch: anchor.is_some(), ..Replayed::default() };
     replayed.records = reader
         .read(Select::All, anchor.as_slice(), |entry| {
@@ -174,17 +174,15 @@ pub async fn replay(home: &Home, dir: &RunDir) -> Result<Replayed> {
     let mut stopped = Vec::from_iter(fold.working);
     stopped.sort_by_key(|(agent, _)| *agent);
     let end = replayed.divergence.as_ref().map_or(replayed.records, |divergence| divergence.record);
-    fold.trials.extend(
-        stopped
-            .into_iter()
-            .map(|(_, (assignment, past))| (end, Trial::Work { assignment, past: Box::new(past), finish: None })),
-    );
+    fold.cases.extend(stopped.into_iter().map(|(_, (assignment, recorded))| {
+        (end, ReplayCase::Work { assignment, recorded: Box::new(recorded), finish: None })
+    }));
 
-    let acceptance = Acceptance::new(team.clone(), Arc::new(Workspace::open(&dir.git())), header.charter.base)?;
-    let (shared, ..) = Shared::new(Gate { acceptance, header, journal: Journal::nowhere() }, Services::default());
-    let cast = Arc::new(Cast::new(home, team)?);
-    for (seq, trial) in fold.trials {
-        if let Some(difference) = try_again(&shared, &cast, trial, &mut replayed).await? {
+    let checker = Checker::new(team.clone(), Arc::new(Workspace::open(&dir.git())), header.info.base)?;
+    let (shared, ..) = RunContext::new(Gate { checker, header, journal: Journal::nowhere() }, Services::default());
+    let component_set = Arc::new(ComponentSet::new(home, team)?);
+    for (seq, case) in fold.cases {
+        if let Some(difference) = try_again(&shared, &component_set, case, &mut replayed).await? {
             replayed.divergence = Some(Divergence { record: seq, how: difference });
             break;
         }
@@ -193,42 +191,42 @@ pub async fn replay(home: &Home, dir: &RunDir) -> Result<Replayed> {
 }
 
 async fn try_again(
-    shared: &Arc<Shared>,
-    cast: &Arc<Cast>,
-    trial: Trial,
+    shared: &Arc<RunContext>,
+    component_set: &Arc<ComponentSet>,
+    case: ReplayCase,
     counts: &mut Replayed,
 ) -> Result<Option<String>> {
     let compare = |who: String, now: Value, recorded: Value| (now != recorded).then(|| differs(&who, now, recorded));
     let rules = shared.gate.header.rules;
-    match trial {
-        Trial::Bid { bid, .. } if was_slow(rules, bid.stopped, bid.offer.as_ref().err()) => Ok(None),
-        Trial::Bid { role, digest, brief, bid } => {
+    match case {
+        ReplayCase::Bid { bid, .. } if was_slow(rules, bid.stopped, bid.offer.as_ref().err()) => Ok(None),
+        ReplayCase::Bid { role, digest, brief, bid } => {
             counts.bids += 1;
-            let now = cast.get(&role, digest).await?.bid(shared, &role, &brief).await;
+            let now = component_set.get(&role, digest).await?.bid(shared, &role, &brief).await;
             let decided = |bid: Bid| bid.offer.map_err(|reason| why(rules, bid.stopped, reason));
             let who = format!("`{role}`, bidding on {},", brief.id);
             Ok(compare(who, json::value(decided(now)), json::value(decided(bid))))
         }
-        Trial::Work { assignment, mut past, finish } => {
-            (counts.agents, counts.calls) = (counts.agents + 1, counts.calls + past.calls.len());
+        ReplayCase::Work { assignment, mut recorded, finish } => {
+            (counts.agents, counts.calls) = (counts.agents + 1, counts.calls + recorded.calls.len());
             let finish = finish.filter(|finish| match finish {
-                Finish::Gave { failure: Failure::Failed(reason), stopped, .. } => {
+                Finish::GaveUp { failure: Failure::Failed(reason), stopped, .. } => {
                     !was_slow(rules, *stopped, Some(reason))
                 }
                 _ => true,
             });
-            past.until = if finish.is_some() { Until::ItsEnd } else { Until::EndOfRecord };
-            let loaded = cast.get(&assignment.role, assignment.digest).await?;
-            let now = loaded.work(shared.clone(), assignment.clone(), *past).await;
+            recorded.until = if finish.is_some() { Until::ItsEnd } else { Until::EndOfRecord };
+            let loaded = component_set.get(&assignment.role, assignment.digest).await?;
+            let now = loaded.work(shared.clone(), assignment.clone(), *recorded).await;
             let who = format!("{} (`{}`)", assignment.agent, assignment.role);
             let decided = |finish| match finish {
-                Finish::Gave { failure: Failure::Failed(reason), change, stopped } => {
+                Finish::GaveUp { failure: Failure::Failed(reason), change, stopped } => {
                     json!({ "failed": why(rules, stopped, reason), "change": change })
                 }
                 other => json::value(other),
             };
             Ok(match (now, finish) {
-                (Finish::Gave { failure: Failure::Failed(reason), stopped: Some(Stopped::Diverged), .. }, _) => {
+                (Finish::GaveUp { failure: Failure::Failed(reason), stopped: Some(StopCause::Diverged), .. }, _) => {
                     Some(format!("{who}: {reason}"))
                 }
                 (_, None) => None,
@@ -239,7 +237,7 @@ async fn try_again(
 }
 
 /// A role's own reason, or the cause for which the host stopped it. The first rules didn't record whose it was.
-fn why(rules: Rules, stopped: Option<Stopped>, reason: String) -> Value {
+fn why(rules: Rules, stopped: Option<StopCause>, reason: String) -> Value {
     match (rules, stopped) {
         (Rules::V1, _) => Value::Null,
         (_, Some(cause)) => json!({ "stopped": cause }),
@@ -248,9 +246,9 @@ fn why(rules: Rules, stopped: Option<Stopped>, reason: String) -> Value {
 }
 
 /// What the host's clock cut short can't be timed again.
-fn was_slow(rules: Rules, stopped: Option<Stopped>, reason: Option<&String>) -> bool {
+fn was_slow(rules: Rules, stopped: Option<StopCause>, reason: Option<&String>) -> bool {
     /// How the first release wrote it down. These are part of its format, and no message of today's.
     const V1_MARKS: [&str; 2] = ["it made no bid within", "it was quiet for"];
     let is_marked = reason.is_some_and(|reason| V1_MARKS.iter().any(|mark| reason.starts_with(mark)));
-    stopped == Some(Stopped::Slow) || (rules == Rules::V1 && is_marked)
+    stopped == Some(StopCause::Slow) || (rules == Rules::V1 && is_marked)
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::checks::Project;
 use crate::team::{CheckSpec, SetupSpec, TeamFile, TeamSpec};
 use crate::types::{problem, text};
-use crate::workspace::{Origin, Start};
+use crate::workspace::{Checkout, Start};
 
 /// These commands take the place of the file's checks.
 pub fn set_checks(file: &mut TeamFile, commands: &[String]) {
@@ -17,19 +17,19 @@ pub fn set_checks(file: &mut TeamFile, commands: &[String]) {
 }
 
 /// The files that a run would start from.
-pub fn project<'a>(origin: &'a Origin, start: &'a Start) -> Result<Project<'a>> {
-    let mut paths = origin.tracked(start.commit)?;
-    paths.extend(if start.dirty { origin.uncommitted()? } else { Vec::new() });
+pub fn project<'a>(checkout: &'a Checkout, start: &'a Start) -> Result<Project<'a>> {
+    let mut paths = checkout.tracked(start.commit)?;
+    paths.extend(if start.dirty { checkout.uncommitted()? } else { Vec::new() });
     let read = |path: &str| {
-        let committed = start.commit.and_then(|commit| origin.file_at(commit, path.as_ref()));
-        let bytes = committed.or_else(|| text::read_bytes(&origin.root.join(path), "file", 1 << 20).ok());
+        let committed = start.commit.and_then(|commit| checkout.file_at(commit, path.as_ref()));
+        let bytes = committed.or_else(|| text::read_bytes(&checkout.root.join(path), "file", 1 << 20).ok());
         String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
     };
     Ok(Project { paths, read: Box::new(read) })
 }
 
-pub fn guess_check(file: &mut TeamFile, origin: &Origin, start: &Start) -> Result<()> {
-    let commands = project(origin, start)?.test_commands();
+pub fn guess_check(file: &mut TeamFile, checkout: &Checkout, start: &Start) -> Result<()> {
+    let commands = project(checkout, start)?.test_commands();
     if commands.is_empty() {
         return Err(problem(
             "no tests were found, so nothing could show that the work is done",
@@ -41,7 +41,7 @@ pub fn guess_check(file: &mut TeamFile, origin: &Origin, start: &Start) -> Resul
 }
 
 /// The `[setup]` that this team's checks are likely to need.
-pub fn propose_setup(team: &TeamSpec, origin: &Origin, start: &Start) -> Result<Option<SetupSpec>> {
+pub fn propose_setup(team: &TeamSpec, checkout: &Checkout, start: &Start) -> Result<Option<SetupSpec>> {
     let check = team.checks.values().find_map(|check| check.command.as_deref());
-    Ok(project(origin, start)?.setup(check.unwrap_or_default()))
+    Ok(project(checkout, start)?.setup(check.unwrap_or_default()))
 }

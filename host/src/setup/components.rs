@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use crate::journal::Home;
-use crate::plugin::signature;
 use crate::scheduler::Component;
 use crate::services::registry;
 use crate::team::{Team, TeamFile, builtin};
 use crate::types::{Digest, problem};
+use crate::wasm::signature;
 
 /// From `builtin:NAME`, a path, or `oci://…`. A registry is asked only for what isn't stored yet.
 pub async fn find_component(home: &Home, name: &str, pin: Option<Digest>) -> Result<Component> {
@@ -19,7 +19,7 @@ pub async fn find_component(home: &Home, name: &str, pin: Option<Digest>) -> Res
     if let Some(bytes) = pin.into_iter().chain(home.pulled(name)).find_map(|digest| home.component(digest).ok()) {
         return Component::new(name, bytes.into());
     }
-    let component = Component::new(name, registry::pull(name, crate::plugin::MAX_COMPONENT_BYTES).await?.into())?;
+    let component = Component::new(name, registry::pull(name, crate::wasm::MAX_COMPONENT_BYTES).await?.into())?;
     home.store_pulled(name, component.manifest.digest, &component.bytes)?;
     Ok(component)
 }

@@ -9,7 +9,7 @@ pub mod trust;
 
 pub use checks::{guess_check, propose_setup};
 pub use components::{check_signer, find_component, load_components};
-pub use team::{FILE_NAME, ModelArgs, TeamArgs, assignment, lend_checks, named};
+pub use team::{FILE_NAME, ModelArgs, TeamArgs, add_default_commands, assignment, named};
 pub use ticket::RunArgs;
 
 /// Something that the person should know, and that stops nothing.

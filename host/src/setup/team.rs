@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::checks::set_checks;
 use crate::team::{CheckSpec, CommandSpec, TeamFile, builtin};
 use crate::types::{Provider, RepoPath, Tool, json, problem, text};
-use crate::workspace::Origin;
+use crate::workspace::Checkout;
 
 pub const FILE_NAME: &str = "remit.toml";
 
@@ -84,7 +84,7 @@ impl TeamArgs {
 
     /// Where the repository's own team file is, or would be.
     pub fn own_file(&self) -> Result<PathBuf> {
-        Ok(Origin::repository(self.folder()).or_else(|_| Origin::folder(self.folder()))?.root.join(FILE_NAME))
+        Ok(Checkout::repository(self.folder()).or_else(|_| Checkout::folder(self.folder()))?.root.join(FILE_NAME))
     }
 
     /// The team file with the flags laid over it. `on_found` sees one that nobody named, before they are.
@@ -93,7 +93,7 @@ impl TeamArgs {
         let mut file = match (self.team.as_deref(), &self.team_from) {
             (Some("survey"), _) if has_model => named("survey-model")?,
             (Some(name), _) => named(name)?,
-            (None, Some(commit)) => from_commit(&Origin::repository(self.folder())?, commit)?,
+            (None, Some(commit)) => from_commit(&Checkout::repository(self.folder())?, commit)?,
             (None, None) if own.exists() => {
                 TeamFile::read(&own).and_then(|file| on_found(&own, &file).map(|()| file))?
             }
@@ -133,9 +133,9 @@ pub fn named(name: &str) -> Result<TeamFile> {
 }
 
 /// The schemas and components that the file names come from the commit too.
-fn from_commit(origin: &Origin, name: &str) -> Result<TeamFile> {
-    let commit = origin.commit(name)?.unwrap_or_default();
-    let bytes = origin.file_at(commit, FILE_NAME.as_ref());
+fn from_commit(checkout: &Checkout, name: &str) -> Result<TeamFile> {
+    let commit = checkout.commit(name)?.unwrap_or_default();
+    let bytes = checkout.file_at(commit, FILE_NAME.as_ref());
     let bytes = bytes
         .ok_or_else(|| problem(format!("`{name}` has no {FILE_NAME}"), "commit one there; `remit init` writes it"))?;
     let (shown, folder) = (format!("{name}:{FILE_NAME}"), tempfile::tempdir()?);
@@ -144,7 +144,7 @@ fn from_commit(origin: &Origin, name: &str) -> Result<TeamFile> {
     for path in
         json::strings(&values).into_iter().filter_map(|text| text.trim_start_matches("./").parse::<RepoPath>().ok())
     {
-        if let Some(bytes) = origin.file_at(commit, path.as_str().as_ref()) {
+        if let Some(bytes) = checkout.file_at(commit, path.as_str().as_ref()) {
             let place = folder.path().join(path.as_str());
             place.parent().map_or(Ok(()), std::fs::create_dir_all)?;
             std::fs::write(place, bytes)?;
@@ -154,7 +154,7 @@ fn from_commit(origin: &Origin, name: &str) -> Result<TeamFile> {
 }
 
 /// A team that names no commands lets the roles that hold `exec` run its checks, as `dev-NAME`.
-pub fn lend_checks(file: &mut TeamFile) {
+pub fn add_default_commands(file: &mut TeamFile) {
     if file.spec.commands.is_empty() && file.grants(Tool::Exec) {
         let lend = |(name, check): (&String, &CheckSpec)| {
             let CheckSpec { command, report, cwd, timeout, .. } = check.clone();

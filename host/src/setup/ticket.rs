@@ -6,13 +6,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{FILE_NAME, Notice, TeamArgs, guess_check, items, lend_checks, load_components, trust};
+use super::{FILE_NAME, Notice, TeamArgs, add_default_commands, guess_check, items, load_components, trust};
 use crate::journal::{Home, Reader};
 use crate::ledger::{Budget, Order};
-use crate::scheduler::Ticket;
+use crate::scheduler::PreparedRun;
 use crate::team::Time;
 use crate::types::{Tool, problem, text};
-use crate::workspace::{Origin, Start};
+use crate::workspace::{Checkout, Start};
 
 const MAX_GOAL_BYTES: usize = 256 << 10;
 
@@ -64,14 +64,14 @@ fn budget(given: &str) -> Result<Budget, String> {
 }
 
 /// What a run takes over from an earlier one.
-struct Sequel {
+struct FollowUp {
     start: Start,
     story: String,
 }
 
 impl RunArgs {
-    pub async fn ticket(mut self, home: &Home, tell: impl Fn(Notice)) -> Result<Ticket> {
-        let sequel = self.from.clone().map(|run| self.follow_on(home, &run)).transpose()?;
+    pub async fn ticket(mut self, home: &Home, tell: impl Fn(Notice)) -> Result<PreparedRun> {
+        let follow_up = self.from.clone().map(|run| self.follow_on(home, &run)).transpose()?;
         let (goal, items) = (self.goal()?, items::gather(&self.item, self.items.as_deref(), &tell)?);
         let mut file = self.team.file(|path, file| trust::check(home, path, file))?;
         let is_lead =
@@ -82,11 +82,11 @@ impl RunArgs {
             return Err(problem("this team takes a ticket, not items", "add `--team survey`"));
         }
         let writes = file.grants(Tool::Write) || file.grants(Tool::Merge);
-        let (origin, mut start) = self.origin(writes, sequel.is_some(), &tell)?;
+        let (checkout, mut start) = self.checkout(writes, follow_up.is_some(), &tell)?;
         if writes && file.spec.checks.is_empty() {
-            guess_check(&mut file, &origin, &start)?;
+            guess_check(&mut file, &checkout, &start)?;
         }
-        lend_checks(&mut file);
+        add_default_commands(&mut file);
         let team = Arc::new(file.build()?);
         let components = load_components(home, &file, &team).await?;
         team.warnings().into_iter().for_each(|warning| tell(Notice::Warning(warning)));
@@ -108,14 +108,14 @@ impl RunArgs {
         });
         let mut order =
             Order { job: team.start.clone(), goal, items, budget, input: serde_json::json!({}), ..Order::default() };
-        if let Some(sequel) = sequel.filter(|_| writes) {
-            (start, order.constraints) = (sequel.start, vec![sequel.story]);
+        if let Some(follow_up) = follow_up.filter(|_| writes) {
+            (start, order.constraints) = (follow_up.start, vec![follow_up.story]);
         }
-        Ok(Ticket {
+        Ok(PreparedRun {
             team,
             team_name: file.name().to_owned(),
             components,
-            origin,
+            checkout,
             start,
             order,
             must_pass: self.must_pass,
@@ -123,7 +123,7 @@ impl RunArgs {
     }
 
     /// Only what passed the gate is taken over: a draft that never landed would skip it.
-    fn follow_on(&mut self, home: &Home, run: &str) -> Result<Sequel> {
+    fn follow_on(&mut self, home: &Home, run: &str) -> Result<FollowUp> {
         let dir = home.find(run)?;
         let reader = Reader::open(&dir)?;
         let unended = || {
@@ -135,8 +135,8 @@ impl RunArgs {
         let (header, outcome) = (reader.header()?, reader.outcome().ok_or_else(unended)?);
         self.team.repo.get_or_insert(header.root);
         let inherited_from =
-            Some(header.charter.fork()).filter(|fork| outcome.published.is_none() && *fork != outcome.head);
-        let goal = header.charter.goal;
+            Some(header.info.fork()).filter(|fork| outcome.published.is_none() && *fork != outcome.head);
+        let goal = header.info.goal;
         self.goal = self.goal.take().or_else(|| Some(goal.clone()));
         if !header.order.items.is_empty() {
             self.team.team.get_or_insert("survey".into());
@@ -156,7 +156,7 @@ impl RunArgs {
             outcome.reason
         );
         let commit = Some(outcome.published.map_or(outcome.head, |published| published.commit));
-        Ok(Sequel { start: Start { commit, dirty: false, earlier: Some(dir.git()), inherited_from }, story })
+        Ok(FollowUp { start: Start { commit, dirty: false, earlier: Some(dir.git()), inherited_from }, story })
     }
 
     fn goal(&self) -> Result<String> {
@@ -174,20 +174,20 @@ impl RunArgs {
     }
 
     /// A team that writes needs a repository. One that only reads takes a folder as it is, unless that is a repository's top.
-    fn origin(&self, writes: bool, is_sequel: bool, tell: &impl Fn(Notice)) -> Result<(Origin, Start)> {
-        let folder = Origin::folder(self.team.folder())?;
-        let origin = match Origin::repository(&folder.root) {
+    fn checkout(&self, writes: bool, is_follow_up: bool, tell: &impl Fn(Notice)) -> Result<(Checkout, Start)> {
+        let folder = Checkout::folder(self.team.folder())?;
+        let checkout = match Checkout::repository(&folder.root) {
             found if writes || self.base.is_some() => found?,
             Ok(found) if found.root == folder.root && found.commit("HEAD").is_ok() => found,
             _ => folder,
         };
         let start = Start {
-            commit: origin.commit(self.base.as_deref().unwrap_or("HEAD"))?,
+            commit: checkout.commit(self.base.as_deref().unwrap_or("HEAD"))?,
             dirty: self.dirty,
             ..Start::default()
         };
-        if self.base.is_none() && !self.dirty && !is_sequel {
-            let mut edits = origin.uncommitted()?;
+        if self.base.is_none() && !self.dirty && !is_follow_up {
+            let mut edits = checkout.uncommitted()?;
             edits.retain(|path| path != FILE_NAME);
             if !edits.is_empty() {
                 tell(Notice::Note(format!(
@@ -198,7 +198,7 @@ impl RunArgs {
         }
         if start
             .commit
-            .and_then(|commit| origin.file_at(commit, ".gitattributes".as_ref()))
+            .and_then(|commit| checkout.file_at(commit, ".gitattributes".as_ref()))
             .is_some_and(|bytes| String::from_utf8_lossy(&bytes).contains("filter=lfs"))
         {
             tell(Notice::Note(
@@ -206,6 +206,6 @@ impl RunArgs {
                     .into(),
             ));
         }
-        Ok((origin, start))
+        Ok((checkout, start))
     }
 }

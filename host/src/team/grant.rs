@@ -125,13 +125,13 @@ impl From<&Setting<Vec<String>>> for Names {
 
 /// The paths that a tool reaches.
 #[derive(Clone, Debug)]
-pub struct Sight {
+pub struct PathFilter {
     /// `None` is every path.
     pub paths: Option<Globs>,
     pub deny: Globs,
 }
 
-impl Sight {
+impl PathFilter {
     fn new(setting: &Setting<PathsSpec>) -> Result<Self, String> {
         Ok(match setting {
             Setting::Switch(on) => Self { paths: (!on).then(Globs::default), deny: Globs::default() },
@@ -142,11 +142,11 @@ impl Sight {
         })
     }
 
-    pub fn covers(&self, path: &str) -> bool {
+    pub fn allows(&self, path: &str) -> bool {
         self.paths.as_ref().is_none_or(|paths| paths.matches(path)) && !self.deny.matches(path)
     }
 
-    pub fn is_total(&self) -> bool {
+    pub fn allows_all(&self) -> bool {
         self.paths.is_none() && self.deny.is_empty()
     }
 }
@@ -155,8 +155,8 @@ impl Sight {
 pub struct Grant {
     tools: BTreeSet<Tool>,
     /// What the role may learn the content of: its `read` paths or, without that tool, its `write` paths.
-    pub sight: Sight,
-    pub write: Sight,
+    pub readable: PathFilter,
+    pub write: PathFilter,
     pub exec: Names,
     pub delegate: Names,
     pub mail: Names,
@@ -169,11 +169,11 @@ pub struct Grant {
 
 impl Grant {
     pub(super) fn new(spec: &ToolsSpec) -> Result<Self, (Tool, String)> {
-        let read = Sight::new(&spec.read).map_err(|fault| (Tool::Read, fault))?;
-        let write = Sight::new(&spec.write).map_err(|fault| (Tool::Write, fault))?;
+        let read = PathFilter::new(&spec.read).map_err(|fault| (Tool::Read, fault))?;
+        let write = PathFilter::new(&spec.write).map_err(|fault| (Tool::Write, fault))?;
         Ok(Self {
             tools: Tool::ALL.iter().copied().filter(|tool| spec.names(*tool)).collect(),
-            sight: if spec.read.is_on() { read } else { write.clone() },
+            readable: if spec.read.is_on() { read } else { write.clone() },
             write,
             exec: (&spec.exec).into(),
             delegate: (&spec.delegate).into(),

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::file::{FORMAT, Overlay, TeamSpec};
-use super::source::{Fault, Source};
+use super::source::{TeamError, TomlSource};
 use super::{Rules, Team, builtin};
 use crate::types::{Digest, Tool, json, problem, text};
 
@@ -22,7 +22,7 @@ pub struct TeamFile {
     strays: Vec<String>,
     /// Holds the files that it names, where they came from a commit.
     _folder: Option<tempfile::TempDir>,
-    source: Source,
+    source: TomlSource,
 }
 
 impl TeamFile {
@@ -38,7 +38,7 @@ impl TeamFile {
 
     /// Paths in the text are relative to `folder`.
     pub fn parse(name: String, text: String, folder: &Path) -> Result<Self> {
-        let source = Source { name, text };
+        let source = TomlSource { name, text };
         check_format(&source)?;
         let mut file =
             Self { spec: source.parse()?, digest: Digest::of(&source.text), strays: Vec::new(), _folder: None, source };
@@ -80,10 +80,10 @@ impl TeamFile {
 
     /// An error that points at the line where `key` is set.
     pub fn refuse(&self, key: &[&str], message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
-        self.source.explain(&Fault::new(key, message, hint))
+        self.source.explain(&TeamError::new(key, message, hint))
     }
 
-    fn resolve_paths(&mut self, folder: &Path) -> Result<(), Fault> {
+    fn resolve_paths(&mut self, folder: &Path) -> Result<(), TeamError> {
         let real = |name: &str| Path::new(".").join(folder).join(name).canonicalize().ok();
         let mut inline = |key: &[&str], schema: &mut Value| {
             if let Value::String(name) = schema {
@@ -91,7 +91,7 @@ impl TeamFile {
                     self.strays.push(name.clone());
                 }
                 let hint = "name a JSON Schema file, from the team file's folder, or write the schema as a table";
-                *schema = read_schema(name, folder).map_err(|error| Fault::new(key, format!("{error:#}"), hint))?;
+                *schema = read_schema(name, folder).map_err(|error| TeamError::new(key, format!("{error:#}"), hint))?;
             }
             Ok(())
         };
@@ -125,7 +125,7 @@ impl Team {
 }
 
 /// Comes first, so that a newer file is refused for its version and not for its new keys.
-fn check_format(source: &Source) -> Result<()> {
+fn check_format(source: &TomlSource) -> Result<()> {
     #[derive(Deserialize)]
     struct Versioned {
         format: Option<u32>,
@@ -133,9 +133,11 @@ fn check_format(source: &Source) -> Result<()> {
     let fault = match source.parse::<Versioned>()?.format {
         Some(FORMAT) => return Ok(()),
         Some(other) => {
-            Fault::new(&["format"], format!("this Remit reads format {FORMAT}, not {other}"), "upgrade Remit")
+            TeamError::new(&["format"], format!("this Remit reads format {FORMAT}, not {other}"), "upgrade Remit")
         }
-        None => Fault::new(&[], "the team file doesn't say which format it is in", "make `format = 1` its first line"),
+        None => {
+            TeamError::new(&[], "the team file doesn't say which format it is in", "make `format = 1` its first line")
+        }
     };
     Err(source.explain(&fault))
 }

@@ -18,12 +18,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use file::{CheckSpec, CommandSpec, Limits, SandboxKind, SandboxSpec, TeamSpec, file_schema};
-pub use grant::{Grant, Names, Sight};
+pub use grant::{Grant, Names, PathFilter};
 pub use load::TeamFile;
 pub use outside::{DeploySpec, McpSpec, ModelSpec, SetupSpec};
 pub use rules::Rules;
 pub use schema::Schema;
-pub use source::Source;
+pub use source::TomlSource;
 pub use units::Time;
 
 use crate::types::{Globs, Millis, Tool};

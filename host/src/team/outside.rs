@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::file::{Overlay, TeamSpec, is_default, table};
-use super::source::Fault;
+use super::source::TeamError;
 use super::units::Time;
 use super::{Grant, SandboxKind};
 use crate::types::{Prices, Provider, Tool, text};
@@ -137,10 +137,10 @@ impl TeamSpec {
         self.roles.values().filter_map(|role| role.component.as_deref()).filter(|name| name.contains("://"))
     }
 
-    pub(super) fn check_outside(&self, is_decision: impl Fn(&str) -> bool) -> Result<(), Fault> {
+    pub(super) fn check_outside(&self, is_decision: impl Fn(&str) -> bool) -> Result<(), TeamError> {
         for (name, model) in &self.models {
             let missing = |key: &str, example: &str| {
-                Fault::new(
+                TeamError::new(
                     &["models", name],
                     format!("the model `{name}` has no `{key}`"),
                     format!("add `{key} = \"{example}\"`, or give `--model` and `--base-url`"),
@@ -157,7 +157,7 @@ impl TeamSpec {
                 .iter()
                 .flat_map(|prices| [Some(prices.input), Some(prices.output), prices.cached, prices.cache_write]);
             if prices.flatten().any(|price| !(0.0..1e9).contains(&price)) {
-                return Err(Fault::new(
+                return Err(TeamError::new(
                     &["models", name, "prices"],
                     "a price must be a number of 0 or more",
                     "give it for a million tokens",
@@ -173,7 +173,7 @@ impl TeamSpec {
                 .as_ref()
                 .is_some_and(|name| name.is_empty() || !name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_'))
             {
-                return Err(Fault::new(
+                return Err(TeamError::new(
                     &[],
                     format!("`key-env` of [{table}] is not a variable's name"),
                     "name the variable that holds the key, never the key",
@@ -182,7 +182,7 @@ impl TeamSpec {
         }
         for (name, server) in &self.mcp {
             if server.command.is_some() == server.url.is_some() {
-                return Err(Fault::new(
+                return Err(TeamError::new(
                     &["mcp", name],
                     format!("[mcp.{name}] needs one of `command` and `url`"),
                     "give exactly one",
@@ -199,7 +199,7 @@ impl TeamSpec {
             .filter_map(|(table, name, ask)| Some((table, name, ask.as_ref()?)))
             .find(|(_, _, ask)| !is_decision(ask))
         {
-            Some((table, name, ask)) => Err(Fault::new(
+            Some((table, name, ask)) => Err(TeamError::new(
                 &[table, name, "ask"],
                 format!("the team has no decision `{ask}`"),
                 "name a key of [decides], such as `escalation`",
@@ -209,7 +209,7 @@ impl TeamSpec {
     }
 
     /// Checks the grants that name these tables, and settles which model the role has.
-    pub(super) fn check_grant(&self, role: &str, grant: &mut Grant) -> Result<(), Fault> {
+    pub(super) fn check_grant(&self, role: &str, grant: &mut Grant) -> Result<(), TeamError> {
         let at = |tool: Tool| ["roles", role, "tools", tool.name()];
         if grant.holds(Tool::Model) {
             let name = grant
@@ -217,7 +217,7 @@ impl TeamSpec {
                 .get_or_insert_with(|| if self.models.contains_key(role) { role } else { "default" }.to_owned());
             if !self.models.contains_key(name) {
                 let hint = format!("give `--model PROVIDER:NAME`, or add [models.{name}] to the team file");
-                return Err(Fault::new(
+                return Err(TeamError::new(
                     &[],
                     format!("the role `{role}` needs a model, and the team has no [models.{name}]"),
                     hint,
@@ -227,7 +227,7 @@ impl TeamSpec {
         if let Some((tool, _)) =
             [(Tool::Fetch, &grant.fetch), (Tool::Mcp, &grant.mcp)].into_iter().find(|(_, names)| names.is_all())
         {
-            return Err(Fault::new(
+            return Err(TeamError::new(
                 &at(tool),
                 format!("`{tool}` must name all that it reaches"),
                 format!("write it like `{}`", tool.example_grant()),
@@ -240,7 +240,7 @@ impl TeamSpec {
             .iter()
             .find(|name| name.split_once('.').is_none_or(|(server, _)| !self.mcp.contains_key(server)))
         {
-            Some(name) => Err(Fault::new(
+            Some(name) => Err(TeamError::new(
                 &at(Tool::Mcp),
                 format!("`{name}` is not SERVER.TOOL"),
                 format!("the team's [mcp] servers are {}", text::list(self.mcp.keys())),
@@ -250,19 +250,19 @@ impl TeamSpec {
     }
 }
 
-pub(super) fn origin(key: &[&str], given: &str) -> Result<(), Fault> {
+pub(super) fn origin(key: &[&str], given: &str) -> Result<(), TeamError> {
     let url = address(key, given)?;
     if url.path() != "/" || url.host_str().is_some_and(|host| host.contains('*')) {
         let hint = "give a scheme, one host, and a port if need be; no path";
-        return Err(Fault::new(key, format!("`{given}` is not an origin"), hint));
+        return Err(TeamError::new(key, format!("`{given}` is not an origin"), hint));
     }
     Ok(())
 }
 
-fn address(key: &[&str], given: &str) -> Result<Url, Fault> {
+fn address(key: &[&str], given: &str) -> Result<Url, TeamError> {
     let url = Url::parse(given).ok().filter(|url| ["http", "https"].contains(&url.scheme()) && url.has_host());
     let url = url.ok_or_else(|| {
-        Fault::new(
+        TeamError::new(
             key,
             format!("`{}` is not an http or https address", text::clip(given, 200)),
             "write it like \"https://example.com\"",
@@ -270,7 +270,7 @@ fn address(key: &[&str], given: &str) -> Result<Url, Fault> {
     })?;
     // The journal keeps the team, so nothing that could be a key may be in it.
     if url.password().is_some() || !url.username().is_empty() || url.query().is_some() {
-        return Err(Fault::new(
+        return Err(TeamError::new(
             &[],
             format!("`{}` holds a user, a password or a query", key.join(".")),
             "put a key in a variable, and name that with `key-env`",

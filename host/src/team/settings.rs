@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::source::{Fault, nearest};
+use super::source::{TeamError, nearest};
 use super::{TeamSpec, builtin};
 use crate::types::text;
 
@@ -26,7 +26,7 @@ const SETTINGS: [(&str, Kind); 8] = [
 /// Its settings are a whole case of `remit role test`.
 const STAGEHAND: &str = "stagehand";
 
-pub fn check(team: &TeamSpec) -> Result<(), Fault> {
+pub fn check(team: &TeamSpec) -> Result<(), TeamError> {
     let known = || SETTINGS.iter().map(|(key, _)| *key);
     for (name, role) in &team.roles {
         let component = role.component.as_deref().unwrap_or_default();
@@ -40,10 +40,14 @@ pub fn check(team: &TeamSpec) -> Result<(), Fault> {
                     || format!("the built-in roles read {}", text::list(known())),
                     |near| format!("did you mean `{near}`?"),
                 );
-                return Err(Fault::new(&at, format!("`{component}` has no setting `{key}`"), hint));
+                return Err(TeamError::new(&at, format!("`{component}` has no setting `{key}`"), hint));
             };
             if !fits(value) {
-                return Err(Fault::new(&at, format!("the setting `{key}` has the wrong type"), format!("give {kind}")));
+                return Err(TeamError::new(
+                    &at,
+                    format!("the setting `{key}` has the wrong type"),
+                    format!("give {kind}"),
+                ));
             }
         }
     }

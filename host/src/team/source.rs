@@ -9,25 +9,25 @@ use crate::types::{problem, text};
 
 /// What is wrong with a team, and under which key.
 #[derive(Debug)]
-pub struct Fault {
+pub struct TeamError {
     pub key: Vec<String>,
     pub message: String,
     pub hint: String,
 }
 
-impl Fault {
+impl TeamError {
     pub fn new(key: &[&str], message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { key: key.iter().map(|part| (*part).to_owned()).collect(), message: message.into(), hint: hint.into() }
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Source {
+pub struct TomlSource {
     pub name: String,
     pub text: String,
 }
 
-impl Source {
+impl TomlSource {
     pub fn parse<T: serde::de::DeserializeOwned>(&self) -> anyhow::Result<T> {
         toml::from_str(&self.text).map_err(|error| {
             let hint = nearest_key(error.message()).map_or_else(
@@ -41,7 +41,7 @@ impl Source {
         })
     }
 
-    pub fn explain(&self, fault: &Fault) -> anyhow::Error {
+    pub fn explain(&self, fault: &TeamError) -> anyhow::Error {
         self.error(self.locate(&fault.key), &fault.message, &fault.hint)
     }
 

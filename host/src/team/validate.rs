@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use super::file::{CheckSpec, JobSpec, RoleSpec, TeamSpec};
 use super::outside::{SetupSpec, origin};
-use super::source::{Fault, nearest};
+use super::source::{TeamError, nearest};
 use super::{Check, DECISIONS, Grant, HUMAN, Job, Role, Rules, Schema, Team, Topic};
 use crate::types::{Globs, RepoPath, TaskId, Tool, text};
 
 const MAX_ENTRIES: usize = 256;
 
 impl Team {
-    pub(super) fn validate(written: TeamSpec, rules: Rules) -> Result<Self, Fault> {
+    pub(super) fn validate(written: TeamSpec, rules: Rules) -> Result<Self, TeamError> {
         let spec = written.clone().with_defaults(rules);
         let jobs = table("jobs", &spec.jobs, job)?;
         let roles = table("roles", &spec.roles, |name, role_spec| role(&spec, name, role_spec))?;
@@ -25,14 +25,14 @@ impl Team {
 
         let staffed = |key: &[&str], job: &str| match roles.values().any(|role| role.job == job) {
             true => Ok(job.to_owned()),
-            false => Err(Fault::new(
+            false => Err(TeamError::new(
                 key,
                 format!("no role does the job `{job}`, which `{}` names", key.join(".")),
                 format!("name one of {}, or give a role that job", text::list(roles.values().map(|role| &role.job))),
             )),
         };
         let start = spec.start.as_deref().ok_or_else(|| {
-            Fault::new(
+            TeamError::new(
                 &[],
                 "the team has no `start`",
                 "add `start = \"JOB\"`, or `extends = \"offline\"`, above the first table",
@@ -52,7 +52,7 @@ impl Team {
         }
         if let Some(decision) = DECISIONS.iter().find(|decision| !decides.contains_key(**decision)) {
             let hint = format!("add `{decision} = \"human\"`, or name a job, under [decides]");
-            return Err(Fault::new(&["decides"], format!("the decision `{decision}` has no owner"), hint));
+            return Err(TeamError::new(&["decides"], format!("the decision `{decision}` has no owner"), hint));
         }
 
         table("models", &spec.models, |_, _| Ok(()))?;
@@ -83,20 +83,20 @@ impl Team {
 fn table<S, T>(
     key: &str,
     specs: &BTreeMap<String, S>,
-    build: impl Fn(&str, &S) -> Result<T, Fault>,
-) -> Result<BTreeMap<String, T>, Fault> {
+    build: impl Fn(&str, &S) -> Result<T, TeamError>,
+) -> Result<BTreeMap<String, T>, TeamError> {
     if specs.len() > MAX_ENTRIES {
-        return Err(Fault::new(&[key], format!("[{key}] has more than {MAX_ENTRIES} entries"), "remove some"));
+        return Err(TeamError::new(&[key], format!("[{key}] has more than {MAX_ENTRIES} entries"), "remove some"));
     }
     let entry = |(name, spec): (&String, &S)| {
         let plain =
             (1..=64).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
         if !plain {
             let message = format!("`{}` can't be a name", text::clip(name, 80));
-            return Err(Fault::new(&[key, name], message, "use 1 to 64 letters, digits, `-` and `_`"));
+            return Err(TeamError::new(&[key, name], message, "use 1 to 64 letters, digits, `-` and `_`"));
         }
         if [HUMAN, "host", "creditor"].contains(&name.as_str()) || name.parse::<TaskId>().is_ok() {
-            return Err(Fault::new(
+            return Err(TeamError::new(
                 &[key, name],
                 format!("the host keeps the name `{name}` for itself"),
                 "choose another",
@@ -107,9 +107,9 @@ fn table<S, T>(
     specs.iter().map(entry).collect()
 }
 
-fn schema(key: &[&str], source: Option<&serde_json::Value>) -> Result<Schema, Fault> {
+fn schema(key: &[&str], source: Option<&serde_json::Value>) -> Result<Schema, TeamError> {
     Schema::new(source).map_err(|fault| {
-        Fault::new(
+        TeamError::new(
             key,
             format!("not a usable JSON Schema: {fault}"),
             "mend the schema; it may refer only to its own parts",
@@ -117,16 +117,16 @@ fn schema(key: &[&str], source: Option<&serde_json::Value>) -> Result<Schema, Fa
     })
 }
 
-fn globs(key: &[&str], patterns: &[String]) -> Result<Globs, Fault> {
-    Globs::forbidding(patterns).map_err(|fault| Fault::new(key, fault, "mend the pattern"))
+fn globs(key: &[&str], patterns: &[String]) -> Result<Globs, TeamError> {
+    Globs::forbidding(patterns).map_err(|fault| TeamError::new(key, fault, "mend the pattern"))
 }
 
-fn inside(key: &[&str], path: &str) -> Result<(), Fault> {
+fn inside(key: &[&str], path: &str) -> Result<(), TeamError> {
     let checked = path.parse::<RepoPath>().map(drop);
-    checked.map_err(|refusal| Fault::new(key, refusal.message, "name a path inside the repository"))
+    checked.map_err(|refusal| TeamError::new(key, refusal.message, "name a path inside the repository"))
 }
 
-fn job(name: &str, spec: &JobSpec) -> Result<Job, Fault> {
+fn job(name: &str, spec: &JobSpec) -> Result<Job, TeamError> {
     Ok(Job {
         takes: schema(&["jobs", name, "takes"], spec.takes.as_ref())?,
         returns: schema(&["jobs", name, "returns"], spec.returns.as_ref())?,
@@ -138,11 +138,11 @@ fn job(name: &str, spec: &JobSpec) -> Result<Job, Fault> {
 }
 
 /// A value that has a default.
-fn filled<T>(value: Option<T>) -> Result<T, Fault> {
-    value.ok_or_else(|| Fault::new(&[], "a default is missing", "this is a bug in Remit; please report it"))
+fn filled<T>(value: Option<T>) -> Result<T, TeamError> {
+    value.ok_or_else(|| TeamError::new(&[], "a default is missing", "this is a bug in Remit; please report it"))
 }
 
-fn check(name: &str, spec: &CheckSpec) -> Result<Check, Fault> {
+fn check(name: &str, spec: &CheckSpec) -> Result<Check, TeamError> {
     command("checks", name, &spec.command, [("cwd", &spec.cwd), ("report", &spec.report)])?;
     Ok(Check {
         command: filled(spec.command.clone())?,
@@ -155,10 +155,10 @@ fn check(name: &str, spec: &CheckSpec) -> Result<Check, Fault> {
     })
 }
 
-fn setup(spec: &SetupSpec) -> Result<(), Fault> {
+fn setup(spec: &SetupSpec) -> Result<(), TeamError> {
     for (key, line) in [("command", &spec.command), ("build", &spec.build)] {
         if line.as_deref().is_some_and(|line| line.trim().is_empty() || line.contains('\0')) {
-            return Err(Fault::new(
+            return Err(TeamError::new(
                 &["setup", key],
                 format!("`setup.{key}` is empty"),
                 "name a command, or remove the line",
@@ -167,25 +167,25 @@ fn setup(spec: &SetupSpec) -> Result<(), Fault> {
     }
     let only_build = SetupSpec { build: spec.build.clone(), ..SetupSpec::default() };
     if spec.command.is_none() && *spec != only_build {
-        return Err(Fault::new(&["setup"], "[setup] has no `command`", "add a line like `command = \"npm ci\"`"));
+        return Err(TeamError::new(&["setup"], "[setup] has no `command`", "add a line like `command = \"npm ci\"`"));
     }
     if spec.key_env.is_some() && spec.origins.as_deref().unwrap_or_default().is_empty() {
-        return Err(Fault::new(
+        return Err(TeamError::new(
             &["setup"],
             "[setup] has a `key-env` and no `origins`",
             "name the registry that the key is for",
         ));
     }
     Globs::allowing(spec.inputs.as_deref().unwrap_or_default())
-        .map_err(|fault| Fault::new(&["setup", "inputs"], fault, "mend the pattern"))?;
+        .map_err(|fault| TeamError::new(&["setup", "inputs"], fault, "mend the pattern"))?;
     spec.outputs.iter().flatten().try_for_each(|output| inside(&["setup", "outputs"], output))?;
     spec.origins.iter().flatten().try_for_each(|given| origin(&["setup", "origins"], given))
 }
 
-fn topic(name: &str, spec: &serde_json::Value) -> Result<Topic, Fault> {
+fn topic(name: &str, spec: &serde_json::Value) -> Result<Topic, TeamError> {
     let mut keys = spec.as_object().into_iter().flat_map(|table| table.keys());
     if let Some(key) = keys.find(|key| !["payload", "reply"].contains(&key.as_str())) {
-        return Err(Fault::new(
+        return Err(TeamError::new(
             &["topics", name, key],
             format!("unknown field `{key}`"),
             "a topic has `payload` and `reply`",
@@ -196,17 +196,22 @@ fn topic(name: &str, spec: &serde_json::Value) -> Result<Topic, Fault> {
     Ok(Topic { reply: reply.unwrap_or_else(|| payload.clone()), payload })
 }
 
-fn command(table: &str, name: &str, line: &Option<String>, paths: [(&str, &Option<String>); 2]) -> Result<(), Fault> {
+fn command(
+    table: &str,
+    name: &str,
+    line: &Option<String>,
+    paths: [(&str, &Option<String>); 2],
+) -> Result<(), TeamError> {
     if line.as_deref().is_none_or(|line| line.trim().is_empty() || line.contains('\0')) {
         let message = format!("[{table}.{name}] has no command");
-        return Err(Fault::new(&[table, name], message, "add a line like `command = \"python3 -m pytest\"`"));
+        return Err(TeamError::new(&[table, name], message, "add a line like `command = \"python3 -m pytest\"`"));
     }
     paths.iter().try_for_each(|(key, path)| path.iter().try_for_each(|path| inside(&[table, name, key], path)))
 }
 
-fn role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, Fault> {
+fn role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, TeamError> {
     let missing = |key: &str, example: &str| {
-        Fault::new(
+        TeamError::new(
             &["roles", name],
             format!("the role `{name}` has no `{key}`"),
             format!("add `{key} = \"{example}\"` under [roles.{name}]"),
@@ -215,19 +220,19 @@ fn role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, Fault> {
     let component = spec.component.clone().ok_or_else(|| {
         let fault = missing("component", "./role.wasm");
         let near = nearest(name, team.roles.keys().map(String::as_str).filter(|other| *other != name));
-        Fault { hint: near.map_or(fault.hint, |near| format!("did you mean `{near}`?")), ..fault }
+        TeamError { hint: near.map_or(fault.hint, |near| format!("did you mean `{near}`?")), ..fault }
     })?;
     let job = spec.job.clone().ok_or_else(|| missing("job", "code"))?;
     let at = |tool: Tool| ["roles", name, "tools", tool.name()];
     let mut grant = Grant::new(&spec.tools.clone().unwrap_or_default())
-        .map_err(|(tool, fault)| Fault::new(&at(tool), fault, "mend the pattern"))?;
+        .map_err(|(tool, fault)| TeamError::new(&at(tool), fault, "mend the pattern"))?;
 
     // Guarantee 3.
     let judging = [Tool::Eval, Tool::Verdict, Tool::Deploy].into_iter().find(|tool| grant.holds(*tool));
     if let Some(tool) = judging.filter(|_| grant.holds(Tool::Write)) {
         let message =
             format!("the role `{name}` holds both `write` and `{tool}`, and nobody may approve their own work");
-        return Err(Fault::new(&at(tool), message, format!("move `{tool}` to a role that can't write")));
+        return Err(TeamError::new(&at(tool), message, format!("move `{tool}` to a role that can't write")));
     }
     known(&["roles", name, "job"], "jobs", &team.jobs, [&job])?;
     known(&at(Tool::Exec), "commands", &team.commands, grant.exec.listed())?;
@@ -242,10 +247,10 @@ fn known<'a, T>(
     table: &str,
     entries: &BTreeMap<String, T>,
     names: impl IntoIterator<Item = &'a String>,
-) -> Result<(), Fault> {
+) -> Result<(), TeamError> {
     match names.into_iter().find(|name| !entries.contains_key(*name)) {
         None => Ok(()),
-        Some(name) => Err(Fault::new(
+        Some(name) => Err(TeamError::new(
             key,
             format!("the team has no [{table}.{name}]"),
             format!("add that table, or name one that it has: {}", text::list(entries.keys())),

@@ -8,10 +8,10 @@ use crate::ledger::Request;
 
 impl board::Host for Agent {
     async fn plan(&mut self) -> wasmtime::Result<String> {
-        Ok(self.duty()?.ask::<Value>(Request::Plan).await??.to_string())
+        Ok(self.context()?.ask::<Value>(Request::Plan).await??.to_string())
     }
 
     async fn claim(&mut self, item: String) -> Reply<bool> {
-        Ok(self.duty()?.ask(Request::Claim { item }).await?.map_err(Into::into))
+        Ok(self.context()?.ask(Request::Claim { item }).await?.map_err(Into::into))
     }
 }

@@ -9,10 +9,10 @@ use crate::types::{Refusal, Tool, json as from};
 
 impl delegate::Host for Agent {
     async fn jobs(&mut self) -> wasmtime::Result<String> {
-        let duty = &*self.duty()?;
+        let context = &*self.context()?;
         let act = async {
-            let team = duty.shared.team();
-            let jobs = team.jobs.iter().filter(|(name, _)| duty.grant.delegate.allows(name)).map(|(name, job)| {
+            let team = context.shared.team();
+            let jobs = team.jobs.iter().filter(|(name, _)| context.grant.delegate.allows(name)).map(|(name, job)| {
                 let tools: Vec<Tool> = Tool::ALL
                     .iter()
                     .copied()
@@ -22,25 +22,25 @@ impl delegate::Host for Agent {
             });
             Ok(jobs.collect::<Value>().to_string())
         };
-        Ok(duty.call("delegate.jobs", "", (), act).await??)
+        Ok(context.call("delegate.jobs", "", (), act).await??)
     }
 
     async fn assign(&mut self, order: delegate::Order) -> Reply<String> {
         let request = parse(order).map(|order| Request::Assign { order });
-        self.duty()?.ask_if("delegate.assign", request).await
+        self.context()?.ask_if("delegate.assign", request).await
     }
 
     async fn split(&mut self, orders: Vec<delegate::Order>) -> Reply<Vec<String>> {
         let request = orders.into_iter().map(parse).collect::<Result<_, _>>().map(|orders| Request::Split { orders });
-        self.duty()?.ask_if("delegate.split", request).await
+        self.context()?.ask_if("delegate.split", request).await
     }
 
     async fn revise(&mut self, task: String, note: String) -> Reply<String> {
-        Ok(self.duty()?.ask(Request::Revise { task, note }).await?.map_err(Into::into))
+        Ok(self.context()?.ask(Request::Revise { task, note }).await?.map_err(Into::into))
     }
 
     async fn wait(&mut self, timeout: Option<u64>) -> wasmtime::Result<delegate::News> {
-        Ok(match self.duty()?.ask(Request::Wait { timeout }).await?? {
+        Ok(match self.context()?.ask(Request::Wait { timeout }).await?? {
             News::Report(told) => delegate::News::Report(report(*told)),
             News::Mail => delegate::News::Mail,
             News::Timeout => delegate::News::Timeout,
@@ -49,7 +49,7 @@ impl delegate::Host for Agent {
     }
 
     async fn cancel(&mut self, task: String, reason: String) -> Reply<()> {
-        Ok(self.duty()?.ask(Request::Cancel { task, reason }).await?.map_err(Into::into))
+        Ok(self.context()?.ask(Request::Cancel { task, reason }).await?.map_err(Into::into))
     }
 }
 

@@ -3,43 +3,46 @@
 use super::bindings::wit::deploy;
 use super::bindings::wit::types::CommandOutput;
 use super::{Agent, Reply};
-use crate::ledger::{Closing, Request};
+use crate::ledger::{HeadState, Request};
 use crate::types::{Refusal, text};
 
 const CALL: &str = "deploy.deploy";
 
 impl deploy::Host for Agent {
     async fn deploy(&mut self, name: String) -> Reply<CommandOutput> {
-        let duty = &*self.duty()?;
-        let (gate, team) = (&duty.shared.gate, duty.shared.team());
-        let Some(spec) = team.complete.deploys.get(&name).filter(|_| duty.grant.deploy.allows(&name)) else {
-            let message =
-                format!("`{}` is not in the `deploy` grant under [roles.{}.tools]", text::clip(&name, 80), duty.role());
-            return duty.refuse(CALL, Refusal::denied(message)).await;
+        let context = &*self.context()?;
+        let (gate, team) = (&context.shared.gate, context.shared.team());
+        let Some(spec) = team.complete.deploys.get(&name).filter(|_| context.grant.deploy.allows(&name)) else {
+            let message = format!(
+                "`{}` is not in the `deploy` grant under [roles.{}.tools]",
+                text::clip(&name, 80),
+                context.role()
+            );
+            return context.refuse(CALL, Refusal::denied(message)).await;
         };
-        let closing: Closing = duty.ask(Request::Head).await??;
+        let head_state: HeadState = context.ask(Request::Head).await??;
         let examine = async {
-            if closing.landed.is_empty() {
+            if head_state.landed.is_empty() {
                 return Err(Refusal::denied("nothing has landed, so there is nothing to deploy").into());
             }
-            let closing = closing.clone();
-            let found = duty.shared.at_the_gate(|gate| Box::pin(async move { gate.examine(&closing).await })).await;
+            let head_state = head_state.clone();
+            let found = context.shared.with_gate(|gate| Box::pin(async move { gate.examine(&head_state).await })).await;
             Ok(found.map(drop).map_err(|fault| Refusal::denied(format!("the head is not green: {fault}")))?)
         };
-        if let Err(refusal) = duty.call("deploy.examine", &name, closing.head, examine).await? {
+        if let Err(refusal) = context.call("deploy.examine", &name, head_state.head, examine).await? {
             return Ok(Err(refusal.into()));
         }
-        let what = format!("deploy {} with `{name}`", closing.head.short());
-        if let Err(refusal) = duty.permission(spec.ask.as_ref(), &what).await? {
-            return duty.refuse(CALL, refusal).await;
+        let what = format!("deploy {} with `{name}`", head_state.head.short());
+        if let Err(refusal) = context.permission(spec.ask.as_ref(), &what).await? {
+            return context.refuse(CALL, refusal).await;
         }
         let act = async {
-            let tree = duty.workspace().tree_of(closing.head)?;
+            let tree = context.workspace().tree_of(head_state.head)?;
             let keys: Vec<_> = team.spec.key_variables().collect();
-            let mut outcome = gate.acceptance.runner()?.deploy(tree, spec, &keys).await?;
-            outcome.text = duty.shared.services.secrets.blank(&outcome.text);
-            duty.output(&name, tree, &outcome)
+            let mut outcome = gate.checker.runner()?.deploy(tree, spec, &keys).await?;
+            outcome.text = context.shared.services.secrets.blank(&outcome.text);
+            context.output(&name, tree, &outcome)
         };
-        Ok(duty.once(CALL, &name, &what, (&name, closing.head), act).await?.map_err(Into::into))
+        Ok(context.once(CALL, &name, &what, (&name, head_state.head), act).await?.map_err(Into::into))
     }
 }

@@ -6,20 +6,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasmtime::Result;
 
-use super::duty::Duty;
+use super::context::AgentContext;
 use crate::ledger::{REPEAT, Request, Ruling};
 use crate::types::Refusal;
 
 const ALLOW: &str = "allow";
 
-impl Duty {
+impl AgentContext {
     /// Waits for the owner of `decision`, if there is one, to allow it.
     pub(super) async fn permission(&self, decision: Option<&String>, what: &str) -> Result<Result<(), Refusal>> {
         let Some(decision) = decision.cloned() else { return Ok(Ok(())) };
         let (question, choices) =
             (format!("May `{}` {what}?", self.role()), vec![ALLOW.to_owned(), "refuse".to_owned()]);
-        let ruling =
-            self.ask_for_it::<Ruling>(Request::Escalate { decision, question, choices, evidence: Vec::new() }).await?;
+        let ruling = self
+            .ask_on_behalf::<Ruling>(Request::Escalate { decision, question, choices, evidence: Vec::new() })
+            .await?;
         Ok(ruling.and_then(|ruling| match ruling.choice.as_deref() {
             Some(ALLOW) => Ok(()),
             _ => Err(Refusal::denied(format!("`{}` did not allow it. {}", ruling.by, ruling.reason).trim_end())),
@@ -44,14 +45,14 @@ impl Duty {
             })
             .await??;
             if is_new.into_inner() {
-                let _busy = self.tape.in_call();
+                let _busy = self.call_log.in_call();
                 self.shared.gate.journal.sync().await.map_err(wasmtime::Error::from_anyhow)?;
                 break;
             }
-            if self.tape.has_next(name) {
+            if self.call_log.has_next(name) {
                 break;
             }
-            let ruling: Ruling = self.ask_for_it(Request::Doubt { what: what.to_owned() }).await??;
+            let ruling: Ruling = self.ask_on_behalf(Request::Doubt { what: what.to_owned() }).await??;
             if ruling.choice.as_deref() != Some(REPEAT) {
                 let message = format!(
                     "the host stopped during this call, and a person chose not to repeat it. {}",

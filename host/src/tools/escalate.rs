@@ -12,6 +12,6 @@ impl escalate::Host for Agent {
         choices: Vec<String>,
         evidence: Vec<String>,
     ) -> Reply<Ruling> {
-        Ok(self.duty()?.ask(Request::Escalate { decision, question, choices, evidence }).await?.map_err(Into::into))
+        Ok(self.context()?.ask(Request::Escalate { decision, question, choices, evidence }).await?.map_err(Into::into))
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::bindings::wit::eval::{self, Check};
-use super::duty::Duty;
+use super::context::AgentContext;
 use super::{Agent, Reply};
 use crate::gate::touch_points;
 use crate::ledger::Subject;
@@ -14,10 +14,10 @@ const MAX_DIFF_BYTES: usize = 4 << 20;
 
 impl eval::Host for Agent {
     async fn diff(&mut self) -> Reply<String> {
-        let duty = &*self.duty()?;
+        let context = &*self.context()?;
         let act = async {
-            let (before, after) = duty.workspace().sides(duty.subject()?.change.commit)?;
-            let patch = duty.workspace().patch(before, after)?;
+            let (before, after) = context.workspace().sides(context.subject()?.change.commit)?;
+            let patch = context.workspace().patch(before, after)?;
             if patch.len() > MAX_DIFF_BYTES {
                 return Err(
                     Refusal::too_large("the diff is over 4 MiB; open its `diff_uri` by lines, or reject it").into()
@@ -25,55 +25,55 @@ impl eval::Host for Agent {
             }
             Ok(String::from_utf8_lossy(&patch).into_owned())
         };
-        Ok(duty.call("eval.diff", "", (), act).await?.map_err(Into::into))
+        Ok(context.call("eval.diff", "", (), act).await?.map_err(Into::into))
     }
 
     async fn touch_points(&mut self) -> Reply<String> {
-        let duty = &*self.duty()?;
+        let context = &*self.context()?;
         let act = async {
-            let Subject { change, closing, .. } = duty.subject()?.clone();
-            let mut points = duty
+            let Subject { change, head_state, .. } = context.subject()?.clone();
+            let mut points = context
                 .workspace()
-                .off_thread(move |workspace| touch_points(workspace, &change, closing.head, &closing.landed))
+                .off_thread(move |workspace| touch_points(workspace, &change, head_state.head, &head_state.landed))
                 .await?;
-            points.retain(|point| point.paths.iter().all(|path| duty.grant.sight.covers(path)));
+            points.retain(|point| point.paths.iter().all(|path| context.grant.readable.allows(path)));
             Ok(json!(points).to_string())
         };
-        Ok(duty.call("eval.touch-points", "", (), act).await?.map_err(Into::into))
+        Ok(context.call("eval.touch-points", "", (), act).await?.map_err(Into::into))
     }
 
     async fn run_checks(&mut self) -> Reply<Vec<Check>> {
-        let duty = &*self.duty()?;
-        Ok(duty.call("eval.run-checks", "", (), duty.run_checks()).await?.map_err(Into::into))
+        let context = &*self.context()?;
+        Ok(context.call("eval.run-checks", "", (), context.run_checks()).await?.map_err(Into::into))
     }
 }
 
-impl Duty {
+impl AgentContext {
     fn subject(&self) -> Result<&Subject, Refusal> {
         self.assignment.subject.as_ref().ok_or_else(|| Refusal::not_found("this task has no change to judge"))
     }
 
     /// On the tree that the gate would check, so the gate need not run them again.
     async fn run_checks(&self) -> Result<Vec<Check>> {
-        let Subject { change, author, reproduction, assumptions, closing } = self.subject()?;
-        let merged = self.workspace().merge(change.base, change.commit, closing.head)?;
+        let Subject { change, author, reproduction, assumptions, head_state } = self.subject()?;
+        let merged = self.workspace().merge(change.base, change.commit, head_state.head)?;
         if !merged.conflicts.is_empty() {
             let message = format!("the change conflicts with what has landed, in {}", text::list(&merged.conflicts));
             return Err(Refusal::conflict(message).with(json!({ "paths": merged.conflicts })).into());
         }
-        let head = self.workspace().tree_of(closing.head)?;
+        let head = self.workspace().tree_of(head_state.head)?;
         let gate = &self.shared.gate;
         let (author, paths, reproduction) = (author.clone(), change.paths.clone(), *reproduction);
         let judged = self
             .shared
-            .at_the_gate(move |gate| {
+            .with_gate(move |gate| {
                 Box::pin(async move { gate.judge(&author, head, merged.tree, &paths, reproduction).await })
             })
             .await;
         let mut changed = gate.changed_files(merged.tree)?;
         changed.retain(|path| change.paths.contains(path));
         let tested = gate.tested(&judged, &changed, assumptions.clone())?;
-        let check = |judged: &crate::gate::Judged| {
+        let check = |judged: &crate::gate::CheckVerdict| {
             let output = self.output(&judged.name, judged.tree, &judged.outcome)?;
             let mut detail = judged.detail();
             (detail["unopened"], detail["assumptions"]) = (json!(tested.unopened), json!(tested.assumptions));

@@ -5,12 +5,12 @@ use serde_json::json;
 
 use super::bindings::wit::exec::{self, Command};
 use super::bindings::wit::types::CommandOutput;
-use super::duty::Duty;
+use super::context::AgentContext;
 use super::{Agent, Reply};
-use crate::checks::{Job, Outcome};
+use crate::checks::{CommandJob, CommandResult};
 use crate::gate::Target;
 use crate::team::CommandSpec;
-use crate::types::{Millis, ObjectId, Refusal, Source, text};
+use crate::types::{EvidenceSource, Millis, ObjectId, Refusal, text};
 
 /// The rest can be opened as evidence.
 const SERVED_BYTES: usize = 32 << 10;
@@ -21,13 +21,13 @@ const RAN_KEPT: usize = 20;
 
 impl exec::Host for Agent {
     async fn commands(&mut self) -> wasmtime::Result<Vec<Command>> {
-        let duty = &*self.duty()?;
+        let context = &*self.context()?;
         let command = |(name, spec): (&String, &CommandSpec)| Command {
             name: name.clone(),
             about: spec.about.clone().or_else(|| spec.command.clone()).unwrap_or_default(),
             takes_args: spec.args == Some(true),
         };
-        Ok(duty.call("exec.commands", "", (), async { Ok(duty.commands().map(command).collect()) }).await??)
+        Ok(context.call("exec.commands", "", (), async { Ok(context.commands().map(command).collect()) }).await??)
     }
 
     async fn exec(&mut self, name: String, args: Vec<String>) -> Reply<CommandOutput> {
@@ -35,23 +35,24 @@ impl exec::Host for Agent {
     }
 
     async fn exec_within(&mut self, name: String, args: Vec<String>, timeout_ms: u64) -> Reply<CommandOutput> {
-        let duty = self.duty()?;
+        let context = self.context()?;
         let about = std::iter::once(&name)
             .chain(args.iter().take(10))
             .map(|word| text::clip(word, 80))
             .collect::<Vec<_>>()
             .join(" ");
-        let output =
-            duty.call("exec.exec", &about, (&name, &args, timeout_ms), duty.run(&name, &args, timeout_ms)).await?;
+        let output = context
+            .call("exec.exec", &about, (&name, &args, timeout_ms), context.run(&name, &args, timeout_ms))
+            .await?;
         if let Ok(output) = &output {
-            duty.ran.drain(..duty.ran.len().saturating_sub(RAN_KEPT - 1));
-            duty.ran.push(json!({ "command": name, "args": args, "exit_code": output.exit_code }));
+            context.ran.drain(..context.ran.len().saturating_sub(RAN_KEPT - 1));
+            context.ran.push(json!({ "command": name, "args": args, "exit_code": output.exit_code }));
         }
         Ok(output.map_err(Into::into))
     }
 }
 
-impl Duty {
+impl AgentContext {
     fn commands(&self) -> impl Iterator<Item = (&String, &CommandSpec)> {
         self.shared.team().complete.commands.iter().filter(|(name, _)| self.grant.exec.allows(name))
     }
@@ -79,14 +80,14 @@ impl Duty {
                 Refusal::too_large("a command takes at most 256 arguments, of 64 KiB in all, with no NUL").into()
             );
         }
-        let acceptance = &self.shared.gate.acceptance;
-        let Target { tree, view } = acceptance.seen_by(self.view, self.role())?;
+        let checker = &self.shared.gate.checker;
+        let Target { tree, view } = checker.seen_by(self.view, self.role())?;
         let (spec, args, role) = (spec.clone(), args.to_vec(), self.role().to_owned());
         let outcome = self
             .shared
-            .at_the_gate(move |gate| {
+            .with_gate(move |gate| {
                 Box::pin(async move {
-                    let job = Job {
+                    let job = CommandJob {
                         tree,
                         view,
                         line: spec.command.as_deref().unwrap_or_default(),
@@ -96,7 +97,7 @@ impl Duty {
                         timeout: spec.timeout.map_or(timeout, |most| most.0.min(timeout)),
                         role: Some(&role),
                     };
-                    gate.acceptance.run_for_role(job).await
+                    gate.checker.run_for_role(job).await
                 })
             })
             .await;
@@ -104,7 +105,7 @@ impl Duty {
     }
 
     /// What a command printed is served only to a role that may read all that the command could.
-    pub(super) fn output(&self, command: &str, tree: ObjectId, outcome: &Outcome) -> Result<CommandOutput> {
+    pub(super) fn output(&self, command: &str, tree: ObjectId, outcome: &CommandResult) -> Result<CommandOutput> {
         let withheld = "[withheld: the command could read files that this role may not]";
         let object = self.workspace().store(outcome.text.as_bytes())?;
         Ok(CommandOutput {
@@ -117,7 +118,7 @@ impl Duty {
             },
             truncated: outcome.truncated || outcome.text.len() > SERVED_BYTES,
             tests: outcome.summary().to_string(),
-            uri: self.cite(Source::Output { command: command.to_owned(), tree }, object, None),
+            uri: self.cite(EvidenceSource::Output { command: command.to_owned(), tree }, object, None),
         })
     }
 }

@@ -6,7 +6,7 @@ use super::bindings::Bytes;
 use super::bindings::wit::fetch::{self, Page};
 use super::{Agent, Reply};
 use crate::services::fetch::{get, system_resolver};
-use crate::types::Source;
+use crate::types::EvidenceSource;
 
 /// A page as the journal keeps it.
 #[derive(Serialize, Deserialize)]
@@ -19,13 +19,13 @@ struct Served {
 
 impl fetch::Host for Agent {
     async fn get(&mut self, url: String) -> Reply<Page> {
-        let duty = &*self.duty()?;
+        let context = &*self.context()?;
         let act = async {
-            let page = get(duty.grant.fetch.listed(), &url, system_resolver).await?;
-            let uri = duty.cite(Source::Page(page.url.into()), duty.workspace().store(&page.body)?, None);
+            let page = get(context.grant.fetch.listed(), &url, system_resolver).await?;
+            let uri = context.cite(EvidenceSource::Page(page.url.into()), context.workspace().store(&page.body)?, None);
             Ok(Served { status: page.status, media_type: page.media_type, body: page.body.into(), uri })
         };
-        let served = duty.call("fetch.get", &url, &url, act).await?;
+        let served = context.call("fetch.get", &url, &url, act).await?;
         Ok(served
             .map(|Served { status, media_type, body, uri }| Page { status, media_type, body: body.into(), uri })
             .map_err(Into::into))

@@ -13,6 +13,6 @@ impl merge::Host for Agent {
                 merge::Landing::Refused(merge::Refusal { check: refused.check, detail: refused.detail.to_string() })
             }
         };
-        Ok(self.duty()?.ask(Request::Land { task }).await?.map(told).map_err(Into::into))
+        Ok(self.context()?.ask(Request::Land { task }).await?.map(told).map_err(Into::into))
     }
 }

@@ -3,9 +3,10 @@
 mod agent;
 mod bindings;
 mod board;
+mod call_log;
+mod context;
 mod delegate;
 mod deploy;
-mod duty;
 mod effects;
 mod escalate;
 mod eval;
@@ -16,7 +17,6 @@ mod mcp;
 mod merge;
 mod model;
 mod read;
-mod tape;
 mod task;
 mod verdict;
 mod write;
@@ -24,23 +24,22 @@ mod write;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
+pub use agent::{Agent, Bid, LinkedRole};
 use anyhow::Result;
+use bindings::{ToolsPre, wit};
+pub use call_log::{RecordedWork, Until, measure};
 use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use wasmtime::component::{Component, HasSelf, Linker};
 
-pub use agent::{Agent, Bid, Loaded};
-pub use tape::{Past, Until, measure};
-
 use crate::gate::Gate;
 use crate::ledger::{Answer, Request};
-use crate::plugin::Plugins;
 use crate::services::Services;
 use crate::team::{Role, Team};
 use crate::types::{AgentId, Digest, Tool};
+use crate::wasm::WasmEngine;
 use crate::workspace::Workspace;
-use bindings::{ToolsPre, wit};
 
 /// What a tool call returns to the guest. The outer error is a trap, which ends the agent.
 type Reply<T> = wasmtime::Result<Result<T, wit::types::Error>>;
@@ -49,7 +48,7 @@ type Reply<T> = wasmtime::Result<Result<T, wit::types::Error>>;
 pub type Answered = (Answer, usize);
 
 /// A call that concerns the team, on its way to the ledger.
-pub struct Ask {
+pub struct LedgerRequest {
     pub agent: AgentId,
     pub request: Request,
     pub args: Digest,
@@ -57,42 +56,42 @@ pub struct Ask {
 }
 
 /// A fault that no agent can go on from.
-pub struct Halt {
+pub struct Pause {
     pub error: anyhow::Error,
     /// Whether a run that has spent no token fails, as there is nothing to come back to.
     pub ends_an_unpaid_run: bool,
 }
 
 /// What all of a run's agents share.
-pub struct Shared {
+pub struct RunContext {
     pub gate: Gate,
     services: Services,
-    asks: mpsc::UnboundedSender<Ask>,
-    halts: mpsc::UnboundedSender<Halt>,
+    asks: mpsc::UnboundedSender<LedgerRequest>,
+    pauses: mpsc::UnboundedSender<Pause>,
     /// The files that each agent at work has read.
     pub reading: Mutex<HashMap<AgentId, BTreeSet<String>>>,
 }
 
-impl Shared {
+impl RunContext {
     /// With it come the calls for the ledger, and the faults that no agent can go on from.
     pub fn new(
         gate: Gate,
         services: Services,
-    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Ask>, mpsc::UnboundedReceiver<Halt>) {
-        let ((asks, asked), (halts, halted)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-        (Arc::new(Self { gate, services, asks, halts, reading: Mutex::default() }), asked, halted)
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<LedgerRequest>, mpsc::UnboundedReceiver<Pause>) {
+        let ((asks, asked), (pauses, paused)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        (Arc::new(Self { gate, services, asks, pauses, reading: Mutex::default() }), asked, paused)
     }
 
     /// Stops the run. The call that met the fault is not recorded, so a resumed agent makes it again.
-    async fn halt<T>(&self, error: anyhow::Error) -> T {
-        self.halts.send(Halt { error, ends_an_unpaid_run: true }).ok();
+    async fn pause<T>(&self, error: anyhow::Error) -> T {
+        self.pauses.send(Pause { error, ends_an_unpaid_run: true }).ok();
         std::future::pending().await
     }
 
     /// Has the gate do something. An error of its is no role's doing, so the run stops until it is resumed.
     ///
     /// This is a task of its own, as an agent's stack is small. It ends if its caller does.
-    pub async fn at_the_gate<T: Send + 'static>(
+    pub async fn with_gate<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl for<'a> FnOnce(&'a Gate) -> BoxFuture<'a, Result<T>> + Send + 'static,
     ) -> T {
@@ -104,33 +103,33 @@ impl Shared {
             Some(Err(panic)) => anyhow::Error::from(panic).context("the host has a fault of its own"),
             None => anyhow::anyhow!("the gate's task has gone"),
         };
-        self.halts.send(Halt { error, ends_an_unpaid_run: false }).ok();
+        self.pauses.send(Pause { error, ends_an_unpaid_run: false }).ok();
         std::future::pending().await
     }
 
     fn team(&self) -> &Team {
-        &self.gate.acceptance.team
+        &self.gate.checker.team
     }
 
     fn workspace(&self) -> &Arc<Workspace> {
-        &self.gate.acceptance.workspace
+        &self.gate.checker.workspace
     }
 }
 
-pub struct Linked {
-    plugins: Plugins,
+pub struct LinkedComponent {
+    wasm: WasmEngine,
     pre: ToolsPre<Agent>,
 }
 
-impl Linked {
-    pub fn cast_as(self, role: &Role) -> Loaded {
-        Loaded { role: role.clone(), plugins: self.plugins, pre: self.pre }
+impl LinkedComponent {
+    pub fn for_role(self, role: &Role) -> LinkedRole {
+        LinkedRole { role: role.clone(), wasm: self.wasm, pre: self.pre }
     }
 }
 
 /// Links a component to inert WASI and to the granted tools, and to nothing else (guarantee 1).
-pub fn link(plugins: &Plugins, component: &Component, tools: impl Iterator<Item = Tool>) -> Result<Linked> {
-    let mut linker = Linker::new(&plugins.engine);
+pub fn link(wasm: &WasmEngine, component: &Component, tools: impl Iterator<Item = Tool>) -> Result<LinkedComponent> {
+    let mut linker = Linker::new(&wasm.engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     macro_rules! add {
         ($interface:ident) => {
@@ -157,5 +156,5 @@ pub fn link(plugins: &Plugins, component: &Component, tools: impl Iterator<Item 
             Tool::Mcp => add!(mcp),
         }
     }
-    Ok(Linked { plugins: plugins.clone(), pre: ToolsPre::new(linker.instantiate_pre(component)?)? })
+    Ok(LinkedComponent { wasm: wasm.clone(), pre: ToolsPre::new(linker.instantiate_pre(component)?)? })
 }

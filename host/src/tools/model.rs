@@ -4,7 +4,7 @@ use serde_json::json;
 use wasmtime::component::Resource;
 
 use super::bindings::wit::model::{self, Turn};
-use super::duty::Duty;
+use super::context::AgentContext;
 use super::{Agent, Reply};
 use crate::ledger::Request;
 use crate::services::model::{Chat, Response, Tool, ToolResult, is_portable};
@@ -20,19 +20,20 @@ impl model::Host for Agent {}
 
 impl model::HostChat for Agent {
     async fn start(&mut self, system: String, tools: Vec<model::Tool>, options: String) -> Reply<Resource<Chat>> {
-        let duty = &*self.duty()?;
+        let context = &*self.context()?;
         let parsed = parse(&tools);
-        let checked =
-            duty.call("model.start", "", (&system, &tools, &options), async { Ok(parsed.clone().map(drop)?) }).await?;
-        let provider = duty.model().1.provider.unwrap_or(Provider::Compatible);
+        let checked = context
+            .call("model.start", "", (&system, &tools, &options), async { Ok(parsed.clone().map(drop)?) })
+            .await?;
+        let provider = context.model().1.provider.unwrap_or(Provider::Compatible);
         Ok(match checked.and(parsed) {
-            Ok(tools) => Ok(self.cell.table.push(Chat::new(provider, system, tools))?),
+            Ok(tools) => Ok(self.guest.table.push(Chat::new(provider, system, tools))?),
             Err(refusal) => Err(refusal.into()),
         })
     }
 
     async fn send(&mut self, chat: Resource<Chat>, turn: Turn) -> Reply<model::Reply> {
-        let (Ok(duty), chat) = (&self.duty, self.cell.table.get_mut(&chat)?) else {
+        let (Ok(context), chat) = (&self.context, self.guest.table.get_mut(&chat)?) else {
             return Err(super::agent::called_while_bidding());
         };
         match &turn {
@@ -56,11 +57,11 @@ impl model::HostChat for Agent {
             text: response.text,
             truncated: response.truncated,
         };
-        Ok(duty.converse(chat, &turn).await?.map(reply).map_err(Into::into))
+        Ok(context.converse(chat, &turn).await?.map(reply).map_err(Into::into))
     }
 
     async fn drop(&mut self, chat: Resource<Chat>) -> wasmtime::Result<()> {
-        Ok(self.cell.table.delete(chat).map(drop)?)
+        Ok(self.guest.table.delete(chat).map(drop)?)
     }
 }
 
@@ -83,7 +84,7 @@ fn parse(tools: &[model::Tool]) -> Result<Vec<Tool>, Refusal> {
     tools.iter().enumerate().map(one).collect()
 }
 
-impl Duty {
+impl AgentContext {
     fn model(&self) -> (&str, ModelSpec) {
         let name = self.grant.model.as_deref().unwrap_or_default();
         (name, self.shared.team().spec.models.get(name).cloned().unwrap_or_default())
@@ -96,7 +97,7 @@ impl Duty {
         loop {
             let input = chat.estimate();
             let reserved = self
-                .ask_for_it::<u64>(Request::Reserve {
+                .ask_on_behalf::<u64>(Request::Reserve {
                     least: input + LEAST_OUTPUT_TOKENS.min(most),
                     most: input.saturating_add(most),
                 })
@@ -108,7 +109,7 @@ impl Duty {
             let act = async {
                 let services = &self.shared.services;
                 match services.model(name)?.send(chat, max_output, &services.secrets).await {
-                    Err(error) if !error.is::<Refusal>() => self.shared.halt(error).await,
+                    Err(error) if !error.is::<Refusal>() => self.shared.pause(error).await,
                     sent => sent,
                 }
             };
@@ -119,7 +120,7 @@ impl Duty {
                 chat.fill_in_usage(response);
                 usage = response.usage;
             }
-            self.ask_for_it::<()>(Request::Spend { usage }).await??;
+            self.ask_on_behalf::<()>(Request::Spend { usage }).await??;
             match sent {
                 Err(refusal) => return Ok(Err(refusal)),
                 Ok(Some(response)) if !was_cut && response.stop != "model_context_window_exceeded" => {

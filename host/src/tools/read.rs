@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::bindings::Bytes;
 use super::bindings::wit::read::{self, Excerpt, Hit, Hits, Listing, Span};
-use super::duty::Duty;
+use super::context::AgentContext;
 use super::{Agent, Reply};
-use crate::types::{Evidence, Globs, ObjectId, Refusal, RepoPath, Source, text};
+use crate::types::{Evidence, EvidenceSource, Globs, ObjectId, Refusal, RepoPath, text};
 use crate::workspace::{File, Mode};
 
 const MAX_EXCERPT_BYTES: usize = 1 << 20;
@@ -29,43 +29,48 @@ struct Served {
 
 impl read::Host for Agent {
     async fn list_files(&mut self, glob: String, after: Option<String>) -> Reply<Listing> {
-        let duty = &*self.duty()?;
-        Ok(duty
-            .call("read.list-files", &glob, (&glob, &after), duty.list(&glob, after.as_deref()))
+        let context = &*self.context()?;
+        Ok(context
+            .call("read.list-files", &glob, (&glob, &after), context.list(&glob, after.as_deref()))
             .await?
             .map_err(Into::into))
     }
 
     async fn read_file(&mut self, path: String, lines: Option<Span>) -> Reply<Excerpt> {
-        let duty = &*self.duty()?;
+        let context = &*self.context()?;
         let act = async {
-            let file = duty.readable(&path)?;
-            duty.excerpt(Source::File(file.path.parse()?), file.object, duty.workspace().blob(file.object)?, lines)
+            let file = context.readable(&path)?;
+            context.excerpt(
+                EvidenceSource::File(file.path.parse()?),
+                file.object,
+                context.workspace().blob(file.object)?,
+                lines,
+            )
         };
-        Ok(duty
+        Ok(context
             .call("read.read-file", &path, (&path, lines), act)
             .await?
-            .map(|served| duty.serve(served))
+            .map(|served| context.serve(served))
             .map_err(Into::into))
     }
 
     async fn search(&mut self, regex: String, glob: Option<String>) -> Reply<Hits> {
-        let duty = &*self.duty()?;
-        Ok(duty
-            .call("read.search", &regex, (&regex, &glob), duty.search(&regex, glob.as_deref()))
+        let context = &*self.context()?;
+        Ok(context
+            .call("read.search", &regex, (&regex, &glob), context.search(&regex, glob.as_deref()))
             .await?
             .map_err(Into::into))
     }
 
     async fn open(&mut self, uri: String, lines: Option<Span>) -> Reply<Excerpt> {
-        let duty = &*self.duty()?;
-        let opened = duty.shared.gate.header.charter.seal.open(&uri);
+        let context = &*self.context()?;
+        let opened = context.shared.gate.header.info.secret.open(&uri);
         let about = opened.as_ref().map(Evidence::place).unwrap_or_default();
-        let act = async { duty.open(opened?, lines) };
-        Ok(duty
+        let act = async { context.open(opened?, lines) };
+        Ok(context
             .call("read.open", &about, (&uri, lines), act)
             .await?
-            .map(|served| duty.serve(served))
+            .map(|served| context.serve(served))
             .map_err(Into::into))
     }
 }
@@ -80,10 +85,10 @@ fn matcher(glob: &str) -> Result<Globs, Refusal> {
     Globs::allowing(&patterns).map_err(Refusal::invalid)
 }
 
-impl Duty {
+impl AgentContext {
     /// The same answer whether or not the file exists, so that a denial tells nothing.
-    pub(super) fn check_sight(&self, path: &RepoPath) -> Result<(), Refusal> {
-        if self.grant.sight.covers(path.as_str()) {
+    pub(super) fn check_readable(&self, path: &RepoPath) -> Result<(), Refusal> {
+        if self.grant.readable.allows(path.as_str()) {
             return Ok(());
         }
         Err(Refusal::denied(format!("`{path}` is outside the `read` grant under [roles.{}.tools]", self.role())))
@@ -92,9 +97,9 @@ impl Duty {
     /// Both the path as given and the path that its links lead to must be in sight.
     pub(super) fn resolve(&self, path: &str, follow: bool) -> Result<(RepoPath, RepoPath)> {
         let given: RepoPath = path.parse()?;
-        self.check_sight(&given)?;
+        self.check_readable(&given)?;
         let real = self.workspace().resolve(self.view, &given, follow)?;
-        self.check_sight(&real)
+        self.check_readable(&real)
             .map_err(|_| Refusal::denied(format!("`{given}` is a link to a path that this role may not read")))?;
         Ok((given, real))
     }
@@ -120,7 +125,7 @@ impl Duty {
         let mut paths = files[start..]
             .iter()
             .map(|file| &file.path)
-            .filter(|path| globs.matches(path) && self.grant.sight.covers(path));
+            .filter(|path| globs.matches(path) && self.grant.readable.allows(path));
         Ok(Listing { paths: paths.by_ref().take(MAX_PATHS).cloned().collect(), truncated: paths.next().is_some() })
     }
 
@@ -136,12 +141,13 @@ impl Duty {
             ))
         })?;
         let (globs, grant, view) = (matcher(glob.unwrap_or_default())?, self.grant.clone(), self.view);
-        let keep = move |path: &str| globs.matches(path) && grant.sight.covers(path);
+        let keep = move |path: &str| globs.matches(path) && grant.readable.allows(path);
         let found =
             self.workspace().off_thread(move |workspace| workspace.search(view, &regex, MAX_HITS + 1, keep)).await?;
         let mut hits = Hits { truncated: found.len() > MAX_HITS, hits: Vec::new() };
         for hit in found.into_iter().take(MAX_HITS) {
-            let uri = self.cite(Source::File(hit.file.path.parse()?), hit.file.object, Some((hit.line, hit.line)));
+            let uri =
+                self.cite(EvidenceSource::File(hit.file.path.parse()?), hit.file.object, Some((hit.line, hit.line)));
             hits.hits.push(Hit { path: hit.file.path, line: hit.line, text: hit.text, uri });
         }
         Ok(hits)
@@ -150,16 +156,16 @@ impl Duty {
     fn open(&self, evidence: Evidence, lines: Option<Span>) -> Result<Served> {
         let workspace = self.workspace();
         let allowed = match &evidence.source {
-            Source::File(path) => self.check_sight(path).is_ok(),
-            Source::Output { tree, .. } => self.may_know(*tree)?,
-            Source::Change(_) => {
+            EvidenceSource::File(path) => self.check_readable(path).is_ok(),
+            EvidenceSource::Output { tree, .. } => self.may_know(*tree)?,
+            EvidenceSource::Change(_) => {
                 let (before, after) = workspace.sides(evidence.object)?;
-                workspace.deltas(before, after)?.iter().all(|delta| self.grant.sight.covers(&delta.name()))
+                workspace.deltas(before, after)?.iter().all(|delta| self.grant.readable.allows(&delta.name()))
             }
-            Source::Page(url) => {
+            EvidenceSource::Page(url) => {
                 url.parse().is_ok_and(|url| crate::services::fetch::is_allowed(self.grant.fetch.listed(), &url))
             }
-            Source::Mcp(tool) => self.grant.mcp.allows(tool),
+            EvidenceSource::Mcp(tool) => self.grant.mcp.allows(tool),
         };
         if !allowed {
             return Err(Refusal::denied(format!("this role may not read the source of `{}`", evidence.place())).into());
@@ -168,7 +174,7 @@ impl Duty {
         self.excerpt(evidence.source.clone(), evidence.object, workspace.evidence(&evidence)?, lines)
     }
 
-    fn excerpt(&self, source: Source, object: ObjectId, bytes: Vec<u8>, span: Option<Span>) -> Result<Served> {
+    fn excerpt(&self, source: EvidenceSource, object: ObjectId, bytes: Vec<u8>, span: Option<Span>) -> Result<Served> {
         let all = || bytes.split_inclusive(|byte| *byte == b'\n');
         let total_lines = u32::try_from(all().count())?;
         let (first, last) =
@@ -188,7 +194,7 @@ impl Duty {
                 break;
             }
         }
-        let path = if let Source::File(path) = &source { Some(path.to_string()) } else { None };
+        let path = if let EvidenceSource::File(path) = &source { Some(path.to_string()) } else { None };
         let uri = self.cite(source, object, (total_lines > 0).then_some((first, end)));
         Ok(Served { path, first_line: first, total_lines, bytes: served.into(), truncated, uri })
     }

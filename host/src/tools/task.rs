@@ -7,19 +7,19 @@ use crate::types::{json, text};
 
 impl task::Host for Agent {
     async fn progress(&mut self, note: String) -> wasmtime::Result<()> {
-        let Ok(duty) = &self.duty else { return Ok(()) };
-        Ok(duty.ask(Request::Progress { note: text::clip(&note, 300) }).await??)
+        let Ok(context) = &self.context else { return Ok(()) };
+        Ok(context.ask(Request::Progress { note: text::clip(&note, 300) }).await??)
     }
 
     async fn remaining(&mut self) -> wasmtime::Result<types::Budget> {
-        Ok(match &self.duty {
-            Ok(duty) => duty.ask::<Budget>(Request::Remaining).await??.into(),
+        Ok(match &self.context {
+            Ok(context) => context.ask::<Budget>(Request::Remaining).await??.into(),
             Err(budget) => (*budget).into(),
         })
     }
 
     async fn check_output(&mut self, output: String) -> Reply<()> {
         let request = json::parse("the output", &output).map(|output| Request::CheckOutput { output });
-        self.duty()?.ask_if("task.check-output", request).await
+        self.context()?.ask_if("task.check-output", request).await
     }
 }

@@ -6,12 +6,12 @@ use crate::ledger::Request;
 
 impl verdict::Host for Agent {
     async fn approve(&mut self, reason: String) -> Reply<()> {
-        Ok(self.duty()?.ask(Request::Approve { reason }).await?.map_err(Into::into))
+        Ok(self.context()?.ask(Request::Approve { reason }).await?.map_err(Into::into))
     }
 
     async fn reject(&mut self, decision: String, failing_check: String, what_would_settle_it: String) -> Reply<()> {
         Ok(self
-            .duty()?
+            .context()?
             .ask(Request::Reject { decision, failing_check, what_would_settle_it })
             .await?
             .map_err(Into::into))

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::bindings::wit::write;
-use super::duty::Duty;
+use super::context::AgentContext;
 use super::{Agent, Reply};
 use crate::types::{Digest, ObjectId, Refusal, RepoPath, text};
 use crate::workspace::{File, MAX_FILE_BYTES, Mode};
@@ -13,53 +13,55 @@ const MAX_NAME_BYTES: usize = 255;
 
 impl write::Host for Agent {
     async fn write_file(&mut self, path: String, bytes: Vec<u8>) -> Reply<()> {
-        let duty = self.duty()?;
-        duty.tape.charge(bytes.len());
-        let act = async { duty.put(&duty.writable(&path, true)?, &bytes) };
-        let edited = duty.call("write.write-file", &path, (&path, Digest::of(&bytes)), act).await?;
-        Ok(duty.take(edited))
+        let context = self.context()?;
+        context.call_log.charge(bytes.len());
+        let act = async { context.put(&context.writable(&path, true)?, &bytes) };
+        let edited = context.call("write.write-file", &path, (&path, Digest::of(&bytes)), act).await?;
+        Ok(context.take(edited))
     }
 
     async fn replace(&mut self, path: String, old_text: String, new_text: String) -> Reply<()> {
-        let duty = self.duty()?;
+        let context = self.context()?;
         let act = async {
-            let real = duty.writable(&path, true)?;
-            let bytes = replace(&duty.workspace().blob(duty.existing(&real)?.object)?, &old_text, &new_text)?;
-            Ok((duty.put(&real, &bytes)?, bytes.len()))
+            let real = context.writable(&path, true)?;
+            let bytes = replace(&context.workspace().blob(context.existing(&real)?.object)?, &old_text, &new_text)?;
+            Ok((context.put(&real, &bytes)?, bytes.len()))
         };
-        let edited = duty.call("write.replace", &path, (&path, &old_text, &new_text), act).await?;
+        let edited = context.call("write.replace", &path, (&path, &old_text, &new_text), act).await?;
         // A small edit stores a whole new file.
-        edited.iter().for_each(|(_, stored)| duty.tape.charge(*stored));
-        Ok(duty.take(edited.map(|(tree, _)| tree)))
+        edited.iter().for_each(|(_, stored)| context.call_log.charge(*stored));
+        Ok(context.take(edited.map(|(tree, _)| tree)))
     }
 
     async fn rename(&mut self, old_path: String, new_path: String) -> Reply<()> {
-        let duty = self.duty()?;
+        let context = self.context()?;
         let act = async {
-            let (file, new) = (duty.existing(&duty.writable(&old_path, false)?)?, duty.writable(&new_path, false)?);
-            if duty.room_for(&new)?.is_some() {
+            let (file, new) =
+                (context.existing(&context.writable(&old_path, false)?)?, context.writable(&new_path, false)?);
+            if context.room_for(&new)?.is_some() {
                 return Err(Refusal::conflict(format!("`{new}` already exists")).into());
             }
-            duty.workspace().edit(
-                duty.view,
+            context.workspace().edit(
+                context.view,
                 std::slice::from_ref(&file.path),
                 &[File { path: new.to_string(), ..file.clone() }],
             )
         };
-        let edited = duty.call("write.rename", &new_path, (&old_path, &new_path), act).await?;
-        Ok(duty.take(edited))
+        let edited = context.call("write.rename", &new_path, (&old_path, &new_path), act).await?;
+        Ok(context.take(edited))
     }
 
     async fn remove(&mut self, path: String) -> Reply<()> {
-        let duty = self.duty()?;
-        let act =
-            async { duty.workspace().edit(duty.view, &[duty.existing(&duty.writable(&path, false)?)?.path], &[]) };
-        let edited = duty.call("write.remove", &path, &path, act).await?;
-        Ok(duty.take(edited))
+        let context = self.context()?;
+        let act = async {
+            context.workspace().edit(context.view, &[context.existing(&context.writable(&path, false)?)?.path], &[])
+        };
+        let edited = context.call("write.remove", &path, &path, act).await?;
+        Ok(context.take(edited))
     }
 }
 
-impl Duty {
+impl AgentContext {
     /// The record holds the draft after each edit, so running an agent again edits nothing.
     fn take(&mut self, edited: Result<ObjectId, Refusal>) -> Result<(), super::bindings::wit::types::Error> {
         let tree = edited?;
@@ -72,7 +74,7 @@ impl Duty {
     fn writable(&self, path: &str, follow: bool) -> Result<RepoPath> {
         let (given, real) = self.resolve(path, follow)?;
         for path in [&given, &real] {
-            if !self.grant.write.covers(path.as_str()) {
+            if !self.grant.write.allows(path.as_str()) {
                 return Err(Refusal::denied(format!(
                     "`{path}` is outside the `write` grant under [roles.{}.tools]",
                     self.role()

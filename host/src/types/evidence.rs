@@ -12,7 +12,7 @@ use super::{Digest, ObjectId, Refusal, RepoPath, text};
 const KEPT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Source {
+pub enum EvidenceSource {
     File(RepoPath),
     /// What a command printed, and the tree that it could read.
     Output {
@@ -27,7 +27,7 @@ pub enum Source {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Evidence {
-    pub source: Source,
+    pub source: EvidenceSource,
     pub object: ObjectId,
     pub lines: Option<(u32, u32)>,
 }
@@ -37,11 +37,11 @@ impl Evidence {
 
     fn kind_and_name(&self) -> (&'static str, &str) {
         match &self.source {
-            Source::File(path) => ("file", path.as_str()),
-            Source::Output { command, .. } => ("output", command),
-            Source::Change(task) => ("change", task),
-            Source::Page(url) => ("page", url),
-            Source::Mcp(tool) => ("mcp", tool),
+            EvidenceSource::File(path) => ("file", path.as_str()),
+            EvidenceSource::Output { command, .. } => ("output", command),
+            EvidenceSource::Change(task) => ("change", task),
+            EvidenceSource::Page(url) => ("page", url),
+            EvidenceSource::Mcp(tool) => ("mcp", tool),
         }
     }
 
@@ -80,11 +80,11 @@ impl Evidence {
         let name = percent_decode_str(name).decode_utf8().ok()?.into_owned();
         let (object, tree) = objects.split_once('+').unwrap_or((objects, ""));
         let source = match kind {
-            "file" => Source::File(name.parse().ok()?),
-            "output" => Source::Output { command: name, tree: tree.parse().ok()? },
-            "change" => Source::Change(name),
-            "page" => Source::Page(name),
-            "mcp" => Source::Mcp(name),
+            "file" => EvidenceSource::File(name.parse().ok()?),
+            "output" => EvidenceSource::Output { command: name, tree: tree.parse().ok()? },
+            "change" => EvidenceSource::Change(name),
+            "page" => EvidenceSource::Page(name),
+            "mcp" => EvidenceSource::Mcp(name),
             _ => return None,
         };
         Some(Self { source, object: object.parse().ok()?, lines })
@@ -93,9 +93,9 @@ impl Evidence {
 
 /// A run's secret, with which it signs evidence and seeds its agents.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Seal(pub Digest);
+pub struct RunSecret(pub Digest);
 
-impl Seal {
+impl RunSecret {
     pub fn derive(&self, purpose: &str, subject: &str) -> Digest {
         Digest::of_parts(&[&self.0.0, purpose.as_bytes(), subject.as_bytes()])
     }
@@ -104,12 +104,12 @@ impl Seal {
         hex::encode(&self.derive("evidence", body).0[..8])
     }
 
-    pub fn mint(&self, evidence: &Evidence) -> String {
+    pub fn sign(&self, evidence: &Evidence) -> String {
         let (kind, name) = evidence.kind_and_name();
         let lines = evidence.lines.map(|(first, last)| format!(":{first}-{last}")).unwrap_or_default();
         let mut body =
             format!("{}{kind}/{}{lines}@{}", Evidence::SCHEME, utf8_percent_encode(name, KEPT), evidence.object);
-        if let Source::Output { tree, .. } = &evidence.source {
+        if let EvidenceSource::Output { tree, .. } = &evidence.source {
             body = format!("{body}+{tree}");
         }
         format!("{body}~{}", self.signature(&body))
@@ -140,12 +140,12 @@ mod tests {
 
     #[test]
     fn only_what_this_run_minted_opens() {
-        let seal = Seal(Digest::of("one run"));
-        let source = Source::File("a b/é:@~+.py".parse().unwrap());
+        let secret = RunSecret(Digest::of("one run"));
+        let source = EvidenceSource::File("a b/é:@~+.py".parse().unwrap());
         let evidence = Evidence { source, object: ObjectId([7; 20]), lines: Some((3, 9)) };
-        let uri = seal.mint(&evidence);
-        assert_eq!(seal.open(&uri).unwrap(), evidence);
-        assert!(seal.open(&uri.replace("3-9", "3-8")).is_err());
-        assert!(Seal(Digest::of("another run")).open(&uri).is_err());
+        let uri = secret.sign(&evidence);
+        assert_eq!(secret.open(&uri).unwrap(), evidence);
+        assert!(secret.open(&uri.replace("3-9", "3-8")).is_err());
+        assert!(RunSecret(Digest::of("another run")).open(&uri).is_err());
     }
 }

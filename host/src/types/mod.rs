@@ -16,14 +16,14 @@ mod tool;
 
 pub use billing::{Prices, Provider, Usage};
 pub use digest::{Digest, ObjectId};
-pub use evidence::{Evidence, Seal, Source};
+pub use evidence::{Evidence, EvidenceSource, RunSecret};
 pub use globs::Globs;
 pub use ids::{AgentId, RunId, TaskId};
 pub use item::Item;
 pub use path::RepoPath;
 pub use problem::{Hint, Problem, problem};
 pub use refusal::{Code, Refusal};
-pub use stopped::{Stop, Stopped};
+pub use stopped::{GuestStop, StopCause};
 pub use tool::Tool;
 
 /// Milliseconds on a run's own clock, which stands still while no host is running it.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Stopped {
+pub enum StopCause {
     /// It trapped, passed a limit, or broke a rule of the contract.
     Fault,
     /// It took too long by the host's clock.
@@ -20,13 +20,13 @@ pub enum Stopped {
 /// The error with which the host traps a guest.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{reason}")]
-pub struct Stop {
-    pub cause: Stopped,
+pub struct GuestStop {
+    pub cause: StopCause,
     pub reason: String,
 }
 
-impl Stopped {
-    pub fn because(self, reason: impl Into<String>) -> Stop {
-        Stop { cause: self, reason: reason.into() }
+impl StopCause {
+    pub fn because(self, reason: impl Into<String>) -> GuestStop {
+        GuestStop { cause: self, reason: reason.into() }
     }
 }

@@ -1,16 +1,16 @@
 //! Git, in process. Each run has a bare repository of its own that borrows the user's objects, so nothing of
 //! the user's is written until a branch is published (guarantee 9), and no hook, filter or driver ever runs.
 
+mod checkout;
 mod commits;
+mod copy_repository;
 mod diff;
 mod merge;
-mod origin;
 mod publish;
 mod recent;
 mod search;
 mod snapshot;
 mod status;
-mod throwaway;
 mod trees;
 
 use std::collections::HashMap;
@@ -18,17 +18,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use git2::{Oid, Repository, RepositoryInitOptions};
-
+pub use checkout::{Checkout, Start};
 pub use commits::Authorship;
 pub use diff::{Delta, Lines};
+use git2::{Oid, Repository, RepositoryInitOptions};
 pub use merge::Merged;
-pub use origin::{Origin, Start};
 use recent::Recent;
 pub use status::is_dependency_folder;
 pub use trees::{File, Mode};
 
-use crate::types::{Evidence, ObjectId, Refusal, Source, lock, text};
+use crate::types::{Evidence, EvidenceSource, ObjectId, Refusal, lock, text};
 
 /// The largest file that a role can read or write.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
@@ -45,16 +44,16 @@ pub struct Workspace {
 
 impl Workspace {
     /// Makes a run's repository, and returns it with the commit that the run starts from.
-    pub fn create(path: &Path, origin: &Origin, start: &Start, by: &Authorship) -> Result<(Self, ObjectId)> {
+    pub fn create(path: &Path, checkout: &Checkout, start: &Start, by: &Authorship) -> Result<(Self, ObjectId)> {
         Repository::init_opts(path, RepositoryInitOptions::new().bare(true).external_template(false))?;
-        if let Some(objects) = origin.objects() {
+        if let Some(objects) = checkout.objects() {
             std::fs::write(path.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
         }
         if let Some((earlier, commit)) = start.earlier.as_ref().zip(start.commit) {
             publish::copy(&Repository::open_bare(earlier)?, &Repository::open_bare(path)?, oid(commit)?)?;
         }
         // The first objects may be many, so they are synced together and the later ones one by one.
-        let base = snapshot::base(&Self::open(path), origin, start, by)?;
+        let base = snapshot::base(&Self::open(path), checkout, start, by)?;
         if Some(base) != start.commit || start.earlier.is_some() {
             rustix::fs::syncfs(std::fs::File::open(path)?)?;
         }
@@ -118,7 +117,9 @@ impl Workspace {
     /// All of what a piece of evidence points into.
     pub fn evidence(&self, evidence: &Evidence) -> Result<Vec<u8>> {
         match evidence.source {
-            Source::Change(_) => self.sides(evidence.object).and_then(|(before, after)| self.patch(before, after)),
+            EvidenceSource::Change(_) => {
+                self.sides(evidence.object).and_then(|(before, after)| self.patch(before, after))
+            }
             _ => self.blob(evidence.object),
         }
     }

@@ -5,14 +5,14 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use git2::{ObjectType, Oid, Repository};
 
-use super::{Mode, Workspace, id, oid, origin};
+use super::{Mode, Workspace, checkout, id, oid};
 use crate::types::ObjectId;
 
 impl Workspace {
     /// Makes `branch`, or finds that this run made it before it was stopped. Returns the name and its commit.
     pub fn publish(&self, root: &Path, commit: ObjectId, branch: &str, mark: &str) -> Result<(String, ObjectId)> {
         let theirs =
-            origin::open_at(root).with_context(|| format!("can't open the repository at `{}`", root.display()))?;
+            checkout::open_at(root).with_context(|| format!("can't open the repository at `{}`", root.display()))?;
         // A branch called `remit` leaves no room for a folder of that name.
         let blocked =
             branch.split_once('/').is_some_and(|(top, _)| theirs.find_reference(&format!("refs/heads/{top}")).is_ok());

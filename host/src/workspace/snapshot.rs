@@ -6,21 +6,21 @@ use anyhow::{Context, Result};
 use cap_std::fs::{Dir, PermissionsExt};
 
 use super::status::LineEnds;
-use super::{Authorship, File, Mode, Origin, Start, Workspace};
+use super::{Authorship, Checkout, File, Mode, Start, Workspace};
 use crate::types::{ObjectId, RepoPath, problem, text};
 
 const MAX_FILES: usize = 500_000;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const MAX_TOTAL_BYTES: u64 = 4 << 30;
 
-pub fn base(workspace: &Workspace, origin: &Origin, start: &Start, by: &Authorship) -> Result<ObjectId> {
+pub fn base(workspace: &Workspace, checkout: &Checkout, start: &Start, by: &Authorship) -> Result<ObjectId> {
     if let (Some(commit), false) = (start.commit, start.dirty) {
         return Ok(commit);
     }
     // The one place where the user's files are opened. cap-std keeps every read inside the folder.
-    let root = Dir::open_ambient_dir(&origin.root, cap_std::ambient_authority())?;
+    let root = Dir::open_ambient_dir(&checkout.root, cap_std::ambient_authority())?;
     let (tree, paths, title) = match start.commit {
-        Some(commit) => (workspace.tree_of(commit)?, origin.uncommitted()?, "Take along uncommitted edits"),
+        Some(commit) => (workspace.tree_of(commit)?, checkout.uncommitted()?, "Take along uncommitted edits"),
         None => (workspace.empty_tree()?, walk(&root)?, "Take a snapshot of the folder"),
     };
     check_count(paths.len())?;
@@ -36,7 +36,7 @@ pub fn base(workspace: &Workspace, origin: &Origin, start: &Start, by: &Authorsh
             return Err(too_much(&text::size(MAX_TOTAL_BYTES)));
         }
         let had_crs = || old.is_some_and(|old| workspace.whole_blob(old.object).is_ok_and(|old| old.contains(&b'\r')));
-        let converts = match origin.line_ends(&path) {
+        let converts = match checkout.line_ends(&path) {
             LineEnds::Kept => false,
             LineEnds::Converted => true,
             LineEnds::Guessed => !bytes.contains(&0) && !had_crs(),

@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use git2::{AttrCheckFlags, AttrValue, Index, IndexEntry, IndexEntryExtendedFlag, IndexTime, Oid, StatusOptions};
 
-use super::Origin;
-use super::origin::git;
+use super::Checkout;
+use super::checkout::git;
 use crate::types::Hint;
 
 const SKIP_WORKTREE: u16 = IndexEntryExtendedFlag::SKIP_WORKTREE.bits();
@@ -22,7 +22,7 @@ pub(super) enum LineEnds {
     Guessed,
 }
 
-impl Origin {
+impl Checkout {
     /// The paths that differ from `HEAD`, and that git doesn't ignore. A sparse checkout's absent files don't
     /// differ, and installed packages are nobody's edits.
     pub fn uncommitted(&self) -> Result<Vec<String>> {

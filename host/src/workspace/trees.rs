@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use git2::{Oid, Repository, Tree, TreeEntry};
 
 use super::{MISSING, Workspace, id, oid};
-use crate::team::Sight;
+use crate::team::PathFilter;
 use crate::types::{ObjectId, Refusal, RepoPath, lock, problem};
 
 const MAX_ENTRIES: usize = 2_000_000;
@@ -157,13 +157,13 @@ impl Workspace {
     }
 
     /// The tree as a role may know it.
-    pub fn seen_by(&self, tree: ObjectId, role: &str, sight: &Sight) -> Result<ObjectId> {
-        if sight.is_total() { Ok(tree) } else { self.filter(tree, role, |path| sight.covers(path)) }
+    pub fn seen_by(&self, tree: ObjectId, role: &str, readable: &PathFilter) -> Result<ObjectId> {
+        if readable.allows_all() { Ok(tree) } else { self.filter(tree, role, |path| readable.allows(path)) }
     }
 
     /// Whether a role may know all that is in a tree, and so all that a command could print from it.
-    pub fn is_open_to(&self, tree: ObjectId, role: &str, sight: &Sight) -> Result<bool> {
-        Ok(self.seen_by(tree, role, sight)? == tree)
+    pub fn is_open_to(&self, tree: ObjectId, role: &str, readable: &PathFilter) -> Result<bool> {
+        Ok(self.seen_by(tree, role, readable)? == tree)
     }
 
     /// The tree with only the files that `keep` covers. `whose` names that rule, for the cache.

@@ -13,14 +13,14 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::mirror::{Listing, Side, Stamp, list, mirror};
-use super::{Entry, Store, lock_file, private_folder, write_private};
-use crate::sandbox::Yard;
+use super::{CacheEntry, CacheStore, lock_file, private_folder, write_private};
+use crate::sandbox::ScratchDir;
 use crate::types::{Digest, ObjectId, lock};
 
 pub struct Builds {
-    entry: Entry,
+    entry: CacheEntry,
     /// Holds the seeds of a base that later runs must not trust.
-    private: Option<Yard>,
+    private: Option<ScratchDir>,
     /// The seeds that have been read, by the path of their record.
     known: Mutex<HashMap<PathBuf, (Stamp, Arc<Seed>)>>,
 }
@@ -40,7 +40,7 @@ pub struct Seed {
 
 pub struct Slot {
     pub number: usize,
-    pub yard_name: String,
+    pub scratch_name: String,
     folder: PathBuf,
     last: LastSame,
     _lock: File,
@@ -70,10 +70,10 @@ impl Place {
 
 impl Builds {
     /// With `lasting`, what the base's check builds is kept for later runs.
-    pub fn open(store: &Store, root: &Path, lasting: bool) -> Result<Self> {
+    pub fn open(store: &CacheStore, root: &Path, lasting: bool) -> Result<Self> {
         let entry = store.entry("builds", Digest::of(root.as_os_str().as_encoded_bytes()))?;
         entry.will_change();
-        Ok(Self { entry, private: (!lasting).then(Yard::new).transpose()?, known: Mutex::default() })
+        Ok(Self { entry, private: (!lasting).then(ScratchDir::new).transpose()?, known: Mutex::default() })
     }
 
     /// The first that no process holds.
@@ -93,7 +93,7 @@ impl Builds {
 
     /// Makes the slot the same as the view's seed and returns that, or empties it if there is none.
     pub fn restore(&self, slot: &mut Slot, view: Digest) -> Result<Option<Arc<Seed>>> {
-        for folder in self.private.iter().map(|yard| &yard.path).chain([&self.entry.path]) {
+        for folder in self.private.iter().map(|scratch_dir| &scratch_dir.path).chain([&self.entry.path]) {
             let place = Place::of(folder, view);
             let lock = lock_file(&place.lock)?;
             lock.lock_shared()?;
@@ -122,7 +122,7 @@ impl Builds {
         if built.is_empty() {
             return Ok(());
         }
-        let place = Place::of(self.private.as_ref().map_or(&self.entry.path, |yard| &yard.path), view);
+        let place = Place::of(self.private.as_ref().map_or(&self.entry.path, |scratch_dir| &scratch_dir.path), view);
         let lock = lock_file(&place.lock)?;
         lock.lock()?;
         fs::remove_file(&place.record).ok();
@@ -137,10 +137,10 @@ impl Builds {
 impl Slot {
     fn open(number: usize, folder: PathBuf, lock: File) -> Result<Self> {
         let name = folder.join("name");
-        let yard_name = fs::read_to_string(&name).unwrap_or_else(|_| Yard::random_name());
-        write_private(&name, yard_name.as_bytes())?;
+        let scratch_name = fs::read_to_string(&name).unwrap_or_else(|_| ScratchDir::random_name());
+        write_private(&name, scratch_name.as_bytes())?;
         let last = fs::read(folder.join("last.json")).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        Ok(Self { number, yard_name, folder, last: last.unwrap_or_default(), _lock: lock })
+        Ok(Self { number, scratch_name, folder, last: last.unwrap_or_default(), _lock: lock })
     }
 
     pub fn files(&self) -> PathBuf {

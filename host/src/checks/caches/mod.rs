@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-
 pub use builds::{Builds, Slot, Sources};
 pub use mirror::Stamp;
 
@@ -24,15 +23,15 @@ const SIZE: &str = "size";
 
 /// The home's folder of such entries. The least recently used go once they pass the cap.
 #[derive(Clone)]
-pub struct Store {
+pub struct CacheStore {
     pub folder: PathBuf,
     pub cap: u64,
 }
 
 /// A folder of the store, which nothing removes while this lives.
-pub struct Entry {
+pub struct CacheEntry {
     pub path: PathBuf,
-    store: Store,
+    store: CacheStore,
     lock: Option<File>,
 }
 
@@ -54,8 +53,8 @@ fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     Ok(file.persist(path).map(drop)?)
 }
 
-impl Store {
-    pub(super) fn entry(&self, kind: &str, key: Digest) -> Result<Entry> {
+impl CacheStore {
+    pub(super) fn entry(&self, kind: &str, key: Digest) -> Result<CacheEntry> {
         let path = self.folder.join(format!("{kind}-{FORMAT}-{}", key.hex()));
         loop {
             private_folder(&path)?;
@@ -64,7 +63,7 @@ impl Store {
             // Another process may have been removing it.
             if lock.metadata()?.nlink() > 0 {
                 lock.set_modified(SystemTime::now())?;
-                return Ok(Entry { path: path.canonicalize()?, store: self.clone(), lock: Some(lock) });
+                return Ok(CacheEntry { path: path.canonicalize()?, store: self.clone(), lock: Some(lock) });
             }
         }
     }
@@ -116,14 +115,14 @@ fn size_of_folder(top: &Path) -> u64 {
     bytes
 }
 
-impl Entry {
+impl CacheEntry {
     /// Says that it is about to grow or shrink, so that it is measured again.
     pub(super) fn will_change(&self) {
         fs::remove_file(self.path.join(SIZE)).ok();
     }
 }
 
-impl Drop for Entry {
+impl Drop for CacheEntry {
     fn drop(&mut self) {
         if !self.path.join(SIZE).exists() {
             // Without it, `prune` measures for itself.

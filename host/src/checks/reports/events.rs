@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{File, Report, State, UNFINISHED};
+use super::{File, Report, TestState, UNFINISHED};
 
 #[derive(Deserialize)]
 struct Event {
@@ -24,7 +24,7 @@ enum Change {
     /// The runner has finished.
     End,
     #[serde(untagged)]
-    Result(State),
+    Result(TestState),
 }
 
 pub fn parse(file: &File) -> Result<Report> {
@@ -48,7 +48,7 @@ pub fn parse(file: &File) -> Result<Report> {
         let is_suite = |name: &String| running.iter().any(|other| other.starts_with(&format!("{name} > ")));
         report.running = running.iter().take(1000).filter(|name| !is_suite(name)).cloned().collect();
         report.loading = loading.into_iter().collect();
-        report.tests.push((UNFINISHED.to_owned(), State::Broken));
+        report.tests.push((UNFINISHED.to_owned(), TestState::Broken));
     }
     Ok(report)
 }

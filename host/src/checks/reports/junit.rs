@@ -3,7 +3,7 @@
 use anyhow::Result;
 use roxmltree::{Document, Node};
 
-use super::{File, Report, State, is_script};
+use super::{File, Report, TestState, is_script};
 
 const MAX_DEPTH: usize = 100;
 
@@ -59,18 +59,18 @@ fn closes_itself(tag: &str) -> bool {
     end.is_some_and(|end| tag[..end].ends_with('/'))
 }
 
-fn test(case: Node) -> (String, State) {
+fn test(case: Node) -> (String, TestState) {
     let [class, name, file] = ["classname", "name", "file"].map(|key| case.attribute(key).unwrap_or_default());
     let child = |tag| case.children().find(|child| child.has_tag_name(tag));
     let is_missing = |skipped: Node| skipped.attribute("message") == Some("Unable to find executable");
     // Vitest and Node give a file that fails to load as a test with the file's name.
     let is_file = is_script(name) && (class == name || class == "test" || class.is_empty());
     let state = match child("error").or_else(|| child("failure")) {
-        Some(error) if error.attribute("message") == Some("collection failure") || is_file => State::Broken,
-        Some(_) => State::Failed,
-        None if child("skipped").is_some_and(is_missing) => State::Failed,
-        None if child("skipped").is_some() || case.attribute("status") == Some("disabled") => State::Skipped,
-        None => State::Passed,
+        Some(error) if error.attribute("message") == Some("collection failure") || is_file => TestState::Broken,
+        Some(_) => TestState::Failed,
+        None if child("skipped").is_some_and(is_missing) => TestState::Failed,
+        None if child("skipped").is_some() || case.attribute("status") == Some("disabled") => TestState::Skipped,
+        None => TestState::Passed,
     };
     // Pytest's own name for a test is its file, its classes and its function.
     let module = file.strip_suffix(".py").map(|stem| stem.replace('/', "."));

@@ -24,7 +24,7 @@ const MAX_TESTS: usize = 500_000;
 /// In the order in which tests of one name are numbered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum State {
+pub enum TestState {
     Passed,
     Failed,
     Skipped,
@@ -32,7 +32,7 @@ pub enum State {
     Broken,
 }
 
-impl State {
+impl TestState {
     pub fn is_red(self) -> bool {
         matches!(self, Self::Failed | Self::Broken)
     }
@@ -54,19 +54,19 @@ pub fn is_script(name: &str) -> bool {
     has_ending && (!name.contains(' ') || name.starts_with('/'))
 }
 
-pub type Tests = BTreeMap<String, State>;
+pub type Tests = BTreeMap<String, TestState>;
 
 /// What one run of a runner said.
 #[derive(Debug, Default)]
 pub struct Report {
-    pub tests: Vec<(String, State)>,
+    pub tests: Vec<(String, TestState)>,
     /// The tests, and the files of tests, that had begun and not ended.
     pub running: Vec<String>,
     pub loading: Vec<String>,
 }
 
-impl FromIterator<(String, State)> for Report {
-    fn from_iter<I: IntoIterator<Item = (String, State)>>(tests: I) -> Self {
+impl FromIterator<(String, TestState)> for Report {
+    fn from_iter<I: IntoIterator<Item = (String, TestState)>>(tests: I) -> Self {
         Self { tests: tests.into_iter().collect(), ..Self::default() }
     }
 }
@@ -128,7 +128,8 @@ pub fn read(left: Left, plain: impl Fn(&str) -> String) -> Result<Results> {
     let (reported, mut all, mut unended) = (!reports.is_empty(), Vec::new(), Vec::new());
     let name = |given: &str| text::clip(plain(given).trim(), 500);
     for Report { tests, running, loading } in reports {
-        let (open, state) = if running.is_empty() { (loading, State::Broken) } else { (running, State::Failed) };
+        let (open, state) =
+            if running.is_empty() { (loading, TestState::Broken) } else { (running, TestState::Failed) };
         unended.extend(open.iter().map(|test| name(test)));
         all.extend(open.iter().map(|test| (name(test), state)));
         all.extend(tests.iter().map(|(test, state)| (name(test), *state)));
@@ -136,9 +137,9 @@ pub fn read(left: Left, plain: impl Fn(&str) -> String) -> Result<Results> {
     let mut tests = numbered(all);
     let unexplained = left.exit_code != Some(0) && !tests.values().any(|state| state.is_red());
     if unexplained || left.exit_code.is_none() || (left.must_report && !reported) {
-        tests.insert(EXIT.into(), State::Broken);
+        tests.insert(EXIT.into(), TestState::Broken);
     } else if !reported {
-        tests.insert(EXIT.into(), State::Passed);
+        tests.insert(EXIT.into(), TestState::Passed);
     }
     Ok(Results { tests, reported, unended })
 }
@@ -172,7 +173,7 @@ fn from_runners(left: Left) -> Result<Vec<Report>> {
 }
 
 /// Tests that share a name are numbered by their state, and not by their order, which can change.
-pub fn numbered(mut all: Vec<(String, State)>) -> Tests {
+pub fn numbered(mut all: Vec<(String, TestState)>) -> Tests {
     all.sort();
     let (mut tests, mut count) = (Tests::new(), 0);
     for (index, (name, state)) in all.iter().enumerate() {

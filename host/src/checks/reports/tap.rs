@@ -1,6 +1,6 @@
 //! The Test Anything Protocol, with subtests as Node and as Vitest write them.
 
-use super::{Report, State, UNFINISHED};
+use super::{Report, TestState, UNFINISHED};
 use crate::types::text;
 
 const MAX_DEPTH: usize = 64;
@@ -8,7 +8,7 @@ const MAX_DEPTH: usize = 64;
 /// One `ok` or `not ok` line.
 struct Point {
     name: String,
-    state: State,
+    state: TestState,
     indent: usize,
     /// It only holds other tests.
     is_suite: bool,
@@ -72,12 +72,12 @@ pub fn parse(text: &str) -> Option<Report> {
     };
     let tests = points.iter().filter_map(|point| match point.is_suite {
         false => Some((point.name.clone(), point.state)),
-        true => (point.state.is_red() && !holds_red(&point.name)).then(|| (point.name.clone(), State::Broken)),
+        true => (point.state.is_red() && !holds_red(&point.name)).then(|| (point.name.clone(), TestState::Broken)),
     });
-    Some(tests.chain((!is_finished).then(|| (UNFINISHED.to_owned(), State::Broken))).collect())
+    Some(tests.chain((!is_finished).then(|| (UNFINISHED.to_owned(), TestState::Broken))).collect())
 }
 
-fn result(line: &str) -> Option<(String, State)> {
+fn result(line: &str) -> Option<(String, TestState)> {
     let (passed, rest) =
         line.strip_prefix("ok").map(|rest| (true, rest)).or_else(|| Some((false, line.strip_prefix("not ok")?)))?;
     if !rest.is_empty() && !rest.starts_with(' ') {
@@ -89,7 +89,7 @@ fn result(line: &str) -> Option<(String, State)> {
     let name = unescape(if name.is_empty() { described.trim() } else { name });
     let directive = directive.trim().to_lowercase();
     let is_skipped = directive.starts_with("skip") || directive.starts_with("todo");
-    let state = if is_skipped { State::Skipped } else { State::of_script_or_test(&name, passed) };
+    let state = if is_skipped { TestState::Skipped } else { TestState::of_script_or_test(&name, passed) };
     Some((name, state))
 }
 

@@ -1,7 +1,7 @@
-use super::State::*;
+use super::TestState::*;
 use super::*;
 
-fn printed(output: &str, exit_code: i32) -> Vec<(String, State)> {
+fn printed(output: &str, exit_code: i32) -> Vec<(String, TestState)> {
     read(Left { output, exit_code: Some(exit_code), ..Left::default() }, str::to_owned)
         .unwrap()
         .tests
@@ -9,12 +9,12 @@ fn printed(output: &str, exit_code: i32) -> Vec<(String, State)> {
         .collect()
 }
 
-fn in_a_file(text: &str) -> Result<Vec<(String, State)>> {
+fn in_a_file(text: &str) -> Result<Vec<(String, TestState)>> {
     let named = [File { name: "out.xml".into(), text: text.into() }];
     Ok(read(Left { named: &named, exit_code: Some(1), ..Left::default() }, str::to_owned)?.tests.into_iter().collect())
 }
 
-fn named(tests: &[(&str, State)]) -> Vec<(String, State)> {
+fn named(tests: &[(&str, TestState)]) -> Vec<(String, TestState)> {
     tests.iter().map(|(name, state)| (name.to_string(), *state)).collect()
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::{Command, Hook, TestRunner, hook};
-use crate::checks::reports::{Left, Report, State};
+use crate::checks::reports::{Left, Report, TestState};
 use crate::types::text::clip;
 
 pub struct Cargo;
@@ -130,15 +130,15 @@ fn read_run<'a>(
         let unadorned =
             ["- should panic", "- compile fail", "- compile"].iter().find_map(|mark| name.strip_suffix(mark));
         let state = match totals {
-            _ if result.ends_with("ignored") || result.starts_with("ignored, ") => State::Skipped,
-            Some(totals) if totals.starts_with("ok") => State::Passed,
-            Some(_) if *result == "FAILED" => State::Failed,
+            _ if result.ends_with("ignored") || result.starts_with("ignored, ") => TestState::Skipped,
+            Some(totals) if totals.starts_with("ok") => TestState::Passed,
+            Some(_) if *result == "FAILED" => TestState::Failed,
             Some(_) if failures.contains(unadorned.unwrap_or(name).trim_end()) || failures.contains(name) => {
-                State::Failed
+                TestState::Failed
             }
-            Some(_) => State::Passed,
-            None if result.ends_with("ok") => State::Passed,
-            None if result.ends_with("FAILED") => State::Failed,
+            Some(_) => TestState::Passed,
+            None if result.ends_with("ok") => TestState::Passed,
+            None if result.ends_with("FAILED") => TestState::Failed,
             None => {
                 report.running.push(whole(name));
                 continue;
@@ -152,7 +152,7 @@ fn read_run<'a>(
         if report.running.is_empty() {
             report.running.extend(unended.map(|name| whole(name)));
         }
-        report.tests.push((format!("{target} (unfinished)"), State::Broken));
+        report.tests.push((format!("{target} (unfinished)"), TestState::Broken));
     }
     Some(report)
 }

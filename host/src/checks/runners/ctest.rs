@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Command, Hook, TestRunner, Variables, any_of, hook};
-use crate::checks::reports::{Left, Report, State, junit};
+use crate::checks::reports::{Left, Report, TestState, junit};
 
 pub struct Ctest;
 
@@ -51,9 +51,9 @@ fn printed(output: &str) -> Option<Report> {
             [_, "Test", number] | [_, _, "Test", number] if number.starts_with('#') => {
                 let Some((name, result)) = rest.split_once(" ...") else { continue };
                 let state = match result.trim_start_matches(['.', ' ', '*']) {
-                    result if result.starts_with("Passed") => State::Passed,
-                    result if result.starts_with("Skipped") || result.contains("(Disabled)") => State::Skipped,
-                    _ => State::Failed,
+                    result if result.starts_with("Passed") => TestState::Passed,
+                    result if result.starts_with("Skipped") || result.contains("(Disabled)") => TestState::Skipped,
+                    _ => TestState::Failed,
                 };
                 report.running.retain(|running| running != name);
                 report.tests.push((name.to_owned(), state));

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::{Command, Hook, TestRunner, any_of, hook};
-use crate::checks::reports::{Left, Report, State};
+use crate::checks::reports::{Left, Report, TestState};
 use crate::types::text::clip;
 
 pub struct Go;
@@ -70,26 +70,28 @@ fn events(text: &str) -> Option<Report> {
         let Ok(Event { action, package, test }) = serde_json::from_str(line) else {
             // Before Go 1.24, a package that doesn't build gets no event.
             let unbuilt = line.strip_prefix("FAIL\t").and_then(|rest| rest.split_once(" ["));
-            report.tests.extend(unbuilt.map(|(package, _)| (package.to_owned(), State::Broken)));
+            report.tests.extend(unbuilt.map(|(package, _)| (package.to_owned(), TestState::Broken)));
             continue;
         };
         has_begun = true;
         let open = running.entry(package.clone()).or_default();
-        let state = [("pass", State::Passed), ("skip", State::Skipped), ("fail", State::Failed)];
+        let state = [("pass", TestState::Passed), ("skip", TestState::Skipped), ("fail", TestState::Failed)];
         let state = state.into_iter().find_map(|(word, state)| (word == action).then_some(state));
         match (test, state) {
             (Some(test), _) if test.starts_with("Benchmark") => {}
             (Some(test), Some(state)) => {
                 open.remove(&test);
-                failed.extend((state == State::Failed).then(|| package.clone()));
+                failed.extend((state == TestState::Failed).then(|| package.clone()));
                 report.tests.push((test_name(&package, &test), state));
             }
             (Some(test), None) if action == "pause" => drop(open.remove(&test)),
             (Some(test), None) if action == "run" || action == "cont" => drop(open.insert(test)),
             // A panic or Go's own timeout ends the whole package.
-            (None, Some(State::Failed)) if !failed.contains(&package) || !open.is_empty() => {
-                report.tests.extend(std::mem::take(open).iter().map(|test| (test_name(&package, test), State::Failed)));
-                report.tests.push((package, State::Broken));
+            (None, Some(TestState::Failed)) if !failed.contains(&package) || !open.is_empty() => {
+                report
+                    .tests
+                    .extend(std::mem::take(open).iter().map(|test| (test_name(&package, test), TestState::Failed)));
+                report.tests.push((package, TestState::Broken));
             }
             _ => {}
         }
@@ -105,13 +107,13 @@ fn printed(output: &str) -> Option<Report> {
     for line in output.lines() {
         let result = line.trim_start().strip_prefix("--- ").and_then(|rest| rest.split_once(": "));
         if let Some((result, name)) = result.and_then(|(result, rest)| Some((result, rest.rsplit_once(" (")?.0))) {
-            let states = [("PASS", State::Passed), ("SKIP", State::Skipped), ("FAIL", State::Failed)];
+            let states = [("PASS", TestState::Passed), ("SKIP", TestState::Skipped), ("FAIL", TestState::Failed)];
             package.extend(states.into_iter().find(|(word, _)| *word == result).map(|(_, state)| (name, state)));
         } else if let Some((result @ ("ok  " | "FAIL"), rest)) = line.split_once('\t') {
             let name = clip(rest.split_whitespace().next().unwrap_or_default(), 200);
-            let unexplained = result == "FAIL" && package.iter().all(|(_, state)| *state != State::Failed);
+            let unexplained = result == "FAIL" && package.iter().all(|(_, state)| *state != TestState::Failed);
             tests.extend(package.drain(..).map(|(test, state)| (test_name(&name, test), state)));
-            tests.extend(unexplained.then_some((name, State::Broken)));
+            tests.extend(unexplained.then_some((name, TestState::Broken)));
         }
     }
     (output.contains("=== RUN ") && !tests.is_empty()).then(|| tests.into_iter().collect())

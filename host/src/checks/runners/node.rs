@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Command, Hook, TestRunner, Variables, any_of, hook, prepend};
-use crate::checks::reports::{Left, Report, State, events};
+use crate::checks::reports::{Left, Report, TestState, events};
 use crate::types::text::clip;
 
 pub struct Node;
@@ -55,8 +55,11 @@ fn printed(output: &str) -> Option<Report> {
         match rest.rsplit_once(" (").filter(|(_, time)| time.contains("ms)")) {
             None => above.extend((above.len() < 64).then(|| (indent, clip(rest, 200)))),
             Some((name, time)) => {
-                let state =
-                    if time.contains('#') { State::Skipped } else { State::of_script_or_test(name, mark != "✖") };
+                let state = if time.contains('#') {
+                    TestState::Skipped
+                } else {
+                    TestState::of_script_or_test(name, mark != "✖")
+                };
                 let path: Vec<_> = above.iter().map(|(_, name)| name.as_str()).chain([name]).collect();
                 tests.push((path.join(" > "), state));
             }

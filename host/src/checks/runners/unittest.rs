@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Command, Hook, TestRunner, Variables, hook, prepend};
-use crate::checks::reports::{Left, Report, State, events};
+use crate::checks::reports::{Left, Report, TestState, events};
 
 pub struct Unittest;
 
@@ -47,17 +47,17 @@ impl TestRunner for Unittest {
 
 /// What it prints with `-v`. Without that it names only its failures, which is no report.
 fn printed(output: &str) -> Option<Report> {
-    let is_total = |line: &str| line.starts_with("Ran ") && line.contains(" in ") && line.ends_with('s');
+    let allows_all = |line: &str| line.starts_with("Ran ") && line.contains(" in ") && line.ends_with('s');
     let lines: Vec<_> = output.lines().collect();
     // What tests print is buffered, and mostly comes after this.
-    let end = lines.iter().rposition(|line| is_total(line))?;
+    let end = lines.iter().rposition(|line| allows_all(line))?;
     let (mut tests, mut current, mut listing, mut is_verbose) = (BTreeMap::new(), None, true, false);
     for (index, line) in lines[..end].iter().enumerate() {
         // The list at the end decides, as a test can print anything in between.
         let failure = ["FAIL: ", "ERROR: ", "UNEXPECTED SUCCESS: "].iter().find_map(|start| line.strip_prefix(start));
         tests.extend(failure.filter(|_| !listing).and_then(unittest_name));
-        if line.starts_with("======") || is_total(line) {
-            (listing, current) = (is_total(line), None);
+        if line.starts_with("======") || allows_all(line) {
+            (listing, current) = (allows_all(line), None);
         }
         // A docstring puts the dots on a line of its own.
         let has_dots = line.contains(") ... ")
@@ -72,9 +72,9 @@ fn printed(output: &str) -> Option<Report> {
                 || result.starts_with("skipped \"")
                 || result == "expected failure" =>
             {
-                State::Skipped
+                TestState::Skipped
             }
-            _ if result.ends_with("ok") => State::Passed,
+            _ if result.ends_with("ok") => TestState::Passed,
             _ => continue,
         };
         tests.extend(current.clone().map(|name| (name, state)));
@@ -83,7 +83,7 @@ fn printed(output: &str) -> Option<Report> {
 }
 
 /// From `test_a (shop.Cart.test_a)`, the test's name and what it is unless it passes.
-fn unittest_name(line: &str) -> Option<(String, State)> {
+fn unittest_name(line: &str) -> Option<(String, TestState)> {
     let (method, rest) = line.split_once(" (")?;
     let (place, _) = rest.split_once(')')?;
     if ![method, place]
@@ -93,9 +93,12 @@ fn unittest_name(line: &str) -> Option<(String, State)> {
         return None;
     }
     if place.starts_with("unittest.loader._FailedTest") {
-        return Some((method.to_owned(), State::Broken));
+        return Some((method.to_owned(), TestState::Broken));
     }
-    let state =
-        if method.starts_with("setUp") || method.starts_with("tearDown") { State::Broken } else { State::Failed };
+    let state = if method.starts_with("setUp") || method.starts_with("tearDown") {
+        TestState::Broken
+    } else {
+        TestState::Failed
+    };
     Some((if place.ends_with(&format!(".{method}")) { place.to_owned() } else { format!("{place}.{method}") }, state))
 }

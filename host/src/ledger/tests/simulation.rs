@@ -77,11 +77,13 @@ impl World {
                     !approval.approvals.is_empty()
                         && approval.approvals.iter().all(|review| review.subject_digest == approval.change.digest)
                 );
-                let refused = Refused::new("tests", "red");
-                let gated =
-                    [Gated::Landed(Box::default()), Gated::Refused(refused.clone()), Gated::NeedsConsent(refused)]
-                        [random.usize(..3)]
-                    .clone();
+                let refused = GateRefusal::new("tests", "red");
+                let gated = [
+                    GateResult::Landed(Box::default()),
+                    GateResult::Refused(refused.clone()),
+                    GateResult::NeedsConsent(refused),
+                ][random.usize(..3)]
+                .clone();
                 self.in_flight.push(Event::Gated {
                     task: approval.task,
                     gated,
@@ -225,7 +227,7 @@ fn finish(assignment: &Assignment, random: &mut Rng) -> Finish {
     };
     let items: Value = assignment.brief.items.iter().map(result).collect();
     match failures.get(random.usize(..20)) {
-        Some(failure) => Finish::Gave { failure: failure("no".into()), change, stopped: None },
+        Some(failure) => Finish::GaveUp { failure: failure("no".into()), change, stopped: None },
         None => Finish::Delivered { output: json!({ "items": items, "reason": "so" }), change, ran: Value::Null },
     }
 }

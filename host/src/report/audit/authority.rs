@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Audit, limits};
-use crate::team::{HUMAN, Sight, Team};
+use crate::team::{HUMAN, PathFilter, Team};
 use crate::types::{Tool, json};
 
 pub fn added(old: &Audit, new: &Audit) -> Vec<String> {
@@ -30,7 +30,7 @@ pub fn added(old: &Audit, new: &Audit) -> Vec<String> {
                     ));
                     continue;
                 }
-                (Some(grant), Tool::Read) => wider(&grant.sight, &role.grant.sight),
+                (Some(grant), Tool::Read) => wider(&grant.readable, &role.grant.readable),
                 (Some(grant), Tool::Write) => wider(&grant.write, &role.grant.write),
                 (Some(grant), _) => not_in(reach, limits(old.team, name, grant, tool)),
             };
@@ -49,7 +49,7 @@ fn not_in(all: Vec<String>, known: Vec<String>) -> Vec<String> {
     all.into_iter().filter(|one| !known.contains(one)).collect()
 }
 
-fn wider(old: &Sight, new: &Sight) -> Vec<String> {
+fn wider(old: &PathFilter, new: &PathFilter) -> Vec<String> {
     let allowed = match (&old.paths, &new.paths) {
         (None, _) => Vec::new(),
         (Some(_), None) => vec!["all paths".to_owned()],

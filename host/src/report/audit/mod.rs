@@ -6,13 +6,12 @@ mod flows;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
-
 pub use authority::added;
+use serde_json::{Value, json};
 
 use super::table;
 use crate::scheduler::Component;
-use crate::team::{Grant, HUMAN, Names, SandboxKind, Sight, Team};
+use crate::team::{Grant, HUMAN, Names, PathFilter, SandboxKind, Team};
 use crate::types::{Tool, text};
 
 pub struct Audit<'a> {
@@ -52,9 +51,9 @@ fn reaches<'a>(team: &'a Team, name: &str, grant: &Grant) -> (Vec<&'a str>, Vec<
     (those(&|_, job| grant.delegate.allows(job)), those(&|other, _| other != name && grant.mail.allows(other)))
 }
 
-fn paths(sight: &Sight) -> Vec<String> {
-    let allowed = sight.paths.as_ref().map_or_else(|| vec!["all".to_owned()], |paths| paths.patterns().to_vec());
-    allowed.into_iter().chain(sight.deny.patterns().iter().map(|pattern| format!("not {pattern}"))).collect()
+fn paths(readable: &PathFilter) -> Vec<String> {
+    let allowed = readable.paths.as_ref().map_or_else(|| vec!["all".to_owned()], |paths| paths.patterns().to_vec());
+    allowed.into_iter().chain(readable.deny.patterns().iter().map(|pattern| format!("not {pattern}"))).collect()
 }
 
 /// What a held tool reaches, with every `true` spelled out.
@@ -62,7 +61,7 @@ fn limits(team: &Team, name: &str, grant: &Grant, tool: Tool) -> Vec<String> {
     let among = |names: &Names, all: Vec<&String>| all.into_iter().filter(|name| names.allows(name)).cloned().collect();
     let owned = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect();
     match tool {
-        Tool::Read => paths(&grant.sight),
+        Tool::Read => paths(&grant.readable),
         Tool::Write => paths(&grant.write),
         Tool::Exec if grant.exec.is_all() && team.spec.commands.is_empty() => vec!["the checks".into()],
         Tool::Exec => among(&grant.exec, team.spec.commands.keys().collect()),

@@ -97,7 +97,7 @@ impl Page<'_> {
              <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\
              <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
              <title>{} · Remit</title><style>{}</style></head>\n<body><main>{}<nav>{nav}</nav>\n{body}</main></body></html>\n",
-            escape(&text::line(&self.header.charter.goal, 80)),
+            escape(&text::line(&self.header.info.goal, 80)),
             include_str!("page.css"),
             self.outcome(),
         ))
@@ -105,7 +105,7 @@ impl Page<'_> {
 
     /// A piece of evidence that opens in place.
     fn evidence(&self, uri: &str) -> String {
-        let Ok(evidence) = self.header.charter.seal.open(uri) else { return String::new() };
+        let Ok(evidence) = self.header.info.secret.open(uri) else { return String::new() };
         let content = self.workspace.evidence(&evidence).map_or_else(
             |error| format!("{error:#}"),
             |whole| String::from_utf8_lossy(&evidence.cut(&whole)).replace("\r\n", "\n"),
@@ -215,7 +215,7 @@ impl Page<'_> {
         let (history, usage) = (self.history, self.history.usage_by_role());
         grid(
             &["Role", "Component", "Attempts", "Time", "Tokens in", "Cached", "Tokens out", "Cost"],
-            self.header.charter.digests.iter().map(|(role, first)| {
+            self.header.info.digests.iter().map(|(role, first)| {
                 let attempts: Vec<_> = history
                     .tasks
                     .iter()

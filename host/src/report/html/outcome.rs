@@ -65,14 +65,14 @@ impl Page<'_> {
                 grouped(usage.tokens()) + &usage.cost.map(|cost| format!(", costing {cost:.2}")).unwrap_or_default(),
             )
         }));
-        facts.push(("Run", format!("<code>{}</code> of {}", header.charter.run, prose(&header.team_name))));
+        facts.push(("Run", format!("<code>{}</code> of {}", header.info.run, prose(&header.team_name))));
         let facts: String = facts
             .iter()
             .filter(|(_, value)| !value.is_empty())
             .map(|(label, value)| format!("<dt>{label}</dt><dd>{value}</dd>"))
             .collect();
 
-        let goal = &header.charter.goal;
+        let goal = &header.info.goal;
         let title = text::clip(goal.lines().next().unwrap_or_default(), 160);
         let whole = if title == *goal {
             String::new()

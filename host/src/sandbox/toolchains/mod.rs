@@ -153,11 +153,11 @@ impl Toolchains {
         found.lend_java_downloads();
         spec.read.iter().flatten().try_for_each(|folder| found.allow_named(folder))?;
 
-        let is_in_sight = |folder: &PathBuf| {
+        let is_readable = |folder: &PathBuf| {
             let holds = |allowed: &PathBuf| allowed.parent() == Some(folder) && allowed.is_file();
             found.readable.iter().any(|allowed| folder.starts_with(allowed) || holds(allowed))
         };
-        found.path = search_path().into_iter().filter(is_in_sight).collect();
+        found.path = search_path().into_iter().filter(is_readable).collect();
         found.path.extend(["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from));
         // A version manager says which version it runs in a file of its own.
         programs.extend(found.lent().iter().filter(|path| file_name(path) == "version").cloned());
@@ -256,7 +256,7 @@ impl Toolchains {
     }
 
     /// Puts the settings that toolchains need into a command's own folder.
-    pub fn furnish(&self, work: &Path) -> Result<()> {
+    pub fn write_support_files(&self, work: &Path) -> Result<()> {
         let place = |path: &Path| {
             let full = work.join(path);
             full.parent().map_or(Ok(()), fs::create_dir_all).map(|()| full)

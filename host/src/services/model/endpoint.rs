@@ -9,7 +9,7 @@ use reqwest::header::HeaderMap;
 use tokio::time::Instant;
 use url::Url;
 
-use super::{Chat, Fault, Response, anthropic, stream, wire};
+use super::{Chat, ModelError, Response, anthropic, stream, wire};
 use crate::services::{self, Secrets, secrets};
 use crate::team::ModelSpec;
 use crate::types::{Provider, Refusal, lock, problem};
@@ -83,47 +83,47 @@ impl Endpoint {
             let backoff = Duration::from_millis(250 << tried.min(7)).mul_f64(1.0 - fastrand::f64() / 4.0);
             let wait = asked.unwrap_or(backoff);
             match fault {
-                Fault::RateLimit(_) if tried < TRIES_WHEN_LIMITED && wait <= LONGEST_WAIT => {
+                ModelError::RateLimit(_) if tried < TRIES_WHEN_LIMITED && wait <= LONGEST_WAIT => {
                     let mut paused_until = lock(&self.server.paused_until);
                     *paused_until = (*paused_until).max(Instant::now() + wait);
                 }
                 // A server that was never there won't come by waiting.
-                Fault::Passing(_)
+                ModelError::Transient(_)
                     if tried < TRIES && wait <= LONGEST_WAIT && self.server.has_answered.load(Ordering::Relaxed) =>
                 {
                     tokio::time::sleep(wait).await
                 }
-                Fault::Overflow => return Ok(None),
-                Fault::Refused(said) => {
+                ModelError::Overflow => return Ok(None),
+                ModelError::Refused(said) => {
                     return Err(
                         Refusal::invalid(secrets.blank(&format!("{origin} refused the request: {said}"))).into()
                     );
                 }
-                Fault::Passing(said) => {
+                ModelError::Transient(said) => {
                     return stop(
                         format!("the model's server at {origin} is down: {said}"),
                         "check that it is running, and its address".into(),
                     );
                 }
-                Fault::RateLimit(said) => {
+                ModelError::RateLimit(said) => {
                     return stop(
                         format!("{origin} still limits our rate: {said}"),
                         "wait, or lower `limits.agents`".into(),
                     );
                 }
-                Fault::Key(said) => {
+                ModelError::Key(said) => {
                     return stop(
                         format!("{origin} refused the key: {said}"),
                         format!("put a key that may use `{name}` in {variable}"),
                     );
                 }
-                Fault::Quota(said) => {
+                ModelError::Quota(said) => {
                     return stop(
                         format!("the quota at {origin} is spent: {said}"),
                         "add credit or raise the limit there".into(),
                     );
                 }
-                Fault::NotFound(said) => {
+                ModelError::NotFound(said) => {
                     return stop(
                         format!("{} has no usable model `{name}`: {said}", self.url),
                         "check the model's name, its provider and the base URL".into(),
@@ -149,7 +149,7 @@ impl Endpoint {
         chat: &Chat,
         body: bytes::Bytes,
         secrets: &Secrets,
-    ) -> Result<Response, (Fault, Option<Duration>)> {
+    ) -> Result<Response, (ModelError, Option<Duration>)> {
         let mut request = self.client.post(self.url.clone()).header("content-type", "application/json").body(body);
         request = self.key.iter().fold(request, |request, key| request.bearer_auth(key));
         if chat.provider == Provider::Anthropic {
@@ -157,20 +157,20 @@ impl Endpoint {
         }
         let sent = request.send().await;
         self.server.has_answered.fetch_or(!sent.as_ref().is_err_and(reqwest::Error::is_connect), Ordering::Relaxed);
-        let lost = |error| (Fault::Passing(services::cause(error)), None);
+        let lost = |error| (ModelError::Transient(services::cause(error)), None);
         let response = sent.map_err(lost)?;
         let (status, asked) = (response.status(), retry_after(response.headers()));
         let is_final = response.headers().get("x-should-retry").is_some_and(|retry| retry == "false");
         let body = services::body(response, MAX_REPLY_BYTES)
             .await
             .map_err(lost)?
-            .ok_or((Fault::Refused("the reply is over 64 MiB".into()), None))?;
+            .ok_or((ModelError::Refused("the reply is over 64 MiB".into()), None))?;
         // Blanked before it is cut short, as half a key would no longer be found.
         let body = secrets.blank(&String::from_utf8_lossy(&body));
         let read = if status.is_success() {
             stream::read(chat, body.as_bytes())
         } else {
-            Err(Fault::of(status.as_u16(), &body))
+            Err(ModelError::of(status.as_u16(), &body))
         };
         read.map_err(|fault| (fault, if is_final { Some(Duration::MAX) } else { asked }))
     }

@@ -5,9 +5,9 @@ use serde_json::Value;
 use crate::types::text;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Fault {
+pub enum ModelError {
     /// Worth trying again.
-    Passing(String),
+    Transient(String),
     /// All who use the server are to pause.
     RateLimit(String),
     /// The request doesn't fit the model's context.
@@ -31,7 +31,7 @@ const OVERFLOW: [&str; 7] = [
 ];
 const QUOTA: [&str; 4] = ["insufficient_quota", "billing_", "spend_limit_reached", "credit balance"];
 
-impl Fault {
+impl ModelError {
     pub fn of(status: u16, body: &str) -> Self {
         let parsed: Value = serde_json::from_str(body).unwrap_or_default();
         let error = [&parsed["error"], &parsed[0]["error"], &parsed].into_iter().find(|error| !error.is_null());
@@ -47,7 +47,7 @@ impl Fault {
             300..400 | 404 | 405 => Self::NotFound(said),
             400 if has(&["model_not_found", "not a valid model", "does not support tools"]) => Self::NotFound(said),
             400 if has(&["api key not valid"]) => Self::Key(said),
-            408 | 409 | 500.. => Self::Passing(said),
+            408 | 409 | 500.. => Self::Transient(said),
             _ => Self::Refused(said),
         }
     }

@@ -11,14 +11,14 @@ pub mod stream;
 
 use std::collections::BTreeSet;
 
-use crate::types::{Prices, Provider, Usage};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
 pub use chat::Chat;
 #[cfg(not(fuzzing))]
 pub use endpoint::Endpoint;
-pub use faults::Fault;
+pub use faults::ModelError;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::types::{Prices, Provider, Usage};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Tool {

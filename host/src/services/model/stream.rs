@@ -2,23 +2,23 @@
 
 use serde_json::Value;
 
-use super::{Chat, Fault, Response, wire};
+use super::{Chat, ModelError, Response, wire};
 
-pub fn read(chat: &Chat, body: &[u8]) -> Result<Response, Fault> {
+pub fn read(chat: &Chat, body: &[u8]) -> Result<Response, ModelError> {
     let body = String::from_utf8_lossy(body);
     let body = body.trim_start_matches('\u{feff}').trim_start();
     let wire = wire(chat.provider);
     let whole = if body.starts_with(['{', '[']) {
         // Some servers ignore `stream`.
-        let whole = parse(body).ok_or_else(|| Fault::Passing("the reply broke off".into()))?;
-        Fault::within(&whole).map_or(Ok(whole), Err)?
+        let whole = parse(body).ok_or_else(|| ModelError::Transient("the reply broke off".into()))?;
+        ModelError::within(&whole).map_or(Ok(whole), Err)?
     } else {
         let (events, done) = events(body);
-        events.iter().find_map(Fault::within).map_or(Ok(()), Err)?;
+        events.iter().find_map(ModelError::within).map_or(Ok(()), Err)?;
         if events.is_empty() && body.starts_with('<') {
-            return Err(Fault::NotFound("the server answered with a web page".into()));
+            return Err(ModelError::NotFound("the server answered with a web page".into()));
         }
-        wire.assemble(events, done).ok_or_else(|| Fault::Passing("the stream broke off".into()))?
+        wire.assemble(events, done).ok_or_else(|| ModelError::Transient("the stream broke off".into()))?
     };
     Ok(wire.read(whole, &mut chat.ids.clone()))
 }

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bytes::Bytes;
+use credential::Credential;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt};
 use http_body_util::combinators::UnsyncBoxBody;
@@ -26,7 +27,6 @@ use tokio::task::JoinSet;
 use url::Url;
 
 use crate::types::{lock, text};
-use credential::Credential;
 
 const MAX_CONNECTIONS: usize = 512;
 const MAX_REQUESTS: usize = 200_000;
@@ -49,12 +49,12 @@ pub struct Proxy {
     pub certificate: String,
     /// On the sandbox's own loopback.
     pub port: u16,
-    asked: Mutex<Vec<Asked>>,
+    asked: Mutex<Vec<ProxyRequest>>,
 }
 
 /// One request, and how it was answered.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Asked {
+pub struct ProxyRequest {
     pub method: String,
     pub url: String,
     pub status: u16,
@@ -96,7 +96,7 @@ impl Proxy {
         ports.into_iter().collect()
     }
 
-    pub fn asked(&self) -> Vec<Asked> {
+    pub fn asked(&self) -> Vec<ProxyRequest> {
         lock(&self.asked).clone()
     }
 
@@ -180,7 +180,7 @@ impl Proxy {
             }
         };
         let (method, url) = (text::clip(&method, 20), text::clip(&shown, 500));
-        lock(&self.asked).push(Asked { method, url, status: response.status().as_u16(), refused_origin });
+        lock(&self.asked).push(ProxyRequest { method, url, status: response.status().as_u16(), refused_origin });
         response
     }
 

@@ -17,7 +17,7 @@ const TRUSTED: &str = "trusted";
 const PULLED: &str = "pulled";
 
 #[derive(Serialize, Deserialize)]
-struct Slip {
+struct NamedDigest {
     format: u32,
     /// For people; the file is named by its hash.
     name: String,
@@ -25,45 +25,49 @@ struct Slip {
 }
 
 fn read(path: &Path) -> Option<Digest> {
-    serde_json::from_slice::<Slip>(&fs::read(path).ok()?)
+    serde_json::from_slice::<NamedDigest>(&fs::read(path).ok()?)
         .ok()
-        .filter(|slip| slip.format <= FORMAT)
-        .map(|slip| slip.digest)
+        .filter(|entry_path| entry_path.format <= FORMAT)
+        .map(|entry_path| entry_path.digest)
 }
 
 impl Home {
-    fn slip(&self, shelf: &str, name: &Path) -> PathBuf {
-        self.path.join(shelf).join(Digest::of(name.as_os_str().as_encoded_bytes()).hex())
+    fn entry_path(&self, folder: &str, name: &Path) -> PathBuf {
+        self.path.join(folder).join(Digest::of(name.as_os_str().as_encoded_bytes()).hex())
     }
 
-    fn shelve(&self, shelf: &str, name: &Path, digest: Digest) -> Result<()> {
-        self.folder(shelf)?;
+    fn store_entry(&self, folder: &str, name: &Path, digest: Digest) -> Result<()> {
+        self.folder(folder)?;
         write_whole(
-            &self.slip(shelf, name),
-            &serde_json::to_vec(&Slip { format: FORMAT, name: name.display().to_string(), digest })?,
+            &self.entry_path(folder, name),
+            &serde_json::to_vec(&NamedDigest { format: FORMAT, name: name.display().to_string(), digest })?,
         )
     }
 
     /// The digest that the team file at this path had when it was trusted.
     pub fn trusted(&self, file: &Path) -> Option<Digest> {
-        read(&self.slip(TRUSTED, file))
+        read(&self.entry_path(TRUSTED, file))
     }
 
     pub fn store_trust(&self, file: &Path, digest: Digest) -> Result<()> {
-        self.shelve(TRUSTED, file, digest)
+        self.store_entry(TRUSTED, file, digest)
     }
 
     pub fn forget_trust(&self, file: &Path) -> Result<()> {
-        if self.slip(TRUSTED, file).exists() { Ok(fs::remove_file(self.slip(TRUSTED, file))?) } else { Ok(()) }
+        if self.entry_path(TRUSTED, file).exists() {
+            Ok(fs::remove_file(self.entry_path(TRUSTED, file))?)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn pulled(&self, reference: &str) -> Option<Digest> {
-        read(&self.slip(PULLED, reference.as_ref()))
+        read(&self.entry_path(PULLED, reference.as_ref()))
     }
 
     pub fn store_pulled(&self, reference: &str, digest: Digest, bytes: &[u8]) -> Result<()> {
         self.store_component(digest, bytes)?;
-        self.shelve(PULLED, reference.as_ref(), digest)
+        self.store_entry(PULLED, reference.as_ref(), digest)
     }
 
     /// Removes the components and their compiled code that neither a run nor a reference needs, and that
@@ -73,7 +77,7 @@ impl Home {
         let kept: Vec<_> = used
             .iter()
             .copied()
-            .chain(files(PULLED).filter_map(|slip| read(&slip.path())))
+            .chain(files(PULLED).filter_map(|entry_path| read(&entry_path.path())))
             .map(|digest| digest.hex())
             .collect();
         let is_old = |file: &fs::DirEntry| {

@@ -9,8 +9,8 @@ use wasmtime::ResourceLimiter;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{HostMonotonicClock, HostWallClock, WasiCtx, WasiCtxView};
 
-use super::Log;
-use crate::types::{Digest, Stop, Stopped, text};
+use super::GuestLog;
+use crate::types::{Digest, GuestStop, StopCause, text};
 
 const MAX_HANDLES: usize = 4096;
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
@@ -22,10 +22,10 @@ pub trait Clock: Send + Sync {
     /// Since 1970.
     fn now(&self) -> Duration;
     /// Why the guest must be stopped. A clock can't trap, so this is asked at each time slice.
-    fn fault(&self) -> Option<Stop>;
+    fn fault(&self) -> Option<GuestStop>;
 }
 
-pub struct Cell {
+pub struct GuestState {
     wasi: WasiCtx,
     pub table: ResourceTable,
     clock: Arc<dyn Clock>,
@@ -33,16 +33,16 @@ pub struct Cell {
     memory_limit: u64,
 }
 
-impl Cell {
-    pub fn new(clock: Arc<dyn Clock>, seed: Digest, log: &Log, memory_limit: u64) -> Self {
+impl GuestState {
+    pub fn new(clock: Arc<dyn Clock>, seed: Digest, log: &GuestLog, memory_limit: u64) -> Self {
         // What a guest does with the weak stream must tell nothing of the strong one.
         let weak = Digest::of(seed.0).0;
         let wasi = WasiCtx::builder()
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false)
-            .wall_clock(Dial(clock.clone()))
-            .monotonic_clock(Dial(clock.clone()))
+            .wall_clock(WasiClock(clock.clone()))
+            .monotonic_clock(WasiClock(clock.clone()))
             .secure_random(ChaCha12Rng::from_seed(seed.0))
             .insecure_random(ChaCha12Rng::from_seed(weak))
             .insecure_random_seed(weak.first_chunk().map_or(0, |bytes| u128::from_le_bytes(*bytes)))
@@ -67,14 +67,14 @@ impl Cell {
         self.memory = self.memory.saturating_add(bytes as u64);
         if self.memory > self.memory_limit {
             let reason = format!("it wanted more than {} of memory (`limits.memory`)", text::size(self.memory_limit));
-            return Err(Stopped::Fault.because(reason).into());
+            return Err(StopCause::Fault.because(reason).into());
         }
         Ok(true)
     }
 }
 
 /// One limit for all of an instance's memories and tables together.
-impl ResourceLimiter for Cell {
+impl ResourceLimiter for GuestState {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
         self.grow(desired.saturating_sub(current))
     }
@@ -96,9 +96,9 @@ impl ResourceLimiter for Cell {
     }
 }
 
-struct Dial(Arc<dyn Clock>);
+struct WasiClock(Arc<dyn Clock>);
 
-impl HostWallClock for Dial {
+impl HostWallClock for WasiClock {
     fn resolution(&self) -> Duration {
         Duration::from_millis(1)
     }
@@ -108,7 +108,7 @@ impl HostWallClock for Dial {
     }
 }
 
-impl HostMonotonicClock for Dial {
+impl HostMonotonicClock for WasiClock {
     fn resolution(&self) -> u64 {
         1_000_000
     }

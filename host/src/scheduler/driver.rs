@@ -7,10 +7,10 @@ use anyhow::Result;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::journal::{Call, Entry, Header, Journal, Owner, Reader, Record, Select};
+use crate::journal::{Call, Entry, Header, Journal, Reader, Record, RunLock, Select};
 use crate::ledger::{Effect, Event, Ledger, Note, OldWording};
 use crate::team::{Rules, Team};
-use crate::tools::{Answered, Ask, Past, measure};
+use crate::tools::{Answered, LedgerRequest, RecordedWork, measure};
 use crate::types::{AgentId, Digest, Millis};
 
 /// A request that the ledger has not answered yet.
@@ -20,7 +20,7 @@ struct Waiting {
     reply: oneshot::Sender<Answered>,
 }
 
-pub struct Keeper {
+pub struct LedgerDriver {
     pub ledger: Ledger,
     pub journal: Journal,
     waiting: HashMap<AgentId, Waiting>,
@@ -29,10 +29,10 @@ pub struct Keeper {
 }
 
 pub struct Restored {
-    pub keeper: Keeper,
+    pub driver: LedgerDriver,
     pub header: Header,
     pub team: Arc<Team>,
-    pub pasts: HashMap<AgentId, Past>,
+    pub recorded_work: HashMap<AgentId, RecordedWork>,
     pub checked: Vec<(Digest, Value)>,
 }
 
@@ -61,7 +61,7 @@ pub fn old_wording(reader: &Reader, header: &Header) -> Result<Option<OldWording
     Ok(Some(wording))
 }
 
-impl Keeper {
+impl LedgerDriver {
     pub fn new(ledger: Ledger, journal: Journal) -> Self {
         Self { ledger, journal, waiting: HashMap::new(), restored: 0, watcher: None }
     }
@@ -69,14 +69,14 @@ impl Keeper {
     /// Folds the journal. Only the agents still at work keep their records: tasks that ended aren't run again.
     ///
     /// The ledger makes its notes again as it goes, and `on_note` gets them.
-    pub fn restore(owner: &Owner, mut on_note: impl FnMut(Millis, Note)) -> Result<Restored> {
+    pub fn restore(owner: &RunLock, mut on_note: impl FnMut(Millis, Note)) -> Result<Restored> {
         let reader = Reader::open(&owner.dir)?;
         let header = reader.header()?;
         let team = Arc::new(header.restore_team()?);
         let mut wording = old_wording(&reader, &header)?;
-        let mut ledger = Ledger::new(team.clone(), header.charter.clone());
-        let (mut pasts, mut asked, mut checked, mut now) =
-            (HashMap::<AgentId, Past>::new(), HashMap::new(), Vec::new(), 0);
+        let mut ledger = Ledger::new(team.clone(), header.info.clone());
+        let (mut recorded_work, mut asked, mut checked, mut now) =
+            (HashMap::<AgentId, RecordedWork>::new(), HashMap::new(), Vec::new(), 0);
         let last = reader.read(Select::AllButNotes, &[], |Entry { at, record, .. }| {
             now = at.max(now);
             match record {
@@ -88,9 +88,10 @@ impl Keeper {
                         match effect {
                             Effect::Start(assignment) => {
                                 let told = wording.as_ref().map(|wording| wording.told(&assignment.brief));
-                                pasts.insert(assignment.agent, Past { told, ..Past::default() });
+                                recorded_work
+                                    .insert(assignment.agent, RecordedWork { told, ..RecordedWork::default() });
                             }
-                            Effect::Stop(agent) => drop(pasts.remove(&agent)),
+                            Effect::Stop(agent) => drop(recorded_work.remove(&agent)),
                             Effect::Reply(agent, _) => drop(asked.remove(&agent)),
                             Effect::Note(note) => {
                                 wording.iter_mut().for_each(|wording| wording.remade(&note));
@@ -101,13 +102,13 @@ impl Keeper {
                     }
                 }
                 Record::Call(call) => {
-                    if let Some(past) = pasts.get_mut(&call.agent) {
-                        past.calls.push_back(call);
+                    if let Some(recorded) = recorded_work.get_mut(&call.agent) {
+                        recorded.calls.push_back(call);
                     }
                 }
                 Record::Brief { agent, told } => {
-                    if let Some(past) = pasts.get_mut(&agent) {
-                        past.told = Some(told);
+                    if let Some(recorded) = recorded_work.get_mut(&agent) {
+                        recorded.told = Some(told);
                     }
                 }
                 Record::Checked { key, result, .. } | Record::Repeated { key, tallies: result, .. } => {
@@ -122,14 +123,14 @@ impl Keeper {
             }
             Ok(())
         })?;
-        let mut keeper = Self { restored: last.seq, ..Self::new(ledger, Journal::reopen(owner, last, now)?) };
+        let mut driver = Self { restored: last.seq, ..Self::new(ledger, Journal::reopen(owner, last, now)?) };
         for (agent, request) in asked {
-            let Some(past) = pasts.get_mut(&agent) else { continue };
+            let Some(recorded) = recorded_work.get_mut(&agent) else { continue };
             let (args, (reply, answer)) = (measure(&request).0, oneshot::channel());
-            keeper.waiting.insert(agent, Waiting { name: request.name(), args, reply });
-            past.pending = Some((args, answer));
+            driver.waiting.insert(agent, Waiting { name: request.name(), args, reply });
+            recorded.pending = Some((args, answer));
         }
-        Ok(Restored { keeper, header, team, pasts, checked })
+        Ok(Restored { driver, header, team, recorded_work, checked })
     }
 
     /// What a resumed run starts with. A bid begins afresh, and an agent goes on with the brief that it had.
@@ -140,7 +141,7 @@ impl Keeper {
         effects
     }
 
-    pub fn ask(&mut self, Ask { agent, request, args, reply }: Ask) -> Vec<Effect> {
+    pub fn ask(&mut self, LedgerRequest { agent, request, args, reply }: LedgerRequest) -> Vec<Effect> {
         // A replaced agent gets no answer: its sender is dropped here.
         if self.ledger.is_current(agent) {
             self.waiting.insert(agent, Waiting { name: request.name(), args, reply });
@@ -190,7 +191,7 @@ impl Keeper {
     }
 
     /// Applies what other processes have posted. A file goes only once its event is on the disk.
-    pub async fn take_posted(&mut self, owner: &Owner) -> Result<Vec<Effect>> {
+    pub async fn take_posted(&mut self, owner: &RunLock) -> Result<Vec<Effect>> {
         let mut effects = Vec::new();
         for (path, event) in owner.posted() {
             effects.extend(self.step(event));

@@ -9,9 +9,9 @@ use tokio::sync::OnceCell;
 
 use super::flaky::Tallies;
 use super::startup;
-use crate::checks::{Installation, Job, Outcome, Project, Runner, State, View};
+use crate::checks::{CommandJob, CommandResult, Installation, Project, Runner, TestState, View};
 use crate::journal::{Journal, Record};
-use crate::team::{Check, Rules, Sight, Team};
+use crate::team::{Check, PathFilter, Rules, Team};
 use crate::types::{Digest, ObjectId, Tool, json, lock};
 use crate::workspace::Workspace;
 
@@ -24,13 +24,13 @@ pub struct Target {
 
 /// A check, on a tree.
 #[derive(Clone, Copy)]
-pub(super) struct Trial<'a> {
+pub(super) struct CheckRun<'a> {
     pub name: &'a str,
     pub check: &'a Check,
     pub target: Target,
 }
 
-pub struct Acceptance {
+pub struct Checker {
     pub team: Arc<Team>,
     pub workspace: Arc<Workspace>,
     /// `None` for a team with no commands, which needs no sandbox.
@@ -39,7 +39,7 @@ pub struct Acceptance {
     whole_base: ObjectId,
     /// The same, without what no writer may read.
     pub base: Target,
-    known: Mutex<HashMap<Digest, Arc<OnceCell<Arc<Outcome>>>>>,
+    known: Mutex<HashMap<Digest, Arc<OnceCell<Arc<CommandResult>>>>>,
     pub(super) tallies: Mutex<HashMap<Digest, Arc<tokio::sync::Mutex<Tallies>>>>,
     /// What the journal holds from before a stop.
     recalled: Mutex<HashMap<Digest, Value>>,
@@ -48,33 +48,34 @@ pub struct Acceptance {
     journal: OnceLock<Journal>,
 }
 
-fn view_key<'a>(sights: impl IntoIterator<Item = &'a Sight>) -> Digest {
-    let patterns = |sight: &'a Sight| (sight.paths.as_ref().map(|paths| paths.patterns()), sight.deny.patterns());
-    Digest::of(json::value(sights.into_iter().map(patterns).collect::<BTreeSet<_>>()).to_string())
+fn view_key<'a>(filters: impl IntoIterator<Item = &'a PathFilter>) -> Digest {
+    let patterns =
+        |readable: &'a PathFilter| (readable.paths.as_ref().map(|paths| paths.patterns()), readable.deny.patterns());
+    Digest::of(json::value(filters.into_iter().map(patterns).collect::<BTreeSet<_>>()).to_string())
 }
 
-fn writers(team: &Team) -> Vec<&Sight> {
-    team.holders(Tool::Write).map(|(_, role)| &role.grant.sight).collect()
+fn writers(team: &Team) -> Vec<&PathFilter> {
+    team.holders(Tool::Write).map(|(_, role)| &role.grant.readable).collect()
 }
 
 /// A tree without what no writer may read: code that they wrote runs on it.
 fn shared_tree(team: &Team, workspace: &Workspace, tree: ObjectId) -> Result<ObjectId> {
-    let sights = writers(team);
-    if sights.is_empty() || sights.iter().any(|sight| sight.is_total()) {
+    let filters = writers(team);
+    if filters.is_empty() || filters.iter().any(|readable| readable.allows_all()) {
         return Ok(tree);
     }
-    workspace.filter(tree, "any writer", |path| sights.iter().any(|sight| sight.covers(path)))
+    workspace.filter(tree, "any writer", |path| filters.iter().any(|readable| readable.allows(path)))
 }
 
-impl Trial<'_> {
-    pub fn job(&self) -> Job<'_> {
+impl CheckRun<'_> {
+    pub fn job(&self) -> CommandJob<'_> {
         let (Target { tree, view }, check) = (self.target, self.check);
         let (cwd, report) = (check.cwd.as_deref(), check.report.as_deref());
-        Job { tree, view, line: &check.command, args: &[], cwd, report, timeout: check.timeout, role: None }
+        CommandJob { tree, view, line: &check.command, args: &[], cwd, report, timeout: check.timeout, role: None }
     }
 }
 
-impl Acceptance {
+impl Checker {
     /// With no runner yet.
     pub fn new(team: Arc<Team>, workspace: Arc<Workspace>, base: ObjectId) -> Result<Self> {
         let whole_base = workspace.tree_of(base)?;
@@ -117,14 +118,14 @@ impl Acceptance {
         }
     }
 
-    fn record_outcome(&self, trial: Trial, key: Digest, outcome: &Outcome) {
-        self.record(Record::Checked { name: trial.name.to_owned(), key, result: json::value(outcome) });
+    fn record_outcome(&self, check_run: CheckRun, key: Digest, outcome: &CommandResult) {
+        self.record(Record::Checked { name: check_run.name.to_owned(), key, result: json::value(outcome) });
     }
 
     pub fn seen_by(&self, tree: ObjectId, role: &str) -> Result<Target> {
-        let sight = &self.team.roles.get(role).context("no such role")?.grant.sight;
-        let view = View { base: self.workspace.seen_by(self.whole_base, role, sight)?, key: view_key([sight]) };
-        Ok(Target { tree: self.workspace.seen_by(tree, role, sight)?, view })
+        let readable = &self.team.roles.get(role).context("no such role")?.grant.readable;
+        let view = View { base: self.workspace.seen_by(self.whole_base, role, readable)?, key: view_key([readable]) };
+        Ok(Target { tree: self.workspace.seen_by(tree, role, readable)?, view })
     }
 
     pub(super) fn shared(&self, commit: ObjectId) -> Result<Target> {
@@ -149,8 +150,8 @@ impl Acceptance {
         self.team.checks.iter().filter(|(_, check)| concerned(check)).map(|(name, _)| name).collect()
     }
 
-    pub(super) fn trial<'a>(&'a self, name: &'a str, target: Target) -> Result<Trial<'a>> {
-        Ok(Trial { name, check: self.team.checks.get(name).context("no such check")?, target })
+    pub(super) fn check_run<'a>(&'a self, name: &'a str, target: Target) -> Result<CheckRun<'a>> {
+        Ok(CheckRun { name, check: self.team.checks.get(name).context("no such check")?, target })
     }
 
     /// Makes the environment if this is its first use, and gives its digest.
@@ -161,98 +162,98 @@ impl Acceptance {
     }
 
     /// `what` tells apart the things that are remembered of one trial.
-    pub(super) async fn key(&self, trial: Trial<'_>, what: &str) -> Result<Digest> {
-        let Check { command, cwd, report, .. } = trial.check;
-        let parts = (trial.target.tree, command, cwd, report, self.environment().await?, what);
+    pub(super) async fn key(&self, check_run: CheckRun<'_>, what: &str) -> Result<Digest> {
+        let Check { command, cwd, report, .. } = check_run.check;
+        let parts = (check_run.target.tree, command, cwd, report, self.environment().await?, what);
         Ok(Digest::of(json::value(parts).to_string()))
     }
 
-    pub(super) async fn run(&self, trial: Trial<'_>) -> Result<Arc<Outcome>> {
-        Box::pin(self.remembered(trial, "first")).await
+    pub(super) async fn run(&self, check_run: CheckRun<'_>) -> Result<Arc<CommandResult>> {
+        Box::pin(self.remembered(check_run, "first")).await
     }
 
     /// Another whole run, to set beside the first.
-    pub(super) async fn run_again(&self, trial: Trial<'_>) -> Result<Arc<Outcome>> {
-        Box::pin(self.remembered(trial, "second")).await
+    pub(super) async fn run_again(&self, check_run: CheckRun<'_>) -> Result<Arc<CommandResult>> {
+        Box::pin(self.remembered(check_run, "second")).await
     }
 
-    async fn remembered(&self, trial: Trial<'_>, which: &str) -> Result<Arc<Outcome>> {
-        let key = self.key(trial, which).await?;
+    async fn remembered(&self, check_run: CheckRun<'_>, which: &str) -> Result<Arc<CommandResult>> {
+        let key = self.key(check_run, which).await?;
         let cell = lock(&self.known).entry(key).or_default().clone();
         let outcome = cell.get_or_try_init(|| async {
             // A kill, or a test that can't load, may have been the machine's doing, which a stop gives the time to
             // put right. A base that hangs is waited for only once.
-            let stands = |outcome: &Outcome| {
-                (outcome.hung && trial.target == self.base)
-                    || outcome.with_state(|state| state == State::Broken).next().is_none()
+            let stands = |outcome: &CommandResult| {
+                (outcome.hung && check_run.target == self.base)
+                    || outcome.with_state(|state| state == TestState::Broken).next().is_none()
             };
             if let Some(outcome) = self.recalled(key).filter(stands) {
                 return Ok(Arc::new(outcome));
             }
-            let mut outcome = self.run_now(trial).await?;
+            let mut outcome = self.run_now(check_run).await?;
             if self.team.rules == Rules::V1 {
-                self.retry(trial, &mut outcome).await?;
+                self.retry(check_run, &mut outcome).await?;
             }
-            self.record_outcome(trial, key, &outcome);
+            self.record_outcome(check_run, key, &outcome);
             anyhow::Ok(Arc::new(outcome))
         });
         outcome.await.cloned()
     }
 
     /// From now on this stands as the trial's first run.
-    pub(super) async fn replace(&self, trial: Trial<'_>, outcome: Outcome) -> Result<()> {
-        let key = self.key(trial, "first").await?;
-        self.record_outcome(trial, key, &outcome);
+    pub(super) async fn replace(&self, check_run: CheckRun<'_>, outcome: CommandResult) -> Result<()> {
+        let key = self.key(check_run, "first").await?;
+        self.record_outcome(check_run, key, &outcome);
         lock(&self.known).insert(key, Arc::new(OnceCell::from(Arc::new(outcome))));
         Ok(())
     }
 
     /// A check that can't run, or whose report can't be read, has neither passed nor failed: that is an error.
-    pub(super) async fn run_now(&self, trial: Trial<'_>) -> Result<Outcome> {
-        let mut outcome = self.runner()?.run(trial.job()).await?;
+    pub(super) async fn run_now(&self, check_run: CheckRun<'_>) -> Result<CommandResult> {
+        let mut outcome = self.runner()?.run(check_run.job()).await?;
         if let Some(problem) = outcome.unreadable.take() {
-            if !self.change_ended_it_early(trial, &outcome).await? {
-                let context = format!("the check `{}` left no usable report", trial.name);
+            if !self.change_ended_it_early(check_run, &outcome).await? {
+                let context = format!("the check `{}` left no usable report", check_run.name);
                 return Err(anyhow::Error::from(problem).context(context));
             }
             outcome.text.push_str(&format!("\n[remit could not read the results: {problem}]\n"));
         }
-        self.blame_the_machine(trial, &outcome).await?;
+        self.blame_the_machine(check_run, &outcome).await?;
         Ok(outcome)
     }
 
     /// Whether a check failed before its report was whole, while on the base it still leaves one.
-    async fn change_ended_it_early(&self, trial: Trial<'_>, outcome: &Outcome) -> Result<bool> {
-        let Target { tree, view } = trial.target;
+    async fn change_ended_it_early(&self, check_run: CheckRun<'_>, outcome: &CommandResult) -> Result<bool> {
+        let Target { tree, view } = check_run.target;
         if tree == view.base || outcome.exit_code == Some(0) {
             return Ok(false);
         }
-        Ok(self.runner()?.run(Job { tree: view.base, ..trial.job() }).await?.unreadable.is_none())
+        Ok(self.runner()?.run(CommandJob { tree: view.base, ..check_run.job() }).await?.unreadable.is_none())
     }
 
     /// Fails if a check that could not start can't start on the base either, so that no change is the cause.
-    async fn blame_the_machine(&self, trial: Trial<'_>, outcome: &Outcome) -> Result<()> {
-        let Target { tree, view } = trial.target;
+    async fn blame_the_machine(&self, check_run: CheckRun<'_>, outcome: &CommandResult) -> Result<()> {
+        let Target { tree, view } = check_run.target;
         if tree == view.base {
-            return startup::check_it_started(self, trial.check, outcome);
+            return startup::check_it_started(self, check_run.check, outcome);
         }
         if startup::lacks_something(outcome) {
-            let on_base = self.runner()?.run(Job { tree: view.base, ..trial.job() }).await?;
-            startup::check_it_started(self, trial.check, &on_base)?;
+            let on_base = self.runner()?.run(CommandJob { tree: view.base, ..check_run.job() }).await?;
+            startup::check_it_started(self, check_run.check, &on_base)?;
         }
         Ok(())
     }
 
     /// Under the first rules, a test that fails and then passes on the same tree has passed.
-    async fn retry(&self, trial: Trial<'_>, outcome: &mut Outcome) -> Result<()> {
-        for _ in 0..trial.check.retries {
-            let failed: Vec<_> = outcome.with_state(|state| state == State::Failed).cloned().collect();
+    async fn retry(&self, check_run: CheckRun<'_>, outcome: &mut CommandResult) -> Result<()> {
+        for _ in 0..check_run.check.retries {
+            let failed: Vec<_> = outcome.with_state(|state| state == TestState::Failed).cloned().collect();
             if failed.is_empty() || outcome.timed_out() {
                 break;
             }
-            let again = self.run_now(trial).await?;
-            for name in failed.into_iter().filter(|name| again.tests.get(name) == Some(&State::Passed)) {
-                outcome.tests.insert(name.clone(), State::Passed);
+            let again = self.run_now(check_run).await?;
+            for name in failed.into_iter().filter(|name| again.tests.get(name) == Some(&TestState::Passed)) {
+                outcome.tests.insert(name.clone(), TestState::Passed);
                 outcome.flaky.push(name);
             }
         }
@@ -260,26 +261,26 @@ impl Acceptance {
     }
 
     /// Runs a role's command. One that is the same as a check knows what the check knows.
-    pub async fn run_for_role(&self, job: Job<'_>) -> Result<Arc<Outcome>> {
+    pub async fn run_for_role(&self, job: CommandJob<'_>) -> Result<Arc<CommandResult>> {
         self.environment().await?;
         let is_same =
             |check: &Check| job.args.is_empty() && check.command == job.line && check.cwd.as_deref() == job.cwd;
         let target = Target { tree: job.tree, view: job.view };
-        let trial = self.team.checks.iter().find(|(_, check)| is_same(check)).map(|(name, check)| Trial {
+        let check_run = self.team.checks.iter().find(|(_, check)| is_same(check)).map(|(name, check)| CheckRun {
             name,
             check,
             target,
         });
-        if let Some(trial) = trial.filter(|_| job.tree == self.base.tree) {
-            let key = self.key(trial, "first").await?;
+        if let Some(check_run) = check_run.filter(|_| job.tree == self.base.tree) {
+            let key = self.key(check_run, "first").await?;
             let known = lock(&self.known).get(&key).and_then(|cell| cell.get().cloned());
             if let Some(hung) = known.filter(|outcome| outcome.hung) {
                 return Ok(hung);
             }
         }
         let mut outcome = self.runner()?.run(job).await?;
-        if let Some(trial) = trial.filter(|_| startup::lacks_something(&outcome)) {
-            self.blame_the_machine(trial, &outcome).await?;
+        if let Some(check_run) = check_run.filter(|_| startup::lacks_something(&outcome)) {
+            self.blame_the_machine(check_run, &outcome).await?;
         }
         outcome.text.extend(
             outcome.unreadable.take().map(|problem| format!("\n[remit could not read the results: {problem}]\n")),

@@ -25,7 +25,7 @@ url = https://remit.invalid/copy.git
 /// 2020-01-01, so that one tree always makes one commit.
 const COMMITTED: i64 = 1_577_836_800;
 
-pub struct Throwaway {
+pub struct CopyRepository {
     repository: Repository,
     tree: Oid,
 }
@@ -43,7 +43,13 @@ impl Workspace {
     }
 
     /// Makes `folder` a repository whose one commit is `tree`. It borrows what it can from `objects`.
-    pub fn throwaway(&self, folder: &Path, tree: ObjectId, objects: &Path, untracked: &[String]) -> Result<Throwaway> {
+    pub fn copy_repository(
+        &self,
+        folder: &Path,
+        tree: ObjectId,
+        objects: &Path,
+        untracked: &[String],
+    ) -> Result<CopyRepository> {
         ["objects/info", "refs/heads", "info"].iter().try_for_each(|name| fs::create_dir_all(folder.join(name)))?;
         fs::write(folder.join("HEAD"), "ref: refs/heads/main\n")?;
         fs::write(folder.join("config"), CONFIG)?;
@@ -54,11 +60,11 @@ impl Workspace {
         let by = Signature::new("Remit", "remit@localhost", &Time::new(COMMITTED, 0))?;
         let commit = repository.commit(None, &by, &by, "The files under test\n", &repository.find_tree(tree)?, &[])?;
         fs::write(folder.join("refs/heads/main"), format!("{commit}\n"))?;
-        Ok(Throwaway { repository, tree })
+        Ok(CopyRepository { repository, tree })
     }
 }
 
-impl Throwaway {
+impl CopyRepository {
     /// With each file's size and time, so that git finds nothing changed.
     pub fn write_index(&self, size_and_time: impl Fn(&Path) -> Option<(u64, SystemTime)>) -> Result<()> {
         let mut index = git2::Index::open(&self.repository.path().join("index"))?;

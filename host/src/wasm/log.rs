@@ -7,13 +7,13 @@ use bytes::Bytes;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
-use crate::types::{Stopped, lock, text};
+use crate::types::{StopCause, lock, text};
 
 const KEPT_BYTES: usize = 16 << 10;
 const MAX_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Default)]
-pub struct Log(Arc<Mutex<Tail>>);
+pub struct GuestLog(Arc<Mutex<Tail>>);
 
 #[derive(Default)]
 struct Tail {
@@ -21,19 +21,19 @@ struct Tail {
     written: usize,
 }
 
-impl Log {
+impl GuestLog {
     pub fn text(&self) -> String {
         String::from_utf8_lossy(lock(&self.0).kept.make_contiguous()).trim().to_owned()
     }
 }
 
-impl IsTerminal for Log {
+impl IsTerminal for GuestLog {
     fn is_terminal(&self) -> bool {
         false
     }
 }
 
-impl StdoutStream for Log {
+impl StdoutStream for GuestLog {
     /// Only WASI 0.3 uses this, and it is not linked.
     fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
         Box::new(tokio::io::sink())
@@ -44,13 +44,13 @@ impl StdoutStream for Log {
     }
 }
 
-impl OutputStream for Log {
+impl OutputStream for GuestLog {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
         let mut tail = lock(&self.0);
         tail.written += bytes.len();
         if tail.written > MAX_BYTES {
             let reason = format!("it printed more than {}", text::size(MAX_BYTES as u64));
-            return Err(StreamError::Trap(Stopped::Fault.because(reason).into()));
+            return Err(StreamError::Trap(StopCause::Fault.because(reason).into()));
         }
         tail.kept.extend(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);
         let extra = tail.kept.len().saturating_sub(KEPT_BYTES);
@@ -68,6 +68,6 @@ impl OutputStream for Log {
 }
 
 #[async_trait::async_trait]
-impl Pollable for Log {
+impl Pollable for GuestLog {
     async fn ready(&mut self) {}
 }

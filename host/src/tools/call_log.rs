@@ -11,18 +11,18 @@ use wasmtime::Result;
 
 use super::Answered;
 use crate::journal::{Call, Journal, Record};
-use crate::ledger::Told;
-use crate::plugin::Clock;
+use crate::ledger::RecordedBrief;
 use crate::team::Limits;
-use crate::types::{AgentId, Digest, Refusal, Stop, Stopped, lock, text};
+use crate::types::{AgentId, Digest, GuestStop, Refusal, StopCause, lock, text};
+use crate::wasm::Clock;
 
 const CLOCK: &str = "clock.now";
 
 /// What the journal holds of an agent that a stop cut short.
 #[derive(Default)]
-pub struct Past {
+pub struct RecordedWork {
     /// What its brief said then.
-    pub told: Option<Told>,
+    pub told: Option<RecordedBrief>,
     pub calls: VecDeque<Call>,
     /// A request that the ledger has, and that it answers here.
     pub pending: Option<(Digest, oneshot::Receiver<Answered>)>,
@@ -41,7 +41,7 @@ pub enum Until {
     EndOfRecord,
 }
 
-pub struct Tape {
+pub struct CallLog {
     agent: AgentId,
     journal: Journal,
     /// When the run began, in milliseconds since 1970.
@@ -51,12 +51,12 @@ pub struct Tape {
 }
 
 struct State {
-    past: Past,
+    recorded: RecordedWork,
     calls: usize,
     bytes: u64,
     /// When the last call returned; `None` during a call.
     quiet_since: Option<Instant>,
-    fault: Option<Stop>,
+    fault: Option<GuestStop>,
     has_diverged: bool,
 }
 
@@ -70,7 +70,7 @@ pub enum Match {
 }
 
 fn diverged(how: impl std::fmt::Display) -> wasmtime::Error {
-    Stopped::Diverged.because(format!("it diverged from its record: {how}")).into()
+    StopCause::Diverged.because(format!("it diverged from its record: {how}")).into()
 }
 
 /// The digest and the size of a call's arguments.
@@ -79,10 +79,10 @@ pub fn measure(args: &impl Serialize) -> (Digest, usize) {
     (Digest::of(&bytes), bytes.len())
 }
 
-impl Tape {
-    pub fn new(agent: AgentId, journal: Journal, started: i64, limits: Limits, past: Past) -> Self {
+impl CallLog {
+    pub fn new(agent: AgentId, journal: Journal, started: i64, limits: Limits, recorded: RecordedWork) -> Self {
         let state =
-            State { past, calls: 0, bytes: 0, quiet_since: Some(Instant::now()), fault: None, has_diverged: false };
+            State { recorded, calls: 0, bytes: 0, quiet_since: Some(Instant::now()), fault: None, has_diverged: false };
         Self { agent, journal, started, limits, state: Mutex::new(state) }
     }
 
@@ -102,17 +102,17 @@ impl Tape {
         state.bytes += size as u64;
         if state.calls > self.limits.calls {
             let reason = format!("it made more than {} host calls (`limits.calls`)", self.limits.calls);
-            return Err(Stopped::Fault.because(reason).into());
+            return Err(StopCause::Fault.because(reason).into());
         }
         if state.bytes > self.limits.journal {
             let reason = format!("its calls came to more than {} (`limits.journal`)", text::size(self.limits.journal));
-            return Err(Stopped::Fault.because(reason).into());
+            return Err(StopCause::Fault.because(reason).into());
         }
-        let Some(call) = state.past.calls.pop_front() else {
-            return match state.past.until {
+        let Some(call) = state.recorded.calls.pop_front() else {
+            return match state.recorded.until {
                 Until::Done => Ok(None),
                 Until::ItsEnd => Err(diverged(format!("it calls `{name}` after its last call"))),
-                Until::EndOfRecord => Err(Stopped::EndOfRecord.because("its record ends here").into()),
+                Until::EndOfRecord => Err(StopCause::EndOfRecord.because("its record ends here").into()),
             };
         };
         if call.name != name || (call.args != args && matching == Match::Exactly) {
@@ -125,15 +125,15 @@ impl Tape {
     }
 
     pub fn has_next(&self, name: &str) -> bool {
-        lock(&self.state).past.calls.front().is_some_and(|call| call.name == name)
+        lock(&self.state).recorded.calls.front().is_some_and(|call| call.name == name)
     }
 
     /// Resolves once an agent that was stopped has made all the calls in its record.
     pub async fn played_out(&self) {
-        if lock(&self.state).past.until != Until::EndOfRecord {
+        if lock(&self.state).recorded.until != Until::EndOfRecord {
             return std::future::pending().await;
         }
-        while !lock(&self.state).past.calls.is_empty() {
+        while !lock(&self.state).recorded.calls.is_empty() {
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
         if lock(&self.state).has_diverged {
@@ -143,7 +143,7 @@ impl Tape {
 
     /// The request that was with the ledger at the stop, which a live call must be if there is one.
     pub fn rejoin(&self, args: Digest, matching: Match) -> Result<Option<oneshot::Receiver<Answered>>> {
-        match lock(&self.state).past.pending.take() {
+        match lock(&self.state).recorded.pending.take() {
             Some((pending, _)) if pending != args && matching == Match::Exactly => {
                 Err(diverged("it does not repeat the call that it waited in"))
             }
@@ -196,7 +196,7 @@ impl Tape {
     /// Whether the agent, having ended, did all that its record says and kept to its limits.
     pub fn finish(&self) -> Result<()> {
         let state = lock(&self.state);
-        match (&state.fault, state.past.calls.front()) {
+        match (&state.fault, state.recorded.calls.front()) {
             (Some(fault), _) => Err(fault.clone().into()),
             (None, Some(call)) => Err(diverged(format!("it ended before the call `{}`", call.name))),
             (None, None) => Ok(()),
@@ -213,7 +213,7 @@ impl Tape {
     }
 }
 
-pub struct InCall<'a>(&'a Tape);
+pub struct InCall<'a>(&'a CallLog);
 
 impl Drop for InCall<'_> {
     fn drop(&mut self) {
@@ -222,16 +222,16 @@ impl Drop for InCall<'_> {
 }
 
 /// The run's own clock, which stands still while no host runs it.
-impl Clock for Tape {
+impl Clock for CallLog {
     fn now(&self) -> Duration {
         Duration::from_millis(self.read_clock().unwrap_or_else(|error| {
-            let stop = error.downcast::<Stop>().unwrap_or_else(|error| Stopped::Host.because(error.to_string()));
+            let stop = error.downcast::<GuestStop>().unwrap_or_else(|error| StopCause::Host.because(error.to_string()));
             lock(&self.state).fault.get_or_insert(stop);
             self.started.unsigned_abs().saturating_add(self.journal.now())
         }))
     }
 
-    fn fault(&self) -> Option<Stop> {
+    fn fault(&self) -> Option<GuestStop> {
         lock(&self.state).fault.clone()
     }
 }

@@ -1,7 +1,7 @@
 //! Wasmtime: what a component imports, compiling it, and the walls around one instance.
 
 mod cache;
-mod cell;
+mod guest;
 mod imports;
 mod log;
 pub mod signature;
@@ -12,12 +12,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+pub use guest::{Clock, GuestState};
+pub use imports::{MAX_COMPONENT_BYTES, Manifest, interfaces};
+pub use log::GuestLog;
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine, Store, UpdateDeadline};
-
-pub use cell::{Cell, Clock};
-pub use imports::{MAX_COMPONENT_BYTES, Manifest, interfaces};
-pub use log::Log;
 
 use crate::types::Digest;
 
@@ -27,12 +26,12 @@ const TIME_SLICE: Duration = Duration::from_millis(10);
 const MAX_CALL_BYTES: usize = 32 << 20;
 
 #[derive(Clone)]
-pub struct Plugins {
+pub struct WasmEngine {
     pub engine: Engine,
     cache: Option<PathBuf>,
 }
 
-impl Plugins {
+impl WasmEngine {
     pub fn new(cache: Option<PathBuf>) -> Result<Self> {
         let mut config = Config::new();
         // Relaxed SIMD and NaN payloads could make one record give two runs.
@@ -63,7 +62,7 @@ impl Plugins {
     }
 
     /// A store for one instance. It is thrown away with that instance.
-    pub fn store<T: AsMut<Cell>>(&self, data: T) -> Store<T> {
+    pub fn store<T: AsMut<GuestState>>(&self, data: T) -> Store<T> {
         let mut store = Store::new(&self.engine, data);
         store.limiter(|data| data.as_mut());
         store.set_hostcall_fuel(MAX_CALL_BYTES);

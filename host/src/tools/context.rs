@@ -9,25 +9,25 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 use wasmtime::Result;
 
-use super::tape::{Match, Tape, measure};
-use super::{Ask, Shared};
+use super::call_log::{CallLog, Match, measure};
+use super::{LedgerRequest, RunContext};
 use crate::ledger::{Assignment, Change, Request};
 use crate::team::Grant;
-use crate::types::{Evidence, ObjectId, Refusal, Source, Stopped, Tool, lock};
+use crate::types::{Evidence, EvidenceSource, ObjectId, Refusal, StopCause, Tool, lock};
 use crate::workspace::{Delta, Workspace};
 
-pub struct Duty {
-    pub shared: Arc<Shared>,
+pub struct AgentContext {
+    pub shared: Arc<RunContext>,
     pub assignment: Arc<Assignment>,
     pub grant: Arc<Grant>,
-    pub tape: Arc<Tape>,
+    pub call_log: Arc<CallLog>,
     /// The tree that the agent sees: the head with its draft, or with its subject's change.
     pub view: ObjectId,
     /// The commands that it has run on that very tree.
     pub ran: Vec<Value>,
 }
 
-impl Duty {
+impl AgentContext {
     pub fn first_view(workspace: &Workspace, assignment: &Assignment, grant: &Grant) -> anyhow::Result<ObjectId> {
         match (&assignment.draft, &assignment.subject, grant.holds(Tool::Write)) {
             (Some(draft), _, true) => Ok(workspace.merge(draft.base, draft.commit, assignment.head)?.tree),
@@ -47,13 +47,13 @@ impl Duty {
         &self.assignment.role
     }
 
-    pub fn cite(&self, source: Source, object: ObjectId, lines: Option<(u32, u32)>) -> String {
-        self.shared.gate.header.charter.seal.mint(&Evidence { source, object, lines })
+    pub fn cite(&self, source: EvidenceSource, object: ObjectId, lines: Option<(u32, u32)>) -> String {
+        self.shared.gate.header.info.secret.sign(&Evidence { source, object, lines })
     }
 
     /// Whether the role may know all that a command could have read from this tree.
     pub fn may_know(&self, tree: ObjectId) -> anyhow::Result<bool> {
-        self.workspace().is_open_to(tree, self.role(), &self.grant.sight)
+        self.workspace().is_open_to(tree, self.role(), &self.grant.readable)
     }
 
     /// A result from the record if it is there; else `act` is awaited, and what it gives is recorded.
@@ -64,15 +64,15 @@ impl Duty {
         args: impl Serialize,
         act: impl Future<Output = anyhow::Result<T>>,
     ) -> Result<Result<T, Refusal>> {
-        let _busy = self.tape.in_call();
+        let _busy = self.call_log.in_call();
         let (args, size) = measure(&args);
-        if let Some(recorded) = self.tape.begin(name, args, size, Match::Exactly)? {
+        if let Some(recorded) = self.call_log.begin(name, args, size, Match::Exactly)? {
             return Ok(recorded);
         }
-        self.tape.rejoin(args, Match::Exactly)?;
+        self.call_log.rejoin(args, Match::Exactly)?;
         let started = std::time::Instant::now();
         let result = act.await.map_err(Refusal::from);
-        self.tape.record(name, args, about, started.elapsed().as_millis() as u64, &result)?;
+        self.call_log.record(name, args, about, started.elapsed().as_millis() as u64, &result)?;
         Ok(result)
     }
 
@@ -82,7 +82,7 @@ impl Duty {
     }
 
     /// As `ask`, for a request that the host makes on the agent's behalf.
-    pub async fn ask_for_it<T: DeserializeOwned>(&self, request: Request) -> Result<Result<T, Refusal>> {
+    pub async fn ask_on_behalf<T: DeserializeOwned>(&self, request: Request) -> Result<Result<T, Refusal>> {
         self.put_to_ledger(request, Match::ByName).await
     }
 
@@ -91,19 +91,19 @@ impl Duty {
         request: Request,
         matching: Match,
     ) -> Result<Result<T, Refusal>> {
-        let _busy = self.tape.in_call();
+        let _busy = self.call_log.in_call();
         let (args, size) = measure(&request);
-        if let Some(recorded) = self.tape.begin(request.name(), args, size, matching)? {
+        if let Some(recorded) = self.call_log.begin(request.name(), args, size, matching)? {
             return Ok(recorded);
         }
-        let answer = self.tape.rejoin(args, matching)?.unwrap_or_else(|| {
+        let answer = self.call_log.rejoin(args, matching)?.unwrap_or_else(|| {
             let (reply, answer) = oneshot::channel();
-            self.shared.asks.send(Ask { agent: self.assignment.agent, request, args, reply }).ok();
+            self.shared.asks.send(LedgerRequest { agent: self.assignment.agent, request, args, reply }).ok();
             answer
         });
         // No answer comes to an agent that is being stopped. A trap here would race the stop, and might be recorded.
         let Ok((answer, size)) = answer.await else { return std::future::pending().await };
-        self.tape.charge(size);
+        self.call_log.charge(size);
         match answer {
             Ok(value) => Ok(Ok(serde_json::from_value(value)?)),
             Err(refusal) => Ok(Err(refusal)),
@@ -125,14 +125,14 @@ impl Duty {
 
     /// The refusal in the words that the record has, if it has them.
     pub async fn recorded_refusal(&self, name: &str, refusal: Refusal) -> Result<Refusal> {
-        let _busy = self.tape.in_call();
+        let _busy = self.call_log.in_call();
         let (args, size) = measure(&refusal.code);
-        match self.tape.begin::<Value>(name, args, size, Match::ByName)? {
+        match self.call_log.begin::<Value>(name, args, size, Match::ByName)? {
             Some(Err(recorded)) if recorded.code == refusal.code => Ok(recorded),
             Some(_) => {
-                Err(Stopped::Diverged.because(format!("it diverged from its record: `{name}` is now refused")).into())
+                Err(StopCause::Diverged.because(format!("it diverged from its record: `{name}` is now refused")).into())
             }
-            None => self.tape.record(name, args, "", 0, &Err::<(), _>(refusal.clone())).map(|()| refusal),
+            None => self.call_log.record(name, args, "", 0, &Err::<(), _>(refusal.clone())).map(|()| refusal),
         }
     }
 
@@ -159,7 +159,7 @@ impl Duty {
     }
 }
 
-impl Drop for Duty {
+impl Drop for AgentContext {
     fn drop(&mut self) {
         lock(&self.shared.reading).remove(&self.assignment.agent);
     }

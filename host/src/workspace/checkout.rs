@@ -13,7 +13,7 @@ use crate::types::{Hint, ObjectId, problem, text};
 const NAME: &str = "Remit";
 const ADDRESS: &str = "remit@localhost";
 
-pub struct Origin {
+pub struct Checkout {
     /// The top of the work tree, or the plain folder.
     pub root: PathBuf,
     pub(super) repository: Option<Repository>,
@@ -32,7 +32,7 @@ pub struct Start {
     pub inherited_from: Option<ObjectId>,
 }
 
-impl Origin {
+impl Checkout {
     /// The repository that `path` is in.
     pub fn repository(path: &Path) -> Result<Self> {
         let folder = Self::folder(path)?.root;

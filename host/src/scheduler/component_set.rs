@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 
 use crate::journal::Home;
-use crate::plugin::{MAX_COMPONENT_BYTES, Manifest, Plugins};
 use crate::team::{Team, builtin};
-use crate::tools::{Linked, Loaded, link};
+use crate::tools::{LinkedComponent, LinkedRole, link};
 use crate::types::{Digest, Hint, Tool, lock, problem, text};
+use crate::wasm::{MAX_COMPONENT_BYTES, Manifest, WasmEngine};
 
 pub struct Component {
     pub name: String,
@@ -56,63 +56,63 @@ impl Component {
     }
 }
 
-pub struct Cast {
+pub struct ComponentSet {
     home: Home,
-    plugins: Plugins,
+    wasm: WasmEngine,
     team: Arc<Team>,
     /// By digest too, as an attempt keeps its component through a swap.
-    loaded: Mutex<HashMap<(String, Digest), Arc<Loaded>>>,
+    loaded: Mutex<HashMap<(String, Digest), Arc<LinkedRole>>>,
 }
 
 /// Compiles a component into the cache and links it to all that it imports, with no team.
 pub fn try_component(home: &Home, component: &Component, on_compile: impl FnOnce()) -> Result<()> {
-    link_to(&Plugins::new(home.cache())?, component, component.manifest.tools.iter().copied(), on_compile).map(drop)
+    link_to(&WasmEngine::new(home.cache())?, component, component.manifest.tools.iter().copied(), on_compile).map(drop)
 }
 
 fn link_to(
-    plugins: &Plugins,
+    wasm: &WasmEngine,
     component: &Component,
     tools: impl Iterator<Item = Tool>,
     on_compile: impl FnOnce(),
-) -> Result<Linked> {
+) -> Result<LinkedComponent> {
     let name = &component.name;
-    let compiled = plugins.compile(component.manifest.digest, &component.bytes, on_compile);
+    let compiled = wasm.compile(component.manifest.digest, &component.bytes, on_compile);
     let compiled = compiled.or_problem(
         format!("`{name}` is not a component that can run here"),
         "build it again, with no experimental wasm features",
     )?;
-    link(plugins, &compiled, tools).or_problem(
+    link(wasm, &compiled, tools).or_problem(
         format!("`{name}` was built for another contract"),
         "build it against this Remit's wit/role.wit; the cause names what differs",
     )
 }
 
-impl Cast {
+impl ComponentSet {
     pub fn new(home: &Home, team: Arc<Team>) -> Result<Self> {
-        Ok(Self { home: home.clone(), plugins: Plugins::new(home.cache())?, team, loaded: Mutex::default() })
+        Ok(Self { home: home.clone(), wasm: WasmEngine::new(home.cache())?, team, loaded: Mutex::default() })
     }
 
     /// `on_compile` is called if the component is not in the cache.
-    pub fn load(&self, role: &str, component: &Component, on_compile: impl FnOnce()) -> Result<Arc<Loaded>> {
+    pub fn load(&self, role: &str, component: &Component, on_compile: impl FnOnce()) -> Result<Arc<LinkedRole>> {
         if let Some((message, hint)) = component.beyond(&self.team, role) {
             return Err(problem(message, hint));
         }
         let held = self.team.roles.get(role).context("no such role")?;
-        let loaded = Arc::new(link_to(&self.plugins, component, held.grant.tools(), on_compile)?.cast_as(held));
+        let loaded = Arc::new(link_to(&self.wasm, component, held.grant.tools(), on_compile)?.for_role(held));
         lock(&self.loaded).insert((role.to_owned(), component.manifest.digest), loaded.clone());
         Ok(loaded)
     }
 
-    pub fn load_stored(&self, role: &str, digest: Digest) -> Result<Arc<Loaded>> {
+    pub fn load_stored(&self, role: &str, digest: Digest) -> Result<Arc<LinkedRole>> {
         self.load(role, &Component::new(&digest.to_string(), self.home.component(digest)?.into())?, || {})
     }
 
-    pub async fn get(self: &Arc<Self>, role: &str, digest: Digest) -> Result<Arc<Loaded>> {
-        let (cast, role) = (self.clone(), role.to_owned());
+    pub async fn get(self: &Arc<Self>, role: &str, digest: Digest) -> Result<Arc<LinkedRole>> {
+        let (component_set, role) = (self.clone(), role.to_owned());
         let known = lock(&self.loaded).get(&(role.clone(), digest)).cloned();
         match known {
             Some(loaded) => Ok(loaded),
-            None => tokio::task::spawn_blocking(move || cast.load_stored(&role, digest)).await?,
+            None => tokio::task::spawn_blocking(move || component_set.load_stored(&role, digest)).await?,
         }
     }
 }

@@ -13,12 +13,12 @@ use crate::types::Hint;
 const PREFIX: &str = "remit-copies-";
 const LOCK: &str = "lock";
 
-pub struct Yard {
+pub struct ScratchDir {
     pub path: PathBuf,
     _lock: File,
 }
 
-impl Yard {
+impl ScratchDir {
     pub fn new() -> Result<Self> {
         Self::named(&Self::random_name())
     }
@@ -53,37 +53,37 @@ impl Yard {
     }
 }
 
-impl Drop for Yard {
+impl Drop for ScratchDir {
     fn drop(&mut self) {
         remove(&self.path).ok();
     }
 }
 
 /// The lock goes last, so that a sweep can finish what a kill cuts short.
-fn remove(yard: &Path) -> Result<()> {
-    let mut others = std::fs::read_dir(yard)?.flatten().filter(|entry| entry.file_name() != LOCK);
+fn remove(scratch_dir: &Path) -> Result<()> {
+    let mut others = std::fs::read_dir(scratch_dir)?.flatten().filter(|entry| entry.file_name() != LOCK);
     others.try_for_each(|entry| remove_all(&entry.path()))?;
-    remove_all(yard)
+    remove_all(scratch_dir)
 }
 
 /// This user's yards, of any process.
 pub(super) fn all() -> Vec<PathBuf> {
     let entries = std::fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
-    let is_yard = |entry: &std::fs::DirEntry| {
+    let is_scratch_dir = |entry: &std::fs::DirEntry| {
         entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
             && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == rustix::process::geteuid().as_raw())
     };
-    entries.filter(is_yard).map(|entry| entry.path()).collect()
+    entries.filter(is_scratch_dir).map(|entry| entry.path()).collect()
 }
 
 /// Removes the yards whose process was killed, and says how many there were.
 pub fn sweep() -> usize {
     // The lock is held meanwhile, so that a second sweep can't take a new yard of the same name.
-    let remove_if_left = |yard: &PathBuf| {
-        File::open(yard.join(LOCK)).is_ok_and(|lock| {
+    let remove_if_left = |scratch_dir: &PathBuf| {
+        File::open(scratch_dir.join(LOCK)).is_ok_and(|lock| {
             lock.try_lock().is_ok()
                 && lock.metadata().is_ok_and(|found| found.len() > 0 && found.nlink() > 0)
-                && remove(yard).is_ok()
+                && remove(scratch_dir).is_ok()
         })
     };
     all().into_iter().filter(remove_if_left).count()

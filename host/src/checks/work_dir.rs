@@ -10,20 +10,20 @@ use anyhow::Result;
 use super::View;
 use super::caches::{Builds, Slot};
 use super::copy::Copy;
-use crate::sandbox::{Folders, Yard, remove_all};
+use crate::sandbox::{Folders, ScratchDir, remove_all};
 use crate::types::{ObjectId, lock};
 use crate::workspace::Workspace;
 
 /// Above this many files, writing an index for each command would cost more than the rest of its start.
 const MAX_FILES_IN_AN_EAGER_INDEX: usize = 10_000;
 
-pub struct Workplace {
+pub struct WorkDir {
     pub copy: Copy,
     scratch: PathBuf,
     cache: PathBuf,
     /// The role whose builds the cache holds; `None` after a check.
     last_role: Option<String>,
-    yard: Yard,
+    scratch_dir: ScratchDir,
     /// After the yard, as its next holder makes one of the same name.
     slot: Slot,
     builds: Arc<Builds>,
@@ -31,7 +31,7 @@ pub struct Workplace {
 
 /// The objects of each view of the base, which copies' repositories borrow.
 #[derive(Default)]
-pub struct History(Mutex<HashMap<ObjectId, Yard>>);
+pub struct History(Mutex<HashMap<ObjectId, ScratchDir>>);
 
 /// A copy's `.git`.
 pub struct Git {
@@ -40,12 +40,20 @@ pub struct Git {
     pub has_index: bool,
 }
 
-impl Workplace {
+impl WorkDir {
     pub fn new(builds: Arc<Builds>, workspace: &Workspace) -> Result<Self> {
         let slot = builds.free_slot()?;
-        let yard = Yard::named(&slot.yard_name)?;
-        let copy = Copy::new(yard.empty("tree")?, workspace)?;
-        Ok(Self { copy, scratch: yard.empty("scratch")?, cache: slot.files(), last_role: None, yard, slot, builds })
+        let scratch_dir = ScratchDir::named(&slot.scratch_name)?;
+        let copy = Copy::new(scratch_dir.empty("tree")?, workspace)?;
+        Ok(Self {
+            copy,
+            scratch: scratch_dir.empty("scratch")?,
+            cache: slot.files(),
+            last_role: None,
+            scratch_dir,
+            slot,
+            builds,
+        })
     }
 
     pub fn number(&self) -> usize {
@@ -69,7 +77,7 @@ impl Workplace {
         role: Option<String>,
         scrub: bool,
     ) -> Result<()> {
-        self.yard.empty("scratch")?;
+        self.scratch_dir.empty("scratch")?;
         self.copy.update(workspace, tree, scrub)?;
         if (role.is_none() || role != self.last_role)
             && let Some(seed) = self.builds.restore(&mut self.slot, view.key)?
@@ -96,15 +104,15 @@ impl Workplace {
         let objects = {
             let mut packed = lock(&history.0);
             if let Entry::Vacant(place) = packed.entry(base) {
-                let yard = Yard::new()?;
-                workspace.pack(base, &yard.empty("objects")?)?;
-                place.insert(yard);
+                let scratch_dir = ScratchDir::new()?;
+                workspace.pack(base, &scratch_dir.empty("objects")?)?;
+                place.insert(scratch_dir);
             }
-            packed.get(&base).map(|yard| yard.path.join("objects")).unwrap_or_default()
+            packed.get(&base).map(|scratch_dir| scratch_dir.path.join("objects")).unwrap_or_default()
         };
         let (folder, has_index) = (self.copy.path.join(".git"), self.copy.len() <= MAX_FILES_IN_AN_EAGER_INDEX);
         remove_all(&folder)?;
-        let repository = workspace.throwaway(&folder, self.copy.tree, &objects, untracked)?;
+        let repository = workspace.copy_repository(&folder, self.copy.tree, &objects, untracked)?;
         if has_index {
             // A tree can hold a path that git refuses. Its tests run all the same, with no index.
             repository.write_index(|path| self.copy.size_and_time(path)).ok();
