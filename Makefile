@@ -3,6 +3,7 @@ TOOLS := $(CURDIR)/target/tools
 VENV := $(TOOLS)/venv/bin
 PIP := $(VENV)/python -m pip install -q --disable-pip-version-check
 WASM := wasm32-wasip2
+GUESTS := --workspace $(addprefix --exclude ,remit $(addprefix remit-,builtins core exec runtime services store))
 REMIT := cargo run -q --locked --
 DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname -m)-linux
 PROFILE ?= release
@@ -36,17 +37,17 @@ lint: target $(TOOLS)/lint
 	cargo fmt --all --check
 	rustfmt --check --edition 2024 sdk/rust/template/*.rs plugins/examples/*/*.rs fuzz/src/*.rs fuzz/fuzz_targets/*.rs
 	cargo clippy --locked --all-targets -- -D warnings
-	cargo clippy --locked --workspace --exclude remit --lib --examples --target $(WASM) -- -D warnings
+	cargo clippy --locked $(GUESTS) --lib --examples --target $(WASM) -- -D warnings
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	rm -rf $(TOOLS)/types && $(VENV)/componentize-py -q -d wit -w tools bindings $(TOOLS)/types
 	MYPYPATH=$(TOOLS)/types:sdk/python $(VENV)/mypy sdk/python/remit sdk/python/template plugins/examples/secrets bench/speed.py bench/checks.py
-	$(VENV)/mypy host/src/checks/hooks/python
+	$(VENV)/mypy host/exec/src/checks/hooks/python
 	$(TOOLS)/node_modules/.bin/jco guest-types wit -q -n tools -o $(TOOLS)/types
 	$(TOOLS)/node_modules/.bin/tsc
-	$(TOOLS)/node_modules/.bin/tsc -p host/src/checks/hooks
-	$(TOOLS)/node_modules/.bin/oxlint --deny-warnings sdk/js plugins/examples tests/repos host/src/checks/hooks
-	for script in host/src/checks/hooks/*.sh; do sh -n $$script || exit; done
+	$(TOOLS)/node_modules/.bin/tsc -p host/exec/src/checks/hooks
+	$(TOOLS)/node_modules/.bin/oxlint --deny-warnings sdk/js plugins/examples tests/repos host/exec/src/checks/hooks
+	for script in host/exec/src/checks/hooks/*.sh; do sh -n $$script || exit; done
 
 docs: target
 	$(REMIT) reference > docs/commands.md

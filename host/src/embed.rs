@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use remit_runtime::scheduler::{self, Run, RunEnd, RunOptions};
+use remit_runtime::setup::RunArgs;
+use remit_store::journal::{Home, Reader, Select};
 use serde_json::Value;
 
-use crate::journal::{Home, Select};
-use crate::report::{History, summary};
-use crate::scheduler::{self, Run, RunEnd, RunOptions};
-use crate::setup::RunArgs;
+use crate::report::summary;
 
 /// A goal for a team. Each method is the flag of `remit run` that has its name.
 #[derive(Clone, Debug)]
@@ -91,7 +91,7 @@ async fn drive(run: Run) -> Result<Outcome> {
         RunEnd::Refused(error) => return Err(error),
         RunEnd::Over | RunEnd::Waiting | RunEnd::Interrupted => {}
     }
-    let (header, history) = History::read(&dir, Select::Notes)?;
+    let (header, history) = Reader::open(&dir)?.history(Select::Notes)?;
     let json = summary::as_json(&header, &history);
     let text = |key: &str| json[key].as_str().map(str::to_owned);
     Ok(Outcome { run: dir.id.to_string(), status: text("status").unwrap_or_default(), branch: text("branch"), json })

@@ -7,18 +7,5 @@ pub mod cli;
 pub use embed::{Outcome, Ticket};
 
 mod authoring;
-mod checks;
 mod embed;
-mod gate;
-mod journal;
-mod ledger;
 mod report;
-mod sandbox;
-mod scheduler;
-mod services;
-mod setup;
-mod team;
-mod tools;
-mod types;
-mod wasm;
-mod workspace;

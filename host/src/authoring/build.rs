@@ -5,6 +5,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
+use remit_core::types::{problem, text};
+use remit_runtime::scheduler::Component;
 use serde_json::Value;
 use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
@@ -12,9 +14,6 @@ use wasi_preview1_component_adapter_provider::{
 
 use super::toolchain::{self, need, run};
 use super::{Lang, Project, put};
-use crate::scheduler::Component;
-use crate::team::builtin;
-use crate::types::{problem, text};
 
 const BUILD: &str = "build the role";
 
@@ -50,7 +49,7 @@ fn rust(project: &Project, made: &Path, tell: &dyn Fn(&str)) -> Result<()> {
     let file = messages
         .iter()
         .rev()
-        .flat_map(|message| crate::types::json::strings(&message["filenames"]))
+        .flat_map(|message| remit_core::types::json::strings(&message["filenames"]))
         .find(|file| file.ends_with(".wasm"));
     let file = file.filter(|_| built.status.success()).ok_or_else(|| {
         problem(format!("can't {BUILD}"), "Cargo's own message is above; the crate must be a `cdylib`")
@@ -78,7 +77,7 @@ fn python(project: &Project, made: &Path, tell: &dyn Fn(&str)) -> Result<()> {
         command
     };
     // For editors, the types of every tool.
-    crate::sandbox::remove_all(&project.own("types"))?;
+    remit_exec::sandbox::remove_all(&project.own("types"))?;
     run(componentize("wit/deps/remit", "tools").arg("bindings").arg(project.own("types")), "generate the types")?;
     tell("Building, which takes some seconds");
     let paths = [project.own("sdk"), project.folder.clone(), packages];
@@ -101,8 +100,8 @@ fn typescript(project: &Project, made: &Path, tell: &dyn Fn(&str)) -> Result<()>
             "install the packages",
         )
     };
-    let [package, script] =
-        ["js/package.json", "js/bundle.mjs"].map(|name| builtin::find(builtin::SDK, name).unwrap_or_default());
+    let [package, script] = ["js/package.json", "js/bundle.mjs"]
+        .map(|name| remit_builtins::find(remit_builtins::SDK, name).unwrap_or_default());
     let tools = toolchain::installed(project, package, |folder| {
         tell(&format!("Installing componentize-js and esbuild in {}", folder.display()));
         put(&folder.join("package.json"), package).and_then(|()| npm_install(folder))
@@ -178,8 +177,8 @@ fn c(project: &Project, made: &Path, tell: &dyn Fn(&str)) -> Result<()> {
         BUILD,
     )?;
 
-    let mut encoder = wit_component::ComponentEncoder::default();
-    let encoder = encoder
+    let encoder = wit_component::ComponentEncoder::default();
+    let mut encoder = encoder
         .validate(true)
         .module(&without_dwarf(&std::fs::read(made)?)?)?
         .adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)?;

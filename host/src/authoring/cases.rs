@@ -5,18 +5,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use remit_core::history::History;
+use remit_core::ledger::{Order, Status};
+use remit_core::team::{TeamFile, TomlSource};
+use remit_core::types::{RepoPath, Tool, json as to, problem};
+use remit_runtime::scheduler::{self, Component, PreparedRun, RunOptions};
+use remit_runtime::setup;
+use remit_runtime::setup::team_files;
+use remit_store::files;
+use remit_store::journal::{Home, Reader, Select};
+use remit_store::workspace::{Checkout, Start, Workspace};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{FORMAT, Like, put, scripted, sdk};
-use crate::journal::{Home, Select};
-use crate::ledger::{Order, Status};
-use crate::report::History;
-use crate::scheduler::{self, Component, PreparedRun, RunOptions};
-use crate::setup;
-use crate::team::{TeamFile, TomlSource};
-use crate::types::{RepoPath, Tool, json as to, problem, text};
-use crate::workspace::{Checkout, Start, Workspace};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -75,7 +77,7 @@ pub fn own_cases(folder: &Path) -> Result<Vec<Case>> {
     let mut paths: Vec<_> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
     paths.sort();
-    paths.iter().map(|path| parse(path.display().to_string(), text::read_file(path, "case", 8 << 20)?)).collect()
+    paths.iter().map(|path| parse(path.display().to_string(), files::read_text(path, "case", 8 << 20)?)).collect()
 }
 
 impl Case {
@@ -104,7 +106,7 @@ impl Case {
         if !self.items.is_empty() {
             team["jobs"]["research"] = json!({ "returns": "builtin:answers" });
         }
-        TeamFile::parse(self.name.clone(), toml::to_string(&team)?, Path::new(""))
+        team_files::parse(self.name.clone(), toml::to_string(&team)?, Path::new(""))
     }
 
     /// What differs from what the case expects; nothing, if it passes.
@@ -137,7 +139,7 @@ impl Case {
         if let scheduler::RunEnd::Refused(error) = run.drive(options).await? {
             return Err(error);
         }
-        self.compare(&History::read(&dir, Select::All)?.1, &Workspace::open(&dir.git()), like)
+        self.compare(&Reader::open(&dir)?.history(Select::All)?.1, &Workspace::open(&dir.git()), like)
     }
 
     fn compare(&self, history: &History, workspace: &Workspace, like: Like) -> Result<Vec<String>> {

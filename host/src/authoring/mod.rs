@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 pub use build::build;
 pub use cases::{conformance, own_cases};
+use remit_core::team::TomlSource;
+use remit_core::types::{Hint, Tool, problem};
+use remit_store::files;
 pub use scaffold::scaffold;
 use serde::{Deserialize, Serialize};
-
-use crate::team::{TomlSource, builtin};
-use crate::types::{Hint, Tool, problem, text};
 
 const FORMAT: u32 = 1;
 const FILE_NAME: &str = "role.toml";
@@ -91,7 +91,7 @@ impl Project {
             ));
         }
         let project: Self =
-            TomlSource { name: path.display().to_string(), text: text::read_file(&path, "role file", 1 << 20)? }
+            TomlSource { name: path.display().to_string(), text: files::read_text(&path, "role file", 1 << 20)? }
                 .parse()?;
         if project.format != FORMAT {
             return Err(problem(
@@ -114,7 +114,10 @@ impl Project {
         {
             put(&self.own("sdk").join(name), content)?;
         }
-        put(&self.own("wit/deps/remit/role.wit"), builtin::find(builtin::SDK, "role.wit").unwrap_or_default())?;
+        put(
+            &self.own("wit/deps/remit/role.wit"),
+            remit_builtins::find(remit_builtins::SDK, "role.wit").unwrap_or_default(),
+        )?;
         let names = std::collections::BTreeSet::from_iter(self.tools.iter().map(|tool| tool.name()).chain(["task"]));
         let imports: String = names.iter().map(|name| format!("    import remit:role/{name}@0.1.0;\n")).collect();
         put(
@@ -127,7 +130,7 @@ impl Project {
 /// The embedded files below a folder.
 fn sdk(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> + use<> {
     let folder = folder.to_owned();
-    builtin::SDK.iter().filter_map(move |(name, content)| Some((name.strip_prefix(&folder)?, *content)))
+    remit_builtins::SDK.iter().filter_map(move |(name, content)| Some((name.strip_prefix(&folder)?, *content)))
 }
 
 /// Leaves a file that is right as it is, so that a compiler sees no change.

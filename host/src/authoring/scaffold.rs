@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use remit_core::types::{json, problem};
 
 use super::{FILE_NAME, FORMAT, Lang, Like, Project, put, sdk};
-use crate::team::builtin;
-use crate::types::{json, problem};
 
 /// Returns the file to edit.
 pub fn scaffold(folder: &Path, lang: Lang, like: Like, with_model: bool) -> Result<PathBuf> {
@@ -45,7 +44,7 @@ pub fn scaffold(folder: &Path, lang: Lang, like: Like, with_model: bool) -> Resu
     }
     if with_model {
         let prompt = format!("prompts/{}.md", if like == Like::Verifier { "reviewer" } else { role });
-        put(&folder.join("prompt.md"), builtin::find(builtin::SDK, &prompt).unwrap_or_default())?;
+        put(&folder.join("prompt.md"), remit_builtins::find(remit_builtins::SDK, &prompt).unwrap_or_default())?;
     }
     sdk(&format!("cases/{role}/")).take(1).try_for_each(|(_, case)| put(&folder.join("cases/first.toml"), case))?;
     Project::read(folder)?.write_support_files()?;

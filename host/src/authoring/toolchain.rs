@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
+use remit_core::types::{Digest, problem};
+use remit_exec::sandbox::which;
 
 use super::{Project, put};
-use crate::sandbox::which;
-use crate::types::{Digest, problem};
 
 const TARGET: &str = "wasm32-wasip2";
 

@@ -1,14 +1,14 @@
 //! `remit answer`, and the same at a terminal.
 
 use anyhow::Result;
+use remit_core::ledger::{Event, Question, Ruling};
+use remit_core::team::HUMAN;
+use remit_core::types::{problem, text};
+use remit_runtime::scheduler;
+use remit_store::journal::{Home, Reader, RunDir, Select};
 
 use super::{Exit, ui};
-use crate::journal::{Home, RunDir, Select};
-use crate::ledger::{Event, Question, Ruling};
-use crate::report::{History, summary};
-use crate::scheduler;
-use crate::team::HUMAN;
-use crate::types::{problem, text};
+use crate::report::summary;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,7 +25,7 @@ pub struct Args {
 
 pub async fn run(home: &Home, args: Args) -> Result<Exit> {
     let dir = home.find(&args.run)?;
-    let history = History::read(&dir, Select::Notes)?.1;
+    let history = Reader::open(&dir)?.history(Select::Notes)?.1;
     let open: Vec<_> =
         history.questions().filter(|question| args.question.as_ref().is_none_or(|id| *id == question.id)).collect();
     let question = match open[..] {

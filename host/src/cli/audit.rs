@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use remit_core::team::{ModelSpec, Team, TeamFile};
+use remit_core::types::{Provider, Tool};
+use remit_exec::sandbox::{Environment, Sandbox};
+use remit_runtime::scheduler::{Component, ComponentSet, Step};
+use remit_runtime::setup::{self, TeamArgs, trust};
+use remit_store::journal::Home;
 
 use super::{Exit, run, ui};
-use crate::journal::Home;
 use crate::report::audit::{self, Audit, Confinement};
-use crate::sandbox::{Environment, Sandbox};
-use crate::scheduler::{Component, ComponentSet, Step};
-use crate::setup::{self, TeamArgs, trust};
-use crate::team::{ModelSpec, Team, TeamFile, builtin};
-use crate::types::{Provider, Tool};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 async fn load(home: &Home, args: &TeamArgs) -> Result<(TeamFile, Arc<Team>, BTreeMap<String, Component>)> {
-    let mut file = args.file(|path, file| match trust::check(home, path, file) {
+    let mut chosen = args.file(|path, file| match trust::check(home, path, file) {
         // Looking at its components would mean calling an address of its choice.
         Err(_) if file.spec.pulled().next().is_none() => {
             ui::note("this team file won't run until `remit trust`");
@@ -39,6 +39,7 @@ async fn load(home: &Home, args: &TeamArgs) -> Result<(TeamFile, Arc<Team>, BTre
         }
         checked => checked,
     })?;
+    let file = &mut chosen.file;
     if file.grants(Tool::Model) && !file.spec.models.contains_key("default") {
         let unnamed = ModelSpec {
             provider: Some(Provider::Anthropic),
@@ -47,10 +48,10 @@ async fn load(home: &Home, args: &TeamArgs) -> Result<(TeamFile, Arc<Team>, BTre
         };
         file.spec.models.insert("default".into(), unnamed);
     }
-    setup::add_default_commands(&mut file);
+    setup::add_default_commands(file);
     let team = Arc::new(file.build()?);
-    let components = setup::load_components(home, &file, &team).await?;
-    Ok((file, team, components))
+    let components = setup::load_components(home, file, &team).await?;
+    Ok((chosen.file, team, components))
 }
 
 /// The sandbox in force and its gaps, for a team that needs one.
@@ -58,7 +59,7 @@ async fn probe(team: Arc<Team>, root: PathBuf) -> Option<Result<Confinement, Str
     if !team.makes_changes() && team.spec.commands.is_empty() && team.spec.checks.is_empty() {
         return None;
     }
-    let found = crate::scheduler::try_sandbox(&team, root.components().as_path()).await;
+    let found = remit_runtime::scheduler::try_sandbox(&team, root.components().as_path()).await;
     let describe = |(sandbox, tools): (Sandbox, Environment)| Confinement {
         kind: sandbox.kind(),
         gaps: sandbox.gaps(),
@@ -80,7 +81,7 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
 
     let mut added = None;
     if let Some(old) = args.against {
-        let is_team = builtin::find(builtin::TEAMS, &old).is_some()
+        let is_team = remit_builtins::find(remit_builtins::TEAMS, &old).is_some()
             || std::path::Path::new(&old).is_file()
             || old.ends_with(".toml");
         let (team, team_from) = if is_team { (Some(old), None) } else { (None, Some(old)) };
@@ -102,7 +103,10 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
             Some((added, old)) if added.is_empty() => ui::out(format!("\nIt has no authority that {old} lacks.")),
             Some((added, old)) => ui::out(format!(
                 "\nAdded since {old}:{}",
-                added.iter().map(|line| format!("\n  + {}", crate::types::text::line(line, 600))).collect::<String>()
+                added
+                    .iter()
+                    .map(|line| format!("\n  + {}", remit_core::types::text::line(line, 600)))
+                    .collect::<String>()
             )),
             None => {}
         }

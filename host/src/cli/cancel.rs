@@ -1,12 +1,12 @@
 //! `remit cancel`
 
 use anyhow::Result;
+use remit_core::ledger::Event;
+use remit_core::types::text;
+use remit_runtime::scheduler;
+use remit_store::journal::{Home, Reader};
 
 use super::{Exit, ui};
-use crate::journal::{Home, Reader};
-use crate::ledger::Event;
-use crate::scheduler;
-use crate::types::text;
 
 #[derive(clap::Args)]
 pub struct Args {

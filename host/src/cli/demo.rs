@@ -4,11 +4,11 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use remit_core::types::{Hint, problem};
+use remit_runtime::setup::{RunArgs, TeamArgs, assignment};
+use remit_store::journal::Home;
 
 use super::{Exit, run, ui};
-use crate::journal::Home;
-use crate::setup::{RunArgs, TeamArgs, assignment};
-use crate::types::{Hint, problem};
 
 /// In shell and TAP, so that the demo needs nothing installed.
 const FILES: [(&str, &str); 2] =
@@ -50,5 +50,5 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
 pub fn make(repo: &Path) -> Result<()> {
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(repo.join("tests"))?;
     FILES.iter().try_for_each(|(path, text)| std::fs::write(repo.join(path), text))?;
-    crate::workspace::Checkout::init(repo, "Add the shop")
+    remit_store::workspace::Checkout::init(repo, "Add the shop")
 }

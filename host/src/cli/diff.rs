@@ -1,12 +1,12 @@
 //! `remit diff`
 
 use anyhow::Result;
+use remit_core::types::{TaskId, problem};
+use remit_store::journal::{Home, Reader, Select};
+use remit_store::workspace::Workspace;
 
 use super::{Exit, ui};
-use crate::journal::{Home, Select};
-use crate::report::{History, work};
-use crate::types::{TaskId, problem};
-use crate::workspace::Workspace;
+use crate::report::work;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +18,7 @@ pub struct Args {
 
 pub fn run(home: &Home, args: &Args) -> Result<Exit> {
     let dir = home.find(&args.run)?;
-    let ((header, history), workspace) = (History::read(&dir, Select::Notes)?, Workspace::open(&dir.git()));
+    let ((header, history), workspace) = (Reader::open(&dir)?.history(Select::Notes)?, Workspace::open(&dir.git()));
     let (before, after) = match args.task {
         Some(id) => {
             let change = history.task(id).and_then(|task| task.change.as_ref());

@@ -4,17 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
+use remit_core::team::Team;
+use remit_core::types::{Problem, Provider, problem, text};
+use remit_exec::sandbox::Sandbox;
+use remit_runtime::scheduler::{self, Step};
+use remit_runtime::setup::{self, TeamArgs, trust};
+use remit_services::Services;
+use remit_services::model::{Chat, Tool};
+use remit_store::journal::Home;
+use remit_store::workspace::{Checkout, Start};
 
 use super::{Exit, ui};
-use crate::journal::Home;
-use crate::sandbox::Sandbox;
-use crate::scheduler::{self, Step};
-use crate::services::Services;
-use crate::services::model::{Chat, Tool};
-use crate::setup::{self, TeamArgs, trust};
-use crate::team::Team;
-use crate::types::{Problem, Provider, problem, text};
-use crate::workspace::{Checkout, Start};
 
 const TOOLCHAINS: [&str; 8] = [
     "python3 --version",
@@ -62,15 +62,16 @@ pub async fn run(home: &Home, Args { team: args }: Args) -> Result<Exit> {
         format!("{}, with {}", home.path.display(), text::count(home.runs().len(), "run"))
     });
     let loaded = async {
-        let mut file = args.file(|path, file| trust::check(home, path, file))?;
+        let mut chosen = args.file(|path, file| trust::check(home, path, file))?;
+        let file = &mut chosen.file;
         let checkout = Checkout::repository(args.folder())
             .and_then(|checkout| Ok((Start { commit: checkout.commit("HEAD")?, ..Start::default() }, checkout)));
         if let Some((start, checkout)) = checkout.as_ref().ok().filter(|_| file.spec.checks.is_empty()) {
-            setup::guess_check(&mut file, checkout, start).ok();
+            setup::guess_check(file, checkout, start).ok();
         }
-        setup::add_default_commands(&mut file);
+        setup::add_default_commands(file);
         let team = Arc::new(file.build()?);
-        setup::load_components(home, &file, &team).await?;
+        setup::load_components(home, file, &team).await?;
         Ok((file.name().to_owned(), team, checkout))
     };
     let Some((_, team, checkout)) = findings.check("team", loaded.await, |(name, team, _)| {
@@ -90,7 +91,7 @@ pub async fn run(home: &Home, Args { team: args }: Args) -> Result<Exit> {
             let (ran, program) = (sandbox.try_line(&tools, line).await?, line.split(' ').next().unwrap_or(line));
             let said =
                 text::line(ran.text.lines().find(|line| !line.starts_with("Picked up ")).unwrap_or_default(), 100);
-            match (ran.exit_code, crate::sandbox::which(program)) {
+            match (ran.exit_code, remit_exec::sandbox::which(program)) {
                 (Some(0), _) => Findings::line("ok", program, &said),
                 (_, None) => Findings::line("-", program, "not installed"),
                 (_, Some(_)) => Findings::line(

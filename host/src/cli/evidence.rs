@@ -1,11 +1,11 @@
 //! `remit evidence`
 
 use anyhow::Result;
+use remit_core::types::Hint;
+use remit_store::journal::{Home, Reader};
+use remit_store::workspace::Workspace;
 
 use super::{Exit, ui};
-use crate::journal::{Home, Reader};
-use crate::types::Hint;
-use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,18 +3,20 @@
 use std::io::IsTerminal;
 
 use anyhow::Result;
+use remit_core::history::History;
+use remit_core::journal::Header;
+use remit_core::ledger::Event;
+use remit_runtime::scheduler::{Run, RunEnd, RunOptions};
+use remit_services::otlp;
+use remit_store::journal::{Reader, RunDir, Select};
+use remit_store::workspace::Workspace;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 
 use super::progress::Progress;
 use super::{Exit, answer, ui};
-use crate::journal::{Header, RunDir, Select};
-use crate::ledger::Event;
 use crate::report::spans::spans;
-use crate::report::{History, summary, survey};
-use crate::scheduler::{Run, RunEnd, RunOptions};
-use crate::services::otlp;
-use crate::workspace::Workspace;
+use crate::report::{summary, survey};
 
 /// Ctrl-C, a polite kill, and a closed terminal.
 pub struct Signals([Signal; 3]);
@@ -47,7 +49,7 @@ pub async fn follow(run: Run, history: History, mut signals: Signals, json: bool
     let (since, header) = (run.resumed_after(), run.header().clone());
     let mut driving =
         tokio::spawn(run.drive(RunOptions { notes: sender, attended, interrupt, on_step: super::run::tell }));
-    let (mut interrupter, mut typed, mut asking) = (Some(interrupter), None, None::<crate::ledger::Question>);
+    let (mut interrupter, mut typed, mut asking) = (Some(interrupter), None, None::<remit_core::ledger::Question>);
     let mut answered = Vec::new();
     let mut redraw = tokio::time::interval(std::time::Duration::from_millis(100));
     let stop = loop {
@@ -100,7 +102,7 @@ pub async fn follow(run: Run, history: History, mut signals: Signals, json: bool
         Err(error) => {
             ui::error(&error);
             // What this process heard may not have reached the disk, so the journal is asked.
-            if let Some((header, history)) = History::read(&dir, Select::Notes).ok().filter(|_| json) {
+            if let Some((header, history)) = Reader::open(&dir)?.history(Select::Notes).ok().filter(|_| json) {
                 conclude(&dir, &header, &history, true)?;
             }
             Ok(Exit::NotDone)
@@ -118,7 +120,7 @@ pub fn conclude(dir: &RunDir, header: &Header, history: &History, json: bool) ->
             let reason = if outcome.reason.is_empty() {
                 String::new()
             } else {
-                format!(" ({})", crate::types::text::line(&outcome.reason, 1000))
+                format!(" ({})", remit_core::types::text::line(&outcome.reason, 1000))
             };
             ui::say(format!("\nStatus: {}{reason}. Took {}.", outcome.status, summary::took(history)));
         }

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use remit_core::team::{SetupSpec, TeamFile, TeamSpec};
+use remit_core::types::problem;
+use remit_runtime::gate::Uninstalled;
+use remit_runtime::scheduler::{self, Step};
+use remit_runtime::setup::{self, FILE_NAME, ModelArgs, TeamArgs, team_files, trust};
+use remit_store::journal::Home;
+use remit_store::workspace::{Checkout, Start};
 
 use super::{Exit, run, ui};
-use crate::gate::Uninstalled;
-use crate::journal::Home;
-use crate::scheduler::{self, Step};
-use crate::setup::{self, FILE_NAME, ModelArgs, TeamArgs, trust};
-use crate::team::{SetupSpec, TeamFile, TeamSpec};
-use crate::types::problem;
-use crate::workspace::{Checkout, Start};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,7 +40,7 @@ pub async fn run(home: &Home, Args { repo, check, model, force }: Args) -> Resul
             "edit it, or add `--force` to replace it",
         ));
     }
-    let mut file = args.file(|_, _| Ok(()))?;
+    let mut file = args.file(|_, _| Ok(()))?.file;
     if file.spec.checks.is_empty() {
         setup::guess_check(&mut file, &checkout, &start)?;
     }
@@ -81,7 +81,7 @@ pub async fn run(home: &Home, Args { repo, check, model, force }: Args) -> Resul
     // Not through a link, which a repository could have put here.
     std::fs::remove_file(&path).ok();
     std::fs::write(&path, text)?;
-    trust::grant(home, &path, &TeamFile::read(&path)?)?;
+    trust::grant(home, &path, &team_files::read(&path)?)?;
     if chosen.command.is_some() {
         ui::out(format!(
             "The dependencies aren't installed, so the first run will do this, in the sandbox:\n\n{}",

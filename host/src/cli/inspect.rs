@@ -1,14 +1,14 @@
 //! `remit inspect`
 
 use anyhow::Result;
+use remit_core::types::json;
+use remit_runtime::scheduler::Component;
+use remit_runtime::setup::find_component;
+use remit_runtime::wasm::signature;
+use remit_store::journal::Home;
 
 use super::{Exit, ui};
-use crate::journal::Home;
 use crate::report::table;
-use crate::scheduler::Component;
-use crate::setup::find_component;
-use crate::types::json;
-use crate::wasm::signature;
 
 #[derive(clap::Args)]
 pub struct Args {

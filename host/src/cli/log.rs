@@ -1,11 +1,12 @@
 //! `remit log`
 
 use anyhow::Result;
+use remit_core::journal::Record;
+use remit_core::types::text;
+use remit_store::journal::{Home, Reader, Select};
 
 use super::{Exit, ui};
-use crate::journal::{Home, Reader, Record, Select};
-use crate::report::{History, elapsed, events, trace};
-use crate::types::text;
+use crate::report::{elapsed, events, trace};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +25,7 @@ pub struct Args {
 pub fn run(home: &Home, args: &Args) -> Result<Exit> {
     let dir = home.find(&args.run)?;
     if args.tasks {
-        let history = History::read(&dir, Select::All)?.1;
+        let history = Reader::open(&dir)?.history(Select::All)?.1;
         if args.json {
             trace::rows(&history).for_each(|row| ui::json(&row))
         } else {

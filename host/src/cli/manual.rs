@@ -17,7 +17,7 @@ pub fn completions(args: &Completions) -> Exit {
 }
 
 pub fn schema() -> Exit {
-    ui::out(format!("{:#}", crate::team::file_schema()));
+    ui::out(format!("{:#}", remit_core::team::file_schema()));
     Exit::Done
 }
 

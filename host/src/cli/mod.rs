@@ -29,8 +29,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-
-use crate::journal::Home;
+use remit_store::journal::Home;
 
 /// Runs a team of AI agents whose roles are WebAssembly components, and lands only work that it has checked.
 #[derive(Parser)]

@@ -2,12 +2,13 @@
 
 use std::time::Instant;
 
+use remit_core::history::History;
+use remit_core::ledger::{Note, Status};
+use remit_core::types::{Millis, text};
 use unicode_width::UnicodeWidthChar;
 
 use super::ui::{self, Colour, paint};
-use crate::ledger::{Note, Status};
-use crate::report::{History, elapsed, events, grouped, summary};
-use crate::types::{Millis, text};
+use crate::report::{elapsed, events, grouped, summary};
 
 /// Past this many tasks, plain lines tell only of trouble and of the top of the tree.
 const MANY_TASKS: usize = 40;

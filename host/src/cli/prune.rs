@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
+use remit_core::team::Time;
+use remit_core::types::text;
+use remit_exec::checks::CacheStore;
+use remit_store::journal::{BUILDS, Home, Reader, Select};
 
 use super::{Exit, ui};
-use crate::checks::CacheStore;
-use crate::journal::{BUILDS, Home, Reader, Select};
-use crate::report::History;
-use crate::team::Time;
-use crate::types::text;
 
 const CACHES_ARE_KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -51,7 +50,7 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
     }
     // A run that can't be read might need any component.
     let used = home.runs().into_iter().try_fold(BTreeSet::new(), |mut used, dir| {
-        let (header, history) = History::read(&dir, Select::Notes)?;
+        let (header, history) = Reader::open(&dir)?.history(Select::Notes)?;
         let attempts = history.tasks.iter().flat_map(|task| &task.attempts).map(|attempt| attempt.digest);
         used.extend(header.info.digests.into_values().chain(attempts).chain(history.swapped_in.iter().copied()));
         anyhow::Ok(used)
@@ -64,7 +63,7 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
     if caches > 0 {
         ui::out(format!("Removed {}, of {} MiB.", text::count(caches, "cache"), bytes.div_ceil(1 << 20)));
     }
-    let copies = crate::sandbox::sweep();
+    let copies = remit_exec::sandbox::sweep();
     ui::out(format!(
         "Removed {}, {} and {} left by killed runs.",
         text::count(doomed.len(), "run"),

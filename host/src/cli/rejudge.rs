@@ -1,15 +1,15 @@
 //! `remit rejudge`
 
 use anyhow::Result;
+use remit_core::ledger::Verdict;
+use remit_core::team::Team;
+use remit_core::types::{Tool, problem, text};
+use remit_runtime::scheduler::{self, Rejudged};
+use remit_runtime::setup::{self, ModelArgs, team_files};
+use remit_store::journal::{Home, Reader};
 use serde_json::json;
 
 use super::{Exit, ui};
-use crate::journal::{Home, Reader};
-use crate::ledger::Verdict;
-use crate::scheduler::{self, Rejudged};
-use crate::setup::{self, ModelArgs};
-use crate::team::Team;
-use crate::types::{Tool, problem, text};
 
 /// With no run named, this many of the newest are tried.
 const RECENT: usize = 20;
@@ -36,7 +36,7 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
     let (role, name) = &args.role;
     let component = setup::find_component(home, name, None).await?;
     let mut lender =
-        args.team.as_deref().or(args.model.model.as_ref().map(|_| "code")).map(setup::named).transpose()?;
+        args.team.as_deref().or(args.model.model.as_ref().map(|_| "code")).map(team_files::named).transpose()?;
     lender.iter_mut().try_for_each(|file| args.model.apply(file))?;
     let mut dirs = args.runs.iter().map(|run| home.find(run)).collect::<Result<Vec<_>>>()?;
     dirs.extend(home.runs().into_iter().rev().take(if args.runs.is_empty() { RECENT } else { 0 }).rev());

@@ -1,12 +1,12 @@
 //! `remit replay`
 
 use anyhow::Result;
+use remit_core::types::{json, text};
+use remit_runtime::scheduler;
+use remit_store::journal::Home;
 
 use super::{Exit, ui};
-use crate::journal::Home;
 use crate::report::grouped;
-use crate::scheduler;
-use crate::types::{json, text};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use remit_core::types::Hint;
+use remit_store::journal::{Home, Reader, Select};
+use remit_store::workspace::Workspace;
 
 use super::{Exit, ui};
-use crate::journal::{Home, Select};
-use crate::report::History;
 use crate::report::html::Page;
-use crate::types::Hint;
-use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +20,7 @@ pub struct Args {
 
 pub fn run(home: &Home, args: Args) -> Result<Exit> {
     let dir = home.find(&args.run)?;
-    let (header, history) = History::read(&dir, Select::All)?;
+    let (header, history) = Reader::open(&dir)?.history(Select::All)?;
     let page = Page { header: &header, history: &history, workspace: &Workspace::open(&dir.git()) }.render()?;
     let path = args.output.unwrap_or_else(|| dir.path.join("report.html"));
     if path.as_os_str() == "-" {

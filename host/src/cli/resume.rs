@@ -1,12 +1,12 @@
 //! `remit resume`
 
 use anyhow::Result;
+use remit_core::history::History;
+use remit_runtime::scheduler::Run;
+use remit_store::journal::{Home, Reader, Select};
 
 use super::Exit;
 use super::follow::{self, Signals};
-use crate::journal::{Home, Reader, Select};
-use crate::report::History;
-use crate::scheduler::Run;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,8 +21,8 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
     let owner = dir.own()?;
     if Reader::open(&dir)?.outcome().is_some() {
         // The host may have been killed between the run's end and its own.
-        crate::sandbox::sweep();
-        let (header, history) = History::read(&dir, Select::Notes)?;
+        remit_exec::sandbox::sweep();
+        let (header, history) = Reader::open(&dir)?.history(Select::Notes)?;
         return follow::conclude(&dir, &header, &history, args.json);
     }
     let mut history = History::default();

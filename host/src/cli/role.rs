@@ -4,16 +4,17 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use remit_core::types::{Digest, Hint, problem, text};
+use remit_runtime::scheduler::{Component, Step, try_component};
+use remit_runtime::setup::find_component;
+use remit_runtime::wasm::{interfaces, signature};
+use remit_services::registry;
+use remit_store::files;
+use remit_store::journal::Home;
 use ssh_key::PrivateKey;
 
 use super::{Exit, run, ui};
 use crate::authoring::{self, Lang, Like, Project};
-use crate::journal::Home;
-use crate::scheduler::{Component, Step, try_component};
-use crate::services::registry;
-use crate::setup::find_component;
-use crate::types::{Digest, Hint, problem, text};
-use crate::wasm::{interfaces, signature};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -105,8 +106,10 @@ pub async fn run(home: &Home, command: Command) -> Result<Exit> {
         }
         Command::Pull { reference, output } => {
             let reference = in_full(&reference);
-            let Component { bytes, manifest, .. } =
-                Component::new(&reference, registry::pull(&reference, crate::wasm::MAX_COMPONENT_BYTES).await?.into())?;
+            let Component { bytes, manifest, .. } = Component::new(
+                &reference,
+                registry::pull(&reference, remit_runtime::wasm::MAX_COMPONENT_BYTES).await?.into(),
+            )?;
             home.pulled(&reference)
                 .filter(|old| *old != manifest.digest)
                 .iter()
@@ -171,7 +174,7 @@ async fn test(home: &Home, role: &str, cases: Option<PathBuf>, like: Option<Like
 fn sign(file: &Path, key_path: &Path) -> Result<()> {
     let component = Component::find(&file.to_string_lossy())?;
     let hint = "name a private key with `--key`; `ssh-keygen -t ed25519` makes one";
-    let mut key = PrivateKey::from_openssh(text::read_file(key_path, "key", 1 << 20)?.trim())
+    let mut key = PrivateKey::from_openssh(files::read_text(key_path, "key", 1 << 20)?.trim())
         .or_problem(format!("`{}` is not an OpenSSH private key", key_path.display()), hint)?;
     if key.is_encrypted() {
         if !std::io::stdin().is_terminal() {

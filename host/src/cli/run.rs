@@ -1,16 +1,16 @@
 //! `remit run`
 
 use anyhow::Result;
+use remit_core::team::SandboxKind;
+use remit_core::types::text;
+use remit_exec::checks::{EXIT, TestState, is_runner, shell};
+use remit_runtime::gate::Baseline;
+use remit_runtime::scheduler::{self, Step};
+use remit_runtime::setup::RunArgs;
+use remit_store::journal::Home;
 
 use super::follow::{self, Signals};
 use super::{Exit, ui};
-use crate::checks::{EXIT, TestState, is_runner, shell};
-use crate::gate::Baseline;
-use crate::journal::Home;
-use crate::scheduler::{self, Step};
-use crate::setup::RunArgs;
-use crate::team::SandboxKind;
-use crate::types::text;
 
 #[derive(clap::Args)]
 pub struct Args {

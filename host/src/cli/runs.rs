@@ -1,12 +1,12 @@
 //! `remit runs`
 
 use anyhow::Result;
+use remit_core::types::text;
+use remit_store::journal::{Home, Reader, RunDir, Select};
 use serde_json::{Value, json};
 
 use super::{Exit, ui};
-use crate::journal::{Home, Reader, RunDir, Select};
-use crate::report::{History, table};
-use crate::types::text;
+use crate::report::table;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,7 +41,7 @@ fn row(dir: &RunDir) -> Result<Value> {
     let (header, outcome) = (reader.header()?, reader.outcome());
     let status = match &outcome {
         Some(outcome) => json!(outcome.status),
-        None if History::read(dir, Select::Notes)?.1.questions().next().is_some() => json!("waiting"),
+        None if Reader::open(dir)?.history(Select::Notes)?.1.questions().next().is_some() => json!("waiting"),
         None if dir.is_live() => json!("running"),
         None => json!("stopped"),
     };

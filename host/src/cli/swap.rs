@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use remit_core::ledger::Event;
+use remit_core::types::{problem, text};
+use remit_runtime::scheduler::{self, Component, ComponentSet, Step};
+use remit_runtime::setup;
+use remit_store::journal::{Home, Reader, Select};
 
 use super::{Exit, run, ui};
-use crate::journal::{Home, Reader, Select};
-use crate::ledger::Event;
-use crate::report::History;
-use crate::scheduler::{self, Component, ComponentSet, Step};
-use crate::setup;
-use crate::types::{problem, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +21,7 @@ pub struct Args {
 
 pub async fn run(home: &Home, Args { run, role: (role, name) }: Args) -> Result<Exit> {
     let dir = home.find(&run)?;
-    let (header, history) = History::read(&dir, Select::Notes)?;
+    let (header, history) = Reader::open(&dir)?.history(Select::Notes)?;
     let ended = || {
         problem(
             format!("{} has ended", dir.id),
@@ -57,7 +56,7 @@ pub async fn run(home: &Home, Args { run, role: (role, name) }: Args) -> Result<
     home.store_component(digest, &new.bytes)?;
     scheduler::tell(&dir, Event::Swap { role: role.clone(), digest }).await?;
     if Reader::open(&dir)?.outcome().is_some()
-        && History::read(&dir, Select::Notes)?.1.swapped.get(&role) != Some(&digest)
+        && Reader::open(&dir)?.history(Select::Notes)?.1.swapped.get(&role) != Some(&digest)
     {
         return Err(ended());
     }

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use remit_runtime::setup::{TeamArgs, team_files, trust};
+use remit_store::journal::Home;
 
 use super::{Exit, ui};
-use crate::journal::Home;
-use crate::setup::{TeamArgs, trust};
-use crate::team::TeamFile;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +25,7 @@ pub fn run(home: &Home, Args { repo, revoke }: Args) -> Result<Exit> {
         ui::out(format!("{} is not trusted.", path.display()));
         return Ok(Exit::Done);
     }
-    let file = TeamFile::read(&path)?;
+    let file = team_files::read(&path)?;
     trust::grant(home, &path, &file)?;
     let needs: String = file.needs_trust().iter().map(|need| format!("\n  It {need}.")).collect();
     ui::out(format!("{} is trusted until it changes.{needs}", path.display()));

@@ -2,10 +2,9 @@
 
 use std::io::{IsTerminal, Write};
 
+use remit_core::types::{Problem, text};
+use remit_runtime::setup::Notice;
 use serde_json::Value;
-
-use crate::setup::Notice;
-use crate::types::{Problem, text};
 
 #[derive(Clone, Copy)]
 pub enum Colour {

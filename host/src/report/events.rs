@@ -1,11 +1,11 @@
 //! A run's records, one line each: in words, or as JSON.
 
+use remit_core::journal::{Call, Entry, Record};
+use remit_core::ledger::{Note, Verdict};
+use remit_core::types::text::{self, line};
 use serde_json::{Value, json};
 
 use super::grouped;
-use crate::journal::{Call, Entry, Record};
-use crate::ledger::{Note, Verdict};
-use crate::types::text::{self, line};
 
 /// What a note says. All text from outside is inert and on one line.
 pub fn describe(note: &Note) -> String {

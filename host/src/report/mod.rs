@@ -2,7 +2,7 @@
 
 pub mod audit;
 pub mod events;
-mod history;
+
 pub mod html;
 pub mod spans;
 pub mod summary;
@@ -12,10 +12,9 @@ mod tested;
 pub mod trace;
 pub mod work;
 
-pub use history::History;
+use remit_core::history::History;
+use remit_core::types::Millis;
 pub use table::table;
-
-use crate::types::Millis;
 
 /// `0.4s`, `12s`, `3m 20s`
 pub fn elapsed(millis: Millis) -> String {

@@ -1,18 +1,18 @@
 //! A run as OpenTelemetry spans: one for each task, model call and command. They hold no file's content.
 
 use anyhow::Result;
-use opentelemetry_proto::tonic::trace::v1::{Span, Status, status::StatusCode};
+use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
+use opentelemetry_proto::tonic::trace::v1::{Span, Status};
+use remit_core::journal::{Entry, Record};
+use remit_core::ledger::Note;
+use remit_core::types::{Digest, Millis, TaskId, text};
+use remit_services::otlp::attribute;
+use remit_store::journal::{Reader, RunDir, Select};
 use serde_json::{Value, json};
-
-use super::History;
-use crate::journal::{Entry, Reader, Record, RunDir, Select};
-use crate::ledger::Note;
-use crate::services::otlp::attribute;
-use crate::types::{Digest, Millis, TaskId, text};
 
 /// The spans that ended after the record `since`. Ids follow from the run's, so a resumed run adds to its trace.
 pub fn spans(dir: &RunDir, since: u64) -> Result<Vec<Span>> {
-    let (header, history) = History::read(dir, Select::Notes)?;
+    let (header, history) = Reader::open(dir)?.history(Select::Notes)?;
     let id = |name: &str, bytes: usize| Digest::of(format!("{} {name}", dir.id)).0[..bytes].to_vec();
     let nanos = |at: Millis| header.started.unsigned_abs().saturating_add(at).saturating_mul(1_000_000);
     let span = |own: &str,

@@ -1,14 +1,14 @@
 //! How a run stands, in a few lines or as the object that `--json` prints.
 
 use anyhow::Result;
+use remit_core::journal::Header;
+use remit_core::ledger::{Question, Status, Verdict};
+use remit_core::types::Usage;
+use remit_core::types::text::{self, line};
+use remit_store::workspace::Workspace;
 use serde_json::{Value, json};
 
 use super::{History, elapsed, grouped, tested};
-use crate::journal::Header;
-use crate::ledger::{Question, Status, Verdict};
-use crate::types::Usage;
-use crate::types::text::{self, line};
-use crate::workspace::Workspace;
 
 const MAX_LISTED: usize = 12;
 
@@ -99,8 +99,9 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
             .flat_map(|file| file.removed.iter().map(|old| ('-', old)).chain(file.added.iter().map(|new| ('+', new))));
         let edits: Vec<_> = edits.take(5).map(|(mark, text)| format!("  {mark} {}", line(text, 100))).collect();
         section("", if edits.len() < 5 { edits } else { Vec::new() });
-        let landed =
-            |review: &&crate::ledger::Review| history.landed.iter().any(|landed| landed.task == Some(review.subject));
+        let landed = |review: &&remit_core::ledger::Review| {
+            history.landed.iter().any(|landed| landed.task == Some(review.subject))
+        };
         let approvals = history.reviews.iter().filter(landed).filter_map(|review| match &review.verdict {
             Verdict::Approved { reason } => {
                 Some(format!("{} ({}): {}", review.role, review.digest.short(), line(reason, 160)))

@@ -1,10 +1,9 @@
 //! A survey as a Markdown document: every item once, its evidence, and each gap as a gap.
 
+use remit_core::journal::Header;
+use remit_core::types::text::{self, line};
+use remit_core::types::{Evidence, json};
 use serde_json::Value;
-
-use crate::journal::Header;
-use crate::types::text::{self, line};
-use crate::types::{Evidence, json};
 
 /// Text from outside, on one line, with nothing in it that Markdown or HTML would obey.
 fn escaped(text: &str) -> String {

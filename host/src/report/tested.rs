@@ -1,7 +1,7 @@
 //! Saying what ran, and what did not.
 
-use crate::ledger::{CheckResult, Untested};
-use crate::types::text;
+use remit_core::ledger::{CheckResult, Untested};
+use remit_core::types::text;
 
 pub fn counts(check: &CheckResult) -> String {
     let CheckResult { name, by_test, passed, failed, skipped, flaky } = check;

@@ -1,11 +1,11 @@
 //! A run's work so far: what has landed and, unless it ended well, the last draft that didn't.
 
 use anyhow::Result;
+use remit_core::journal::Header;
+use remit_core::types::{ObjectId, TaskId};
+use remit_store::workspace::Workspace;
 
 use super::History;
-use crate::journal::Header;
-use crate::types::{ObjectId, TaskId};
-use crate::workspace::Workspace;
 
 pub struct SoFar {
     pub before: ObjectId,

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use remit_core::team::{HUMAN, PathFilter, Team};
+use remit_core::types::{Tool, json};
+
 use super::{Audit, limits};
-use crate::team::{HUMAN, PathFilter, Team};
-use crate::types::{Tool, json};
 
 pub fn added(old: &Audit, new: &Audit) -> Vec<String> {
     let mut added = Vec::new();

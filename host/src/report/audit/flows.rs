@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::team::{Grant, Role, Team};
-use crate::types::Tool;
+use remit_core::team::{Grant, Role, Team};
+use remit_core::types::Tool;
 
 fn outside_text(grant: &Grant) -> Option<Tool> {
     [(Tool::Fetch, &grant.fetch), (Tool::Mcp, &grant.mcp)]

@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use authority::added;
+use remit_core::team::{Grant, HUMAN, Names, PathFilter, SandboxKind, Team};
+use remit_core::types::{Tool, text};
+use remit_runtime::scheduler::Component;
 use serde_json::{Value, json};
 
 use super::table;
-use crate::scheduler::Component;
-use crate::team::{Grant, HUMAN, Names, PathFilter, SandboxKind, Team};
-use crate::types::{Tool, text};
 
 pub struct Audit<'a> {
     pub name: &'a str,
@@ -90,7 +90,7 @@ impl Audit<'_> {
 
     pub fn as_json(&self) -> Value {
         let team = self.team;
-        let role = |(name, role): (&String, &crate::team::Role)| {
+        let role = |(name, role): (&String, &remit_core::team::Role)| {
             let manifest = self.components.get(name).map(|component| &component.manifest);
             let (orders, messages) = reaches(team, name, &role.grant);
             let described = json!({
@@ -121,7 +121,7 @@ impl Audit<'_> {
         let team = self.team;
         let mut roles: Vec<_> = team.roles.iter().collect();
         roles.sort_by_key(|(_, role)| role.job != team.start);
-        let row = |head: &str, cell: &dyn Fn(&str, &crate::team::Role) -> String| {
+        let row = |head: &str, cell: &dyn Fn(&str, &remit_core::team::Role) -> String| {
             std::iter::once(head.to_owned())
                 .chain(roles.iter().map(|(name, role)| text::line(&cell(name, role), 400)))
                 .collect::<Vec<_>>()
@@ -147,7 +147,7 @@ impl Audit<'_> {
                 self.components.get(name).is_some_and(|component| !component.manifest.tools.contains(&tool))
             };
             any_unused |= team.holders(tool).any(|(name, _)| unused(name));
-            let lines = |name: &str, role: &crate::team::Role| {
+            let lines = |name: &str, role: &remit_core::team::Role| {
                 let is_plain = [Tool::Eval, Tool::Verdict, Tool::Merge, Tool::Board, Tool::Escalate].contains(&tool);
                 let mut lines = if role.grant.holds(tool) {
                     limits(team, name, &role.grant, tool)

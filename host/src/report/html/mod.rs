@@ -7,13 +7,13 @@ mod sequence;
 mod tasks;
 
 use anyhow::Result;
+use remit_core::journal::Header;
+use remit_core::ledger::Verdict;
+use remit_core::types::{Evidence, TaskId, json, text};
+use remit_store::workspace::Workspace;
 use serde_json::Value;
 
 use super::{History, elapsed, grouped};
-use crate::journal::Header;
-use crate::ledger::Verdict;
-use crate::types::{Evidence, TaskId, json, text};
-use crate::workspace::Workspace;
 
 /// In any one table or list. The rest are counted.
 const MAX_ROWS: usize = 200;

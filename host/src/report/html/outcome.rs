@@ -1,11 +1,11 @@
 //! The top of the page: how the run ended, and what it made.
 
 use anyhow::Result;
+use remit_core::types::text;
 use serde_json::Value;
 
 use super::{Page, badge, escape, prose};
 use crate::report::{elapsed, grouped, tested, work};
-use crate::types::text;
 
 const MAX_DIFF_LINES: usize = 5000;
 const MAX_ITEMS: usize = 2000;

@@ -1,8 +1,9 @@
 //! Orders, reports and envelopes as a sequence diagram, with a lifeline for each role.
 
+use remit_core::types::{Millis, TaskId, json, text};
+
 use super::{MAX_ROWS, Page, escape};
 use crate::report::{elapsed, grouped};
-use crate::types::{Millis, TaskId, json, text};
 
 const LANE: usize = 210;
 const ROW: usize = 34;

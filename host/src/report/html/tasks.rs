@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use remit_core::history::Task;
+use remit_core::types::{TaskId, text};
+
 use super::{Page, badge, escape, grid, prose};
-use crate::report::history::Task;
 use crate::report::{elapsed, grouped};
-use crate::types::{TaskId, text};
 
 /// With more tasks than this, those below the second level start folded away.
 const MANY: usize = 60;

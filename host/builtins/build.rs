@@ -1,0 +1,108 @@
+//! Compiles the built-in roles to components, and lists what the binary embeds.
+#![allow(clippy::print_stdout, clippy::print_stderr)]
+
+use std::error::Error;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+const TARGET: &str = "wasm32-wasip2";
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() {
+    if let Err(error) = embed() {
+        println!("cargo::error={error}");
+    }
+}
+
+fn embed() -> Result<()> {
+    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    for watched in ["plugins", "sdk", "wit", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed={}", root.join(watched).display());
+    }
+    let plugins = root.join("plugins");
+    let roles: Vec<_> =
+        entries(&plugins)?.into_iter().filter(|(_, folder)| folder.join("Cargo.toml").exists()).collect();
+    let built = build_roles(&root, &out, roles.iter().map(|(name, _)| name))?;
+    let mut components = Vec::new();
+    for (name, _) in roles {
+        let own = out.join(format!("{name}.wasm"));
+        fs::copy(built.join(format!("remit_{name}.wasm")), &own)?;
+        components.push((name, own));
+    }
+
+    let mut code = String::new();
+    table(&mut code, "TEAMS: &[(&str, &str)]", "include_str", &entries(&plugins.join("teams"))?)?;
+    table(&mut code, "SCHEMAS: &[(&str, &str)]", "include_str", &entries(&plugins.join("schemas"))?)?;
+    table(&mut code, "COMPONENTS: &[(&str, &[u8])]", "include_bytes", &components)?;
+    let prompts = ["researcher", "coder", "reviewer"]
+        .map(|name| (format!("prompts/{name}.md"), plugins.join(name).join("prompt.md")));
+    let mut sdk = Vec::from(prompts);
+    sdk.push(("role.wit".into(), root.join("wit/role.wit")));
+    walk(&root.join("sdk"), "", &mut sdk)?;
+    table(&mut code, "SDK: &[(&str, &str)]", "include_str", &sdk)?;
+    Ok(fs::write(out.join("builtin.rs"), code)?)
+}
+
+/// Returns the folder that holds the components.
+fn build_roles<'a>(root: &Path, out: &Path, roles: impl Iterator<Item = &'a String>) -> Result<PathBuf> {
+    let libraries = Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", TARGET]).output()?;
+    if !Path::new(String::from_utf8_lossy(&libraries.stdout).trim()).exists() {
+        return Err(format!(
+            "Remit's roles need the {TARGET} target. Run `rustup target add {TARGET}`, then build again."
+        )
+        .into());
+    }
+    // OUT_DIR is <target>/<profile>/build/<package>/out, and every profile can share the guests.
+    let folder = out.ancestors().nth(4).unwrap_or(out).join("guests");
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo
+        .current_dir(root)
+        .args(["build", "--locked", "--profile", "guest", "--target", TARGET, "--target-dir"])
+        .arg(&folder);
+    cargo.args(roles.map(|role| format!("--package=remit-{role}")));
+    for name in ["RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_TARGET", "CARGO_BUILD_BUILD_DIR"] {
+        cargo.env_remove(name);
+    }
+    // With no path of the build machine in it, a component's digest depends on its source alone.
+    let cargo_home = env::var("CARGO_HOME").unwrap_or_default();
+    let remap = [root.display().to_string(), cargo_home].into_iter().filter(|path| !path.is_empty());
+    cargo.env(
+        "CARGO_ENCODED_RUSTFLAGS",
+        remap.map(|path| format!("--remap-path-prefix={path}=")).collect::<Vec<_>>().join("\x1f"),
+    );
+    if !cargo.status()?.success() {
+        eprintln!("the built-in roles did not compile");
+        std::process::exit(1);
+    }
+    Ok(folder.join(TARGET).join("guest"))
+}
+
+/// A folder's entries by their stems.
+fn entries(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths.into_iter().filter_map(|path| Some((path.file_stem()?.to_str()?.to_owned(), path))).collect())
+}
+
+/// Adds each file below a folder by its path, following links and leaving out what tools leave behind.
+fn walk(folder: &Path, prefix: &str, files: &mut Vec<(String, PathBuf)>) -> Result<()> {
+    for (_, path) in entries(folder)? {
+        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        match name {
+            _ if name.starts_with('.') => {}
+            "node_modules" | "target" | "__pycache__" | "schemas" => {}
+            _ if path.is_dir() => walk(&path, &format!("{prefix}{name}/"), files)?,
+            _ => files.push((format!("{prefix}{name}"), path.clone())),
+        }
+    }
+    Ok(())
+}
+
+fn table(code: &mut String, declaration: &str, include: &str, entries: &[(String, PathBuf)]) -> Result<()> {
+    let rows: String = entries.iter().map(|(name, path)| format!("({name:?}, {include}!({path:?})),\n")).collect();
+    Ok(writeln!(code, "pub const {declaration} = &[\n{rows}];")?)
+}

@@ -1,0 +1,118 @@
+//! Text from outside: decoding it, shortening it, and keeping it inert.
+
+use std::fmt::Display;
+
+use anyhow::Result;
+
+use super::problem;
+
+pub fn decode(bytes: &[u8], name: impl Display) -> Result<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let fault = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER));
+    match fault {
+        None => Ok(text),
+        Some(at) => Err(problem(
+            format!("`{name}` is not UTF-8 text at line {}", text[..at].matches('\n').count() + 1),
+            "save it as UTF-8",
+        )),
+    }
+}
+
+/// Characters that take no room or that reorder the text around them.
+pub fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{061c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}')
+}
+
+/// A hint for a faulty line that has a character which looks like a plain space or like nothing, as pasted text can.
+pub fn odd_space_hint(line: &str) -> Option<String> {
+    let (at, c) = line.chars().enumerate().find(|(_, c)| is_invisible(*c) || (c.is_whitespace() && !c.is_ascii()))?;
+    Some(format!(
+        "character {} of the line is U+{:04X}, which is not a plain space; type that part again",
+        at + 1,
+        u32::from(c)
+    ))
+}
+
+/// Spells out whatever a terminal would obey, and keeps newlines and tabs.
+pub fn inert(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        let joiner = matches!(c, '\u{200c}' | '\u{200d}');
+        if (c.is_control() && !matches!(c, '\n' | '\t')) || (is_invisible(c) && !joiner) {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+/// One inert line of at most `limit` characters, so that the text can't pose as a line of the host's.
+pub fn line(text: &str, limit: usize) -> String {
+    let words: Vec<_> = text.split_whitespace().take(limit).collect();
+    inert(&clip(&words.join(" "), limit))
+}
+
+pub fn clip(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// The start and the end of a long text, within about `limit` bytes.
+pub fn head_and_tail(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let (head, tail) = (text.floor_char_boundary(limit / 3), text.ceil_char_boundary(text.len() - limit * 2 / 3));
+    format!("{}\n[… {} bytes left out …]\n{}", &text[..head], tail - head, &text[tail..])
+}
+
+/// Names in backticks, with a count in place of all but the first ten.
+pub fn list<T: Display>(names: impl IntoIterator<Item = T>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(10).map(|name| format!("`{}`", clip(&name.to_string(), 200))).collect();
+    match (shown.is_empty(), names.count()) {
+        (true, _) => "none".to_owned(),
+        (false, 0) => shown.join(", "),
+        (false, more) => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn size(bytes: u64) -> String {
+    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+    match units.iter().find(|(shift, _)| bytes >= 1 << shift && bytes.trailing_zeros() >= *shift) {
+        Some((shift, unit)) => format!("{} {unit}", bytes >> shift),
+        None => format!("{bytes} bytes"),
+    }
+}
+
+pub fn duration(millis: u64) -> String {
+    humantime::format_duration(std::time::Duration::from_millis(millis)).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_decode_as_people_save_them() {
+        let utf16: Vec<u8> = "\u{feff}é\r\nb".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in ["é\nb".as_bytes(), "\u{feff}é\r\nb".as_bytes(), "é\rb".as_bytes(), &utf16] {
+            assert_eq!(decode(bytes, "f").unwrap(), "é\nb");
+        }
+        assert_eq!(decode(b"a\ncaf\xe9", "f").unwrap_err().to_string(), "`f` is not UTF-8 text at line 2");
+    }
+
+    #[test]
+    fn escapes_and_overrides_are_spelled_out() {
+        assert_eq!(inert("\x1b[2Ja\u{202e}b\r\n"), "\\u{1b}[2Ja\\u{202e}b\\r\n");
+        assert_eq!(line("a\n  b\x07", 80), "a b\\u{7}");
+    }
+}

@@ -1,0 +1,146 @@
+//! The `[setup]` that a project with these files is likely to need.
+
+use remit_core::team::SetupSpec;
+use serde_json::Value;
+
+use super::registries::Registry;
+use super::{Project, file_name};
+
+const COMPILE_TRANSLATIONS: &str =
+    r#"find . -name '*.po' -not -path './.*' | while read -r po; do msgfmt -o "${po%.po}.mo" "$po" || exit; done"#;
+/// The names that projects give to what their tests need, the narrowest first.
+const TEST_GROUPS: [&str; 4] = ["test", "tests", "testing", "dev"];
+
+fn spec(command: impl Into<String>, inputs: Vec<String>, output: Option<&str>, registry: Registry) -> SetupSpec {
+    SetupSpec {
+        command: Some(command.into()),
+        inputs: Some(inputs),
+        outputs: output.map(|output| vec![output.to_owned()]),
+        origins: Some(registry.origins()),
+        ..SetupSpec::default()
+    }
+}
+
+fn texts(list: &Value) -> impl Iterator<Item = String> {
+    list.as_array().into_iter().flatten().filter_map(|entry| entry.as_str().map(str::to_owned))
+}
+
+impl Project<'_> {
+    /// For the tests that `check` runs. `None` for a project that seems to need nothing installed or built.
+    pub fn setup(&self, check: &str) -> Option<SetupSpec> {
+        let installs = [Self::npm_setup, Self::python_setup, Self::cargo_setup, Self::go_setup];
+        let first = ["npm", "py", "cargo", "go test"].iter().position(|word| check.contains(word)).unwrap_or(0);
+        let install = installs.iter().cycle().skip(first).take(installs.len()).find_map(|setup| setup(self));
+        let spec = SetupSpec { build: self.build(), ..install.unwrap_or_default() };
+        (spec != SetupSpec::default()).then_some(spec)
+    }
+
+    /// What makes the native code and the generated files that git doesn't hold.
+    pub fn build(&self) -> Option<String> {
+        let has = |ending: &str| self.paths.iter().any(|path| path.ends_with(ending));
+        let scripts = &self.manifest("package.json")["scripts"];
+        let tests_build =
+            scripts["pretest"].is_string() || scripts["test"].as_str().is_some_and(|test| test.contains("build"));
+        let main = self.manifest("package.json")["main"].as_str().map(|main| main.trim_start_matches("./").to_owned());
+        let main_is_built = main.is_some_and(|main| !self.paths.iter().any(|path| path.starts_with(&main)));
+        // Tests that import the source need no build.
+        let tests_built = self.paths.iter().filter(|path| path.contains("test")).take(50).any(|path| {
+            let text = self.text(path);
+            ["/dist", "/build", "('..')", "(\"..\")"].iter().any(|import| text.contains(import))
+        });
+        let steps = [
+            (self.has_extension(), "python3 setup.py -q build_ext --inplace"),
+            (has(".po") && !has(".mo"), COMPILE_TRANSLATIONS),
+            (scripts["build"].is_string() && main_is_built && tests_built && !tests_build, "npm run build"),
+            (self.text("Rakefile").contains("ExtensionTask"), "rake compile"),
+        ];
+        let steps: Vec<_> = steps.into_iter().filter_map(|(is_needed, step)| is_needed.then_some(step)).collect();
+        (!steps.is_empty()).then(|| steps.join(" && "))
+    }
+
+    fn has_extension(&self) -> bool {
+        self.text("setup.py").contains("ext_modules")
+    }
+
+    /// The manifests of this name that belong to the project itself, and not to its tests' data.
+    fn manifests(&self, name: &str) -> Vec<String> {
+        let is_data = |path: &str| path.split('/').any(|part| ["fixtures", "testdata", "node_modules"].contains(&part));
+        self.paths.iter().filter(|path| file_name(path) == name && !is_data(path)).cloned().collect()
+    }
+
+    fn npm_setup(&self) -> Option<SetupSpec> {
+        let manifest = self.manifest("package.json");
+        ["dependencies", "devDependencies"]
+            .iter()
+            .find(|key| manifest[**key].as_object().is_some_and(|all| !all.is_empty()))?;
+        let mut inputs = if manifest["workspaces"].is_null() {
+            self.having(&["package.json"])
+        } else {
+            self.manifests("package.json")
+        };
+        inputs.extend(self.having(&["package-lock.json", "npm-shrinkwrap.json", ".npmrc"]));
+        let install =
+            if self.has("package-lock.json") || self.has("npm-shrinkwrap.json") { "npm ci" } else { "npm install" };
+        // The project's own scripts need its source, which setup doesn't see. Those of its dependencies still run.
+        let hooks = ["preinstall", "install", "postinstall", "prepublish", "prepare"];
+        let has_hooks = hooks.iter().any(|hook| manifest["scripts"][hook].is_string());
+        let command = if has_hooks { format!("{install} --ignore-scripts") } else { install.to_owned() };
+        Some(spec(command, inputs, Some("node_modules"), Registry::Npm))
+    }
+
+    fn python_setup(&self) -> Option<SetupSpec> {
+        let manifest = self.manifest("pyproject.toml");
+        let named = |table: &Value| TEST_GROUPS.into_iter().find(|name| table[name].is_array());
+        let (groups, extras) = (&manifest["dependency-groups"], &manifest["project"]["optional-dependencies"]);
+        let mut builders: Vec<_> =
+            texts(&manifest["build-system"]["requires"]).filter(|_| self.has_extension()).collect();
+        if builders.is_empty() && self.has_extension() {
+            builders.push("setuptools".into());
+        }
+        let quoted = |words: &[String]| shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+
+        if self.has("uv.lock") && crate::sandbox::which("uv").is_some() {
+            let mut command = "uv sync --frozen --no-install-workspace".to_owned();
+            command.extend(named(groups).map(|group| format!(" --no-default-groups --group {group}")));
+            command.extend(named(extras).map(|extra| format!(" --extra {extra}")));
+            command.extend((!builders.is_empty()).then(|| format!(" && uv pip install {}", quoted(&builders))));
+            let inputs =
+                [self.manifests("pyproject.toml"), self.having(&["uv.lock", "uv.toml", ".python-version"])].concat();
+            return Some(spec(command, inputs, Some(".venv"), Registry::Python));
+        }
+
+        let is_list = |path: &&String| {
+            let is_for_tests = *path == "requirements.txt" || TEST_GROUPS.iter().any(|group| path.contains(group));
+            path.ends_with(".txt") && path.contains("requirements") && path.matches('/').count() < 2 && is_for_tests
+        };
+        let lists: Vec<_> = self.paths.iter().filter(is_list).cloned().collect();
+        // The project can't be installed without its source, so its dependencies are named.
+        let mut wanted: Vec<_> = texts(&manifest["project"]["dependencies"]).chain(builders).collect();
+        for table in [groups, extras] {
+            wanted.extend(named(table).into_iter().flat_map(|name| texts(&table[name])));
+        }
+        let has_pytest =
+            wanted.iter().cloned().chain(lists.iter().map(|list| self.text(list))).any(|text| text.contains("pytest"));
+        if !has_pytest && self.test_commands().iter().any(|command| command.contains("pytest")) {
+            wanted.push("pytest".into());
+        }
+        wanted.extend(lists.iter().flat_map(|list| ["-r".to_owned(), list.clone()]));
+        let command = format!("python3 -m venv .venv && .venv/bin/pip install {}", quoted(&wanted));
+        let inputs = [lists, self.having(&["pyproject.toml"])].concat();
+        (!wanted.is_empty()).then(|| spec(command, inputs, Some(".venv"), Registry::Python))
+    }
+
+    fn cargo_setup(&self) -> Option<SetupSpec> {
+        let manifests = self.manifests("Cargo.toml");
+        let has_any =
+            self.has("Cargo.toml") && manifests.iter().any(|manifest| self.text(manifest).contains("dependencies"));
+        let command = if self.has("Cargo.lock") { "cargo fetch --locked" } else { "cargo fetch" };
+        let inputs = [manifests, self.having(&["Cargo.lock", ".cargo/config.toml"])].concat();
+        has_any.then(|| spec(command, inputs, None, Registry::Cargo))
+    }
+
+    fn go_setup(&self) -> Option<SetupSpec> {
+        let has_any = self.text("go.mod").contains("require") && !self.has("vendor/modules.txt");
+        has_any.then(|| spec("go mod download", self.having(&["go.mod", "go.sum"]), None, Registry::Go))
+    }
+}

@@ -1,0 +1,122 @@
+//! Where one command at a time runs: a copy of a tree, a build cache and a scratch folder.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use remit_core::types::{ObjectId, lock};
+use remit_store::workspace::Workspace;
+
+use super::View;
+use super::caches::{Builds, Slot};
+use super::copy::Copy;
+use crate::sandbox::{Folders, ScratchDir, remove_all};
+
+/// Above this many files, writing an index for each command would cost more than the rest of its start.
+const MAX_FILES_IN_AN_EAGER_INDEX: usize = 10_000;
+
+pub struct WorkDir {
+    pub copy: Copy,
+    scratch: PathBuf,
+    cache: PathBuf,
+    /// The role whose builds the cache holds; `None` after a check.
+    last_role: Option<String>,
+    scratch_dir: ScratchDir,
+    /// After the yard, as its next holder makes one of the same name.
+    slot: Slot,
+    builds: Arc<Builds>,
+}
+
+/// The objects of each view of the base, which copies' repositories borrow.
+#[derive(Default)]
+pub struct History(Mutex<HashMap<ObjectId, ScratchDir>>);
+
+/// A copy's `.git`.
+pub struct Git {
+    /// The folder that it borrows from, which a command must be able to read.
+    pub objects: PathBuf,
+    pub has_index: bool,
+}
+
+impl WorkDir {
+    pub fn new(builds: Arc<Builds>, workspace: &Workspace) -> Result<Self> {
+        let slot = builds.free_slot()?;
+        let scratch_dir = ScratchDir::named(&slot.scratch_name)?;
+        let copy = Copy::new(scratch_dir.empty("tree")?, workspace)?;
+        Ok(Self {
+            copy,
+            scratch: scratch_dir.empty("scratch")?,
+            cache: slot.files(),
+            last_role: None,
+            scratch_dir,
+            slot,
+            builds,
+        })
+    }
+
+    pub fn number(&self) -> usize {
+        self.slot.number
+    }
+
+    pub fn last_role(&self) -> Option<&str> {
+        self.last_role.as_deref()
+    }
+
+    pub fn folders(&self) -> Folders<'_> {
+        Folders { copy: &self.copy.path, scratch: &self.scratch, cache: &self.cache }
+    }
+
+    /// Undoes all that the last command did, but for a role's own builds. With `scrub`, it wrote to the copy itself.
+    pub fn prepare(
+        &mut self,
+        workspace: &Workspace,
+        tree: ObjectId,
+        view: View,
+        role: Option<String>,
+        scrub: bool,
+    ) -> Result<()> {
+        self.scratch_dir.empty("scratch")?;
+        self.copy.update(workspace, tree, scrub)?;
+        if (role.is_none() || role != self.last_role)
+            && let Some(seed) = self.builds.restore(&mut self.slot, view.key)?
+        {
+            self.copy.set_times(&seed.sources)?;
+        }
+        self.last_role = role;
+        Ok(())
+    }
+
+    /// Makes what the base's check has just built the start of every other build in its view.
+    pub fn keep_build(&mut self, view: View) -> Result<()> {
+        self.builds.keep(&mut self.slot, view.key, || self.copy.sources())
+    }
+
+    /// Makes the copy a new repository, with one commit that holds its files.
+    pub fn add_git(
+        &self,
+        workspace: &Workspace,
+        history: &History,
+        base: ObjectId,
+        untracked: &[String],
+    ) -> Result<Git> {
+        let objects = {
+            let mut packed = lock(&history.0);
+            if let Entry::Vacant(place) = packed.entry(base) {
+                let scratch_dir = ScratchDir::new()?;
+                workspace.pack(base, &scratch_dir.empty("objects")?)?;
+                place.insert(scratch_dir);
+            }
+            packed.get(&base).map(|scratch_dir| scratch_dir.path.join("objects")).unwrap_or_default()
+        };
+        let (folder, has_index) = (self.copy.path.join(".git"), self.copy.len() <= MAX_FILES_IN_AN_EAGER_INDEX);
+        remove_all(&folder)?;
+        let repository = workspace.copy_repository(&folder, self.copy.tree, &objects, untracked)?;
+        if has_index {
+            // A tree can hold a path that git refuses. Its tests run all the same, with no index.
+            repository.write_index(|path| self.copy.size_and_time(path)).ok();
+        }
+        Ok(Git { objects, has_index })
+    }
+}

@@ -1,0 +1,155 @@
+//! Putting a run's past deliveries before another verifier. The ledger is rebuilt as it was at each review,
+//! and thrown away after it: nothing lands and nothing is recorded.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use remit_core::journal::Record;
+use remit_core::ledger::{Assignment, Effect, Event, Ledger, Note, Request, Review, Verdict};
+use remit_core::team::Team;
+use remit_core::types::{Millis, Refusal, Tool};
+use remit_services::Services;
+use remit_store::journal::{Home, Journal, Reader, RunDir, Select};
+use remit_store::workspace::Workspace;
+use serde_json::Value;
+
+use super::{Component, ComponentSet};
+use crate::gate::Gate;
+use crate::tools::{LedgerRequest, RecordedWork, RunContext};
+
+pub struct Rejudged {
+    pub then: Review,
+    /// The new verdict, or why there is none.
+    pub now: Result<Verdict, String>,
+    pub tokens: u64,
+}
+
+/// `team` is the run's own, or that with another grant or model for the role.
+pub async fn rejudge(
+    home: &Home,
+    dir: &RunDir,
+    team: Team,
+    role: &str,
+    component: &Component,
+) -> Result<Vec<Rejudged>> {
+    let reader = Reader::open(dir)?;
+    let (header, team) = (reader.header()?, Arc::new(team));
+    let (mut events, mut reviews, mut checked) = (Vec::new(), Vec::new(), Vec::new());
+    reader.read(Select::All, &[], |entry| {
+        match entry.record {
+            Record::Event(event) => events.push((entry.at, *event)),
+            Record::Note(note) => reviews.extend(if let Note::Reviewed { review } = *note {
+                Some(review).filter(|review| review.role == role)
+            } else {
+                None
+            }),
+            Record::Checked { key, result, .. } | Record::Repeated { key, tallies: result, .. } => {
+                checked.push((key, result))
+            }
+            _ => {}
+        }
+        Ok(())
+    })?;
+    let loaded = ComponentSet::new(home, team.clone())?.load(role, component, || {})?;
+    if reviews.is_empty() {
+        return Ok(Vec::new());
+    }
+    // A second opinion must not act on the world.
+    if let Some(tool) = [Tool::Deploy, Tool::Mcp].iter().find(|tool| component.manifest.tools.contains(tool)) {
+        return Err(remit_core::types::problem(
+            format!("`{}` imports `{tool}`, which can act outside the host", component.name),
+            "rejudge with a verifier that doesn't",
+        ));
+    }
+    let checker = super::checker(
+        home,
+        team.clone(),
+        Arc::new(Workspace::open(&dir.git())),
+        &header.root,
+        header.info.base,
+        false,
+    )
+    .await?;
+    checker.recall(checked);
+    let services =
+        Services::connect(&team, &header.root, |name| name == role && component.manifest.tools.contains(&Tool::Model))
+            .await?;
+    let recorded = Arc::new(header.restore_team()?);
+    let (shared, mut asks, mut pauses) =
+        RunContext::new(Gate { checker, header: header.clone(), journal: Journal::nowhere() }, services);
+
+    let mut all = Vec::new();
+    for then in reviews {
+        let mut ledger = Ledger::new(recorded.clone(), header.info.clone());
+        let (at, assignment) =
+            rewind(&mut ledger, &events, &then).context("the journal doesn't show how a review began")?;
+        let (agent, limit) =
+            (assignment.agent, Duration::from_millis(assignment.brief.budget.millis.unwrap_or(Millis::MAX)));
+        let mut work = std::pin::pin!(tokio::time::timeout(
+            limit,
+            loaded.work(shared.clone(), assignment, RecordedWork::default())
+        ));
+        let mut rejudged = Rejudged { then, now: Err("it ran out of time".into()), tokens: 0 };
+        loop {
+            tokio::select! {
+                Some(ask) = asks.recv() => answer(&mut ledger, at, ask, &mut rejudged),
+                Some(pause) = pauses.recv() => return Err(pause.error),
+                finish = &mut work => {
+                    finish.into_iter().flat_map(|finish| ledger.apply(at, Event::Finished { agent, finish })).for_each(|effect| observe(&effect, &mut rejudged));
+                    break;
+                }
+            }
+        }
+        all.push(rejudged);
+    }
+    Ok(all)
+}
+
+/// Applies events up to the one that gave the review's task to its role.
+fn rewind(ledger: &mut Ledger, events: &[(Millis, Event)], review: &Review) -> Option<(Millis, Arc<Assignment>)> {
+    events.iter().find_map(|(at, event)| {
+        ledger.apply(*at, event.clone()).into_iter().find_map(|effect| match effect {
+            Effect::Start(assignment) if assignment.agent.task == review.task && assignment.role == review.role => {
+                Some((*at, assignment))
+            }
+            _ => None,
+        })
+    })
+}
+
+fn answer(
+    ledger: &mut Ledger,
+    at: Millis,
+    LedgerRequest { agent, request, reply, .. }: LedgerRequest,
+    rejudged: &mut Rejudged,
+) {
+    let mut answer = match request {
+        Request::Receive { timeout: Some(_) } => Ok(Value::Null),
+        _ => Err(Refusal::unavailable("the rest of the team is not there when a change is judged again")),
+    };
+    for effect in ledger.apply(at, Event::Request { agent, request }) {
+        observe(&effect, rejudged);
+        if let Effect::Reply(to, given) = effect
+            && to == agent
+        {
+            answer = given;
+        }
+    }
+    reply.send((answer, 0)).ok();
+}
+
+fn observe(effect: &Effect, rejudged: &mut Rejudged) {
+    let own = rejudged.then.task;
+    match effect {
+        Effect::Note(Note::Reviewed { review }) => rejudged.now = Ok(review.verdict.clone()),
+        Effect::Note(Note::Spent { usage, .. }) => rejudged.tokens += usage.tokens(),
+        Effect::Note(
+            Note::AttemptFailed { agent: remit_core::types::AgentId { task, .. }, reason }
+            | Note::Ended { task, reason, .. },
+        ) if *task == own && rejudged.now.is_err() => {
+            rejudged.now = Err(reason.clone());
+        }
+        _ => {}
+    }
+}

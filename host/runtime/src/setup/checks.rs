@@ -1,0 +1,47 @@
+//! Checks that come from a flag, or from a look at the repository.
+
+use anyhow::Result;
+use remit_core::team::{CheckSpec, SetupSpec, TeamFile, TeamSpec};
+use remit_core::types::problem;
+use remit_exec::checks::Project;
+use remit_store::files;
+use remit_store::workspace::{Checkout, Start};
+
+/// These commands take the place of the file's checks.
+pub fn set_checks(file: &mut TeamFile, commands: &[String]) {
+    let name = |index: usize| if index == 0 { "tests".to_owned() } else { format!("tests-{}", index + 1) };
+    let check = |(index, command): (usize, &String)| {
+        (name(index), CheckSpec { command: Some(command.clone()), ..CheckSpec::default() })
+    };
+    file.spec.checks = commands.iter().enumerate().map(check).collect();
+}
+
+/// The files that a run would start from.
+pub fn project<'a>(checkout: &'a Checkout, start: &'a Start) -> Result<Project<'a>> {
+    let mut paths = checkout.tracked(start.commit)?;
+    paths.extend(if start.dirty { checkout.uncommitted()? } else { Vec::new() });
+    let read = |path: &str| {
+        let committed = start.commit.and_then(|commit| checkout.file_at(commit, path.as_ref()));
+        let bytes = committed.or_else(|| files::read_bytes(&checkout.root.join(path), "file", 1 << 20).ok());
+        String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
+    };
+    Ok(Project { paths, read: Box::new(read) })
+}
+
+pub fn guess_check(file: &mut TeamFile, checkout: &Checkout, start: &Start) -> Result<()> {
+    let commands = project(checkout, start)?.test_commands();
+    if commands.is_empty() {
+        return Err(problem(
+            "no tests were found, so nothing could show that the work is done",
+            "name the command that tests this repository with `--check COMMAND`",
+        ));
+    }
+    set_checks(file, &commands);
+    Ok(())
+}
+
+/// The `[setup]` that this team's checks are likely to need.
+pub fn propose_setup(team: &TeamSpec, checkout: &Checkout, start: &Start) -> Result<Option<SetupSpec>> {
+    let check = team.checks.values().find_map(|check| check.command.as_deref());
+    Ok(project(checkout, start)?.setup(check.unwrap_or_default()))
+}

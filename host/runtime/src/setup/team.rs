@@ -1,0 +1,143 @@
+//! The flags that choose and adjust a team.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use remit_core::team::{CheckSpec, CommandSpec, TeamFile};
+use remit_core::types::{Provider, Tool, problem, text};
+use remit_store::workspace::Checkout;
+
+use super::checks::set_checks;
+use super::team_files::{self, FILE_NAME, named};
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct TeamArgs {
+    /// The repository or, for a team that changes nothing, any folder [default: .]
+    #[arg(long, value_name = "DIR")]
+    pub repo: Option<PathBuf>,
+    /// A team file or a built-in team [default: the repository's remit.toml, else `offline`, or `code` with --model]
+    #[arg(long, value_name = "FILE-or-NAME")]
+    pub team: Option<String>,
+    /// Use remit.toml as it is in this commit, so that a branch under test can't change its own team
+    #[arg(long, value_name = "REF", conflicts_with = "team")]
+    pub team_from: Option<String>,
+    /// Use another component for a role
+    #[arg(long, value_name = "NAME=COMPONENT", value_parser = assignment)]
+    pub role: Vec<(String, String)>,
+    /// The command that decides whether the work is done [default: guessed from the repository]
+    #[arg(long, value_name = "COMMAND")]
+    pub check: Vec<String>,
+    #[command(flatten)]
+    pub model: ModelArgs,
+}
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct ModelArgs {
+    /// The default model: anthropic:NAME, openai:NAME, or compatible:NAME with --base-url
+    #[arg(long, value_name = "PROVIDER:NAME")]
+    pub model: Option<String>,
+    /// Where the default model's server is
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+}
+
+pub fn assignment(given: &str) -> Result<(String, String), String> {
+    let parts = given.split_once('=').map(|(name, component)| (name.trim().to_owned(), component.trim().to_owned()));
+    parts
+        .filter(|(name, component)| !name.is_empty() && !component.is_empty())
+        .ok_or_else(|| "write it like verifier=./strict.wasm".to_owned())
+}
+
+impl ModelArgs {
+    pub fn apply(&self, file: &mut TeamFile) -> Result<()> {
+        if let Some(given) = &self.model {
+            let parsed = given.split_once(':').and_then(|(provider, name)| {
+                Some((serde_json::from_value::<Provider>(provider.into()).ok()?, name.trim()))
+            });
+            let (provider, name) = parsed.filter(|(_, name)| !name.is_empty()).ok_or_else(|| {
+                let hint = "write anthropic:NAME or openai:NAME; for Ollama, llama.cpp, vLLM or OpenRouter, compatible:NAME with `--base-url URL`";
+                problem(format!("`{}` is not PROVIDER:NAME", text::clip(given, 100)), hint)
+            })?;
+            // Another provider's address and key are not this one's, nor another model's prices.
+            let model = file.spec.models.entry("default".into()).or_default();
+            if model.provider != Some(provider) {
+                *model = Default::default();
+            }
+            model.prices = model.prices.filter(|_| model.name.as_deref() == Some(name));
+            (model.provider, model.name) = (Some(provider), Some(name.to_owned()));
+        }
+        if let Some(url) = &self.base_url {
+            let model = file.spec.models.get_mut("default").ok_or_else(|| {
+                problem("`--base-url` is for a model, and none is named", "add `--model compatible:NAME`")
+            })?;
+            model.base_url = Some(url.trim().to_owned());
+        }
+        Ok(())
+    }
+}
+
+/// A team file, with the options laid over it.
+pub struct ChosenTeam {
+    pub file: TeamFile,
+    /// Holds the components that the file names, if they came from a commit.
+    _from_commit: Option<tempfile::TempDir>,
+}
+
+impl TeamArgs {
+    pub fn folder(&self) -> &Path {
+        self.repo.as_deref().unwrap_or(Path::new("."))
+    }
+
+    /// Where the repository's own team file is, or would be.
+    pub fn own_file(&self) -> Result<PathBuf> {
+        Ok(Checkout::repository(self.folder()).or_else(|_| Checkout::folder(self.folder()))?.root.join(FILE_NAME))
+    }
+
+    /// The team file with the flags laid over it. `on_found` sees one that nobody named, before they are.
+    pub fn file(&self, on_found: impl FnOnce(&Path, &TeamFile) -> Result<()>) -> Result<ChosenTeam> {
+        let mut from_commit = None;
+        let (own, has_model) = (self.own_file()?, self.model.model.is_some());
+        let mut file = match (self.team.as_deref(), &self.team_from) {
+            (Some("survey"), _) if has_model => named("survey-model")?,
+            (Some(name), _) => named(name)?,
+            (None, Some(commit)) => {
+                let folder = from_commit.insert(tempfile::tempdir()?);
+                team_files::from_commit(&Checkout::repository(self.folder())?, commit, folder)?
+            }
+            (None, None) if own.exists() => {
+                team_files::read(&own).and_then(|file| on_found(&own, &file).map(|()| file))?
+            }
+            (None, None) => named(if has_model { "code" } else { "offline" })?,
+        };
+        for (name, component) in &self.role {
+            let hint = format!("`--role` takes one of {}", text::list(file.spec.roles.keys()));
+            file.spec
+                .roles
+                .get_mut(name)
+                .ok_or_else(|| problem(format!("the team has no role `{name}`"), hint))?
+                .component = Some(component.clone());
+        }
+        if !self.check.is_empty() {
+            set_checks(&mut file, &self.check);
+        }
+        if has_model && !file.grants(Tool::Model) {
+            return Err(problem(
+                format!("no role of {} holds `model`, so `--model` would do nothing", file.name()),
+                "use `--team code`, or `extends = \"code\"` in the team file",
+            ));
+        }
+        self.model.apply(&mut file)?;
+        Ok(ChosenTeam { file, _from_commit: from_commit })
+    }
+}
+
+/// A team that names no commands lets the roles that hold `exec` run its checks, as `dev-NAME`.
+pub fn add_default_commands(file: &mut TeamFile) {
+    if file.spec.commands.is_empty() && file.grants(Tool::Exec) {
+        let lend = |(name, check): (&String, &CheckSpec)| {
+            let CheckSpec { command, report, cwd, timeout, .. } = check.clone();
+            (format!("dev-{name}"), CommandSpec { command, report, cwd, timeout, args: Some(true), about: None })
+        };
+        file.spec.commands = file.spec.checks.iter().map(lend).collect();
+    }
+}

@@ -1,0 +1,107 @@
+//! The generated bindings, and conversions between the contract's types and the host's.
+
+use remit_core::ledger::{Brief, Budget, Failure};
+use remit_core::types::{Code, Refusal};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+wasmtime::component::bindgen!({
+    path: "../../wit",
+    world: "tools",
+    imports: { default: async | trappable },
+    exports: { default: async },
+    with: { "remit:role/model.chat": remit_services::model::Chat },
+    additional_derives: [serde::Serialize, serde::Deserialize],
+});
+
+use wit::types;
+
+pub use self::remit::role as wit;
+
+impl From<Refusal> for types::Error {
+    fn from(refusal: Refusal) -> Self {
+        let code = match refusal.code {
+            Code::Denied => types::ErrorCode::Denied,
+            Code::NotFound => types::ErrorCode::NotFound,
+            Code::Invalid => types::ErrorCode::Invalid,
+            Code::Conflict => types::ErrorCode::Conflict,
+            Code::TooLarge => types::ErrorCode::TooLarge,
+            Code::Exhausted => types::ErrorCode::Exhausted,
+            Code::Unavailable => types::ErrorCode::Unavailable,
+        };
+        Self { code, message: refusal.message, detail: refusal.detail.to_string() }
+    }
+}
+
+impl From<Budget> for types::Budget {
+    fn from(budget: Budget) -> Self {
+        Self { seconds: budget.millis.map(|millis| millis / 1000), tokens: budget.tokens }
+    }
+}
+
+impl From<types::Failure> for Failure {
+    fn from(failure: types::Failure) -> Self {
+        let short = |reason: String| remit_core::types::text::head_and_tail(&reason, 8000);
+        match failure {
+            types::Failure::AlreadyDone(reason) => Self::AlreadyDone(short(reason)),
+            types::Failure::Impossible(reason) => Self::Impossible(short(reason)),
+            types::Failure::Irrelevant(reason) => Self::Irrelevant(short(reason)),
+            types::Failure::Failed(reason) => Self::Failed(short(reason)),
+        }
+    }
+}
+
+impl From<Failure> for types::Failure {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::AlreadyDone(reason) => Self::AlreadyDone(reason),
+            Failure::Impossible(reason) => Self::Impossible(reason),
+            Failure::Irrelevant(reason) => Self::Irrelevant(reason),
+            Failure::Failed(reason) => Self::Failed(reason),
+        }
+    }
+}
+
+pub fn brief(brief: &Brief, config: &Value) -> types::Brief {
+    types::Brief {
+        id: brief.id.to_string(),
+        job: brief.job.clone(),
+        creditor: brief.creditor.map(|id| id.to_string()),
+        subject: brief.subject.map(|id| id.to_string()),
+        goal: brief.goal.clone(),
+        input: brief.input.to_string(),
+        items: brief.items.clone(),
+        paths: brief.paths.clone(),
+        constraints: brief.constraints.clone(),
+        returns: brief.returns.to_string(),
+        budget: brief.budget.into(),
+        config: config.to_string(),
+        context: brief.context.to_string(),
+    }
+}
+
+/// Bytes as the journal keeps them: as text where they are text.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Bytes {
+    Text(String),
+    Base64(String),
+}
+
+impl From<Vec<u8>> for Bytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        use base64::Engine;
+        String::from_utf8(bytes)
+            .map_or_else(|binary| Self::Base64(base64::prelude::BASE64_STANDARD.encode(binary.as_bytes())), Self::Text)
+    }
+}
+
+impl From<Bytes> for Vec<u8> {
+    fn from(bytes: Bytes) -> Self {
+        use base64::Engine;
+        match bytes {
+            Bytes::Text(text) => text.into_bytes(),
+            Bytes::Base64(text) => base64::prelude::BASE64_STANDARD.decode(text).unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! `eval`: the subject's change, and the host's own checks on it.
+
+use anyhow::Result;
+use remit_core::ledger::Subject;
+use remit_core::types::{Refusal, text};
+use serde_json::json;
+
+use super::bindings::wit::eval::{self, Check};
+use super::context::AgentContext;
+use super::{Agent, Reply};
+use crate::gate::touch_points;
+
+const MAX_DIFF_BYTES: usize = 4 << 20;
+
+impl eval::Host for Agent {
+    async fn diff(&mut self) -> Reply<String> {
+        let context = &*self.context()?;
+        let act = async {
+            let (before, after) = context.workspace().sides(context.subject()?.change.commit)?;
+            let patch = context.workspace().patch(before, after)?;
+            if patch.len() > MAX_DIFF_BYTES {
+                return Err(
+                    Refusal::too_large("the diff is over 4 MiB; open its `diff_uri` by lines, or reject it").into()
+                );
+            }
+            Ok(String::from_utf8_lossy(&patch).into_owned())
+        };
+        Ok(context.call("eval.diff", "", (), act).await?.map_err(Into::into))
+    }
+
+    async fn touch_points(&mut self) -> Reply<String> {
+        let context = &*self.context()?;
+        let act = async {
+            let Subject { change, head_state, .. } = context.subject()?.clone();
+            let mut points = context
+                .workspace()
+                .off_thread(move |workspace| touch_points(workspace, &change, head_state.head, &head_state.landed))
+                .await?;
+            points.retain(|point| point.paths.iter().all(|path| context.grant.readable.allows(path)));
+            Ok(json!(points).to_string())
+        };
+        Ok(context.call("eval.touch-points", "", (), act).await?.map_err(Into::into))
+    }
+
+    async fn run_checks(&mut self) -> Reply<Vec<Check>> {
+        let context = &*self.context()?;
+        Ok(context.call("eval.run-checks", "", (), context.run_checks()).await?.map_err(Into::into))
+    }
+}
+
+impl AgentContext {
+    fn subject(&self) -> Result<&Subject, Refusal> {
+        self.assignment.subject.as_ref().ok_or_else(|| Refusal::not_found("this task has no change to judge"))
+    }
+
+    /// On the tree that the gate would check, so the gate need not run them again.
+    async fn run_checks(&self) -> Result<Vec<Check>> {
+        let Subject { change, author, reproduction, assumptions, head_state } = self.subject()?;
+        let merged = self.workspace().merge(change.base, change.commit, head_state.head)?;
+        if !merged.conflicts.is_empty() {
+            let message = format!("the change conflicts with what has landed, in {}", text::list(&merged.conflicts));
+            return Err(Refusal::conflict(message).with(json!({ "paths": merged.conflicts })).into());
+        }
+        let head = self.workspace().tree_of(head_state.head)?;
+        let gate = &self.shared.gate;
+        let (author, paths, reproduction) = (author.clone(), change.paths.clone(), *reproduction);
+        let judged = self
+            .shared
+            .with_gate(move |gate| {
+                Box::pin(async move { gate.judge(&author, head, merged.tree, &paths, reproduction).await })
+            })
+            .await;
+        let mut changed = gate.changed_files(merged.tree)?;
+        changed.retain(|path| change.paths.contains(path));
+        let tested = gate.tested(&judged, &changed, assumptions.clone())?;
+        let check = |judged: &crate::gate::CheckVerdict| {
+            let output = self.output(&judged.name, judged.tree, &judged.outcome)?;
+            let mut detail = judged.detail();
+            (detail["unopened"], detail["assumptions"]) = (json!(tested.unopened), json!(tested.assumptions));
+            Ok(Check {
+                name: judged.name.clone(),
+                passed: judged.faults.is_empty(),
+                detail: detail.to_string(),
+                output,
+            })
+        };
+        judged.iter().map(check).collect()
+    }
+}

@@ -1,0 +1,19 @@
+//! `merge`: asking the gate to land a change.
+
+use remit_core::ledger::{Landing, Request};
+
+use super::bindings::wit::merge;
+use super::{Agent, Reply};
+
+impl merge::Host for Agent {
+    async fn land(&mut self, task: String) -> Reply<merge::Landing> {
+        let told = |landing| match landing {
+            Landing::Landed(commit) => merge::Landing::Landed(commit.to_string()),
+            Landing::Refused(mut refused) => {
+                refused.detail["reason"] = refused.reason.into();
+                merge::Landing::Refused(merge::Refusal { check: refused.check, detail: refused.detail.to_string() })
+            }
+        };
+        Ok(self.context()?.ask(Request::Land { task }).await?.map(told).map_err(Into::into))
+    }
+}

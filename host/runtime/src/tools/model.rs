@@ -1,0 +1,153 @@
+//! `model`: the host keeps the key, the history and the bill.
+
+use remit_core::ledger::Request;
+use remit_core::team::{ModelSpec, Rules};
+use remit_core::types::{Provider, Refusal, Usage, json as from, text};
+use remit_services::model::{Chat, Response, Tool, ToolResult, is_portable};
+use serde_json::json;
+use wasmtime::component::Resource;
+
+use super::bindings::wit::model::{self, Turn};
+use super::context::AgentContext;
+use super::{Agent, Reply};
+
+const MAX_TOOLS: usize = 128;
+const MAX_OUTPUT_TOKENS: u64 = 16_000;
+/// With less room than this for a reply, the budget counts as spent.
+const LEAST_OUTPUT_TOKENS: u64 = 256;
+
+impl model::Host for Agent {}
+
+impl model::HostChat for Agent {
+    async fn start(&mut self, system: String, tools: Vec<model::Tool>, options: String) -> Reply<Resource<Chat>> {
+        let context = &*self.context()?;
+        let parsed = parse(&tools);
+        let checked = context
+            .call("model.start", "", (&system, &tools, &options), async { Ok(parsed.clone().map(drop)?) })
+            .await?;
+        let provider = context.model().1.provider.unwrap_or(Provider::Compatible);
+        Ok(match checked.and(parsed) {
+            Ok(tools) => Ok(self.guest.table.push(Chat::new(provider, system, tools))?),
+            Err(refusal) => Err(refusal.into()),
+        })
+    }
+
+    async fn send(&mut self, chat: Resource<Chat>, turn: Turn) -> Reply<model::Reply> {
+        let (Ok(context), chat) = (&self.context, self.guest.table.get_mut(&chat)?) else {
+            return Err(super::agent::called_while_bidding());
+        };
+        match &turn {
+            Turn::Say(text) => chat.say(&[], Some(text)),
+            Turn::Results(results) => {
+                let result = |result: &model::ToolResult| ToolResult {
+                    call: result.call.clone(),
+                    text: result.text.clone(),
+                    is_error: result.is_error,
+                };
+                chat.say(&results.iter().map(result).collect::<Vec<_>>(), None);
+            }
+        }
+        let reply = |response: Response| model::Reply {
+            calls: response
+                .calls
+                .into_iter()
+                .map(|call| model::Call { id: call.id, name: call.name, arguments: call.arguments })
+                .collect(),
+            detail: json!({ "stop": response.stop, "usage": response.usage }).to_string(),
+            text: response.text,
+            truncated: response.truncated,
+        };
+        Ok(context.converse(chat, &turn).await?.map(reply).map_err(Into::into))
+    }
+
+    async fn drop(&mut self, chat: Resource<Chat>) -> wasmtime::Result<()> {
+        Ok(self.guest.table.delete(chat).map(drop)?)
+    }
+}
+
+fn parse(tools: &[model::Tool]) -> Result<Vec<Tool>, Refusal> {
+    if tools.len() > MAX_TOOLS {
+        return Err(Refusal::too_large(format!("a chat may have {MAX_TOOLS} tools")));
+    }
+    let one = |(index, tool): (usize, &model::Tool)| {
+        let (name, parameters) = (text::clip(&tool.name, 80), from::parse("a tool's parameters", &tool.parameters)?);
+        if !is_portable(&tool.name)
+            || tools[..index].iter().any(|other| other.name == tool.name)
+            || parameters["type"] != "object"
+        {
+            return Err(Refusal::invalid(format!(
+                "the tool `{name}` needs a name of its own, of 1 to 64 letters, digits, `_` and `-`, and a schema of type `object`"
+            )));
+        }
+        Ok(Tool { name, about: tool.about.clone(), parameters })
+    };
+    tools.iter().enumerate().map(one).collect()
+}
+
+impl AgentContext {
+    fn model(&self) -> (&str, ModelSpec) {
+        let name = self.grant.model.as_deref().unwrap_or_default();
+        (name, self.shared.team().spec.models.get(name).cloned().unwrap_or_default())
+    }
+
+    /// Tokens are set aside first, so that agents which share a budget can't overspend it together.
+    async fn converse(&self, chat: &mut Chat, turn: &Turn) -> wasmtime::Result<Result<Response, Refusal>> {
+        let (name, spec) = self.model();
+        let most = spec.max_output.map_or(MAX_OUTPUT_TOKENS, u64::from);
+        loop {
+            let input = chat.estimate();
+            let reserved = self
+                .ask_on_behalf::<u64>(Request::Reserve {
+                    least: input + LEAST_OUTPUT_TOKENS.min(most),
+                    most: input.saturating_add(most),
+                })
+                .await?;
+            let max_output = match reserved {
+                Ok(reserved) => reserved.saturating_sub(input),
+                Err(refusal) => return Ok(Err(refusal)),
+            };
+            let act = async {
+                let services = &self.shared.services;
+                match services.model(name)?.send(chat, max_output, &services.secrets).await {
+                    Err(error) if !error.is::<Refusal>() => self.shared.pause(error).await,
+                    sent => sent,
+                }
+            };
+            let mut sent = self.call("model.send", spec.name.as_deref().unwrap_or_default(), turn, act).await?;
+            let was_cut = matches!(&sent, Ok(Some(response)) if chat.was_cut(response));
+            let mut usage = Usage::default();
+            if let Ok(Some(response)) = &mut sent {
+                chat.fill_in_usage(response);
+                usage = response.usage;
+            }
+            self.ask_on_behalf::<()>(Request::Spend { usage }).await??;
+            match sent {
+                Err(refusal) => return Ok(Err(refusal)),
+                Ok(Some(response)) if !was_cut && response.stop != "model_context_window_exceeded" => {
+                    chat.hear(&response);
+                    return Ok(Ok(response));
+                }
+                Ok(_) if chat.shorten() => {}
+                Ok(_) if was_cut => {
+                    let read = usage.input_tokens;
+                    return self.too_long(format!(
+                        "the server read only {read} tokens and silently dropped the rest of the brief; give the model a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH)"
+                    )).await;
+                }
+                Ok(_) => {
+                    let message = "the brief alone doesn't fit the model's context; give the model a larger one";
+                    return self.too_long(message.into()).await;
+                }
+            }
+        }
+    }
+
+    async fn too_long(&self, message: String) -> wasmtime::Result<Result<Response, Refusal>> {
+        let refusal = Refusal::too_large(message);
+        match self.shared.team().rules {
+            // Those journals have no record of it.
+            Rules::V1 => Ok(Err(refusal)),
+            Rules::V2 => self.recorded_refusal("model.overflow", refusal).await.map(Err),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! `task`: held by every role, and grants nothing.
+
+use remit_core::ledger::{Budget, Request};
+use remit_core::types::{json, text};
+
+use super::bindings::wit::{task, types};
+use super::{Agent, Reply};
+
+impl task::Host for Agent {
+    async fn progress(&mut self, note: String) -> wasmtime::Result<()> {
+        let Ok(context) = &self.context else { return Ok(()) };
+        Ok(context.ask(Request::Progress { note: text::clip(&note, 300) }).await??)
+    }
+
+    async fn remaining(&mut self) -> wasmtime::Result<types::Budget> {
+        Ok(match &self.context {
+            Ok(context) => context.ask::<Budget>(Request::Remaining).await??.into(),
+            Err(budget) => (*budget).into(),
+        })
+    }
+
+    async fn check_output(&mut self, output: String) -> Reply<()> {
+        let request = json::parse("the output", &output).map(|output| Request::CheckOutput { output });
+        self.context()?.ask_if("task.check-output", request).await
+    }
+}

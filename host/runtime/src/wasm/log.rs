@@ -1,0 +1,72 @@
+//! A guest's standard output and error: a bounded log, of which the end is kept.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use remit_core::types::{StopCause, lock, text};
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
+
+const KEPT_BYTES: usize = 16 << 10;
+const MAX_BYTES: usize = 16 << 20;
+
+#[derive(Clone, Default)]
+pub struct GuestLog(Arc<Mutex<Tail>>);
+
+#[derive(Default)]
+struct Tail {
+    kept: VecDeque<u8>,
+    written: usize,
+}
+
+impl GuestLog {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(lock(&self.0).kept.make_contiguous()).trim().to_owned()
+    }
+}
+
+impl IsTerminal for GuestLog {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for GuestLog {
+    /// Only WASI 0.3 uses this, and it is not linked.
+    fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
+        Box::new(tokio::io::sink())
+    }
+
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+}
+
+impl OutputStream for GuestLog {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        let mut tail = lock(&self.0);
+        tail.written += bytes.len();
+        if tail.written > MAX_BYTES {
+            let reason = format!("it printed more than {}", text::size(MAX_BYTES as u64));
+            return Err(StreamError::Trap(StopCause::Fault.because(reason).into()));
+        }
+        tail.kept.extend(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);
+        let extra = tail.kept.len().saturating_sub(KEPT_BYTES);
+        tail.kept.drain(..extra);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(64 << 10)
+    }
+}
+
+#[async_trait::async_trait]
+impl Pollable for GuestLog {
+    async fn ready(&mut self) {}
+}

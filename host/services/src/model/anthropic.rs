@@ -1,0 +1,111 @@
+//! Anthropic's Messages API.
+
+use std::collections::BTreeMap;
+
+use remit_core::types::Usage;
+use serde_json::{Value, json};
+
+use super::{Chat, EMPTY_REPLY, Ids, Response, ToolResult, Wire, append, count, field, into_list, text};
+
+pub const VERSION: &str = "2026-10-21";
+
+pub struct Messages;
+
+impl Wire for Messages {
+    fn route(&self) -> (&'static str, &'static str) {
+        ("messages", "https://api.anthropic.com")
+    }
+
+    fn body(&self, chat: &Chat, model: &str, max_output: u64) -> Value {
+        let mut body = json!({ "model": model, "max_tokens": max_output, "stream": true, "messages": chat.messages, "cache_control": { "type": "ephemeral" } });
+        // The marker here lets a role's agents share its tools and prompt; the one above follows the conversation.
+        if !chat.system.trim().is_empty() {
+            body["system"] = json!([{ "type": "text", "text": chat.system, "cache_control": { "type": "ephemeral" } }]);
+        }
+        if !chat.tools.is_empty() {
+            body["tools"] = chat
+                .tools
+                .iter()
+                .map(|tool| json!({ "name": tool.name, "description": tool.about, "input_schema": tool.parameters }))
+                .collect();
+        }
+        body
+    }
+
+    fn user(&self, results: &[ToolResult], text: Option<&str>) -> Vec<Value> {
+        let result = |result: &ToolResult| json!({ "type": "tool_result", "tool_use_id": result.call, "content": result.text, "is_error": result.is_error });
+        let content: Vec<_> =
+            results.iter().map(result).chain(text.map(|text| json!({ "type": "text", "text": text }))).collect();
+        vec![json!({ "role": "user", "content": content })]
+    }
+
+    fn assemble(&self, events: Vec<Value>, _: bool) -> Option<Value> {
+        let (mut message, mut blocks) = (Value::Null, BTreeMap::<u64, Value>::new());
+        for mut event in events {
+            let (index, delta) = (count(&event["index"]), field(&mut event, "delta").take());
+            match text(&event["type"]) {
+                "message_start" => message = event["message"].take(),
+                "content_block_start" => _ = blocks.insert(index, event["content_block"].take()),
+                "content_block_delta" => {
+                    let block = blocks.entry(index).or_default();
+                    for (from, to) in [
+                        ("text", "text"),
+                        ("thinking", "thinking"),
+                        ("signature", "signature"),
+                        ("partial_json", "input"),
+                    ] {
+                        delta[from]
+                            .as_str()
+                            .filter(|more| !more.is_empty())
+                            .into_iter()
+                            .for_each(|more| append(block, to, more));
+                    }
+                }
+                "message_delta" => {
+                    *field(&mut message, "stop_reason") = delta["stop_reason"].clone();
+                    let totals = event["usage"].as_object().into_iter().flatten().filter(|(_, total)| !total.is_null());
+                    totals.for_each(|(key, total)| *field(field(&mut message, "usage"), key) = total.clone());
+                }
+                "message_stop" => {
+                    *field(&mut message, "content") = blocks.into_values().collect();
+                    return Some(message);
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
+    fn read(&self, mut whole: Value, ids: &mut Ids) -> Response {
+        let (stop, usage) = (text(&whole["stop_reason"]).to_owned(), &whole["usage"]);
+        let (cached_tokens, cache_write_tokens) =
+            (count(&usage["cache_read_input_tokens"]), count(&usage["cache_creation_input_tokens"]));
+        let usage = Usage {
+            input_tokens: count(&usage["input_tokens"]) + cached_tokens + cache_write_tokens,
+            cached_tokens,
+            output_tokens: count(&usage["output_tokens"]),
+            cost: None,
+        };
+        let truncated = ["max_tokens", "model_context_window_exceeded", "schema_enforcement_failed", "refusal"]
+            .contains(&stop.as_str());
+        let mut response = Response { truncated, stop, usage, cache_write_tokens, ..Response::default() };
+        let mut content = into_list(&mut whole, "content");
+        content.retain_mut(|block| match text(&block["type"]) {
+            "tool_use" if truncated => false,
+            "tool_use" => {
+                response.calls.push(ids.take(block, [&["id"], &["name"], &["input"]], false));
+                true
+            }
+            "text" => {
+                response.text += text(&block["text"]);
+                !text(&block["text"]).trim().is_empty()
+            }
+            "thinking" => !text(&block["signature"]).is_empty(),
+            kind => !kind.is_empty(),
+        });
+        if response.calls.is_empty() && response.text.trim().is_empty() {
+            content.push(json!({ "type": "text", "text": EMPTY_REPLY }));
+        }
+        Response { raw: vec![json!({ "role": "assistant", "content": content })], ..response }
+    }
+}

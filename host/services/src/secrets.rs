@@ -1,0 +1,47 @@
+//! Keeping the team's keys out of what comes back from outside, as an error page may quote one.
+
+use anyhow::Result;
+use remit_core::team::TeamSpec;
+use remit_core::types::problem;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// A local server takes any word as its key, and blanking that word everywhere would garble replies.
+pub const SHORTEST_KEY: usize = 12;
+
+#[derive(Clone, Default)]
+pub struct Secrets(Vec<String>);
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty())
+}
+
+/// The key in a variable.
+pub fn key(name: &str, required: bool) -> Result<Option<String>> {
+    match variable(name) {
+        Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            Err(problem(format!("the key in {name} holds a space or a character that no key has"), "copy it again"))
+        }
+        None if required => Err(problem(format!("there is no key in {name}"), format!("run `export {name}=…` first"))),
+        key => Ok(key),
+    }
+}
+
+impl Secrets {
+    pub fn of(team: &TeamSpec) -> Self {
+        Self(team.key_variables().filter_map(variable).filter(|key| key.len() >= SHORTEST_KEY).collect())
+    }
+
+    pub fn blank(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, key| text.replace(key, "[key]"))
+    }
+
+    pub fn blank_all<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
+        let json = serde_json::to_string(&value)?;
+        if self.0.iter().any(|key| json.contains(key)) {
+            Ok(serde_json::from_str(&self.blank(&json))?)
+        } else {
+            Ok(value)
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! Reads the files that a person names, within a size limit.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::Result;
+use remit_core::types::text::{decode, size};
+use remit_core::types::{Hint, problem};
+
+/// Reads a regular file of at most `limit` bytes, or a pipe that a person named.
+pub fn read_bytes(path: &Path, what: &str, limit: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes)).or_problem(
+        format!("can't read the {what} `{}`", path.display()),
+        "check the path, and that it is a file you may read",
+    )?;
+    if bytes.len() > limit {
+        let message = format!("the {what} `{}` is over the limit of {}", path.display(), size(limit as u64));
+        return Err(problem(message, "check that this is the file you meant"));
+    }
+    Ok(bytes)
+}
+
+/// Reads a file that a person saved: UTF-8, or UTF-16 with a BOM, with any line endings.
+pub fn read_text(path: &Path, what: &str, limit: usize) -> Result<String> {
+    decode(&read_bytes(path, what, limit)?, path.display())
+}

@@ -1,0 +1,80 @@
+//! What a run keeps on disk: the home directory, and each run's append-only, hash-chained journal.
+
+mod home;
+mod inbox;
+mod named_digests;
+
+mod store;
+mod writer;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+pub use home::{BUILDS, Home, RunDir, RunLock};
+use remit_core::journal::{Anchor, Header, Record};
+use remit_core::types::Millis;
+pub use store::{Reader, Select};
+use writer::Writer;
+
+/// Appends to a run's journal, and keeps the run's clock. Only the run's [`RunLock`] can have one.
+#[derive(Clone)]
+pub struct Journal {
+    writer: Option<Arc<Writer>>,
+    /// The time of the last record before this process began.
+    resumed_at: Millis,
+    opened: Instant,
+}
+
+impl Journal {
+    pub fn create(owner: &RunLock, header: Header) -> Result<Self> {
+        let journal = Self::start(store::Store::create(&owner.dir)?, 0)?;
+        journal.append(0, [Record::Header(Box::new(header))]);
+        Ok(journal)
+    }
+
+    /// Goes on from the last record, which the caller has read and verified.
+    pub fn reopen(owner: &RunLock, last: Anchor, at: Millis) -> Result<Self> {
+        Self::start(store::Store::reopen(&owner.dir, last)?, at)
+    }
+
+    /// For running a record again, which adds nothing to it.
+    pub fn nowhere() -> Self {
+        Self { writer: None, resumed_at: 0, opened: Instant::now() }
+    }
+
+    fn start(store: store::Store, resumed_at: Millis) -> Result<Self> {
+        Ok(Self { writer: Some(Arc::new(Writer::start(store)?)), resumed_at, opened: Instant::now() })
+    }
+
+    pub fn now(&self) -> Millis {
+        self.resumed_at.saturating_add(Millis::try_from(self.opened.elapsed().as_millis()).unwrap_or(Millis::MAX))
+    }
+
+    /// Queues records that reach the disk together or not at all.
+    pub fn append(&self, at: Millis, records: impl IntoIterator<Item = Record>) {
+        if let Some(writer) = &self.writer {
+            writer.append(records.into_iter().map(|record| (at, record)).collect());
+        }
+    }
+
+    pub fn record(&self, record: Record) {
+        self.append(self.now(), [record]);
+    }
+
+    /// Returns once all that is queued would survive a power cut. Comes before any effect outside the host.
+    pub async fn sync(&self) -> Result<Anchor> {
+        match &self.writer {
+            Some(writer) => writer.sync().await,
+            None => Ok(Anchor::default()),
+        }
+    }
+
+    /// Resolves if the journal can no longer be written.
+    pub async fn broken(&self) -> anyhow::Error {
+        match &self.writer {
+            Some(writer) => writer.broken().await,
+            None => std::future::pending().await,
+        }
+    }
+}

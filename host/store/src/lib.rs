@@ -1,0 +1,5 @@
+//! Where runs are kept: their journals, git objects and components.
+
+pub mod files;
+pub mod journal;
+pub mod workspace;

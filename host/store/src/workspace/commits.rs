@@ -1,0 +1,44 @@
+//! Making and reading commits.
+
+use anyhow::{Context, Result};
+use git2::{Signature, Time};
+use remit_core::types::ObjectId;
+
+use super::{MISSING, Workspace, id, oid};
+
+/// Who made a commit and when. The time comes from the journal, so a commit made again is the same commit.
+#[derive(Clone, Debug)]
+pub struct Authorship {
+    pub name: String,
+    pub email: String,
+    /// Milliseconds since 1970.
+    pub at: i64,
+}
+
+impl Workspace {
+    pub fn commit(&self, tree: ObjectId, parent: Option<ObjectId>, message: &str, by: &Authorship) -> Result<ObjectId> {
+        self.with(|repository| {
+            let signature = Signature::new(&by.name, &by.email, &Time::new(by.at / 1000, 0))?;
+            let parent = parent.map(|parent| anyhow::Ok(repository.find_commit(oid(parent)?)?)).transpose()?;
+            let (tree, message) = (repository.find_tree(oid(tree)?)?, format!("{}\n", message.trim_end()));
+            Ok(id(repository.commit(None, &signature, &signature, &message, &tree, &Vec::from_iter(&parent))?))
+        })
+    }
+
+    /// The same commit with one more trailer.
+    pub fn with_trailer(&self, commit: ObjectId, trailer: &str) -> Result<ObjectId> {
+        self.with(|repository| {
+            let commit = repository.find_commit(oid(commit)?)?;
+            let message = format!("{}{trailer}\n", String::from_utf8_lossy(commit.message_bytes()));
+            Ok(id(commit.amend(None, None, None, None, Some(&message), None)?))
+        })
+    }
+
+    /// The trees before and after a commit.
+    pub fn sides(&self, commit: ObjectId) -> Result<(ObjectId, ObjectId)> {
+        self.with(|repository| {
+            let commit = repository.find_commit(oid(commit)?).context(MISSING)?;
+            Ok((id(commit.parent(0)?.tree_id()), id(commit.tree_id())))
+        })
+    }
+}
