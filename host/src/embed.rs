@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use remit_core::summary::RunSummary;
 use remit_runtime::scheduler::{self, Run, RunEnd, RunOptions};
 use remit_runtime::setup::RunArgs;
 use remit_store::journal::{Home, Reader, Select};
 use serde_json::Value;
-
-use crate::report::summary;
 
 /// A goal for a team. Each method is the flag of `remit run` that has its name.
 #[derive(Clone, Debug)]
@@ -92,7 +91,7 @@ async fn drive(run: Run) -> Result<Outcome> {
         RunEnd::Over | RunEnd::Waiting | RunEnd::Interrupted => {}
     }
     let (header, history) = Reader::open(&dir)?.history(Select::Notes)?;
-    let json = summary::as_json(&header, &history);
+    let json = RunSummary::new(&header, &history).to_json();
     let text = |key: &str| json[key].as_str().map(str::to_owned);
     Ok(Outcome { run: dir.id.to_string(), status: text("status").unwrap_or_default(), branch: text("branch"), json })
 }

@@ -320,7 +320,7 @@ fn the_json_that_the_host_makes_meets_its_published_schemas() {
         let schema: Value =
             serde_json::from_slice(&std::fs::read(checkout().join(format!("wit/schemas/{name}.json"))).unwrap())
                 .unwrap();
-        jsonschema::validate(&schema.with("additionalProperties", false), &value)
+        jsonschema::validate(&schema.with("unevaluatedProperties", false), &value)
             .unwrap_or_else(|error| panic!("{name}: {error}"));
     }
 }

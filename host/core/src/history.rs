@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use crate::contract::GateRefusal;
 use crate::journal::{Call, Entry, Record};
 use crate::ledger::{
-    Change, CheckResult, Envelope, Event, Finish, GateRefusal, Landed, Note, Offer, Question, Review, Ruling,
-    RunOutcome, Status, Verification,
+    Change, CheckResult, Envelope, Event, Finish, Landed, Note, Offer, Question, Review, Ruling, RunOutcome, Status,
+    Verification,
 };
-use crate::types::{AgentId, Digest, Item, Millis, ObjectId, Refusal, TaskId, Usage};
+use crate::types::{AgentId, Digest, Item, Millis, ObjectId, Reason, TaskId, ToolError, Usage};
 
 pub struct Task {
     pub id: TaskId,
@@ -17,7 +18,7 @@ pub struct Task {
     pub goal: String,
     pub items: Vec<Item>,
     pub opened: Millis,
-    pub bids: Vec<(String, Result<Offer, String>)>,
+    pub bids: Vec<(String, Result<Offer, Reason>)>,
     pub attempts: Vec<Attempt>,
     pub step: Option<String>,
     pub calls: BTreeMap<String, usize>,
@@ -36,13 +37,13 @@ pub struct Attempt {
     pub digest: Digest,
     pub started: Millis,
     pub ended: Option<Millis>,
-    pub failure: Option<String>,
+    pub failure: Option<Reason>,
 }
 
 pub struct Ending {
     pub at: Millis,
     pub status: Status,
-    pub reason: String,
+    pub reason: Reason,
     pub clean: bool,
 }
 
@@ -57,7 +58,7 @@ pub struct Dispute {
 pub struct Denial {
     pub agent: AgentId,
     pub call: String,
-    pub refusal: Refusal,
+    pub refusal: ToolError,
 }
 
 #[derive(Default)]
@@ -82,10 +83,15 @@ impl Task {
         self.attempts.last().map_or("", |attempt| &attempt.role)
     }
 
+    pub fn is_working(&self) -> bool {
+        self.ending.is_none() && self.attempts.last().is_some_and(|attempt| attempt.ended.is_none())
+    }
+
+    /// A word for people.
     pub fn state(&self) -> String {
         match &self.ending {
             Some(ending) => ending.status.to_string(),
-            None if self.attempts.last().is_some_and(|attempt| attempt.ended.is_none()) => "working".into(),
+            None if self.is_working() => "working".into(),
             None => "queued".into(),
         }
     }
@@ -137,7 +143,7 @@ impl History {
     /// What the checks last showed of the head. `None` if none has run, or the run is of the first release.
     pub fn tested(&self) -> Option<Verification> {
         if let Some(published) = self.outcome.as_ref().and_then(|outcome| outcome.published.as_ref()) {
-            return published.tested.clone();
+            return published.results.tested.clone();
         }
         let checks = self.base_checks.clone()?;
         let mut tested = Verification { checks, unopened: Some(Vec::new()), ..Verification::default() };
@@ -203,7 +209,7 @@ impl History {
 
     pub fn take(&mut self, at: Millis, note: Note) {
         self.now = self.now.max(at);
-        let end_attempt = |task: &mut Task, failure: Option<String>| {
+        let end_attempt = |task: &mut Task, failure: Option<Reason>| {
             if let Some(attempt) = task.attempts.last_mut().filter(|attempt| attempt.ended.is_none()) {
                 (attempt.ended, attempt.failure) = (Some(at), failure);
             }

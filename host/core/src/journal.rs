@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+use crate::checks::{CommandResult, Installation, Tallies};
 use crate::ledger::{Change, Event, Note, Order, RecordedBrief, RunInfo};
 use crate::team::{Rules, Team, TeamSpec};
-use crate::types::{AgentId, Digest, Millis, Refusal, TaskId};
+use crate::types::{AgentId, Digest, Millis, TaskId, ToolError};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -22,27 +22,27 @@ pub enum Record {
     BidBrief {
         task: TaskId,
         role: String,
-        told: RecordedBrief,
+        told: Box<RecordedBrief>,
     },
     /// What an agent was told when it was started.
     Brief {
         agent: AgentId,
-        told: RecordedBrief,
+        told: Box<RecordedBrief>,
     },
     /// A check's result on a tree, which a resumed run takes back.
     Checked {
         name: String,
         key: Digest,
-        result: Value,
+        result: Box<CommandResult>,
     },
     /// How often each test that was run again has passed and failed on a tree.
     Repeated {
         name: String,
         key: Digest,
-        tallies: Value,
+        tallies: Tallies,
     },
     /// What `[setup]`'s command printed, and what it asked the proxy for.
-    Setup(Value),
+    Setup(Installation),
     /// What an agent wrote to its standard output and error.
     Log {
         agent: AgentId,
@@ -113,13 +113,16 @@ pub struct Entry {
 }
 
 /// A point in the chain: how many records there are, and the hash of them all.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Anchor {
     pub seq: u64,
     pub hash: Digest,
 }
 
 impl Anchor {
+    /// Before the first record.
+    pub const START: Self = Self { seq: 0, hash: Digest::ZERO };
+
     pub fn next(self, at: Millis, kind: u8, body: &[u8], value: Option<&[u8]>) -> Self {
         let hash = Digest::of_parts(&[&self.hash.0, &at.to_le_bytes(), &[kind], body, value.unwrap_or_default()]);
         Self { seq: self.seq + 1, hash }
@@ -145,8 +148,8 @@ impl Record {
 
 impl Call {
     /// The refusal, if the call was refused.
-    pub fn refusal(&self) -> Option<Refusal> {
+    pub fn refusal(&self) -> Option<ToolError> {
         let json = &self.result;
-        json.starts_with("{\"Err\"").then(|| serde_json::from_str::<Result<(), Refusal>>(json).ok()?.err()).flatten()
+        json.starts_with("{\"Err\"").then(|| serde_json::from_str::<Result<(), ToolError>>(json).ok()?.err()).flatten()
     }
 }

@@ -36,38 +36,29 @@ pub async fn get<F: Future<Output = std::io::Result<Vec<IpAddr>>>>(
     resolve: impl Fn(String) -> F,
 ) -> Result<Page> {
     let parsed = Url::parse(url).ok().filter(|_| url.len() <= MAX_URL_BYTES);
-    let mut url = parsed.ok_or_else(|| {
-        Refusal::invalid(format!("`{}` is not a URL of at most {MAX_URL_BYTES} bytes", text::clip(url, 100)))
-    })?;
+    let mut url = parsed.ok_or_else(|| Refusal::BadUrl { url: url.to_owned(), limit: MAX_URL_BYTES })?;
     for _ in 0..=MAX_REDIRECTS {
         if !is_allowed(origins, &url) || !url.username().is_empty() || url.password().is_some() {
-            let origin = text::clip(&url.origin().ascii_serialization(), 200);
-            return Err(Refusal::denied(format!(
-                "`{origin}` is not in this role's `fetch` grant, which has {}",
-                text::list(origins)
-            ))
-            .into());
+            let origin = url.origin().ascii_serialization();
+            return Err(Refusal::OriginNotGranted { origin, granted: origins.to_vec() }.into());
         }
         // No proxy, and only the addresses that were checked: a second lookup could answer differently.
         let mut client = super::client(&url).no_proxy().timeout(TIMEOUT);
         if let Some(Host::Domain(name)) = url.host() {
             let found = resolve(name.to_owned())
                 .await
-                .map_err(|error| Refusal::unavailable(format!("can't find `{name}`: {error}")))?;
+                .map_err(|error| Refusal::UnknownHost { host: name.to_owned(), error: error.to_string() })?;
             if let Some(private) =
                 found.iter().find(|address| !(is_public(**address) || (name == "localhost" && address.is_loopback())))
             {
-                return Err(Refusal::denied(format!(
-                    "`{name}` leads to the private address {private}, which a `fetch` grant must name itself"
-                ))
-                .into());
+                return Err(Refusal::PrivateAddress { host: name.to_owned(), address: *private }.into());
             }
             client = client.resolve_to_addrs(
                 name,
                 &found.into_iter().map(|address| SocketAddr::new(address, 0)).collect::<Vec<_>>(),
             );
         }
-        let failed = |error| Refusal::unavailable(format!("can't fetch it: {}", super::cause(error)));
+        let failed = |error| Refusal::FetchFailed { error: super::cause(error) };
         let response = client.build()?.get(url.clone()).send().await.map_err(failed)?;
         let header =
             |name| response.headers().get(name).and_then(|value: &reqwest::header::HeaderValue| value.to_str().ok());
@@ -79,13 +70,10 @@ pub async fn get<F: Future<Output = std::io::Result<Vec<IpAddr>>>>(
         }
         let (status, media_type) =
             (response.status().as_u16(), text::clip(header(CONTENT_TYPE).unwrap_or_default(), 200));
-        let body = super::body(response, MAX_BODY_BYTES)
-            .await
-            .map_err(failed)?
-            .ok_or_else(|| Refusal::too_large("the page is over 8 MiB"))?;
+        let body = super::body(response, MAX_BODY_BYTES).await.map_err(failed)?.ok_or(Refusal::PageTooLarge)?;
         return Ok(Page { url, status, media_type, body });
     }
-    Err(Refusal::exhausted(format!("it redirects more than {MAX_REDIRECTS} times")).into())
+    Err(Refusal::TooManyRedirects { limit: MAX_REDIRECTS }.into())
 }
 
 fn is_public(address: IpAddr) -> bool {

@@ -94,11 +94,8 @@ impl Server {
     /// The result's content, and whether the tool says that it failed.
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>, secrets: &Secrets) -> Result<(Value, bool)> {
         let call = self.session.call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
-        let result = tokio::time::timeout(self.timeout, call)
-            .await
-            .map_err(|_| Refusal::unavailable("the MCP server did not answer in time, and may still have acted"))?;
-        let result =
-            result.map_err(|error| Refusal::unavailable(text::clip(&secrets.blank(&error.to_string()), 2000)))?;
+        let result = tokio::time::timeout(self.timeout, call).await.map_err(|_| Refusal::McpTimedOut)?;
+        let result = result.map_err(|error| Refusal::McpFailed { error: secrets.blank(&error.to_string()) })?;
         let content = json::parse("the tool's result", &secrets.blank(&serde_json::to_string(&result.content)?))?;
         Ok((content, result.is_error == Some(true)))
     }

@@ -144,7 +144,10 @@ impl Case {
 
     fn compare(&self, history: &History, workspace: &Workspace, like: Like) -> Result<Vec<String>> {
         let unset = || {
-            format!("the case could not be set up: {}", history.outcome.as_ref().map_or("", |outcome| &outcome.reason))
+            format!(
+                "the case could not be set up: {}",
+                history.outcome.as_ref().map_or_else(String::new, |outcome| outcome.reason.to_string())
+            )
         };
         let task = history.tasks.iter().find(|task| task.job == like.names().1).with_context(unset)?;
         let Some(ending) = &task.ending else { return Ok(vec!["it waits for a person".into()]) };
@@ -153,6 +156,7 @@ impl Case {
             .as_ref()
             .filter(|_| like == Like::Lead)
             .map_or((ending.status, &ending.reason), |outcome| (outcome.status, &outcome.reason));
+        let reason = &reason.to_string();
         let (expect, verdict) = (
             &self.expect,
             to::value(history.reviews.iter().find(|review| review.task == task.id).map(|review| &review.verdict)),

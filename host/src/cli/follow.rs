@@ -6,6 +6,7 @@ use anyhow::Result;
 use remit_core::history::History;
 use remit_core::journal::Header;
 use remit_core::ledger::Event;
+use remit_core::summary::RunSummary;
 use remit_runtime::scheduler::{Run, RunEnd, RunOptions};
 use remit_services::otlp;
 use remit_store::journal::{Reader, RunDir, Select};
@@ -114,13 +115,13 @@ pub async fn follow(run: Run, history: History, mut signals: Signals, json: bool
 pub fn conclude(dir: &RunDir, header: &Header, history: &History, json: bool) -> Result<Exit> {
     let outcome = history.outcome.as_ref();
     match outcome.filter(|outcome| outcome.published.is_none()) {
-        _ if json => ui::json(&summary::as_json(header, history)),
+        _ if json => ui::json(&RunSummary::new(header, history).to_json()),
         Some(outcome) if outcome.output["items"].is_object() => {
             ui::out(survey::markdown(header, &outcome.output));
             let reason = if outcome.reason.is_empty() {
                 String::new()
             } else {
-                format!(" ({})", remit_core::types::text::line(&outcome.reason, 1000))
+                format!(" ({})", remit_core::types::text::line(&outcome.reason.to_string(), 1000))
             };
             ui::say(format!("\nStatus: {}{reason}. Took {}.", outcome.status, summary::took(history)));
         }

@@ -45,18 +45,21 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
             Record::Note(note) => vec![events::describe(note)],
             Record::Call(call) if args.calls || call.refusal().is_some() => vec![events::describe_call(call)],
             Record::Setup(setup) => {
-                let said = |value: &serde_json::Value| text::line(value.as_str().unwrap_or_default(), 400);
-                let requests = setup["requests"].as_array().map_or(&[][..], Vec::as_slice);
-                let shown = requests.iter().filter(|asked| args.calls || asked["status"].as_u64() >= Some(400));
                 let ran = format!(
                     "setup runs `{}`, with {}",
-                    said(&setup["command"]),
-                    text::count(requests.len(), "request")
+                    text::line(&setup.command, 400),
+                    text::count(setup.requests.len(), "request")
                 );
-                let asked = shown.map(|asked| {
-                    format!("setup asks {} {}: {}", said(&asked["method"]), said(&asked["url"]), asked["status"])
+                let shown = setup.requests.iter().filter(|request| args.calls || request.status >= 400);
+                let requests = shown.map(|request| {
+                    format!(
+                        "setup asks {} {}: {}",
+                        text::line(&request.method, 400),
+                        text::line(&request.url, 400),
+                        request.status
+                    )
                 });
-                std::iter::once(ran).chain(asked).collect()
+                std::iter::once(ran).chain(requests).collect()
             }
             Record::Log { agent, text } => {
                 text.lines().map(|line| format!("{agent} printed: {}", text::line(line, 400))).collect()

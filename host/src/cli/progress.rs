@@ -104,7 +104,7 @@ impl Progress {
         if tasks.len() > rows {
             tasks.retain(|task| {
                 task.depth == 0
-                    || task.state() == "working"
+                    || task.is_working()
                     || task.ending.as_ref().is_some_and(|ending| ending.status == Status::Failed)
             });
             tasks.truncate(rows);
@@ -124,14 +124,14 @@ impl Progress {
         let mut lines = Vec::new();
         for (task, name) in tasks.iter().zip(names) {
             let (mark, colour, detail) = match &task.ending {
-                Some(ending) if ending.status.is_success() => ('✓', Colour::Green, task.goal.as_str()),
-                Some(ending) => ('✗', Colour::Red, ending.reason.as_str()),
-                None if task.state() == "working" => (
+                Some(ending) if ending.status.is_success() => ('✓', Colour::Green, task.goal.clone()),
+                Some(ending) => ('✗', Colour::Red, ending.reason.to_string()),
+                None if task.is_working() => (
                     ['◐', '◓', '◑', '◒'][(history.now / 200 % 4) as usize],
                     Colour::Cyan,
-                    task.step.as_deref().unwrap_or(&task.goal),
+                    task.step.as_deref().unwrap_or(&task.goal).to_owned(),
                 ),
-                None => ('·', Colour::Dim, task.goal.as_str()),
+                None => ('·', Colour::Dim, task.goal.clone()),
             };
             let tokens = if history.usage().tokens() == 0 {
                 String::new()
@@ -142,7 +142,7 @@ impl Progress {
                 "{name:<width$}  {:<9} {:>7} {tokens} {}",
                 task.state(),
                 elapsed(task.latency(history.now)),
-                text::line(detail, columns)
+                text::line(&detail, columns)
             );
             lines.push(format!("{} {}\n", paint(colour, &mark.to_string()), fitted(&row, columns.saturating_sub(2))));
         }

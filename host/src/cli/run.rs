@@ -1,9 +1,10 @@
 //! `remit run`
 
 use anyhow::Result;
+use remit_core::checks::{EXIT, TestState};
 use remit_core::team::SandboxKind;
 use remit_core::types::text;
-use remit_exec::checks::{EXIT, TestState, is_runner, shell};
+use remit_exec::checks::{is_runner, shell};
 use remit_runtime::gate::Baseline;
 use remit_runtime::scheduler::{self, Step};
 use remit_runtime::setup::RunArgs;

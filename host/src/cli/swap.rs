@@ -49,10 +49,9 @@ pub async fn run(home: &Home, Args { run, role: (role, name) }: Args) -> Result<
     }
     setup::check_signer(&team, &new)?;
     let loaded = ComponentSet::new(home, team.clone())?.load(&role, &new, || run::tell(Step::Compiling(&new)))?;
-    loaded
-        .try_out(team.limits.memory)
-        .await
-        .map_err(|fault| problem(format!("`{name}` can't start: {fault}"), "the old component stays; mend this one"))?;
+    if let Some(stop) = loaded.try_out(team.limits.memory).await? {
+        return Err(problem(format!("`{name}` can't start: {stop}"), "the old component stays; mend this one"));
+    }
     home.store_component(digest, &new.bytes)?;
     scheduler::tell(&dir, Event::Swap { role: role.clone(), digest }).await?;
     if Reader::open(&dir)?.outcome().is_some()

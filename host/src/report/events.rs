@@ -23,14 +23,14 @@ pub fn describe(note: &Note) -> String {
         Note::Bid { task, role, offer } => {
             format!("{task} {role} bids {} at a confidence of {}", offer.cost, offer.confidence)
         }
-        Note::Declined { task, role, reason } => format!("{task} {role} declines: {}", said(reason)),
+        Note::Declined { task, role, reason } => format!("{task} {role} declines: {}", said(&reason.to_string())),
         Note::Awarded { agent, role, digest } => format!("{agent} goes to {role} ({})", digest.short()),
         Note::Progress { agent, note } => format!("{agent} {}", said(note)),
         Note::Spent { agent, usage } => format!("{agent} uses {} tokens", grouped(usage.tokens())),
         Note::Drafted { agent, change } => format!("{agent} changes {}", said(&text::list(&change.paths))),
-        Note::AttemptFailed { agent, reason } => format!("{agent} fails: {}", said(reason)),
+        Note::AttemptFailed { agent, reason } => format!("{agent} fails: {}", said(&reason.to_string())),
         Note::Ended { task, status, reason, .. } if reason.is_empty() => format!("{task} ends {status}"),
-        Note::Ended { task, status, reason, .. } => format!("{task} ends {status}: {}", said(reason)),
+        Note::Ended { task, status, reason, .. } => format!("{task} ends {status}: {}", said(&reason.to_string())),
         Note::Sent { envelope, .. } => {
             let kind = json!(envelope.kind);
             let kind = kind.as_str().unwrap_or_default();
@@ -43,7 +43,7 @@ pub fn describe(note: &Note) -> String {
                 line(&envelope.payload.to_string(), 120)
             )
         }
-        Note::Dropped { agent, what, why } => format!("{agent} has {what} dropped: {}", said(why)),
+        Note::Dropped { agent, what, why } => format!("{agent} has {what} dropped: {}", said(&why.to_string())),
         Note::Reviewed { review } => match &review.verdict {
             Verdict::Approved { reason } => {
                 format!("{} {} approves {}: {}", review.task, review.role, review.subject, said(reason))
@@ -57,7 +57,9 @@ pub fn describe(note: &Note) -> String {
             landed.task.map(|task| task.to_string()).unwrap_or_default(),
             landed.commit.short()
         ),
-        Note::Refused { task, refused } => format!("{task} is refused at the gate: {}", said(&refused.reason)),
+        Note::Refused { task, refused } => {
+            format!("{task} is refused at the gate: {}", said(&refused.reason.to_string()))
+        }
         Note::Asked { question, of } => {
             format!(
                 "{} is put to {}: {}",
@@ -107,7 +109,7 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Option<Value> {
         Record::Draft { agent, change } => json!(Note::Drafted { agent: *agent, change: change.clone() }),
         Record::Brief { agent, told } => json!({ "type": "brief", "agent": agent, "context": told.context }),
         Record::Checked { name, result, .. } => {
-            json!({ "type": "check", "name": name, "exit_code": result["exit_code"], "millis": result["millis"] })
+            json!({ "type": "check", "name": name, "exit_code": result.exit_code, "millis": result.millis })
         }
         Record::Repeated { name, tallies, .. } => json!({ "type": "repeated", "name": name, "tests": tallies }),
         Record::Event(_) | Record::BidBrief { .. } => return None,

@@ -65,8 +65,8 @@ pub fn spans(dir: &RunDir, since: u64) -> Result<Vec<Span>> {
                 Some(span(&own, Some(call.agent.task), name, (at.saturating_sub(call.millis), at), fault, attributes))
             }
             Record::Checked { name, result, .. } => {
-                let start = at.saturating_sub(result["millis"].as_u64().unwrap_or_default());
-                Some(span(&own, Some(TaskId::FIRST), format!("check {name}"), (start, at), None, json!({ "process.exit.code": result["exit_code"] })))
+                let start = at.saturating_sub(result.millis);
+                Some(span(&own, Some(TaskId::FIRST), format!("check {name}"), (start, at), None, json!({ "process.exit.code": result.exit_code })))
             }
             _ => None,
         });

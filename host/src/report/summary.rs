@@ -3,42 +3,12 @@
 use anyhow::Result;
 use remit_core::journal::Header;
 use remit_core::ledger::{Question, Status, Verdict};
-use remit_core::types::Usage;
 use remit_core::types::text::{self, line};
 use remit_store::workspace::Workspace;
-use serde_json::{Value, json};
 
 use super::{History, elapsed, grouped, tested};
 
 const MAX_LISTED: usize = 12;
-
-pub fn as_json(header: &Header, history: &History) -> Value {
-    let outcome = history.outcome.as_ref();
-    let published = outcome.and_then(|outcome| outcome.published.as_ref());
-    let counted = |usage: Usage| {
-        let mut fields = json!(usage);
-        fields["tokens"] = usage.tokens().into();
-        fields
-    };
-    let mut usage = counted(history.usage());
-    usage["roles"] = history.usage_by_role().into_iter().map(|(role, usage)| (role, counted(usage))).collect();
-    (usage["wall_ms"], usage["agent_ms"]) = (history.now.into(), history.agent_time().into());
-    let tested = history.tested().unwrap_or_default();
-    json!({
-        "checks": tested.checks,
-        "unopened": tested.unopened,
-        "assumptions": tested.assumptions,
-        "run": header.info.run,
-        "status": outcome.map_or(json!("waiting"), |outcome| json!(outcome.status)),
-        "reason": outcome.map(|outcome| &outcome.reason).filter(|reason| !reason.is_empty()),
-        "branch": published.map(|published| &published.branch),
-        "commit": published.map(|published| published.commit),
-        "turned_green": published.map_or(&[][..], |published| &published.turned_green),
-        "output": outcome.map(|outcome| &outcome.output),
-        "questions": history.questions().collect::<Vec<_>>(),
-        "usage": usage,
-    })
-}
 
 /// A question, and the command that answers it.
 pub fn question(run: &str, question: &Question) -> String {
@@ -117,12 +87,12 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
                 .filter_map(|landed| Some(format!("{}, for {}", line(landed.consent.as_ref()?, 80), landed.task?)))
                 .collect(),
         );
-        section("Turned green", each(&published.turned_green));
-        section("New tests", each(&published.added));
-        section("Still red", each(&published.excused));
-        section("Flaky", each(&published.flaky));
-        if tested.is_none() && published.passing > 0 {
-            section("Passing", vec![text::count(published.passing, "test")]);
+        section("Turned green", each(&published.results.turned_green));
+        section("New tests", each(&published.results.added));
+        section("Still red", each(&published.results.excused));
+        section("Flaky", each(&published.results.flaky));
+        if tested.is_none() && published.results.passing > 0 {
+            section("Passing", vec![text::count(published.results.passing, "test")]);
         }
         let here = std::env::current_dir().is_ok_and(|here| here.starts_with(&header.root));
         let root = header.root.to_string_lossy();
@@ -133,7 +103,7 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
         };
         next = format!("git {place}log -p {}..{}", header.info.fork().short(), published.branch);
     } else {
-        section("Reason", outcome.reason.lines().map(|reason| line(reason, 1500)).collect());
+        section("Reason", outcome.reason.to_string().lines().map(|reason| line(reason, 1500)).collect());
         if outcome.status == Status::AlreadyDone {
             section(
                 "Checked",

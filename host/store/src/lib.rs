@@ -3,3 +3,13 @@
 pub mod files;
 pub mod journal;
 pub mod workspace;
+
+/// Does work that waits for the disk or keeps a core busy. If this is one of Tokio's worker threads, its other tasks
+/// first move to another thread. Unlike `spawn_blocking`, the work can borrow, and can be done in a `Drop`.
+pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    use tokio::runtime::{Handle, RuntimeFlavor};
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
+        _ => work(),
+    }
+}

@@ -1,11 +1,11 @@
 //! The Contract Net: announce, bid or decline, award by expected cost, and repair.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use super::task::{Attempt, TaskState, Work};
 use super::{Effect, Ledger, Note, Offer, Status};
-use crate::types::{AgentId, Digest, TaskId, text};
+use crate::types::{AgentId, Digest, Reason, TaskId, text};
 
 impl Ledger {
     pub(super) fn has_room(&self) -> bool {
@@ -22,7 +22,8 @@ impl Ledger {
             let job = self.task(id).terms.job.clone();
             let mut awaited = BTreeSet::new();
             for (name, role) in team.roles_for(&job) {
-                match self.bar_from_judging(id, name, role).or_else(|| self.bar_from_ruling(id, name)) {
+                match self.bar_from_judging(id, name, role).map(Reason::from).or_else(|| self.bar_from_ruling(id, name))
+                {
                     Some(reason) => self.decline(id, name.clone(), reason),
                     None => {
                         self.effects.push(self.invitation(id, name));
@@ -42,12 +43,17 @@ impl Ledger {
         Effect::Invite { role: role.to_owned(), digest: self.digest_of(role), brief: Box::new(self.brief(id, role)) }
     }
 
-    /// The component that a role's next agent will run.
-    pub fn digest_of(&self, role: &str) -> Digest {
-        self.info.digests.get(role).copied().unwrap_or_default()
+    /// The component that each role's next agent will run.
+    pub fn components(&self) -> &BTreeMap<String, Digest> {
+        &self.info.digests
     }
 
-    pub(super) fn bid(&mut self, id: TaskId, role: String, offer: Result<Offer, String>) {
+    /// `role` comes from the team, and `new` has checked that each of its roles has a component.
+    fn digest_of(&self, role: &str) -> Digest {
+        self.info.digests[role]
+    }
+
+    pub(super) fn bid(&mut self, id: TaskId, role: String, offer: Result<Offer, Reason>) {
         let Some(TaskState::Bidding { awaited }) = self.tasks.get_mut(id.index()).map(|task| &mut task.state) else {
             return;
         };
@@ -62,28 +68,27 @@ impl Ledger {
                 bids.sort_by(|one, other| one.0.total_cmp(&other.0).then_with(|| one.1.cmp(&other.1)));
                 self.note(Note::Bid { task: id, role, offer });
             }
-            Err(reason) => self.decline(id, role, text::clip(&reason, 2000)),
+            Err(reason) => self.decline(id, role, Reason::Quoted(text::clip(&reason.to_string(), 2000))),
         }
         if last {
             self.award(id);
         }
     }
 
-    fn decline(&mut self, id: TaskId, role: String, reason: String) {
+    fn decline(&mut self, id: TaskId, role: String, reason: Reason) {
         self.task_mut(id).declined.push((role.clone(), reason.clone()));
         self.note(Note::Declined { task: id, role, reason });
     }
 
     /// Ends the current attempt as a failure, and tries again, tries the next bidder, or gives up.
-    pub(super) fn fail_attempt(&mut self, id: TaskId, reason: String) {
-        let reason = text::head_and_tail(&reason, 8000);
+    pub(super) fn fail_attempt(&mut self, id: TaskId, reason: Reason) {
         let task = self.task_mut(id);
         let agent = AgentId { task: id, attempt: task.attempts.len() as u32 };
         if let Some(attempt) = task.attempts.last_mut() {
             attempt.failure = Some(reason.clone());
         }
         self.note(Note::AttemptFailed { agent, reason });
-        self.release(id, &format!("its creditor's attempt {agent} failed"));
+        self.release(id, &Reason::CreditorFailed { agent });
         self.coverage.release_claims(id, &std::mem::take(&mut self.tasks[id.index()].claims));
         self.award(id);
     }
@@ -91,10 +96,10 @@ impl Ledger {
     /// Starts the next attempt. It waits for a place if its task has none.
     fn award(&mut self, id: TaskId) {
         let task = self.task(id);
-        let allowed = self.team.jobs.get(&task.terms.job).map_or(1, |job| job.attempts) as usize;
+        let allowed = self.job_of(task).attempts as usize;
         let next = task.bids.get(task.attempts.len() / allowed).map(|(_, role)| role.clone());
         let Some(role) = next.filter(|_| task.attempts.is_empty() || !self.is_spent(id)) else {
-            let reason = self.why_nobody_did(id);
+            let reason = self.why_it_failed(id);
             return self.end(id, Status::Failed, reason, true);
         };
         if !self.active.contains(&id) {
@@ -137,17 +142,17 @@ impl Ledger {
         }
     }
 
-    fn why_nobody_did(&self, id: TaskId) -> String {
+    fn why_it_failed(&self, id: TaskId) -> Reason {
         let task = self.task(id);
-        let mut reasons: Vec<_> =
-            task.attempts.iter().filter_map(|attempt| Some((&attempt.role, attempt.failure.as_ref()?))).collect();
-        reasons.dedup();
-        if let [(_, only)] = reasons[..] {
-            return only.clone();
+        if task.attempts.is_empty() {
+            return Reason::NobodyBid { declined: task.declined.clone() };
         }
-        let lead = if reasons.is_empty() { "no role took it" } else { "every attempt failed" };
-        reasons.extend(task.declined.iter().filter(|_| task.attempts.is_empty()).map(|(role, reason)| (role, reason)));
-        let told: Vec<_> = reasons.iter().map(|(role, reason)| format!("{role}: {reason}")).collect();
-        text::head_and_tail(&format!("{lead} ({})", told.join("; ")), 16_000)
+        let failure = |attempt: &Attempt| Some((attempt.role.clone(), attempt.failure.clone()?));
+        let mut failures: Vec<_> = task.attempts.iter().filter_map(failure).collect();
+        failures.dedup_by_key(|(role, reason)| format!("{role}: {reason}"));
+        match &failures[..] {
+            [(_, only)] => only.clone(),
+            _ => Reason::EveryAttemptFailed { failures },
+        }
     }
 }

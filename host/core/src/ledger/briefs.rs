@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
-use super::task::Task;
-use super::{Budget, Change, HeadState, Ledger, assumptions_in};
+use super::task::{Attempt, Task};
+use super::{Budget, Change, HeadState, Ledger, Review, assumptions_in};
+use crate::contract::{
+    BriefContext, EarlierAttempt, EarlierTask, Plan, PlanRow, Revision, RunFacts, SubjectFacts, TaskFacts,
+};
 use crate::team::Schema;
-use crate::types::{AgentId, Digest, Evidence, EvidenceSource, Globs, ObjectId, TaskId};
+use crate::types::{AgentId, Digest, Evidence, EvidenceSource, Globs, ObjectId, TaskId, json, text};
 
 const MAX_REJECTIONS_SHOWN: usize = 20;
 
@@ -25,36 +28,30 @@ pub struct Brief {
     pub constraints: Vec<String>,
     pub returns: Arc<Value>,
     pub budget: Budget,
-    /// See `wit/schemas/context.json`.
-    pub context: Value,
+    pub context: BriefContext,
 }
-
-/// The keys of a brief's context that every task has alike, straight from the journal's first records.
-const RUN_WIDE: [&str; 2] = ["ticket", "checks"];
 
 /// The parts of a brief that the host wrote. The journal keeps them, so that a role which is run again is told
 /// the same, however a later release would put it. The rest of a brief is its order, which is an event.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RecordedBrief {
     pub budget: Budget,
-    pub context: Value,
+    pub context: TaskFacts,
 }
 
 impl Brief {
-    pub fn told(&self) -> RecordedBrief {
-        let own = self.context.as_object().into_iter().flatten().filter(|(key, _)| !RUN_WIDE.contains(&key.as_str()));
-        RecordedBrief { budget: self.budget, context: own.map(|(key, value)| (key.clone(), value.clone())).collect() }
+    pub fn to_record(&self) -> RecordedBrief {
+        RecordedBrief { budget: self.budget, context: self.context.task.clone() }
     }
 
-    pub fn restore(&mut self, RecordedBrief { budget, mut context }: RecordedBrief) {
-        if let Some(fields) = context.as_object_mut() {
-            fields.extend(RUN_WIDE.iter().filter_map(|key| Some(((*key).to_owned(), self.context.get(key)?.clone()))));
-        }
+    /// Makes the brief say what it said when it was recorded.
+    pub fn restore(&mut self, recorded: RecordedBrief) {
         // A ruling's goal is its question.
-        if let Some(question) = context["question"]["text"].as_str() {
-            self.goal = question.to_owned();
+        if let Some(question) = &recorded.context.question {
+            self.goal = question.text.clone();
         }
-        (self.budget, self.context) = (budget, context);
+        self.budget = recorded.budget;
+        self.context.task = recorded.context;
     }
 }
 
@@ -83,9 +80,9 @@ pub struct Subject {
 }
 
 impl Ledger {
-    pub(super) fn returns(&self, id: TaskId) -> Option<&Schema> {
-        let terms = &self.task(id).terms;
-        terms.returns.as_ref().or_else(|| Some(&self.team.jobs.get(&terms.job)?.returns))
+    pub(super) fn returns(&self, id: TaskId) -> &Schema {
+        let task = self.task(id);
+        task.terms.returns.as_ref().unwrap_or(&self.job_of(task).returns)
     }
 
     pub(super) fn diff_uri(&self, id: TaskId) -> Option<String> {
@@ -135,119 +132,107 @@ impl Ledger {
             items: terms.items.iter().map(ToString::to_string).collect(),
             paths: terms.scopes.last().map(|scope| scope.patterns().to_vec()).unwrap_or_default(),
             constraints: terms.constraints.clone(),
-            returns: self.returns(id).map(|schema| schema.source.clone()).unwrap_or_default(),
+            returns: self.returns(id).source.clone(),
             budget: self.remaining(id),
             context: self.context(task, role),
         }
     }
 
-    fn context(&self, task: &Task, role: &str) -> Value {
-        let mut context = Map::new();
-        let mut add = |key: &str, value: Value| {
-            if !value.is_null() && value.as_array().is_none_or(|values| !values.is_empty()) {
-                context.insert(key.to_owned(), value);
-            }
+    fn context(&self, task: &Task, role: &str) -> BriefContext {
+        let terms = &task.terms;
+        let subject = terms.subject.map(|id| self.task(id));
+        let attempt =
+            |attempt: &Attempt| EarlierAttempt { role: attempt.role.clone(), failure: attempt.failure.clone() };
+        let earlier = |id: &TaskId| {
+            let earlier = self.task(self.latest(*id));
+            EarlierTask { task: earlier.id, goal: earlier.terms.goal.clone(), output: earlier.output.clone() }
         };
-        add("ticket_id", json!(self.info.run));
-        add("ticket", json!(self.info.goal));
-        add("role", json!(role));
-        add("decisions", json!(self.team.decides.keys().collect::<Vec<_>>()));
-        add("checks", json!(self.info.checks.get(role)));
-        add("reproduction", json!(task.terms.reproduction.then_some(true)));
-        add(
-            "attempts",
-            task.attempts.iter().map(|attempt| json!({ "role": attempt.role, "failure": attempt.failure })).collect(),
-        );
-        add(
-            "done_items",
-            task.terms.items.iter().filter(|item| self.coverage.has_result(item)).map(|item| json!(item)).collect(),
-        );
-        let earlier = task.terms.after.iter().map(|id| self.task(self.latest(*id)));
-        add(
-            "after",
-            earlier
-                .map(|earlier| json!({ "task": earlier.id, "goal": earlier.terms.goal, "output": earlier.output }))
+        // A team with no checks has none to tell of.
+        let checks = self.info.checks.get(role).cloned().unwrap_or_default();
+        BriefContext {
+            run: RunFacts { ticket: self.info.goal.clone(), checks },
+            task: TaskFacts {
+                ticket_id: self.info.run.clone(),
+                role: role.to_owned(),
+                decisions: self.team.decides.keys().cloned().collect(),
+                reproduction: terms.reproduction,
+                attempts: task.attempts.iter().map(attempt).collect(),
+                done_items: terms.items.iter().filter(|item| self.coverage.has_result(item)).cloned().collect(),
+                after: terms.after.iter().map(earlier).collect(),
+                question: task.dispute.map(|dispute| self.disputes.question(dispute).clone()),
+                revision: terms.revises.as_ref().map(|(old, note)| self.revision(self.task(*old), note, role)),
+                subject: subject.map(|subject| self.subject(subject)),
+                rejections: subject.map_or_else(Vec::new, |subject| self.earlier_rejections(subject)),
+            },
+        }
+    }
+
+    fn revision(&self, old: &Task, note: &str, role: &str) -> Revision {
+        let is_author = old.role().is_some_and(|author| author == role);
+        Revision {
+            of: old.id,
+            note: note.to_owned(),
+            output: old.output.clone(),
+            failure: old.ending().filter(|_| !old.is_achieved()).map(|ending| ending.reason.clone()),
+            rejection: self.rejections_of(old.id).last().cloned(),
+            refusal: old.refused.as_ref().map(|refused| refused.for_reviser(is_author)),
+        }
+    }
+
+    fn subject(&self, subject: &Task) -> SubjectFacts {
+        let label = |uri| Some(self.info.secret.open(uri).ok()?.label(uri));
+        SubjectFacts {
+            task: subject.id,
+            job: subject.terms.job.clone(),
+            role: subject.role().cloned(),
+            goal: subject.terms.goal.clone(),
+            input: subject.terms.input.clone(),
+            constraints: subject.terms.constraints.clone(),
+            reproduction: subject.terms.reproduction,
+            output: subject.output.clone(),
+            evidence: json::strings(&subject.output)
+                .into_iter()
+                .filter(|text| text.starts_with(Evidence::SCHEME))
+                .filter_map(label)
                 .collect(),
-        );
-        if let Some(dispute) = task.dispute {
-            add("question", json!(self.disputes.question(dispute)));
+            ran: subject.ran.clone(),
+            paths: subject.delivered_change().map(|change| change.paths.clone()),
+            diff_uri: self.diff_uri(subject.id),
         }
-        if let Some((old, note)) = &task.terms.revises {
-            add("revision", self.revision(self.task(*old), note, role));
-        }
-        if let Some(subject) = task.terms.subject.map(|id| self.task(id)) {
-            add("subject", self.subject(subject));
-            add("rejections", self.earlier_rejections(subject));
-        }
-        Value::Object(context)
     }
 
-    fn revision(&self, old: &Task, note: &str, role: &str) -> Value {
-        let mut refusal = old.refused.clone();
-        // A check's output may show whatever the author could read.
-        if let Some(detail) = refusal
-            .as_mut()
-            .and_then(|refused| refused.detail.as_object_mut())
-            .filter(|_| old.role().is_none_or(|author| author != role))
-        {
-            detail.remove("output");
+    /// The latest rejections of this delivery's earlier drafts, and of any change to the same paths.
+    fn earlier_rejections(&self, subject: &Task) -> Vec<Review> {
+        fn paths(task: &Task) -> &[String] {
+            task.delivered_change().map_or(&[], |change| &change.paths)
         }
-        json!({
-            "of": old.id,
-            "note": note,
-            "output": old.output,
-            "failure": old.ending().filter(|_| !old.is_achieved()).map(|ending| &ending.reason),
-            "rejection": self.rejections_of(old.id).last(),
-            "refusal": refusal,
-        })
-    }
-
-    fn subject(&self, subject: &Task) -> Value {
-        let cited = self.info.secret.open_all(&subject.output).unwrap_or_default();
-        json!({
-            "task": subject.id,
-            "job": subject.terms.job,
-            "role": subject.role(),
-            "goal": subject.terms.goal,
-            "input": subject.terms.input,
-            "constraints": subject.terms.constraints,
-            "reproduction": subject.terms.reproduction,
-            "output": subject.output,
-            "evidence": cited.iter().map(|(uri, evidence)| evidence.label(uri)).collect::<Vec<_>>(),
-            "ran": subject.ran,
-            "paths": subject.delivered_change().map(|change| &change.paths),
-            "diff_uri": self.diff_uri(subject.id),
-        })
-    }
-
-    /// The rejections of this delivery's earlier drafts, and of any change to the same paths.
-    fn earlier_rejections(&self, subject: &Task) -> Value {
-        let paths = |task: &Task| task.delivered_change().map(|change| change.paths.clone()).unwrap_or_default();
-        let own = paths(subject);
-        let related = |old: &Task| {
-            paths(old).iter().any(|path| own.contains(path)) || self.revised(subject).any(|draft| draft.id == old.id)
+        let is_related = |old: &Task| {
+            paths(old).iter().any(|path| paths(subject).contains(path))
+                || self.revised(subject).any(|draft| draft.id == old.id)
         };
-        let all: Vec<_> = self.standing_rejections().filter(|review| related(self.task(review.subject))).collect();
-        json!(all[all.len().saturating_sub(MAX_REJECTIONS_SHOWN)..])
+        let all: Vec<_> = self.standing_rejections().filter(|review| is_related(self.task(review.subject))).collect();
+        let left_out = all.len().saturating_sub(MAX_REJECTIONS_SHOWN);
+        all.into_iter().skip(left_out).cloned().collect()
     }
 
-    pub(super) fn plan(&self) -> Value {
-        let row = |task: &Task| {
-            json!({
-                "id": task.id,
-                "job": task.terms.job,
-                "goal": crate::types::text::clip(&task.terms.goal, 200),
-                "creditor": task.creditor,
-                "holder": task.role(),
-                "state": task.state_name(),
-                "step": task.step,
-                "waits_on": self.held_up_by(task.id),
-                "after": task.terms.after,
-                "needs": task.terms.needs,
-                "items": self.items_of(task.id).count(),
-                "landed": self.landings.has_landed(task.id),
-            })
+    pub(super) fn plan(&self) -> Plan {
+        let row = |task: &Task| PlanRow {
+            id: task.id,
+            job: task.terms.job.clone(),
+            goal: text::clip(&task.terms.goal, 200),
+            creditor: task.creditor,
+            holder: task.role().cloned(),
+            state: task.phase(),
+            step: task.step.clone(),
+            waits_on: self.held_up_by(task.id),
+            after: task.terms.after.clone(),
+            needs: task.terms.needs.clone(),
+            items: self.items_of(task.id).count(),
+            landed: self.landings.has_landed(task.id),
         };
-        json!({ "tasks": self.tasks.iter().map(row).collect::<Vec<_>>(), "questions": self.questions().map(|question| &question.id).collect::<Vec<_>>() })
+        Plan {
+            tasks: self.tasks.iter().map(row).collect(),
+            questions: self.questions().map(|question| question.id.clone()).collect(),
+        }
     }
 }

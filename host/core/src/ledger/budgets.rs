@@ -1,15 +1,15 @@
 //! Time and tokens. A task's tokens include its subtasks'; its time is its own.
 
 use super::waits::Wait;
-use super::{Answer, Budget, Ledger, Note, Task, Usage};
-use crate::types::{AgentId, Millis, Refusal, TaskId, text};
+use super::{Budget, Ledger, LedgerReply, Note, Task, Usage};
+use crate::types::{AgentId, Millis, Reason, Refusal, TaskId};
 
 impl Ledger {
     /// The job's time for one attempt, or what is left of the time that the order gave the whole task.
     pub(super) fn time_for_attempt(&self, id: TaskId) -> Millis {
         let task = self.task(id);
         let used: Millis = task.attempts.iter().map(|attempt| attempt.millis).sum();
-        let job = self.team.jobs.get(&task.terms.job).map_or(0, |job| job.time);
+        let job = self.job_of(task).time;
         task.terms.budget.millis.map_or(job, |ordered| job.min(ordered.saturating_sub(used)))
     }
 
@@ -28,7 +28,7 @@ impl Ledger {
     /// The fewest tokens that the task or any above it has left; with `held`, less what is set aside.
     fn tokens_left(&self, id: TaskId, held: bool) -> Option<u64> {
         let left = self.payers(id).flat_map(|task| {
-            let job = self.team.jobs.get(&task.terms.job).and_then(|job| job.tokens);
+            let job = self.job_of(task).tokens;
             let used = task.spent.saturating_add(if held { task.held } else { 0 });
             job.into_iter().chain(task.terms.budget.tokens).map(move |limit| limit.saturating_sub(used))
         });
@@ -48,11 +48,9 @@ impl Ledger {
     }
 
     /// Sets aside between `least` and `most` tokens. `None` while others' reservations are in the way.
-    pub(super) fn reserve(&mut self, id: TaskId, least: u64, most: u64) -> Option<Answer> {
+    pub(super) fn reserve(&mut self, id: TaskId, least: u64, most: u64) -> Option<LedgerReply> {
         if let Some(left) = self.tokens_left(id, false).filter(|left| *left < least) {
-            return Some(Err(Refusal::exhausted(format!(
-                "the token budget is spent: {left} are left, and the next call needs {least}"
-            ))));
+            return Some(Err(Refusal::OutOfTokens { left, needed: least }));
         }
         let granted = self.tokens_left(id, true).map_or(most, |free| free.min(most));
         if granted < least.min(most) {
@@ -64,12 +62,12 @@ impl Ledger {
         Some(Ok(granted.into()))
     }
 
-    pub(super) fn wait_for_tokens(&mut self, id: TaskId, least: u64, most: u64) -> Option<Answer> {
+    pub(super) fn wait_for_tokens(&mut self, id: TaskId, least: u64, most: u64) -> Option<LedgerReply> {
         self.free_reservation(id);
         self.wait(id, Wait::Tokens { least, most })
     }
 
-    pub(super) fn spend(&mut self, agent: AgentId, usage: Usage) -> Result<(), Refusal> {
+    pub(super) fn spend(&mut self, agent: AgentId, usage: Usage) {
         let id = agent.task;
         self.note(Note::Spent { agent, usage });
         self.free_reservation(id);
@@ -77,7 +75,6 @@ impl Ledger {
         if let Some(role) = self.task(id).role().cloned() {
             *self.usage.entry(role).or_default() += usage;
         }
-        Ok(())
     }
 
     fn free_reservation(&mut self, id: TaskId) {
@@ -109,11 +106,8 @@ impl Ledger {
             let task = self.task(id);
             match task.work() {
                 Some(work) if work.pauses.is_empty() && work.deadline <= self.now => {
-                    let allowed = text::duration(self.time_for_attempt(id));
-                    self.fail_attempt(
-                        id,
-                        format!("it ran out of time ({allowed}, the `budget.time` of `{}`)", task.terms.job),
-                    );
+                    let reason = Reason::OutOfTime { allowed: self.time_for_attempt(id), job: task.terms.job.clone() };
+                    self.fail_attempt(id, reason);
                 }
                 Some(_) => drop(self.to_wake.insert(id)),
                 None => {}

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value, json};
 
 use super::Ledger;
-use crate::types::{Item, Refusal, TaskId, text};
+use crate::types::{BadItems, Item, ItemProblem, Refusal, TaskId};
 
 #[derive(Default)]
 struct Entry {
@@ -85,12 +85,12 @@ impl Ledger {
             .take(if whole { usize::MAX } else { 0 })
             .filter(|item| free(item) && !given.contains(item))
             .collect();
-        let faults = [
-            ("given more than once", &twice),
-            ("given to nobody", &missing),
-            ("not the caller's to give, or done already", &taken),
-        ];
-        refuse_items("the orders don't divide the items", &faults, Refusal::conflict)
+        let problems = bad_items([
+            (ItemProblem::Repeated, twice),
+            (ItemProblem::Unassigned, missing),
+            (ItemProblem::Unavailable, taken),
+        ]);
+        if problems.is_empty() { Ok(()) } else { Err(Refusal::ItemsNotDivided { problems }) }
     }
 
     pub(super) fn claim(&mut self, id: TaskId, name: &str) -> Result<bool, Refusal> {
@@ -101,7 +101,7 @@ impl Ledger {
         match self.coverage.items.get(&item) {
             Some(entry) if entry.holder.is_some() || entry.result.is_some() => return Ok(false),
             None if self.coverage.items.len() >= Item::MAX_IN_A_RUN => {
-                return Err(Refusal::exhausted("a run may have 100,000 items"));
+                return Err(Refusal::TooManyItems);
             }
             _ => {}
         }
@@ -120,9 +120,10 @@ impl Ledger {
         if owed.is_empty() {
             return Ok(output);
         }
-        let given = output.get_mut("items").and_then(Value::as_object_mut).ok_or_else(|| {
-            Refusal::invalid(format!("the output needs an `items` object with a key for each of {}", text::list(&owed)))
-        })?;
+        let given = output
+            .get_mut("items")
+            .and_then(Value::as_object_mut)
+            .ok_or_else(|| Refusal::NoItemsInOutput { items: owed.iter().copied().cloned().collect() })?;
         let mut results = BTreeMap::new();
         let mut twice = BTreeSet::new();
         for (name, mut result) in std::mem::take(given) {
@@ -147,14 +148,13 @@ impl Ledger {
             }
             given.insert(item.name().to_owned(), if own { result.clone() } else { Coverage::shown(entry) });
         }
-        let twice = twice.iter().collect();
-        let faults = [
-            ("missing", &missing),
-            ("not this task's", &extra),
-            ("given more than once", &twice),
-            ("handed to another task, whose result or gap stands (pass it on, or give null)", &invented),
-        ];
-        refuse_items("the output doesn't cover the task's items", &faults, Refusal::invalid).map(|()| output)
+        let problems = bad_items([
+            (ItemProblem::Missing, missing),
+            (ItemProblem::Extra, extra),
+            (ItemProblem::Repeated, twice.iter().collect()),
+            (ItemProblem::Delegated, invented),
+        ]);
+        if problems.is_empty() { Ok(output) } else { Err(Refusal::ItemsNotCovered { problems }) }
     }
 
     /// Records the results that a task made itself.
@@ -222,11 +222,8 @@ fn drop_empty_gap(result: &mut Value) {
     }
 }
 
-fn refuse_items(what: &str, faults: &[(&str, &BTreeSet<&Item>)], refuse: fn(String) -> Refusal) -> Result<(), Refusal> {
-    let told: Vec<_> = faults
-        .iter()
-        .filter(|(_, items)| !items.is_empty())
-        .map(|(fault, items)| format!("{fault}: {}", text::list(*items)))
-        .collect();
-    if told.is_empty() { Ok(()) } else { Err(refuse(format!("{what}; {}", told.join("; ")))) }
+/// Those of the problems that some item has.
+fn bad_items<'a>(problems: impl IntoIterator<Item = (ItemProblem, BTreeSet<&'a Item>)>) -> Vec<BadItems> {
+    let found = problems.into_iter().filter(|(_, items)| !items.is_empty());
+    found.map(|(problem, items)| BadItems { problem, items: items.into_iter().cloned().collect() }).collect()
 }

@@ -7,16 +7,17 @@ use serde_json::{Value, json};
 
 use super::task::Terms;
 use super::waits::Wait;
-use super::{Budget, GateRefusal, Ledger, Note, Status, Verdict};
-use crate::team::{ACCEPTANCE, ESCALATION, FACTS, Schema};
-use crate::types::{Item, Refusal, TaskId, json as to, text};
+use super::{Budget, CommandRejected, Ledger, LedgerReply, Note, Status, Verdict};
+use crate::contract::GateRefusal;
+use crate::team::{ACCEPTANCE, ESCALATION, FACTS, HUMAN, Schema};
+use crate::types::{Item, Reason, Refusal, TaskId, text};
 
 const MAX_CHOICES: usize = 20;
 const ALLOW: &str = "allow";
 pub const REPEAT: &str = "repeat";
 const LIFT: &str = "lift";
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Question {
     pub id: String,
     pub decision: String,
@@ -31,6 +32,27 @@ pub struct Question {
 impl Question {
     pub fn accepts(&self, choice: Option<&str>) -> bool {
         choice.map_or(self.choices.is_empty(), |choice| self.choices.iter().any(|known| known == choice))
+    }
+
+    /// A person's answer. `choice` matches in any case, and is itself the answer to a question with no choices.
+    pub fn human_ruling(&self, choice: &str, reason: &str) -> Result<Ruling, CommandRejected> {
+        const MAX_CHARACTERS: usize = 20_000;
+        let (by, choice) = (HUMAN.to_owned(), choice.trim());
+        if self.choices.is_empty() {
+            let reason = text::clip(format!("{choice} {reason}").trim(), MAX_CHARACTERS);
+            return if reason.is_empty() {
+                Err(CommandRejected::EmptyAnswer)
+            } else {
+                Ok(Ruling { by, choice: None, reason })
+            };
+        }
+        let exact = self.choices.iter().find(|known| *known == choice);
+        match exact.or_else(|| self.choices.iter().find(|known| known.trim().eq_ignore_ascii_case(choice))) {
+            Some(choice) => {
+                Ok(Ruling { by, choice: Some(choice.clone()), reason: text::clip(reason.trim(), MAX_CHARACTERS) })
+            }
+            None => Err(CommandRejected::NoSuchChoice { question: self.id.clone(), choices: self.choices.clone() }),
+        }
     }
 }
 
@@ -48,7 +70,7 @@ enum Matter {
     Escalation,
     Figures { item: Item, key: String, from: TaskId, findings: Vec<Value> },
     Deadlock,
-    Consent(GateRefusal),
+    Consent(Box<GateRefusal>),
     Appeal,
 }
 
@@ -106,9 +128,9 @@ impl Ledger {
     }
 
     pub(super) fn owner_of(&self, decision: &str) -> Result<Option<String>, Refusal> {
-        self.team.decides.get(decision).cloned().ok_or_else(|| {
-            let known = text::list(self.team.decides.keys());
-            Refusal::not_found(format!("the team has no decision `{}`; it has {known}", text::clip(decision, 80)))
+        self.team.decides.get(decision).cloned().ok_or_else(|| Refusal::NoSuchDecision {
+            decision: decision.to_owned(),
+            known: text::strings(self.team.decides.keys()),
         })
     }
 
@@ -126,9 +148,7 @@ impl Ledger {
             || choices.iter().any(|choice| choice.len() > 200)
             || evidence.len() > 100
         {
-            return Err(Refusal::too_large(
-                "a question has at most 20,000 bytes, 20 choices of 200 bytes, and 100 pieces of evidence",
-            ));
+            return Err(Refusal::QuestionTooLarge);
         }
         evidence.iter().try_for_each(|uri| self.info.secret.open(uri).map(drop))?;
         let asked_by = self.task(id).role().cloned();
@@ -142,7 +162,7 @@ impl Ledger {
         Ok(())
     }
 
-    pub(super) fn doubt(&mut self, id: TaskId, what: &str) -> Option<super::Answer> {
+    pub(super) fn doubt(&mut self, id: TaskId, what: &str) -> Option<LedgerReply> {
         let question = Question {
             decision: ESCALATION.into(),
             text: format!(
@@ -190,7 +210,7 @@ impl Ledger {
                 from,
                 findings: findings.into_iter().cloned().collect(),
             };
-            self.open_dispute(question, matter, Vec::new(), self.owner_of(FACTS).ok().flatten());
+            self.open_dispute(question, matter, Vec::new(), self.team.decides[FACTS].clone());
         }
     }
 
@@ -214,7 +234,7 @@ impl Ledger {
             question,
             Matter::Deadlock,
             deadlocked.into_iter().collect(),
-            self.owner_of(ESCALATION).ok().flatten(),
+            self.team.decides[ESCALATION].clone(),
         );
         true
     }
@@ -237,7 +257,7 @@ impl Ledger {
             evidence: self.diff_uri(task).into_iter().collect(),
             ..Question::default()
         };
-        self.open_dispute(question, Matter::Consent(refused), vec![asker], None);
+        self.open_dispute(question, Matter::Consent(Box::new(refused)), vec![asker], None);
     }
 
     pub(super) fn appeal(&mut self, id: TaskId) {
@@ -306,9 +326,9 @@ impl Ledger {
         self.note(Note::Asked { question, of: None });
     }
 
-    pub(super) fn bar_from_ruling(&self, id: TaskId, role: &str) -> Option<String> {
+    pub(super) fn bar_from_ruling(&self, id: TaskId, role: &str) -> Option<Reason> {
         let barred = self.disputes.all[self.task(id).dispute?].barred.contains(role);
-        barred.then(|| format!("`{role}` is a party to the dispute"))
+        barred.then(|| Reason::PartyToDispute { role: role.to_owned() })
     }
 
     /// The task that was to rule has ended.
@@ -345,11 +365,12 @@ impl Ledger {
         let choice = ruling.choice.as_deref().unwrap_or_default();
         match matter {
             Matter::Figures { .. } => {}
-            Matter::Escalation => self.answer(party, Ok(to::value(ruling))),
-            Matter::Consent(refused) => self.consent_ruled(party, refused, choice == ALLOW, &ruling),
+            Matter::Escalation => self.answer(party, Ok(ruling.into())),
+            Matter::Consent(refused) => self.consent_ruled(party, *refused, choice == ALLOW, &ruling),
             Matter::Deadlock => {
-                let why = format!("`{}` broke a deadlock", ruling.by);
-                self.find(choice).into_iter().for_each(|id| self.stop_waiting(id, &why));
+                if let Ok(id) = self.find(choice) {
+                    self.stop_waiting(id, &ruling.by);
+                }
             }
             Matter::Appeal if choice == LIFT => {
                 let terms = &mut self.task_mut(party).terms;
@@ -358,7 +379,7 @@ impl Ledger {
                 self.unblock(party);
             }
             Matter::Appeal => {
-                self.end(party, Status::Failed, format!("a person upheld the rejection. {}", ruling.reason), true)
+                self.end(party, Status::Failed, Reason::RejectionUpheld { reason: ruling.reason.clone() }, true)
             }
         }
     }
@@ -377,7 +398,7 @@ impl Ledger {
         self.settle_dispute(index);
         self.note(Note::Withdrawn { question: self.disputes.question(index).id.clone() });
         if let Some(judge) = self.disputes.all[index].judge {
-            self.end(judge, Status::Cancelled, "the question was withdrawn".into(), false);
+            self.end(judge, Status::Cancelled, Reason::QuestionWithdrawn, false);
         }
     }
 

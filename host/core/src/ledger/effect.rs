@@ -2,13 +2,8 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use super::{Approval, Assignment, Brief, Failure, HeadState, Note, Review};
-use crate::types::{AgentId, Digest, Refusal, TaskId};
-
-pub type Answer = Result<Value, Refusal>;
+use super::{Approval, Assignment, Brief, HeadState, LedgerReply, Note};
+use crate::types::{AgentId, Digest};
 
 #[derive(Clone, Debug)]
 pub enum Effect {
@@ -21,30 +16,11 @@ pub enum Effect {
     Start(Arc<Assignment>),
     /// The attempt is over, whatever its agent is doing.
     Stop(AgentId),
-    Reply(AgentId, Answer),
+    Reply(AgentId, LedgerReply),
     Gate(Approval),
     /// Check an agent's claim that the goal was already met.
     Confirm(AgentId, HeadState),
     /// Check the head a last time, and publish it.
-    Close(HeadState),
+    Publish(HeadState),
     Note(Note),
-}
-
-/// The answer to `delegate.wait`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum News {
-    Report(Box<Report>),
-    Mail,
-    Timeout,
-    Idle,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Report {
-    pub task: TaskId,
-    pub outcome: Result<Value, Failure>,
-    pub has_change: bool,
-    pub review: Option<Review>,
-    pub detail: Value,
 }

@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::task::{Ending, TaskState};
 use super::{Change, Effect, Failure, Finish, Ledger, Note, Phase, Published, Report, RunOutcome, Status};
-use crate::types::{AgentId, Refusal, TaskId, Tool, text};
+use crate::contract::{CommandRun, HostNotice, ReportDetail};
+use crate::types::{AgentId, Reason, Refusal, TaskId, Tool, text};
 
 /// A gap quotes this many characters of why its task ended. The words around them are part of the run's output,
 /// and so stay as they are.
@@ -15,24 +16,24 @@ pub(super) const REASON_IN_A_GAP: usize = 500;
 impl Ledger {
     pub(super) fn finished(&mut self, agent: AgentId, finish: Finish) {
         if !self.is_current(agent) {
-            return self.note(Note::Dropped {
-                agent,
-                what: "a result".into(),
-                why: "the agent has been replaced".into(),
-            });
+            return self.note(Note::Dropped { agent, what: "a result".into(), why: Reason::AgentReplaced });
         }
         let id = agent.task;
         let (Finish::Delivered { change, .. } | Finish::GaveUp { change, .. }) = &finish;
         self.keep_draft(agent, change.clone());
-        let clip = |reason: String| text::head_and_tail(&reason, 8000);
+        let clip = |reason: String| Reason::quote(&reason, 8000);
         match finish {
             Finish::Delivered { output, ran, .. } => {
-                match self.check_output(id, output).and_then(|output| self.check_deliverable(id).map(|()| output)) {
+                match self
+                    .check_output(id, output)
+                    .map_err(Reason::from)
+                    .and_then(|output| self.check_deliverable(id).map(|()| output))
+                {
                     Ok(output) => self.accept(id, output, ran),
-                    Err(refusal) => self.fail_attempt(id, refusal.message),
+                    Err(reason) => self.fail_attempt(id, reason),
                 }
             }
-            Finish::GaveUp { failure: Failure::Failed(reason), .. } => self.fail_attempt(id, reason),
+            Finish::GaveUp { failure: Failure::Failed(reason), .. } => self.fail_attempt(id, clip(reason)),
             Finish::GaveUp { failure: Failure::Impossible(reason), .. } => {
                 self.end(id, Status::Impossible, clip(reason), true)
             }
@@ -42,16 +43,16 @@ impl Ledger {
             Finish::GaveUp { failure: Failure::AlreadyDone(claim), .. } => {
                 let terms = &self.task(id).terms;
                 if terms.subject.is_some() || terms.returns.is_some() || !terms.items.is_empty() {
-                    return self.fail_attempt(id, "a verdict, a ruling or an item can't be already done".into());
+                    return self.fail_attempt(id, Reason::CannotBeAlreadyDone);
                 }
-                self.release(id, &format!("{id} found its goal already met"));
+                self.release(id, &Reason::CreditorAlreadyDone { creditor: id });
                 self.task_mut(id).state = TaskState::Confirming { agent, claim: clip(claim) };
                 self.effects.push(Effect::Confirm(agent, self.head_state()));
             }
         }
     }
 
-    pub(super) fn confirmed(&mut self, agent: AgentId, fault: Option<String>) {
+    pub(super) fn confirmed(&mut self, agent: AgentId, fault: Option<Reason>) {
         let Some(TaskState::Confirming { agent: claimant, claim }) =
             self.tasks.get(agent.task.index()).map(|task| &task.state)
         else {
@@ -60,7 +61,7 @@ impl Ledger {
         match fault {
             _ if *claimant != agent => {}
             None => self.end(agent.task, Status::AlreadyDone, claim.clone(), true),
-            Some(fault) => self.fail_attempt(agent.task, format!("it says that the goal is already met, but {fault}")),
+            Some(fault) => self.fail_attempt(agent.task, Reason::NotAlreadyDone(Box::new(fault))),
         }
     }
 
@@ -73,28 +74,26 @@ impl Ledger {
 
     /// Holds an output to the task's return contract, and gives it back as the host will pass it on.
     pub(super) fn check_output(&self, id: TaskId, output: Value) -> Result<Value, Refusal> {
-        if let Some(returns) = self.returns(id) {
-            returns.check("the output", &output)?;
-        }
+        self.returns(id).check("the output", &output)?;
         self.info.secret.open_all(&output)?;
         self.check_coverage(id, output)
     }
 
     /// Saying "done" is not doing it: a verifier owes a verdict, and a coder a change.
-    fn check_deliverable(&self, id: TaskId) -> Result<(), Refusal> {
+    fn check_deliverable(&self, id: TaskId) -> Result<(), Reason> {
         let task = self.task(id);
         let holds = |tool| task.dispute.is_none() && self.holder(id).is_some_and(|role| role.grant.holds(tool));
         if holds(Tool::Verdict) && task.terms.subject.is_some() && task.work().is_some_and(|work| work.review.is_none())
         {
-            return Err(Refusal::invalid("it ended without a verdict"));
+            return Err(Reason::NoVerdict);
         }
         if holds(Tool::Write) && task.change.is_none() && !self.has_landed_below(id) {
-            return Err(Refusal::invalid("it said that it was done, but changed nothing"));
+            return Err(Reason::NoChange);
         }
         Ok(())
     }
 
-    fn accept(&mut self, id: TaskId, output: Value, ran: Value) {
+    fn accept(&mut self, id: TaskId, output: Value, ran: Vec<CommandRun>) {
         let review = self.task_mut(id).work_mut().and_then(|work| work.review.take());
         if let Some(review) = review {
             self.file_approval(&review);
@@ -103,11 +102,11 @@ impl Ledger {
         self.accept_items(id, &output);
         let task = self.task_mut(id);
         (task.output, task.ran) = (output, ran);
-        self.end(id, Status::Achieved, String::new(), true);
+        self.end(id, Status::Achieved, Reason::None, true);
     }
 
     /// Stops a task's agent, if it has one, and lets go of all that the agent had under way.
-    pub(super) fn release(&mut self, id: TaskId, why: &str) {
+    pub(super) fn release(&mut self, id: TaskId, why: &Reason) {
         let now = self.now;
         self.forfeit_reservation(id);
         let task = self.task_mut(id);
@@ -121,16 +120,16 @@ impl Ledger {
         self.landings.withdraw(id);
         self.abandon_requests(id);
         for child in self.task(id).open_children.clone() {
-            self.end(child, Status::Cancelled, why.to_owned(), false);
+            self.end(child, Status::Cancelled, why.clone(), false);
         }
     }
 
     /// Ends a task, and every task that builds on it if it wasn't met.
-    pub(super) fn end(&mut self, id: TaskId, status: Status, reason: String, report: bool) {
+    pub(super) fn end(&mut self, id: TaskId, status: Status, reason: Reason, report: bool) {
         if !self.task(id).is_open() {
             return;
         }
-        self.release(id, &format!("its creditor {id} ended {status}"));
+        self.release(id, &Reason::CreditorEnded { creditor: id, status });
         let task = self.task_mut(id);
         task.state = TaskState::Ended(Ending { status, reason: reason.clone() });
         let (creditor, depth, tokens) = (task.creditor, task.depth, task.spent);
@@ -142,7 +141,7 @@ impl Ledger {
         self.note(Note::Ended { task: id, status, reason: reason.clone(), clean, tokens });
         self.withdraw_disputes(id);
         self.close_inbox(id);
-        self.hand_back_items(id, &format!("{id} ended {status}: {}", text::clip(&reason, REASON_IN_A_GAP)));
+        self.hand_back_items(id, &format!("{id} ended {status}: {}", text::clip(&reason.to_string(), REASON_IN_A_GAP)));
 
         if let Some(creditor) = creditor {
             let report = report && self.task(id).dispute.is_none();
@@ -159,7 +158,7 @@ impl Ledger {
         }
         for dependant in self.task(id).dependants.clone() {
             if status != Status::Achieved {
-                self.notify(dependant, "ended", json!({ "task": id, "status": status, "reason": reason }));
+                self.notify(dependant, "ended", &HostNotice::Ended { task: id, status, reason: reason.clone() });
             }
             self.recheck.push_back(dependant);
         }
@@ -174,31 +173,37 @@ impl Ledger {
         }
     }
 
-    pub(super) fn report(&self, id: TaskId) -> Report {
+    /// `None` while the task is open.
+    pub(super) fn report(&self, id: TaskId) -> Option<Report> {
         let task = self.task(id);
-        let reason = task.ending().map(|ending| ending.reason.clone()).unwrap_or_default();
-        let outcome = match task.ending().map(|ending| ending.status) {
-            Some(Status::Achieved) => Ok(task.output.clone()),
-            Some(Status::AlreadyDone) => Err(Failure::AlreadyDone(reason)),
-            Some(Status::Impossible) => Err(Failure::Impossible(reason)),
-            Some(Status::Irrelevant | Status::Cancelled) => Err(Failure::Irrelevant(reason)),
-            Some(Status::Failed) | None => Err(Failure::Failed(reason)),
+        let ending = task.ending()?;
+        let reason = ending.reason.to_string();
+        let outcome = match ending.status {
+            Status::Achieved => Ok(task.output.clone()),
+            Status::AlreadyDone => Err(Failure::AlreadyDone(reason)),
+            Status::Impossible => Err(Failure::Impossible(reason)),
+            Status::Irrelevant | Status::Cancelled => Err(Failure::Irrelevant(reason)),
+            Status::Failed => Err(Failure::Failed(reason)),
         };
-        let declined: serde_json::Map<_, _> =
-            task.declined.iter().map(|(role, reason)| (role.clone(), json!(reason))).collect();
-        let detail = json!({
-            "role": task.role(),
-            "attempts": task.attempts.len(),
-            "declined": declined,
-            "tokens": task.spent,
-            "paths": task.delivered_change().map(|change| &change.paths),
-            "diff_uri": self.diff_uri(id),
-        });
-        Report { task: id, outcome, has_change: task.delivered_change().is_some(), review: task.gave.clone(), detail }
+        let detail = ReportDetail {
+            role: task.role().cloned(),
+            attempts: task.attempts.len(),
+            declined: task.declined.iter().cloned().collect(),
+            tokens: task.spent,
+            paths: task.delivered_change().map(|change| change.paths.clone()),
+            diff_uri: self.diff_uri(id),
+        };
+        Some(Report {
+            task: id,
+            outcome,
+            has_change: task.delivered_change().is_some(),
+            review: task.gave.clone(),
+            detail,
+        })
     }
 
     /// Once the branch is being published it is too late: a cancelled run has none.
-    pub(super) fn stop_run(&mut self, status: Status, reason: String) {
+    pub(super) fn stop_run(&mut self, status: Status, reason: Reason) {
         if matches!(self.phase, Phase::Publishing) {
             return;
         }
@@ -224,23 +229,23 @@ impl Ledger {
         }
         if self.head != self.info.fork() {
             self.phase = Phase::Publishing;
-            self.effects.push(Effect::Close(self.head_state()));
+            self.effects.push(Effect::Publish(self.head_state()));
         } else if ending.status == Status::Achieved && self.team.makes_changes() {
-            self.over(Status::Failed, "the team said that it was done, but no change landed".into(), None);
+            self.over(Status::Failed, Reason::NothingLanded, None);
         } else {
             self.over(ending.status, ending.reason, None);
         }
     }
 
-    pub(super) fn closed(&mut self, published: Result<Published, String>) {
+    pub(super) fn published(&mut self, published: Result<Published, Reason>) {
         match published {
             _ if !matches!(self.phase, Phase::Publishing) => {}
-            Ok(published) => self.over(Status::Achieved, String::new(), Some(published)),
+            Ok(published) => self.over(Status::Achieved, Reason::None, Some(published)),
             Err(reason) => self.over(Status::Failed, reason, None),
         }
     }
 
-    fn over(&mut self, status: Status, reason: String, published: Option<Published>) {
+    fn over(&mut self, status: Status, reason: Reason, published: Option<Published>) {
         let output = self.with_all_items(self.tasks.first().map(|task| task.output.clone()).unwrap_or_default());
         let agent_millis = self.tasks.iter().flat_map(|task| &task.attempts).map(|attempt| attempt.millis).sum();
         let usage = self.usage.clone();

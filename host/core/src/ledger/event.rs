@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{CheckResult, GateResult, Published, Ruling};
-use crate::types::{AgentId, Digest, Millis, ObjectId, StopCause, TaskId, Usage};
+use crate::contract::{BaseCheck, CommandRun};
+use crate::types::{AgentId, Digest, GuestStop, Millis, ObjectId, Reason, StopCause, TaskId, Usage};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -19,7 +20,7 @@ pub enum Event {
     Bid {
         task: TaskId,
         role: String,
-        offer: Result<Offer, String>,
+        offer: Result<Offer, Reason>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         stopped: Option<StopCause>,
     },
@@ -34,7 +35,7 @@ pub enum Event {
     /// The checks have spoken on a claim of "already done".
     Confirmed {
         agent: AgentId,
-        fault: Option<String>,
+        fault: Option<Reason>,
     },
     /// `readers` are the agents at work that had read a path which the landing changed.
     Gated {
@@ -42,8 +43,9 @@ pub enum Event {
         gated: GateResult,
         readers: Vec<AgentId>,
     },
-    Closed {
-        published: Result<Published, String>,
+    #[serde(rename = "closed")]
+    Published {
+        published: Result<Published, Reason>,
     },
     /// A person has answered.
     Ruled {
@@ -69,7 +71,7 @@ pub enum Event {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BaseChecks {
     /// What each role may be told.
-    pub by_role: BTreeMap<String, Value>,
+    pub by_role: BTreeMap<String, Vec<BaseCheck>>,
     pub results: Vec<CheckResult>,
 }
 
@@ -214,14 +216,11 @@ pub struct Offer {
 
 impl Offer {
     /// Made before the offer is recorded, as JSON has no NaN.
-    pub fn checked(self) -> Result<Self, String> {
+    pub fn checked(self) -> Result<Self, Reason> {
         if self.cost >= 0.0 && self.confidence > 0.0 && self.confidence <= 1.0 && self.expected_cost().is_finite() {
             return Ok(self);
         }
-        Err(format!(
-            "a cost of {} at a confidence of {} is no bid: cost is 0 or more, and confidence is above 0 and at most 1",
-            self.cost, self.confidence
-        ))
+        Err(Reason::InvalidBid { cost: self.cost, confidence: self.confidence })
     }
 
     pub fn expected_cost(self) -> f64 {
@@ -237,7 +236,7 @@ pub enum Finish {
         output: Value,
         change: Option<Change>,
         /// The commands that the host saw the agent run on its last draft.
-        ran: Value,
+        ran: Vec<CommandRun>,
     },
     /// A trap or a limit is `Failure::Failed` too. The draft is kept for `revise` and `remit diff`.
     #[serde(rename = "gave")]
@@ -251,8 +250,8 @@ pub enum Finish {
 }
 
 impl Finish {
-    pub fn stopped(cause: StopCause, reason: String, change: Option<Change>) -> Self {
-        Self::GaveUp { failure: Failure::Failed(reason), change, stopped: Some(cause) }
+    pub fn stopped(stop: &GuestStop, change: Option<Change>) -> Self {
+        Self::GaveUp { failure: Failure::Failed(stop.to_string()), change, stopped: Some(stop.cause()) }
     }
 }
 

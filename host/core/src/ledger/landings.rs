@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::waits::Wait;
-use super::{Answer, Change, Effect, Ledger, Note, Review, Verification};
-use crate::types::{AgentId, Digest, Globs, Millis, ObjectId, TaskId, json as to, text};
+use super::{Change, Effect, Ledger, LedgerReply, Note, Review, Verification};
+use crate::contract::{CheckDetail, GateCheck, GateRefusal, HostNotice, RefusalDetail};
+use crate::types::{AgentId, Digest, Globs, Millis, ObjectId, Reason, Refusal, TaskId};
 
 /// The right to be put to the gate. Only the ledger can make one.
 #[derive(Clone, Debug)]
@@ -46,12 +47,12 @@ impl HeadState {
 #[serde(rename_all = "kebab-case")]
 pub enum GateResult {
     Landed(Box<Landed>),
-    Refused(GateRefusal),
+    Refused(Box<GateRefusal>),
     /// Everything else holds, but this is for a person to allow.
-    NeedsConsent(GateRefusal),
+    NeedsConsent(Box<GateRefusal>),
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Landed {
     pub task: Option<TaskId>,
     pub commit: ObjectId,
@@ -61,8 +62,8 @@ pub struct Landed {
     pub consent: Option<String>,
     /// By check, the tests that it added in order that they fail.
     pub reproductions: BTreeMap<String, Vec<String>>,
-    /// What each check said.
-    pub checks: Value,
+    /// What each check said. `None` where the same edit had landed already, so that none ran.
+    pub checks: Option<BTreeMap<String, CheckDetail>>,
     /// Of the head with this change, and of all changes so far. The first release kept none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tested: Option<Verification>,
@@ -71,35 +72,26 @@ pub struct Landed {
     pub assumptions: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct GateRefusal {
-    pub check: String,
-    pub reason: String,
-    pub detail: Value,
-}
-
-impl GateRefusal {
-    pub fn new(check: &str, reason: impl Into<String>) -> Self {
-        Self { check: check.to_owned(), reason: reason.into(), detail: json!({}) }
-    }
-
-    pub fn with(self, detail: Value) -> Self {
-        Self { detail, ..self }
-    }
-}
-
 /// The answer to `merge.land`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Landing {
     Landed(ObjectId),
-    Refused(GateRefusal),
+    Refused(Box<GateRefusal<RefusalDetail>>),
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// The branch that a run made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Published {
     pub branch: String,
     pub commit: ObjectId,
+    #[serde(flatten)]
+    pub results: FinalResults,
+}
+
+/// What the checks show of the run's head, compared with its base.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct FinalResults {
     pub turned_green: Vec<String>,
     pub added: Vec<String>,
     pub passing: usize,
@@ -156,7 +148,7 @@ impl Landings {
 }
 
 impl Ledger {
-    pub(super) fn land(&mut self, asker: TaskId, name: &str) -> Option<Answer> {
+    pub(super) fn land(&mut self, asker: TaskId, name: &str) -> Option<LedgerReply> {
         let task = match self.find_below(asker, name) {
             Ok(task) => task,
             Err(refusal) => return Some(Err(refusal)),
@@ -183,7 +175,7 @@ impl Ledger {
         {
             let (asker, task) = (ticket.asker, ticket.task);
             if let Some(commit) = self.landings.commit_of(task) {
-                self.answer(asker, Ok(to::value(Landing::Landed(commit))));
+                self.answer(asker, Ok(Landing::Landed(commit).into()));
                 continue;
             }
             match self.approval(ticket) {
@@ -191,24 +183,27 @@ impl Ledger {
                     (self.landings.at_gate, self.landings.abandoned) = (Some(approval.clone()), false);
                     self.effects.push(Effect::Gate(approval));
                 }
-                Err(refused) => self.refuse(asker, task, refused),
+                Err(refused) => self.refuse(asker, task, *refused),
             }
         }
     }
 
-    fn approval(&self, LandingRequest { asker, task, consent }: LandingRequest) -> Result<Approval, GateRefusal> {
+    fn approval(&self, LandingRequest { asker, task, consent }: LandingRequest) -> Result<Approval, Box<GateRefusal>> {
         let task = self.task(task);
         let id = task.id;
         let (change, attempt) = task
             .delivered_change()
             .zip(task.attempts.last())
-            .ok_or_else(|| GateRefusal::new("change", format!("{id} has delivered no change")))?;
+            .ok_or_else(|| GateRefusal::new(GateCheck::Change, Reason::NoChangeDelivered { task: id }))?;
         if let Some(newer) = task.revised_as {
-            return Err(GateRefusal::new("change", format!("{id} was revised as {newer}")));
+            return Err(Box::new(GateRefusal::new(GateCheck::Change, Reason::Revised { task: id, newer })));
         }
         self.rejection(id).map_or(Ok(()), Err)?;
         if let Some(open) = task.reviewers.iter().find(|reviewer| self.task(**reviewer).is_open()) {
-            return Err(GateRefusal::new("approval", format!("{open} is still reviewing {id}")));
+            return Err(Box::new(GateRefusal::new(
+                GateCheck::Approval,
+                Reason::StillInReview { reviewer: *open, task: id },
+            )));
         }
         let approvals: Vec<_> = task
             .reviews
@@ -217,7 +212,7 @@ impl Ledger {
             .cloned()
             .collect();
         if approvals.is_empty() {
-            return Err(GateRefusal::new("approval", format!("no verifier has approved {id}")));
+            return Err(Box::new(GateRefusal::new(GateCheck::Approval, Reason::NotApproved { task: id })));
         }
         Ok(Approval {
             task: id,
@@ -236,9 +231,10 @@ impl Ledger {
         })
     }
 
-    fn rejection(&self, id: TaskId) -> Option<GateRefusal> {
-        let refusal = self.check_not_rejected(id).err()?;
-        Some(GateRefusal::new("rejected", refusal.message).with(json!({ "rejection": refusal.detail })))
+    fn rejection(&self, id: TaskId) -> Option<Box<GateRefusal>> {
+        let review = Box::new(self.rejections_of(id).next()?.clone());
+        let detail = RefusalDetail { rejection: Some(review.clone()), ..RefusalDetail::default() };
+        Some(Box::new(GateRefusal::new(GateCheck::Rejected, Refusal::Rejected { review }.into()).with(detail)))
     }
 
     pub(super) fn gated(&mut self, task: TaskId, gated: GateResult, readers: &[AgentId]) {
@@ -248,23 +244,19 @@ impl Ledger {
         // The same diff may have been rejected under another task's name while the checks ran.
         match self.rejection(task).map_or(gated, GateResult::Refused) {
             _ if self.landings.abandoned => {}
-            GateResult::Refused(refused) => self.refuse(asker, task, refused),
+            GateResult::Refused(refused) => self.refuse(asker, task, *refused),
             GateResult::NeedsConsent(refused) => {
                 self.landings.consenting.insert(asker, task);
-                self.ask_consent(asker, task, refused);
+                self.ask_consent(asker, task, *refused);
             }
             GateResult::Landed(landed) => {
                 let landed = Landed { task: Some(task), ..*landed };
                 self.head = landed.commit;
-                self.answer(asker, Ok(to::value(Landing::Landed(landed.commit))));
+                self.answer(asker, Ok(Landing::Landed(landed.commit).into()));
                 for reader in readers {
                     let Some(role) = self.holder_if_current(*reader) else { continue };
-                    let paths: Vec<_> = landed.paths.iter().filter(|path| role.grant.readable.allows(path)).collect();
-                    self.notify(
-                        reader.task,
-                        "landed",
-                        json!({ "task": task, "commit": landed.commit, "paths": paths }),
-                    );
+                    let paths = landed.paths.iter().filter(|path| role.grant.readable.allows(path)).cloned().collect();
+                    self.notify(reader.task, "landed", &HostNotice::Landed { task, commit: landed.commit, paths });
                 }
                 self.landings.landed.push(landed.clone());
                 self.note(Note::Landed { landed });
@@ -288,24 +280,13 @@ impl Ledger {
         if allowed {
             return self.landings.queue.push_back(LandingRequest { asker, task, consent: Some(ruling.by.clone()) });
         }
-        refused.reason = format!(
-            "{}. A person was asked, and did not allow it. {}",
-            refused.reason,
-            text::clip(&ruling.reason, 2000)
-        )
-        .trim()
-        .to_owned();
+        refused.reason = Reason::ConsentRefused { asked: Box::new(refused.reason), answer: ruling.reason.clone() };
         self.refuse(asker, task, refused);
     }
 
     fn refuse(&mut self, asker: TaskId, task: TaskId, refused: GateRefusal) {
         self.note(Note::Refused { task, refused: refused.clone() });
-        // What a check printed is for the author to read; the asker may have no right to it.
-        let mut told = refused.clone();
-        if let Some(detail) = told.detail.as_object_mut() {
-            detail.remove("output");
-        }
+        self.answer(asker, Ok(Landing::Refused(Box::new(refused.public())).into()));
         self.task_mut(task).refused = Some(refused);
-        self.answer(asker, Ok(to::value(Landing::Refused(told))));
     }
 }

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Ledger, Note};
-use crate::types::{AgentId, Refusal, TaskId, text};
+use crate::contract::HostNotice;
+use crate::types::{AgentId, Reason, Refusal, TaskId, json, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -95,8 +96,7 @@ impl Ledger {
     ) -> Result<String, Refusal> {
         let to = self.address(from, to)?;
         if to == from || !self.has_route(from, to) {
-            let holder = self.task(to).role().map_or(String::new(), |role| format!(" (`{role}`)"));
-            return Err(Refusal::denied(format!("this role's `mail` grant has no route to {to}{holder}")));
+            return Err(Refusal::NoRoute { to, role: self.task(to).role().cloned() });
         }
         self.check_mail(from, &topic, &payload, false)?;
         let number = self.mailboxes.senders.len();
@@ -108,14 +108,14 @@ impl Ledger {
             OutgoingMail { kind: MailKind::Request, topic, payload, reply_to: None },
         );
         if !self.task(to).is_open() {
-            self.unanswered(number, &format!("{to} has ended"));
+            self.unanswered(number, Reason::RecipientHasEnded { task: to });
         }
         Ok(id)
     }
 
     pub(super) fn respond(&mut self, agent: AgentId, reply_to: &str, payload: Value) -> Result<String, Refusal> {
         let request = envelope_number(reply_to).and_then(|number| Some((number, self.mailboxes.open.get(&number)?)));
-        let shown = text::clip(reply_to, 40);
+
         let refusal = match request {
             Some((number, request)) if request.to == agent.task => {
                 let (asker, topic) = (request.from, request.topic.clone());
@@ -124,12 +124,10 @@ impl Ledger {
                 let mail = OutgoingMail { kind: MailKind::Response, topic, payload, reply_to: Some(number) };
                 return Ok(self.deliver(Some(agent.task), vec![asker], mail));
             }
-            Some(_) => Refusal::denied(format!("the request `{shown}` was not put to {}", agent.task)),
-            None => Refusal::not_found(format!(
-                "no request `{shown}` is open: it is unknown, answered, or its sender has gone"
-            )),
+            Some(_) => Refusal::NotOwnRequest { request: reply_to.to_owned(), task: agent.task },
+            None => Refusal::NoSuchRequest { request: reply_to.to_owned() },
         };
-        self.note(Note::Dropped { agent, what: "a response".into(), why: refusal.message.clone() });
+        self.note(Note::Dropped { agent, what: "a response".into(), why: refusal.clone().into() });
         Err(refusal)
     }
 
@@ -144,8 +142,9 @@ impl Ledger {
     }
 
     /// News of the run, from the host.
-    pub(super) fn notify(&mut self, to: TaskId, topic: &str, payload: Value) {
+    pub(super) fn notify(&mut self, to: TaskId, topic: &str, notice: &HostNotice) {
         if self.task(to).is_open() {
+            let payload = json::value(notice);
             self.deliver(
                 None,
                 vec![to],
@@ -169,7 +168,7 @@ impl Ledger {
                 }
                 return Some(envelope);
             }
-            self.unanswered(number, &format!("{id} went to `{role}`, to which the sender has no route"));
+            self.unanswered(number, Reason::NoRouteToHolder { task: id, role: role.clone() });
         }
     }
 
@@ -181,7 +180,7 @@ impl Ledger {
             if from == id {
                 self.mailboxes.close(number);
             } else if received {
-                self.unanswered(number, &format!("{id}'s agent ended without answering"));
+                self.unanswered(number, Reason::AgentDidNotAnswer { task: id });
             }
         }
     }
@@ -189,25 +188,25 @@ impl Ledger {
     pub(super) fn close_inbox(&mut self, id: TaskId) {
         self.task_mut(id).inbox.clear();
         for number in self.mailboxes.requests_of(id).map(|(number, _)| number).collect::<Vec<_>>() {
-            self.unanswered(number, &format!("{id} ended without answering"));
+            self.unanswered(number, Reason::TaskDidNotAnswer { task: id });
         }
     }
 
     /// Returns every open request of this task as unanswered; false if it has none.
-    pub(super) fn give_up_requests(&mut self, id: TaskId, why: &str) -> bool {
+    pub(super) fn give_up_requests(&mut self, id: TaskId, why: &Reason) -> bool {
         let numbers: Vec<_> = self
             .mailboxes
             .requests_of(id)
             .filter(|(_, request)| request.from == id)
             .map(|(number, _)| number)
             .collect();
-        numbers.iter().for_each(|number| self.unanswered(*number, why));
+        numbers.iter().for_each(|number| self.unanswered(*number, why.clone()));
         !numbers.is_empty()
     }
 
-    fn unanswered(&mut self, number: usize, reason: &str) {
+    fn unanswered(&mut self, number: usize, reason: Reason) {
         if let Some(OpenRequest { from, topic, .. }) = self.mailboxes.close(number) {
-            let payload = json!({ "reason": reason });
+            let payload = json::value(HostNotice::Unanswered { reason });
             self.deliver(
                 None,
                 vec![from],
@@ -248,13 +247,13 @@ impl Ledger {
     fn check_mail(&mut self, from: TaskId, topic: &str, payload: &Value, is_reply: bool) -> Result<(), Refusal> {
         let limit = self.team.limits.envelopes;
         if self.task(from).work().is_some_and(|work| work.sent >= limit) {
-            let reason = format!("it sent more than {limit} envelopes (`limits.envelopes`)");
-            self.fail_attempt(from, reason.clone());
-            return Err(Refusal::exhausted(reason));
+            let refusal = Refusal::TooManyEnvelopes { limit };
+            self.fail_attempt(from, refusal.clone().into());
+            return Err(refusal);
         }
-        let schemas = self.team.topics.get(topic).ok_or_else(|| {
-            let known = text::list(self.team.topics.keys());
-            Refusal::not_found(format!("the team has no topic `{}`; its [topics] are {known}", text::clip(topic, 80)))
+        let schemas = self.team.topics.get(topic).ok_or_else(|| Refusal::NoSuchTopic {
+            topic: topic.to_owned(),
+            known: text::strings(self.team.topics.keys()),
         })?;
         if is_reply { &schemas.reply } else { &schemas.payload }
             .check(&format!("the payload for `{topic}`"), payload)?;
@@ -288,13 +287,9 @@ impl Ledger {
                 let named = |id| {
                     format!("{id} ({})", self.possible_holders(id).map(String::as_str).collect::<Vec<_>>().join(" or "))
                 };
-                let real = text::list(others().map(named));
-                Err(Refusal::not_found(format!(
-                    "nobody has the address `{}`; the open tasks are {real}",
-                    text::clip(to, 80)
-                )))
+                Err(Refusal::NoSuchAddress { to: to.to_owned(), open: others().map(named).collect() })
             }
-            _ => Err(Refusal::conflict(format!("`{to}` has several open tasks; write to one of {}", text::list(held)))),
+            _ => Err(Refusal::AmbiguousAddress { to: to.to_owned(), tasks: held }),
         }
     }
 }

@@ -3,9 +3,11 @@
 //! [`Ledger::apply`] takes an [`Event`] and returns [`Effect`]s. The same events at the same times
 //! always give the same state, which is how a run is restored from its journal.
 
+mod answer;
 mod awards;
 mod briefs;
 mod budgets;
+mod command;
 mod coverage;
 mod disputes;
 mod effect;
@@ -27,22 +29,24 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
+pub use answer::{Answer, LedgerReply, News, Report};
 pub use briefs::{Assignment, Brief, RecordedBrief, Subject};
+pub use command::{Command, CommandRejected};
 pub use disputes::{Question, REPEAT, Ruling};
-pub use effect::{Answer, Effect, News, Report};
+pub use effect::Effect;
 pub use event::{BaseChecks, Budget, Change, Event, Failure, Finish, Offer, Order, Request};
-pub use landings::{Approval, GateRefusal, GateResult, HeadState, Landed, Landing, Published};
+pub use landings::{Approval, FinalResults, GateResult, HeadState, Landed, Landing, Published};
 pub use mail::{Envelope, MailKind};
 pub use note::{Note, RunOutcome, Status};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use task::{Task, TaskState};
 pub use tested::{CheckResult, Untested, Verification, assumptions_in};
 pub use verdicts::{Review, Verdict};
 pub use wording::OldWording;
 
-use crate::team::Team;
-use crate::types::{AgentId, Digest, Millis, ObjectId, Refusal, RunId, RunSecret, TaskId, Usage, json, text};
+use crate::contract::BaseCheck;
+use crate::team::{Job, Team};
+use crate::types::{AgentId, Digest, Millis, ObjectId, Reason, Refusal, RunId, RunSecret, TaskId, Usage, text};
 
 /// What is fixed before a run's first event.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,7 +62,7 @@ pub struct RunInfo {
     pub digests: BTreeMap<String, Digest>,
     /// For each role, what it may be told of the checks on the base. Only the first rules had it in the header;
     /// it now comes with [`Event::Begin`].
-    pub checks: BTreeMap<String, Value>,
+    pub checks: BTreeMap<String, Vec<BaseCheck>>,
 }
 
 impl RunInfo {
@@ -66,6 +70,21 @@ impl RunInfo {
     pub fn fork(&self) -> ObjectId {
         self.inherited_from.unwrap_or(self.base)
     }
+}
+
+/// A journal, or the host itself, has broken a rule that the ledger relies on. No role can cause this.
+#[derive(Debug, thiserror::Error)]
+pub enum Inconsistent {
+    #[error("the run names no component for the role `{0}`")]
+    NoComponent(String),
+    #[error("the run's team has no role `{0}`")]
+    NoRole(String),
+    #[error("the run's team has no job `{0}`")]
+    NoJob(String),
+    #[error("the run has an item that is not valid")]
+    BadItem(#[source] Refusal),
+    #[error("the ledger's answer is not of the kind `{expected}`")]
+    WrongAnswer { expected: &'static str },
 }
 
 #[derive(Clone, Debug)]
@@ -108,8 +127,11 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(team: Arc<Team>, info: RunInfo) -> Self {
-        Self {
+    pub fn new(team: Arc<Team>, info: RunInfo) -> Result<Self, Inconsistent> {
+        if let Some(role) = team.roles.keys().find(|role| !info.digests.contains_key(*role)) {
+            return Err(Inconsistent::NoComponent(role.clone()));
+        }
+        Ok(Self {
             team,
             head: info.base,
             info,
@@ -131,12 +153,12 @@ impl Ledger {
             rejected: BTreeSet::new(),
             usage: BTreeMap::new(),
             effects: Vec::new(),
-        }
+        })
     }
 
-    pub fn apply(&mut self, now: Millis, event: Event) -> Vec<Effect> {
+    pub fn apply(&mut self, now: Millis, event: Event) -> Result<Vec<Effect>, Inconsistent> {
         if self.outcome().is_some() {
-            return Vec::new();
+            return Ok(Vec::new());
         }
         self.now = self.now.max(now);
         self.expire();
@@ -147,25 +169,25 @@ impl Ledger {
                     self.info.checks = by_role;
                     self.note(Note::BaseChecked { checks: results });
                 }
-                self.begin(order);
+                self.begin(order)?;
             }
             Event::Bid { task, role, offer, .. } => self.bid(task, role, offer),
             Event::Request { agent, request } => self.request(agent, request),
             Event::Finished { agent, finish } => self.finished(agent, finish),
             Event::Confirmed { agent, fault } => self.confirmed(agent, fault),
             Event::Gated { task, gated, readers } => self.gated(task, gated, &readers),
-            Event::Closed { published } => self.closed(published),
+            Event::Published { published } => self.published(published),
             Event::Ruled { question, ruling } => self.ruled(&question, ruling),
-            Event::Cancel { reason } => self.stop_run(Status::Cancelled, reason),
-            Event::Fail { reason } => self.stop_run(Status::Failed, reason),
+            Event::Cancel { reason } => self.stop_run(Status::Cancelled, Reason::Quoted(reason)),
+            Event::Fail { reason } => self.stop_run(Status::Failed, Reason::Quoted(reason)),
             Event::Swap { role, digest } => {
-                self.info.digests.insert(role.clone(), digest);
+                *self.info.digests.get_mut(&role).ok_or_else(|| Inconsistent::NoRole(role.clone()))? = digest;
                 self.note(Note::Swapped { role, digest });
             }
             Event::Tick => {}
         }
         self.advance();
-        std::mem::take(&mut self.effects)
+        Ok(std::mem::take(&mut self.effects))
     }
 
     /// The effects that were asked for and whose results never came: what a resumed run starts with.
@@ -182,7 +204,7 @@ impl Ledger {
             }
         }
         effects.extend(self.landings.at_gate().cloned().map(Effect::Gate));
-        effects.extend(matches!(self.phase, Phase::Publishing).then(|| Effect::Close(self.head_state())));
+        effects.extend(matches!(self.phase, Phase::Publishing).then(|| Effect::Publish(self.head_state())));
         effects
     }
 
@@ -210,43 +232,47 @@ impl Ledger {
 
     fn request(&mut self, agent: AgentId, request: Request) {
         if !self.is_current(agent) {
-            return self.note(Note::Dropped {
-                agent,
-                what: request.name().to_owned(),
-                why: "the agent has been replaced".into(),
-            });
+            return self.note(Note::Dropped { agent, what: request.name().to_owned(), why: Reason::AgentReplaced });
         }
         let id = agent.task;
+        /// A reply that needs no wait.
+        fn now(result: Result<impl Into<Answer>, Refusal>) -> Option<LedgerReply> {
+            Some(result.map(Into::into))
+        }
         // `None` leaves the agent waiting.
-        let now = |answer: Result<Value, Refusal>| Some(answer);
-        let done = |result: Result<(), Refusal>| now(result.map(|()| Value::Null));
         let answer = match request {
-            Request::Progress { note } => done(self.progress(agent, &note)),
-            Request::Remaining => now(Ok(json::value(self.remaining(id)))),
-            Request::CheckOutput { output } => done(self.check_output(id, output).map(drop)),
-            Request::Assign { order } => now(self.assign(id, order).map(json::value)),
-            Request::Split { orders } => now(self.split(id, orders).map(json::value)),
-            Request::Revise { task, note } => now(self.revise(id, &task, note).map(json::value)),
-            Request::Cancel { task, reason } => done(self.cancel(id, &task, &reason)),
+            Request::Progress { note } => {
+                self.progress(agent, &note);
+                now(Ok(()))
+            }
+            Request::Remaining => now(Ok(self.remaining(id))),
+            Request::CheckOutput { output } => now(self.check_output(id, output).map(drop)),
+            Request::Assign { order } => now(self.assign(id, order)),
+            Request::Split { orders } => now(self.split(id, orders)),
+            Request::Revise { task, note } => now(self.revise(id, &task, note)),
+            Request::Cancel { task, reason } => now(self.cancel(id, &task, &reason)),
             Request::Wait { timeout } => self.wait_for_report(id, timeout),
-            Request::Approve { reason } => done(self.approve(id, reason)),
+            Request::Approve { reason } => now(self.approve(id, reason)),
             Request::Reject { decision, failing_check, what_would_settle_it } => {
-                done(self.reject(id, decision, failing_check, what_would_settle_it))
+                now(self.reject(id, decision, failing_check, what_would_settle_it))
             }
             Request::Land { task } => self.land(id, &task),
-            Request::Send { to, topic, payload } => now(self.send_request(id, &to, topic, payload).map(json::value)),
-            Request::Respond { reply_to, payload } => now(self.respond(agent, &reply_to, payload).map(json::value)),
-            Request::Broadcast { topic, payload } => now(self.broadcast(id, topic, payload).map(json::value)),
+            Request::Send { to, topic, payload } => now(self.send_request(id, &to, topic, payload)),
+            Request::Respond { reply_to, payload } => now(self.respond(agent, &reply_to, payload)),
+            Request::Broadcast { topic, payload } => now(self.broadcast(id, topic, payload)),
             Request::Receive { timeout } => self.wait_for_mail(id, timeout),
             Request::Plan => now(Ok(self.plan())),
-            Request::Claim { item } => now(self.claim(id, &item).map(Value::Bool)),
+            Request::Claim { item } => now(self.claim(id, &item)),
             Request::Escalate { decision, question, choices, evidence } => {
                 self.escalate(id, decision, question, choices, evidence).err().map(Err)
             }
-            Request::Head => now(Ok(json::value(self.head_state()))),
+            Request::Head => now(Ok(self.head_state())),
             Request::Doubt { what } => self.doubt(id, &what),
             Request::Reserve { least, most } => self.wait_for_tokens(id, least, most),
-            Request::Spend { usage } => done(self.spend(agent, usage)),
+            Request::Spend { usage } => {
+                self.spend(agent, usage);
+                now(Ok(()))
+            }
         };
         // A request can end its own agent, as a flood of mail does.
         if let Some(answer) = answer.filter(|_| self.is_current(agent)) {
@@ -254,11 +280,10 @@ impl Ledger {
         }
     }
 
-    fn progress(&mut self, agent: AgentId, note: &str) -> Result<(), Refusal> {
+    fn progress(&mut self, agent: AgentId, note: &str) {
         let note = text::clip(note, 300);
         self.task_mut(agent.task).step = Some(note.clone());
         self.note(Note::Progress { agent, note });
-        Ok(())
     }
 
     /// Lets everything go on that now can.
@@ -292,9 +317,14 @@ impl Ledger {
         &mut self.tasks[id.index()]
     }
 
+    /// A task is opened only for one of the team's jobs.
+    fn job_of(&self, task: &Task) -> &Job {
+        &self.team.jobs[&task.terms.job]
+    }
+
     fn find(&self, name: &str) -> Result<TaskId, Refusal> {
         let id = name.parse::<TaskId>().ok().filter(|id| id.index() < self.tasks.len());
-        id.ok_or_else(|| Refusal::not_found(format!("there is no task `{}`", text::clip(name, 60))))
+        id.ok_or_else(|| Refusal::NoSuchTask { name: name.to_owned() })
     }
 
     /// A task that `caller` ordered, directly or through others.
@@ -303,7 +333,7 @@ impl Ledger {
         if self.task(id).dispute.is_none() && self.lineage(id).skip(1).any(|task| task.id == caller) {
             return Ok(id);
         }
-        Err(Refusal::denied(format!("{id} was not ordered by {caller} or by a task below it")))
+        Err(Refusal::NotOwnTask { task: id, caller })
     }
 
     /// The task, its creditor, and so on up.

@@ -6,8 +6,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Change, CheckResult, Envelope, GateRefusal, Landed, Offer, Published, Question, Review, Ruling, Usage};
-use crate::types::{AgentId, Digest, Item, Millis, ObjectId, TaskId};
+use super::{Change, CheckResult, Envelope, Landed, Offer, Published, Question, Review, Ruling, Usage};
+use crate::contract::GateRefusal;
+use crate::types::{AgentId, Digest, Item, Millis, ObjectId, Reason, TaskId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
@@ -31,7 +32,7 @@ pub enum Note {
     Declined {
         task: TaskId,
         role: String,
-        reason: String,
+        reason: Reason,
     },
     Awarded {
         agent: AgentId,
@@ -52,12 +53,12 @@ pub enum Note {
     },
     AttemptFailed {
         agent: AgentId,
-        reason: String,
+        reason: Reason,
     },
     Ended {
         task: TaskId,
         status: Status,
-        reason: String,
+        reason: Reason,
         /// Achieved at the first attempt, with the right shape and exactly its items.
         clean: bool,
         /// Its own and its subtasks'.
@@ -70,7 +71,7 @@ pub enum Note {
     Dropped {
         agent: AgentId,
         what: String,
-        why: String,
+        why: Reason,
     },
     Reviewed {
         review: Review,
@@ -104,7 +105,7 @@ pub enum Note {
 }
 
 /// The ways in which a task ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     Achieved,
@@ -138,7 +139,7 @@ impl fmt::Display for Status {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunOutcome {
     pub status: Status,
-    pub reason: String,
+    pub reason: Reason,
     pub head: ObjectId,
     pub published: Option<Published>,
     pub output: Value,

@@ -4,20 +4,26 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::task::{OrderOptions, Task, TaskState, Terms};
-use super::{Ledger, Note, Order, Status};
-use crate::types::{Globs, Refusal, TaskId, Tool, text};
+use super::task::{Task, TaskState, Terms};
+use super::{Inconsistent, Ledger, Note, Order, Status};
+use crate::contract::OrderOptions;
+use crate::types::{Globs, Reason, Refusal, TaskId, Tool, text};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
 
 impl Ledger {
-    pub(super) fn begin(&mut self, order: Order) {
+    pub(super) fn begin(&mut self, order: Order) -> Result<(), Inconsistent> {
         if self.has_begun() {
-            return;
+            return Ok(());
         }
-        let items = order.items.iter().filter_map(|item| item.parse().ok()).collect();
+        if !self.team.jobs.contains_key(&order.job) {
+            return Err(Inconsistent::NoJob(order.job));
+        }
+        let items =
+            order.items.iter().map(|item| item.parse()).collect::<Result<_, _>>().map_err(Inconsistent::BadItem)?;
         let Order { job, goal, input, constraints, budget, .. } = order;
         self.open_task(None, Terms { job, goal, input, items, constraints, budget, ..Terms::default() }, None);
+        Ok(())
     }
 
     pub(super) fn assign(&mut self, caller: TaskId, order: Order) -> Result<TaskId, Refusal> {
@@ -32,8 +38,7 @@ impl Ledger {
         let ids: Vec<_> = (0..orders.len()).map(|index| TaskId::at(self.tasks.len() + index)).collect();
         let mut all = Vec::new();
         for (index, order) in orders.into_iter().enumerate() {
-            let numbered =
-                |refusal: Refusal| Refusal { message: format!("order #{}: {}", index + 1, refusal.message), ..refusal };
+            let numbered = |refusal: Refusal| Refusal::InSplit { number: index + 1, refusal: Box::new(refusal) };
             all.push(self.terms(caller, order, &ids[..index]).map_err(numbered)?);
         }
         self.check_items(caller, &all.iter().map(|terms| &terms.items).collect::<Vec<_>>(), true)?;
@@ -45,17 +50,15 @@ impl Ledger {
         let old = self.task(self.find_below(caller, name)?);
         let id = old.id;
         if old.creditor != Some(caller) {
-            return Err(Refusal::denied(format!("only the task that ordered {id} may revise it")));
+            return Err(Refusal::NotOwnToRevise { task: id });
         }
         self.check_job(caller, &old.terms.job)?;
         self.check_room(caller, 1)?;
         if old.is_open() || self.landings.concerns(id) {
-            return Err(Refusal::conflict(format!(
-                "{id} is still open, has landed or is landing, so it can't be revised"
-            )));
+            return Err(Refusal::CannotRevise { task: id });
         }
         if let Some(newer) = old.revised_as {
-            return Err(Refusal::conflict(format!("{id} was already revised as {newer}")));
+            return Err(Refusal::AlreadyRevised { task: id, newer });
         }
         let mut terms =
             Terms { revises: Some((id, text::head_and_tail(&note, 20_000))), appeal: None, ..old.terms.clone() };
@@ -76,11 +79,11 @@ impl Ledger {
     pub(super) fn cancel(&mut self, caller: TaskId, name: &str, reason: &str) -> Result<(), Refusal> {
         let id = self.find_below(caller, name)?;
         if !self.task(id).is_open() {
-            return Err(Refusal::conflict(format!("{id} has already ended")));
+            return Err(Refusal::AlreadyEnded { task: id });
         }
         // A creditor further down didn't ask for this, and must not be left waiting.
         let report = self.task(id).creditor != Some(caller);
-        self.end(id, Status::Cancelled, format!("cancelled by {caller}: {}", text::clip(reason, 2000)), report);
+        self.end(id, Status::Cancelled, Reason::Cancelled { by: caller, reason: reason.to_owned() }, report);
         Ok(())
     }
 
@@ -119,12 +122,8 @@ impl Ledger {
         let earlier = |id: &TaskId| self.task(self.latest(*id));
         let unmet = task.terms.after.iter().chain(&task.terms.needs).map(earlier).find_map(|earlier| {
             let ending = earlier.ending().filter(|ending| !ending.status.is_success())?;
-            Some(format!(
-                "it builds on {}, which ended {}: {}",
-                earlier.id,
-                ending.status,
-                text::clip(&ending.reason, 500)
-            ))
+            let reason = text::clip(&ending.reason.to_string(), 500);
+            Some(Reason::DependencyNotMet { task: earlier.id, status: ending.status, reason })
         });
         if let Some(reason) = unmet {
             return self.end(id, Status::Irrelevant, reason, true);
@@ -143,10 +142,10 @@ impl Ledger {
     fn check_room(&self, caller: TaskId, more: usize) -> Result<(), Refusal> {
         let limits = &self.team.limits;
         if self.task(caller).depth >= limits.depth {
-            return Err(Refusal::exhausted(format!("tasks may be {} deep (`limits.depth`)", limits.depth)));
+            return Err(Refusal::TasksTooDeep { limit: limits.depth });
         }
         if self.tasks.len() + more > limits.tasks {
-            return Err(Refusal::exhausted(format!("a run may have {} tasks (`limits.tasks`)", limits.tasks)));
+            return Err(Refusal::TooManyTasks { limit: limits.tasks });
         }
         Ok(())
     }
@@ -156,11 +155,8 @@ impl Ledger {
         if allowed(job) && self.team.jobs.contains_key(job) {
             return Ok(());
         }
-        let jobs = text::list(self.team.jobs.keys().filter(|job| allowed(job)));
-        Err(Refusal::denied(format!(
-            "this role may not order the job `{}`; its `delegate` grant has {jobs}",
-            text::clip(job, 80)
-        )))
+        let granted = text::strings(self.team.jobs.keys().filter(|job| allowed(job)));
+        Err(Refusal::JobNotGranted { job: job.to_owned(), granted })
     }
 
     /// Checks an order. `siblings` are the ids that the orders before it in a split will get.
@@ -169,34 +165,27 @@ impl Ledger {
         let inherited = &self.task(caller).terms;
         let constraints: Vec<_> = inherited.constraints.iter().cloned().chain(order.constraints).collect();
         if order.goal.len() + constraints.iter().map(|text| text.len() + 1).sum::<usize>() > MAX_TEXT_BYTES {
-            return Err(Refusal::too_large("a goal and its constraints may come to 1 MiB"));
+            return Err(Refusal::GoalTooLarge);
         }
-        if let Some(job) = self.team.jobs.get(&order.job) {
-            job.takes.check(&format!("the input to `{}`", order.job), &order.input)?;
-        }
+        self.team.jobs[&order.job].takes.check(&format!("the input to `{}`", order.job), &order.input)?;
         self.info.secret.open_all(&order.input)?;
         let options: OrderOptions = match order.options {
             Value::Null => OrderOptions::default(),
             options => serde_json::from_value(options)
-                .map_err(|error| Refusal::invalid(format!("the order's options: {error}")))?,
+                .map_err(|error| Refusal::BadOrderOptions { error: error.to_string() })?,
         };
         let mut scopes = inherited.scopes.clone();
         if !order.paths.is_empty() {
-            scopes.push(Globs::allowing(&order.paths).map_err(Refusal::invalid)?);
+            scopes.push(Globs::allowing(&order.paths).map_err(|problem| Refusal::BadPattern { problem })?);
         }
         let earlier = |names: &[String]| {
             let one = |name: &String| match name.strip_prefix('#') {
                 None => Ok(self.latest(self.find_below(caller, name)?)),
-                Some(number) => {
-                    number.parse::<usize>().ok().and_then(|n| siblings.get(n.checked_sub(1)?).copied()).ok_or_else(
-                        || {
-                            Refusal::invalid(format!(
-                                "`{}` names no earlier order of this split; the first is `#1`",
-                                text::clip(name, 20)
-                            ))
-                        },
-                    )
-                }
+                Some(number) => number
+                    .parse::<usize>()
+                    .ok()
+                    .and_then(|n| siblings.get(n.checked_sub(1)?).copied())
+                    .ok_or_else(|| Refusal::NoSuchSibling { name: name.clone() }),
             };
             names.iter().map(one).collect::<Result<BTreeSet<_>, Refusal>>().map(Vec::from_iter)
         };
@@ -204,7 +193,7 @@ impl Ledger {
         match subject {
             Some(subject) => self.check_subject(subject, options.appeal.is_some())?,
             None if options.appeal.is_some() => {
-                return Err(Refusal::invalid("an appeal needs the rejected task as its subject"));
+                return Err(Refusal::AppealWithoutSubject);
             }
             None => {}
         }
@@ -233,7 +222,7 @@ impl Ledger {
         let writers: Vec<_> = (0..all.len()).filter(|index| writes(&all[*index])).collect();
         let paths = |index: usize| all[index].scopes.last().map_or(&everything[..], Globs::patterns);
         if writers.iter().map(|index| paths(*index).len()).sum::<usize>() > MAX_PATTERNS {
-            return Err(Refusal::too_large(format!("the orders of one split may name {MAX_PATTERNS} paths to write")));
+            return Err(Refusal::TooManyWritePaths { limit: MAX_PATTERNS });
         }
         for &later in &writers {
             let mut before: BTreeSet<_> = all[later].after.iter().copied().collect();
@@ -246,11 +235,11 @@ impl Ledger {
                 let mut pairs =
                     paths(earlier).iter().flat_map(|one| paths(later).iter().map(move |other| (one, other)));
                 if let Some((one, other)) = pairs.find(|(one, other)| Globs::may_overlap(one, other)) {
-                    return Err(Refusal::conflict(format!(
-                        "orders #{} and #{} may write the same paths (`{one}`, `{other}`); give each its own, or put one after the other",
-                        earlier + 1,
-                        later + 1
-                    )));
+                    return Err(Refusal::OverlappingWriters {
+                        earlier: earlier + 1,
+                        later: later + 1,
+                        patterns: [one.clone(), other.clone()],
+                    });
                 }
             }
         }

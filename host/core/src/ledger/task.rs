@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::waits::Wait;
-use super::{Assignment, Budget, Change, Envelope, GateRefusal, Review, Status};
+use super::{Assignment, Budget, Change, Envelope, Review, Status};
+use crate::contract::{CommandRun, GateRefusal, TaskPhase};
 use crate::team::Schema;
-use crate::types::{AgentId, Digest, Globs, Item, Millis, TaskId};
+use crate::types::{AgentId, Digest, Globs, Item, Millis, Reason, TaskId};
 
 /// What was ordered, checked.
 #[derive(Clone, Debug, Default)]
@@ -33,15 +33,6 @@ pub struct Terms {
     pub returns: Option<Schema>,
 }
 
-/// An order's `options`.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct OrderOptions {
-    pub needs: Vec<String>,
-    pub reproduction: bool,
-    pub appeal: Option<String>,
-}
-
 #[derive(Debug)]
 pub enum TaskState {
     /// On the tasks that it comes after, or on an appeal.
@@ -53,7 +44,7 @@ pub enum TaskState {
     Working(Box<Work>),
     Confirming {
         agent: AgentId,
-        claim: String,
+        claim: Reason,
     },
     Ended(Ending),
 }
@@ -77,7 +68,7 @@ pub struct Work {
 #[derive(Clone, Debug)]
 pub struct Ending {
     pub status: Status,
-    pub reason: String,
+    pub reason: Reason,
 }
 
 #[derive(Debug)]
@@ -86,7 +77,7 @@ pub struct Attempt {
     pub digest: Digest,
     pub started: Millis,
     pub millis: Millis,
-    pub failure: Option<String>,
+    pub failure: Option<Reason>,
 }
 
 #[derive(Debug)]
@@ -100,7 +91,7 @@ pub struct Task {
     pub dispute: Option<usize>,
     /// Bidders by expected cost, the best first.
     pub bids: Vec<(f64, String)>,
-    pub declined: Vec<(String, String)>,
+    pub declined: Vec<(String, Reason)>,
     pub attempts: Vec<Attempt>,
     pub step: Option<String>,
     /// Tokens used, and set aside, by it and its subtasks.
@@ -113,7 +104,7 @@ pub struct Task {
     /// Whether `wait` should still wake for the mail in the inbox.
     pub mail_is_news: bool,
     pub output: Value,
-    pub ran: Value,
+    pub ran: Vec<CommandRun>,
     /// Its last draft; a delivery only if the task is achieved.
     pub change: Option<Change>,
     /// The tasks that judge this one, and the verdicts on it.
@@ -146,7 +137,7 @@ impl Task {
             inbox: VecDeque::new(),
             mail_is_news: false,
             output: Value::Null,
-            ran: Value::Null,
+            ran: Vec::new(),
             change: None,
             reviewers: Vec::new(),
             reviews: Vec::new(),
@@ -188,14 +179,15 @@ impl Task {
         self.change.as_ref().filter(|_| self.is_achieved())
     }
 
-    pub fn state_name(&self) -> String {
+    pub fn phase(&self) -> TaskPhase {
         match &self.state {
-            TaskState::Blocked => "blocked".into(),
-            TaskState::Queued => "queued".into(),
-            TaskState::Bidding { .. } => "bidding".into(),
-            TaskState::Working(work) => if work.wait.is_some() { "waiting" } else { "working" }.into(),
-            TaskState::Confirming { .. } => "confirming".into(),
-            TaskState::Ended(ending) => ending.status.to_string().replace(' ', "-"),
+            TaskState::Blocked => TaskPhase::Blocked,
+            TaskState::Queued => TaskPhase::Queued,
+            TaskState::Bidding { .. } => TaskPhase::Bidding,
+            TaskState::Working(work) if work.wait.is_some() => TaskPhase::Waiting,
+            TaskState::Working(_) => TaskPhase::Working,
+            TaskState::Confirming { .. } => TaskPhase::Confirming,
+            TaskState::Ended(ending) => TaskPhase::Ended(ending.status),
         }
     }
 }

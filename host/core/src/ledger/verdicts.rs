@@ -8,7 +8,7 @@ use crate::types::{Digest, ObjectId, Refusal, TaskId, Tool, text};
 
 const MAX_TEXT_BYTES: usize = 20_000;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(tag = "verdict", rename_all = "kebab-case")]
 pub enum Verdict {
     Approved {
@@ -24,7 +24,7 @@ pub enum Verdict {
 }
 
 /// The host's record of a verdict.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Review {
     pub ticket_id: String,
     pub subject: TaskId,
@@ -60,7 +60,7 @@ impl Ledger {
     ) -> Result<(), Refusal> {
         let owner_job = self.owner_of(&decision)?;
         if check.trim().is_empty() || remedy.trim().is_empty() {
-            return Err(Refusal::invalid("a rejection says which check fails and what would settle it"));
+            return Err(Refusal::EmptyRejection);
         }
         let [failing_check, what_would_settle_it] =
             [check, remedy].map(|text| text::head_and_tail(&text, MAX_TEXT_BYTES));
@@ -83,19 +83,18 @@ impl Ledger {
 
     fn review(&mut self, id: TaskId, verdict: Verdict) -> Result<Review, Refusal> {
         let task = self.task(id);
-        let (subject, work) =
-            task.terms.subject.zip(task.work()).ok_or_else(|| Refusal::denied("this task has no subject to judge"))?;
+        let (subject, work) = task.terms.subject.zip(task.work()).ok_or(Refusal::NoSubject)?;
         let assignment = &work.assignment;
-        if let Some(reason) = self.holder(id).and_then(|role| self.bar_from_judging(id, &assignment.role, role)) {
-            return Err(Refusal::denied(reason));
+        if let Some(refusal) = self.holder(id).and_then(|role| self.bar_from_judging(id, &assignment.role, role)) {
+            return Err(refusal);
         }
         if work.review.is_some() {
-            return Err(Refusal::conflict("this task has already given its verdict"));
+            return Err(Refusal::SecondVerdict);
         }
         if matches!(verdict, Verdict::Approved { .. }) {
             self.check_not_rejected(subject)?;
         } else if self.landings.has_landed(subject) {
-            return Err(Refusal::conflict(format!("{subject} has already landed")));
+            return Err(Refusal::AlreadyLanded { subject });
         }
         let review = Review {
             ticket_id: self.info.run.to_string(),
@@ -119,7 +118,7 @@ impl Ledger {
     }
 
     /// Why this role may not take a task that has a subject.
-    pub(super) fn bar_from_judging(&self, id: TaskId, name: &str, role: &Role) -> Option<String> {
+    pub(super) fn bar_from_judging(&self, id: TaskId, name: &str, role: &Role) -> Option<Refusal> {
         let subject = self.task(self.task(id).terms.subject?);
         // A revision builds on the drafts before it, whose authors are its authors too.
         let drafts =
@@ -128,10 +127,7 @@ impl Ledger {
             .chain(self.lineage(subject.id))
             .find(|task| task.attempts.iter().any(|attempt| attempt.role == name));
         if let Some(task) = involved {
-            return Some(format!(
-                "`{name}` held {}, so it can't judge {}: nobody approves work that they did or ordered",
-                task.id, subject.id
-            ));
+            return Some(Refusal::OwnWork { role: name.to_owned(), held: task.id, subject: subject.id });
         }
         let judges = role.grant.holds(Tool::Verdict) || role.grant.holds(Tool::Eval);
         let unseen = subject
@@ -140,20 +136,18 @@ impl Ledger {
             .paths
             .iter()
             .find(|path| !role.grant.readable.allows(path))?;
-        Some(format!("`{name}` may not read `{unseen}`, which {} changed", subject.id))
+        Some(Refusal::CannotReadChange { role: name.to_owned(), path: unseen.clone(), subject: subject.id })
     }
 
     pub(super) fn check_subject(&self, subject: TaskId, appeal: bool) -> Result<(), Refusal> {
         if !self.task(subject).is_achieved() {
-            return Err(Refusal::conflict(format!("{subject} has delivered nothing to judge")));
+            return Err(Refusal::NothingDelivered { subject });
         }
         if self.landings.concerns(subject) {
-            return Err(Refusal::conflict(format!("{subject} has already landed or is landing")));
+            return Err(Refusal::AlreadyLanding { subject });
         }
         match (self.check_not_rejected(subject), appeal) {
-            (Ok(()), true) => {
-                Err(Refusal::conflict(format!("no rejection of {subject} stands, so there is nothing to appeal")))
-            }
+            (Ok(()), true) => Err(Refusal::NothingToAppeal { subject }),
             (Err(refusal), false) => Err(refusal),
             _ => Ok(()),
         }
@@ -172,11 +166,7 @@ impl Ledger {
     pub(super) fn check_not_rejected(&self, id: TaskId) -> Result<(), Refusal> {
         match self.rejections_of(id).next() {
             None => Ok(()),
-            Some(review) => Err(Refusal::denied(format!(
-                "`{}` rejected this very delivery in {}, and only a person lifts a rejection: revise it, or order a review with the option `appeal`",
-                review.role, review.task
-            ))
-            .with(crate::types::json::value(review))),
+            Some(review) => Err(Refusal::Rejected { review: Box::new(review.clone()) }),
         }
     }
 

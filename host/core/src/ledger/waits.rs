@@ -2,11 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::task::TaskState;
-use super::{Answer, Effect, Ledger, News, Phase};
-use crate::types::{Millis, Refusal, TaskId, Tool, json};
+use super::{Effect, Ledger, LedgerReply, News, Phase};
+use crate::types::{Millis, Reason, Refusal, TaskId, Tool};
 
 #[derive(Clone, Debug)]
 pub enum Wait {
@@ -23,20 +21,20 @@ pub enum Wait {
     /// For the gate or for a ruling.
     Host,
     /// Over, and waiting only for a place.
-    Answered(Answer),
+    Answered(LedgerReply),
 }
 
 impl Ledger {
-    pub(super) fn wait_for_report(&mut self, id: TaskId, timeout: Option<Millis>) -> Option<Answer> {
+    pub(super) fn wait_for_report(&mut self, id: TaskId, timeout: Option<Millis>) -> Option<LedgerReply> {
         self.wait(id, Wait::Report { until: timeout.map(|millis| self.now.saturating_add(millis)) })
     }
 
-    pub(super) fn wait_for_mail(&mut self, id: TaskId, timeout: Option<Millis>) -> Option<Answer> {
+    pub(super) fn wait_for_mail(&mut self, id: TaskId, timeout: Option<Millis>) -> Option<LedgerReply> {
         self.wait(id, Wait::Mail { until: timeout.map(|millis| self.now.saturating_add(millis)) })
     }
 
     /// Answers at once, or leaves the agent waiting.
-    pub(super) fn wait(&mut self, id: TaskId, wait: Wait) -> Option<Answer> {
+    pub(super) fn wait(&mut self, id: TaskId, wait: Wait) -> Option<LedgerReply> {
         if let Some(answer) = self.poll(id, &wait) {
             return Some(answer);
         }
@@ -52,7 +50,7 @@ impl Ledger {
     }
 
     /// Ends a wait with an answer from elsewhere.
-    pub(super) fn answer(&mut self, id: TaskId, answer: Answer) {
+    pub(super) fn answer(&mut self, id: TaskId, answer: LedgerReply) {
         if let Some(wait) = self.task_mut(id).work_mut().and_then(|work| work.wait.as_mut()) {
             *wait = Wait::Answered(answer);
             self.to_wake.insert(id);
@@ -78,14 +76,17 @@ impl Ledger {
         }
     }
 
-    fn poll(&mut self, id: TaskId, wait: &Wait) -> Option<Answer> {
+    fn poll(&mut self, id: TaskId, wait: &Wait) -> Option<LedgerReply> {
         let now = self.now;
         let over = |until: &Option<Millis>| until.is_some_and(|at| at <= now);
         match wait {
             Wait::Report { until } => {
-                self.news(id).or(over(until).then_some(News::Timeout)).map(|news| Ok(json::value(news)))
+                self.news(id).or(over(until).then_some(News::Timeout)).map(|news| Ok(news.into()))
             }
-            Wait::Mail { until } => self.take_mail(id).map(json::value).or(over(until).then_some(Value::Null)).map(Ok),
+            Wait::Mail { until } => {
+                let mail = self.take_mail(id);
+                (mail.is_some() || over(until)).then(|| Ok(mail.into()))
+            }
             Wait::Tokens { least, most } => self.reserve(id, *least, *most),
             Wait::Host => None,
             Wait::Answered(answer) => Some(answer.clone()),
@@ -94,7 +95,7 @@ impl Ledger {
 
     fn news(&mut self, id: TaskId) -> Option<News> {
         if let Some(ended) = self.task_mut(id).work_mut()?.reports.pop_front() {
-            return Some(News::Report(Box::new(self.report(ended))));
+            return Some(News::Report(Box::new(self.report(ended)?)));
         }
         let hears = self.holder(id).is_some_and(|role| role.grant.holds(Tool::Mail));
         let task = self.task_mut(id);
@@ -157,9 +158,9 @@ impl Ledger {
         tasks.iter().copied().filter(waits).collect()
     }
 
-    pub(super) fn stop_waiting(&mut self, id: TaskId, why: &str) {
-        if !self.give_up_requests(id, why) {
-            self.answer(id, Err(Refusal::unavailable(format!("no mail will come: {why}"))));
+    pub(super) fn stop_waiting(&mut self, id: TaskId, by: &str) {
+        if !self.give_up_requests(id, &Reason::DeadlockBroken { by: by.to_owned() }) {
+            self.answer(id, Err(Refusal::DeadlockBroken { by: by.to_owned() }));
         }
     }
 

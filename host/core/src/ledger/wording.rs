@@ -4,8 +4,8 @@ use std::collections::{HashMap, VecDeque};
 
 use serde_json::{Value, json};
 
-use super::{Answer, Brief, Ledger, Note, RecordedBrief};
-use crate::types::{json as to, text};
+use super::{Brief, Ledger, Note, RecordedBrief};
+use crate::types::{Reason, ToolError, json as to, text};
 
 impl Ledger {
     /// A note without the sentences that the host wrote.
@@ -30,7 +30,7 @@ impl Ledger {
     }
 
     /// The answer to the call of this name, without the sentences that the host wrote.
-    pub fn decisions_in_answer(call: &str, answer: &Answer) -> Value {
+    pub fn decisions_in_answer(call: &str, answer: &Result<Value, ToolError>) -> Value {
         let value = match answer {
             Ok(value) => value.clone(),
             Err(refusal) => return json!({ "refused": refusal.code }),
@@ -77,11 +77,11 @@ pub struct OldWording {
     changed: HashMap<String, String>,
 }
 
-fn sentence(note: &Note) -> Option<&String> {
+fn sentence(note: &Note) -> Option<String> {
     match note {
-        Note::AttemptFailed { reason, .. } | Note::Ended { reason, .. } => Some(reason),
-        Note::Refused { refused, .. } => Some(&refused.reason),
-        Note::Asked { question, .. } => Some(&question.text),
+        Note::AttemptFailed { reason, .. } | Note::Ended { reason, .. } => Some(reason.to_string()),
+        Note::Refused { refused, .. } => Some(refused.reason.to_string()),
+        Note::Asked { question, .. } => Some(question.text.clone()),
         _ => None,
     }
 }
@@ -89,46 +89,58 @@ fn sentence(note: &Note) -> Option<&String> {
 impl OldWording {
     /// Takes each of the journal's notes, in order, before the ledger is run again.
     pub fn recorded(&mut self, note: &Note) {
-        self.ahead.extend(sentence(note).cloned());
+        self.ahead.extend(sentence(note));
     }
 
     /// Takes each note as the ledger makes it again.
     pub fn remade(&mut self, note: &Note) {
         let Some((now, then)) = sentence(note).and_then(|now| Some((now, self.ahead.pop_front()?))) else { return };
-        if *now == then {
-            self.changed.remove(now);
+        if now == then {
+            self.changed.remove(&now);
         } else {
-            self.changed.insert(now.clone(), then);
+            self.changed.insert(now, then);
         }
     }
 
     /// What a brief said when the run was recorded.
-    pub fn told(&self, brief: &Brief) -> RecordedBrief {
-        let mut told = brief.told();
-        if !self.changed.is_empty() {
-            self.put_back("", &mut told.context);
+    pub fn recorded_brief(&self, brief: &Brief) -> RecordedBrief {
+        let mut recorded = brief.to_record();
+        if self.changed.is_empty() {
+            return recorded;
         }
-        told
+        let facts = &mut recorded.context;
+        let mut reasons: Vec<_> = facts.attempts.iter_mut().filter_map(|attempt| attempt.failure.as_mut()).collect();
+        let mut outputs: Vec<_> = facts.after.iter_mut().map(|earlier| &mut earlier.output).collect();
+        outputs.extend(facts.subject.as_mut().map(|subject| &mut subject.output));
+        if let Some(revision) = &mut facts.revision {
+            reasons.extend(&mut revision.failure);
+            reasons.extend(revision.refusal.as_mut().map(|refusal| &mut refusal.reason));
+            outputs.push(&mut revision.output);
+        }
+        for reason in reasons {
+            if let Some(then) = self.changed.get(&reason.to_string()) {
+                *reason = Reason::Quoted(then.clone());
+            }
+        }
+        outputs.into_iter().for_each(|output| self.restore_gaps(output));
+        if let Some(question) = &mut facts.question
+            && let Some(then) = self.changed.get(&question.text)
+        {
+            question.text.clone_from(then);
+        }
+        recorded
     }
 
-    fn put_back(&self, key: &str, value: &mut Value) {
-        match value {
-            Value::Array(values) => values.iter_mut().for_each(|value| self.put_back(key, value)),
-            Value::Object(fields) => fields.iter_mut().for_each(|(key, value)| self.put_back(key, value)),
-            Value::String(gap) if key == "gap" => {
-                let quoted = |reason| text::clip(reason, super::endings::REASON_IN_A_GAP);
-                let put_back = |(now, then)| Some(gap.strip_suffix(&quoted(now))?.to_owned() + &quoted(then));
-                let pairs = self.changed.iter().map(|(now, then)| (now.as_str(), then.as_str()));
-                if let Some(then) = pairs.filter_map(put_back).min() {
-                    *gap = then;
-                }
+    /// A gap ends with the reason why its task ended.
+    fn restore_gaps(&self, output: &mut Value) {
+        let quoted = |reason: &String| text::clip(reason, super::endings::REASON_IN_A_GAP);
+        let results =
+            output.get_mut("items").and_then(Value::as_object_mut).into_iter().flat_map(|items| items.values_mut());
+        for gap in results.filter_map(|result| result.get_mut("gap")) {
+            let restored = |(now, then)| Some(gap.as_str()?.strip_suffix(&quoted(now))?.to_owned() + &quoted(then));
+            if let Some(then) = self.changed.iter().filter_map(restored).min() {
+                *gap = then.into();
             }
-            Value::String(words) if ["failure", "reason", "text"].contains(&key) => {
-                if let Some(then) = self.changed.get(words) {
-                    words.clone_from(then);
-                }
-            }
-            _ => {}
         }
     }
 }

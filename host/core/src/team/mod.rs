@@ -25,7 +25,7 @@ pub use schema::Schema;
 pub use source::TomlSource;
 pub use units::Time;
 
-use crate::types::{Globs, Millis, Tool};
+use crate::types::{Globs, Millis, Provider, Tool};
 
 /// The owner of a decision that no job rules on.
 pub const HUMAN: &str = "human";
@@ -43,6 +43,8 @@ pub struct Team {
     pub complete: TeamSpec,
     pub rules: Rules,
     pub checks: BTreeMap<String, Check>,
+    pub commands: BTreeMap<String, ExecCommand>,
+    pub models: BTreeMap<String, Model>,
     pub start: String,
     pub jobs: BTreeMap<String, Job>,
     pub roles: BTreeMap<String, Role>,
@@ -77,6 +79,29 @@ pub struct Check {
     pub timeout: Millis,
     /// How often a test that failed is run again.
     pub retries: u32,
+}
+
+/// A command that roles can run with `exec`.
+#[derive(Clone, Debug)]
+pub struct ExecCommand {
+    pub line: String,
+    pub about: String,
+    pub takes_args: bool,
+    pub cwd: Option<String>,
+    pub report: Option<String>,
+    pub timeout: Millis,
+}
+
+#[derive(Clone, Debug)]
+pub struct Model {
+    /// Its key in `[models]`.
+    pub key: String,
+    pub provider: Provider,
+    /// What the provider calls it.
+    pub name: String,
+    /// The most tokens in one reply.
+    pub max_output: u64,
+    pub spec: ModelSpec,
 }
 
 #[derive(Clone, Debug)]

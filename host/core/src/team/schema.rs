@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::references;
-use crate::types::{Evidence, Refusal, text};
+use crate::types::{Evidence, Refusal, ShapeError, text};
 
 /// A compiled JSON Schema. It can refer only to itself, and its patterns run in linear time.
 #[derive(Clone, Debug)]
@@ -38,28 +38,18 @@ impl Schema {
     /// Refuses a value of the wrong shape, with the path to each field at fault.
     pub fn check(&self, what: &str, value: &Value) -> Result<(), Refusal> {
         if self.has_references && references::multiply_work(&self.source, value) {
-            return Err(Refusal::too_large(format!(
-                "{what} nests too deep for its schema, whose alternatives refer back to it: nest it less"
-            )));
+            return Err(Refusal::TooDeepForSchema { what: what.to_owned() });
         }
         let Some(validator) = self.validator.as_ref().filter(|validator| !validator.is_valid(value)) else {
             return Ok(());
         };
-        let faults: Vec<_> = validator
-            .iter_errors(value)
-            .take(5)
-            .map(|error| (error.instance_path().to_string(), text::head_and_tail(&error.to_string(), 300)))
-            .collect();
-        let told: Vec<_> = faults
-            .iter()
-            .map(
-                |(path, fault)| {
-                    if path.is_empty() { format!("at its top: {fault}") } else { format!("at {path}: {fault}") }
-                },
-            )
-            .collect();
-        let paths: Vec<_> = faults.iter().map(|(path, _)| path).collect();
-        Err(Refusal::invalid(format!("{what} has the wrong shape: {}", told.join("; ")))
-            .with(json!({ "paths": paths })))
+        let describe = |error: jsonschema::ValidationError| ShapeError {
+            path: error.instance_path().to_string(),
+            message: text::head_and_tail(&error.to_string(), 300),
+        };
+        Err(Refusal::WrongShape {
+            what: what.to_owned(),
+            errors: validator.iter_errors(value).take(5).map(describe).collect(),
+        })
     }
 }

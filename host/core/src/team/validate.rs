@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use super::file::{CheckSpec, JobSpec, RoleSpec, TeamSpec};
 use super::outside::{SetupSpec, origin};
 use super::source::{TeamError, nearest};
-use super::{Check, DECISIONS, Grant, HUMAN, Job, Role, Rules, Schema, Team, Topic};
+use super::{
+    Check, CommandSpec, DECISIONS, ExecCommand, Grant, HUMAN, Job, Model, ModelSpec, Role, Rules, Schema, Team, Topic,
+};
 use crate::types::{Globs, RepoPath, TaskId, Tool, text};
 
 const MAX_ENTRIES: usize = 256;
+const MAX_OUTPUT_TOKENS: u64 = 16_000;
 
 impl Team {
     pub(super) fn validate(written: TeamSpec, rules: Rules) -> Result<Self, TeamError> {
@@ -17,9 +20,7 @@ impl Team {
         let roles = table("roles", &spec.roles, |name, role_spec| role(&spec, name, role_spec))?;
         let topics = table("topics", &spec.topics, topic)?;
         let checks = table("checks", &spec.checks, check)?;
-        table("commands", &spec.commands, |name, spec| {
-            command("commands", name, &spec.command, [("cwd", &spec.cwd), ("report", &spec.report)])
-        })?;
+        let commands = table("commands", &spec.commands, role_command)?;
         spec.sandbox.carry.iter().flatten().try_for_each(|folder| inside(&["sandbox", "carry"], folder))?;
         setup(&spec.setup)?;
 
@@ -62,6 +63,8 @@ impl Team {
         })?;
         spec.check_outside(|decision| decides.contains_key(decision))?;
 
+        let models = table("models", &spec.models, model)?;
+
         Ok(Self {
             protect: globs(&["protect"], filled(spec.protect.as_deref())?)?,
             freeze: globs(&["freeze"], filled(spec.freeze.as_deref())?)?,
@@ -72,6 +75,8 @@ impl Team {
             start,
             jobs,
             checks,
+            commands,
+            models,
             roles,
             topics,
             decides,
@@ -123,7 +128,7 @@ fn globs(key: &[&str], patterns: &[String]) -> Result<Globs, TeamError> {
 
 fn inside(key: &[&str], path: &str) -> Result<(), TeamError> {
     let checked = path.parse::<RepoPath>().map(drop);
-    checked.map_err(|refusal| TeamError::new(key, refusal.message, "name a path inside the repository"))
+    checked.map_err(|refusal| TeamError::new(key, refusal.to_string(), "name a path inside the repository"))
 }
 
 fn job(name: &str, spec: &JobSpec) -> Result<Job, TeamError> {
@@ -152,6 +157,29 @@ fn check(name: &str, spec: &CheckSpec) -> Result<Check, TeamError> {
         when: spec.when.as_deref().map(|when| globs(&["checks", name, "when"], when)).transpose()?,
         timeout: filled(spec.timeout)?.0,
         retries: filled(spec.retries)?.into(),
+    })
+}
+
+fn role_command(name: &str, spec: &CommandSpec) -> Result<ExecCommand, TeamError> {
+    command("commands", name, &spec.command, [("cwd", &spec.cwd), ("report", &spec.report)])?;
+    let line = filled(spec.command.clone())?;
+    Ok(ExecCommand {
+        about: spec.about.clone().unwrap_or_else(|| line.clone()),
+        takes_args: spec.args == Some(true),
+        cwd: spec.cwd.clone(),
+        report: spec.report.clone(),
+        timeout: filled(spec.timeout)?.0,
+        line,
+    })
+}
+
+fn model(key: &str, spec: &ModelSpec) -> Result<Model, TeamError> {
+    Ok(Model {
+        key: key.to_owned(),
+        provider: filled(spec.provider)?,
+        name: filled(spec.name.clone())?,
+        max_output: spec.max_output.map_or(MAX_OUTPUT_TOKENS, u64::from),
+        spec: spec.clone(),
     })
 }
 

@@ -25,7 +25,7 @@ pub struct Prices {
     pub cache_write: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Usage {
     /// Includes `cached_tokens`.
     pub input_tokens: u64,

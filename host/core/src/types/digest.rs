@@ -7,10 +7,13 @@ use sha2::{Digest as _, Sha256};
 
 use super::serde_as_text;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(pub [u8; 32]);
 
 impl Digest {
+    /// Stands where there is nothing to hash, as before the first record of a journal.
+    pub const ZERO: Self = Self([0; 32]);
+
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(Sha256::digest(bytes).into())
     }
@@ -54,7 +57,7 @@ impl FromStr for Digest {
 serde_as_text!(Digest);
 
 /// A git blob, tree or commit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectId(pub [u8; 20]);
 
 impl ObjectId {

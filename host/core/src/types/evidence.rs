@@ -3,11 +3,13 @@
 //! A pointer carries a keyed hash that only the host can make, so the only ways to hold one are to
 //! be served it or to be told it (guarantee 5).
 
+use hmac::{Hmac, KeyInit, Mac};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
+use sha2::Sha256;
 
-use super::{Digest, ObjectId, Refusal, RepoPath, text};
+use super::{Digest, ObjectId, Refusal, RepoPath};
 
 const KEPT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
@@ -46,9 +48,9 @@ impl Evidence {
     }
 
     /// Where it came from, in the host's words.
-    pub fn label(&self, uri: &str) -> Value {
+    pub fn label(&self, uri: &str) -> EvidenceLabel {
         let (kind, source) = self.kind_and_name();
-        json!({ "uri": uri, "kind": kind, "source": source, "lines": self.lines })
+        EvidenceLabel { uri: uri.to_owned(), kind: kind.to_owned(), source: source.to_owned(), lines: self.lines }
     }
 
     /// `src/cart.py:3-9`
@@ -91,13 +93,47 @@ impl Evidence {
     }
 }
 
+/// Where a piece of evidence came from. The host writes this, so a role can't misname a source.
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct EvidenceLabel {
+    pub uri: String,
+    /// file, output, change, page or mcp.
+    pub kind: String,
+    pub source: String,
+    pub lines: Option<(u32, u32)>,
+}
+
 /// A run's secret, with which it signs evidence and seeds its agents.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct RunSecret(pub Digest);
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum RunSecret {
+    Hmac {
+        #[serde(rename = "hmac-sha256")]
+        key: Digest,
+    },
+    /// The first release hashed the key together with the message. Its runs keep doing so, as their journals hold the results.
+    Hashed(Digest),
+}
 
 impl RunSecret {
+    /// `random` must come from a secure source.
+    pub fn new(random: [u8; 32]) -> Self {
+        Self::Hmac { key: Digest(random) }
+    }
+
+    /// A value that only a holder of the secret can work out, and that differs for each purpose and subject.
     pub fn derive(&self, purpose: &str, subject: &str) -> Digest {
-        Digest::of_parts(&[&self.0.0, purpose.as_bytes(), subject.as_bytes()])
+        match self {
+            Self::Hmac { key } => {
+                // HMAC pads a short key with zeros to one block.
+                let mut block = [0; 64];
+                block[..32].copy_from_slice(&key.0);
+                let mac =
+                    Hmac::<Sha256>::new(&block.into()).chain_update(purpose).chain_update([0]).chain_update(subject);
+                Digest(mac.finalize().into_bytes().into())
+            }
+            Self::Hashed(key) => Digest::of_parts(&[&key.0, purpose.as_bytes(), subject.as_bytes()]),
+        }
     }
 
     fn signature(&self, body: &str) -> String {
@@ -119,12 +155,7 @@ impl RunSecret {
         uri.rsplit_once('~')
             .filter(|(body, signature)| *signature == self.signature(body))
             .and_then(|(body, _)| Evidence::parse(body))
-            .ok_or_else(|| {
-                let shown = text::clip(uri, 200);
-                Refusal::denied(format!(
-                    "the host never served the evidence `{shown}`; cite a uri exactly as a tool gave it"
-                ))
-            })
+            .ok_or_else(|| Refusal::UnknownEvidence { uri: uri.to_owned() })
     }
 
     /// Checks every string in `value` that claims to be evidence, and returns them opened.
@@ -140,12 +171,25 @@ mod tests {
 
     #[test]
     fn only_what_this_run_minted_opens() {
-        let secret = RunSecret(Digest::of("one run"));
+        let secret = RunSecret::new([1; 32]);
         let source = EvidenceSource::File("a b/é:@~+.py".parse().unwrap());
         let evidence = Evidence { source, object: ObjectId([7; 20]), lines: Some((3, 9)) };
         let uri = secret.sign(&evidence);
         assert_eq!(secret.open(&uri).unwrap(), evidence);
         assert!(secret.open(&uri.replace("3-9", "3-8")).is_err());
-        assert!(RunSecret(Digest::of("another run")).open(&uri).is_err());
+        assert!(RunSecret::new([2; 32]).open(&uri).is_err());
+    }
+
+    #[test]
+    fn a_new_run_signs_with_hmac_and_a_stored_one_as_it_did() {
+        let key = Digest([1; 32]);
+        let new: RunSecret = serde_json::from_value(serde_json::json!({ "hmac-sha256": key })).unwrap();
+        // From Python's `hmac.new(bytes([1] * 32), b"evidence\0x", "sha256")`.
+        assert_eq!(
+            new.derive("evidence", "x").hex(),
+            "5e9df8ed424c8f2a1f3891631bea4b592a135c1b38607af39be1401180b1869f"
+        );
+        let stored: RunSecret = serde_json::from_value(serde_json::json!(key)).unwrap();
+        assert_eq!(stored.derive("evidence", "x"), Digest::of_parts(&[&key.0, b"evidence", b"x"]));
     }
 }

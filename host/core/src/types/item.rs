@@ -33,8 +33,7 @@ impl FromStr for Item {
         let name: String = words.join(" ").nfc().collect();
         let key: String = name.nfkc().filter(|&c| !text::is_invisible(c)).flat_map(char::to_lowercase).collect();
         if key.is_empty() || name.len() > Self::MAX_BYTES || name.contains(char::is_control) {
-            let shown = text::clip(given, 60);
-            return Err(Refusal::invalid(format!("an item's name is 1 to 512 bytes of plain text, unlike {shown:?}")));
+            return Err(Refusal::BadItemName { name: given.to_owned() });
         }
         Ok(Self { name, key })
     }

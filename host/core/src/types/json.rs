@@ -11,14 +11,15 @@ const MAX_DEPTH: usize = 64;
 /// Parses within the limits on size and depth. Empty text is `null`.
 pub fn parse(what: &str, text: &str) -> Result<Value, Refusal> {
     if text.len() > MAX_BYTES {
-        return Err(Refusal::too_large(format!("{what} is {} bytes, and the limit is 8 MiB", text.len())));
+        return Err(Refusal::JsonTooLarge { what: what.to_owned(), bytes: text.len() });
     }
     if text.trim().is_empty() {
         return Ok(Value::Null);
     }
-    let value = serde_json::from_str(text).map_err(|error| Refusal::invalid(format!("{what} is not JSON: {error}")))?;
+    let value = serde_json::from_str(text)
+        .map_err(|error| Refusal::NotJson { what: what.to_owned(), error: error.to_string() })?;
     if depth(&value) > MAX_DEPTH {
-        return Err(Refusal::too_large(format!("{what} is nested more than {MAX_DEPTH} deep")));
+        return Err(Refusal::JsonTooDeep { what: what.to_owned(), limit: MAX_DEPTH });
     }
     Ok(value)
 }
@@ -41,9 +42,9 @@ pub fn strings(value: &Value) -> Vec<&str> {
     }
 }
 
-/// The JSON form of one of the host's own types, all of which have one.
+/// The JSON form of one of the host's own types. Its keys are sorted, which is the order that roles get them in.
 pub fn value(of: impl serde::Serialize) -> Value {
-    serde_json::to_value(of).unwrap_or_default()
+    serde_json::json!(of)
 }
 
 /// About how many bytes a value takes as text.

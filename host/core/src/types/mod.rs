@@ -4,27 +4,31 @@ mod billing;
 mod digest;
 mod evidence;
 mod globs;
+mod guest_stop;
 mod ids;
 mod item;
 pub mod json;
 mod path;
 mod problem;
+mod reason;
 mod refusal;
-mod stopped;
 pub mod text;
 mod tool;
+mod tool_error;
 
 pub use billing::{Prices, Provider, Usage};
 pub use digest::{Digest, ObjectId};
-pub use evidence::{Evidence, EvidenceSource, RunSecret};
+pub use evidence::{Evidence, EvidenceLabel, EvidenceSource, RunSecret};
 pub use globs::Globs;
+pub use guest_stop::{Divergence, GuestStop, StopCause};
 pub use ids::{AgentId, RunId, TaskId};
 pub use item::Item;
 pub use path::RepoPath;
-pub use problem::{Hint, Problem, problem};
-pub use refusal::{Code, Refusal};
-pub use stopped::{GuestStop, StopCause};
+pub use problem::{Hint, HostFault, Problem, copy_error, problem};
+pub use reason::Reason;
+pub use refusal::{BadItems, ItemProblem, Refusal, ShapeError};
 pub use tool::Tool;
+pub use tool_error::{Code, ErrorDetail, ToolError};
 
 /// Milliseconds on a run's own clock, which stands still while no host is running it.
 pub type Millis = u64;

@@ -24,30 +24,45 @@ impl RepoPath {
         name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case("git~1")
     }
 
-    fn fault(path: &str) -> Option<&'static str> {
+    fn problem(path: &str) -> Option<PathProblem> {
         let mut parts = path.split('/');
         if path.len() > Self::MAX_BYTES || parts.clone().count() > Self::MAX_DEPTH {
-            Some("is longer than 1,024 bytes or 64 folders")
+            Some(PathProblem::TooLong)
         } else if path.starts_with('/') {
-            Some("is absolute; give it from the top of the repository")
+            Some(PathProblem::Absolute)
         } else if path.contains(|c: char| c == '\\' || c.is_control()) {
-            Some("holds a backslash or a control character")
+            Some(PathProblem::BadCharacter)
         } else if parts.clone().any(|part| matches!(part, "" | "." | "..")) {
-            Some("has an empty, `.` or `..` part; give it plainly, like `src/main.py`")
+            Some(PathProblem::BadPart)
         } else if parts.any(Self::names_git) {
-            Some("is inside git's own folder")
+            Some(PathProblem::InsideGit)
         } else {
             None
         }
     }
 }
 
+/// Why some text is not a [`RepoPath`].
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum PathProblem {
+    #[error("is longer than 1,024 bytes or 64 folders")]
+    TooLong,
+    #[error("is absolute; give it from the top of the repository")]
+    Absolute,
+    #[error("holds a backslash or a control character")]
+    BadCharacter,
+    #[error("has an empty, `.` or `..` part; give it plainly, like `src/main.py`")]
+    BadPart,
+    #[error("is inside git's own folder")]
+    InsideGit,
+}
+
 impl FromStr for RepoPath {
     type Err = Refusal;
 
     fn from_str(path: &str) -> Result<Self, Refusal> {
-        match Self::fault(path) {
-            Some(fault) => Err(Refusal::denied(format!("the path `{}` {fault}", text::clip(path, 200)))),
+        match Self::problem(path) {
+            Some(problem) => Err(Refusal::BadPath { path: path.to_owned(), problem }),
             None => Ok(Self(path.to_owned())),
         }
     }

@@ -23,3 +23,25 @@ impl<T, E: Into<anyhow::Error>> Hint<T> for Result<T, E> {
         self.map_err(|error| error.into().context(Problem { message: message.to_string(), hint: hint.to_string() }))
     }
 }
+
+/// Marks an error as the machine's, such as a full disk: nothing is wrong with the ticket, the team or the change.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct HostFault(pub String);
+
+/// A copy of an error, with its causes and its hint, for when several callers must each get it.
+pub fn copy_error(error: &anyhow::Error) -> anyhow::Error {
+    let hint = error.downcast_ref::<Problem>().map(|problem| problem.hint.clone());
+    let mut messages: Vec<_> = error.chain().map(ToString::to_string).collect();
+    let outermost = messages.remove(0);
+    let causes = messages.into_iter().rev().fold(None, |cause: Option<anyhow::Error>, message| match cause {
+        Some(cause) => Some(cause.context(message)),
+        None => Some(anyhow::Error::msg(message)),
+    });
+    match (causes, hint) {
+        (Some(causes), Some(hint)) => causes.context(Problem { message: outermost, hint }),
+        (Some(causes), None) => causes.context(outermost),
+        (None, Some(hint)) => problem(outermost, hint),
+        (None, None) => anyhow::Error::msg(outermost),
+    }
+}

@@ -81,6 +81,11 @@ pub fn list<T: Display>(names: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// Each of these as text.
+pub fn strings<T: Display>(values: impl IntoIterator<Item = T>) -> Vec<String> {
+    values.into_iter().map(|value| value.to_string()).collect()
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use remit_core::checks::{Installation, ProxyRequest};
 use remit_core::team::{SandboxKind, SetupSpec};
 use remit_core::types::{Digest, Globs, ObjectId, problem, text};
-use remit_services::proxy::{Proxy, ProxyRequest};
+use remit_services::proxy::Proxy;
 use remit_store::workspace::{File, Mode, Workspace};
-use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use super::caches::{CacheEntry, CacheStore, lock_file};
@@ -56,15 +56,6 @@ const ONLINE: [(&str, &str); 8] = [
     ("npm_config_audit", "false"),
     ("npm_config_fund", "false"),
 ];
-
-/// What `[setup]`'s command did, as the journal keeps it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Installation {
-    pub command: String,
-    pub exit_code: Option<i32>,
-    pub output: String,
-    pub requests: Vec<ProxyRequest>,
-}
 
 /// An environment in the store.
 pub struct Installed(CacheEntry);

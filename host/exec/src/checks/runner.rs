@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use remit_core::checks::{CommandResult, EXIT, Installation, Limit, TestState, Tests};
 use remit_core::team::{DeploySpec, SetupSpec, Team};
 use remit_core::types::{Millis, ObjectId, Problem, lock, text};
 use remit_store::workspace::Workspace;
@@ -13,12 +14,12 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use super::caches::{Builds, CacheStore};
 use super::hooks::{self, Rerun};
-use super::install::{Installation, Installed};
+use super::install::Installed;
 use super::opened::Watch;
 use super::reports::{self, Left, Results, files};
 use super::work_dir::{History, WorkDir};
-use super::{CommandJob, CommandResult, EXIT, TestState, Tests, dependencies, runners, shell};
-use crate::sandbox::{Environment, Launch, Limit, ProcessResult, Sandbox, SandboxConfig};
+use super::{CommandJob, dependencies, runners, shell};
+use crate::sandbox::{Environment, Launch, ProcessResult, Sandbox, SandboxConfig};
 
 /// How much of a command's output is kept: its start and its end.
 const KEPT_BYTES: usize = 256 << 10;

@@ -103,12 +103,15 @@ impl WorkDir {
     ) -> Result<Git> {
         let objects = {
             let mut packed = lock(&history.0);
-            if let Entry::Vacant(place) = packed.entry(base) {
-                let scratch_dir = ScratchDir::new()?;
-                workspace.pack(base, &scratch_dir.empty("objects")?)?;
-                place.insert(scratch_dir);
-            }
-            packed.get(&base).map(|scratch_dir| scratch_dir.path.join("objects")).unwrap_or_default()
+            let folder = match packed.entry(base) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => {
+                    let scratch_dir = ScratchDir::new()?;
+                    workspace.pack(base, &scratch_dir.empty("objects")?)?;
+                    place.insert(scratch_dir)
+                }
+            };
+            folder.path.join("objects")
         };
         let (folder, has_index) = (self.copy.path.join(".git"), self.copy.len() <= MAX_FILES_IN_AN_EAGER_INDEX);
         remove_all(&folder)?;

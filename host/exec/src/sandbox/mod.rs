@@ -21,7 +21,7 @@ use std::time::Duration;
 use anyhow::Result;
 pub use carry::{Carried, remove_all};
 pub use environment::{Environment, Variables};
-pub use process::{Limit, ProcessResult, with_arguments};
+pub use process::{ProcessResult, with_arguments};
 use remit_core::team::{Limits, SandboxKind, SandboxSpec};
 use remit_core::types::problem;
 pub use scratch_dir::{ScratchDir, sweep};

@@ -6,10 +6,10 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use remit_core::checks::Limit;
 use remit_core::team::Limits;
-use remit_core::types::{Millis, text};
+use remit_core::types::Millis;
 use rustix::process::{Pid, Signal, kill_process_group};
-use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::Command;
@@ -34,30 +34,6 @@ pub struct ProcessResult {
     pub silent_for: Duration,
     /// Standard output and error, as they came.
     pub text: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Limit {
-    Time(Millis),
-    Output(u64),
-    Processes(usize),
-    Memory(u64),
-    Disk(u64),
-}
-
-impl std::fmt::Display for Limit {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match *self {
-            Self::Time(millis) => write!(f, "it ran longer than {} (its `timeout`)", text::duration(millis)),
-            Self::Output(bytes) => write!(f, "it printed more than {} (`limits.command-output`)", text::size(bytes)),
-            Self::Processes(count) => write!(f, "it had more than {count} processes (`limits.command-processes`)"),
-            Self::Memory(bytes) => {
-                write!(f, "it used more than {} of memory (`limits.command-memory`)", text::size(bytes))
-            }
-            Self::Disk(bytes) => write!(f, "it wrote more than {} (`limits.command-disk`)", text::size(bytes)),
-        }
-    }
 }
 
 pub struct Caps {

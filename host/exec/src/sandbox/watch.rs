@@ -3,10 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use remit_core::checks::Limit;
 use remit_core::team::Limits;
 use rustix::process::Pid;
-
-use super::Limit;
 
 const INTERVAL: Duration = Duration::from_millis(50);
 

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use remit_core::checks::{CommandResult, TestState};
+use remit_core::contract::{BaseCheck, CheckOutput};
 use remit_core::team::Check;
 use remit_core::types::{Evidence, EvidenceSource, RunSecret, problem, text};
-use remit_exec::checks::{CommandResult, TestState};
-use serde_json::{Value, json};
 
 use super::flaky::{Side, Until, failures, red_runs};
 use super::identity::Names;
@@ -127,7 +127,7 @@ impl Checker {
     }
 
     /// By role, what its briefs say of the base. Output is for a role that may read all that the check could.
-    pub fn briefing(&self, all: &[Baseline], secret: &RunSecret) -> Result<BTreeMap<String, Value>> {
+    pub fn briefing(&self, all: &[Baseline], secret: &RunSecret) -> Result<BTreeMap<String, Vec<BaseCheck>>> {
         let mut by_role = BTreeMap::new();
         for (name, role) in &self.team.roles {
             let open = self.workspace.is_open_to(self.base.tree, name, &role.grant.readable)?;
@@ -136,24 +136,27 @@ impl Checker {
                 let failing: Vec<_> =
                     outcome.with_state(TestState::is_red).filter(|test| !excused.contains(*test)).take(1000).collect();
                 let flaky = outcome.flaky.iter().filter(|test| !failing.contains(test));
-                let mut told = json!({
-                    "name": name,
-                    "command": command,
-                    "failing": failing,
-                    "excused": Vec::from_iter(excused.iter().chain(flaky).take(1000)),
-                    "flaky": Vec::from_iter(outcome.flaky.iter().take(1000)),
-                    "hung": Vec::from_iter(outcome.unended.iter().filter(|_| outcome.hung)),
-                });
+                let mut output = None;
                 if open && !failing.is_empty() {
                     let source = EvidenceSource::Output { command: name.clone(), tree: self.base.tree };
-                    told["uri"] = secret
-                        .sign(&Evidence { source, object: self.workspace.store(outcome.text.as_bytes())?, lines: None })
-                        .into();
-                    told["output"] = text::head_and_tail(&outcome.text, OUTPUT_BYTES).into();
+                    let uri = secret.sign(&Evidence {
+                        source,
+                        object: self.workspace.store(outcome.text.as_bytes())?,
+                        lines: None,
+                    });
+                    output = Some(CheckOutput { output: text::head_and_tail(&outcome.text, OUTPUT_BYTES), uri });
                 }
-                checks.push(told);
+                checks.push(BaseCheck {
+                    name: name.clone(),
+                    command: command.clone(),
+                    failing: text::strings(&failing),
+                    excused: text::strings(excused.iter().chain(flaky).take(1000)),
+                    flaky: Some(text::strings(outcome.flaky.iter().take(1000))),
+                    hung: Some(text::strings(outcome.unended.iter().filter(|_| outcome.hung))),
+                    output,
+                });
             }
-            by_role.insert(name.clone(), Value::Array(checks));
+            by_role.insert(name.clone(), checks);
         }
         Ok(by_role)
     }

@@ -4,16 +4,15 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
+use remit_core::checks::{CommandResult, Installation, Tallies, TestState};
 use remit_core::journal::Record;
 use remit_core::team::{Check, PathFilter, Rules, Team};
 use remit_core::types::{Digest, ObjectId, Tool, json, lock};
-use remit_exec::checks::{CommandJob, CommandResult, Installation, Project, Runner, TestState, View};
+use remit_exec::checks::{CommandJob, Project, Runner, View};
 use remit_store::journal::Journal;
 use remit_store::workspace::Workspace;
-use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::flaky::Tallies;
 use super::startup;
 
 /// A tree as someone may read it, which is all that a check of their work gets.
@@ -31,6 +30,24 @@ pub(super) struct CheckRun<'a> {
     pub target: Target,
 }
 
+/// The results that a journal holds, which a resumed run need not get again.
+#[derive(Default)]
+pub struct RecordedResults {
+    results: HashMap<Digest, CommandResult>,
+    pub(super) tallies: HashMap<Digest, Tallies>,
+}
+
+impl RecordedResults {
+    /// Keeps the record if it is a result.
+    pub fn take(&mut self, record: Record) {
+        match record {
+            Record::Checked { key, result, .. } => _ = self.results.insert(key, *result),
+            Record::Repeated { key, tallies, .. } => _ = self.tallies.insert(key, tallies),
+            _ => {}
+        }
+    }
+}
+
 pub struct Checker {
     pub team: Arc<Team>,
     pub workspace: Arc<Workspace>,
@@ -43,7 +60,7 @@ pub struct Checker {
     known: Mutex<HashMap<Digest, Arc<OnceCell<Arc<CommandResult>>>>>,
     pub(super) tallies: Mutex<HashMap<Digest, Arc<tokio::sync::Mutex<Tallies>>>>,
     /// What the journal holds from before a stop.
-    recalled: Mutex<HashMap<Digest, Value>>,
+    pub(super) recalled: Mutex<RecordedResults>,
     /// As it was when this process first used it.
     environment: OnceCell<Digest>,
     journal: OnceLock<Journal>,
@@ -105,12 +122,8 @@ impl Checker {
     }
 
     /// Takes results back from the journal.
-    pub fn recall(&self, results: Vec<(Digest, Value)>) {
-        lock(&self.recalled).extend(results);
-    }
-
-    pub(super) fn recalled<T: serde::de::DeserializeOwned>(&self, key: Digest) -> Option<T> {
-        serde_json::from_value(lock(&self.recalled).remove(&key)?).ok()
+    pub fn recall(&self, results: RecordedResults) {
+        *lock(&self.recalled) = results;
     }
 
     pub(super) fn record(&self, record: Record) {
@@ -120,7 +133,7 @@ impl Checker {
     }
 
     fn record_outcome(&self, check_run: CheckRun, key: Digest, outcome: &CommandResult) {
-        self.record(Record::Checked { name: check_run.name.to_owned(), key, result: json::value(outcome) });
+        self.record(Record::Checked { name: check_run.name.to_owned(), key, result: Box::new(outcome.clone()) });
     }
 
     pub fn seen_by(&self, tree: ObjectId, role: &str) -> Result<Target> {
@@ -157,7 +170,7 @@ impl Checker {
 
     /// Makes the environment if this is its first use, and gives its digest.
     pub async fn environment(&self) -> Result<Digest> {
-        let record = |installation: Installation| self.record(Record::Setup(json::value(installation)));
+        let record = |installation: Installation| self.record(Record::Setup(installation));
         let make = async { anyhow::Ok(self.runner()?.environment(record).await?.digest()) };
         self.environment.get_or_try_init(|| make).await.copied()
     }
@@ -188,7 +201,8 @@ impl Checker {
                 (outcome.hung && check_run.target == self.base)
                     || outcome.with_state(|state| state == TestState::Broken).next().is_none()
             };
-            if let Some(outcome) = self.recalled(key).filter(stands) {
+            let recorded = lock(&self.recalled).results.remove(&key);
+            if let Some(outcome) = recorded.filter(stands) {
                 return Ok(Arc::new(outcome));
             }
             let mut outcome = self.run_now(check_run).await?;

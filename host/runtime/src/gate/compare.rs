@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use remit_core::checks::{CommandResult, EXIT, Tallies, Tally, TestState};
 use remit_core::team::Rules;
 use remit_core::types::text;
-use remit_exec::checks::{CommandResult, EXIT, TestState, is_script, unnumbered};
+use remit_exec::checks::{is_script, unnumbered};
 
 use super::Checker;
 use super::baseline::is_named;
 use super::checker::{CheckRun, Target};
-use super::flaky::{Side, Tallies, Tally, Until, failures, green_runs, red_runs};
+use super::flaky::{Side, Until, failures, green_runs, red_runs};
 use super::identity::{Names, vanished};
 
 /// A test that is red in all its runs on one tree, and flaky on the other, gets this many times its runs.
@@ -145,7 +146,7 @@ impl Checker {
         let then = self.sample(old, &those(&failing, &|test| passes(old, test)), green, Until::Flaky).await?;
 
         // What is new, or hung or could not load before, has passed only once.
-        let has_come_to_light = broken(new.outcome) < broken(old.outcome);
+        let has_come_to_light = new.outcome.broken() < old.outcome.broken();
         let is_untried = |test: &&String| match old.outcome.tests.get(*test) {
             Some(state) => has_come_to_light && state.is_red(),
             None => *test != EXIT,
@@ -175,10 +176,6 @@ impl Checker {
             self.sample(new, &to_steady.map(|(test, _)| test.clone()).collect(), red * IN_DOUBT, Until::Flaky).await?;
         Ok((then, now))
     }
-}
-
-fn broken(outcome: &CommandResult) -> usize {
-    outcome.with_state(|state| state == TestState::Broken).count()
 }
 
 /// Fills in what a run could not show, so that the change gets neither credit nor blame for it. Returns what
@@ -256,7 +253,7 @@ impl Comparison {
     fn finding(&self, test: &String, then: Tally, now: Tally, red_runs: u32, must_pass: bool) -> Finding {
         let has_result = matches!(self.after.tests.get(test), Some(TestState::Passed | TestState::Failed))
             || (test == EXIT && !self.after.reported);
-        let is_added = !self.before.tests.contains_key(test) && broken(&self.after) >= broken(&self.before);
+        let is_added = !self.before.tests.contains_key(test) && self.after.broken() >= self.before.broken();
         let was_red = self.before.tests.get(test).is_some_and(|state| state.is_red());
         match (then.is_flaky(), now.is_flaky()) {
             (false, false) => Finding::Steady,

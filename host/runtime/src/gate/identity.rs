@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use remit_exec::checks::{TestState, Tests, numbered, unnumbered};
+use remit_core::checks::{TestState, Tests};
+use remit_exec::checks::{numbered, unnumbered};
 
 /// How to name the tests of one check so that two runs agree. Tests that get one name are numbered, so there
 /// must still be as many of them.

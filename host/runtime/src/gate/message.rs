@@ -1,9 +1,9 @@
 //! A landed commit's message. Text from a ticket or a role stays inert, and can't pose as a trailer.
 
+use remit_core::checks::TestState;
 use remit_core::journal::Header;
 use remit_core::ledger::Approval;
 use remit_core::types::text;
-use remit_exec::checks::TestState;
 
 use super::CheckVerdict;
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use remit_core::ledger::{Approval, GateRefusal};
+use remit_core::contract::{GateCheck, GateRefusal};
+use remit_core::ledger::Approval;
 use remit_core::team::Rules;
-use remit_core::types::{Globs, ObjectId, text};
+use remit_core::types::{Globs, ObjectId, Reason};
 use remit_exec::checks::shell;
-use serde_json::json;
 
 use super::Gate;
 
@@ -25,9 +25,9 @@ impl Gate {
             grant.is_some_and(|grant| grant.write.allows(path) && grant.readable.allows(path))
                 && approval.scopes.iter().all(|scope| scope.matches(path))
         };
-        let outside: Vec<_> = approval.change.paths.iter().filter(|path| !allowed(path)).collect();
-        let reason = format!("it changes {}, outside the paths of its task or its author", text::list(&outside));
-        (!outside.is_empty()).then(|| GateRefusal::new("paths", reason).with(json!({ "paths": outside })))
+        let outside: Vec<_> = approval.change.paths.iter().filter(|path| !allowed(path)).cloned().collect();
+        let reason = Reason::OutsidePaths { paths: outside.clone() };
+        (!outside.is_empty()).then(|| GateRefusal::new(GateCheck::Paths, reason).with_paths(outside))
     }
 
     pub(super) fn frozen(&self, paths: &[String], head: ObjectId) -> Result<Option<GateRefusal>> {
@@ -50,11 +50,11 @@ impl Gate {
                 || (!exists(path)? && reach.would_stand_in(path, team.rules, exists)?)
                 || (reach.scripts.contains(path) && !team.protect.matches(path))
             {
-                frozen.push(path);
+                frozen.push(path.clone());
             }
         }
-        let reason = format!("it changes {}, which is frozen because it decides how tests run", text::list(&frozen));
-        Ok((!frozen.is_empty()).then(|| GateRefusal::new("frozen", reason).with(json!({ "paths": frozen }))))
+        let reason = Reason::Frozen { paths: frozen.clone() };
+        Ok((!frozen.is_empty()).then(|| GateRefusal::new(GateCheck::Frozen, reason).with_paths(frozen)))
     }
 }
 

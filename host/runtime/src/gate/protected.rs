@@ -1,14 +1,14 @@
 //! The second run, with the tests as they were at the run's base: edits undone, additions removed.
 
 use anyhow::Result;
-use remit_core::ledger::{Approval, GateRefusal, Landed};
-use remit_core::types::{ObjectId, text};
-use remit_exec::checks::TestState;
+use remit_core::checks::{EXIT, TestState};
+use remit_core::contract::{GateCheck, GateRefusal, RefusedTests};
+use remit_core::ledger::{Approval, Landed};
+use remit_core::types::{ObjectId, Reason};
 use remit_store::workspace::File;
-use serde_json::json;
 
 use super::compare::Comparison;
-use super::{CheckVerdict, Gate, OUTPUT_BYTES};
+use super::{CheckVerdict, Gate};
 
 impl Gate {
     /// Every protected path is put back, not only this change's: an earlier one may have laid the ground.
@@ -72,17 +72,15 @@ impl Gate {
             let Comparison { before, after: old, .. } = self.compare(&own.name, head, restored).await?;
             let red_here = |test: &String| own.outcome.tests.get(test).is_some_and(|state| state.is_red());
             // A base with no tests is red for that reason alone.
-            let had_tests = |test: &&String| *test != remit_exec::checks::EXIT || !old.reported || old.tests.len() > 1;
+            let had_tests = |test: &&String| *test != EXIT || !old.reported || old.tests.len() > 1;
             let only_red_there = old.with_state(TestState::is_red).filter(|test| !red_here(test)).filter(had_tests);
             let lost = before
                 .with_state(|state| state == TestState::Passed)
                 .filter(|test| old.tests.get(*test).is_none_or(|state| *state == TestState::Skipped));
-            let tests: Vec<_> = only_red_there.chain(lost.filter(|test| !red_here(test))).collect();
+            let tests: Vec<_> = only_red_there.chain(lost.filter(|test| !red_here(test))).cloned().collect();
             if !tests.is_empty() {
-                let reason = format!("with the tests as they were, these don't pass: {}", text::list(&tests));
-                let detail =
-                    json!({ "name": own.name, "tests": tests, "output": text::head_and_tail(&old.text, OUTPUT_BYTES) });
-                return Ok(Some(GateRefusal::new("protected", reason).with(detail)));
+                let refusal = GateRefusal::new(GateCheck::Protected, Reason::OldTestsFail { tests: tests.clone() });
+                return Ok(Some(super::with_output(refusal, &own.name, RefusedTests::Names(tests), &old)));
             }
         }
         Ok(None)

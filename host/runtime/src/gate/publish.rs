@@ -1,34 +1,36 @@
 //! The end of a ticket: every test passes on the head, and the branch is published.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
-use remit_core::ledger::{HeadState, Published};
-use remit_core::types::{Hint, text};
-use remit_exec::checks::{EXIT, TestState};
+use remit_core::checks::{EXIT, TestState};
+use remit_core::ledger::{FinalResults, HeadState, Published};
+use remit_core::types::{Hint, Reason, text};
 
 use super::baseline::names;
 use super::{CheckVerdict, Gate};
 
 impl Gate {
     /// What the checks say of the head, or why it doesn't meet the goal.
-    pub async fn examine(&self, head_state: &HeadState) -> Result<Result<Published, String>> {
+    pub async fn examine(&self, head_state: &HeadState) -> Result<Result<FinalResults, Reason>> {
         let checker = &self.checker;
         if checker.team.spec.checks.is_empty() {
-            return Ok(Err("the team has no checks to show it".into()));
+            return Ok(Err(Reason::NoChecks));
         }
         let head = checker.shared(head_state.head)?;
-        let (mut found, mut unmet) = (Published::default(), Vec::from_iter(&self.header.must_pass));
+        let (mut found, mut unmet) = (FinalResults::default(), Vec::from_iter(&self.header.must_pass));
         let mut all = Vec::new();
         for name in checker.team.checks.keys() {
             let compared = self.compare(name, checker.base, head).await?;
             let red: Vec<_> =
                 compared.after.with_state(TestState::is_red).filter(|test| !compared.excused.contains(*test)).collect();
             if !red.is_empty() {
-                return Ok(Err(format!("the check `{name}` is still red: {}", text::list(red))));
+                return Ok(Err(Reason::StillFailing { check: name.clone(), tests: text::strings(red) }));
             }
             found.flaky.extend(compared.before.flaky.iter().chain(&compared.after.flaky).cloned());
             let judged = CheckVerdict::new(name, head.tree, compared, false);
-            if !judged.faults.is_empty() {
-                return Ok(Err(format!("the check `{name}` is red against the base: {}", judged.faults.join("; "))));
+            if !judged.regressions.is_empty() {
+                return Ok(Err(Reason::WorseThanBase { check: name.clone(), regressions: judged.regressions }));
             }
             let passing: Vec<_> = judged.outcome.with_state(|state| state == TestState::Passed).collect();
             unmet.retain(|wanted| !passing.iter().any(|test| names(wanted, test)));
@@ -40,29 +42,22 @@ impl Gate {
             all.push(judged);
         }
         found.tested = Some(self.tested(&all, &self.changed_files(head.tree)?, head_state.assumptions())?);
-        let flaky =
-            head_state.landed.iter().flat_map(|landed| landed.checks.as_object()).flat_map(|checks| checks.values());
-        found
-            .flaky
-            .extend(flaky.flat_map(|check| remit_core::types::json::strings(&check["flaky"])).map(str::to_owned));
+        let earlier = head_state.landed.iter().flat_map(|landed| &landed.checks).flat_map(BTreeMap::values);
+        found.flaky.extend(earlier.flat_map(|check| check.flaky.clone()));
         found.flaky.sort();
         found.flaky.dedup();
-        Ok(if unmet.is_empty() {
-            Ok(found)
-        } else {
-            Err(format!("`--must-pass` names {}, and no such test passes", text::list(unmet)))
-        })
+        Ok(if unmet.is_empty() { Ok(found) } else { Err(Reason::MustPassFails { tests: text::strings(unmet) }) })
     }
 
     /// An error leaves the run open, so that `resume` can publish it once the cause is mended.
-    pub async fn publish(&self, head_state: &HeadState) -> Result<Result<Published, String>> {
+    pub async fn publish(&self, head_state: &HeadState) -> Result<Result<Published, Reason>> {
         let found = match self.examine(head_state).await? {
             Ok(found) => found,
-            fault => return Ok(fault),
+            Err(reason) => return Ok(Err(reason)),
         };
         let (run, workspace) = (&self.header.info.run, self.workspace());
         if workspace.tree_of(head_state.head)? == workspace.tree_of(self.header.info.fork())? {
-            return Ok(Err("the changes that landed undo each other".into()));
+            return Ok(Err(Reason::ChangesCancelOut));
         }
         let anchor = self.journal.sync().await?;
         let (root, branch, mark) = (
@@ -79,7 +74,7 @@ impl Gate {
             "the work is done, but its branch can't be made",
             format!("mend that, then `remit resume {run}`"),
         )?;
-        Ok(Ok(Published { branch, commit, ..found }))
+        Ok(Ok(Published { branch, commit, results: found }))
     }
 }
 

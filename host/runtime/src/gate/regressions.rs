@@ -1,9 +1,9 @@
 //! Judging test by test: what passed must pass, nothing may vanish, and what is added must pass.
 
+use remit_core::checks::{CommandResult, EXIT, Regression, TestState};
+use remit_core::contract::CheckDetail;
 use remit_core::ledger::CheckResult;
 use remit_core::types::{ObjectId, text};
-use remit_exec::checks::{CommandResult, EXIT, TestState};
-use serde_json::{Value, json};
 
 use super::compare::Comparison;
 
@@ -14,7 +14,7 @@ pub struct CheckVerdict {
     pub tree: ObjectId,
     pub outcome: CommandResult,
     /// Each of these alone keeps the change from landing.
-    pub faults: Vec<String>,
+    pub regressions: Vec<Regression>,
     pub turned_green: Vec<String>,
     pub added: Vec<String>,
     /// These don't stop this change, but the ticket isn't done until they pass.
@@ -33,16 +33,16 @@ impl CheckVerdict {
         let (mut broke, mut skipped, mut vanished) = (Vec::new(), Vec::new(), Vec::new());
         for (test, old) in before.tests.iter().filter(|(test, _)| *test != EXIT) {
             match (old, after.tests.get(test)) {
-                (TestState::Passed, Some(TestState::Failed | TestState::Broken)) => broke.push(test),
+                (TestState::Passed, Some(TestState::Failed | TestState::Broken)) => broke.push(test.clone()),
                 (TestState::Passed | TestState::Failed | TestState::Broken, Some(TestState::Skipped)) => {
-                    skipped.push(test)
+                    skipped.push(test.clone())
                 }
-                (TestState::Passed | TestState::Failed, None) => vanished.push(test),
+                (TestState::Passed | TestState::Failed, None) => vanished.push(test.clone()),
                 _ => {}
             }
         }
-        let was_broken = before.with_state(|state| state == TestState::Broken).count();
-        let is_broken = after.with_state(|state| state == TestState::Broken).count();
+        let was_broken = before.broken();
+        let is_broken = after.broken();
         let (mut new_red, mut turned_green, mut added, mut still_red) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let mut never_run = Vec::new();
@@ -63,46 +63,40 @@ impl CheckVerdict {
         }
         let reproductions = new_red.extract_if(.., |test| reproduction && !after.flaky.contains(test)).collect();
 
-        let mut faults = Vec::new();
+        let mut regressions = Vec::new();
         if let Some(limit) = after.stopped.filter(|_| after.timed_out() || !(reproduction || excused.contains(EXIT))) {
-            let how = if after.timed_out() { "timed out" } else { "was stopped" };
-            let place =
-                if after.unended.is_empty() { String::new() } else { format!(" in {}", text::list(&after.unended)) };
-            faults.push(format!("it {how}{place}: {limit}"));
+            regressions.push(Regression::Stopped { limit, running: after.unended.clone() });
             (vanished, new_red) = (Vec::new(), Vec::new());
         } else if !after.reported
             && after.tests.get(EXIT) == Some(&TestState::Broken)
             && !reproduction
             && !excused.contains(EXIT)
         {
-            faults.push(match after.exit_code {
-                Some(0) => "it exited with 0 before it had reported on the tests".to_owned(),
-                Some(_) if after.build_failed => "the build failed".to_owned(),
-                Some(code) if before.reported => format!("it exited with {code} before any test had run"),
-                Some(code) => format!("it exited with {code}"),
-                None => "it was killed".to_owned(),
+            regressions.push(match after.exit_code {
+                Some(0) => Regression::ExitedBeforeReporting,
+                Some(_) if after.build_failed => Regression::BuildFailed,
+                Some(code) if before.reported => Regression::ExitedBeforeTests(code),
+                Some(code) => Regression::Exited(code),
+                None => Regression::Killed,
             });
             (vanished, new_red) = (Vec::new(), Vec::new());
         } else if before.reported && !after.reported {
-            faults.push("it no longer reports on its tests".to_owned());
+            regressions.push(Regression::NoReport);
         }
-        let kinds = [
-            ("no longer pass", broke),
-            ("are now skipped", skipped),
-            ("have vanished", vanished),
-            ("are new and fail", new_red.iter().collect()),
-        ];
-        faults.extend(
-            kinds
-                .iter()
-                .filter(|(_, tests)| !tests.is_empty())
-                .map(|(fault, tests)| format!("these {fault}: {}", text::list(tests))),
-        );
+        let mut add = |regression: fn(Vec<String>) -> Regression, tests: Vec<String>| {
+            if !tests.is_empty() {
+                regressions.push(regression(tests));
+            }
+        };
+        add(Regression::NoLongerPass, broke);
+        add(Regression::NowSkipped, skipped);
+        add(Regression::Vanished, vanished);
+        add(Regression::NewAndFailing, new_red);
         Self {
             name: name.to_owned(),
             tree,
             outcome: after,
-            faults,
+            regressions,
             turned_green,
             added,
             still_red,
@@ -113,23 +107,22 @@ impl CheckVerdict {
         }
     }
 
-    /// As `wit/schemas/check.json` has it.
-    pub fn detail(&self) -> Value {
-        let first = |tests: &[String]| json!(tests[..tests.len().min(1000)]);
-        json!({
-            "faults": self.faults,
-            "turned_green": first(&self.turned_green),
-            "added": first(&self.added),
-            "still_red": first(&self.still_red),
-            "reproductions": first(&self.reproductions),
-            "flaky": first(&self.outcome.flaky),
-            "by_chance": first(&self.by_chance),
-            "passed": self.outcome.with_state(|state| state == TestState::Passed).count(),
-            "failed": self.outcome.count(TestState::is_red),
-            "skipped": self.outcome.count(|state| state == TestState::Skipped),
-            "by_test": self.outcome.reported,
-            "reported": self.outcome.reported,
-        })
+    pub fn detail(&self) -> CheckDetail {
+        let first = |tests: &[String]| tests[..tests.len().min(1000)].to_vec();
+        CheckDetail {
+            faults: text::strings(&self.regressions),
+            turned_green: first(&self.turned_green),
+            added: first(&self.added),
+            still_red: first(&self.still_red),
+            reproductions: first(&self.reproductions),
+            flaky: first(&self.outcome.flaky),
+            by_chance: Some(first(&self.by_chance)),
+            passed: self.outcome.with_state(|state| state == TestState::Passed).count(),
+            failed: Some(self.outcome.count(TestState::is_red)),
+            skipped: Some(self.outcome.count(|state| state == TestState::Skipped)),
+            by_test: Some(self.outcome.reported),
+            reported: self.outcome.reported,
+        }
     }
 }
 

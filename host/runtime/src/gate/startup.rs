@@ -1,9 +1,9 @@
 //! Telling a check that can't run from one that is red.
 
 use anyhow::Result;
+use remit_core::checks::{CommandResult, EXIT};
 use remit_core::team::{Check, SetupSpec};
 use remit_core::types::{Problem, text};
-use remit_exec::checks::{CommandResult, EXIT};
 
 use super::Checker;
 

@@ -55,7 +55,7 @@ impl Gate {
                 && check.outcome.exit_code != Some(0);
             if may_have_ended_early
                 && check.still_red.is_empty()
-                && check.faults.is_empty()
+                && check.regressions.is_empty()
                 && check.reproductions.is_empty()
             {
                 let name = &check.name;

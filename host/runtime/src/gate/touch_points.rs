@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use remit_core::ledger::{Approval, Change, GateRefusal, Landed};
-use remit_core::types::{ObjectId, text};
+use remit_core::contract::{GateCheck, GateRefusal, RefusalDetail, TouchKind, TouchPoint};
+use remit_core::ledger::{Approval, Change, Landed};
+use remit_core::types::{ObjectId, Reason, text};
 use remit_store::workspace::{Lines, Workspace};
-use serde::Serialize;
-use serde_json::json;
 
 use super::Gate;
 
@@ -17,17 +16,6 @@ const MAX_NAMES: usize = 200;
 const TWIN_LINES: usize = 4;
 const DEFINERS: [&str; 8] = ["def", "fn", "func", "function", "class", "struct", "enum", "interface"];
 const DOCUMENTS: [&str; 6] = [".md", ".rst", ".txt", ".adoc", ".mdx", ".html"];
-
-/// As `wit/schemas/touch-points.json` has it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct TouchPoint {
-    pub kind: &'static str,
-    /// The landed task that the change meets.
-    pub task: String,
-    pub name: Option<String>,
-    pub paths: Vec<String>,
-    pub note: String,
-}
 
 /// One change's lines, and the tree that it made.
 struct Side {
@@ -62,7 +50,7 @@ pub fn touch_points(
             |kind, name, paths, note| _ = points.insert(TouchPoint { kind, task: task.clone(), name, paths, note });
         for path in other.paths.iter().filter(|path| index >= since && change.read.contains(path)) {
             add(
-                "changed-since-read",
+                TouchKind::ChangedSinceRead,
                 None,
                 vec![path.clone()],
                 format!("the author read `{path}`, which {task} has since changed"),
@@ -73,7 +61,7 @@ pub fn touch_points(
         for (remover, user, who) in [(&own, &theirs, "this change"), (&theirs, &own, task.as_str())] {
             for (name, path) in stale_names(workspace, remover, user, merged)? {
                 add(
-                    "stale-name",
+                    TouchKind::StaleName,
                     Some(name.clone()),
                     vec![path.clone()],
                     format!("`{path}` uses `{name}`, which {who} removes"),
@@ -83,7 +71,7 @@ pub fn touch_points(
         for (name, paths) in twins(workspace, &own, &theirs, merged)? {
             let what = name.as_ref().map_or("the same lines".to_owned(), |name| format!("`{name}`"));
             let note = format!("this change and {task} both add {what}, in {}", text::list(&paths));
-            add("twin", name, paths, note);
+            add(TouchKind::Twin, name, paths, note);
         }
     }
     Ok(points)
@@ -222,9 +210,8 @@ impl Gate {
         });
         let fresh = fresh.await?;
         // The asker may have no right to what the points quote, so only the tasks are named.
-        let tasks = BTreeSet::from_iter(fresh.iter().map(|point| &point.task));
-        let reason =
-            format!("since its review it has come to touch the work of {}; have it reviewed again", text::list(&tasks));
-        Ok((!fresh.is_empty()).then(|| GateRefusal::new("touch-points", reason).with(json!({ "tasks": tasks }))))
+        let tasks = text::strings(BTreeSet::from_iter(fresh.iter().map(|point| &point.task)));
+        let refusal = GateRefusal::new(GateCheck::TouchPoints, Reason::OverlapsLaterWork { tasks: tasks.clone() });
+        Ok((!fresh.is_empty()).then(|| refusal.with(RefusalDetail { tasks: Some(tasks), ..RefusalDetail::default() })))
     }
 }

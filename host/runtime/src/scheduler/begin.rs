@@ -7,14 +7,14 @@ use anyhow::Result;
 use remit_core::journal::Header;
 use remit_core::ledger::{Ledger, Order, RunInfo};
 use remit_core::team::Team;
-use remit_core::types::{Digest, Hint, RunSecret};
+use remit_core::types::{Hint, RunSecret};
 use remit_services::Services;
 use remit_store::journal::{Home, Journal, RunLock};
 use remit_store::workspace::{Authorship, Checkout, Start, Workspace};
 
 use super::driver::LedgerDriver;
 use super::{Component, ComponentSet, Run, Step, base};
-use crate::gate::{Baseline, Gate};
+use crate::gate::Baseline;
 
 pub struct PreparedRun {
     pub team: Arc<Team>,
@@ -61,7 +61,7 @@ pub async fn begin(home: &Home, ticket: PreparedRun, tell: impl Fn(Step)) -> Res
 
     let mut secret = [0; 32];
     getrandom::fill(&mut secret).map_err(|error| anyhow::anyhow!("the system gives no random numbers: {error}"))?;
-    let secret = RunSecret(Digest(secret));
+    let secret = RunSecret::new(secret);
     let digests = components.iter().map(|(role, component)| (role.clone(), component.manifest.digest)).collect();
     let info = RunInfo {
         run: dir.id,
@@ -90,8 +90,8 @@ pub async fn begin(home: &Home, ticket: PreparedRun, tell: impl Fn(Step)) -> Res
     journal.sync().await?;
 
     let Some(owner) = guard.0.take() else { anyhow::bail!("the run has gone") };
-    let driver = LedgerDriver::new(Ledger::new(team, header.info.clone()), journal.clone());
-    Ok(Run::new(owner, driver, Gate { checker, header, journal }, services, component_set, Default::default()))
+    let driver = LedgerDriver::new(Ledger::new(team, header.info.clone())?, journal.clone());
+    Ok(Run::new(owner, driver, header, checker, services, component_set, Default::default()))
 }
 
 /// What trying the checks has shown.

@@ -11,7 +11,7 @@ use remit_core::types::{Digest, Hint, Tool, lock, problem, text};
 use remit_store::files;
 use remit_store::journal::Home;
 
-use crate::tools::{LinkedComponent, LinkedRole, link};
+use crate::tools::{LinkedComponent, LinkedRole};
 use crate::wasm::{MAX_COMPONENT_BYTES, Manifest, WasmEngine};
 
 pub struct Component {
@@ -82,7 +82,7 @@ fn link_to(
         format!("`{name}` is not a component that can run here"),
         "build it again, with no experimental wasm features",
     )?;
-    link(wasm, &compiled, tools).or_problem(
+    LinkedComponent::new(compiled, tools.collect()).or_problem(
         format!("`{name}` was built for another contract"),
         "build it against this Remit's wit/role.wit; the cause names what differs",
     )
@@ -99,7 +99,10 @@ impl ComponentSet {
             return Err(problem(message, hint));
         }
         let held = self.team.roles.get(role).context("no such role")?;
-        let loaded = Arc::new(link_to(&self.wasm, component, held.grant.tools(), on_compile)?.for_role(held));
+        let loaded = Arc::new(LinkedRole {
+            role: held.clone(),
+            component: link_to(&self.wasm, component, held.grant.tools(), on_compile)?,
+        });
         lock(&self.loaded).insert((role.to_owned(), component.manifest.digest), loaded.clone());
         Ok(loaded)
     }

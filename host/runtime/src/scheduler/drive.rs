@@ -1,14 +1,12 @@
 //! The loop: one event at a time into the ledger, and one tokio task for each thing that it asks for.
 
 use std::collections::HashMap;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures_util::FutureExt;
-use remit_core::ledger::{BaseChecks, Effect, Event, Finish, GateResult, Note};
-use remit_core::types::{AgentId, Millis, StopCause, lock};
+use remit_core::ledger::{BaseChecks, Effect, Event, GateResult, Note};
+use remit_core::types::{AgentId, Millis, lock};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 
@@ -53,8 +51,8 @@ struct RunningTasks {
     agents: HashMap<AgentId, AbortHandle>,
 }
 
-async fn check_base(shared: Arc<RunContext>, on_step: fn(Step)) -> Result<Event> {
-    let (checker, header) = (&shared.gate.checker, &shared.gate.header);
+async fn check_base(run: Arc<RunContext>, on_step: fn(Step)) -> Result<Event> {
+    let (checker, header) = (&run.checker, &run.header);
     let baselines = base::check(checker, &header.must_pass, &on_step).await?;
     let results = baselines.iter().map(|baseline| result_of(&baseline.name, &baseline.outcome)).collect();
     let base = BaseChecks { by_role: checker.briefing(&baselines, &header.info.secret)?, results };
@@ -69,8 +67,8 @@ impl Run {
         running.tasks.shutdown().await;
         let synced = self.driver.journal.sync().await;
         if matches!(stop, Ok(RunEnd::Refused(_))) && self.resumed_after() == 0 {
-            let Self { driver, shared, owner, .. } = self;
-            drop((driver, shared));
+            let Self { driver, run, owner, .. } = self;
+            drop((driver, run));
             owner.remove()?;
         }
         stop.and_then(|stop| synced.map(|_| stop))
@@ -83,7 +81,7 @@ impl Run {
     ) -> Result<RunEnd> {
         self.driver.watcher = Some(notes);
         if !self.driver.ledger.has_begun() {
-            running.tasks.spawn(check_base(self.shared.clone(), on_step));
+            running.tasks.spawn(check_base(self.run.clone(), on_step));
         }
         let mut effects = self.driver.outstanding();
         effects.extend(self.driver.take_posted(&self.owner).await?);
@@ -106,22 +104,22 @@ impl Run {
                 tick.as_mut().reset(tokio::time::Instant::now() + Duration::from_millis(wait));
             }
             effects = tokio::select! {
-                Some(ask) = self.asks.recv() => self.driver.ask(ask),
+                Some(ask) = self.signals.requests.recv() => self.driver.ask(ask)?,
                 Some(done) = running.tasks.join_next() => match done {
                     Ok(Err(error)) if !self.driver.ledger.has_begun() => return Ok(RunEnd::Refused(error)),
-                    Ok(event) => self.driver.step(self.with_readers(event?)),
+                    Ok(event) => self.driver.step(self.with_readers(event?))?,
                     Err(stopped) if stopped.is_cancelled() => Vec::new(),
                     Err(panic) => return Err(panic).context("the host has a fault of its own; the run can be resumed"),
                 },
                 () = &mut tick, if due.is_some() => {
                     due = None;
-                    self.driver.step(Event::Tick)
+                    self.driver.step(Event::Tick)?
                 }
                 _ = post.tick() => self.driver.take_posted(&self.owner).await?,
-                Some(Pause { error, ends_an_unpaid_run }) = self.pauses.recv() => {
+                Some(Pause { error, ends_an_unpaid_run }) = self.signals.pauses.recv() => {
                     // A run with paid work in it waits, to go on once the fault is mended.
                     if ends_an_unpaid_run && !self.driver.ledger.has_spent() {
-                        self.driver.step(Event::Fail { reason: error.to_string() });
+                        self.driver.step(Event::Fail { reason: error.to_string() })?;
                     }
                     return Ok(RunEnd::Paused(error));
                 }
@@ -134,7 +132,7 @@ impl Run {
     /// Adds the agents at work that have read a file which a landing changes.
     fn with_readers(&self, mut event: Event) -> Event {
         if let Event::Gated { gated: GateResult::Landed(landed), readers, .. } = &mut event {
-            let reading = lock(&self.shared.reading);
+            let reading = lock(&self.run.files_read);
             readers.extend(
                 reading
                     .iter()
@@ -147,10 +145,10 @@ impl Run {
     }
 
     fn carry_out(&mut self, running: &mut RunningTasks, effect: Effect) {
-        let (shared, component_set) = (self.shared.clone(), self.component_set.clone());
+        let (run, component_set) = (self.run.clone(), self.component_set.clone());
         match effect {
             Effect::Invite { role, digest, brief } => drop(running.tasks.spawn(async move {
-                let Bid { offer, stopped } = component_set.get(&role, digest).await?.bid(&shared, &role, &brief).await;
+                let Bid { offer, stopped } = component_set.get(&role, digest).await?.bid(&run, &role, &brief).await?;
                 Ok(Event::Bid { task: brief.id, role, offer, stopped })
             })),
             Effect::Start(assignment) => {
@@ -158,27 +156,24 @@ impl Run {
                     (assignment.agent, self.recorded_work.remove(&assignment.agent).unwrap_or_default());
                 let handle = running.tasks.spawn(async move {
                     let loaded = component_set.get(&assignment.role, assignment.digest).await?;
-                    let finish = AssertUnwindSafe(loaded.work(shared, assignment, recorded)).catch_unwind().await;
-                    let failed =
-                        |_| Finish::stopped(StopCause::Host, "the host failed while it served this agent".into(), None);
-                    Ok(Event::Finished { agent, finish: finish.unwrap_or_else(failed) })
+                    Ok(Event::Finished { agent, finish: loaded.work(run, assignment, recorded).await? })
                 });
                 running.agents.insert(agent, handle);
             }
             Effect::Stop(agent) => running.agents.remove(&agent).iter().for_each(AbortHandle::abort),
             Effect::Gate(approval) => drop(running.tasks.spawn(async move {
                 let task = approval.task;
-                let gated = shared.with_gate(|gate| Box::pin(async move { gate.land(&approval).await })).await;
+                let gated = run.in_own_task(|run| Box::pin(async move { run.gate.land(&approval).await })).await;
                 Ok(Event::Gated { task, gated, readers: Vec::new() })
             })),
             Effect::Confirm(agent, head_state) => drop(running.tasks.spawn(async move {
-                let found = shared.with_gate(|gate| Box::pin(async move { gate.examine(&head_state).await })).await;
+                let found = run.in_own_task(|run| Box::pin(async move { run.gate.examine(&head_state).await })).await;
                 Ok(Event::Confirmed { agent, fault: found.err() })
             })),
-            Effect::Close(head_state) => drop(
+            Effect::Publish(head_state) => drop(
                 running
                     .tasks
-                    .spawn(async move { Ok(Event::Closed { published: shared.gate.publish(&head_state).await? }) }),
+                    .spawn(async move { Ok(Event::Published { published: run.gate.publish(&head_state).await? }) }),
             ),
             // The keeper has dealt with these.
             Effect::Note(_) | Effect::Reply(..) => {}

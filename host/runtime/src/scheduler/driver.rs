@@ -9,9 +9,9 @@ use remit_core::ledger::{Effect, Event, Ledger, Note, OldWording};
 use remit_core::team::{Rules, Team};
 use remit_core::types::{AgentId, Digest, Millis};
 use remit_store::journal::{Journal, Reader, RunLock, Select};
-use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::gate::RecordedResults;
 use crate::tools::{Answered, LedgerRequest, RecordedWork, measure};
 
 /// A request that the ledger has not answered yet.
@@ -34,15 +34,17 @@ pub struct Restored {
     pub header: Header,
     pub team: Arc<Team>,
     pub recorded_work: HashMap<AgentId, RecordedWork>,
-    pub checked: Vec<(Digest, Value)>,
+    pub results: RecordedResults,
 }
 
 fn brief_record(effect: &Effect) -> Option<Record> {
     match effect {
         Effect::Invite { role, brief, .. } => {
-            Some(Record::BidBrief { task: brief.id, role: role.clone(), told: brief.told() })
+            Some(Record::BidBrief { task: brief.id, role: role.clone(), told: Box::new(brief.to_record()) })
         }
-        Effect::Start(assignment) => Some(Record::Brief { agent: assignment.agent, told: assignment.brief.told() }),
+        Effect::Start(assignment) => {
+            Some(Record::Brief { agent: assignment.agent, told: Box::new(assignment.brief.to_record()) })
+        }
         _ => None,
     }
 }
@@ -75,9 +77,11 @@ impl LedgerDriver {
         let header = reader.header()?;
         let team = Arc::new(header.restore_team()?);
         let mut wording = old_wording(&reader, &header)?;
-        let mut ledger = Ledger::new(team.clone(), header.info.clone());
-        let (mut recorded_work, mut asked, mut checked, mut now) =
-            (HashMap::<AgentId, RecordedWork>::new(), HashMap::new(), Vec::new(), 0);
+        let mut ledger = Ledger::new(team.clone(), header.info.clone())?;
+        let mut recorded_work = HashMap::<AgentId, RecordedWork>::new();
+        let mut asked = HashMap::new();
+        let mut results = RecordedResults::default();
+        let mut now = 0;
         let last = reader.read(Select::AllButNotes, &[], |Entry { at, record, .. }| {
             now = at.max(now);
             match record {
@@ -85,12 +89,12 @@ impl LedgerDriver {
                     if let Event::Request { agent, request } = &*event {
                         asked.insert(*agent, request.clone());
                     }
-                    for effect in ledger.apply(at, *event) {
+                    for effect in ledger.apply(at, *event)? {
                         match effect {
                             Effect::Start(assignment) => {
-                                let told = wording.as_ref().map(|wording| wording.told(&assignment.brief));
+                                let brief = wording.as_ref().map(|wording| wording.recorded_brief(&assignment.brief));
                                 recorded_work
-                                    .insert(assignment.agent, RecordedWork { told, ..RecordedWork::default() });
+                                    .insert(assignment.agent, RecordedWork { brief, ..RecordedWork::default() });
                             }
                             Effect::Stop(agent) => drop(recorded_work.remove(&agent)),
                             Effect::Reply(agent, _) => drop(asked.remove(&agent)),
@@ -109,12 +113,10 @@ impl LedgerDriver {
                 }
                 Record::Brief { agent, told } => {
                     if let Some(recorded) = recorded_work.get_mut(&agent) {
-                        recorded.told = Some(told);
+                        recorded.brief = Some(*told);
                     }
                 }
-                Record::Checked { key, result, .. } | Record::Repeated { key, tallies: result, .. } => {
-                    checked.push((key, result))
-                }
+                Record::Checked { .. } | Record::Repeated { .. } => results.take(record),
                 Record::Setup(_)
                 | Record::Header(_)
                 | Record::Note(_)
@@ -127,11 +129,12 @@ impl LedgerDriver {
         let mut driver = Self { restored: last.seq, ..Self::new(ledger, Journal::reopen(owner, last, now)?) };
         for (agent, request) in asked {
             let Some(recorded) = recorded_work.get_mut(&agent) else { continue };
-            let (args, (reply, answer)) = (measure(&request).0, oneshot::channel());
+            let (args, _) = measure(&request)?;
+            let (reply, answer) = oneshot::channel();
             driver.waiting.insert(agent, Waiting { name: request.name(), args, reply });
             recorded.pending = Some((args, answer));
         }
-        Ok(Restored { driver, header, team, recorded_work, checked })
+        Ok(Restored { driver, header, team, recorded_work, results })
     }
 
     /// What a resumed run starts with. A bid begins afresh, and an agent goes on with the brief that it had.
@@ -142,7 +145,7 @@ impl LedgerDriver {
         effects
     }
 
-    pub fn ask(&mut self, LedgerRequest { agent, request, args, reply }: LedgerRequest) -> Vec<Effect> {
+    pub fn ask(&mut self, LedgerRequest { agent, request, args, reply }: LedgerRequest) -> Result<Vec<Effect>> {
         // A replaced agent gets no answer: its sender is dropped here.
         if self.ledger.is_current(agent) {
             self.waiting.insert(agent, Waiting { name: request.name(), args, reply });
@@ -151,14 +154,15 @@ impl LedgerDriver {
     }
 
     /// Applies and journals an event, answers agents, and returns what is left to carry out.
-    pub fn step(&mut self, event: Event) -> Vec<Effect> {
+    pub fn step(&mut self, event: Event) -> Result<Vec<Effect>> {
         if self.ledger.outcome().is_some() {
-            return Vec::new();
+            return Ok(Vec::new());
         }
         let at = self.journal.now();
-        let (mut records, mut replies, mut rest) =
-            (vec![Record::Event(Box::new(event.clone()))], Vec::new(), Vec::new());
-        for effect in self.ledger.apply(at, event) {
+        let mut records = vec![Record::Event(Box::new(event.clone()))];
+        let mut replies = Vec::new();
+        let mut rest = Vec::new();
+        for effect in self.ledger.apply(at, event)? {
             match effect {
                 Effect::Note(note) => {
                     self.watcher.iter().for_each(|watcher| drop(watcher.send((at, note.clone()))));
@@ -166,7 +170,7 @@ impl LedgerDriver {
                 }
                 Effect::Reply(agent, answer) => {
                     let Some(Waiting { name, args, reply }) = self.waiting.remove(&agent) else { continue };
-                    let result = serde_json::to_string(&answer).unwrap_or_default();
+                    let result = serde_json::to_string(&answer)?;
                     replies.push((reply, (answer, result.len())));
                     records.push(Record::Call(Call {
                         agent,
@@ -188,14 +192,14 @@ impl LedgerDriver {
         // Queued before any agent hears, so that its next call comes after these.
         self.journal.append(at, records);
         replies.into_iter().for_each(|(reply, answer)| drop(reply.send(answer)));
-        rest
+        Ok(rest)
     }
 
     /// Applies what other processes have posted. A file goes only once its event is on the disk.
     pub async fn take_posted(&mut self, owner: &RunLock) -> Result<Vec<Effect>> {
         let mut effects = Vec::new();
         for (path, event) in owner.posted() {
-            effects.extend(self.step(event));
+            effects.extend(self.step(event)?);
             self.journal.sync().await?;
             std::fs::remove_file(path)?;
         }

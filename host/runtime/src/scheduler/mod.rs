@@ -28,17 +28,15 @@ use remit_services::Services;
 use remit_store::journal::{Home, RunDir, RunLock};
 use remit_store::workspace::Workspace;
 pub use replay::replay;
-use tokio::sync::mpsc;
 
-use crate::gate::{Checker, Gate};
-use crate::tools::{LedgerRequest, Pause, RecordedWork, RunContext};
+use crate::gate::Checker;
+use crate::tools::{RecordedWork, RunContext, RunSignals};
 
 /// A run that this process owns, ready to be driven.
 pub struct Run {
     driver: LedgerDriver,
-    shared: Arc<RunContext>,
-    asks: mpsc::UnboundedReceiver<LedgerRequest>,
-    pauses: mpsc::UnboundedReceiver<Pause>,
+    run: Arc<RunContext>,
+    signals: RunSignals,
     component_set: Arc<ComponentSet>,
     /// The records of the agents that a stop cut short.
     recorded_work: HashMap<AgentId, RecordedWork>,
@@ -50,13 +48,14 @@ impl Run {
     fn new(
         owner: RunLock,
         driver: LedgerDriver,
-        gate: Gate,
+        header: Header,
+        checker: Checker,
         services: Services,
         component_set: ComponentSet,
         recorded_work: HashMap<AgentId, RecordedWork>,
     ) -> Self {
-        let (shared, asks, pauses) = RunContext::new(gate, services);
-        Self { owner, driver, shared, asks, pauses, component_set: Arc::new(component_set), recorded_work }
+        let (run, signals) = RunContext::new(header, driver.journal.clone(), checker, services);
+        Self { owner, driver, run, signals, component_set: Arc::new(component_set), recorded_work }
     }
 
     /// Folds a run's journal into the state that it stopped in.
@@ -64,16 +63,16 @@ impl Run {
         let restored = LedgerDriver::restore(&owner, on_note)?;
         let (header, team) = (restored.header, restored.team);
         let component_set = ComponentSet::new(home, team.clone())?;
-        for name in team.roles.keys() {
-            component_set.load_stored(name, restored.driver.ledger.digest_of(name))?;
+        for (role, digest) in restored.driver.ledger.components() {
+            component_set.load_stored(role, *digest)?;
         }
         let services = Services::connect(&team, &header.root, |_| true).await?;
         let workspace = Arc::new(Workspace::open(&owner.dir.git()));
         let checker = checker(home, team, workspace, &header.root, header.info.base, header.base_was_named).await?;
         checker.keep_in(&restored.driver.journal);
-        checker.recall(restored.checked);
-        let gate = Gate { checker, header, journal: restored.driver.journal.clone() };
-        Ok(Self::new(owner, restored.driver, gate, services, component_set, restored.recorded_work))
+        checker.recall(restored.results);
+
+        Ok(Self::new(owner, restored.driver, header, checker, services, component_set, restored.recorded_work))
     }
 
     pub fn dir(&self) -> &RunDir {
@@ -86,7 +85,7 @@ impl Run {
     }
 
     pub fn header(&self) -> &Header {
-        &self.shared.gate.header
+        &self.run.header
     }
 }
 

@@ -4,18 +4,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use remit_core::journal::Record;
-use remit_core::ledger::{Assignment, Effect, Event, Ledger, Note, Request, Review, Verdict};
+use remit_core::ledger::{Answer, Assignment, Effect, Event, Ledger, Note, Request, Review, Verdict};
 use remit_core::team::Team;
 use remit_core::types::{Millis, Refusal, Tool};
 use remit_services::Services;
 use remit_store::journal::{Home, Journal, Reader, RunDir, Select};
 use remit_store::workspace::Workspace;
-use serde_json::Value;
 
 use super::{Component, ComponentSet};
-use crate::gate::Gate;
+use crate::gate::RecordedResults;
 use crate::tools::{LedgerRequest, RecordedWork, RunContext};
 
 pub struct Rejudged {
@@ -35,7 +34,7 @@ pub async fn rejudge(
 ) -> Result<Vec<Rejudged>> {
     let reader = Reader::open(dir)?;
     let (header, team) = (reader.header()?, Arc::new(team));
-    let (mut events, mut reviews, mut checked) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut events, mut reviews, mut checked) = (Vec::new(), Vec::new(), RecordedResults::default());
     reader.read(Select::All, &[], |entry| {
         match entry.record {
             Record::Event(event) => events.push((entry.at, *event)),
@@ -44,10 +43,7 @@ pub async fn rejudge(
             } else {
                 None
             }),
-            Record::Checked { key, result, .. } | Record::Repeated { key, tallies: result, .. } => {
-                checked.push((key, result))
-            }
-            _ => {}
+            record => checked.take(record),
         }
         Ok(())
     })?;
@@ -76,27 +72,27 @@ pub async fn rejudge(
         Services::connect(&team, &header.root, |name| name == role && component.manifest.tools.contains(&Tool::Model))
             .await?;
     let recorded = Arc::new(header.restore_team()?);
-    let (shared, mut asks, mut pauses) =
-        RunContext::new(Gate { checker, header: header.clone(), journal: Journal::nowhere() }, services);
+    let (run, mut signals) = RunContext::new(header.clone(), Journal::nowhere(), checker, services);
 
     let mut all = Vec::new();
     for then in reviews {
-        let mut ledger = Ledger::new(recorded.clone(), header.info.clone());
-        let (at, assignment) =
-            rewind(&mut ledger, &events, &then).context("the journal doesn't show how a review began")?;
+        let mut ledger = Ledger::new(recorded.clone(), header.info.clone())?;
+        let (at, assignment) = rewind(&mut ledger, &events, &then)?;
         let (agent, limit) =
             (assignment.agent, Duration::from_millis(assignment.brief.budget.millis.unwrap_or(Millis::MAX)));
-        let mut work = std::pin::pin!(tokio::time::timeout(
-            limit,
-            loaded.work(shared.clone(), assignment, RecordedWork::default())
-        ));
+        let mut work =
+            std::pin::pin!(tokio::time::timeout(limit, loaded.work(run.clone(), assignment, RecordedWork::default())));
         let mut rejudged = Rejudged { then, now: Err("it ran out of time".into()), tokens: 0 };
         loop {
             tokio::select! {
-                Some(ask) = asks.recv() => answer(&mut ledger, at, ask, &mut rejudged),
-                Some(pause) = pauses.recv() => return Err(pause.error),
+                Some(ask) = signals.requests.recv() => answer(&mut ledger, at, ask, &mut rejudged)?,
+                Some(pause) = signals.pauses.recv() => return Err(pause.error),
                 finish = &mut work => {
-                    finish.into_iter().flat_map(|finish| ledger.apply(at, Event::Finished { agent, finish })).for_each(|effect| observe(&effect, &mut rejudged));
+                    if let Ok(finish) = finish {
+                        for effect in ledger.apply(at, Event::Finished { agent, finish: finish? })? {
+                            observe(&effect, &mut rejudged);
+                        }
+                    }
                     break;
                 }
             }
@@ -107,15 +103,18 @@ pub async fn rejudge(
 }
 
 /// Applies events up to the one that gave the review's task to its role.
-fn rewind(ledger: &mut Ledger, events: &[(Millis, Event)], review: &Review) -> Option<(Millis, Arc<Assignment>)> {
-    events.iter().find_map(|(at, event)| {
-        ledger.apply(*at, event.clone()).into_iter().find_map(|effect| match effect {
-            Effect::Start(assignment) if assignment.agent.task == review.task && assignment.role == review.role => {
-                Some((*at, assignment))
+fn rewind(ledger: &mut Ledger, events: &[(Millis, Event)], review: &Review) -> Result<(Millis, Arc<Assignment>)> {
+    for (at, event) in events {
+        for effect in ledger.apply(*at, event.clone())? {
+            if let Effect::Start(assignment) = effect
+                && assignment.agent.task == review.task
+                && assignment.role == review.role
+            {
+                return Ok((*at, assignment));
             }
-            _ => None,
-        })
-    })
+        }
+    }
+    bail!("the journal doesn't show how a review began")
 }
 
 fn answer(
@@ -123,12 +122,12 @@ fn answer(
     at: Millis,
     LedgerRequest { agent, request, reply, .. }: LedgerRequest,
     rejudged: &mut Rejudged,
-) {
+) -> Result<()> {
     let mut answer = match request {
-        Request::Receive { timeout: Some(_) } => Ok(Value::Null),
-        _ => Err(Refusal::unavailable("the rest of the team is not there when a change is judged again")),
+        Request::Receive { timeout: Some(_) } => Ok(Answer::Received(None)),
+        _ => Err(Refusal::NoTeamInRejudge),
     };
-    for effect in ledger.apply(at, Event::Request { agent, request }) {
+    for effect in ledger.apply(at, Event::Request { agent, request })? {
         observe(&effect, rejudged);
         if let Effect::Reply(to, given) = effect
             && to == agent
@@ -137,6 +136,7 @@ fn answer(
         }
     }
     reply.send((answer, 0)).ok();
+    Ok(())
 }
 
 fn observe(effect: &Effect, rejudged: &mut Rejudged) {
@@ -148,7 +148,7 @@ fn observe(effect: &Effect, rejudged: &mut Rejudged) {
             Note::AttemptFailed { agent: remit_core::types::AgentId { task, .. }, reason }
             | Note::Ended { task, reason, .. },
         ) if *task == own && rejudged.now.is_err() => {
-            rejudged.now = Err(reason.clone());
+            rejudged.now = Err(reason.to_string());
         }
         _ => {}
     }

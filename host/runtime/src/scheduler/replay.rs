@@ -6,11 +6,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use remit_core::journal::{Anchor, Entry, Header, Record};
-use remit_core::ledger::{
-    Answer, Assignment, Brief, Effect, Event, Failure, Finish, Ledger, Note, OldWording, RecordedBrief,
-};
+use remit_core::ledger::{Assignment, Brief, Effect, Event, Failure, Finish, Ledger, Note, OldWording, RecordedBrief};
 use remit_core::team::Rules;
-use remit_core::types::{AgentId, Digest, StopCause, TaskId, json, text};
+use remit_core::types::{AgentId, Digest, Reason, StopCause, TaskId, ToolError, json, text};
 use remit_services::Services;
 use remit_store::journal::{Home, Journal, Reader, RunDir, Select};
 use remit_store::workspace::{Checkout, Workspace};
@@ -18,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::ComponentSet;
 use super::driver::old_wording;
-use crate::gate::{Checker, Gate};
+use crate::gate::Checker;
 use crate::tools::{Bid, RecordedWork, RunContext, Until};
 
 #[derive(Default, serde::Serialize)]
@@ -57,7 +55,7 @@ enum ReplayCase {
 
 enum Expected {
     Note(Box<Note>),
-    Answer(Answer),
+    Answer(Box<Result<Value, ToolError>>),
 }
 
 struct Fold {
@@ -72,7 +70,7 @@ struct Fold {
 
 impl Fold {
     /// Says how a record differs from what the ledger gives.
-    fn take(&mut self, Entry { seq, at, record }: Entry) -> Option<String> {
+    fn take(&mut self, Entry { seq, at, record }: Entry) -> Result<Option<String>> {
         let call = if let Record::Call(call) = &record { call.name.as_str() } else { "" };
         let expected = self.expected.pop_front().map(|expected| match expected {
             Expected::Note(note) => self.ledger.decisions_in_note(&note),
@@ -86,19 +84,31 @@ impl Fold {
             _ => None,
         };
         if found != expected {
-            return Some(differs("by the team's rules, the ledger", json::value(expected), json::value(found)));
+            return Ok(Some(differs("by the team's rules, the ledger", json::value(expected), json::value(found))));
         }
         match record {
-            Record::Call(call) => self.working.get_mut(&call.agent)?.1.calls.push_back(call),
-            Record::Brief { agent, told } => self.working.get_mut(&agent)?.1.told = Some(told),
-            Record::BidBrief { task, role, told } => self.invited.get_mut(&(task, role))?.1.restore(told),
-            Record::Event(event) => self.apply(seq, at, *event),
+            Record::Call(call) => {
+                if let Some((_, recorded)) = self.working.get_mut(&call.agent) {
+                    recorded.calls.push_back(call);
+                }
+            }
+            Record::Brief { agent, told } => {
+                if let Some((_, recorded)) = self.working.get_mut(&agent) {
+                    recorded.brief = Some(*told);
+                }
+            }
+            Record::BidBrief { task, role, told } => {
+                if let Some((_, brief)) = self.invited.get_mut(&(task, role)) {
+                    brief.restore(*told);
+                }
+            }
+            Record::Event(event) => self.apply(seq, at, *event)?,
             _ => {}
         }
-        None
+        Ok(None)
     }
 
-    fn apply(&mut self, seq: u64, at: u64, event: Event) {
+    fn apply(&mut self, seq: u64, at: u64, event: Event) -> Result<()> {
         let case = match &event {
             Event::Bid { task, role, offer, stopped } => {
                 let bid = Bid { offer: offer.clone(), stopped: *stopped };
@@ -111,30 +121,34 @@ impl Fold {
             _ => None,
         };
         self.cases.extend(case.map(|case| (seq, case)));
-        for effect in self.ledger.apply(at, event) {
+        for effect in self.ledger.apply(at, event)? {
             match effect {
                 Effect::Invite { role, digest, mut brief } => {
-                    if let Some(told) = self.told_then(&brief) {
+                    if let Some(told) = self.old_brief(&brief) {
                         brief.restore(told);
                     }
                     self.invited.insert((brief.id, role), (digest, brief));
                 }
                 Effect::Start(assignment) => {
-                    let recorded = RecordedWork { told: self.told_then(&assignment.brief), ..RecordedWork::default() };
+                    let recorded = RecordedWork { brief: self.old_brief(&assignment.brief), ..RecordedWork::default() };
                     self.working.insert(assignment.agent, (assignment, recorded));
                 }
                 Effect::Note(note) => {
                     self.wording.iter_mut().for_each(|wording| wording.remade(&note));
                     self.expected.push_back(Expected::Note(Box::new(note)));
                 }
-                Effect::Reply(_, answer) => self.expected.push_back(Expected::Answer(answer)),
+                Effect::Reply(_, reply) => {
+                    let as_recorded = reply.map(json::value).map_err(ToolError::from);
+                    self.expected.push_back(Expected::Answer(Box::new(as_recorded)));
+                }
                 _ => {}
             }
         }
+        Ok(())
     }
 
-    fn told_then(&self, brief: &Brief) -> Option<RecordedBrief> {
-        self.wording.as_ref().map(|wording| wording.told(brief))
+    fn old_brief(&self, brief: &Brief) -> Option<RecordedBrief> {
+        self.wording.as_ref().map(|wording| wording.recorded_brief(brief))
     }
 }
 
@@ -160,14 +174,14 @@ pub async fn replay(home: &Home, dir: &RunDir) -> Result<Replayed> {
     let header = reader.header()?;
     let (team, anchor) = (Arc::new(header.restore_team()?), published_anchor(&header));
     let (invited, working, expected, cases) = Default::default();
-    let (ledger, wording) = (Ledger::new(team.clone(), header.info.clone()), old_wording(&reader, &header)?);
+    let (ledger, wording) = (Ledger::new(team.clone(), header.info.clone())?, old_wording(&reader, &header)?);
     let mut fold = Fold { ledger, invited, working, expected, wording, cases };
     let mut replayed = Replayed { anchored_in_branch: anchor.is_some(), ..Replayed::default() };
     replayed.records = reader
         .read(Select::All, anchor.as_slice(), |entry| {
             if replayed.divergence.is_none() {
                 let record = entry.seq;
-                replayed.divergence = fold.take(entry).map(|how| Divergence { record, how });
+                replayed.divergence = fold.take(entry)?.map(|how| Divergence { record, how });
             }
             Ok(())
         })?
@@ -180,10 +194,10 @@ pub async fn replay(home: &Home, dir: &RunDir) -> Result<Replayed> {
     }));
 
     let checker = Checker::new(team.clone(), Arc::new(Workspace::open(&dir.git())), header.info.base)?;
-    let (shared, ..) = RunContext::new(Gate { checker, header, journal: Journal::nowhere() }, Services::default());
+    let (run, ..) = RunContext::new(header, Journal::nowhere(), checker, Services::default());
     let component_set = Arc::new(ComponentSet::new(home, team)?);
     for (seq, case) in fold.cases {
-        if let Some(difference) = try_again(&shared, &component_set, case, &mut replayed).await? {
+        if let Some(difference) = try_again(&run, &component_set, case, &mut replayed).await? {
             replayed.divergence = Some(Divergence { record: seq, how: difference });
             break;
         }
@@ -192,19 +206,23 @@ pub async fn replay(home: &Home, dir: &RunDir) -> Result<Replayed> {
 }
 
 async fn try_again(
-    shared: &Arc<RunContext>,
+    run: &Arc<RunContext>,
     component_set: &Arc<ComponentSet>,
     case: ReplayCase,
     counts: &mut Replayed,
 ) -> Result<Option<String>> {
     let compare = |who: String, now: Value, recorded: Value| (now != recorded).then(|| differs(&who, now, recorded));
-    let rules = shared.gate.header.rules;
+    let rules = run.header.rules;
     match case {
-        ReplayCase::Bid { bid, .. } if was_slow(rules, bid.stopped, bid.offer.as_ref().err()) => Ok(None),
+        ReplayCase::Bid { bid, .. }
+            if was_slow(rules, bid.stopped, bid.offer.as_ref().err().map(Reason::to_string).as_ref()) =>
+        {
+            Ok(None)
+        }
         ReplayCase::Bid { role, digest, brief, bid } => {
             counts.bids += 1;
-            let now = component_set.get(&role, digest).await?.bid(shared, &role, &brief).await;
-            let decided = |bid: Bid| bid.offer.map_err(|reason| why(rules, bid.stopped, reason));
+            let now = component_set.get(&role, digest).await?.bid(run, &role, &brief).await?;
+            let decided = |bid: Bid| bid.offer.map_err(|reason| why(rules, bid.stopped, reason.to_string()));
             let who = format!("`{role}`, bidding on {},", brief.id);
             Ok(compare(who, json::value(decided(now)), json::value(decided(bid))))
         }
@@ -218,7 +236,7 @@ async fn try_again(
             });
             recorded.until = if finish.is_some() { Until::ItsEnd } else { Until::EndOfRecord };
             let loaded = component_set.get(&assignment.role, assignment.digest).await?;
-            let now = loaded.work(shared.clone(), assignment.clone(), *recorded).await;
+            let now = loaded.work(run.clone(), assignment.clone(), *recorded).await?;
             let who = format!("{} (`{}`)", assignment.agent, assignment.role);
             let decided = |finish| match finish {
                 Finish::GaveUp { failure: Failure::Failed(reason), change, stopped } => {

@@ -3,49 +3,57 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Result;
 use remit_core::journal::Record;
-use remit_core::ledger::{Assignment, Brief, Budget, Finish, Offer};
+use remit_core::ledger::{Assignment, Brief, Budget, Finish, Inconsistent, Offer};
 use remit_core::team::Role;
-use remit_core::types::{GuestStop, StopCause, json, text};
-use serde_json::Value;
-use wasmtime::{Store, Trap};
+use remit_core::types::{Digest, GuestStop, Millis, Reason, StopCause, json, text};
 use wasmtime_wasi::{WasiCtxView, WasiView};
 
-use super::bindings::{self, ToolsPre, wit};
+use super::bindings::{self, wit};
 use super::call_log::CallLog;
 use super::context::AgentContext;
+use super::linking::{Instance, LinkedComponent};
+use super::traps::explain;
 use super::{RecordedWork, RunContext};
-use crate::wasm::{Clock, GuestLog, GuestState, WasmEngine};
+use crate::wasm::{Clock, GuestLog, GuestState};
 
-const MAX_BID_TIME: Duration = Duration::from_secs(30);
+const MAX_BID_TIME: Millis = 30_000;
 
 /// A store's data.
 pub struct Agent {
     pub(super) guest: GuestState,
-    /// `Err` holds the brief's budget while the role only bids.
-    pub(super) context: Result<AgentContext, Budget>,
+    pub(super) activity: Activity,
+}
+
+#[expect(clippy::large_enum_variant, reason = "there is one for each instance, and most are working")]
+pub(super) enum Activity {
+    /// No tool can be called. `budget` is the brief's.
+    Bidding {
+        budget: Budget,
+    },
+    Working(AgentContext),
 }
 
 impl Agent {
     pub(super) fn context(&mut self) -> wasmtime::Result<&mut AgentContext> {
-        self.context.as_mut().map_err(|_| called_while_bidding())
+        match &mut self.activity {
+            Activity::Working(context) => Ok(context),
+            Activity::Bidding { .. } => Err(GuestStop::CalledWhileBidding.into()),
+        }
     }
-}
-
-pub(super) fn called_while_bidding() -> wasmtime::Error {
-    StopCause::Fault.because("it called a tool while it was bidding").into()
 }
 
 /// An offer, or why there is none.
 pub struct Bid {
-    pub offer: Result<Offer, String>,
+    pub offer: Result<Offer, Reason>,
     /// Set where the reason is the host's.
     pub stopped: Option<StopCause>,
 }
 
 impl From<GuestStop> for Bid {
     fn from(stop: GuestStop) -> Self {
-        Self { offer: Err(stop.reason), stopped: Some(stop.cause) }
+        Self { offer: Err(Reason::Quoted(stop.to_string())), stopped: Some(stop.cause()) }
     }
 }
 
@@ -78,22 +86,21 @@ impl Clock for StoppedClock {
 
 /// A component that is linked for one role, and ready to be instantiated.
 pub struct LinkedRole {
-    pub(super) role: Role,
-    pub(super) wasm: WasmEngine,
-    pub(super) pre: ToolsPre<Agent>,
+    pub role: Role,
+    pub component: LinkedComponent,
 }
 
 /// Keeps an agent's log however it ends, and its draft if it is stopped from outside.
-struct AtWork<'a> {
-    store: Store<Agent>,
+struct Working<'a> {
+    instance: Instance,
     log: &'a GuestLog,
     has_ended: bool,
 }
 
-impl Drop for AtWork<'_> {
+impl Drop for Working<'_> {
     fn drop(&mut self) {
-        let Ok(context) = &self.store.data().context else { return };
-        let (agent, journal, text) = (context.assignment.agent, &context.shared.gate.journal, self.log.text());
+        let Activity::Working(context) = &self.instance.store.data().activity else { return };
+        let (agent, journal, text) = (context.assignment.agent, &context.run.journal, self.log.text());
         if !text.is_empty() {
             journal.record(Record::Log { agent, text });
         }
@@ -105,149 +112,104 @@ impl Drop for AtWork<'_> {
     }
 }
 
-fn quiet_limit(shared: &RunContext, job: &str) -> Duration {
-    Duration::from_millis(shared.team().jobs.get(job).map_or(0, |job| job.quiet))
-}
-
 impl LinkedRole {
-    /// Makes one instance and throws it away, to see that one can be made.
-    pub async fn try_out(&self, memory_limit: u64) -> Result<(), String> {
+    /// Makes one instance and throws it away. Returns why it can't start, if it can't.
+    pub async fn try_out(&self, memory_limit: u64) -> Result<Option<GuestStop>> {
         let log = GuestLog::default();
-        let guest = GuestState::new(Arc::new(StoppedClock(Duration::ZERO)), Default::default(), &log, memory_limit);
-        let mut store = self.wasm.store(Agent { guest, context: Err(Budget::default()) });
-        let made = tokio::time::timeout(MAX_BID_TIME, self.pre.instantiate_async(&mut store)).await;
-        made.map_err(|_| "it hangs as it starts".to_owned())?.map(drop).map_err(|trap| explain(&trap, &log).reason)
+        let guest = GuestState::new(Arc::new(StoppedClock(Duration::ZERO)), Digest::ZERO, &log, memory_limit);
+        let mut instance =
+            self.component.prepare(Agent { guest, activity: Activity::Bidding { budget: Budget::default() } })?;
+        match tokio::time::timeout(Duration::from_millis(MAX_BID_TIME), instance.start()).await {
+            Ok(Ok(_)) => Ok(None),
+            Ok(Err(trap)) => explain(trap, &log).map(Some),
+            Err(_) => Ok(Some(GuestStop::SlowBid { limit: MAX_BID_TIME })),
+        }
     }
 
-    pub async fn bid(&self, shared: &RunContext, name: &str, brief: &Brief) -> Bid {
-        let (header, role) = (&shared.gate.header, &self.role);
-        let (log, clock) =
-            (GuestLog::default(), Arc::new(StoppedClock(Duration::from_millis(header.started.unsigned_abs()))));
-        let guest = GuestState::new(
-            clock,
-            header.info.secret.derive("bid", &format!("{} {name}", brief.id)),
-            &log,
-            shared.team().limits.memory,
-        );
-        let mut store = self.wasm.store(Agent { guest, context: Err(brief.budget) });
-        let limit = quiet_limit(shared, &role.job).min(MAX_BID_TIME);
+    /// How long the role may go without calling the host.
+    fn quiet_limit(&self, run: &RunContext) -> Result<Millis> {
+        Ok(run.team.jobs.get(&self.role.job).ok_or_else(|| Inconsistent::NoJob(self.role.job.clone()))?.quiet)
+    }
+
+    /// An error is the host's, and never the role's.
+    pub async fn bid(&self, run: &RunContext, name: &str, brief: &Brief) -> Result<Bid> {
+        let log = GuestLog::default();
+        let clock = Arc::new(StoppedClock(Duration::from_millis(run.header.started.unsigned_abs())));
+        let seed = run.secret().derive("bid", &format!("{} {name}", brief.id));
+        let guest = GuestState::new(clock, seed, &log, run.team.limits.memory);
+        let mut instance =
+            self.component.prepare(Agent { guest, activity: Activity::Bidding { budget: brief.budget } })?;
+        let limit = self.quiet_limit(run)?.min(MAX_BID_TIME);
         let bid = async {
-            let instance = self.pre.instantiate_async(&mut store).await?;
-            instance.remit_role_role().call_bid(&mut store, &bindings::brief(brief, &role.config)).await
+            let exports = instance.start().await?;
+            exports.remit_role_role().call_bid(&mut instance.store, &bindings::brief(brief, &self.role.config)).await
         };
-        match tokio::time::timeout(limit, bid).await {
+        Ok(match tokio::time::timeout(Duration::from_millis(limit), bid).await {
             Ok(Ok(Ok(offer))) => match (Offer { cost: offer.cost, confidence: offer.confidence }).checked() {
                 Ok(offer) => Bid { offer: Ok(offer), stopped: None },
-                Err(reason) => StopCause::Fault.because(reason).into(),
+                Err(reason) => GuestStop::BadResult(Box::new(reason)).into(),
             },
-            Ok(Ok(Err(reason))) => Bid { offer: Err(text::clip(&reason, 2000)), stopped: None },
-            Ok(Err(trap)) => explain(&trap, &log).into(),
-            Err(_) => {
-                StopCause::Slow.because(format!("it made no bid within {}", humantime::format_duration(limit))).into()
-            }
-        }
+            Ok(Ok(Err(declined))) => Bid { offer: Err(Reason::Quoted(text::clip(&declined, 2000))), stopped: None },
+            Ok(Err(trap)) => explain(trap, &log)?.into(),
+            Err(_) => GuestStop::SlowBid { limit }.into(),
+        })
     }
 
+    /// Runs one attempt, through its recorded calls first. An error is the host's, and never the role's.
     pub async fn work(
         &self,
-        shared: Arc<RunContext>,
+        run: Arc<RunContext>,
         mut assignment: Arc<Assignment>,
         mut recorded: RecordedWork,
-    ) -> Finish {
-        if let Some(told) = recorded.told.take() {
-            Arc::make_mut(&mut assignment).brief.restore(told);
+    ) -> Result<Finish> {
+        if let Some(brief) = recorded.brief.take() {
+            Arc::make_mut(&mut assignment).brief.restore(brief);
         }
-        let (gate, agent, role) = (&shared.gate, assignment.agent, &self.role);
-        let failed = |reason, change| Finish::stopped(StopCause::Host, reason, change);
-        let view = match AgentContext::first_view(shared.workspace(), &assignment, &role.grant) {
-            Ok(view) => view,
-            Err(error) => return failed(format!("the host could not prepare its view: {error:#}"), None),
-        };
-        let (log, limits, limit) = (GuestLog::default(), shared.team().limits, quiet_limit(&shared, &role.job));
-        let call_log = Arc::new(CallLog::new(agent, gate.journal.clone(), gate.header.started, limits, recorded));
-        let guest = GuestState::new(
-            call_log.clone(),
-            gate.header.info.secret.derive("work", &agent.to_string()),
-            &log,
-            limits.memory,
-        );
-        let brief = bindings::brief(&assignment.brief, &role.config);
+        let agent = assignment.agent;
+        let limits = run.team.limits;
+        let quiet_limit = self.quiet_limit(&run)?;
+        let view = AgentContext::first_view(&run.workspace, &assignment, &self.role.grant)?;
+        let log = GuestLog::default();
+        let call_log = Arc::new(CallLog::new(agent, run.journal.clone(), run.header.started, limits, recorded));
+        let guest =
+            GuestState::new(call_log.clone(), run.secret().derive("work", &agent.to_string()), &log, limits.memory);
+        let brief = bindings::brief(&assignment.brief, &self.role.config);
         let context = AgentContext {
-            shared: shared.clone(),
+            run,
             assignment,
-            grant: role.grant.clone(),
+            grant: self.role.grant.clone(),
             call_log: call_log.clone(),
             view,
             ran: Vec::new(),
         };
-        let store = self.wasm.store(Agent { guest, context: Ok(context) });
-        let mut at_work = AtWork { store, log: &log, has_ended: false };
+        let instance = self.component.prepare(Agent { guest, activity: Activity::Working(context) })?;
+        let mut working = Working { instance, log: &log, has_ended: false };
 
         let work = async {
-            let instance = self.pre.instantiate_async(&mut at_work.store).await?;
-            let returned = instance.remit_role_role().call_work(&mut at_work.store, &brief).await?;
+            let exports = working.instance.start().await?;
+            let returned = exports.remit_role_role().call_work(&mut working.instance.store, &brief).await?;
             call_log.finish().map(|()| returned)
         };
         let returned = tokio::select! {
-            returned = work => returned.map_err(|trap| explain(&trap, &log)),
-            () = call_log.played_out() => Err(StopCause::EndOfRecord.because("its record ends here")),
-            () = call_log.quiet_for(limit) => {
-                let quiet = humantime::format_duration(limit);
-                Err(StopCause::Slow.because(format!("it was quiet for {quiet} (the `quiet` of `{}`)", role.job)))
+            returned = work => match returned {
+                Ok(returned) => Ok(returned),
+                Err(trap) => Err(explain(trap, &log)?),
+            },
+            () = call_log.played_out() => Err(GuestStop::EndOfRecord),
+            () = call_log.quiet_for(Duration::from_millis(quiet_limit)) => {
+                Err(GuestStop::Quiet { limit: quiet_limit, job: self.role.job.clone() })
             }
         };
-        at_work.has_ended = true;
-        let Ok(context) = &mut at_work.store.data_mut().context else { return failed("it had no task".into(), None) };
-        let change = match context.change() {
-            Ok(change) => change,
-            Err(error) => return failed(format!("the host could not commit its draft: {error:#}"), None),
-        };
-        match returned.map(|returned| returned.map(|output| json::parse("the output", &output))) {
-            Ok(Ok(Ok(output))) => {
-                Finish::Delivered { output, change, ran: Value::Array(std::mem::take(&mut context.ran)) }
-            }
-            Ok(Ok(Err(refusal))) => Finish::stopped(StopCause::Fault, refusal.message, change),
+        working.has_ended = true;
+        let context = working.instance.store.data_mut().context()?;
+        let change = context.change()?;
+        Ok(match returned {
+            Ok(Ok(output)) => match json::parse("the output", &output) {
+                Ok(output) => Finish::Delivered { output, change, ran: std::mem::take(&mut context.ran) },
+                Err(refusal) => Finish::stopped(&GuestStop::BadResult(Box::new(refusal.into())), change),
+            },
             Ok(Err(failure)) => Finish::GaveUp { failure: failure.into(), change, stopped: None },
-            Err(stop) => Finish::stopped(stop.cause, stop.reason, change),
-        }
+            Err(stop) => Finish::stopped(&stop, change),
+        })
     }
-}
-
-/// A limit is told as it is. A crash comes with what the guest printed last, and where it was.
-fn explain(error: &wasmtime::Error, log: &GuestLog) -> GuestStop {
-    error.downcast_ref::<GuestStop>().cloned().unwrap_or_else(|| StopCause::Fault.because(describe_trap(error, log)))
-}
-
-fn describe_trap(error: &wasmtime::Error, log: &GuestLog) -> String {
-    let cause = error.root_cause().to_string();
-    // Wasmtime keeps this error's type to itself. Only the wording hangs on it.
-    if cause.contains("fuel") {
-        return "it passed the host more than 32 MiB in one call".into();
-    }
-    let cause = match error.downcast_ref::<Trap>() {
-        Some(Trap::StackOverflow) => "its stack overflowed".to_owned(),
-        Some(Trap::UnreachableCodeReached) => "it crashed".to_owned(),
-        _ => format!("it trapped ({cause})"),
-    };
-    let frames =
-        error.downcast_ref::<wasmtime::WasmBacktrace>().map(wasmtime::WasmBacktrace::frames).unwrap_or_default();
-    let frames: Vec<_> = frames
-        .iter()
-        .filter_map(|frame| frame.func_name())
-        .map(demangle)
-        .skip_while(|name| is_panicking(name))
-        .map(|name| format!("\n  at {name}"))
-        .collect();
-    let printed =
-        text::head_and_tail(log.text().split("\nnote: run with `RUST_BACKTRACE").next().unwrap_or_default(), 4000);
-    format!("{cause}{}{printed}{}", if printed.is_empty() { "" } else { ": " }, frames.concat())
-}
-
-/// The frames in which a runtime deals with a crash, which tell its author nothing.
-fn is_panicking(frame: &str) -> bool {
-    ["abort", "std::", "__rustc::", "core::panicking"].iter().any(|start| frame.starts_with(start))
-}
-
-fn demangle(name: &str) -> String {
-    text::clip(&format!("{:#}", rustc_demangle::demangle(name)), 160)
 }

@@ -1,7 +1,8 @@
 //! The generated bindings, and conversions between the contract's types and the host's.
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use remit_core::ledger::{Brief, Budget, Failure};
-use remit_core::types::{Code, Refusal};
+use remit_core::types::{Code, ToolError, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -18,9 +19,9 @@ use wit::types;
 
 pub use self::remit::role as wit;
 
-impl From<Refusal> for types::Error {
-    fn from(refusal: Refusal) -> Self {
-        let code = match refusal.code {
+impl From<ToolError> for types::Error {
+    fn from(error: ToolError) -> Self {
+        let code = match error.code {
             Code::Denied => types::ErrorCode::Denied,
             Code::NotFound => types::ErrorCode::NotFound,
             Code::Invalid => types::ErrorCode::Invalid,
@@ -29,7 +30,7 @@ impl From<Refusal> for types::Error {
             Code::Exhausted => types::ErrorCode::Exhausted,
             Code::Unavailable => types::ErrorCode::Unavailable,
         };
-        Self { code, message: refusal.message, detail: refusal.detail.to_string() }
+        Self { code, message: error.message, detail: json::value(error.detail).to_string() }
     }
 }
 
@@ -76,7 +77,7 @@ pub fn brief(brief: &Brief, config: &Value) -> types::Brief {
         returns: brief.returns.to_string(),
         budget: brief.budget.into(),
         config: config.to_string(),
-        context: brief.context.to_string(),
+        context: json::value(&brief.context).to_string(),
     }
 }
 
@@ -85,23 +86,28 @@ pub fn brief(brief: &Brief, config: &Value) -> types::Brief {
 #[serde(rename_all = "kebab-case")]
 pub enum Bytes {
     Text(String),
-    Base64(String),
+    Base64(#[serde(serialize_with = "to_base64", deserialize_with = "from_base64")] Vec<u8>),
+}
+
+fn to_base64<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+}
+
+fn from_base64<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
 }
 
 impl From<Vec<u8>> for Bytes {
     fn from(bytes: Vec<u8>) -> Self {
-        use base64::Engine;
-        String::from_utf8(bytes)
-            .map_or_else(|binary| Self::Base64(base64::prelude::BASE64_STANDARD.encode(binary.as_bytes())), Self::Text)
+        String::from_utf8(bytes).map_or_else(|binary| Self::Base64(binary.into_bytes()), Self::Text)
     }
 }
 
 impl From<Bytes> for Vec<u8> {
     fn from(bytes: Bytes) -> Self {
-        use base64::Engine;
         match bytes {
             Bytes::Text(text) => text.into_bytes(),
-            Bytes::Base64(text) => base64::prelude::BASE64_STANDARD.decode(text).unwrap_or_default(),
+            Bytes::Base64(bytes) => bytes,
         }
     }
 }

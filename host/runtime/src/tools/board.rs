@@ -1,14 +1,15 @@
 //! `board`: the shared plan, and claims.
 
+use remit_core::contract::Plan;
 use remit_core::ledger::Request;
-use serde_json::Value;
+use remit_core::types::json;
 
 use super::bindings::wit::board;
 use super::{Agent, Reply};
 
 impl board::Host for Agent {
     async fn plan(&mut self) -> wasmtime::Result<String> {
-        Ok(self.context()?.ask::<Value>(Request::Plan).await??.to_string())
+        Ok(json::value(self.context()?.ask::<Plan>(Request::Plan).await??).to_string())
     }
 
     async fn claim(&mut self, item: String) -> Reply<bool> {

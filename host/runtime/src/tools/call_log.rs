@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use remit_core::journal::{Call, Record};
 use remit_core::ledger::RecordedBrief;
 use remit_core::team::Limits;
-use remit_core::types::{AgentId, Digest, GuestStop, Refusal, StopCause, lock, text};
+use remit_core::types::{AgentId, Digest, Divergence, GuestStop, ToolError, lock, text};
 use remit_store::journal::Journal;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -23,7 +23,7 @@ const CLOCK: &str = "clock.now";
 #[derive(Default)]
 pub struct RecordedWork {
     /// What its brief said then.
-    pub told: Option<RecordedBrief>,
+    pub brief: Option<RecordedBrief>,
     pub calls: VecDeque<Call>,
     /// A request that the ledger has, and that it answers here.
     pub pending: Option<(Digest, oneshot::Receiver<Answered>)>,
@@ -70,14 +70,14 @@ pub enum Match {
     ByName,
 }
 
-fn diverged(how: impl std::fmt::Display) -> wasmtime::Error {
-    StopCause::Diverged.because(format!("it diverged from its record: {how}")).into()
+fn diverged(how: Divergence) -> wasmtime::Error {
+    GuestStop::Diverged(how).into()
 }
 
 /// The digest and the size of a call's arguments.
-pub fn measure(args: &impl Serialize) -> (Digest, usize) {
-    let bytes = serde_json::to_vec(args).unwrap_or_default();
-    (Digest::of(&bytes), bytes.len())
+pub fn measure(args: &impl Serialize) -> serde_json::Result<(Digest, usize)> {
+    let bytes = serde_json::to_vec(args)?;
+    Ok((Digest::of(&bytes), bytes.len()))
 }
 
 impl CallLog {
@@ -94,7 +94,7 @@ impl CallLog {
         args: Digest,
         size: usize,
         matching: Match,
-    ) -> Result<Option<Result<T, Refusal>>> {
+    ) -> Result<Option<Result<T, ToolError>>> {
         let mut state = lock(&self.state);
         if let Some(fault) = &state.fault {
             return Err(fault.clone().into());
@@ -102,27 +102,30 @@ impl CallLog {
         state.calls += 1;
         state.bytes += size as u64;
         if state.calls > self.limits.calls {
-            let reason = format!("it made more than {} host calls (`limits.calls`)", self.limits.calls);
-            return Err(StopCause::Fault.because(reason).into());
+            return Err(GuestStop::TooManyCalls { limit: self.limits.calls }.into());
         }
         if state.bytes > self.limits.journal {
-            let reason = format!("its calls came to more than {} (`limits.journal`)", text::size(self.limits.journal));
-            return Err(StopCause::Fault.because(reason).into());
+            return Err(GuestStop::CallsTooLarge { limit: self.limits.journal }.into());
         }
         let Some(call) = state.recorded.calls.pop_front() else {
             return match state.recorded.until {
                 Until::Done => Ok(None),
-                Until::ItsEnd => Err(diverged(format!("it calls `{name}` after its last call"))),
-                Until::EndOfRecord => Err(StopCause::EndOfRecord.because("its record ends here").into()),
+                Until::ItsEnd => Err(diverged(Divergence::ExtraCall { name: name.to_owned() })),
+                Until::EndOfRecord => Err(GuestStop::EndOfRecord.into()),
             };
         };
         if call.name != name || (call.args != args && matching == Match::Exactly) {
             state.has_diverged = true;
-            let made = if call.name == name { "it with other arguments".to_owned() } else { format!("`{name}`") };
-            return Err(diverged(format!("call {} was `{}`, and now it calls {made}", state.calls, call.name)));
+            let number = state.calls;
+            return Err(diverged(match call.name == name {
+                true => Divergence::OtherArguments { number, name: call.name },
+                false => Divergence::OtherCall { number, recorded: call.name, made: name.to_owned() },
+            }));
         }
         state.bytes += call.result.len() as u64;
-        Ok(Some(serde_json::from_str(&call.result)?))
+        serde_json::from_str(&call.result)
+            .map(Some)
+            .map_err(|_| diverged(Divergence::UnreadableResult { name: call.name }))
     }
 
     pub fn has_next(&self, name: &str) -> bool {
@@ -146,7 +149,7 @@ impl CallLog {
     pub fn rejoin(&self, args: Digest, matching: Match) -> Result<Option<oneshot::Receiver<Answered>>> {
         match lock(&self.state).recorded.pending.take() {
             Some((pending, _)) if pending != args && matching == Match::Exactly => {
-                Err(diverged("it does not repeat the call that it waited in"))
+                Err(diverged(Divergence::OtherPendingCall))
             }
             pending => Ok(pending.map(|(_, answer)| answer)),
         }
@@ -158,7 +161,7 @@ impl CallLog {
         args: Digest,
         about: &str,
         millis: u64,
-        result: &Result<T, Refusal>,
+        result: &Result<T, ToolError>,
     ) -> Result<()> {
         let result = serde_json::to_string(result)?;
         self.charge(result.len());
@@ -199,17 +202,17 @@ impl CallLog {
         let state = lock(&self.state);
         match (&state.fault, state.recorded.calls.front()) {
             (Some(fault), _) => Err(fault.clone().into()),
-            (None, Some(call)) => Err(diverged(format!("it ended before the call `{}`", call.name))),
+            (None, Some(call)) => Err(diverged(Divergence::MissingCall { name: call.name.clone() })),
             (None, None) => Ok(()),
         }
     }
 
     fn read_clock(&self) -> Result<u64> {
-        if let Some(recorded) = self.begin(CLOCK, Digest::default(), 0, Match::Exactly)? {
+        if let Some(recorded) = self.begin(CLOCK, Digest::ZERO, 0, Match::Exactly)? {
             return Ok(recorded?);
         }
         let now = self.started.unsigned_abs().saturating_add(self.journal.now());
-        self.record(CLOCK, Digest::default(), "", 0, &Ok(now))?;
+        self.record(CLOCK, Digest::ZERO, "", 0, &Ok(now))?;
         Ok(now)
     }
 }
@@ -226,7 +229,9 @@ impl Drop for InCall<'_> {
 impl Clock for CallLog {
     fn now(&self) -> Duration {
         Duration::from_millis(self.read_clock().unwrap_or_else(|error| {
-            let stop = error.downcast::<GuestStop>().unwrap_or_else(|error| StopCause::Host.because(error.to_string()));
+            let stop = error
+                .downcast::<GuestStop>()
+                .unwrap_or_else(|error| GuestStop::Trapped { description: error.to_string() });
             lock(&self.state).fault.get_or_insert(stop);
             self.started.unsigned_abs().saturating_add(self.journal.now())
         }))

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use remit_core::ledger::{Assignment, Change, Request};
+use remit_core::contract::CommandRun;
+use remit_core::ledger::{Answer, Assignment, Change, Inconsistent, Request};
 use remit_core::team::Grant;
-use remit_core::types::{Evidence, EvidenceSource, ObjectId, Refusal, StopCause, Tool, lock};
-use remit_store::workspace::{Delta, Workspace};
+use remit_core::types::{Divergence, Evidence, EvidenceSource, GuestStop, ObjectId, Refusal, Tool, ToolError, lock};
+use remit_store::workspace::{Authorship, Delta, Workspace};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -16,15 +17,20 @@ use wasmtime::Result;
 use super::call_log::{CallLog, Match, measure};
 use super::{LedgerRequest, RunContext};
 
+/// The content of a ledger's answer, which comes from the ledger itself or from the journal.
+pub trait FromAnswer: DeserializeOwned + TryFrom<Answer, Error = Inconsistent> {}
+
+impl<T: DeserializeOwned + TryFrom<Answer, Error = Inconsistent>> FromAnswer for T {}
+
 pub struct AgentContext {
-    pub shared: Arc<RunContext>,
+    pub run: Arc<RunContext>,
     pub assignment: Arc<Assignment>,
     pub grant: Arc<Grant>,
     pub call_log: Arc<CallLog>,
     /// The tree that the agent sees: the head with its draft, or with its subject's change.
     pub view: ObjectId,
     /// The commands that it has run on that very tree.
-    pub ran: Vec<Value>,
+    pub ran: Vec<CommandRun>,
 }
 
 impl AgentContext {
@@ -40,7 +46,7 @@ impl AgentContext {
     }
 
     pub fn workspace(&self) -> &Arc<Workspace> {
-        self.shared.workspace()
+        &self.run.workspace
     }
 
     pub fn role(&self) -> &str {
@@ -48,7 +54,7 @@ impl AgentContext {
     }
 
     pub fn cite(&self, source: EvidenceSource, object: ObjectId, lines: Option<(u32, u32)>) -> String {
-        self.shared.gate.header.info.secret.sign(&Evidence { source, object, lines })
+        self.run.secret().sign(&Evidence { source, object, lines })
     }
 
     /// Whether the role may know all that a command could have read from this tree.
@@ -56,62 +62,67 @@ impl AgentContext {
         self.workspace().is_open_to(tree, self.role(), &self.grant.readable)
     }
 
-    /// A result from the record if it is there; else `act` is awaited, and what it gives is recorded.
+    /// Returns the recorded result if there is one. Otherwise awaits `act`, and records what it gives.
+    ///
+    /// A [`Refusal`] from `act` goes to the role. Any other error is the host's, and pauses the run.
     pub async fn call<T: Serialize + DeserializeOwned>(
         &self,
         name: &str,
         about: &str,
         args: impl Serialize,
         act: impl Future<Output = anyhow::Result<T>>,
-    ) -> Result<Result<T, Refusal>> {
+    ) -> Result<Result<T, ToolError>> {
         let _busy = self.call_log.in_call();
-        let (args, size) = measure(&args);
+        let (args, size) = measure(&args)?;
         if let Some(recorded) = self.call_log.begin(name, args, size, Match::Exactly)? {
             return Ok(recorded);
         }
         self.call_log.rejoin(args, Match::Exactly)?;
         let started = std::time::Instant::now();
-        let result = act.await.map_err(Refusal::from);
+        let result = match act.await.map_err(anyhow::Error::downcast::<Refusal>) {
+            Ok(value) => Ok(value),
+            Err(Ok(refusal)) => Err(ToolError::from(refusal)),
+            Err(Err(error)) => return self.run.pause(error).await,
+        };
         self.call_log.record(name, args, about, started.elapsed().as_millis() as u64, &result)?;
         Ok(result)
     }
 
     /// As `call`, for what the ledger decides. The scheduler records the answer together with its cause.
-    pub async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<Result<T, Refusal>> {
+    pub async fn ask<T: FromAnswer>(&self, request: Request) -> Result<Result<T, ToolError>> {
         self.put_to_ledger(request, Match::Exactly).await
     }
 
     /// As `ask`, for a request that the host makes on the agent's behalf.
-    pub async fn ask_on_behalf<T: DeserializeOwned>(&self, request: Request) -> Result<Result<T, Refusal>> {
+    pub async fn ask_on_behalf<T: FromAnswer>(&self, request: Request) -> Result<Result<T, ToolError>> {
         self.put_to_ledger(request, Match::ByName).await
     }
 
-    async fn put_to_ledger<T: DeserializeOwned>(
-        &self,
-        request: Request,
-        matching: Match,
-    ) -> Result<Result<T, Refusal>> {
+    async fn put_to_ledger<T: FromAnswer>(&self, request: Request, matching: Match) -> Result<Result<T, ToolError>> {
         let _busy = self.call_log.in_call();
-        let (args, size) = measure(&request);
+        let (args, size) = measure(&request)?;
         if let Some(recorded) = self.call_log.begin(request.name(), args, size, matching)? {
             return Ok(recorded);
         }
         let answer = self.call_log.rejoin(args, matching)?.unwrap_or_else(|| {
             let (reply, answer) = oneshot::channel();
-            self.shared.asks.send(LedgerRequest { agent: self.assignment.agent, request, args, reply }).ok();
+            self.run.requests.send(LedgerRequest { agent: self.assignment.agent, request, args, reply }).ok();
             answer
         });
         // No answer comes to an agent that is being stopped. A trap here would race the stop, and might be recorded.
         let Ok((answer, size)) = answer.await else { return std::future::pending().await };
         self.call_log.charge(size);
         match answer {
-            Ok(value) => Ok(Ok(serde_json::from_value(value)?)),
-            Err(refusal) => Ok(Err(refusal)),
+            Ok(answer) => match answer.try_into() {
+                Ok(content) => Ok(Ok(content)),
+                Err(error) => self.run.pause(error.into()).await,
+            },
+            Err(refusal) => Ok(Err(refusal.into())),
         }
     }
 
     /// As `ask`, for a request whose JSON may not have parsed. That refusal is recorded too.
-    pub async fn ask_if<T: DeserializeOwned>(&self, name: &str, request: Result<Request, Refusal>) -> super::Reply<T> {
+    pub async fn ask_if<T: FromAnswer>(&self, name: &str, request: Result<Request, Refusal>) -> super::Reply<T> {
         match request {
             Ok(request) => Ok(self.ask(request).await?.map_err(Into::into)),
             Err(refusal) => self.refuse(name, refusal).await,
@@ -120,24 +131,22 @@ impl AgentContext {
 
     /// Records a call that was refused before it could act.
     pub async fn refuse<T>(&self, name: &str, refusal: Refusal) -> super::Reply<T> {
-        Ok(Err(self.recorded_refusal(name, refusal).await?.into()))
+        Ok(Err(self.recorded_refusal(name, refusal.into()).await?.into()))
     }
 
     /// The refusal in the words that the record has, if it has them.
-    pub async fn recorded_refusal(&self, name: &str, refusal: Refusal) -> Result<Refusal> {
+    pub async fn recorded_refusal(&self, name: &str, refusal: ToolError) -> Result<ToolError> {
         let _busy = self.call_log.in_call();
-        let (args, size) = measure(&refusal.code);
+        let (args, size) = measure(&refusal.code)?;
         match self.call_log.begin::<Value>(name, args, size, Match::ByName)? {
             Some(Err(recorded)) if recorded.code == refusal.code => Ok(recorded),
-            Some(_) => {
-                Err(StopCause::Diverged.because(format!("it diverged from its record: `{name}` is now refused")).into())
-            }
+            Some(_) => Err(GuestStop::Diverged(Divergence::NowRefused { name: name.to_owned() }).into()),
             None => self.call_log.record(name, args, "", 0, &Err::<(), _>(refusal.clone())).map(|()| refusal),
         }
     }
 
     pub fn note_read(&self, path: &str) {
-        lock(&self.shared.reading).entry(self.assignment.agent).or_default().insert(path.to_owned());
+        lock(&self.run.files_read).entry(self.assignment.agent).or_default().insert(path.to_owned());
     }
 
     /// The commit that the host makes of the draft, if the draft changes anything.
@@ -151,9 +160,9 @@ impl AgentContext {
             self.view,
             Some(base),
             &format!("Draft of {}", self.assignment.agent),
-            &self.shared.gate.authorship(0),
+            &Authorship::in_run(&self.run.header, 0),
         )?;
-        let read = lock(&self.shared.reading).get(&self.assignment.agent).cloned().unwrap_or_else(BTreeSet::new);
+        let read = lock(&self.run.files_read).get(&self.assignment.agent).cloned().unwrap_or_else(BTreeSet::new);
         let paths = deltas.iter().map(Delta::name).collect();
         Ok(Some(Change { commit, base, paths, digest: Delta::digest(&deltas), read: read.into_iter().collect() }))
     }
@@ -161,6 +170,6 @@ impl AgentContext {
 
 impl Drop for AgentContext {
     fn drop(&mut self) {
-        lock(&self.shared.reading).remove(&self.assignment.agent);
+        lock(&self.run.files_read).remove(&self.assignment.agent);
     }
 }

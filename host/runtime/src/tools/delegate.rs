@@ -1,8 +1,9 @@
 //! `delegate`: ordering tasks, and hearing how they ended.
 
+use remit_core::contract::{JobDescription, Jobs};
 use remit_core::ledger::{Budget, News, Order, Report, Request, Review, Verdict};
-use remit_core::types::{Refusal, Tool, json as from};
-use serde_json::{Value, json};
+use remit_core::types::{Refusal, TaskId, Tool, json, text};
+use serde_json::Value;
 
 use super::bindings::wit::delegate;
 use super::{Agent, Reply};
@@ -11,32 +12,40 @@ impl delegate::Host for Agent {
     async fn jobs(&mut self) -> wasmtime::Result<String> {
         let context = &*self.context()?;
         let act = async {
-            let team = context.shared.team();
+            let team = &context.run.team;
             let jobs = team.jobs.iter().filter(|(name, _)| context.grant.delegate.allows(name)).map(|(name, job)| {
                 let tools: Vec<Tool> = Tool::ALL
                     .iter()
                     .copied()
                     .filter(|tool| team.roles_for(name).any(|(_, role)| role.grant.holds(*tool)))
                     .collect();
-                (name.clone(), json!({ "takes": job.takes.source, "returns": job.returns.source, "tools": tools }))
+                (
+                    name.clone(),
+                    JobDescription { takes: job.takes.source.clone(), returns: job.returns.source.clone(), tools },
+                )
             });
-            Ok(jobs.collect::<Value>().to_string())
+            Ok(json::value(Jobs(jobs.collect())).to_string())
         };
         Ok(context.call("delegate.jobs", "", (), act).await??)
     }
 
     async fn assign(&mut self, order: delegate::Order) -> Reply<String> {
         let request = parse(order).map(|order| Request::Assign { order });
-        self.context()?.ask_if("delegate.assign", request).await
+        Ok(self.context()?.ask_if::<TaskId>("delegate.assign", request).await?.map(|id| id.to_string()))
     }
 
     async fn split(&mut self, orders: Vec<delegate::Order>) -> Reply<Vec<String>> {
         let request = orders.into_iter().map(parse).collect::<Result<_, _>>().map(|orders| Request::Split { orders });
-        self.context()?.ask_if("delegate.split", request).await
+        Ok(self.context()?.ask_if::<Vec<TaskId>>("delegate.split", request).await?.map(text::strings))
     }
 
     async fn revise(&mut self, task: String, note: String) -> Reply<String> {
-        Ok(self.context()?.ask(Request::Revise { task, note }).await?.map_err(Into::into))
+        Ok(self
+            .context()?
+            .ask::<TaskId>(Request::Revise { task, note })
+            .await?
+            .map(|id| id.to_string())
+            .map_err(Into::into))
     }
 
     async fn wait(&mut self, timeout: Option<u64>) -> wasmtime::Result<delegate::News> {
@@ -56,7 +65,7 @@ impl delegate::Host for Agent {
 fn parse(order: delegate::Order) -> Result<Order, Refusal> {
     let delegate::Order { job, goal, input, items, paths, constraints, budget, after, subject, options } = order;
     let budget = Budget { millis: budget.seconds.map(|seconds| seconds.saturating_mul(1000)), tokens: budget.tokens };
-    let (input, options) = (from::parse("the order's input", &input)?, from::parse("the order's options", &options)?);
+    let (input, options) = (json::parse("the order's input", &input)?, json::parse("the order's options", &options)?);
     Ok(Order { job, goal, input, items, paths, constraints, budget, after, subject, options })
 }
 
@@ -64,13 +73,13 @@ fn report(Report { task, outcome, has_change, review, detail }: Report) -> deleg
     let told = |review: Review| {
         let owner_job =
             if let Verdict::Rejected { owner_job, .. } = &review.verdict { owner_job.clone() } else { None };
-        delegate::Review { approved: review.is_approval(), owner_job, detail: json!(review).to_string() }
+        delegate::Review { approved: review.is_approval(), owner_job, detail: json::value(review).to_string() }
     };
     let delivery =
         |output: Value| delegate::Delivery { output: output.to_string(), has_change, review: review.map(told) };
     delegate::Report {
         task: task.to_string(),
         outcome: outcome.map(delivery).map_err(Into::into),
-        detail: detail.to_string(),
+        detail: json::value(detail).to_string(),
     }
 }

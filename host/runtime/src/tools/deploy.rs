@@ -1,7 +1,7 @@
 //! `deploy`: one of the team's deploy commands, on a head that is approved, landed and green.
 
 use remit_core::ledger::{HeadState, Request};
-use remit_core::types::{Refusal, text};
+use remit_core::types::Refusal;
 
 use super::bindings::wit::deploy;
 use super::bindings::wit::types::CommandOutput;
@@ -12,36 +12,32 @@ const CALL: &str = "deploy.deploy";
 impl deploy::Host for Agent {
     async fn deploy(&mut self, name: String) -> Reply<CommandOutput> {
         let context = &*self.context()?;
-        let (gate, team) = (&context.shared.gate, context.shared.team());
+        let team = &context.run.team;
         let Some(spec) = team.complete.deploys.get(&name).filter(|_| context.grant.deploy.allows(&name)) else {
-            let message = format!(
-                "`{}` is not in the `deploy` grant under [roles.{}.tools]",
-                text::clip(&name, 80),
-                context.role()
-            );
-            return context.refuse(CALL, Refusal::denied(message)).await;
+            return context.refuse(CALL, Refusal::DeployNotGranted { name, role: context.role().to_owned() }).await;
         };
         let head_state: HeadState = context.ask(Request::Head).await??;
         let examine = async {
             if head_state.landed.is_empty() {
-                return Err(Refusal::denied("nothing has landed, so there is nothing to deploy").into());
+                return Err(Refusal::NothingToDeploy.into());
             }
             let head_state = head_state.clone();
-            let found = context.shared.with_gate(|gate| Box::pin(async move { gate.examine(&head_state).await })).await;
-            Ok(found.map(drop).map_err(|fault| Refusal::denied(format!("the head is not green: {fault}")))?)
+            let found =
+                context.run.in_own_task(|run| Box::pin(async move { run.gate.examine(&head_state).await })).await;
+            Ok(found.map(drop).map_err(|reason| Refusal::HeadNotGreen { reason: Box::new(reason) })?)
         };
         if let Err(refusal) = context.call("deploy.examine", &name, head_state.head, examine).await? {
             return Ok(Err(refusal.into()));
         }
         let what = format!("deploy {} with `{name}`", head_state.head.short());
-        if let Err(refusal) = context.permission(spec.ask.as_ref(), &what).await? {
-            return context.refuse(CALL, refusal).await;
+        if let Err(error) = context.permission(CALL, spec.ask.as_ref(), &what).await? {
+            return Ok(Err(error.into()));
         }
         let act = async {
             let tree = context.workspace().tree_of(head_state.head)?;
             let keys: Vec<_> = team.spec.key_variables().collect();
-            let mut outcome = gate.checker.runner()?.deploy(tree, spec, &keys).await?;
-            outcome.text = context.shared.services.secrets.blank(&outcome.text);
+            let mut outcome = context.run.checker.runner()?.deploy(tree, spec, &keys).await?;
+            outcome.text = context.run.services.secrets.blank(&outcome.text);
             context.output(&name, tree, &outcome)
         };
         Ok(context.once(CALL, &name, &what, (&name, head_state.head), act).await?.map_err(Into::into))

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use remit_core::ledger::{REPEAT, Request, Ruling};
-use remit_core::types::Refusal;
+use remit_core::types::{Refusal, ToolError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasmtime::Result;
@@ -14,17 +14,24 @@ const ALLOW: &str = "allow";
 
 impl AgentContext {
     /// Waits for the owner of `decision`, if there is one, to allow it.
-    pub(super) async fn permission(&self, decision: Option<&String>, what: &str) -> Result<Result<(), Refusal>> {
+    pub(super) async fn permission(
+        &self,
+        call: &str,
+        decision: Option<&String>,
+        what: &str,
+    ) -> Result<Result<(), ToolError>> {
         let Some(decision) = decision.cloned() else { return Ok(Ok(())) };
         let (question, choices) =
             (format!("May `{}` {what}?", self.role()), vec![ALLOW.to_owned(), "refuse".to_owned()]);
         let ruling = self
             .ask_on_behalf::<Ruling>(Request::Escalate { decision, question, choices, evidence: Vec::new() })
             .await?;
-        Ok(ruling.and_then(|ruling| match ruling.choice.as_deref() {
-            Some(ALLOW) => Ok(()),
-            _ => Err(Refusal::denied(format!("`{}` did not allow it. {}", ruling.by, ruling.reason).trim_end())),
-        }))
+        let refusal = match ruling {
+            Ok(ruling) if ruling.choice.as_deref() == Some(ALLOW) => return Ok(Ok(())),
+            Ok(ruling) => Refusal::NotAllowed { by: ruling.by, reason: ruling.reason }.into(),
+            Err(error) => error,
+        };
+        self.recorded_refusal(call, refusal).await.map(Err)
     }
 
     /// As `call`, after an intent that is on the disk. An intent with no result means that the host
@@ -36,7 +43,7 @@ impl AgentContext {
         what: &str,
         args: impl Serialize + Copy,
         act: impl Future<Output = anyhow::Result<T>>,
-    ) -> Result<Result<T, Refusal>> {
+    ) -> Result<Result<T, ToolError>> {
         loop {
             let is_new = AtomicBool::new(false);
             self.call("intent", about, args, async {
@@ -46,7 +53,9 @@ impl AgentContext {
             .await??;
             if is_new.into_inner() {
                 let _busy = self.call_log.in_call();
-                self.shared.gate.journal.sync().await.map_err(wasmtime::Error::from_anyhow)?;
+                if let Err(error) = self.run.journal.sync().await {
+                    return self.run.pause(error).await;
+                }
                 break;
             }
             if self.call_log.has_next(name) {
@@ -54,13 +63,8 @@ impl AgentContext {
             }
             let ruling: Ruling = self.ask_on_behalf(Request::Doubt { what: what.to_owned() }).await??;
             if ruling.choice.as_deref() != Some(REPEAT) {
-                let message = format!(
-                    "the host stopped during this call, and a person chose not to repeat it. {}",
-                    ruling.reason
-                );
-                return self
-                    .call(name, about, args, async { Err(Refusal::unavailable(message.trim_end()).into()) })
-                    .await;
+                let refusal = Refusal::NotRepeated { reason: ruling.reason };
+                return self.call(name, about, args, async { Err(refusal.into()) }).await;
             }
         }
         self.call(name, about, args, act).await

@@ -1,6 +1,6 @@
 //! `escalate`: putting a question to the owner of a decision.
 
-use remit_core::ledger::Request;
+use remit_core::ledger::{self, Request};
 
 use super::bindings::wit::escalate::{self, Ruling};
 use super::{Agent, Reply};
@@ -13,6 +13,8 @@ impl escalate::Host for Agent {
         choices: Vec<String>,
         evidence: Vec<String>,
     ) -> Reply<Ruling> {
-        Ok(self.context()?.ask(Request::Escalate { decision, question, choices, evidence }).await?.map_err(Into::into))
+        let request = Request::Escalate { decision, question, choices, evidence };
+        let ruling = self.context()?.ask::<ledger::Ruling>(request).await?;
+        Ok(ruling.map(|ledger::Ruling { by, choice, reason }| Ruling { by, choice, reason }).map_err(Into::into))
     }
 }

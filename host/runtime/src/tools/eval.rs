@@ -1,9 +1,9 @@
 //! `eval`: the subject's change, and the host's own checks on it.
 
 use anyhow::Result;
+use remit_core::contract::VerifierCheckDetail;
 use remit_core::ledger::Subject;
-use remit_core::types::{Refusal, text};
-use serde_json::json;
+use remit_core::types::{Refusal, json};
 
 use super::bindings::wit::eval::{self, Check};
 use super::context::AgentContext;
@@ -19,9 +19,7 @@ impl eval::Host for Agent {
             let (before, after) = context.workspace().sides(context.subject()?.change.commit)?;
             let patch = context.workspace().patch(before, after)?;
             if patch.len() > MAX_DIFF_BYTES {
-                return Err(
-                    Refusal::too_large("the diff is over 4 MiB; open its `diff_uri` by lines, or reject it").into()
-                );
+                return Err(Refusal::DiffTooLarge.into());
             }
             Ok(String::from_utf8_lossy(&patch).into_owned())
         };
@@ -37,7 +35,7 @@ impl eval::Host for Agent {
                 .off_thread(move |workspace| touch_points(workspace, &change, head_state.head, &head_state.landed))
                 .await?;
             points.retain(|point| point.paths.iter().all(|path| context.grant.readable.allows(path)));
-            Ok(json!(points).to_string())
+            Ok(json::value(points).to_string())
         };
         Ok(context.call("eval.touch-points", "", (), act).await?.map_err(Into::into))
     }
@@ -50,7 +48,7 @@ impl eval::Host for Agent {
 
 impl AgentContext {
     fn subject(&self) -> Result<&Subject, Refusal> {
-        self.assignment.subject.as_ref().ok_or_else(|| Refusal::not_found("this task has no change to judge"))
+        self.assignment.subject.as_ref().ok_or(Refusal::NoChangeToJudge)
     }
 
     /// On the tree that the gate would check, so the gate need not run them again.
@@ -58,16 +56,15 @@ impl AgentContext {
         let Subject { change, author, reproduction, assumptions, head_state } = self.subject()?;
         let merged = self.workspace().merge(change.base, change.commit, head_state.head)?;
         if !merged.conflicts.is_empty() {
-            let message = format!("the change conflicts with what has landed, in {}", text::list(&merged.conflicts));
-            return Err(Refusal::conflict(message).with(json!({ "paths": merged.conflicts })).into());
+            return Err(Refusal::MergeConflict { paths: merged.conflicts }.into());
         }
         let head = self.workspace().tree_of(head_state.head)?;
-        let gate = &self.shared.gate;
+        let gate = &self.run.gate;
         let (author, paths, reproduction) = (author.clone(), change.paths.clone(), *reproduction);
         let judged = self
-            .shared
-            .with_gate(move |gate| {
-                Box::pin(async move { gate.judge(&author, head, merged.tree, &paths, reproduction).await })
+            .run
+            .in_own_task(move |run| {
+                Box::pin(async move { run.gate.judge(&author, head, merged.tree, &paths, reproduction).await })
             })
             .await;
         let mut changed = gate.changed_files(merged.tree)?;
@@ -75,12 +72,15 @@ impl AgentContext {
         let tested = gate.tested(&judged, &changed, assumptions.clone())?;
         let check = |judged: &crate::gate::CheckVerdict| {
             let output = self.output(&judged.name, judged.tree, &judged.outcome)?;
-            let mut detail = judged.detail();
-            (detail["unopened"], detail["assumptions"]) = (json!(tested.unopened), json!(tested.assumptions));
+            let detail = VerifierCheckDetail {
+                check: judged.detail(),
+                unopened: tested.unopened.clone(),
+                assumptions: tested.assumptions.clone(),
+            };
             Ok(Check {
                 name: judged.name.clone(),
-                passed: judged.faults.is_empty(),
-                detail: detail.to_string(),
+                passed: judged.regressions.is_empty(),
+                detail: json::value(detail).to_string(),
                 output,
             })
         };

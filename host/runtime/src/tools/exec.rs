@@ -1,10 +1,11 @@
 //! `exec`: the commands that the team file names, sandboxed, on a copy of what the role may read.
 
 use anyhow::Result;
-use remit_core::team::CommandSpec;
-use remit_core::types::{EvidenceSource, Millis, ObjectId, Refusal, text};
-use remit_exec::checks::{CommandJob, CommandResult};
-use serde_json::json;
+use remit_core::checks::CommandResult;
+use remit_core::contract::CommandRun;
+use remit_core::team::ExecCommand;
+use remit_core::types::{EvidenceSource, Millis, ObjectId, Refusal, json, text};
+use remit_exec::checks::CommandJob;
 
 use super::bindings::wit::exec::{self, Command};
 use super::bindings::wit::types::CommandOutput;
@@ -22,10 +23,10 @@ const RAN_KEPT: usize = 20;
 impl exec::Host for Agent {
     async fn commands(&mut self) -> wasmtime::Result<Vec<Command>> {
         let context = &*self.context()?;
-        let command = |(name, spec): (&String, &CommandSpec)| Command {
+        let command = |(name, spec): (&String, &ExecCommand)| Command {
             name: name.clone(),
-            about: spec.about.clone().or_else(|| spec.command.clone()).unwrap_or_default(),
-            takes_args: spec.args == Some(true),
+            about: spec.about.clone(),
+            takes_args: spec.takes_args,
         };
         Ok(context.call("exec.commands", "", (), async { Ok(context.commands().map(command).collect()) }).await??)
     }
@@ -46,58 +47,51 @@ impl exec::Host for Agent {
             .await?;
         if let Ok(output) = &output {
             context.ran.drain(..context.ran.len().saturating_sub(RAN_KEPT - 1));
-            context.ran.push(json!({ "command": name, "args": args, "exit_code": output.exit_code }));
+            context.ran.push(CommandRun { command: name, args, exit_code: output.exit_code });
         }
         Ok(output.map_err(Into::into))
     }
 }
 
 impl AgentContext {
-    fn commands(&self) -> impl Iterator<Item = (&String, &CommandSpec)> {
-        self.shared.team().complete.commands.iter().filter(|(name, _)| self.grant.exec.allows(name))
+    fn commands(&self) -> impl Iterator<Item = (&String, &ExecCommand)> {
+        self.run.team.commands.iter().filter(|(name, _)| self.grant.exec.allows(name))
     }
 
     async fn run(&self, name: &str, args: &[String], timeout: Millis) -> Result<CommandOutput> {
         let Some((_, spec)) = self.commands().find(|(known, _)| *known == name) else {
-            let (name, held) = (text::clip(name, 80), text::list(self.commands().map(|(name, _)| name)));
-            return Err(Refusal::denied(format!(
-                "`{name}` is not in the `exec` grant under [roles.{}.tools], which has {held}",
-                self.role()
-            ))
-            .into());
+            let granted = text::strings(self.commands().map(|(name, _)| name));
+            return Err(
+                Refusal::CommandNotGranted { name: name.to_owned(), role: self.role().to_owned(), granted }.into()
+            );
         };
-        if !args.is_empty() && spec.args != Some(true) {
-            return Err(Refusal::denied(format!(
-                "`{name}` takes no arguments; `args = true` under [commands.{name}] would allow them"
-            ))
-            .into());
+        if !args.is_empty() && !spec.takes_args {
+            return Err(Refusal::ArgumentsNotAllowed { name: name.to_owned() }.into());
         }
         if args.len() > MAX_ARGS
             || args.iter().map(String::len).sum::<usize>() > MAX_ARGS_BYTES
             || args.iter().any(|arg| arg.contains('\0'))
         {
-            return Err(
-                Refusal::too_large("a command takes at most 256 arguments, of 64 KiB in all, with no NUL").into()
-            );
+            return Err(Refusal::ArgumentsTooLarge.into());
         }
-        let checker = &self.shared.gate.checker;
+        let checker = &self.run.checker;
         let Target { tree, view } = checker.seen_by(self.view, self.role())?;
         let (spec, args, role) = (spec.clone(), args.to_vec(), self.role().to_owned());
         let outcome = self
-            .shared
-            .with_gate(move |gate| {
+            .run
+            .in_own_task(move |run| {
                 Box::pin(async move {
                     let job = CommandJob {
                         tree,
                         view,
-                        line: spec.command.as_deref().unwrap_or_default(),
+                        line: &spec.line,
                         args: &args,
                         cwd: spec.cwd.as_deref(),
                         report: spec.report.as_deref(),
-                        timeout: spec.timeout.map_or(timeout, |most| most.0.min(timeout)),
+                        timeout: spec.timeout.min(timeout),
                         role: Some(&role),
                     };
-                    gate.checker.run_for_role(job).await
+                    run.checker.run_for_role(job).await
                 })
             })
             .await;
@@ -117,7 +111,7 @@ impl AgentContext {
                 withheld.to_owned()
             },
             truncated: outcome.truncated || outcome.text.len() > SERVED_BYTES,
-            tests: outcome.summary().to_string(),
+            tests: json::value(outcome.summary()).to_string(),
             uri: self.cite(EvidenceSource::Output { command: command.to_owned(), tree }, object, None),
         })
     }

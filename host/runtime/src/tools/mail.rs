@@ -1,5 +1,7 @@
 //! `mail`: envelopes, whose ids and senders the ledger writes.
 
+use std::sync::Arc;
+
 use remit_core::ledger::{Envelope, MailKind, Request};
 use remit_core::types::json;
 
@@ -25,8 +27,8 @@ impl mail::Host for Agent {
     }
 
     async fn receive(&mut self, timeout: Option<u64>) -> Reply<Option<mail::Envelope>> {
-        let received = self.context()?.ask::<Option<Envelope>>(Request::Receive { timeout }).await?;
-        Ok(received.map(|received| received.map(envelope)).map_err(Into::into))
+        let received = self.context()?.ask::<Option<Arc<Envelope>>>(Request::Receive { timeout }).await?;
+        Ok(received.map(|received| received.map(Arc::unwrap_or_clone).map(envelope)).map_err(Into::into))
     }
 }
 

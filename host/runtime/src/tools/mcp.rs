@@ -12,7 +12,7 @@ const MAX_SHOWN_BYTES: usize = 16_000;
 impl mcp::Host for Agent {
     async fn tools(&mut self) -> wasmtime::Result<Vec<Tool>> {
         let context = &*self.context()?;
-        let services = &context.shared.services;
+        let services = &context.run.services;
         let describe = |name: &String| {
             let (server, short) = name.split_once('.')?;
             let tool = services.server(server).ok()?.tools.iter().find(|tool| tool.name == short)?;
@@ -30,14 +30,12 @@ impl mcp::Host for Agent {
             name.split_once('.').filter(|_| context.grant.mcp.allows(&name)),
             json::parse("the arguments", &arguments),
         ) {
-            (None, _) => Err(Refusal::denied(format!(
-                "`{}` is not in this role's `mcp` grant, which has {}",
-                text::clip(&name, 200),
-                text::list(context.grant.mcp.listed())
-            ))),
+            (None, _) => {
+                Err(Refusal::McpToolNotGranted { name: name.clone(), granted: context.grant.mcp.listed().to_vec() })
+            }
             (Some(names), Ok(Value::Object(fields))) => Ok((names, fields)),
             (Some(names), Ok(Value::Null)) => Ok((names, Default::default())),
-            (_, parsed) => Err(parsed.err().unwrap_or_else(|| Refusal::invalid("the arguments are not an object"))),
+            (_, parsed) => Err(parsed.err().unwrap_or(Refusal::McpArgumentsNotAnObject)),
         };
         let ((server, tool), fields) = match checked {
             Ok(checked) => checked,
@@ -46,18 +44,17 @@ impl mcp::Host for Agent {
         // Whoever rules is shown all that the server will get, and nothing that it won't.
         let (shown, ask) = (
             json::value(&fields).to_string(),
-            context.shared.team().spec.mcp.get(server).and_then(|spec| spec.ask.as_ref()),
+            context.run.team.spec.mcp.get(server).and_then(|spec| spec.ask.as_ref()),
         );
         if ask.is_some() && shown.len() > MAX_SHOWN_BYTES {
-            let message = format!("`{name}` needs a ruling, so its arguments may have only {MAX_SHOWN_BYTES} bytes");
-            return context.refuse(CALL, Refusal::too_large(message)).await;
+            return context.refuse(CALL, Refusal::McpArgumentsTooLarge { name, limit: MAX_SHOWN_BYTES }).await;
         }
         let what = format!("call `{name}` with {}", text::clip(&shown, MAX_SHOWN_BYTES));
-        if let Err(refusal) = context.permission(ask, &what).await? {
-            return context.refuse(CALL, refusal).await;
+        if let Err(error) = context.permission(CALL, ask, &what).await? {
+            return Ok(Err(error.into()));
         }
         let act = async {
-            let services = &context.shared.services;
+            let services = &context.run.services;
             let (content, is_error) = services.server(server)?.call(tool, fields, &services.secrets).await?;
             let uri = context.cite(
                 EvidenceSource::Mcp(name.clone()),

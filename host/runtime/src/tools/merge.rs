@@ -1,6 +1,8 @@
 //! `merge`: asking the gate to land a change.
 
+use remit_core::contract::RefusalForAsker;
 use remit_core::ledger::{Landing, Request};
+use remit_core::types::json;
 
 use super::bindings::wit::merge;
 use super::{Agent, Reply};
@@ -9,9 +11,10 @@ impl merge::Host for Agent {
     async fn land(&mut self, task: String) -> Reply<merge::Landing> {
         let told = |landing| match landing {
             Landing::Landed(commit) => merge::Landing::Landed(commit.to_string()),
-            Landing::Refused(mut refused) => {
-                refused.detail["reason"] = refused.reason.into();
-                merge::Landing::Refused(merge::Refusal { check: refused.check, detail: refused.detail.to_string() })
+            Landing::Refused(refused) => {
+                let detail =
+                    json::value(RefusalForAsker { reason: refused.reason, detail: refused.detail }).to_string();
+                merge::Landing::Refused(merge::Refusal { check: refused.check.name().to_owned(), detail })
             }
         };
         Ok(self.context()?.ask(Request::Land { task }).await?.map(told).map_err(Into::into))

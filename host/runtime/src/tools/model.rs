@@ -1,18 +1,19 @@
 //! `model`: the host keeps the key, the history and the bill.
 
+use remit_core::contract::ReplyDetail;
 use remit_core::ledger::Request;
-use remit_core::team::{ModelSpec, Rules};
-use remit_core::types::{Provider, Refusal, Usage, json as from, text};
+use remit_core::team::{Model, Rules};
+use remit_core::types::{GuestStop, Refusal, ToolError, Usage, json};
 use remit_services::model::{Chat, Response, Tool, ToolResult, is_portable};
-use serde_json::json;
 use wasmtime::component::Resource;
 
+use super::agent::Activity;
 use super::bindings::wit::model::{self, Turn};
 use super::context::AgentContext;
 use super::{Agent, Reply};
 
 const MAX_TOOLS: usize = 128;
-const MAX_OUTPUT_TOKENS: u64 = 16_000;
+
 /// With less room than this for a reply, the budget counts as spent.
 const LEAST_OUTPUT_TOKENS: u64 = 256;
 
@@ -25,16 +26,16 @@ impl model::HostChat for Agent {
         let checked = context
             .call("model.start", "", (&system, &tools, &options), async { Ok(parsed.clone().map(drop)?) })
             .await?;
-        let provider = context.model().1.provider.unwrap_or(Provider::Compatible);
-        Ok(match checked.and(parsed) {
+        let provider = context.model().await.provider;
+        Ok(match checked.and(parsed.map_err(ToolError::from)) {
             Ok(tools) => Ok(self.guest.table.push(Chat::new(provider, system, tools))?),
             Err(refusal) => Err(refusal.into()),
         })
     }
 
     async fn send(&mut self, chat: Resource<Chat>, turn: Turn) -> Reply<model::Reply> {
-        let (Ok(context), chat) = (&self.context, self.guest.table.get_mut(&chat)?) else {
-            return Err(super::agent::called_while_bidding());
+        let (Activity::Working(context), chat) = (&self.activity, self.guest.table.get_mut(&chat)?) else {
+            return Err(GuestStop::CalledWhileBidding.into());
         };
         match &turn {
             Turn::Say(text) => chat.say(&[], Some(text)),
@@ -53,7 +54,7 @@ impl model::HostChat for Agent {
                 .into_iter()
                 .map(|call| model::Call { id: call.id, name: call.name, arguments: call.arguments })
                 .collect(),
-            detail: json!({ "stop": response.stop, "usage": response.usage }).to_string(),
+            detail: json::value(ReplyDetail { stop: response.stop, usage: response.usage }).to_string(),
             text: response.text,
             truncated: response.truncated,
         };
@@ -67,17 +68,16 @@ impl model::HostChat for Agent {
 
 fn parse(tools: &[model::Tool]) -> Result<Vec<Tool>, Refusal> {
     if tools.len() > MAX_TOOLS {
-        return Err(Refusal::too_large(format!("a chat may have {MAX_TOOLS} tools")));
+        return Err(Refusal::TooManyChatTools { limit: MAX_TOOLS });
     }
     let one = |(index, tool): (usize, &model::Tool)| {
-        let (name, parameters) = (text::clip(&tool.name, 80), from::parse("a tool's parameters", &tool.parameters)?);
+        let name = tool.name.clone();
+        let parameters = json::parse("a tool's parameters", &tool.parameters)?;
         if !is_portable(&tool.name)
             || tools[..index].iter().any(|other| other.name == tool.name)
             || parameters["type"] != "object"
         {
-            return Err(Refusal::invalid(format!(
-                "the tool `{name}` needs a name of its own, of 1 to 64 letters, digits, `_` and `-`, and a schema of type `object`"
-            )));
+            return Err(Refusal::BadChatTool { name });
         }
         Ok(Tool { name, about: tool.about.clone(), parameters })
     };
@@ -85,15 +85,17 @@ fn parse(tools: &[model::Tool]) -> Result<Vec<Tool>, Refusal> {
 }
 
 impl AgentContext {
-    fn model(&self) -> (&str, ModelSpec) {
-        let name = self.grant.model.as_deref().unwrap_or_default();
-        (name, self.shared.team().spec.models.get(name).cloned().unwrap_or_default())
+    async fn model(&self) -> &Model {
+        match self.grant.model.as_ref().and_then(|name| self.run.team.models.get(name)) {
+            Some(model) => model,
+            None => self.run.pause(anyhow::anyhow!("the role `{}` is linked to no model", self.role())).await,
+        }
     }
 
     /// Tokens are set aside first, so that agents which share a budget can't overspend it together.
-    async fn converse(&self, chat: &mut Chat, turn: &Turn) -> wasmtime::Result<Result<Response, Refusal>> {
-        let (name, spec) = self.model();
-        let most = spec.max_output.map_or(MAX_OUTPUT_TOKENS, u64::from);
+    async fn converse(&self, chat: &mut Chat, turn: &Turn) -> wasmtime::Result<Result<Response, ToolError>> {
+        let model = self.model().await;
+        let most = model.max_output;
         loop {
             let input = chat.estimate();
             let reserved = self
@@ -107,13 +109,13 @@ impl AgentContext {
                 Err(refusal) => return Ok(Err(refusal)),
             };
             let act = async {
-                let services = &self.shared.services;
-                match services.model(name)?.send(chat, max_output, &services.secrets).await {
-                    Err(error) if !error.is::<Refusal>() => self.shared.pause(error).await,
+                let services = &self.run.services;
+                match services.model(&model.key)?.send(chat, max_output, &services.secrets).await {
+                    Err(error) if !error.is::<Refusal>() => self.run.pause_for_model(error).await,
                     sent => sent,
                 }
             };
-            let mut sent = self.call("model.send", spec.name.as_deref().unwrap_or_default(), turn, act).await?;
+            let mut sent = self.call("model.send", &model.name, turn, act).await?;
             let was_cut = matches!(&sent, Ok(Some(response)) if chat.was_cut(response));
             let mut usage = Usage::default();
             if let Ok(Some(response)) = &mut sent {
@@ -129,22 +131,16 @@ impl AgentContext {
                 }
                 Ok(_) if chat.shorten() => {}
                 Ok(_) if was_cut => {
-                    let read = usage.input_tokens;
-                    return self.too_long(format!(
-                        "the server read only {read} tokens and silently dropped the rest of the brief; give the model a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH)"
-                    )).await;
+                    return self.too_long(Refusal::BriefCutByServer { tokens: usage.input_tokens }).await;
                 }
-                Ok(_) => {
-                    let message = "the brief alone doesn't fit the model's context; give the model a larger one";
-                    return self.too_long(message.into()).await;
-                }
+                Ok(_) => return self.too_long(Refusal::BriefTooLong).await,
             }
         }
     }
 
-    async fn too_long(&self, message: String) -> wasmtime::Result<Result<Response, Refusal>> {
-        let refusal = Refusal::too_large(message);
-        match self.shared.team().rules {
+    async fn too_long(&self, refusal: Refusal) -> wasmtime::Result<Result<Response, ToolError>> {
+        let refusal = ToolError::from(refusal);
+        match self.run.team.rules {
             // Those journals have no record of it.
             Rules::V1 => Ok(Err(refusal)),
             Rules::V2 => self.recorded_refusal("model.overflow", refusal).await.map(Err),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use regex::bytes::RegexBuilder;
-use remit_core::types::{Evidence, EvidenceSource, Globs, ObjectId, Refusal, RepoPath, text};
+use remit_core::types::{Evidence, EvidenceSource, Globs, ObjectId, Refusal, RepoPath};
 use remit_store::workspace::{File, Mode};
 use serde::{Deserialize, Serialize};
 
@@ -64,7 +64,7 @@ impl read::Host for Agent {
 
     async fn open(&mut self, uri: String, lines: Option<Span>) -> Reply<Excerpt> {
         let context = &*self.context()?;
-        let opened = context.shared.gate.header.info.secret.open(&uri);
+        let opened = context.run.secret().open(&uri);
         let about = opened.as_ref().map(Evidence::place).unwrap_or_default();
         let act = async { context.open(opened?, lines) };
         Ok(context
@@ -82,7 +82,7 @@ fn matcher(glob: &str) -> Result<Globs, Refusal> {
         bare if !bare.contains('/') && bare.contains(['*', '?']) && !bare.contains("**") => vec![format!("**/{bare}")],
         glob => vec![glob.to_owned()],
     };
-    Globs::allowing(&patterns).map_err(Refusal::invalid)
+    Globs::allowing(&patterns).map_err(|problem| Refusal::BadPattern { problem })
 }
 
 impl AgentContext {
@@ -91,7 +91,7 @@ impl AgentContext {
         if self.grant.readable.allows(path.as_str()) {
             return Ok(());
         }
-        Err(Refusal::denied(format!("`{path}` is outside the `read` grant under [roles.{}.tools]", self.role())))
+        Err(Refusal::ReadNotGranted { path: path.clone(), role: self.role().to_owned() })
     }
 
     /// Both the path as given and the path that its links lead to must be in sight.
@@ -99,18 +99,17 @@ impl AgentContext {
         let given: RepoPath = path.parse()?;
         self.check_readable(&given)?;
         let real = self.workspace().resolve(self.view, &given, follow)?;
-        self.check_readable(&real)
-            .map_err(|_| Refusal::denied(format!("`{given}` is a link to a path that this role may not read")))?;
+        self.check_readable(&real).map_err(|_| Refusal::LinkToUnreadable { path: given.clone() })?;
         Ok((given, real))
     }
 
     pub(super) fn existing(&self, path: &RepoPath) -> Result<File> {
         match self.workspace().entry(self.view, path.as_str())? {
             Some(file) if matches!(file.mode, Mode::Folder | Mode::Submodule) => {
-                Err(Refusal::invalid(format!("`{path}` is a folder or a submodule, not a file")).into())
+                Err(Refusal::NotAFile { path: path.clone() }.into())
             }
             Some(file) => Ok(file),
-            None => Err(Refusal::not_found(format!("there is no file `{path}`")).into()),
+            None => Err(Refusal::NoSuchFile { path: path.clone() }.into()),
         }
     }
 
@@ -131,15 +130,10 @@ impl AgentContext {
 
     async fn search(&self, pattern: &str, glob: Option<&str>) -> Result<Hits> {
         if pattern.len() > MAX_REGEX_BYTES {
-            return Err(Refusal::too_large(format!("a regular expression may be {MAX_REGEX_BYTES} bytes")).into());
+            return Err(Refusal::RegexTooLong { limit: MAX_REGEX_BYTES }.into());
         }
         let regex = RegexBuilder::new(pattern).multi_line(true).crlf(true).size_limit(4 << 20).build();
-        let regex = regex.map_err(|error| {
-            Refusal::invalid(format!(
-                "not a usable regular expression: {}",
-                text::head_and_tail(&error.to_string(), 500)
-            ))
-        })?;
+        let regex = regex.map_err(|error| Refusal::BadRegex { error: error.to_string() })?;
         let (globs, grant, view) = (matcher(glob.unwrap_or_default())?, self.grant.clone(), self.view);
         let keep = move |path: &str| globs.matches(path) && grant.readable.allows(path);
         let found =
@@ -168,7 +162,7 @@ impl AgentContext {
             EvidenceSource::Mcp(tool) => self.grant.mcp.allows(tool),
         };
         if !allowed {
-            return Err(Refusal::denied(format!("this role may not read the source of `{}`", evidence.place())).into());
+            return Err(Refusal::EvidenceNotReadable { place: evidence.place() }.into());
         }
         let lines = lines.or(evidence.lines.map(|(first_line, last_line)| Span { first_line, last_line }));
         self.excerpt(evidence.source.clone(), evidence.object, workspace.evidence(&evidence)?, lines)
@@ -180,7 +174,7 @@ impl AgentContext {
         let (first, last) =
             span.map_or((1, total_lines), |span| (span.first_line.max(1), span.last_line.min(total_lines)));
         if span.is_some() && first > last.max(1) {
-            return Err(Refusal::invalid(format!("those lines aren't there: it has lines 1 to {total_lines}")).into());
+            return Err(Refusal::NoSuchLines { total: total_lines }.into());
         }
         let (mut served, mut end, mut truncated) = (Vec::new(), first, false);
         for (line, number) in all().zip(1..).skip(first as usize - 1).take_while(|(_, number)| *number <= last) {

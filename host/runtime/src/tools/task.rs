@@ -3,19 +3,20 @@
 use remit_core::ledger::{Budget, Request};
 use remit_core::types::{json, text};
 
+use super::agent::Activity;
 use super::bindings::wit::{task, types};
 use super::{Agent, Reply};
 
 impl task::Host for Agent {
     async fn progress(&mut self, note: String) -> wasmtime::Result<()> {
-        let Ok(context) = &self.context else { return Ok(()) };
+        let Activity::Working(context) = &self.activity else { return Ok(()) };
         Ok(context.ask(Request::Progress { note: text::clip(&note, 300) }).await??)
     }
 
     async fn remaining(&mut self) -> wasmtime::Result<types::Budget> {
-        Ok(match &self.context {
-            Ok(context) => context.ask::<Budget>(Request::Remaining).await??.into(),
-            Err(budget) => (*budget).into(),
+        Ok(match &self.activity {
+            Activity::Working(context) => context.ask::<Budget>(Request::Remaining).await??.into(),
+            Activity::Bidding { budget } => (*budget).into(),
         })
     }
 

@@ -1,7 +1,7 @@
 //! `write`: an agent's private draft. Edits are on bytes, so all that an edit doesn't name survives it.
 
 use anyhow::Result;
-use remit_core::types::{Digest, ObjectId, Refusal, RepoPath, text};
+use remit_core::types::{Digest, ObjectId, Refusal, RepoPath, ToolError};
 use remit_store::workspace::{File, MAX_FILE_BYTES, Mode};
 
 use super::bindings::wit::write;
@@ -39,7 +39,7 @@ impl write::Host for Agent {
             let (file, new) =
                 (context.existing(&context.writable(&old_path, false)?)?, context.writable(&new_path, false)?);
             if context.room_for(&new)?.is_some() {
-                return Err(Refusal::conflict(format!("`{new}` already exists")).into());
+                return Err(Refusal::FileExists { path: new }.into());
             }
             context.workspace().edit(
                 context.view,
@@ -63,7 +63,7 @@ impl write::Host for Agent {
 
 impl AgentContext {
     /// The record holds the draft after each edit, so running an agent again edits nothing.
-    fn take(&mut self, edited: Result<ObjectId, Refusal>) -> Result<(), super::bindings::wit::types::Error> {
+    fn take(&mut self, edited: Result<ObjectId, ToolError>) -> Result<(), super::bindings::wit::types::Error> {
         let tree = edited?;
         if std::mem::replace(&mut self.view, tree) != tree {
             self.ran.clear();
@@ -75,18 +75,12 @@ impl AgentContext {
         let (given, real) = self.resolve(path, follow)?;
         for path in [&given, &real] {
             if !self.grant.write.allows(path.as_str()) {
-                return Err(Refusal::denied(format!(
-                    "`{path}` is outside the `write` grant under [roles.{}.tools]",
-                    self.role()
-                ))
-                .into());
+                return Err(Refusal::WriteNotGranted { path: path.clone(), role: self.role().to_owned() }.into());
             }
             if let Some(scope) = self.assignment.scopes.iter().find(|scope| !scope.matches(path.as_str())) {
-                return Err(Refusal::denied(format!(
-                    "`{path}` is outside this task's paths: {}",
-                    text::list(scope.patterns())
-                ))
-                .into());
+                return Err(
+                    Refusal::OutsideTaskPaths { path: path.clone(), patterns: scope.patterns().to_vec() }.into()
+                );
             }
         }
         Ok(real)
@@ -96,15 +90,11 @@ impl AgentContext {
     fn room_for(&self, path: &RepoPath) -> Result<Option<File>> {
         let name = path.as_str();
         if name.split('/').any(|part| part.len() > MAX_NAME_BYTES) {
-            return Err(Refusal::too_large(format!("a name in a path may be {MAX_NAME_BYTES} bytes")).into());
+            return Err(Refusal::NameTooLong { limit: MAX_NAME_BYTES }.into());
         }
         for (end, _) in name.match_indices('/') {
             if self.workspace().entry(self.view, &name[..end])?.is_some_and(|above| above.mode != Mode::Folder) {
-                return Err(Refusal::conflict(format!(
-                    "`{}` is a file or a submodule, so nothing can be written below it",
-                    &name[..end]
-                ))
-                .into());
+                return Err(Refusal::NotAFolder { path: name[..end].to_owned() }.into());
             }
         }
         self.workspace().entry(self.view, name)?.map(|_| self.existing(path)).transpose()
@@ -112,7 +102,7 @@ impl AgentContext {
 
     fn put(&self, path: &RepoPath, bytes: &[u8]) -> Result<ObjectId> {
         if bytes.len() > MAX_FILE_BYTES {
-            return Err(Refusal::too_large(format!("a file may be {}", text::size(MAX_FILE_BYTES as u64))).into());
+            return Err(Refusal::FileTooLargeToWrite { limit: MAX_FILE_BYTES }.into());
         }
         let mode = self.room_for(path)?.map_or(Mode::Plain, |old| old.mode);
         self.workspace().edit(
@@ -126,7 +116,7 @@ impl AgentContext {
 /// Text that was written with LF still finds its place in lines that end in CRLF, and takes their endings.
 fn replace(bytes: &[u8], old: &str, new: &str) -> Result<Vec<u8>, Refusal> {
     if old.is_empty() {
-        return Err(Refusal::invalid("the text to replace is empty; `write-file` writes a whole file"));
+        return Err(Refusal::EmptyOldText);
     }
     let crlf = |text: &str| text.replace("\r\n", "\n").replace('\n', "\r\n");
     let places = |needle: &str| {
@@ -140,14 +130,10 @@ fn replace(bytes: &[u8], old: &str, new: &str) -> Result<Vec<u8>, Refusal> {
     let (old, new) = if convert { (crlf(old), crlf(new)) } else { (old.to_owned(), new.to_owned()) };
     match places(&old)[..] {
         [at] => Ok([&bytes[..at], new.as_bytes(), &bytes[at + old.len()..]].concat()),
-        [] => Err(Refusal::not_found("the text to replace is not in the file; it must match exactly, spaces too")),
+        [] => Err(Refusal::OldTextNotFound),
         ref several => {
-            let lines: Vec<_> =
-                several.iter().map(|at| (memchr::memchr_iter(b'\n', &bytes[..*at]).count() + 1).to_string()).collect();
-            Err(Refusal::conflict(format!(
-                "the text to replace is at lines {}; give more of its surroundings",
-                lines.join(", ")
-            )))
+            let lines = several.iter().map(|at| memchr::memchr_iter(b'\n', &bytes[..*at]).count() + 1).collect();
+            Err(Refusal::OldTextAmbiguous { lines })
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rand_chacha::ChaCha12Rng;
 use rand_chacha::rand_core::SeedableRng;
-use remit_core::types::{Digest, GuestStop, StopCause, text};
+use remit_core::types::{Digest, GuestStop};
 use wasmtime::ResourceLimiter;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{HostMonotonicClock, HostWallClock, WasiCtx, WasiCtxView};
@@ -15,7 +15,8 @@ use super::GuestLog;
 const MAX_HANDLES: usize = 4096;
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 /// Of each: core instances, memories and tables.
-const MAX_PARTS: usize = 64;
+pub(super) const MAX_PARTS: usize = 64;
+pub(super) const MAX_TABLE_ELEMENTS: usize = 1_000_000;
 
 /// Where a guest's time comes from.
 pub trait Clock: Send + Sync {
@@ -66,8 +67,7 @@ impl GuestState {
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.memory = self.memory.saturating_add(bytes as u64);
         if self.memory > self.memory_limit {
-            let reason = format!("it wanted more than {} of memory (`limits.memory`)", text::size(self.memory_limit));
-            return Err(StopCause::Fault.because(reason).into());
+            return Err(GuestStop::OutOfMemory { limit: self.memory_limit }.into());
         }
         Ok(true)
     }
@@ -80,7 +80,12 @@ impl ResourceLimiter for GuestState {
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
+        self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))?;
+        // The pool has room for no more, and a guest must not be able to tell whether it is in the pool.
+        if desired > MAX_TABLE_ELEMENTS {
+            return Err(GuestStop::TableTooLarge { limit: MAX_TABLE_ELEMENTS }.into());
+        }
+        Ok(true)
     }
 
     fn instances(&self) -> usize {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use remit_core::types::{StopCause, lock, text};
+use remit_core::types::{GuestStop, lock};
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
@@ -48,8 +48,7 @@ impl OutputStream for GuestLog {
         let mut tail = lock(&self.0);
         tail.written += bytes.len();
         if tail.written > MAX_BYTES {
-            let reason = format!("it printed more than {}", text::size(MAX_BYTES as u64));
-            return Err(StreamError::Trap(StopCause::Fault.because(reason).into()));
+            return Err(StreamError::Trap(GuestStop::PrintedTooMuch { limit: MAX_BYTES }.into()));
         }
         tail.kept.extend(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);
         let extra = tail.kept.len().saturating_sub(KEPT_BYTES);

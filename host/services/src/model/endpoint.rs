@@ -95,9 +95,7 @@ impl Endpoint {
                 }
                 ModelError::Overflow => return Ok(None),
                 ModelError::Refused(said) => {
-                    return Err(
-                        Refusal::invalid(secrets.blank(&format!("{origin} refused the request: {said}"))).into()
-                    );
+                    return Err(Refusal::ModelRefused { origin, error: secrets.blank(&said) }.into());
                 }
                 ModelError::Transient(said) => {
                     return stop(

@@ -21,8 +21,8 @@ use hyper::body::{Body as _, Frame, Incoming};
 use hyper::header::{self, HeaderName};
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
+use remit_core::checks::ProxyRequest;
 use remit_core::types::{lock, text};
-use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::task::JoinSet;
 use url::Url;
@@ -49,17 +49,6 @@ pub struct Proxy {
     /// On the sandbox's own loopback.
     pub port: u16,
     asked: Mutex<Vec<ProxyRequest>>,
-}
-
-/// One request, and how it was answered.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ProxyRequest {
-    pub method: String,
-    pub url: String,
-    pub status: u16,
-    /// The origin that it, or a redirect, was for, if the team doesn't name that.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub refused_origin: Option<String>,
 }
 
 enum Refused {

@@ -173,21 +173,23 @@ impl Page<'_> {
 
     fn gate(&self) -> String {
         let refused = self.history.refused.iter().map(|(task, refused)| {
-            let output = refused.detail["output"].as_str().map(|output| {
+            let output = refused.detail.output.as_deref().map(|output| {
                 format!("<details class=\"evidence\"><summary>output</summary><pre>{}</pre></details>", escape(output))
             });
-            (*task, vec![link(*task), badge("refused"), prose(&refused.reason) + &output.unwrap_or_default()])
+            (
+                *task,
+                vec![link(*task), badge("refused"), prose(&refused.reason.to_string()) + &output.unwrap_or_default()],
+            )
         });
         let landed = self.history.landed.iter().filter_map(|landed| {
-            let checks = landed.checks.as_object().into_iter().flatten().map(|(name, check)| {
-                let count = |key: &str| check[key].as_array().map_or(0, Vec::len);
+            let checks = landed.checks.iter().flatten().map(|(name, check)| {
                 format!(
                     "<code>{}</code>: {} pass, {} turned green, {} new, {} still red. ",
                     escape(name),
-                    check["passed"],
-                    count("turned_green"),
-                    count("added"),
-                    count("still_red")
+                    check.passed,
+                    check.turned_green.len(),
+                    check.added.len(),
+                    check.still_red.len()
                 )
             });
             let allowed = landed.consent.as_ref().map(|by| format!("Allowed by {}.", escape(by))).unwrap_or_default();

@@ -24,7 +24,7 @@ impl Page<'_> {
                 .collect::<Vec<_>>()
                 .join("<br>")
         };
-        facts.extend(outcome.map(|outcome| ("Reason", prose(&outcome.reason))));
+        facts.extend(outcome.map(|outcome| ("Reason", prose(&outcome.reason.to_string()))));
         if let Some(published) = outcome.and_then(|outcome| outcome.published.as_ref()) {
             facts.push((
                 "Branch",
@@ -32,10 +32,10 @@ impl Page<'_> {
             ));
             facts.extend(
                 [
-                    ("Turned green", &published.turned_green),
-                    ("New tests", &published.added),
-                    ("Still red", &published.excused),
-                    ("Flaky", &published.flaky),
+                    ("Turned green", &published.results.turned_green),
+                    ("New tests", &published.results.added),
+                    ("Still red", &published.results.excused),
+                    ("Flaky", &published.results.flaky),
                 ]
                 .map(|(label, tests)| (label, names(tests))),
             );

@@ -41,7 +41,7 @@ impl Page<'_> {
                 to: creditor,
                 class: "report",
                 label: format!("{id} {}", ending.status),
-                detail: ending.reason.clone(),
+                detail: ending.reason.to_string(),
             }));
         }
         for (at, envelope, recipients) in &history.envelopes {

@@ -72,7 +72,7 @@ impl Page<'_> {
                 .filter(|ending| {
                     task.attempts.iter().all(|attempt| attempt.failure.is_none()) && !ending.reason.is_empty()
                 })
-                .map(|ending| format!("<p>{}</p>", prose(&ending.reason))),
+                .map(|ending| format!("<p>{}</p>", prose(&ending.reason.to_string()))),
         );
         about += &grid(
             &["Bidder", "Cost", "Confidence", "Expected cost"],
@@ -83,14 +83,16 @@ impl Page<'_> {
                     offer.confidence.to_string(),
                     format!("{:.0}", offer.expected_cost()),
                 ],
-                Err(reason) => vec![escape(role), "–".into(), "–".into(), format!("declined: {}", prose(reason))],
+                Err(reason) => {
+                    vec![escape(role), "–".into(), "–".into(), format!("declined: {}", prose(&reason.to_string()))]
+                }
             }),
         );
         about.extend(task.attempts.iter().zip(1..).filter_map(|(attempt, number)| {
             Some(format!(
                 "<p>Attempt {number}, by {}, failed:</p><pre>{}</pre>",
                 escape(&attempt.role),
-                escape(attempt.failure.as_ref()?)
+                escape(&attempt.failure.as_ref()?.to_string())
             ))
         }));
         let calls: Vec<_> = task.calls.iter().map(|(name, count)| format!("{} × {count}", escape(name))).collect();

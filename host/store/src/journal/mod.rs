@@ -66,7 +66,7 @@ impl Journal {
     pub async fn sync(&self) -> Result<Anchor> {
         match &self.writer {
             Some(writer) => writer.sync().await,
-            None => Ok(Anchor::default()),
+            None => Ok(Anchor::START),
         }
     }
 

@@ -37,7 +37,7 @@ impl Store {
     pub fn create(dir: &RunDir) -> Result<Self> {
         // SQLite gives its side files the mode of this one.
         std::fs::File::options().write(true).create_new(true).mode(0o600).open(dir.journal())?;
-        let store = Self::reopen(dir, Anchor::default())?;
+        let store = Self::reopen(dir, Anchor::START)?;
         store.database.execute_batch(&format!("BEGIN; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;"))?;
         Ok(store)
     }
@@ -167,7 +167,7 @@ impl Reader {
         anchors.extend(damaged(&self.dir, self.anchor())?);
         let mut statement = damaged(&self.dir, self.database.prepare(ROWS))?;
         let mut rows = damaged(&self.dir, statement.query([]))?;
-        let mut last = Anchor::default();
+        let mut last = Anchor::START;
         while let Some(row) = damaged(&self.dir, rows.next())? {
             let entry = verify(row, &mut last, select).and_then(|entry| {
                 let differs = anchors.iter().any(|anchor| anchor.seq == last.seq && anchor.hash != last.hash);

@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result};
 use git2::{Signature, Time};
-use remit_core::types::ObjectId;
+use remit_core::journal::Header;
+use remit_core::types::{Millis, ObjectId};
 
 use super::{MISSING, Workspace, id, oid};
 
@@ -40,5 +41,13 @@ impl Workspace {
             let commit = repository.find_commit(oid(commit)?).context(MISSING)?;
             Ok((id(commit.parent(0)?.tree_id()), id(commit.tree_id())))
         })
+    }
+}
+
+impl Authorship {
+    /// The run's committer, at this time on the run's clock.
+    pub fn in_run(header: &Header, at: Millis) -> Self {
+        let (name, email) = header.committer.clone();
+        Self { name, email, at: header.started.saturating_add_unsigned(at) }
     }
 }

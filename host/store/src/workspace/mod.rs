@@ -24,7 +24,7 @@ pub use diff::{Delta, Lines};
 use git2::{Oid, Repository, RepositoryInitOptions};
 pub use merge::Merged;
 use recent::Recent;
-use remit_core::types::{Evidence, EvidenceSource, ObjectId, Refusal, lock, text};
+use remit_core::types::{Evidence, EvidenceSource, ObjectId, Refusal, lock};
 pub use status::is_dependency_folder;
 pub use trees::{File, Mode};
 
@@ -107,8 +107,7 @@ impl Workspace {
     pub fn blob(&self, object: ObjectId) -> Result<Vec<u8>> {
         let (size, _) = self.with(|repository| repository.odb()?.read_header(oid(object)?).context(MISSING))?;
         if size > MAX_FILE_BYTES {
-            let limit = text::size(MAX_FILE_BYTES as u64);
-            return Err(Refusal::too_large(format!("the file is {size} bytes, and the limit is {limit}")).into());
+            return Err(Refusal::FileTooLargeToRead { bytes: size, limit: MAX_FILE_BYTES }.into());
         }
         self.whole_blob(object)
     }
@@ -135,5 +134,8 @@ fn oid(object: ObjectId) -> Result<Oid> {
 }
 
 fn id(oid: Oid) -> ObjectId {
-    ObjectId(oid.as_bytes().try_into().unwrap_or_default())
+    // libgit2 is built without SHA-256, so every id has 20 bytes.
+    let mut bytes = [0; 20];
+    bytes.copy_from_slice(oid.as_bytes());
+    ObjectId(bytes)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use git2::{Oid, Repository, Tree, TreeEntry};
+use git2::{Oid, Repository, Tree, TreeBuilder, TreeEntry};
 use remit_core::team::PathFilter;
 use remit_core::types::{ObjectId, Refusal, RepoPath, lock, problem};
 
@@ -115,9 +115,7 @@ impl Workspace {
 
     /// The path that is left once links are followed; the last part's link only with `follow`.
     pub fn resolve(&self, tree: ObjectId, path: &RepoPath, follow: bool) -> Result<RepoPath> {
-        let out = || {
-            Refusal::denied(format!("`{path}` goes through a link that points out of the repository, or in a circle"))
-        };
+        let out = || Refusal::BadLink { path: path.clone() };
         let mut ahead: VecDeque<_> = path.as_str().split('/').map(str::to_owned).collect();
         let (mut behind, mut links) = (Vec::new(), 0);
         while let Some(part) = ahead.pop_front() {
@@ -186,7 +184,7 @@ fn rebuild(repository: &Repository, tree: Option<Tree>, edits: Vec<Edit>) -> Res
     for (path, file) in edits {
         match (path.split_once('/'), file) {
             (Some((folder, rest)), _) => below.entry(folder).or_default().push((rest, file)),
-            (None, Some(file)) => drop(builder.insert(path, oid(file.object)?, file.mode as i32)?),
+            (None, Some(file)) => insert(repository, &mut builder, path, oid(file.object)?, file.mode)?,
             (None, None) if builder.get(path)?.is_some() => builder.remove(path)?,
             (None, None) => {}
         }
@@ -194,12 +192,23 @@ fn rebuild(repository: &Repository, tree: Option<Tree>, edits: Vec<Edit>) -> Res
     for (name, edits) in below {
         let old = builder.get(name)?.filter(|entry| entry.filemode() == Mode::Folder as i32).map(|entry| entry.id());
         match rebuild(repository, old.map(|old| repository.find_tree(old)).transpose()?, edits)? {
-            Some(folder) => drop(builder.insert(name, folder, Mode::Folder as i32)?),
+            Some(folder) => insert(repository, &mut builder, name, folder, Mode::Folder)?,
             None if old.is_some() => builder.remove(name)?,
             None => {}
         }
     }
     Ok(if builder.is_empty() { None } else { Some(builder.write()?) })
+}
+
+/// A name that git refuses is the role's mistake. A missing object is not.
+fn insert(repository: &Repository, builder: &mut TreeBuilder, name: &str, object: Oid, mode: Mode) -> Result<()> {
+    match builder.insert(name, object, mode as i32) {
+        Ok(_) => Ok(()),
+        Err(_) if mode == Mode::Submodule || repository.odb()?.exists(object) => {
+            Err(Refusal::NameRefusedByGit { name: name.to_owned() }.into())
+        }
+        Err(error) => Err(error).context(MISSING),
+    }
 }
 
 fn prune(repository: &Repository, tree: Oid, folder: &str, keep: &impl Fn(&str) -> bool) -> Result<Option<Oid>> {

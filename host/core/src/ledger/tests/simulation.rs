@@ -6,7 +6,9 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::super::*;
-use super::{ledger, team};
+use super::{BASE, ledger, team};
+use crate::contract::{GateCheck, GateRefusal};
+use crate::types::Reason;
 
 const RUNS: u64 = 10_000;
 const TOKENS: u64 = 600;
@@ -30,7 +32,7 @@ struct World {
     /// Events that are on their way, and may come late or twice.
     in_flight: Vec<Event>,
     ready: BTreeMap<AgentId, Arc<Assignment>>,
-    waiting: BTreeMap<AgentId, (Arc<Assignment>, bool)>,
+    waiting: BTreeMap<AgentId, Arc<Assignment>>,
     reserved: BTreeMap<AgentId, u64>,
     creditors: BTreeMap<TaskId, Option<TaskId>>,
     holders: BTreeMap<TaskId, BTreeSet<String>>,
@@ -39,10 +41,18 @@ struct World {
     results: BTreeMap<String, TaskId>,
     spent: BTreeMap<TaskId, u64>,
     approvals: usize,
-    landings: usize,
+    landings: Vec<ObjectId>,
+    /// In some runs the agents mostly do what leads to a branch, or too few would get there.
+    is_cooperative: bool,
+    is_publishing: bool,
+    has_branch: bool,
 }
 
 impl World {
+    fn head(&self) -> ObjectId {
+        self.landings.last().copied().unwrap_or(BASE)
+    }
+
     fn lineage(&self, id: TaskId) -> Vec<TaskId> {
         std::iter::successors(Some(id), |id| self.creditors[id]).collect()
     }
@@ -51,7 +61,7 @@ impl World {
         match effect {
             Effect::Invite { role, brief, .. } => {
                 let offer = if random.u8(..10) == 0 {
-                    Err("busy".into())
+                    Err(Reason::Quoted("busy".into()))
                 } else {
                     Ok(Offer { cost: random.f64(), confidence: 0.5 })
                 };
@@ -62,14 +72,10 @@ impl World {
                 assert!(self.ready.remove(&agent).is_some() || self.waiting.remove(&agent).is_some())
             }
             Effect::Reply(agent, answer) => {
-                let (assignment, is_reservation) = self.waiting.remove(&agent).expect("an answer with no question");
-                self.reserved.extend(
-                    answer
-                        .ok()
-                        .and_then(|tokens| tokens.as_u64())
-                        .filter(|_| is_reservation)
-                        .map(|tokens| (agent, tokens)),
-                );
+                let assignment = self.waiting.remove(&agent).expect("an answer with no question");
+                if let Ok(Answer::Reserved(tokens)) = answer {
+                    self.reserved.insert(agent, tokens);
+                }
                 self.ready.insert(agent, assignment);
             }
             Effect::Gate(approval) => {
@@ -77,23 +83,37 @@ impl World {
                     !approval.approvals.is_empty()
                         && approval.approvals.iter().all(|review| review.subject_digest == approval.change.digest)
                 );
-                let refused = GateRefusal::new("tests", "red");
-                let gated = [
-                    GateResult::Landed(Box::default()),
-                    GateResult::Refused(refused.clone()),
-                    GateResult::NeedsConsent(refused),
-                ][random.usize(..3)]
-                .clone();
+                assert_eq!(approval.head_state.head, self.head(), "a change is checked against a stale head");
+                let refused = Box::new(GateRefusal::new(GateCheck::Tests, Reason::Quoted("red".into())));
+                let gated = match random.u8(..4) {
+                    0 => GateResult::Refused(refused),
+                    1 => GateResult::NeedsConsent(refused),
+                    _ => GateResult::Landed(Box::new(landed(&approval, random))),
+                };
                 self.in_flight.push(Event::Gated {
                     task: approval.task,
                     gated,
                     readers: self.ready.keys().copied().collect(),
                 });
             }
-            Effect::Confirm(agent, _) => {
-                self.in_flight.push(Event::Confirmed { agent, fault: random.bool().then(|| "red".into()) })
+            Effect::Confirm(agent, _) => self
+                .in_flight
+                .push(Event::Confirmed { agent, fault: random.bool().then(|| Reason::Quoted("red".into())) }),
+            Effect::Publish(head_state) => {
+                assert!(!self.landings.is_empty(), "nothing has landed, and a branch is published");
+                assert_eq!(head_state.head, self.head(), "what is published is not the last landing");
+                assert!(self.ended[&TaskId::FIRST].is_success() && self.creditors.len() == self.ended.len());
+                assert!(!std::mem::replace(&mut self.is_publishing, true), "it is published twice");
+                let published = match random.u8(..4) {
+                    0 => Err(Reason::ChangesCancelOut),
+                    _ => Ok(Published {
+                        branch: "remit/x".into(),
+                        commit: head_state.head,
+                        results: FinalResults::default(),
+                    }),
+                };
+                self.in_flight.push(Event::Published { published });
             }
-            Effect::Close(_) => self.in_flight.push(Event::Closed { published: Ok(Published::default()) }),
             Effect::Note(note) => self.note(note, random),
         }
     }
@@ -117,7 +137,17 @@ impl World {
                 self.approvals += usize::from(review.is_approval());
                 self.results.retain(|_, task| review.is_approval() || *task != review.subject);
             }
-            Note::Landed { .. } => self.landings += 1,
+            Note::Landed { landed } => {
+                assert!(!self.is_publishing, "a change lands after publishing began");
+                self.landings.push(landed.commit);
+            }
+            Note::Over { outcome } => {
+                self.has_branch = outcome.published.is_some();
+                assert_eq!(self.has_branch, outcome.status == Status::Achieved, "{outcome:?}");
+                assert!(
+                    outcome.published.is_none_or(|published| self.is_publishing && published.commit == self.head())
+                );
+            }
             Note::Asked { question, of: None } => {
                 let ruling =
                     Ruling { by: "human".into(), choice: random.choice(question.choices), reason: "so".into() };
@@ -200,10 +230,23 @@ impl World {
             },
             _ => Request::Broadcast { topic: "note".into(), payload: Value::Null },
         });
+        if self.is_cooperative && random.u8(..8) > 0 {
+            requests.retain(|request| match request {
+                Request::Assign { order } => {
+                    order.items.is_empty() && order.options.is_null() && (order.subject.is_some() || below.is_empty())
+                }
+                other => matches!(
+                    other,
+                    Request::Wait { .. } | Request::Land { .. } | Request::Approve { .. } | Request::Reserve { .. }
+                ),
+            });
+        }
+        // The first task goes on for long, unless something has landed.
+        let one_in = if agent.task == TaskId::FIRST && self.landings.is_empty() { 40 } else { 3 };
         let request = match self.reserved.remove(&agent) {
             Some(tokens) => Request::Spend { usage: Usage { input_tokens: random.u64(..=tokens), ..Usage::default() } },
-            None if random.u8(..if agent.task == TaskId::FIRST { 40 } else { 3 }) == 0 => {
-                return Event::Finished { agent, finish: finish(assignment, random) };
+            None if random.u8(..one_in) == 0 => {
+                return Event::Finished { agent, finish: finish(assignment, self.is_cooperative, random) };
             }
             None => requests.swap_remove(random.usize(..requests.len())),
         };
@@ -211,29 +254,48 @@ impl World {
     }
 }
 
-fn finish(assignment: &Assignment, random: &mut Rng) -> Finish {
+fn landed(approval: &Approval, random: &mut Rng) -> Landed {
+    Landed {
+        task: None,
+        commit: ObjectId(std::array::from_fn(|_| random.u8(1..))),
+        paths: approval.change.paths.clone(),
+        author: approval.author.clone(),
+        approvers: Vec::new(),
+        consent: approval.consent.clone(),
+        reproductions: BTreeMap::new(),
+        checks: None,
+        tested: None,
+        assumptions: Vec::new(),
+    }
+}
+
+fn finish(assignment: &Assignment, is_cooperative: bool, random: &mut Rng) -> Finish {
     let writes = ["coder", "spare"].contains(&assignment.role.as_str());
-    let (commit, base) = Default::default();
+
     let change = writes.then(|| Change {
-        commit,
-        base,
+        commit: BASE,
+        base: assignment.head,
         paths: vec!["f".into()],
         digest: Digest::of([random.u8(..8)]),
         read: Vec::new(),
     });
     let failures = [Failure::Failed, Failure::Failed, Failure::Impossible, Failure::Irrelevant, Failure::AlreadyDone];
     let result = |item: &String| {
-        (item.clone(), if random.bool() { json!({ "by": assignment.agent.task }) } else { Value::Null })
+        (
+            item.clone(),
+            if is_cooperative || random.bool() { json!({ "by": assignment.agent.task }) } else { Value::Null },
+        )
     };
     let items: Value = assignment.brief.items.iter().map(result).collect();
     match failures.get(random.usize(..20)) {
         Some(failure) => Finish::GaveUp { failure: failure("no".into()), change, stopped: None },
-        None => Finish::Delivered { output: json!({ "items": items, "reason": "so" }), change, ran: Value::Null },
+        None => Finish::Delivered { output: json!({ "items": items, "reason": "so" }), change, ran: Vec::new() },
     }
 }
 
 fn simulate(team: &Arc<Team>, seed: u64) -> World {
     let (mut random, mut ledger, mut world, mut now) = (Rng::with_seed(seed), ledger(team), World::default(), 0);
+    world.is_cooperative = seed.is_multiple_of(4);
     let items = ITEMS.map(String::from).to_vec();
     world.in_flight.push(Event::Begin {
         base: None,
@@ -259,17 +321,11 @@ fn simulate(team: &Arc<Team>, seed: u64) -> World {
             }
         };
         match &event {
-            Event::Request { agent, request } => {
-                let asking = world
-                    .ready
-                    .remove(agent)
-                    .map(|assignment| (assignment, matches!(request, Request::Reserve { .. })));
-                world.waiting.extend(asking.map(|asking| (*agent, asking)));
-            }
+            Event::Request { agent, .. } => world.waiting.extend(world.ready.remove_entry(agent)),
             _ if random.u8(..10) == 0 => world.in_flight.push(event.clone()),
             _ => {}
         }
-        ledger.apply(now, event).into_iter().for_each(|effect| world.see(effect, &mut random));
+        ledger.apply(now, event).unwrap().into_iter().for_each(|effect| world.see(effect, &mut random));
         assert!(world.ready.len() <= team.limits.agents, "seed {seed}: too many agents at work");
         check_results(&ledger, &mut world, seed);
         if ledger.outcome().is_some() {
@@ -306,15 +362,22 @@ fn check_results(ledger: &Ledger, world: &mut World, seed: u64) {
 #[test]
 fn the_rules_hold_through_ten_thousand_random_runs() {
     let team = team(TEAM);
-    let (mut approvals, mut landings, mut results, mut endings) = (0, 0, 0, BTreeSet::new());
-    for seed in 0..RUNS {
-        let world = simulate(&team, seed);
-        (approvals, landings, results) =
-            (approvals + world.approvals, landings + world.landings, results + world.results.len());
-        endings.extend(world.ended.values().map(ToString::to_string));
+    let worlds: Vec<_> = std::thread::scope(|scope| {
+        let team = &team;
+        let half =
+            |first| scope.spawn(move || (first..RUNS).step_by(2).map(|seed| simulate(team, seed)).collect::<Vec<_>>());
+        [half(0), half(1)].into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
+    let total = |count: fn(&World) -> usize| worlds.iter().map(count).sum::<usize>();
+    let endings: BTreeSet<_> = worlds.iter().flat_map(|world| world.ended.values().map(ToString::to_string)).collect();
+    for (what, found, least) in [
+        ("approvals", total(|world| world.approvals), 500),
+        ("landings", total(|world| world.landings.len()), 50),
+        ("results", total(|world| world.results.len()), 500),
+        ("branches", total(|world| usize::from(world.has_branch)), 100),
+        ("failures to publish", total(|world| usize::from(world.is_publishing && !world.has_branch)), 20),
+        ("kinds of ending", endings.len(), 5),
+    ] {
+        assert!(found > least, "too little was tried: {found} {what}");
     }
-    assert!(
-        approvals > 500 && landings > 50 && results > 500 && endings.len() == 6,
-        "too little was tried: {approvals} {landings} {results} {endings:?}"
-    );
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use remit_core::checks::{TestState, UNFINISHED};
 use serde::Deserialize;
 
-use super::{File, Report, TestState, UNFINISHED};
+use super::{File, Report};
 
 #[derive(Deserialize)]
 struct Event {

@@ -1,9 +1,10 @@
 //! JUnit XML.
 
 use anyhow::Result;
+use remit_core::checks::TestState;
 use roxmltree::{Document, Node};
 
-use super::{File, Report, TestState, is_script};
+use super::{File, Report, is_script};
 
 const MAX_DEPTH: usize = 100;
 

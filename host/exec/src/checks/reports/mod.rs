@@ -7,43 +7,22 @@ mod tap;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::Result;
+use remit_core::checks::{EXIT, TestState, Tests};
 use remit_core::types::{problem, text};
-use serde::{Deserialize, Serialize};
 
 use super::runners;
 
-/// Stands in for the tests of a command that names none, or that failed with none of them failing.
-pub const EXIT: &str = "(exit status)";
-/// Stands in for the tests that a runner never came to.
-pub const UNFINISHED: &str = "(unfinished report)";
 const MAX_TESTS: usize = 500_000;
 
-/// In the order in which tests of one name are numbered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum TestState {
-    Passed,
-    Failed,
-    Skipped,
-    /// Not a test but what kept some from running, such as a file that fails to load.
-    Broken,
-}
-
-impl TestState {
-    pub fn is_red(self) -> bool {
-        matches!(self, Self::Failed | Self::Broken)
-    }
-
-    /// Node and Vitest name a file that fails to load as if it were a test.
-    pub fn of_script_or_test(name: &str, passed: bool) -> Self {
-        match (passed, is_script(name)) {
-            (true, _) => Self::Passed,
-            (false, true) => Self::Broken,
-            (false, false) => Self::Failed,
-        }
+/// Node and Vitest name a file that fails to load as if it were a test.
+pub fn state_of_script_or_test(name: &str, passed: bool) -> TestState {
+    match (passed, is_script(name)) {
+        (true, _) => TestState::Passed,
+        (false, true) => TestState::Broken,
+        (false, false) => TestState::Failed,
     }
 }
 
@@ -53,8 +32,6 @@ pub fn is_script(name: &str) -> bool {
         [".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"].iter().any(|end| name.ends_with(end));
     has_ending && (!name.contains(' ') || name.starts_with('/'))
 }
-
-pub type Tests = BTreeMap<String, TestState>;
 
 /// What one run of a runner said.
 #[derive(Debug, Default)]

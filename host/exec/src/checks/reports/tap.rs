@@ -1,8 +1,9 @@
 //! The Test Anything Protocol, with subtests as Node and as Vitest write them.
 
+use remit_core::checks::{TestState, UNFINISHED};
 use remit_core::types::text;
 
-use super::{Report, TestState, UNFINISHED};
+use super::Report;
 
 const MAX_DEPTH: usize = 64;
 
@@ -90,7 +91,8 @@ fn result(line: &str) -> Option<(String, TestState)> {
     let name = unescape(if name.is_empty() { described.trim() } else { name });
     let directive = directive.trim().to_lowercase();
     let is_skipped = directive.starts_with("skip") || directive.starts_with("todo");
-    let state = if is_skipped { TestState::Skipped } else { TestState::of_script_or_test(&name, passed) };
+    let state =
+        if is_skipped { TestState::Skipped } else { crate::checks::reports::state_of_script_or_test(&name, passed) };
     Some((name, state))
 }
 

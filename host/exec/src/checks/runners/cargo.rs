@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use remit_core::checks::TestState;
 use remit_core::types::text::clip;
 
 use super::{Command, Hook, TestRunner, hook};
-use crate::checks::reports::{Left, Report, TestState};
+use crate::checks::reports::{Left, Report};
 
 pub struct Cargo;
 

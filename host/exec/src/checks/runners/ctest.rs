@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use anyhow::Result;
+use remit_core::checks::TestState;
 
 use super::{Command, Hook, TestRunner, Variables, any_of, hook};
-use crate::checks::reports::{Left, Report, TestState, junit};
+use crate::checks::reports::{Left, Report, junit};
 
 pub struct Ctest;
 

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use remit_core::checks::TestState;
 use remit_core::types::text::clip;
 use serde::Deserialize;
 
 use super::{Command, Hook, TestRunner, any_of, hook};
-use crate::checks::reports::{Left, Report, TestState};
+use crate::checks::reports::{Left, Report};
 
 pub struct Go;
 

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use anyhow::Result;
+use remit_core::checks::TestState;
 use remit_core::types::text::clip;
 
 use super::{Command, Hook, TestRunner, Variables, any_of, hook, prepend};
-use crate::checks::reports::{Left, Report, TestState, events};
+use crate::checks::reports::{Left, Report, events};
 
 pub struct Node;
 
@@ -58,7 +59,7 @@ fn printed(output: &str) -> Option<Report> {
                 let state = if time.contains('#') {
                     TestState::Skipped
                 } else {
-                    TestState::of_script_or_test(name, mark != "✖")
+                    crate::checks::reports::state_of_script_or_test(name, mark != "✖")
                 };
                 let path: Vec<_> = above.iter().map(|(_, name)| name.as_str()).chain([name]).collect();
                 tests.push((path.join(" > "), state));

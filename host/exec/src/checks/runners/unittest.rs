@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use remit_core::checks::TestState;
 
 use super::{Command, Hook, TestRunner, Variables, hook, prepend};
-use crate::checks::reports::{Left, Report, TestState, events};
+use crate::checks::reports::{Left, Report, events};
 
 pub struct Unittest;
 

@@ -129,7 +129,7 @@ impl Toolchains {
             sockets: Vec::new(),
             path: Vec::new(),
             home: std::env::home_dir().unwrap_or_else(|| "/nonexistent".into()),
-            digest: Digest::default(),
+            digest: Digest::ZERO,
             root: root.to_owned(),
             variables: PASSED.iter().filter_map(|name| Some(((*name).to_owned(), std::env::var_os(name)?))).collect(),
             own_folders: BTreeMap::new(),

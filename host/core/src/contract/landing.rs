@@ -1,0 +1,124 @@
+//! Why a change did not land, in two types: one for its author, and one for any role.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::CheckDetail;
+use crate::ledger::Review;
+use crate::types::Reason;
+
+/// Which of the gate's checks refused a change.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum GateCheck {
+    Change,
+    Rejected,
+    Approval,
+    Paths,
+    Conflict,
+    TouchPoints,
+    Tests,
+    Reproduction,
+    Frozen,
+    Protected,
+    /// Only older journals have this, as a fault of the host now pauses the run.
+    Host,
+}
+
+impl GateCheck {
+    /// `refusal.check` in the contract.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Change => "change",
+            Self::Rejected => "rejected",
+            Self::Approval => "approval",
+            Self::Paths => "paths",
+            Self::Conflict => "conflict",
+            Self::TouchPoints => "touch-points",
+            Self::Tests => "tests",
+            Self::Reproduction => "reproduction",
+            Self::Frozen => "frozen",
+            Self::Protected => "protected",
+            Self::Host => "host",
+        }
+    }
+}
+
+/// The gate's refusal of a change.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct GateRefusal<Detail = AuthorDetail> {
+    pub check: GateCheck,
+    pub reason: Reason,
+    pub detail: Detail,
+}
+
+/// What any role may be told.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct RefusalDetail {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Vec<String>>,
+    /// The check that failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<RefusedTests>,
+    /// The landed tasks that the change overlaps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tasks: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rejection: Option<Box<Review>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum RefusedTests {
+    Names(Vec<String>),
+    Check(Box<CheckDetail>),
+}
+
+/// What the change's author may be told.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct AuthorDetail {
+    #[serde(flatten)]
+    pub public: RefusalDetail,
+    /// What the check printed. It can show any file that the author may read, so no other role gets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+}
+
+/// `refusal.detail` of `merge.land`. Its `check` is change, rejected, approval, paths, conflict, touch-points, tests, reproduction, frozen or protected.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct RefusalForAsker {
+    pub reason: Reason,
+    #[serde(flatten)]
+    pub detail: RefusalDetail,
+}
+
+impl GateRefusal {
+    pub fn new(check: GateCheck, reason: Reason) -> Self {
+        Self { check, reason, detail: AuthorDetail { public: RefusalDetail::default(), output: None } }
+    }
+
+    pub fn with(mut self, detail: RefusalDetail) -> Self {
+        self.detail.public = detail;
+        self
+    }
+
+    pub fn with_paths(self, paths: Vec<String>) -> Self {
+        self.with(RefusalDetail { paths: Some(paths), ..RefusalDetail::default() })
+    }
+
+    /// The refusal for a role other than the change's author.
+    pub fn public(&self) -> GateRefusal<RefusalDetail> {
+        GateRefusal { check: self.check, reason: self.reason.clone(), detail: self.detail.public.clone() }
+    }
+
+    /// The refusal for the role that revises the change.
+    pub fn for_reviser(&self, is_author: bool) -> Self {
+        if is_author {
+            self.clone()
+        } else {
+            Self::new(self.check, self.reason.clone()).with(self.detail.public.clone())
+        }
+    }
+}

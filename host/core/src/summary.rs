@@ -1,0 +1,102 @@
+//! How a run stands, as `remit run --json` prints it. Programs rely on these fields, so none is ever removed.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::history::History;
+use crate::journal::Header;
+use crate::ledger::{CheckResult, Question, Status, Verification};
+use crate::types::{Millis, ObjectId, RunId, Usage, json};
+
+#[derive(Debug, Serialize)]
+pub struct RunSummary {
+    pub run: RunId,
+    pub status: RunStatus,
+    /// Why the run ended as it did, or why it is paused.
+    pub reason: Option<String>,
+    pub branch: Option<String>,
+    commit: Option<ObjectId>,
+    turned_green: Vec<String>,
+    checks: Vec<CheckResult>,
+    unopened: Option<Vec<String>>,
+    assumptions: Vec<String>,
+    output: Option<Value>,
+    questions: Vec<Question>,
+    usage: RunUsage,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RunStatus {
+    /// It has not ended, and can be resumed.
+    Waiting,
+    #[serde(untagged)]
+    Ended(Status),
+}
+
+impl RunStatus {
+    /// As in the JSON.
+    pub fn name(self) -> String {
+        match self {
+            Self::Waiting => "waiting".to_owned(),
+            Self::Ended(status) => status.to_string().replace(' ', "-"),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+struct RunUsage {
+    #[serde(flatten)]
+    total: UsageWithTotal,
+    roles: BTreeMap<String, UsageWithTotal>,
+    wall_ms: Millis,
+    agent_ms: Millis,
+}
+
+#[derive(Debug, Serialize)]
+struct UsageWithTotal {
+    #[serde(flatten)]
+    usage: Usage,
+    tokens: u64,
+}
+
+impl From<Usage> for UsageWithTotal {
+    fn from(usage: Usage) -> Self {
+        Self { usage, tokens: usage.tokens() }
+    }
+}
+
+impl RunSummary {
+    pub fn new(header: &Header, history: &History) -> Self {
+        let outcome = history.outcome.as_ref();
+        let published = outcome.and_then(|outcome| outcome.published.as_ref());
+        // Until a check has run, nothing is verified.
+        let Verification { checks, unopened, assumptions, .. } = history.tested().unwrap_or_default();
+        let roles = history.usage_by_role().into_iter().map(|(role, usage)| (role.to_owned(), usage.into())).collect();
+        Self {
+            run: header.info.run.clone(),
+            status: outcome.map_or(RunStatus::Waiting, |outcome| RunStatus::Ended(outcome.status)),
+            reason: outcome.filter(|outcome| !outcome.reason.is_empty()).map(|outcome| outcome.reason.to_string()),
+            branch: published.map(|published| published.branch.clone()),
+            commit: published.map(|published| published.commit),
+            turned_green: published.map_or_else(Vec::new, |published| published.results.turned_green.clone()),
+            output: outcome.map(|outcome| outcome.output.clone()),
+            questions: history.questions().cloned().collect(),
+            usage: RunUsage {
+                total: history.usage().into(),
+                roles,
+                wall_ms: history.now,
+                agent_ms: history.agent_time(),
+            },
+            checks,
+            unopened,
+            assumptions,
+        }
+    }
+
+    pub fn to_json(&self) -> Value {
+        json::value(self)
+    }
+}

@@ -1,0 +1,178 @@
+//! A refusal as a role receives it and as the journal keeps it: a code, a message and some detail.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::Refusal;
+use crate::ledger::Review;
+
+/// `error-code` in the contract. A role branches on this, and never on the message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Code {
+    Denied,
+    NotFound,
+    Invalid,
+    Conflict,
+    TooLarge,
+    Exhausted,
+    Unavailable,
+}
+
+/// A role that is run again gets this from the journal, so it reads the same words whatever a later release says.
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct ToolError {
+    pub code: Code,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<ErrorDetail>,
+}
+
+/// `error.detail`, which is null for most errors.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum ErrorDetail {
+    /// The fields or files that are wrong.
+    Paths { paths: Vec<String> },
+    /// The rejection that still applies.
+    Rejection(Box<Review>),
+}
+
+impl From<&Refusal> for ToolError {
+    fn from(refusal: &Refusal) -> Self {
+        Self { code: refusal.code(), message: refusal.to_string(), detail: refusal.detail() }
+    }
+}
+
+impl From<Refusal> for ToolError {
+    fn from(refusal: Refusal) -> Self {
+        Self::from(&refusal)
+    }
+}
+
+/// The journal keeps a refusal as the role was told it.
+impl Serialize for Refusal {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        ToolError::from(self).serialize(serializer)
+    }
+}
+
+impl Refusal {
+    pub fn code(&self) -> Code {
+        use Refusal::*;
+        match self {
+            InSplit { refusal, .. } => refusal.code(),
+            BadPath { .. }
+            | UnknownEvidence { .. }
+            | NotOwnTask { .. }
+            | JobNotGranted { .. }
+            | NotOwnToRevise { .. }
+            | NoSubject
+            | OwnWork { .. }
+            | CannotReadChange { .. }
+            | Rejected { .. }
+            | NoRoute { .. }
+            | NotOwnRequest { .. }
+            | ReadNotGranted { .. }
+            | WriteNotGranted { .. }
+            | OutsideTaskPaths { .. }
+            | LinkToUnreadable { .. }
+            | BadLink { .. }
+            | EvidenceNotReadable { .. }
+            | NameRefusedByGit { .. }
+            | CommandNotGranted { .. }
+            | ArgumentsNotAllowed { .. }
+            | DeployNotGranted { .. }
+            | NothingToDeploy
+            | HeadNotGreen { .. }
+            | NotAllowed { .. }
+            | McpToolNotGranted { .. }
+            | OriginNotGranted { .. }
+            | PrivateAddress { .. } => Code::Denied,
+            NoSuchTask { .. }
+            | NoChangeToJudge
+            | NoSuchDecision { .. }
+            | NoSuchAddress { .. }
+            | NoSuchTopic { .. }
+            | NoSuchRequest { .. }
+            | NoSuchFile { .. }
+            | OldTextNotFound => Code::NotFound,
+            BadPattern { .. }
+            | BadItemName { .. }
+            | NotJson { .. }
+            | WrongShape { .. }
+            | BadOrderOptions { .. }
+            | NoSuchSibling { .. }
+            | ItemsNotCovered { .. }
+            | NoItemsInOutput { .. }
+            | EmptyRejection
+            | AppealWithoutSubject
+            | NotAFile { .. }
+            | NoSuchLines { .. }
+            | BadRegex { .. }
+            | EmptyOldText
+            | McpArgumentsNotAnObject
+            | BadUrl { .. }
+            | BadChatTool { .. }
+            | ModelRefused { .. } => Code::Invalid,
+            OverlappingWriters { .. }
+            | CannotRevise { .. }
+            | AlreadyRevised { .. }
+            | AlreadyEnded { .. }
+            | ItemsNotDivided { .. }
+            | NothingDelivered { .. }
+            | SecondVerdict
+            | AlreadyLanded { .. }
+            | AlreadyLanding { .. }
+            | NothingToAppeal { .. }
+            | MergeConflict { .. }
+            | AmbiguousAddress { .. }
+            | NotAFolder { .. }
+            | FileExists { .. }
+            | OldTextAmbiguous { .. } => Code::Conflict,
+            JsonTooLarge { .. }
+            | JsonTooDeep { .. }
+            | TooDeepForSchema { .. }
+            | GoalTooLarge
+            | TooManyWritePaths { .. }
+            | QuestionTooLarge
+            | DiffTooLarge
+            | NameTooLong { .. }
+            | FileTooLargeToRead { .. }
+            | FileTooLargeToWrite { .. }
+            | RegexTooLong { .. }
+            | ArgumentsTooLarge
+            | McpArgumentsTooLarge { .. }
+            | PageTooLarge
+            | TooManyChatTools { .. }
+            | BriefCutByServer { .. }
+            | BriefTooLong => Code::TooLarge,
+            TasksTooDeep { .. }
+            | TooManyTasks { .. }
+            | OutOfTokens { .. }
+            | TooManyItems
+            | TooManyEnvelopes { .. }
+            | TooManyRedirects { .. } => Code::Exhausted,
+            NoTeamInRejudge
+            | DeadlockBroken { .. }
+            | NotRepeated { .. }
+            | McpTimedOut
+            | McpFailed { .. }
+            | UnknownHost { .. }
+            | FetchFailed { .. } => Code::Unavailable,
+        }
+    }
+
+    fn detail(&self) -> Option<ErrorDetail> {
+        match self {
+            Self::InSplit { refusal, .. } => refusal.detail(),
+            Self::WrongShape { errors, .. } => {
+                Some(ErrorDetail::Paths { paths: errors.iter().map(|error| error.path.clone()).collect() })
+            }
+            Self::MergeConflict { paths } => Some(ErrorDetail::Paths { paths: paths.clone() }),
+            Self::Rejected { review } => Some(ErrorDetail::Rejection(review.clone())),
+            _ => None,
+        }
+    }
+}
