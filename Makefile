@@ -3,7 +3,7 @@ TOOLS := $(CURDIR)/target/tools
 VENV := $(TOOLS)/venv/bin
 PIP := $(VENV)/python -m pip install -q --disable-pip-version-check
 WASM := wasm32-wasip2
-GUESTS := --workspace $(addprefix --exclude ,remit $(addprefix remit-,builtins core exec runtime services store))
+GUESTS := --workspace $(addprefix --exclude ,remit $(addprefix remit-,builtins core exec fuzz runtime services store))
 REMIT := cargo run -q --locked --
 DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname -m)-linux
 PROFILE ?= release
@@ -35,7 +35,7 @@ test-flaky: target $(TOOLS)/test
 lint: target $(TOOLS)/lint
 	rustup component add rustfmt clippy
 	cargo fmt --all --check
-	rustfmt --check --edition 2024 sdk/rust/template/*.rs plugins/examples/*/*.rs fuzz/src/*.rs fuzz/fuzz_targets/*.rs
+	rustfmt --check --edition 2024 sdk/rust/template/*.rs plugins/examples/*/*.rs
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked $(GUESTS) --lib --examples --target $(WASM) -- -D warnings
 	$(VENV)/ruff check
@@ -51,6 +51,7 @@ lint: target $(TOOLS)/lint
 
 docs: target
 	$(REMIT) reference > docs/commands.md
+	cargo run -q --locked -p remit-core --example schemas
 
 bench-checks: target $(TOOLS)/runners/installed
 	cargo build --locked --release
@@ -59,7 +60,7 @@ bench-checks: target $(TOOLS)/runners/installed
 bench: bench-checks
 	$(PIP) langgraph langgraph-checkpoint-sqlite autogen-core
 	cargo build --locked -p remit-puppets --example runner --target $(WASM) --profile puppet --target-dir target/puppets
-	bare=$$(cargo bench --locked --no-run --bench bare 2>&1 | tee /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \
+	bare=$$(cargo bench --locked --no-run -p remit-runtime --bench bare 2>&1 | tee /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \
 	$(VENV)/python bench/speed.py target/release/remit $$bare target/puppets/$(WASM)/puppet/examples/runner.wasm target/bench.json
 
 dist: target

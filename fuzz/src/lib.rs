@@ -1,22 +1,10 @@
-//! The host's own parsers under a fuzzer. They are compiled from the host's source, without its other parts.
-#![allow(dead_code, unused_imports, unexpected_cfgs)]
+//! The host's own parsers under a fuzzer. Each function takes any bytes, and panics if a parser breaks its promise.
 
-#[path = "../../host/src/plugin/imports.rs"]
-mod imports;
-#[path = "../../host/src/services/model/mod.rs"]
-mod model;
-#[path = "../../host/src/types/mod.rs"]
-mod types;
-
-#[path = "../../host/src/checks"]
-mod checks {
-    pub mod reports;
-    pub mod runners;
-    pub mod shell;
-}
-
-use checks::reports::{self, File, Left};
-use types::{Globs, Item, Provider, RepoPath, RunSecret, text};
+use remit_core::types::{Evidence, Globs, Item, Provider, RepoPath, RunSecret, text};
+use remit_exec::checks::reports::{self, File, Left};
+use remit_exec::checks::{is_runner, shell};
+use remit_runtime::wasm::Manifest;
+use remit_services::model;
 
 pub fn paths(bytes: &[u8]) {
     let given = String::from_utf8_lossy(bytes);
@@ -33,13 +21,27 @@ pub fn paths(bytes: &[u8]) {
     if let Ok(item) = given.parse::<Item>() {
         assert!(item.name().parse::<Item>().is_ok_and(|again| again == item));
     }
-    assert!(RunSecret::default().open(&given).is_err());
     assert!(!text::line(&text::head_and_tail(&given, 20), 10).contains(char::is_control));
+}
+
+/// Signs the bytes as the host would sign a pointer, so that they get past the signature and reach the parser.
+pub fn evidence(bytes: &[u8]) -> Option<Evidence> {
+    let body = String::from_utf8_lossy(bytes);
+    let secret = RunSecret::new([1; 32]);
+    let signature = secret.derive("evidence", &body).hex();
+    let uri = format!("{body}~{}", &signature[..16]);
+    assert!(RunSecret::new([2; 32]).open(&uri).is_err(), "another run's pointer opens");
+
+    let evidence = secret.open(&uri).ok()?;
+    assert_eq!(secret.open(&secret.sign(&evidence)).ok().as_ref(), Some(&evidence));
+    let whole = "one\ntwo\nthree";
+    assert!(whole.contains(&*String::from_utf8_lossy(&evidence.cut(whole.as_bytes()))));
+    Some(evidence)
 }
 
 pub fn reports(bytes: &[u8]) {
     let printed = String::from_utf8_lossy(bytes);
-    checks::shell::parse(&printed).iter().for_each(|command| _ = checks::runners::is_runner(command));
+    shell::parse(&printed).iter().for_each(|command| _ = is_runner(command));
     let files = ["pytest-1.jsonl", "go-1.jsonl", "cargo-1.list"]
         .map(|name| File { name: name.into(), text: printed.to_string() });
     let left = Left { output: &printed, exit_code: Some(1), ..Left::default() };
@@ -68,5 +70,15 @@ pub fn streams(bytes: &[u8]) {
 }
 
 pub fn imports(bytes: &[u8]) {
-    imports::Manifest::read("fuzzed", bytes).ok();
+    Manifest::read("fuzzed", bytes).ok();
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn fuzzed_evidence_gets_past_the_signature() {
+        let pointer = format!("evidence://file/src/a%20b.py:2-3@{}", "07".repeat(20));
+        assert_eq!(super::evidence(pointer.as_bytes()).unwrap().place(), "src/a b.py:2-3");
+        assert_eq!(super::evidence(pointer.replace("src", "..").as_bytes()), None);
+    }
 }

@@ -1,11 +1,13 @@
 //! Compiles the built-in roles to components, and lists what the binary embeds.
-#![allow(clippy::print_stdout, clippy::print_stderr)]
+#![allow(clippy::disallowed_methods, clippy::print_stdout, clippy::print_stderr)]
 
 use std::error::Error;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
+
+use wasm_encoder::{ComponentSection, CustomSection};
 
 const TARGET: &str = "wasm32-wasip2";
 
@@ -28,9 +30,16 @@ fn embed() -> Result<()> {
         entries(&plugins)?.into_iter().filter(|(_, folder)| folder.join("Cargo.toml").exists()).collect();
     let built = build_roles(&root, &out, roles.iter().map(|(name, _)| name))?;
     let mut components = Vec::new();
-    for (name, _) in roles {
+    for (name, folder) in roles {
         let own = out.join(format!("{name}.wasm"));
-        fs::copy(built.join(format!("remit_{name}.wasm")), &own)?;
+        let mut component = fs::read(built.join(format!("remit_{name}.wasm")))?;
+        // As `remit role build` does for any role.
+        let declaration = folder.join("declare.toml");
+        if declaration.exists() {
+            CustomSection { name: "remit-declaration".into(), data: fs::read(declaration)?.into() }
+                .append_to_component(&mut component);
+        }
+        fs::write(&own, component)?;
         components.push((name, own));
     }
 

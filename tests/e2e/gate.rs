@@ -268,4 +268,8 @@ fn a_rejection_stops_a_change_that_is_queued_for_the_gate() {
     let team = shop_team(script).with("jobs.part", json!({})).with("roles.part", puppet("boss", "part", json!([])));
     world.run(&team.with("checks.tests.command", "[ -f slow ] && sleep 3; sh tests/run.sh")).exits(1);
     assert!(world.records("landed").iter().all(|note| note["landed"]["task"] != "t2"));
+    // It was approved, and queued before the second verdict, so only that verdict can have stopped it.
+    assert_eq!(each(&world.records("reviewed"), "/review/verdict"), json!(["approved", "approved", "rejected"]));
+    assert_eq!(each(&world.records("refused"), "/refused/check"), json!(["rejected"]));
+    assert_eq!(world.records("refused")[0]["task"], "t2");
 }

@@ -1,7 +1,7 @@
 //! End to end, through the binary, with real components, repositories and sandboxes.
 //!
 //! A test marked `ignore` needs a system program, and `make test-full` runs it.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::disallowed_methods)]
 
 mod authoring;
 mod boundaries;
@@ -11,23 +11,29 @@ mod commitments;
 mod compatibility;
 mod coverage;
 mod crashes;
+mod declarations;
 mod disputes;
+mod docs;
 mod envelopes;
 mod flaky;
 mod gate;
 mod harness;
+mod host_faults;
 mod inputs;
+mod library;
 mod limits;
 mod merging;
 mod model_faults;
 mod models;
 mod outside;
+mod process;
 mod refusals;
 mod repositories;
 mod runners;
 mod sandbox;
 mod setup;
 mod shipping;
+mod storage;
 mod survey;
 mod swaps;
 mod tickets;

@@ -340,12 +340,3 @@ fn the_archive_runs_the_demo_with_no_checkout_and_no_cargo() {
     );
     assert_has(succeed(world.program("sh").args(["-c", "PATH=/usr/bin:/bin exec ./remit demo"])), "Achieved");
 }
-
-#[test]
-fn the_library_runs_a_ticket() {
-    let world = shop();
-    let ticket =
-        remit::Ticket::new("triple() is wrong").repo(&world.repo).check("sh tests/run.sh").home(world.path("home"));
-    let outcome = tokio::runtime::Runtime::new().unwrap().block_on(ticket.run()).unwrap();
-    assert_eq!((outcome.status.as_str(), Vec::from_iter(outcome.branch)), ("achieved", world.branches()));
-}

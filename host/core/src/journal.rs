@@ -129,23 +129,6 @@ impl Anchor {
     }
 }
 
-impl Record {
-    /// Lets a reader pick records without parsing the rest.
-    pub fn kind(&self) -> u8 {
-        match self {
-            Self::Header(_) => b'h',
-            Self::Event(_) => b'e',
-            Self::Call(_) => b'c',
-            Self::Note(_) => b'n',
-            Self::BidBrief { .. } | Self::Brief { .. } => b'b',
-            Self::Checked { .. } | Self::Repeated { .. } => b'k',
-            Self::Setup(_) => b's',
-            Self::Log { .. } => b'l',
-            Self::Draft { .. } => b'd',
-        }
-    }
-}
-
 impl Call {
     /// The refusal, if the call was refused.
     pub fn refusal(&self) -> Option<ToolError> {

@@ -2,9 +2,11 @@
 
 pub mod checks;
 pub mod contract;
+pub mod env;
 pub mod history;
 pub mod journal;
 pub mod ledger;
 pub mod summary;
 pub mod team;
+mod tools;
 pub mod types;

@@ -1,4 +1,10 @@
 //! Runs a repository's commands: sandboxes, test runners, and the environments that they need.
 
+// Landlock, seccomp, namespaces, inotify and /proc are Linux's. Another system needs a `sandbox` of its own.
+#[cfg(not(target_os = "linux"))]
+compile_error!("Remit can sandbox commands only on Linux");
+
+#[cfg(target_os = "linux")]
 pub mod checks;
+#[cfg(target_os = "linux")]
 pub mod sandbox;

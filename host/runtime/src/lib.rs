@@ -1,7 +1,12 @@
-//! Runs a team: Wasmtime, the tools, the gate and the scheduler.
+//! Runs teams: Wasmtime, the tools, the gate and the scheduler, behind [`Host`] and [`RunHandle`].
+//!
+//! The `remit` crate publishes those two. The public modules are for Remit's own command line.
 
 pub mod gate;
+mod host;
 pub mod scheduler;
 pub mod setup;
 mod tools;
 pub mod wasm;
+
+pub use host::{Events, Host, OpenQuestion, Outcome, RunEvent, RunHandle, Swapped};

@@ -4,6 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::Result;
+use remit_core::env::HostEnv;
 use remit_core::types::{Refusal, text};
 use reqwest::header::{CONTENT_TYPE, LOCATION};
 use url::{Host, Url};
@@ -43,7 +44,7 @@ pub async fn get<F: Future<Output = std::io::Result<Vec<IpAddr>>>>(
             return Err(Refusal::OriginNotGranted { origin, granted: origins.to_vec() }.into());
         }
         // No proxy, and only the addresses that were checked: a second lookup could answer differently.
-        let mut client = super::client(&url).no_proxy().timeout(TIMEOUT);
+        let mut client = crate::http::client(&url, &HostEnv::default()).timeout(TIMEOUT);
         if let Some(Host::Domain(name)) = url.host() {
             let found = resolve(name.to_owned())
                 .await
@@ -58,8 +59,8 @@ pub async fn get<F: Future<Output = std::io::Result<Vec<IpAddr>>>>(
                 &found.into_iter().map(|address| SocketAddr::new(address, 0)).collect::<Vec<_>>(),
             );
         }
-        let failed = |error| Refusal::FetchFailed { error: super::cause(error) };
-        let response = client.build()?.get(url.clone()).send().await.map_err(failed)?;
+        let failed = |error| Refusal::FetchFailed { error: crate::http::cause(error) };
+        let response = crate::http::build(client).await?.get(url.clone()).send().await.map_err(failed)?;
         let header =
             |name| response.headers().get(name).and_then(|value: &reqwest::header::HeaderValue| value.to_str().ok());
         if let Some(next) =
@@ -70,7 +71,7 @@ pub async fn get<F: Future<Output = std::io::Result<Vec<IpAddr>>>>(
         }
         let (status, media_type) =
             (response.status().as_u16(), text::clip(header(CONTENT_TYPE).unwrap_or_default(), 200));
-        let body = super::body(response, MAX_BODY_BYTES).await.map_err(failed)?.ok_or(Refusal::PageTooLarge)?;
+        let body = crate::http::body(response, MAX_BODY_BYTES).await.map_err(failed)?.ok_or(Refusal::PageTooLarge)?;
         return Ok(Page { url, status, media_type, body });
     }
     Err(Refusal::TooManyRedirects { limit: MAX_REDIRECTS }.into())

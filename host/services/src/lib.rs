@@ -2,6 +2,7 @@
 //! (guarantee 10).
 
 pub mod fetch;
+mod http;
 mod mcp;
 pub mod model;
 pub mod otlp;
@@ -15,6 +16,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 pub use mcp::Server;
 use model::Endpoint;
+pub use model::RateLimits;
+use remit_core::env::HostEnv;
 use remit_core::team::Team;
 pub use secrets::Secrets;
 
@@ -27,13 +30,19 @@ pub struct Services {
 
 impl Services {
     /// Finds the keys and starts the servers that these roles' grants name.
-    pub async fn connect(team: &Team, root: &Path, wanted: impl Fn(&str) -> bool) -> Result<Self> {
-        let mut services = Self { secrets: Secrets::of(&team.spec), ..Self::default() };
+    pub async fn connect(
+        team: &Team,
+        root: &Path,
+        env: &HostEnv,
+        rate_limits: &RateLimits,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Self> {
+        let mut services = Self { secrets: Secrets::of(&team.spec, env), ..Self::default() };
         let grants: Vec<_> = team.roles.iter().filter(|(name, _)| wanted(name)).map(|(_, role)| &role.grant).collect();
-        for (name, spec) in
-            team.spec.models.iter().filter(|(name, _)| grants.iter().any(|grant| grant.model.as_ref() == Some(name)))
+        for (name, model) in
+            team.models.iter().filter(|(name, _)| grants.iter().any(|grant| grant.model.as_ref() == Some(name)))
         {
-            let endpoint = Endpoint::new(spec, services.models.values())?;
+            let endpoint = Endpoint::new(model, env, rate_limits).await?;
             services.models.insert(name.clone(), endpoint);
         }
         for (name, spec) in &team.spec.mcp {
@@ -45,7 +54,7 @@ impl Services {
             if !named.is_empty() {
                 services
                     .servers
-                    .insert(name.clone(), Server::start(name, spec, root, &named, &services.secrets).await?);
+                    .insert(name.clone(), Server::start(name, spec, root, env, &named, &services.secrets).await?);
             }
         }
         Ok(services)
@@ -58,41 +67,4 @@ impl Services {
     pub fn server(&self, name: &str) -> Result<&Server> {
         self.servers.get(name).context("the MCP server is not connected")
     }
-}
-
-/// A client that follows no redirect by itself, so that no key or request goes anywhere unchecked.
-pub fn client(url: &url::Url) -> reqwest::ClientBuilder {
-    let builder = reqwest::Client::builder()
-        .user_agent(concat!("remit/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(std::time::Duration::from_secs(10));
-    // Plain HTTP needs no certificates, and a machine may have none.
-    let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
-    if is_local(url) { builder.no_proxy() } else { builder }
-}
-
-pub fn is_local(url: &url::Url) -> bool {
-    match url.host() {
-        Some(url::Host::Domain(name)) => name == "localhost",
-        Some(url::Host::Ipv4(address)) => address.is_loopback(),
-        Some(url::Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
-
-/// A response's body; `None` if it is over `limit` bytes.
-pub async fn body(mut response: reqwest::Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > limit {
-            return Ok(None);
-        }
-        body.extend(chunk);
-    }
-    Ok(Some(body))
-}
-
-/// The innermost cause, which is the one that says what happened.
-pub fn cause(error: impl Into<anyhow::Error>) -> String {
-    error.into().root_cause().to_string()
 }

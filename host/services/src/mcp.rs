@@ -5,6 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use remit_core::env::HostEnv;
 use remit_core::team::McpSpec;
 use remit_core::types::{Refusal, json, problem, text};
 use rmcp::RoleClient;
@@ -29,9 +30,16 @@ pub struct Server {
 
 impl Server {
     /// Checks that the server has each of the tools that grants name.
-    pub async fn start(name: &str, spec: &McpSpec, root: &Path, named: &[&str], secrets: &Secrets) -> Result<Self> {
-        let key = spec.key_env.as_deref().map(|variable| secrets::key(variable, true)).transpose()?.flatten();
-        let started = tokio::time::timeout(START_TIME, Self::connect(spec, root, key))
+    pub async fn start(
+        name: &str,
+        spec: &McpSpec,
+        root: &Path,
+        env: &HostEnv,
+        named: &[&str],
+        secrets: &Secrets,
+    ) -> Result<Self> {
+        let key = spec.key_env.as_deref().map(|variable| secrets::key(env, variable, true)).transpose()?.flatten();
+        let started = tokio::time::timeout(START_TIME, Self::connect(spec, root, env, key))
             .await
             .context("it did not answer within a minute")
             .flatten();
@@ -51,7 +59,7 @@ impl Server {
         }
     }
 
-    async fn connect(spec: &McpSpec, root: &Path, key: Option<String>) -> Result<Self> {
+    async fn connect(spec: &McpSpec, root: &Path, env: &HostEnv, key: Option<String>) -> Result<Self> {
         let lifecycle = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::LATEST],
             legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
@@ -63,7 +71,10 @@ impl Server {
                         config.auth_header(key)
                     });
                 ().serve_with_lifecycle(
-                    StreamableHttpClientTransport::with_client(super::client(&url.parse()?).build()?, config),
+                    StreamableHttpClientTransport::with_client(
+                        crate::http::build(crate::http::client(&url.parse()?, env)).await?,
+                        config,
+                    ),
                     lifecycle,
                 )
                 .await?
@@ -72,12 +83,12 @@ impl Server {
                 let mut command = tokio::process::Command::new("/bin/sh");
                 command
                     .arg("-c")
-                    .arg(format!("exec {}", spec.command.as_deref().unwrap_or_default()))
+                    .arg(format!("exec {}", spec.command.as_deref().context("it has no command")?))
                     .current_dir(root)
                     .kill_on_drop(true);
                 command
                     .env_clear()
-                    .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+                    .envs(INHERITED.iter().filter_map(|name| Some((name, env.get(name)?))))
                     .envs(&spec.env)
                     .envs(spec.key_env.clone().zip(key));
                 let (child, _) = TokioChildProcess::builder(command)

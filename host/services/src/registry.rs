@@ -9,6 +9,7 @@ use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
+use remit_core::env::HostEnv;
 use remit_core::types::{Digest, Hint, problem, text};
 use serde_json::json;
 
@@ -16,7 +17,8 @@ pub const SCHEME: &str = "oci://";
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
 const LAYER: &str = "application/wasm";
 
-fn connect(name: &str) -> Result<(Client, Reference, RegistryAuth)> {
+/// Blocks, as it reads Docker's settings and may run its credential helper.
+fn connect(env: &HostEnv, name: &str) -> Result<(Client, Reference, RegistryAuth)> {
     let bare = name.trim_start_matches(SCHEME);
     // A bare name would mean Docker Hub, and nobody should publish there by a slip.
     let reference = bare.parse::<Reference>().ok().filter(|reference| bare.starts_with(reference.registry()));
@@ -26,19 +28,37 @@ fn connect(name: &str) -> Result<(Client, Reference, RegistryAuth)> {
             "write it like oci://registry.example/team/strict:1.0",
         )
     })?;
-    let is_local = format!("http://{}", reference.registry()).parse().is_ok_and(|url| super::is_local(&url));
+    let is_local = format!("http://{}", reference.registry()).parse().is_ok_and(|url| crate::http::is_local(&url));
     let (connect_timeout, read_timeout) = (Some(Duration::from_secs(10)), Some(Duration::from_secs(120)));
     let protocol = if is_local { ClientProtocol::Http } else { ClientProtocol::Https };
-    let auth = match docker_credential::get_credential(reference.resolve_registry()) {
-        Ok(DockerCredential::UsernamePassword(user, password)) => RegistryAuth::Basic(user, password),
-        Ok(DockerCredential::IdentityToken(token)) => RegistryAuth::Bearer(token),
-        Err(_) => RegistryAuth::Anonymous,
+    let auth = match credential(env, reference.resolve_registry()) {
+        Some(DockerCredential::UsernamePassword(user, password)) => RegistryAuth::Basic(user, password),
+        Some(DockerCredential::IdentityToken(token)) => RegistryAuth::Bearer(token),
+        None => RegistryAuth::Anonymous,
     };
-    Ok((
-        Client::try_from(ClientConfig { protocol, connect_timeout, read_timeout, ..ClientConfig::default() })?,
-        reference,
-        auth,
-    ))
+    let proxy = |scheme| crate::http::proxy_address(scheme, env).filter(|_| !is_local).map(str::to_owned);
+    let config = ClientConfig {
+        protocol,
+        connect_timeout,
+        read_timeout,
+        http_proxy: proxy("http"),
+        https_proxy: proxy("https"),
+        no_proxy: crate::http::hosts_without_proxy(env).map(str::to_owned),
+        ..ClientConfig::default()
+    };
+    Ok((Client::try_from(config)?, reference, auth))
+}
+
+fn credential(env: &HostEnv, registry: &str) -> Option<DockerCredential> {
+    let folder = env.path("DOCKER_CONFIG").or_else(|| Some(env.user_home()?.join(".docker")))?;
+    let settings = std::fs::File::open(folder.join("config.json")).ok()?;
+    docker_credential::get_credential_from_reader(std::io::BufReader::new(settings), registry).ok()
+}
+
+async fn connect_off_thread(env: &HostEnv, name: &str) -> Result<(Client, Reference, RegistryAuth)> {
+    let env = env.clone();
+    let name = name.to_owned();
+    tokio::task::spawn_blocking(move || connect(&env, &name)).await?
 }
 
 fn hint(reference: &Reference) -> String {
@@ -46,8 +66,8 @@ fn hint(reference: &Reference) -> String {
 }
 
 /// The bytes alone are taken: what the manifest says of their imports counts for nothing.
-pub async fn pull(name: &str, limit: usize) -> Result<Vec<u8>> {
-    let (client, reference, auth) = connect(name)?;
+pub async fn pull(env: &HostEnv, name: &str, limit: usize) -> Result<Vec<u8>> {
+    let (client, reference, auth) = connect_off_thread(env, name).await?;
     let pull = async {
         let (manifest, _) = client.pull_image_manifest(&reference, &auth).await?;
         let [layer] = &manifest.layers[..] else {
@@ -66,8 +86,8 @@ pub async fn pull(name: &str, limit: usize) -> Result<Vec<u8>> {
     pull.await.or_problem(format!("can't pull `{name}`"), hint(&reference))
 }
 
-pub async fn push(name: &str, bytes: &[u8], imports: &[&str], exports: &[&str]) -> Result<()> {
-    let (client, reference, auth) = connect(name)?;
+pub async fn push(env: &HostEnv, name: &str, bytes: &[u8], imports: &[&str], exports: &[&str]) -> Result<()> {
+    let (client, reference, auth) = connect_off_thread(env, name).await?;
     let config = json!({
         "created": jiff::Timestamp::now().to_string(), "architecture": "wasm", "os": "wasip2",
         "layerDigests": [Digest::of(bytes)], "component": { "imports": imports, "exports": exports },

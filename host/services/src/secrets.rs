@@ -1,6 +1,7 @@
 //! Keeping the team's keys out of what comes back from outside, as an error page may quote one.
 
 use anyhow::Result;
+use remit_core::env::HostEnv;
 use remit_core::team::TeamSpec;
 use remit_core::types::problem;
 use serde::Serialize;
@@ -12,13 +13,9 @@ pub const SHORTEST_KEY: usize = 12;
 #[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty())
-}
-
 /// The key in a variable.
-pub fn key(name: &str, required: bool) -> Result<Option<String>> {
-    match variable(name) {
+pub fn key(env: &HostEnv, name: &str, required: bool) -> Result<Option<String>> {
+    match env.text(name).map(str::to_owned) {
         Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
             Err(problem(format!("the key in {name} holds a space or a character that no key has"), "copy it again"))
         }
@@ -28,8 +25,14 @@ pub fn key(name: &str, required: bool) -> Result<Option<String>> {
 }
 
 impl Secrets {
-    pub fn of(team: &TeamSpec) -> Self {
-        Self(team.key_variables().filter_map(variable).filter(|key| key.len() >= SHORTEST_KEY).collect())
+    pub fn of(team: &TeamSpec, env: &HostEnv) -> Self {
+        Self(
+            team.key_variables()
+                .filter_map(|name| env.text(name))
+                .filter(|key| key.len() >= SHORTEST_KEY)
+                .map(str::to_owned)
+                .collect(),
+        )
     }
 
     pub fn blank(&self, text: &str) -> String {

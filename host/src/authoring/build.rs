@@ -5,8 +5,10 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
+use remit_core::team::Declaration;
 use remit_core::types::{problem, text};
 use remit_runtime::scheduler::Component;
+use remit_store::files;
 use serde_json::Value;
 use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
@@ -26,7 +28,9 @@ pub fn build(project: &Project, output: &Path, tell: &dyn Fn(&str)) -> Result<Co
         Lang::Typescript => typescript(project, &made, tell)?,
         Lang::C => c(project, &made, tell)?,
     }
-    let component = Component::new(&output.display().to_string(), std::fs::read(&made)?.into())?;
+    let mut bytes = std::fs::read(&made)?;
+    add_declaration(project, &mut bytes)?;
+    let component = Component::new(&output.display().to_string(), bytes.into())?;
     let extra: Vec<_> = component.manifest.tools.iter().filter(|tool| !project.tools.contains(tool)).collect();
     if !extra.is_empty() {
         return Err(problem(
@@ -37,6 +41,18 @@ pub fn build(project: &Project, output: &Path, tell: &dyn Fn(&str)) -> Result<Co
     put(output, &component.bytes)?;
     std::fs::remove_file(made)?;
     Ok(component)
+}
+
+/// Puts the role's `declare.toml`, if it has one, into its component.
+fn add_declaration(project: &Project, component: &mut Vec<u8>) -> Result<()> {
+    let path = project.folder.join("declare.toml");
+    if path.exists() {
+        let declared = files::read_bytes(&path, "declaration", Declaration::MAX_BYTES)?;
+        Declaration::parse(&path.display().to_string(), &declared)?;
+        let section = wasm_encoder::CustomSection { name: Declaration::SECTION.into(), data: declared.into() };
+        wasm_encoder::ComponentSection::append_to_component(&section, component);
+    }
+    Ok(())
 }
 
 fn rust(project: &Project, made: &Path, tell: &dyn Fn(&str)) -> Result<()> {

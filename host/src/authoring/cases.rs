@@ -8,12 +8,12 @@ use anyhow::{Context, Result};
 use remit_core::history::History;
 use remit_core::ledger::{Order, Status};
 use remit_core::team::{TeamFile, TomlSource};
-use remit_core::types::{RepoPath, Tool, json as to, problem};
-use remit_runtime::scheduler::{self, Component, PreparedRun, RunOptions};
-use remit_runtime::setup;
+use remit_core::types::{RepoPath, Tool, copy_error, json as to, problem};
+use remit_runtime::scheduler::{Component, PreparedRun, RunEnd, RunOptions};
 use remit_runtime::setup::team_files;
+use remit_runtime::{Host, setup};
 use remit_store::files;
-use remit_store::journal::{Home, Reader, Select};
+use remit_store::journal::{Reader, Select};
 use remit_store::workspace::{Checkout, Start, Workspace};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -110,9 +110,11 @@ impl Case {
     }
 
     /// What differs from what the case expects; nothing, if it passes.
-    pub async fn run(&self, user_home: &Home, component: &Component, like: Like) -> Result<Vec<String>> {
+    pub async fn run(&self, user_host: &Host, component: &Component, like: Like) -> Result<Vec<String>> {
         let folder = tempfile::tempdir()?;
-        let (home, repo) = (user_home.scratch(folder.path().join("home"))?, folder.path().join("repo"));
+        let repo = folder.path().join("repo");
+        let home = user_host.home().scratch(folder.path().join("home"))?;
+        let host = Host::with_storage(user_host.env().clone(), home.clone(), Arc::new(home));
         self.files.iter().try_for_each(|(path, text)| put(&repo.join(path.as_str()), text))?;
         Checkout::init(&repo, "Set the scene")?;
         let (model, _server) = scripted::serve(self.replies.clone()).await?;
@@ -120,7 +122,7 @@ impl Case {
         setup::add_default_commands(&mut file);
         let (team, checkout) = (Arc::new(file.build()?), Checkout::repository(&repo)?);
         let ticket = PreparedRun {
-            components: setup::load_components(user_home, &file, &team).await?,
+            components: setup::load_components(user_host, &file.into(), &team).await?,
             start: Start { commit: checkout.commit("HEAD")?, ..Start::default() },
             order: Order {
                 job: team.start.clone(),
@@ -134,12 +136,13 @@ impl Case {
             team,
             checkout,
         };
-        let run = scheduler::begin(&home, ticket, |_| {}).await?;
-        let (dir, (options, _interrupter)) = (run.dir().clone(), RunOptions::none());
-        if let scheduler::RunEnd::Refused(error) = run.drive(options).await? {
-            return Err(error);
+        let run =
+            host.start_prepared(ticket, RunOptions { stops_at_a_question: true, ..RunOptions::default() }).await?;
+        if let RunEnd::Refused(error) | RunEnd::Paused(error) | RunEnd::NotSaved(error) = run.end().await? {
+            return Err(copy_error(&error));
         }
-        self.compare(&Reader::open(&dir)?.history(Select::All)?.1, &Workspace::open(&dir.git()), like)
+        let (_, history) = Reader::open(run.stored())?.history(Select::All)?;
+        self.compare(&history, &Workspace::of(run.stored())?, like)
     }
 
     fn compare(&self, history: &History, workspace: &Workspace, like: Like) -> Result<Vec<String>> {

@@ -5,14 +5,13 @@ use std::process::{Command, Stdio};
 
 use anyhow::Result;
 use remit_core::types::{Digest, problem};
-use remit_exec::sandbox::which;
 
 use super::{Project, put};
 
 const TARGET: &str = "wasm32-wasip2";
 
 pub fn need(program: &str, hint: &str) -> Result<Command> {
-    which(program).map(Command::new).ok_or_else(|| problem(format!("`{program}` is not on PATH"), hint))
+    which::which(program).ok().map(Command::new).ok_or_else(|| problem(format!("`{program}` is not on PATH"), hint))
 }
 
 /// All that the tool prints goes to standard error. `what` completes "can't".

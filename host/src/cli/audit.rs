@@ -5,14 +5,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use remit_core::env::HostEnv;
 use remit_core::team::{ModelSpec, Team, TeamFile};
 use remit_core::types::{Provider, Tool};
 use remit_exec::sandbox::{Environment, Sandbox};
-use remit_runtime::scheduler::{Component, ComponentSet, Step};
-use remit_runtime::setup::{self, TeamArgs, trust};
-use remit_store::journal::Home;
+use remit_runtime::Host;
+use remit_runtime::scheduler::{Component, ComponentSet};
+use remit_runtime::setup::{self, TeamOptions, trust};
 
-use super::{Exit, run, ui};
+use super::flags::TeamArgs;
+use super::{Exit, startup, ui};
 use crate::report::audit::{self, Audit, Confinement};
 
 #[derive(clap::Args)]
@@ -30,8 +32,8 @@ pub struct Args {
     json: bool,
 }
 
-async fn load(home: &Home, args: &TeamArgs) -> Result<(TeamFile, Arc<Team>, BTreeMap<String, Component>)> {
-    let mut chosen = args.file(|path, file| match trust::check(home, path, file) {
+async fn load(host: &Host, args: &TeamOptions) -> Result<(TeamFile, Arc<Team>, BTreeMap<String, Component>)> {
+    let mut chosen = args.choose(host.env(), |path, file| match trust::check(host.home(), path, file) {
         // Looking at its components would mean calling an address of its choice.
         Err(_) if file.spec.pulled().next().is_none() => {
             ui::note("this team file won't run until `remit trust`");
@@ -50,16 +52,16 @@ async fn load(home: &Home, args: &TeamArgs) -> Result<(TeamFile, Arc<Team>, BTre
     }
     setup::add_default_commands(file);
     let team = Arc::new(file.build()?);
-    let components = setup::load_components(home, file, &team).await?;
+    let components = setup::load_components(host, &chosen, &team).await?;
     Ok((chosen.file, team, components))
 }
 
 /// The sandbox in force and its gaps, for a team that needs one.
-async fn probe(team: Arc<Team>, root: PathBuf) -> Option<Result<Confinement, String>> {
+async fn probe(env: HostEnv, team: Arc<Team>, root: PathBuf) -> Option<Result<Confinement, String>> {
     if !team.makes_changes() && team.spec.commands.is_empty() && team.spec.checks.is_empty() {
         return None;
     }
-    let found = remit_runtime::scheduler::try_sandbox(&team, root.components().as_path()).await;
+    let found = remit_runtime::scheduler::try_sandbox(&env, &team, root.components().as_path()).await;
     let describe = |(sandbox, tools): (Sandbox, Environment)| Confinement {
         kind: sandbox.kind(),
         gaps: sandbox.gaps(),
@@ -68,13 +70,14 @@ async fn probe(team: Arc<Team>, root: PathBuf) -> Option<Result<Confinement, Str
     Some(found.map(describe).map_err(|error| error.to_string()))
 }
 
-pub async fn run(home: &Home, args: Args) -> Result<Exit> {
-    let (file, team, components) = load(home, &args.team).await?;
+pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    let options = TeamOptions::from(args.team);
+    let (file, team, components) = load(host, &options).await?;
     // A real launch takes as long as all the rest, so it runs beside it.
-    let sandbox = tokio::spawn(probe(team.clone(), args.team.own_file()?.with_file_name("")));
-    let component_set = ComponentSet::new(home, team.clone())?;
+    let sandbox = tokio::spawn(probe(host.env().clone(), team.clone(), options.own_file()?.with_file_name("")));
+    let component_set = ComponentSet::new(host, team.clone());
     for (role, component) in &components {
-        component_set.load(role, component, || run::tell(Step::Compiling(component)))?;
+        component_set.load(role, component, &startup::observer())?;
     }
     let sandbox = sandbox.await?;
     let new = Audit { name: file.name(), team: &team, components: &components, sandbox };
@@ -86,7 +89,7 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
             || old.ends_with(".toml");
         let (team, team_from) = if is_team { (Some(old), None) } else { (None, Some(old)) };
         let (file, team, components) =
-            load(home, &TeamArgs { repo: args.team.repo.clone(), team, team_from, ..TeamArgs::default() }).await?;
+            load(host, &TeamOptions { repo: options.repo, team, team_from, ..TeamOptions::default() }).await?;
         added = Some((
             audit::added(&Audit { name: file.name(), team: &team, components: &components, sandbox: None }, &new),
             file.name().to_owned(),

@@ -1,10 +1,9 @@
 //! `remit cancel`
 
 use anyhow::Result;
-use remit_core::ledger::Event;
-use remit_core::types::text;
-use remit_runtime::scheduler;
-use remit_store::journal::{Home, Reader};
+use remit_core::ledger::CommandRejected;
+use remit_runtime::Host;
+use remit_store::journal::Reader;
 
 use super::{Exit, ui};
 
@@ -16,16 +15,20 @@ pub struct Args {
     reason: String,
 }
 
-pub async fn run(home: &Home, args: Args) -> Result<Exit> {
-    let dir = home.find(&args.run)?;
-    if Reader::open(&dir)?.outcome().is_none() {
-        scheduler::tell(&dir, Event::Cancel { reason: text::clip(&args.reason, 2000) }).await?;
+pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    let run = host.open(&args.run).await?;
+    // A run that can't be cancelled has ended or is about to, which is said below.
+    if let Err(error) = run.cancel(&args.reason).await
+        && !error.is::<CommandRejected>()
+    {
+        return Err(error);
     }
-    match Reader::open(&dir)?.outcome() {
-        Some(outcome) => ui::out(format!("{} has ended {}.", dir.id, outcome.status)),
+    let stored = run.stored();
+    match Reader::open(stored)?.outcome() {
+        Some(outcome) => ui::out(format!("{} has ended {}.", stored.id(), outcome.status)),
         None => ui::out(format!(
             "{0} had done its work and begun to publish its branch, which is too late to cancel.\nIf it has stopped, `remit resume {0}` finishes it and `remit prune {0}` removes it.",
-            dir.id
+            stored.id()
         )),
     }
     Ok(Exit::Done)

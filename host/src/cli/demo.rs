@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use remit_core::types::{Hint, problem};
-use remit_runtime::setup::{RunArgs, TeamArgs, assignment};
-use remit_store::journal::Home;
+use remit_runtime::Host;
 
+use super::flags::{RunArgs, TeamArgs, assignment};
 use super::{Exit, run, ui};
 
 /// In shell and TAP, so that the demo needs nothing installed.
@@ -27,8 +27,8 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(home: &Home, args: Args) -> Result<Exit> {
-    let repo = args.dir.unwrap_or_else(|| std::env::temp_dir().join(format!("remit-demo-{:08x}", fastrand::u32(..))));
+pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    let repo = args.dir.unwrap_or_else(|| host.env().temp_dir().join(format!("remit-demo-{:08x}", fastrand::u32(..))));
     if repo.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(problem(format!("`{}` is not empty", repo.display()), "name a new folder, or none"));
     }
@@ -41,7 +41,7 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
     ));
     let team = TeamArgs { repo: Some(repo), check: vec![check.into()], role: args.role, ..TeamArgs::default() };
     run::run(
-        home,
+        host,
         run::Args { run: RunArgs { goal: Some(TICKET.into()), team, ..RunArgs::default() }, json: args.json },
     )
     .await

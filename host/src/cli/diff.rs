@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use remit_core::types::{TaskId, problem};
-use remit_store::journal::{Home, Reader, Select};
+use remit_runtime::Host;
+use remit_store::journal::{Reader, Select};
 use remit_store::workspace::Workspace;
 
 use super::{Exit, ui};
@@ -16,9 +17,9 @@ pub struct Args {
     task: Option<TaskId>,
 }
 
-pub fn run(home: &Home, args: &Args) -> Result<Exit> {
-    let dir = home.find(&args.run)?;
-    let ((header, history), workspace) = (Reader::open(&dir)?.history(Select::Notes)?, Workspace::open(&dir.git()));
+pub fn run(host: &Host, args: &Args) -> Result<Exit> {
+    let stored = host.storage().find_run(&args.run)?;
+    let ((header, history), workspace) = (Reader::open(&stored)?.history(Select::Notes)?, Workspace::of(&stored)?);
     let (before, after) = match args.task {
         Some(id) => {
             let change = history.task(id).and_then(|task| task.change.as_ref());
@@ -27,7 +28,7 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
                     .ok_or_else(|| {
                         problem(
                             format!("{id} has no draft"),
-                            format!("`remit log {}` shows which tasks changed files", dir.id),
+                            format!("`remit log {}` shows which tasks changed files", stored.id()),
                         )
                     })?
                     .commit,

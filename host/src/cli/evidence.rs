@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use remit_core::types::Hint;
-use remit_store::journal::{Home, Reader};
+use remit_runtime::Host;
+use remit_store::journal::Reader;
 use remit_store::workspace::Workspace;
 
 use super::{Exit, ui};
@@ -14,14 +15,14 @@ pub struct Args {
     uri: String,
 }
 
-pub fn run(home: &Home, args: &Args) -> Result<Exit> {
-    let dir = home.find(&args.run)?;
-    let opened = Reader::open(&dir)?.header()?.info.secret.open(args.uri.trim());
+pub fn run(host: &Host, args: &Args) -> Result<Exit> {
+    let stored = host.storage().find_run(&args.run)?;
+    let opened = Reader::open(&stored)?.header()?.info.secret.open(args.uri.trim());
     let evidence = opened.or_problem(
-        format!("that is not evidence of the run {}", dir.id),
+        format!("that is not evidence of the run {}", stored.id()),
         "copy the whole link, and name the run that gave it",
     )?;
     ui::say(evidence.place());
-    ui::bytes(&evidence.cut(&Workspace::open(&dir.git()).evidence(&evidence)?));
+    ui::bytes(&evidence.cut(&Workspace::of(&stored)?.evidence(&evidence)?));
     Ok(Exit::Done)
 }

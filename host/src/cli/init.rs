@@ -6,13 +6,14 @@ use std::sync::Arc;
 use anyhow::Result;
 use remit_core::team::{SetupSpec, TeamFile, TeamSpec};
 use remit_core::types::problem;
+use remit_runtime::Host;
 use remit_runtime::gate::Uninstalled;
-use remit_runtime::scheduler::{self, Step};
-use remit_runtime::setup::{self, FILE_NAME, ModelArgs, TeamArgs, team_files, trust};
-use remit_store::journal::Home;
+use remit_runtime::scheduler::{self, Observer, StartupStep};
+use remit_runtime::setup::{self, FILE_NAME, TeamOptions, team_files, trust};
 use remit_store::workspace::{Checkout, Start};
 
-use super::{Exit, run, ui};
+use super::flags::ModelArgs;
+use super::{Exit, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,9 +30,10 @@ pub struct Args {
     force: bool,
 }
 
-pub async fn run(home: &Home, Args { repo, check, model, force }: Args) -> Result<Exit> {
+pub async fn run(host: &Host, Args { repo, check, model, force }: Args) -> Result<Exit> {
     let base = if model.model.is_some() { "code" } else { "offline" };
-    let args = TeamArgs { repo, check, model, team: Some(base.into()), ..TeamArgs::default() };
+    let args =
+        TeamOptions { repo, checks: check, model: model.into(), team: Some(base.into()), ..TeamOptions::default() };
     let checkout = Checkout::repository(args.folder())?;
     let (path, start) = (checkout.root.join(FILE_NAME), Start { commit: checkout.commit("HEAD")?, ..Start::default() });
     if path.symlink_metadata().is_ok() && !force {
@@ -40,12 +42,12 @@ pub async fn run(home: &Home, Args { repo, check, model, force }: Args) -> Resul
             "edit it, or add `--force` to replace it",
         ));
     }
-    let mut file = args.file(|_, _| Ok(()))?.file;
+    let mut file = args.choose(host.env(), |_, _| Ok(()))?.file;
     if file.spec.checks.is_empty() {
-        setup::guess_check(&mut file, &checkout, &start)?;
+        setup::guess_check(host.env(), &mut file, &checkout, &start)?;
     }
-    let proposal = setup::propose_setup(&file.spec, &checkout, &start)?.unwrap_or_default();
-    let carried = choose_setup(home, &mut file, &proposal, &checkout, &start).await?;
+    let proposal = setup::propose_setup(host.env(), &file.spec, &checkout, &start)?.unwrap_or_default();
+    let carried = choose_setup(host, &mut file, &proposal, &checkout, &start).await?;
     let chosen = file.spec.setup;
 
     let own = TeamSpec {
@@ -81,7 +83,7 @@ pub async fn run(home: &Home, Args { repo, check, model, force }: Args) -> Resul
     // Not through a link, which a repository could have put here.
     std::fs::remove_file(&path).ok();
     std::fs::write(&path, text)?;
-    trust::grant(home, &path, &team_files::read(&path)?)?;
+    trust::grant(host.home(), &path, &team_files::read(&path)?)?;
     if chosen.command.is_some() {
         ui::out(format!(
             "The dependencies aren't installed, so the first run will do this, in the sandbox:\n\n{}",
@@ -95,18 +97,18 @@ pub async fn run(home: &Home, Args { repo, check, model, force }: Args) -> Resul
 /// Tries the checks, and gives the team as much of the proposal as they need. Returns what they got from the
 /// checkout. Nothing is downloaded.
 async fn choose_setup(
-    home: &Home,
+    host: &Host,
     file: &mut TeamFile,
     proposal: &SetupSpec,
     checkout: &Checkout,
     start: &Start,
 ) -> Result<Vec<String>> {
-    let tell = |step: Step| {
-        if !matches!(step, Step::MayNeedInstall(_) | Step::MayNeedBuild(_)) {
-            run::tell(step);
+    let observer = &Observer::new(|step| {
+        if !matches!(step, StartupStep::MayNeedInstall(_) | StartupStep::MayNeedBuild(_)) {
+            super::startup::tell(step);
         }
-    };
-    let tried = scheduler::try_checks(home, Arc::new(file.build()?), checkout, start, tell).await;
+    });
+    let tried = scheduler::try_checks(host, Arc::new(file.build()?), checkout, start, observer).await;
     let is_absent = |outputs: &Vec<String>| outputs.iter().any(|output| !checkout.root.join(output).exists());
     let needs_install = match &tried {
         Ok(tried) => tried.may_lack_dependencies && proposal.outputs.as_ref().is_some_and(is_absent),
@@ -122,7 +124,7 @@ async fn choose_setup(
     if let Some(build) = &proposal.build {
         ui::say(format!("Trying them again after `{build}`, as git doesn't hold what that makes"));
         file.spec.setup.build = Some(build.clone());
-        if let Err(error) = scheduler::try_checks(home, Arc::new(file.build()?), checkout, start, tell).await {
+        if let Err(error) = scheduler::try_checks(host, Arc::new(file.build()?), checkout, start, observer).await {
             ui::warn(format!("that build is left out, so tests that need it won't run: {error}"));
             file.spec.setup.build = None;
         }

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use remit_core::types::json;
+use remit_runtime::Host;
 use remit_runtime::scheduler::Component;
 use remit_runtime::setup::find_component;
 use remit_runtime::wasm::signature;
-use remit_store::journal::Home;
 
 use super::{Exit, ui};
 use crate::report::table;
@@ -19,8 +19,8 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(home: &Home, args: Args) -> Result<Exit> {
-    let Component { manifest, bytes, .. } = find_component(home, &args.component, None).await?;
+pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    let Component { manifest, bytes, .. } = find_component(host, &args.component, None).await?;
     let signer = signature::signer(&bytes).map(|key| key.map(|key| key.fingerprint(Default::default()).to_string()));
     if args.json {
         let mut found = json::value(&manifest);

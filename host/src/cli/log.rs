@@ -3,7 +3,8 @@
 use anyhow::Result;
 use remit_core::journal::Record;
 use remit_core::types::text;
-use remit_store::journal::{Home, Reader, Select};
+use remit_runtime::Host;
+use remit_store::journal::{Reader, Select};
 
 use super::{Exit, ui};
 use crate::report::{elapsed, events, trace};
@@ -22,10 +23,10 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(home: &Home, args: &Args) -> Result<Exit> {
-    let dir = home.find(&args.run)?;
+pub fn run(host: &Host, args: &Args) -> Result<Exit> {
+    let stored = host.storage().find_run(&args.run)?;
     if args.tasks {
-        let history = Reader::open(&dir)?.history(Select::All)?.1;
+        let history = Reader::open(&stored)?.history(Select::All)?.1;
         if args.json {
             trace::rows(&history).for_each(|row| ui::json(&row))
         } else {
@@ -33,14 +34,14 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
         }
         return Ok(Exit::Done);
     }
-    Reader::open(&dir)?.read(Select::All, &[], |entry| {
+    Reader::open(&stored)?.read(Select::All, &[], |entry| {
         let lines = match &entry.record {
             _ if args.json => {
                 events::as_json(&entry).iter().for_each(ui::json);
                 Vec::new()
             }
             Record::Header(header) => {
-                vec![format!("{} begins on {} with {}", dir.id, header.info.base.short(), header.team_name)]
+                vec![format!("{} begins on {} with {}", stored.id(), header.info.base.short(), header.team_name)]
             }
             Record::Note(note) => vec![events::describe(note)],
             Record::Call(call) if args.calls || call.refusal().is_some() => vec![events::describe_call(call)],

@@ -7,10 +7,12 @@ mod demo;
 mod diff;
 mod doctor;
 mod evidence;
+mod flags;
 mod follow;
 mod init;
 mod inspect;
 mod log;
+mod logging;
 mod manual;
 mod progress;
 mod prune;
@@ -21,6 +23,8 @@ mod resume;
 mod role;
 mod run;
 mod runs;
+mod signals;
+mod startup;
 mod swap;
 mod trust;
 mod ui;
@@ -29,7 +33,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use remit_store::journal::Home;
+use remit_runtime::Host;
 
 /// Runs a team of AI agents whose roles are WebAssembly components, and lands only work that it has checked.
 #[derive(Parser)]
@@ -37,9 +41,12 @@ use remit_store::journal::Home;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Write Remit's own log to standard error; twice for more. REMIT_LOG overrides this
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 900)]
+    verbose: u8,
 }
 
-const AFTER_HELP: &str = "Start with `remit demo`. RUN is a run's id, its last four digits, or `last`.
+const AFTER_HELP: &str = "Start with `remit demo`. RUN is a run's id, its last digits, or `last`.
 Exit codes: 0 achieved or already done, 1 not, 2 refused before starting, 3 waiting for a person.";
 
 #[derive(Subcommand)]
@@ -105,45 +112,53 @@ enum Exit {
 
 /// Runs the `remit` command with the process's arguments.
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let cli = Cli::parse();
     // Git doesn't hash each object again as it reads it either. The setting is the whole process's.
     git2::opts::strict_hash_verification(false);
     let exit = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let exit = runtime.block_on(dispatch(command));
+        let exit = runtime.block_on(dispatch(cli));
         runtime.shutdown_timeout(std::time::Duration::from_secs(2));
         exit
     });
-    ExitCode::from(exit.unwrap_or_else(|error| {
+    let exit = exit.unwrap_or_else(|error| {
         ui::error(&error);
         Exit::Refused
-    }) as u8)
+    });
+    match ui::finish_output() {
+        Ok(()) => ExitCode::from(exit as u8),
+        Err(error) => {
+            ui::error(&error);
+            ExitCode::from(Exit::NotDone as u8)
+        }
+    }
 }
 
-async fn dispatch(command: Command) -> Result<Exit> {
-    let home = &Home::locate()?;
+async fn dispatch(Cli { command, verbose }: Cli) -> Result<Exit> {
+    let host = &Host::new(crate::process_variables())?;
+    logging::start(verbose, host.env())?;
     match command {
-        Command::Demo(args) => demo::run(home, args).await,
-        Command::Run(args) => run::run(home, *args).await,
-        Command::Init(args) => init::run(home, args).await,
-        Command::Trust(args) => trust::run(home, args),
-        Command::Audit(args) => audit::run(home, args).await,
-        Command::Doctor(args) => doctor::run(home, args).await,
-        Command::Inspect(args) => inspect::run(home, args).await,
-        Command::Report(args) => report::run(home, args),
-        Command::Replay(args) => replay::run(home, args).await,
-        Command::Swap(args) => swap::run(home, args).await,
-        Command::Rejudge(args) => rejudge::run(home, args).await,
-        Command::Prune(args) => prune::run(home, &args),
+        Command::Demo(args) => demo::run(host, args).await,
+        Command::Run(args) => run::run(host, *args).await,
+        Command::Init(args) => init::run(host, args).await,
+        Command::Trust(args) => trust::run(host, args),
+        Command::Audit(args) => audit::run(host, args).await,
+        Command::Doctor(args) => doctor::run(host, args).await,
+        Command::Inspect(args) => inspect::run(host, args).await,
+        Command::Report(args) => report::run(host, args),
+        Command::Replay(args) => replay::run(host, args).await,
+        Command::Swap(args) => swap::run(host, args).await,
+        Command::Rejudge(args) => rejudge::run(host, args).await,
+        Command::Prune(args) => prune::run(host, &args),
         Command::Completions(args) => Ok(manual::completions(&args)),
-        Command::Role(command) => role::run(home, command).await,
+        Command::Role(command) => role::run(host, command).await,
         Command::Schema => Ok(manual::schema()),
         Command::Reference => Ok(manual::reference()),
-        Command::Runs(args) => runs::run(home, &args),
-        Command::Log(args) => log::run(home, &args),
-        Command::Diff(args) => diff::run(home, &args),
-        Command::Evidence(args) => evidence::run(home, &args),
-        Command::Resume(args) => resume::run(home, args).await,
-        Command::Answer(args) => answer::run(home, args).await,
-        Command::Cancel(args) => cancel::run(home, args).await,
+        Command::Runs(args) => runs::run(host, &args),
+        Command::Log(args) => log::run(host, &args),
+        Command::Diff(args) => diff::run(host, &args),
+        Command::Evidence(args) => evidence::run(host, &args),
+        Command::Resume(args) => resume::run(host, args).await,
+        Command::Answer(args) => answer::run(host, args).await,
+        Command::Cancel(args) => cancel::run(host, args).await,
     }
 }

@@ -2,9 +2,11 @@
 
 use std::time::Instant;
 
+use anyhow::Result;
 use remit_core::history::History;
 use remit_core::ledger::{Note, Status};
 use remit_core::types::{Millis, text};
+use remit_runtime::{RunEvent, RunHandle};
 use unicode_width::UnicodeWidthChar;
 
 use super::ui::{self, Colour, paint};
@@ -13,8 +15,8 @@ use crate::report::{elapsed, events, grouped, summary};
 /// Past this many tasks, plain lines tell only of trouble and of the top of the tree.
 const MANY_TASKS: usize = 40;
 
-pub struct Progress {
-    pub history: History,
+pub struct Progress<'a> {
+    run: &'a RunHandle,
     live: bool,
     /// The lines of the tree that are on the screen now.
     drawn: usize,
@@ -24,16 +26,21 @@ pub struct Progress {
     clock: (Millis, Instant),
 }
 
-impl Progress {
-    pub fn new(history: History) -> Self {
-        Self { clock: (history.now, Instant::now()), history, live: ui::is_live_terminal(), drawn: 0, held: None }
+impl<'a> Progress<'a> {
+    pub fn new(run: &'a RunHandle) -> Result<Self> {
+        let now = run.with_history(|_, history| history.now)?;
+        Ok(Self { run, clock: (now, Instant::now()), live: ui::is_live_terminal(), drawn: 0, held: None })
     }
 
-    pub fn take(&mut self, at: Millis, note: Note) {
+    pub fn show(&mut self, event: &RunEvent) -> Result<()> {
+        let (at, note) = (event.millis(), event.note());
         self.clock = (at, Instant::now());
-        let minor =
-            |task| self.history.tasks.len() > MANY_TASKS && self.history.task(task).is_some_and(|task| task.depth > 1);
-        let shown = match &note {
+        let is_minor = |task| {
+            self.run.with_history(|_, history| {
+                history.tasks.len() > MANY_TASKS && history.task(task).is_some_and(|task| task.depth > 1)
+            })
+        };
+        let shown = match note {
             Note::AttemptFailed { .. }
             | Note::Reviewed { .. }
             | Note::Landed { .. }
@@ -41,13 +48,13 @@ impl Progress {
             | Note::Ruled { .. }
             | Note::Swapped { .. } => true,
             Note::Awarded { agent, .. } | Note::Progress { agent, .. } | Note::Drafted { agent, .. } => {
-                !self.live && !minor(agent.task)
+                !self.live && !is_minor(agent.task)?
             }
-            Note::Ended { task, status, .. } => !self.live && *status != Status::Failed && !minor(*task),
+            Note::Ended { task, status, .. } => !self.live && *status != Status::Failed && !is_minor(*task)?,
             _ => false,
         };
         if shown {
-            let line = format!("{} {}\n", paint(Colour::Dim, &format!("{:>7}", elapsed(at))), events::describe(&note));
+            let line = format!("{} {}\n", paint(Colour::Dim, &format!("{:>7}", elapsed(at))), events::describe(note));
             match &mut self.held {
                 Some(held) => held.push(line),
                 None => {
@@ -56,7 +63,7 @@ impl Progress {
                 }
             }
         }
-        self.history.take(at, note);
+        Ok(())
     }
 
     pub fn hold(&mut self, hold: bool) {
@@ -77,29 +84,35 @@ impl Progress {
     }
 
     /// Leaves the last tree on the screen.
-    pub fn finish(&mut self) {
+    pub fn finish(&mut self) -> Result<()> {
         self.hold(false);
-        self.draw();
+        self.draw()
     }
 
-    pub fn draw(&mut self) {
-        if !self.live || self.held.is_some() || self.history.tasks.is_empty() {
-            return;
+    pub fn draw(&mut self) -> Result<()> {
+        if !self.live || self.held.is_some() {
+            return Ok(());
         }
         let size =
             rustix::termios::tcgetwinsize(std::io::stderr()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0);
         let (columns, rows) = size.map_or((80, 24), |size| (usize::from(size.ws_col), usize::from(size.ws_row)));
-        if self.history.outcome.is_none() {
-            self.history.now = self.clock.0 + self.clock.1.elapsed().as_millis() as Millis;
-        }
-        let lines = self.tree(columns - 1, rows.saturating_sub(4).clamp(1, 30));
+        let lines =
+            self.run.with_history(|_, history| self.tree(history, columns - 1, rows.saturating_sub(4).clamp(1, 30)))?;
         let frame = self.eraser() + &lines.concat();
         ui::raw(&frame);
         self.drawn = lines.len();
+        Ok(())
     }
 
-    fn tree(&self, columns: usize, rows: usize) -> Vec<String> {
-        let history = &self.history;
+    fn tree(&self, history: &History, columns: usize, rows: usize) -> Vec<String> {
+        if history.tasks.is_empty() {
+            return Vec::new();
+        }
+        let now = if history.outcome.is_some() {
+            history.now
+        } else {
+            self.clock.0 + self.clock.1.elapsed().as_millis() as Millis
+        };
         let mut tasks = history.in_tree_order();
         if tasks.len() > rows {
             tasks.retain(|task| {
@@ -127,7 +140,7 @@ impl Progress {
                 Some(ending) if ending.status.is_success() => ('✓', Colour::Green, task.goal.clone()),
                 Some(ending) => ('✗', Colour::Red, ending.reason.to_string()),
                 None if task.is_working() => (
-                    ['◐', '◓', '◑', '◒'][(history.now / 200 % 4) as usize],
+                    ['◐', '◓', '◑', '◒'][(now / 200 % 4) as usize],
                     Colour::Cyan,
                     task.step.as_deref().unwrap_or(&task.goal).to_owned(),
                 ),
@@ -141,7 +154,7 @@ impl Progress {
             let row = format!(
                 "{name:<width$}  {:<9} {:>7} {tokens} {}",
                 task.state(),
-                elapsed(task.latency(history.now)),
+                elapsed(task.latency(now)),
                 text::line(&detail, columns)
             );
             lines.push(format!("{} {}\n", paint(colour, &mark.to_string()), fitted(&row, columns.saturating_sub(2))));
@@ -150,7 +163,7 @@ impl Progress {
         lines.extend(history.outcome.is_none().then(|| {
             format!(
                 "{}\n",
-                paint(Colour::Dim, &fitted(&format!("  {}; {ended} ended", summary::took(history)), columns))
+                paint(Colour::Dim, &fitted(&format!("  {}; {ended} ended", summary::took(history, now)), columns))
             )
         }));
         lines

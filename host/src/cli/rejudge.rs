@@ -4,11 +4,13 @@ use anyhow::Result;
 use remit_core::ledger::Verdict;
 use remit_core::team::Team;
 use remit_core::types::{Tool, problem, text};
+use remit_runtime::Host;
 use remit_runtime::scheduler::{self, Rejudged};
-use remit_runtime::setup::{self, ModelArgs, team_files};
-use remit_store::journal::{Home, Reader};
+use remit_runtime::setup::{self, ModelOptions, team_files};
+use remit_store::journal::Reader;
 use serde_json::json;
 
+use super::flags::{ModelArgs, assignment};
 use super::{Exit, ui};
 
 /// With no run named, this many of the newest are tried.
@@ -20,7 +22,7 @@ pub struct Args {
     #[arg(value_name = "RUN")]
     runs: Vec<String>,
     /// The role that gave the verdicts, and the component to try in its place
-    #[arg(long, value_name = "NAME=COMPONENT", value_parser = setup::assignment)]
+    #[arg(long, value_name = "NAME=COMPONENT", value_parser = assignment)]
     role: (String, String),
     /// Take the role's grant, config and models from this team [default: each run's own, or `code` with --model]
     #[arg(long, value_name = "FILE-or-NAME")]
@@ -32,24 +34,24 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(home: &Home, args: Args) -> Result<Exit> {
+pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let (role, name) = &args.role;
-    let component = setup::find_component(home, name, None).await?;
+    let component = setup::find_component(host, name, None).await?;
     let mut lender =
         args.team.as_deref().or(args.model.model.as_ref().map(|_| "code")).map(team_files::named).transpose()?;
-    lender.iter_mut().try_for_each(|file| args.model.apply(file))?;
-    let mut dirs = args.runs.iter().map(|run| home.find(run)).collect::<Result<Vec<_>>>()?;
-    dirs.extend(home.runs().into_iter().rev().take(if args.runs.is_empty() { RECENT } else { 0 }).rev());
+    lender.iter_mut().try_for_each(|file| ModelOptions::from(args.model.clone()).apply(file))?;
+    let mut dirs = args.runs.iter().map(|run| host.storage().find_run(run)).collect::<Result<Vec<_>>>()?;
+    dirs.extend(host.storage().runs()?.into_iter().rev().take(if args.runs.is_empty() { RECENT } else { 0 }).rev());
 
     let mut all = Vec::new();
-    for dir in dirs {
+    for stored in dirs {
         let rejudge = async {
-            let header = Reader::open(&dir)?.header()?;
+            let header = Reader::open(&stored)?.header()?;
             let mut spec = header.team;
             let Some(own) = spec
                 .roles
                 .get_mut(role)
-                .filter(|own| own.tools.as_ref().is_some_and(|tools| tools.names(Tool::Verdict)))
+                .filter(|own| own.tools.as_ref().is_some_and(|tools| tools.grants(Tool::Verdict)))
             else {
                 return Ok(Vec::new());
             };
@@ -57,10 +59,10 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
                 (own.tools, own.config) = (lent.tools.clone(), lent.config.clone());
                 spec.models.extend(file.spec.models.clone());
             }
-            scheduler::rejudge(home, &dir, Team::restore(spec, header.rules)?, role, &component).await
+            scheduler::rejudge(host, &stored, Team::restore(spec, header.rules)?, role, &component).await
         };
-        let found = rejudge.await.map_err(|error| error.context(format!("can't rejudge {}", dir.id)))?;
-        found.iter().filter(|_| !args.json).for_each(|one| ui::out(describe(dir.id.as_str(), one)));
+        let found = rejudge.await.map_err(|error| error.context(format!("can't rejudge {}", stored.id())))?;
+        found.iter().filter(|_| !args.json).for_each(|one| ui::out(describe(stored.id().as_str(), one)));
         all.extend(found);
     }
     if all.is_empty() {

@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 use remit_core::types::{json, text};
-use remit_runtime::scheduler;
-use remit_store::journal::Home;
+use remit_runtime::{Host, scheduler};
 
 use super::{Exit, ui};
 use crate::report::grouped;
@@ -16,9 +15,9 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(home: &Home, args: Args) -> Result<Exit> {
-    let dir = home.find(&args.run)?;
-    let replayed = match scheduler::replay(home, &dir).await {
+pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    let stored = host.storage().find_run(&args.run)?;
+    let replayed = match scheduler::replay(host, &stored).await {
         Ok(replayed) => replayed,
         Err(error) => {
             ui::error(&error);
@@ -27,10 +26,12 @@ pub async fn run(home: &Home, args: Args) -> Result<Exit> {
     };
     match &replayed.divergence {
         _ if args.json => ui::json(&json::value(&replayed)),
-        Some(divergence) => ui::out(format!("{} diverges at record {}: {}", dir.id, divergence.record, divergence.how)),
+        Some(divergence) => {
+            ui::out(format!("{} diverges at record {}: {}", stored.id(), divergence.record, divergence.how))
+        }
         None => ui::out(format!(
             "{} replays with no divergence.\n  {} records match their chain and the anchor{}.\n  {} and {} were run again, through {}.",
-            dir.id,
+            stored.id(),
             grouped(replayed.records),
             if replayed.anchored_in_branch { "s beside it and in its branch" } else { " beside it" },
             text::count(replayed.bids, "bid"),

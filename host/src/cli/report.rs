@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use remit_core::types::Hint;
-use remit_store::journal::{Home, Reader, Select};
+use remit_runtime::Host;
+use remit_store::journal::{Reader, Select};
 use remit_store::workspace::Workspace;
 
 use super::{Exit, ui};
@@ -18,11 +19,11 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-pub fn run(home: &Home, args: Args) -> Result<Exit> {
-    let dir = home.find(&args.run)?;
-    let (header, history) = Reader::open(&dir)?.history(Select::All)?;
-    let page = Page { header: &header, history: &history, workspace: &Workspace::open(&dir.git()) }.render()?;
-    let path = args.output.unwrap_or_else(|| dir.path.join("report.html"));
+pub fn run(host: &Host, args: Args) -> Result<Exit> {
+    let stored = host.storage().find_run(&args.run)?;
+    let (header, history) = Reader::open(&stored)?.history(Select::All)?;
+    let page = Page { header: &header, history: &history, workspace: &Workspace::of(&stored)? }.render()?;
+    let path = args.output.unwrap_or_else(|| host.home().run_folder(stored.id()).join("report.html"));
     if path.as_os_str() == "-" {
         ui::bytes(page.as_bytes());
     } else {

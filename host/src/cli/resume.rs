@@ -1,12 +1,10 @@
 //! `remit resume`
 
 use anyhow::Result;
-use remit_core::history::History;
-use remit_runtime::scheduler::Run;
-use remit_store::journal::{Home, Reader, Select};
+use remit_runtime::Host;
 
-use super::Exit;
-use super::follow::{self, Signals};
+use super::signals::Signals;
+use super::{Exit, follow};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,16 +14,8 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(home: &Home, args: Args) -> Result<Exit> {
-    let (dir, signals) = (home.find(&args.run)?, Signals::new()?);
-    let owner = dir.own()?;
-    if Reader::open(&dir)?.outcome().is_some() {
-        // The host may have been killed between the run's end and its own.
-        remit_exec::sandbox::sweep();
-        let (header, history) = Reader::open(&dir)?.history(Select::Notes)?;
-        return follow::conclude(&dir, &header, &history, args.json);
-    }
-    let mut history = History::default();
-    let run = Run::resume(home, owner, |at, note| history.take(at, note)).await?;
-    follow::follow(run, history, signals, args.json).await
+pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    let signals = Signals::new()?;
+    let run = host.resume_with(&args.run, follow::options()).await?;
+    follow::follow(host, run, signals, args.json).await
 }

@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use remit_core::types::{Digest, Hint, problem, text};
-use remit_runtime::scheduler::{Component, Step, try_component};
-use remit_runtime::setup::find_component;
-use remit_runtime::wasm::{interfaces, signature};
+use remit_runtime::Host;
+use remit_runtime::scheduler::{Component, try_component};
+use remit_runtime::setup::{find_component, pull_component};
+use remit_runtime::wasm::{Outline, outline, signature};
 use remit_services::registry;
 use remit_store::files;
-use remit_store::journal::Home;
 use ssh_key::PrivateKey;
 
-use super::{Exit, run, ui};
+use super::{Exit, startup, ui};
 use crate::authoring::{self, Lang, Like, Project};
 
 #[derive(clap::Subcommand)]
@@ -72,7 +72,7 @@ pub enum Command {
     },
 }
 
-pub async fn run(home: &Home, command: Command) -> Result<Exit> {
+pub async fn run(host: &Host, command: Command) -> Result<Exit> {
     match command {
         Command::New { dir, lang, like, with_model } => {
             let source = authoring::scaffold(&dir, lang, like, with_model)?;
@@ -86,7 +86,7 @@ pub async fn run(home: &Home, command: Command) -> Result<Exit> {
         Command::Build { dir, output } => {
             let project = Project::read(&dir)?;
             let Component { name, manifest, .. } =
-                build(home, &project, &output.unwrap_or_else(|| dir.join("role.wasm")))?;
+                build(host, &project, &output.unwrap_or_else(|| dir.join("role.wasm")))?;
             ui::out(format!(
                 "Built {name} ({}), with the tools {}.\nNext: remit demo --role {}={name}",
                 manifest.digest.short(),
@@ -94,27 +94,27 @@ pub async fn run(home: &Home, command: Command) -> Result<Exit> {
                 project.like.names().0
             ));
         }
-        Command::Test { role, cases, like } => return test(home, &role, cases, like).await,
+        Command::Test { role, cases, like } => return test(host, &role, cases, like).await,
         Command::Sign { file, key } => {
-            sign(&file, &key.unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".ssh/id_ed25519")))?
+            let key = key.or_else(|| Some(host.env().user_home()?.join(".ssh/id_ed25519")));
+            sign(
+                &file,
+                &key.ok_or_else(|| problem("there is no home folder to find a key in", "name one with `--key`"))?,
+            )?
         }
         Command::Push { file, reference } => {
             let (Component { bytes, manifest, .. }, reference) = (Component::find(&file)?, in_full(&reference));
-            let (imports, exports) = interfaces(&bytes)?;
-            registry::push(&reference, &bytes, &imports, &exports).await?;
+            let Outline { imports, exports, .. } = outline(&bytes)?;
+            registry::push(host.env(), &reference, &bytes, &imports, &exports).await?;
             ui::out(format!("Pushed. {}", team_lines(&reference, manifest.digest)));
         }
         Command::Pull { reference, output } => {
             let reference = in_full(&reference);
-            let Component { bytes, manifest, .. } = Component::new(
-                &reference,
-                registry::pull(&reference, remit_runtime::wasm::MAX_COMPONENT_BYTES).await?.into(),
-            )?;
-            home.pulled(&reference)
-                .filter(|old| *old != manifest.digest)
-                .iter()
-                .for_each(|old| ui::note(format!("the tag has moved; it was {old}")));
-            home.store_pulled(&reference, manifest.digest, &bytes)?;
+            let before = host.home().pulled(&reference);
+            let Component { bytes, manifest, .. } = pull_component(host, &reference).await?;
+            if let Some(old) = before.filter(|old| *old != manifest.digest) {
+                ui::note(format!("the tag has moved; it was {old}"));
+            }
             output.map_or(Ok(()), |path| {
                 std::fs::write(&path, bytes)
                     .or_problem(format!("can't write `{}`", path.display()), "name another file")
@@ -137,13 +137,13 @@ fn team_lines(reference: &str, digest: Digest) -> String {
     format!("Under [roles.NAME] of a team file:\n  component = \"{reference}\"\n  digest = \"{digest}\"")
 }
 
-fn build(home: &Home, project: &Project, output: &Path) -> Result<Component> {
+fn build(host: &Host, project: &Project, output: &Path) -> Result<Component> {
     let component = authoring::build(project, output, &|step| ui::say(step))?;
-    try_component(home, &component, || run::tell(Step::Compiling(&component)))?;
+    try_component(host, &component, &startup::observer())?;
     Ok(component)
 }
 
-async fn test(home: &Home, role: &str, cases: Option<PathBuf>, like: Option<Like>) -> Result<Exit> {
+async fn test(host: &Host, role: &str, cases: Option<PathBuf>, like: Option<Like>) -> Result<Exit> {
     let project = Path::new(role).is_dir().then(|| Project::read(role.as_ref())).transpose()?;
     if let Some(folder) = cases.as_ref().filter(|folder| !folder.is_dir()) {
         return Err(problem(
@@ -155,14 +155,14 @@ async fn test(home: &Home, role: &str, cases: Option<PathBuf>, like: Option<Like
         .or(project.as_ref().map(|_| Path::new(role).join("cases")))
         .map_or(Ok(Vec::new()), |folder| authoring::own_cases(&folder))?;
     let component = match &project {
-        Some(project) => build(home, project, &project.own("test.wasm"))?,
-        None => find_component(home, role, None).await?,
+        Some(project) => build(host, project, &project.own("test.wasm"))?,
+        None => find_component(host, role, None).await?,
     };
     let like = like.or(project.map(|project| project.like)).unwrap_or_else(|| Like::of(&component.manifest.tools));
     all.extend(authoring::conformance(like)?);
     let mut failed = 0;
     for case in &all {
-        let faults = case.run(home, &component, like).await.unwrap_or_else(|error| vec![format!("{error:#}")]);
+        let faults = case.run(host, &component, like).await.unwrap_or_else(|error| vec![format!("{error:#}")]);
         ui::out(format!("{}  {}", if faults.is_empty() { "ok  " } else { "FAIL" }, case.name));
         faults.iter().flat_map(|fault| fault.lines()).for_each(|line| ui::out(format!("      {line}")));
         failed += usize::from(!faults.is_empty());

@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use remit_core::types::text;
-use remit_store::journal::{Home, Reader, RunDir, Select};
+use remit_runtime::Host;
+use remit_store::journal::{Reader, Select};
+use remit_store::storage::RunRef;
 use serde_json::{Value, json};
 
 use super::{Exit, ui};
@@ -15,11 +17,12 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(home: &Home, args: &Args) -> Result<Exit> {
-    let describe = |dir: &RunDir| {
-        row(dir).unwrap_or_else(|error| json!({ "run": dir.id, "status": "unreadable", "goal": error.to_string() }))
+pub fn run(host: &Host, args: &Args) -> Result<Exit> {
+    let describe = |stored: &RunRef| {
+        row(stored)
+            .unwrap_or_else(|error| json!({ "run": stored.id(), "status": "unreadable", "goal": error.to_string() }))
     };
-    let runs: Vec<_> = home.runs().iter().rev().map(describe).collect();
+    let runs: Vec<_> = host.storage().runs()?.iter().rev().map(describe).collect();
     if args.json {
         ui::json(&Value::Array(runs));
     } else if runs.is_empty() {
@@ -36,17 +39,17 @@ pub fn run(home: &Home, args: &Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn row(dir: &RunDir) -> Result<Value> {
-    let reader = Reader::open(dir)?;
+fn row(stored: &RunRef) -> Result<Value> {
+    let reader = Reader::open(stored)?;
     let (header, outcome) = (reader.header()?, reader.outcome());
     let status = match &outcome {
         Some(outcome) => json!(outcome.status),
-        None if Reader::open(dir)?.history(Select::Notes)?.1.questions().next().is_some() => json!("waiting"),
-        None if dir.is_live() => json!("running"),
+        None if Reader::open(stored)?.history(Select::Notes)?.1.questions().next().is_some() => json!("waiting"),
+        None if stored.is_live() => json!("running"),
         None => json!("stopped"),
     };
     let branch = outcome.and_then(|outcome| outcome.published).map(|published| published.branch);
     Ok(
-        json!({ "run": dir.id, "status": status, "goal": header.info.goal, "branch": branch, "repo": header.root.to_string_lossy() }),
+        json!({ "run": stored.id(), "status": status, "goal": header.info.goal, "branch": branch, "repo": header.root.to_string_lossy() }),
     )
 }

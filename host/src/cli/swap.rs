@@ -1,75 +1,40 @@
 //! `remit swap`
 
-use std::sync::Arc;
-
 use anyhow::Result;
-use remit_core::ledger::Event;
+use remit_core::ledger::CommandRejected;
 use remit_core::types::{problem, text};
-use remit_runtime::scheduler::{self, Component, ComponentSet, Step};
-use remit_runtime::setup;
-use remit_store::journal::{Home, Reader, Select};
+use remit_runtime::{Host, Swapped};
 
-use super::{Exit, run, ui};
+use super::flags::assignment;
+use super::{Exit, startup, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
     run: String,
     /// The role, and the component that its next agents are to run
-    #[arg(value_name = "NAME=COMPONENT", value_parser = setup::assignment)]
+    #[arg(value_name = "NAME=COMPONENT", value_parser = assignment)]
     role: (String, String),
 }
 
-pub async fn run(home: &Home, Args { run, role: (role, name) }: Args) -> Result<Exit> {
-    let dir = home.find(&run)?;
-    let (header, history) = Reader::open(&dir)?.history(Select::Notes)?;
-    let ended = || {
-        problem(
-            format!("{} has ended", dir.id),
-            format!("try the component on its changes with `remit rejudge {} --role {role}={name}`", dir.id),
-        )
-    };
-    let known = &header.info.digests;
-    let old = history.swapped.get(&role).or(known.get(&role)).ok_or_else(|| {
-        problem(format!("the team has no role `{role}`"), format!("it has {}", text::list(known.keys())))
+pub async fn run(host: &Host, Args { run, role: (role, name) }: Args) -> Result<Exit> {
+    let run = host.open(&run).await?;
+    let swapped = run.swap_with(&role, &name, &startup::observer()).await;
+    let Swapped { old, new, old_tools, new_tools } = swapped.map_err(|error| match error.downcast_ref() {
+        Some(CommandRejected::RunHasEnded) => problem(
+            format!("{} has ended", run.id()),
+            format!("try the component on its changes with `remit rejudge {} --role {role}={name}`", run.id()),
+        ),
+        _ => error,
     })?;
-    if history.outcome.is_some() {
-        return Err(ended());
-    }
-    let team = Arc::new(header.restore_team()?);
-    let new = setup::find_component(home, &name, None).await?;
-    let digest = new.manifest.digest;
-    if let Some(pin) = team.spec.roles.get(&role).and_then(|spec| spec.digest).filter(|pin| *pin != digest) {
-        return Err(problem(format!("this run's team pins `{role}` to {pin}"), "start a new run with another pin"));
-    }
-    if let Some((message, _)) = new.beyond(&team, &role) {
-        return Err(problem(
-            message,
-            "a run's grants never change, so the old component stays; use one that needs no more",
-        ));
-    }
-    setup::check_signer(&team, &new)?;
-    let loaded = ComponentSet::new(home, team.clone())?.load(&role, &new, || run::tell(Step::Compiling(&new)))?;
-    if let Some(stop) = loaded.try_out(team.limits.memory).await? {
-        return Err(problem(format!("`{name}` can't start: {stop}"), "the old component stays; mend this one"));
-    }
-    home.store_component(digest, &new.bytes)?;
-    scheduler::tell(&dir, Event::Swap { role: role.clone(), digest }).await?;
-    if Reader::open(&dir)?.outcome().is_some()
-        && Reader::open(&dir)?.history(Select::Notes)?.1.swapped.get(&role) != Some(&digest)
-    {
-        return Err(ended());
-    }
-
-    let (before, after) = (Component::new("", home.component(*old)?.into())?.manifest.tools, new.manifest.tools);
-    let tools = if before == after {
+    let tools = if old_tools == new_tools {
         "the same".to_owned()
     } else {
-        format!("gains {}; drops {}", text::list(&after - &before), text::list(&before - &after))
+        format!("gains {}; drops {}", text::list(&new_tools - &old_tools), text::list(&old_tools - &new_tools))
     };
     ui::out(format!(
         "`{role}` was {} and is now {}. Attempts under way keep the old one.\nTools: {tools}",
         old.short(),
-        digest.short()
+        new.short()
     ));
     Ok(Exit::Done)
 }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use remit_runtime::setup::{TeamArgs, team_files, trust};
-use remit_store::journal::Home;
+use remit_runtime::Host;
+use remit_runtime::setup::{TeamOptions, team_files, trust};
 
 use super::{Exit, ui};
 
@@ -18,15 +18,15 @@ pub struct Args {
     revoke: bool,
 }
 
-pub fn run(home: &Home, Args { repo, revoke }: Args) -> Result<Exit> {
-    let path = TeamArgs { repo, ..TeamArgs::default() }.own_file()?;
+pub fn run(host: &Host, Args { repo, revoke }: Args) -> Result<Exit> {
+    let path = TeamOptions { repo, ..TeamOptions::default() }.own_file()?;
     if revoke {
-        home.forget_trust(&path)?;
+        host.home().forget_trust(&path)?;
         ui::out(format!("{} is not trusted.", path.display()));
         return Ok(Exit::Done);
     }
     let file = team_files::read(&path)?;
-    trust::grant(home, &path, &file)?;
+    trust::grant(host.home(), &path, &file)?;
     let needs: String = file.needs_trust().iter().map(|need| format!("\n  It {need}.")).collect();
     ui::out(format!("{} is trusted until it changes.{needs}", path.display()));
     Ok(Exit::Done)

@@ -1,9 +1,9 @@
 //! Printing. Results go to standard output and all else to standard error; a closed pipe is no error.
 
 use std::io::{IsTerminal, Write};
+use std::sync::Mutex;
 
-use remit_core::types::{Problem, text};
-use remit_runtime::setup::Notice;
+use remit_core::types::{Hint, Problem, lock, text};
 use serde_json::Value;
 
 #[derive(Clone, Copy)]
@@ -26,8 +26,29 @@ pub fn is_live_terminal() -> bool {
     std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|terminal| terminal != "dumb")
 }
 
+/// Why standard output could not be written. The command goes on, as a run must not stop for that.
+static OUTPUT_ERROR: Mutex<Option<std::io::Error>> = Mutex::new(None);
+
+fn write_out(bytes: &[u8]) {
+    let mut stdout = std::io::stdout().lock();
+    if let Err(error) = stdout.write_all(bytes).and_then(|()| stdout.flush())
+        && error.kind() != std::io::ErrorKind::BrokenPipe
+    {
+        lock(&OUTPUT_ERROR).get_or_insert(error);
+    }
+}
+
+/// Fails if any result was lost on its way to standard output.
+pub fn finish_output() -> anyhow::Result<()> {
+    let lost = lock(&OUTPUT_ERROR).take();
+    lost.map_or(Ok(()), Err).or_problem(
+        "can't write to standard output",
+        "free some space where it goes, or send it elsewhere; `remit resume RUN` prints a run's result again",
+    )
+}
+
 pub fn out(text: impl AsRef<str>) {
-    writeln!(std::io::stdout().lock(), "{}", text::inert(text.as_ref())).ok();
+    write_out(format!("{}\n", text::inert(text.as_ref())).as_bytes());
 }
 
 /// One line of JSON, in which whatever a terminal would obey is escaped.
@@ -36,16 +57,16 @@ pub fn json(value: &Value) {
     for c in value.to_string().chars() {
         if c.is_control() || text::is_invisible(c) { safe += &format!("\\u{:04x}", c as u32) } else { safe.push(c) }
     }
-    writeln!(std::io::stdout().lock(), "{safe}").ok();
+    write_out(format!("{safe}\n").as_bytes());
 }
 
 /// Exact bytes for a pipe or a file, and inert text for a terminal.
 pub fn bytes(bytes: &[u8]) {
-    let mut stdout = std::io::stdout().lock();
-    match stdout.is_terminal() {
-        true => stdout.write_all(text::inert(&String::from_utf8_lossy(bytes).replace("\r\n", "\n")).as_bytes()).ok(),
-        false => stdout.write_all(bytes).ok(),
-    };
+    if std::io::stdout().is_terminal() {
+        write_out(text::inert(&String::from_utf8_lossy(bytes).replace("\r\n", "\n")).as_bytes());
+    } else {
+        write_out(bytes);
+    }
 }
 
 /// For text that is inert already, and may be painted.
@@ -67,13 +88,6 @@ pub fn note(text: impl AsRef<str>) {
 
 pub fn warn(text: impl AsRef<str>) {
     labelled(Colour::Yellow, "Warning:", text.as_ref());
-}
-
-pub fn notice(notice: Notice) {
-    match notice {
-        Notice::Note(text) => note(text),
-        Notice::Warning(text) => warn(text),
-    }
 }
 
 pub fn error(error: &anyhow::Error) {

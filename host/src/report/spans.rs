@@ -7,13 +7,14 @@ use remit_core::journal::{Entry, Record};
 use remit_core::ledger::Note;
 use remit_core::types::{Digest, Millis, TaskId, text};
 use remit_services::otlp::attribute;
-use remit_store::journal::{Reader, RunDir, Select};
+use remit_store::journal::{Reader, Select};
+use remit_store::storage::RunRef;
 use serde_json::{Value, json};
 
 /// The spans that ended after the record `since`. Ids follow from the run's, so a resumed run adds to its trace.
-pub fn spans(dir: &RunDir, since: u64) -> Result<Vec<Span>> {
-    let (header, history) = Reader::open(dir)?.history(Select::Notes)?;
-    let id = |name: &str, bytes: usize| Digest::of(format!("{} {name}", dir.id)).0[..bytes].to_vec();
+pub fn spans(stored: &RunRef, since: u64) -> Result<Vec<Span>> {
+    let (header, history) = Reader::open(stored)?.history(Select::Notes)?;
+    let id = |name: &str, bytes: usize| Digest::of(format!("{} {name}", stored.id())).0[..bytes].to_vec();
     let nanos = |at: Millis| header.started.unsigned_abs().saturating_add(at).saturating_mul(1_000_000);
     let span = |own: &str,
                 parent: Option<TaskId>,
@@ -39,13 +40,13 @@ pub fn spans(dir: &RunDir, since: u64) -> Result<Vec<Span>> {
         ..Span::default()
     };
     let mut spans = Vec::new();
-    Reader::open(dir)?.read(Select::All, &[], |Entry { seq, at, record }| {
+    Reader::open(stored)?.read(Select::All, &[], |Entry { seq, at, record }| {
         let own = seq.to_string();
         spans.extend(match record {
             _ if seq <= since => None,
             Record::Note(note) => match *note {
                 Note::Ended { task, status, tokens, .. } => history.task(task).map(|found| {
-                    let attributes = json!({ "remit.run": dir.id, "remit.task": task, "remit.role": found.role(), "remit.status": status, "remit.tokens": tokens });
+                    let attributes = json!({ "remit.run": stored.id(), "remit.task": task, "remit.role": found.role(), "remit.status": status, "remit.tokens": tokens });
                     let fault = (!status.is_success()).then(|| status.to_string());
                     span(&task.to_string(), found.creditor, format!("task {}", found.job), (found.opened, at), fault, attributes)
                 }),

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use remit_core::journal::Header;
 use remit_core::ledger::{Question, Status, Verdict};
+use remit_core::types::Millis;
 use remit_core::types::text::{self, line};
 use remit_store::workspace::Workspace;
 
@@ -126,7 +127,7 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
         );
         section("Assumed", tested.assumptions.iter().map(|assumption| line(assumption, 400)).collect());
     }
-    section("Took", vec![took(history)]);
+    section("Took", vec![took(history, history.now)]);
     let status = outcome.status.to_string();
     let (status, goal) = (format!("{}{}", status[..1].to_uppercase(), &status[1..]), line(&header.info.goal, 100));
     let title = match tested.and_then(|tested| tested.untested).filter(|_| outcome.published.is_some()) {
@@ -138,9 +139,9 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
     Ok(format!("{title}\n{}\nNext: {next}", lines.join("\n")))
 }
 
-pub fn took(history: &History) -> String {
+pub fn took(history: &History, now: Millis) -> String {
     let usage = history.usage();
     let tokens = if usage.tokens() == 0 { String::new() } else { format!(", {} tokens", grouped(usage.tokens())) };
     let cost = usage.cost.map(|cost| format!(" costing {cost:.2}")).unwrap_or_default();
-    format!("{}, {}{tokens}{cost}", elapsed(history.now), text::count(history.tasks.len(), "task"))
+    format!("{}, {}{tokens}{cost}", elapsed(now), text::count(history.tasks.len(), "task"))
 }

@@ -1,7 +1,9 @@
 //! Where runs are kept: their journals, git objects and components.
 
 pub mod files;
+pub mod home;
 pub mod journal;
+pub mod storage;
 pub mod workspace;
 
 /// Does work that waits for the disk or keeps a core busy. If this is one of Tokio's worker threads, its other tasks

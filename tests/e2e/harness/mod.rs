@@ -5,6 +5,8 @@ pub mod model;
 mod teams;
 pub mod wire;
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -46,6 +48,12 @@ pub fn until(what: &str, mut happened: impl FnMut() -> bool) {
 pub fn assert_has(text: impl ToString, part: &str) {
     let text = text.to_string();
     assert!(text.contains(part), "no {part:?} in:\n{text}");
+}
+
+/// Runs async code on a multi-threaded runtime. The limit only keeps a broken test from hanging.
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    runtime.block_on(async { tokio::time::timeout(Duration::from_secs(600), work).await }).unwrap()
 }
 
 pub struct Out {
@@ -203,6 +211,18 @@ impl World {
         }
         command.envs(self.env.iter().cloned());
         command
+    }
+
+    /// The variables that the binary would get.
+    pub fn variables(&self) -> Vec<(OsString, OsString)> {
+        let mut variables: BTreeMap<_, _> = std::env::vars_os().collect();
+        for (name, value) in self.program(REMIT).get_envs() {
+            match value {
+                Some(value) => variables.insert(name.into(), value.into()),
+                None => variables.remove(name),
+            };
+        }
+        variables.into_iter().collect()
     }
 
     pub fn start(&self, args: &[&str]) -> Child {

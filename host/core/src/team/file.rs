@@ -6,9 +6,9 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::grant::ToolsSpec;
 use super::outside::{DeploySpec, McpSpec, ModelSpec, SetupSpec};
 use super::units::{Signer, Size, Time};
+use crate::tools::ToolsSpec;
 use crate::types::Digest;
 
 pub const FORMAT: u32 = 1;

@@ -2,89 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
-
-use crate::types::{Globs, Tool};
-
-/// `[roles.NAME.tools]`. A tool that is absent or `false` is not held.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct ToolsSpec {
-    pub read: Setting<PathsSpec>,
-    pub write: Setting<PathsSpec>,
-    pub exec: Setting<Vec<String>>,
-    pub eval: bool,
-    pub verdict: bool,
-    pub merge: bool,
-    pub deploy: Setting<Vec<String>>,
-    pub delegate: Setting<Vec<String>>,
-    pub mail: Setting<Vec<String>>,
-    pub board: bool,
-    pub escalate: bool,
-    pub model: Setting<String>,
-    pub fetch: Setting<Vec<String>>,
-    pub mcp: Setting<Vec<String>>,
-}
-
-impl ToolsSpec {
-    pub fn names(&self, tool: Tool) -> bool {
-        match tool {
-            Tool::Read => self.read.is_on(),
-            Tool::Write => self.write.is_on(),
-            Tool::Exec => self.exec.is_on(),
-            Tool::Eval => self.eval,
-            Tool::Verdict => self.verdict,
-            Tool::Merge => self.merge,
-            Tool::Deploy => self.deploy.is_on(),
-            Tool::Delegate => self.delegate.is_on(),
-            Tool::Mail => self.mail.is_on(),
-            Tool::Board => self.board,
-            Tool::Escalate => self.escalate,
-            Tool::Model => self.model.is_on(),
-            Tool::Fetch => self.fetch.is_on(),
-            Tool::Mcp => self.mcp.is_on(),
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(default, deny_unknown_fields, expecting = "true, or a table like { paths = [\"src/**\"], deny = [\".env\"] }")]
-pub struct PathsSpec {
-    pub paths: Option<Vec<String>>,
-    pub deny: Vec<String>,
-}
-
-/// `true`, `false`, or the limits with which a tool is held.
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
-#[serde(untagged)]
-pub enum Setting<T> {
-    Switch(bool),
-    Limited(T),
-}
-
-impl<T> Default for Setting<T> {
-    fn default() -> Self {
-        Self::Switch(false)
-    }
-}
-
-impl<T> Setting<T> {
-    fn is_on(&self) -> bool {
-        !matches!(self, Self::Switch(false))
-    }
-}
-
-// By hand, because `untagged` hides which key was wrong.
-impl<'de, T: serde::de::DeserializeOwned> Deserialize<'de> for Setting<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Value::deserialize(deserializer)? {
-            Value::Bool(on) => Ok(Self::Switch(on)),
-            limits => T::deserialize(limits).map(Self::Limited).map_err(D::Error::custom),
-        }
-    }
-}
+use crate::tools::{PathsSpec, Setting, Tool, ToolSetting, ToolsSpec};
+use crate::types::Globs;
 
 /// The names that a tool may be used on.
 #[derive(Clone, Debug, PartialEq)]
@@ -172,7 +91,7 @@ impl Grant {
         let read = PathFilter::new(&spec.read).map_err(|fault| (Tool::Read, fault))?;
         let write = PathFilter::new(&spec.write).map_err(|fault| (Tool::Write, fault))?;
         Ok(Self {
-            tools: Tool::ALL.iter().copied().filter(|tool| spec.names(*tool)).collect(),
+            tools: Tool::ALL.iter().copied().filter(|tool| spec.grants(*tool)).collect(),
             readable: if spec.read.is_on() { read } else { write.clone() },
             write,
             exec: (&spec.exec).into(),

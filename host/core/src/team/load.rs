@@ -55,13 +55,13 @@ impl TeamFile {
             base.overlay(file.spec);
             file.spec = base;
         }
-        super::settings::check(&file.spec).map_err(|fault| file.source.explain(&fault))?;
+
         Ok(file)
     }
 
     /// Whether any role is granted this tool.
     pub fn grants(&self, tool: Tool) -> bool {
-        self.spec.roles.values().filter_map(|role| role.tools.as_ref()).any(|tools| tools.names(tool))
+        self.spec.roles.values().filter_map(|role| role.tools.as_ref()).any(|tools| tools.grants(tool))
     }
 
     /// What it does that a file which nobody named may do only once it is trusted.

@@ -1,5 +1,6 @@
 //! The team file, parsed into a value that is valid by construction.
 
+mod declaration;
 mod defaults;
 mod file;
 mod grant;
@@ -8,7 +9,7 @@ mod outside;
 mod references;
 mod rules;
 mod schema;
-mod settings;
+
 mod source;
 mod units;
 mod validate;
@@ -16,6 +17,7 @@ mod validate;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use declaration::{Declaration, ItemsWanted};
 pub use file::{CheckSpec, CommandSpec, Limits, SandboxKind, SandboxSpec, TeamSpec, file_schema};
 pub use grant::{Grant, Names, PathFilter};
 pub use load::{IncludedSchema, Includes, TeamFile};

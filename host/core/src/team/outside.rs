@@ -127,7 +127,7 @@ impl TeamSpec {
         needs.extend(shown.map(|folder| format!("lets commands read `{}`", text::line(folder, 300))));
         needs.extend(self.pulled().map(|name| format!("pulls `{}`", text::line(name, 300))));
         let fetchers =
-            self.roles.iter().filter(|(_, role)| role.tools.as_ref().is_some_and(|tools| tools.names(Tool::Fetch)));
+            self.roles.iter().filter(|(_, role)| role.tools.as_ref().is_some_and(|tools| tools.grants(Tool::Fetch)));
         needs.extend(fetchers.map(|(name, _)| format!("lets `{name}` fetch from the network")));
         needs
     }

@@ -5,20 +5,25 @@ use std::str::FromStr;
 
 use super::serde_as_text;
 
-/// A run's name: `20261225-142301-3f9a`, which sorts by when it began.
+/// A run's name: `20261225-142301-3f9a07c2`, which sorts by when it began.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RunId(String);
 
 impl RunId {
-    pub fn new(started: jiff::Timestamp, salt: u16) -> Self {
-        Self(format!("{}-{salt:04x}", started.strftime("%Y%m%d-%H%M%S")))
+    pub fn new(started: jiff::Timestamp, salt: u32) -> Self {
+        Self(format!("{}-{salt:08x}", started.strftime("%Y%m%d-%H%M%S")))
     }
 
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    /// The random part, which is enough to tell a person's runs apart.
+    /// Whether this is the start of the id, or at least four digits of its end.
+    pub fn is_called(&self, name: &str) -> bool {
+        (!name.is_empty() && self.0.starts_with(name)) || (name.len() >= 4 && self.salt().ends_with(name))
+    }
+
+    /// The random part, which also ends the name of the run's branch.
     pub fn salt(&self) -> &str {
         self.0.rsplit('-').next().unwrap_or(&self.0)
     }

@@ -13,7 +13,6 @@ mod problem;
 mod reason;
 mod refusal;
 pub mod text;
-mod tool;
 mod tool_error;
 
 pub use billing::{Prices, Provider, Usage};
@@ -27,8 +26,9 @@ pub use path::RepoPath;
 pub use problem::{Hint, HostFault, Problem, copy_error, problem};
 pub use reason::Reason;
 pub use refusal::{BadItems, ItemProblem, Refusal, ShapeError};
-pub use tool::Tool;
 pub use tool_error::{Code, ErrorDetail, ToolError};
+
+pub use crate::tools::Tool;
 
 /// Milliseconds on a run's own clock, which stands still while no host is running it.
 pub type Millis = u64;

@@ -10,6 +10,7 @@ use remit_core::checks::{Installation, ProxyRequest};
 use remit_core::team::{SandboxKind, SetupSpec};
 use remit_core::types::{Digest, Globs, ObjectId, problem, text};
 use remit_services::proxy::Proxy;
+use remit_store::blocking;
 use remit_store::workspace::{File, Mode, Workspace};
 use tokio::sync::oneshot;
 
@@ -17,7 +18,7 @@ use super::caches::{CacheEntry, CacheStore, lock_file};
 use super::copy::Copy;
 use super::dependencies::carried;
 use super::project::registries;
-use crate::sandbox::{Environment, Folders, Launch, Listen, ProcessResult, Sandbox, ScratchDir, Variables, remove_all};
+use crate::sandbox::{Environment, Folders, Launch, Listen, ProcessResult, Sandbox, Variables, remove_all};
 
 /// What of the downloads the host goes on to read or to lend. None may be a link that an install script left.
 const LENT: [&str; 6] = ["cargo", "cargo/registry", "cargo/git", "cargo/config.toml", "cargo/config", "go"];
@@ -91,7 +92,8 @@ impl Installer<'_> {
         let (spec, inputs) = (self.spec, self.inputs(base)?);
         let made_from =
             (inputs, &spec.command, &spec.outputs, &spec.origins, self.tools.toolchain_digest(), self.sandbox.digest());
-        let installed = Installed(store.entry("environment", Digest::of(serde_json::to_vec(&made_from)?))?);
+        let installed =
+            Installed(blocking(|| store.entry("environment", Digest::of(serde_json::to_vec(&made_from)?)))?);
         let (done, making) = (installed.0.path.join("done"), lock_file(&installed.0.path.join("making"))?);
         // Another run may be making the same one.
         while making.try_lock().is_err() {
@@ -103,10 +105,10 @@ impl Installer<'_> {
         installed.0.will_change();
         let made = self.make(&installed, inputs, on_setup).await;
         if made.is_err() {
-            [installed.tree(), installed.downloads()].iter().try_for_each(|folder| remove_all(folder))?;
+            blocking(|| [installed.tree(), installed.downloads()].iter().try_for_each(|folder| remove_all(folder)))?;
         }
         made?;
-        rustix::fs::syncfs(&making)?;
+        blocking(|| rustix::fs::syncfs(&making))?;
         lock_file(&done)?;
         Ok(installed)
     }
@@ -151,18 +153,20 @@ impl Installer<'_> {
                 "install bubblewrap, or install the dependencies in the checkout yourself",
             ));
         }
-        let (tree, downloads, scratch_dir) = (installed.tree(), installed.downloads(), ScratchDir::new()?);
-        for folder in [&tree, &downloads] {
-            remove_all(folder)?;
-            std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).create(folder)?;
-        }
-        Copy::new(tree.clone(), self.workspace)?.update(self.workspace, inputs, false)?;
+        let (tree, downloads, scratch_dir) = (installed.tree(), installed.downloads(), self.sandbox.scratch_dir()?);
+        blocking(|| {
+            for folder in [&tree, &downloads] {
+                remove_all(folder)?;
+                std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).create(folder)?;
+            }
+            Copy::new(tree.clone(), self.workspace)?.update(self.workspace, inputs, false)
+        })?;
         let folders = Folders { copy: &tree, scratch: &scratch_dir.empty("scratch")?, cache: &downloads };
 
-        let proxy = Arc::new(Proxy::new(origins, self.spec.key_env.as_deref())?);
+        let proxy = Arc::new(blocking(|| Proxy::new(&self.sandbox.env, origins, self.spec.key_env.as_deref()))?);
         let (listeners, listening) = oneshot::channel();
         let launch = Launch {
-            variables: self.variables(folders, &proxy)?,
+            variables: blocking(|| self.variables(folders, &proxy))?,
             keeps_writes: true,
             listen: (!origins.is_empty()).then(|| Listen { ports: proxy.ports(), listeners }),
             timeout: Duration::from_millis(timeout.0),
@@ -207,7 +211,7 @@ impl Installer<'_> {
     /// Sends the package managers through the proxy, and their downloads to where they are kept.
     fn variables(&self, folders: Folders, proxy: &Proxy) -> Result<Variables> {
         let (inside, mut variables) = (self.sandbox.inside(folders), self.sandbox.variables(self.tools, folders));
-        let registries = registries::Chosen::among(self.spec.origins.as_deref().unwrap_or_default());
+        let registries = registries::Chosen::among(&self.sandbox.env, self.spec.origins.as_deref().unwrap_or_default());
         let write = |path: &Path, text: &str| {
             path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text))
         };

@@ -9,7 +9,7 @@ mod hooks;
 mod install;
 mod opened;
 mod project;
-mod reports;
+pub mod reports;
 mod runner;
 mod runners;
 pub mod shell;

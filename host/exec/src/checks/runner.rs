@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use remit_core::checks::{CommandResult, EXIT, Installation, Limit, TestState, Tests};
+use remit_core::env::HostEnv;
 use remit_core::team::{DeploySpec, SetupSpec, Team};
 use remit_core::types::{Millis, ObjectId, Problem, lock, text};
+use remit_store::blocking;
 use remit_store::workspace::Workspace;
 use tokio::sync::{OnceCell, Semaphore};
 
@@ -35,6 +37,9 @@ pub struct RunnerConfig {
     pub base: ObjectId,
     /// Whether the base is a commit that the user named, whose build later runs may trust.
     pub base_was_named: bool,
+    pub env: HostEnv,
+    /// How many commands may run at once. All runs of a host share these.
+    pub slots: Arc<Semaphore>,
 }
 
 pub struct Runner {
@@ -48,7 +53,7 @@ pub struct Runner {
     idle: Mutex<Vec<WorkDir>>,
     /// After the workplaces, which lie in it.
     builds: Arc<Builds>,
-    places: Semaphore,
+
     latest_output: Mutex<String>,
 }
 
@@ -69,12 +74,20 @@ struct Ended {
 impl Runner {
     pub async fn new(workspace: Arc<Workspace>, team: Arc<Team>, config: RunnerConfig) -> Result<Self> {
         let (root, hidden) = (&config.root, config.hidden.clone());
-        let sandbox =
-            Sandbox::new(SandboxConfig { spec: &team.spec.sandbox, limits: team.limits, root, hidden }).await?;
+        let sandbox = Sandbox::new(SandboxConfig {
+            spec: &team.spec.sandbox,
+            limits: team.limits,
+            root,
+            env: &config.env,
+            hidden,
+        })
+        .await?;
         Ok(Self {
-            builds: Arc::new(Builds::open(&config.store, root, config.base_was_named)?),
+            builds: Arc::new(blocking(|| {
+                Builds::open(&config.store, root, config.env.temp_dir(), config.base_was_named)
+            })?),
             history: Arc::default(),
-            places: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
+
             ready: OnceCell::new(),
             idle: Mutex::default(),
             latest_output: Mutex::default(),
@@ -118,7 +131,8 @@ impl Runner {
                 };
                 installed = Some(installer.install(*base, store, &on_setup).await?);
             }
-            let carried = dependencies::find(&self.team, root, &self.workspace.files(*base)?, installed.as_ref())?;
+            let carried =
+                blocking(|| dependencies::find(&self.team, root, &self.workspace.files(*base)?, installed.as_ref()))?;
             let downloads = installed.as_ref().map(Installed::downloads);
             anyhow::Ok((self.sandbox.environment(carried, &programs, downloads.as_deref())?, installed))
         };
@@ -126,12 +140,12 @@ impl Runner {
     }
 
     pub async fn run(&self, job: CommandJob<'_>) -> Result<CommandResult> {
-        let _place = self.places.acquire().await?;
+        let _slot = self.config.slots.acquire().await?;
         let started = Instant::now();
         let Ended { mut work_dir, ran, unopened } = Box::pin(self.launch(job, None)).await?;
         let work = work_dir.folders().work();
         let reports = work.join(hooks::REPORTS);
-        let silent_for = files::unchanged_for(&reports).unwrap_or(ran.silent_for);
+        let silent_for = blocking(|| files::unchanged_for(&reports)).unwrap_or(ran.silent_for);
         let mut outcome = CommandResult {
             exit_code: ran.exit_code,
             stopped: ran.stopped,
@@ -142,7 +156,7 @@ impl Runner {
             unopened,
             ..CommandResult::default()
         };
-        match self.read(&work_dir, job, &reports, &ran) {
+        match blocking(|| self.read(&work_dir, job, &reports, &ran)) {
             Ok(Results { tests, reported, unended }) => {
                 (outcome.tests, outcome.reported, outcome.unended) = (tests, reported, unended)
             }
@@ -168,7 +182,7 @@ impl Runner {
         rounds: u32,
         time: Duration,
     ) -> Result<Repeated> {
-        let _place = self.places.acquire().await?;
+        let _slot = self.config.slots.acquire().await?;
         let job = CommandJob { timeout: job.timeout.saturating_add(time.as_millis() as Millis), ..job };
         let Ended { work_dir, ran, .. } = Box::pin(self.launch(job, Some(Rerun { tests, rounds, time }))).await?;
         let work = work_dir.folders().work();
@@ -184,7 +198,7 @@ impl Runner {
                 text: files::output(folder),
                 ..ProcessResult::default()
             });
-            let results = self.read(&work_dir, job, folder, later.as_ref().unwrap_or(&ran));
+            let results = blocking(|| self.read(&work_dir, job, folder, later.as_ref().unwrap_or(&ran)));
             repeated.rounds.push(results.map(|results| results.tests).unwrap_or_default());
         }
         lock(&self.idle).push(work_dir);
@@ -193,7 +207,7 @@ impl Runner {
 
     async fn launch(&self, job: CommandJob<'_>, rerun: Option<Rerun<'_>>) -> Result<Ended> {
         let environment = self.environment(drop).await?;
-        let mut work_dir = self.work_dir_for(job.role)?;
+        let mut work_dir = blocking(|| self.work_dir_for(job.role))?;
         let (tree, view, role) = (job.tree, job.view, job.role.map(str::to_owned));
         let (scrub, history) = (!self.sandbox.mounts(), self.history.clone());
         let untracked: Vec<_> = environment.carried.iter().map(|carried| carried.path.clone()).collect();
@@ -216,7 +230,7 @@ impl Runner {
             rerun,
             has_index: git.has_index,
         };
-        let line = hooks::install(&plan, &folders.work(), &self.sandbox.inside(folders), &mut variables)?;
+        let line = blocking(|| hooks::install(&plan, &folders.work(), &self.sandbox.inside(folders), &mut variables))?;
         let watch = match job.role {
             None => Watch::start(folders.copy, &self.workspace.deltas(view.base, tree)?),
             Some(_) => None,
@@ -230,7 +244,9 @@ impl Runner {
             on_output: &|line| self.hear(line),
             ..self.sandbox.launch(&line, folders, environment)
         };
+        tracing::debug!(command = job.line, %tree, role = job.role, "running a command");
         let ran = self.sandbox.run(launch).await?;
+        tracing::debug!(command = job.line, exit_code = ran.exit_code, stopped = ?ran.stopped, "the command ended");
         Ok(Ended { ran, unopened: watch.and_then(Watch::unopened), work_dir })
     }
 
@@ -271,7 +287,7 @@ impl Runner {
 
     /// Runs a deploy command on a fresh copy, outside the sandbox, without the variables in `withheld`.
     pub async fn deploy(&self, tree: ObjectId, spec: &DeploySpec, withheld: &[&str]) -> Result<CommandResult> {
-        let scratch_dir = crate::sandbox::ScratchDir::new()?;
+        let scratch_dir = self.sandbox.scratch_dir()?;
         let mut copy = super::copy::Copy::new(scratch_dir.empty("tree")?, &self.workspace)?;
         let copy =
             self.workspace.off_thread(move |workspace| copy.update(workspace, tree, false).map(|()| copy)).await?;

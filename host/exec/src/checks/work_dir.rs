@@ -43,7 +43,7 @@ pub struct Git {
 impl WorkDir {
     pub fn new(builds: Arc<Builds>, workspace: &Workspace) -> Result<Self> {
         let slot = builds.free_slot()?;
-        let scratch_dir = ScratchDir::named(&slot.scratch_name)?;
+        let scratch_dir = ScratchDir::named(&builds.temp, &slot.scratch_name)?;
         let copy = Copy::new(scratch_dir.empty("tree")?, workspace)?;
         Ok(Self {
             copy,
@@ -106,7 +106,7 @@ impl WorkDir {
             let folder = match packed.entry(base) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(place) => {
-                    let scratch_dir = ScratchDir::new()?;
+                    let scratch_dir = ScratchDir::new(&self.builds.temp)?;
                     workspace.pack(base, &scratch_dir.empty("objects")?)?;
                     place.insert(scratch_dir)
                 }

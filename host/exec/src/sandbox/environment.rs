@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use remit_core::types::Digest;
+use remit_store::blocking;
 
 use super::toolchains::{Toolchains, children, file_name};
 use super::{Carried, Engine, Folders, Sandbox};
@@ -45,11 +46,20 @@ impl Sandbox {
         programs: &[String],
         downloads: Option<&Path>,
     ) -> Result<Environment> {
+        blocking(|| self.find_environment(carried, programs, downloads))
+    }
+
+    fn find_environment(
+        &self,
+        carried: Vec<Carried>,
+        programs: &[String],
+        downloads: Option<&Path>,
+    ) -> Result<Environment> {
         let venvs: Vec<_> = carried.iter().filter(|folder| folder.source().join("pyvenv.cfg").is_file()).collect();
         let sources: Vec<_> = venvs.iter().map(|venv| venv.source()).collect();
         // An install script could link one that `[setup]` made to anything on this machine.
         let by_hand: Vec<_> = venvs.iter().filter(|venv| venv.root == self.root).map(|venv| venv.source()).collect();
-        let toolchains = Toolchains::find(&self.spec, &self.root, &by_hand, programs, downloads)?;
+        let toolchains = Toolchains::find(&self.env, &self.spec, &self.root, &by_hand, programs, downloads)?;
 
         let mut own: Vec<_> = venvs.iter().take(1).map(|venv| Path::new(&venv.path).join("bin")).collect();
         own.extend(carried.iter().any(|folder| folder.path == "node_modules").then(|| "node_modules/.bin".into()));

@@ -5,6 +5,7 @@ mod carry;
 mod confine;
 mod disk;
 mod environment;
+mod health;
 mod listeners;
 mod namespaces;
 mod process;
@@ -22,8 +23,10 @@ use anyhow::Result;
 pub use carry::{Carried, remove_all};
 pub use environment::{Environment, Variables};
 pub use process::{ProcessResult, with_arguments};
+use remit_core::env::HostEnv;
 use remit_core::team::{Limits, SandboxKind, SandboxSpec};
 use remit_core::types::problem;
+use remit_store::blocking;
 pub use scratch_dir::{ScratchDir, sweep};
 use tokio::process::Command;
 use tokio::sync::oneshot;
@@ -47,6 +50,7 @@ pub struct Sandbox {
     /// Never readable, even below a folder that is.
     hidden: Vec<PathBuf>,
     limits: Limits,
+    pub env: HostEnv,
 }
 
 /// What a sandbox is made for.
@@ -54,6 +58,7 @@ pub struct SandboxConfig<'a> {
     pub spec: &'a SandboxSpec,
     pub limits: Limits,
     pub root: &'a Path,
+    pub env: &'a HostEnv,
     /// The host's own folders.
     pub hidden: Vec<PathBuf>,
 }
@@ -117,34 +122,43 @@ impl Sandbox {
             root: config.root.to_owned(),
             hidden: [config.hidden, vec![config.root.to_owned()]].concat(),
             limits: config.limits,
+            env: config.env.clone(),
         };
         let environment = sandbox.environment(Vec::new(), &[], None)?;
         let wanted = |kind| config.spec.kind.map_or(kind != SandboxKind::None, |only| only == kind);
         let mut engines = Vec::new();
-        if let Some(program) = which("bwrap").filter(|_| wanted(SandboxKind::Bubblewrap)) {
+        if let Some(program) = which(config.env, "bwrap").filter(|_| wanted(SandboxKind::Bubblewrap)) {
             engines.extend([true, false].map(|overlays| Engine::Bubblewrap { program: program.clone(), overlays }));
         }
         if wanted(SandboxKind::Landlock) {
             engines.extend([true, false].map(|namespaces| Engine::Landlock { namespaces }));
         }
         engines.extend(wanted(SandboxKind::None).then_some(Engine::None));
-        let scratch_dir = ScratchDir::new()?;
+        let scratch_dir = sandbox.scratch_dir()?;
         let mut fault = "`bwrap` is not on PATH".to_owned();
         for engine in engines {
             sandbox.engine = engine;
             match sandbox.try_in(&scratch_dir, &environment, ": > probe").await {
-                Ok(ran) if ran.exit_code == Some(0) => return Ok(sandbox),
+                Ok(ran) if ran.exit_code == Some(0) => {
+                    tracing::info!(engine = ?sandbox.engine, "chose a sandbox");
+                    return Ok(sandbox);
+                }
                 Ok(ran) => fault = ran.text.trim().to_owned(),
                 Err(error) => fault = format!("{error:#}"),
             }
+            tracing::info!(engine = ?sandbox.engine, fault, "a sandbox does not work here");
         }
         let hint = "install bubblewrap, or use Linux 6.2 or later; `kind = \"none\"` under [sandbox] runs commands with all your rights";
         Err(problem(format!("no sandbox works here: {fault}"), hint))
     }
 
+    pub fn scratch_dir(&self) -> Result<ScratchDir> {
+        ScratchDir::new(&self.env.temp_dir())
+    }
+
     /// Runs a line in an empty folder.
     pub async fn try_line(&self, environment: &Environment, line: &str) -> Result<ProcessResult> {
-        self.try_in(&ScratchDir::new()?, environment, line).await
+        self.try_in(&self.scratch_dir()?, environment, line).await
     }
 
     async fn try_in(&self, scratch_dir: &ScratchDir, environment: &Environment, line: &str) -> Result<ProcessResult> {
@@ -218,7 +232,21 @@ impl Sandbox {
     }
 
     pub async fn run(&self, mut launch: Launch<'_>) -> Result<ProcessResult> {
-        let Launch { folders, environment, .. } = launch;
+        let folders = launch.folders;
+        let (command, attachment) = blocking(|| self.prepare(&mut launch))?;
+        let mut written = vec![folders.scratch.to_owned(), folders.cache.to_owned()];
+        written.extend((launch.keeps_writes || !self.mounts()).then(|| folders.copy.to_owned()));
+        let caps = process::Caps { timeout: launch.timeout, limits: self.limits, written };
+        let attach = async { if let Some(attachment) = attachment { attachment.attach().await } else { Ok(()) } };
+        let (mut ran, ()) = tokio::try_join!(process::supervise(command, caps, launch.on_output), attach)?;
+        blocking(|| health::check(&self.root, folders, &ran))?;
+        ran.text = ran.text.replace(&format!("{}/", self.inside(folders).top.display()), "");
+        Ok(ran)
+    }
+
+    /// Lays out the command's folders, and builds the command that enters the sandbox.
+    fn prepare(&self, launch: &mut Launch<'_>) -> Result<(Command, Option<listeners::Attachment>)> {
+        let Launch { folders, environment, .. } = *launch;
         let (work, top) = (folders.work(), self.inside(folders).top);
         for folder in ["work/home", "work/tmp", "work/cache", "tmp", "shm"] {
             std::fs::create_dir_all(folders.scratch.join(folder))?;
@@ -240,7 +268,7 @@ impl Sandbox {
             Engine::Bubblewrap { program, .. } => {
                 let mut command = Command::new(program);
                 attachment = launch.listen.take().map(|listen| listeners::hold(&mut command, listen)).transpose()?;
-                self.bubblewrap(&mut command, &launch, &readable, &writable, &hidden)?;
+                self.bubblewrap(&mut command, launch, &readable, &writable, &hidden)?;
                 command.env_clear();
                 command
             }
@@ -258,19 +286,13 @@ impl Sandbox {
         let cwd = top.join(launch.cwd.unwrap_or_default());
         command.current_dir("/").args(process::shell_arguments(&cwd, launch.line, launch.args));
         confine::lead_session(&mut command, self.limits, policy);
-        let mut written = vec![folders.scratch.to_owned(), folders.cache.to_owned()];
-        written.extend((launch.keeps_writes || !self.mounts()).then(|| folders.copy.to_owned()));
-        let caps = process::Caps { timeout: launch.timeout, limits: self.limits, written };
-        let attach = async { if let Some(attachment) = attachment { attachment.attach().await } else { Ok(()) } };
-        let (mut ran, ()) = tokio::try_join!(process::supervise(command, caps, launch.on_output), attach)?;
-        ran.text = ran.text.replace(&format!("{}/", top.display()), "");
-        Ok(ran)
+        Ok((command, attachment))
     }
 
     /// The hidden folders, with other commands' copies where those lie in a readable folder.
     fn hidden_below(&self, readable: &[PathBuf]) -> Vec<PathBuf> {
-        let temporary = std::env::temp_dir();
-        let copies = readable.iter().any(|folder| temporary.starts_with(folder)).then(scratch_dir::all);
+        let temporary = self.env.temp_dir();
+        let copies = readable.iter().any(|folder| temporary.starts_with(folder)).then(|| scratch_dir::all(&temporary));
         self.hidden.iter().cloned().chain(copies.into_iter().flatten()).collect()
     }
 }

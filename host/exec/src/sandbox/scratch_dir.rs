@@ -5,8 +5,9 @@ use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use remit_core::types::Hint;
+use anyhow::{Context, Result};
+use remit_core::types::{Hint, HostFault};
+use remit_store::blocking;
 
 use super::remove_all;
 
@@ -19,8 +20,9 @@ pub struct ScratchDir {
 }
 
 impl ScratchDir {
-    pub fn new() -> Result<Self> {
-        Self::named(&Self::random_name())
+    /// Makes one in `temp`, the folder for temporary files.
+    pub fn new(temp: &Path) -> Result<Self> {
+        Self::named(temp, &Self::random_name())
     }
 
     pub fn random_name() -> String {
@@ -28,34 +30,42 @@ impl ScratchDir {
     }
 
     /// Compilers cache by path, so a copy is best made where the last one was. If that is taken, another will do.
-    pub fn named(name: &str) -> Result<Self> {
-        sweep();
-        let make = |name: &str| {
-            let path = std::env::temp_dir().canonicalize()?.join(format!("{PREFIX}{name}"));
-            std::fs::DirBuilder::new().mode(0o700).create(&path)?;
-            let mut lock = File::create(path.join(LOCK))?;
-            lock.lock()?;
-            // Only a lock with something in it has been held, so no sweep takes a yard that is just being made.
-            lock.write_all(b"held")?;
-            anyhow::Ok(Self { path, _lock: lock })
-        };
-        make(name)
-            .or_else(|_| make(&Self::random_name()))
-            .or_problem("can't make a temporary folder", "set TMPDIR to a folder that you may write")
+    pub fn named(temp: &Path, name: &str) -> Result<Self> {
+        blocking(|| {
+            sweep(temp);
+            let make = |name: &str| {
+                let path = temp.canonicalize()?.join(format!("{PREFIX}{name}"));
+                std::fs::DirBuilder::new().mode(0o700).create(&path)?;
+                let mut lock = File::create(path.join(LOCK))?;
+                lock.lock()?;
+                // Only a lock with something in it has been held, so no sweep takes a yard that is just being made.
+                lock.write_all(b"held")?;
+                anyhow::Ok(Self { path, _lock: lock })
+            };
+            make(name)
+                .or_else(|_| make(&Self::random_name()))
+                .context(HostFault(format!("`{}` can't be written", temp.display())))
+                .or_problem(
+                    "can't make a temporary folder",
+                    "free some space there, or set TMPDIR to a folder that you may write",
+                )
+        })
     }
 
     /// A folder in it, emptied if it was there.
     pub fn empty(&self, name: &str) -> Result<PathBuf> {
         let path = self.path.join(name);
-        remove_all(&path)?;
-        std::fs::create_dir(&path)?;
-        Ok(path)
+        blocking(|| {
+            remove_all(&path)?;
+            std::fs::create_dir(&path)?;
+            Ok(path)
+        })
     }
 }
 
 impl Drop for ScratchDir {
     fn drop(&mut self) {
-        remove(&self.path).ok();
+        blocking(|| remove(&self.path)).ok();
     }
 }
 
@@ -67,8 +77,8 @@ fn remove(scratch_dir: &Path) -> Result<()> {
 }
 
 /// This user's yards, of any process.
-pub(super) fn all() -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
+pub(super) fn all(temp: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(temp).into_iter().flatten().flatten();
     let is_scratch_dir = |entry: &std::fs::DirEntry| {
         entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
             && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == rustix::process::geteuid().as_raw())
@@ -77,7 +87,7 @@ pub(super) fn all() -> Vec<PathBuf> {
 }
 
 /// Removes the yards whose process was killed, and says how many there were.
-pub fn sweep() -> usize {
+pub fn sweep(temp: &Path) -> usize {
     // The lock is held meanwhile, so that a second sweep can't take a new yard of the same name.
     let remove_if_left = |scratch_dir: &PathBuf| {
         File::open(scratch_dir.join(LOCK)).is_ok_and(|lock| {
@@ -86,5 +96,5 @@ pub fn sweep() -> usize {
                 && remove(scratch_dir).is_ok()
         })
     };
-    all().into_iter().filter(remove_if_left).count()
+    all(temp).into_iter().filter(remove_if_left).count()
 }

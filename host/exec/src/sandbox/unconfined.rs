@@ -19,7 +19,7 @@ impl Sandbox {
     ) -> Result<ProcessResult> {
         let mut command = Command::new("/bin/sh");
         command.args(process::shell_arguments(cwd, line, &[]));
-        withheld.iter().for_each(|name| _ = command.env_remove(name));
+        command.env_clear().envs(self.env.all().filter(|(name, _)| withheld.iter().all(|key| name != key)));
         confine::lead_session(&mut command, self.limits, None);
         let caps = process::Caps { timeout, limits: self.limits, written: Vec::new() };
         process::supervise(command, caps, &|_| {}).await

@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 use remit_core::checks::{CommandResult, Installation, Tallies, TestState};
+use remit_core::env::HostEnv;
 use remit_core::journal::Record;
 use remit_core::team::{Check, PathFilter, Rules, Team};
 use remit_core::types::{Digest, ObjectId, Tool, json, lock};
 use remit_exec::checks::{CommandJob, Project, Runner, View};
+use remit_store::blocking;
 use remit_store::journal::Journal;
 use remit_store::workspace::Workspace;
 use tokio::sync::OnceCell;
@@ -64,6 +66,7 @@ pub struct Checker {
     /// As it was when this process first used it.
     environment: OnceCell<Digest>,
     journal: OnceLock<Journal>,
+    env: HostEnv,
 }
 
 fn view_key<'a>(filters: impl IntoIterator<Item = &'a PathFilter>) -> Digest {
@@ -95,7 +98,7 @@ impl CheckRun<'_> {
 
 impl Checker {
     /// With no runner yet.
-    pub fn new(team: Arc<Team>, workspace: Arc<Workspace>, base: ObjectId) -> Result<Self> {
+    pub fn new(team: Arc<Team>, workspace: Arc<Workspace>, base: ObjectId, env: HostEnv) -> Result<Self> {
         let whole_base = workspace.tree_of(base)?;
         let tree = shared_tree(&team, &workspace, whole_base)?;
         Ok(Self {
@@ -106,6 +109,7 @@ impl Checker {
             recalled: Mutex::default(),
             environment: OnceCell::new(),
             journal: OnceLock::new(),
+            env,
             team,
             workspace,
             whole_base,
@@ -154,7 +158,7 @@ impl Checker {
                 .into_owned()
         };
         let paths = self.workspace.files(self.base.tree)?.iter().map(|file| file.path.clone()).collect();
-        Ok(Project { paths, read: Box::new(read) })
+        Ok(Project { env: &self.env, paths, read: Box::new(read) })
     }
 
     /// The checks that a change to these paths must pass.
@@ -171,7 +175,10 @@ impl Checker {
     /// Makes the environment if this is its first use, and gives its digest.
     pub async fn environment(&self) -> Result<Digest> {
         let record = |installation: Installation| self.record(Record::Setup(installation));
-        let make = async { anyhow::Ok(self.runner()?.environment(record).await?.digest()) };
+        let make = async {
+            let environment = self.runner()?.environment(record).await?;
+            anyhow::Ok(blocking(|| environment.digest()))
+        };
         self.environment.get_or_try_init(|| make).await.copied()
     }
 
@@ -209,8 +216,8 @@ impl Checker {
             if self.team.rules == Rules::V1 {
                 self.retry(check_run, &mut outcome).await?;
             }
-            self.record_outcome(check_run, key, &outcome);
-            anyhow::Ok(Arc::new(outcome))
+            tracing::info!(check = check_run.name, tree = %check_run.target.tree, exit_code = outcome.exit_code, millis = outcome.millis, "ran a check");
+self.record_outcome(check_run, key, &outcome); anyhow::Ok(Arc::new(outcome))
         });
         outcome.await.cloned()
     }

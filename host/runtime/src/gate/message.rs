@@ -43,14 +43,8 @@ pub fn write(header: &Header, approval: &Approval, judged: &[CheckVerdict]) -> S
 }
 
 fn wrap(prose: &str) -> String {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text::line(prose, 2000).split(' ') {
-        match lines.last_mut().filter(|line| line.chars().count() + word.chars().count() < WIDTH) {
-            Some(line) => *line += &format!(" {word}"),
-            None => lines.push(word.to_owned()),
-        }
-    }
-    lines.iter().map(|line| harmless(line)).collect::<Vec<_>>().join("\n")
+    let options = textwrap::Options::new(WIDTH).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(&text::line(prose, 2000), options).iter().map(|line| harmless(line)).collect::<Vec<_>>().join("\n")
 }
 
 /// Quotes a line that git or a reader would take for a trailer, or for the start of a patch.

@@ -9,10 +9,11 @@ use anyhow::{Context, Result};
 use remit_core::team::Team;
 use remit_core::types::{Digest, Hint, Tool, lock, problem, text};
 use remit_store::files;
-use remit_store::journal::Home;
 
+use super::{Observer, StartupStep};
+use crate::Host;
 use crate::tools::{LinkedComponent, LinkedRole};
-use crate::wasm::{MAX_COMPONENT_BYTES, Manifest, WasmEngine};
+use crate::wasm::{MAX_COMPONENT_BYTES, Manifest};
 
 pub struct Component {
     pub name: String,
@@ -58,26 +59,27 @@ impl Component {
 }
 
 pub struct ComponentSet {
-    home: Home,
-    wasm: WasmEngine,
+    host: Host,
     team: Arc<Team>,
     /// By digest too, as an attempt keeps its component through a swap.
     loaded: Mutex<HashMap<(String, Digest), Arc<LinkedRole>>>,
 }
 
 /// Compiles a component into the cache and links it to all that it imports, with no team.
-pub fn try_component(home: &Home, component: &Component, on_compile: impl FnOnce()) -> Result<()> {
-    link_to(&WasmEngine::new(home.cache())?, component, component.manifest.tools.iter().copied(), on_compile).map(drop)
+pub fn try_component(host: &Host, component: &Component, observer: &Observer) -> Result<()> {
+    link_to(host, component, component.manifest.tools.iter().copied(), observer).map(drop)
 }
 
 fn link_to(
-    wasm: &WasmEngine,
+    host: &Host,
     component: &Component,
     tools: impl Iterator<Item = Tool>,
-    on_compile: impl FnOnce(),
+    observer: &Observer,
 ) -> Result<LinkedComponent> {
     let name = &component.name;
-    let compiled = wasm.compile(component.manifest.digest, &component.bytes, on_compile);
+    let compiled = host
+        .wasm()?
+        .compile(component.manifest.digest, &component.bytes, || observer.tell(StartupStep::Compiling(component)));
     let compiled = compiled.or_problem(
         format!("`{name}` is not a component that can run here"),
         "build it again, with no experimental wasm features",
@@ -89,26 +91,30 @@ fn link_to(
 }
 
 impl ComponentSet {
-    pub fn new(home: &Home, team: Arc<Team>) -> Result<Self> {
-        Ok(Self { home: home.clone(), wasm: WasmEngine::new(home.cache())?, team, loaded: Mutex::default() })
+    pub fn new(host: &Host, team: Arc<Team>) -> Self {
+        Self { host: host.clone(), team, loaded: Mutex::default() }
     }
 
-    /// `on_compile` is called if the component is not in the cache.
-    pub fn load(&self, role: &str, component: &Component, on_compile: impl FnOnce()) -> Result<Arc<LinkedRole>> {
+    /// Blocks while the component is compiled, unless it is in the cache.
+    pub fn load(&self, role: &str, component: &Component, observer: &Observer) -> Result<Arc<LinkedRole>> {
         if let Some((message, hint)) = component.beyond(&self.team, role) {
             return Err(problem(message, hint));
         }
         let held = self.team.roles.get(role).context("no such role")?;
         let loaded = Arc::new(LinkedRole {
             role: held.clone(),
-            component: link_to(&self.wasm, component, held.grant.tools(), on_compile)?,
+            component: link_to(&self.host, component, held.grant.tools(), observer)?,
         });
         lock(&self.loaded).insert((role.to_owned(), component.manifest.digest), loaded.clone());
         Ok(loaded)
     }
 
     pub fn load_stored(&self, role: &str, digest: Digest) -> Result<Arc<LinkedRole>> {
-        self.load(role, &Component::new(&digest.to_string(), self.home.component(digest)?.into())?, || {})
+        self.load(
+            role,
+            &Component::new(&digest.to_string(), self.host.storage().component(digest)?.into())?,
+            &Observer::default(),
+        )
     }
 
     pub async fn get(self: &Arc<Self>, role: &str, digest: Digest) -> Result<Arc<LinkedRole>> {

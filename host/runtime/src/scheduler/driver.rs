@@ -8,8 +8,10 @@ use remit_core::journal::{Call, Entry, Header, Record};
 use remit_core::ledger::{Effect, Event, Ledger, Note, OldWording};
 use remit_core::team::{Rules, Team};
 use remit_core::types::{AgentId, Digest, Millis};
-use remit_store::journal::{Journal, Reader, RunLock, Select};
-use tokio::sync::{mpsc, oneshot};
+use remit_store::blocking;
+use remit_store::journal::{Journal, OnCommit, Reader, Select};
+use remit_store::storage::RunLock;
+use tokio::sync::oneshot;
 
 use crate::gate::RecordedResults;
 use crate::tools::{Answered, LedgerRequest, RecordedWork, measure};
@@ -26,7 +28,6 @@ pub struct LedgerDriver {
     pub journal: Journal,
     waiting: HashMap<AgentId, Waiting>,
     pub restored: u64,
-    pub watcher: Option<mpsc::UnboundedSender<(Millis, Note)>>,
 }
 
 pub struct Restored {
@@ -49,6 +50,21 @@ fn brief_record(effect: &Effect) -> Option<Record> {
     }
 }
 
+/// Only ids go into the log, as a note's text can quote files.
+fn log_note(note: &Note) {
+    match note {
+        Note::Awarded { agent, role, .. } => tracing::info!(%agent, role, "an agent starts"),
+        Note::AttemptFailed { agent, .. } => tracing::info!(%agent, "an attempt failed"),
+        Note::Ended { task, status, .. } => tracing::info!(%task, %status, "a task ended"),
+        Note::Landed { landed } => tracing::info!(commit = %landed.commit, "a change landed"),
+        Note::Refused { task, refused } => {
+            tracing::info!(%task, check = refused.check.name(), "the gate refused a change")
+        }
+        Note::Asked { question, .. } => tracing::info!(question = question.id, "a question is open"),
+        _ => {}
+    }
+}
+
 /// `None` for a journal that holds all its briefs.
 pub fn old_wording(reader: &Reader, header: &Header) -> Result<Option<OldWording>> {
     if header.rules != Rules::V1 {
@@ -66,14 +82,14 @@ pub fn old_wording(reader: &Reader, header: &Header) -> Result<Option<OldWording
 
 impl LedgerDriver {
     pub fn new(ledger: Ledger, journal: Journal) -> Self {
-        Self { ledger, journal, waiting: HashMap::new(), restored: 0, watcher: None }
+        Self { ledger, journal, waiting: HashMap::new(), restored: 0 }
     }
 
     /// Folds the journal. Only the agents still at work keep their records: tasks that ended aren't run again.
     ///
     /// The ledger makes its notes again as it goes, and `on_note` gets them.
-    pub fn restore(owner: &RunLock, mut on_note: impl FnMut(Millis, Note)) -> Result<Restored> {
-        let reader = Reader::open(&owner.dir)?;
+    pub fn restore(lock: &dyn RunLock, mut on_note: impl FnMut(Millis, Note), on_commit: OnCommit) -> Result<Restored> {
+        let reader = Reader::open(&lock.run())?;
         let header = reader.header()?;
         let team = Arc::new(header.restore_team()?);
         let mut wording = old_wording(&reader, &header)?;
@@ -126,7 +142,7 @@ impl LedgerDriver {
             }
             Ok(())
         })?;
-        let mut driver = Self { restored: last.seq, ..Self::new(ledger, Journal::reopen(owner, last, now)?) };
+        let mut driver = Self { restored: last.seq, ..Self::new(ledger, Journal::reopen(lock, last, now, on_commit)?) };
         for (agent, request) in asked {
             let Some(recorded) = recorded_work.get_mut(&agent) else { continue };
             let (args, _) = measure(&request)?;
@@ -165,7 +181,7 @@ impl LedgerDriver {
         for effect in self.ledger.apply(at, event)? {
             match effect {
                 Effect::Note(note) => {
-                    self.watcher.iter().for_each(|watcher| drop(watcher.send((at, note.clone()))));
+                    log_note(&note);
                     records.push(Record::Note(Box::new(note)));
                 }
                 Effect::Reply(agent, answer) => {
@@ -195,13 +211,19 @@ impl LedgerDriver {
         Ok(rest)
     }
 
-    /// Applies what other processes have posted. A file goes only once its event is on the disk.
-    pub async fn take_posted(&mut self, owner: &RunLock) -> Result<Vec<Effect>> {
+    /// Applies the commands that have been posted. Whoever posted one hears of it only once its event is on the disk.
+    pub async fn take_commands(&mut self, lock: &dyn RunLock) -> Result<Vec<Effect>> {
         let mut effects = Vec::new();
-        for (path, event) in owner.posted() {
-            effects.extend(self.step(event)?);
-            self.journal.sync().await?;
-            std::fs::remove_file(path)?;
+        for (id, command) in blocking(|| lock.posted())? {
+            let reply = match self.ledger.admit(command) {
+                Ok(event) => {
+                    effects.extend(self.step(event)?);
+                    self.journal.sync().await?;
+                    Ok(())
+                }
+                Err(rejected) => Err(rejected),
+            };
+            blocking(|| lock.settle(&id, reply))?;
         }
         Ok(effects)
     }

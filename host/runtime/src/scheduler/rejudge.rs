@@ -9,11 +9,13 @@ use remit_core::journal::Record;
 use remit_core::ledger::{Answer, Assignment, Effect, Event, Ledger, Note, Request, Review, Verdict};
 use remit_core::team::Team;
 use remit_core::types::{Millis, Refusal, Tool};
-use remit_services::Services;
-use remit_store::journal::{Home, Journal, Reader, RunDir, Select};
+use remit_store::blocking;
+use remit_store::journal::{Journal, Reader, Select};
+use remit_store::storage::RunRef;
 use remit_store::workspace::Workspace;
 
-use super::{Component, ComponentSet};
+use super::{Component, ComponentSet, Observer};
+use crate::Host;
 use crate::gate::RecordedResults;
 use crate::tools::{LedgerRequest, RecordedWork, RunContext};
 
@@ -26,28 +28,29 @@ pub struct Rejudged {
 
 /// `team` is the run's own, or that with another grant or model for the role.
 pub async fn rejudge(
-    home: &Home,
-    dir: &RunDir,
+    host: &Host,
+    stored: &RunRef,
     team: Team,
     role: &str,
     component: &Component,
 ) -> Result<Vec<Rejudged>> {
-    let reader = Reader::open(dir)?;
-    let (header, team) = (reader.header()?, Arc::new(team));
+    let reader = blocking(|| Reader::open(stored))?;
+    let (header, team) = (blocking(|| reader.header())?, Arc::new(team));
     let (mut events, mut reviews, mut checked) = (Vec::new(), Vec::new(), RecordedResults::default());
-    reader.read(Select::All, &[], |entry| {
-        match entry.record {
-            Record::Event(event) => events.push((entry.at, *event)),
-            Record::Note(note) => reviews.extend(if let Note::Reviewed { review } = *note {
-                Some(review).filter(|review| review.role == role)
-            } else {
-                None
-            }),
-            record => checked.take(record),
-        }
-        Ok(())
+    blocking(|| {
+        reader.read(Select::All, &[], |entry| {
+            match entry.record {
+                Record::Event(event) => events.push((entry.at, *event)),
+                Record::Note(note) => match *note {
+                    Note::Reviewed { review } if review.role == role => reviews.push(review),
+                    _ => {}
+                },
+                record => checked.take(record),
+            }
+            Ok(())
+        })
     })?;
-    let loaded = ComponentSet::new(home, team.clone())?.load(role, component, || {})?;
+    let loaded = blocking(|| ComponentSet::new(host, team.clone()).load(role, component, &Observer::default()))?;
     if reviews.is_empty() {
         return Ok(Vec::new());
     }
@@ -58,19 +61,19 @@ pub async fn rejudge(
             "rejudge with a verifier that doesn't",
         ));
     }
-    let checker = super::checker(
-        home,
+    let checker = super::run::new_checker(
+        host,
         team.clone(),
-        Arc::new(Workspace::open(&dir.git())),
+        Arc::new(blocking(|| Workspace::of(stored))?),
         &header.root,
         header.info.base,
         false,
     )
     .await?;
     checker.recall(checked);
-    let services =
-        Services::connect(&team, &header.root, |name| name == role && component.manifest.tools.contains(&Tool::Model))
-            .await?;
+    let services = host
+        .connect(&team, &header.root, |name| name == role && component.manifest.tools.contains(&Tool::Model))
+        .await?;
     let recorded = Arc::new(header.restore_team()?);
     let (run, mut signals) = RunContext::new(header.clone(), Journal::nowhere(), checker, services);
 

@@ -7,15 +7,18 @@ use std::sync::Arc;
 use anyhow::Result;
 use remit_core::journal::{Anchor, Entry, Header, Record};
 use remit_core::ledger::{Assignment, Brief, Effect, Event, Failure, Finish, Ledger, Note, OldWording, RecordedBrief};
-use remit_core::team::Rules;
+use remit_core::team::{Rules, Team};
 use remit_core::types::{AgentId, Digest, Reason, StopCause, TaskId, ToolError, json, text};
 use remit_services::Services;
-use remit_store::journal::{Home, Journal, Reader, RunDir, Select};
+use remit_store::blocking;
+use remit_store::journal::{Journal, Reader, Select};
+use remit_store::storage::RunRef;
 use remit_store::workspace::{Checkout, Workspace};
 use serde_json::{Value, json};
 
 use super::ComponentSet;
 use super::driver::old_wording;
+use crate::Host;
 use crate::gate::Checker;
 use crate::tools::{Bid, RecordedWork, RunContext, Until};
 
@@ -53,6 +56,9 @@ enum ReplayCase {
     },
 }
 
+/// Each with the number of the record that it ended at.
+type Cases = Vec<(u64, ReplayCase)>;
+
 enum Expected {
     Note(Box<Note>),
     Answer(Box<Result<Value, ToolError>>),
@@ -65,7 +71,7 @@ struct Fold {
     /// The notes and answers that the last event must be followed by.
     expected: VecDeque<Expected>,
     wording: Option<OldWording>,
-    cases: Vec<(u64, ReplayCase)>,
+    cases: Cases,
 }
 
 impl Fold {
@@ -169,8 +175,9 @@ fn published_anchor(header: &Header) -> Option<Anchor> {
     Some(Anchor { seq: seq.parse().ok()?, hash: hash.parse().ok()? })
 }
 
-pub async fn replay(home: &Home, dir: &RunDir) -> Result<Replayed> {
-    let reader = Reader::open(dir)?;
+/// Runs the ledger through the journal. Returns what it found, and the instances that are still to be run again.
+fn replay_ledger(stored: &RunRef) -> Result<(Header, Arc<Team>, Replayed, Cases)> {
+    let reader = Reader::open(stored)?;
     let header = reader.header()?;
     let (team, anchor) = (Arc::new(header.restore_team()?), published_anchor(&header));
     let (invited, working, expected, cases) = Default::default();
@@ -193,10 +200,16 @@ pub async fn replay(home: &Home, dir: &RunDir) -> Result<Replayed> {
         (end, ReplayCase::Work { assignment, recorded: Box::new(recorded), finish: None })
     }));
 
-    let checker = Checker::new(team.clone(), Arc::new(Workspace::open(&dir.git())), header.info.base)?;
+    Ok((header, team, replayed, fold.cases))
+}
+
+pub async fn replay(host: &Host, stored: &RunRef) -> Result<Replayed> {
+    let (header, team, mut replayed, cases) = blocking(|| replay_ledger(stored))?;
+    let workspace = Arc::new(blocking(|| Workspace::of(stored))?);
+    let checker = Checker::new(team.clone(), workspace, header.info.base, host.env().clone())?;
     let (run, ..) = RunContext::new(header, Journal::nowhere(), checker, Services::default());
-    let component_set = Arc::new(ComponentSet::new(home, team)?);
-    for (seq, case) in fold.cases {
+    let component_set = Arc::new(ComponentSet::new(host, team));
+    for (seq, case) in cases {
         if let Some(difference) = try_again(&run, &component_set, case, &mut replayed).await? {
             replayed.divergence = Some(Divergence { record: seq, how: difference });
             break;

@@ -1,6 +1,7 @@
 //! Checks that come from a flag, or from a look at the repository.
 
 use anyhow::Result;
+use remit_core::env::HostEnv;
 use remit_core::team::{CheckSpec, SetupSpec, TeamFile, TeamSpec};
 use remit_core::types::problem;
 use remit_exec::checks::Project;
@@ -17,7 +18,7 @@ pub fn set_checks(file: &mut TeamFile, commands: &[String]) {
 }
 
 /// The files that a run would start from.
-pub fn project<'a>(checkout: &'a Checkout, start: &'a Start) -> Result<Project<'a>> {
+pub fn project<'a>(env: &'a HostEnv, checkout: &'a Checkout, start: &'a Start) -> Result<Project<'a>> {
     let mut paths = checkout.tracked(start.commit)?;
     paths.extend(if start.dirty { checkout.uncommitted()? } else { Vec::new() });
     let read = |path: &str| {
@@ -25,11 +26,11 @@ pub fn project<'a>(checkout: &'a Checkout, start: &'a Start) -> Result<Project<'
         let bytes = committed.or_else(|| files::read_bytes(&checkout.root.join(path), "file", 1 << 20).ok());
         String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
     };
-    Ok(Project { paths, read: Box::new(read) })
+    Ok(Project { env, paths, read: Box::new(read) })
 }
 
-pub fn guess_check(file: &mut TeamFile, checkout: &Checkout, start: &Start) -> Result<()> {
-    let commands = project(checkout, start)?.test_commands();
+pub fn guess_check(env: &HostEnv, file: &mut TeamFile, checkout: &Checkout, start: &Start) -> Result<()> {
+    let commands = project(env, checkout, start)?.test_commands();
     if commands.is_empty() {
         return Err(problem(
             "no tests were found, so nothing could show that the work is done",
@@ -41,7 +42,7 @@ pub fn guess_check(file: &mut TeamFile, checkout: &Checkout, start: &Start) -> R
 }
 
 /// The `[setup]` that this team's checks are likely to need.
-pub fn propose_setup(team: &TeamSpec, checkout: &Checkout, start: &Start) -> Result<Option<SetupSpec>> {
+pub fn propose_setup(env: &HostEnv, team: &TeamSpec, checkout: &Checkout, start: &Start) -> Result<Option<SetupSpec>> {
     let check = team.checks.values().find_map(|check| check.command.as_deref());
-    Ok(project(checkout, start)?.setup(check.unwrap_or_default()))
+    Ok(project(env, checkout, start)?.setup(check.unwrap_or_default()))
 }

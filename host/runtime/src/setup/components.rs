@@ -3,25 +3,38 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use remit_core::team::{Team, TeamFile};
+use remit_core::team::Team;
 use remit_core::types::{Digest, problem};
 use remit_services::registry;
-use remit_store::journal::Home;
+use remit_store::blocking;
+use remit_store::storage::Storage;
 
+use super::ChosenTeam;
+use crate::Host;
 use crate::scheduler::Component;
 use crate::wasm::signature;
 
 /// From `builtin:NAME`, a path, or `oci://…`. A registry is asked only for what isn't stored yet.
-pub async fn find_component(home: &Home, name: &str, pin: Option<Digest>) -> Result<Component> {
+pub async fn find_component(host: &Host, name: &str, pin: Option<Digest>) -> Result<Component> {
     if !name.starts_with(registry::SCHEME) {
-        return Component::find(name);
+        return blocking(|| Component::find(name));
     }
-    if let Some(bytes) = pin.into_iter().chain(home.pulled(name)).find_map(|digest| home.component(digest).ok()) {
+    let home = host.home();
+    let stored = blocking(|| pin.into_iter().chain(home.pulled(name)).find_map(|digest| home.component(digest).ok()));
+    if let Some(bytes) = stored {
         return Component::new(name, bytes.into());
     }
-    let component = Component::new(name, registry::pull(name, crate::wasm::MAX_COMPONENT_BYTES).await?.into())?;
-    home.store_pulled(name, component.manifest.digest, &component.bytes)?;
-    Ok(component)
+    pull_component(host, name).await
+}
+
+/// Asks the registry what a reference names now, and keeps that for use offline.
+pub async fn pull_component(host: &Host, reference: &str) -> Result<Component> {
+    let bytes = registry::pull(host.env(), reference, crate::wasm::MAX_COMPONENT_BYTES).await?;
+    blocking(|| {
+        let component = Component::new(reference, bytes.into())?;
+        host.home().store_pulled(reference, component.manifest.digest, &component.bytes)?;
+        Ok(component)
+    })
 }
 
 /// Built-in components are part of the binary, and need no signer.
@@ -44,11 +57,12 @@ pub fn check_signer(team: &Team, component: &Component) -> Result<()> {
     ))
 }
 
-pub async fn load_components(home: &Home, file: &TeamFile, team: &Team) -> Result<BTreeMap<String, Component>> {
+pub async fn load_components(host: &Host, chosen: &ChosenTeam, team: &Team) -> Result<BTreeMap<String, Component>> {
+    let file = &chosen.file;
     let mut components = BTreeMap::new();
     for (name, role) in &team.roles {
         let pin = team.spec.roles.get(name).and_then(|spec| spec.digest);
-        let component = find_component(home, &role.component, pin)
+        let component = find_component(host, &role.component, pin)
             .await
             .with_context(|| format!("the role `{name}` can't be loaded"))?;
         let found = component.manifest.digest;
@@ -63,6 +77,9 @@ pub async fn load_components(home: &Home, file: &TeamFile, team: &Team) -> Resul
         check_signer(team, &component)?;
         if let Some((message, hint)) = component.beyond(team, name) {
             return Err(file.refuse(&["roles", name, "tools"], message, hint));
+        }
+        if !chosen.replaced_roles.contains(name) {
+            component.manifest.declaration.check_settings(file, name, &role.component)?;
         }
         components.insert(name.clone(), component);
     }

@@ -7,13 +7,13 @@ use anyhow::Result;
 use remit_core::types::{Hint, Item, json, problem, text};
 use remit_store::files;
 
-use super::Notice;
+use crate::scheduler::{Observer, StartupStep};
 
 const MAX_FILE_BYTES: usize = 16 << 20;
 /// An output names every item, and needs room for more than that.
 const MAX_NAMES_BYTES: usize = json::MAX_BYTES / 2;
 
-pub fn gather(named: &[String], file: Option<&Path>, tell: &impl Fn(Notice)) -> Result<Vec<String>> {
+pub fn gather(named: &[String], file: Option<&Path>, observer: &Observer) -> Result<Vec<String>> {
     let parse = |name: &String| name.parse::<Item>().or_problem("`--item` is not a name", "give a short name");
     let mut given = named.iter().map(parse).collect::<Result<Vec<_>>>()?;
     if let Some(path) = file {
@@ -42,7 +42,7 @@ pub fn gather(named: &[String], file: Option<&Path>, tell: &impl Fn(Notice)) -> 
         is_new
     });
     if !repeated.is_empty() {
-        tell(Notice::Note(format!(
+        observer.tell(StartupStep::Note(&format!(
             "named more than once, and covered once: {}",
             text::list(repeated.iter().filter_map(|item| seen.get(item)))
         )));

@@ -1,8 +1,9 @@
-//! The flags that choose and adjust a team.
+//! Chooses a team file, and applies the caller's changes to it.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use remit_core::env::HostEnv;
 use remit_core::team::{CheckSpec, CommandSpec, TeamFile};
 use remit_core::types::{Provider, Tool, problem, text};
 use remit_store::workspace::Checkout;
@@ -10,45 +11,31 @@ use remit_store::workspace::Checkout;
 use super::checks::set_checks;
 use super::team_files::{self, FILE_NAME, named};
 
-#[derive(clap::Args, Clone, Debug, Default)]
-pub struct TeamArgs {
-    /// The repository or, for a team that changes nothing, any folder [default: .]
-    #[arg(long, value_name = "DIR")]
+/// Which team to use, and what to change in it.
+#[derive(Clone, Debug, Default)]
+pub struct TeamOptions {
+    /// The repository or, for a team that changes nothing, any folder. `None` is the current folder.
     pub repo: Option<PathBuf>,
-    /// A team file or a built-in team [default: the repository's remit.toml, else `offline`, or `code` with --model]
-    #[arg(long, value_name = "FILE-or-NAME")]
+    /// A team file or a built-in team. `None` is the repository's own, or else a built-in one.
     pub team: Option<String>,
-    /// Use remit.toml as it is in this commit, so that a branch under test can't change its own team
-    #[arg(long, value_name = "REF", conflicts_with = "team")]
+    /// The commit to take the repository's team file from.
     pub team_from: Option<String>,
-    /// Use another component for a role
-    #[arg(long, value_name = "NAME=COMPONENT", value_parser = assignment)]
-    pub role: Vec<(String, String)>,
-    /// The command that decides whether the work is done [default: guessed from the repository]
-    #[arg(long, value_name = "COMMAND")]
-    pub check: Vec<String>,
-    #[command(flatten)]
-    pub model: ModelArgs,
+    /// Roles, each with the component to use instead of the team's.
+    pub roles: Vec<(String, String)>,
+    /// Commands that replace the team's checks.
+    pub checks: Vec<String>,
+    pub model: ModelOptions,
 }
 
-#[derive(clap::Args, Clone, Debug, Default)]
-pub struct ModelArgs {
-    /// The default model: anthropic:NAME, openai:NAME, or compatible:NAME with --base-url
-    #[arg(long, value_name = "PROVIDER:NAME")]
+/// Changes to the team's default model.
+#[derive(Clone, Debug, Default)]
+pub struct ModelOptions {
+    /// `PROVIDER:NAME`
     pub model: Option<String>,
-    /// Where the default model's server is
-    #[arg(long, value_name = "URL")]
     pub base_url: Option<String>,
 }
 
-pub fn assignment(given: &str) -> Result<(String, String), String> {
-    let parts = given.split_once('=').map(|(name, component)| (name.trim().to_owned(), component.trim().to_owned()));
-    parts
-        .filter(|(name, component)| !name.is_empty() && !component.is_empty())
-        .ok_or_else(|| "write it like verifier=./strict.wasm".to_owned())
-}
-
-impl ModelArgs {
+impl ModelOptions {
     pub fn apply(&self, file: &mut TeamFile) -> Result<()> {
         if let Some(given) = &self.model {
             let parsed = given.split_once(':').and_then(|(provider, name)| {
@@ -79,11 +66,13 @@ impl ModelArgs {
 /// A team file, with the options laid over it.
 pub struct ChosenTeam {
     pub file: TeamFile,
+    /// The roles whose component the caller replaced. The file's settings for them were meant for another.
+    pub replaced_roles: Vec<String>,
     /// Holds the components that the file names, if they came from a commit.
     _from_commit: Option<tempfile::TempDir>,
 }
 
-impl TeamArgs {
+impl TeamOptions {
     pub fn folder(&self) -> &Path {
         self.repo.as_deref().unwrap_or(Path::new("."))
     }
@@ -94,14 +83,14 @@ impl TeamArgs {
     }
 
     /// The team file with the flags laid over it. `on_found` sees one that nobody named, before they are.
-    pub fn file(&self, on_found: impl FnOnce(&Path, &TeamFile) -> Result<()>) -> Result<ChosenTeam> {
+    pub fn choose(&self, env: &HostEnv, on_found: impl FnOnce(&Path, &TeamFile) -> Result<()>) -> Result<ChosenTeam> {
         let mut from_commit = None;
         let (own, has_model) = (self.own_file()?, self.model.model.is_some());
         let mut file = match (self.team.as_deref(), &self.team_from) {
             (Some("survey"), _) if has_model => named("survey-model")?,
             (Some(name), _) => named(name)?,
             (None, Some(commit)) => {
-                let folder = from_commit.insert(tempfile::tempdir()?);
+                let folder = from_commit.insert(tempfile::tempdir_in(env.temp_dir())?);
                 team_files::from_commit(&Checkout::repository(self.folder())?, commit, folder)?
             }
             (None, None) if own.exists() => {
@@ -109,7 +98,7 @@ impl TeamArgs {
             }
             (None, None) => named(if has_model { "code" } else { "offline" })?,
         };
-        for (name, component) in &self.role {
+        for (name, component) in &self.roles {
             let hint = format!("`--role` takes one of {}", text::list(file.spec.roles.keys()));
             file.spec
                 .roles
@@ -117,8 +106,8 @@ impl TeamArgs {
                 .ok_or_else(|| problem(format!("the team has no role `{name}`"), hint))?
                 .component = Some(component.clone());
         }
-        if !self.check.is_empty() {
-            set_checks(&mut file, &self.check);
+        if !self.checks.is_empty() {
+            set_checks(&mut file, &self.checks);
         }
         if has_model && !file.grants(Tool::Model) {
             return Err(problem(
@@ -127,7 +116,17 @@ impl TeamArgs {
             ));
         }
         self.model.apply(&mut file)?;
-        Ok(ChosenTeam { file, _from_commit: from_commit })
+        Ok(ChosenTeam {
+            file,
+            replaced_roles: self.roles.iter().map(|(role, _)| role.clone()).collect(),
+            _from_commit: from_commit,
+        })
+    }
+}
+
+impl From<TeamFile> for ChosenTeam {
+    fn from(file: TeamFile) -> Self {
+        Self { file, replaced_roles: Vec::new(), _from_commit: None }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use remit_core::team::TeamFile;
 use remit_core::types::problem;
-use remit_store::journal::Home;
+use remit_store::home::Home;
 
 pub fn grant(home: &Home, path: &Path, file: &TeamFile) -> Result<()> {
     home.store_trust(path, file.digest)

@@ -26,7 +26,6 @@ pub struct Agent {
     pub(super) activity: Activity,
 }
 
-#[expect(clippy::large_enum_variant, reason = "there is one for each instance, and most are working")]
 pub(super) enum Activity {
     /// No tool can be called. `budget` is the brief's.
     Bidding {

@@ -163,6 +163,7 @@ impl CallLog {
         millis: u64,
         result: &Result<T, ToolError>,
     ) -> Result<()> {
+        tracing::debug!(agent = %self.agent, call = name, millis, refused = result.is_err(), "a tool was called");
         let result = serde_json::to_string(result)?;
         self.charge(result.len());
         self.journal.record(Record::Call(Call {

@@ -7,8 +7,8 @@ use remit_core::types::Tool;
 use wasmtime::Store;
 use wasmtime::component::{Component, HasSelf, Linker};
 
-use super::Agent;
 use super::bindings::{Tools, ToolsPre, wit};
+use super::{Agent, add_tool};
 use crate::wasm;
 use crate::wasm::{Compiled, PoolSlot};
 
@@ -62,30 +62,10 @@ impl Instance {
 fn link(component: &Component, tools: &[Tool]) -> Result<ToolsPre<Agent>> {
     let mut linker = Linker::new(component.engine());
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-    macro_rules! add {
-        ($interface:ident) => {
-            wit::$interface::add_to_linker::<Agent, HasSelf<Agent>>(&mut linker, |agent| agent)?
-        };
-    }
-    add!(types);
-    add!(task);
+    wit::types::add_to_linker::<Agent, HasSelf<Agent>>(&mut linker, |agent| agent)?;
+    wit::task::add_to_linker::<Agent, HasSelf<Agent>>(&mut linker, |agent| agent)?;
     for tool in tools {
-        match tool {
-            Tool::Read => add!(read),
-            Tool::Write => add!(write),
-            Tool::Exec => add!(exec),
-            Tool::Eval => add!(eval),
-            Tool::Verdict => add!(verdict),
-            Tool::Merge => add!(merge),
-            Tool::Delegate => add!(delegate),
-            Tool::Mail => add!(mail),
-            Tool::Board => add!(board),
-            Tool::Escalate => add!(escalate),
-            Tool::Deploy => add!(deploy),
-            Tool::Model => add!(model),
-            Tool::Fetch => add!(fetch),
-            Tool::Mcp => add!(mcp),
-        }
+        add_tool(&mut linker, *tool)?;
     }
     Ok(ToolsPre::new(linker.instantiate_pre(component)?)?)
 }

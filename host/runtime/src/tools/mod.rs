@@ -29,7 +29,34 @@ use anyhow::Result;
 use bindings::wit;
 pub use call_log::{RecordedWork, Until, measure};
 pub use linking::LinkedComponent;
+use remit_core::types::Tool;
 pub use run_context::{Answered, LedgerRequest, Pause, RunContext, RunSignals};
+use wasmtime::component::{HasSelf, Linker};
 
 /// What a tool call returns to the guest. The outer error is a trap, which ends the agent.
 type Reply<T> = wasmtime::Result<Result<T, wit::types::Error>>;
+
+/// Lets a component call one tool.
+fn add_tool(linker: &mut Linker<Agent>, tool: Tool) -> wasmtime::Result<()> {
+    macro_rules! add {
+        ($interface:ident) => {
+            wit::$interface::add_to_linker::<Agent, HasSelf<Agent>>(linker, |agent| agent)
+        };
+    }
+    match tool {
+        Tool::Read => add!(read),
+        Tool::Write => add!(write),
+        Tool::Exec => add!(exec),
+        Tool::Eval => add!(eval),
+        Tool::Verdict => add!(verdict),
+        Tool::Merge => add!(merge),
+        Tool::Delegate => add!(delegate),
+        Tool::Mail => add!(mail),
+        Tool::Board => add!(board),
+        Tool::Escalate => add!(escalate),
+        Tool::Deploy => add!(deploy),
+        Tool::Model => add!(model),
+        Tool::Fetch => add!(fetch),
+        Tool::Mcp => add!(mcp),
+    }
+}

@@ -80,7 +80,7 @@ impl WasmEngine {
             .ok();
         let engines: Vec<_> = pooled.iter().chain([&unpooled]).map(Engine::weak).collect();
         std::thread::Builder::new().name("epoch".into()).spawn(move || {
-            while engines.iter().filter_map(|engine| Some(engine.upgrade()?.increment_epoch())).count() > 0 {
+            while engines.iter().filter_map(|engine| engine.upgrade()).inspect(Engine::increment_epoch).count() > 0 {
                 std::thread::sleep(TIME_SLICE);
             }
         })?;

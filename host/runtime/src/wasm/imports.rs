@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use remit_core::team::Declaration;
 use remit_core::types::{Digest, Hint, Tool, problem, text};
 use semver::Version;
 use serde::Serialize;
@@ -19,6 +20,8 @@ pub struct Manifest {
     pub digest: Digest,
     pub tools: BTreeSet<Tool>,
     pub wasi: BTreeSet<String>,
+    #[serde(skip)]
+    pub declaration: Declaration,
 }
 
 impl Manifest {
@@ -34,15 +37,20 @@ impl Manifest {
                 "name the `.wasm` file that a role's build made",
             ));
         }
-        let (imports, exports) =
-            interfaces(bytes).or_problem(format!("the component `{name}` is damaged"), "build or download it again")?;
+        let Outline { imports, exports, declaration } =
+            outline(bytes).or_problem(format!("the component `{name}` is damaged"), "build or download it again")?;
         if !exports.iter().any(|export| matches!(split(export), Some((CONTRACT, "role", (0, 1))))) {
             let exports = text::list(exports);
             let message =
                 format!("`{name}` was built for another contract: it exports {exports}, and not `{CONTRACT}/role@0.1`");
             return Err(problem(message, REBUILD));
         }
-        let mut manifest = Self { digest: Digest::of(bytes), tools: BTreeSet::new(), wasi: BTreeSet::new() };
+        let declaration = match declaration {
+            Some(declared) => Declaration::parse(&format!("the declaration in `{name}`"), declared)?,
+            None => Declaration::default(),
+        };
+        let mut manifest =
+            Self { digest: Digest::of(bytes), tools: BTreeSet::new(), wasi: BTreeSet::new(), declaration };
         for import in imports {
             let refuse =
                 |hint| problem(format!("`{name}` imports `{}`, which no role may", text::clip(import, 200)), hint);
@@ -72,25 +80,35 @@ fn split(name: &str) -> Option<(&str, &str, (u64, u64))> {
     Some((package, interface, (version.major, version.minor)))
 }
 
-/// The outermost component's imports and exports. Those of its parts are its own affair.
-pub fn interfaces(bytes: &[u8]) -> Result<(Vec<&str>, Vec<&str>)> {
-    let (mut imports, mut exports, mut depth) = (Vec::new(), Vec::new(), 0_usize);
+/// What the outermost component imports, exports and declares. Its inner parts don't count.
+pub struct Outline<'a> {
+    pub imports: Vec<&'a str>,
+    pub exports: Vec<&'a str>,
+    declaration: Option<&'a [u8]>,
+}
+
+pub fn outline(bytes: &[u8]) -> Result<Outline<'_>> {
+    let mut found = Outline { imports: Vec::new(), exports: Vec::new(), declaration: None };
+    let mut depth = 0_usize;
     for payload in Parser::new(0).parse_all(bytes) {
         match payload? {
             Payload::Version { .. } => depth += 1,
             Payload::End(_) => depth = depth.saturating_sub(1),
             Payload::ComponentImportSection(section) if depth == 1 => {
                 for import in section {
-                    imports.push(import?.name.name);
+                    found.imports.push(import?.name.name);
                 }
             }
             Payload::ComponentExportSection(section) if depth == 1 => {
                 for export in section {
-                    exports.push(export?.name.name);
+                    found.exports.push(export?.name.name);
                 }
+            }
+            Payload::CustomSection(section) if depth == 1 && section.name() == Declaration::SECTION => {
+                found.declaration = Some(section.data())
             }
             _ => {}
         }
     }
-    Ok((imports, exports))
+    Ok(found)
 }

@@ -9,5 +9,5 @@ pub mod signature;
 
 pub use engine::{Compiled, PoolSlot, WasmEngine, new_store};
 pub use guest::{Clock, GuestState};
-pub use imports::{MAX_COMPONENT_BYTES, Manifest, interfaces};
+pub use imports::{MAX_COMPONENT_BYTES, Manifest, Outline, outline};
 pub use log::GuestLog;

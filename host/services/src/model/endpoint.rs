@@ -1,11 +1,13 @@
 //! One model at one server: its key, its retries, and the pause that all its callers share.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
-use remit_core::team::ModelSpec;
+use remit_core::env::HostEnv;
+use remit_core::team::{Model, ModelSpec};
 use remit_core::types::{Provider, Refusal, lock, problem};
 use reqwest::header::HeaderMap;
 use tokio::time::Instant;
@@ -20,14 +22,21 @@ const TRIES: u32 = 6;
 const TRIES_WHEN_LIMITED: u32 = 12;
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
-/// What the models at one server share.
+/// Which servers have asked for a pause. All runs of a host share this, as they share the keys.
+#[derive(Default)]
+pub struct RateLimits(Mutex<HashMap<Account, Arc<Server>>>);
+
+/// A server's address, and the key used there.
+type Account = (Url, Option<String>);
+
+/// What the callers of one server, with one key, share.
 struct Server {
     paused_until: Mutex<Instant>,
     has_answered: AtomicBool,
 }
 
 pub struct Endpoint {
-    spec: ModelSpec,
+    model: Model,
     url: Url,
     key: Option<String>,
     client: reqwest::Client,
@@ -46,35 +55,33 @@ fn address(spec: &ModelSpec, provider: Provider) -> Result<Url> {
 }
 
 impl Endpoint {
-    pub fn new<'a>(spec: &ModelSpec, mut others: impl Iterator<Item = &'a Self>) -> Result<Self> {
-        let url = address(spec, spec.provider.unwrap_or(Provider::Compatible))?;
-        let (variable, required) = spec.key_variable();
-        let key = secrets::key(variable, required)?;
-        let client = crate::client(&url)
-            .read_timeout(Duration::from_millis(spec.timeout.map_or(SILENCE, |time| time.0)))
-            .build()?;
-        let shared = others.find(|other| other.url == url && other.key == key).map(|other| other.server.clone());
-        let server = shared.unwrap_or_else(|| {
-            Arc::new(Server { paused_until: Mutex::new(Instant::now()), has_answered: AtomicBool::new(false) })
-        });
-        Ok(Self { spec: spec.clone(), url, key, client, server })
+    pub async fn new(model: &Model, env: &HostEnv, rate_limits: &RateLimits) -> Result<Self> {
+        let url = address(&model.spec, model.provider)?;
+        let (variable, required) = model.spec.key_variable();
+        let key = secrets::key(env, variable, required)?;
+        let silence = Duration::from_millis(model.spec.timeout.map_or(SILENCE, |time| time.0));
+        let client = crate::http::build(crate::http::client(&url, env).read_timeout(silence)).await?;
+        let new_server =
+            || Arc::new(Server { paused_until: Mutex::new(Instant::now()), has_answered: AtomicBool::new(false) });
+        let server = lock(&rate_limits.0).entry((url.clone(), key.clone())).or_insert_with(new_server).clone();
+        Ok(Self { model: model.clone(), url, key, client, server })
     }
 
     /// `None` if the request doesn't fit. An error is a [`Refusal`] for the role, or else one that only a
     /// person can mend.
     pub async fn send(&self, chat: &Chat, max_output: u64, secrets: &Secrets) -> Result<Option<Response>> {
-        let name = self.spec.name.as_deref().unwrap_or_default();
+        let name = &self.model.name;
         let mut body = wire(chat.provider).body(chat, name, max_output);
-        self.spec.options.iter().for_each(|(key, value)| body[key] = value.clone());
+        self.model.spec.options.iter().for_each(|(key, value)| body[key] = value.clone());
         let body = bytes::Bytes::from(serde_json::to_vec(&body)?);
-        let (variable, origin) = (self.spec.key_variable().0, self.url.origin().ascii_serialization());
+        let (variable, origin) = (self.model.spec.key_variable().0, self.url.origin().ascii_serialization());
         let stop = |message: String, hint: String| Err(problem(secrets.blank(&message), hint));
         let mut tried = 0;
         loop {
             self.wait_out_the_pause().await;
             let (fault, asked) = match self.post(chat, body.clone(), secrets).await {
                 Ok(mut response) => {
-                    response.price(self.spec.prices);
+                    response.price(self.model.spec.prices);
                     return secrets.blank_all(response).map(Some);
                 }
                 Err(failed) => failed,
@@ -82,6 +89,7 @@ impl Endpoint {
             tried += 1;
             let backoff = Duration::from_millis(250 << tried.min(7)).mul_f64(1.0 - fastrand::f64() / 4.0);
             let wait = asked.unwrap_or(backoff);
+            tracing::info!(model = name, server = origin, tried, ?wait, "a request to a model failed");
             match fault {
                 ModelError::RateLimit(_) if tried < TRIES_WHEN_LIMITED && wait <= LONGEST_WAIT => {
                     let mut paused_until = lock(&self.server.paused_until);
@@ -155,11 +163,11 @@ impl Endpoint {
         }
         let sent = request.send().await;
         self.server.has_answered.fetch_or(!sent.as_ref().is_err_and(reqwest::Error::is_connect), Ordering::Relaxed);
-        let lost = |error| (ModelError::Transient(crate::cause(error)), None);
+        let lost = |error| (ModelError::Transient(crate::http::cause(error)), None);
         let response = sent.map_err(lost)?;
         let (status, asked) = (response.status(), retry_after(response.headers()));
         let is_final = response.headers().get("x-should-retry").is_some_and(|retry| retry == "false");
-        let body = crate::body(response, MAX_REPLY_BYTES)
+        let body = crate::http::body(response, MAX_REPLY_BYTES)
             .await
             .map_err(lost)?
             .ok_or((ModelError::Refused("the reply is over 64 MiB".into()), None))?;

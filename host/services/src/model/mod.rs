@@ -3,7 +3,6 @@
 mod anthropic;
 mod chat;
 mod completions;
-#[cfg(not(fuzzing))]
 mod endpoint;
 mod faults;
 mod responses;
@@ -12,8 +11,7 @@ pub mod stream;
 use std::collections::BTreeSet;
 
 pub use chat::Chat;
-#[cfg(not(fuzzing))]
-pub use endpoint::Endpoint;
+pub use endpoint::{Endpoint, RateLimits};
 pub use faults::ModelError;
 use remit_core::types::{Prices, Provider, Usage};
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,8 @@
 //! From the bytes of a reply, streamed as server-sent events or not, to a response.
 
+use futures_util::{FutureExt, StreamExt};
 use serde_json::Value;
+use sse_stream::SseStream;
 
 use super::{Chat, ModelError, Response, wire};
 
@@ -30,16 +32,37 @@ fn parse(text: &str) -> Option<Value> {
 
 /// Each event's JSON, and whether `[DONE]` came.
 fn events(body: &str) -> (Vec<Value>, bool) {
-    let (mut events, mut data) = (Vec::new(), String::new());
-    for line in body.lines().chain([""]) {
-        if let Some(more) = line.strip_prefix("data:") {
-            data += more;
-            data.push('\n');
-        } else if line.is_empty() && data.trim() == "[DONE]" {
+    // One line at a time, so that a line which the parser refuses, such as an unknown field, costs only itself.
+    // The blank line ends a last event that lacks one.
+    let lines = body
+        .split_inclusive(['\n', '\r'])
+        .chain(["\n\n"])
+        .map(|line| Ok::<_, std::convert::Infallible>(line.as_bytes()));
+    let mut stream = SseStream::from_bytes_stream(futures_util::stream::iter(lines));
+    let mut events = Vec::new();
+    // The whole body is here, so the stream is always ready.
+    while let Some(event) = stream.next().now_or_never().flatten() {
+        let Some(data) = event.ok().and_then(|event| event.data) else { continue };
+        if data.trim() == "[DONE]" {
             return (events, true);
-        } else if line.is_empty() {
-            events.extend(parse(&std::mem::take(&mut data)));
         }
+        events.extend(parse(&data));
     }
     (events, false)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn events_survive_comments_unknown_fields_any_line_ending_and_a_missing_last_blank_line() {
+        let body = ": ping\n\nevent: a\nevent: b\nretry: soon\nodd line\nx-id: 1\ndata: {\"a\":\ndata:1}\n\ndata: 2";
+        for ending in ["\n", "\r\n", "\r"] {
+            let body = body.replace('\n', ending);
+            let expected = (vec![json!({ "a": 1 }), json!(2)], false);
+            assert_eq!(super::events(&body), expected, "{ending:?}");
+            assert_eq!(super::events(&format!("{body}{ending}{ending}data: [DONE]")), (expected.0, true));
+        }
+    }
 }

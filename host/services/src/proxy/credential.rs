@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use base64::Engine;
 use hyper::header::HeaderValue;
 use memchr::memmem;
+use remit_core::env::HostEnv;
 
 use crate::secrets;
 
@@ -15,8 +16,8 @@ pub struct Credential {
 
 impl Credential {
     /// A token, or `user:password`.
-    pub fn from_variable(name: &str) -> Result<Self> {
-        let key = secrets::key(name, true)?.context("there is no key")?;
+    pub fn from_variable(env: &HostEnv, name: &str) -> Result<Self> {
+        let key = secrets::key(env, name, true)?.context("there is no key")?;
         let (header, mut forms) = match key.split_once(':') {
             Some((_, password)) => {
                 let encoded = base64::prelude::BASE64_STANDARD.encode(&key);

@@ -22,6 +22,7 @@ use hyper::header::{self, HeaderName};
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use remit_core::checks::ProxyRequest;
+use remit_core::env::HostEnv;
 use remit_core::types::{lock, text};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::task::JoinSet;
@@ -57,15 +58,16 @@ enum Refused {
 }
 
 impl Proxy {
-    pub fn new(origins: &[String], key_variable: Option<&str>) -> Result<Self> {
+    pub fn new(env: &HostEnv, origins: &[String], key_variable: Option<&str>) -> Result<Self> {
         let origins: Vec<Url> = origins.iter().map(|origin| origin.parse()).collect::<Result<_, _>>()?;
         let (tls, certificate) = tls::acceptor(origins.iter().filter_map(Url::host_str))?;
         let port = (3128..).find(|port| origins.iter().all(|origin| origin.port() != Some(*port))).unwrap_or_default();
-        let with_client =
-            |origin: Url| anyhow::Ok((origin.clone(), super::client(&origin).read_timeout(SILENCE).build()?));
+        let with_client = |origin: Url| {
+            anyhow::Ok((origin.clone(), crate::http::client(&origin, env).read_timeout(SILENCE).build()?))
+        };
         Ok(Self {
             origins: origins.into_iter().map(with_client).collect::<Result<_>>()?,
-            credential: key_variable.map(Credential::from_variable).transpose()?,
+            credential: key_variable.map(|name| Credential::from_variable(env, name)).transpose()?,
             asked: Mutex::default(),
             tls,
             certificate,
@@ -79,7 +81,7 @@ impl Proxy {
             .origins
             .iter()
             .map(|(origin, _)| origin)
-            .filter(|origin| super::is_local(origin) && origin.scheme() == "http");
+            .filter(|origin| crate::http::is_local(origin) && origin.scheme() == "http");
         let ports: std::collections::BTreeSet<_> = local.filter_map(Url::port).chain([self.port]).collect();
         ports.into_iter().collect()
     }
@@ -194,7 +196,8 @@ impl Proxy {
             if let Some(credential) = credential.take() {
                 own = own.header(header::AUTHORIZATION, credential.header.clone());
             }
-            let response = own.send().await.map_err(|error| refuse(StatusCode::BAD_GATEWAY, &super::cause(error)))?;
+            let response =
+                own.send().await.map_err(|error| refuse(StatusCode::BAD_GATEWAY, &crate::http::cause(error)))?;
             let next = response.headers().get(header::LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
             match next.filter(|_| response.status().is_redirection()) {
                 Some(next)

@@ -71,7 +71,8 @@ fn limits(team: &Team, name: &str, grant: &Grant, tool: Tool) -> Vec<String> {
         Tool::Model => grant.model.iter().filter_map(|model| team.spec.models.get(model)?.name.clone()).collect(),
         Tool::Fetch => grant.fetch.listed().to_vec(),
         Tool::Mcp => grant.mcp.listed().to_vec(),
-        Tool::Eval | Tool::Verdict | Tool::Merge | Tool::Board | Tool::Escalate => Vec::new(),
+        // A tool whose grant is only `true` has no limits to show.
+        _ => Vec::new(),
     }
 }
 
@@ -148,13 +149,12 @@ impl Audit<'_> {
             };
             any_unused |= team.holders(tool).any(|(name, _)| unused(name));
             let lines = |name: &str, role: &remit_core::team::Role| {
-                let is_plain = [Tool::Eval, Tool::Verdict, Tool::Merge, Tool::Board, Tool::Escalate].contains(&tool);
                 let mut lines = if role.grant.holds(tool) {
                     limits(team, name, &role.grant, tool)
                 } else {
                     return vec!["-".to_owned()];
                 };
-                lines.extend(lines.is_empty().then(|| if is_plain { "yes" } else { "none" }.to_owned()));
+                lines.extend(lines.is_empty().then(|| if tool.has_limits() { "none" } else { "yes" }.to_owned()));
                 lines[0].extend(unused(name).then_some('*'));
                 lines
             };

@@ -1,21 +1,20 @@
-//! What a run keeps on disk: the home directory, and each run's append-only, hash-chained journal.
+//! A run's journal: an append-only list of records, each chained to those before it by a hash.
 
-mod home;
-mod inbox;
-mod named_digests;
-
-mod store;
+mod chain;
+mod reader;
 mod writer;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
-pub use home::{BUILDS, Home, RunDir, RunLock};
+pub use reader::{Reader, Select};
 use remit_core::journal::{Anchor, Header, Record};
 use remit_core::types::Millis;
-pub use store::{Reader, Select};
+pub use writer::OnCommit;
 use writer::Writer;
+
+use crate::storage::RunLock;
 
 /// Appends to a run's journal, and keeps the run's clock. Only the run's [`RunLock`] can have one.
 #[derive(Clone)]
@@ -27,24 +26,21 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn create(owner: &RunLock, header: Header) -> Result<Self> {
-        let journal = Self::start(store::Store::create(&owner.dir)?, 0)?;
+    pub fn create(lock: &dyn RunLock, header: Header, on_commit: OnCommit) -> Result<Self> {
+        let journal = Self::reopen(lock, Anchor::START, 0, on_commit)?;
         journal.append(0, [Record::Header(Box::new(header))]);
         Ok(journal)
     }
 
-    /// Goes on from the last record, which the caller has read and verified.
-    pub fn reopen(owner: &RunLock, last: Anchor, at: Millis) -> Result<Self> {
-        Self::start(store::Store::reopen(&owner.dir, last)?, at)
+    /// Goes on from the last record, which the caller has read and verified, and which was made at the time `at`.
+    pub fn reopen(lock: &dyn RunLock, last: Anchor, at: Millis, on_commit: OnCommit) -> Result<Self> {
+        let writer = Writer::start(lock.journal_writer(chain::FORMAT)?, last, on_commit)?;
+        Ok(Self { writer: Some(Arc::new(writer)), resumed_at: at, opened: Instant::now() })
     }
 
     /// For running a record again, which adds nothing to it.
     pub fn nowhere() -> Self {
         Self { writer: None, resumed_at: 0, opened: Instant::now() }
-    }
-
-    fn start(store: store::Store, resumed_at: Millis) -> Result<Self> {
-        Ok(Self { writer: Some(Arc::new(Writer::start(store)?)), resumed_at, opened: Instant::now() })
     }
 
     pub fn now(&self) -> Millis {

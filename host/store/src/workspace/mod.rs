@@ -7,13 +7,14 @@ mod copy_repository;
 mod diff;
 mod merge;
 mod publish;
-mod recent;
+
 mod search;
 mod snapshot;
 mod status;
 mod trees;
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -22,21 +23,29 @@ pub use checkout::{Checkout, Start};
 pub use commits::Authorship;
 pub use diff::{Delta, Lines};
 use git2::{Oid, Repository, RepositoryInitOptions};
+use lru::LruCache;
 pub use merge::Merged;
-use recent::Recent;
 use remit_core::types::{Evidence, EvidenceSource, ObjectId, Refusal, lock};
 pub use status::is_dependency_folder;
 pub use trees::{File, Mode};
 
+use crate::blocking;
+use crate::storage::RunRef;
+
 /// The largest file that a role can read or write.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
+
+/// How many entries each of a workspace's caches keeps.
+const CACHED: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 
 pub struct Workspace {
     path: PathBuf,
     /// A handle serves one thread at a time.
     idle: Mutex<Vec<Repository>>,
-    listings: Recent<Vec<File>>,
-    wide_folders: Recent<trees::Names>,
+    // What was last worked out from a few git objects. An object never changes, so nothing goes stale.
+    listings: Mutex<LruCache<ObjectId, Arc<Vec<File>>>>,
+    wide_folders: Mutex<LruCache<ObjectId, trees::Names>>,
+    commit_trees: Mutex<LruCache<ObjectId, ObjectId>>,
     /// By tree and by whose sight it is.
     filtered: Mutex<HashMap<(ObjectId, String), ObjectId>>,
 }
@@ -66,23 +75,33 @@ impl Workspace {
         Ok((workspace, base))
     }
 
-    pub fn open(path: &Path) -> Self {
+    /// The repository of a run that has begun.
+    pub fn of(run: &RunRef) -> Result<Self> {
+        Ok(Self::open(&run.git_folder()?))
+    }
+
+    fn open(path: &Path) -> Self {
         Self {
             path: path.to_owned(),
             idle: Mutex::default(),
-            listings: Recent::default(),
-            wide_folders: Recent::default(),
+            listings: Mutex::new(LruCache::new(CACHED)),
+            wide_folders: Mutex::new(LruCache::new(CACHED)),
+            commit_trees: Mutex::new(LruCache::new(CACHED)),
             filtered: Mutex::default(),
         }
     }
 
+    /// Every use of git goes through here, and so holds up no async task but its own.
     fn with<T>(&self, work: impl FnOnce(&Repository) -> Result<T>) -> Result<T> {
-        let idle = lock(&self.idle).pop();
-        let repository =
-            idle.map_or_else(|| Repository::open_bare(&self.path), Ok).context("can't open the run's repository")?;
-        let result = work(&repository);
-        lock(&self.idle).push(repository);
-        result
+        blocking(|| {
+            let idle = lock(&self.idle).pop();
+            let repository = idle
+                .map_or_else(|| Repository::open_bare(&self.path), Ok)
+                .context("can't open the run's repository")?;
+            let result = work(&repository);
+            lock(&self.idle).push(repository);
+            result
+        })
     }
 
     /// Does git's slow work off the threads that run agents.
@@ -123,7 +142,12 @@ impl Workspace {
     }
 
     pub fn tree_of(&self, commit: ObjectId) -> Result<ObjectId> {
-        self.with(|repository| Ok(id(repository.find_commit(oid(commit)?).context(MISSING)?.tree_id())))
+        if let Some(tree) = lock(&self.commit_trees).get(&commit) {
+            return Ok(*tree);
+        }
+        let tree = self.with(|repository| Ok(id(repository.find_commit(oid(commit)?).context(MISSING)?.tree_id())))?;
+        lock(&self.commit_trees).put(commit, tree);
+        Ok(tree)
     }
 }
 

@@ -57,8 +57,8 @@ impl Workspace {
 
     /// Everything but folders that has a path in the grammar, sorted by path.
     pub fn files(&self, tree: ObjectId) -> Result<Arc<Vec<File>>> {
-        if let Some(files) = self.listings.get(tree) {
-            return Ok(files);
+        if let Some(files) = lock(&self.listings).get(&tree) {
+            return Ok(files.clone());
         }
         let mut files = Vec::new();
         self.with(|repository| {
@@ -84,7 +84,9 @@ impl Workspace {
             Ok(())
         })?;
         files.sort_unstable_by(|one, other| one.path.cmp(&other.path));
-        Ok(self.listings.keep(tree, files))
+        let files = Arc::new(files);
+        lock(&self.listings).put(tree, files.clone());
+        Ok(files)
     }
 
     /// What is at exactly this path, following no link.
@@ -99,15 +101,15 @@ impl Workspace {
     }
 
     fn child(&self, folder: ObjectId, name: &str) -> Result<Option<(ObjectId, Mode)>> {
-        if let Some(names) = self.wide_folders.get(folder) {
+        if let Some(names) = lock(&self.wide_folders).get(&folder) {
             return Ok(names.get(name.as_bytes()).copied());
         }
         self.with(|repository| {
             let tree = repository.find_tree(oid(folder)?).context(MISSING)?;
             let held = |entry: &TreeEntry| (id(entry.id()), Mode::of(entry.filemode()));
             if tree.len() > WIDE {
-                self.wide_folders
-                    .keep(folder, tree.iter().map(|entry| (entry.name_bytes().into(), held(&entry))).collect());
+                let names = tree.iter().map(|entry| (entry.name_bytes().into(), held(&entry))).collect();
+                lock(&self.wide_folders).put(folder, names);
             }
             Ok(tree.get_name(name).as_ref().map(held))
         })

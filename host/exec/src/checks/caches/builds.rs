@@ -21,6 +21,8 @@ pub struct Builds {
     entry: CacheEntry,
     /// Holds the seeds of a base that later runs must not trust.
     private: Option<ScratchDir>,
+    /// The folder for temporary files.
+    pub temp: PathBuf,
     /// The seeds that have been read, by the path of their record.
     known: Mutex<HashMap<PathBuf, (Stamp, Arc<Seed>)>>,
 }
@@ -70,10 +72,15 @@ impl Place {
 
 impl Builds {
     /// With `lasting`, what the base's check builds is kept for later runs.
-    pub fn open(store: &CacheStore, root: &Path, lasting: bool) -> Result<Self> {
+    pub fn open(store: &CacheStore, root: &Path, temp: PathBuf, lasting: bool) -> Result<Self> {
         let entry = store.entry("builds", Digest::of(root.as_os_str().as_encoded_bytes()))?;
         entry.will_change();
-        Ok(Self { entry, private: (!lasting).then(ScratchDir::new).transpose()?, known: Mutex::default() })
+        Ok(Self {
+            entry,
+            private: (!lasting).then(|| ScratchDir::new(&temp)).transpose()?,
+            known: Mutex::default(),
+            temp,
+        })
     }
 
     /// The first that no process holds.

@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 pub use builds::{Builds, Slot, Sources};
 pub use mirror::Stamp;
 use remit_core::types::Digest;
+use remit_store::blocking;
 
 use crate::sandbox::remove_all;
 
@@ -124,11 +125,13 @@ impl CacheEntry {
 
 impl Drop for CacheEntry {
     fn drop(&mut self) {
-        if !self.path.join(SIZE).exists() {
-            // Without it, `prune` measures for itself.
-            write_private(&self.path.join(SIZE), size_of_folder(&self.path).to_string().as_bytes()).ok();
-        }
-        self.lock = None;
-        self.store.prune(Duration::MAX);
+        blocking(|| {
+            if !self.path.join(SIZE).exists() {
+                // Without it, `prune` measures for itself.
+                write_private(&self.path.join(SIZE), size_of_folder(&self.path).to_string().as_bytes()).ok();
+            }
+            self.lock = None;
+            self.store.prune(Duration::MAX);
+        });
     }
 }

@@ -80,7 +80,7 @@ impl Project<'_> {
         let is_gradle =
             !self.having(&["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"]).is_empty();
         match (self.has("pom.xml"), is_gradle) {
-            (true, _) if self.has("mvnw") && crate::sandbox::which("mvn").is_none() => Some("./mvnw test"),
+            (true, _) if self.has("mvnw") && crate::sandbox::which(self.env, "mvn").is_none() => Some("./mvnw test"),
             (true, _) => Some("mvn test"),
             (_, true) if self.has("gradlew") => Some("./gradlew test"),
             (_, true) => Some("gradle test"),
@@ -130,9 +130,13 @@ mod tests {
 
     fn guess(files: &[(&str, &str)]) -> String {
         let read = |path: &str| files.iter().find(|(known, _)| *known == path).unwrap().1.to_owned();
-        Project { paths: files.iter().map(|(path, _)| path.to_string()).collect(), read: Box::new(read) }
-            .test_commands()
-            .join("; ")
+        Project {
+            env: &remit_core::env::HostEnv::default(),
+            paths: files.iter().map(|(path, _)| path.to_string()).collect(),
+            read: Box::new(read),
+        }
+        .test_commands()
+        .join("; ")
     }
 
     #[test]

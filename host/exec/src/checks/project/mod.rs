@@ -1,10 +1,13 @@
 //! Reading a project's files to tell how it is tested, set up and built.
 
+use remit_core::env::HostEnv;
+
 mod guess;
 mod propose;
 pub mod registries;
 
 pub struct Project<'a> {
+    pub env: &'a HostEnv,
     pub paths: Vec<String>,
     /// Gives nothing for a file that can't be read.
     pub read: Box<dyn Fn(&str) -> String + 'a>,

@@ -1,5 +1,6 @@
 //! The `[setup]` that a project with these files is likely to need.
 
+use remit_core::env::HostEnv;
 use remit_core::team::SetupSpec;
 use serde_json::Value;
 
@@ -11,12 +12,18 @@ const COMPILE_TRANSLATIONS: &str =
 /// The names that projects give to what their tests need, the narrowest first.
 const TEST_GROUPS: [&str; 4] = ["test", "tests", "testing", "dev"];
 
-fn spec(command: impl Into<String>, inputs: Vec<String>, output: Option<&str>, registry: Registry) -> SetupSpec {
+fn spec(
+    env: &HostEnv,
+    command: impl Into<String>,
+    inputs: Vec<String>,
+    output: Option<&str>,
+    registry: Registry,
+) -> SetupSpec {
     SetupSpec {
         command: Some(command.into()),
         inputs: Some(inputs),
         outputs: output.map(|output| vec![output.to_owned()]),
-        origins: Some(registry.origins()),
+        origins: Some(registry.origins(env)),
         ..SetupSpec::default()
     }
 }
@@ -85,7 +92,7 @@ impl Project<'_> {
         let hooks = ["preinstall", "install", "postinstall", "prepublish", "prepare"];
         let has_hooks = hooks.iter().any(|hook| manifest["scripts"][hook].is_string());
         let command = if has_hooks { format!("{install} --ignore-scripts") } else { install.to_owned() };
-        Some(spec(command, inputs, Some("node_modules"), Registry::Npm))
+        Some(spec(self.env, command, inputs, Some("node_modules"), Registry::Npm))
     }
 
     fn python_setup(&self) -> Option<SetupSpec> {
@@ -99,14 +106,14 @@ impl Project<'_> {
         }
         let quoted = |words: &[String]| shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
 
-        if self.has("uv.lock") && crate::sandbox::which("uv").is_some() {
+        if self.has("uv.lock") && crate::sandbox::which(self.env, "uv").is_some() {
             let mut command = "uv sync --frozen --no-install-workspace".to_owned();
             command.extend(named(groups).map(|group| format!(" --no-default-groups --group {group}")));
             command.extend(named(extras).map(|extra| format!(" --extra {extra}")));
             command.extend((!builders.is_empty()).then(|| format!(" && uv pip install {}", quoted(&builders))));
             let inputs =
                 [self.manifests("pyproject.toml"), self.having(&["uv.lock", "uv.toml", ".python-version"])].concat();
-            return Some(spec(command, inputs, Some(".venv"), Registry::Python));
+            return Some(spec(self.env, command, inputs, Some(".venv"), Registry::Python));
         }
 
         let is_list = |path: &&String| {
@@ -127,7 +134,7 @@ impl Project<'_> {
         wanted.extend(lists.iter().flat_map(|list| ["-r".to_owned(), list.clone()]));
         let command = format!("python3 -m venv .venv && .venv/bin/pip install {}", quoted(&wanted));
         let inputs = [lists, self.having(&["pyproject.toml"])].concat();
-        (!wanted.is_empty()).then(|| spec(command, inputs, Some(".venv"), Registry::Python))
+        (!wanted.is_empty()).then(|| spec(self.env, command, inputs, Some(".venv"), Registry::Python))
     }
 
     fn cargo_setup(&self) -> Option<SetupSpec> {
@@ -136,11 +143,11 @@ impl Project<'_> {
             self.has("Cargo.toml") && manifests.iter().any(|manifest| self.text(manifest).contains("dependencies"));
         let command = if self.has("Cargo.lock") { "cargo fetch --locked" } else { "cargo fetch" };
         let inputs = [manifests, self.having(&["Cargo.lock", ".cargo/config.toml"])].concat();
-        has_any.then(|| spec(command, inputs, None, Registry::Cargo))
+        has_any.then(|| spec(self.env, command, inputs, None, Registry::Cargo))
     }
 
     fn go_setup(&self) -> Option<SetupSpec> {
         let has_any = self.text("go.mod").contains("require") && !self.has("vendor/modules.txt");
-        has_any.then(|| spec("go mod download", self.having(&["go.mod", "go.sum"]), None, Registry::Go))
+        has_any.then(|| spec(self.env, "go mod download", self.having(&["go.mod", "go.sum"]), None, Registry::Go))
     }
 }

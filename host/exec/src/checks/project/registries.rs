@@ -1,7 +1,6 @@
 //! Where each package manager downloads from: by the user's own settings, or else by its default.
 
-use std::path::PathBuf;
-
+use remit_core::env::HostEnv;
 use url::Url;
 
 #[derive(Clone, Copy)]
@@ -12,13 +11,13 @@ pub enum Registry {
     Go,
 }
 
-fn variable(names: &[&str]) -> Option<String> {
-    names.iter().find_map(|name| std::env::var(name).ok())
+fn variable(env: &HostEnv, names: &[&str]) -> Option<String> {
+    names.iter().find_map(|name| env.text(name)).map(str::to_owned)
 }
 
 /// The value of a `key = value` line, in the first of these files that has one. Paths are from the user's home.
-fn setting(files: &[&str], key: &str) -> Option<String> {
-    let home = std::env::home_dir().unwrap_or_default();
+fn setting(env: &HostEnv, files: &[&str], key: &str) -> Option<String> {
+    let home = env.user_home().unwrap_or_else(|| "/nonexistent".into());
     files.iter().filter_map(|file| std::fs::read_to_string(home.join(file)).ok()).find_map(|text| {
         let mut pairs = text.lines().filter_map(|line| line.split_once('='));
         pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim().trim_matches(['"', '\'']).to_owned())
@@ -37,17 +36,20 @@ impl Registry {
     }
 
     /// The mirror that the user has set, without any password.
-    fn own(self) -> Option<Url> {
-        let cargo = std::env::var_os("CARGO_HOME").map_or_else(|| ".cargo".into(), PathBuf::from).join("config.toml");
+    fn own(self, env: &HostEnv) -> Option<Url> {
+        let cargo = env.path("CARGO_HOME").unwrap_or_else(|| ".cargo".into()).join("config.toml");
         let address = match self {
-            Self::Npm => {
-                variable(&["npm_config_registry", "NPM_CONFIG_REGISTRY"]).or_else(|| setting(&[".npmrc"], "registry"))
-            }
-            Self::Python => variable(&["UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"]).or_else(|| {
-                setting(&[".config/pip/pip.conf", ".pip/pip.conf", "/etc/pip.conf", ".config/uv/uv.toml"], "index-url")
+            Self::Npm => variable(env, &["npm_config_registry", "NPM_CONFIG_REGISTRY"])
+                .or_else(|| setting(env, &[".npmrc"], "registry")),
+            Self::Python => variable(env, &["UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"]).or_else(|| {
+                setting(
+                    env,
+                    &[".config/pip/pip.conf", ".pip/pip.conf", "/etc/pip.conf", ".config/uv/uv.toml"],
+                    "index-url",
+                )
             }),
-            Self::Cargo => setting(&[cargo.to_str()?], "registry"),
-            Self::Go => variable(&["GOPROXY"]).or_else(|| setting(&[".config/go/env"], "GOPROXY")),
+            Self::Cargo => setting(env, &[cargo.to_str()?], "registry"),
+            Self::Go => variable(env, &["GOPROXY"]).or_else(|| setting(env, &[".config/go/env"], "GOPROXY")),
         }?;
         let mut url = Url::parse(address.trim_start_matches("sparse+").split([',', '|']).next()?).ok()?;
         url.set_username("").and_then(|()| url.set_password(None)).ok()?;
@@ -55,17 +57,17 @@ impl Registry {
     }
 
     /// What to name under `origins`.
-    pub fn origins(self) -> Vec<String> {
-        match self.own() {
+    pub fn origins(self, env: &HostEnv) -> Vec<String> {
+        match self.own(env) {
             Some(mirror) => vec![origin_of(mirror.as_str())],
             None => self.public().iter().map(|address| origin_of(address)).collect(),
         }
     }
 
     /// The user's mirror or the default, if the team names its origin. If not, the first origin is taken for it.
-    fn among(self, origins: &[String]) -> String {
+    fn among(self, env: &HostEnv, origins: &[String]) -> String {
         let is_named = |address: &String| origins.iter().any(|origin| origin_of(origin) == origin_of(address));
-        let known = self.own().map(String::from).into_iter().chain([self.public()[0].to_owned()]).find(is_named);
+        let known = self.own(env).map(String::from).into_iter().chain([self.public()[0].to_owned()]).find(is_named);
         let path = if matches!(self, Self::Python) { "simple" } else { "" };
         let first = || origins.first().map(|origin| format!("{}/{path}", origin_of(origin)));
         known.or_else(first).unwrap_or_else(|| self.public()[0].to_owned())
@@ -85,9 +87,9 @@ pub struct Chosen {
 }
 
 impl Chosen {
-    pub fn among(origins: &[String]) -> Self {
+    pub fn among(env: &HostEnv, origins: &[String]) -> Self {
         let [npm, python, cargo, go] =
-            [Registry::Npm, Registry::Python, Registry::Cargo, Registry::Go].map(|tool| tool.among(origins));
+            [Registry::Npm, Registry::Python, Registry::Cargo, Registry::Go].map(|tool| tool.among(env, origins));
         Self { npm, python, cargo, go }
     }
 

@@ -94,7 +94,7 @@ impl Toolchains {
         let hooks = format!("{name}.d");
         VERSIONS.iter().chain(&MANAGER_PARTS).chain([&hooks.as_str()]).for_each(|part| self.allow(&top.join(part)));
         // A shim may link to the manager's own program, or call it by name.
-        let manager = children(folder).first().cloned().into_iter().chain(super::which(&name));
+        let manager = children(folder).first().cloned().into_iter().chain(super::which(&self.env, &name));
         for program in manager.flat_map(|program| [program.canonicalize().ok(), Some(program)]).flatten() {
             self.allow(&program);
         }

@@ -6,10 +6,11 @@ mod java;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
+use std::os::unix::fs::{FileTypeExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use remit_core::env::HostEnv;
 use remit_core::team::SandboxSpec;
 use remit_core::types::{Digest, problem};
 
@@ -84,6 +85,7 @@ pub struct Toolchains {
     pub home: PathBuf,
     pub digest: Digest,
     root: PathBuf,
+    env: HostEnv,
     variables: Variables,
     /// Variables that name a path in a command's own `work` folder, and what is put there.
     own_folders: BTreeMap<&'static str, &'static str>,
@@ -91,14 +93,10 @@ pub struct Toolchains {
     own_links: BTreeMap<PathBuf, PathBuf>,
 }
 
-fn search_path() -> Vec<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute()).collect()
-}
-
-pub fn which(program: &str) -> Option<PathBuf> {
-    let runs =
-        |path: &PathBuf| path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0);
-    search_path().into_iter().map(|folder| folder.join(program)).find(runs)
+/// Where a program is, by the host's `PATH`.
+pub fn which(env: &HostEnv, program: &str) -> Option<PathBuf> {
+    let folders = std::env::join_paths(env.search_path()).ok()?;
+    which::which_in_global(program, Some(folders)).ok()?.next()
 }
 
 pub(super) fn children(folder: impl AsRef<Path>) -> Vec<PathBuf> {
@@ -113,6 +111,7 @@ pub(super) fn file_name(path: &Path) -> &str {
 
 impl Toolchains {
     pub fn find(
+        env: &HostEnv,
         spec: &SandboxSpec,
         root: &Path,
         venvs: &[PathBuf],
@@ -128,24 +127,25 @@ impl Toolchains {
             readable,
             sockets: Vec::new(),
             path: Vec::new(),
-            home: std::env::home_dir().unwrap_or_else(|| "/nonexistent".into()),
+            home: env.user_home().unwrap_or_else(|| "/nonexistent".into()),
             digest: Digest::ZERO,
             root: root.to_owned(),
-            variables: PASSED.iter().filter_map(|name| Some(((*name).to_owned(), std::env::var_os(name)?))).collect(),
+            env: env.clone(),
+            variables: PASSED.iter().filter_map(|name| Some(((*name).to_owned(), env.get(name)?.to_owned()))).collect(),
             own_folders: BTreeMap::new(),
             own_files: BTreeMap::new(),
             own_links: BTreeMap::new(),
         };
 
-        let mut programs: Vec<_> = PROGRAMS.into_iter().filter_map(which).collect();
+        let mut programs: Vec<_> = PROGRAMS.into_iter().filter_map(|program| which(env, program)).collect();
         // The checkout's own environment is trusted only as far as an interpreter that it links to.
         let interpreters = venvs.iter().filter_map(|venv| venv.join("bin/python").canonicalize().ok());
         programs.extend(interpreters.filter(|real| real.is_file() && file_name(real).starts_with("py")));
-        programs.extend(std::env::var_os("JAVA_HOME").map(|home| Path::new(&home).join("bin/java")));
-        search_path().iter().for_each(|folder| found.allow_version_manager(folder));
+        programs.extend(env.path("JAVA_HOME").map(|home| home.join("bin/java")));
+        env.search_path().iter().for_each(|folder| found.allow_version_manager(folder));
         programs.iter().for_each(|program| found.allow_program(program));
         // Of any other program only its file: a team file could name one whose folder holds credentials.
-        for program in named.iter().filter(|word| !word.contains('/')).filter_map(|word| which(word)) {
+        for program in named.iter().filter(|word| !word.contains('/')).filter_map(|word| which(env, word)) {
             [program.canonicalize().ok(), Some(program)].iter().flatten().for_each(|file| found.allow(file));
         }
         found.allow_packages(downloads);
@@ -157,7 +157,7 @@ impl Toolchains {
             let holds = |allowed: &PathBuf| allowed.parent() == Some(folder) && allowed.is_file();
             found.readable.iter().any(|allowed| folder.starts_with(allowed) || holds(allowed))
         };
-        found.path = search_path().into_iter().filter(is_readable).collect();
+        found.path = env.search_path().into_iter().filter(is_readable).collect();
         found.path.extend(["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from));
         // A version manager says which version it runs in a file of its own.
         programs.extend(found.lent().iter().filter(|path| file_name(path) == "version").cloned());
@@ -173,7 +173,7 @@ impl Toolchains {
 
     /// The variable's folder, or else the usual one in the home.
     fn located(&self, variable: &str, usual: &str) -> PathBuf {
-        std::env::var_os(variable).map_or_else(|| self.home.join(usual), PathBuf::from)
+        self.env.path(variable).unwrap_or_else(|| self.home.join(usual))
     }
 
     fn allow(&mut self, path: &Path) {
@@ -198,7 +198,7 @@ impl Toolchains {
         self.lend("RUSTUP_HOME", self.located("RUSTUP_HOME", ".rustup"));
         let fetched = downloads.map(|folder| folder.join("go")).filter(|folder| folder.is_dir());
         let go_path = std::env::split_paths(&self.located("GOPATH", "go")).next().unwrap_or_default();
-        let usual = || std::env::var_os("GOMODCACHE").map_or_else(|| go_path.join("pkg/mod"), PathBuf::from);
+        let usual = || self.env.path("GOMODCACHE").unwrap_or_else(|| go_path.join("pkg/mod"));
         self.lend("GOMODCACHE", fetched.unwrap_or_else(usual));
 
         let user_base = self.home.join(".local");
@@ -209,7 +209,7 @@ impl Toolchains {
 
         let mut gems: Vec<_> =
             [".gem/ruby", ".local/share/gem/ruby"].iter().flat_map(|folder| children(self.home.join(folder))).collect();
-        for listed in ["GEM_HOME", "GEM_PATH"].iter().filter_map(std::env::var_os) {
+        for listed in ["GEM_HOME", "GEM_PATH"].iter().filter_map(|name| self.env.get(name)) {
             gems.extend(std::env::split_paths(&listed));
         }
         gems.retain(|folder| folder.join("specifications").is_dir());

@@ -9,8 +9,8 @@ use anyhow::Result;
 use remit_core::types::Digest;
 use serde::{Deserialize, Serialize};
 
-use super::Home;
-use super::home::write_whole;
+use super::{Home, write_whole};
+use crate::storage::Storage;
 
 const FORMAT: u32 = 1;
 const TRUSTED: &str = "trusted";

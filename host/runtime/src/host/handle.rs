@@ -1,0 +1,236 @@
+//! [`RunHandle`]: following one run, and telling it things.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use remit_core::history::History;
+use remit_core::journal::Header;
+use remit_core::ledger::{Command, CommandRejected};
+use remit_core::summary::RunSummary;
+use remit_core::types::{Digest, Hint, Tool, copy_error, problem, text};
+use remit_store::blocking;
+use remit_store::journal::{Reader, Select};
+use remit_store::storage::RunRef;
+use serde_json::Value;
+
+use super::LiveRun;
+use crate::scheduler::{Component, ComponentSet, LedgerDriver, Observer, RunEnd};
+use crate::{Events, Host, setup};
+
+/// How often a run that someone else holds is looked at again.
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
+
+/// One run. A clone is a handle to the same run, and dropping a handle does nothing to the run.
+///
+/// `answer`, `cancel` and `swap` work on a run that is live, here or in another process, and on one that has stopped.
+/// Each returns once the journal has the command. If the run can't take it, the error is a `CommandRejected`.
+#[derive(Clone)]
+pub struct RunHandle {
+    pub(super) host: Host,
+    pub(super) stored: RunRef,
+    /// `None` unless this host was driving the run when the handle was made.
+    pub(super) live: Option<Arc<LiveRun>>,
+}
+
+/// How a run stands.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The run's id, which the command line takes too.
+    pub run: String,
+    /// How it ended, such as `achieved` or `failed`, or `waiting` if it can be resumed.
+    pub status: String,
+    /// Why it ended as it did, or why it is paused.
+    pub reason: Option<String>,
+    pub branch: Option<String>,
+    /// All that `remit run --json` prints.
+    pub json: Value,
+}
+
+/// What a swap changed.
+pub struct Swapped {
+    pub old: Digest,
+    pub new: Digest,
+    pub old_tools: BTreeSet<Tool>,
+    pub new_tools: BTreeSet<Tool>,
+}
+
+impl RunHandle {
+    pub fn id(&self) -> &str {
+        self.stored.id().as_str()
+    }
+
+    /// The events after the one whose `seq` is `since`. With 0, that is all of them.
+    pub fn events(&self, since: u64) -> Events {
+        Events::new(self.stored.clone(), self.live.as_ref().map(|live| live.feed.clone()), since)
+    }
+
+    /// Waits until the run ends or stops. A run that waits for an answer has done neither.
+    ///
+    /// A fault of the machine, such as a full disk, pauses a run: its status is `waiting`, and `reason` says why.
+    /// It is an error if the checks can't run on the base, and a new run is then removed.
+    pub async fn outcome(&self) -> Result<Outcome> {
+        let pause = match self.end().await? {
+            RunEnd::Refused(error) => return Err(copy_error(&error)),
+            RunEnd::Paused(error) | RunEnd::NotSaved(error) => Some(format!("{error:#}")),
+            RunEnd::Over | RunEnd::Waiting | RunEnd::Interrupted => None,
+        };
+        let mut summary = self.with_history(RunSummary::new)?;
+        summary.reason = summary.reason.or(pause);
+        Ok(Outcome {
+            run: self.id().to_owned(),
+            status: summary.status.name(),
+            json: summary.to_json(),
+            reason: summary.reason,
+            branch: summary.branch,
+        })
+    }
+
+    /// Answers a question as a person. `choice` is one of its choices or, if it has none, the answer in words.
+    /// `reason` may be empty.
+    pub async fn answer(&self, question: &str, choice: &str, reason: &str) -> Result<()> {
+        let ruling = self.read_journal(|_, history| match history.questions().find(|open| open.id == question) {
+            Some(open) => open.human_ruling(choice, reason),
+            None if history.outcome.is_some() => Err(CommandRejected::RunHasEnded),
+            None => Err(CommandRejected::NoSuchQuestion { question: question.to_owned() }),
+        })??;
+        self.send(Command::Answer { question: question.to_owned(), ruling }).await
+    }
+
+    /// Ends the run for good, with no branch.
+    pub async fn cancel(&self, reason: &str) -> Result<()> {
+        self.send(Command::Cancel { reason: reason.to_owned() }).await
+    }
+
+    /// Has the role's later agents run another component: a path, `builtin:NAME` or `oci://…`. It may import only the
+    /// tools that the role is granted.
+    pub async fn swap(&self, role: &str, component: &str) -> Result<()> {
+        self.swap_with(role, component, &Observer::default()).await.map(drop)
+    }
+
+    /// Asks this host to stop driving the run, which `Host::resume` can go on with. `outcome` waits until it has.
+    pub fn pause(&self) {
+        if let Some(live) = self.host.live_run(self.stored.id()) {
+            live.controls.interrupt.notify_one();
+        }
+    }
+
+    /// Reads the run as it is now, even if it has been resumed since this handle was made.
+    fn read_journal<T>(&self, read: impl FnOnce(&Header, &History) -> T) -> Result<T> {
+        let (header, history) = blocking(|| Reader::open(&self.stored)?.history(Select::Notes))?;
+        Ok(read(&header, &history))
+    }
+}
+
+/// For Remit's own crates. These are no part of the library's API.
+#[doc(hidden)]
+impl RunHandle {
+    pub fn stored(&self) -> &RunRef {
+        &self.stored
+    }
+
+    /// How many records there were before this host added any. `None` unless it has driven the run.
+    pub fn resumed_after(&self) -> Option<u64> {
+        self.live.as_ref().map(|live| live.resumed_after)
+    }
+
+    /// Reads what has happened so far. The run's journal waits meanwhile, so `read` should be quick.
+    pub fn with_history<T>(&self, read: impl FnOnce(&Header, &History) -> T) -> Result<T> {
+        match &self.live {
+            Some(live) => Ok(live.feed.with_history(|history| read(&live.header, history))),
+            None => self.read_journal(read),
+        }
+    }
+
+    /// Waits until nobody drives the run, and says why.
+    pub async fn end(&self) -> Result<RunEnd> {
+        if let Some(live) = &self.live {
+            let mut end = live.feed.watch();
+            loop {
+                if let Some(end) = end.borrow_and_update().clone() {
+                    return Ok(end);
+                }
+                end.changed().await?;
+            }
+        }
+        while blocking(|| self.stored.is_live()) {
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        Ok(if self.has_ended()? { RunEnd::Over } else { RunEnd::Waiting })
+    }
+
+    fn has_ended(&self) -> Result<bool> {
+        blocking(|| Ok(Reader::open(&self.stored)?.outcome().is_some()))
+    }
+
+    pub async fn send(&self, command: Command) -> Result<()> {
+        if self.has_ended()? {
+            return Err(CommandRejected::RunHasEnded.into());
+        }
+        let posted = blocking(|| self.stored.post(&command))?;
+        if let Some(live) = self.host.live_run(self.stored.id()) {
+            live.controls.command_posted.notify_one();
+        }
+        loop {
+            if let Some(reply) = blocking(|| self.stored.reply(&posted))? {
+                return Ok(reply?);
+            }
+            // If nobody drives the run, the command is journaled from here.
+            let Some(lock) = blocking(|| self.stored.try_lock())? else {
+                tokio::time::sleep(POLL_INTERVAL).await;
+                continue;
+            };
+            let taken = async {
+                let mut restored = blocking(|| LedgerDriver::restore(&*lock, |_, _| {}, Box::new(drop)))?;
+                restored.driver.take_commands(&*lock).await
+            };
+            if let Err(error) = taken.await {
+                // The caller hears that it failed, so it must not be carried out later.
+                blocking(|| self.stored.withdraw(&posted)).ok();
+                return Err(error);
+            }
+        }
+    }
+
+    pub async fn swap_with(&self, role: &str, name: &str, observer: &Observer) -> Result<Swapped> {
+        let (team, old, has_ended) = self.read_journal(|header, history| {
+            let old = history.swapped.get(role).or(header.info.digests.get(role)).copied();
+            (header.restore_team(), old, history.outcome.is_some())
+        })?;
+        let team = Arc::new(team?);
+        let no_role = Err(CommandRejected::NoSuchRole { role: role.to_owned() });
+        let old = old
+            .map_or(no_role, Ok)
+            .or_problem("there is nothing to swap", format!("its roles are {}", text::list(team.roles.keys())))?;
+        if has_ended {
+            return Err(CommandRejected::RunHasEnded.into());
+        }
+
+        let component = setup::find_component(&self.host, name, None).await?;
+        let new = component.manifest.digest;
+        if let Some(pin) = team.spec.roles.get(role).and_then(|spec| spec.digest).filter(|pin| *pin != new) {
+            return Err(problem(format!("this run's team pins `{role}` to {pin}"), "start a new run with another pin"));
+        }
+        if let Some((message, _)) = component.beyond(&team, role) {
+            return Err(problem(
+                message,
+                "a run's grants never change, so the old component stays; use one that needs no more",
+            ));
+        }
+        setup::check_signer(&team, &component)?;
+        let linked = blocking(|| ComponentSet::new(&self.host, team.clone()).load(role, &component, observer))?;
+        if let Some(stop) = linked.try_out(team.limits.memory).await? {
+            return Err(problem(format!("`{name}` can't start: {stop}"), "the old component stays; fix this one"));
+        }
+
+        let storage = self.host.storage();
+        let old_tools = blocking(|| {
+            storage.store_component(new, &component.bytes)?;
+            anyhow::Ok(Component::new(&old.to_string(), storage.component(old)?.into())?.manifest.tools)
+        })?;
+        self.send(Command::Swap { role: role.to_owned(), digest: new }).await?;
+        Ok(Swapped { old, new, old_tools, new_tools: component.manifest.tools })
+    }
+}

@@ -1,0 +1,103 @@
+//! A run that this host holds the lock of, and how one is put together from its journal.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use remit_core::journal::Header;
+use remit_core::ledger::Note;
+use remit_core::team::Team;
+use remit_core::types::{AgentId, Millis, ObjectId};
+use remit_exec::checks::{CacheStore, Runner, RunnerConfig};
+use remit_store::blocking;
+use remit_store::home::BUILDS;
+use remit_store::journal::OnCommit;
+use remit_store::storage::{RunLock, RunRef};
+use remit_store::workspace::{Checkout, Workspace};
+
+use super::driver::Restored;
+use super::{ComponentSet, LedgerDriver};
+use crate::Host;
+use crate::gate::Checker;
+use crate::tools::{RecordedWork, RunContext, RunSignals};
+
+/// A run that is ready to be driven.
+pub struct Run {
+    pub(super) driver: LedgerDriver,
+    pub(super) context: Arc<RunContext>,
+    pub(super) signals: RunSignals,
+    pub(super) components: Arc<ComponentSet>,
+    /// What the journal holds of the agents that were working when the run last stopped.
+    pub(super) recorded_work: HashMap<AgentId, RecordedWork>,
+    /// Last, so that the run stays locked until all else has let go of it.
+    pub(super) lock: Box<dyn RunLock>,
+}
+
+impl Run {
+    /// Rebuilds the state that a run stopped in. `on_note` gets each note so far, and `on_commit` all later records.
+    pub async fn resume(
+        host: &Host,
+        lock: Box<dyn RunLock>,
+        on_note: impl FnMut(Millis, Note),
+        on_commit: OnCommit,
+    ) -> Result<Self> {
+        let Restored { driver, header, team, recorded_work, results } =
+            blocking(|| LedgerDriver::restore(&*lock, on_note, on_commit))?;
+        let components = ComponentSet::new(host, team.clone());
+        for (role, digest) in driver.ledger.components() {
+            blocking(|| components.load_stored(role, *digest))?;
+        }
+        let services = host.connect(&team, &header.root, |_| true).await?;
+        let workspace = Arc::new(blocking(|| Workspace::of(&lock.run()))?);
+        let checker = new_checker(host, team, workspace, &header.root, header.info.base, header.base_was_named).await?;
+        checker.keep_in(&driver.journal);
+        checker.recall(results);
+        let (context, signals) = RunContext::new(header, driver.journal.clone(), checker, services);
+        Ok(Self { driver, context, signals, components: Arc::new(components), recorded_work, lock })
+    }
+
+    pub fn stored(&self) -> RunRef {
+        self.lock.run()
+    }
+
+    /// How many records there were before this host added any.
+    pub fn resumed_after(&self) -> u64 {
+        self.driver.restored
+    }
+
+    pub fn header(&self) -> &Arc<Header> {
+        &self.context.header
+    }
+}
+
+/// A checker with a sandbox, if the team has anything to run in one.
+pub(super) async fn new_checker(
+    host: &Host,
+    team: Arc<Team>,
+    workspace: Arc<Workspace>,
+    root: &Path,
+    base: ObjectId,
+    base_was_named: bool,
+) -> Result<Checker> {
+    let mut checker = Checker::new(team.clone(), workspace.clone(), base, host.env().clone())?;
+    if team.checks.is_empty() && team.commands.is_empty() {
+        return Ok(checker);
+    }
+    let config = blocking(|| {
+        let home = host.home();
+        let git = Checkout::repository(root).ok().and_then(|checkout| checkout.git_folder());
+        let hidden = [Some(home.path.clone()), home.cache(), git].into_iter().flatten();
+        anyhow::Ok(RunnerConfig {
+            root: root.to_owned(),
+            store: CacheStore { folder: home.folder(BUILDS)?, cap: team.limits.caches },
+            hidden: hidden.filter_map(|path| path.canonicalize().ok()).collect(),
+            base: checker.base.tree,
+            base_was_named,
+            env: host.env().clone(),
+            slots: host.command_slots(),
+        })
+    })?;
+    checker.runner = Some(Runner::new(workspace, team, config).await?);
+    Ok(checker)
+}

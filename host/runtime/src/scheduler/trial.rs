@@ -1,0 +1,53 @@
+//! Tries a team's sandbox and checks without beginning a run, for `doctor`, `init` and `audit`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use remit_core::env::HostEnv;
+use remit_core::team::Team;
+use remit_exec::sandbox::{Environment, Sandbox, SandboxConfig};
+use remit_store::blocking;
+use remit_store::workspace::{Authorship, Checkout, Start, Workspace};
+
+use super::run::new_checker;
+use super::{Observer, base};
+use crate::Host;
+use crate::gate::Baseline;
+
+pub struct TriedChecks {
+    /// What commands got from the checkout.
+    pub carried: Vec<String>,
+    pub may_lack_dependencies: bool,
+}
+
+/// Runs the checks as a run would at its start.
+pub async fn try_checks(
+    host: &Host,
+    team: Arc<Team>,
+    checkout: &Checkout,
+    start: &Start,
+    observer: &Observer,
+) -> Result<TriedChecks> {
+    let folder = tempfile::tempdir_in(host.env().temp_dir())?;
+    let (name, email) = checkout.committer();
+    let (workspace, base) =
+        blocking(|| Workspace::create(folder.path(), checkout, start, &Authorship { name, email, at: 0 }))?;
+    let checker = new_checker(host, team, Arc::new(workspace), &checkout.root, base, true).await?;
+    let baselines = base::check(&checker, &[], observer).await?;
+    let carried =
+        checker.runner()?.environment(drop).await?.carried.iter().filter(|carried| carried.root == checkout.root);
+    Ok(TriedChecks {
+        carried: carried.map(|carried| carried.path.clone()).collect(),
+        may_lack_dependencies: baselines.iter().any(Baseline::may_lack_dependencies),
+    })
+}
+
+/// The sandbox that this team would get, and the toolchains in it.
+pub async fn try_sandbox(env: &HostEnv, team: &Team, root: &Path) -> Result<(Sandbox, Environment)> {
+    let sandbox =
+        Sandbox::new(SandboxConfig { spec: &team.spec.sandbox, limits: team.limits, root, env, hidden: Vec::new() })
+            .await?;
+    let tools = sandbox.environment(Vec::new(), &remit_exec::checks::programs(team), None)?;
+    Ok((sandbox, tools))
+}

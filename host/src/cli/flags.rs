@@ -1,0 +1,129 @@
+//! The flags that several commands share, and what they ask of the runtime.
+
+use std::path::PathBuf;
+
+use remit_core::ledger::Budget;
+use remit_core::team::Time;
+use remit_runtime::scheduler::RunOptions;
+use remit_runtime::setup::{ModelOptions, RunRequest, TeamOptions};
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct TeamArgs {
+    /// The repository or, for a team that changes nothing, any folder [default: .]
+    #[arg(long, value_name = "DIR")]
+    pub repo: Option<PathBuf>,
+    /// A team file or a built-in team [default: the repository's remit.toml, else `offline`, or `code` with --model]
+    #[arg(long, value_name = "FILE-or-NAME")]
+    pub team: Option<String>,
+    /// Use remit.toml as it is in this commit, so that a branch under test can't change its own team
+    #[arg(long, value_name = "REF", conflicts_with = "team")]
+    pub team_from: Option<String>,
+    /// Use another component for a role
+    #[arg(long, value_name = "NAME=COMPONENT", value_parser = assignment)]
+    pub role: Vec<(String, String)>,
+    /// The command that decides whether the work is done [default: guessed from the repository]
+    #[arg(long, value_name = "COMMAND")]
+    pub check: Vec<String>,
+    #[command(flatten)]
+    pub model: ModelArgs,
+}
+
+impl From<TeamArgs> for TeamOptions {
+    fn from(TeamArgs { repo, team, team_from, role, check, model }: TeamArgs) -> Self {
+        Self { repo, team, team_from, roles: role, checks: check, model: model.into() }
+    }
+}
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct ModelArgs {
+    /// The default model: anthropic:NAME, openai:NAME, or compatible:NAME with --base-url
+    #[arg(long, value_name = "PROVIDER:NAME")]
+    pub model: Option<String>,
+    /// Where the default model's server is
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+}
+
+impl From<ModelArgs> for ModelOptions {
+    fn from(ModelArgs { model, base_url }: ModelArgs) -> Self {
+        Self { model, base_url }
+    }
+}
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct RunArgs {
+    /// The ticket, or the question
+    #[arg(required_unless_present_any = ["goal_file", "from"], conflicts_with = "goal_file")]
+    pub goal: Option<String>,
+    /// Read the goal from a file
+    #[arg(long, value_name = "FILE")]
+    pub goal_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub team: TeamArgs,
+    /// The commit to start from [default: HEAD]
+    #[arg(long, value_name = "REF")]
+    pub base: Option<String>,
+    /// Take uncommitted edits along
+    #[arg(long, conflicts_with = "base")]
+    pub dirty: bool,
+    /// Start from what landed in an ended run, and tell the team how it went; of a survey, take the gaps as items
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["base", "dirty"])]
+    pub from: Option<String>,
+    /// A test that must turn green; the base's other red tests may then stay red
+    #[arg(long, value_name = "TEST")]
+    pub must_pass: Vec<String>,
+    /// An item that a survey must cover
+    #[arg(long, value_name = "NAME")]
+    pub item: Vec<String>,
+    /// A file of items, one a line
+    #[arg(long, value_name = "FILE")]
+    pub items: Option<PathBuf>,
+    /// The most that the run may use: tokens (500k, 2M) or time (30min, 2h); give it twice for both
+    #[arg(long, value_name = "AMOUNT", value_parser = budget)]
+    pub budget: Vec<Budget>,
+}
+
+impl From<RunArgs> for RunRequest {
+    fn from(RunArgs { goal, goal_file, team, base, dirty, from, must_pass, item, items, budget }: RunArgs) -> Self {
+        // Of several budgets of one kind, the last counts.
+        let budget = Budget {
+            millis: budget.iter().rev().find_map(|one| one.millis),
+            tokens: budget.iter().rev().find_map(|one| one.tokens),
+        };
+        Self {
+            goal,
+            goal_file,
+            team: team.into(),
+            base,
+            dirty,
+            from,
+            must_pass,
+            items: item,
+            items_file: items,
+            budget,
+            options: RunOptions::default(),
+        }
+    }
+}
+
+/// Parses `NAME=COMPONENT`.
+pub fn assignment(given: &str) -> Result<(String, String), String> {
+    let parts = given.split_once('=').map(|(name, component)| (name.trim().to_owned(), component.trim().to_owned()));
+    parts
+        .filter(|(name, component)| !name.is_empty() && !component.is_empty())
+        .ok_or_else(|| "write it like verifier=./strict.wasm".to_owned())
+}
+
+/// `30m` is minutes, as in a team file, and `30M` is tokens.
+fn budget(given: &str) -> Result<Budget, String> {
+    let amount = given.trim().trim_end_matches("tokens").trim().replace(['_', ','], "");
+    let scaled = [("k", 1e3), ("K", 1e3), ("M", 1e6)]
+        .iter()
+        .find_map(|(unit, scale)| Some((amount.strip_suffix(unit)?, *scale)));
+    let (digits, scale) = scaled.unwrap_or((&amount, 1.0));
+    match (digits.parse::<f64>().map(|number| number * scale), given.parse::<Time>()) {
+        (Ok(tokens), _) if (1.0..1e15).contains(&tokens) => Ok(Budget { tokens: Some(tokens as u64), millis: None }),
+        (Err(_), Ok(time)) => Ok(Budget { tokens: None, millis: Some(time.0) }),
+        _ => Err("give tokens like 500k or 2M, or a time like 30min or 2h".to_owned()),
+    }
+}

@@ -1,0 +1,53 @@
+//! Remit's own log, for `-v` and `REMIT_LOG`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use remit_core::env::HostEnv;
+use remit_core::types::{Hint, problem, text};
+use tracing::Level;
+use tracing_subscriber::filter::{Targets, filter_fn};
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+
+use super::ui;
+
+pub fn start(verbose: u8, env: &HostEnv) -> Result<()> {
+    let wanted = match (env.text("REMIT_LOG"), verbose) {
+        (Some(filter), _) => filter.parse::<Targets>().or_problem(
+            format!("REMIT_LOG is `{}`, which is not a filter", text::clip(filter, 200)),
+            "give a level, such as `debug`, or a list like `remit_exec=debug,remit_runtime=info`",
+        )?,
+        (None, 0) => return Ok(()),
+        (None, 1) => Targets::new().with_default(Level::INFO),
+        (None, _) => Targets::new().with_default(Level::DEBUG),
+    };
+    // Any other word is taken for a target, and would silently match nothing.
+    if let Some((target, _)) = wanted.iter().find(|(target, _)| !is_own(target)) {
+        return Err(problem(
+            format!("REMIT_LOG names `{}`, which is neither a level nor a part of Remit", text::clip(target, 200)),
+            "the levels are error, warn, info, debug and trace, and the parts are remit_runtime, remit_exec and remit_services",
+        ));
+    }
+    let lines = tracing_subscriber::fmt().with_max_level(Level::TRACE).with_writer(|| InertStderr).finish();
+    // The libraries' own logs are left out, as they can hold keys.
+    Ok(lines.with(wanted).with(filter_fn(|event| is_own(event.target()))).try_init()?)
+}
+
+fn is_own(target: &str) -> bool {
+    target.starts_with("remit")
+}
+
+/// Each write is one line of the log, which can quote a command or an error from outside.
+struct InertStderr;
+
+impl Write for InertStderr {
+    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+        ui::say(text::line(&String::from_utf8_lossy(line), usize::MAX));
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! Tells what goes on before a run's first task.
+
+use remit_core::checks::{EXIT, TestState};
+use remit_core::team::SandboxKind;
+use remit_core::types::text;
+use remit_exec::checks::{is_runner, shell};
+use remit_runtime::gate::Baseline;
+use remit_runtime::scheduler::{Observer, StartupStep};
+
+use super::ui;
+
+/// Prints each step.
+pub fn observer() -> Observer {
+    Observer::new(tell)
+}
+
+pub fn tell(step: StartupStep) {
+    match step {
+        StartupStep::Note(note) => ui::note(note),
+        StartupStep::Warning(warning) => ui::warn(warning),
+        StartupStep::Compiling(component) if component.bytes.len() > 2 << 20 => {
+            ui::say(format!("Compiling {}, which is done once and takes some seconds", component.name))
+        }
+        StartupStep::Compiling(_) => {}
+        StartupStep::Driving(run) => ui::say(format!("Run {run}")),
+        StartupStep::Checking(SandboxKind::None) => {
+            ui::warn("the team turns the sandbox off: its commands can do all that you can")
+        }
+        StartupStep::Checking(kind) => ui::say(format!("Running the checks on the base, under {kind}")),
+        StartupStep::SettingUp(command) => {
+            ui::say(format!("Setting up with `{}`, unless an earlier run has", text::line(command, 200)))
+        }
+        StartupStep::RunningAgain(count) => {
+            ui::say(format!("  running {} again, in case of flakiness", text::count(count, "failure")))
+        }
+        StartupStep::Waiting(time, line) => {
+            let printed = if line.is_empty() { "nothing printed yet".to_owned() } else { text::line(line, 100) };
+            ui::say(format!("  still running after {}s: {printed}", time.as_secs()));
+        }
+        StartupStep::Checked(base) => tell_of_base(base),
+        StartupStep::MayNeedInstall(lines) => {
+            ui::note(format!(
+                "if it lacks its dependencies, install them, or have Remit do so: `remit init` writes this in remit.toml\n\n{lines}"
+            ));
+        }
+        StartupStep::MayNeedBuild(line) => ui::note(format!(
+            "git doesn't hold what this project builds, so tests that need it may be skipped. To build it on each tree, `remit init` writes this in remit.toml\n\n[setup]\n{line}\n"
+        )),
+    }
+}
+
+fn tell_of_base(base: &Baseline) {
+    let outcome = &base.outcome;
+    let [passed, failed, skipped, unloaded] =
+        [TestState::Passed, TestState::Failed, TestState::Skipped, TestState::Broken]
+            .map(|wanted| outcome.count(|state| state == wanted));
+    let mut result = match (outcome.reported, outcome.exit_code) {
+        (true, _) => format!("{passed} pass, {failed} fail"),
+        (false, code) => format!("exit status {}", code.map_or("none".into(), |code| code.to_string())),
+    };
+    let others = [(unloaded, "can't load"), (skipped, "skipped"), (outcome.flaky.len(), "flaky")];
+    result.extend(others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")));
+    ui::say(format!("  {}: {result}", text::line(&base.command, 100)));
+
+    if let Some(limit) = outcome.stopped {
+        let test =
+            if outcome.unended.is_empty() { "the test after those".to_owned() } else { text::list(&outcome.unended) };
+        ui::warn(format!(
+            "{} hangs on the base, and must end for the ticket to be done: {limit}",
+            text::line(&test, 2000)
+        ));
+    } else if passed == 0 && outcome.exit_code != Some(0) && (failed == 0 || unloaded > 0) && outcome.flaky.is_empty() {
+        let what = match (outcome.reported, failed + skipped) {
+            (false, _) => "the check fails, and names no test",
+            (true, 0) => "no test ran",
+            (true, _) => "no test passed",
+        };
+        ui::warn(format!(
+            "{what}. If that is not what the ticket is to mend, mend the check first: it sees only what is committed, and what [sandbox] has under `carry`. It ended with:{}",
+            last_lines(&outcome.text)
+        ));
+    } else if outcome.reported && outcome.tests.get(EXIT).is_some_and(|state| state.is_red()) {
+        ui::warn(format!(
+            "the check fails though no test does, and the ticket isn't done until it passes. It ended with:{}",
+            last_lines(&outcome.text)
+        ));
+    }
+    if !outcome.flaky.is_empty() {
+        ui::note(format!(
+            "these are flaky, and count neither for a change nor against it: {}",
+            text::line(&text::list(&outcome.flaky), 2000)
+        ));
+    }
+    if !outcome.reported && !shell::parse(&base.command).iter().any(is_runner) {
+        ui::note(
+            "that check named no tests, so only its exit status counts. This is weaker: a deleted test goes unseen. See `report` in docs/checks.md",
+        );
+    }
+}
+
+fn last_lines(output: &str) -> String {
+    let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+    lines[lines.len().saturating_sub(10)..].iter().map(|line| format!("\n  | {}", text::line(line, 160))).collect()
+}

@@ -1,0 +1,96 @@
+//! [`Ticket`]: what a run is to do.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use remit_core::types::copy_error;
+use remit_runtime::scheduler::RunEnd;
+use remit_runtime::setup::RunRequest;
+use remit_runtime::{Host, Outcome, RunHandle};
+
+/// A goal for a team. Each method is the flag of `remit run` that has its name.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Ticket {
+    request: RunRequest,
+    home: Option<PathBuf>,
+}
+
+impl Ticket {
+    pub fn new(goal: impl Into<String>) -> Self {
+        Self { request: RunRequest { goal: Some(goal.into()), ..RunRequest::default() }, home: None }
+    }
+
+    pub fn repo(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.request.team.repo = Some(folder.into());
+        self
+    }
+
+    pub fn team(mut self, file_or_name: impl Into<String>) -> Self {
+        self.request.team.team = Some(file_or_name.into());
+        self
+    }
+
+    pub fn check(mut self, command: impl Into<String>) -> Self {
+        self.request.team.checks.push(command.into());
+        self
+    }
+
+    pub fn role(mut self, name: impl Into<String>, component: impl Into<String>) -> Self {
+        self.request.team.roles.push((name.into(), component.into()));
+        self
+    }
+
+    pub fn model(mut self, provider_and_name: impl Into<String>) -> Self {
+        self.request.team.model.model = Some(provider_and_name.into());
+        self
+    }
+
+    pub fn base_url(mut self, url: impl Into<String>) -> Self {
+        self.request.team.model.base_url = Some(url.into());
+        self
+    }
+
+    pub fn item(mut self, name: impl Into<String>) -> Self {
+        self.request.items.push(name.into());
+        self
+    }
+
+    /// The home for [`Ticket::run`], in place of `$REMIT_HOME`. A [`Host`] has its own, and ignores this.
+    pub fn home(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.home = Some(folder.into());
+        self
+    }
+
+    /// Runs the ticket on a host of its own, with the process's environment, until it ends or waits for a person.
+    ///
+    /// It needs a multi-threaded Tokio runtime. Dropping the future stops the run, and `remit resume` goes on with it.
+    pub async fn run(mut self) -> Result<Outcome> {
+        let host = match self.home {
+            Some(folder) => Host::with_home(folder, crate::process_variables())?,
+            None => Host::new(crate::process_variables())?,
+        };
+        self.request.options.stops_at_a_question = true;
+        let run = PauseOnDrop(host.start(self.request).await?);
+        match run.0.end().await? {
+            RunEnd::Paused(error) | RunEnd::NotSaved(error) => {
+                Err(copy_error(&error).context(format!("the run {} stopped", run.0.id())))
+            }
+            _ => run.0.outcome().await,
+        }
+    }
+}
+
+impl From<Ticket> for RunRequest {
+    fn from(ticket: Ticket) -> Self {
+        ticket.request
+    }
+}
+
+struct PauseOnDrop(RunHandle);
+
+impl Drop for PauseOnDrop {
+    fn drop(&mut self) {
+        self.0.pause();
+    }
+}

@@ -1,0 +1,72 @@
+//! Turns records into rows that are chained by their hashes, and verifies them on the way back.
+
+use std::borrow::Cow;
+
+use anyhow::{Context, Result, ensure};
+use remit_core::journal::{Anchor, Entry, Record};
+use remit_core::types::{Digest, Millis};
+
+use crate::storage::Row;
+
+/// Format 2 only adds records and fields, so format 1 is read as it is.
+pub const FORMAT: u32 = 2;
+/// A call's result above this size is stored apart, by its digest, as agents often read the same file.
+const LARGE_BYTES: usize = 1024;
+
+pub const EVENT: u8 = b'e';
+pub const NOTE: u8 = b'n';
+pub const DRAFT: u8 = b'd';
+
+fn kind(record: &Record) -> u8 {
+    match record {
+        Record::Header(_) => b'h',
+        Record::Event(_) => EVENT,
+        Record::Call(_) => b'c',
+        Record::Note(_) => NOTE,
+        Record::BidBrief { .. } | Record::Brief { .. } => b'b',
+        Record::Checked { .. } | Record::Repeated { .. } => b'k',
+        Record::Setup(_) => b's',
+        Record::Log { .. } => b'l',
+        Record::Draft { .. } => DRAFT,
+    }
+}
+
+/// The row for the record that follows `last`, which it moves on. A large result is taken out of the record.
+pub fn encode(last: &mut Anchor, at: Millis, record: &mut Record) -> Result<Row<'static>> {
+    let large = match record {
+        Record::Call(call) if call.result.len() > LARGE_BYTES => Some(std::mem::take(&mut call.result).into_bytes()),
+        _ => None,
+    };
+    let large_digest = large.as_ref().map(|large| Digest::of(large).0.to_vec());
+    let kind = kind(record);
+    let body = serde_json::to_vec(record)?;
+    *last = last.next(at, kind, &body, large_digest.as_deref());
+    Ok(Row {
+        seq: last.seq,
+        at,
+        kind,
+        body: body.into(),
+        large_digest: large_digest.map(Cow::from),
+        large: large.map(Cow::from),
+        hash: last.hash.0.to_vec().into(),
+    })
+}
+
+/// Checks that this is the row that follows `last`, which it moves on.
+pub fn verify(last: &mut Anchor, row: &Row) -> Result<()> {
+    *last = last.next(row.at, row.kind, &row.body, row.large_digest.as_deref());
+    ensure!(row.seq == last.seq, "record {} is missing", last.seq);
+    let stored = row.large.as_ref().map(|large| Digest::of(large).0);
+    let is_intact =
+        *row.hash == last.hash.0 && row.large_digest.as_deref() == stored.as_ref().map(|digest| &digest[..]);
+    ensure!(is_intact, "record {} was changed", row.seq);
+    Ok(())
+}
+
+pub fn decode(row: &Row) -> Result<Entry> {
+    let mut record = serde_json::from_slice(&row.body).with_context(|| format!("record {} can't be read", row.seq))?;
+    if let (Record::Call(call), Some(large)) = (&mut record, &row.large) {
+        call.result = std::str::from_utf8(large)?.to_owned();
+    }
+    Ok(Entry { seq: row.seq, at: row.at, record })
+}

@@ -1,0 +1,92 @@
+//! The docs are true: the tutorial's commands give its output, and the reference has every key.
+
+use regex::Regex;
+
+use crate::harness::*;
+
+fn page(name: &str) -> String {
+    std::fs::read_to_string(checkout().join("docs").join(name)).unwrap()
+}
+
+/// Printed before each of the tutorial's commands.
+const MARK: &str = "--- the next command ---";
+
+/// The tutorial as one shell script, and each of its commands with the lines that it shows.
+fn tutorial() -> (String, Vec<(String, Vec<String>)>) {
+    let fences = Regex::new(r"(?s)(?:`([^`\n]+)`:\n\n)?```(\w+)\n(.*?)```").unwrap();
+    let (mut script, mut commands) = ("exec 2>&1\n".to_owned(), Vec::<(String, Vec<String>)>::new());
+    for fence in fences.captures_iter(&page("tutorial.md")) {
+        if &fence[2] != "console" {
+            script += &format!("cat > {} <<'END'\n{}END\n", &fence[1], &fence[3]);
+            continue;
+        }
+        for line in fence[3].lines() {
+            match line.strip_prefix("$ ") {
+                Some(command) => {
+                    script += &format!("status=$?; echo '{MARK}'; (exit $status); {command}\n");
+                    commands.push((command.to_owned(), Vec::new()));
+                }
+                None => commands.last_mut().unwrap().1.push(line.to_owned()),
+            }
+        }
+    }
+    (script + "true", commands)
+}
+
+/// A line without what differs from one run or machine to the next.
+fn steady(line: &str) -> String {
+    let varying =
+        Regex::new(r"\b\d{8}-\d{6}-[0-9a-f]{8}\b|\b[0-9a-f]{7,}\b|\b(\d+m )?\d+(\.\d)?s\b|bubblewrap|Landlock")
+            .unwrap();
+    varying.replace_all(line, "_").split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// `...` stands for any number of lines.
+fn fits(shown: &[String], printed: &[String]) -> bool {
+    match shown {
+        [] => printed.is_empty(),
+        [first, rest @ ..] if first == "..." => (0..=printed.len()).any(|skipped| fits(rest, &printed[skipped..])),
+        [first, rest @ ..] => printed.first() == Some(first) && fits(rest, &printed[1..]),
+    }
+}
+
+#[test]
+fn the_tutorials_commands_print_what_it_shows() {
+    let world = World::folder(&[]);
+    let (script, commands) = tutorial();
+    assert!(commands.len() > 15, "the tutorial's commands were not found");
+    let bin = std::path::Path::new(REMIT).parent().unwrap().display();
+    let identity = world.save("gitconfig", "[user]\nname = Test\nemail = test@localhost\n");
+    let mut shell = world.program("sh");
+    shell
+        .args(["-c", &script])
+        .env("PATH", format!("{bin}:{}", std::env::var("PATH").unwrap()))
+        .env("GIT_CONFIG_GLOBAL", identity);
+    let printed = succeed(&mut shell).replace(world.repo.to_str().unwrap(), "/tmp");
+    let outputs: Vec<_> = printed.split(MARK).skip(1).collect();
+    assert_eq!(outputs.len(), commands.len(), "{printed}");
+    for ((command, shown), output) in commands.iter().zip(outputs) {
+        // A busy machine adds lines that say it is still at work.
+        let lines = output.trim_matches('\n').lines().filter(|line| !line.contains("still running after"));
+        let shown: Vec<_> = shown.iter().map(|line| steady(line)).collect();
+        assert!(fits(&shown, &lines.map(steady).collect::<Vec<_>>()), "`{command}` now prints:{output}");
+    }
+}
+
+#[test]
+fn the_team_files_reference_has_a_row_for_each_key() {
+    fn keys(schema: &Value, found: &mut Vec<String>) {
+        found.extend(schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys().cloned()));
+        schema["definitions"].as_object().into_iter().flatten().for_each(|(_, table)| keys(table, found));
+    }
+    let mut found = Vec::new();
+    keys(&World::folder(&[]).remit(&["schema"]).json(), &mut found);
+    assert!(found.len() > 80, "{found:?}");
+    let reference = page("team-file.md");
+    for key in &found {
+        // Several tables can have a key of one name, and each needs its row.
+        let (rows, tables) =
+            (reference.matches(&format!("\n| `{key}` |")).count(), found.iter().filter(|other| *other == key).count());
+        assert!(rows >= tables, "`{key}` is in {tables} tables, and has {rows} rows");
+    }
+}
