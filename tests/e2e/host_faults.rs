@@ -118,7 +118,7 @@ fn a_full_temporary_folder_pauses_the_run() {
     let mounts = Mounts::new(&world);
     mounts.shell("mount -t tmpfs -o size=32m tmpfs tmp");
     let out = damaged(&world, |args| mounts.start(args), || mounts.shell("! cat /dev/zero > tmp/filler"));
-    assert_paused(out, "No space left on device");
+    assert_paused(out, "is full");
     mounts.shell("rm tmp/filler");
     assert_resumes(&world, mounts.start(RESUME).into());
 }
@@ -164,11 +164,10 @@ fn a_full_home_pauses_the_run() {
 }
 
 #[test]
-fn a_name_that_git_refuses_is_the_roles_mistake_and_pauses_nothing() {
+fn a_name_that_git_or_the_disk_would_refuse_is_the_roles_mistake_and_pauses_nothing() {
     let world = shop();
-    world.link("link", "shop.sh");
-    world.commit();
-    let coder = json!([["rename", "link", ".gitmodules"], mend()]);
+    let coder = json!([["write", "git~1", ""], ["write", "shop.sh/inner", ""], ["write", "x".repeat(300), ""], mend()]);
     world.run(&shop_team(one_change(coder))).exits(0);
-    assert_eq!(world.calls("t2", "write.rename")[0]["code"], "denied");
+    let writes = world.calls("t2", "write.write-file");
+    assert!(writes.len() == 3 && writes.iter().all(|write| write["code"].is_string()), "{writes:?}");
 }

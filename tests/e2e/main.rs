@@ -20,6 +20,7 @@ mod gate;
 mod harness;
 mod host_faults;
 mod inputs;
+mod layers;
 mod library;
 mod limits;
 mod merging;

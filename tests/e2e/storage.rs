@@ -145,7 +145,7 @@ impl RunLock for Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        self.0.tables.lock().unwrap().is_locked = false;
+        remit_core::types::lock(&self.0.tables).is_locked = false;
     }
 }
 
@@ -197,7 +197,8 @@ impl RowWriter for Client {
 }
 
 fn save_files(top: &Path, folder: &Path, saved: &mut BTreeMap<PathBuf, Vec<u8>>) {
-    for entry in top.join(folder).read_dir().unwrap().flatten() {
+    // A host that only answers a question never asks for the folder.
+for entry in top.join(folder).read_dir().into_iter().flatten().flatten() {
         let path = folder.join(entry.file_name());
         if entry.path().is_dir() {
             save_files(top, &path, saved);
