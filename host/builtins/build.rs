@@ -19,6 +19,7 @@ fn main() {
     }
 }
 
+/// Builds the roles, and writes `builtin.rs`, which `src/lib.rs` includes.
 fn embed() -> Result<()> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -31,32 +32,32 @@ fn embed() -> Result<()> {
     let built = build_roles(&root, &out, roles.iter().map(|(name, _)| name))?;
     let mut components = Vec::new();
     for (name, folder) in roles {
-        let own = out.join(format!("{name}.wasm"));
+        let embedded = out.join(format!("{name}.wasm"));
         let mut component = fs::read(built.join(format!("remit_{name}.wasm")))?;
-        // As `remit role build` does for any role.
+        // Store the declaration in the component, as `remit role build` does for any role.
         let declaration = folder.join("declare.toml");
         if declaration.exists() {
             CustomSection { name: "remit-declaration".into(), data: fs::read(declaration)?.into() }
                 .append_to_component(&mut component);
         }
-        fs::write(&own, component)?;
-        components.push((name, own));
+        fs::write(&embedded, component)?;
+        components.push((name, embedded));
     }
 
     let mut code = String::new();
-    table(&mut code, "TEAMS: &[(&str, &str)]", "include_str", &entries(&plugins.join("teams"))?)?;
-    table(&mut code, "SCHEMAS: &[(&str, &str)]", "include_str", &entries(&plugins.join("schemas"))?)?;
-    table(&mut code, "COMPONENTS: &[(&str, &[u8])]", "include_bytes", &components)?;
+    write_table(&mut code, "TEAMS: &[(&str, &str)]", "include_str", &entries(&plugins.join("teams"))?)?;
+    write_table(&mut code, "SCHEMAS: &[(&str, &str)]", "include_str", &entries(&plugins.join("schemas"))?)?;
+    write_table(&mut code, "COMPONENTS: &[(&str, &[u8])]", "include_bytes", &components)?;
     let prompts = ["researcher", "coder", "reviewer"]
         .map(|name| (format!("prompts/{name}.md"), plugins.join(name).join("prompt.md")));
     let mut sdk = Vec::from(prompts);
     sdk.push(("role.wit".into(), root.join("wit/role.wit")));
-    walk(&root.join("sdk"), "", &mut sdk)?;
-    table(&mut code, "SDK: &[(&str, &str)]", "include_str", &sdk)?;
+    collect_files(&root.join("sdk"), "", &mut sdk)?;
+    write_table(&mut code, "SDK: &[(&str, &str)]", "include_str", &sdk)?;
     Ok(fs::write(out.join("builtin.rs"), code)?)
 }
 
-/// Returns the folder that holds the components.
+/// Compiles the roles with a nested cargo, and returns the folder that holds the components.
 fn build_roles<'a>(root: &Path, out: &Path, roles: impl Iterator<Item = &'a String>) -> Result<PathBuf> {
     let libraries = Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", TARGET]).output()?;
     if !Path::new(String::from_utf8_lossy(&libraries.stdout).trim()).exists() {
@@ -76,7 +77,7 @@ fn build_roles<'a>(root: &Path, out: &Path, roles: impl Iterator<Item = &'a Stri
     for name in ["RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_TARGET", "CARGO_BUILD_BUILD_DIR"] {
         cargo.env_remove(name);
     }
-    // With no path of the build machine in it, a component's digest depends on its source alone.
+    // Keep the build machine's paths out of the components, so that a digest depends only on the source.
     let cargo_home = env::var("CARGO_HOME").unwrap_or_default();
     let remap = [root.display().to_string(), cargo_home].into_iter().filter(|path| !path.is_empty());
     cargo.env(
@@ -90,28 +91,29 @@ fn build_roles<'a>(root: &Path, out: &Path, roles: impl Iterator<Item = &'a Stri
     Ok(folder.join(TARGET).join("guest"))
 }
 
-/// A folder's entries by their stems.
+/// A folder's entries in sorted order, each with its file stem.
 fn entries(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     paths.sort();
     Ok(paths.into_iter().filter_map(|path| Some((path.file_stem()?.to_str()?.to_owned(), path))).collect())
 }
 
-/// Adds each file below a folder by its path, following links and leaving out what tools leave behind.
-fn walk(folder: &Path, prefix: &str, files: &mut Vec<(String, PathBuf)>) -> Result<()> {
+/// Adds each file below a folder, named by its relative path. Follows links, and skips hidden and generated files.
+fn collect_files(folder: &Path, prefix: &str, files: &mut Vec<(String, PathBuf)>) -> Result<()> {
     for (_, path) in entries(folder)? {
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         match name {
             _ if name.starts_with('.') => {}
             "node_modules" | "target" | "__pycache__" | "schemas" => {}
-            _ if path.is_dir() => walk(&path, &format!("{prefix}{name}/"), files)?,
+            _ if path.is_dir() => collect_files(&path, &format!("{prefix}{name}/"), files)?,
             _ => files.push((format!("{prefix}{name}"), path.clone())),
         }
     }
     Ok(())
 }
 
-fn table(code: &mut String, declaration: &str, include: &str, entries: &[(String, PathBuf)]) -> Result<()> {
+/// Appends a constant that pairs each entry's name with its content. `include` is the macro that embeds the content.
+fn write_table(code: &mut String, declaration: &str, include: &str, entries: &[(String, PathBuf)]) -> Result<()> {
     let rows: String = entries.iter().map(|(name, path)| format!("({name:?}, {include}!({path:?})),\n")).collect();
     Ok(writeln!(code, "pub const {declaration} = &[\n{rows}];")?)
 }

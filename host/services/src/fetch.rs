@@ -1,4 +1,4 @@
-//! GET from allowed origins. Each redirect is a new request, checked as the first was.
+//! Fetches web pages from allowed origins. Each redirect is a new request, and is checked like the first.
 
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
@@ -14,6 +14,7 @@ const MAX_URL_BYTES: usize = 2048;
 const MAX_REDIRECTS: usize = 10;
 const TIMEOUT: Duration = Duration::from_secs(60);
 
+/// A fetched page. `url` is its address after any redirects.
 #[derive(Debug)]
 pub struct Page {
     pub url: Url,
@@ -22,15 +23,17 @@ pub struct Page {
     pub body: Vec<u8>,
 }
 
-/// Whether scheme, host and port are those of one of the origins.
+/// Whether the URL's scheme, host and port match one of the origins.
 pub fn is_allowed(origins: &[String], url: &Url) -> bool {
     origins.iter().any(|origin| Url::parse(origin).is_ok_and(|origin| origin.origin() == url.origin()))
 }
 
+/// Looks up a host name's addresses with the system's resolver.
 pub async fn system_resolver(host: String) -> std::io::Result<Vec<IpAddr>> {
     Ok(tokio::net::lookup_host((host, 0)).await?.map(|address| address.ip()).collect())
 }
 
+/// Gets a page, following redirects as long as they stay within `origins`. `resolve` looks up host names.
 pub async fn get<F: Future<Output = std::io::Result<Vec<IpAddr>>>>(
     origins: &[String],
     url: &str,
@@ -43,40 +46,39 @@ pub async fn get<F: Future<Output = std::io::Result<Vec<IpAddr>>>>(
             let origin = url.origin().ascii_serialization();
             return Err(Refusal::OriginNotGranted { origin, granted: origins.to_vec() }.into());
         }
-        // No proxy, and only the addresses that were checked: a second lookup could answer differently.
+        // Use no proxy, and connect only to the addresses that were checked: a second lookup could give others.
         let mut client = crate::http::client(&url, &HostEnv::default()).timeout(TIMEOUT);
         if let Some(Host::Domain(name)) = url.host() {
-            let found = resolve(name.to_owned())
+            let addresses = resolve(name.to_owned())
                 .await
                 .map_err(|error| Refusal::UnknownHost { host: name.to_owned(), error: error.to_string() })?;
-            if let Some(private) =
-                found.iter().find(|address| !(is_public(**address) || (name == "localhost" && address.is_loopback())))
-            {
+            let is_permitted = |address: IpAddr| is_public(address) || (name == "localhost" && address.is_loopback());
+            if let Some(private) = addresses.iter().find(|address| !is_permitted(**address)) {
                 return Err(Refusal::PrivateAddress { host: name.to_owned(), address: *private }.into());
             }
-            client = client.resolve_to_addrs(
-                name,
-                &found.into_iter().map(|address| SocketAddr::new(address, 0)).collect::<Vec<_>>(),
-            );
+            let sockets: Vec<_> = addresses.into_iter().map(|address| SocketAddr::new(address, 0)).collect();
+            client = client.resolve_to_addrs(name, &sockets);
         }
-        let failed = |error| Refusal::FetchFailed { error: crate::http::cause(error) };
-        let response = crate::http::build(client).await?.get(url.clone()).send().await.map_err(failed)?;
+        let fetch_failed = |error| Refusal::FetchFailed { error: crate::http::cause(error) };
+        let response = crate::http::build(client).await?.get(url.clone()).send().await.map_err(fetch_failed)?;
         let header =
             |name| response.headers().get(name).and_then(|value: &reqwest::header::HeaderValue| value.to_str().ok());
-        if let Some(next) =
-            header(LOCATION).filter(|_| response.status().is_redirection()).and_then(|to| url.join(to).ok())
+        if response.status().is_redirection()
+            && let Some(next) = header(LOCATION).and_then(|location| url.join(location).ok())
         {
             url = next;
             continue;
         }
-        let (status, media_type) =
-            (response.status().as_u16(), text::clip(header(CONTENT_TYPE).unwrap_or_default(), 200));
-        let body = crate::http::body(response, MAX_BODY_BYTES).await.map_err(failed)?.ok_or(Refusal::PageTooLarge)?;
+        let status = response.status().as_u16();
+        let media_type = text::clip(header(CONTENT_TYPE).unwrap_or_default(), 200);
+        let body =
+            crate::http::body(response, MAX_BODY_BYTES).await.map_err(fetch_failed)?.ok_or(Refusal::PageTooLarge)?;
         return Ok(Page { url, status, media_type, body });
     }
     Err(Refusal::TooManyRedirects { limit: MAX_REDIRECTS }.into())
 }
 
+/// Whether an address is on the public internet, and not in a private, local or reserved range.
 fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(v4) => {
@@ -84,7 +86,7 @@ fn is_public(address: IpAddr) -> bool {
                 matches!(v4.octets(), [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]);
             !(reserved || v4.is_private() || v4.is_loopback() || v4.is_link_local() || v4.is_documentation())
         }
-        // Global unicast, less the ranges that wrap an IPv4 address or are for examples.
+        // Global unicast, except for the ranges that wrap an IPv4 address or are reserved for documentation.
         IpAddr::V6(v6) => {
             matches!(v6.segments(), [0x2000..0x4000, ..])
                 && !matches!(v6.segments(), [0x2002, ..] | [0x2001, 0 | 0xdb8, ..])

@@ -1,8 +1,8 @@
-//! What all of the HTTP clients share.
+//! Settings and helpers that all of the HTTP clients share.
 
 use remit_core::env::HostEnv;
 
-/// A client that follows no redirect by itself, so that no key or request goes anywhere unchecked.
+/// Starts building a client for `url`. It follows no redirects, so no key or request goes to an unchecked address.
 pub fn client(url: &url::Url, env: &HostEnv) -> reqwest::ClientBuilder {
     let builder = reqwest::Client::builder()
         .no_proxy()
@@ -20,21 +20,23 @@ pub fn client(url: &url::Url, env: &HostEnv) -> reqwest::ClientBuilder {
     }
 }
 
-/// The proxy that the usual variables name for this scheme.
+/// The proxy that the standard environment variables name for this scheme.
 pub fn proxy_address<'a>(scheme: &str, env: &'a HostEnv) -> Option<&'a str> {
-    let own = if scheme == "https" { ["HTTPS_PROXY", "https_proxy"] } else { ["HTTP_PROXY", "http_proxy"] };
-    own.into_iter().chain(["ALL_PROXY", "all_proxy"]).find_map(|name| env.text(name))
+    let for_scheme = if scheme == "https" { ["HTTPS_PROXY", "https_proxy"] } else { ["HTTP_PROXY", "http_proxy"] };
+    for_scheme.into_iter().chain(["ALL_PROXY", "all_proxy"]).find_map(|name| env.text(name))
 }
 
+/// The value of `NO_PROXY`.
 pub fn hosts_without_proxy(env: &HostEnv) -> Option<&str> {
     env.text("NO_PROXY").or_else(|| env.text("no_proxy"))
 }
 
-/// Builds a client on another thread, as that reads the system's certificates from the disk.
+/// Builds a client on a blocking thread, because building reads the system's certificates from disk.
 pub async fn build(builder: reqwest::ClientBuilder) -> anyhow::Result<reqwest::Client> {
     Ok(tokio::task::spawn_blocking(|| builder.build()).await??)
 }
 
+/// Whether the URL's host is `localhost` or a loopback address.
 pub fn is_local(url: &url::Url) -> bool {
     match url.host() {
         Some(url::Host::Domain(name)) => name == "localhost",
@@ -44,7 +46,7 @@ pub fn is_local(url: &url::Url) -> bool {
     }
 }
 
-/// A response's body; `None` if it is over `limit` bytes.
+/// Reads a response's body. Returns `None` if it is over `limit` bytes.
 pub async fn body(mut response: reqwest::Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
@@ -56,7 +58,7 @@ pub async fn body(mut response: reqwest::Response, limit: usize) -> reqwest::Res
     Ok(Some(body))
 }
 
-/// The innermost cause, which is the one that says what happened.
+/// The message of the innermost cause, which is the most specific one.
 pub fn cause(error: impl Into<anyhow::Error>) -> String {
     error.into().root_cause().to_string()
 }

@@ -1,5 +1,5 @@
-//! Clients of what lies outside the host: models, web pages and MCP servers. The team's keys stay here
-//! (guarantee 10).
+//! Clients for the services outside the host: models, web pages, MCP servers, registries and trace collectors.
+//! The team's keys stay in this crate, and never reach a role (guarantee 10).
 
 pub mod fetch;
 mod http;
@@ -21,6 +21,7 @@ use remit_core::env::HostEnv;
 use remit_core::team::Team;
 pub use secrets::Secrets;
 
+/// The models and MCP servers that one run uses, by their names in the team file.
 #[derive(Default)]
 pub struct Services {
     models: BTreeMap<String, Endpoint>,
@@ -29,32 +30,35 @@ pub struct Services {
 }
 
 impl Services {
-    /// Finds the keys and starts the servers that these roles' grants name.
+    /// Reads the keys and starts the MCP servers that the roles' grants name. Only roles whose names `is_wanted`
+    /// accepts are considered.
     pub async fn connect(
         team: &Team,
         root: &Path,
         env: &HostEnv,
         rate_limits: &RateLimits,
-        wanted: impl Fn(&str) -> bool,
+        is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Self> {
         let mut services = Self { secrets: Secrets::of(&team.spec, env), ..Self::default() };
-        let grants: Vec<_> = team.roles.iter().filter(|(name, _)| wanted(name)).map(|(_, role)| &role.grant).collect();
-        for (name, model) in
-            team.models.iter().filter(|(name, _)| grants.iter().any(|grant| grant.model.as_ref() == Some(name)))
-        {
+        let grants: Vec<_> =
+            team.roles.iter().filter(|(name, _)| is_wanted(name)).map(|(_, role)| &role.grant).collect();
+        for (name, model) in &team.models {
+            if !grants.iter().any(|grant| grant.model.as_ref() == Some(name)) {
+                continue;
+            }
             let endpoint = Endpoint::new(model, env, rate_limits).await?;
             services.models.insert(name.clone(), endpoint);
         }
         for (name, spec) in &team.spec.mcp {
-            let named = grants
+            // A grant names an MCP tool as `SERVER.TOOL`.
+            let granted_tools: Vec<_> = grants
                 .iter()
                 .flat_map(|grant| grant.mcp.listed())
-                .filter_map(|tool| tool.strip_prefix(name)?.strip_prefix('.'));
-            let named: Vec<_> = named.collect();
-            if !named.is_empty() {
-                services
-                    .servers
-                    .insert(name.clone(), Server::start(name, spec, root, env, &named, &services.secrets).await?);
+                .filter_map(|tool| tool.strip_prefix(name)?.strip_prefix('.'))
+                .collect();
+            if !granted_tools.is_empty() {
+                let server = Server::start(name, spec, root, env, &granted_tools, &services.secrets).await?;
+                services.servers.insert(name.clone(), server);
             }
         }
         Ok(services)

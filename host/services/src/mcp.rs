@@ -1,4 +1,4 @@
-//! MCP servers, over stdio and HTTP. What a server says of its own tools gives no right to them.
+//! A client for MCP servers, over stdio or HTTP. Only a role's grant decides which of a server's tools it may call.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -17,11 +17,12 @@ use serde_json::{Map, Value};
 
 use super::{Secrets, secrets};
 
-const START_TIME: Duration = Duration::from_secs(60);
-const CALL_TIME: u64 = 120_000;
-/// All that a server inherits, besides its own key.
-const INHERITED: [&str; 4] = ["PATH", "HOME", "LANG", "TMPDIR"];
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const DEFAULT_CALL_TIMEOUT_MS: u64 = 120_000;
+/// The only variables that a server inherits from the host, besides its own key.
+const INHERITED_VARIABLES: [&str; 4] = ["PATH", "HOME", "LANG", "TMPDIR"];
 
+/// A session with one MCP server.
 pub struct Server {
     session: RunningService<RoleClient, ()>,
     pub tools: Vec<Tool>,
@@ -29,17 +30,17 @@ pub struct Server {
 }
 
 impl Server {
-    /// Checks that the server has each of the tools that grants name.
+    /// Starts or connects to the server, and checks that it has each of `granted_tools`.
     pub async fn start(
         name: &str,
         spec: &McpSpec,
         root: &Path,
         env: &HostEnv,
-        named: &[&str],
+        granted_tools: &[&str],
         secrets: &Secrets,
     ) -> Result<Self> {
         let key = spec.key_env.as_deref().map(|variable| secrets::key(env, variable, true)).transpose()?.flatten();
-        let started = tokio::time::timeout(START_TIME, Self::connect(spec, root, env, key))
+        let started = tokio::time::timeout(START_TIMEOUT, Self::connect(spec, root, env, key))
             .await
             .context("it did not answer within a minute")
             .flatten();
@@ -47,10 +48,10 @@ impl Server {
             let cause = text::clip(&secrets.blank(&format!("{error:#}")), 500);
             problem(
                 format!("can't reach the MCP server `{name}`: {cause}"),
-                format!("try the command or the URL under [mcp.{name}] yourself"),
+                format!("check that the command or the URL under [mcp.{name}] works outside Remit"),
             )
         })?;
-        match named.iter().find(|wanted| server.tools.iter().all(|tool| tool.name != **wanted)) {
+        match granted_tools.iter().find(|wanted| server.tools.iter().all(|tool| tool.name != **wanted)) {
             None => Ok(server),
             Some(missing) => {
                 let hint = format!("it has {}", secrets.blank(&text::list(server.tools.iter().map(|tool| &tool.name))));
@@ -66,29 +67,21 @@ impl Server {
         };
         let session = match &spec.url {
             Some(url) => {
-                let config =
-                    key.into_iter().fold(StreamableHttpClientTransportConfig::with_uri(url.as_str()), |config, key| {
-                        config.auth_header(key)
-                    });
-                ().serve_with_lifecycle(
-                    StreamableHttpClientTransport::with_client(
-                        crate::http::build(crate::http::client(&url.parse()?, env)).await?,
-                        config,
-                    ),
-                    lifecycle,
-                )
-                .await?
+                let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+                if let Some(key) = key {
+                    config = config.auth_header(key);
+                }
+                let client = crate::http::build(crate::http::client(&url.parse()?, env)).await?;
+                let transport = StreamableHttpClientTransport::with_client(client, config);
+                ().serve_with_lifecycle(transport, lifecycle).await?
             }
             None => {
+                let command_line = spec.command.as_deref().context("it has no command")?;
                 let mut command = tokio::process::Command::new("/bin/sh");
-                command
-                    .arg("-c")
-                    .arg(format!("exec {}", spec.command.as_deref().context("it has no command")?))
-                    .current_dir(root)
-                    .kill_on_drop(true);
+                command.arg("-c").arg(format!("exec {command_line}")).current_dir(root).kill_on_drop(true);
                 command
                     .env_clear()
-                    .envs(INHERITED.iter().filter_map(|name| Some((name, env.get(name)?))))
+                    .envs(INHERITED_VARIABLES.iter().filter_map(|name| Some((name, env.get(name)?))))
                     .envs(&spec.env)
                     .envs(spec.key_env.clone().zip(key));
                 let (child, _) = TokioChildProcess::builder(command)
@@ -98,11 +91,11 @@ impl Server {
                 ().serve_with_lifecycle(child, lifecycle).await?
             }
         };
-        let timeout = Duration::from_millis(spec.timeout.map_or(CALL_TIME, |time| time.0));
+        let timeout = Duration::from_millis(spec.timeout.map_or(DEFAULT_CALL_TIMEOUT_MS, |time| time.0));
         Ok(Self { tools: session.list_all_tools().await?, session, timeout })
     }
 
-    /// The result's content, and whether the tool says that it failed.
+    /// Calls a tool. Returns the result's content, and whether the tool reported an error.
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>, secrets: &Secrets) -> Result<(Value, bool)> {
         let call = self.session.call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
         let result = tokio::time::timeout(self.timeout, call).await.map_err(|_| Refusal::McpTimedOut)?;

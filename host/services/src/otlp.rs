@@ -1,4 +1,4 @@
-//! Sending spans to an OpenTelemetry collector, as its standard variables direct.
+//! Sends spans to an OpenTelemetry collector, configured by the standard `OTEL_*` variables.
 
 use std::time::Duration;
 
@@ -11,14 +11,15 @@ use prost::Message;
 use remit_core::env::HostEnv;
 use serde_json::Value;
 
-const BATCH: usize = 2000;
+const SPANS_PER_REQUEST: usize = 2000;
 
-/// The variable for traces, or else the one for all signals.
+/// Reads an exporter setting from its variable for traces, or else from its variable for all signals.
 fn setting<'a>(env: &'a HostEnv, name: &str) -> Option<&'a str> {
     env.text(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}")).or_else(|| env.text(&format!("OTEL_EXPORTER_OTLP_{name}")))
 }
 
-fn pairs(list: Option<&str>) -> Vec<(String, String)> {
+/// Parses a list of the form `key=value,key=value`, whose parts are percent-encoded.
+fn parse_pairs(list: Option<&str>) -> Vec<(String, String)> {
     let decoded = |text: &str| percent_encoding::percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
     list.iter()
         .flat_map(|list| list.split(','))
@@ -27,41 +28,49 @@ fn pairs(list: Option<&str>) -> Vec<(String, String)> {
         .collect()
 }
 
-/// `None` unless traces are asked for.
+/// The URL to send spans to, or `None` if no endpoint is set or tracing is turned off.
 pub fn endpoint(env: &HostEnv) -> Option<String> {
-    let is = |name: &str, word: &str| env.text(name).is_some_and(|value| value.eq_ignore_ascii_case(word));
-    let general = || Some(format!("{}/v1/traces", env.text("OTEL_EXPORTER_OTLP_ENDPOINT")?.trim_end_matches('/')));
-    env.text("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-        .map(str::to_owned)
-        .or_else(general)
-        .filter(|_| !is("OTEL_SDK_DISABLED", "true") && !is("OTEL_TRACES_EXPORTER", "none"))
+    let is_set_to = |name: &str, word: &str| env.text(name).is_some_and(|value| value.eq_ignore_ascii_case(word));
+    if is_set_to("OTEL_SDK_DISABLED", "true") || is_set_to("OTEL_TRACES_EXPORTER", "none") {
+        return None;
+    }
+    if let Some(endpoint) = env.text("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") {
+        return Some(endpoint.to_owned());
+    }
+    let base = env.text("OTEL_EXPORTER_OTLP_ENDPOINT")?;
+    Some(format!("{}/v1/traces", base.trim_end_matches('/')))
 }
 
+/// Makes a span attribute. Strings and integers keep their type, and any other value becomes JSON text.
 pub fn attribute(key: &str, value: Value) -> KeyValue {
     let value = match value {
         Value::String(text) => any_value::Value::StringValue(text),
-        other => {
-            other.as_i64().map_or_else(|| any_value::Value::StringValue(other.to_string()), any_value::Value::IntValue)
-        }
+        other => match other.as_i64() {
+            Some(number) => any_value::Value::IntValue(number),
+            None => any_value::Value::StringValue(other.to_string()),
+        },
     };
     KeyValue { key: key.to_owned(), value: Some(AnyValue { value: Some(value) }), ..KeyValue::default() }
 }
 
+/// Describes this process to the collector.
+fn resource(env: &HostEnv) -> Resource {
+    let mut attributes = std::collections::BTreeMap::from([("service.name".to_owned(), "remit".to_owned())]);
+    attributes.extend(parse_pairs(env.text("OTEL_RESOURCE_ATTRIBUTES")));
+    if let Some(name) = env.text("OTEL_SERVICE_NAME") {
+        attributes.insert("service.name".to_owned(), name.to_owned());
+    }
+    let attributes = attributes.into_iter().map(|(key, value)| attribute(&key, value.into())).collect();
+    Resource { attributes, ..Resource::default() }
+}
+
+/// Sends the spans in batches, and stops at the first batch that fails.
 pub async fn send(env: &HostEnv, endpoint: &str, spans: &[Span]) -> Result<()> {
     let url = endpoint.parse()?;
     let timeout = setting(env, "TIMEOUT").and_then(|millis| millis.parse().ok()).unwrap_or(10_000);
     let client = crate::http::build(crate::http::client(&url, env).timeout(Duration::from_millis(timeout))).await?;
-    let mut described = std::collections::BTreeMap::from([("service.name".to_owned(), "remit".to_owned())]);
-    described.extend(
-        pairs(env.text("OTEL_RESOURCE_ATTRIBUTES"))
-            .into_iter()
-            .chain(env.text("OTEL_SERVICE_NAME").map(|name| ("service.name".into(), name.to_owned()))),
-    );
-    let resource = Resource {
-        attributes: described.into_iter().map(|(key, value)| attribute(&key, value.into())).collect(),
-        ..Resource::default()
-    };
-    for batch in spans.chunks(BATCH) {
+    let resource = resource(env);
+    for batch in spans.chunks(SPANS_PER_REQUEST) {
         let scope = InstrumentationScope {
             name: "remit".into(),
             version: env!("CARGO_PKG_VERSION").into(),
@@ -78,11 +87,12 @@ pub async fn send(env: &HostEnv, endpoint: &str, spans: &[Span]) -> Result<()> {
         let (media_type, body) = match setting(env, "PROTOCOL") {
             None | Some("http/protobuf") => ("application/x-protobuf", export.encode_to_vec()),
             Some("http/json") => ("application/json", serde_json::to_vec(&export)?),
-            Some(other) => bail!("Remit speaks `http/protobuf` and `http/json`, not `{other}`"),
+            Some(other) => bail!("the OTLP protocol `{other}` is not supported; use `http/protobuf` or `http/json`"),
         };
-        let request = pairs(setting(env, "HEADERS"))
-            .into_iter()
-            .fold(client.post(url.clone()), |request, (name, value)| request.header(name, value));
+        let mut request = client.post(url.clone());
+        for (name, value) in parse_pairs(setting(env, "HEADERS")) {
+            request = request.header(name, value);
+        }
         let status = request.header("content-type", media_type).body(body).send().await?.status();
         ensure!(status.is_success(), "the collector answered {status}");
     }

@@ -1,4 +1,4 @@
-//! Components as standard wasm OCI artifacts, with Docker's credentials.
+//! Pushes and pulls components as standard wasm OCI artifacts, logging in with Docker's credentials.
 
 use std::time::Duration;
 
@@ -14,22 +14,22 @@ use remit_core::types::{Digest, Hint, problem, text};
 use serde_json::json;
 
 pub const SCHEME: &str = "oci://";
-const CONFIG: &str = "application/vnd.wasm.config.v0+json";
-const LAYER: &str = "application/wasm";
+const CONFIG_MEDIA_TYPE: &str = "application/vnd.wasm.config.v0+json";
+const LAYER_MEDIA_TYPE: &str = "application/wasm";
 
-/// Blocks, as it reads Docker's settings and may run its credential helper.
+/// Makes a client for the registry in `name`. This blocks: it reads Docker's settings, and may run a credential helper.
 fn connect(env: &HostEnv, name: &str) -> Result<(Client, Reference, RegistryAuth)> {
-    let bare = name.trim_start_matches(SCHEME);
-    // A bare name would mean Docker Hub, and nobody should publish there by a slip.
-    let reference = bare.parse::<Reference>().ok().filter(|reference| bare.starts_with(reference.registry()));
+    let without_scheme = name.trim_start_matches(SCHEME);
+    // Require an explicit registry. A name without one means Docker Hub, where nobody should publish by mistake.
+    let reference =
+        without_scheme.parse::<Reference>().ok().filter(|reference| without_scheme.starts_with(reference.registry()));
     let reference = reference.ok_or_else(|| {
         problem(
-            format!("`{}` is not a reference", text::clip(name, 200)),
+            format!("`{}` is not a registry reference", text::clip(name, 200)),
             "write it like oci://registry.example/team/strict:1.0",
         )
     })?;
     let is_local = format!("http://{}", reference.registry()).parse().is_ok_and(|url| crate::http::is_local(&url));
-    let (connect_timeout, read_timeout) = (Some(Duration::from_secs(10)), Some(Duration::from_secs(120)));
     let protocol = if is_local { ClientProtocol::Http } else { ClientProtocol::Https };
     let auth = match credential(env, reference.resolve_registry()) {
         Some(DockerCredential::UsernamePassword(user, password)) => RegistryAuth::Basic(user, password),
@@ -39,8 +39,8 @@ fn connect(env: &HostEnv, name: &str) -> Result<(Client, Reference, RegistryAuth
     let proxy = |scheme| crate::http::proxy_address(scheme, env).filter(|_| !is_local).map(str::to_owned);
     let config = ClientConfig {
         protocol,
-        connect_timeout,
-        read_timeout,
+        connect_timeout: Some(Duration::from_secs(10)),
+        read_timeout: Some(Duration::from_secs(120)),
         http_proxy: proxy("http"),
         https_proxy: proxy("https"),
         no_proxy: crate::http::hosts_without_proxy(env).map(str::to_owned),
@@ -49,6 +49,7 @@ fn connect(env: &HostEnv, name: &str) -> Result<(Client, Reference, RegistryAuth
     Ok((Client::try_from(config)?, reference, auth))
 }
 
+/// The login that Docker has stored for a registry, if there is one.
 fn credential(env: &HostEnv, registry: &str) -> Option<DockerCredential> {
     let folder = env.path("DOCKER_CONFIG").or_else(|| Some(env.user_home()?.join(".docker")))?;
     let settings = std::fs::File::open(folder.join("config.json")).ok()?;
@@ -65,35 +66,40 @@ fn hint(reference: &Reference) -> String {
     format!("check the name and that the registry is up; if it is private, run `docker login {}`", reference.registry())
 }
 
-/// The bytes alone are taken: what the manifest says of their imports counts for nothing.
+/// Downloads a component of at most `limit` bytes. The imports that its manifest lists are not trusted.
 pub async fn pull(env: &HostEnv, name: &str, limit: usize) -> Result<Vec<u8>> {
     let (client, reference, auth) = connect_off_thread(env, name).await?;
     let pull = async {
         let (manifest, _) = client.pull_image_manifest(&reference, &auth).await?;
         let [layer] = &manifest.layers[..] else {
-            bail!("it has {} layers, and a component has one", manifest.layers.len())
+            bail!("it has {} layers, but a component must have exactly one", manifest.layers.len())
         };
-        ensure!(layer.media_type == LAYER && manifest.config.media_type == CONFIG, "it is not a wasm artifact");
-        ensure!(layer.urls.as_ref().is_none_or(Vec::is_empty), "its layer is somewhere other than the registry");
-        let (mut stream, mut bytes) = (client.pull_blob_stream(&reference, layer).await?, Vec::new());
+        ensure!(
+            layer.media_type == LAYER_MEDIA_TYPE && manifest.config.media_type == CONFIG_MEDIA_TYPE,
+            "it is not a wasm artifact"
+        );
+        ensure!(layer.urls.as_ref().is_none_or(Vec::is_empty), "its layer is stored outside the registry");
+        let mut stream = client.pull_blob_stream(&reference, layer).await?;
+        let mut bytes = Vec::new();
         while let Some(chunk) = stream.try_next().await? {
             ensure!(bytes.len() + chunk.len() <= limit, "it is over {}", text::size(limit as u64));
             bytes.extend(chunk);
         }
-        ensure!(Digest::of(&bytes).to_string() == layer.digest, "its bytes are not those that its manifest names");
+        ensure!(Digest::of(&bytes).to_string() == layer.digest, "its content doesn't match the digest in its manifest");
         Ok(bytes)
     };
     pull.await.or_problem(format!("can't pull `{name}`"), hint(&reference))
 }
 
+/// Uploads a component. `imports` and `exports` are listed in the artifact's config.
 pub async fn push(env: &HostEnv, name: &str, bytes: &[u8], imports: &[&str], exports: &[&str]) -> Result<()> {
     let (client, reference, auth) = connect_off_thread(env, name).await?;
     let config = json!({
         "created": jiff::Timestamp::now().to_string(), "architecture": "wasm", "os": "wasip2",
         "layerDigests": [Digest::of(bytes)], "component": { "imports": imports, "exports": exports },
     });
-    let (layers, config) =
-        ([ImageLayer::new(bytes.to_vec(), LAYER.into(), None)], Config::new(config.to_string(), CONFIG.into(), None));
+    let layers = [ImageLayer::new(bytes.to_vec(), LAYER_MEDIA_TYPE.into(), None)];
+    let config = Config::new(config.to_string(), CONFIG_MEDIA_TYPE.into(), None);
     let manifest = OciImageManifest {
         media_type: Some(OCI_IMAGE_MEDIA_TYPE.into()),
         ..OciImageManifest::build(&layers, &config, None)

@@ -1,4 +1,4 @@
-//! Keeping the team's keys out of what comes back from outside, as an error page may quote one.
+//! Reads the team's keys, and redacts them from what outside services send back. An error page may quote a key.
 
 use anyhow::Result;
 use remit_core::env::HostEnv;
@@ -7,24 +7,28 @@ use remit_core::types::problem;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// A local server takes any word as its key, and blanking that word everywhere would garble replies.
+/// Shorter keys are not redacted. A local server accepts any word as its key, and redacting an ordinary word
+/// everywhere would garble replies.
 pub const SHORTEST_KEY: usize = 12;
 
+/// The keys to redact.
 #[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
 
-/// The key in a variable.
+/// Reads a key from the environment variable `name`. Returns `None` if it is not set and not `required`.
 pub fn key(env: &HostEnv, name: &str, required: bool) -> Result<Option<String>> {
     match env.text(name).map(str::to_owned) {
-        Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
-            Err(problem(format!("the key in {name} holds a space or a character that no key has"), "copy it again"))
-        }
+        Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => Err(problem(
+            format!("the key in {name} contains a space or another character that a key can't have"),
+            "copy the key again",
+        )),
         None if required => Err(problem(format!("there is no key in {name}"), format!("run `export {name}=…` first"))),
         key => Ok(key),
     }
 }
 
 impl Secrets {
+    /// Collects the values of all the key variables that the team names.
     pub fn of(team: &TeamSpec, env: &HostEnv) -> Self {
         Self(
             team.key_variables()
@@ -35,10 +39,12 @@ impl Secrets {
         )
     }
 
+    /// Replaces each key in `text` with `[key]`.
     pub fn blank(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, key| text.replace(key, "[key]"))
     }
 
+    /// Replaces each key with `[key]` in all of a value's strings.
     pub fn blank_all<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
         let json = serde_json::to_string(&value)?;
         if self.0.iter().any(|key| json.contains(key)) {

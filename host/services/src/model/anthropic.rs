@@ -1,24 +1,40 @@
-//! Anthropic's Messages API.
+//! The wire format of Anthropic's Messages API.
 
 use std::collections::BTreeMap;
 
 use remit_core::types::Usage;
 use serde_json::{Value, json};
 
-use super::{Chat, EMPTY_REPLY, Ids, Response, ToolResult, Wire, append, count, field, into_list, text};
+use super::{
+    CallIds, CallLayout, Chat, EMPTY_REPLY, Response, ToolResult, WireFormat, append, count, field, take_list, text,
+};
 
 pub const VERSION: &str = "2026-10-21";
 
+const CALL_LAYOUT: CallLayout =
+    CallLayout { id: &["id"], name: &["name"], arguments: &["input"], arguments_are_text: false };
+
 pub struct Messages;
 
-impl Wire for Messages {
-    fn route(&self) -> (&'static str, &'static str) {
-        ("messages", "https://api.anthropic.com")
+impl WireFormat for Messages {
+    fn path(&self) -> &'static str {
+        "messages"
     }
 
-    fn body(&self, chat: &Chat, model: &str, max_output: u64) -> Value {
-        let mut body = json!({ "model": model, "max_tokens": max_output, "stream": true, "messages": chat.messages, "cache_control": { "type": "ephemeral" } });
-        // The marker here lets a role's agents share its tools and prompt; the one above follows the conversation.
+    fn default_base_url(&self) -> &'static str {
+        "https://api.anthropic.com"
+    }
+
+    fn request_body(&self, chat: &Chat, model: &str, max_output: u64) -> Value {
+        let mut body = json!({
+            "model": model,
+            "max_tokens": max_output,
+            "stream": true,
+            "messages": chat.messages,
+            "cache_control": { "type": "ephemeral" },
+        });
+        // This cache marker lets all of a role's agents share the cached tools and system prompt. The top-level
+        // marker caches the conversation as it grows.
         if !chat.system.trim().is_empty() {
             body["system"] = json!([{ "type": "text", "text": chat.system, "cache_control": { "type": "ephemeral" } }]);
         }
@@ -32,17 +48,26 @@ impl Wire for Messages {
         body
     }
 
-    fn user(&self, results: &[ToolResult], text: Option<&str>) -> Vec<Value> {
-        let result = |result: &ToolResult| json!({ "type": "tool_result", "tool_use_id": result.call, "content": result.text, "is_error": result.is_error });
+    fn user_messages(&self, results: &[ToolResult], text: Option<&str>) -> Vec<Value> {
+        let result = |result: &ToolResult| {
+            json!({
+                "type": "tool_result",
+                "tool_use_id": result.call,
+                "content": result.text,
+                "is_error": result.is_error,
+            })
+        };
         let content: Vec<_> =
             results.iter().map(result).chain(text.map(|text| json!({ "type": "text", "text": text }))).collect();
         vec![json!({ "role": "user", "content": content })]
     }
 
     fn assemble(&self, events: Vec<Value>, _: bool) -> Option<Value> {
-        let (mut message, mut blocks) = (Value::Null, BTreeMap::<u64, Value>::new());
+        let mut message = Value::Null;
+        let mut blocks = BTreeMap::<u64, Value>::new();
         for mut event in events {
-            let (index, delta) = (count(&event["index"]), field(&mut event, "delta").take());
+            let index = count(&event["index"]);
+            let delta = field(&mut event, "delta").take();
             match text(&event["type"]) {
                 "message_start" => message = event["message"].take(),
                 "content_block_start" => _ = blocks.insert(index, event["content_block"].take()),
@@ -54,17 +79,18 @@ impl Wire for Messages {
                         ("signature", "signature"),
                         ("partial_json", "input"),
                     ] {
-                        delta[from]
-                            .as_str()
-                            .filter(|more| !more.is_empty())
-                            .into_iter()
-                            .for_each(|more| append(block, to, more));
+                        let fragment = text(&delta[from]);
+                        if !fragment.is_empty() {
+                            append(block, to, fragment);
+                        }
                     }
                 }
                 "message_delta" => {
                     *field(&mut message, "stop_reason") = delta["stop_reason"].clone();
                     let totals = event["usage"].as_object().into_iter().flatten().filter(|(_, total)| !total.is_null());
-                    totals.for_each(|(key, total)| *field(field(&mut message, "usage"), key) = total.clone());
+                    for (key, total) in totals {
+                        *field(field(&mut message, "usage"), key) = total.clone();
+                    }
                 }
                 "message_stop" => {
                     *field(&mut message, "content") = blocks.into_values().collect();
@@ -76,10 +102,11 @@ impl Wire for Messages {
         None
     }
 
-    fn read(&self, mut whole: Value, ids: &mut Ids) -> Response {
-        let (stop, usage) = (text(&whole["stop_reason"]).to_owned(), &whole["usage"]);
-        let (cached_tokens, cache_write_tokens) =
-            (count(&usage["cache_read_input_tokens"]), count(&usage["cache_creation_input_tokens"]));
+    fn parse_reply(&self, mut reply: Value, ids: &mut CallIds) -> Response {
+        let stop = text(&reply["stop_reason"]).to_owned();
+        let usage = &reply["usage"];
+        let cached_tokens = count(&usage["cache_read_input_tokens"]);
+        let cache_write_tokens = count(&usage["cache_creation_input_tokens"]);
         let usage = Usage {
             input_tokens: count(&usage["input_tokens"]) + cached_tokens + cache_write_tokens,
             cached_tokens,
@@ -89,11 +116,12 @@ impl Wire for Messages {
         let truncated = ["max_tokens", "model_context_window_exceeded", "schema_enforcement_failed", "refusal"]
             .contains(&stop.as_str());
         let mut response = Response { truncated, stop, usage, cache_write_tokens, ..Response::default() };
-        let mut content = into_list(&mut whole, "content");
+        let mut content = take_list(&mut reply, "content");
+        // Collect the text and the calls, and keep only the blocks that the API will accept in a later request.
         content.retain_mut(|block| match text(&block["type"]) {
             "tool_use" if truncated => false,
             "tool_use" => {
-                response.calls.push(ids.take(block, [&["id"], &["name"], &["input"]], false));
+                response.calls.push(ids.extract_call(block, &CALL_LAYOUT));
                 true
             }
             "text" => {

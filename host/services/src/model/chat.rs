@@ -1,42 +1,44 @@
-//! One conversation. It does no I/O, so an agent that is run again rebuilds it from its record.
+//! One conversation with a model. It does no I/O, so a resumed or replayed agent rebuilds it from the journal.
 //!
-//! Providers bind reasoning to all that came before it, so history is only ever added to. When it is too
-//! long, a new conversation starts from the first message and an account of the rest.
+//! Providers tie a model's reasoning to everything before it, so the history is append-only. When it grows too
+//! long, a new conversation starts with the first message and a summary of the rest.
 
 use remit_core::types::{Provider, json, text};
 use serde_json::Value;
 
-use super::{Call, Ids, Response, Tool, ToolResult, wire};
+use super::{Call, CallIds, Response, Tool, ToolResult, wire_format};
 
-/// Errs towards too many tokens.
+/// A low figure, so that estimates of tokens are too high rather than too low.
 const BYTES_PER_TOKEN: u64 = 3;
-/// No real context is smaller, so a count below this is no sign that a prompt was cut to fit one.
+/// No real model has a smaller context, so a count below this doesn't mean that the prompt was truncated.
 const SMALLEST_CONTEXT: u64 = 1024;
-const ACCOUNT: &str = "Your context was full, so this is a shortened account of your work so far. All that you did still stands; \
+const SUMMARY_PREFACE: &str = "Your context was full, so this is a shortened account of your work so far. All that you did still stands; \
     read again whatever you need in full.";
 
+/// A conversation's history, in its provider's format.
 pub struct Chat {
     pub(super) provider: Provider,
     pub(super) system: String,
     pub(super) tools: Vec<Tool>,
     pub(super) messages: Vec<Value>,
-    pub(super) ids: Ids,
+    pub(super) call_ids: CallIds,
     /// The brief, which is never shortened.
-    first: Option<String>,
-    /// All that followed it, in words.
+    first_message: Option<String>,
+    /// Everything since the first message, as plain text from which to make a summary.
     steps: Vec<String>,
-    /// The bytes of `steps` that the messages hold.
-    told: usize,
+    /// How many bytes of `steps` are represented in `messages`.
+    step_bytes: usize,
+    /// The last reply's calls, which the next turn must answer.
     unanswered: Vec<Call>,
-    /// The tokens of the last request and its reply, by the server's count.
-    counted: Option<(u64, u64)>,
-    /// What has been added since.
+    /// The input and output tokens of the last request, as the server counted them.
+    last_usage: Option<(u64, u64)>,
+    /// How much text has been added since the server last counted.
     new_bytes: u64,
     new_words: u64,
 }
 
 impl ToolResult {
-    /// For formats that have no flag for an error.
+    /// The text, with a prefix if it is an error, for formats that have no error flag.
     pub(super) fn labelled(&self) -> String {
         if self.is_error { format!("Error: {}", self.text) } else { self.text.clone() }
     }
@@ -44,18 +46,17 @@ impl ToolResult {
 
 impl Chat {
     pub fn new(provider: Provider, system: String, tools: Vec<Tool>) -> Self {
-        let (messages, ids, steps, unanswered) = Default::default();
         let mut chat = Self {
             provider,
             system,
             tools,
-            messages,
-            ids,
-            first: None,
-            steps,
-            told: 0,
-            unanswered,
-            counted: None,
+            messages: Vec::new(),
+            call_ids: CallIds::default(),
+            first_message: None,
+            steps: Vec::new(),
+            step_bytes: 0,
+            unanswered: Vec::new(),
+            last_usage: None,
             new_bytes: 0,
             new_words: 0,
         };
@@ -63,26 +64,28 @@ impl Chat {
         chat
     }
 
+    /// Clears the messages, leaving only the system prompt and the tools.
     fn restart(&mut self) {
-        (self.messages, self.counted) = (Vec::new(), None);
+        self.messages = Vec::new();
+        self.last_usage = None;
         self.new_bytes = (self.system.len() + json::size(&json::value(&self.tools))) as u64;
         self.new_words = self.system.split_whitespace().count() as u64;
     }
 
-    fn push(&mut self, results: &[ToolResult], text: Option<&str>) {
+    fn push_user(&mut self, results: &[ToolResult], text: Option<&str>) {
         for text in results.iter().map(|result| result.text.as_str()).chain(text) {
             self.new_bytes += text.len() as u64 + 20;
             self.new_words += text.split_whitespace().count() as u64;
         }
-        self.messages.extend(wire(self.provider).user(results, text));
+        self.messages.extend(wire_format(self.provider).user_messages(results, text));
     }
 
-    fn step(&mut self, step: String) {
-        self.told += step.len();
+    fn record_step(&mut self, step: String) {
+        self.step_bytes += step.len();
         self.steps.push(step);
     }
 
-    /// Adds a turn. Every open call gets exactly one result, in order, whatever the role gave.
+    /// Adds the role's turn. Each unanswered call gets exactly one result, in order, even if `given` has none for it.
     pub fn say(&mut self, given: &[ToolResult], text: Option<&str>) {
         let mut results = Vec::new();
         for call in std::mem::take(&mut self.unanswered) {
@@ -92,36 +95,45 @@ impl Chat {
                 text: "it was not run".into(),
                 is_error: true,
             });
-            result.text.extend(result.text.trim().is_empty().then_some("(no output)"));
-            self.step(format!("You called {} {}\n{}", call.name, text::clip(&call.arguments, 300), result.labelled()));
+            if result.text.trim().is_empty() {
+                result.text.push_str("(no output)");
+            }
+            self.record_step(format!(
+                "You called {} {}\n{}",
+                call.name,
+                text::clip(&call.arguments, 300),
+                result.labelled()
+            ));
             results.push(result);
         }
         let text = text.filter(|text| !text.trim().is_empty()).or(results.is_empty().then_some("Go on."));
-        match (&self.first, text) {
-            (None, _) => self.first = text.map(str::to_owned),
-            (Some(_), Some(text)) => self.step(format!("You were told: {text}")),
+        match (&self.first_message, text) {
+            (None, _) => self.first_message = text.map(str::to_owned),
+            (Some(_), Some(text)) => self.record_step(format!("You were told: {text}")),
             (Some(_), None) => {}
         }
-        self.push(&results, text);
+        self.push_user(&results, text);
     }
 
+    /// Adds the model's reply.
     pub fn hear(&mut self, response: &Response) {
         self.messages.extend(response.raw.iter().cloned());
-        self.ids.0.extend(response.calls.iter().map(|call| call.id.clone()));
+        self.call_ids.0.extend(response.calls.iter().map(|call| call.id.clone()));
         self.unanswered.clone_from(&response.calls);
         if !response.text.trim().is_empty() {
-            self.step(format!("You said: {}", response.text));
+            self.record_step(format!("You said: {}", response.text));
         }
-        (self.counted, self.new_bytes, self.new_words) =
-            (Some((response.usage.input_tokens, response.usage.output_tokens)), 0, 0);
+        self.last_usage = Some((response.usage.input_tokens, response.usage.output_tokens));
+        self.new_bytes = 0;
+        self.new_words = 0;
     }
 
-    /// About how many tokens the next request is.
+    /// Estimates the input tokens of the next request.
     pub fn estimate(&self) -> u64 {
-        self.counted.map_or(0, |(input, output)| input + output) + self.new_bytes / BYTES_PER_TOKEN
+        self.last_usage.map_or(0, |(input, output)| input + output) + self.new_bytes / BYTES_PER_TOKEN
     }
 
-    /// Counts for a server that doesn't, so that a budget still binds.
+    /// Estimates a reply's usage if the server reported none, so that the token budget still applies.
     pub fn fill_in_usage(&self, response: &mut Response) {
         if response.usage.tokens() == 0 {
             response.usage.input_tokens = self.estimate();
@@ -129,33 +141,37 @@ impl Chat {
         }
     }
 
-    /// Whether the server counted too few tokens to have read it all. A word is at least one.
+    /// Whether the server counted too few tokens to have read the whole prompt, which means that it silently
+    /// truncated it. Every word is at least one token.
     pub fn was_cut(&self, response: &Response) -> bool {
-        let (read, before) = (response.usage.input_tokens, self.counted.map_or(0, |(input, _)| input));
+        let input_tokens = response.usage.input_tokens;
+        let previous_input_tokens = self.last_usage.map_or(0, |(input, _)| input);
         self.provider == Provider::Compatible
-            && read >= SMALLEST_CONTEXT
+            && input_tokens >= SMALLEST_CONTEXT
             && self.new_words > 300
-            && read < before + self.new_words * 2 / 3
+            && input_tokens < previous_input_tokens + self.new_words * 2 / 3
     }
 
-    /// Starts over at under half the size. False if there is nothing left to shorten.
+    /// Restarts the conversation from a summary of under half its size. Returns false if it is already too short.
     pub fn shorten(&mut self) -> bool {
-        if self.told < 300 {
+        if self.step_bytes < 300 {
             return false;
         }
-        let (mut room, mut kept) = (self.told * 2 / 5, Vec::new());
+        let mut room = self.step_bytes * 2 / 5;
+        let mut kept = Vec::new();
         // The newest steps get the most room.
         for step in self.steps.iter().rev() {
             let short = text::head_and_tail(step, (room / 3).max(150));
-            let Some(left) = room.checked_sub(short.len()) else { break };
-            room = left;
+            let Some(remaining) = room.checked_sub(short.len()) else { break };
+            room = remaining;
             kept.push(short);
         }
         kept.reverse();
-        let account = kept.join("\n\n");
-        self.told = account.len();
+        let summary = kept.join("\n\n");
+        self.step_bytes = summary.len();
         self.restart();
-        self.push(&[], Some(&format!("{}\n\n{ACCOUNT}\n\n{account}", self.first.as_deref().unwrap_or_default())));
+        let brief = self.first_message.as_deref().unwrap_or_default();
+        self.push_user(&[], Some(&format!("{brief}\n\n{SUMMARY_PREFACE}\n\n{summary}")));
         true
     }
 }

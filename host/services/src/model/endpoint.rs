@@ -1,4 +1,4 @@
-//! One model at one server: its key, its retries, and the pause that all its callers share.
+//! Sends requests to one model on one server, with retries and a rate-limit pause that all its callers share.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,40 +13,50 @@ use reqwest::header::HeaderMap;
 use tokio::time::Instant;
 use url::Url;
 
-use super::{Chat, ModelError, Response, anthropic, stream, wire};
+use super::{Chat, ModelError, Response, anthropic, stream, wire_format};
 use crate::{Secrets, secrets};
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
-const SILENCE: u64 = 300_000;
-const TRIES: u32 = 6;
-const TRIES_WHEN_LIMITED: u32 = 12;
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
+const DEFAULT_READ_TIMEOUT_MS: u64 = 300_000;
+const MAX_TRIES: u32 = 6;
+const MAX_TRIES_WHEN_RATE_LIMITED: u32 = 12;
+const MAX_WAIT: Duration = Duration::from_secs(600);
 
-/// Which servers have asked for a pause. All runs of a host share this, as they share the keys.
+/// Tracks which servers have asked for a pause. All of a host's runs share this, because they share the keys.
 #[derive(Default)]
-pub struct RateLimits(Mutex<HashMap<Account, Arc<Server>>>);
+pub struct RateLimits(Mutex<HashMap<Account, Arc<ServerState>>>);
 
 /// A server's address, and the key used there.
 type Account = (Url, Option<String>);
 
-/// What the callers of one server, with one key, share.
-struct Server {
+/// The state that is shared by everyone who calls one server with one key.
+struct ServerState {
     paused_until: Mutex<Instant>,
+    /// Whether any request has got as far as connecting.
     has_answered: AtomicBool,
 }
 
+/// A request that failed once, and may be retried.
+struct FailedRequest {
+    error: ModelError,
+    /// How long the server asked us to wait. `Duration::MAX` means that it asked us not to retry.
+    retry_after: Option<Duration>,
+}
+
+/// One model on one server.
 pub struct Endpoint {
     model: Model,
     url: Url,
     key: Option<String>,
     client: reqwest::Client,
-    server: Arc<Server>,
+    server: Arc<ServerState>,
 }
 
-/// Takes an address with or without its version and its last part.
-fn address(spec: &ModelSpec, provider: Provider) -> Result<Url> {
-    let (route, usual) = wire(provider).route();
-    let mut url = Url::parse(spec.base_url.as_deref().unwrap_or(usual))?;
+/// The URL to post to. The team's base URL may include the API's version and the request's path, or leave them out.
+fn request_url(spec: &ModelSpec, provider: Provider) -> Result<Url> {
+    let format = wire_format(provider);
+    let route = format.path();
+    let mut url = Url::parse(spec.base_url.as_deref().unwrap_or(format.default_base_url()))?;
     let base = url.path().trim_end_matches('/').trim_end_matches(route).trim_end_matches('/').to_owned();
     let version =
         if base.is_empty() || (provider == Provider::Anthropic && !base.ends_with("/v1")) { "/v1" } else { "" };
@@ -56,30 +66,33 @@ fn address(spec: &ModelSpec, provider: Provider) -> Result<Url> {
 
 impl Endpoint {
     pub async fn new(model: &Model, env: &HostEnv, rate_limits: &RateLimits) -> Result<Self> {
-        let url = address(&model.spec, model.provider)?;
+        let url = request_url(&model.spec, model.provider)?;
         let (variable, required) = model.spec.key_variable();
         let key = secrets::key(env, variable, required)?;
-        let silence = Duration::from_millis(model.spec.timeout.map_or(SILENCE, |time| time.0));
-        let client = crate::http::build(crate::http::client(&url, env).read_timeout(silence)).await?;
+        let read_timeout = Duration::from_millis(model.spec.timeout.map_or(DEFAULT_READ_TIMEOUT_MS, |time| time.0));
+        let client = crate::http::build(crate::http::client(&url, env).read_timeout(read_timeout)).await?;
         let new_server =
-            || Arc::new(Server { paused_until: Mutex::new(Instant::now()), has_answered: AtomicBool::new(false) });
+            || Arc::new(ServerState { paused_until: Mutex::new(Instant::now()), has_answered: AtomicBool::new(false) });
         let server = lock(&rate_limits.0).entry((url.clone(), key.clone())).or_insert_with(new_server).clone();
         Ok(Self { model: model.clone(), url, key, client, server })
     }
 
-    /// `None` if the request doesn't fit. An error is a [`Refusal`] for the role, or else one that only a
-    /// person can mend.
+    /// Asks the model for the next reply in `chat`, retrying where that may help.
+    ///
+    /// Returns `None` if the request doesn't fit the model's context. An error is either a [`Refusal`] for the role,
+    /// or a problem that only a person can fix.
     pub async fn send(&self, chat: &Chat, max_output: u64, secrets: &Secrets) -> Result<Option<Response>> {
         let name = &self.model.name;
-        let mut body = wire(chat.provider).body(chat, name, max_output);
-        self.model.spec.options.iter().for_each(|(key, value)| body[key] = value.clone());
+        let mut body = wire_format(chat.provider).request_body(chat, name, max_output);
+        for (key, value) in &self.model.spec.options {
+            body[key] = value.clone();
+        }
         let body = bytes::Bytes::from(serde_json::to_vec(&body)?);
-        let (variable, origin) = (self.model.spec.key_variable().0, self.url.origin().ascii_serialization());
-        let stop = |message: String, hint: String| Err(problem(secrets.blank(&message), hint));
+        let origin = self.url.origin().ascii_serialization();
         let mut tried = 0;
         loop {
-            self.wait_out_the_pause().await;
-            let (fault, asked) = match self.post(chat, body.clone(), secrets).await {
+            self.wait_until_unpaused().await;
+            let FailedRequest { error, retry_after } = match self.post(chat, body.clone(), secrets).await {
                 Ok(mut response) => {
                     response.price(self.model.spec.prices);
                     return secrets.blank_all(response).map(Some);
@@ -88,97 +101,96 @@ impl Endpoint {
             };
             tried += 1;
             let backoff = Duration::from_millis(250 << tried.min(7)).mul_f64(1.0 - fastrand::f64() / 4.0);
-            let wait = asked.unwrap_or(backoff);
+            let wait = retry_after.unwrap_or(backoff);
             tracing::info!(model = name, server = origin, tried, ?wait, "a request to a model failed");
-            match fault {
-                ModelError::RateLimit(_) if tried < TRIES_WHEN_LIMITED && wait <= LONGEST_WAIT => {
+            match error {
+                ModelError::RateLimit(_) if tried < MAX_TRIES_WHEN_RATE_LIMITED && wait <= MAX_WAIT => {
                     let mut paused_until = lock(&self.server.paused_until);
                     *paused_until = (*paused_until).max(Instant::now() + wait);
                 }
-                // A server that was never there won't come by waiting.
+                // If the server has never answered, it is down or its address is wrong, and waiting won't help.
                 ModelError::Transient(_)
-                    if tried < TRIES && wait <= LONGEST_WAIT && self.server.has_answered.load(Ordering::Relaxed) =>
+                    if tried < MAX_TRIES && wait <= MAX_WAIT && self.server.has_answered.load(Ordering::Relaxed) =>
                 {
                     tokio::time::sleep(wait).await
                 }
-                ModelError::Overflow => return Ok(None),
-                ModelError::Refused(said) => {
-                    return Err(Refusal::ModelRefused { origin, error: secrets.blank(&said) }.into());
-                }
-                ModelError::Transient(said) => {
-                    return stop(
-                        format!("the model's server at {origin} is down: {said}"),
-                        "check that it is running, and its address".into(),
-                    );
-                }
-                ModelError::RateLimit(said) => {
-                    return stop(
-                        format!("{origin} still limits our rate: {said}"),
-                        "wait, or lower `limits.agents`".into(),
-                    );
-                }
-                ModelError::Key(said) => {
-                    return stop(
-                        format!("{origin} refused the key: {said}"),
-                        format!("put a key that may use `{name}` in {variable}"),
-                    );
-                }
-                ModelError::Quota(said) => {
-                    return stop(
-                        format!("the quota at {origin} is spent: {said}"),
-                        "add credit or raise the limit there".into(),
-                    );
-                }
-                ModelError::NotFound(said) => {
-                    return stop(
-                        format!("{} has no usable model `{name}`: {said}", self.url),
-                        "check the model's name, its provider and the base URL".into(),
-                    );
-                }
+                error => return self.give_up(error, secrets),
             }
         }
     }
 
-    /// Those who were paused come back spread out, so that they don't meet the limit again as one.
-    async fn wait_out_the_pause(&self) {
+    /// The result of [`Self::send`] for an error that won't be retried.
+    fn give_up(&self, error: ModelError, secrets: &Secrets) -> Result<Option<Response>> {
+        let name = &self.model.name;
+        let origin = self.url.origin().ascii_serialization();
+        let (message, hint) = match error {
+            ModelError::Overflow => return Ok(None),
+            ModelError::Refused(cause) => {
+                return Err(Refusal::ModelRefused { origin, error: secrets.blank(&cause) }.into());
+            }
+            ModelError::Transient(cause) => (
+                format!("the model's server at {origin} is down: {cause}"),
+                "check that it is running, and that its address is right".into(),
+            ),
+            ModelError::RateLimit(cause) => {
+                (format!("{origin} is still rate-limiting requests: {cause}"), "wait, or lower `limits.agents`".into())
+            }
+            ModelError::Key(cause) => {
+                let (variable, _) = self.model.spec.key_variable();
+                (format!("{origin} refused the key: {cause}"), format!("put a key that may use `{name}` in {variable}"))
+            }
+            ModelError::Quota(cause) => {
+                (format!("the quota at {origin} is spent: {cause}"), "add credit or raise the limit there".into())
+            }
+            ModelError::NotFound(cause) => (
+                format!("{} has no usable model `{name}`: {cause}", self.url),
+                "check the model's name, its provider and the base URL".into(),
+            ),
+        };
+        Err(problem(secrets.blank(&message), hint))
+    }
+
+    /// Waits for a rate-limit pause to end. A random extra delay keeps the callers from all hitting the limit together.
+    async fn wait_until_unpaused(&self) {
         loop {
-            let left = lock(&self.server.paused_until).saturating_duration_since(Instant::now());
-            if left.is_zero() {
+            let remaining = lock(&self.server.paused_until).saturating_duration_since(Instant::now());
+            if remaining.is_zero() {
                 return;
             }
-            tokio::time::sleep(left + (left / 4 + Duration::from_millis(250)).mul_f64(fastrand::f64())).await;
+            tokio::time::sleep(remaining + (remaining / 4 + Duration::from_millis(250)).mul_f64(fastrand::f64())).await;
         }
     }
 
-    async fn post(
-        &self,
-        chat: &Chat,
-        body: bytes::Bytes,
-        secrets: &Secrets,
-    ) -> Result<Response, (ModelError, Option<Duration>)> {
+    /// Makes one attempt at a request.
+    async fn post(&self, chat: &Chat, body: bytes::Bytes, secrets: &Secrets) -> Result<Response, FailedRequest> {
         let mut request = self.client.post(self.url.clone()).header("content-type", "application/json").body(body);
-        request = self.key.iter().fold(request, |request, key| request.bearer_auth(key));
+        if let Some(key) = &self.key {
+            request = request.bearer_auth(key);
+        }
         if chat.provider == Provider::Anthropic {
             request = request.header("anthropic-version", anthropic::VERSION);
         }
         let sent = request.send().await;
-        self.server.has_answered.fetch_or(!sent.as_ref().is_err_and(reqwest::Error::is_connect), Ordering::Relaxed);
-        let lost = |error| (ModelError::Transient(crate::http::cause(error)), None);
-        let response = sent.map_err(lost)?;
-        let (status, asked) = (response.status(), retry_after(response.headers()));
-        let is_final = response.headers().get("x-should-retry").is_some_and(|retry| retry == "false");
-        let body = crate::http::body(response, MAX_REPLY_BYTES)
-            .await
-            .map_err(lost)?
-            .ok_or((ModelError::Refused("the reply is over 64 MiB".into()), None))?;
-        // Blanked before it is cut short, as half a key would no longer be found.
+        let has_connected = !sent.as_ref().is_err_and(reqwest::Error::is_connect);
+        self.server.has_answered.fetch_or(has_connected, Ordering::Relaxed);
+        let network_error =
+            |error| FailedRequest { error: ModelError::Transient(crate::http::cause(error)), retry_after: None };
+        let response = sent.map_err(network_error)?;
+        let status = response.status();
+        let forbids_retry = response.headers().get("x-should-retry").is_some_and(|retry| retry == "false");
+        let retry_after = if forbids_retry { Some(Duration::MAX) } else { retry_after(response.headers()) };
+        let Some(body) = crate::http::body(response, MAX_REPLY_BYTES).await.map_err(network_error)? else {
+            let error = ModelError::Refused("the reply is over 64 MiB".into());
+            return Err(FailedRequest { error, retry_after: None });
+        };
+        // Redact keys before any message is shortened, because half of a key would no longer be found.
         let body = secrets.blank(&String::from_utf8_lossy(&body));
-        let read = if status.is_success() {
+        let result = if status.is_success() {
             stream::read(chat, body.as_bytes())
         } else {
-            Err(ModelError::of(status.as_u16(), &body))
+            Err(ModelError::from_response(status.as_u16(), &body))
         };
-        read.map_err(|fault| (fault, if is_final { Some(Duration::MAX) } else { asked }))
+        result.map_err(|error| FailedRequest { error, retry_after })
     }
 }
 

@@ -1,10 +1,10 @@
-//! Models: one conversation that knows no provider, and an adapter for each wire format.
+//! Talks to models. [`Chat`] is a conversation with any provider, and each provider's wire format has an adapter.
 
 mod anthropic;
 mod chat;
 mod completions;
 mod endpoint;
-mod faults;
+mod error;
 mod responses;
 pub mod stream;
 
@@ -12,11 +12,12 @@ use std::collections::BTreeSet;
 
 pub use chat::Chat;
 pub use endpoint::{Endpoint, RateLimits};
-pub use faults::ModelError;
+pub use error::ModelError;
 use remit_core::types::{Prices, Provider, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// A tool that is offered to the model. `parameters` is a JSON Schema.
 #[derive(Clone, Debug, Serialize)]
 pub struct Tool {
     pub name: String,
@@ -24,14 +25,16 @@ pub struct Tool {
     pub parameters: Value,
 }
 
+/// A model's call to a tool.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Call {
     pub id: String,
     pub name: String,
-    /// As the model wrote them, which may not be JSON.
+    /// The arguments as the model wrote them, which may not be valid JSON.
     pub arguments: String,
 }
 
+/// The result of a tool call. `call` is that call's id.
 #[derive(Clone, Debug, Serialize)]
 pub struct ToolResult {
     pub call: String,
@@ -42,29 +45,30 @@ pub struct ToolResult {
 /// One reply. The journal stores these, so their JSON is part of its format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Response {
-    /// What goes back in later requests: the provider's own messages, with their reasoning intact.
+    /// The provider's own messages, with their reasoning intact. Later requests send these back.
     pub raw: Vec<Value>,
     pub text: String,
-    /// None, if the reply is truncated.
+    /// Empty if the reply is truncated.
     pub calls: Vec<Call>,
     pub truncated: bool,
-    /// Why it ended, in the provider's word.
+    /// The provider's own name for the reason why the reply ended.
     pub stop: String,
     pub usage: Usage,
-    /// Among the input tokens.
+    /// How many of the input tokens were written to the provider's cache.
     pub cache_write_tokens: u64,
 }
 
 impl Response {
+    /// Sets `usage.cost` from prices per million tokens.
     pub fn price(&mut self, prices: Option<Prices>) {
         let usage = self.usage;
-        let fresh = usage.input_tokens.saturating_sub(usage.cached_tokens).saturating_sub(self.cache_write_tokens);
+        let uncached_tokens =
+            usage.input_tokens.saturating_sub(usage.cached_tokens).saturating_sub(self.cache_write_tokens);
         self.usage.cost = prices.map(|prices| {
-            let (cached, written) = (prices.cached.unwrap_or(prices.input), prices.cache_write.unwrap_or(prices.input));
             let parts = [
-                (fresh, prices.input),
-                (usage.cached_tokens, cached),
-                (self.cache_write_tokens, written),
+                (uncached_tokens, prices.input),
+                (usage.cached_tokens, prices.cached.unwrap_or(prices.input)),
+                (self.cache_write_tokens, prices.cache_write.unwrap_or(prices.input)),
                 (usage.output_tokens, prices.output),
             ];
             parts.iter().map(|(tokens, price)| *tokens as f64 * price / 1e6).sum()
@@ -72,19 +76,24 @@ impl Response {
     }
 }
 
-/// One provider's format.
-trait Wire: Sync {
-    /// The path below the API's version, and the address to use where the team names none.
-    fn route(&self) -> (&'static str, &'static str);
-    fn body(&self, chat: &Chat, model: &str, max_output: u64) -> Value;
-    /// The messages that answer the last reply's calls, and then say `text`.
-    fn user(&self, results: &[ToolResult], text: Option<&str>) -> Vec<Value>;
-    /// Puts a stream's events together into what a plain request would have returned; `None` if it broke off.
+/// One provider's format for requests and replies.
+trait WireFormat: Sync {
+    /// The request's path, after the API's version.
+    fn path(&self) -> &'static str;
+    /// The address to use if the team names none.
+    fn default_base_url(&self) -> &'static str;
+    /// The body of the request that continues `chat`.
+    fn request_body(&self, chat: &Chat, model: &str, max_output: u64) -> Value;
+    /// The messages that give the results of the last reply's calls, followed by `text`.
+    fn user_messages(&self, results: &[ToolResult], text: Option<&str>) -> Vec<Value>;
+    /// Joins a stream's events into the reply that a request without streaming would have returned, or returns
+    /// `None` if the stream ended early. `done` says whether it ended with `[DONE]`.
     fn assemble(&self, events: Vec<Value>, done: bool) -> Option<Value>;
-    fn read(&self, whole: Value, ids: &mut Ids) -> Response;
+    /// Converts a complete reply to a [`Response`].
+    fn parse_reply(&self, reply: Value, ids: &mut CallIds) -> Response;
 }
 
-fn wire(provider: Provider) -> &'static dyn Wire {
+fn wire_format(provider: Provider) -> &'static dyn WireFormat {
     match provider {
         Provider::Anthropic => &anthropic::Messages,
         Provider::Openai => &responses::Responses,
@@ -92,59 +101,72 @@ fn wire(provider: Provider) -> &'static dyn Wire {
     }
 }
 
-/// The ids that a conversation's calls have had.
+/// The ids of all the tool calls in a conversation so far.
 #[derive(Clone, Default)]
-struct Ids(BTreeSet<String>);
+struct CallIds(BTreeSet<String>);
 
-/// Stands in for a reply with nothing in it, which some providers won't take back.
+/// Replaces an empty reply in the history, because some providers reject an empty message.
 const EMPTY_REPLY: &str = "(no reply)";
 
-impl Ids {
-    /// Takes a call out of a provider's message, and mends it there so that it can't poison later requests.
-    /// `keys` are the pointers to its id, name and arguments.
-    fn take(&mut self, message: &mut Value, keys: [&[&str]; 3], as_text: bool) -> Call {
-        let mut swap = |key: &[&str], mend: &mut dyn FnMut(&Value) -> Value| {
-            let slot = key.iter().fold(&mut *message, |value, key| field(value, key));
-            let mended = mend(slot);
-            std::mem::replace(slot, mended)
+/// Where a provider keeps the parts of a tool call. Each path is a list of nested keys.
+struct CallLayout {
+    id: &'static [&'static str],
+    name: &'static [&'static str],
+    arguments: &'static [&'static str],
+    /// Whether the arguments are a string of JSON, and not an object.
+    arguments_are_text: bool,
+}
+
+impl CallIds {
+    /// Reads a tool call from a provider's message.
+    ///
+    /// The message is sent back in every later request, so an invalid id, name or arguments would make them all
+    /// fail. They are repaired in the message. The returned call keeps the name and arguments that the model wrote.
+    fn extract_call(&mut self, message: &mut Value, layout: &CallLayout) -> Call {
+        let id_field = nested_field(message, layout.id);
+        let id = self.reserve(id_field.as_str());
+        *id_field = id.as_str().into();
+
+        let name_field = nested_field(message, layout.name);
+        let name = remit_core::types::text::clip(text(name_field), 200);
+        if !name_field.as_str().is_some_and(is_portable) {
+            *name_field = "unknown".into();
+        }
+
+        let arguments_field = nested_field(message, layout.arguments);
+        let arguments = match &*arguments_field {
+            Value::String(text) if !text.trim().is_empty() => text.clone(),
+            Value::String(_) | Value::Null => "{}".to_owned(),
+            other => other.to_string(),
         };
-        let mut id = String::new();
-        swap(keys[0], &mut |given| {
-            let own = given.as_str().filter(|id| !id.is_empty() && id.len() <= 200).map(str::to_owned);
-            id = own
-                .into_iter()
-                .chain((self.0.len()..).map(|number| format!("call_{number}")))
-                .find(|id| !self.0.contains(id))
-                .unwrap_or_default();
-            id.as_str().into()
-        });
+        *arguments_field = match remit_core::types::json::parse("", &arguments).ok().filter(Value::is_object) {
+            Some(_) if layout.arguments_are_text => arguments.as_str().into(),
+            Some(object) => object,
+            None if layout.arguments_are_text => "{}".into(),
+            None => serde_json::json!({}),
+        };
+        Call { id, name, arguments }
+    }
+
+    /// Records and returns the provider's id if it is valid and unused, or else a generated one.
+    fn reserve(&mut self, given: Option<&str>) -> String {
+        let mut id = given.unwrap_or_default().to_owned();
+        let mut number = self.0.len();
+        while id.is_empty() || id.len() > 200 || self.0.contains(&id) {
+            id = format!("call_{number}");
+            number += 1;
+        }
         self.0.insert(id.clone());
-        let name =
-            swap(keys[1], &mut |given| given.as_str().filter(|name| is_portable(name)).unwrap_or("unknown").into());
-        let mut arguments = String::new();
-        swap(keys[2], &mut |given| {
-            arguments = match given {
-                Value::String(text) if !text.trim().is_empty() => text.clone(),
-                Value::String(_) | Value::Null => "{}".to_owned(),
-                other => other.to_string(),
-            };
-            match remit_core::types::json::parse("", &arguments).ok().filter(Value::is_object) {
-                Some(_) if as_text => arguments.as_str().into(),
-                Some(object) => object,
-                None if as_text => "{}".into(),
-                None => serde_json::json!({}),
-            }
-        });
-        Call { id, name: remit_core::types::text::clip(text(&name), 200), arguments }
+        id
     }
 }
 
-/// Whether every provider takes this as a tool's name.
+/// Whether every provider accepts this as a tool's name.
 pub fn is_portable(name: &str) -> bool {
     (1..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }
 
-/// A field to write to. A server can send anything, so what is no object becomes one.
+/// Returns a field for writing. A server can send anything, so a value that is not an object is replaced with one.
 fn field<'a>(value: &'a mut Value, key: &str) -> &'a mut Value {
     if !value.is_object() {
         *value = serde_json::json!({});
@@ -152,6 +174,12 @@ fn field<'a>(value: &'a mut Value, key: &str) -> &'a mut Value {
     &mut value[key]
 }
 
+/// Like [`field`], for a path of nested keys.
+fn nested_field<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut Value {
+    path.iter().fold(value, |value, key| field(value, key))
+}
+
+/// Appends to a string field. A field that is not a string is replaced.
 fn append(value: &mut Value, key: &str, more: &str) {
     match field(value, key) {
         Value::String(text) => text.push_str(more),
@@ -159,14 +187,17 @@ fn append(value: &mut Value, key: &str, more: &str) {
     }
 }
 
+/// Reads a string that a server may have left out.
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// Reads a count that a server may have left out. It is capped, so that sums can't overflow.
 fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or_default().min(1 << 40)
 }
 
-fn into_list(value: &mut Value, key: &str) -> Vec<Value> {
+/// Takes the array out of a field. Any other value gives an empty list.
+fn take_list(value: &mut Value, key: &str) -> Vec<Value> {
     if let Value::Array(values) = field(value, key).take() { values } else { Vec::new() }
 }

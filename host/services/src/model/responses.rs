@@ -1,19 +1,35 @@
-//! OpenAI's Responses API. Nothing is stored at OpenAI, so reasoning travels encrypted in each request.
+//! The wire format of OpenAI's Responses API. Nothing is stored at OpenAI, so each request carries the model's
+//! earlier reasoning in encrypted form.
 
 use remit_core::types::{Digest, Usage};
 use serde_json::{Value, json};
 
-use super::{Chat, Ids, Response, ToolResult, Wire, count, field, into_list, text};
+use super::{CallIds, CallLayout, Chat, Response, ToolResult, WireFormat, count, field, take_list, text};
+
+const CALL_LAYOUT: CallLayout =
+    CallLayout { id: &["call_id"], name: &["name"], arguments: &["arguments"], arguments_are_text: true };
 
 pub struct Responses;
 
-impl Wire for Responses {
-    fn route(&self) -> (&'static str, &'static str) {
-        ("responses", "https://api.openai.com")
+impl WireFormat for Responses {
+    fn path(&self) -> &'static str {
+        "responses"
     }
 
-    fn body(&self, chat: &Chat, model: &str, max_output: u64) -> Value {
-        let tool = |tool: &super::Tool| json!({ "type": "function", "name": tool.name, "description": tool.about, "parameters": tool.parameters, "strict": false });
+    fn default_base_url(&self) -> &'static str {
+        "https://api.openai.com"
+    }
+
+    fn request_body(&self, chat: &Chat, model: &str, max_output: u64) -> Value {
+        let tool = |tool: &super::Tool| {
+            json!({
+                "type": "function",
+                "name": tool.name,
+                "description": tool.about,
+                "parameters": tool.parameters,
+                "strict": false,
+            })
+        };
         json!({
             "model": model,
             "instructions": chat.system,
@@ -27,8 +43,14 @@ impl Wire for Responses {
         })
     }
 
-    fn user(&self, results: &[ToolResult], text: Option<&str>) -> Vec<Value> {
-        let result = |result: &ToolResult| json!({ "type": "function_call_output", "call_id": result.call, "output": result.labelled() });
+    fn user_messages(&self, results: &[ToolResult], text: Option<&str>) -> Vec<Value> {
+        let result = |result: &ToolResult| {
+            json!({
+                "type": "function_call_output",
+                "call_id": result.call,
+                "output": result.labelled(),
+            })
+        };
         results.iter().map(result).chain(text.map(|text| json!({ "role": "user", "content": text }))).collect()
     }
 
@@ -50,11 +72,12 @@ impl Wire for Responses {
         None
     }
 
-    fn read(&self, mut whole: Value, ids: &mut Ids) -> Response {
-        let (truncated, usage) = (whole["status"] == "incomplete", &whole["usage"]);
+    fn parse_reply(&self, mut reply: Value, ids: &mut CallIds) -> Response {
+        let truncated = reply["status"] == "incomplete";
+        let usage = &reply["usage"];
         let mut response = Response {
             truncated,
-            stop: text(if truncated { &whole["incomplete_details"]["reason"] } else { &whole["status"] }).to_owned(),
+            stop: text(if truncated { &reply["incomplete_details"]["reason"] } else { &reply["status"] }).to_owned(),
             usage: Usage {
                 input_tokens: count(&usage["input_tokens"]),
                 cached_tokens: count(&usage["input_tokens_details"]["cached_tokens"]),
@@ -64,25 +87,22 @@ impl Wire for Responses {
             cache_write_tokens: count(&usage["input_tokens_details"]["cache_write_tokens"]),
             ..Response::default()
         };
-        for mut item in into_list(&mut whole, "output") {
+        for mut item in take_list(&mut reply, "output") {
             match text(&item["type"]) {
                 "function_call" if truncated => continue,
-                "function_call" => {
-                    response.calls.push(ids.take(&mut item, [&["call_id"], &["name"], &["arguments"]], true))
+                "function_call" => response.calls.push(ids.extract_call(&mut item, &CALL_LAYOUT)),
+                "message" => {
+                    for part in item["content"].as_array().into_iter().flatten() {
+                        response.text += text(&part["text"]);
+                        response.text += text(&part["refusal"]);
+                    }
                 }
-                "message" => response.text.extend(
-                    item["content"]
-                        .as_array()
-                        .into_iter()
-                        .flatten()
-                        .flat_map(|part| [text(&part["text"]), text(&part["refusal"])]),
-                ),
                 "" => continue,
                 _ => {}
             }
             response.raw.push(item);
         }
-        // Reasoning is refused without the item that followed it.
+        // The API rejects a reasoning item that is sent back without the item that followed it.
         while response.raw.pop_if(|item| item["type"] == "reasoning").is_some() {}
         response
     }

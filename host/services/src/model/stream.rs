@@ -1,39 +1,45 @@
-//! From the bytes of a reply, streamed as server-sent events or not, to a response.
+//! Parses a model's reply, which is either a stream of server-sent events or one JSON document.
 
 use futures_util::{FutureExt, StreamExt};
 use serde_json::Value;
 use sse_stream::SseStream;
 
-use super::{Chat, ModelError, Response, wire};
+use super::{Chat, ModelError, Response, wire_format};
 
+/// Parses the complete body of a reply whose HTTP status was a success.
 pub fn read(chat: &Chat, body: &[u8]) -> Result<Response, ModelError> {
     let body = String::from_utf8_lossy(body);
     let body = body.trim_start_matches('\u{feff}').trim_start();
-    let wire = wire(chat.provider);
-    let whole = if body.starts_with(['{', '[']) {
+    let format = wire_format(chat.provider);
+    let reply = if body.starts_with(['{', '[']) {
         // Some servers ignore `stream`.
-        let whole = parse(body).ok_or_else(|| ModelError::Transient("the reply broke off".into()))?;
-        ModelError::within(&whole).map_or(Ok(whole), Err)?
+        let reply = parse(body).ok_or_else(|| ModelError::Transient("the reply broke off".into()))?;
+        if let Some(error) = ModelError::from_event(&reply) {
+            return Err(error);
+        }
+        reply
     } else {
         let (events, done) = events(body);
-        events.iter().find_map(ModelError::within).map_or(Ok(()), Err)?;
+        if let Some(error) = events.iter().find_map(ModelError::from_event) {
+            return Err(error);
+        }
         if events.is_empty() && body.starts_with('<') {
             return Err(ModelError::NotFound("the server answered with a web page".into()));
         }
-        wire.assemble(events, done).ok_or_else(|| ModelError::Transient("the stream broke off".into()))?
+        format.assemble(events, done).ok_or_else(|| ModelError::Transient("the stream broke off".into()))?
     };
-    Ok(wire.read(whole, &mut chat.ids.clone()))
+    Ok(format.parse_reply(reply, &mut chat.call_ids.clone()))
 }
 
-/// Within the limit on depth, so that the journal can read it back.
+/// Parses JSON within the host's limit on depth, so that it can be read back from the journal.
 fn parse(text: &str) -> Option<Value> {
     remit_core::types::json::parse("", text).ok().filter(|value| !value.is_null())
 }
 
-/// Each event's JSON, and whether `[DONE]` came.
+/// Returns each event's JSON, and whether the stream ended with `[DONE]`.
 fn events(body: &str) -> (Vec<Value>, bool) {
-    // One line at a time, so that a line which the parser refuses, such as an unknown field, costs only itself.
-    // The blank line ends a last event that lacks one.
+    // Feed the parser one line at a time, so that a line it rejects, such as an unknown field, is all that is lost.
+    // The extra blank line ends the last event, if the server didn't.
     let lines = body
         .split_inclusive(['\n', '\r'])
         .chain(["\n\n"])
@@ -46,7 +52,9 @@ fn events(body: &str) -> (Vec<Value>, bool) {
         if data.trim() == "[DONE]" {
             return (events, true);
         }
-        events.extend(parse(&data));
+        if let Some(event) = parse(&data) {
+            events.push(event);
+        }
     }
     (events, false)
 }

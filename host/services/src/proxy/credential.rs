@@ -1,4 +1,4 @@
-//! A registry's credential, which the proxy adds to requests and takes out of answers.
+//! A package registry's credential, which the proxy adds to requests and redacts from responses.
 
 use anyhow::{Context, Result};
 use base64::Engine;
@@ -15,7 +15,7 @@ pub struct Credential {
 }
 
 impl Credential {
-    /// A token, or `user:password`.
+    /// Reads a bearer token, or `user:password`, from an environment variable.
     pub fn from_variable(env: &HostEnv, name: &str) -> Result<Self> {
         let key = secrets::key(env, name, true)?.context("there is no key")?;
         let (header, mut forms) = match key.split_once(':') {
@@ -32,39 +32,42 @@ impl Credential {
         Ok(Self { header, forms })
     }
 
-    pub fn is_in(&self, bytes: &[u8]) -> bool {
+    /// Whether `bytes` contain any form of the credential, ignoring case.
+    pub fn appears_in(&self, bytes: &[u8]) -> bool {
         self.forms
             .iter()
             .any(|form| memmem::find(&bytes.to_ascii_lowercase(), form.to_lowercase().as_bytes()).is_some())
     }
 
-    pub fn blanker(&self) -> Blanker {
-        Blanker { forms: self.forms.clone(), held: Vec::new() }
+    pub fn redactor(&self) -> Redactor {
+        Redactor { forms: self.forms.clone(), pending: Vec::new() }
     }
 }
 
-/// Overwrites a credential in a body that comes in pieces, and keeps the body's length.
+/// Overwrites a credential in a body that arrives in chunks, without changing the body's length.
 #[derive(Default)]
-pub struct Blanker {
+pub struct Redactor {
     forms: Vec<String>,
-    /// The end of what has come, which may be the start of one.
-    held: Vec<u8>,
+    /// The last bytes received. They are held back because a credential may start in them and end in the next chunk.
+    pending: Vec<u8>,
 }
 
-impl Blanker {
-    pub fn pass(&mut self, piece: &[u8]) -> Vec<u8> {
-        let mut bytes = [&self.held, piece].concat();
+impl Redactor {
+    /// Takes the next chunk, and returns the bytes that are now safe to send on.
+    pub fn push(&mut self, chunk: &[u8]) -> Vec<u8> {
+        let mut bytes = [&self.pending, chunk].concat();
         for form in &self.forms {
             for at in memmem::find_iter(&bytes, form).collect::<Vec<_>>() {
                 bytes[at..at + form.len()].fill(b'*');
             }
         }
         let longest = self.forms.iter().map(String::len).max().unwrap_or(0);
-        self.held = bytes.split_off(bytes.len().saturating_sub(longest));
+        self.pending = bytes.split_off(bytes.len().saturating_sub(longest));
         bytes
     }
 
-    pub fn rest(&mut self) -> Option<Vec<u8>> {
-        Some(std::mem::take(&mut self.held)).filter(|rest| !rest.is_empty())
+    /// Returns the bytes that were held back, if any. Call it at the end of the body.
+    pub fn finish(&mut self) -> Option<Vec<u8>> {
+        if self.pending.is_empty() { None } else { Some(std::mem::take(&mut self.pending)) }
     }
 }

@@ -1,7 +1,7 @@
-//! `[setup]`'s one way out: GET and HEAD, to the origins that the team names.
+//! The HTTP proxy that is `[setup]`'s only access to the network. It allows GET and HEAD, to the team's origins.
 //!
-//! Programs use it as they would any HTTP proxy, so a lock file keeps its real addresses. But it is no tunnel. It
-//! ends each TLS connection itself, with a certificate that only that sandbox trusts, and makes its own request.
+//! Programs use it like any HTTP proxy, so a lock file keeps its real addresses. But it doesn't tunnel. It terminates
+//! each TLS connection, with a certificate that only that sandbox trusts, and makes its own request.
 
 mod credential;
 mod tls;
@@ -32,28 +32,34 @@ const MAX_CONNECTIONS: usize = 512;
 const MAX_REQUESTS: usize = 200_000;
 const MAX_URL_BYTES: usize = 4096;
 const MAX_REDIRECTS: usize = 10;
-const SILENCE: Duration = Duration::from_secs(120);
-/// All that goes on from a request, and all that comes back from a response, besides its body.
-const ASKED: [HeaderName; 2] = [header::ACCEPT, header::USER_AGENT];
-const ANSWERED: [HeaderName; 5] =
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
+/// The request headers that are forwarded. `Accept-Encoding` is too, if there is no credential.
+const REQUEST_HEADERS: [HeaderName; 2] = [header::ACCEPT, header::USER_AGENT];
+/// The only response headers that are passed back.
+const RESPONSE_HEADERS: [HeaderName; 5] =
     [header::CONTENT_TYPE, header::CONTENT_LENGTH, header::CONTENT_ENCODING, header::ETAG, header::LAST_MODIFIED];
 
 type Body = UnsyncBoxBody<Bytes, reqwest::Error>;
 
+/// The proxy for one run of a setup command.
 pub struct Proxy {
-    /// Each origin with its client. The credential is the first one's.
+    /// Each allowed origin, with its client.
     origins: Vec<(Url, reqwest::Client)>,
+    /// Sent only to the first origin.
     credential: Option<Credential>,
     tls: tokio_rustls::TlsAcceptor,
-    /// In PEM, for the sandbox to trust.
+    /// The PEM certificate of the proxy's authority, for the sandbox to trust.
     pub certificate: String,
-    /// On the sandbox's own loopback.
+    /// The proxy's port on the sandbox's own loopback interface.
     pub port: u16,
-    asked: Mutex<Vec<ProxyRequest>>,
+    requests: Mutex<Vec<ProxyRequest>>,
 }
 
+/// Why a request was not forwarded.
 enum Refused {
+    /// This origin is not allowed.
     Origin(String),
+    /// Any other reason, with the status to respond with.
     Request(StatusCode, String),
 }
 
@@ -61,21 +67,25 @@ impl Proxy {
     pub fn new(env: &HostEnv, origins: &[String], key_variable: Option<&str>) -> Result<Self> {
         let origins: Vec<Url> = origins.iter().map(|origin| origin.parse()).collect::<Result<_, _>>()?;
         let (tls, certificate) = tls::acceptor(origins.iter().filter_map(Url::host_str))?;
-        let port = (3128..).find(|port| origins.iter().all(|origin| origin.port() != Some(*port))).unwrap_or_default();
+        let mut port = 3128;
+        while origins.iter().any(|origin| origin.port() == Some(port)) {
+            port += 1;
+        }
         let with_client = |origin: Url| {
-            anyhow::Ok((origin.clone(), crate::http::client(&origin, env).read_timeout(SILENCE).build()?))
+            anyhow::Ok((origin.clone(), crate::http::client(&origin, env).read_timeout(READ_TIMEOUT).build()?))
         };
         Ok(Self {
             origins: origins.into_iter().map(with_client).collect::<Result<_>>()?,
             credential: key_variable.map(|name| Credential::from_variable(env, name)).transpose()?,
-            asked: Mutex::default(),
+            requests: Mutex::default(),
             tls,
             certificate,
             port,
         })
     }
 
-    /// Its own, and those of origins on loopback, which some programs never send to a proxy.
+    /// The ports to listen on: the proxy's own, and those of loopback origins, because some programs never use a proxy
+    /// for loopback.
     pub fn ports(&self) -> Vec<u16> {
         let local = self
             .origins
@@ -86,11 +96,12 @@ impl Proxy {
         ports.into_iter().collect()
     }
 
+    /// The requests that the proxy has handled so far.
     pub fn asked(&self) -> Vec<ProxyRequest> {
-        lock(&self.asked).clone()
+        lock(&self.requests).clone()
     }
 
-    /// Serves until it is dropped, and its connections end with it.
+    /// Serves until the future is dropped, which also closes all of its connections.
     pub async fn serve(self: Arc<Self>, listeners: Vec<std::net::TcpListener>) -> Result<Infallible> {
         let mut streams = futures_util::stream::SelectAll::new();
         for listener in listeners {
@@ -100,7 +111,7 @@ impl Proxy {
         }
         let mut connections = JoinSet::new();
         while let Some(accepted) = streams.next().await {
-            connections.spawn(self.clone().converse(accepted?.0, None));
+            connections.spawn(self.clone().serve_connection(accepted?.0, None));
             while connections.try_join_next().is_some() {}
             if connections.len() >= MAX_CONNECTIONS {
                 connections.join_next().await;
@@ -109,27 +120,27 @@ impl Proxy {
         std::future::pending().await
     }
 
-    /// Serves one connection. `secured` is the origin for which the proxy has taken up TLS on it.
-    fn converse(
+    /// Serves one connection. `tls_origin` is set once the proxy has accepted a CONNECT and is terminating its TLS.
+    fn serve_connection(
         self: Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-        secured: Option<Url>,
+        tls_origin: Option<Url>,
     ) -> BoxFuture<'static, ()> {
         async move {
             let upgrade = Mutex::new(None);
             let service = hyper::service::service_fn(|mut request: Request<Incoming>| {
-                let (proxy, secured, upgrade) = (&self, &secured, &upgrade);
+                let (proxy, tls_origin, upgrade) = (&self, &tls_origin, &upgrade);
                 async move {
-                    let url = target(&request, secured.as_ref());
-                    let wants_tls = request.method() == Method::CONNECT && secured.is_none();
+                    let url = target_url(&request, tls_origin.as_ref());
+                    let wants_tls = request.method() == Method::CONNECT && tls_origin.is_none();
                     if let Some(origin) = url.as_ref().filter(|url| wants_tls && proxy.client_for(url).is_ok()) {
                         *lock(upgrade) = Some((hyper::upgrade::on(&mut request), origin.clone()));
-                        return Ok(plain(StatusCode::OK, String::new()));
+                        return Ok(text_response(StatusCode::OK, String::new()));
                     }
-                    Ok::<_, Infallible>(proxy.answer(request, url).await)
+                    Ok::<_, Infallible>(proxy.handle(request, url).await)
                 }
             });
-            // A connection that breaks is the client's to retry.
+            // Errors are ignored: if the connection breaks, it is up to the client to retry.
             hyper::server::conn::http1::Builder::new()
                 .serve_connection(TokioIo::new(stream), service)
                 .with_upgrades()
@@ -138,46 +149,54 @@ impl Proxy {
             let Some((upgraded, origin)) = lock(&upgrade).take() else { return };
             let Ok(upgraded) = upgraded.await else { return };
             if let Ok(stream) = self.tls.accept(TokioIo::new(upgraded)).await {
-                self.converse(stream, Some(origin)).await;
+                self.serve_connection(stream, Some(origin)).await;
             }
         }
         .boxed()
     }
 
     fn client_for(&self, url: &Url) -> Result<&reqwest::Client, Refused> {
-        let named = self.origins.iter().find(|(origin, _)| origin.origin() == url.origin());
-        named
-            .map(|(_, client)| client)
-            .ok_or_else(|| Refused::Origin(text::clip(&url.origin().ascii_serialization(), 300)))
+        match self.origins.iter().find(|(origin, _)| origin.origin() == url.origin()) {
+            Some((_, client)) => Ok(client),
+            None => Err(Refused::Origin(text::clip(&url.origin().ascii_serialization(), 300))),
+        }
     }
 
-    async fn answer(&self, request: Request<Incoming>, url: Option<Url>) -> Response<Body> {
-        if lock(&self.asked).len() >= MAX_REQUESTS {
-            return plain(
+    /// Whether `bytes` contain the credential, if there is one.
+    fn reveals_credential(&self, bytes: &[u8]) -> bool {
+        self.credential.as_ref().is_some_and(|credential| credential.appears_in(bytes))
+    }
+
+    /// Forwards or refuses one request, and records it.
+    async fn handle(&self, request: Request<Incoming>, url: Option<Url>) -> Response<Body> {
+        if lock(&self.requests).len() >= MAX_REQUESTS {
+            return text_response(
                 StatusCode::TOO_MANY_REQUESTS,
-                format!("Remit's proxy takes {MAX_REQUESTS} requests for one setup"),
+                format!("Remit's proxy allows at most {MAX_REQUESTS} requests for one setup"),
             );
         }
-        let (method, shown) = (request.method().to_string(), url.as_ref().map(Url::to_string).unwrap_or_default());
+        let method = text::clip(request.method().as_str(), 20);
+        let url_text = text::clip(url.as_ref().map_or("", Url::as_str), 500);
         let mut refused_origin = None;
         let response = match self.forward(request, url).await {
             Ok(response) => response,
-            Err(Refused::Request(status, why)) => plain(status, format!("Remit's proxy: {why}")),
+            Err(Refused::Request(status, reason)) => text_response(status, format!("Remit's proxy: {reason}")),
             Err(Refused::Origin(origin)) => {
-                let why = format!("Remit's proxy: `origins` under [setup] doesn't name {origin}");
+                let reason = format!("Remit's proxy: `origins` under [setup] doesn't name {origin}");
                 refused_origin = Some(origin);
-                plain(StatusCode::FORBIDDEN, why)
+                text_response(StatusCode::FORBIDDEN, reason)
             }
         };
-        let (method, url) = (text::clip(&method, 20), text::clip(&shown, 500));
-        lock(&self.asked).push(ProxyRequest { method, url, status: response.status().as_u16(), refused_origin });
+        let status = response.status().as_u16();
+        lock(&self.requests).push(ProxyRequest { method, url: url_text, status, refused_origin });
         response
     }
 
+    /// Makes the upstream request, following redirects within the allowed origins.
     async fn forward(&self, request: Request<Incoming>, url: Option<Url>) -> Result<Response<Body>, Refused> {
-        let refuse = |status, why: &str| Refused::Request(status, why.to_owned());
+        let refuse = |status, reason: &str| Refused::Request(status, reason.to_owned());
         let mut url =
-            url.ok_or_else(|| refuse(StatusCode::BAD_REQUEST, "that is no address of at most 4,096 bytes"))?;
+            url.ok_or_else(|| refuse(StatusCode::BAD_REQUEST, "the URL is invalid or longer than 4,096 bytes"))?;
         self.client_for(&url)?;
         let (request, body) = request.into_parts();
         if ![Method::GET, Method::HEAD].contains(&request.method) || !body.is_end_stream() {
@@ -185,69 +204,70 @@ impl Proxy {
         }
         let is_first = |url: &Url| self.origins.first().is_some_and(|(origin, _)| origin.origin() == url.origin());
         let mut credential = self.credential.as_ref().filter(|_| is_first(&url));
-        // A compressed answer could hide the credential from the search for it.
-        let passed = ASKED.into_iter().chain(self.credential.is_none().then_some(header::ACCEPT_ENCODING));
+        let mut forwarded = Vec::from(REQUEST_HEADERS);
+        // The credential couldn't be found and redacted in a compressed response.
+        if self.credential.is_none() {
+            forwarded.push(header::ACCEPT_ENCODING);
+        }
         let headers: header::HeaderMap =
-            passed.filter_map(|name| Some((name.clone(), request.headers.get(name)?.clone()))).collect();
+            forwarded.into_iter().filter_map(|name| Some((name.clone(), request.headers.get(name)?.clone()))).collect();
         for _ in 0..=MAX_REDIRECTS {
-            // The client would make a header of these.
+            // The client would turn a user name and password into an `Authorization` header.
             url.set_username("").and_then(|()| url.set_password(None)).ok();
-            let mut own = self.client_for(&url)?.request(request.method.clone(), url.clone()).headers(headers.clone());
+            let mut upstream =
+                self.client_for(&url)?.request(request.method.clone(), url.clone()).headers(headers.clone());
+            // The credential goes only with the first request, never after a redirect.
             if let Some(credential) = credential.take() {
-                own = own.header(header::AUTHORIZATION, credential.header.clone());
+                upstream = upstream.header(header::AUTHORIZATION, credential.header.clone());
             }
             let response =
-                own.send().await.map_err(|error| refuse(StatusCode::BAD_GATEWAY, &crate::http::cause(error)))?;
+                upstream.send().await.map_err(|error| refuse(StatusCode::BAD_GATEWAY, &crate::http::cause(error)))?;
             let next = response.headers().get(header::LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
-            match next.filter(|_| response.status().is_redirection()) {
-                Some(next)
-                    if self
-                        .credential
-                        .as_ref()
-                        .is_some_and(|credential| credential.is_in(next.origin().ascii_serialization().as_bytes())) =>
-                {
-                    break;
-                }
-                Some(next) => url = next,
-                None => return Ok(self.pass_back(response)),
+            let Some(next) = next.filter(|_| response.status().is_redirection()) else {
+                return Ok(self.relay_response(response));
+            };
+            // A refusal names the origin, so one that contains the credential would leak it to the sandbox.
+            if self.reveals_credential(next.origin().ascii_serialization().as_bytes()) {
+                break;
             }
+            url = next;
         }
-        Err(refuse(StatusCode::BAD_GATEWAY, "its redirects can't be followed"))
+        Err(refuse(StatusCode::BAD_GATEWAY, "the server's redirects can't be followed"))
     }
 
-    fn pass_back(&self, response: reqwest::Response) -> Response<Body> {
-        let (status, credential) = (response.status(), self.credential.as_ref());
-        // An error page is where a server is likeliest to quote what it was sent.
+    /// Streams an upstream response back to the sandbox, with the credential redacted.
+    fn relay_response(&self, response: reqwest::Response) -> Response<Body> {
+        let status = response.status();
+        let credential = self.credential.as_ref();
+        // Drop the body of an error, which is where a server is most likely to quote the credential.
         if credential.is_some() && !status.is_success() {
-            return plain(status, String::new());
+            return text_response(status, String::new());
         }
         let headers =
-            ANSWERED.into_iter().filter_map(|name| Some((name.clone(), response.headers().get(name)?.clone())));
-        let headers = headers
-            .filter(|(_, value)| credential.is_none_or(|credential| !credential.is_in(value.as_bytes())))
-            .collect();
-        let next = |(mut response, mut blanker): (reqwest::Response, credential::Blanker)| async {
+            RESPONSE_HEADERS.into_iter().filter_map(|name| Some((name.clone(), response.headers().get(name)?.clone())));
+        let headers = headers.filter(|(_, value)| !self.reveals_credential(value.as_bytes())).collect();
+        let next = |(mut response, mut redactor): (reqwest::Response, credential::Redactor)| async {
             let bytes = match response.chunk().await? {
-                Some(chunk) => Some(blanker.pass(&chunk)),
-                None => blanker.rest(),
+                Some(chunk) => Some(redactor.push(&chunk)),
+                None => redactor.finish(),
             };
-            Ok(bytes.map(|bytes| (Frame::data(bytes.into()), (response, blanker))))
+            Ok(bytes.map(|bytes| (Frame::data(bytes.into()), (response, redactor))))
         };
-        let blanker = credential.map(Credential::blanker).unwrap_or_default();
-        let mut own = Response::new(BodyExt::boxed_unsync(StreamBody::new(futures_util::stream::try_unfold(
-            (response, blanker),
-            next,
-        ))));
-        (*own.status_mut(), *own.headers_mut()) = (status, headers);
-        own
+        let redactor = credential.map(Credential::redactor).unwrap_or_default();
+        let frames = futures_util::stream::try_unfold((response, redactor), next);
+        let mut relayed = Response::new(BodyExt::boxed_unsync(StreamBody::new(frames)));
+        *relayed.status_mut() = status;
+        *relayed.headers_mut() = headers;
+        relayed
     }
 }
 
-/// The address that a request is for.
-fn target(request: &Request<Incoming>, secured: Option<&Url>) -> Option<Url> {
-    let (uri, host) = (request.uri(), request.headers().get(header::HOST).and_then(|host| host.to_str().ok()));
+/// The URL that a request is for, or `None` if it is invalid or too long.
+fn target_url(request: &Request<Incoming>, tls_origin: Option<&Url>) -> Option<Url> {
+    let uri = request.uri();
+    let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
     let path = uri.path_and_query().map_or("/", |path| path.as_str());
-    let address = match (uri.scheme(), secured) {
+    let address = match (uri.scheme(), tls_origin) {
         _ if request.method() == Method::CONNECT => format!("https://{}", uri.authority()?),
         (Some(_), _) => uri.to_string(),
         (None, Some(origin)) => format!("{}{path}", origin.origin().ascii_serialization()),
@@ -256,7 +276,7 @@ fn target(request: &Request<Incoming>, secured: Option<&Url>) -> Option<Url> {
     Url::parse(&address).ok().filter(|_| address.len() <= MAX_URL_BYTES)
 }
 
-fn plain(status: StatusCode, text: String) -> Response<Body> {
+fn text_response(status: StatusCode, text: String) -> Response<Body> {
     let mut response = Response::new(Full::new(Bytes::from(text)).map_err(|never| match never {}).boxed_unsync());
     *response.status_mut() = status;
     response

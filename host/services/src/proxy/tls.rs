@@ -1,4 +1,4 @@
-//! The certificate with which the proxy answers for the named origins. Its keys never leave this process.
+//! Makes the certificate that the proxy presents for the allowed origins. Its keys never leave this process.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 
-/// With it comes its authority's certificate, in PEM.
+/// Returns a TLS acceptor for `hosts`, and the PEM certificate of the new authority that signed its certificate.
 pub fn acceptor<'a>(hosts: impl Iterator<Item = &'a str>) -> Result<(TlsAcceptor, String)> {
     let mut authority = CertificateParams::default();
     authority.distinguished_name.push(DnType::CommonName, "Remit's proxy for one setup");
