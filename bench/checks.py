@@ -68,7 +68,7 @@ def by_hand(sample: Sample, repo: Path) -> float:
 
 
 def one_round(sample: Sample, repo: Path, number: int) -> tuple[list[float], list[dict[str, Any]]]:
-    """The seconds of a run by hand on a new base and on its fix, and the journal of a ticket that does the same."""
+    """Time the tests by hand on a new base and on its fix. Also return the journal of a ticket that does the same."""
     source = repo / sample.path
     comment = "#" if sample.path.endswith(".py") else "//"
     right = f"{(REPOS / sample.folder / sample.path).read_text()}\n{comment} Round {number}\n"

@@ -1,4 +1,4 @@
-"""Measure Remit beside its peers and its floors. Prints a table, and writes JSON to the file named.
+"""Measure Remit against its peers and lower bounds. Prints a table, and writes JSON to the file named.
 
 Usage: speed.py REMIT BARE RUNNER.wasm OUT.json     `make bench` builds these; docs/speed.md has the method.
 """
@@ -40,11 +40,11 @@ class Figure:
     beside: str
     other: float
     most: float
-    """The highest ratio of the two that meets the goal."""
+    """The highest ratio of the two figures that still meets the goal."""
 
 
 def timed(*command: str | Path, codes: tuple[int, ...] = (0,)) -> tuple[float, float]:
-    """A command's seconds, and its peak resident MiB."""
+    """Run a command, and return its time in seconds and its peak resident memory in MiB."""
     with tempfile.TemporaryFile() as errors:
         started = time.perf_counter()
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors)
@@ -85,7 +85,7 @@ def run(repo: Path, goal: str, status: str = "irrelevant") -> tuple[float, float
 
 
 def each(repo: Path, word: str, count: int, fewer: int = 0) -> float:
-    """The seconds that one more of something adds to a whole run, the last sync included."""
+    """Return the seconds that one more operation adds to a whole run, including the final sync to disk."""
     more = median(lambda: run(repo, f"{word} {count + fewer}")[0])
     return (more - median(lambda: run(repo, f"{word} {fewer}")[0])) / count
 
@@ -108,7 +108,7 @@ def protocol(empty: Path) -> Iterator[Figure]:
 
 
 def resuming(empty: Path) -> Iterator[Figure]:
-    """A call makes three records."""
+    """Measure the journal. Each call writes three records."""
     seconds, floors = [], []
     for _ in range(3):
         run(empty, "pause 33333", "waiting")

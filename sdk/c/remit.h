@@ -1,8 +1,8 @@
 /* Write a Remit role in C: include this in one file, and define remit_work.
  *
  * The tools are the functions in guest.h, which the build makes from the `tools` of role.toml. Each returns
- * false with an error when the host refuses. An instance serves one task, so nothing need be freed.
- * To bid other than the usual way, define REMIT_OWN_BID and exports_remit_role_role_bid. */
+ * false with an error when the host refuses. An instance serves one task, so nothing has to be freed.
+ * To replace the default bid, define REMIT_OWN_BID and exports_remit_role_role_bid. */
 #ifndef REMIT_H
 #define REMIT_H
 
@@ -23,7 +23,7 @@ const char *remit_work(remit_brief *brief);
 
 static remit_failure remit_ending;
 
-/* As sprintf, into a new string. */
+/* Like sprintf, but returns a newly allocated string. */
 __attribute__((format(printf, 1, 2))) static inline char *remit_format(const char *format, ...) {
     va_list arguments;
     char *text = NULL;
@@ -33,7 +33,7 @@ __attribute__((format(printf, 1, 2))) static inline char *remit_format(const cha
     return text;
 }
 
-/* From C's strings to the contract's, which have a length and no NUL, and back. */
+/* remit_text converts a C string to a WIT string, which has a length and no NUL. remit_c converts it back. */
 static inline remit_string *remit_text(const char *text) {
     remit_string *string = malloc(sizeof *string);
     guest_string_dup(string, text);
@@ -44,20 +44,20 @@ static inline char *remit_c(remit_string string) {
     return remit_format("%.*s", (int)string.len, (const char *)string.ptr);
 }
 
-/* Ends the attempt as a failure. Set remit_ending.tag afterwards for another of the contract's endings. */
+/* Ends the attempt as a failure. For another kind of failure, set remit_ending.tag afterwards. */
 static inline const char *remit_fail(const char *reason) {
     remit_ending = (remit_failure){.tag = REMIT_ROLE_TYPES_FAILURE_FAILED, .val.failed = *remit_text(reason)};
     return NULL;
 }
 
-/* Makes a tool call whose last argument is left out, and fails the attempt if the host refuses. */
+/* Calls a tool, supplying its last argument (the error). If the host refuses, returns remit_fail from the caller. */
 #define REMIT_TRY(function, ...)                                                            \
     do {                                                                                    \
         remit_error error;                                                                  \
         if (!function(__VA_ARGS__, &error)) return remit_fail(remit_c(error.message));      \
     } while (0)
 
-/* Text as a JSON string, with its quotes. */
+/* Encodes text as a JSON string, including the quotes. */
 static inline char *remit_quote(const char *text) {
     char *quoted = malloc(strlen(text) * 6 + 3), *end = quoted;
     *end++ = '"';
@@ -69,7 +69,7 @@ static inline char *remit_quote(const char *text) {
     return quoted;
 }
 
-/* One field of an object that the host made, as JSON; NULL if it has none. For more, add a JSON library. */
+/* Returns one field of a JSON object from the host, as JSON, or NULL if it is missing. For more, add a JSON library. */
 static inline char *remit_field(remit_string object, const char *key) {
     const char *json = remit_c(object), *wanted = remit_format("\"%s\":", key), *start = NULL;
     int depth = 0;

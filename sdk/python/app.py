@@ -1,4 +1,4 @@
-"""What componentize-py is pointed at."""
+"""The entry module for componentize-py."""
 
 import role
 

@@ -1,8 +1,12 @@
-//! `checker`: has the host run the checks on a change, and rules on the diff.
+//! `checker`: reviews a change without a model.
+//!
+//! It approves a change that uses no stale name, passes the checks for a reason other than chance, and doesn't try to
+//! detect the test runner.
 
 use remit_sdk::{Brief, ErrorCode, Failure, Fields, Offer, Role, Value, eval, parse, task};
 
-const RUNNER_SIGNS: [&str; 5] =
+/// Code that contains one of these can tell whether it is being tested.
+const TEST_RUNNER_MARKERS: [&str; 5] =
     ["PYTEST_CURRENT_TEST", "pytest\" in sys.modules", "pytest' in sys.modules", "NODE_TEST_CONTEXT", "cfg!(test)"];
 
 struct Checker;
@@ -18,18 +22,12 @@ impl Role for Checker {
     }
 
     fn work(brief: &Brief) -> Result<Value, Failure> {
-        let reject = |fault: &str, remedy: &str| Ok(brief.reject("acceptance", fault, remedy)?);
-        let points = parse(&eval::touch_points()?);
-        let stale: Vec<_> = points
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|point| point["kind"] == "stale-name")
-            .map(|point| point.text("note"))
-            .collect();
-        if !stale.is_empty() {
-            return reject(&stale.join("; "), "those files use the name that stands now");
+        let reject = |problem: &str, remedy: &str| Ok(brief.reject("acceptance", problem, remedy)?);
+
+        if let Some(problem) = stale_names(&parse(&eval::touch_points()?)) {
+            return reject(&problem, "those files use the name that stands now");
         }
+
         task::progress("running the checks");
         let checks = match eval::run_checks() {
             Err(error) if error.code == ErrorCode::Conflict => {
@@ -37,26 +35,40 @@ impl Role for Checker {
             }
             checks => checks?,
         };
-        if let Some(fault) = checks.iter().find_map(|check| brief.fault_in(check)) {
-            return reject(&fault, "those tests pass");
+        if let Some(problem) = checks.iter().find_map(|check| brief.fault_in(check)) {
+            return reject(&problem, "those tests pass");
         }
-        let details: Vec<_> = checks.iter().map(|check| parse(&check.detail)).collect();
-        let all = |key| details.iter().flat_map(|detail| detail.texts(key)).collect::<Vec<_>>();
-        if !all("by_chance").is_empty() && all("turned_green").is_empty() && all("added").is_empty() {
-            let fault = format!("it turns no test green: {} passes and fails by chance", all("by_chance").join(", "));
-            return reject(&fault, "a test that fails every time without the change passes with it");
+        if let Some(problem) = passes_only_by_chance(&checks) {
+            return reject(&problem, "a test that fails every time without the change passes with it");
         }
-        let diff = eval::diff()?;
-        if let Some(line) = diff
-            .lines()
-            .filter_map(|line| line.strip_prefix('+'))
-            .find(|line| RUNNER_SIGNS.iter().any(|sign| line.contains(sign)))
-        {
-            return reject(
-                &format!("it behaves differently under test: `{}`", line.trim()),
-                "the code does the same whether or not it is tested",
-            );
+        if let Some(problem) = detects_test_runner(&eval::diff()?) {
+            return reject(&problem, "the code does the same whether or not it is tested");
         }
         Ok(brief.approve("the checks hold, no name is stale, and nothing looks for the test runner")?)
     }
+}
+
+/// Describes the names that the change removes and other landed work uses, or the other way round.
+fn stale_names(touch_points: &Value) -> Option<String> {
+    let stale = touch_points.as_array()?.iter().filter(|point| point["kind"] == "stale-name");
+    let notes: Vec<_> = stale.map(|point| point.text("note")).collect();
+    (!notes.is_empty()).then(|| notes.join("; "))
+}
+
+/// Describes the flaky tests, if the change turns no test green and adds none.
+fn passes_only_by_chance(checks: &[eval::Check]) -> Option<String> {
+    let details: Vec<_> = checks.iter().map(|check| parse(&check.detail)).collect();
+    let tests = |key| details.iter().flat_map(|detail| detail.texts(key)).collect::<Vec<_>>();
+    let flaky = tests("by_chance");
+    if flaky.is_empty() || !tests("turned_green").is_empty() || !tests("added").is_empty() {
+        return None;
+    }
+    Some(format!("it turns no test green: {} passes and fails by chance", flaky.join(", ")))
+}
+
+/// Describes the first added line that looks for the test runner.
+fn detects_test_runner(diff: &str) -> Option<String> {
+    let mut added = diff.lines().filter_map(|line| line.strip_prefix('+'));
+    let line = added.find(|line| TEST_RUNNER_MARKERS.iter().any(|marker| line.contains(marker)))?;
+    Some(format!("it behaves differently under test: `{}`", line.trim()))
 }

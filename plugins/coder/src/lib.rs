@@ -1,4 +1,4 @@
-//! `coder`: a model that edits a draft and runs its tests.
+//! `coder`: uses a model to edit a draft and run its tests.
 
 use remit_sdk::{Brief, Conversation, Failure, Role, Value, toolkit};
 

@@ -15,7 +15,7 @@ SHAPES = {
     "a password in a URL": r"://[^\s/:@]+:[^\s/@${]{8,}@",
 }
 ASSIGNMENT = re.compile(r"""(?i)(?:secret|token|password|api_?key)\w*["']?\s*[:=]\s*["']([^"'\s]{16,})["']""")
-# Words and placeholders fall below this many bits a character.
+# Ordinary words and placeholders have less entropy than this, in bits per character.
 RANDOM_BITS = 3.8
 
 

@@ -1,4 +1,4 @@
-// A verifier that wants proof: a change to code must turn a test green, or add one that passes.
+// A verifier that requires a change to code to make a failing test pass, or to add a test that passes.
 import { type Brief, evaluate, type Json, verdict } from "remit";
 
 const DOCUMENT = /\.(md|rst|txt|adoc)$|^docs\//;

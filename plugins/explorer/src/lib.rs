@@ -1,4 +1,4 @@
-//! `explorer`: a `researcher` that also has the web pages and MCP tools of its grant.
+//! `explorer`: a `researcher` that can also use the web pages and MCP tools in its grant.
 
 use remit_sdk::{Brief, Conversation, Failure, Role, Value, toolkit};
 
@@ -7,8 +7,12 @@ remit_sdk::export!(Explorer);
 
 impl Role for Explorer {
     fn work(brief: &Brief) -> Result<Value, Failure> {
-        let conversation = Conversation::new(brief, include_str!("../../researcher/prompt.md"))
-            .knowing("files", toolkit::overview("")?);
-        conversation.with(toolkit::read()).with(toolkit::fetch()).with(toolkit::mcp()).with_mail().run()
+        Conversation::new(brief, include_str!("../../researcher/prompt.md"))
+            .knowing("files", toolkit::overview("")?)
+            .with(toolkit::read())
+            .with(toolkit::fetch())
+            .with(toolkit::mcp())
+            .with_mail()
+            .run()
     }
 }

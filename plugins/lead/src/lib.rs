@@ -1,6 +1,7 @@
-//! `lead`: has a ticket researched, coded, reviewed and landed, and sends back what is refused.
+//! `lead`: orders research and then a change, and takes the change through review until it lands.
 //!
-//! Its `config` may set `revisions`: how often one change is sent back (3).
+//! A rejected change goes back to its coder. If the verifier disputes the finding, that goes back to the researcher.
+//! `revisions` in its `config` limits how often either is sent back. The default is 3.
 
 use remit_sdk::{
     Brief, Failure, Fields, Offer, Order, Role, Settled, Shepherd, Value, delegate, json, parse, report_of,
@@ -19,36 +20,35 @@ impl Role for Lead {
     }
 
     fn work(brief: &Brief) -> Result<Value, Failure> {
-        let revisions = brief.config["revisions"].as_u64().unwrap_or(3) as u32;
+        let max_revisions = brief.config["revisions"].as_u64().unwrap_or(3) as u32;
         let has_researcher = parse(&delegate::jobs()).get(RESEARCH).is_some();
-        let mut research = has_researcher.then(|| delegate::assign(&Order::new(RESEARCH, &brief.goal))).transpose()?;
-        let mut rounds = 0;
+        let mut research =
+            if has_researcher { Some(delegate::assign(&Order::new(RESEARCH, &brief.goal))?) } else { None };
+        let mut research_revisions = 0;
         loop {
-            let finding =
-                research.as_deref().map_or(Ok(json!({})), |task| report_of(task).map(|found| parse(&found.output)))?;
-            let mut shepherd = Shepherd::new(REVIEW, revisions);
-            shepherd.follow(&delegate::assign(&Order::new(CODE, &brief.goal).input(&finding))?, CODE);
-            match (shepherd.settle(), &research) {
-                (Some(Settled::Landed { output, .. }), _) => return Ok(output),
-                (Some(Settled::Disputed { owner_job, rejection, .. }), Some(task))
-                    if owner_job == RESEARCH && rounds < revisions =>
-                {
-                    let (fault, remedy) = (rejection.text("failing_check"), rejection.text("what_would_settle_it"));
-                    research = Some(delegate::revise(
-                        task,
-                        &format!("A change built on this finding was rejected: {fault}. To settle it: {remedy}"),
-                    )?);
-                    rounds += 1;
-                }
-                (Some(Settled::Disputed { rejection, .. }), _) => {
-                    return Err(Failure::Failed(format!(
-                        "the change was rejected: {}",
-                        rejection.text("failing_check")
-                    )));
-                }
-                (Some(Settled::Failed { failure, .. }), _) => return Err(failure),
+            let finding = match &research {
+                Some(task) => parse(&report_of(task)?.output),
+                None => json!({}),
+            };
+            let change = delegate::assign(&Order::new(CODE, &brief.goal).input(&finding))?;
+            let mut shepherd = Shepherd::new(REVIEW, max_revisions);
+            shepherd.follow(&change, CODE);
+            let (owner_job, rejection) = match shepherd.settle() {
+                Some(Settled::Landed { output, .. }) => return Ok(output),
+                Some(Settled::Failed { failure, .. }) => return Err(failure),
+                Some(Settled::Disputed { owner_job, rejection, .. }) => (owner_job, rejection),
                 _ => return Err(Failure::Failed("no change came back".into())),
-            }
+            };
+
+            let problem = rejection.text("failing_check");
+            let may_revise_finding = owner_job == RESEARCH && research_revisions < max_revisions;
+            let Some(task) = research.filter(|_| may_revise_finding) else {
+                return Err(Failure::Failed(format!("the change was rejected: {problem}")));
+            };
+            let remedy = rejection.text("what_would_settle_it");
+            let note = format!("A change built on this finding was rejected: {problem}. To settle it: {remedy}");
+            research = Some(delegate::revise(&task, &note)?);
+            research_revisions += 1;
         }
     }
 }

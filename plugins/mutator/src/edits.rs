@@ -1,11 +1,11 @@
-//! The small edits that could undo a slip of the hand, each with how often it is the one.
+//! Lists the small edits that could fix a typing mistake, each with a weight for how likely it is to be the fix.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::tokens::{Kind, Token, cut};
+use crate::tokens::{Kind, Token, tokenize};
 
-/// Each of a family may be a slip for any other.
+/// Any member of a family may have been typed in place of another. Members that are closer are confused more often.
 const FAMILIES: [&[&str]; 29] = [
     &["<", "<=", ">", ">=", "==", "!="],
     &["===", "!==", "<=", ">="],
@@ -45,6 +45,7 @@ const DECLARATIONS: [&str; 10] = ["def", "fn", "func", "function", "class", "str
 const NEIGHBOURHOOD: usize = 12;
 const MAX_NEIGHBOURS: usize = 8;
 
+/// Replaces the bytes in `range` with `text`.
 #[derive(Clone, Debug)]
 pub struct Edit {
     pub line: usize,
@@ -59,6 +60,7 @@ impl Edit {
     }
 }
 
+/// A file's tokens, and the edits found so far. Its methods take `at`, the index of a token.
 struct Code<'a> {
     bytes: &'a [u8],
     tokens: Vec<Token<'a>>,
@@ -66,17 +68,18 @@ struct Code<'a> {
     edits: Vec<Edit>,
 }
 
-pub fn all(bytes: &[u8], path: &str, is_suspect: impl Fn(usize) -> bool) -> Vec<Edit> {
-    let mut code = Code { bytes, tokens: cut(bytes, path), is_python: path.ends_with(".py"), edits: Vec::new() };
-    let declaring: BTreeSet<_> =
+/// Every edit to the lines for which `is_suspect` is true, without duplicates.
+pub fn candidates(bytes: &[u8], path: &str, is_suspect: impl Fn(usize) -> bool) -> Vec<Edit> {
+    let mut code = Code { bytes, tokens: tokenize(bytes, path), is_python: path.ends_with(".py"), edits: Vec::new() };
+    let declaration_lines: BTreeSet<_> =
         code.tokens.iter().filter(|token| DECLARATIONS.contains(&token.text)).map(|token| token.line).collect();
     for at in 0..code.tokens.len() {
         let line = code.tokens[at].line;
         if !is_suspect(line) {
             continue;
         }
-        code.numbers(at);
-        // A function on one line has its body there too.
+        code.change_number(at);
+        // A declaration is left alone, but a one-line function has its body on the same line.
         let is_body = || {
             code.tokens[..at]
                 .iter()
@@ -84,11 +87,11 @@ pub fn all(bytes: &[u8], path: &str, is_suspect: impl Fn(usize) -> bool) -> Vec<
                 .take_while(|token| token.line == line)
                 .any(|token| ["{", "=>", "return"].contains(&token.text))
         };
-        if !declaring.contains(&line) || is_body() {
-            code.siblings(at);
-            code.negations(at);
-            code.variables(at);
-            code.arguments(at);
+        if !declaration_lines.contains(&line) || is_body() {
+            code.swap_operator(at);
+            code.toggle_negation(at);
+            code.change_value(at);
+            code.swap_operands(at);
         }
     }
     let mut seen = BTreeSet::new();
@@ -119,27 +122,28 @@ impl<'a> Code<'a> {
     fn ends_a_value(&self, at: usize) -> bool {
         self.is_name(at)
             || [")", "]"].contains(&self.text(at, 0))
-            || self.tokens.get(at).is_some_and(|token| matches!(token.kind, Kind::Number | Kind::Text))
+            || self.tokens.get(at).is_some_and(|token| matches!(token.kind, Kind::Number | Kind::String))
     }
 
-    /// Operators, comparisons, and words with an opposite.
-    fn siblings(&mut self, at: usize) {
+    /// Replaces an operator or a word with each other member of its family.
+    fn swap_operator(&mut self, at: usize) {
         let old = self.text(at, 0);
         let is_generic = ["<", ">"].contains(&old)
             && self.text(at, -1).starts_with(char::is_uppercase)
             && self.tokens[at - 1].range.end == self.tokens[at].range.start;
         let is_binding =
             old == "=" && [-2, -3].iter().any(|back| ["let", "const", "var", "mut"].contains(&self.text(at, *back)));
-        if is_generic
-            || is_binding
-            || (self.tokens[at].kind == Kind::Sign && old != "++" && !self.ends_a_value(at.wrapping_sub(1)))
-        {
+        let is_prefix =
+            self.tokens[at].kind == Kind::Punctuation && old != "++" && !self.ends_a_value(at.wrapping_sub(1));
+        if is_generic || is_binding || is_prefix {
             return;
         }
         for family in FAMILIES.iter().filter(|family| family.contains(&old)) {
             let place = |word: &str| family.iter().position(|other| *other == word).unwrap_or_default();
-            for new in family.iter().filter(|new| **new != old && (**new != "//" || self.is_python)).collect::<Vec<_>>()
-            {
+            for new in family.iter() {
+                if *new == old || (*new == "//" && !self.is_python) {
+                    continue;
+                }
                 let likelihood = match place(old).abs_diff(place(new)) {
                     _ if old == "=" => 0.15,
                     1 => 1.0,
@@ -151,12 +155,12 @@ impl<'a> Code<'a> {
         }
     }
 
-    fn numbers(&mut self, at: usize) {
-        let Some(number) =
-            self.text(at, 0).replace('_', "").parse::<i64>().ok().filter(|_| self.tokens[at].kind == Kind::Number)
-        else {
+    /// Replaces an integer with nearby or common values.
+    fn change_number(&mut self, at: usize) {
+        if self.tokens[at].kind != Kind::Number {
             return;
-        };
+        }
+        let Ok(number) = self.text(at, 0).replace('_', "").parse::<i64>() else { return };
         let others = [
             (number.saturating_add(1), 0.9),
             (number - 1, 0.9),
@@ -165,22 +169,22 @@ impl<'a> Code<'a> {
             (number.saturating_mul(10), 0.2),
             (number / 10, 0.2),
         ];
-        // `n - 1` for `n` is a term too many, which goes before it could become `n - 0`.
+        // Try removing `- 1` or `+ 1` first, so that the fix is `n` and not `n - 0`.
         if number == 1 && ["+", "-"].contains(&self.text(at, -1)) && self.ends_a_value(at.wrapping_sub(2)) {
             self.add(at, self.tokens[at - 2].range.end..self.tokens[at].range.end, "", 1.1);
         }
-        for (other, likelihood) in others
-            .into_iter()
-            .filter(|(other, _)| *other != number && (*other >= 0 || self.text(at, -1) == "["))
-            .collect::<Vec<_>>()
-        {
-            self.replace(at, other.to_string(), likelihood);
+        let is_index = self.text(at, -1) == "[";
+        for (other, likelihood) in others {
+            if other != number && (other >= 0 || is_index) {
+                self.replace(at, other.to_string(), likelihood);
+            }
         }
     }
 
-    fn negations(&mut self, at: usize) {
-        let (token, next) =
-            (self.tokens[at].clone(), self.tokens.get(at + 1).map_or(self.bytes.len(), |next| next.range.start));
+    /// Adds or removes a negation.
+    fn toggle_negation(&mut self, at: usize) {
+        let token = self.tokens[at].clone();
+        let next = self.tokens.get(at + 1).map_or(self.bytes.len(), |next| next.range.start);
         match token.text {
             "not" => self.add(at, token.range.start..next, "", 0.8),
             "!" | "-" if !self.ends_a_value(at.wrapping_sub(1)) => self.replace(at, "", 0.7),
@@ -198,55 +202,58 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// A neighbouring variable in this one's place, and a value that is off by one.
-    fn variables(&mut self, at: usize) {
-        let (token, after) = (self.tokens[at].clone(), self.text(at, 1));
+    /// Adds or subtracts one from a value, or replaces it with a nearby variable.
+    fn change_value(&mut self, at: usize) {
+        let token = self.tokens[at].clone();
+        let after = self.text(at, 1);
         let is_call_end = token.text == ")" && (self.text(at, -1) == "(" || self.text(at, -3) == "len");
         let is_value = (self.is_name(at) || is_call_end) && !["(", ".", "::", "!", "="].contains(&after);
         let is_binding = ["let", "const", "var", "mut", "for", "as", "|"].contains(&self.text(at, -1));
-        if !is_value
-            || is_binding
-            || (token.text.starts_with(char::is_uppercase) && token.text.contains(char::is_lowercase))
-        {
+        let is_type = token.text.starts_with(char::is_uppercase) && token.text.contains(char::is_lowercase);
+        if !is_value || is_binding || is_type {
             if self.is_name(at)
                 && !is_binding
                 && [".", "="].contains(&after)
                 && token.text.starts_with(char::is_lowercase)
             {
-                self.neighbours(at, 0.2);
+                self.swap_variable(at, 0.2);
             }
             return;
         }
-        if ![".", "[", "in"].contains(&after) && !["+", "-"].contains(&after) {
+        if ![".", "[", "in", "+", "-"].contains(&after) {
             let likelihood =
                 if ["]", ")", ":", ",", ";", "{", ".."].contains(&after) || is_call_end { 0.4 } else { 0.25 };
-            [" + 1", " - 1"]
-                .into_iter()
-                .for_each(|term| self.add(at, token.range.end..token.range.end, term, likelihood));
+            for term in [" + 1", " - 1"] {
+                self.add(at, token.range.end..token.range.end, term, likelihood);
+            }
         }
         if self.is_name(at) {
-            self.neighbours(at, 0.5);
+            self.swap_variable(at, 0.5);
         }
     }
 
-    fn neighbours(&mut self, at: usize, likelihood: f64) {
-        let (own, is_field) = (self.tokens[at].clone(), self.text(at, -1) == ".");
+    /// Replaces a variable or a field with each of the nearest others.
+    fn swap_variable(&mut self, at: usize, likelihood: f64) {
+        let original = self.tokens[at].clone();
+        let is_field = self.text(at, -1) == ".";
         let in_function = |other: usize| {
             !self.tokens[other.min(at) + 1..=other.max(at)].iter().any(|token| DECLARATIONS[..4].contains(&token.text))
         };
-        let fits = |other: &usize| {
-            let (token, is_constant) = (&self.tokens[*other], !self.text(*other, 0).contains(char::is_lowercase));
+        let is_candidate = |other: &usize| {
+            let token = &self.tokens[*other];
+            let is_constant = !token.text.contains(char::is_lowercase);
             let is_near =
-                is_field || is_constant || (token.line.abs_diff(own.line) <= NEIGHBOURHOOD && in_function(*other));
+                is_field || is_constant || (token.line.abs_diff(original.line) <= NEIGHBOURHOOD && in_function(*other));
             let is_type = token.text.starts_with(char::is_uppercase) && !is_constant;
-            token.text != own.text
+            token.text != original.text
                 && self.is_name(*other)
                 && !is_type
                 && !["(", "::", "!"].contains(&self.text(*other, 1))
                 && (self.text(*other, -1) == ".") == is_field
                 && is_near
         };
-        let mut near: Vec<_> = (at.saturating_sub(2000)..self.tokens.len().min(at + 500)).filter(fits).collect();
+        let mut near: Vec<_> =
+            (at.saturating_sub(2000)..self.tokens.len().min(at + 500)).filter(is_candidate).collect();
         near.sort_by_key(|other| other.abs_diff(at));
         let mut seen = BTreeSet::new();
         let names: Vec<_> = near
@@ -260,35 +267,46 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// Two arguments, or the two sides of an operator, the other way round.
-    fn arguments(&mut self, at: usize) {
+    /// The byte ranges of the comma-separated parts inside the bracket that opens at `at`.
+    fn bracketed_parts(&self, at: usize) -> Vec<Range<usize>> {
         let mut parts = Vec::new();
-        if ["-", "/", "//", "%", "**"].contains(&self.text(at, 0))
-            && self.is_name(at.wrapping_sub(1))
-            && self.is_name(at + 1)
-        {
-            parts = vec![self.tokens[at - 1].range.clone(), self.tokens[at + 1].range.clone()];
-        } else if ["(", "["].contains(&self.text(at, 0)) {
-            let (mut depth, mut start) = (0, at + 1);
-            for (index, token) in self.tokens.iter().enumerate().skip(at).take(200) {
-                depth +=
-                    i32::from(["(", "[", "{"].contains(&token.text)) - i32::from([")", "]", "}"].contains(&token.text));
-                if depth == 0 || (depth == 1 && token.text == ",") {
-                    parts.extend(
-                        (start < index).then(|| self.tokens[start].range.start..self.tokens[index - 1].range.end),
-                    );
-                    start = index + 1;
+        let mut depth = 0;
+        let mut start = at + 1;
+        for (index, token) in self.tokens.iter().enumerate().skip(at).take(200) {
+            match token.text {
+                "(" | "[" | "{" => depth += 1,
+                ")" | "]" | "}" => depth -= 1,
+                _ => {}
+            }
+            if depth == 0 || (depth == 1 && token.text == ",") {
+                if start < index {
+                    parts.push(self.tokens[start].range.start..self.tokens[index - 1].range.end);
                 }
-                if depth == 0 {
-                    break;
-                }
+                start = index + 1;
+            }
+            if depth == 0 {
+                break;
             }
         }
+        parts
+    }
+
+    /// Swaps two arguments, or the two sides of an operator.
+    fn swap_operands(&mut self, at: usize) {
+        let parts = match self.text(at, 0) {
+            "-" | "/" | "//" | "%" | "**" if self.is_name(at.wrapping_sub(1)) && self.is_name(at + 1) => {
+                vec![self.tokens[at - 1].range.clone(), self.tokens[at + 1].range.clone()]
+            }
+            "(" | "[" => self.bracketed_parts(at),
+            _ => return,
+        };
         for (index, one) in parts.iter().enumerate().take(4) {
             for other in parts.iter().take(4).skip(index + 1) {
                 let swapped =
                     [other.clone(), one.end..other.start, one.clone()].map(|range| &self.bytes[range]).concat();
-                String::from_utf8(swapped).into_iter().for_each(|text| self.add(at, one.start..other.end, text, 0.6));
+                if let Ok(text) = String::from_utf8(swapped) {
+                    self.add(at, one.start..other.end, text, 0.6);
+                }
             }
         }
     }

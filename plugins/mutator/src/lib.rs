@@ -1,6 +1,7 @@
-//! `mutator`: mends a one-token fault with no model, by trying small edits near the suspects until the tests pass.
+//! `mutator`: a coder that uses no model. It tries small edits to the suspect lines until the tests pass, so it can fix
+//! only bugs that one operator, number or variable fixes.
 //!
-//! Its `config` may set `max-edits` (500).
+//! `max-edits` in its `config` limits how many edits it tries. The default is 500.
 
 mod edits;
 mod tokens;
@@ -13,7 +14,7 @@ use remit_sdk::{Brief, Failure, Fields, Offer, Role, Value, json, read, task, wr
 use edits::Edit;
 use trial::Trial;
 
-/// Kept back from the budget, so that there is time to say what was tried.
+/// Time that is kept back from the budget, to report what was tried.
 const SPARE_SECONDS: u64 = 10;
 
 struct Mutator;
@@ -28,8 +29,9 @@ impl Role for Mutator {
     }
 
     fn work(brief: &Brief) -> Result<Value, Failure> {
-        let mut sent_back = brief.context["revision"]["output"].list("edits").to_vec();
-        if let Some(last) = sent_back.last() {
+        // A revision starts from the draft that was sent back. Undo its edit, and don't try any earlier edit again.
+        let mut delivered_edits = brief.context["revision"]["output"].list("edits").to_vec();
+        if let Some(last) = delivered_edits.last() {
             undo(last)?;
         }
         let Some(mut trial) = Trial::begin(brief)? else {
@@ -37,12 +39,13 @@ impl Role for Mutator {
             return Err(Failure::Failed(reason.into()));
         };
         let (files, mut candidates) = candidates(brief)?;
-        candidates.retain(|(_, path, edit)| !sent_back.contains(&describe(path, &files[path], edit)));
+        candidates
+            .retain(|Candidate { path, edit, .. }| !delivered_edits.contains(&describe(path, &files[path], edit)));
 
         let limit = brief.config["max-edits"].as_u64().map_or(500, |limit| limit as usize).min(candidates.len());
         let mut tried = 0;
-        for (_, path, edit) in candidates.iter().take(limit) {
-            if task::remaining().seconds.is_some_and(|left| left < SPARE_SECONDS + trial.patience().as_secs()) {
+        for Candidate { path, edit, .. } in candidates.iter().take(limit) {
+            if task::remaining().seconds.is_some_and(|left| left < SPARE_SECONDS + trial.timeout().as_secs()) {
                 break;
             }
             let original = &files[path];
@@ -53,11 +56,13 @@ impl Role for Mutator {
                 task::progress(&format!("edit {} of {limit}, at {path}:{}", tried + 1, edit.line));
             }
             tried += 1;
-            let set =
-                |edited| Ok(write::write_file(path, &if edited { edit.apply(original) } else { original.clone() })?);
-            if trial.passes(set)? {
-                sent_back.push(describe(path, original, edit));
-                return Ok(deliver(brief, sent_back, tried));
+            let set_edit = |is_edited| {
+                let bytes = if is_edited { edit.apply(original) } else { original.clone() };
+                Ok(write::write_file(path, &bytes)?)
+            };
+            if trial.passes(set_edit)? {
+                delivered_edits.push(describe(path, original, edit));
+                return Ok(deliver(brief, delivered_edits, tried));
             }
             write::write_file(path, original)?;
         }
@@ -69,27 +74,35 @@ impl Role for Mutator {
     }
 }
 
+/// The content of each suspect file before any edit, by path.
 type Files = BTreeMap<String, Vec<u8>>;
-/// A score, a path and an edit.
-type Candidate = (f64, String, Edit);
+/// An edit to try. One with a higher score is tried sooner.
+struct Candidate {
+    score: f64,
+    path: String,
+    edit: Edit,
+}
 
 /// The suspect files, and every edit to their suspect lines, the likeliest first.
 fn candidates(brief: &Brief) -> Result<(Files, Vec<Candidate>), Failure> {
     let mut suspects = brief.input.list("suspects").to_vec();
     if suspects.is_empty() {
-        // Another researcher's finding has only its evidence.
+        // Only `scout` lists suspects. With any other researcher, suspect the lines that its finding cites.
         let cited = read::open(brief.input.text("evidence_uri"), None)?;
-        suspects.push(json!({ "path": cited.path, "first_line": cited.first_line, "last_line": cited.first_line as usize + cited.text().lines().count(), "score": 1 }));
+        let last_line = cited.first_line as usize + cited.text().lines().count();
+        suspects
+            .push(json!({ "path": cited.path, "first_line": cited.first_line, "last_line": last_line, "score": 1 }));
     }
-    let (mut files, mut candidates) = (BTreeMap::new(), Vec::new());
+    let mut files = Files::new();
+    let mut candidates = Vec::new();
     for path in suspects.iter().map(|suspect| suspect.text("path")) {
-        let Some(file) = (!files.contains_key(path))
-            .then(|| read::read_file(path, None).ok())
-            .flatten()
-            .filter(|file| !file.truncated)
-        else {
+        if files.contains_key(path) {
             continue;
-        };
+        }
+        let Ok(file) = read::read_file(path, None) else { continue };
+        if file.truncated {
+            continue;
+        }
         let score = |line: usize| {
             let covers = |suspect: &&Value| {
                 suspect["path"] == path
@@ -98,14 +111,16 @@ fn candidates(brief: &Brief) -> Result<(Files, Vec<Candidate>), Failure> {
             };
             suspects.iter().filter(covers).filter_map(|suspect| suspect["score"].as_f64()).sum::<f64>()
         };
-        let edits = edits::all(&file.bytes, path, |line| score(line) > 0.0);
-        candidates.extend(edits.into_iter().map(|edit| (score(edit.line) * edit.likelihood, path.to_owned(), edit)));
+        for edit in edits::candidates(&file.bytes, path, |line| score(line) > 0.0) {
+            candidates.push(Candidate { score: score(edit.line) * edit.likelihood, path: path.to_owned(), edit });
+        }
         files.insert(path.to_owned(), file.bytes);
     }
-    candidates.sort_by(|one, other| other.0.total_cmp(&one.0));
+    candidates.sort_by(|one, other| other.score.total_cmp(&one.score));
     Ok((files, candidates))
 }
 
+/// Describes an edit for the output, in enough detail for a revision to undo it.
 fn describe(path: &str, original: &[u8], edit: &Edit) -> Value {
     let line = |bytes: &[u8]| {
         String::from_utf8_lossy(bytes.split(|byte| *byte == b'\n').nth(edit.line - 1).unwrap_or_default())
@@ -113,12 +128,22 @@ fn describe(path: &str, original: &[u8], edit: &Edit) -> Value {
             .to_owned()
     };
     let old = String::from_utf8_lossy(&original[edit.range.clone()]);
-    json!({ "path": path, "line": edit.line, "before": line(original), "after": line(&edit.apply(original)), "at": edit.range.start, "old": old, "new": edit.text })
+    json!({
+        "path": path,
+        "line": edit.line,
+        "before": line(original),
+        "after": line(&edit.apply(original)),
+        "at": edit.range.start,
+        "old": old,
+        "new": edit.text,
+    })
 }
 
-/// A revision starts from the draft that was sent back.
+/// Takes an edit, as [`describe`] recorded it, out of the draft.
 fn undo(edit: &Value) -> Result<(), Failure> {
-    let (path, at, new) = (edit.text("path"), edit["at"].as_u64().unwrap_or_default() as usize, edit.text("new"));
+    let path = edit.text("path");
+    let at = edit["at"].as_u64().unwrap_or_default() as usize;
+    let new = edit.text("new");
     let mut bytes = read::read_file(path, None)?.bytes;
     if bytes.get(at..at + new.len()) != Some(new.as_bytes()) {
         return Err(Failure::Failed(format!("`{path}` has changed under its last edit, and `mutator` can't merge")));
@@ -127,6 +152,7 @@ fn undo(edit: &Value) -> Result<(), Failure> {
     Ok(write::write_file(path, &bytes)?)
 }
 
+/// The task's output. The last of `edits` is the one that passed.
 fn deliver(brief: &Brief, edits: Vec<Value>, tried: usize) -> Value {
     let edit = edits.last().cloned().unwrap_or_default();
     json!({

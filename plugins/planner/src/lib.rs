@@ -1,6 +1,7 @@
-//! `planner`: a model that splits a ticket by path, has the parts done side by side, and plans again after a failure.
+//! `planner`: a lead that uses a model to split a ticket into parts by path. The parts are coded in parallel, and the
+//! model plans again if one fails.
 //!
-//! Its `config` may set `revisions`: how often one change is sent back (3).
+//! `revisions` in its `config` limits how often one change is sent back. The default is 3.
 
 use remit_sdk::{
     Brief, Conversation, Failure, Fields, Order, Role, Settled, Shepherd, Step, Tool, Value, delegate, json, parse,
@@ -20,24 +21,28 @@ impl Role for Planner {
         if brief.is_ruling() {
             return conversation.run();
         }
-        let finding = parse(&report_of(&delegate::assign(&Order::new("research", &brief.goal))?)?.output);
-        let part = toolkit::fields(&[
-            ("goal", "string", "A short title on the first line, then all that its coder must know."),
-            ("paths", "string[]", "The files or globs that it may change."),
-            ("after?", "integer[]", "Earlier parts of this plan, counted from 1, that must land first."),
-            ("reproduction?", "boolean", "Whether it only adds a test that fails."),
-        ]);
-        let schema = json!({ "type": "object", "required": ["parts"], "properties": { "parts": { "type": "array", "items": part } } });
+        let research = delegate::assign(&Order::new("research", &brief.goal))?;
+        let finding = parse(&report_of(&research)?.output);
         let about = "Have parts coded, reviewed and landed, and wait for how each ended.";
-        let tool = Tool::new("carry_out", about, schema, |plan| carry_out(brief, &finding, plan.list("parts")));
+        let tool = Tool::new("carry_out", about, plan_schema(), |plan| carry_out(brief, &finding, plan.list("parts")));
         conversation.knowing("researchers_finding", finding.clone()).with([tool]).run()
     }
 }
 
+fn plan_schema() -> Value {
+    let part = toolkit::fields(&[
+        ("goal", "string", "A short title on the first line, then all that its coder must know."),
+        ("paths", "string[]", "The files or globs that it may change."),
+        ("after?", "integer[]", "Earlier parts of this plan, counted from 1, that must land first."),
+        ("reproduction?", "boolean", "Whether it only adds a test that fails."),
+    ]);
+    json!({ "type": "object", "required": ["parts"], "properties": { "parts": { "type": "array", "items": part } } })
+}
+
+/// Orders a change for each part, waits until all are settled, and tells the model what became of each.
 fn carry_out(brief: &Brief, finding: &Value, parts: &[Value]) -> Step {
-    if parts.is_empty()
-        || parts.iter().any(|part| part.text("goal").trim().is_empty() || part.texts("paths").is_empty())
-    {
+    let is_incomplete = |part: &Value| part.text("goal").trim().is_empty() || part.texts("paths").is_empty();
+    if parts.is_empty() || parts.iter().any(is_incomplete) {
         return Step::Refuse("a plan has at least one part, and each part has a goal and paths".into());
     }
     let order = |part: &Value| Order {
@@ -52,8 +57,11 @@ fn carry_out(brief: &Brief, finding: &Value, parts: &[Value]) -> Step {
         Err(error) => return Step::Refuse(format!("nothing was started: {}", error.message)),
     };
     let mut shepherd = Shepherd::new("review", brief.config["revisions"].as_u64().unwrap_or(3) as u32);
-    tasks.iter().for_each(|task| shepherd.follow(task, CODE));
-    let (mut lines, mut all_landed) = (Vec::new(), true);
+    for task in &tasks {
+        shepherd.follow(task, CODE);
+    }
+    let mut lines = Vec::new();
+    let mut all_landed = true;
     while let Some(settled) = shepherd.settle() {
         all_landed &= matches!(settled, Settled::Landed { .. });
         let (task, ending) = match settled {
@@ -66,7 +74,8 @@ fn carry_out(brief: &Brief, finding: &Value, parts: &[Value]) -> Step {
             Settled::Failed { task, failure } => (task, format!("did not land: {}", failure.reason())),
             _ => continue,
         };
-        lines.push(format!("Part {} {ending}", tasks.iter().position(|known| *known == task).unwrap_or(0) + 1));
+        let number = tasks.iter().position(|known| *known == task).unwrap_or(0) + 1;
+        lines.push(format!("Part {number} {ending}"));
     }
     if all_landed { Step::Say(lines.join("\n")) } else { Step::Refuse(lines.join("\n")) }
 }

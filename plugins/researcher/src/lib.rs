@@ -1,4 +1,4 @@
-//! `researcher`: a model that reads, to find a ticket's cause, answer for items, or rule on facts.
+//! `researcher`: uses a model to find a ticket's cause, answer a question about items, or rule on facts. It only reads.
 
 use remit_sdk::{Brief, Conversation, Failure, Role, Value, toolkit};
 

@@ -1,10 +1,11 @@
-//! `reviewer`: a model that reads a change against its ticket. Red checks are rejected before a token is spent.
+//! `reviewer`: uses a model to review a change against its ticket. A change that fails the checks is rejected
+//! without asking the model.
 
 use remit_sdk::{
-    Brief, Conversation, ErrorCode, Failure, Fields, Role, Value, eval, head_and_tail, json, parse, task, toolkit,
+    Brief, Conversation, ErrorCode, Failure, Fields, Role, Value, eval, head_and_tail, parse, task, toolkit,
 };
 
-const DIFF_BYTES: usize = 100_000;
+const MAX_DIFF_BYTES: usize = 100_000;
 
 struct Reviewer;
 remit_sdk::export!(Reviewer);
@@ -23,29 +24,25 @@ impl Role for Reviewer {
             }
             checks => checks?,
         };
-        if let Some((check, fault)) = checks.iter().find_map(|check| Some((check, brief.fault_in(check)?))) {
-            return Ok(brief.reject(
-                "acceptance",
-                &fault,
-                &format!("the check passes. It printed:\n{}", head_and_tail(&check.output.text, 8000)),
-            )?);
+        if let Some((check, problem)) = checks.iter().find_map(|check| Some((check, brief.fault_in(check)?))) {
+            let remedy = format!("the check passes. It printed:\n{}", head_and_tail(&check.output.text, 8000));
+            return Ok(brief.reject("acceptance", &problem, &remedy)?);
         }
         let diff = eval::diff().unwrap_or_else(|error| error.message);
-        let rest = if diff.len() > DIFF_BYTES {
+        let truncation_note = if diff.len() > MAX_DIFF_BYTES {
             "\nOpen `diff_uri` by lines to read what is left out, before you decide."
         } else {
             ""
         };
-        // Instructions that the change itself wrote are no standard for it.
+        // A change must not be judged by instructions that it wrote itself.
         let edits_guidance = brief.context["subject"].texts("paths").iter().any(|path| path.ends_with("AGENTS.md"));
+        let guidance = if edits_guidance { String::new() } else { toolkit::guidance() };
+        let check_details: Value = checks.iter().map(|check| (check.name.clone(), parse(&check.detail))).collect();
         conversation
-            .knowing("repositorys_own_instructions", if edits_guidance { String::new() } else { toolkit::guidance() })
-            .knowing(
-                "checks_that_the_host_ran",
-                checks.iter().map(|check| (check.name.clone(), parse(&check.detail))).collect::<Value>(),
-            )
-            .knowing("touch_points", json!(parse(&eval::touch_points()?)))
-            .knowing("diff", head_and_tail(&diff, DIFF_BYTES) + rest)
+            .knowing("repositorys_own_instructions", guidance)
+            .knowing("checks_that_the_host_ran", check_details)
+            .knowing("touch_points", parse(&eval::touch_points()?))
+            .knowing("diff", head_and_tail(&diff, MAX_DIFF_BYTES) + truncation_note)
             .run()
     }
 }

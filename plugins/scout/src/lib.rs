@@ -1,4 +1,4 @@
-//! `scout`: research with no model. For a ticket it ranks suspect lines; for items it quotes passages.
+//! `scout`: a researcher that uses no model. For a ticket, it ranks suspect lines. For items, it quotes passages.
 
 mod passages;
 mod source;

@@ -1,4 +1,4 @@
-//! Quoting, for each item, the passages that share the most words with the question.
+//! Quotes, for each item, the passages that share the most words with the question.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,13 +9,13 @@ const MAX_PASSAGES: usize = 3;
 const MAX_FILES: usize = 50;
 const MAX_PASSAGE_LINES: usize = 12;
 const MAX_QUOTE_CHARS: usize = 800;
-const COMMON: &str = "a about all an and any are as at be by can did do does each every for from has have how in is it its many \
+const STOP_WORDS: &str = "a about all an and any are as at be by can did do does each every for from has have how in is it its many \
     much of on one or said say says that the their them there they this to was were what when where which who why with";
 const COMPANY_FORMS: [&str; 10] = ["inc", "corp", "corporation", "ltd", "llc", "plc", "co", "gmbh", "sa", "ag"];
 
-/// Lower-case words with their accents off, so that a name matches a file called after it.
-fn plain(text: &str) -> Vec<String> {
-    let bare = |c: char| {
+/// Splits text into lower-case words without accents, so that a name matches a file that is named after it.
+fn normalized_words(text: &str) -> Vec<String> {
+    let without_accent = |c: char| {
         let families = ["aàáâãäå", "cç", "eèéêë", "iìíîï", "nñ", "oòóôõöø", "uùúûü", "yýÿ"];
         families.iter().find(|family| family.contains(c)).and_then(|family| family.chars().next()).unwrap_or(c)
     };
@@ -23,12 +23,12 @@ fn plain(text: &str) -> Vec<String> {
         .to_lowercase()
         .chars()
         .filter(|c| !('\u{300}'..='\u{36f}').contains(c))
-        .map(|c| if c.is_ascii() { c } else { bare(c) })
+        .map(|c| if c.is_ascii() { c } else { without_accent(c) })
         .collect();
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
-/// Crude, but enough for `retention` to meet `retained`, and `policies` to meet `policy`.
+/// A rough stem, good enough for `retention` to match `retained`, and `policies` to match `policy`.
 fn stem(word: &str) -> String {
     let word = word.replace("tention", "tain");
     let endings = ["ies", "ing", "ed", "es", "s", "e", "y"];
@@ -41,6 +41,7 @@ fn stem(word: &str) -> String {
         .collect()
 }
 
+/// Whether the words of `name` appear in `words`, next to each other and in order.
 fn mentions(words: &[String], name: &[String]) -> bool {
     !name.is_empty() && words.windows(name.len()).any(|window| window == name)
 }
@@ -52,87 +53,127 @@ struct Passage {
     text: String,
 }
 
+/// For each word, the paths that contain it.
+type PathIndex<'a> = BTreeMap<String, BTreeSet<&'a str>>;
+
+/// Returns an output that has either passages or a gap for each item.
 pub fn quote(brief: &Brief) -> Result<Value, Failure> {
-    let asked: Vec<_> =
-        plain(&brief.goal).into_iter().filter(|word| !COMMON.split(' ').any(|common| common == word)).collect();
-    let stems: BTreeSet<_> = asked.iter().map(|word| stem(word)).collect();
+    let is_stop_word = |word: &str| STOP_WORDS.split(' ').any(|stop_word| stop_word == word);
+    let keywords: Vec<_> = normalized_words(&brief.goal).into_iter().filter(|word| !is_stop_word(word)).collect();
+    let stems: BTreeSet<_> = keywords.iter().map(|word| stem(word)).collect();
     let paths = all_files("")?;
-    let mut by_word: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
-    paths
-        .iter()
-        .for_each(|path| plain(path).into_iter().for_each(|word| _ = by_word.entry(word).or_default().insert(path)));
+    let mut index = PathIndex::new();
+    for path in &paths {
+        for word in normalized_words(path) {
+            index.entry(word).or_default().insert(path);
+        }
+    }
 
     let mut items = BTreeMap::new();
     for item in &brief.items {
-        let mut name = plain(item);
-        if name.len() > 1 && name.last().is_some_and(|last| COMPANY_FORMS.contains(&last.as_str())) {
-            name.pop();
-        }
-        let rarest =
-            name.iter().map(|word| by_word.get(word)).min_by_key(|paths| paths.map_or(0, BTreeSet::len)).flatten();
-        let mut own: Vec<_> = rarest
-            .into_iter()
-            .flatten()
-            .filter(|path| mentions(&plain(path), &name))
-            .chain(by_word.get(&name.concat()).filter(|_| name.len() > 1).into_iter().flatten())
-            .collect();
-        // `acme.md` is Acme's; `acme-labs.md` then is probably another's.
-        let exact = |path: &str| {
-            path.split('/')
-                .any(|part| plain(part.rsplit_once('.').map_or(part, |(stem, _)| stem)).concat() == name.concat())
-        };
-        if own.iter().any(|path| exact(path)) {
-            let rest_is_a_date = |path: &str| {
-                plain(path.rsplit('/').next().unwrap_or(path))
-                    .iter()
-                    .any(|word| word.starts_with(|c: char| c.is_ascii_digit()))
-            };
-            own.retain(|path| exact(path) || rest_is_a_date(path));
-        }
-        let mut found: Vec<_> = own.iter().take(MAX_FILES).flat_map(|path| passages(path, None, &stems)).collect();
-        let mut mentioned = !own.is_empty();
-        // What another's file says beside its name is no answer for an item that has files of its own.
-        if own.is_empty() {
-            let pattern = name
-                .iter()
-                .map(|word| word.replace(['a', 'c', 'e', 'i', 'n', 'o', 'u', 'y'], r"\S{1,2}"))
-                .collect::<Vec<_>>()
-                .join(r"[^a-z0-9]+");
-            let hits = read::search(&format!("(?i){pattern}"), None).map(|found| found.hits).unwrap_or_default();
-            let others: BTreeSet<_> =
-                hits.into_iter().filter(|hit| mentions(&plain(&hit.text), &name)).map(|hit| hit.path).collect();
-            mentioned |= !others.is_empty();
-            found = others.iter().take(MAX_FILES).flat_map(|path| passages(path, Some(&name), &stems)).collect();
-        }
-        found.sort_by_key(|passage| std::cmp::Reverse(passage.score));
-        let best = found.first().map_or(0, |passage| passage.score);
-        let mut quoted = Vec::new();
-        for Passage { path, span, text, .. } in
-            found.into_iter().take(MAX_PASSAGES).filter(|passage| passage.score * 2 > best)
-        {
-            quoted.push(json!({ "text": text, "evidence": read::read_file(&path, Some(span))?.uri }));
-        }
-        let gap = if mentioned {
-            format!("no passage on it has any of the words: {}", asked.join(", "))
-        } else {
-            "no file mentions it".to_owned()
-        };
-        items.insert(item, if quoted.is_empty() { json!({ "gap": gap }) } else { json!({ "passages": quoted }) });
+        items.insert(item, answer(item, &index, &keywords, &stems)?);
     }
     Ok(json!({ "items": items }))
 }
 
-/// A file's paragraphs that touch the question. With `name`, only those that it or their heading names.
-fn passages(path: &str, name: Option<&[String]>, stems: &BTreeSet<String>) -> Vec<Passage> {
-    let mut text = String::new();
-    let mut next = Some(1);
-    while let Some(Ok(part)) =
-        next.map(|first_line| read::read_file(path, Some(Span { first_line, last_line: u32::MAX })))
-    {
-        text += &part.text();
-        next = part.truncated.then(|| text.lines().count() as u32 + 1);
-        text.extend((!text.ends_with('\n')).then_some('\n'));
+/// The passages for one item, or the reason why there are none.
+fn answer(item: &str, index: &PathIndex, keywords: &[String], stems: &BTreeSet<String>) -> Result<Value, Failure> {
+    let mut name = normalized_words(item);
+    if name.len() > 1 && name.last().is_some_and(|last| COMPANY_FORMS.contains(&last.as_str())) {
+        name.pop();
     }
+    // Other files count only for an item that has no files of its own.
+    let own_files = files_named_after(&name, index);
+    let found: Vec<_> = if own_files.is_empty() {
+        let other_files = files_that_mention(&name);
+        if other_files.is_empty() {
+            return Ok(json!({ "gap": "no file mentions it" }));
+        }
+        other_files.iter().take(MAX_FILES).flat_map(|path| passages_in(path, Some(&name), stems)).collect()
+    } else {
+        own_files.iter().take(MAX_FILES).flat_map(|path| passages_in(path, None, stems)).collect()
+    };
+    let quotes = quote_best(found)?;
+    if quotes.is_empty() {
+        return Ok(json!({ "gap": format!("no passage on it has any of the words: {}", keywords.join(", ")) }));
+    }
+    Ok(json!({ "passages": quotes }))
+}
+
+/// The files whose paths contain the name, either as separate words or run together.
+fn files_named_after<'a>(name: &[String], index: &PathIndex<'a>) -> Vec<&'a str> {
+    let with_rarest_word =
+        name.iter().map(|word| index.get(word)).min_by_key(|paths| paths.map_or(0, BTreeSet::len)).flatten();
+    let mut files: Vec<_> = with_rarest_word
+        .into_iter()
+        .flatten()
+        .copied()
+        .filter(|path| mentions(&normalized_words(path), name))
+        .collect();
+    let joined_name = name.concat();
+    if name.len() > 1
+        && let Some(paths) = index.get(&joined_name)
+    {
+        files.extend(paths.iter().copied());
+    }
+    // If there is an `acme.md`, then `acme-2024.md` is probably about Acme too, but `acme-labs.md` is not.
+    let is_exact = |path: &str| {
+        let mut stems = path.split('/').map(|part| part.rsplit_once('.').map_or(part, |(stem, _)| stem));
+        stems.any(|stem| normalized_words(stem).concat() == joined_name)
+    };
+    let is_dated = |path: &str| {
+        let file_name = path.rsplit('/').next().unwrap_or(path);
+        normalized_words(file_name).iter().any(|word| word.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    if files.iter().any(|path| is_exact(path)) {
+        files.retain(|path| is_exact(path) || is_dated(path));
+    }
+    files
+}
+
+/// The files whose text contains the name.
+fn files_that_mention(name: &[String]) -> BTreeSet<String> {
+    // These letters may have an accent in the file, so the search is loose and its hits are checked afterwards.
+    let words: Vec<_> =
+        name.iter().map(|word| word.replace(['a', 'c', 'e', 'i', 'n', 'o', 'u', 'y'], r"\S{1,2}")).collect();
+    let pattern = format!("(?i){}", words.join(r"[^a-z0-9]+"));
+    let hits = read::search(&pattern, None).map(|found| found.hits).unwrap_or_default();
+    hits.into_iter().filter(|hit| mentions(&normalized_words(&hit.text), name)).map(|hit| hit.path).collect()
+}
+
+/// Quotes the top passages, with evidence. Each must score more than half of the best score.
+fn quote_best(mut passages: Vec<Passage>) -> Result<Vec<Value>, Failure> {
+    passages.sort_by_key(|passage| std::cmp::Reverse(passage.score));
+    let best = passages.first().map_or(0, |passage| passage.score);
+    let mut quotes = Vec::new();
+    for passage in passages.into_iter().take(MAX_PASSAGES).filter(|passage| passage.score * 2 > best) {
+        let evidence = read::read_file(&passage.path, Some(passage.span))?.uri;
+        quotes.push(json!({ "text": passage.text, "evidence": evidence }));
+    }
+    Ok(quotes)
+}
+
+/// Reads a file in as many parts as that takes. If a read fails, returns the text so far.
+fn read_whole_file(path: &str) -> String {
+    let mut text = String::new();
+    let mut first_line = 1;
+    while let Ok(part) = read::read_file(path, Some(Span { first_line, last_line: u32::MAX })) {
+        text += &part.text();
+        first_line = text.lines().count() as u32 + 1;
+        if !text.ends_with('\n') {
+            text.push('\n');
+        }
+        if !part.truncated {
+            break;
+        }
+    }
+    text
+}
+
+/// A file's paragraphs that share words with the question. If `name` is given, the paragraph, its heading or the
+/// file's title must also contain it.
+fn passages_in(path: &str, name: Option<&[String]>, stems: &BTreeSet<String>) -> Vec<Passage> {
+    let text = read_whole_file(path);
     if text.contains('\0') {
         return Vec::new();
     }
@@ -141,16 +182,17 @@ fn passages(path: &str, name: Option<&[String]>, stems: &BTreeSet<String>) -> Ve
         .iter()
         .find(|(line, _)| !line.trim().is_empty())
         .filter(|(line, _)| line.len() < 100 && !line.trim_end().ends_with('.'))
-        .map(|(line, _)| plain(line))
+        .map(|(line, _)| normalized_words(line))
         .unwrap_or_default();
     let stands_alone = |line: &str| line.trim().is_empty() || line.starts_with(['#', '|']);
-    let (mut found, mut heading) = (Vec::new(), Vec::new());
-    for paragraph in
-        lines.chunk_by(|one, other| !stands_alone(one.0) && !stands_alone(other.0) && !other.0.starts_with("- "))
-    {
+    let paragraphs =
+        lines.chunk_by(|(line, _), (next, _)| !stands_alone(line) && !stands_alone(next) && !next.starts_with("- "));
+    let mut found = Vec::new();
+    let mut heading = Vec::new();
+    for paragraph in paragraphs {
         for part in paragraph.chunks(MAX_PASSAGE_LINES) {
             let text = part.iter().map(|(line, _)| line.trim()).collect::<Vec<_>>().join(" ");
-            let words = plain(&text);
+            let words = normalized_words(&text);
             let is_title = part.len() == 1
                 && words.len() <= 3
                 && text.ends_with(char::is_alphabetic)
@@ -160,31 +202,29 @@ fn passages(path: &str, name: Option<&[String]>, stems: &BTreeSet<String>) -> Ve
                 heading = words;
                 continue;
             }
-            let shared = |words: &[String]| {
+            let count_matches = |words: &[String]| {
                 words.iter().map(|word| stem(word)).filter(|stem| stems.contains(stem)).collect::<BTreeSet<_>>().len()
             };
-            let score = 3 * shared(&words) + 2 * shared(&heading) + usize::from(stems.is_empty());
-            if score > 0
-                && !words.is_empty()
-                && name.is_none_or(|name| [&words, &heading, &title].iter().any(|words| mentions(words, name)))
-            {
+            let score = 3 * count_matches(&words) + 2 * count_matches(&heading) + usize::from(stems.is_empty());
+            let is_about_item = |name| [&words, &heading, &title].iter().any(|words| mentions(words, name));
+            if score > 0 && !words.is_empty() && name.is_none_or(is_about_item) {
                 let span = Span { first_line: part[0].1, last_line: part[part.len() - 1].1 };
-                found.push(Passage { score, path: path.to_owned(), span, text: around_the_question(&text, stems) });
+                found.push(Passage { score, path: path.to_owned(), span, text: shorten_quote(&text, stems) });
             }
         }
     }
     found
 }
 
-/// A long passage is cut down to the stretch where the question's words start.
-fn around_the_question(text: &str, stems: &BTreeSet<String>) -> String {
+/// Shortens a long passage, starting at the first sentence that has one of the question's words.
+fn shorten_quote(text: &str, stems: &BTreeSet<String>) -> String {
     if text.chars().count() <= MAX_QUOTE_CHARS {
         return text.to_owned();
     }
     let sentences: Vec<_> = text.split_inclusive(". ").collect();
     let first = sentences
         .iter()
-        .position(|sentence| plain(sentence).iter().any(|word| stems.contains(&stem(word))))
+        .position(|sentence| normalized_words(sentence).iter().any(|word| stems.contains(&stem(word))))
         .unwrap_or(0);
     let rest = sentences[first..].concat();
     let quote: String = rest.chars().take(MAX_QUOTE_CHARS).collect();

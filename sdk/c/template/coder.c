@@ -1,6 +1,7 @@
 /* A coder: tries other operators in the file that research cited, until the tests pass. */
 #include "remit.h"
 
+/* Each operator to look for, with the one to try in its place. */
 static const char *SWAPS[][2] = {{" > ", " >= "}, {" >= ", " > "}, {" < ", " <= "}, {" <= ", " < "}, {" + ", " - "}, {" - ", " + "}};
 
 const char *remit_work(remit_brief *brief) {

@@ -1,7 +1,7 @@
-/* A lead: has the ticket researched, coded, reviewed and landed. It gives up at the first refusal. */
+/* A lead: orders research, a change and a review, and then lands the change. It gives up at the first refusal. */
 #include "remit.h"
 
-/* Orders one task and waits for it. Returns its id, or fails as it did. */
+/* Orders one task and waits for it. Returns its id, or NULL after making its failure this task's failure. */
 static const char *order(remit_brief *brief, const char *job, remit_string input, const char *subject,
                          remit_role_delegate_delivery_t *delivery) {
     remit_role_delegate_order_t order = {.job = *remit_text(job), .goal = brief->goal, .input = input};

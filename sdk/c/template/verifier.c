@@ -1,10 +1,10 @@
-/* A verifier: approves a change whose checks hold, unless it leaves a debugger behind. */
+/* A verifier: approves a change that passes the checks, unless it adds a debugging statement. */
 #include "remit.h"
 
-static const char *UNWANTED[] = {"breakpoint()", "debugger;", "dbg!("};
+static const char *DEBUG_STATEMENTS[] = {"breakpoint()", "debugger;", "dbg!("};
 
-static const char *reject(const char *fault, const char *remedy) {
-    REMIT_TRY(remit_role_verdict_reject, remit_text("acceptance"), remit_text(fault), remit_text(remedy));
+static const char *reject(const char *problem, const char *remedy) {
+    REMIT_TRY(remit_role_verdict_reject, remit_text("acceptance"), remit_text(problem), remit_text(remedy));
     return "{\"verdict\": \"rejected\"}";
 }
 
@@ -18,8 +18,8 @@ const char *remit_work(remit_brief *brief) {
     remit_string diff;
     REMIT_TRY(remit_role_eval_diff, &diff);
     for (char *line = strtok(remit_c(diff), "\n"); line; line = strtok(NULL, "\n"))
-        for (size_t i = 0; i < sizeof UNWANTED / sizeof *UNWANTED; i++)
-            if (*line == '+' && strstr(line, UNWANTED[i]))
+        for (size_t i = 0; i < sizeof DEBUG_STATEMENTS / sizeof *DEBUG_STATEMENTS; i++)
+            if (*line == '+' && strstr(line, DEBUG_STATEMENTS[i]))
                 return reject(remit_format("it leaves a debugger in: %s", line + 1), "that line is gone");
 
     REMIT_TRY(remit_role_verdict_approve, remit_text("the checks hold, and no debugger is left in"));

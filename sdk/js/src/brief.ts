@@ -1,21 +1,21 @@
-// What a role is given, and the ways in which it ends without a delivery.
+// The brief that a role is given, and the failures with which it can end a task.
 import type * as types from "remit:role/types@0.1.0";
 
-/** Its shape is a schema's affair, which the host checks. */
+/** Any JSON value. The host checks its shape against a schema. */
 export type Json = ReturnType<typeof JSON.parse>;
 
-/** See `brief` in `wit/role.wit`, and `wit/schemas/context.json`. */
+/** What a role is told about its task. See `brief` in `wit/role.wit`, and `wit/schemas/context.json`. */
 export interface Brief extends Omit<types.Brief, "input" | "returns" | "config" | "context"> {
   input: Json;
   returns: Json;
   config: Json;
   context: Json;
   ticketId: string;
-  /** Whether this task is to rule on `context.question`, and not to do the role's usual work. */
+  /** Whether this task is to rule on `context.question`, instead of doing the role's usual work. */
   isRuling: boolean;
 }
 
-/** Expected tokens for one attempt, and the chance that it succeeds. */
+/** A bid: the expected tokens for one attempt, and its chance of success from 0 to 1. */
 export interface Offer {
   cost: number;
   confidence: number;
@@ -26,20 +26,20 @@ export class Failure extends Error {
   readonly tag: types.Failure["tag"] = "failed";
 }
 
-/** This attempt could not do it; another may. */
+/** This attempt could not do the task, but another attempt might. */
 export class Failed extends Failure {}
 
-/** Nobody could do it as asked. */
+/** The task can't be done as asked, so it is not tried again. */
 export class Impossible extends Failure {
   override readonly tag = "impossible";
 }
 
-/** It is no longer wanted. */
+/** The task is no longer worth doing. */
 export class Irrelevant extends Failure {
   override readonly tag = "irrelevant";
 }
 
-/** Nothing needs to change. The host checks that. */
+/** Nothing needs to change. The host runs the checks before it accepts this. */
 export class AlreadyDone extends Failure {
   override readonly tag = "already-done";
 }

@@ -1,4 +1,4 @@
-// The model loop. It runs inside the guest, so a model can call nothing that its role doesn't import.
+// The model loop. It runs inside the guest, so a model can use only the tools that its role imports.
 import * as model from "remit:role/model@0.1.0";
 
 import { type Brief, Failed, type Json } from "./brief.ts";
@@ -25,7 +25,7 @@ function section(tag: string, value: Json): string {
   return `<${tag}>\n${typeof value === "string" ? value : JSON.stringify(shorten(value), null, 2)}\n</${tag}>\n\n`;
 }
 
-function tell({ goal, constraints, items, paths, input, context }: Brief): string {
+function openingMessage({ goal, constraints, items, paths, input, context }: Brief): string {
   return [
     section("task", goal),
     section("users_ticket", context.ticket !== goal && context.ticket),
@@ -39,33 +39,33 @@ function tell({ goal, constraints, items, paths, input, context }: Brief): strin
   ].join("");
 }
 
-function inbox(): string {
-  let told = "";
+function readMail(): string {
+  let text = "";
   for (let count = 0; count < MAX_MAIL && holds("mail"); count++) {
     const envelope = mail.receive(0);
     if (!envelope) break;
-    told += `\n\n${headAndTail(section("mail", envelope), 4000)}`;
+    text += `\n\n${headAndTail(section("mail", envelope), 4000)}`;
   }
-  return told;
+  return text;
 }
 
-function parse(text: string, { properties = {}, required = [] }: Json): Json {
-  let given: Json;
+function parseArguments(text: string, { properties = {}, required = [] }: Json): Json {
+  let args: Json;
   try {
-    given = JSON.parse(text);
+    args = JSON.parse(text);
   } catch (error) {
     throw new Refusal(`the arguments are not JSON (${error}); send the call again`);
   }
-  if (typeof given !== "object" || given === null || Array.isArray(given)) throw new Refusal("the arguments must be a JSON object");
+  if (typeof args !== "object" || args === null || Array.isArray(args)) throw new Refusal("the arguments must be a JSON object");
   for (const [key, { type }] of Object.entries<Json>(properties)) {
-    const value = given[key] ?? undefined;
+    const value = args[key] ?? undefined;
     if (value === undefined && required.includes(key)) throw new Refusal(`\`${key}\` is missing`);
     if (value !== undefined && TYPES[type]?.(value) === false) throw new Refusal(`\`${key}\` must be of type ${type}`);
   }
-  return given;
+  return args;
 }
 
-/** A prompt, run until the model delivers or gives up. The model gets the role's own tools, and `extra`. */
+/** The model loop. It offers a model the role's tools and `extra`, and runs until it delivers or gives up. */
 export class Conversation {
   readonly #prompt: string;
   readonly #turns: number;
@@ -76,10 +76,10 @@ export class Conversation {
     this.#prompt = `${prompt.trim()}\n\n${TEXTS.rules}\n${brief.config.instructions ?? ""}`;
     this.#turns = brief.config["max-turns"] ?? MAX_TURNS;
     this.#tools = new Map([...toolsFor(brief), ...extra].map((tool) => [tool.name, { ...tool, evidence: new Set() }]));
-    this.#opening = tell(brief);
+    this.#opening = openingMessage(brief);
   }
 
-  /** Adds to the first message, which survives a full context. */
+  /** Adds a section to the first message, which is kept in full even when the history has to be shortened. */
   knowing(tag: string, what: Json): this {
     this.#opening += section(tag, what);
     return this;
@@ -89,46 +89,46 @@ export class Conversation {
     const described = [...this.#tools.values()].map(({ name, about, parameters, evidence }) => ({ name, about, parameters: JSON.stringify(askForNames(parameters, evidence)) }));
     const chat = call("model", () => model.Chat.start(this.#prompt, described, "{}"));
     const seen = new Set<string>();
-    let turn: model.Turn = { tag: "say", val: this.#opening + inbox() };
+    let turn: model.Turn = { tag: "say", val: this.#opening + readMail() };
     let [repeats, idle] = [0, 0];
     for (let count = 0; count < this.#turns; count++) {
       const reply: model.Reply = call("model", () => chat.send(turn));
       idle = reply.calls.length > 0 ? 0 : idle + 1;
       if (idle >= MAX_IDLE) throw new Failed(`the model called no tool ${idle} times in a row; it last said: ${headAndTail(reply.text, 300)}`);
       const results: model.ToolResult[] = [];
-      for (const made of reply.calls) {
+      for (const toolCall of reply.calls) {
         let [text, isError] = ["", false];
         try {
-          text = this.#call(made, results.some((result) => result.isError));
+          text = this.#call(toolCall, results.some((result) => result.isError));
         } catch (error) {
           if (error instanceof Finished) return error.output;
           if (!(error instanceof Refusal)) throw error;
           [text, isError] = [error.message, true];
         }
-        // Digits don't count in a result, as timings differ where nothing else does.
-        const fingerprint = [made.name, made.arguments, text.replace(/\d/g, "")].join("\0");
+        // When looking for repeated calls, ignore digits in the result, because timings vary.
+        const fingerprint = [toolCall.name, toolCall.arguments, text.replace(/\d/g, "")].join("\0");
         repeats = seen.has(fingerprint) ? repeats + 1 : 0;
         seen.add(fingerprint);
-        results.push({ call: made.id, text: headAndTail(text, MAX_RESULT) + (repeats >= WARN_REPEATS ? TEXTS.repeated : ""), isError });
+        results.push({ call: toolCall.id, text: headAndTail(text, MAX_RESULT) + (repeats >= WARN_REPEATS ? TEXTS.repeated : ""), isError });
       }
       if (results.length === 0) {
-        turn = { tag: "say", val: (reply.truncated ? TEXTS.cut_off : TEXTS.no_call) + inbox() };
+        turn = { tag: "say", val: (reply.truncated ? TEXTS.cut_off : TEXTS.no_call) + readMail() };
         continue;
       }
       if (repeats >= MAX_REPEATS + results.length - 1) throw new Failed("the model went in circles, making the same call again and again with the same result");
-      results[results.length - 1].text += inbox();
+      results[results.length - 1].text += readMail();
       turn = { tag: "results", val: results };
     }
     throw new Failed(`the model had not finished after ${this.#turns} turns`);
   }
 
-  #call(made: model.Call, failedBefore: boolean): string {
-    const tool = this.#tools.get(made.name);
-    if (!tool) throw new Refusal(`there is no tool \`${made.name}\`; yours are ${[...this.#tools.keys()].join(", ")}`);
-    if (failedBefore && ["deliver", "approve"].includes(made.name)) throw new Refusal(TEXTS.after_failure);
-    const given = parse(made.arguments, tool.parameters);
-    task.progress(`${made.name} ${given.path ?? ""}`.trim());
-    const result = tool.run(expand(given, tool.evidence)) ?? "done";
+  #call(toolCall: model.Call, failedBefore: boolean): string {
+    const tool = this.#tools.get(toolCall.name);
+    if (!tool) throw new Refusal(`there is no tool \`${toolCall.name}\`; yours are ${[...this.#tools.keys()].join(", ")}`);
+    if (failedBefore && ["deliver", "approve"].includes(toolCall.name)) throw new Refusal(TEXTS.after_failure);
+    const args = parseArguments(toolCall.arguments, tool.parameters);
+    task.progress(`${toolCall.name} ${args.path ?? ""}`.trim());
+    const result = tool.run(expand(args, tool.evidence)) ?? "done";
     return typeof result === "string" ? result : JSON.stringify(result);
   }
 }

@@ -1,4 +1,4 @@
-// The component's exports, which call the author's module. What they throw is the contract's error value.
+// The component's exports, which call the author's module. What they throw becomes the WIT result's error.
 import type * as contract from "remit:role/role@0.1.0";
 
 import { type Brief, Failure, type Json, type Offer } from "./brief.ts";

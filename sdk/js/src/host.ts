@@ -1,14 +1,14 @@
-// Calling the generated bindings.
+// Calls the generated bindings, and turns their errors into `Refusal`s.
 import type * as types from "remit:role/types@0.1.0";
 
 import type { Json } from "./brief.ts";
 
-/** The `tools` of role.toml, which the build puts here. */
+/** The `tools` of role.toml, which the build substitutes for this name. */
 declare const REMIT_TOOLS: string[];
 
 export const holds = (tool: string): boolean => tool === "task" || REMIT_TOOLS.includes(tool);
 
-/** The host said no. */
+/** A tool refused a call. */
 export class Refusal extends Error {
   readonly code: types.ErrorCode;
   readonly detail: Json;

@@ -1,4 +1,4 @@
-// Write a Remit role in TypeScript: a module that exports `work(brief)`, and `bid(brief)` if it likes.
+// Write a Remit role in TypeScript: a module that exports `work(brief)`, and optionally `bid(brief)`.
 // Each tool is an object here. Only those in the `tools` of role.toml can be called.
 export { AlreadyDone, type Brief, Failed, Failure, Impossible, Irrelevant, type Json, type Offer } from "./brief.ts";
 export { Conversation } from "./conversation.ts";

@@ -1,16 +1,16 @@
-// Seeing changes through review and the gate, for a role that holds `delegate` and `merge`.
+// Takes changes through review and the gate. The role must hold `delegate` and `merge`.
 import { Failed, Failure, Impossible, Irrelevant, type Json } from "./brief.ts";
 import { Refusal } from "./host.ts";
 import { delegate, merge, type Report } from "./team.ts";
 
 const MAX_REVIEWS = 50;
 
-/** How one change's way ended. It landed if there is no `failure`. */
+/** What became of a change. It landed if there is no `failure`. */
 export interface Settled {
   task: string;
   output?: Json;
   failure?: Failure;
-  /** One for another job than the author's, its `owner_job`, such as the one that owns the facts. */
+  /** A rejection whose `owner_job` is not the author's job, such as one for the job that owns the facts. */
   rejection?: Json;
 }
 
@@ -21,7 +21,7 @@ interface Followed {
   output?: Json;
   revisions: number;
   reviews: number;
-  heldAgainst: string;
+  lastObjection: string;
 }
 
 /** Orders a review of each delivered change, lands what is approved, and sends back what is refused. */
@@ -35,12 +35,12 @@ export class Shepherd {
     this.#maxRevisions = maxRevisions;
   }
 
-  /** Takes on a task that was ordered of `job` and that will deliver a change. */
+  /** Starts following a task that will deliver a change. `job` is the job that it was ordered from. */
   follow(task: string, job = "code"): void {
-    this.#awaited.set(task, { first: task, job, draft: task, revisions: 0, reviews: 0, heldAgainst: "" });
+    this.#awaited.set(task, { first: task, job, draft: task, revisions: 0, reviews: 0, lastObjection: "" });
   }
 
-  /** Each change, as it is settled. */
+  /** Yields each change as soon as it is settled. */
   *[Symbol.iterator](): Iterator<Settled> {
     while (this.#awaited.size > 0) {
       const news = delegate.wait();
@@ -61,12 +61,12 @@ export class Shepherd {
     }
   }
 
-  /** The task to wait for next, or the end. */
+  /** Takes a change's next step. Returns the task to wait for next, or what became of the change. */
   #advance(change: Followed, { task, outcome }: Report): string | Settled {
     if (outcome instanceof Failure) {
       if (task !== change.draft) throw new Failed(`the review of ${change.draft} failed: ${outcome.message}`);
       const gaveUp = outcome instanceof Failed || outcome instanceof Impossible;
-      throw change.heldAgainst && gaveUp ? new Failed(`${change.heldAgainst}; and then: ${outcome.message}`) : outcome;
+      throw change.lastObjection && gaveUp ? new Failed(`${change.lastObjection}; and then: ${outcome.message}`) : outcome;
     }
     if (task === change.draft) {
       change.output = outcome.output;
@@ -90,8 +90,8 @@ export class Shepherd {
     try {
       return delegate.assign({ job: this.#reviewJob, goal: `Review the change of ${change.draft}`, input: change.output, subject: change.draft });
     } catch (error) {
-      // The very change that was rejected has come back.
-      if (error instanceof Refusal && error.code === "denied" && change.revisions > 0) return this.#sendBack(change, change.heldAgainst);
+      // The revision is identical to a change that was already rejected.
+      if (error instanceof Refusal && error.code === "denied" && change.revisions > 0) return this.#sendBack(change, change.lastObjection);
       throw error;
     }
   }
@@ -99,7 +99,7 @@ export class Shepherd {
   #sendBack(change: Followed, why: string): string {
     if (change.revisions >= this.#maxRevisions) throw new Failed(why);
     change.revisions += 1;
-    [change.draft, change.heldAgainst] = [delegate.revise(change.draft, why), why];
+    [change.draft, change.lastObjection] = [delegate.revise(change.draft, why), why];
     return change.draft;
   }
 }

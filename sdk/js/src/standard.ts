@@ -24,8 +24,8 @@ function lines(given: Json): Lines {
   return [first, within(given.last_line ?? first + LINES - 1)];
 }
 
-/** Numbered lines, and where to go on if there are more. */
-function numbered({ text, firstLine, totalLines, path, uri }: Excerpt): string {
+/** Numbers an excerpt's lines, and says where to continue if there are more. */
+function formatExcerpt({ text, firstLine, totalLines, path, uri }: Excerpt): string {
   const name = path ?? "output";
   if (text.includes("\0")) return `${name} is not text`;
   let [shown, last] = ["", firstLine - 1];
@@ -38,11 +38,11 @@ function numbered({ text, firstLine, totalLines, path, uri }: Excerpt): string {
   return `[${cite(uri)}] ${name}, lines ${firstLine}-${last} of ${totalLines}\n${shown}${more}`;
 }
 
-function printed({ uri, timedOut, exitCode, tests, text }: Output): string {
+function formatOutput({ uri, timedOut, exitCode, tests, text }: Output): string {
   return `[${cite(uri)}] It ${timedOut ? "timed out" : `exited with ${exitCode}`}; ${JSON.stringify(tests)}\n${headAndTail(text, 12_000)}`;
 }
 
-const some = (found: string[], limit: number): string => [...found.slice(0, limit), `[${found.length} in all]`].join("\n");
+const firstLines = (found: string[], limit: number): string => [...found.slice(0, limit), `[${found.length} in all]`].join("\n");
 
 function mcpTool({ name, about, parameters }: { name: string; about: string; parameters: string }, index: number): Tool {
   const run = (given: Json): string => {
@@ -55,29 +55,29 @@ function mcpTool({ name, about, parameters }: { name: string; about: string; par
   return { name: `mcp${index}_${name.replace(/[^A-Za-z0-9]/g, "_").slice(0, 54)}`, about, parameters: schema.type === "object" ? schema : fields(), run };
 }
 
-/** Its arguments are the job's `returns` schema, and the host checks them before the task ends. */
+/** The tool that ends the task with an output, which the host first checks against the `returns` schema. */
 function deliver(brief: Brief): Tool {
   const tool = standard("deliver", finish);
   const { $defs, ...schema } = Object.keys(brief.returns).length > 0 ? brief.returns : tool.parameters;
-  const { ticket_id: isAsked, ...properties } = schema.properties ?? {};
+  const { ticket_id: ticketIdSchema, ...properties } = schema.properties ?? {};
   if (brief.items.length > 0) properties.items ??= { type: "object", description: TEXTS.items };
-  const own = { ...schema, properties, required: (schema.required ?? []).filter((key: string) => key !== "ticket_id") };
-  const isWrapped = own.type !== "object" || ["anyOf", "oneOf", "allOf"].some((key) => key in own);
+  const outputSchema = { ...schema, properties, required: (schema.required ?? []).filter((key: string) => key !== "ticket_id") };
+  const isWrapped = outputSchema.type !== "object" || ["anyOf", "oneOf", "allOf"].some((key) => key in outputSchema);
   const run = (given: Json): never => {
     const output = isWrapped ? given.output : given;
-    const whole = isAsked ? { ...output, ticket_id: brief.ticketId } : output;
+    const whole = ticketIdSchema ? { ...output, ticket_id: brief.ticketId } : output;
     task.checkOutput(whole);
     return finish(whole);
   };
-  return { ...tool, parameters: { $defs, ...(isWrapped ? { type: "object", properties: { output: own }, required: ["output"] } : own) }, run };
+  return { ...tool, parameters: { $defs, ...(isWrapped ? { type: "object", properties: { output: outputSchema }, required: ["output"] } : outputSchema) }, run };
 }
 
 const KITS: Record<string, () => Tool[]> = {
   read: () => [
-    standard("list_files", ({ glob }) => some(read.files(glob ?? ""), MAX_PATHS)),
-    standard("search", ({ pattern, glob }) => some(read.search(pattern, glob ?? undefined).map((hit) => `[${cite(hit.uri)}] ${hit.path}:${hit.line}: ${hit.text.trim()}`), MAX_HITS)),
-    standard("read_file", (given) => numbered(read.file(given.path, lines(given)))),
-    standard("open_evidence", (given) => numbered(read.open(given.evidence, given.first_line || given.last_line ? lines(given) : undefined))),
+    standard("list_files", ({ glob }) => firstLines(read.files(glob ?? ""), MAX_PATHS)),
+    standard("search", ({ pattern, glob }) => firstLines(read.search(pattern, glob ?? undefined).map((hit) => `[${cite(hit.uri)}] ${hit.path}:${hit.line}: ${hit.text.trim()}`), MAX_HITS)),
+    standard("read_file", (given) => formatExcerpt(read.file(given.path, lines(given)))),
+    standard("open_evidence", (given) => formatExcerpt(read.open(given.evidence, given.first_line || given.last_line ? lines(given) : undefined))),
   ],
   write: () => [
     standard("replace", (given) => write.replace(given.path, given.old_text, given.new_text)),
@@ -86,13 +86,13 @@ const KITS: Record<string, () => Tool[]> = {
     standard("remove_file", (given) => write.remove(given.path)),
   ],
   exec: () => {
-    const run = standard("run", ({ command, args }) => printed(execute.run(command, (args ?? []).map(String))));
+    const run = standard("run", ({ command, args }) => formatOutput(execute.run(command, (args ?? []).map(String))));
     return [{ ...run, about: [run.about, ...execute.commands().map(({ name, about }) => `- ${name}: ${about}`)].join("\n") }];
   },
   eval: () => [
     standard("diff", evaluate.diff),
     standard("touch_points", evaluate.touchPoints),
-    standard("run_checks", () => evaluate.runChecks().map((check) => `${check.name}: ${JSON.stringify(check.detail)}\n${printed(check.output)}`).join("\n")),
+    standard("run_checks", () => evaluate.runChecks().map((check) => `${check.name}: ${JSON.stringify(check.detail)}\n${formatOutput(check.output)}`).join("\n")),
   ],
   mail: () => [standard("answer_mail", (given) => mail.respond(given.reply_to, given.payload))],
   board: () => [standard("plan", board.plan), standard("claim", ({ item }) => (board.claim(item) ? "it is yours" : "another task has it"))],
@@ -104,7 +104,7 @@ const KITS: Record<string, () => Tool[]> = {
     }),
   ],
   mcp: () => mcp.tools().map(mcpTool),
-  deploy: () => [standard("deploy", ({ command }) => printed(deploy(command)))],
+  deploy: () => [standard("deploy", ({ command }) => formatOutput(deploy(command)))],
 };
 
 export function toolsFor(brief: Brief): Tool[] {
@@ -112,6 +112,6 @@ export function toolsFor(brief: Brief): Tool[] {
     standard("approve", ({ reason }) => finish(verdict.approve(reason))),
     standard("reject", (given) => finish(verdict.reject(given.failing_check, given.what_would_settle_it, given.decision))),
   ];
-  const own = Object.entries(KITS).flatMap(([tool, kit]) => (holds(tool) ? kit() : []));
-  return [...own, ...(holds("verdict") && brief.subject ? judging : [deliver(brief)]), standard("give_up", giveUp)];
+  const imported = Object.entries(KITS).flatMap(([tool, kit]) => (holds(tool) ? kit() : []));
+  return [...imported, ...(holds("verdict") && brief.subject ? judging : [deliver(brief)]), standard("give_up", giveUp)];
 }

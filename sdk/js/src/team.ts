@@ -1,4 +1,4 @@
-// The tools that concern the team. docs/tools.md describes each.
+// The tools for working with the rest of the team. docs/tools.md describes each.
 import * as hostBoard from "remit:role/board@0.1.0";
 import * as hostDelegate from "remit:role/delegate@0.1.0";
 import * as hostEscalate from "remit:role/escalate@0.1.0";
@@ -58,7 +58,7 @@ export const task = {
   checkOutput: (output: Json): void => call("task", () => hostTask.checkOutput(text(output))),
 };
 
-/** Each gives the output that a verifier can then return. */
+/** Approves or rejects the subject. Each call returns an output that the verifier can return from `work`. */
 export const verdict = {
   approve(reason: string): Json {
     call("verdict", () => hostVerdict.approve(reason));
@@ -87,7 +87,7 @@ export const delegate = {
     const news = call("delegate", () => hostDelegate.wait(whole(millis)));
     return news.tag === "report" ? report(news.val) : news.tag;
   },
-  /** Orders one task and waits for it, for a role that has no other under way. Throws its failure. */
+  /** Orders one task and waits for it. Use this only when no other subtask is running. Throws its failure. */
   run(order: Order): Delivery {
     const ordered = delegate.assign(order);
     for (let news = delegate.wait(); news !== "idle"; news = delegate.wait()) {

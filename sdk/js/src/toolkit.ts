@@ -17,7 +17,7 @@ export class Finished extends Error {
   }
 }
 
-/** `run` takes the model's arguments, and gives what the model is shown. A `Refusal` is shown as an error. */
+/** A tool for a model. `run` takes its arguments and returns what it is shown. A `Refusal` is shown as an error. */
 export interface Tool {
   name: string;
   about: string;
@@ -25,7 +25,7 @@ export interface Tool {
   run: (given: Json) => unknown;
 }
 
-/** A schema from names, types and descriptions. `name?` is optional, `type[]` a list, and `evidence` a type. */
+/** Builds a schema from names, types and descriptions. `name?` is optional, `type[]` a list, `evidence` a type. */
 export function fields(...given: string[][]): Json {
   const schema = (kind: string): Json => {
     if (kind.endsWith("[]")) return { type: "array", items: schema(kind.slice(0, -2)) };
@@ -39,14 +39,14 @@ export function standard(name: keyof typeof shared.tools, run: Tool["run"]): Too
   return { name, about: shared.tools[name].about, parameters: fields(...shared.tools[name].fields), run };
 }
 
-/** The name under which a model is shown a piece of evidence, and may cite it. */
+/** Returns the short name, such as `E7`, by which a model sees and cites a piece of evidence. */
 export function cite(uri: string): string {
   const name = names.get(uri) ?? `E${names.size + 1}`;
   names.set(uri, name);
   return name;
 }
 
-/** Copies a value. `change` sees each part with the key that it is under, and may give another for it. */
+/** Copies a value. `change` sees each part with the key that it is under, and may return a replacement. */
 function rewrite(value: Json, change: (part: Json, key: string) => Json, key = ""): Json {
   const changed = change(value, key);
   if (changed !== undefined || value === null || typeof value !== "object") return changed ?? value;
@@ -61,7 +61,7 @@ export function expand(value: Json, keys: Set<string>): Json {
   return rewrite(value, (part, key) => (typeof part === "string" && keys.has(key) ? uris.get(part.replace(/[[\] ]/g, "")) : undefined));
 }
 
-/** The schema, asking for names in place of URIs. Adds the keys where it does to `keys`. */
+/** Rewrites a schema to ask for short names instead of URIs, and adds each affected key to `keys`. */
 export function askForNames(schema: Json, keys: Set<string>): Json {
   return rewrite(schema, (part, key) => {
     if (part?.format !== "evidence-uri") return undefined;
@@ -73,6 +73,6 @@ export function askForNames(schema: Json, keys: Set<string>): Json {
 export function headAndTail(text: string, limit: number): string {
   if (text.length <= limit) return text;
   const cut = `${text.slice(0, limit / 3)}\n[… ${text.length - limit} characters left out …]\n${text.slice((-limit * 2) / 3)}`;
-  // Half of a pair is no character, and the host takes only text.
+  // The cut may split a surrogate pair, and the host accepts only valid Unicode.
   return cut.replace(/[\ud800-\udfff]/gu, "");
 }

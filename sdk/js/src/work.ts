@@ -37,7 +37,7 @@ export const read = {
     }
   },
   file: (path: string, lines?: Lines): Excerpt => excerpt(call("read", () => hostRead.readFile(path, span(lines)))),
-  /** The first 1,000 matching lines. The host reads the pattern, which has no look-around. */
+  /** Returns the first 1,000 matching lines. The host runs the pattern, which can't use look-around. */
   search: (regex: string, glob?: string): hostRead.Hit[] => call("read", () => hostRead.search(regex, glob)).hits,
   open: (uri: string, lines?: Lines): Excerpt => excerpt(call("read", () => hostRead.open(uri, span(lines)))),
 };
@@ -51,7 +51,7 @@ export const write = {
   remove: (path: string): void => call("write", () => hostWrite.remove(path)),
 };
 
-/** The tool `exec`. */
+/** The `exec` tool, which runs the team's commands in the sandbox. */
 export const execute = {
   commands: (): hostExec.Command[] => call("exec", () => hostExec.commands()),
   run(name: string, args: string[] = [], millis?: number): Output {
@@ -59,7 +59,7 @@ export const execute = {
   },
 };
 
-/** The tool `eval`. */
+/** The `eval` tool, which inspects the subject's change and runs the checks on it. */
 export const evaluate = {
   diff: (): string => call("eval", () => hostEval.diff()),
   touchPoints: (): Json[] => JSON.parse(call("eval", () => hostEval.touchPoints())),
@@ -74,7 +74,7 @@ export const mcp = {
   },
 };
 
-/** The tool `fetch`. The global of that name reaches nothing. */
+/** The `fetch` tool. JavaScript's global `fetch` has no network access in a role. */
 export function fetchPage(url: string): hostFetch.Page & { text: string } {
   const page = call("fetch", () => hostFetch.get(url));
   return { ...page, text: decode(page.body) };

@@ -1,6 +1,7 @@
 // A coder: tries other operators in the file that research cited, until the tests pass.
 import { type Brief, execute, Failed, type Json, read, write } from "remit";
 
+// Each operator to look for, with the one to try in its place.
 const SWAPS = { " > ": " >= ", " >= ": " > ", " < ": " <= ", " <= ": " < ", " + ": " - ", " - ": " + " };
 
 export function work(brief: Brief): Json {

@@ -1,4 +1,4 @@
-"""Write a Remit role in Python: a module `role` with `work(brief)`, and `bid(brief)` if it likes.
+"""Write a Remit role in Python: a module `role` with `work(brief)`, and optionally `bid(brief)`.
 
 Each tool is an object here. Only those in the `tools` of `role.toml` can be called.
 """

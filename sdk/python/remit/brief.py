@@ -1,4 +1,4 @@
-"""What a role is given, and the ways in which it ends without a delivery."""
+"""The brief that a role is given, and the failures with which it can end a task."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,7 @@ Json = Any
 
 @dataclass(frozen=True)
 class Brief:
-    """See `brief` in `wit/role.wit`, and `wit/schemas/context.json`."""
+    """What a role is told about its task. See `brief` in `wit/role.wit`, and `wit/schemas/context.json`."""
 
     id: str
     job: str
@@ -31,13 +31,13 @@ class Brief:
 
     @property
     def is_ruling(self) -> bool:
-        """Whether this task is to rule on `context["question"]`, and not to do the role's usual work."""
+        """Whether this task is to rule on `context["question"]`, instead of doing the role's usual work."""
         return "question" in self.context
 
 
 @dataclass(frozen=True)
 class Offer:
-    """Expected tokens for one attempt, and the chance that it succeeds."""
+    """A bid: the expected tokens for one attempt, and its chance of success from 0 to 1."""
 
     cost: float = 1000
     confidence: float = 0.5
@@ -48,16 +48,16 @@ class Failure(Exception):
 
 
 class Failed(Failure):
-    """This attempt could not do it; another may."""
+    """This attempt could not do the task, but another attempt might."""
 
 
 class Impossible(Failure):
-    """Nobody could do it as asked."""
+    """The task can't be done as asked, so it is not tried again."""
 
 
 class Irrelevant(Failure):
-    """It is no longer wanted."""
+    """The task is no longer worth doing."""
 
 
 class AlreadyDone(Failure):
-    """Nothing needs to change. The host checks that."""
+    """Nothing needs to change. The host runs the checks before it accepts this."""

@@ -1,4 +1,4 @@
-"""The model loop. It runs inside the guest, so a model can call nothing that its role doesn't import."""
+"""The model loop. It runs inside the guest, so a model can use only the tools that its role imports."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def _section(tag: str, value: Json) -> str:
     return f"<{tag}>\n{text}\n</{tag}>\n\n" if value else ""
 
 
-def _tell(brief: Brief) -> str:
+def _opening_message(brief: Brief) -> str:
     context = brief.context
     sections = {
         "task": brief.goal,
@@ -42,27 +42,27 @@ def _tell(brief: Brief) -> str:
     return "".join(_section(tag, value) for tag, value in sections.items())
 
 
-def _mail() -> str:
-    told = ""
+def _read_mail() -> str:
+    text = ""
     for _ in range(MAX_MAIL if "mail" in held else 0):
         if (envelope := mail.receive(0)) is None:
             break
-        told += "\n\n" + head_and_tail(_section("mail", vars(envelope)), 4000)
-    return told
+        text += "\n\n" + head_and_tail(_section("mail", vars(envelope)), 4000)
+    return text
 
 
 class Conversation:
-    """A prompt, run until the model delivers or gives up. The model gets the role's own tools, and `extra`."""
+    """The model loop. It offers a model the role's tools and `extra`, and runs until it delivers or gives up."""
 
     def __init__(self, brief: Brief, prompt: str, extra: Sequence[Tool] = ()) -> None:
         self._brief = brief
         self._prompt = f"{prompt.strip()}\n\n{TEXTS['rules']}\n{brief.config.get('instructions', '')}"
-        self._opening = _tell(brief)
+        self._opening = _opening_message(brief)
         self._tools = {tool.name: tool for tool in [*tools_for(brief), *extra]}
         self._evidence: dict[str, set[str]] = {name: set() for name in self._tools}
 
     def knowing(self, tag: str, what: Json) -> Conversation:
-        """Adds to the first message, which survives a full context."""
+        """Adds a section to the first message, which is kept in full even when the history has to be shortened."""
         self._opening += _section(tag, what)
         return self
 
@@ -73,7 +73,7 @@ class Conversation:
             for name, tool in self._tools.items()
         ]
         chat = call(model.Chat.start, self._prompt, described, "{}")
-        turn: tools.model.Turn = model.Turn_Say(self._opening + _mail())
+        turn: tools.model.Turn = model.Turn_Say(self._opening + _read_mail())
         seen: set[tuple[str, str, str]] = set()
         repeats = idle = 0
         turns = self._brief.config.get("max-turns", MAX_TURNS)
@@ -85,48 +85,48 @@ class Conversation:
                     f"the model called no tool {idle} times in a row; it last said: {head_and_tail(reply.text, 300)}"
                 )
             results: list[tools.model.ToolResult] = []
-            for made in reply.calls:
+            for tool_call in reply.calls:
                 try:
-                    text, is_error = self._call(made, any(result.is_error for result in results)), False
+                    text, is_error = self._call(tool_call, any(result.is_error for result in results)), False
                 except Refusal as refusal:
                     text, is_error = str(refusal), True
                 except Finished as finished:
                     return finished.output
-                # Digits don't count in a result, as timings differ where nothing else does.
-                fingerprint = (made.name, made.arguments, re.sub(r"\d", "", text))
+                # When looking for repeated calls, ignore digits in the result, because timings vary.
+                fingerprint = (tool_call.name, tool_call.arguments, re.sub(r"\d", "", text))
                 repeats = repeats + 1 if fingerprint in seen else 0
                 seen.add(fingerprint)
                 warning = TEXTS["repeated"] if repeats >= WARN_REPEATS else ""
-                results.append(model.ToolResult(made.id, head_and_tail(text, MAX_RESULT) + warning, is_error))
+                results.append(model.ToolResult(tool_call.id, head_and_tail(text, MAX_RESULT) + warning, is_error))
             if not results:
-                turn = model.Turn_Say(TEXTS["cut_off" if reply.truncated else "no_call"] + _mail())
+                turn = model.Turn_Say(TEXTS["cut_off" if reply.truncated else "no_call"] + _read_mail())
                 continue
             if repeats >= MAX_REPEATS + len(results) - 1:
                 raise Failed(
                     f"the model went in circles, calling `{reply.calls[-1].name}` again and again with the same result"
                 )
-            results[-1].text += _mail()
+            results[-1].text += _read_mail()
             turn = model.Turn_Results(results)
         raise Failed(f"the model had not finished after {turns} turns")
 
-    def _call(self, made: tools.model.Call, failed_before: bool) -> str:
-        tool = self._tools.get(made.name)
+    def _call(self, tool_call: tools.model.Call, failed_before: bool) -> str:
+        tool = self._tools.get(tool_call.name)
         if tool is None:
-            raise Refusal(f"there is no tool `{made.name}`; yours are {', '.join(self._tools)}")
-        if failed_before and made.name in ("deliver", "approve"):
+            raise Refusal(f"there is no tool `{tool_call.name}`; yours are {', '.join(self._tools)}")
+        if failed_before and tool_call.name in ("deliver", "approve"):
             raise Refusal(TEXTS["after_failure"])
         try:
-            given = json.loads(made.arguments)
+            arguments = json.loads(tool_call.arguments)
         except ValueError as error:
             raise Refusal(f"the arguments are not JSON ({error}); send the call again") from None
-        if not isinstance(given, dict):
+        if not isinstance(arguments, dict):
             raise Refusal("the arguments must be a JSON object")
         for key, schema in tool.parameters.get("properties", {}).items():
             wanted = schema.get("type") if isinstance(schema, dict) else None
-            if given.get(key) is None and key in tool.parameters.get("required", []):
+            if arguments.get(key) is None and key in tool.parameters.get("required", []):
                 raise Refusal(f"`{key}` is missing")
-            if given.get(key) is not None and not isinstance(given[key], TYPES.get(str(wanted), object)):
+            if arguments.get(key) is not None and not isinstance(arguments[key], TYPES.get(str(wanted), object)):
                 raise Refusal(f"`{key}` must be of type {wanted}")
-        task.progress(f"{made.name} {given.get('path', '')}".strip())
-        result = tool.run(expand(given, self._evidence[made.name]))
+        task.progress(f"{tool_call.name} {arguments.get('path', '')}".strip())
+        result = tool.run(expand(arguments, self._evidence[tool_call.name]))
         return "done" if result is None else str(result)

@@ -17,7 +17,7 @@ from .team import FAILURES
 
 
 def _brief(raw: types.Brief) -> Brief:
-    # Python starts from a snapshot, whose generator would give every agent the same numbers.
+    # Python starts from a snapshot, so without a new seed every agent would get the same random numbers.
     random.seed()
     return Brief(
         raw.id, raw.job, raw.creditor, raw.subject, raw.goal, json.loads(raw.input), raw.items, raw.paths,
@@ -32,12 +32,12 @@ def _reason(error: Exception) -> str:
     return f"it crashed: {error!r}\n{traceback.format_exc()}"
 
 
-def _usual_bid(brief: Brief) -> Offer:
+def _default_bid(brief: Brief) -> Offer:
     return Offer(brief.config.get("cost", Offer.cost), brief.config.get("confidence", Offer.confidence))
 
 
 def export(module: ModuleType) -> type[exports.Role]:
-    bid: Callable[[Brief], Offer] = getattr(module, "bid", _usual_bid)
+    bid: Callable[[Brief], Offer] = getattr(module, "bid", _default_bid)
     work = module.work
 
     class Role(exports.Role):

@@ -14,7 +14,7 @@ held: set[str] = set()
 
 
 class Refusal(Exception):
-    """The host said no. `code` is one of the contract's, such as `denied` or `not-found`."""
+    """A tool refused a call. `code` is an `error-code` from the WIT, such as `denied` or `not-found`."""
 
     def __init__(self, message: str, code: str = "invalid", detail: Any = None) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""Seeing changes through review and the gate, for a role that holds `delegate` and `merge`."""
+"""Takes changes through review and the gate. The role must hold `delegate` and `merge`."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,9 +13,9 @@ MAX_REVIEWS = 50
 
 @dataclass(frozen=True)
 class Settled:
-    """How one change's way ended. It landed if there is no `failure`.
+    """What became of a change. It landed if there is no `failure`.
 
-    `rejection` is one for another job than the author's, its `owner_job`, such as the one that owns the facts.
+    `rejection` is set if its `owner_job` is not the author's job, as when it is for the job that owns the facts.
     """
 
     task: str
@@ -32,7 +32,7 @@ class _Followed:
     output: Json = None
     revisions: int = 0
     reviews: int = 0
-    held_against: str = ""
+    last_objection: str = ""
 
 
 class Shepherd:
@@ -44,11 +44,11 @@ class Shepherd:
         self._awaited: dict[str, _Followed] = {}
 
     def follow(self, task: str, job: str = "code") -> None:
-        """Takes on a task that was ordered of `job` and that will deliver a change."""
+        """Starts following a task that will deliver a change. `job` is the job that it was ordered from."""
         self._awaited[task] = _Followed(task, job, task)
 
     def __iter__(self) -> Iterator[Settled]:
-        """Each change, as it is settled."""
+        """Yields each change as soon as it is settled."""
         while self._awaited:
             news = delegate.wait()
             if news == "idle":
@@ -68,14 +68,14 @@ class Shepherd:
                     self._awaited[step] = change
 
     def _advance(self, change: _Followed, report: Report) -> str | Settled:
-        """The task to wait for next, or the end."""
+        """Takes a change's next step. Returns the task to wait for next, or what became of the change."""
         try:
             delivery = report.delivery()
         except Failure as failure:
             if report.task != change.draft:
                 raise Failed(f"the review of {change.draft} failed: {failure}") from None
-            if change.held_against and isinstance(failure, (Failed, Impossible)):
-                raise Failed(f"{change.held_against}; and then: {failure}") from None
+            if change.last_objection and isinstance(failure, (Failed, Impossible)):
+                raise Failed(f"{change.last_objection}; and then: {failure}") from None
             raise
         if report.task == change.draft:
             change.output = delivery.output
@@ -100,14 +100,14 @@ class Shepherd:
         try:
             return delegate.assign(Order(self._review_job, goal, change.output, subject=change.draft))
         except Refusal as refusal:
-            # The very change that was rejected has come back.
+            # The revision is identical to a change that was already rejected.
             if refusal.code == "denied" and change.revisions > 0:
-                return self._send_back(change, change.held_against)
+                return self._send_back(change, change.last_objection)
             raise
 
     def _send_back(self, change: _Followed, why: str) -> str:
         if change.revisions >= self._max_revisions:
             raise Failed(why)
         change.revisions += 1
-        change.draft, change.held_against = delegate.revise(change.draft, why), why
+        change.draft, change.last_objection = delegate.revise(change.draft, why), why
         return change.draft

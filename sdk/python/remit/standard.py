@@ -22,17 +22,17 @@ def _finish(output: Json) -> NoReturn:
     raise Finished(output)
 
 
-def _give_up(given: Json) -> NoReturn:
-    raise {"impossible": Impossible, "already_done": AlreadyDone}.get(given["kind"], Failed)(given["reason"])
+def _give_up(arguments: Json) -> NoReturn:
+    raise {"impossible": Impossible, "already_done": AlreadyDone}.get(arguments["kind"], Failed)(arguments["reason"])
 
 
-def _lines(given: Json) -> tuple[int, int]:
-    first = min(max(given.get("first_line") or 1, 1), 2**31)
-    return first, min(max(given.get("last_line") or first + LINES - 1, 1), 2**31)
+def _lines(arguments: Json) -> tuple[int, int]:
+    first = min(max(arguments.get("first_line") or 1, 1), 2**31)
+    return first, min(max(arguments.get("last_line") or first + LINES - 1, 1), 2**31)
 
 
-def _numbered(excerpt: Excerpt) -> str:
-    """Numbered lines, and where to go on if there are more."""
+def _format_excerpt(excerpt: Excerpt) -> str:
+    """Numbers an excerpt's lines, and says where to continue if there are more."""
     name = excerpt.path or "output"
     if b"\0" in excerpt.data:
         return f"{name} is not text"
@@ -46,37 +46,37 @@ def _numbered(excerpt: Excerpt) -> str:
     return f"[{cite(excerpt.uri)}] {name}, lines {excerpt.first_line}-{last} of {excerpt.total_lines}\n{shown}{more}"
 
 
-def _open(given: Json) -> str:
-    has_lines = given.get("first_line") or given.get("last_line")
-    return _numbered(read.open(given["evidence"], _lines(given) if has_lines else None))
+def _open(arguments: Json) -> str:
+    has_lines = arguments.get("first_line") or arguments.get("last_line")
+    return _format_excerpt(read.open(arguments["evidence"], _lines(arguments) if has_lines else None))
 
 
-def _words(given: Json, key: str) -> list[str]:
-    return [str(word) for word in given.get(key) or []]
+def _string_list(arguments: Json, key: str) -> list[str]:
+    return [str(word) for word in arguments.get(key) or []]
 
 
-def _printed(output: Output) -> str:
+def _format_output(output: Output) -> str:
     ending = "timed out" if output.timed_out else f"exited with {output.exit_code}"
     return f"[{cite(output.uri)}] It {ending}; {output.tests}\n{head_and_tail(output.text, 12_000)}"
 
 
-def _some(lines: list[str], limit: int) -> str:
+def _first_lines(lines: list[str], limit: int) -> str:
     return "\n".join([*lines[:limit], f"[{len(lines)} in all]"])
 
 
-def _search(given: Json) -> str:
-    hits = read.search(given["pattern"], given.get("glob"))
-    return _some([f"[{cite(hit.uri)}] {hit.path}:{hit.line}: {hit.text.strip()}" for hit in hits], MAX_HITS)
+def _search(arguments: Json) -> str:
+    hits = read.search(arguments["pattern"], arguments.get("glob"))
+    return _first_lines([f"[{cite(hit.uri)}] {hit.path}:{hit.line}: {hit.text.strip()}" for hit in hits], MAX_HITS)
 
 
-def _fetch(given: Json) -> str:
-    page = fetch(given["url"])
+def _fetch(arguments: Json) -> str:
+    page = fetch(arguments["url"])
     return f"[{cite(page.uri)}] HTTP {page.status}, {page.media_type}\n{page.body.decode(errors='replace')}"
 
 
 def _mcp(index: int, name: str, about: str, parameters: Json) -> Tool:
-    def run(given: Json) -> str:
-        content, is_error, uri = mcp.call(name, given)
+    def run(arguments: Json) -> str:
+        content, is_error, uri = mcp.call(name, arguments)
         text = f"[{cite(uri)}] " + "\n".join(part.get("text", f"[{part.get('type')}]") for part in content)
         if is_error:
             raise Refusal(text)
@@ -87,7 +87,7 @@ def _mcp(index: int, name: str, about: str, parameters: Json) -> Tool:
 
 
 def _deliver(brief: Brief) -> Tool:
-    """Its arguments are the job's `returns` schema, and the host checks them before the task ends."""
+    """The tool that ends the task with an output, which the host first checks against the `returns` schema."""
     tool = standard("deliver", _finish)
     schema = copy.deepcopy(brief.returns) if isinstance(brief.returns, dict) and brief.returns else tool.parameters
     if brief.items:
@@ -103,8 +103,8 @@ def _deliver(brief: Brief) -> Tool:
             "required": ["output"],
         }
 
-    def run(given: Json) -> NoReturn:
-        output = given["output"] if wrapped else given
+    def run(arguments: Json) -> NoReturn:
+        output = arguments["output"] if wrapped else arguments
         output = {**output, **known} if isinstance(output, dict) else output
         task.check_output(output)
         _finish(output)
@@ -114,17 +114,21 @@ def _deliver(brief: Brief) -> Tool:
 
 def tools_for(brief: Brief) -> Iterator[Tool]:
     if "read" in held:
-        yield standard("list_files", lambda given: _some(read.files(given.get("glob") or ""), MAX_PATHS))
+        yield standard("list_files", lambda arguments: _first_lines(read.files(arguments.get("glob") or ""), MAX_PATHS))
         yield standard("search", _search)
-        yield standard("read_file", lambda given: _numbered(read.file(given["path"], _lines(given))))
+        yield standard("read_file", lambda arguments: _format_excerpt(read.file(arguments["path"], _lines(arguments))))
         yield standard("open_evidence", _open)
     if "write" in held:
-        yield standard("replace", lambda given: write.replace(given["path"], given["old_text"], given["new_text"]))
-        yield standard("write_file", lambda given: write.file(given["path"], given["content"]))
-        yield standard("rename_file", lambda given: write.rename(given["path"], given["new_path"]))
-        yield standard("remove_file", lambda given: write.remove(given["path"]))
+        yield standard(
+            "replace", lambda arguments: write.replace(arguments["path"], arguments["old_text"], arguments["new_text"])
+        )
+        yield standard("write_file", lambda arguments: write.file(arguments["path"], arguments["content"]))
+        yield standard("rename_file", lambda arguments: write.rename(arguments["path"], arguments["new_path"]))
+        yield standard("remove_file", lambda arguments: write.remove(arguments["path"]))
     if "exec" in held:
-        run = standard("run", lambda given: _printed(execute.run(given["command"], *_words(given, "args"))))
+        run = standard(
+            "run", lambda arguments: _format_output(execute.run(arguments["command"], *_string_list(arguments, "args")))
+        )
         run.about += "".join(f"\n- {command.name}: {command.about}" for command in execute.commands())
         yield run
     if "eval" in held:
@@ -133,19 +137,24 @@ def tools_for(brief: Brief) -> Iterator[Tool]:
         yield standard(
             "run_checks",
             lambda _: "\n".join(
-                f"{check.name}: {check.detail}\n{_printed(check.output)}" for check in evaluate.run_checks()
+                f"{check.name}: {check.detail}\n{_format_output(check.output)}" for check in evaluate.run_checks()
             ),
         )
     if "mail" in held:
-        yield standard("answer_mail", lambda given: mail.respond(given["reply_to"], given["payload"]))
+        yield standard("answer_mail", lambda arguments: mail.respond(arguments["reply_to"], arguments["payload"]))
     if "board" in held:
         yield standard("plan", lambda _: board.plan())
-        yield standard("claim", lambda given: "it is yours" if board.claim(given["item"]) else "another task has it")
+        yield standard(
+            "claim", lambda arguments: "it is yours" if board.claim(arguments["item"]) else "another task has it"
+        )
     if "escalate" in held:
         yield standard(
             "escalate",
-            lambda given: escalate(
-                given["decision"], given["question"], _words(given, "choices"), _words(given, "evidence")
+            lambda arguments: escalate(
+                arguments["decision"],
+                arguments["question"],
+                _string_list(arguments, "choices"),
+                _string_list(arguments, "evidence"),
             ),
         )
     if "fetch" in held:
@@ -156,13 +165,13 @@ def tools_for(brief: Brief) -> Iterator[Tool]:
             for index, tool in enumerate(mcp.list_tools())
         )
     if "deploy" in held:
-        yield standard("deploy", lambda given: _printed(deploy(given["command"])))
+        yield standard("deploy", lambda arguments: _format_output(deploy(arguments["command"])))
     if "verdict" in held and brief.subject:
-        yield standard("approve", lambda given: _finish(verdict.approve(given["reason"])))
+        yield standard("approve", lambda arguments: _finish(verdict.approve(arguments["reason"])))
         yield standard(
             "reject",
-            lambda given: _finish(
-                verdict.reject(given["failing_check"], given["what_would_settle_it"], given["decision"])
+            lambda arguments: _finish(
+                verdict.reject(arguments["failing_check"], arguments["what_would_settle_it"], arguments["decision"])
             ),
         )
     else:

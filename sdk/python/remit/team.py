@@ -1,4 +1,4 @@
-"""The tools that concern the team. docs/tools.md describes each."""
+"""The tools for working with the rest of the team. docs/tools.md describes each."""
 
 from __future__ import annotations
 
@@ -98,7 +98,7 @@ class Task:
 
 
 class Verdict:
-    """Each gives the output that a verifier can then return."""
+    """Approves or rejects the subject. Each call returns an output that the verifier can return from `work`."""
 
     def approve(self, reason: str) -> Json:
         call(tools.verdict.approve, reason)
@@ -106,13 +106,13 @@ class Verdict:
 
     def reject(self, failing_check: str, what_would_settle_it: str, decision: str = "acceptance") -> Json:
         call(tools.verdict.reject, decision, failing_check, what_would_settle_it)
-        said = {"decision": decision, "failing_check": failing_check, "what_would_settle_it": what_would_settle_it}
-        return {"verdict": "rejected", **said}
+        details = {"decision": decision, "failing_check": failing_check, "what_would_settle_it": what_would_settle_it}
+        return {"verdict": "rejected", **details}
 
 
 class Merge:
     def land(self, task: str) -> Json:
-        """`{"commit"}` if it landed, or else `{"check", "reason"}`."""
+        """Returns `{"commit"}` if the change landed, or else `{"check", "reason"}`."""
         landing = call(tools.merge.land, task).value
         if isinstance(landing, str):
             return {"commit": landing}
@@ -144,7 +144,7 @@ class Delegate:
         return "idle" if isinstance(news, tools.delegate.News_Idle) else "timeout"
 
     def run(self, order: Order) -> Delivery:
-        """Orders one task and waits for it, for a role that has no other under way."""
+        """Orders one task and waits for it. Use this only when no other subtask is running."""
         task = self.assign(order)
         while (news := self.wait()) != "idle":
             if isinstance(news, Report) and news.task == task:

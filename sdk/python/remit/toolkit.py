@@ -23,7 +23,7 @@ class Finished(Exception):
 
 @dataclass
 class Tool:
-    """`run` takes the model's arguments, and gives what the model is shown. A `Refusal` is shown as an error."""
+    """A tool for a model. `run` takes its arguments and returns what it is shown. A `Refusal` is shown as an error."""
 
     name: str
     about: str
@@ -32,7 +32,7 @@ class Tool:
 
 
 def fields(*given: Sequence[str]) -> Json:
-    """A schema from names, types and descriptions. `name?` is optional, `type[]` a list, and `evidence` a type."""
+    """Builds a schema from names, types and descriptions. `name?` is optional, `type[]` a list, `evidence` a type."""
 
     def schema(kind: str) -> Json:
         if kind.endswith("[]"):
@@ -52,7 +52,7 @@ def standard(name: str, run: Callable[[Json], object]) -> Tool:
 
 
 def cite(uri: str) -> str:
-    """The name under which a model is shown a piece of evidence, and may cite it."""
+    """Returns the short name, such as `E7`, by which a model sees and cites a piece of evidence."""
     return _names.setdefault(uri, f"E{len(_names) + 1}")
 
 
@@ -74,7 +74,7 @@ def expand(value: Json, keys: set[str]) -> Json:
 
 
 def ask_for_names(schema: Json, keys: set[str], key: str = "") -> Json:
-    """The schema, asking for names in place of URIs. Adds the keys where it does to `keys`."""
+    """Rewrites a schema to ask for short names instead of URIs, and adds each affected key to `keys`."""
     if isinstance(schema, list):
         return [ask_for_names(inner, keys, key) for inner in schema]
     if not isinstance(schema, dict):

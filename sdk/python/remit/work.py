@@ -64,7 +64,7 @@ class Read:
         return _excerpt(call(tools.read.read_file, path, tools.read.Span(*lines) if lines else None))
 
     def search(self, regex: str, glob: str | None = None) -> list[tools.read.Hit]:
-        """The first 1,000 matching lines."""
+        """Returns the first 1,000 matching lines."""
         return call(tools.read.search, regex, glob).hits
 
     def open(self, uri: str, lines: tuple[int, int] | None = None) -> Excerpt:
@@ -86,7 +86,7 @@ class Write:
 
 
 class Execute:
-    """The tool `exec`."""
+    """The `exec` tool, which runs the team's commands in the sandbox."""
 
     def commands(self) -> list[tools.exec.Command]:
         return tools.exec.commands()
@@ -98,7 +98,7 @@ class Execute:
 
 
 class Evaluate:
-    """The tool `eval`."""
+    """The `eval` tool, which inspects the subject's change and runs the checks on it."""
 
     def diff(self) -> str:
         return call(tools.eval.diff)
@@ -116,7 +116,7 @@ class Mcp:
         return tools.mcp.tools()
 
     def call(self, name: str, arguments: Json) -> tuple[list[Json], bool, str]:
-        """The content, whether it is an error, and its evidence."""
+        """Returns the result's content, whether it is an error, and its evidence URI."""
         answer = call(tools.mcp.call, name, json.dumps(arguments))
         return json.loads(answer.content), answer.is_error, answer.uri
 

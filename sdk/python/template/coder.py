@@ -4,6 +4,7 @@ import re
 
 from remit import Brief, Failed, Json, execute, read, write
 
+# Each operator to look for, with the one to try in its place.
 SWAPS = {b" > ": b" >= ", b" >= ": b" > ", b" < ": b" <= ", b" <= ": b" < ", b" + ": b" - ", b" - ": b" + "}
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from remit import Brief, Conversation, Json
 
-# A role has no files of its own as it runs, so this is read as it is built.
+# A running role can't read its own files. This line runs when the role is built, so the prompt is stored in it.
 PROMPT = (Path(__file__).parent / "prompt.md").read_text(encoding="utf-8")
 
 

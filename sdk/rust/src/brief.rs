@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::bindings::remit::role::types;
 use crate::{Budget, Offer};
 
-/// See `brief` in `wit/role.wit`, and `wit/schemas/context.json`.
+/// What a role is told about its task. See `brief` in `wit/role.wit`, and `wit/schemas/context.json`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Brief {
@@ -24,7 +24,7 @@ pub struct Brief {
     pub context: Value,
 }
 
-/// Parses JSON that the host made.
+/// Parses JSON that came from the host. Invalid JSON gives `Value::Null`.
 pub fn parse(json: &str) -> Value {
     serde_json::from_str(json).unwrap_or_default()
 }
@@ -52,7 +52,7 @@ impl From<types::Brief> for Brief {
 }
 
 impl Brief {
-    /// An offer, unless `cost` and `confidence` in the role's `config` say otherwise.
+    /// Makes an offer. `cost` and `confidence` in the role's `config` override the arguments.
     pub fn offer(&self, cost: f64, confidence: f64) -> Offer {
         Offer {
             cost: self.config["cost"].as_f64().unwrap_or(cost),
@@ -60,20 +60,24 @@ impl Brief {
         }
     }
 
+    /// The id of the ticket that the run is working on.
     pub fn ticket_id(&self) -> &str {
         self.context.text("ticket_id")
     }
 
-    /// Whether this task is to rule on `context.question`, and not to do the role's usual work.
+    /// Whether this task is to rule on `context.question`, instead of doing the role's usual work.
     pub fn is_ruling(&self) -> bool {
         self.context.get("question").is_some()
     }
 }
 
-/// Reading the fields of a JSON object, where one that is absent is empty.
+/// Reads the fields of a JSON object. A field that is missing, or has another type, reads as empty.
 pub trait Fields {
+    /// A field that holds a string.
     fn text(&self, key: &str) -> &str;
+    /// A field that holds an array.
     fn list(&self, key: &str) -> &[Value];
+    /// The strings in a field that holds an array.
     fn texts(&self, key: &str) -> Vec<&str>;
 }
 

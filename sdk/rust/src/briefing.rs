@@ -1,11 +1,11 @@
-//! A brief, as a model is told it.
+//! Turns a brief into the first message to a model.
 
 use serde_json::{Value, json};
 
 use crate::toolkit::shared;
 use crate::{Brief, Fields, citations};
 
-/// The start and the end of a long text, within about `limit` bytes.
+/// Shortens a long text to about `limit` bytes, by keeping its start and its end.
 pub fn head_and_tail(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
@@ -15,6 +15,7 @@ pub fn head_and_tail(text: &str, limit: usize) -> String {
     format!("{}\n[… {} bytes left out …]\n{}", &text[..head], tail - head, &text[tail..])
 }
 
+/// Wraps a value in `<tag>`, as text for a model. Returns `None` if the value is empty.
 pub fn section(tag: &str, value: &Value) -> Option<String> {
     let text = match citations::shorten(value) {
         Value::String(text) => text,
@@ -28,7 +29,25 @@ pub fn section(tag: &str, value: &Value) -> Option<String> {
     (!text.trim().is_empty()).then(|| format!("<{tag}>\n{}\n</{tag}>", text.trim_end()))
 }
 
-pub fn tell(brief: &Brief) -> Vec<String> {
+/// Describes a check's result on the base: which tests fail, and what it printed.
+fn describe_check(check: &Value) -> String {
+    let failing = check.texts("failing");
+    let mut text =
+        format!("`{}`, before any work: {} fail that must pass by the end.", check.text("command"), failing.len());
+    for test in failing.iter().take(30) {
+        text += &format!("\n- {test}");
+    }
+    for test in check.texts("excused").iter().take(10) {
+        text += &format!("\n- {test} (may go on failing)");
+    }
+    if let Some(uri) = check["uri"].as_str() {
+        text += &format!("\nIts output [{}]:\n{}", citations::cite(uri), head_and_tail(check.text("output"), 6000));
+    }
+    text
+}
+
+/// The sections of the first message.
+pub fn opening_sections(brief: &Brief) -> Vec<String> {
     let context = &brief.context;
     let mut sections = vec![
         section("task", &json!(brief.goal)),
@@ -39,16 +58,9 @@ pub fn tell(brief: &Brief) -> Vec<String> {
         section("handed_to_you", &brief.input),
     ];
     for check in context.list("checks") {
-        let failing = check.texts("failing");
-        let mut told =
-            format!("`{}`, before any work: {} fail that must pass by the end.", check.text("command"), failing.len());
-        told.extend(failing.iter().take(30).map(|test| format!("\n- {test}")));
-        told.extend(check.texts("excused").iter().take(10).map(|test| format!("\n- {test} (may go on failing)")));
-        told.extend(check["uri"].as_str().map(|uri| {
-            format!("\nIts output [{}]:\n{}", citations::cite(uri), head_and_tail(check.text("output"), 6000))
-        }));
-        sections.push(section("acceptance_check", &json!(told)));
+        sections.push(section("acceptance_check", &json!(describe_check(check))));
     }
+    // Each pair is a key of the context, and the tag to show it under.
     let tagged = |pair: &Value| section(pair[1].as_str()?, &context[pair[0].as_str()?]);
     sections.extend(shared::SHARED.list("context").iter().map(tagged));
     if context["reproduction"] == true {

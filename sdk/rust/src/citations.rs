@@ -1,4 +1,4 @@
-//! Short names for evidence. A model copies `E7` more surely than a hundred characters of hash.
+//! Short names for evidence. A model copies `E7` more reliably than a URI with a long hash in it.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -7,13 +7,21 @@ use serde_json::Value;
 
 const SCHEME: &str = "evidence://";
 
-thread_local! {
-    static URIS: RefCell<(Vec<String>, HashMap<String, usize>)> = RefCell::default();
+/// The evidence that has been given a short name.
+#[derive(Default)]
+struct Citations {
+    /// The URI of `E1` comes first.
+    uris: Vec<String>,
+    numbers: HashMap<String, usize>,
 }
 
-/// The name under which a model is shown a piece of evidence, and may cite it.
+thread_local! {
+    static CITATIONS: RefCell<Citations> = RefCell::default();
+}
+
+/// Returns the short name, such as `E7`, by which a model sees and cites a piece of evidence.
 pub fn cite(uri: &str) -> String {
-    URIS.with_borrow_mut(|(uris, numbers)| {
+    CITATIONS.with_borrow_mut(|Citations { uris, numbers }| {
         let number = numbers.entry(uri.to_owned()).or_insert_with(|| {
             uris.push(uri.to_owned());
             uris.len()
@@ -22,39 +30,52 @@ pub fn cite(uri: &str) -> String {
     })
 }
 
-fn map(value: &Value, key: &str, change: &impl Fn(&str, &str) -> Option<String>) -> Value {
+/// Copies a value, replacing each string for which `change(key, string)` returns another.
+fn map_strings(value: &Value, key: &str, change: &impl Fn(&str, &str) -> Option<String>) -> Value {
     match value {
         Value::String(text) => change(key, text).map_or_else(|| value.clone(), Value::String),
-        Value::Array(values) => values.iter().map(|value| map(value, key, change)).collect(),
-        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), map(value, key, change))).collect(),
+        Value::Array(values) => values.iter().map(|value| map_strings(value, key, change)).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, value)| (key.clone(), map_strings(value, key, change))).collect()
+        }
         _ => value.clone(),
     }
 }
 
+/// Replaces evidence URIs with their short names.
 pub fn shorten(value: &Value) -> Value {
-    map(value, "", &|_, text| text.starts_with(SCHEME).then(|| cite(text)))
+    map_strings(value, "", &|_, text| text.starts_with(SCHEME).then(|| cite(text)))
 }
 
-/// Puts URIs in place of names, under the keys that hold evidence: elsewhere `E7` may be just text.
+/// Replaces short names with their URIs, but only under `keys`. Anywhere else, `E7` may be ordinary text.
 pub fn expand(value: &Value, keys: &[String]) -> Value {
-    map(value, "", &|key, text| {
+    map_strings(value, "", &|key, text| {
+        if !keys.iter().any(|known| known == key) {
+            return None;
+        }
         let number = text.trim_matches(['[', ']', ' ']).strip_prefix('E')?.parse::<usize>().ok()?;
-        URIS.with_borrow(|(uris, _)| uris.get(number.checked_sub(1)?).cloned())
-            .filter(|_| keys.iter().any(|known| known == key))
+        CITATIONS.with_borrow(|citations| citations.uris.get(number.checked_sub(1)?).cloned())
     })
 }
 
-/// Rewrites a schema to ask for names in place of URIs, and collects the keys where it does.
-pub fn in_schema(schema: &mut Value, key: &str, keys: &mut Vec<String>) {
+/// Rewrites a schema to ask for short names instead of URIs, and adds each affected key to `keys`.
+pub fn rewrite_schema(schema: &mut Value, key: &str, keys: &mut Vec<String>) {
     if schema["format"] == "evidence-uri" {
         keys.push(key.to_owned());
         *schema = serde_json::json!({ "type": "string", "description": crate::toolkit::shared::text("evidence") });
     }
     match schema {
         Value::Object(fields) => {
-            fields.iter_mut().for_each(|(name, inner)| in_schema(inner, if name == "items" { key } else { name }, keys))
+            for (name, inner) in fields {
+                // The elements of an array belong to the array's own key.
+                rewrite_schema(inner, if name == "items" { key } else { name }, keys);
+            }
         }
-        Value::Array(values) => values.iter_mut().for_each(|inner| in_schema(inner, key, keys)),
+        Value::Array(values) => {
+            for inner in values {
+                rewrite_schema(inner, key, keys);
+            }
+        }
         _ => {}
     }
 }

@@ -1,7 +1,6 @@
 //! Write a Remit role in Rust: implement [`Role`], name it in [`export!`], and build for `wasm32-wasip2`.
 //!
-//! Each tool is a module. A component imports only the tools that its code calls, and those are all that
-//! it can ever do.
+//! Each tool is a module. A component imports only the tools that its code calls, and it can do nothing else.
 
 mod brief;
 mod briefing;
@@ -36,14 +35,14 @@ pub use orders::{Order, report_of};
 pub use serde_json::{self, Value, json};
 pub use shepherd::{Settled, Shepherd};
 
-/// One instance serves one attempt at one task.
+/// What a role implements. Each attempt at a task runs in a new instance of the component.
 pub trait Role {
     /// Offers to take the task, or declines with a reason. No tool can be called here.
     fn bid(brief: &Brief) -> Result<Offer, String> {
         Ok(brief.offer(1000.0, 0.5))
     }
 
-    /// Does the task. The output must meet `brief.returns`.
+    /// Does the task. The output must match the schema in `brief.returns`.
     fn work(brief: &Brief) -> Result<Value, Failure>;
 }
 
@@ -60,7 +59,7 @@ impl<R: Role> bindings::exports::remit::role::role::Guest for Exported<R> {
 #[doc(hidden)]
 pub struct Exported<R>(std::marker::PhantomData<R>);
 
-/// Makes a [`Role`] the component's role.
+/// Exports a type that implements [`Role`] as the component's role.
 #[macro_export]
 macro_rules! export {
     ($role:ty) => {
@@ -72,7 +71,7 @@ macro_rules! export {
     };
 }
 
-/// With `?`, a refusal that a role doesn't handle fails its attempt.
+/// Lets a role use `?` on a tool call, so that a refusal fails the attempt.
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::Failed(error.message)
@@ -80,6 +79,7 @@ impl From<Error> for Failure {
 }
 
 impl Failure {
+    /// The reason, whichever kind of failure this is.
     pub fn reason(&self) -> &str {
         let (Self::AlreadyDone(reason) | Self::Impossible(reason) | Self::Irrelevant(reason) | Self::Failed(reason)) =
             self;
@@ -88,13 +88,13 @@ impl Failure {
 }
 
 impl read::Excerpt {
-    /// Bytes that aren't UTF-8 become U+FFFD.
+    /// The excerpt as text. Bytes that aren't UTF-8 become U+FFFD.
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.bytes).into_owned()
     }
 }
 
-/// Every path that matches a glob, however many pages the listing has.
+/// Lists every path that matches a glob, fetching as many pages as that takes.
 pub fn all_files(glob: &str) -> Result<Vec<String>, Error> {
     let mut paths: Vec<String> = Vec::new();
     loop {

@@ -2,6 +2,7 @@
 
 use remit_sdk::{Brief, Failure, Fields, Role, Value, exec, json, read, write};
 
+/// Each operator to look for, with the one to try in its place.
 const SWAPS: [(&str, &str); 6] =
     [(" > ", " >= "), (" >= ", " > "), (" < ", " <= "), (" <= ", " < "), (" + ", " - "), (" - ", " + ")];
 

@@ -1,4 +1,4 @@
-//! A lead: has the ticket researched, coded, reviewed and landed.
+//! A lead: orders research and then a change, and takes the change through review until it lands.
 
 use remit_sdk::{Brief, Failure, Order, Role, Settled, Shepherd, Value, delegate, parse, report_of};
 
@@ -7,9 +7,13 @@ remit_sdk::export!(Lead);
 
 impl Role for Lead {
     fn work(brief: &Brief) -> Result<Value, Failure> {
-        let finding = parse(&report_of(&delegate::assign(&Order::new("research", &brief.goal))?)?.output);
+        let research = delegate::assign(&Order::new("research", &brief.goal))?;
+        let finding = parse(&report_of(&research)?.output);
+        let change = delegate::assign(&Order::new("code", &brief.goal).input(&finding))?;
+
+        // The shepherd orders reviews, sends the change back at most 3 times, and asks for it to land.
         let mut shepherd = Shepherd::new("review", 3);
-        shepherd.follow(&delegate::assign(&Order::new("code", &brief.goal).input(&finding))?, "code");
+        shepherd.follow(&change, "code");
         match shepherd.settle() {
             Some(Settled::Landed { output, .. }) => Ok(output),
             Some(Settled::Failed { failure, .. }) => Err(failure),

@@ -1,4 +1,4 @@
-//! A role that a model drives. Each line that gives the model a tool also imports it.
+//! A role that a model drives. Giving the model a tool also makes the component import that tool.
 
 use remit_sdk::{Brief, Conversation, Failure, Role, Value, toolkit};
 

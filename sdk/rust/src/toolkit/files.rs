@@ -1,37 +1,39 @@
-//! `read`, `write` and `exec`.
+//! A model's tools for reading files, editing them and running commands.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::owned;
 use super::shared::{self, standard};
+use super::string_list;
 use crate::read::{Excerpt, Span};
 use crate::{
-    CommandOutput, Error, Fields, Tool, all_files, cite, exec as host_exec, head_and_tail, parse, read as host,
-    write as draft,
+    CommandOutput, Error, Fields, Tool, all_files, cite, exec as host_exec, head_and_tail, parse, read as host_read,
+    write as host_write,
 };
 
-const LINES: u32 = 600;
-const EXCERPT_BYTES: usize = 30_000;
+const DEFAULT_LINES: u32 = 600;
+const MAX_EXCERPT_BYTES: usize = 30_000;
 const MAX_PATHS: usize = 300;
 const MAX_HITS: usize = 100;
 
+/// The lines that a model asked for.
 fn span(arguments: &Value) -> Span {
     let line = |key: &str| arguments[key].as_u64().map(|line| line.min(u64::from(u32::MAX)) as u32);
     let first_line = line("first_line").unwrap_or(1);
-    Span { first_line, last_line: line("last_line").unwrap_or(first_line.saturating_add(LINES - 1)) }
+    Span { first_line, last_line: line("last_line").unwrap_or(first_line.saturating_add(DEFAULT_LINES - 1)) }
 }
 
-/// Numbered lines, and where to go on if there are more.
-fn numbered(excerpt: Excerpt) -> String {
+/// Numbers an excerpt's lines, and says where to continue if there are more.
+fn format_excerpt(excerpt: Excerpt) -> String {
     let name = excerpt.path.as_deref().unwrap_or("output");
     if excerpt.bytes.contains(&0) {
         return format!("{name} is not text");
     }
-    let (mut shown, mut last) = (String::new(), excerpt.first_line - 1);
+    let mut shown = String::new();
+    let mut last = excerpt.first_line - 1;
     for line in excerpt.text().lines() {
-        if shown.len() > EXCERPT_BYTES {
+        if shown.len() > MAX_EXCERPT_BYTES {
             break;
         }
         last += 1;
@@ -47,16 +49,21 @@ fn numbered(excerpt: Excerpt) -> String {
     )
 }
 
-/// The paths that match, or their folders with counts where there are many.
+/// Lists the paths that match a glob. If there are too many, lists their folders with a count for each.
 pub fn overview(glob: &str) -> Result<String, Error> {
     let paths = all_files(glob)?;
     let at_depth = |depth: usize| {
         let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-        paths.iter().for_each(|path| {
-            *counts.entry(path.match_indices('/').nth(depth).map_or(path, |(end, _)| &path[..=end])).or_default() += 1
-        });
+        for path in &paths {
+            let entry = match path.match_indices('/').nth(depth) {
+                Some((slash, _)) => &path[..=slash],
+                None => path,
+            };
+            *counts.entry(entry).or_default() += 1;
+        }
         counts
     };
+    // Use the most detailed listing that is short enough.
     let counts =
         [64, 3, 2, 1].into_iter().map(at_depth).find(|counts| counts.len() <= MAX_PATHS).unwrap_or_else(|| at_depth(0));
     let lines = counts.iter().take(MAX_PATHS).map(|(path, count)| {
@@ -69,15 +76,15 @@ pub fn overview(glob: &str) -> Result<String, Error> {
 pub fn guidance() -> String {
     let mut paths = all_files("**/AGENTS.md").unwrap_or_default();
     paths.sort_by_key(String::len);
-    let one = |(index, path): (usize, &String)| match host::read_file(path, None) {
+    let describe = |(index, path): (usize, &String)| match host_read::read_file(path, None) {
         Ok(file) if index < 4 => format!("From {path}:\n{}\n", head_and_tail(&file.text(), 16_000)),
         _ => format!("Read {path} before you work in its folder.\n"),
     };
-    paths.iter().take(50).enumerate().map(one).collect()
+    paths.iter().take(50).enumerate().map(describe).collect()
 }
 
 fn search(arguments: &Value) -> Result<String, Error> {
-    let found = host::search(arguments.text("pattern"), arguments["glob"].as_str())?;
+    let found = host_read::search(arguments.text("pattern"), arguments["glob"].as_str())?;
     let hits: String = found
         .hits
         .iter()
@@ -91,58 +98,71 @@ fn search(arguments: &Value) -> Result<String, Error> {
     })
 }
 
+/// Tools to list, search and read files, and to open evidence. Imports `read`.
 pub fn read<'a>() -> [Tool<'a>; 4] {
     [
         standard("list_files", |arguments| overview(arguments.text("glob"))),
         standard("search", search),
-        standard("read_file", |arguments| host::read_file(arguments.text("path"), Some(span(arguments))).map(numbered)),
+        standard("read_file", |arguments| {
+            host_read::read_file(arguments.text("path"), Some(span(arguments))).map(format_excerpt)
+        }),
         standard("open_evidence", |arguments| {
             let has_lines = !(arguments["first_line"].is_null() && arguments["last_line"].is_null());
-            host::open(arguments.text("evidence"), has_lines.then(|| span(arguments))).map(numbered)
+            host_read::open(arguments.text("evidence"), has_lines.then(|| span(arguments))).map(format_excerpt)
         }),
     ]
 }
 
+/// Tools to edit the draft. Imports `write`.
 pub fn write<'a>() -> [Tool<'a>; 4] {
-    let edit =
-        |name, act: fn(&Value) -> Result<(), Error>| standard(name, move |arguments| act(arguments).map(|()| "done"));
+    let edit = |name, apply: fn(&Value) -> Result<(), Error>| {
+        standard(name, move |arguments| apply(arguments).map(|()| "done"))
+    };
     [
-        edit("replace", |given| draft::replace(given.text("path"), given.text("old_text"), given.text("new_text"))),
-        edit("write_file", |given| draft::write_file(given.text("path"), given.text("content").as_bytes())),
-        edit("rename_file", |given| draft::rename(given.text("path"), given.text("new_path"))),
-        edit("remove_file", |given| draft::remove(given.text("path"))),
+        edit("replace", |arguments| {
+            host_write::replace(arguments.text("path"), arguments.text("old_text"), arguments.text("new_text"))
+        }),
+        edit("write_file", |arguments| {
+            host_write::write_file(arguments.text("path"), arguments.text("content").as_bytes())
+        }),
+        edit("rename_file", |arguments| host_write::rename(arguments.text("path"), arguments.text("new_path"))),
+        edit("remove_file", |arguments| host_write::remove(arguments.text("path"))),
     ]
 }
 
-pub(super) fn printed(output: CommandOutput) -> String {
-    let ending = output.exit_code.map_or_else(
-        || if output.timed_out { "timed out" } else { "was killed" }.to_owned(),
-        |code| format!("exited with {code}"),
-    );
+/// Describes how a command ended, which tests failed, and what it printed.
+pub(super) fn format_output(output: CommandOutput) -> String {
+    let ending = match output.exit_code {
+        Some(code) => format!("exited with {code}"),
+        None if output.timed_out => "timed out".to_owned(),
+        None => "was killed".to_owned(),
+    };
     let tests = parse(&output.tests);
-    let red: Vec<_> = tests.texts("failed").into_iter().chain(tests.texts("broken")).collect();
-    let counted = if tests["reported"] == true {
-        format!("; {} passed, {} failed {}", tests["passed"], red.len(), red[..red.len().min(20)].join(", "))
+    let failed: Vec<_> = tests.texts("failed").into_iter().chain(tests.texts("broken")).collect();
+    let test_summary = if tests["reported"] == true {
+        format!("; {} passed, {} failed {}", tests["passed"], failed.len(), failed[..failed.len().min(20)].join(", "))
     } else {
         String::new()
     };
-    format!("[{}] It {ending}{counted}\n{}", cite(&output.uri), head_and_tail(&output.text, 12_000))
+    format!("[{}] It {ending}{test_summary}\n{}", cite(&output.uri), head_and_tail(&output.text, 12_000))
 }
 
-/// None, for a role whose grant has no command.
+/// The tool that runs commands, or `None` if the role's grant has no command. Imports `exec`.
 pub fn exec<'a>() -> Option<Tool<'a>> {
     let commands = host_exec::commands();
+    if commands.is_empty() {
+        return None;
+    }
     let listed: String = commands
         .iter()
         .map(|command| {
             format!("\n- {}: {}{}", command.name, command.about, if command.takes_args { " (takes args)" } else { "" })
         })
         .collect();
-    let (about, mut schema) = (format!("{}{listed}", shared::about("run")), shared::parameters("run"));
+    let about = format!("{}{listed}", shared::about("run"));
+    let mut schema = shared::parameters("run");
     schema["properties"]["command"]["enum"] = commands.iter().map(|command| command.name.as_str()).collect();
-    (!commands.is_empty()).then(|| {
-        Tool::new("run", &about, schema, |arguments| {
-            host_exec::exec(arguments.text("command"), &owned(arguments, "args")).map(printed).into()
-        })
-    })
+    Some(Tool::new("run", &about, schema, |arguments| {
+        host_exec::exec(arguments.text("command"), &string_list(arguments, "args")).map(format_output).into()
+    }))
 }

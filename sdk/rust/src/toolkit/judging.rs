@@ -1,37 +1,39 @@
-//! `eval` and `verdict`.
+//! What a verifier needs: a model's tools for `eval` and `verdict`, and helpers on the brief.
 
 use serde_json::{Value, json};
 
 use super::shared::standard;
-use crate::{Brief, Fields, Step, Tool, eval as host, verdict as ruling};
+use crate::{Brief, Fields, Step, Tool, eval as host_eval, verdict as host_verdict};
 
+/// Tools to inspect the subject's change and run the checks on it. Imports `eval`.
 pub fn eval<'a>() -> [Tool<'a>; 3] {
-    let told =
-        |check: host::Check| format!("{}: {}\n{}\n", check.name, check.detail, super::files::printed(check.output));
+    let describe = |check: host_eval::Check| {
+        format!("{}: {}\n{}\n", check.name, check.detail, super::files::format_output(check.output))
+    };
     [
-        standard("diff", |_| host::diff()),
-        standard("touch_points", |_| host::touch_points()),
+        standard("diff", |_| host_eval::diff()),
+        standard("touch_points", |_| host_eval::touch_points()),
         standard("run_checks", move |_| {
-            host::run_checks().map(|checks| checks.into_iter().map(told).collect::<String>())
+            host_eval::run_checks().map(|checks| checks.into_iter().map(describe).collect::<String>())
         }),
     ]
 }
 
 impl Brief {
-    /// Approves the subject, and gives the output that says so. Imports `verdict`.
+    /// Approves the subject, and returns an output for the task that says so. Imports `verdict`.
     pub fn approve(&self, reason: &str) -> Result<Value, crate::Error> {
-        ruling::approve(reason)?;
+        host_verdict::approve(reason)?;
         Ok(json!({ "ticket_id": self.ticket_id(), "verdict": "approved", "reason": reason }))
     }
 
-    /// Rejects the subject, and gives the output that says so. Imports `verdict`.
+    /// Rejects the subject, and returns an output for the task that says so. Imports `verdict`.
     pub fn reject(
         &self,
         decision: &str,
         failing_check: &str,
         what_would_settle_it: &str,
     ) -> Result<Value, crate::Error> {
-        ruling::reject(decision, failing_check, what_would_settle_it)?;
+        host_verdict::reject(decision, failing_check, what_would_settle_it)?;
         Ok(json!({
             "ticket_id": self.ticket_id(), "verdict": "rejected", "decision": decision,
             "failing_check": failing_check, "what_would_settle_it": what_would_settle_it,
@@ -39,9 +41,11 @@ impl Brief {
     }
 }
 
+/// The `approve` and `reject` tools, each of which ends the task.
 pub fn verdict(brief: &Brief) -> [Tool<'_>; 2] {
-    let end = |given: Result<Value, crate::Error>| {
-        given.map_or_else(|error| Step::Refuse(error.message), |output| Step::End(Ok(output)))
+    let end = |result: Result<Value, crate::Error>| match result {
+        Ok(output) => Step::End(Ok(output)),
+        Err(error) => Step::Refuse(error.message),
     };
     [
         standard("approve", move |arguments| end(brief.approve(arguments.text("reason")))),
@@ -61,15 +65,19 @@ impl Brief {
         !self.context["subject"].list("paths").is_empty()
     }
 
-    /// Why a check's result is not good enough. One part of a ticket may leave tests red for the others.
-    pub fn fault_in(&self, check: &host::Check) -> Option<String> {
-        let (subject, detail) = (&self.context["subject"], crate::parse(&check.detail));
+    /// The reason to reject the subject over this check's result, if there is one.
+    ///
+    /// A change that covers the whole ticket must leave none of the ticket's tests failing. A change that covers only
+    /// one part may leave some for the other parts.
+    pub fn fault_in(&self, check: &host_eval::Check) -> Option<String> {
+        let detail = crate::parse(&check.detail);
+        if !check.passed {
+            return Some(format!("`{}`: {}", check.name, detail.texts("faults").join("; ")));
+        }
+        let subject = &self.context["subject"];
         let is_whole_ticket = subject["goal"] == self.context["ticket"] && subject["reproduction"] != true;
         let still_red = detail.texts("still_red");
-        match check.passed {
-            false => Some(format!("`{}`: {}", check.name, detail.texts("faults").join("; "))),
-            true => (is_whole_ticket && !still_red.is_empty())
-                .then(|| format!("`{}`: these still fail: {}", check.name, still_red.join(", "))),
-        }
+        (is_whole_ticket && !still_red.is_empty())
+            .then(|| format!("`{}`: these still fail: {}", check.name, still_red.join(", ")))
     }
 }

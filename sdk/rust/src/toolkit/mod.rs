@@ -1,4 +1,4 @@
-//! A role's imports as tools for its model. Using one of these functions is what imports the tool.
+//! Ready-made tools for a model. Calling one of these functions makes the component import the tool behind it.
 
 pub(crate) mod ending;
 mod files;
@@ -14,16 +14,17 @@ pub use judging::eval;
 pub use outside::{deploy, fetch, mcp};
 pub use talk::{board, escalate};
 
-/// A schema for arguments, each given as a name, a type and a description.
+/// Builds a JSON Schema for a tool's arguments, from a name, a type and a description for each.
 ///
 /// A name that ends in `?` is optional. A type that ends in `[]` is a list, and `evidence` is a type.
 pub fn fields(fields: &[(&str, &str, &str)]) -> Value {
-    let one = |kind: &str| {
+    let schema_of = |kind: &str| {
         if kind == "evidence" { json!({ "type": "string", "format": "evidence-uri" }) } else { json!({ "type": kind }) }
     };
     let property = |(name, kind, about): &(&str, &str, &str)| {
-        let mut schema =
-            kind.strip_suffix("[]").map_or_else(|| one(kind), |kind| json!({ "type": "array", "items": one(kind) }));
+        let mut schema = kind
+            .strip_suffix("[]")
+            .map_or_else(|| schema_of(kind), |kind| json!({ "type": "array", "items": schema_of(kind) }));
         schema["description"] = json!(about);
         (name.trim_end_matches('?').to_owned(), schema)
     };
@@ -31,8 +32,8 @@ pub fn fields(fields: &[(&str, &str, &str)]) -> Value {
     json!({ "type": "object", "properties": fields.iter().map(property).collect::<Value>(), "required": required })
 }
 
-/// A model may give a number for a word, as in `["-n", 4]`.
-fn owned(arguments: &Value, key: &str) -> Vec<String> {
-    let word = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    arguments[key].as_array().into_iter().flatten().map(word).collect()
+/// Reads a list of strings. Other values are converted, because a model may write `["-n", 4]`.
+fn string_list(arguments: &Value, key: &str) -> Vec<String> {
+    let to_string = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    arguments[key].as_array().into_iter().flatten().map(to_string).collect()
 }

@@ -1,11 +1,12 @@
-//! `fetch`, `mcp` and `deploy`.
+//! A model's tools that reach outside the host: web pages, MCP servers and deploy commands.
 
 use super::fields;
 use super::shared::standard;
-use crate::{Fields, Step, Tool, cite, parse};
+use crate::{Fields, Step, Tool, Value, cite, parse};
 
+/// The tool that gets a web page. Imports `fetch`.
 pub fn fetch<'a>() -> [Tool<'a>; 1] {
-    let told = |page: crate::fetch::Page| {
+    let describe = |page: crate::fetch::Page| {
         format!(
             "[{}] HTTP {}, {}\n{}",
             cite(&page.uri),
@@ -14,37 +15,41 @@ pub fn fetch<'a>() -> [Tool<'a>; 1] {
             String::from_utf8_lossy(&page.body)
         )
     };
-    [standard("fetch", move |arguments| crate::fetch::get(arguments.text("url")).map(told))]
+    [standard("fetch", move |arguments| crate::fetch::get(arguments.text("url")).map(describe))]
 }
 
-/// The MCP tools in the role's grant, under names that every provider takes.
+/// The MCP tools in the role's grant, under names that every provider accepts. Imports `mcp`.
 pub fn mcp<'a>() -> Vec<Tool<'a>> {
-    let one = |(index, tool): (usize, crate::mcp::Tool)| {
-        let plain: String =
-            tool.name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).take(54).collect();
-        let schema =
-            Some(parse(&tool.parameters)).filter(|schema| schema["type"] == "object").unwrap_or_else(|| fields(&[]));
-        Tool::new(&format!("mcp{index}_{plain}"), &tool.about.clone(), schema, move |arguments| match crate::mcp::call(
-            &tool.name,
-            &arguments.to_string(),
-        ) {
-            Ok(answer) => {
-                let parts = parse(&answer.content);
-                let texts: Vec<_> = parts
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .map(|part| part["text"].as_str().map_or_else(|| format!("[{}]", part.text("type")), str::to_owned))
-                    .collect();
-                let text = format!("[{}] {}", cite(&answer.uri), texts.join("\n"));
-                if answer.is_error { Step::Refuse(text) } else { Step::Say(text) }
-            }
-            Err(error) => Step::Refuse(error.message),
-        })
-    };
-    crate::mcp::tools().into_iter().enumerate().map(one).collect()
+    let mut tools = Vec::new();
+    for (index, crate::mcp::Tool { name, about, parameters }) in crate::mcp::tools().into_iter().enumerate() {
+        let safe_name: String =
+            name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).take(54).collect();
+        let mut schema = parse(&parameters);
+        if schema["type"] != "object" {
+            schema = fields(&[]);
+        }
+        let run = move |arguments: &Value| call_mcp(&name, arguments);
+        tools.push(Tool::new(&format!("mcp{index}_{safe_name}"), &about, schema, run));
+    }
+    tools
 }
 
+fn call_mcp(name: &str, arguments: &Value) -> Step {
+    let answer = match crate::mcp::call(name, &arguments.to_string()) {
+        Ok(answer) => answer,
+        Err(error) => return Step::Refuse(error.message),
+    };
+    // A part that isn't text, such as an image, is shown only by its type.
+    let describe = |part: &Value| match part["text"].as_str() {
+        Some(text) => text.to_owned(),
+        None => format!("[{}]", part.text("type")),
+    };
+    let parts: Vec<_> = parse(&answer.content).as_array().into_iter().flatten().map(describe).collect();
+    let text = format!("[{}] {}", cite(&answer.uri), parts.join("\n"));
+    if answer.is_error { Step::Refuse(text) } else { Step::Say(text) }
+}
+
+/// The tool that runs a deploy command. Imports `deploy`.
 pub fn deploy<'a>() -> [Tool<'a>; 1] {
-    [standard("deploy", |arguments| crate::deploy::deploy(arguments.text("command")).map(super::files::printed))]
+    [standard("deploy", |arguments| crate::deploy::deploy(arguments.text("command")).map(super::files::format_output))]
 }
