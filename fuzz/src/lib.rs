@@ -1,16 +1,18 @@
-//! The host's own parsers under a fuzzer. Each function takes any bytes, and panics if a parser breaks its promise.
+//! Fuzz targets for the host's parsers. Each function takes any bytes, and panics if a parser breaks an invariant.
 
 use remit_core::types::{Evidence, Globs, Item, Provider, RepoPath, RunSecret, text};
-use remit_exec::checks::reports::{self, File, Left};
+use remit_exec::checks::reports::{self, Artifacts, File};
 use remit_exec::checks::{is_runner, shell};
 use remit_runtime::wasm::Manifest;
 use remit_services::model;
 
+/// Fuzzes the parsers of repository paths, patterns and items, and the functions that shorten text.
 pub fn paths(bytes: &[u8]) {
     let given = String::from_utf8_lossy(bytes);
     if let Ok(path) = given.parse::<RepoPath>() {
-        let plain = |part| matches!(part, std::path::Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
-        assert!(std::path::Path::new(path.as_str()).components().all(plain));
+        let is_ordinary =
+            |part| matches!(part, std::path::Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
+        assert!(std::path::Path::new(path.as_str()).components().all(is_ordinary));
     }
     if let [one, other, path] = given.split('\n').collect::<Vec<_>>()[..] {
         let matches = |pattern: &str| Globs::allowing(&[pattern.to_owned()]).is_ok_and(|globs| globs.matches(path));
@@ -24,13 +26,13 @@ pub fn paths(bytes: &[u8]) {
     assert!(!text::line(&text::head_and_tail(&given, 20), 10).contains(char::is_control));
 }
 
-/// Signs the bytes as the host would sign a pointer, so that they get past the signature and reach the parser.
+/// Signs the bytes as the host would sign an evidence link, so that they pass the signature check and reach the parser.
 pub fn evidence(bytes: &[u8]) -> Option<Evidence> {
     let body = String::from_utf8_lossy(bytes);
     let secret = RunSecret::new([1; 32]);
     let signature = secret.derive("evidence", &body).hex();
     let uri = format!("{body}~{}", &signature[..16]);
-    assert!(RunSecret::new([2; 32]).open(&uri).is_err(), "another run's pointer opens");
+    assert!(RunSecret::new([2; 32]).open(&uri).is_err(), "a link from another run was accepted");
 
     let evidence = secret.open(&uri).ok()?;
     assert_eq!(secret.open(&secret.sign(&evidence)).ok().as_ref(), Some(&evidence));
@@ -39,23 +41,27 @@ pub fn evidence(bytes: &[u8]) -> Option<Evidence> {
     Some(evidence)
 }
 
+/// Fuzzes the parsers of shell command lines and test reports.
 pub fn reports(bytes: &[u8]) {
     let printed = String::from_utf8_lossy(bytes);
-    shell::parse(&printed).iter().for_each(|command| _ = is_runner(command));
+    for command in shell::parse(&printed) {
+        is_runner(&command);
+    }
     let files = ["pytest-1.jsonl", "go-1.jsonl", "cargo-1.list"]
         .map(|name| File { name: name.into(), text: printed.to_string() });
-    let left = Left { output: &printed, exit_code: Some(1), ..Left::default() };
-    for left in [
-        left,
-        Left { named: &files[..1], ..left },
-        Left { hooked: &files[..1], ..left },
-        Left { hooked: &files[1..], ..left },
+    let artifacts = Artifacts { output: &printed, exit_code: Some(1), ..Artifacts::default() };
+    for artifacts in [
+        artifacts,
+        Artifacts { check_reports: &files[..1], ..artifacts },
+        Artifacts { hook_reports: &files[..1], ..artifacts },
+        Artifacts { hook_reports: &files[1..], ..artifacts },
     ] {
-        let Ok(results) = reports::read(left, str::to_owned) else { continue };
+        let Ok(results) = reports::read(artifacts, str::to_owned) else { continue };
         assert!(results.tests.values().any(|state| state.is_red()), "a command that failed is green");
     }
 }
 
+/// Fuzzes the parser of each model provider's streamed responses.
 pub fn streams(bytes: &[u8]) {
     for provider in [Provider::Anthropic, Provider::Openai, Provider::Compatible] {
         let mut chat = model::Chat::new(provider, String::new(), Vec::new());
@@ -69,6 +75,7 @@ pub fn streams(bytes: &[u8]) {
     }
 }
 
+/// Fuzzes the reading of a component's manifest.
 pub fn imports(bytes: &[u8]) {
     Manifest::read("fuzzed", bytes).ok();
 }

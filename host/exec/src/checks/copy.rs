@@ -1,4 +1,4 @@
-//! A tree on disk. It is reused, and brought up to date by difference.
+//! A copy of a tree on disk. It is reused, and only the files that differ are written when the tree changes.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
@@ -14,64 +14,78 @@ use remit_core::types::{ObjectId, RepoPath};
 use remit_store::workspace::{Mode, Workspace};
 
 use super::caches::{Sources, Stamp};
-use crate::sandbox::remove_all;
+use crate::sandbox::{create_parent_dirs, remove_all};
 
-struct Placed {
+/// A file as the host wrote it.
+struct CopiedFile {
     object: ObjectId,
     mode: Mode,
     stamp: Stamp,
     modified: SystemTime,
 }
 
+/// A folder that holds the files of `tree`.
 pub struct Copy {
     pub path: PathBuf,
     pub tree: ObjectId,
-    files: HashMap<PathBuf, Placed>,
+    files: HashMap<PathBuf, CopiedFile>,
 }
 
 impl Copy {
-    /// `path` is an empty folder.
+    /// Starts a copy of the empty tree in `path`, which must be an empty folder.
     pub fn new(path: PathBuf, workspace: &Workspace) -> Result<Self> {
         Ok(Self { path, tree: workspace.empty_tree()?, files: HashMap::new() })
     }
 
-    /// With `scrub`, first undoes all that the last command did.
+    /// Makes the copy hold `tree`. With `scrub`, it first undoes everything that the last command did.
     pub fn update(&mut self, workspace: &Workspace, tree: ObjectId, scrub: bool) -> Result<()> {
         if scrub {
             for (path, object, mode) in self.scrub()? {
-                self.place(workspace, path, object, mode)?;
+                self.write_file(workspace, path, object, mode)?;
             }
         }
         let deltas = workspace.deltas(self.tree, tree)?;
         for delta in &deltas {
             if self.files.remove(&delta.path).is_some() {
                 remove_all(&self.path.join(&delta.path))?;
-                let mut parents = delta.path.ancestors().skip(1).filter(|parent| !parent.as_os_str().is_empty());
-                parents.all(|parent| fs::remove_dir(self.path.join(parent)).is_ok());
+                self.remove_empty_parents(&delta.path);
             }
         }
         for delta in deltas {
-            delta.new.map_or(Ok(()), |(object, mode)| self.place(workspace, delta.path, object, mode))?;
+            if let Some((object, mode)) = delta.new {
+                self.write_file(workspace, delta.path, object, mode)?;
+            }
         }
         self.tree = tree;
         Ok(())
     }
 
-    fn place(&mut self, workspace: &Workspace, path: PathBuf, object: ObjectId, mode: Mode) -> Result<()> {
-        // A repository can hold any tree, also one that git would refuse to check out.
-        let plain = path
-            .components()
-            .all(|part| matches!(part, Component::Normal(name) if !RepoPath::names_git(&name.to_string_lossy())));
-        if !plain
-            || path
-                .ancestors()
-                .any(|above| self.files.get(above).is_some_and(|placed| above != path && placed.mode != Mode::Folder))
-        {
+    fn remove_empty_parents(&self, path: &Path) {
+        for parent in path.ancestors().skip(1).filter(|parent| !parent.as_os_str().is_empty()) {
+            if fs::remove_dir(self.path.join(parent)).is_err() {
+                break;
+            }
+        }
+    }
+
+    /// Whether a path stays inside the copy, avoids `.git`, and does not pass through a file or a link. A repository
+    /// can hold any tree, even one that git would refuse to check out.
+    fn is_safe_to_write(&self, path: &Path) -> bool {
+        let is_ordinary =
+            |part| matches!(part, Component::Normal(name) if !RepoPath::names_git(&name.to_string_lossy()));
+        let is_in_the_way =
+            |parent: &Path| parent != path && self.files.get(parent).is_some_and(|copied| copied.mode != Mode::Folder);
+        path.components().all(is_ordinary) && !path.ancestors().any(is_in_the_way)
+    }
+
+    /// Writes one entry of the tree. An entry with an unsafe path is skipped.
+    fn write_file(&mut self, workspace: &Workspace, path: PathBuf, object: ObjectId, mode: Mode) -> Result<()> {
+        if !self.is_safe_to_write(&path) {
             return Ok(());
         }
         let full = self.path.join(&path);
         let write = || {
-            full.parent().map_or(Ok(()), fs::create_dir_all)?;
+            create_parent_dirs(&full)?;
             match mode {
                 Mode::Link => symlink(OsStr::from_bytes(&workspace.whole_blob(object)?), &full)?,
                 Mode::Submodule | Mode::Folder => fs::create_dir(&full)?,
@@ -87,23 +101,26 @@ impl Copy {
             }
             anyhow::Ok(full.symlink_metadata()?)
         };
-        let found: Metadata = write().with_context(|| format!("can't copy `{}`", path.display()))?;
-        self.files.insert(path, Placed { object, mode, stamp: Stamp::of(&found), modified: found.modified()? });
+        let metadata: Metadata = write().with_context(|| format!("can't copy `{}`", path.display()))?;
+        self.files
+            .insert(path, CopiedFile { object, mode, stamp: Stamp::of(&metadata), modified: metadata.modified()? });
         Ok(())
     }
 
-    /// Removes all that isn't as the host placed it, and returns the files to place again.
+    /// Removes everything that is not as the host wrote it, and returns the files that must be written again.
     fn scrub(&self) -> Result<Vec<(PathBuf, ObjectId, Mode)>> {
         let needed: HashSet<_> = self.files.keys().flat_map(|path| path.ancestors().skip(1)).collect();
-        let (mut intact, mut folders) = (HashSet::new(), vec![PathBuf::new()]);
+        let mut intact = HashSet::new();
+        let mut folders = vec![PathBuf::new()];
         while let Some(folder) = folders.pop() {
             fs::set_permissions(self.path.join(&folder), fs::Permissions::from_mode(0o755))?;
             for entry in fs::read_dir(self.path.join(&folder))? {
                 let entry = entry?;
-                let (path, metadata) = (folder.join(entry.file_name()), entry.metadata()?);
+                let path = folder.join(entry.file_name());
+                let metadata = entry.metadata()?;
                 if metadata.is_dir() && needed.contains(path.as_path()) {
                     folders.push(path);
-                } else if self.files.get(&path).is_some_and(|placed| placed.stamp == Stamp::of(&metadata)) {
+                } else if self.files.get(&path).is_some_and(|copied| copied.stamp == Stamp::of(&metadata)) {
                     intact.insert(path);
                 } else {
                     remove_all(&entry.path())?;
@@ -111,50 +128,53 @@ impl Copy {
             }
         }
         let lost = self.files.iter().filter(|(path, _)| !intact.contains(*path));
-        Ok(lost.map(|(path, placed)| (path.clone(), placed.object, placed.mode)).collect())
+        Ok(lost.map(|(path, copied)| (path.clone(), copied.object, copied.mode)).collect())
     }
 
-    /// Whether a command wrote this file. One that came with the tree is no report.
+    /// Whether a command wrote the file at `path` below `written`. A file that came with the tree is not a report.
     pub fn is_fresh(&self, written: &Path, path: &Path) -> bool {
-        let now = written.join(path).symlink_metadata().map(|found| Stamp::of(&found));
-        now.is_ok_and(|now| self.files.get(path).is_none_or(|placed| placed.stamp != now))
+        let now = written.join(path).symlink_metadata().map(|metadata| Stamp::of(&metadata));
+        now.is_ok_and(|now| self.files.get(path).is_none_or(|copied| copied.stamp != now))
     }
 
+    /// Whether the copy has a file with one of these names, in any folder.
     pub fn has_any(&self, names: &[&str]) -> bool {
         !names.is_empty() && self.files.keys().any(|path| names.iter().any(|name| path.ends_with(name)))
     }
 
+    /// The number of files in the copy.
     pub fn len(&self) -> usize {
         self.files.len()
     }
 
-    /// The size and the time of a file as it was placed.
+    /// The size and the modification time of a file, as the host wrote it.
     pub fn size_and_time(&self, path: &Path) -> Option<(u64, SystemTime)> {
-        self.files.get(path).map(|placed| (placed.stamp.size(), placed.modified))
+        self.files.get(path).map(|copied| (copied.stamp.size(), copied.modified))
     }
 
-    /// Each file's content and time, as a build that is made now sees them.
+    /// Each file's content and modification time, as a build would see them now.
     pub fn sources(&self) -> Sources {
         let files = self
             .files
             .iter()
-            .filter_map(|(path, placed)| Some((path.to_str()?.to_owned(), (placed.object, placed.modified))));
+            .filter_map(|(path, copied)| Some((path.to_str()?.to_owned(), (copied.object, copied.modified))));
         Sources { files: files.collect(), built: SystemTime::now() }
     }
 
-    /// Compilers go by times. A file that a cached build was made from gets the time that it had then, and any
-    /// other must be newer than that build.
+    /// Sets modification times, which compilers use to decide what to rebuild. A file that a cached build was made from
+    /// gets the time that it had then, and every other file must be newer than that build.
     pub fn set_times(&mut self, sources: &Sources) -> Result<()> {
-        for (path, placed) in self.files.iter_mut().filter(|(_, placed)| placed.mode.is_file()) {
+        for (path, copied) in self.files.iter_mut().filter(|(_, copied)| copied.mode.is_file()) {
             let time = match path.to_str().and_then(|path| sources.files.get(path)) {
-                Some((object, then)) if *object == placed.object => *then,
-                _ if placed.modified > sources.built => continue,
+                Some((object, time_at_build)) if *object == copied.object => *time_at_build,
+                _ if copied.modified > sources.built => continue,
                 _ => SystemTime::now().max(sources.built),
             };
-            if time != placed.modified {
+            if time != copied.modified {
                 let file = fs::File::open(self.path.join(path))?;
                 file.set_modified(time)?;
-                (placed.stamp, placed.modified) = (Stamp::of(&file.metadata()?), time);
+                copied.stamp = Stamp::of(&file.metadata()?);
+                copied.modified = time;
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Putting the runners' hooks in place for one command. The scripts themselves are in `hooks/`.
+//! Installs the test runners' hooks for one command. The scripts themselves are in `hooks/`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -10,24 +10,26 @@ use anyhow::{Context, Result};
 
 use super::runners::{self, Hook, prepend};
 use super::{CommandJob, shell, unnumbered};
-use crate::sandbox::{Environment, SandboxPaths, Variables, with_arguments};
+use crate::sandbox::{Environment, SandboxPaths, Variables, create_parent_dirs, with_arguments};
 
-/// In a command's `work` folder.
+/// The folder that hooks write their reports to, in a command's `work` folder.
 pub const REPORTS: &str = "reports";
+/// The file that `run.sh` creates in the `work` folder if the build fails.
 pub const BUILD_FAILED: &str = "build-failed";
 
-const OWN: [Hook; 3] = [
+/// The hooks that belong to no particular runner.
+const COMMON_HOOKS: [Hook; 3] = [
     ("run.sh", include_str!("hooks/run.sh")),
     ("wrapper.sh", include_str!("hooks/wrapper.sh")),
     ("git.sh", include_str!("hooks/git.sh")),
 ];
 const SHIM: &str = include_str!("hooks/shim.sh");
-/// Tests commit, and the user's own identity is none of their business.
+/// Tests may make commits, which need an identity. They must not see the user's.
 const GIT_CONFIG: &str = "[user]\nname = Remit\nemail = remit@localhost\n";
-/// A selector is one argument, and Linux allows 128 KiB. With a longer one, all the tests run.
+/// A selector is passed as one argument, which Linux limits to 128 KiB. If one is longer than this, all the tests run.
 const MAX_SELECTOR_BYTES: usize = 30_000;
 
-/// Running some tests again.
+/// A request to run some tests again, for up to `rounds` rounds within `time`.
 #[derive(Clone, Copy)]
 pub struct Rerun<'a> {
     pub tests: &'a BTreeSet<String>,
@@ -35,6 +37,7 @@ pub struct Rerun<'a> {
     pub time: Duration,
 }
 
+/// What the hooks need to know about one command.
 pub struct Plan<'a> {
     pub job: CommandJob<'a>,
     pub environment: &'a Environment,
@@ -48,80 +51,108 @@ fn quoted(path: &Path) -> Result<String> {
     Ok(shlex::try_quote(path.to_str().context("TMPDIR is not UTF-8")?)?.into_owned())
 }
 
-/// Fills `work` and `variables`, and returns the line that runs the job.
+/// Writes a file below `folder`, creating its parents.
+fn write_hook(folder: &Path, name: &str, text: &str) -> std::io::Result<()> {
+    let path = folder.join(name);
+    create_parent_dirs(&path)?;
+    fs::write(path, text)
+}
+
+/// Writes the hooks into `work`, adds their variables to `variables`, and returns the command line that runs the job.
 pub fn install(plan: &Plan, work: &Path, inside: &SandboxPaths, variables: &mut Variables) -> Result<String> {
-    let (folder, hooks, reports) = (work.join("hooks"), inside.work.join("hooks"), inside.work.join(REPORTS));
-    let write = |name: &str, text: &str| {
-        let path = folder.join(name);
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text))
-    };
+    // The host writes the hooks to `folder`, and the command sees that folder as `hooks`.
+    let folder = work.join("hooks");
+    let hooks = inside.work.join("hooks");
+    let reports = inside.work.join(REPORTS);
     fs::create_dir_all(work.join(REPORTS))?;
-    let mut wrappers = BTreeMap::from_iter((!plan.has_index).then_some(("git", "git.sh")));
-    OWN.iter()
-        .chain(runners::ALL.iter().flat_map(|runner| runner.hooks()))
-        .try_for_each(|(name, text)| write(name, text))?;
-    for runner in runners::ALL {
-        runner.prepare(variables, &hooks, plan.job.report.is_none().then_some(&reports));
-        wrappers.extend(
-            runner
-                .wrapper()
-                .into_iter()
-                .flat_map(|(programs, wrapper)| programs.iter().map(move |name| (*name, wrapper))),
-        );
+    for (name, text) in COMMON_HOOKS.iter().chain(runners::ALL.iter().flat_map(|runner| runner.hooks())) {
+        write_hook(&folder, name, text)?;
     }
 
-    // Only for what is installed, so that a script which looks for a program learns the truth.
+    // The wrapper script for each program, by the program's name.
+    let mut wrappers = BTreeMap::new();
+    if !plan.has_index {
+        wrappers.insert("git", "git.sh");
+    }
+    for runner in runners::ALL {
+        runner.prepare(variables, &hooks, plan.job.report.is_none().then_some(&reports));
+        if let Some((programs, wrapper)) = runner.wrapper() {
+            wrappers.extend(programs.iter().map(|name| (*name, wrapper)));
+        }
+    }
+
+    // Only an installed program gets a shim, so that a script which looks for a missing program doesn't find one.
     let path = variables.get("PATH").cloned().unwrap_or_default();
     let is_installed = |name: &str| {
-        std::env::split_paths(&path).any(|folder| plan.environment.has_program(&inside.top, &folder, name))
+        std::env::split_paths(&path).any(|folder| plan.environment.has_program(&inside.copy, &folder, name))
     };
     for (name, wrapper) in wrappers.iter().filter(|(name, _)| is_installed(name)) {
-        let (wrapper, own) = (quoted(&hooks.join(wrapper))?, quoted(&hooks.join("bin"))?);
-        write(&format!("bin/{name}"), &format!("#!/bin/sh\nname={name} wrapper={wrapper} own={own}\n{SHIM}"))?;
-        fs::set_permissions(folder.join("bin").join(name), fs::Permissions::from_mode(0o755))?;
+        write_shim(&folder, &hooks, name, wrapper)?;
     }
     prepend(variables, "PATH", hooks.join("bin"), ":");
 
-    // A check's own report may name tests otherwise than their runner does.
+    // A check's own report may name tests differently from their runner, so such a check always runs all of them.
     let rerun = plan.rerun.filter(|_| plan.job.report.is_none());
     if let Some(rerun) = rerun {
-        let tests: Vec<_> = rerun.tests.iter().map(|name| unnumbered(name)).collect();
-        let selectors = runners::ALL
-            .iter()
-            .filter_map(|runner| Some((format!("only-{}", runner.name()), runner.selector(&tests)?)));
-        for (name, selector) in selectors.chain([("only".to_owned(), tests.join("\n"))]) {
-            if selector.len() <= MAX_SELECTOR_BYTES {
-                write(&name, &selector)?;
-            }
-        }
+        write_selectors(&folder, rerun.tests)?;
     }
-    write("gitconfig", GIT_CONFIG)?;
+    write_hook(&folder, "gitconfig", GIT_CONFIG)?;
     variables.entry("GIT_CONFIG_SYSTEM".into()).or_insert(hooks.join("gitconfig").into());
 
     let line = with_arguments(&through_wrappers(plan.job.line, &wrappers, &hooks)?, plan.job.args);
-    let mut own = vec![
+    let mut hook_variables = vec![
         ("REMIT_LINE", line.into()),
         ("REMIT_BUILD", plan.build.unwrap_or_default().into()),
         ("REMIT_ROUNDS", rerun.map_or(1, |rerun| rerun.rounds).to_string().into()),
         ("REMIT_SECONDS", rerun.map_or(0, |rerun| rerun.time.as_secs()).to_string().into()),
-        ("REMIT_TOP", inside.top.clone().into()),
+        ("REMIT_TOP", inside.copy.clone().into()),
         ("REMIT_REPORTS", reports.into()),
     ];
-    own.extend(plan.job.report.map(|_| ("REMIT_OWN_REPORT", "1".into())));
-    own.extend((!plan.has_index).then(|| ("REMIT_GIT_DIR", inside.top.join(".git").into())));
-    variables.extend(own.into_iter().map(|(name, value)| (name.to_owned(), value)));
+    if plan.job.report.is_some() {
+        hook_variables.push(("REMIT_OWN_REPORT", "1".into()));
+    }
+    if !plan.has_index {
+        hook_variables.push(("REMIT_GIT_DIR", inside.copy.join(".git").into()));
+    }
+    variables.extend(hook_variables.into_iter().map(|(name, value)| (name.to_owned(), value)));
     Ok(format!("exec /bin/sh {} \"$@\"", quoted(&hooks.join("run.sh"))?))
 }
 
-/// A program that is named by its path or its version isn't looked for where the wrappers are, so its wrapper is
-/// put before it. Nothing else of a line is changed.
+/// Writes the script that takes the place of the program `name` on PATH, and starts it through `wrapper`.
+fn write_shim(folder: &Path, hooks: &Path, name: &str, wrapper: &str) -> Result<()> {
+    let wrapper = quoted(&hooks.join(wrapper))?;
+    let shim_folder = quoted(&hooks.join("bin"))?;
+    let script = format!("#!/bin/sh\nname={name} wrapper={wrapper} own={shim_folder}\n{SHIM}");
+    write_hook(folder, &format!("bin/{name}"), &script)?;
+    Ok(fs::set_permissions(folder.join("bin").join(name), fs::Permissions::from_mode(0o755))?)
+}
+
+/// Writes the files that tell the runners to run only these tests: `only` lists them, and `only-NAME` holds the
+/// selector for the runner `NAME`.
+fn write_selectors(folder: &Path, tests: &BTreeSet<String>) -> Result<()> {
+    let tests: Vec<_> = tests.iter().map(|name| unnumbered(name)).collect();
+    let selectors =
+        runners::ALL.iter().filter_map(|runner| Some((format!("only-{}", runner.name()), runner.selector(&tests)?)));
+    for (name, selector) in selectors.chain([("only".to_owned(), tests.join("\n"))]) {
+        if selector.len() <= MAX_SELECTOR_BYTES {
+            write_hook(folder, &name, &selector)?;
+        }
+    }
+    Ok(())
+}
+
+/// Inserts a wrapper before each program that is named by its path or with its version, because the shims on PATH
+/// would not catch it. Nothing else in the line changes.
 fn through_wrappers(line: &str, wrappers: &BTreeMap<&str, &str>, hooks: &Path) -> Result<String> {
     let mut edited = line.to_owned();
     for command in shell::parse(line).iter().rev() {
         let is_on_path = wrappers.contains_key(command.invocation()[0].as_str());
         // `uv run` and the like choose the program themselves.
-        let is_launched = command.program_at() > 0;
-        if let Some(wrapper) = wrappers.get(command.program()).filter(|_| !is_on_path && !is_launched) {
+        let is_launched = command.program_index() > 0;
+        if let Some(wrapper) = wrappers.get(command.program())
+            && !is_on_path
+            && !is_launched
+        {
             edited.insert_str(command.starts[0], &format!("/bin/sh {} ", quoted(&hooks.join(wrapper))?));
         }
     }

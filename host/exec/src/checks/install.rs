@@ -1,4 +1,4 @@
-//! Running `[setup]`'s command on the base's inputs, and keeping what it makes.
+//! Runs `[setup]`'s command on the base's input files, and caches what it makes.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,18 +14,21 @@ use remit_store::blocking;
 use remit_store::workspace::{File, Mode, Workspace};
 use tokio::sync::oneshot;
 
-use super::caches::{CacheEntry, CacheStore, lock_file};
+use super::caches::{CacheEntry, CacheStore, open_lock_file};
 use super::copy::Copy;
 use super::dependencies::carried;
 use super::project::registries;
-use crate::sandbox::{Environment, Folders, Launch, Listen, ProcessResult, Sandbox, Variables, remove_all};
+use crate::sandbox::{
+    Environment, Folders, Launch, Listen, ProcessResult, Sandbox, Variables, create_parent_dirs, remove_all,
+};
 
-/// What of the downloads the host goes on to read or to lend. None may be a link that an install script left.
-const LENT: [&str; 6] = ["cargo", "cargo/registry", "cargo/git", "cargo/config.toml", "cargo/config", "go"];
+/// The paths among the downloads that the host later reads, or makes readable to commands. None may be a link that an
+/// install script left, because it could lead anywhere.
+const SHARED_DOWNLOADS: [&str; 6] = ["cargo", "cargo/registry", "cargo/git", "cargo/config.toml", "cargo/config", "go"];
 /// Where package managers put what they install.
-const INSTALLED_INTO: [&str; 3] = ["node_modules", ".venv", "venv"];
-/// The variables by which programs take a proxy, and a certificate to trust.
-const PROXY: [&str; 8] = [
+const INSTALL_FOLDERS: [&str; 3] = ["node_modules", ".venv", "venv"];
+/// The variables that tell programs which proxy to use.
+const PROXY_VARIABLES: [&str; 8] = [
     "http_proxy",
     "https_proxy",
     "HTTP_PROXY",
@@ -35,7 +38,8 @@ const PROXY: [&str; 8] = [
     "YARN_HTTP_PROXY",
     "YARN_HTTPS_PROXY",
 ];
-const TRUST: [&str; 9] = [
+/// The variables that tell programs which certificate to trust.
+const CERTIFICATE_VARIABLES: [&str; 9] = [
     "SSL_CERT_FILE",
     "NODE_EXTRA_CA_CERTS",
     "npm_config_cafile",
@@ -46,23 +50,24 @@ const TRUST: [&str; 9] = [
     "CARGO_HTTP_CAINFO",
     "GIT_SSL_CAINFO",
 ];
-const ONLINE: [(&str, &str); 8] = [
+/// The variables that let package managers use the network, and that suit them to an unattended install.
+const INSTALL_VARIABLES: [(&str, &str); 8] = [
     ("CARGO_NET_OFFLINE", "false"),
     ("UV_OFFLINE", "0"),
     ("UV_NO_SYNC", "0"),
     ("UV_LINK_MODE", "copy"),
-    // Checks can't write to the environment, so they would compile it each time.
+    // Checks can't write to the environment, so they would otherwise compile its bytecode on every run.
     ("UV_COMPILE_BYTECODE", "1"),
     ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
     ("npm_config_audit", "false"),
     ("npm_config_fund", "false"),
 ];
 
-/// An environment in the store.
+/// The cached result of running `[setup]`'s command.
 pub struct Installed(CacheEntry);
 
 impl Installed {
-    /// Holds the inputs, and the outputs beside them.
+    /// The folder that holds the command's inputs and outputs.
     pub fn tree(&self) -> PathBuf {
         self.0.path.join("tree")
     }
@@ -73,49 +78,54 @@ impl Installed {
     }
 }
 
+/// Runs `[setup]`'s command, unless its result is cached.
 pub struct Installer<'a> {
     pub spec: &'a SetupSpec,
     pub sandbox: &'a Sandbox,
-    /// The toolchains alone.
+    /// An environment that has the toolchains, and carries nothing.
     pub tools: &'a Environment,
     pub workspace: &'a Arc<Workspace>,
     pub on_output: &'a (dyn Fn(&str) + Sync),
 }
 
 impl Installer<'_> {
+    /// Returns the environment for `base`, making it if it is not cached. `on_setup` is called if the command runs.
     pub async fn install(
         &self,
         base: ObjectId,
         store: &CacheStore,
         on_setup: &(impl Fn(Installation) + Sync),
     ) -> Result<Installed> {
-        let (spec, inputs) = (self.spec, self.inputs(base)?);
-        let made_from =
+        let spec = self.spec;
+        let inputs = self.inputs(base)?;
+        let cache_key =
             (inputs, &spec.command, &spec.outputs, &spec.origins, self.tools.toolchain_digest(), self.sandbox.digest());
         let installed =
-            Installed(blocking(|| store.entry("environment", Digest::of(serde_json::to_vec(&made_from)?)))?);
-        let (done, making) = (installed.0.path.join("done"), lock_file(&installed.0.path.join("making"))?);
+            Installed(blocking(|| store.entry("environment", Digest::of(serde_json::to_vec(&cache_key)?)))?);
+        let done_marker = installed.0.path.join("done");
+        let lock = open_lock_file(&installed.0.path.join("making"))?;
         // Another run may be making the same one.
-        while making.try_lock().is_err() {
+        while lock.try_lock().is_err() {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
-        if done.exists() {
+        if done_marker.exists() {
             return Ok(installed);
         }
-        installed.0.will_change();
-        let made = self.make(&installed, inputs, on_setup).await;
-        if made.is_err() {
+        installed.0.forget_size();
+        if let Err(error) = self.run_command(&installed, inputs, on_setup).await {
             blocking(|| [installed.tree(), installed.downloads()].iter().try_for_each(|folder| remove_all(folder)))?;
+            return Err(error);
         }
-        made?;
-        blocking(|| rustix::fs::syncfs(&making))?;
-        lock_file(&done)?;
+        // The files must reach the disk before the marker that says that they are complete.
+        blocking(|| rustix::fs::syncfs(&lock))?;
+        open_lock_file(&done_marker)?;
         Ok(installed)
     }
 
-    /// A tree of the files that the command may see.
+    /// Builds the tree of the files that the command may see.
     fn inputs(&self, base: ObjectId) -> Result<ObjectId> {
-        let (files, mut inputs) = (self.workspace.files(base)?, Vec::new());
+        let files = self.workspace.files(base)?;
+        let mut inputs = Vec::new();
         for entry in self.spec.inputs.iter().flatten() {
             let pattern = Globs::allowing(std::slice::from_ref(entry)).map_err(anyhow::Error::msg)?;
             let before = inputs.len();
@@ -123,11 +133,11 @@ impl Installer<'_> {
             if inputs.len() == before {
                 return Err(problem(
                     format!("`{entry}` under `setup.inputs` matches no committed file that the team may read"),
-                    "commit it, or take it out of `inputs`",
+                    "commit it, or remove it from `inputs`",
                 ));
             }
         }
-        // Cargo reads no manifest whose targets are missing, so they are there, and empty.
+        // Cargo rejects a manifest whose targets are missing, so each Rust source is included as an empty file.
         if inputs.iter().any(|file| file.path.ends_with("Cargo.toml")) {
             let object = self.workspace.store(b"")?;
             let sources = files.iter().filter(|file| file.path.ends_with(".rs"));
@@ -136,7 +146,7 @@ impl Installer<'_> {
         self.workspace.edit(self.workspace.empty_tree()?, &[], &inputs)
     }
 
-    async fn make(
+    async fn run_command(
         &self,
         installed: &Installed,
         inputs: ObjectId,
@@ -153,7 +163,9 @@ impl Installer<'_> {
                 "install bubblewrap, or install the dependencies in the checkout yourself",
             ));
         }
-        let (tree, downloads, scratch_dir) = (installed.tree(), installed.downloads(), self.sandbox.scratch_dir()?);
+        let tree = installed.tree();
+        let downloads = installed.downloads();
+        let scratch_dir = self.sandbox.scratch_dir()?;
         blocking(|| {
             for folder in [&tree, &downloads] {
                 remove_all(folder)?;
@@ -161,7 +173,7 @@ impl Installer<'_> {
             }
             Copy::new(tree.clone(), self.workspace)?.update(self.workspace, inputs, false)
         })?;
-        let folders = Folders { copy: &tree, scratch: &scratch_dir.empty("scratch")?, cache: &downloads };
+        let folders = Folders { copy: &tree, scratch: &scratch_dir.empty_subdir("scratch")?, cache: &downloads };
 
         let proxy = Arc::new(blocking(|| Proxy::new(&self.sandbox.env, origins, self.spec.key_env.as_deref()))?);
         let (listeners, listening) = oneshot::channel();
@@ -171,49 +183,61 @@ impl Installer<'_> {
             listen: (!origins.is_empty()).then(|| Listen { ports: proxy.ports(), listeners }),
             timeout: Duration::from_millis(timeout.0),
             on_output: self.on_output,
-            ..self.sandbox.launch(line, folders, self.tools)
+            ..self.sandbox.default_launch(line, folders, self.tools)
         };
-        let ran = tokio::select! {
-            ran = self.sandbox.run(launch) => ran?,
+        let result = tokio::select! {
+            result = self.sandbox.run(launch) => result?,
             Err(error) = async { proxy.clone().serve(listening.await.unwrap_or_default()).await } => return Err(error),
         };
-        let (output, requests) = (text::head_and_tail(&ran.text, 64 << 10), proxy.asked());
-        let failed = (ran.exit_code != Some(0)).then(|| failure(self.spec, line, &ran, &requests));
-        on_setup(Installation { command: line.to_owned(), exit_code: ran.exit_code, output, requests });
-        failed.map_or(Ok(()), Err)?;
+        let output = text::head_and_tail(&result.text, 64 << 10);
+        let requests = proxy.asked();
+        let error = (result.exit_code != Some(0)).then(|| setup_error(self.spec, line, &result, &requests));
+        on_setup(Installation { command: line.to_owned(), exit_code: result.exit_code, output, requests });
+        if let Some(error) = error {
+            return Err(error);
+        }
+        self.check_outputs(line, &tree, &downloads)
+    }
 
-        if let Some(missing) = self.spec.outputs.iter().flatten().find(|output| !carried(&tree, output).is_real()) {
+    /// Checks that the command `line` made what `outputs` names, and left nothing unsafe among its downloads.
+    fn check_outputs(&self, line: &str, tree: &Path, downloads: &Path) -> Result<()> {
+        let outputs = self.spec.outputs.as_deref().unwrap_or_default();
+        if let Some(missing) = outputs.iter().find(|output| !carried(tree, output).exists_without_links()) {
             return Err(problem(
                 format!("[setup] ran `{line}`, which made no `{missing}`"),
-                "name under `outputs` only the folders and files that it makes; a link doesn't count",
+                "list under `outputs` only the folders and files that the command makes; a link doesn't count",
             ));
         }
-        let is_unkept =
-            |folder: &&&str| self.spec.outputs.iter().flatten().next().is_none() && tree.join(folder).is_dir();
-        if let Some(folder) = INSTALLED_INTO.iter().find(is_unkept) {
+        if outputs.is_empty()
+            && let Some(folder) = INSTALL_FOLDERS.iter().find(|folder| tree.join(folder).is_dir())
+        {
             return Err(problem(
                 format!("[setup] ran `{line}`, which made `{folder}`, and checks get only what `outputs` names"),
                 format!("add `outputs = [\"{folder}\"]` under [setup]"),
             ));
         }
-        let is_odd = |path: &&&str| {
-            downloads.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir() && !found.is_file())
+        let is_link_or_special = |path: &&&str| {
+            downloads.join(path).symlink_metadata().is_ok_and(|metadata| !metadata.is_dir() && !metadata.is_file())
         };
-        match LENT.iter().find(is_odd) {
+        match SHARED_DOWNLOADS.iter().find(is_link_or_special) {
             Some(path) => Err(problem(
                 format!("[setup] left a link at `{path}` among its downloads"),
-                "look into the project's install scripts",
+                "find the install script that creates this link, and change or remove it",
             )),
             None => Ok(()),
         }
     }
 
-    /// Sends the package managers through the proxy, and their downloads to where they are kept.
+    /// Writes the settings and returns the variables that send package managers through the proxy, and that put their
+    /// downloads in the cache.
     fn variables(&self, folders: Folders, proxy: &Proxy) -> Result<Variables> {
-        let (inside, mut variables) = (self.sandbox.inside(folders), self.sandbox.variables(self.tools, folders));
-        let registries = registries::Chosen::among(&self.sandbox.env, self.spec.origins.as_deref().unwrap_or_default());
+        let inside = self.sandbox.paths_inside(folders);
+        let mut variables = self.sandbox.variables(self.tools, folders);
+        let registries =
+            registries::Indexes::choose(&self.sandbox.env, self.spec.origins.as_deref().unwrap_or_default());
         let write = |path: &Path, text: &str| {
-            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text))
+            create_parent_dirs(path)?;
+            fs::write(path, text)
         };
         for (path, text) in registries.home_files() {
             write(&folders.work().join("home").join(path), &text)?;
@@ -221,10 +245,18 @@ impl Installer<'_> {
         write(&folders.cache.join("cargo/config.toml"), &registries.cargo_config(self.tools.cargo_config()))?;
         write(&folders.work().join("proxy.pem"), &proxy.certificate)?;
 
-        let mut set = |name: &str, value: std::ffi::OsString| drop(variables.insert(name.to_owned(), value));
-        ONLINE.iter().for_each(|(name, value)| set(name, value.into()));
-        PROXY.iter().for_each(|name| set(name, format!("http://127.0.0.1:{}", proxy.port).into()));
-        TRUST.iter().for_each(|name| set(name, inside.work.join("proxy.pem").into()));
+        let mut set = |name: &str, value: std::ffi::OsString| {
+            variables.insert(name.to_owned(), value);
+        };
+        for (name, value) in INSTALL_VARIABLES {
+            set(name, value.into());
+        }
+        for name in PROXY_VARIABLES {
+            set(name, format!("http://127.0.0.1:{}", proxy.port).into());
+        }
+        for name in CERTIFICATE_VARIABLES {
+            set(name, inside.work.join("proxy.pem").into());
+        }
         set("GOPROXY", registries.go.into());
         set("CARGO_HOME", inside.cache.join("cargo").into());
         set("GOMODCACHE", inside.cache.join("go").into());
@@ -235,27 +267,29 @@ impl Installer<'_> {
     }
 }
 
-fn failure(spec: &SetupSpec, line: &str, ran: &ProcessResult, requests: &[ProxyRequest]) -> anyhow::Error {
-    let how = ran
-        .stopped
-        .map_or_else(|| format!("it exited with {}", ran.exit_code.unwrap_or(-1)), |limit| limit.to_string());
-    let strangers: std::collections::BTreeSet<_> =
-        requests.iter().filter_map(|asked| asked.refused_origin.as_ref()).collect();
-    let hint = if !strangers.is_empty() {
+/// The error for a setup command that failed, with a hint for the most likely cause.
+fn setup_error(spec: &SetupSpec, line: &str, result: &ProcessResult, requests: &[ProxyRequest]) -> anyhow::Error {
+    let cause = match result.stopped {
+        Some(limit) => limit.to_string(),
+        None => format!("it exited with {}", result.exit_code.unwrap_or(-1)),
+    };
+    let refused_origins: std::collections::BTreeSet<_> =
+        requests.iter().filter_map(|request| request.refused_origin.as_ref()).collect();
+    let hint = if !refused_origins.is_empty() {
         format!(
             "it asked for {}, which `origins` under [setup] doesn't name; add what it should reach",
-            text::list(strangers)
+            text::list(refused_origins)
         )
-    } else if requests.iter().any(|asked| [401, 403].contains(&asked.status)) {
+    } else if requests.iter().any(|request| [401, 403].contains(&request.status)) {
         "a registry refused it; name the variable that holds your token with `key-env` under [setup]".to_owned()
     } else if spec.inputs.iter().flatten().next().is_none() {
         "it saw none of the project's files; name those that it needs under `inputs` in [setup]".to_owned()
     } else if spec.origins.iter().flatten().next().is_none() {
         "it had no network; if it downloads anything, name the registry under `origins` in [setup]".to_owned()
     } else {
-        "mend `command` under [setup]; it sees only the committed files under `inputs`, and reaches only `origins`"
+        "fix `command` under [setup]; it sees only the committed files under `inputs`, and reaches only `origins`"
             .to_owned()
     };
-    let output = text::head_and_tail(ran.text.trim(), 2000).replace('\n', "\n  ");
-    problem(format!("[setup] failed to run `{line}`: {how}\n  {output}"), hint)
+    let output = text::head_and_tail(result.text.trim(), 2000).replace('\n', "\n  ");
+    problem(format!("[setup] failed to run `{line}`: {cause}\n  {output}"), hint)
 }

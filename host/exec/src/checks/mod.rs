@@ -1,4 +1,4 @@
-//! Copy a tree, run a command on the copy, and read its test report.
+//! Copies a tree, runs a command on the copy, and reads its test report.
 //!
 //! A result depends on a tree, a command line and the environment.
 
@@ -22,7 +22,7 @@ pub use reports::{is_script, numbered, unnumbered};
 pub use runner::{Runner, RunnerConfig, programs};
 pub use runners::is_runner;
 
-/// A command from the team file, on a tree.
+/// A command from the team file, and the tree to run it on.
 #[derive(Clone, Copy)]
 pub struct CommandJob<'a> {
     pub tree: ObjectId,
@@ -30,17 +30,18 @@ pub struct CommandJob<'a> {
     pub line: &'a str,
     pub args: &'a [String],
     pub cwd: Option<&'a str>,
+    /// The check's `report`: where the command writes its own JUnit XML or TAP.
     pub report: Option<&'a str>,
     pub timeout: Millis,
-    /// The role that asked for it, whose builds last from one command to its next. `None` is a check, which
-    /// always starts from the base's.
+    /// The role that asked for the command. A role's builds are kept from one of its commands to the next. `None`
+    /// means a check, which always starts from the base's build.
     pub role: Option<&'a str>,
 }
 
-/// The run's base as someone may read it. Builds are shared only within one view.
+/// The part of the run's base that a role or a check may read. Builds are shared only within one view.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct View {
     pub base: ObjectId,
-    /// Of the patterns that say what may be read, so the same from one commit to the next.
+    /// A digest of the patterns that say what may be read. It stays the same from one commit to the next.
     pub key: Digest,
 }

@@ -1,4 +1,4 @@
-//! Seeing which of a change's files a command opens.
+//! Detects which of a change's files a command opens.
 
 use std::collections::BTreeMap;
 use std::mem::MaybeUninit;
@@ -8,18 +8,19 @@ use std::path::Path;
 use remit_store::workspace::Delta;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
-/// `hooks/run.sh` opens this first. If that goes unseen, so would the rest.
+/// `hooks/run.sh` opens this file first. If the watch misses that, it can't be trusted for the other files.
 const CONTROL: &str = ".git/HEAD";
 
+/// An inotify watch on the changed files of a copy.
 pub struct Watch {
-    /// `None` where nothing has changed.
+    /// `None` if there are no changed files to watch.
     events: Option<OwnedFd>,
-    /// What has not been opened yet, by the kernel's number for its watch.
+    /// The files that have not been opened yet, by their watch descriptors.
     paths: BTreeMap<i32, String>,
 }
 
 impl Watch {
-    /// `None` if the system allows no more watches.
+    /// Starts to watch the changed files. Returns `None` if the system allows no more watches.
     pub fn start(copy: &Path, changes: &[Delta]) -> Option<Self> {
         let files: Vec<_> = changes.iter().filter(|delta| delta.new.is_some_and(|(_, mode)| mode.is_file())).collect();
         if files.is_empty() {
@@ -33,7 +34,7 @@ impl Watch {
         Some(Self { events: Some(events), paths })
     }
 
-    /// `None` where that can't be known.
+    /// The files that were never opened, or `None` if events may have been missed.
     pub fn unopened(mut self) -> Option<Vec<String>> {
         let Some(events) = self.events else { return Some(Vec::new()) };
         let mut buffer = [MaybeUninit::uninit(); 4096];

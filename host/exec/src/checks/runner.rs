@@ -1,4 +1,4 @@
-//! Running the team's commands for one run: each on a copy, in the sandbox, in one environment.
+//! Runs the team's commands for one run. Each runs in the sandbox on a copy, and all share one environment.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -18,19 +18,19 @@ use super::caches::{Builds, CacheStore};
 use super::hooks::{self, Rerun};
 use super::install::Installed;
 use super::opened::Watch;
-use super::reports::{self, Left, Results, files};
+use super::reports::{self, Artifacts, Results, files};
 use super::work_dir::{History, WorkDir};
 use super::{CommandJob, dependencies, runners, shell};
 use crate::sandbox::{Environment, Launch, ProcessResult, Sandbox, SandboxConfig};
 
-/// How much of a command's output is kept: its start and its end.
+/// How much of a command's output is kept. Longer output loses its middle.
 const KEPT_BYTES: usize = 256 << 10;
 
-/// Where a run's commands take place.
+/// The settings for a [`Runner`].
 pub struct RunnerConfig {
     /// The user's checkout.
     pub root: PathBuf,
-    /// The host's own folders.
+    /// The host's own folders, which commands must not read.
     pub hidden: Vec<PathBuf>,
     pub store: CacheStore,
     /// The base's tree, without what no writer may read.
@@ -42,18 +42,19 @@ pub struct RunnerConfig {
     pub slots: Arc<Semaphore>,
 }
 
+/// Runs the checks, commands and deploys of one run.
 pub struct Runner {
     workspace: Arc<Workspace>,
     team: Arc<Team>,
     pub sandbox: Sandbox,
     config: RunnerConfig,
-    ready: OnceCell<(Environment, Option<Installed>)>,
+    /// Made on first use. The `Installed` is held so that its cache entry is not pruned during the run.
+    environment: OnceCell<(Environment, Option<Installed>)>,
     history: Arc<History>,
-    /// Those that are not in use.
+    /// The work directories that are not in use.
     idle: Mutex<Vec<WorkDir>>,
-    /// After the workplaces, which lie in it.
+    /// Declared after `idle` so that it is dropped later: the work directories' slots are in its cache entry.
     builds: Arc<Builds>,
-
     latest_output: Mutex<String>,
 }
 
@@ -64,22 +65,23 @@ pub struct Repeated {
     pub narrowed: bool,
 }
 
-/// A command that has ended, with the workplace in which its files still lie.
-struct Ended {
+/// A command that has ended, with the work directory that still holds its files.
+struct FinishedCommand {
     work_dir: WorkDir,
-    ran: ProcessResult,
+    process: ProcessResult,
     unopened: Option<Vec<String>>,
 }
 
 impl Runner {
+    /// Chooses a sandbox and opens the build cache. The environment is made later, when it is first needed.
     pub async fn new(workspace: Arc<Workspace>, team: Arc<Team>, config: RunnerConfig) -> Result<Self> {
-        let (root, hidden) = (&config.root, config.hidden.clone());
+        let root = &config.root;
         let sandbox = Sandbox::new(SandboxConfig {
             spec: &team.spec.sandbox,
             limits: team.limits,
             root,
             env: &config.env,
-            hidden,
+            hidden: config.hidden.clone(),
         })
         .await?;
         Ok(Self {
@@ -87,8 +89,7 @@ impl Runner {
                 Builds::open(&config.store, root, config.env.temp_dir(), config.base_was_named)
             })?),
             history: Arc::default(),
-
-            ready: OnceCell::new(),
+            environment: OnceCell::new(),
             idle: Mutex::default(),
             latest_output: Mutex::default(),
             workspace,
@@ -103,18 +104,18 @@ impl Runner {
         lock(&self.latest_output).clone()
     }
 
-    fn hear(&self, line: &str) {
+    fn record_output(&self, line: &str) {
         line.clone_into(&mut lock(&self.latest_output));
     }
 
-    /// Whether this setup's command would make the environment, as the checkout has none.
+    /// Whether this setup's command would run. It is skipped if the checkout already has all of its outputs.
     pub fn would_run(&self, setup: &SetupSpec) -> bool {
         let outputs = setup.outputs.as_deref().unwrap_or_default();
-        let is_installed = |output: &String| dependencies::carried(&self.config.root, output).is_real();
+        let is_installed = |output: &String| dependencies::carried(&self.config.root, output).exists_without_links();
         setup.command.is_some() && (outputs.is_empty() || !outputs.iter().all(is_installed))
     }
 
-    /// Makes the environment if this is its first use. `on_setup` hears what `[setup]`'s command did, if it ran.
+    /// Returns the environment, making it on first use. If `[setup]`'s command runs, `on_setup` is given its result.
     pub async fn environment(&self, on_setup: impl Fn(Installation) + Sync) -> Result<&Environment> {
         let RunnerConfig { root, base, store, .. } = &self.config;
         let make = async {
@@ -127,7 +128,7 @@ impl Runner {
                     sandbox: &self.sandbox,
                     tools: &tools,
                     workspace: &self.workspace,
-                    on_output: &|line| self.hear(line),
+                    on_output: &|line| self.record_output(line),
                 };
                 installed = Some(installer.install(*base, store, &on_setup).await?);
             }
@@ -136,45 +137,49 @@ impl Runner {
             let downloads = installed.as_ref().map(Installed::downloads);
             anyhow::Ok((self.sandbox.environment(carried, &programs, downloads.as_deref())?, installed))
         };
-        Ok(&self.ready.get_or_try_init(|| Box::pin(make)).await?.0)
+        Ok(&self.environment.get_or_try_init(|| Box::pin(make)).await?.0)
     }
 
+    /// Runs a command on a copy of its tree, and reads its test results.
     pub async fn run(&self, job: CommandJob<'_>) -> Result<CommandResult> {
         let _slot = self.config.slots.acquire().await?;
         let started = Instant::now();
-        let Ended { mut work_dir, ran, unopened } = Box::pin(self.launch(job, None)).await?;
+        let FinishedCommand { mut work_dir, process, unopened } = Box::pin(self.launch(job, None)).await?;
         let work = work_dir.folders().work();
         let reports = work.join(hooks::REPORTS);
-        let silent_for = blocking(|| files::unchanged_for(&reports)).unwrap_or(ran.silent_for);
+        let silent_for = blocking(|| files::unchanged_for(&reports)).unwrap_or(process.silent_for);
         let mut outcome = CommandResult {
-            exit_code: ran.exit_code,
-            stopped: ran.stopped,
-            truncated: ran.text.len() > KEPT_BYTES,
-            text: text::head_and_tail(&ran.text, KEPT_BYTES),
-            hung: matches!(ran.stopped, Some(Limit::Time(limit)) if silent_for * 4 >= Duration::from_millis(limit)),
-            build_failed: ran.exit_code != Some(0) && work.join(hooks::BUILD_FAILED).exists(),
+            exit_code: process.exit_code,
+            stopped: process.stopped,
+            truncated: process.text.len() > KEPT_BYTES,
+            text: text::head_and_tail(&process.text, KEPT_BYTES),
+            // A command counts as hung if it timed out after being silent for at least a quarter of its time limit.
+            hung: matches!(process.stopped, Some(Limit::Time(limit)) if silent_for * 4 >= Duration::from_millis(limit)),
+            build_failed: process.exit_code != Some(0) && work.join(hooks::BUILD_FAILED).exists(),
             unopened,
             ..CommandResult::default()
         };
-        match blocking(|| self.read(&work_dir, job, &reports, &ran)) {
+        match blocking(|| self.read_results(&work_dir, job, &reports, &process)) {
             Ok(Results { tests, reported, unended }) => {
-                (outcome.tests, outcome.reported, outcome.unended) = (tests, reported, unended)
+                outcome.tests = tests;
+                outcome.reported = reported;
+                outcome.unended = unended;
             }
             Err(error) => {
                 let problem = error.downcast::<Problem>()?;
                 outcome.tests.insert(EXIT.into(), TestState::Broken);
-                // A kill can leave half a report.
-                outcome.unreadable = ran.stopped.is_none().then_some(problem);
+                // A command that was killed may leave half a report, which is not worth reporting as a problem.
+                outcome.unreadable = process.stopped.is_none().then_some(problem);
             }
         }
-        if job.role.is_none() && job.tree == job.view.base && ran.stopped.is_none() {
+        if job.role.is_none() && job.tree == job.view.base && process.stopped.is_none() {
             work_dir = tokio::task::spawn_blocking(move || work_dir.keep_build(job.view).map(|()| work_dir)).await??;
         }
         lock(&self.idle).push(work_dir);
         Ok(CommandResult { millis: started.elapsed().as_millis() as Millis, ..outcome })
     }
 
-    /// Runs only these tests, where the runner can: up to `rounds` times, and no round begins after `time`.
+    /// Runs `tests` up to `rounds` times, without the other tests if the runner allows. No round begins after `time`.
     pub async fn repeat(
         &self,
         job: CommandJob<'_>,
@@ -184,7 +189,8 @@ impl Runner {
     ) -> Result<Repeated> {
         let _slot = self.config.slots.acquire().await?;
         let job = CommandJob { timeout: job.timeout.saturating_add(time.as_millis() as Millis), ..job };
-        let Ended { work_dir, ran, .. } = Box::pin(self.launch(job, Some(Rerun { tests, rounds, time }))).await?;
+        let FinishedCommand { work_dir, process, .. } =
+            Box::pin(self.launch(job, Some(Rerun { tests, rounds, time }))).await?;
         let work = work_dir.folders().work();
         let mut folders: Vec<_> =
             (0..rounds).map(|round| work.join(format!("round-{round}"))).take_while(|folder| folder.is_dir()).collect();
@@ -193,23 +199,28 @@ impl Runner {
         }
         let mut repeated = Repeated { rounds: Vec::new(), narrowed: files::was_narrowed(&folders[0]) };
         for (round, folder) in folders.iter().enumerate() {
+            // The process's output belongs to the first round. Each later round has written its output to a file.
             let later = (round > 0).then(|| ProcessResult {
                 exit_code: Some(0),
                 text: files::output(folder),
                 ..ProcessResult::default()
             });
-            let results = blocking(|| self.read(&work_dir, job, folder, later.as_ref().unwrap_or(&ran)));
+            let results = blocking(|| self.read_results(&work_dir, job, folder, later.as_ref().unwrap_or(&process)));
+            // A round whose report can't be read counts as having no results.
             repeated.rounds.push(results.map(|results| results.tests).unwrap_or_default());
         }
         lock(&self.idle).push(work_dir);
         Ok(repeated)
     }
 
-    async fn launch(&self, job: CommandJob<'_>, rerun: Option<Rerun<'_>>) -> Result<Ended> {
+    /// Prepares a copy with its hooks, and runs the command on it.
+    async fn launch(&self, job: CommandJob<'_>, rerun: Option<Rerun<'_>>) -> Result<FinishedCommand> {
         let environment = self.environment(drop).await?;
         let mut work_dir = blocking(|| self.work_dir_for(job.role))?;
-        let (tree, view, role) = (job.tree, job.view, job.role.map(str::to_owned));
-        let (scrub, history) = (!self.sandbox.mounts(), self.history.clone());
+        let CommandJob { tree, view, .. } = job;
+        let role = job.role.map(str::to_owned);
+        let scrub = !self.sandbox.uses_overlays();
+        let history = self.history.clone();
         let untracked: Vec<_> = environment.carried.iter().map(|carried| carried.path.clone()).collect();
         let (work_dir, git) = self
             .workspace
@@ -230,7 +241,8 @@ impl Runner {
             rerun,
             has_index: git.has_index,
         };
-        let line = blocking(|| hooks::install(&plan, &folders.work(), &self.sandbox.inside(folders), &mut variables))?;
+        let line =
+            blocking(|| hooks::install(&plan, &folders.work(), &self.sandbox.paths_inside(folders), &mut variables))?;
         let watch = match job.role {
             None => Watch::start(folders.copy, &self.workspace.deltas(view.base, tree)?),
             Some(_) => None,
@@ -239,63 +251,77 @@ impl Runner {
             args: job.args,
             cwd: job.cwd,
             variables,
-            shown: Some(&git.objects),
+            extra_readable: Some(&git.objects),
             timeout: Duration::from_millis(job.timeout),
-            on_output: &|line| self.hear(line),
-            ..self.sandbox.launch(&line, folders, environment)
+            on_output: &|line| self.record_output(line),
+            ..self.sandbox.default_launch(&line, folders, environment)
         };
         tracing::debug!(command = job.line, %tree, role = job.role, "running a command");
-        let ran = self.sandbox.run(launch).await?;
-        tracing::debug!(command = job.line, exit_code = ran.exit_code, stopped = ?ran.stopped, "the command ended");
-        Ok(Ended { ran, unopened: watch.and_then(Watch::unopened), work_dir })
+        let process = self.sandbox.run(launch).await?;
+        tracing::debug!(command = job.line, exit_code = process.exit_code, stopped = ?process.stopped, "the command ended");
+        Ok(FinishedCommand { process, unopened: watch.and_then(Watch::unopened), work_dir })
     }
 
-    /// The one that this role used last, or else the one with the lowest number: builds are warmest there.
+    /// Takes the idle work directory that this role used last, or else the one with the lowest number, because its
+    /// build cache is the warmest. If none is idle, it creates one.
     fn work_dir_for(&self, role: Option<&str>) -> Result<WorkDir> {
         let mut idle = lock(&self.idle);
-        let best = (0..idle.len()).min_by_key(|at| (idle[*at].last_role() != role, idle[*at].number()));
+        let best = (0..idle.len()).min_by_key(|index| (idle[*index].last_role() != role, idle[*index].number()));
         match best {
-            Some(at) => Ok(idle.swap_remove(at)),
+            Some(index) => Ok(idle.swap_remove(index)),
             None => WorkDir::new(self.builds.clone(), &self.workspace),
         }
     }
 
-    fn read(&self, work_dir: &WorkDir, job: CommandJob, reports: &Path, ran: &ProcessResult) -> Result<Results> {
+    /// Reads the test results from the command's output, the hooks' `reports` folder, and the files that it wrote.
+    fn read_results(
+        &self,
+        work_dir: &WorkDir,
+        job: CommandJob,
+        reports: &Path,
+        process: &ProcessResult,
+    ) -> Result<Results> {
         let folders = work_dir.folders();
-        let (written, inside) = (self.sandbox.written(folders), self.sandbox.inside(folders));
+        let written = self.sandbox.written_dir(folders);
         let is_fresh = |path: &Path| work_dir.copy.is_fresh(&written, path);
-        let users: Vec<_> =
+        let project_runners: Vec<_> =
             runners::ALL.iter().filter(|runner| work_dir.copy.has_any(runner.project_files())).collect();
-        let by_runners = match users.is_empty() {
-            true => Vec::new(),
-            false => {
-                files::find(&written, |path| users.iter().any(|runner| runner.writes(path)) && is_fresh(path.as_ref()))?
-            }
+        let runner_reports = if project_runners.is_empty() {
+            Vec::new()
+        } else {
+            let is_report = |path: &str| project_runners.iter().any(|runner| runner.is_report_file(path));
+            files::find(&written, |path| is_report(path) && is_fresh(path.as_ref()))?
         };
-        let named = job.report.map(|report| files::named(&written, job.cwd, report, is_fresh)).transpose()?;
-        let left = Left {
-            output: &ran.text,
-            hooked: &files::hooked(reports)?,
-            written: &by_runners,
-            named: &named.unwrap_or_default(),
-            exit_code: ran.exit_code,
+        let check_reports = match job.report {
+            Some(report) => files::check_reports(&written, job.cwd, report, is_fresh)?,
+            None => Vec::new(),
+        };
+        let artifacts = Artifacts {
+            output: &process.text,
+            hook_reports: &files::hook_reports(reports)?,
+            runner_reports: &runner_reports,
+            check_reports: &check_reports,
+            exit_code: process.exit_code,
             must_report: job.report.is_some() || shell::parse(job.line).iter().any(runners::is_runner),
         };
-        let places = [(format!("{}/", inside.top.display()), ""), (inside.work.display().to_string(), "~")];
-        reports::read(left, |name| places.iter().fold(name.to_owned(), |name, (path, short)| name.replace(path, short)))
+        // A test's name may include these paths, which differ from one copy to the next.
+        let inside = self.sandbox.paths_inside(folders);
+        let copy_prefix = format!("{}/", inside.copy.display());
+        let work_path = inside.work.display().to_string();
+        reports::read(artifacts, |name| name.replace(&copy_prefix, "").replace(&work_path, "~"))
     }
 
     /// Runs a deploy command on a fresh copy, outside the sandbox, without the variables in `withheld`.
     pub async fn deploy(&self, tree: ObjectId, spec: &DeploySpec, withheld: &[&str]) -> Result<CommandResult> {
         let scratch_dir = self.sandbox.scratch_dir()?;
-        let mut copy = super::copy::Copy::new(scratch_dir.empty("tree")?, &self.workspace)?;
+        let mut copy = super::copy::Copy::new(scratch_dir.empty_subdir("tree")?, &self.workspace)?;
         let copy =
             self.workspace.off_thread(move |workspace| copy.update(workspace, tree, false).map(|()| copy)).await?;
         let (line, timeout) = spec.command.as_deref().zip(spec.timeout).context("the deploy has no command")?;
         let cwd = copy.path.join(spec.cwd.as_deref().unwrap_or_default());
-        let ran = self.sandbox.run_outside(line, &cwd, withheld, Duration::from_millis(timeout.0)).await?;
-        let text = text::head_and_tail(&ran.text, KEPT_BYTES);
-        Ok(CommandResult { exit_code: ran.exit_code, stopped: ran.stopped, text, ..CommandResult::default() })
+        let process = self.sandbox.run_outside(line, &cwd, withheld, Duration::from_millis(timeout.0)).await?;
+        let text = text::head_and_tail(&process.text, KEPT_BYTES);
+        Ok(CommandResult { exit_code: process.exit_code, stopped: process.stopped, text, ..CommandResult::default() })
     }
 }
 

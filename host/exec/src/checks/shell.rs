@@ -1,6 +1,6 @@
-//! Finding the simple commands in a shell line, and where each of their words lies.
+//! Finds the simple commands in a shell command line, and the position of each of their words.
 
-/// A program and its arguments, with quotes taken off. Variables and substitutions stay as they are written.
+/// A program and its arguments, with quotes removed. Variables and substitutions stay as they are written.
 #[derive(Debug, Default, PartialEq)]
 pub struct Command {
     /// The `NAME=value` words before the program.
@@ -12,42 +12,45 @@ pub struct Command {
     pub is_redirected: bool,
 }
 
-/// Words that stand before a program without being one.
+/// Shell keywords that can come before a program's name.
 const KEYWORDS: [&str; 9] = ["if", "then", "elif", "else", "while", "until", "do", "{", "!"];
 /// Programs that run the program which they are given.
 const LAUNCHERS: [&str; 7] = ["env", "exec", "command", "nice", "time", "timeout", "npx"];
-/// Those that do so after one more word.
-const RUNS: [(&str, &str); 5] =
+/// Programs that do the same with a particular subcommand.
+const LAUNCHER_SUBCOMMANDS: [(&str, &str); 5] =
     [("uv", "run"), ("poetry", "run"), ("pipenv", "run"), ("bundle", "exec"), ("pnpm", "exec")];
 
 impl Command {
-    /// The index of the program that does the work, behind any launcher.
-    pub fn program_at(&self) -> usize {
-        let mut at = 0;
-        while let Some(word) = self.words.get(at) {
-            let next = self.words.get(at + 1).map_or("", String::as_str);
+    /// The index in `words` of the program that does the work, after any launchers and their options.
+    pub fn program_index(&self) -> usize {
+        let mut index = 0;
+        while let Some(word) = self.words.get(index) {
+            let next = self.words.get(index + 1).map_or("", String::as_str);
             let is_option =
-                at > 0 && (word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit()));
-            at += match () {
-                () if RUNS.contains(&(word, next)) => 2,
-                () if LAUNCHERS.contains(&word.as_str()) || is_option => 1,
-                () => break,
-            };
+                index > 0 && (word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit()));
+            if LAUNCHER_SUBCOMMANDS.contains(&(word, next)) {
+                index += 2;
+            } else if LAUNCHERS.contains(&word.as_str()) || is_option {
+                index += 1;
+            } else {
+                break;
+            }
         }
-        at
+        index
     }
 
-    /// That program as it is written, and its arguments.
+    /// The program that does the work, as it is written, followed by its arguments.
     pub fn invocation(&self) -> &[String] {
-        &self.words[self.program_at()..]
+        &self.words[self.program_index()..]
     }
 
-    /// Its name, without a folder or a version.
+    /// The program's name, without its folder or version: `.venv/bin/python3.12` gives `python`.
     pub fn program(&self) -> &str {
         let file = self.invocation().first().and_then(|word| word.rsplit('/').next()).unwrap_or_default();
         file.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
     }
 
+    /// Whether the program is given exactly this argument.
     pub fn has(&self, argument: &str) -> bool {
         self.invocation().iter().skip(1).any(|word| word == argument)
     }
@@ -68,11 +71,16 @@ impl Command {
     }
 }
 
-/// The commands in order, but for those inside a substitution. Nothing after a here-document is read.
+/// Returns the line's commands in order, except those inside a substitution. Parsing stops at a here-document.
 pub fn parse(line: &str) -> Vec<Command> {
-    let (bytes, mut at) = (line.as_bytes(), 0);
-    let (mut commands, mut command, mut is_target) = (Vec::new(), Command::default(), false);
+    let bytes = line.as_bytes();
+    let mut at = 0;
+    let mut commands = Vec::new();
+    let mut command = Command::default();
+    // Whether the next word is the target of a redirection, and so is not an argument.
+    let mut is_target = false;
     while at < bytes.len() {
+        // Each arm gives the number of bytes that it has consumed.
         at += match &bytes[at..] {
             [b' ' | b'\t', ..] => 1,
             [b'\\', b'\n', ..] => 2,
@@ -92,8 +100,8 @@ pub fn parse(line: &str) -> Vec<Command> {
             rest => {
                 let written = &line[at..at + word_length(rest)];
                 if !std::mem::take(&mut is_target) {
-                    let plain = shlex::split(written).and_then(|words| <[String; 1]>::try_from(words).ok());
-                    command.push(plain.map_or_else(|| written.to_owned(), |[word]| word), at);
+                    let unquoted = shlex::split(written).and_then(|words| <[String; 1]>::try_from(words).ok());
+                    command.push(unquoted.map_or_else(|| written.to_owned(), |[word]| word), at);
                 }
                 written.len()
             }
@@ -104,12 +112,16 @@ pub fn parse(line: &str) -> Vec<Command> {
     commands
 }
 
+/// The length in bytes of the word at the start of `rest`, including its quotes and substitutions.
 fn word_length(rest: &[u8]) -> usize {
-    // What closes each quote and substitution that is open.
-    let (mut closers, mut at) = (Vec::new(), 0);
+    // The closing byte of each quote and substitution that is open, with the innermost last.
+    let mut closers = Vec::new();
+    let mut at = 0;
     while let Some(&byte) = rest.get(at) {
         match (closers.last(), byte, rest.get(at + 1)) {
-            (Some(closer), ..) if *closer == byte => drop(closers.pop()),
+            (Some(closer), ..) if *closer == byte => {
+                closers.pop();
+            }
             (Some(b'\''), ..) => {}
             (_, b'\\', _) => at += 1,
             (_, b'$', Some(opener @ (b'(' | b'{'))) => {

@@ -1,4 +1,4 @@
-//! Where one command at a time runs: a copy of a tree, a build cache and a scratch folder.
+//! A work directory, in which one command runs at a time: a copy of a tree, a build cache and a scratch folder.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -14,28 +14,28 @@ use super::caches::{Builds, Slot};
 use super::copy::Copy;
 use crate::sandbox::{Folders, ScratchDir, remove_all};
 
-/// Above this many files, writing an index for each command would cost more than the rest of its start.
+/// Above this many files, writing a git index would take longer than all the rest of starting a command.
 const MAX_FILES_IN_AN_EAGER_INDEX: usize = 10_000;
 
 pub struct WorkDir {
     pub copy: Copy,
     scratch: PathBuf,
     cache: PathBuf,
-    /// The role whose builds the cache holds; `None` after a check.
+    /// The role whose builds are in the cache, or `None` after a check.
     last_role: Option<String>,
     scratch_dir: ScratchDir,
-    /// After the yard, as its next holder makes one of the same name.
+    /// Declared after `scratch_dir` so that it is released later: its next holder creates a folder of the same name.
     slot: Slot,
     builds: Arc<Builds>,
 }
 
-/// The objects of each view of the base, which copies' repositories borrow.
+/// The packed git objects of each view of the base. The copies' repositories borrow them.
 #[derive(Default)]
 pub struct History(Mutex<HashMap<ObjectId, ScratchDir>>);
 
 /// A copy's `.git`.
 pub struct Git {
-    /// The folder that it borrows from, which a command must be able to read.
+    /// The folder of objects that it borrows, which a command must be able to read.
     pub objects: PathBuf,
     pub has_index: bool,
 }
@@ -44,10 +44,10 @@ impl WorkDir {
     pub fn new(builds: Arc<Builds>, workspace: &Workspace) -> Result<Self> {
         let slot = builds.free_slot()?;
         let scratch_dir = ScratchDir::named(&builds.temp, &slot.scratch_name)?;
-        let copy = Copy::new(scratch_dir.empty("tree")?, workspace)?;
+        let copy = Copy::new(scratch_dir.empty_subdir("tree")?, workspace)?;
         Ok(Self {
             copy,
-            scratch: scratch_dir.empty("scratch")?,
+            scratch: scratch_dir.empty_subdir("scratch")?,
             cache: slot.files(),
             last_role: None,
             scratch_dir,
@@ -68,7 +68,8 @@ impl WorkDir {
         Folders { copy: &self.copy.path, scratch: &self.scratch, cache: &self.cache }
     }
 
-    /// Undoes all that the last command did, but for a role's own builds. With `scrub`, it wrote to the copy itself.
+    /// Makes the copy hold `tree`, and undoes everything that the last command did, except for the same role's builds.
+    /// `scrub` says that the last command wrote to the copy itself.
     pub fn prepare(
         &mut self,
         workspace: &Workspace,
@@ -77,7 +78,7 @@ impl WorkDir {
         role: Option<String>,
         scrub: bool,
     ) -> Result<()> {
-        self.scratch_dir.empty("scratch")?;
+        self.scratch_dir.empty_subdir("scratch")?;
         self.copy.update(workspace, tree, scrub)?;
         if (role.is_none() || role != self.last_role)
             && let Some(seed) = self.builds.restore(&mut self.slot, view.key)?
@@ -88,7 +89,7 @@ impl WorkDir {
         Ok(())
     }
 
-    /// Makes what the base's check has just built the start of every other build in its view.
+    /// Saves what the base's check has just built, as the starting point for every other build in its view.
     pub fn keep_build(&mut self, view: View) -> Result<()> {
         self.builds.keep(&mut self.slot, view.key, || self.copy.sources())
     }
@@ -104,20 +105,21 @@ impl WorkDir {
         let objects = {
             let mut packed = lock(&history.0);
             let folder = match packed.entry(base) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(place) => {
+                Entry::Occupied(entry) => entry.into_mut(),
+                Entry::Vacant(entry) => {
                     let scratch_dir = ScratchDir::new(&self.builds.temp)?;
-                    workspace.pack(base, &scratch_dir.empty("objects")?)?;
-                    place.insert(scratch_dir)
+                    workspace.pack(base, &scratch_dir.empty_subdir("objects")?)?;
+                    entry.insert(scratch_dir)
                 }
             };
             folder.path.join("objects")
         };
-        let (folder, has_index) = (self.copy.path.join(".git"), self.copy.len() <= MAX_FILES_IN_AN_EAGER_INDEX);
+        let folder = self.copy.path.join(".git");
+        let has_index = self.copy.len() <= MAX_FILES_IN_AN_EAGER_INDEX;
         remove_all(&folder)?;
         let repository = workspace.copy_repository(&folder, self.copy.tree, &objects, untracked)?;
         if has_index {
-            // A tree can hold a path that git refuses. Its tests run all the same, with no index.
+            // A tree can hold a path that git refuses. Its tests still run, without an index.
             repository.write_index(|path| self.copy.size_and_time(path)).ok();
         }
         Ok(Git { objects, has_index })

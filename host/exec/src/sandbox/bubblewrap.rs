@@ -1,4 +1,4 @@
-//! Bubblewrap: a command gets its own mounts, processes and loopback, and sees only what is bound in.
+//! The bubblewrap sandbox. A command gets its own mounts, processes and loopback, and sees only what is bound in.
 
 use std::collections::BTreeSet;
 use std::io::{Seek, Write};
@@ -12,8 +12,9 @@ use tokio::process::Command;
 use super::{Carried, Launch, MOUNTED_WORK, Sandbox, confine, seccomp};
 
 impl Sandbox {
-    /// Adds the arguments up to and including the shell.
-    pub(super) fn bubblewrap(
+    /// Adds bubblewrap's arguments, up to and including the shell. Their order matters, because a later mount covers
+    /// an earlier one.
+    pub(super) fn add_bubblewrap_arguments(
         &self,
         command: &mut Command,
         launch: &Launch,
@@ -24,98 +25,119 @@ impl Sandbox {
         let scratch = launch.folders.scratch;
         command.args(["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "localhost"]);
         command.args(["--proc", "/proc", "--dev", "/dev"]);
-        for (folder, place) in [("tmp", "/tmp"), ("tmp", "/var/tmp"), ("shm", "/dev/shm")] {
-            command.arg("--bind").arg(scratch.join(folder)).arg(place);
+        for (folder, target) in [("tmp", "/tmp"), ("tmp", "/var/tmp"), ("shm", "/dev/shm")] {
+            command.arg("--bind").arg(scratch.join(folder)).arg(target);
         }
         // Bubblewrap itself is not confined, so it must not run with a variable such as LD_PRELOAD.
         for (name, value) in &launch.variables {
             command.arg("--setenv").arg(name).arg(value);
         }
 
-        let (inner, outer): (Vec<_>, Vec<_>) =
+        // Readable paths outside the hidden folders are bound first. Then the hidden folders are covered, and the
+        // readable paths inside them are bound on top.
+        let (inside_hidden, outside_hidden): (Vec<_>, Vec<_>) =
             readable.iter().partition(|path| hidden.iter().any(|hidden| path.starts_with(hidden)));
-        let bind = |command: &mut Command, paths: &[&PathBuf]| {
-            for path in paths {
-                command.arg("--ro-bind-try").args([path, path]);
-            }
-        };
-        bind(command, &outer);
-        let outermost = |path: &&PathBuf| !hidden.iter().any(|other| other != *path && path.starts_with(other));
-        let covered = places_of(hidden.iter().filter(outermost).filter(|path| path.is_dir()), &outer);
-        for place in &covered {
-            command.arg("--tmpfs").arg(place);
+        bind_read_only(command, &outside_hidden);
+        let is_outermost = |path: &&PathBuf| !hidden.iter().any(|other| other != *path && path.starts_with(other));
+        let covered =
+            paths_in_sandbox(hidden.iter().filter(is_outermost).filter(|path| path.is_dir()), &outside_hidden);
+        for folder in &covered {
+            command.arg("--tmpfs").arg(folder);
         }
-        if self.mounts() {
-            self.mount(command, launch)?;
+        if self.uses_overlays() {
+            self.mount_copy(command, launch)?;
         } else {
-            command.args(writable.iter().flat_map(|path| [Path::new("--bind"), path, path]));
+            for path in writable {
+                command.arg("--bind").args([path, path]);
+            }
         }
-        bind(command, &inner);
-        // A read-only mount doesn't stop a connection.
+        bind_read_only(command, &inside_hidden);
+
+        // A read-only mount doesn't stop a connection to a Unix socket, so each socket is covered with /dev/null.
         let sockets: Vec<_> = bound_sockets().chain(launch.environment.toolchains.sockets.iter().cloned()).collect();
-        let in_sight = |place: &PathBuf| !covered.iter().any(|covered| place.starts_with(covered));
-        for place in places_of(&sockets, &outer).into_iter().filter(in_sight).chain(places_of(&sockets, &inner)) {
-            command.args(["--ro-bind", "/dev/null"]).arg(place);
+        let is_visible = |path: &PathBuf| !covered.iter().any(|covered| path.starts_with(covered));
+        let outer_sockets = paths_in_sandbox(&sockets, &outside_hidden).into_iter().filter(is_visible);
+        for socket in outer_sockets.chain(paths_in_sandbox(&sockets, &inside_hidden)) {
+            command.args(["--ro-bind", "/dev/null"]).arg(socket);
         }
-        // These are RAM disks, which no limit would count.
-        let ram_disks = covered.iter().filter(|place| !(self.mounts() && **place == self.root));
-        for place in ram_disks.map(PathBuf::as_path).chain(["/dev", "/"].map(Path::new)) {
-            command.arg("--remount-ro").arg(place);
+
+        // These are RAM disks. No limit would count what a command wrote to them, so they are made read-only.
+        let ram_disks = covered.iter().filter(|folder| !(self.uses_overlays() && **folder == self.root));
+        for folder in ram_disks.map(PathBuf::as_path).chain(["/dev", "/"].map(Path::new)) {
+            command.arg("--remount-ro").arg(folder);
         }
 
         let mut filter = tempfile::tempfile_in(scratch)?;
         filter.write_all(&seccomp::for_bubblewrap()?)?;
         filter.rewind()?;
         command.arg("--seccomp").arg(filter.as_raw_fd().to_string()).args(["--", "/bin/sh"]);
-        confine::pass_on(command, filter.into());
+        confine::keep_open_across_exec(command, filter.into());
         Ok(())
     }
 
-    /// Lays the copy at the checkout's path, so that editable installs and workspace links lead into it.
-    fn mount(&self, command: &mut Command, launch: &Launch) -> Result<()> {
+    /// Mounts the copy at the checkout's path, so that editable installs and workspace links point into the copy.
+    fn mount_copy(&self, command: &mut Command, launch: &Launch) -> Result<()> {
         let folders = launch.folders;
         command.arg("--bind").arg(folders.work()).arg(MOUNTED_WORK);
-        command.arg("--bind").arg(folders.cache).arg(self.inside(folders).cache);
+        command.arg("--bind").arg(folders.cache).arg(self.paths_inside(folders).cache);
         if launch.keeps_writes {
             command.arg("--bind").arg(folders.copy).arg(&self.root);
             return Ok(());
         }
-        // A draft may have put a link where a carried folder goes, and a mount would follow it.
-        let is_clear = |carried: &&Carried| {
+        // A draft may have put a link where a carried folder goes, and a mount would follow that link.
+        let is_safe_to_mount = |carried: &&Carried| {
             let mut parts = Path::new(&carried.path).ancestors();
-            parts.all(|part| folders.copy.join(part).symlink_metadata().map_or(true, |found| found.is_dir()))
+            parts.all(|part| folders.copy.join(part).symlink_metadata().map_or(true, |metadata| metadata.is_dir()))
         };
-        let (files, carried): (Vec<_>, Vec<_>) =
+        let (carried_files, carried_folders): (Vec<_>, Vec<_>) =
             launch.environment.carried.iter().partition(|carried| carried.source().is_file());
-        let mut layers = vec![(folders.copy.to_owned(), self.root.clone())];
-        layers
-            .extend(carried.into_iter().filter(is_clear).map(|folder| (folder.source(), self.root.join(&folder.path))));
-        for (index, (lower, place)) in layers.iter().enumerate() {
-            let own = ["upper", "spare"].map(|name| folders.scratch.join(format!("{name}{index}")));
-            own.iter().try_for_each(std::fs::create_dir_all)?;
-            command.arg("--overlay-src").arg(lower).arg("--overlay").args(own).arg(place);
+        // The copy must be overlay 0, because `Sandbox::written_dir` looks for its writes in `upper0`.
+        let mut overlays = vec![(folders.copy.to_owned(), self.root.clone())];
+        for carried in carried_folders.into_iter().filter(is_safe_to_mount) {
+            overlays.push((carried.source(), self.root.join(&carried.path)));
         }
-        // A copy of a file, so that a build can make it anew.
-        files.into_iter().try_for_each(|file| file.copy_file(folders.copy, &self.written(folders)))
+        for (index, (lower, target)) in overlays.iter().enumerate() {
+            let upper = folders.scratch.join(format!("upper{index}"));
+            let overlay_work = folders.scratch.join(format!("spare{index}"));
+            std::fs::create_dir_all(&upper)?;
+            std::fs::create_dir_all(&overlay_work)?;
+            command.arg("--overlay-src").arg(lower).arg("--overlay").arg(upper).arg(overlay_work).arg(target);
+        }
+        // A file is copied instead of mounted, so that a build can replace it.
+        for file in carried_files {
+            file.copy_file(folders.copy, &self.written_dir(folders))?;
+        }
+        Ok(())
     }
 }
 
-/// Where these real paths appear through the folders that are bound in.
-fn places_of<'a>(paths: impl IntoIterator<Item = &'a PathBuf>, bound: &[&PathBuf]) -> BTreeSet<PathBuf> {
-    let bound: Vec<_> = bound.iter().filter_map(|place| Some((place, place.canonicalize().ok()?))).collect();
-    let places = |path: &'a PathBuf| {
-        let below = move |(place, real): &(&&PathBuf, PathBuf)| Some(place.join(path.strip_prefix(real).ok()?));
-        bound.iter().filter_map(below).map(|place| place.components().collect())
-    };
-    paths.into_iter().flat_map(places).collect()
+fn bind_read_only(command: &mut Command, paths: &[&PathBuf]) {
+    for path in paths {
+        command.arg("--ro-bind-try").args([path, path]);
+    }
 }
 
-/// The Unix sockets on which this machine's programs listen, where they were bound by their whole path.
+/// Returns every path at which one of `real_paths` appears in the sandbox, through the folders that are `bound` in.
+fn paths_in_sandbox<'a>(real_paths: impl IntoIterator<Item = &'a PathBuf>, bound: &[&PathBuf]) -> BTreeSet<PathBuf> {
+    let mounts: Vec<_> = bound.iter().filter_map(|target| Some((target, target.canonicalize().ok()?))).collect();
+    let mut paths = BTreeSet::new();
+    for real_path in real_paths {
+        for (target, source) in &mounts {
+            if let Ok(relative) = real_path.strip_prefix(source) {
+                // Collecting the components drops the trailing slash that joining an empty path adds.
+                paths.insert(target.join(relative).components().collect());
+            }
+        }
+    }
+    paths
+}
+
+/// The Unix sockets that this machine's programs listen on. Only those bound by an absolute path can be found.
 fn bound_sockets() -> impl Iterator<Item = PathBuf> {
     let table = std::fs::read("/proc/net/unix").unwrap_or_default();
     let table = String::from_utf8_lossy(&table);
     let paths: BTreeSet<_> =
         table.lines().filter_map(|line| Some(PathBuf::from(&line[line.find(" /")? + 1..]))).collect();
-    let is_socket = |path: &PathBuf| path.metadata().is_ok_and(|found| found.file_type().is_socket());
+    let is_socket = |path: &PathBuf| path.metadata().is_ok_and(|metadata| metadata.file_type().is_socket());
     paths.into_iter().filter_map(|path| path.canonicalize().ok()).filter(is_socket)
 }

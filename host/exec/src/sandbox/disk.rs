@@ -1,4 +1,4 @@
-//! Counting what a command has written. Quotas need rights that users lack, so this walks its folders.
+//! Measures what a command has written. Disk quotas need privileges that users lack, so this walks its folders.
 
 use std::collections::HashSet;
 use std::fs::Metadata;
@@ -8,22 +8,22 @@ use std::time::{Duration, Instant};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 
-/// What one command's files take up.
+/// Measures the disk space that one command's files use.
 #[derive(Clone)]
-pub struct Meter {
+pub struct DiskMeter {
     folders: Vec<PathBuf>,
-    /// In seconds since 1970. Files that have not changed since then aren't the command's.
+    /// In seconds since 1970. A file that has not changed since then was not written by the command.
     since: i64,
     leader: i32,
 }
 
-impl Meter {
+impl DiskMeter {
     pub fn start(folders: Vec<PathBuf>, leader: i32) -> Self {
         Self { folders, since: jiff::Timestamp::now().as_second() - 1, leader }
     }
 
-    /// Resolves once the command is over the limit. Counting takes at most a tenth of the time.
-    pub async fn passes(&self, limit: u64) {
+    /// Resolves once the command is over the limit. It pauses so that measuring takes at most a tenth of the time.
+    pub async fn wait_until_over(&self, limit: u64) {
         let mut pause = SHORTEST_PAUSE;
         loop {
             tokio::time::sleep(pause).await;
@@ -41,7 +41,8 @@ impl Meter {
     }
 
     fn count(&self) -> u64 {
-        let (mut seen, mut bytes) = (HashSet::new(), 0);
+        let mut seen = HashSet::new();
+        let mut bytes = 0;
         let mut add = |file: &Metadata| {
             if file.ctime() >= self.since && seen.insert((file.dev(), file.ino())) {
                 bytes += file.blocks() * 512;
@@ -50,17 +51,24 @@ impl Meter {
         let entries = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten();
         let mut folders = self.folders.clone();
         while let Some(folder) = folders.pop() {
-            for (path, found) in entries(folder).filter_map(|entry| Some((entry.path(), entry.metadata().ok()?))) {
-                add(&found);
-                folders.extend(found.is_dir().then_some(path));
+            for entry in entries(folder) {
+                let Ok(metadata) = entry.metadata() else { continue };
+                add(&metadata);
+                if metadata.is_dir() {
+                    folders.push(entry.path());
+                }
             }
         }
-        // A file that is open and has no name, on a disk or in memory.
-        let open =
-            super::watch::processes(self.leader).into_iter().flat_map(|id| entries(format!("/proc/{id}/fd").into()));
-        open.filter_map(|entry| entry.path().metadata().ok())
-            .filter(|file| file.nlink() == 0)
-            .for_each(|file| add(&file));
+        // A file that is open but has no name takes up space too, on a disk or in memory.
+        for id in super::watch::process_ids(self.leader) {
+            for descriptor in entries(format!("/proc/{id}/fd").into()) {
+                if let Ok(metadata) = descriptor.path().metadata()
+                    && metadata.nlink() == 0
+                {
+                    add(&metadata);
+                }
+            }
+        }
         bytes
     }
 }

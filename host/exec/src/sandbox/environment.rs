@@ -1,4 +1,4 @@
-//! All that a command gets besides its copy: installed packages, toolchains and variables.
+//! What a command gets besides its copy: installed packages, toolchains and environment variables.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -12,9 +12,11 @@ use remit_store::blocking;
 use super::toolchains::{Toolchains, children, file_name};
 use super::{Carried, Engine, Folders, Sandbox};
 
+/// Environment variables, by name.
 pub type Variables = BTreeMap<String, OsString>;
 
-const FIXED: [(&str, &str); 12] = [
+/// The variables that every command gets.
+const FIXED_VARIABLES: [(&str, &str); 12] = [
     ("LANG", "C.UTF-8"),
     ("TERM", "dumb"),
     ("SHELL", "/bin/sh"),
@@ -29,17 +31,19 @@ const FIXED: [(&str, &str); 12] = [
     ("npm_config_update_notifier", "false"),
 ];
 
+/// The installed packages and the toolchains that commands may use.
 pub struct Environment {
     pub carried: Vec<Carried>,
     pub(super) toolchains: Toolchains,
     /// Folders of the copy that go first on PATH.
-    programs: Vec<PathBuf>,
-    /// Folders of the copy that Python would not import from by itself.
-    imports: Vec<PathBuf>,
+    program_dirs: Vec<PathBuf>,
+    /// Folders of the copy that go on PYTHONPATH, because Python would not otherwise import from them.
+    import_dirs: Vec<PathBuf>,
 }
 
 impl Sandbox {
-    /// `programs` are those that the team's commands name. `downloads` holds what `[setup]` fetched for Cargo and Go.
+    /// Finds the toolchains and packages for commands. `programs` are those that the team's commands name, and
+    /// `downloads` holds what `[setup]` fetched for Cargo and Go.
     pub fn environment(
         &self,
         carried: Vec<Carried>,
@@ -57,43 +61,53 @@ impl Sandbox {
     ) -> Result<Environment> {
         let venvs: Vec<_> = carried.iter().filter(|folder| folder.source().join("pyvenv.cfg").is_file()).collect();
         let sources: Vec<_> = venvs.iter().map(|venv| venv.source()).collect();
-        // An install script could link one that `[setup]` made to anything on this machine.
-        let by_hand: Vec<_> = venvs.iter().filter(|venv| venv.root == self.root).map(|venv| venv.source()).collect();
-        let toolchains = Toolchains::find(&self.env, &self.spec, &self.root, &by_hand, programs, downloads)?;
+        // Only the checkout's virtual environments count here. In one that `[setup]` made, an install script could
+        // have linked the interpreter to anything on this machine.
+        let checkout_venvs: Vec<_> =
+            venvs.iter().filter(|venv| venv.root == self.root).map(|venv| venv.source()).collect();
+        let toolchains = Toolchains::find(&self.env, &self.spec, &self.root, &checkout_venvs, programs, downloads)?;
 
-        let mut own: Vec<_> = venvs.iter().take(1).map(|venv| Path::new(&venv.path).join("bin")).collect();
-        own.extend(carried.iter().any(|folder| folder.path == "node_modules").then(|| "node_modules/.bin".into()));
-        let mut imports = Vec::new();
-        if !self.mounts() {
+        let mut program_dirs = Vec::new();
+        if let Some(venv) = venvs.first() {
+            program_dirs.push(Path::new(&venv.path).join("bin"));
+        }
+        if carried.iter().any(|folder| folder.path == "node_modules") {
+            program_dirs.push("node_modules/.bin".into());
+        }
+        let mut import_dirs = Vec::new();
+        if !self.uses_overlays() {
             let prefixes = sources.iter().chain(&toolchains.readable).cloned().chain([toolchains.home.join(".local")]);
-            imports.extend(prefixes.flat_map(|prefix| editable_folders(&prefix, &self.root)));
+            import_dirs.extend(prefixes.flat_map(|prefix| editable_folders(&prefix, &self.root)));
         }
         // `[setup]` sees no source, so it can't have installed the project itself.
         if venvs.iter().any(|venv| venv.root != self.root) {
-            imports.extend(["", "src"].map(PathBuf::from));
+            import_dirs.extend(["", "src"].map(PathBuf::from));
         }
-        Ok(Environment { carried, toolchains, programs: own, imports })
+        Ok(Environment { carried, toolchains, program_dirs, import_dirs })
     }
 
+    /// The environment variables with which a command starts.
     pub fn variables(&self, environment: &Environment, folders: Folders) -> Variables {
-        let inside = self.inside(folders);
+        let inside = self.paths_inside(folders);
         let joined = |paths: &[PathBuf]| {
-            std::env::join_paths(paths.iter().map(|path| inside.top.join(path))).unwrap_or_default()
+            std::env::join_paths(paths.iter().map(|path| inside.copy.join(path))).unwrap_or_default()
         };
-        let mut variables: Variables = FIXED.iter().map(|(name, value)| ((*name).into(), value.into())).collect();
-        let places = [
+        let mut variables: Variables =
+            FIXED_VARIABLES.iter().map(|(name, value)| ((*name).into(), value.into())).collect();
+        let folder_variables = [
             ("HOME", inside.work.join("home")),
             ("TMPDIR", inside.work.join("tmp")),
             ("CARGO_TARGET_DIR", inside.cache.join("cargo")),
             ("GOCACHE", inside.cache.join("go")),
         ];
-        variables.extend(places.map(|(name, folder)| (name.into(), folder.into())));
-        variables.insert("PATH".into(), joined(&[&environment.programs[..], &environment.toolchains.path].concat()));
-        if !environment.imports.is_empty() {
-            variables.insert("PYTHONPATH".into(), joined(&environment.imports));
+        variables.extend(folder_variables.map(|(name, folder)| (name.into(), folder.into())));
+        variables
+            .insert("PATH".into(), joined(&[&environment.program_dirs[..], &environment.toolchains.path].concat()));
+        if !environment.import_dirs.is_empty() {
+            variables.insert("PYTHONPATH".into(), joined(&environment.import_dirs));
         }
         if matches!(self.engine, Engine::Landlock { .. }) {
-            // Java reads neither HOME nor TMPDIR, and would try the user's own.
+            // Java reads neither HOME nor TMPDIR, so it would try to use the user's real folders.
             let work = inside.work.display();
             let options = format!("-Duser.home='{work}/home' -Djava.io.tmpdir='{work}/tmp'");
             variables.insert("JAVA_TOOL_OPTIONS".into(), options.into());
@@ -103,62 +117,65 @@ impl Sandbox {
         variables
     }
 
-    /// Those under `[sandbox]`, which have the last word.
+    /// The variables under `[sandbox]`, which override all others.
     pub fn team_variables(&self) -> Variables {
         self.spec.env.iter().map(|(name, value)| (name.clone(), value.into())).collect()
     }
 
-    /// Of what an installed package can come to depend on: the path at which it was made, and the team's variables.
+    /// A digest of what an installed package may depend on: the path where it was installed, and the team's variables.
     pub fn digest(&self) -> Digest {
-        Digest::of(format!("{:?}", (self.mounts().then_some(&self.root), &self.spec.env)))
+        Digest::of(format!("{:?}", (self.uses_overlays().then_some(&self.root), &self.spec.env)))
     }
 }
 
 impl Environment {
-    /// What commands can read that is the user's own, and not the system's.
+    /// The paths that commands can read and that belong to the user, as opposed to the system.
     pub fn lent(&self) -> &[PathBuf] {
-        self.toolchains.lent()
+        self.toolchains.readable_user_paths()
     }
 
-    /// Whether a folder has this program. The folder and `top`, the copy, are as a command sees them.
-    pub fn has_program(&self, top: &Path, folder: &Path, name: &str) -> bool {
-        let Ok(inside) = folder.strip_prefix(top) else { return folder.join(name).is_file() };
-        let holder = self.carried.iter().find(|carried| inside.starts_with(&carried.path));
-        holder.is_some_and(|carried| carried.root.join(inside).join(name).is_file())
+    /// Whether `folder` has the program `name`. Both `folder` and `copy` are paths as a command sees them.
+    pub fn has_program(&self, copy: &Path, folder: &Path, name: &str) -> bool {
+        let Ok(relative) = folder.strip_prefix(copy) else { return folder.join(name).is_file() };
+        let carried = self.carried.iter().find(|carried| relative.starts_with(&carried.path));
+        carried.is_some_and(|carried| carried.root.join(relative).join(name).is_file())
     }
 
-    /// The user's own, without its secrets.
+    /// The user's Cargo configuration, without its secrets.
     pub fn cargo_config(&self) -> toml::Table {
         self.toolchains.cargo_config()
     }
 
-    /// Changes when a compiler or an interpreter does.
+    /// A digest that changes when a compiler or an interpreter does.
     pub fn toolchain_digest(&self) -> Digest {
         self.toolchains.digest
     }
 
-    /// Changes when a package is installed or removed, wherever commands would find it.
+    /// A digest that changes when a package is installed or removed, anywhere that commands would find it.
     pub fn digest(&self) -> Digest {
-        let tops = self.toolchains.readable.iter().cloned().chain(self.carried.iter().map(Carried::source));
+        let roots = self.toolchains.readable.iter().cloned().chain(self.carried.iter().map(Carried::source));
         let mut folders = self.toolchains.path.clone();
-        for top in tops.filter(|top| !top.starts_with("/sys")).chain(["/usr/local".into()]) {
-            let pythons = [top.clone()]
+        for root in roots.filter(|root| !root.starts_with("/sys")).chain(["/usr/local".into()]) {
+            let pythons = [root.clone()]
                 .into_iter()
-                .chain(children(top.join("versions")))
+                .chain(children(root.join("versions")))
                 .flat_map(|prefix| children(prefix.join("lib")));
-            let pythons = pythons.chain([top.clone()]).filter(|folder| file_name(folder).starts_with("python"));
+            let pythons = pythons.chain([root.clone()]).filter(|folder| file_name(folder).starts_with("python"));
             folders.extend(pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.join(name))));
-            folders.extend(children(top.join("cache")));
-            folders.push(top);
+            folders.extend(children(root.join("cache")));
+            folders.push(root);
         }
         folders.push("/var/lib/dpkg/status".into());
-        let times: Vec<_> =
-            folders.iter().map(|folder| (folder, folder.metadata().and_then(|found| found.modified()).ok())).collect();
+        let times: Vec<_> = folders
+            .iter()
+            .map(|folder| (folder, folder.metadata().and_then(|metadata| metadata.modified()).ok()))
+            .collect();
         Digest::of(format!("{}{times:?}", self.toolchains.digest))
     }
 }
 
-/// From `.pth` files and setuptools' finders, the folders of the checkout that an environment imports from.
+/// The folders of the checkout that a Python environment imports from, according to its `.pth` files and setuptools'
+/// finders. They are relative to `root`.
 fn editable_folders(prefix: &Path, root: &Path) -> Vec<PathBuf> {
     let versions = children(prefix.join("lib")).into_iter().filter(|folder| file_name(folder).starts_with("python"));
     let mut folders = Vec::new();
@@ -168,9 +185,13 @@ fn editable_folders(prefix: &Path, root: &Path) -> Vec<PathBuf> {
             continue;
         }
         let text = fs::read_to_string(&file).unwrap_or_default();
-        let inside = text.split(['\n', '\'']).filter_map(|part| Path::new(part.trim()).strip_prefix(root).ok());
-        folders
-            .extend(inside.filter_map(|path| if is_finder { path.parent() } else { Some(path) }).map(Path::to_owned));
+        for relative in text.split(['\n', '\'']).filter_map(|part| Path::new(part.trim()).strip_prefix(root).ok()) {
+            // A finder names the package itself, and a `.pth` file names the folder that holds it.
+            let folder = if is_finder { relative.parent() } else { Some(relative) };
+            if let Some(folder) = folder {
+                folders.push(folder.to_owned());
+            }
+        }
     }
     folders
 }

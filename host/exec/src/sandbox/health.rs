@@ -1,5 +1,5 @@
-//! Notices when the machine let a command down. Its result then says nothing about the code, so no role may be given
-//! it and nothing may remember it.
+//! Detects when a command was affected by a problem with the machine. Its result then says nothing about the code, so
+//! it must not be given to a role or be cached.
 
 use std::path::Path;
 
@@ -9,23 +9,24 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 
 use super::{Folders, ProcessResult};
 
-/// With less room than this, a disk counts as full.
-const LEAST_FREE_BYTES: u64 = 1 << 20;
-/// A command that ran out of room may have cleaned up after itself, which can free about this much.
-const LOW_BYTES: u64 = 1 << 30;
-/// How the C library, and Go, put `ENOSPC`. A role can print this too, so it counts only when room is low.
+/// With less free space than this, a disk counts as full.
+const MIN_FREE_BYTES: u64 = 1 << 20;
+/// A command that ran out of space may have cleaned up after itself, which can free about this much.
+const LOW_FREE_BYTES: u64 = 1 << 30;
+/// The message for `ENOSPC`, without its first letter, which the C library capitalizes and Go does not. A role can
+/// print this too, so it counts only when free space is low.
 const NO_SPACE: &str = "o space left on device";
 
-/// Fails with a [`HostFault`] if a command that has just ended lacked its checkout or room to write.
-pub fn check(checkout: &Path, folders: Folders, ran: &ProcessResult) -> Result<()> {
-    let fault = |message| Err(HostFault(message).into());
+/// Fails with a [`HostFault`] if, after a command, the checkout is missing or the command's folders can't be written.
+pub fn check(checkout: &Path, folders: Folders, result: &ProcessResult) -> Result<()> {
+    let host_fault = |message| Err(HostFault(message).into());
     if !checkout.exists() {
-        return fault(format!("`{}` has gone", checkout.display()));
+        return host_fault(format!("`{}` has gone", checkout.display()));
     }
     for folder in [folders.scratch, folders.cache] {
         let disk = statvfs(folder)?;
         if disk.f_flag.contains(StatVfsMountFlags::RDONLY) {
-            return fault(format!("`{}` is on a read-only file system", folder.display()));
+            return host_fault(format!("`{}` is on a read-only file system", folder.display()));
         }
         // Some file systems report no size at all.
         if disk.f_blocks == 0 {
@@ -33,9 +34,12 @@ pub fn check(checkout: &Path, folders: Folders, ran: &ProcessResult) -> Result<(
         }
         let free = disk.f_bavail.saturating_mul(disk.f_frsize);
         let has_no_inodes = disk.f_files > 0 && disk.f_favail == 0;
-        let ran_out = ran.exit_code != Some(0) && free < LOW_BYTES && ran.text.contains(NO_SPACE);
-        if free < LEAST_FREE_BYTES || has_no_inodes || ran_out {
-            return fault(format!("the disk that holds `{}` is full: no space is left for commands", folder.display()));
+        let ran_out = result.exit_code != Some(0) && free < LOW_FREE_BYTES && result.text.contains(NO_SPACE);
+        if free < MIN_FREE_BYTES || has_no_inodes || ran_out {
+            return host_fault(format!(
+                "the disk that holds `{}` is full: no space is left for commands",
+                folder.display()
+            ));
         }
     }
     Ok(())

@@ -1,5 +1,5 @@
-//! Listening on a command's own loopback from the host. The command has no network, and these sockets are all
-//! that it can reach.
+//! Lets the host listen on a command's private loopback. The command has no network, so these sockets are all that
+//! it can reach.
 #![expect(unsafe_code)]
 
 use std::fs::File;
@@ -19,41 +19,44 @@ use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use super::{Listen, confine};
 
-/// The request for the user namespace that owns another.
+/// The ioctl that returns the user namespace which owns another namespace.
 const NS_GET_USERNS: u64 = 0xb701;
 
-/// A sandbox that waits, before it starts its command, until the host listens.
-pub struct Attachment {
+/// Keeps a sandbox from starting its command until the host is listening.
+pub struct PendingListeners {
     listen: Listen,
+    /// Bubblewrap writes the sandbox's process id to this pipe, as JSON.
     info: PipeReader,
-    /// Closing it lets the command start.
-    _hold: PipeWriter,
+    /// Closing this pipe lets the command start.
+    _block: PipeWriter,
 }
 
-/// Adds to bubblewrap's arguments.
-pub fn hold(command: &mut tokio::process::Command, listen: Listen) -> Result<Attachment> {
-    let ((info, tell), (wait, hold)) = (std::io::pipe()?, std::io::pipe()?);
-    for (flag, end) in [("--info-fd", OwnedFd::from(tell)), ("--block-fd", wait.into())] {
+/// Adds the arguments that make bubblewrap report its process id, and then wait for the host.
+pub fn prepare(command: &mut tokio::process::Command, listen: Listen) -> Result<PendingListeners> {
+    let (info_reader, info_writer) = std::io::pipe()?;
+    let (block_reader, block_writer) = std::io::pipe()?;
+    for (flag, end) in [("--info-fd", OwnedFd::from(info_writer)), ("--block-fd", block_reader.into())] {
         command.arg(flag).arg(end.as_raw_fd().to_string());
-        confine::pass_on(command, end);
+        confine::keep_open_across_exec(command, end);
     }
-    Ok(Attachment { listen, info, _hold: hold })
+    Ok(PendingListeners { listen, info: info_reader, _block: block_writer })
 }
 
-impl Attachment {
-    pub async fn attach(self) -> Result<()> {
+impl PendingListeners {
+    /// Listens on each port in the sandbox, sends the listeners to their receiver, and lets the command start.
+    pub async fn open(self) -> Result<()> {
         tokio::task::spawn_blocking(move || self.listen()).await?.context("can't listen inside the sandbox")
     }
 
     fn listen(mut self) -> Result<()> {
         let mut info = String::new();
         self.info.read_to_string(&mut info)?;
-        // Bubblewrap has failed, and says why itself.
+        // If there is no JSON, bubblewrap has failed, and it prints the reason itself.
         let Ok(info) = serde_json::from_str::<serde_json::Value>(&info) else { return Ok(()) };
         let network = File::open(format!("/proc/{}/ns/net", info["child-pid"]))?;
         let listen = |port: &u16| {
             let socket = socket_in(&network)?;
-            // The loopback may not be up yet, and there is nothing else.
+            // The loopback may not be up yet, so this binds to all addresses. The sandbox has no other interface.
             rustix::net::bind(&socket, &SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, *port))?;
             rustix::net::listen(&socket, 1024)?;
             Ok(TcpListener::from(socket))
@@ -64,8 +67,8 @@ impl Attachment {
     }
 }
 
-/// A socket belongs to the network in which it was made. Only a process with one thread can enter another
-/// user namespace, so a child makes it and hands it back.
+/// Creates a socket in the network namespace `network`. A socket belongs to the namespace in which it was created.
+/// Only a single-threaded process can enter another user namespace, so a child creates the socket and sends it back.
 fn socket_in(network: &File) -> Result<OwnedFd> {
     // SAFETY: the request takes no argument, and returns a new descriptor that nothing else owns.
     let owner = unsafe {
@@ -73,26 +76,28 @@ fn socket_in(network: &File) -> Result<OwnedFd> {
         ensure!(owner >= 0, std::io::Error::last_os_error());
         OwnedFd::from_raw_fd(owner)
     };
-    let (network, (ours, theirs)) = (network.try_clone()?, UnixStream::pair()?);
-    let make = move || {
-        // This fails where bubblewrap made no user namespace, and then none is needed.
+    let network = network.try_clone()?;
+    let (parent_end, child_end) = UnixStream::pair()?;
+    let create_and_send = move || {
+        // This fails if bubblewrap created no user namespace, in which case there is no need to enter one.
         move_into_link_name_space(owner.as_fd(), Some(LinkNameSpaceType::User)).ok();
         move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))?;
         let socket = rustix::net::socket(AddressFamily::INET, SocketType::STREAM, None)?;
-        let (sockets, mut space) = ([socket.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+        let sockets = [socket.as_fd()];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&sockets));
-        Ok(rustix::net::sendmsg(&theirs, &[IoSlice::new(b".")], &mut control, SendFlags::empty()).map(drop)?)
+        Ok(rustix::net::sendmsg(&child_end, &[IoSlice::new(b".")], &mut control, SendFlags::empty()).map(drop)?)
     };
     // SAFETY: the closure only makes system calls.
-    unsafe { std::process::Command::new("/bin/sh").env_clear().args(["-c", ":"]).pre_exec(make).status() }?;
+    unsafe { std::process::Command::new("/bin/sh").env_clear().args(["-c", ":"]).pre_exec(create_and_send).status() }?;
 
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
-    rustix::net::recvmsg(&ours, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)?;
+    rustix::net::recvmsg(&parent_end, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)?;
     let socket = control.drain().find_map(|message| match message {
         RecvAncillaryMessage::ScmRights(mut sockets) => sockets.next(),
         _ => None,
     });
-    socket.context("no socket came back")
+    socket.context("the child process didn't send back a socket")
 }

@@ -1,4 +1,4 @@
-//! Native commands, confined. This is the only module that runs code from a repository.
+//! Runs native commands in a sandbox. This is the only module that runs code from a repository.
 
 mod bubblewrap;
 mod carry;
@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+pub(crate) use carry::create_parent_dirs;
 pub use carry::{Carried, remove_all};
 pub use environment::{Environment, Variables};
 pub use process::{ProcessResult, with_arguments};
@@ -32,9 +33,10 @@ use tokio::process::Command;
 use tokio::sync::oneshot;
 pub use toolchains::which;
 
-/// Where a command's own folders appear when the sandbox can mount.
+/// Where a command's `work` folder appears when the sandbox uses overlays.
 const MOUNTED_WORK: &str = "/run/remit";
 
+/// How commands are confined, and which optional kernel features are used for it.
 #[derive(Clone, Debug)]
 enum Engine {
     Bubblewrap { program: PathBuf, overlays: bool },
@@ -42,32 +44,35 @@ enum Engine {
     None,
 }
 
+/// Runs commands with access only to their copy, their own folders and the toolchains.
 pub struct Sandbox {
     engine: Engine,
     spec: SandboxSpec,
     /// The user's checkout.
     root: PathBuf,
-    /// Never readable, even below a folder that is.
+    /// Folders that are never readable, even below a folder that is.
     hidden: Vec<PathBuf>,
     limits: Limits,
     pub env: HostEnv,
 }
 
-/// What a sandbox is made for.
+/// The settings for a [`Sandbox`].
 pub struct SandboxConfig<'a> {
     pub spec: &'a SandboxSpec,
     pub limits: Limits,
+    /// The user's checkout.
     pub root: &'a Path,
     pub env: &'a HostEnv,
-    /// The host's own folders.
+    /// The host's own folders, which commands must not read.
     pub hidden: Vec<PathBuf>,
 }
 
 /// The folders that a command may write, as the host sees them.
 #[derive(Clone, Copy)]
 pub struct Folders<'a> {
+    /// The copy of the repository's files.
     pub copy: &'a Path,
-    /// Empty at first, and thrown away by the caller.
+    /// It starts empty, and the caller discards it afterwards.
     pub scratch: &'a Path,
     /// Where compilers keep their work.
     pub cache: &'a Path,
@@ -80,41 +85,65 @@ impl Folders<'_> {
     }
 }
 
-/// Those folders as the command sees them.
+/// A command's [`Folders`], at the paths where the command sees them.
 pub struct SandboxPaths {
-    pub top: PathBuf,
+    pub copy: PathBuf,
     pub work: PathBuf,
     pub cache: PathBuf,
 }
 
-/// One command on one copy.
+/// Everything needed to run one command on one copy.
 pub struct Launch<'a> {
     pub line: &'a str,
-    /// Given to the command as further words, which no shell reads.
+    /// Extra arguments for the command. No shell interprets them.
     pub args: &'a [String],
     pub cwd: Option<&'a str>,
     pub folders: Folders<'a>,
     pub environment: &'a Environment,
     /// The command's whole environment, which starts as [`Sandbox::variables`].
     pub variables: Variables,
-    /// A folder of the host's that this command may read too.
-    pub shown: Option<&'a Path>,
-    /// Whether what it writes must reach the copy itself.
+    /// One more folder of the host's that this command may read.
+    pub extra_readable: Option<&'a Path>,
+    /// Whether its writes must go to the copy itself, instead of an overlay.
     pub keeps_writes: bool,
     /// Ports on the command's own loopback on which the host is to listen.
     pub listen: Option<Listen>,
     pub timeout: Duration,
-    /// Gets the latest line of output.
+    /// Called with the latest line of output.
     pub on_output: &'a (dyn Fn(&str) + Sync),
 }
 
+/// A request for the host to listen on a command's loopback.
 pub struct Listen {
     pub ports: Vec<u16>,
+    /// Receives one listener for each port.
     pub listeners: oneshot::Sender<Vec<TcpListener>>,
 }
 
+impl Engine {
+    /// The engines that the team file allows, in order of preference.
+    fn candidates(spec: &SandboxSpec, env: &HostEnv) -> Vec<Self> {
+        // Commands run without a sandbox only if the team file asks for that.
+        let is_allowed = |kind| spec.kind.map_or(kind != SandboxKind::None, |only| only == kind);
+        let mut engines = Vec::new();
+        if let Some(program) = which(env, "bwrap")
+            && is_allowed(SandboxKind::Bubblewrap)
+        {
+            engines.extend([true, false].map(|overlays| Self::Bubblewrap { program: program.clone(), overlays }));
+        }
+        if is_allowed(SandboxKind::Landlock) {
+            engines.extend([true, false].map(|namespaces| Self::Landlock { namespaces }));
+        }
+        if is_allowed(SandboxKind::None) {
+            engines.push(Self::None);
+        }
+        engines
+    }
+}
+
 impl Sandbox {
-    /// Bubblewrap where a real launch works, else Landlock, else a refusal.
+    /// Chooses the first engine that can really run a command here: bubblewrap, and then Landlock. If the team file
+    /// names a kind of sandbox, only that kind is tried. Fails if none works.
     pub async fn new(config: SandboxConfig<'_>) -> Result<Self> {
         let mut sandbox = Self {
             engine: Engine::None,
@@ -125,51 +154,45 @@ impl Sandbox {
             env: config.env.clone(),
         };
         let environment = sandbox.environment(Vec::new(), &[], None)?;
-        let wanted = |kind| config.spec.kind.map_or(kind != SandboxKind::None, |only| only == kind);
-        let mut engines = Vec::new();
-        if let Some(program) = which(config.env, "bwrap").filter(|_| wanted(SandboxKind::Bubblewrap)) {
-            engines.extend([true, false].map(|overlays| Engine::Bubblewrap { program: program.clone(), overlays }));
-        }
-        if wanted(SandboxKind::Landlock) {
-            engines.extend([true, false].map(|namespaces| Engine::Landlock { namespaces }));
-        }
-        engines.extend(wanted(SandboxKind::None).then_some(Engine::None));
+        let engines = Engine::candidates(config.spec, config.env);
         let scratch_dir = sandbox.scratch_dir()?;
-        let mut fault = "`bwrap` is not on PATH".to_owned();
+        let mut last_error = "`bwrap` is not on PATH".to_owned();
         for engine in engines {
             sandbox.engine = engine;
             match sandbox.try_in(&scratch_dir, &environment, ": > probe").await {
-                Ok(ran) if ran.exit_code == Some(0) => {
+                Ok(result) if result.exit_code == Some(0) => {
                     tracing::info!(engine = ?sandbox.engine, "chose a sandbox");
                     return Ok(sandbox);
                 }
-                Ok(ran) => fault = ran.text.trim().to_owned(),
-                Err(error) => fault = format!("{error:#}"),
+                Ok(result) => last_error = result.text.trim().to_owned(),
+                Err(error) => last_error = format!("{error:#}"),
             }
-            tracing::info!(engine = ?sandbox.engine, fault, "a sandbox does not work here");
+            tracing::info!(engine = ?sandbox.engine, error = last_error, "a sandbox does not work here");
         }
         let hint = "install bubblewrap, or use Linux 6.2 or later; `kind = \"none\"` under [sandbox] runs commands with all your rights";
-        Err(problem(format!("no sandbox works here: {fault}"), hint))
+        Err(problem(format!("no sandbox works here: {last_error}"), hint))
     }
 
+    /// Creates a temporary folder, which is removed when it is dropped.
     pub fn scratch_dir(&self) -> Result<ScratchDir> {
         ScratchDir::new(&self.env.temp_dir())
     }
 
-    /// Runs a line in an empty folder.
+    /// Runs a command line in an empty folder.
     pub async fn try_line(&self, environment: &Environment, line: &str) -> Result<ProcessResult> {
         self.try_in(&self.scratch_dir()?, environment, line).await
     }
 
     async fn try_in(&self, scratch_dir: &ScratchDir, environment: &Environment, line: &str) -> Result<ProcessResult> {
-        let [copy, scratch, cache] =
-            [scratch_dir.empty("tree")?, scratch_dir.empty("scratch")?, scratch_dir.empty("cache")?];
+        let copy = scratch_dir.empty_subdir("tree")?;
+        let scratch = scratch_dir.empty_subdir("scratch")?;
+        let cache = scratch_dir.empty_subdir("cache")?;
         let folders = Folders { copy: &copy, scratch: &scratch, cache: &cache };
-        self.run(self.launch(line, folders, environment)).await
+        self.run(self.default_launch(line, folders, environment)).await
     }
 
-    /// A short command, with nothing asked for.
-    pub fn launch<'a>(&self, line: &'a str, folders: Folders<'a>, environment: &'a Environment) -> Launch<'a> {
+    /// A [`Launch`] with the default settings, which suit a short command.
+    pub fn default_launch<'a>(&self, line: &'a str, folders: Folders<'a>, environment: &'a Environment) -> Launch<'a> {
         Launch {
             line,
             args: &[],
@@ -177,7 +200,7 @@ impl Sandbox {
             folders,
             environment,
             variables: self.variables(environment, folders),
-            shown: None,
+            extra_readable: None,
             keeps_writes: false,
             listen: None,
             timeout: Duration::from_secs(30),
@@ -193,7 +216,7 @@ impl Sandbox {
         }
     }
 
-    /// What this sandbox can't stop or can't offer, for `audit`.
+    /// What this sandbox can't prevent or can't provide. `remit audit` and `remit doctor` print these.
     pub fn gaps(&self) -> &'static [&'static str] {
         match self.engine {
             Engine::Bubblewrap { .. } => {
@@ -211,88 +234,106 @@ impl Sandbox {
         }
     }
 
-    /// Whether a copy lies at the checkout's own path, under an overlay that takes all writes.
-    /// If not, a command writes to the copy itself, which must be scrubbed before the next.
-    pub fn mounts(&self) -> bool {
+    /// Whether the copy is mounted at the checkout's path, under an overlay that receives all writes.
+    /// If not, a command writes to the copy itself, which must be scrubbed before the next command.
+    pub fn uses_overlays(&self) -> bool {
         matches!(self.engine, Engine::Bubblewrap { overlays: true, .. })
     }
 
-    pub fn inside(&self, folders: Folders) -> SandboxPaths {
-        if self.mounts() {
+    /// The paths at which a command sees its folders.
+    pub fn paths_inside(&self, folders: Folders) -> SandboxPaths {
+        if self.uses_overlays() {
             let work = PathBuf::from(MOUNTED_WORK);
-            SandboxPaths { top: self.root.clone(), cache: work.join("cache"), work }
+            SandboxPaths { copy: self.root.clone(), cache: work.join("cache"), work }
         } else {
-            SandboxPaths { top: folders.copy.to_owned(), work: folders.work(), cache: folders.cache.to_owned() }
+            SandboxPaths { copy: folders.copy.to_owned(), work: folders.work(), cache: folders.cache.to_owned() }
         }
     }
 
     /// The folder that holds what a command wrote to its copy.
-    pub fn written(&self, folders: Folders) -> PathBuf {
-        if self.mounts() { folders.scratch.join("upper0") } else { folders.copy.to_owned() }
+    pub fn written_dir(&self, folders: Folders) -> PathBuf {
+        if self.uses_overlays() { folders.scratch.join("upper0") } else { folders.copy.to_owned() }
     }
 
+    /// Runs a command in the sandbox until it ends or exceeds a limit.
     pub async fn run(&self, mut launch: Launch<'_>) -> Result<ProcessResult> {
         let folders = launch.folders;
-        let (command, attachment) = blocking(|| self.prepare(&mut launch))?;
-        let mut written = vec![folders.scratch.to_owned(), folders.cache.to_owned()];
-        written.extend((launch.keeps_writes || !self.mounts()).then(|| folders.copy.to_owned()));
-        let caps = process::Caps { timeout: launch.timeout, limits: self.limits, written };
-        let attach = async { if let Some(attachment) = attachment { attachment.attach().await } else { Ok(()) } };
-        let (mut ran, ()) = tokio::try_join!(process::supervise(command, caps, launch.on_output), attach)?;
-        blocking(|| health::check(&self.root, folders, &ran))?;
-        ran.text = ran.text.replace(&format!("{}/", self.inside(folders).top.display()), "");
-        Ok(ran)
+        let (command, pending_listeners) = blocking(|| self.prepare(&mut launch))?;
+        let mut metered_folders = vec![folders.scratch.to_owned(), folders.cache.to_owned()];
+        if launch.keeps_writes || !self.uses_overlays() {
+            metered_folders.push(folders.copy.to_owned());
+        }
+        let limits = process::ProcessLimits { timeout: launch.timeout, limits: self.limits, metered_folders };
+        let listen = async {
+            match pending_listeners {
+                Some(pending) => pending.open().await,
+                None => Ok(()),
+            }
+        };
+        let (mut result, ()) = tokio::try_join!(process::supervise(command, limits, launch.on_output), listen)?;
+        blocking(|| health::check(&self.root, folders, &result))?;
+        // Paths in the output are made relative to the copy, so that they don't depend on where it is.
+        result.text = result.text.replace(&format!("{}/", self.paths_inside(folders).copy.display()), "");
+        Ok(result)
     }
 
-    /// Lays out the command's folders, and builds the command that enters the sandbox.
-    fn prepare(&self, launch: &mut Launch<'_>) -> Result<(Command, Option<listeners::Attachment>)> {
+    /// Creates the command's folders, and builds the command that enters the sandbox.
+    fn prepare(&self, launch: &mut Launch<'_>) -> Result<(Command, Option<listeners::PendingListeners>)> {
         let Launch { folders, environment, .. } = *launch;
-        let (work, top) = (folders.work(), self.inside(folders).top);
+        let work = folders.work();
         for folder in ["work/home", "work/tmp", "work/cache", "tmp", "shm"] {
             std::fs::create_dir_all(folders.scratch.join(folder))?;
         }
         environment.toolchains.write_support_files(&work)?;
         let mut readable = environment.toolchains.readable.clone();
-        readable.extend(launch.shown.map(Path::to_owned));
-        if !self.mounts() {
+        if let Some(folder) = launch.extra_readable {
+            readable.push(folder.to_owned());
+        }
+        if !self.uses_overlays() {
             for carried in &environment.carried {
-                carried.mirror(folders.copy)?;
+                carried.link_into(folders.copy)?;
                 readable.push(carried.source());
             }
         }
-        let hidden = self.hidden_below(&readable);
+        let hidden = self.hidden_folders(&readable);
         let writable = [folders.copy, &work, folders.cache];
 
-        let (mut policy, mut attachment) = (None, None);
+        let mut policy = None;
+        let mut pending_listeners = None;
         let mut command = match &self.engine {
             Engine::Bubblewrap { program, .. } => {
                 let mut command = Command::new(program);
-                attachment = launch.listen.take().map(|listen| listeners::hold(&mut command, listen)).transpose()?;
-                self.bubblewrap(&mut command, launch, &readable, &writable, &hidden)?;
+                if let Some(listen) = launch.listen.take() {
+                    pending_listeners = Some(listeners::prepare(&mut command, listen)?);
+                }
+                self.add_bubblewrap_arguments(&mut command, launch, &readable, &writable, &hidden)?;
                 command.env_clear();
                 command
             }
             Engine::Landlock { .. } | Engine::None => {
                 anyhow::ensure!(launch.listen.is_none(), "only bubblewrap can give a command a proxy");
                 if let Engine::Landlock { namespaces } = self.engine {
-                    let private = namespaces.then_some(folders.scratch);
-                    policy = Some(confine::LandlockPolicy::new(&readable, &writable, &hidden, private)?);
+                    let scratch = namespaces.then_some(folders.scratch);
+                    policy = Some(confine::LandlockPolicy::new(&readable, &writable, &hidden, scratch)?);
                 }
                 let mut command = Command::new("/bin/sh");
                 command.env_clear().envs(&launch.variables);
                 command
             }
         };
-        let cwd = top.join(launch.cwd.unwrap_or_default());
+        let cwd = self.paths_inside(folders).copy.join(launch.cwd.unwrap_or_default());
         command.current_dir("/").args(process::shell_arguments(&cwd, launch.line, launch.args));
-        confine::lead_session(&mut command, self.limits, policy);
-        Ok((command, attachment))
+        confine::start_in_new_session(&mut command, self.limits, policy);
+        Ok((command, pending_listeners))
     }
 
-    /// The hidden folders, with other commands' copies where those lie in a readable folder.
-    fn hidden_below(&self, readable: &[PathBuf]) -> Vec<PathBuf> {
-        let temporary = self.env.temp_dir();
-        let copies = readable.iter().any(|folder| temporary.starts_with(folder)).then(|| scratch_dir::all(&temporary));
-        self.hidden.iter().cloned().chain(copies.into_iter().flatten()).collect()
+    /// The folders to hide. If the temporary folder is readable, these include other commands' copies.
+    fn hidden_folders(&self, readable: &[PathBuf]) -> Vec<PathBuf> {
+        let temp = self.env.temp_dir();
+        let mut hidden = self.hidden.clone();
+        if readable.iter().any(|folder| temp.starts_with(folder)) {
+            hidden.extend(scratch_dir::all(&temp));
+        }
+        hidden
     }
 }

@@ -1,5 +1,5 @@
-//! What a command under Landlock gets where the kernel lets users make namespaces: its own `/tmp`, `/dev/shm`,
-//! terminals and loopback, and every other mount read-only. Landlock alone could only share the user's.
+//! Namespaces for a command under Landlock, if the kernel lets users create them. The command gets its own `/tmp`,
+//! `/dev/shm`, terminals and loopback, and every other mount is read-only. Landlock alone can only share the user's.
 #![expect(unsafe_code)]
 
 use std::ffi::{CStr, CString};
@@ -12,12 +12,13 @@ use rustix::fs::{Mode, OFlags, open};
 use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind_recursive, mount_change};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
-/// All that the child needs, as it can't allocate.
+/// Everything that the child needs to enter its namespaces. It is prepared before the fork, because the child must
+/// not allocate.
 pub struct Namespaces {
     uid_map: String,
     gid_map: String,
     writable: Vec<CString>,
-    /// Each source and its place, in order.
+    /// The source and the target of each bind mount, in the order in which they are mounted.
     binds: Vec<(CString, CString)>,
 }
 
@@ -26,24 +27,26 @@ fn c_path(path: impl AsRef<Path>) -> Result<CString> {
 }
 
 impl Namespaces {
-    pub fn new(scratch: &Path, shown: &[PathBuf], writable: &[&Path]) -> Result<Self> {
-        let (tmp, shm) = (scratch.join("tmp"), scratch.join("shm"));
+    pub fn new(scratch: &Path, visible: &[PathBuf], writable: &[&Path]) -> Result<Self> {
+        let tmp = scratch.join("tmp");
+        let shm = scratch.join("shm");
         let mut binds = vec![(c_path(&shm)?, c_path("/dev/shm")?)];
         // What the command needs from the real /tmp keeps its path in the new one.
-        let mut needed: Vec<_> = shown.iter().map(PathBuf::as_path).chain(writable.iter().copied()).collect();
+        let mut needed: Vec<_> = visible.iter().map(PathBuf::as_path).chain(writable.iter().copied()).collect();
         needed.sort();
-        for (path, below) in needed.into_iter().filter_map(|path| Some((path, path.strip_prefix("/tmp").ok()?))) {
-            let place = tmp.join(below);
+        for (path, relative) in needed.into_iter().filter_map(|path| Some((path, path.strip_prefix("/tmp").ok()?))) {
+            let target = tmp.join(relative);
             if path.is_dir() {
-                std::fs::create_dir_all(&place)?;
+                std::fs::create_dir_all(&target)?;
             } else {
-                place.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-                std::fs::File::create(&place)?;
+                super::create_parent_dirs(&target)?;
+                std::fs::File::create(&target)?;
             }
-            binds.push((c_path(path)?, c_path(place)?));
+            binds.push((c_path(path)?, c_path(target)?));
         }
         binds.push((c_path(&tmp)?, c_path("/tmp")?));
-        let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+        let user = rustix::process::geteuid().as_raw();
+        let group = rustix::process::getegid().as_raw();
         Ok(Self {
             uid_map: format!("{user} {user} 1"),
             gid_map: format!("{group} {group} 1"),
@@ -52,7 +55,8 @@ impl Namespaces {
         })
     }
 
-    /// Runs between fork and exec. Returns the folder of the command's own terminals.
+    /// Moves the calling process into new namespaces, and returns the folder of its terminals. This runs between fork
+    /// and exec, so it must not allocate.
     pub fn enter(&self) -> io::Result<OwnedFd> {
         let all = UnshareFlags::NEWUSER | UnshareFlags::NEWNS | UnshareFlags::NEWNET | UnshareFlags::NEWIPC;
         // SAFETY: the table of open files is not among what is unshared.
@@ -70,14 +74,17 @@ impl Namespaces {
             mount_bind_recursive(folder, folder)?;
             set_read_only(folder, false)?;
         }
-        self.binds.iter().try_for_each(|(source, place)| mount_bind_recursive(source, place))?;
+        for (source, target) in &self.binds {
+            mount_bind_recursive(source, target)?;
+        }
         mount(c"devpts", c"/dev/pts", c"devpts", MountFlags::NOSUID, c"newinstance,ptmxmode=0666,mode=620")?;
-        raise_loopback()?;
+        bring_up_loopback()?;
         Ok(open(c"/dev/pts", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?)
     }
 }
 
-fn set_read_only(top: &CStr, read_only: bool) -> io::Result<()> {
+/// Sets or clears the read-only flag of the mount at `path`, and of every mount below it.
+fn set_read_only(path: &CStr, read_only: bool) -> io::Result<()> {
     let (attr_set, attr_clr) = if read_only { (libc::MOUNT_ATTR_RDONLY, 0) } else { (0, libc::MOUNT_ATTR_RDONLY) };
     let change = libc::mount_attr { attr_set, attr_clr, propagation: 0, userns_fd: 0 };
     // SAFETY: both pointers outlive the call, and the size is the struct's own.
@@ -85,7 +92,7 @@ fn set_read_only(top: &CStr, read_only: bool) -> io::Result<()> {
         libc::syscall(
             libc::SYS_mount_setattr,
             libc::AT_FDCWD,
-            top.as_ptr(),
+            path.as_ptr(),
             libc::AT_RECURSIVE,
             &raw const change,
             size_of_val(&change),
@@ -94,7 +101,7 @@ fn set_read_only(top: &CStr, read_only: bool) -> io::Result<()> {
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-fn raise_loopback() -> io::Result<()> {
+fn bring_up_loopback() -> io::Result<()> {
     let socket = rustix::net::socket(rustix::net::AddressFamily::INET, rustix::net::SocketType::DGRAM, None)?;
     // SAFETY: all zeroes are a valid request, which outlives the call.
     let result = unsafe {

@@ -1,4 +1,4 @@
-//! Running a command to its end, within its caps, and leaving nothing of it behind.
+//! Runs a command until it ends or exceeds a limit, and then kills any of its processes that remain.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -16,98 +16,117 @@ use tokio::process::Command;
 
 use super::{disk, watch};
 
-/// Standard input is a pipe that only the host holds open. If the host dies, the watcher kills the group.
-const LIFELINE: &str = r#"exec 3<&0 </dev/null
+/// The script that starts every command. Its standard input is a pipe that only the host holds open. If the host dies,
+/// the pipe closes, and a background process that is reading it kills the process group.
+const LAUNCH_SCRIPT: &str = r#"exec 3<&0 </dev/null
 ( { read _ <&3; kill -9 0; } >/dev/null 2>&1 & )
 exec 3<&-
 cd "$1" || exit 126
 line=$2; shift 2
 exec /bin/sh -c "$line" sh "$@""#;
 
+/// How a command ended, and what it printed.
 #[derive(Clone, Debug, Default)]
 pub struct ProcessResult {
     /// `None` if it was killed.
     pub exit_code: Option<i32>,
     /// The limit for which the host killed it.
     pub stopped: Option<Limit>,
-    /// How long it had printed nothing, at its end.
+    /// How long it had been since the command last printed anything, when it ended.
     pub silent_for: Duration,
-    /// Standard output and error, as they came.
+    /// Standard output and standard error, interleaved as they were written.
     pub text: String,
 }
 
-pub struct Caps {
+/// The limits that [`supervise`] enforces.
+pub struct ProcessLimits {
     pub timeout: Duration,
     pub limits: Limits,
-    /// The folders in which what it writes counts against its limit.
-    pub written: Vec<PathBuf>,
+    /// The folders in which the command's writes count towards its disk limit.
+    pub metered_folders: Vec<PathBuf>,
 }
 
-/// The line, with a place for the arguments if it has none.
+/// Appends `"$@"` to the line, if there are arguments and the line doesn't already say where they go.
 pub fn with_arguments(line: &str, args: &[String]) -> String {
     if args.is_empty() || line.contains("\"$@\"") { line.to_owned() } else { format!("{} \"$@\"", line.trim_end()) }
 }
 
+/// The arguments with which `/bin/sh` runs `line` in `cwd`, through [`LAUNCH_SCRIPT`].
 pub fn shell_arguments(cwd: &Path, line: &str, args: &[String]) -> Vec<OsString> {
-    ["-c".into(), LIFELINE.into(), "sh".into(), cwd.into(), with_arguments(line, args).into()]
-        .into_iter()
-        .chain(args.iter().map(Into::into))
-        .collect()
+    let mut arguments =
+        vec!["-c".into(), LAUNCH_SCRIPT.into(), "sh".into(), cwd.into(), with_arguments(line, args).into()];
+    arguments.extend(args.iter().map(OsString::from));
+    arguments
 }
 
 /// Kills a command's processes when it is dropped, however its future ends.
-struct Group(Pid);
+struct ProcessGroup(Pid);
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         kill_process_group(self.0, Signal::KILL).ok();
     }
 }
 
-pub async fn supervise(mut command: Command, caps: Caps, on_output: &(dyn Fn(&str) + Sync)) -> Result<ProcessResult> {
-    let Caps { timeout, limits, written } = caps;
+/// Runs the command until it ends or exceeds a limit. `on_output` is called with the latest line that it has printed.
+pub async fn supervise(
+    mut command: Command,
+    limits: ProcessLimits,
+    on_output: &(dyn Fn(&str) + Sync),
+) -> Result<ProcessResult> {
+    let ProcessLimits { timeout, limits, metered_folders } = limits;
     let (reader, writer) = std::io::pipe()?;
     command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).kill_on_drop(true);
     let mut child = command.spawn().context("can't start the command")?;
+    // This closes the host's copies of the pipe's write end, which would otherwise keep the output from ending.
     drop(command);
-    let _lifeline = child.stdin.take();
+    // The command is killed if this closes. See `LAUNCH_SCRIPT`.
+    let _stdin = child.stdin.take();
     let leader =
         child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).context("the command has no process id")?;
-    let group = Group(leader);
+    let group = ProcessGroup(leader);
 
     let mut output = Receiver::from_owned_fd(reader.into())?.take(limits.command_output + 1);
-    let (mut bytes, mut ran, mut last_output) = (Vec::new(), ProcessResult::default(), Instant::now());
-    let flood = async {
+    let mut bytes = Vec::new();
+    let mut result = ProcessResult::default();
+    let mut last_output = Instant::now();
+    // This collects the output, and resolves only if there is too much of it.
+    let too_much_output = async {
         while output.read_buf(&mut bytes).await.is_ok_and(|read| read > 0) {
             last_output = Instant::now();
             let end = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(400)..]);
-            end.lines().rfind(|line| !line.trim().is_empty()).into_iter().for_each(on_output);
+            if let Some(line) = end.lines().rfind(|line| !line.trim().is_empty()) {
+                on_output(line);
+            }
         }
         if output.limit() > 0 {
             std::future::pending::<()>().await;
         }
     };
-    let disk = disk::Meter::start(written, leader.as_raw_pid());
-    ran.stopped = tokio::select! {
+    let disk = disk::DiskMeter::start(metered_folders, leader.as_raw_pid());
+    result.stopped = tokio::select! {
         status = child.wait() => {
-            ran.exit_code = status?.code();
+            result.exit_code = status?.code();
             None
         }
         () = tokio::time::sleep(timeout) => Some(Limit::Time(timeout.as_millis() as Millis)),
-        () = flood => Some(Limit::Output(limits.command_output)),
-        () = disk.passes(limits.command_disk) => Some(Limit::Disk(limits.command_disk)),
-        excess = watch::excess(leader, limits) => Some(excess),
+        () = too_much_output => Some(Limit::Output(limits.command_output)),
+        () = disk.wait_until_over(limits.command_disk) => Some(Limit::Disk(limits.command_disk)),
+        limit = watch::wait_until_over_limit(leader, limits) => Some(limit),
     };
-    ran.silent_for = last_output.elapsed();
+    result.silent_for = last_output.elapsed();
     drop(group);
     child.wait().await?;
-    // The kernel kills a process whose file grows too large, which can be sooner than the first count.
-    if ran.exit_code == Some(128 + libc::SIGXFSZ) && disk.bytes().await > limits.command_disk {
-        (ran.exit_code, ran.stopped) = (None, Some(Limit::Disk(limits.command_disk)));
+    // The kernel kills a process whose file grows too large, and may do so before the meter has measured anything.
+    if result.exit_code == Some(128 + libc::SIGXFSZ) && disk.bytes().await > limits.command_disk {
+        result.exit_code = None;
+        result.stopped = Some(Limit::Disk(limits.command_disk));
     }
-    // The pipe closes once the last process is dead; with no sandbox, one may have got away.
+    // The pipe closes once the last process is dead. Without a sandbox one may have escaped, so the wait is limited.
     tokio::time::timeout(Duration::from_secs(5), output.read_to_end(&mut bytes)).await.ok();
-    ran.text = String::from_utf8_lossy(&bytes).into_owned();
-    ran.text.extend(ran.stopped.map(|limit| format!("\n[remit stopped the command: {limit}]\n")));
-    Ok(ran)
+    result.text = String::from_utf8_lossy(&bytes).into_owned();
+    if let Some(limit) = result.stopped {
+        result.text.push_str(&format!("\n[remit stopped the command: {limit}]\n"));
+    }
+    Ok(result)
 }

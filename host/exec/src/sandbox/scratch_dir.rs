@@ -1,4 +1,4 @@
-//! A temporary folder of this process's, which another removes if this one is killed.
+//! Temporary folders. If the process that owns one is killed, a later process removes it.
 
 use std::fs::File;
 use std::io::Write;
@@ -14,13 +14,14 @@ use super::remove_all;
 const PREFIX: &str = "remit-copies-";
 const LOCK: &str = "lock";
 
+/// A temporary folder that is locked while it is in use, and removed when it is dropped.
 pub struct ScratchDir {
     pub path: PathBuf,
     _lock: File,
 }
 
 impl ScratchDir {
-    /// Makes one in `temp`, the folder for temporary files.
+    /// Creates one with a random name in `temp`, the folder for temporary files.
     pub fn new(temp: &Path) -> Result<Self> {
         Self::named(temp, &Self::random_name())
     }
@@ -29,21 +30,22 @@ impl ScratchDir {
         format!("{:012x}", fastrand::u64(..1 << 48))
     }
 
-    /// Compilers cache by path, so a copy is best made where the last one was. If that is taken, another will do.
+    /// Creates one with this name, or with a random name if that is taken. Compilers cache by path, so a copy builds
+    /// fastest at the path of the previous one.
     pub fn named(temp: &Path, name: &str) -> Result<Self> {
         blocking(|| {
             sweep(temp);
-            let make = |name: &str| {
+            let create = |name: &str| {
                 let path = temp.canonicalize()?.join(format!("{PREFIX}{name}"));
                 std::fs::DirBuilder::new().mode(0o700).create(&path)?;
                 let mut lock = File::create(path.join(LOCK))?;
                 lock.lock()?;
-                // Only a lock with something in it has been held, so no sweep takes a yard that is just being made.
+                // A sweep skips an empty lock file, so it can't remove a folder that is not locked yet.
                 lock.write_all(b"held")?;
                 anyhow::Ok(Self { path, _lock: lock })
             };
-            make(name)
-                .or_else(|_| make(&Self::random_name()))
+            create(name)
+                .or_else(|_| create(&Self::random_name()))
                 .context(HostFault(format!("`{}` can't be written", temp.display())))
                 .or_problem(
                     "can't make a temporary folder",
@@ -52,8 +54,8 @@ impl ScratchDir {
         })
     }
 
-    /// A folder in it, emptied if it was there.
-    pub fn empty(&self, name: &str) -> Result<PathBuf> {
+    /// Creates an empty subfolder, replacing any that has this name.
+    pub fn empty_subdir(&self, name: &str) -> Result<PathBuf> {
         let path = self.path.join(name);
         blocking(|| {
             remove_all(&path)?;
@@ -69,32 +71,35 @@ impl Drop for ScratchDir {
     }
 }
 
-/// The lock goes last, so that a sweep can finish what a kill cuts short.
+/// Removes the lock file last, so that a sweep can finish the job if this process is killed partway.
 fn remove(scratch_dir: &Path) -> Result<()> {
-    let mut others = std::fs::read_dir(scratch_dir)?.flatten().filter(|entry| entry.file_name() != LOCK);
-    others.try_for_each(|entry| remove_all(&entry.path()))?;
+    for entry in std::fs::read_dir(scratch_dir)?.flatten().filter(|entry| entry.file_name() != LOCK) {
+        remove_all(&entry.path())?;
+    }
     remove_all(scratch_dir)
 }
 
-/// This user's yards, of any process.
+/// All of this user's scratch folders, whichever process created them.
 pub(super) fn all(temp: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(temp).into_iter().flatten().flatten();
     let is_scratch_dir = |entry: &std::fs::DirEntry| {
         entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
-            && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == rustix::process::geteuid().as_raw())
+            && entry
+                .metadata()
+                .is_ok_and(|metadata| metadata.is_dir() && metadata.uid() == rustix::process::geteuid().as_raw())
     };
     entries.filter(is_scratch_dir).map(|entry| entry.path()).collect()
 }
 
-/// Removes the yards whose process was killed, and says how many there were.
+/// Removes the scratch folders whose process was killed, and returns how many it removed.
 pub fn sweep(temp: &Path) -> usize {
-    // The lock is held meanwhile, so that a second sweep can't take a new yard of the same name.
-    let remove_if_left = |scratch_dir: &PathBuf| {
+    // The lock is held during the removal, so that a second sweep can't remove a new folder of the same name.
+    let remove_if_abandoned = |scratch_dir: &PathBuf| {
         File::open(scratch_dir.join(LOCK)).is_ok_and(|lock| {
             lock.try_lock().is_ok()
-                && lock.metadata().is_ok_and(|found| found.len() > 0 && found.nlink() > 0)
+                && lock.metadata().is_ok_and(|metadata| metadata.len() > 0 && metadata.nlink() > 0)
                 && remove(scratch_dir).is_ok()
         })
     };
-    all(temp).into_iter().filter(remove_if_left).count()
+    all(temp).into_iter().filter(remove_if_abandoned).count()
 }

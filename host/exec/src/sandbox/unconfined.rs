@@ -1,4 +1,4 @@
-//! Deploy commands, which run with the user's own rights and environment.
+//! Runs deploy commands, which get the user's own permissions and environment.
 
 use std::path::Path;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use tokio::process::Command;
 use super::{ProcessResult, Sandbox, confine, process};
 
 impl Sandbox {
-    /// `withheld` are the variables that it doesn't inherit.
+    /// Runs a command line outside the sandbox. It inherits the host's variables, except those in `withheld`.
     pub async fn run_outside(
         &self,
         line: &str,
@@ -20,8 +20,8 @@ impl Sandbox {
         let mut command = Command::new("/bin/sh");
         command.args(process::shell_arguments(cwd, line, &[]));
         command.env_clear().envs(self.env.all().filter(|(name, _)| withheld.iter().all(|key| name != key)));
-        confine::lead_session(&mut command, self.limits, None);
-        let caps = process::Caps { timeout, limits: self.limits, written: Vec::new() };
-        process::supervise(command, caps, &|_| {}).await
+        confine::start_in_new_session(&mut command, self.limits, None);
+        let limits = process::ProcessLimits { timeout, limits: self.limits, metered_folders: Vec::new() };
+        process::supervise(command, limits, &|_| {}).await
     }
 }

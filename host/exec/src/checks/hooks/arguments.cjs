@@ -1,8 +1,8 @@
-// Changing the arguments of the test runner that this process is.
+// Edits the command-line arguments of this process, which is a test runner.
 "use strict";
 
 /**
- * Takes out the flags that stop at the first failure, and adds what `more` gives for the rest.
+ * Removes the flags that stop at the first failure, and adds what `more` returns for the remaining arguments.
  * @param {(given: string[]) => string[]} more
  */
 module.exports = function keepGoingWith(more) {

@@ -12,7 +12,7 @@ case $command in test | t) ;; *) exec "$real" "$@" ;; esac
 [ -n "$REMIT_REPORTS" ] || exec "$real" "$@"
 claim "$@"
 
-# When it is quiet, it names no test.
+# In quiet mode Cargo doesn't print the tests' names, so those flags are removed.
 dashes=
 for word; do
     shift
@@ -28,12 +28,12 @@ if [ -f "$hooks/only-cargo" ]; then
     exec "$real" "$@"
 fi
 
-# A test program with its own `main` may take no notice of `--list`, and run twice at once.
+# A test program with its own `main` may ignore `--list`, and would then run twice at once.
 has_own_main() {
     find . -name Cargo.toml -exec awk '/^\[/ { table = $0 } /^harness *= *false/ && table !~ /bench/' {} + | grep -q .
 }
 
-# It doesn't say which tests have started, so one that hangs is found by its absence from this list.
+# Cargo doesn't say which tests have started, so one that hangs is found by its absence from this list.
 (sleep 2 && ! has_own_main && exec "$real" "$@" --list) >"$report.list" 2>&1 &
 "$real" "$@"
 status=$?

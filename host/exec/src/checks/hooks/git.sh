@@ -1,4 +1,4 @@
 . "${0%/*}/wrapper.sh"
-# A large copy gets its index only once it is needed.
+# Writing the index of a large copy is slow, so it is put off until git is first run.
 [ -e "$REMIT_GIT_DIR/index" ] || "$real" --git-dir "$REMIT_GIT_DIR" read-tree HEAD
 exec "$real" "$@"

@@ -6,7 +6,7 @@ for word; do
 done
 claim "$@"
 
-# Without a count, Go would repeat an earlier pass in place of running the test.
+# Without a count, Go would reuse a cached pass instead of running the test.
 count=-count=1 wants_json= added= only=
 [ ! -f "$hooks/only-go" ] || only=-run=$(cat "$hooks/only-go")
 for word; do

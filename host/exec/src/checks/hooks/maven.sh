@@ -1,6 +1,6 @@
 . "${0%/*}/wrapper.sh"
 [ -n "$REMIT_REPORTS" ] || exec "$real" "$@"
-# The machine's own settings can't be read where they hold a password.
+# The sandbox hides the machine's settings if they hold a password, so empty ones are used instead.
 if [ -e /etc/maven ] && ! cat /etc/maven/settings.xml >/dev/null 2>&1; then
     echo '<settings/>' >"$hooks/settings.xml"
     set -- --global-settings "$hooks/settings.xml" "$@"

@@ -1,12 +1,12 @@
 # Loaded into every Ruby process. Once minitest is loaded, it reports each test as it starts and ends.
 module RemitMinitest
   ONLY = File.join(__dir__, "only")
-  # What would start this process again. It is read at once, as Bundler changes its title.
+  # The command that restarts this process. It is read now, because Bundler changes the process's title.
   STARTED = File.exist?(ONLY) &&
             "#{Dir.pwd}\0".b + File.binread("/proc/self/environ") + "#{File.readlink("/proc/self/exe")}\0".b +
             File.binread("/proc/self/cmdline").split("\0", 2).last
 
-  # A spec's number is only its place in the file.
+  # A spec's number is only its position in the file, so it is left out of the name.
   def self.name_of(suite, test)
     "#{suite}##{test.to_s.sub(/\Atest_\d{4}_/, "")}"
   end
@@ -47,7 +47,7 @@ module RemitMinitest
     chosen.each { |suite, tests| suite.define_singleton_method(:runnable_methods) { tests } }
   end
 
-  # Without the json gem, which would take the place of the version that the project has locked.
+  # This avoids the json gem, because loading it here would override the version that the project has locked.
   def remit_say(name, state)
     return unless defined?(@remit_report)
 

@@ -1,4 +1,4 @@
-// Listens to Mocha's runner, beside whichever reporter the project has chosen.
+// Listens to Mocha's runner, alongside whichever reporter the project has chosen.
 "use strict";
 const report = require("./report.cjs");
 
@@ -12,7 +12,7 @@ function titles(test) {
   return test.parent ? [...titles(test.parent), test.title] : [];
 }
 
-/** @param {string} folder Mocha's own. */
+/** @param {string} folder The folder in which Mocha is installed. */
 exports.hook = function hook(folder) {
   const { Runner, Suite } = require(folder);
   const { emit } = Runner.prototype;

@@ -7,7 +7,7 @@ const top = process.cwd();
 const stringify = JSON.stringify;
 
 /**
- * Takes the report for this runner, so that a runner which one of its tests starts adds nothing to it.
+ * Claims the report for this runner, so that a nested runner started by one of its tests can't add to it.
  * @param {string} runner
  */
 function claim(runner) {
@@ -25,7 +25,7 @@ function only() {
   return existsSync(path) ? readFileSync(path, "utf8").split("\n").map((name) => name.split(" > ")) : undefined;
 }
 
-// What would start this process again. It is read at once, as a runner may change its title.
+// The command that restarts this process. It is read now, because a runner may change the process's title.
 const started = existsSync(join(__dirname, "only"))
   ? `${top}\0${readFileSync("/proc/self/environ")}${process.execPath}\0${String(readFileSync("/proc/self/cmdline")).replace(/^[^\0]*./s, "")}`
   : undefined;
@@ -42,7 +42,7 @@ const pattern = (tests) => tests.map((parts) => `${literal(parts.at(-1) ?? "")}$
 /** @param {string} path */
 const fileName = (path) => relative(top, existsSync(path) ? realpathSync(path) : path);
 
-/** Opens the report that was claimed, and gives the function that adds an event to it. */
+/** Opens the report that was claimed, and returns the function that adds an event to it. */
 function open() {
   const path = String(process.env.REMIT_REPORT);
   appendFileSync(path, "");

@@ -3,7 +3,7 @@ line=$REMIT_LINE build=$REMIT_BUILD rounds=$REMIT_ROUNDS seconds=$REMIT_SECONDS 
 unset REMIT_LINE REMIT_BUILD REMIT_ROUNDS REMIT_SECONDS REMIT_TOP
 work=${REMIT_REPORTS%/*}
 
-# The host watches this file too, to learn whether it can see what is opened.
+# The host watches this file too, to check that it can detect which files are opened.
 true <"$top/.git/HEAD"
 
 if [ -n "$build" ]; then
@@ -16,7 +16,7 @@ if [ -n "$build" ]; then
 fi
 [ "$rounds" -gt 1 ] || exec /bin/sh -c "$line" sh "$@"
 
-# Each runner has left a file that starts it again, so later rounds need none of the line's other steps.
+# Each runner leaves a `.again` file that restarts it, so later rounds skip the command line's other steps.
 /bin/sh -c "$line" sh "$@"
 mv "$REMIT_REPORTS" "$work/round-0"
 set -- "$work"/round-0/*.again

@@ -1,11 +1,12 @@
-# Stands first on PATH. The host puts `name`, `wrapper` and `own` above this line.
+# Comes first on PATH, finds the real program, and starts it through its wrapper.
+# The host defines `name`, `wrapper` and `own` (this script's folder) above these lines.
 set -f
 IFS=:
 for folder in $PATH; do
     real=$folder/$name
     if [ "$folder" = "$own" ] || [ ! -f "$real" ] || [ ! -x "$real" ]; then continue; fi
     case $folder in */shims)
-        # A version manager that has no such program looks on PATH in turn, and finds this script.
+        # A version manager that lacks the program searches PATH and finds this script, so it is tried only once.
         [ "$REMIT_TRIED" != "$$:$real" ] || continue
         export REMIT_TRIED="$$:$real"
         ;;

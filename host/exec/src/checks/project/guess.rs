@@ -1,33 +1,44 @@
-//! The usual way to test a project that has these files.
+//! Guesses a project's test commands from its files.
 
 use std::collections::BTreeSet;
 
 use super::{Project, file_name};
 
 impl Project<'_> {
-    /// One command for each check; none if no tests were found.
+    /// Returns one command for each check, or nothing if no tests were found.
     pub fn test_commands(&self) -> Vec<String> {
-        let one = |command: &str| Some(vec![command.to_owned()]);
-        let is_python = !self
-            .having(&["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "requirements.txt"])
-            .is_empty();
-        // A project in another language often has a script or two in Python, so that comes last without a manifest.
-        (self.cargo().and_then(one))
-            .or_else(|| self.has("go.mod").then_some("go test ./...").and_then(one))
-            .or_else(|| self.python().filter(|_| is_python))
-            .or_else(|| {
-                self.npm().or_else(|| self.java()).or_else(|| self.rake()).or_else(|| self.cmake()).and_then(one)
-            })
-            .or_else(|| self.python().filter(|_| !self.paths.iter().any(|path| path.ends_with(".c"))))
-            .or_else(|| self.make().or_else(|| self.node()).and_then(one))
-            .or_else(|| self.python())
-            .unwrap_or_default()
+        let single = |command: &str| vec![command.to_owned()];
+        if let Some(command) = self.cargo() {
+            return single(command);
+        }
+        if self.has("go.mod") {
+            return single("go test ./...");
+        }
+        // A project in another language often has a Python script or two. So without a Python manifest, the other
+        // languages are tried first.
+        let python_manifests = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "requirements.txt"];
+        if python_manifests.iter().any(|manifest| self.has(manifest))
+            && let Some(commands) = self.python()
+        {
+            return commands;
+        }
+        if let Some(command) = self.npm().or_else(|| self.java()).or_else(|| self.rake()).or_else(|| self.cmake()) {
+            return single(command);
+        }
+        let has_c_sources = self.paths.iter().any(|path| path.ends_with(".c"));
+        if !has_c_sources && let Some(commands) = self.python() {
+            return commands;
+        }
+        if let Some(command) = self.make().or_else(|| self.node()) {
+            return single(command);
+        }
+        self.python().unwrap_or_default()
     }
 
     fn cargo(&self) -> Option<&str> {
         let manifest = self.manifest("Cargo.toml");
         let has_members = manifest["workspace"]["members"].as_array().is_some_and(|members| !members.is_empty());
-        // With a package at its top, a workspace tests only that.
+        // If a workspace's root is also a package, `cargo test` tests only that package.
         let is_partial =
             has_members && manifest["package"].is_object() && manifest["workspace"]["default-members"].is_null();
         self.has("Cargo.toml").then_some(if is_partial { "cargo test --workspace" } else { "cargo test" })
@@ -38,21 +49,21 @@ impl Project<'_> {
             path.ends_with("_test.py") || (path.ends_with(".py") && file_name(path).starts_with("test"))
         };
         let tests: Vec<_> = self.paths.iter().filter(is_test).collect();
-        let is_plain = |path: &&String| {
+        let uses_only_unittest = |path: &&String| {
             let text = self.text(path);
             file_name(path).starts_with("test") && text.contains("unittest") && !text.contains("pytest")
         };
         if tests.is_empty() {
             return None;
         }
-        if !tests.iter().take(200).all(is_plain) {
+        if !tests.iter().take(200).all(uses_only_unittest) {
             return Some(vec!["python3 -m pytest".to_owned()]);
         }
-        // Discovery goes down only into packages, so each other folder of tests needs a start of its own.
-        let start = |path: &&String| {
+        // Discovery descends only into packages, so every other folder of tests needs its own command.
+        let start_folder = |path: &&String| {
             let mut folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
             while !folder.is_empty() && self.has(&format!("{folder}/__init__.py")) {
-                folder = folder.rsplit_once('/').map_or("", |(above, _)| above);
+                folder = folder.rsplit_once('/').map_or("", |(parent, _)| parent);
             }
             folder.to_owned()
         };
@@ -60,7 +71,7 @@ impl Project<'_> {
             Ok(quoted) if !folder.is_empty() => format!("python3 -m unittest discover -s {quoted}"),
             _ => "python3 -m unittest".to_owned(),
         };
-        Some(tests.iter().map(start).collect::<BTreeSet<_>>().into_iter().map(command).collect())
+        Some(tests.iter().map(start_folder).collect::<BTreeSet<_>>().into_iter().map(command).collect())
     }
 
     fn npm(&self) -> Option<&str> {
@@ -77,8 +88,9 @@ impl Project<'_> {
     }
 
     fn java(&self) -> Option<&str> {
-        let is_gradle =
-            !self.having(&["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"]).is_empty();
+        let is_gradle = !self
+            .existing_paths(&["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"])
+            .is_empty();
         match (self.has("pom.xml"), is_gradle) {
             (true, _) if self.has("mvnw") && crate::sandbox::which(self.env, "mvn").is_none() => Some("./mvnw test"),
             (true, _) => Some("mvn test"),
@@ -94,7 +106,7 @@ impl Project<'_> {
             .iter()
             .any(|path| path.ends_with(".rb") && (path.starts_with("test/") || path.starts_with("spec/")));
         let rakefile = self.text("Rakefile");
-        let has_task = ["TestTask", ":test", "test:", "Hoe"].iter().any(|sign| rakefile.contains(sign));
+        let has_task = ["TestTask", ":test", "test:", "Hoe"].iter().any(|marker| rakefile.contains(marker));
         (has_tests && self.has("Rakefile")).then_some(match (self.has("Gemfile.lock"), has_task) {
             (true, true) => "bundle exec rake test",
             (true, false) => "bundle exec rake",
@@ -112,7 +124,7 @@ impl Project<'_> {
     }
 
     fn make(&self) -> Option<&str> {
-        let makefile = self.text(self.having(&["GNUmakefile", "makefile", "Makefile"]).first()?);
+        let makefile = self.text(self.existing_paths(&["GNUmakefile", "makefile", "Makefile"]).first()?);
         let rules =
             makefile.lines().filter(|line| !line.starts_with(['\t', '#'])).filter_map(|line| line.split_once(':'));
         let targets: Vec<_> = rules

@@ -1,4 +1,4 @@
-//! Reading a project's files to tell how it is tested, set up and built.
+//! Reads a project's files to work out how it is tested, set up and built.
 
 use remit_core::env::HostEnv;
 
@@ -6,10 +6,11 @@ mod guess;
 mod propose;
 pub mod registries;
 
+/// A repository's files, from which its test commands and its setup are guessed.
 pub struct Project<'a> {
     pub env: &'a HostEnv,
     pub paths: Vec<String>,
-    /// Gives nothing for a file that can't be read.
+    /// Returns a file's text, or an empty string if it can't be read.
     pub read: Box<dyn Fn(&str) -> String + 'a>,
 }
 
@@ -22,19 +23,21 @@ impl Project<'_> {
         self.paths.iter().any(|known| known == path)
     }
 
-    /// Those of these paths that it has.
-    fn having(&self, paths: &[&str]) -> Vec<String> {
+    /// Those of `paths` that the project has.
+    fn existing_paths(&self, paths: &[&str]) -> Vec<String> {
         paths.iter().filter(|path| self.has(path)).map(|path| (*path).to_owned()).collect()
     }
 
+    /// A file's text without any byte order mark, or an empty string if the project has no such file.
     fn text(&self, path: &str) -> String {
         if self.has(path) { (self.read)(path).trim_start_matches('\u{feff}').to_owned() } else { String::new() }
     }
 
-    /// A manifest in JSON or TOML; null if it has none that can be read.
+    /// Parses a JSON or TOML manifest. Returns null if the file is missing or invalid.
     fn manifest(&self, path: &str) -> serde_json::Value {
         let text = self.text(path);
-        if path.ends_with(".json") { serde_json::from_str(&text).ok() } else { toml::from_str(&text).ok() }
-            .unwrap_or_default()
+        let parsed =
+            if path.ends_with(".json") { serde_json::from_str(&text).ok() } else { toml::from_str(&text).ok() };
+        parsed.unwrap_or_default()
     }
 }

@@ -1,4 +1,4 @@
-//! Where each package manager downloads from: by the user's own settings, or else by its default.
+//! Works out where each package manager downloads from: the user's mirror if one is set, or else the public registry.
 
 use remit_core::env::HostEnv;
 use url::Url;
@@ -11,11 +11,12 @@ pub enum Registry {
     Go,
 }
 
+/// The value of the first of these variables that is set.
 fn variable(env: &HostEnv, names: &[&str]) -> Option<String> {
     names.iter().find_map(|name| env.text(name)).map(str::to_owned)
 }
 
-/// The value of a `key = value` line, in the first of these files that has one. Paths are from the user's home.
+/// The value of a `key = value` line, in the first of these files that has one. Relative paths start at the user's home.
 fn setting(env: &HostEnv, files: &[&str], key: &str) -> Option<String> {
     let home = env.user_home().unwrap_or_else(|| "/nonexistent".into());
     files.iter().filter_map(|file| std::fs::read_to_string(home.join(file)).ok()).find_map(|text| {
@@ -25,7 +26,7 @@ fn setting(env: &HostEnv, files: &[&str], key: &str) -> Option<String> {
 }
 
 impl Registry {
-    /// The tool's own default: its index, and then the origins that its files come from.
+    /// The public registry's addresses: first its index, and then the origins that its files come from.
     fn public(self) -> &'static [&'static str] {
         match self {
             Self::Npm => &["https://registry.npmjs.org/"],
@@ -36,7 +37,7 @@ impl Registry {
     }
 
     /// The mirror that the user has set, without any password.
-    fn own(self, env: &HostEnv) -> Option<Url> {
+    fn user_mirror(self, env: &HostEnv) -> Option<Url> {
         let cargo = env.path("CARGO_HOME").unwrap_or_else(|| ".cargo".into()).join("config.toml");
         let address = match self {
             Self::Npm => variable(env, &["npm_config_registry", "NPM_CONFIG_REGISTRY"])
@@ -56,21 +57,31 @@ impl Registry {
         Some(url).filter(|url| self.public().iter().all(|public| origin_of(public) != origin_of(url.as_str())))
     }
 
-    /// What to name under `origins`.
+    /// The origins to list under `origins` in `[setup]`.
     pub fn origins(self, env: &HostEnv) -> Vec<String> {
-        match self.own(env) {
+        match self.user_mirror(env) {
             Some(mirror) => vec![origin_of(mirror.as_str())],
             None => self.public().iter().map(|address| origin_of(address)).collect(),
         }
     }
 
-    /// The user's mirror or the default, if the team names its origin. If not, the first origin is taken for it.
-    fn among(self, env: &HostEnv, origins: &[String]) -> String {
-        let is_named = |address: &String| origins.iter().any(|origin| origin_of(origin) == origin_of(address));
-        let known = self.own(env).map(String::from).into_iter().chain([self.public()[0].to_owned()]).find(is_named);
-        let path = if matches!(self, Self::Python) { "simple" } else { "" };
-        let first = || origins.first().map(|origin| format!("{}/{path}", origin_of(origin)));
-        known.or_else(first).unwrap_or_else(|| self.public()[0].to_owned())
+    /// Chooses the index to use: the user's mirror or the public index, if its origin is among `origins`. Otherwise the
+    /// first of `origins` is assumed to be the index.
+    fn choose_index(self, env: &HostEnv, origins: &[String]) -> String {
+        let is_allowed = |address: &str| origins.iter().any(|origin| origin_of(origin) == origin_of(address));
+        if let Some(mirror) = self.user_mirror(env)
+            && is_allowed(mirror.as_str())
+        {
+            return mirror.into();
+        }
+        let public_index = self.public()[0];
+        match origins.first() {
+            Some(first) if !is_allowed(public_index) => {
+                let path = if matches!(self, Self::Python) { "simple" } else { "" };
+                format!("{}/{path}", origin_of(first))
+            }
+            _ => public_index.to_owned(),
+        }
     }
 }
 
@@ -78,27 +89,27 @@ fn origin_of(address: &str) -> String {
     Url::parse(address).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
 }
 
-/// The index that each tool is told to use. A project's own settings come before these.
-pub struct Chosen {
+/// The index that each tool is told to use. A project's own settings take precedence over these.
+pub struct Indexes {
     npm: String,
     python: String,
     cargo: String,
     pub go: String,
 }
 
-impl Chosen {
-    pub fn among(env: &HostEnv, origins: &[String]) -> Self {
-        let [npm, python, cargo, go] =
-            [Registry::Npm, Registry::Python, Registry::Cargo, Registry::Go].map(|tool| tool.among(env, origins));
+impl Indexes {
+    pub fn choose(env: &HostEnv, origins: &[String]) -> Self {
+        let [npm, python, cargo, go] = [Registry::Npm, Registry::Python, Registry::Cargo, Registry::Go]
+            .map(|tool| tool.choose_index(env, origins));
         Self { npm, python, cargo, go }
     }
 
-    /// By their paths in a command's home.
+    /// The configuration files for npm, pip and uv, each with its path in a command's home.
     pub fn home_files(&self) -> [(&'static str, String); 3] {
         let Self { npm, python, .. } = self;
-        // Pip takes no index over plain HTTP unless it is told to.
-        let plain = Url::parse(python).ok().filter(|url| url.scheme() == "http");
-        let trusted = plain.map(|url| format!("trusted-host = {}\n", url.authority())).unwrap_or_default();
+        // Pip ignores an index on plain HTTP unless its host is marked as trusted.
+        let http_index = Url::parse(python).ok().filter(|url| url.scheme() == "http");
+        let trusted = http_index.map(|url| format!("trusted-host = {}\n", url.authority())).unwrap_or_default();
         [
             (".npmrc", format!("registry={npm}\n")),
             (".config/pip/pip.conf", format!("[global]\nindex-url = {python}\n{trusted}")),
@@ -106,18 +117,18 @@ impl Chosen {
         ]
     }
 
-    /// The user's own settings, with the chosen index in the place of crates.io.
-    pub fn cargo_config(&self, mut own: toml::Table) -> String {
-        own.remove("source");
+    /// The user's Cargo configuration, with the chosen index replacing crates.io.
+    pub fn cargo_config(&self, mut config: toml::Table) -> String {
+        config.remove("source");
         if self.cargo != Registry::Cargo.public()[0] {
             let index = format!("sparse+{}/", self.cargo.trim_end_matches('/'));
-            own.extend(toml::toml! {
+            config.extend(toml::toml! {
                 [source.crates-io]
                 replace-with = "mirror"
                 [source.mirror]
                 registry = index
             });
         }
-        own.to_string()
+        config.to_string()
     }
 }

@@ -1,4 +1,4 @@
-//! What the host's own hooks write: a line of JSON for each event, so that a test which never ends is known too.
+//! Parses the reports that the host's hooks write. Each event is a line of JSON, so even a test that never ends is seen.
 
 use std::collections::BTreeSet;
 
@@ -11,13 +11,13 @@ use super::{File, Report};
 #[derive(Deserialize)]
 struct Event {
     name: String,
-    state: Change,
+    state: EventState,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Change {
-    /// A file of tests has begun.
+enum EventState {
+    /// A file of tests has started to load.
     Loading,
     Running,
     /// It is no longer loading or running, and has no result of its own here.
@@ -29,20 +29,26 @@ enum Change {
 }
 
 pub fn parse(file: &File) -> Result<Report> {
-    let (mut report, mut has_ended) = (Report::default(), false);
-    let (mut loading, mut running) = (BTreeSet::new(), BTreeSet::new());
-    // A line with no end was being written when the runner was killed.
+    let mut report = Report::default();
+    let mut has_ended = false;
+    let mut loading = BTreeSet::new();
+    let mut running = BTreeSet::new();
+    // A line without a newline was still being written when the runner was killed.
     for (index, line) in file.text.split_inclusive('\n').filter(|line| line.ends_with('\n')).enumerate() {
         let Event { name, state } =
             serde_json::from_str(line).map_err(|_| file.unreadable(format!("line {} is not an event", index + 1)))?;
         loading.remove(&name);
         running.remove(&name);
         match state {
-            Change::Loading => drop(loading.insert(name)),
-            Change::Running => drop(running.insert(name)),
-            Change::Over => {}
-            Change::End => has_ended = true,
-            Change::Result(state) => report.tests.push((name, state)),
+            EventState::Loading => {
+                loading.insert(name);
+            }
+            EventState::Running => {
+                running.insert(name);
+            }
+            EventState::Over => {}
+            EventState::End => has_ended = true,
+            EventState::Result(state) => report.tests.push((name, state)),
         }
     }
     if !has_ended {

@@ -1,4 +1,4 @@
-//! JUnit XML.
+//! Parses JUnit XML.
 
 use anyhow::Result;
 use remit_core::checks::TestState;
@@ -18,20 +18,23 @@ fn parse(text: &str) -> Result<Report, String> {
     }
     let document = Document::parse(text.trim_start()).map_err(|error| format!("it is not XML: {error}"))?;
     if !document.root_element().tag_name().name().starts_with("testsuite") {
-        return Err("it is XML, but not JUnit's".into());
+        return Err("it is XML, but not JUnit XML".into());
     }
-    Ok(document.descendants().filter(|node| node.has_tag_name("testcase")).map(test).collect())
+    Ok(document.descendants().filter(|node| node.has_tag_name("testcase")).map(parse_test_case).collect())
 }
 
-/// A report among a command's other output.
+/// Finds and parses a report within a command's other output.
 pub fn parse_printed(output: &str) -> Option<Report> {
-    let last = output.rfind("</testsuite")?;
-    parse(output.get(output.find("<testsuite")?..=last + output[last..].find('>')?)?).ok()
+    let start = output.find("<testsuite")?;
+    let last_tag = output.rfind("</testsuite")?;
+    let end = last_tag + output[last_tag..].find('>')?;
+    parse(output.get(start..=end)?).ok()
 }
 
-/// The parser recurses. This counts no fewer levels than there are.
+/// Guards the recursive XML parser against deep nesting. This may overestimate the depth, but never underestimates it.
 fn too_deep(text: &str) -> bool {
-    let (mut depth, mut rest) = (0_usize, text);
+    let mut depth = 0_usize;
+    let mut rest = text;
     while let Some((_, tag)) = rest.split_once('<') {
         let skip = |end| tag.split_once(end).map_or("", |(_, after): (&str, &str)| after);
         rest = tag;
@@ -49,6 +52,7 @@ fn too_deep(text: &str) -> bool {
     false
 }
 
+/// Whether the tag that starts here ends with `/>`. A `>` within quotes doesn't end it.
 fn closes_itself(tag: &str) -> bool {
     let mut quote = None;
     let end = tag.find(|c| {
@@ -60,11 +64,11 @@ fn closes_itself(tag: &str) -> bool {
     end.is_some_and(|end| tag[..end].ends_with('/'))
 }
 
-fn test(case: Node) -> (String, TestState) {
+fn parse_test_case(case: Node) -> (String, TestState) {
     let [class, name, file] = ["classname", "name", "file"].map(|key| case.attribute(key).unwrap_or_default());
     let child = |tag| case.children().find(|child| child.has_tag_name(tag));
     let is_missing = |skipped: Node| skipped.attribute("message") == Some("Unable to find executable");
-    // Vitest and Node give a file that fails to load as a test with the file's name.
+    // Vitest and Node report a file that fails to load as a test with the file's name.
     let is_file = is_script(name) && (class == name || class == "test" || class.is_empty());
     let state = match child("error").or_else(|| child("failure")) {
         Some(error) if error.attribute("message") == Some("collection failure") || is_file => TestState::Broken,
@@ -73,13 +77,13 @@ fn test(case: Node) -> (String, TestState) {
         None if child("skipped").is_some() || case.attribute("status") == Some("disabled") => TestState::Skipped,
         None => TestState::Passed,
     };
-    // Pytest's own name for a test is its file, its classes and its function.
+    // Pytest names a test by its file, its classes and its function, so the same name is built here.
     let module = file.strip_suffix(".py").map(|stem| stem.replace('/', "."));
     let classes =
         module.and_then(|module| class.strip_prefix(&module)).filter(|rest| rest.is_empty() || rest.starts_with('.'));
     match classes {
         Some(classes) => (format!("{file}{}::{name}", classes.replace('.', "::")), state),
-        // CTest gives each name twice, and a status.
+        // CTest repeats the name as the class, and can be recognized by its `status` attribute.
         None if class.is_empty() || is_file || (class == name && case.has_attribute("status")) => {
             (name.to_owned(), state)
         }

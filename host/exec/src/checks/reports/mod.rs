@@ -1,4 +1,4 @@
-//! From what a command left behind to the state of each test.
+//! Works out the state of each test from a command's output and reports.
 
 pub mod events;
 pub mod files;
@@ -17,7 +17,8 @@ use super::runners;
 
 const MAX_TESTS: usize = 500_000;
 
-/// Node and Vitest name a file that fails to load as if it were a test.
+/// The state for a result that may be a test's or a file's. Node and Vitest report a file that fails to load as if it
+/// were a test.
 pub fn state_of_script_or_test(name: &str, passed: bool) -> TestState {
     match (passed, is_script(name)) {
         (true, _) => TestState::Passed,
@@ -26,19 +27,20 @@ pub fn state_of_script_or_test(name: &str, passed: bool) -> TestState {
     }
 }
 
-/// Whether a name is that of a JavaScript file, and not of a test that ends with one.
+/// Whether a name is a JavaScript or TypeScript file's, as opposed to a test's that happens to end with a file name.
 pub fn is_script(name: &str) -> bool {
     let has_ending =
         [".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"].iter().any(|end| name.ends_with(end));
     has_ending && (!name.contains(' ') || name.starts_with('/'))
 }
 
-/// What one run of a runner said.
+/// The results of one run of a test runner.
 #[derive(Debug, Default)]
 pub struct Report {
     pub tests: Vec<(String, TestState)>,
-    /// The tests, and the files of tests, that had begun and not ended.
+    /// The tests that had begun but not ended.
     pub running: Vec<String>,
+    /// The files of tests that had begun but not ended.
     pub loading: Vec<String>,
 }
 
@@ -48,72 +50,78 @@ impl FromIterator<(String, TestState)> for Report {
     }
 }
 
+/// A report file's name and text.
 pub struct File {
     pub name: String,
     pub text: String,
 }
 
 impl File {
+    /// The error to return when this file can't be read or parsed.
     pub fn unreadable(&self, cause: impl std::fmt::Display) -> anyhow::Error {
-        let hint = "have the command write JUnit XML or TAP there, or take `report` out of its check";
+        let hint = "have the command write JUnit XML or TAP there, or remove `report` from its check";
         problem(format!("the report `{}` can't be read: {cause}", text::line(&self.name, 300)), hint)
     }
 }
 
-/// All that a command left behind.
+/// Everything that a command left behind from which test results can be read.
 #[derive(Clone, Copy, Default)]
-pub struct Left<'a> {
+pub struct Artifacts<'a> {
     pub output: &'a str,
-    /// What the hooks wrote.
-    pub hooked: &'a [File],
-    /// What runners wrote into the copy.
-    pub written: &'a [File],
-    /// What the check's `report` names.
-    pub named: &'a [File],
+    /// The reports that the hooks wrote.
+    pub hook_reports: &'a [File],
+    /// The reports that runners wrote into the copy.
+    pub runner_reports: &'a [File],
+    /// The files that the check's `report` names.
+    pub check_reports: &'a [File],
     pub exit_code: Option<i32>,
-    /// Whether it was sure to report, so that no report is a failure.
+    /// Whether the command should certainly have produced a report, so that a missing report is a failure.
     pub must_report: bool,
 }
 
-impl Left<'_> {
+impl Artifacts<'_> {
+    /// The hook reports of one runner whose names have this ending.
     pub fn reports(&self, runner: &str, ending: &str) -> impl Iterator<Item = &File> {
-        let is_its = move |name: &str| name.strip_prefix(runner).is_some_and(|rest| rest.starts_with('-'));
-        self.hooked.iter().filter(move |file| is_its(&file.name) && file.name.ends_with(ending))
+        let is_from_runner = move |name: &str| name.strip_prefix(runner).is_some_and(|rest| rest.starts_with('-'));
+        self.hook_reports.iter().filter(move |file| is_from_runner(&file.name) && file.name.ends_with(ending))
     }
 }
 
+/// The test results of one command.
 #[derive(Debug)]
 pub struct Results {
     pub tests: Tests,
     /// Whether the tests come from a report. If not, there is only [`EXIT`].
     pub reported: bool,
-    /// What was under way when the command ended. These are red among `tests`.
+    /// What was still running when the command ended. These are red in `tests`.
     pub unended: Vec<String>,
 }
 
-/// `plain` takes out of a name what differs from copy to copy.
-pub fn read(left: Left, plain: impl Fn(&str) -> String) -> Result<Results> {
-    let reports = if left.named.is_empty() {
-        from_runners(left)?
+/// Reads a command's test results. `normalize` removes from a test's name whatever differs from copy to copy.
+pub fn read(artifacts: Artifacts, normalize: impl Fn(&str) -> String) -> Result<Results> {
+    let reports = if artifacts.check_reports.is_empty() {
+        from_runners(artifacts)?
     } else {
-        left.named.iter().map(from_file).collect::<Result<_>>()?
+        artifacts.check_reports.iter().map(from_file).collect::<Result<_>>()?
     };
     if reports.iter().map(|report| report.tests.len()).sum::<usize>() > MAX_TESTS {
         let hint = "divide the tests among several checks";
         return Err(problem("the command reported more tests than the limit of 500,000", hint));
     }
-    let (reported, mut all, mut unended) = (!reports.is_empty(), Vec::new(), Vec::new());
-    let name = |given: &str| text::clip(plain(given).trim(), 500);
+    let reported = !reports.is_empty();
+    let mut all = Vec::new();
+    let mut unended = Vec::new();
+    let name = |given: &str| text::clip(normalize(given).trim(), 500);
     for Report { tests, running, loading } in reports {
-        let (open, state) =
+        let (unfinished, state) =
             if running.is_empty() { (loading, TestState::Broken) } else { (running, TestState::Failed) };
-        unended.extend(open.iter().map(|test| name(test)));
-        all.extend(open.iter().map(|test| (name(test), state)));
+        unended.extend(unfinished.iter().map(|test| name(test)));
+        all.extend(unfinished.iter().map(|test| (name(test), state)));
         all.extend(tests.iter().map(|(test, state)| (name(test), *state)));
     }
     let mut tests = numbered(all);
-    let unexplained = left.exit_code != Some(0) && !tests.values().any(|state| state.is_red());
-    if unexplained || left.exit_code.is_none() || (left.must_report && !reported) {
+    let failed_without_red_test = artifacts.exit_code != Some(0) && !tests.values().any(|state| state.is_red());
+    if failed_without_red_test || artifacts.exit_code.is_none() || (artifacts.must_report && !reported) {
         tests.insert(EXIT.into(), TestState::Broken);
     } else if !reported {
         tests.insert(EXIT.into(), TestState::Passed);
@@ -122,20 +130,24 @@ pub fn read(left: Left, plain: impl Fn(&str) -> String) -> Result<Results> {
 }
 
 fn from_file(file: &File) -> Result<Report> {
-    match file.text.trim_start().starts_with('<') {
-        true => junit::parse_file(file),
-        false => tap::parse(&file.text).ok_or_else(|| file.unreadable("it is neither JUnit XML nor TAP")),
+    if file.text.trim_start().starts_with('<') {
+        junit::parse_file(file)
+    } else {
+        tap::parse(&file.text).ok_or_else(|| file.unreadable("it is neither JUnit XML nor TAP"))
     }
 }
 
-fn from_runners(left: Left) -> Result<Vec<Report>> {
-    let output =
-        runners::ALL.iter().fold(left.output.to_owned(), |output, runner| runner.without_echoes(&output).into_owned());
+fn from_runners(artifacts: Artifacts) -> Result<Vec<Report>> {
+    let mut output = artifacts.output.to_owned();
+    for runner in runners::ALL {
+        output = runner.without_echoes(&output).into_owned();
+    }
     let mut reports = Vec::new();
     for runner in runners::ALL {
-        reports.extend(runner.read(&Left { output: &output, ..left })?);
+        reports.extend(runner.read(&Artifacts { output: &output, ..artifacts })?);
     }
-    // A runner that has reported may print TAP or XML as well, with the same tests under other names.
+    // A runner that has reported may print TAP or XML as well, with the same tests under other names. So a printed
+    // report counts only if more than half of its tests end in a word that no reported test ends in.
     let titles = |report: &Report| -> Vec<String> {
         report.tests.iter().filter_map(|(name, _)| name.rsplit([' ', ':']).next()).map(str::to_owned).collect()
     };
@@ -149,10 +161,11 @@ fn from_runners(left: Left) -> Result<Vec<Report>> {
     Ok(reports.into_iter().chain(printed).collect())
 }
 
-/// Tests that share a name are numbered by their state, and not by their order, which can change.
+/// Makes names unique by numbering the tests that share one. They are numbered by state, because their order can change.
 pub fn numbered(mut all: Vec<(String, TestState)>) -> Tests {
     all.sort();
-    let (mut tests, mut count) = (Tests::new(), 0);
+    let mut tests = Tests::new();
+    let mut count = 0;
     for (index, (name, state)) in all.iter().enumerate() {
         count = if index > 0 && all[index - 1].0 == *name { count + 1 } else { 1 };
         tests.insert(if count == 1 { name.clone() } else { format!("{name} (#{count})") }, *state);

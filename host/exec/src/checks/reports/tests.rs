@@ -1,8 +1,10 @@
+//! Tests of reading results from reports and from what runners print.
+
 use super::TestState::*;
 use super::*;
 
 fn printed(output: &str, exit_code: i32) -> Vec<(String, TestState)> {
-    read(Left { output, exit_code: Some(exit_code), ..Left::default() }, str::to_owned)
+    read(Artifacts { output, exit_code: Some(exit_code), ..Artifacts::default() }, str::to_owned)
         .unwrap()
         .tests
         .into_iter()
@@ -10,8 +12,9 @@ fn printed(output: &str, exit_code: i32) -> Vec<(String, TestState)> {
 }
 
 fn in_a_file(text: &str) -> Result<Vec<(String, TestState)>> {
-    let named = [File { name: "out.xml".into(), text: text.into() }];
-    Ok(read(Left { named: &named, exit_code: Some(1), ..Left::default() }, str::to_owned)?.tests.into_iter().collect())
+    let files = [File { name: "out.xml".into(), text: text.into() }];
+    let artifacts = Artifacts { check_reports: &files, exit_code: Some(1), ..Artifacts::default() };
+    Ok(read(artifacts, str::to_owned)?.tests.into_iter().collect())
 }
 
 fn named(tests: &[(&str, TestState)]) -> Vec<(String, TestState)> {
@@ -23,7 +26,8 @@ fn a_command_with_no_report_is_judged_by_its_exit_status() {
     assert_eq!(printed("ok, all done\n", 0), named(&[(EXIT, Passed)]));
     assert_eq!(printed("", 2), named(&[(EXIT, Broken)]));
     assert_eq!(
-        read(Left { exit_code: Some(0), must_report: true, ..Left::default() }, str::to_owned).unwrap().tests[EXIT],
+        read(Artifacts { exit_code: Some(0), must_report: true, ..Artifacts::default() }, str::to_owned).unwrap().tests
+            [EXIT],
         Broken
     );
 }
@@ -93,9 +97,9 @@ fn an_ignored_test_is_skipped_whatever_a_program_prints_beside_it() {
 
 #[test]
 fn totals_that_a_failed_test_printed_pass_nothing() {
-    for own in ["ok. 1 passed", "FAILED. 0 passed"] {
+    for printed_totals in ["ok. 1 passed", "FAILED. 0 passed"] {
         let output = format!(
-            "running 2 tests\ntest a ... ok\ntest b ... FAILED\n\nfailures:\n\n---- b stdout ----\ntest result: {own}\n\nfailures:\n    b\n\ntest result: FAILED. 1 passed\n"
+            "running 2 tests\ntest a ... ok\ntest b ... FAILED\n\nfailures:\n\n---- b stdout ----\ntest result: {printed_totals}\n\nfailures:\n    b\n\ntest result: FAILED. 1 passed\n"
         );
         assert_eq!(printed(&output, 101), named(&[("a", Passed), ("b", Failed)]));
     }

@@ -1,4 +1,4 @@
-//! `cargo test`, through what it prints: stable Rust has no report for programs.
+//! Reads the results of `cargo test` from what it prints, because stable Rust has no machine-readable test report.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use remit_core::checks::TestState;
 use remit_core::types::text::clip;
 
 use super::{Command, Hook, TestRunner, hook};
-use crate::checks::reports::{Left, Report};
+use crate::checks::reports::{Artifacts, Report};
 
 pub struct Cargo;
 
@@ -40,20 +40,19 @@ impl TestRunner for Cargo {
         Some(tests.iter().map(filter).collect())
     }
 
-    fn read(&self, left: &Left) -> Result<Vec<Report>> {
+    fn read(&self, artifacts: &Artifacts) -> Result<Vec<Report>> {
+        // The tests of each target, from the `--list` that the wrapper runs.
         let mut listed = BTreeMap::<String, Vec<String>>::new();
-        for list in left.reports("cargo", ".list") {
+        for list in artifacts.reports("cargo", ".list") {
             for (target, lines) in by_target(&list.text) {
-                listed
-                    .entry(target)
-                    .or_default()
-                    .extend(lines.iter().filter_map(|line| line.strip_suffix(": test")).map(plain_name));
+                let tests = lines.iter().filter_map(|line| line.strip_suffix(": test")).map(stable_name);
+                listed.entry(target).or_default().extend(tests);
             }
         }
         let mut reports = Vec::new();
-        for (target, lines) in by_target(left.output) {
+        for (target, lines) in by_target(artifacts.output) {
             let mut lines = lines.into_iter();
-            while let Some(count) = lines.find_map(announced) {
+            while let Some(count) = lines.find_map(announced_count) {
                 reports.extend(read_run(&target, count, &mut lines, listed.get(&target).map_or(&[], Vec::as_slice)));
             }
         }
@@ -61,7 +60,7 @@ impl TestRunner for Cargo {
     }
 }
 
-/// The lines that each test program printed, under the name of its target. Doctests have none.
+/// The lines that each test program printed, with the name of its target. For doctests, that name is empty.
 fn by_target(output: &str) -> Vec<(String, Vec<&str>)> {
     let mut targets = vec![(String::new(), Vec::new())];
     for line in output.lines() {
@@ -76,82 +75,109 @@ fn by_target(output: &str) -> Vec<(String, Vec<&str>)> {
     targets
 }
 
-/// From `running 3 tests`.
-fn announced(line: &str) -> Option<usize> {
+/// Reads the number from a line such as `running 3 tests`.
+fn announced_count(line: &str) -> Option<usize> {
     line.strip_prefix("running ")?.trim_end_matches('s').strip_suffix(" test")?.parse().ok()
 }
 
-/// An edit above a doctest moves its line.
-fn plain_name(name: &str) -> String {
+/// A test's name without its `should panic` suffix, or a doctest's line number, which any edit above it would change.
+fn stable_name(name: &str) -> String {
     name.split_once("(line ").map_or(name.trim_end_matches(" - should panic"), |(item, _)| item.trim_end()).to_owned()
 }
 
-/// Reads up to the line with the totals. `None` for a quiet run, which names no test.
+/// What one test program printed, up to its line of totals.
+#[derive(Default)]
+struct PrintedRun<'a> {
+    /// Each test's name as it was printed, and the text after its dots.
+    results: Vec<(&'a str, &'a str)>,
+    /// The tests that were said to be running for a long time.
+    slow: Vec<String>,
+    /// The names in the final list of failures.
+    failures: BTreeSet<&'a str>,
+    /// The text after `test result: `, or `None` if the program didn't finish.
+    totals: Option<&'a str>,
+}
+
+impl<'a> PrintedRun<'a> {
+    fn scan(lines: &mut impl Iterator<Item = &'a str>) -> Self {
+        let mut run = Self::default();
+        let mut has_failed = false;
+        let mut is_in_summary = false;
+        for line in lines {
+            has_failed |= line == "failures:";
+            // Totals that say "ok" after a failure were printed by the failed test itself.
+            if let Some(totals) = line.strip_prefix("test result: ")
+                && !(has_failed && totals.starts_with("ok"))
+            {
+                run.totals = Some(totals);
+                break;
+            } else if line == "failures:" || line == "successes:" {
+                // The failed tests' output comes under the first such heading, and their names under the last.
+                run.failures.clear();
+                is_in_summary = true;
+            } else if is_in_summary {
+                if let Some(name) = line.strip_prefix("    ") {
+                    run.failures.insert(name);
+                }
+            } else if let Some((before, result)) = line.split_once(" ... ") {
+                // A program that a test starts can print before the name, or between the dots and the result.
+                if let Some(name) = before.strip_prefix("test ").or_else(|| Some(before.rsplit_once("test ")?.1)) {
+                    run.results.push((name, result));
+                }
+            } else if let Some((name, _)) =
+                line.strip_prefix("test ").and_then(|rest| rest.split_once(" has been running for over "))
+            {
+                run.slow.push(stable_name(name));
+            } else if ["ok", "FAILED", "ignored"].contains(&line)
+                && let Some((_, result)) = run.results.last_mut()
+            {
+                *result = line;
+            }
+        }
+        run
+    }
+}
+
+/// Reads one test program's results, up to its line of totals. Returns `None` for a quiet run, which names no tests.
 fn read_run<'a>(
     target: &str,
     count: usize,
     lines: &mut impl Iterator<Item = &'a str>,
     listed: &[String],
 ) -> Option<Report> {
-    // Each test as it was printed, with what came after its dots. A program that a test starts prints in between.
-    let (mut seen, mut slow) = (Vec::<(&str, &str)>::new(), Vec::new());
-    let (mut failures, mut is_listening, mut totals) = (BTreeSet::new(), true, None);
-    let mut has_failed = false;
-    for line in lines {
-        has_failed |= line == "failures:";
-        // A failed test may itself have printed such a line.
-        if let Some(result) =
-            line.strip_prefix("test result: ").filter(|result| !(has_failed && result.starts_with("ok")))
-        {
-            totals = Some(result);
-            break;
-        } else if line == "failures:" || line == "successes:" {
-            // What failed tests printed comes under the first of these, and their names under the last.
-            (failures, is_listening) = (BTreeSet::new(), false);
-        } else if !is_listening {
-            failures.extend(line.strip_prefix("    "));
-        } else if let Some((before, result)) = line.split_once(" ... ") {
-            let name = before.strip_prefix("test ").or_else(|| Some(before.rsplit_once("test ")?.1));
-            seen.extend(name.map(|name| (name, result)));
-        } else if let Some((name, _)) =
-            line.strip_prefix("test ").and_then(|rest| rest.split_once(" has been running for over "))
-        {
-            slow.push(plain_name(name));
-        } else if let Some((_, result)) = seen.last_mut().filter(|_| ["ok", "FAILED", "ignored"].contains(&line)) {
-            *result = line;
-        }
-    }
-    if seen.is_empty() && count > 0 && totals.is_some() {
+    let PrintedRun { results, slow, failures, totals } = PrintedRun::scan(lines);
+    if results.is_empty() && count > 0 && totals.is_some() {
         return None;
     }
-    let whole =
-        |name: &str| if target.is_empty() { plain_name(name) } else { format!("{target}::{}", plain_name(name)) };
+    let full_name =
+        |name: &str| if target.is_empty() { stable_name(name) } else { format!("{target}::{}", stable_name(name)) };
     let mut report = Report::default();
-    for (name, result) in &seen {
-        let unadorned =
-            ["- should panic", "- compile fail", "- compile"].iter().find_map(|mark| name.strip_suffix(mark));
+    for (name, result) in &results {
+        let bare_name =
+            ["- should panic", "- compile fail", "- compile"].iter().find_map(|suffix| name.strip_suffix(suffix));
         let state = match totals {
             _ if result.ends_with("ignored") || result.starts_with("ignored, ") => TestState::Skipped,
             Some(totals) if totals.starts_with("ok") => TestState::Passed,
             Some(_) if *result == "FAILED" => TestState::Failed,
-            Some(_) if failures.contains(unadorned.unwrap_or(name).trim_end()) || failures.contains(name) => {
+            Some(_) if failures.contains(bare_name.unwrap_or(name).trim_end()) || failures.contains(name) => {
                 TestState::Failed
             }
             Some(_) => TestState::Passed,
             None if result.ends_with("ok") => TestState::Passed,
             None if result.ends_with("FAILED") => TestState::Failed,
             None => {
-                report.running.push(whole(name));
+                report.running.push(full_name(name));
                 continue;
             }
         };
-        report.tests.push((whole(name), state));
+        report.tests.push((full_name(name), state));
     }
     if totals.is_none() {
-        let ended: BTreeSet<_> = seen.iter().map(|(name, _)| plain_name(name)).collect();
-        let unended = if slow.is_empty() { listed } else { &slow }.iter().filter(|name| !ended.contains(*name));
+        let ended: BTreeSet<_> = results.iter().map(|(name, _)| stable_name(name)).collect();
+        let candidates = if slow.is_empty() { listed } else { &slow };
+        let unended = candidates.iter().filter(|name| !ended.contains(*name));
         if report.running.is_empty() {
-            report.running.extend(unended.map(|name| whole(name)));
+            report.running.extend(unended.map(|name| full_name(name)));
         }
         report.tests.push((format!("{target} (unfinished)"), TestState::Broken));
     }

@@ -1,4 +1,4 @@
-//! CTest, through its JUnit XML. Where it wrote none, through what it prints.
+//! Reads CTest's results from its JUnit XML, or from its output if it wrote none.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 use remit_core::checks::TestState;
 
 use super::{Command, Hook, TestRunner, Variables, any_of, hook};
-use crate::checks::reports::{Left, Report, junit};
+use crate::checks::reports::{Artifacts, Report, junit};
 
 pub struct Ctest;
 
@@ -36,14 +36,14 @@ impl TestRunner for Ctest {
         any_of(tests.iter().copied())
     }
 
-    fn read(&self, left: &Left) -> Result<Vec<Report>> {
-        let written: Vec<_> = left.reports("ctest", ".xml").map(junit::parse_file).collect::<Result<_>>()?;
-        Ok(if written.is_empty() { printed(left.output).into_iter().collect() } else { written })
+    fn read(&self, artifacts: &Artifacts) -> Result<Vec<Report>> {
+        let written: Vec<_> = artifacts.reports("ctest", ".xml").map(junit::parse_file).collect::<Result<_>>()?;
+        Ok(if written.is_empty() { parse_output(artifacts.output).into_iter().collect() } else { written })
     }
 }
 
-/// From lines like `    Start 1: adds` and `1/2 Test #1: adds ....   Passed    0.01 sec`.
-fn printed(output: &str) -> Option<Report> {
+/// Parses lines such as `    Start 1: adds` and `1/2 Test #1: adds ....   Passed    0.01 sec`.
+fn parse_output(output: &str) -> Option<Report> {
     let mut report = Report::default();
     for line in output[output.find("Test project ")?..].lines() {
         let Some((head, rest)) = line.split_once(": ") else { continue };

@@ -1,4 +1,4 @@
-//! `go test`, through its JSON events. Where the wrapper was passed by, through what `-v` prints.
+//! Reads the results of `go test` from its JSON events, or from its `-v` output if the wrapper was bypassed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,7 @@ use remit_core::types::text::clip;
 use serde::Deserialize;
 
 use super::{Command, Hook, TestRunner, any_of, hook};
-use crate::checks::reports::{Left, Report};
+use crate::checks::reports::{Artifacts, Report};
 
 pub struct Go;
 
@@ -34,12 +34,12 @@ impl TestRunner for Go {
         any_of(functions.filter(|part| ["Test", "Example", "Fuzz"].iter().any(|start| part.starts_with(start))))
     }
 
-    fn read(&self, left: &Left) -> Result<Vec<Report>> {
-        let hooked: Vec<_> = left.reports("go", ".jsonl").map(|file| events(&file.text)).collect();
-        Ok(if hooked.is_empty() {
-            printed(left.output).into_iter().collect()
+    fn read(&self, artifacts: &Artifacts) -> Result<Vec<Report>> {
+        let from_hooks: Vec<_> = artifacts.reports("go", ".jsonl").map(|file| parse_events(&file.text)).collect();
+        Ok(if from_hooks.is_empty() {
+            parse_output(artifacts.output).into_iter().collect()
         } else {
-            hooked.into_iter().flatten().collect()
+            from_hooks.into_iter().flatten().collect()
         })
     }
 }
@@ -52,46 +52,62 @@ struct Event {
     test: Option<String>,
 }
 
-/// Go numbers subtests that share a name by their order.
+/// A test's full name, without the `#01` that Go adds to subtests that share a name, because it depends on their order.
 fn test_name(package: &str, test: &str) -> String {
-    let plain = |part: &'_ str| {
+    let without_number = |part: &'_ str| {
         part.rsplit_once('#')
             .filter(|(_, count)| count.len() > 1 && count.bytes().all(|b| b.is_ascii_digit()))
             .map_or(part, |(name, _)| name)
             .to_owned()
     };
-    format!("{package}.{}", test.split('/').map(plain).collect::<Vec<_>>().join("/"))
+    format!("{package}.{}", test.split('/').map(without_number).collect::<Vec<_>>().join("/"))
 }
 
-/// `None` if it never came to any package.
-fn events(text: &str) -> Option<Report> {
-    let (mut report, mut has_begun) = (Report::default(), false);
-    let (mut running, mut failed) = (BTreeMap::<String, BTreeSet<String>>::new(), BTreeSet::new());
+/// Returns `None` if Go never reached any package.
+fn parse_events(text: &str) -> Option<Report> {
+    let mut report = Report::default();
+    let mut has_begun = false;
+    // The tests that are running in each package.
+    let mut running = BTreeMap::<String, BTreeSet<String>>::new();
+    let mut packages_with_failures = BTreeSet::new();
     for line in text.lines() {
         let Ok(Event { action, package, test }) = serde_json::from_str(line) else {
             // Before Go 1.24, a package that doesn't build gets no event.
-            let unbuilt = line.strip_prefix("FAIL\t").and_then(|rest| rest.split_once(" ["));
-            report.tests.extend(unbuilt.map(|(package, _)| (package.to_owned(), TestState::Broken)));
+            if let Some((package, _)) = line.strip_prefix("FAIL\t").and_then(|rest| rest.split_once(" [")) {
+                report.tests.push((package.to_owned(), TestState::Broken));
+            }
             continue;
         };
         has_begun = true;
-        let open = running.entry(package.clone()).or_default();
-        let state = [("pass", TestState::Passed), ("skip", TestState::Skipped), ("fail", TestState::Failed)];
-        let state = state.into_iter().find_map(|(word, state)| (word == action).then_some(state));
+        let running_here = running.entry(package.clone()).or_default();
+        let state = match action.as_str() {
+            "pass" => Some(TestState::Passed),
+            "skip" => Some(TestState::Skipped),
+            "fail" => Some(TestState::Failed),
+            _ => None,
+        };
         match (test, state) {
             (Some(test), _) if test.starts_with("Benchmark") => {}
             (Some(test), Some(state)) => {
-                open.remove(&test);
-                failed.extend((state == TestState::Failed).then(|| package.clone()));
+                running_here.remove(&test);
+                if state == TestState::Failed {
+                    packages_with_failures.insert(package.clone());
+                }
                 report.tests.push((test_name(&package, &test), state));
             }
-            (Some(test), None) if action == "pause" => drop(open.remove(&test)),
-            (Some(test), None) if action == "run" || action == "cont" => drop(open.insert(test)),
+            (Some(test), None) if action == "pause" => {
+                running_here.remove(&test);
+            }
+            (Some(test), None) if action == "run" || action == "cont" => {
+                running_here.insert(test);
+            }
             // A panic or Go's own timeout ends the whole package.
-            (None, Some(TestState::Failed)) if !failed.contains(&package) || !open.is_empty() => {
-                report
-                    .tests
-                    .extend(std::mem::take(open).iter().map(|test| (test_name(&package, test), TestState::Failed)));
+            (None, Some(TestState::Failed))
+                if !packages_with_failures.contains(&package) || !running_here.is_empty() =>
+            {
+                for test in std::mem::take(running_here) {
+                    report.tests.push((test_name(&package, &test), TestState::Failed));
+                }
                 report.tests.push((package, TestState::Broken));
             }
             _ => {}
@@ -102,19 +118,27 @@ fn events(text: &str) -> Option<Report> {
     (has_begun || !report.tests.is_empty()).then_some(report)
 }
 
-/// Without `-v` it names only its failures, which is no report.
-fn printed(output: &str) -> Option<Report> {
-    let (mut tests, mut package) = (Vec::new(), Vec::new());
+/// Parses the output of `go test -v`. Without `-v`, Go names only the failures, which doesn't count as a report.
+fn parse_output(output: &str) -> Option<Report> {
+    let mut tests = Vec::new();
+    // Go prints a package's name after its tests, so they wait here until then.
+    let mut pending = Vec::new();
     for line in output.lines() {
         let result = line.trim_start().strip_prefix("--- ").and_then(|rest| rest.split_once(": "));
         if let Some((result, name)) = result.and_then(|(result, rest)| Some((result, rest.rsplit_once(" (")?.0))) {
-            let states = [("PASS", TestState::Passed), ("SKIP", TestState::Skipped), ("FAIL", TestState::Failed)];
-            package.extend(states.into_iter().find(|(word, _)| *word == result).map(|(_, state)| (name, state)));
+            match result {
+                "PASS" => pending.push((name, TestState::Passed)),
+                "SKIP" => pending.push((name, TestState::Skipped)),
+                "FAIL" => pending.push((name, TestState::Failed)),
+                _ => {}
+            }
         } else if let Some((result @ ("ok  " | "FAIL"), rest)) = line.split_once('\t') {
-            let name = clip(rest.split_whitespace().next().unwrap_or_default(), 200);
-            let unexplained = result == "FAIL" && package.iter().all(|(_, state)| *state != TestState::Failed);
-            tests.extend(package.drain(..).map(|(test, state)| (test_name(&name, test), state)));
-            tests.extend(unexplained.then_some((name, TestState::Broken)));
+            let package = clip(rest.split_whitespace().next().unwrap_or_default(), 200);
+            let is_broken = result == "FAIL" && pending.iter().all(|(_, state)| *state != TestState::Failed);
+            tests.extend(pending.drain(..).map(|(test, state)| (test_name(&package, test), state)));
+            if is_broken {
+                tests.push((package, TestState::Broken));
+            }
         }
     }
     (output.contains("=== RUN ") && !tests.is_empty()).then(|| tests.into_iter().collect())

@@ -1,9 +1,9 @@
-//! Gradle, through the JUnit XML that each test task writes.
+//! Reads Gradle's results from the JUnit XML that each test task writes.
 
 use anyhow::Result;
 
 use super::{Command, Hook, TestRunner, hook};
-use crate::checks::reports::{Left, Report, junit};
+use crate::checks::reports::{Artifacts, Report, junit};
 
 pub struct Gradle;
 
@@ -24,7 +24,7 @@ impl TestRunner for Gradle {
         Some((&["gradle", "gradlew"], "gradle.sh"))
     }
 
-    fn writes(&self, path: &str) -> bool {
+    fn is_report_file(&self, path: &str) -> bool {
         path.split_once("build/test-results/").is_some_and(|(_, rest)| rest.contains("TEST-") && rest.ends_with(".xml"))
     }
 
@@ -32,7 +32,7 @@ impl TestRunner for Gradle {
         &["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts", "gradlew"]
     }
 
-    fn read(&self, left: &Left) -> Result<Vec<Report>> {
-        left.written.iter().filter(|file| self.writes(&file.name)).map(junit::parse_file).collect()
+    fn read(&self, artifacts: &Artifacts) -> Result<Vec<Report>> {
+        artifacts.runner_reports.iter().filter(|file| self.is_report_file(&file.name)).map(junit::parse_file).collect()
     }
 }

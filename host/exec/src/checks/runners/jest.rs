@@ -1,4 +1,4 @@
-//! Jest, through a reporter that is added as Node loads it.
+//! Gets Jest's results from a reporter that is added when Node loads Jest.
 
 use super::{Hook, TestRunner, hook};
 

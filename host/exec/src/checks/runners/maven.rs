@@ -1,11 +1,11 @@
-//! Maven, through the JUnit XML that Surefire and Failsafe write in each module.
+//! Reads Maven's results from the JUnit XML that Surefire and Failsafe write in each module.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 
 use super::{Command, Hook, TestRunner, hook};
-use crate::checks::reports::{Left, Report, junit};
+use crate::checks::reports::{Artifacts, Report, junit};
 
 pub struct Maven;
 
@@ -28,13 +28,13 @@ impl TestRunner for Maven {
         Some((&["mvn", "mvnw"], "maven.sh"))
     }
 
-    /// Whole classes, as a report may give a method by its display name.
+    /// Selects whole classes, because a report may name a method by its display name.
     fn selector(&self, tests: &[&str]) -> Option<String> {
         let classes: BTreeSet<_> = tests.iter().filter_map(|name| Some(name.split_once("::")?.0)).collect();
         (!classes.is_empty()).then(|| Vec::from_iter(classes).join(","))
     }
 
-    fn writes(&self, path: &str) -> bool {
+    fn is_report_file(&self, path: &str) -> bool {
         ["/surefire-reports/TEST-", "/failsafe-reports/TEST-"].iter().any(|part| path.contains(part))
             && path.ends_with(".xml")
     }
@@ -43,12 +43,12 @@ impl TestRunner for Maven {
         &["pom.xml"]
     }
 
-    fn read(&self, left: &Left) -> Result<Vec<Report>> {
-        let files = left.written.iter().filter(|file| self.writes(&file.name));
+    fn read(&self, artifacts: &Artifacts) -> Result<Vec<Report>> {
+        let files = artifacts.runner_reports.iter().filter(|file| self.is_report_file(&file.name));
         let mut reports: Vec<_> = files.map(junit::parse_file).collect::<Result<_>>()?;
-        // A class has a report only once it has ended.
+        // A class gets its report only when it ends, so one that was still running has to be found in the output.
         let last =
-            left.output.lines().rfind(|line| line.starts_with("[INFO] Running ") || line.contains("Tests run: "));
+            artifacts.output.lines().rfind(|line| line.starts_with("[INFO] Running ") || line.contains("Tests run: "));
         if let Some(class) = last.and_then(|line| line.strip_prefix("[INFO] Running ")) {
             reports.push(Report { loading: vec![class.to_owned()], ..Report::default() });
         }

@@ -1,4 +1,4 @@
-//! minitest, through a listener that is added as Ruby loads it.
+//! Gets minitest's results from a listener that is added when Ruby loads minitest.
 
 use std::path::Path;
 
@@ -16,7 +16,7 @@ impl TestRunner for Minitest {
     }
 
     fn prepare(&self, variables: &mut Variables, hooks: &Path, _: Option<&Path>) {
-        // RUBYOPT has no way to quote, and a path that is cut in two would stop every Ruby program.
+        // RUBYOPT has no quoting. A path with a space would be split in two, and would stop every Ruby program.
         if let Some(hooks) = hooks.to_str().filter(|path| !path.contains(char::is_whitespace)) {
             prepend(variables, "RUBYOPT", format!("-r{hooks}/minitest.rb"), " ");
         }

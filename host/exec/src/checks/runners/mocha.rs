@@ -1,4 +1,4 @@
-//! Mocha, through a listener that is added as Node loads it.
+//! Gets Mocha's results from a listener that is added when Node loads Mocha.
 
 use super::{Hook, TestRunner, hook};
 

@@ -1,7 +1,7 @@
 //! The test runners that the host knows, one file each.
 //!
-//! A runner is reached through variables and through wrappers that stand first on PATH, so it reports the same
-//! when `npm test`, `make` or `rake` starts it. The scripts that do this are in `../hooks`.
+//! The host hooks into a runner through variables, and through wrappers that come first on PATH. So the runner reports
+//! in the same way when `npm test`, `make` or `rake` starts it. The scripts that do this are in `../hooks`.
 
 mod cargo;
 mod ctest;
@@ -23,10 +23,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::reports::{Left, Report, events};
+use super::reports::{Artifacts, Report, events};
 use super::shell::Command;
 
-/// A file of the hooks folder, by its path there.
+/// A file to write into the hooks folder: its path there, and its text.
 pub type Hook = (&'static str, &'static str);
 pub type Variables = BTreeMap<String, OsString>;
 
@@ -37,46 +37,51 @@ macro_rules! hook {
 }
 use hook;
 
+/// How the host hooks into one test runner, and reads its results.
 pub trait TestRunner: Sync {
-    /// The start of the names of its files among a command's reports.
+    /// The runner's name. The names of its report files start with this.
     fn name(&self) -> &'static str;
 
-    /// Whether this command is sure to start it, so that no report means that the tests didn't finish.
+    /// Whether this command certainly starts the runner, so that a missing report means that the tests didn't finish.
     fn is_started_by(&self, command: &Command) -> bool {
         command.program() == self.name() && !["--version", "--help"].iter().any(|flag| command.has(flag))
     }
 
+    /// The files that it needs in the hooks folder.
     fn hooks(&self) -> &'static [Hook];
 
-    /// The programs that start through a wrapper, and that wrapper among its hooks.
+    /// The programs to start through a wrapper, and the name of that wrapper in the hooks folder.
     fn wrapper(&self) -> Option<(&'static [&'static str], &'static str)> {
         None
     }
 
-    /// `hooks` and `reports` are as the command sees them. `reports` is `None` for a check that writes its own.
+    /// Sets the variables that load its hooks. `hooks` and `reports` are paths as the command sees them. `reports` is
+    /// `None` for a check that writes its own report.
     fn prepare(&self, _variables: &mut Variables, _hooks: &Path, _reports: Option<&Path>) {}
 
-    /// What its wrapper needs in order to run only these tests. Other hooks read the list itself.
+    /// The filter that its wrapper needs in order to run only these tests. A runner without one may read the plain list
+    /// of tests from its hook.
     fn selector(&self, _tests: &[&str]) -> Option<String> {
         None
     }
 
     /// Whether a file that a command wrote into its copy is one of its reports.
-    fn writes(&self, _path: &str) -> bool {
+    fn is_report_file(&self, _path: &str) -> bool {
         false
     }
 
-    /// The names of the files which show that a project may use it, where its reports must be looked for.
+    /// The names of files which show that a project may use this runner. The copy is searched for the runner's reports
+    /// only if it has one of them.
     fn project_files(&self) -> &'static [&'static str] {
         &[]
     }
 
-    /// A report for each time that it ran.
-    fn read(&self, left: &Left) -> Result<Vec<Report>> {
-        left.reports(self.name(), ".jsonl").map(events::parse).collect()
+    /// Returns one report for each time that the runner ran.
+    fn read(&self, artifacts: &Artifacts) -> Result<Vec<Report>> {
+        artifacts.reports(self.name(), ".jsonl").map(events::parse).collect()
     }
 
-    /// The output without the parts in which it repeats what tests printed, which could pass for a report.
+    /// Removes the parts of the output that repeat what tests printed, which could be mistaken for a report.
     fn without_echoes<'a>(&self, output: &'a str) -> Cow<'a, str> {
         output.into()
     }
@@ -97,11 +102,12 @@ pub const ALL: [&dyn TestRunner; 12] = [
     &gradle::Gradle,
 ];
 
+/// Whether a command certainly starts a test runner that the host knows.
 pub fn is_runner(command: &Command) -> bool {
     ALL.iter().any(|runner| runner.is_started_by(command))
 }
 
-/// Puts a value before what a variable holds already.
+/// Puts a value in front of a variable's current value.
 pub fn prepend(variables: &mut Variables, name: &str, value: impl AsRef<OsStr>, separator: &str) {
     let mut joined = value.as_ref().to_owned();
     if let Some(old) = variables.get(name).filter(|old| !old.is_empty()) {

@@ -1,4 +1,4 @@
-//! pytest, through a plugin. Where plugins are turned off, through its JUnit XML.
+//! Gets pytest's results from a plugin, or from its JUnit XML if plugins are turned off.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Command, Hook, TestRunner, Variables, hook, prepend};
-use crate::checks::reports::{Left, Report, events, junit};
+use crate::checks::reports::{Artifacts, Report, events, junit};
 
 pub struct Pytest;
 
@@ -22,7 +22,8 @@ impl TestRunner for Pytest {
     }
 
     fn hooks(&self) -> &'static [Hook] {
-        // An entry point is skipped where it can't be found, as under tox, whereas `-p` would be an error.
+        // The plugin is loaded by an entry point, which is skipped if it can't be found, as happens under tox. With
+        // `-p`, that would be an error.
         &[
             hook!("python/_remit_pytest.py"),
             ("python/remit_hooks-0.dist-info/METADATA", "Metadata-Version: 2.1\nName: remit-hooks\nVersion: 0\n"),
@@ -42,10 +43,11 @@ impl TestRunner for Pytest {
         }
     }
 
-    fn read(&self, left: &Left) -> Result<Vec<Report>> {
-        left.reports("pytest", ".jsonl")
+    fn read(&self, artifacts: &Artifacts) -> Result<Vec<Report>> {
+        artifacts
+            .reports("pytest", ".jsonl")
             .map(events::parse)
-            .chain(left.reports("pytest", ".xml").map(junit::parse_file))
+            .chain(artifacts.reports("pytest", ".xml").map(junit::parse_file))
             .collect()
     }
 

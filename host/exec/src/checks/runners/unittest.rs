@@ -1,4 +1,4 @@
-//! Python's unittest, through a hook on its runner. Where Python is told to load none, through what it prints.
+//! Gets the results of Python's unittest from a hook on its runner, or from its output if Python loads no hooks.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,7 +7,7 @@ use anyhow::Result;
 use remit_core::checks::TestState;
 
 use super::{Command, Hook, TestRunner, Variables, hook, prepend};
-use crate::checks::reports::{Left, Report, events};
+use crate::checks::reports::{Artifacts, Report, events};
 
 pub struct Unittest;
 
@@ -40,60 +40,71 @@ impl TestRunner for Unittest {
         prepend(variables, "PYTHONPATH", hooks.join("python"), ":");
     }
 
-    fn read(&self, left: &Left) -> Result<Vec<Report>> {
-        let hooked: Vec<_> = left.reports("unittest", ".jsonl").map(events::parse).collect::<Result<_>>()?;
-        Ok(if hooked.is_empty() { printed(left.output).into_iter().collect() } else { hooked })
+    fn read(&self, artifacts: &Artifacts) -> Result<Vec<Report>> {
+        let from_hooks: Vec<_> = artifacts.reports("unittest", ".jsonl").map(events::parse).collect::<Result<_>>()?;
+        Ok(if from_hooks.is_empty() { parse_output(artifacts.output).into_iter().collect() } else { from_hooks })
     }
 }
 
-/// What it prints with `-v`. Without that it names only its failures, which is no report.
-fn printed(output: &str) -> Option<Report> {
-    let allows_all = |line: &str| line.starts_with("Ran ") && line.contains(" in ") && line.ends_with('s');
+/// Parses the output of `unittest -v`. Without `-v`, it names only the failures, which doesn't count as a report.
+fn parse_output(output: &str) -> Option<Report> {
+    let is_totals = |line: &str| line.starts_with("Ran ") && line.contains(" in ") && line.ends_with('s');
     let lines: Vec<_> = output.lines().collect();
-    // What tests print is buffered, and mostly comes after this.
-    let end = lines.iter().rposition(|line| allows_all(line))?;
-    let (mut tests, mut current, mut listing, mut is_verbose) = (BTreeMap::new(), None, true, false);
+    // What tests print is buffered, so most of it comes after the totals, where it is ignored.
+    let end = lines.iter().rposition(|line| is_totals(line))?;
+    let mut tests = BTreeMap::new();
+    let mut current_test = None;
+    // A run lists its tests as they go, and then prints a summary of the failures.
+    let mut is_in_summary = false;
+    let mut is_verbose = false;
     for (index, line) in lines[..end].iter().enumerate() {
-        // The list at the end decides, as a test can print anything in between.
+        // The summary overrides the list, because a test can print anything in the middle of the list.
         let failure = ["FAIL: ", "ERROR: ", "UNEXPECTED SUCCESS: "].iter().find_map(|start| line.strip_prefix(start));
-        tests.extend(failure.filter(|_| !listing).and_then(unittest_name));
-        if line.starts_with("======") || allows_all(line) {
-            (listing, current) = (allows_all(line), None);
+        if is_in_summary && let Some((name, state)) = failure.and_then(parse_test_name) {
+            tests.insert(name, state);
         }
-        // A docstring puts the dots on a line of its own.
+        if line.starts_with("======") || is_totals(line) {
+            is_in_summary = !is_totals(line);
+            current_test = None;
+        }
+        // If a test has a docstring, the dots are on the next line.
+        let next = lines[index + 1];
         let has_dots = line.contains(") ... ")
-            || (line.ends_with(')') && lines[index + 1].contains(" ... ") && unittest_name(lines[index + 1]).is_none());
-        if let Some((name, state)) = unittest_name(line).filter(|_| listing && has_dots) {
+            || (line.ends_with(')') && next.contains(" ... ") && parse_test_name(next).is_none());
+        if !is_in_summary
+            && has_dots
+            && let Some((name, state)) = parse_test_name(line)
+        {
             tests.insert(name.clone(), state);
-            (current, is_verbose) = (Some(name), true);
+            current_test = Some(name);
+            is_verbose = true;
         }
         let result = line.rsplit(" ... ").next().unwrap_or(line);
-        let state = match result {
-            _ if result.starts_with("skipped '")
-                || result.starts_with("skipped \"")
-                || result == "expected failure" =>
-            {
-                TestState::Skipped
-            }
-            _ if result.ends_with("ok") => TestState::Passed,
-            _ => continue,
+        let is_skipped =
+            result.starts_with("skipped '") || result.starts_with("skipped \"") || result == "expected failure";
+        let state = if is_skipped {
+            TestState::Skipped
+        } else if result.ends_with("ok") {
+            TestState::Passed
+        } else {
+            continue;
         };
-        tests.extend(current.clone().map(|name| (name, state)));
+        if let Some(name) = &current_test {
+            tests.insert(name.clone(), state);
+        }
     }
     is_verbose.then(|| tests.into_iter().collect())
 }
 
-/// From `test_a (shop.Cart.test_a)`, the test's name and what it is unless it passes.
-fn unittest_name(line: &str) -> Option<(String, TestState)> {
+/// Parses `test_a (shop.Cart.test_a)` into the test's name, and the state that it has unless it is seen to pass.
+fn parse_test_name(line: &str) -> Option<(String, TestState)> {
     let (method, rest) = line.split_once(" (")?;
-    let (place, _) = rest.split_once(')')?;
-    if ![method, place]
-        .iter()
-        .all(|name| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_.".contains(c)))
-    {
+    let (qualifier, _) = rest.split_once(')')?;
+    let is_dotted_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
+    if !is_dotted_name(method) || !is_dotted_name(qualifier) {
         return None;
     }
-    if place.starts_with("unittest.loader._FailedTest") {
+    if qualifier.starts_with("unittest.loader._FailedTest") {
         return Some((method.to_owned(), TestState::Broken));
     }
     let state = if method.starts_with("setUp") || method.starts_with("tearDown") {
@@ -101,5 +112,8 @@ fn unittest_name(line: &str) -> Option<(String, TestState)> {
     } else {
         TestState::Failed
     };
-    Some((if place.ends_with(&format!(".{method}")) { place.to_owned() } else { format!("{place}.{method}") }, state))
+    Some((
+        if qualifier.ends_with(&format!(".{method}")) { qualifier.to_owned() } else { format!("{qualifier}.{method}") },
+        state,
+    ))
 }

@@ -1,4 +1,4 @@
-//! Vitest, through a reporter that is added as Node loads it.
+//! Gets Vitest's results from a reporter that is added when Node loads Vitest.
 
 use super::{Hook, TestRunner, hook};
 

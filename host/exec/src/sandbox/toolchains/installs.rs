@@ -1,11 +1,11 @@
-//! How much of the folders around a program a command needs.
+//! Decides how much of the folders around a program a command may read.
 
 use std::path::Path;
 
 use super::{Toolchains, children, file_name};
 
-/// The start of a path that shows a folder to be an installed toolchain, and not one of the user's with a `bin`.
-const SIGNS: [&str; 16] = [
+/// Path prefixes that mark a folder as an installed toolchain, as opposed to any other folder that has a `bin`.
+const TOOLCHAIN_MARKERS: [&str; 16] = [
     "pyvenv.cfg",
     "conda-meta",
     "lib/python3.",
@@ -23,8 +23,8 @@ const SIGNS: [&str; 16] = [
     "share/cmake",
     "libexec/git-core",
 ];
-/// What of such a folder is the toolchain. Its `etc`, `var` and `.git` are not.
-const PARTS: [&str; 20] = [
+/// The parts of such a folder that make up the toolchain. Its `etc`, `var` and `.git` are left out.
+const TOOLCHAIN_PARTS: [&str; 20] = [
     "bin",
     "lib",
     "lib64",
@@ -46,35 +46,38 @@ const PARTS: [&str; 20] = [
     "x86_64-conda-linux-gnu",
     "aarch64-conda-linux-gnu",
 ];
-/// Where a version manager keeps its versions, and the rest that it runs from.
-const VERSIONS: [&str; 3] = ["versions", "installs", "tools/image"];
+/// Where a version manager keeps the versions that it has installed.
+const VERSION_FOLDERS: [&str; 3] = ["versions", "installs", "tools/image"];
+/// The other parts of its folder that a version manager needs in order to run.
 const MANAGER_PARTS: [&str; 8] = ["shims", "bin", "lib", "libexec", "plugins", "version", "completions", "tools/user"];
 
 fn is_toolchain(prefix: &Path) -> bool {
-    SIGNS.iter().map(|sign| prefix.join(sign)).any(|sign| {
-        let beside = children(sign.parent().unwrap_or(prefix));
-        beside.iter().any(|found| file_name(found).starts_with(file_name(&sign)))
+    TOOLCHAIN_MARKERS.iter().map(|marker| prefix.join(marker)).any(|marker| {
+        let siblings = children(marker.parent().unwrap_or(prefix));
+        siblings.iter().any(|sibling| file_name(sibling).starts_with(file_name(&marker)))
     })
 }
 
 impl Toolchains {
-    /// A program, what it links to, and the toolchain that either is part of.
+    /// Makes a program readable, along with the file that it links to and the toolchain that either belongs to.
     pub(super) fn allow_program(&mut self, program: &Path) {
         for file in [Some(program.to_owned()), program.canonicalize().ok()].iter().flatten() {
             let Some((bin, prefix)) = file.parent().and_then(|bin| Some((bin, bin.parent()?))) else { continue };
-            if self.readable[..self.system_folders].iter().any(|system| file.starts_with(system)) {
+            if self.readable[..self.system_path_count].iter().any(|system| file.starts_with(system)) {
                 continue;
             }
-            // Installers put programs here that need each other, beside much that is no toolchain.
+            // Installers put programs that need each other in these folders. The rest of the prefix is not a toolchain.
             let is_shared =
                 prefix == self.home.join(".local") || (bin.join("rustup").is_file() && !self.home.starts_with(bin));
-            let holds_more = self.home.starts_with(prefix) || self.root.starts_with(prefix);
+            let holds_user_files = self.home.starts_with(prefix) || self.root.starts_with(prefix);
             if is_shared {
                 self.allow(bin);
-            } else if holds_more {
+            } else if holds_user_files {
                 self.allow(file);
             } else if is_toolchain(prefix) {
-                PARTS.iter().for_each(|part| self.allow(&prefix.join(part)));
+                for part in TOOLCHAIN_PARTS {
+                    self.allow(&prefix.join(part));
+                }
             } else if prefix.join("package.json").is_file() && prefix.iter().any(|part| part == "node_modules") {
                 self.allow(prefix);
             } else {
@@ -83,26 +86,37 @@ impl Toolchains {
         }
     }
 
-    /// Where a folder on PATH holds the shims of pyenv, rbenv, asdf, mise, Volta or the like.
+    /// If this folder on PATH holds the shims of a version manager, such as pyenv, rbenv, asdf, mise or Volta, makes
+    /// the manager and its installed versions readable.
     pub(super) fn allow_version_manager(&mut self, folder: &Path) {
-        let Some(top) = folder.parent().filter(|top| !self.home.starts_with(top)) else { return };
+        let Some(manager_root) = folder.parent().filter(|manager_root| !self.home.starts_with(manager_root)) else {
+            return;
+        };
         let is_volta = folder.join("volta-shim").exists();
-        if !(file_name(folder) == "shims" || is_volta) || !VERSIONS.iter().any(|part| top.join(part).is_dir()) {
+        if !(file_name(folder) == "shims" || is_volta)
+            || !VERSION_FOLDERS.iter().any(|part| manager_root.join(part).is_dir())
+        {
             return;
         }
-        let name = file_name(top).trim_start_matches('.').to_owned();
+        let name = file_name(manager_root).trim_start_matches('.').to_owned();
         let hooks = format!("{name}.d");
-        VERSIONS.iter().chain(&MANAGER_PARTS).chain([&hooks.as_str()]).for_each(|part| self.allow(&top.join(part)));
-        // A shim may link to the manager's own program, or call it by name.
-        let manager = children(folder).first().cloned().into_iter().chain(super::which(&self.env, &name));
-        for program in manager.flat_map(|program| [program.canonicalize().ok(), Some(program)]).flatten() {
-            self.allow(&program);
+        for part in VERSION_FOLDERS.into_iter().chain(MANAGER_PARTS).chain([hooks.as_str()]) {
+            self.allow(&manager_root.join(part));
         }
-        let variable = [("asdf", "ASDF_DATA_DIR"), ("mise", "MISE_DATA_DIR"), ("volta", "VOLTA_HOME")];
-        if let Some((_, variable)) = variable.iter().find(|(known, _)| *known == name) {
-            self.variables.insert((*variable).into(), top.into());
-            let chosen = std::fs::read_to_string(self.home.join(".tool-versions"));
-            self.own_files.extend(chosen.map(|versions| ("home/.tool-versions".into(), versions)));
+        // A shim may link to the manager's own program, or call it by name.
+        let first_shim = children(folder).into_iter().next();
+        for program in first_shim.into_iter().chain(super::which(&self.env, &name)) {
+            self.allow_with_link_target(&program);
+        }
+        let variable = match name.as_str() {
+            "asdf" => "ASDF_DATA_DIR",
+            "mise" => "MISE_DATA_DIR",
+            "volta" => "VOLTA_HOME",
+            _ => return,
+        };
+        self.variables.insert(variable.into(), manager_root.into());
+        if let Ok(versions) = std::fs::read_to_string(self.home.join(".tool-versions")) {
+            self.work_files.insert("home/.tool-versions".into(), versions);
         }
     }
 }

@@ -16,7 +16,7 @@ def _read(path: str) -> bytes:
 
 
 class Report:
-    """While it is open, a runner that one of its tests starts adds nothing to it."""
+    """One runner's report. While it is open, a nested runner started by a test can't add to it."""
 
     def __init__(self, runner: str, folder: str) -> None:
         self._folder = folder

@@ -1,4 +1,4 @@
-"""Has unittest's runner report each test as it starts and ends, and keep going after a failure."""
+"""Makes unittest's runner report each test as it starts and ends, and keep going after a failure."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ def listen(result: Any, report: Report) -> Any:
 
 
 def narrow(suite: Any, only: set[str]) -> bool:
-    """Leaves only these tests in a suite, and says whether any is left."""
+    """Leaves only these tests in a suite, and returns whether any remain."""
     if not hasattr(suite, "_tests"):
         return not hasattr(suite, "id") or name_of(suite) in only
     suite._tests = [test for test in suite._tests if narrow(test, only)]
