@@ -6,6 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, Result};
+
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 
 /// Measures the disk space that one command's files use.
@@ -23,21 +25,21 @@ impl DiskMeter {
     }
 
     /// Resolves once the command is over the limit. It pauses so that measuring takes at most a tenth of the time.
-    pub async fn wait_until_over(&self, limit: u64) {
+    pub async fn wait_until_over(&self, limit: u64) -> Result<()> {
         let mut pause = SHORTEST_PAUSE;
         loop {
             tokio::time::sleep(pause).await;
             let started = Instant::now();
-            if self.bytes().await > limit {
-                return;
+            if self.bytes().await? > limit {
+                return Ok(());
             }
             pause = SHORTEST_PAUSE.max(started.elapsed() * 10);
         }
     }
 
-    pub async fn bytes(&self) -> u64 {
+    pub async fn bytes(&self) -> Result<u64> {
         let meter = self.clone();
-        tokio::task::spawn_blocking(move || meter.count()).await.unwrap_or_default()
+        tokio::task::spawn_blocking(move || meter.count()).await.context("can't measure the command's files")
     }
 
     fn count(&self) -> u64 {

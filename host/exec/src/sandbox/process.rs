@@ -111,14 +111,17 @@ pub async fn supervise(
         }
         () = tokio::time::sleep(timeout) => Some(Limit::Time(timeout.as_millis() as Millis)),
         () = too_much_output => Some(Limit::Output(limits.command_output)),
-        () = disk.wait_until_over(limits.command_disk) => Some(Limit::Disk(limits.command_disk)),
-        limit = watch::wait_until_over_limit(leader, limits) => Some(limit),
+        measured = disk.wait_until_over(limits.command_disk) => {
+            measured?;
+            Some(Limit::Disk(limits.command_disk))
+        }
+        limit = watch::wait_until_over_limit(leader, limits) => Some(limit?),
     };
     result.silent_for = last_output.elapsed();
     drop(group);
     child.wait().await?;
     // The kernel kills a process whose file grows too large, and may do so before the meter has measured anything.
-    if result.exit_code == Some(128 + libc::SIGXFSZ) && disk.bytes().await > limits.command_disk {
+    if result.exit_code == Some(128 + libc::SIGXFSZ) && disk.bytes().await? > limits.command_disk {
         result.exit_code = None;
         result.stopped = Some(Limit::Disk(limits.command_disk));
     }

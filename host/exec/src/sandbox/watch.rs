@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use anyhow::{Context, Result};
 use remit_core::checks::Limit;
 use remit_core::team::Limits;
 use rustix::process::Pid;
@@ -18,17 +19,18 @@ struct Process {
 }
 
 /// Resolves once the command has too many processes or uses too much memory, and returns the limit that it exceeded.
-pub async fn wait_until_over_limit(leader: Pid, limits: Limits) -> Limit {
+pub async fn wait_until_over_limit(leader: Pid, limits: Limits) -> Result<Limit> {
     loop {
         tokio::time::sleep(INTERVAL).await;
-        let processes =
-            tokio::task::spawn_blocking(move || process_tree(leader.as_raw_pid())).await.unwrap_or_default();
+        let processes = tokio::task::spawn_blocking(move || process_tree(leader.as_raw_pid()))
+            .await
+            .context("can't list the command's processes")?;
         let pages: u64 = processes.iter().map(|process| process.resident_pages).sum();
         if processes.len() > limits.command_processes {
-            return Limit::Processes(limits.command_processes);
+            return Ok(Limit::Processes(limits.command_processes));
         }
         if pages.saturating_mul(rustix::param::page_size() as u64) > limits.command_memory {
-            return Limit::Memory(limits.command_memory);
+            return Ok(Limit::Memory(limits.command_memory));
         }
     }
 }
