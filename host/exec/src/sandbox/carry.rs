@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-/// Tools write to these folders, which they could not do through a link to the read-only original.
+/// A submodule's `.git`, and the caches that tools could not write to through a link to the read-only original.
 const NOT_LINKED: [&str; 4] = [".cache", ".vite", ".vite-temp", ".git"];
 
 /// A folder or a file that appears in each copy, at the same relative path as it has below `root`.

@@ -16,7 +16,7 @@ fn variable(env: &HostEnv, names: &[&str]) -> Option<String> {
     names.iter().find_map(|name| env.text(name)).map(str::to_owned)
 }
 
-/// The value of a `key = value` line, in the first of these files that has one. Relative paths start at the user's home.
+/// The value of a `key = value` line, in the first of these files that has one. Paths start at the user's home.
 fn setting(env: &HostEnv, files: &[&str], key: &str) -> Option<String> {
     let home = env.user_home().unwrap_or_else(|| "/nonexistent".into());
     files.iter().filter_map(|file| std::fs::read_to_string(home.join(file)).ok()).find_map(|text| {

@@ -1,4 +1,5 @@
-//! Parses the reports that the host's hooks write. Each event is a line of JSON, so even a test that never ends is seen.
+//! Parses the reports that the host's hooks write. Each event is a line of JSON, so a test that never ends is
+//! recorded too.
 
 use std::collections::BTreeSet;
 

@@ -161,7 +161,8 @@ fn from_runners(artifacts: Artifacts) -> Result<Vec<Report>> {
     Ok(reports.into_iter().chain(printed).collect())
 }
 
-/// Makes names unique by numbering the tests that share one. They are numbered by state, because their order can change.
+/// Makes names unique by numbering the tests that share one. They are numbered by state, because their order can
+/// change.
 pub fn numbered(mut all: Vec<(String, TestState)>) -> Tests {
     all.sort();
     let mut tests = Tests::new();

@@ -89,13 +89,10 @@ impl Toolchains {
     /// If this folder on PATH holds the shims of a version manager, such as pyenv, rbenv, asdf, mise or Volta, makes
     /// the manager and its installed versions readable.
     pub(super) fn allow_version_manager(&mut self, folder: &Path) {
-        let Some(manager_root) = folder.parent().filter(|manager_root| !self.home.starts_with(manager_root)) else {
-            return;
-        };
+        let Some(manager_root) = folder.parent().filter(|parent| !self.home.starts_with(parent)) else { return };
         let is_volta = folder.join("volta-shim").exists();
-        if !(file_name(folder) == "shims" || is_volta)
-            || !VERSION_FOLDERS.iter().any(|part| manager_root.join(part).is_dir())
-        {
+        let holds_shims = file_name(folder) == "shims" || is_volta;
+        if !holds_shims || !VERSION_FOLDERS.iter().any(|part| manager_root.join(part).is_dir()) {
             return;
         }
         let name = file_name(manager_root).trim_start_matches('.').to_owned();
