@@ -1,77 +1,113 @@
-//! A survey as a Markdown document: every item once, its evidence, and each gap as a gap.
+//! Writes a survey as a Markdown document. Every item appears once, with its evidence or the reason for its gap.
+
+use std::collections::BTreeSet;
 
 use remit_core::journal::Header;
-use remit_core::types::text::{self, line};
-use remit_core::types::{Evidence, json};
+use remit_core::types::{Evidence, json, text};
 use serde_json::Value;
 
-/// Text from outside, on one line, with nothing in it that Markdown or HTML would obey.
-fn escaped(text: &str) -> String {
-    let mut safe = String::new();
-    for (at, c) in line(text, 4000).char_indices() {
-        safe.extend(("\\`*_[]<>|~&".contains(c) || (at == 0 && "#-+=".contains(c))).then_some('\\'));
-        safe.push(c);
-    }
-    safe
-}
-
-fn plain(value: &Value) -> String {
-    escaped(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-}
-
+/// The document for a run whose `output` has `items`.
 pub fn markdown(header: &Header, output: &Value) -> String {
-    let (run, results) = (&header.info.run, output["items"].as_object());
-    let ordered: std::collections::BTreeSet<_> = header.order.items.iter().collect();
-    let claimed = results.into_iter().flat_map(|results| results.keys()).filter(|name| !ordered.contains(name));
+    let results = &output["items"];
+    // The items that were ordered come first, and then those that tasks claimed along the way.
+    let ordered: BTreeSet<_> = header.order.items.iter().collect();
+    let claimed =
+        results.as_object().into_iter().flat_map(|results| results.keys()).filter(|name| !ordered.contains(name));
     let names: Vec<_> = header.order.items.iter().chain(claimed).collect();
-    let gaps: Vec<_> =
-        names.iter().filter(|name| output["items"][name].get("gap").is_some()).map(|name| escaped(name)).collect();
-    let cite = |uri: &Value| {
-        let opened = uri.as_str().and_then(|uri| Some((uri, header.info.secret.open(uri).ok()?)));
-        opened.map_or("no evidence".to_owned(), |(uri, evidence)| format!("[{}]({uri})", escaped(&evidence.place())))
+    let items = text::count(names.len(), "item");
+    let gaps = match names.iter().filter(|name| results[name].get("gap").is_some()).count() {
+        0 => "no gaps".to_owned(),
+        count => text::count(count, "gap"),
     };
 
-    let mut blocks = vec![format!("# {}", escaped(&header.info.goal))];
-    let gaps = if gaps.is_empty() { "no gaps".to_owned() } else { text::count(gaps.len(), "gap") };
-    blocks
-        .push(format!("{}, {gaps}. Open any link with `remit evidence {run} LINK`.", text::count(names.len(), "item")));
+    let mut blocks = vec![
+        format!("# {}", escape(&header.info.goal)),
+        format!("{items}, {gaps}. Open any link with `remit evidence {} LINK`.", header.info.run),
+    ];
     for name in names {
-        let result = &output["items"][name];
-        blocks.push(format!("## {}", escaped(name)));
-        let before = blocks.len();
-        let list = |key: &str| result[key].as_array().into_iter().flatten();
-        blocks.extend(result.get("gap").map(|gap| format!("**Gap:** {}", plain(gap))));
-        blocks.extend(result.get("answer").map(plain));
-        blocks.extend(
-            list("passages")
-                .map(|passage| format!("> {}\n>\n> {}", plain(&passage["text"]), cite(&passage["evidence"]))),
-        );
-        let findings: Vec<_> = list("findings")
-            .map(|found| {
-                format!("- {}: {} ({})", plain(&found["key"]), plain(&found["value"]), cite(&found["evidence"]))
-            })
-            .collect();
-        blocks.extend((!findings.is_empty()).then(|| findings.join("\n")));
-        blocks.extend(list("disputes").map(|dispute| {
-            let ruling = &dispute["ruling"];
-            let ruled = match ruling.is_null() {
-                true => "No ruling was given.".to_owned(),
-                false => format!(
-                    "Ruling by {}: {}. {}",
-                    plain(&ruling["by"]),
-                    plain(&ruling["choice"]),
-                    plain(&ruling["reason"])
-                ),
-            };
-            format!("**The sources disagree on {}.** {}", plain(&dispute["key"]), ruled.trim_end())
-        }));
-        // Another team's results have a shape of their own.
-        if blocks.len() == before {
-            let cited = json::strings(result).into_iter().filter(|text| text.starts_with(Evidence::SCHEME));
-            blocks.push(
-                std::iter::once(plain(result)).chain(cited.map(|uri| cite(&uri.into()))).collect::<Vec<_>>().join(" "),
-            );
-        }
+        blocks.push(format!("## {}", escape(name)));
+        blocks.extend(result_blocks(header, &results[name]));
     }
     blocks.join("\n\n")
+}
+
+/// The paragraphs, quotes and lists for one item's result.
+fn result_blocks(header: &Header, result: &Value) -> Vec<String> {
+    let cite = |part: &Value| citation(header, part["evidence"].as_str());
+    let mut blocks = Vec::new();
+    if let Some(gap) = result.get("gap") {
+        blocks.push(format!("**Gap:** {}", escape_value(gap)));
+    }
+    if let Some(answer) = result.get("answer") {
+        blocks.push(escape_value(answer));
+    }
+    for passage in elements(&result["passages"]) {
+        blocks.push(format!("> {}\n>\n> {}", escape_value(&passage["text"]), cite(passage)));
+    }
+    let findings: Vec<_> = elements(&result["findings"])
+        .map(|finding| {
+            format!("- {}: {} ({})", escape_value(&finding["key"]), escape_value(&finding["value"]), cite(finding))
+        })
+        .collect();
+    if !findings.is_empty() {
+        blocks.push(findings.join("\n"));
+    }
+    blocks.extend(elements(&result["disputes"]).map(describe_dispute));
+
+    // A custom team's results may have none of those fields, so they are shown whole.
+    if blocks.is_empty() {
+        let uris = json::strings(result).into_iter().filter(|text| text.starts_with(Evidence::SCHEME));
+        let mut parts = vec![escape_value(result)];
+        parts.extend(uris.map(|uri| citation(header, Some(uri))));
+        blocks.push(parts.join(" "));
+    }
+    blocks
+}
+
+fn describe_dispute(dispute: &Value) -> String {
+    let ruling = &dispute["ruling"];
+    let ruling = if ruling.is_null() {
+        "No ruling was given.".to_owned()
+    } else {
+        let [by, choice, reason] = ["by", "choice", "reason"].map(|key| escape_value(&ruling[key]));
+        format!("Ruling by {by}: {choice}. {reason}")
+    };
+    format!("**The sources disagree on {}.** {}", escape_value(&dispute["key"]), ruling.trim_end())
+}
+
+/// A Markdown link to a piece of evidence, if this run signed it.
+fn citation(header: &Header, uri: Option<&str>) -> String {
+    if let Some(uri) = uri
+        && let Ok(evidence) = header.info.secret.open(uri)
+    {
+        format!("[{}]({uri})", escape(&evidence.place()))
+    } else {
+        "no evidence".to_owned()
+    }
+}
+
+/// Puts outside text on one line, and escapes everything that Markdown or HTML would interpret.
+fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for (at, c) in text::line(text, 4000).char_indices() {
+        if "\\`*_[]<>|~&".contains(c) || (at == 0 && "#-+=".contains(c)) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
+}
+
+fn escape_value(value: &Value) -> String {
+    escape(&unquoted(value))
+}
+
+/// A string without its quotes, or any other value as JSON.
+pub(super) fn unquoted(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// The elements of an array. Any other value has none.
+pub(super) fn elements(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
 }

@@ -1,163 +1,94 @@
-//! The top of the page: how the run ended, and what it made.
+//! The top of the page: the goal, how the run ended, and the main facts about it.
 
-use anyhow::Result;
+use maud::{Markup, html};
 use remit_core::types::text;
-use serde_json::Value;
 
-use super::{Page, badge, escape, prose};
-use crate::report::{elapsed, grouped, tested, work};
+use super::Page;
+use super::widgets::{Tone, badge, code, plain, prose};
+use crate::report::{elapsed, grouped, tested};
 
-const MAX_DIFF_LINES: usize = 5000;
-const MAX_ITEMS: usize = 2000;
+/// The most tests or files that one fact names.
+const MAX_NAMES: usize = 20;
 
 impl Page<'_> {
-    pub(super) fn outcome(&self) -> String {
-        let (header, history) = (self.header, self.history);
-        let (outcome, usage) = (history.outcome.as_ref(), history.usage());
-        let mut facts = Vec::new();
-        let names = |names: &[String]| {
-            names
-                .iter()
-                .take(20)
-                .map(|name| format!("<code>{}</code>", escape(name)))
-                .chain((names.len() > 20).then(|| format!("and {} more", names.len() - 20)))
-                .collect::<Vec<_>>()
-                .join("<br>")
-        };
-        facts.extend(outcome.map(|outcome| ("Reason", prose(&outcome.reason.to_string()))));
-        if let Some(published) = outcome.and_then(|outcome| outcome.published.as_ref()) {
-            facts.push((
-                "Branch",
-                format!("<code>{}</code> at <code>{}</code>", escape(&published.branch), published.commit.short()),
-            ));
-            facts.extend(
-                [
-                    ("Turned green", &published.results.turned_green),
-                    ("New tests", &published.results.added),
-                    ("Still red", &published.results.excused),
-                    ("Flaky", &published.results.flaky),
-                ]
-                .map(|(label, tests)| (label, names(tests))),
-            );
-        }
-        if let Some(tested) = history.tested() {
-            let lines = |lines: Vec<String>| lines.iter().map(|line| prose(line)).collect::<Vec<_>>().join("<br>");
-            facts.splice(..0, tested.untested.iter().map(|untested| ("Warning", prose(&tested::warning(untested)))));
-            facts.push(("Checks", lines(tested.checks.iter().map(tested::counts).collect())));
-            facts.push((
-                "Not opened",
-                tested.unopened.as_deref().map_or_else(|| "can't be known on this machine".into(), names),
-            ));
-            facts.push(("Assumed", lines(tested.assumptions)));
-        }
-        facts.push((
-            "Time",
-            format!(
-                "{} on the clock; {} of agents' time in {}",
-                elapsed(history.now),
-                elapsed(history.agent_time()),
-                text::count(history.tasks.len(), "task")
-            ),
-        ));
-        facts.extend((usage.tokens() > 0).then(|| {
-            (
-                "Tokens",
-                grouped(usage.tokens()) + &usage.cost.map(|cost| format!(", costing {cost:.2}")).unwrap_or_default(),
-            )
-        }));
-        facts.push(("Run", format!("<code>{}</code> of {}", header.info.run, prose(&header.team_name))));
-        let facts: String = facts
-            .iter()
-            .filter(|(_, value)| !value.is_empty())
-            .map(|(label, value)| format!("<dt>{label}</dt><dd>{value}</dd>"))
-            .collect();
-
-        let goal = &header.info.goal;
+    pub(super) fn outcome(&self) -> Markup {
+        let goal = &self.header.info.goal;
         let title = text::clip(goal.lines().next().unwrap_or_default(), 160);
-        let whole = if title == *goal {
-            String::new()
-        } else {
-            format!("<details><summary>The whole goal</summary><pre>{}</pre></details>", escape(goal))
-        };
-        format!(
-            "<header>{}<h1>{}</h1>{whole}<dl>{facts}</dl></header>",
-            badge(&outcome.map_or("waiting".into(), |outcome| outcome.status.to_string())),
-            prose(&title)
-        )
-    }
-
-    pub(super) fn diff(&self) -> Result<String> {
-        let so_far = work::so_far(self.header, self.history, self.workspace)?;
-        let patch = String::from_utf8_lossy(&self.workspace.patch(so_far.before, so_far.after)?).into_owned();
-        let (mut html, mut in_hunk) = (String::new(), false);
-        for line in patch.lines().take(MAX_DIFF_LINES) {
-            if let Some(paths) = line.strip_prefix("diff --git ") {
-                let name = paths.rsplit_once(" b/").map_or(paths, |(_, name)| name);
-                html += &format!(
-                    "{}<details open class=\"file\"><summary>{}</summary><pre>",
-                    if html.is_empty() { "" } else { "</pre></details>" },
-                    escape(name)
-                );
-                in_hunk = false;
-                continue;
-            }
-            in_hunk |= line.starts_with("@@");
-            if in_hunk || !["index ", "--- ", "+++ "].iter().any(|start| line.starts_with(start)) {
-                let class = [('+', "add"), ('-', "del"), (' ', "")]
-                    .iter()
-                    .find(|(mark, _)| line.starts_with(*mark))
-                    .map_or("hunk", |(_, class)| class);
-                html += &format!("<span class=\"{class}\">{}</span>", escape(&text::clip(line, 1000)));
+        html! {
+            header {
+                @match &self.history.outcome {
+                    Some(outcome) => (badge(outcome.status.into(), &outcome.status.to_string())),
+                    None => (badge(Tone::Plain, "waiting")),
+                }
+                h1 { (prose(&title)) }
+                @if title != *goal {
+                    details { summary { "The whole goal" } pre { (plain(goal)) } }
+                }
+                dl {
+                    @for (label, value) in self.facts() { dt { (label) } dd { (value) } }
+                }
             }
         }
-        if html.is_empty() {
-            return Ok(html);
-        }
-        let draft = so_far.draft.map(|task| {
-            format!("<p class=\"dim\">This includes the draft of {}, which did not land.</p>", super::link(task))
-        });
-        let rest = patch
-            .lines()
-            .nth(MAX_DIFF_LINES)
-            .map(|_| "<p class=\"dim\">The rest is left out; <code>remit diff</code> shows it all.</p>");
-        Ok(format!("{}{html}</pre></details>{}", draft.unwrap_or_default(), rest.unwrap_or_default()))
     }
 
-    pub(super) fn items(&self) -> String {
-        let Some(items) = self.history.outcome.as_ref().and_then(|outcome| outcome.output["items"].as_object()) else {
-            return String::new();
+    /// The label and the value of each fact that has a value.
+    fn facts(&self) -> Vec<(&'static str, Markup)> {
+        let history = self.history;
+        let verification = history.tested();
+        let mut facts = Vec::new();
+        if let Some(untested) = verification.as_ref().and_then(|verification| verification.untested.as_ref()) {
+            facts.push(("Warning", prose(&tested::warning(untested))));
+        }
+        if let Some(outcome) = &history.outcome {
+            facts.push(("Reason", prose(&outcome.reason.to_string())));
+            if let Some(published) = &outcome.published {
+                facts.extend([
+                    ("Branch", html! { (code(&published.branch)) " at " (code(&published.commit.short())) }),
+                    ("Turned green", names(&published.results.turned_green)),
+                    ("New tests", names(&published.results.added)),
+                    ("Still red", names(&published.results.excused)),
+                    ("Flaky", names(&published.results.flaky)),
+                ]);
+            }
+        }
+        if let Some(verification) = &verification {
+            let checks = verification.checks.iter().map(|check| prose(&tested::counts(check)));
+            let unopened = verification.unopened.as_deref().map_or_else(|| plain(tested::UNOPENED_UNKNOWN), names);
+            let assumptions = verification.assumptions.iter().map(|assumption| prose(assumption));
+            facts.extend([("Checks", lines(checks)), ("Not opened", unopened), ("Assumed", lines(assumptions))]);
+        }
+        let time = html! {
+            (elapsed(history.now)) " on the clock; "
+            (elapsed(history.agent_time())) " of agents' time in " (text::count(history.tasks.len(), "task"))
         };
-        let plain = |value: &Value| prose(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
-        let row = |(name, result): (&String, &Value)| {
-            let list = |key: &str| result[key].as_array().into_iter().flatten();
-            let cited = |part: &Value| self.all_evidence(&part["evidence"]);
-            let mut parts = Vec::from_iter(result.get("gap").map(|gap| format!("{} {}", badge("gap"), plain(gap))));
-            parts.extend(result.get("answer").map(|answer| format!("<div>{}</div>", plain(answer))));
-            parts.extend(
-                list("passages")
-                    .map(|passage| format!("<blockquote>{}</blockquote>{}", plain(&passage["text"]), cited(passage))),
-            );
-            parts.extend(list("findings").map(|finding| {
-                format!("<div>{}: <b>{}</b></div>{}", plain(&finding["key"]), plain(&finding["value"]), cited(finding))
-            }));
-            parts.extend(list("disputes").map(|dispute| {
-                format!(
-                    "<div>{} on {}: ruled <b>{}</b></div>",
-                    badge("disputed"),
-                    plain(&dispute["key"]),
-                    plain(&dispute["ruling"]["choice"])
-                )
-            }));
-            parts.extend(parts.is_empty().then(|| plain(result) + &self.all_evidence(result)));
-            format!("<tr><th>{}</th><td>{}</td></tr>", escape(name), parts.concat())
-        };
-        let (gaps, found): (Vec<_>, Vec<_>) = items.iter().partition(|(_, result)| result.get("gap").is_some());
-        let mut note =
-            format!("{}; {}, shown first.", text::count(items.len(), "item"), text::count(gaps.len(), "gap"));
-        note.extend(
-            (items.len() > MAX_ITEMS).then_some(" Only 2,000 are here; <code>remit resume</code> prints them all."),
-        );
-        let rows: String = gaps.into_iter().chain(found).take(MAX_ITEMS).map(row).collect();
-        format!("<p class=\"dim\">{note}</p><div class=\"scroll tall\"><table class=\"items\">{rows}</table></div>")
+        facts.push(("Time", time));
+        let usage = history.usage();
+        if usage.tokens() > 0 {
+            let tokens = html! {
+                (grouped(usage.tokens()))
+                @if let Some(cost) = usage.cost { ", costing " (format!("{cost:.2}")) }
+            };
+            facts.push(("Tokens", tokens));
+        }
+        facts.push(("Run", html! { (code(self.header.info.run.as_str())) " of " (prose(&self.header.team_name)) }));
+        facts.retain(|(_, value)| !value.0.is_empty());
+        facts
+    }
+}
+
+/// Names of tests or files, one on each line.
+fn names(names: &[String]) -> Markup {
+    html! {
+        (lines(names.iter().take(MAX_NAMES).map(|name| code(name))))
+        @if names.len() > MAX_NAMES { br; "and " (names.len() - MAX_NAMES) " more" }
+    }
+}
+
+fn lines(lines: impl Iterator<Item = Markup>) -> Markup {
+    html! {
+        @for (index, line) in lines.enumerate() {
+            @if index > 0 { br; }
+            (line)
+        }
     }
 }

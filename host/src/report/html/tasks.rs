@@ -1,117 +1,132 @@
-//! The tree of tasks on a timeline. Each row opens to its goal, bids, attempts, calls and evidence.
+//! The tree of tasks on a timeline. Each row expands to show its goal, bids, attempts, calls and evidence.
 
 use std::collections::BTreeMap;
 
+use maud::{Markup, html};
 use remit_core::history::Task;
-use remit_core::types::{TaskId, text};
+use remit_core::types::{Millis, TaskId, text};
 
-use super::{Page, badge, escape, grid, prose};
+use super::Page;
+use super::widgets::{Tone, badge, plain, prose, table};
 use crate::report::{elapsed, grouped};
 
-/// With more tasks than this, those below the second level start folded away.
-const MANY: usize = 60;
+/// In a run with more tasks than this, those below the second level start collapsed.
+const MANY_TASKS: usize = 60;
+/// Deeper tasks are indented no further.
+const MAX_INDENT: usize = 12;
+
+/// A task, and the markup for it and all the tasks below it.
+struct Subtree<'a> {
+    root: &'a Task,
+    markup: Markup,
+}
 
 impl Page<'_> {
-    pub(super) fn tasks(&self) -> String {
-        let mut children: BTreeMap<Option<TaskId>, Vec<&Task>> = BTreeMap::new();
-        self.history.tasks.iter().for_each(|task| children.entry(task.creditor).or_default().push(task));
-        // A stack and not recursion, as a team may set any depth.
-        let mut next: Vec<_> = children.remove(&None).unwrap_or_default().into_iter().rev().map(Some).collect();
-        let mut html =
-            format!("<div class=\"axis dim\"><span>0</span><span>{}</span></div>", elapsed(self.history.now));
-        while let Some(step) = next.pop() {
-            let Some(task) = step else {
-                html += "</details>";
-                continue;
-            };
-            html += &self.task(task);
-            let below = children.remove(&Some(task.id)).unwrap_or_default();
-            if self.history.tasks.len() > MANY && task.depth > 0 && !below.is_empty() {
-                let failed = below
-                    .iter()
-                    .filter(|task| task.ending.as_ref().is_some_and(|ending| !ending.status.is_success()))
-                    .count();
-                html += &format!(
-                    "<details class=\"fold\" style=\"--depth:{}\"><summary>{}{}</summary>",
-                    task.depth + 1,
-                    text::count(below.len(), "subtask"),
-                    if failed == 0 { String::new() } else { format!(", {failed} not achieved") }
-                );
-                next.push(None);
-            }
-            next.extend(below.into_iter().rev().map(Some));
+    pub(super) fn tasks(&self) -> Markup {
+        // A team may allow any depth, so this must not recurse. Going through the tree backwards renders every task
+        // before its creditor, and leaves each list of siblings in reverse order.
+        let mut by_creditor: BTreeMap<Option<TaskId>, Vec<Subtree>> = BTreeMap::new();
+        for task in self.history.in_tree_order().into_iter().rev() {
+            let mut subtasks = by_creditor.remove(&Some(task.id)).unwrap_or_default();
+            subtasks.reverse();
+            let markup = html! { (self.task_row(task)) "\n" (self.subtasks(task, &subtasks)) };
+            by_creditor.entry(task.creditor).or_default().push(Subtree { root: task, markup });
         }
-        html
+        html! {
+            div class="axis dim" { span { "0" } span { (elapsed(self.history.now)) } }
+            @for tree in by_creditor.remove(&None).unwrap_or_default().iter().rev() { (tree.markup) }
+        }
     }
 
-    fn task(&self, task: &Task) -> String {
-        let now = self.history.now;
-        let share = |millis: u64| millis as f64 * 100.0 / now.max(1) as f64;
-        let succeeded = task.ending.as_ref().is_none_or(|ending| ending.status.is_success());
-        let bars: String = task
-            .attempts
-            .iter()
-            .map(|attempt| {
-                let class = if attempt.failure.is_none() && succeeded { "good" } else { "bad" };
-                format!(
-                    "<i class=\"{class}\" style=\"left:{:.2}%;width:{:.2}%\"></i>",
-                    share(attempt.started).min(99.5),
-                    share(attempt.ended.unwrap_or(now).saturating_sub(attempt.started))
-                )
-            })
-            .collect();
-
-        let mut about = format!("<p>{}</p>", prose(&task.goal));
-        about.extend(
-            (!task.items.is_empty())
-                .then(|| format!("<p class=\"dim\">Items: {}</p>", prose(&text::list(&task.items)))),
-        );
-        about.extend(
-            task.ending
-                .iter()
-                .filter(|ending| {
-                    task.attempts.iter().all(|attempt| attempt.failure.is_none()) && !ending.reason.is_empty()
-                })
-                .map(|ending| format!("<p>{}</p>", prose(&ending.reason.to_string()))),
-        );
-        about += &grid(
-            &["Bidder", "Cost", "Confidence", "Expected cost"],
-            task.bids.iter().map(|(role, bid)| match bid {
-                Ok(offer) => vec![
-                    escape(role),
-                    offer.cost.to_string(),
-                    offer.confidence.to_string(),
-                    format!("{:.0}", offer.expected_cost()),
-                ],
-                Err(reason) => {
-                    vec![escape(role), "–".into(), "–".into(), format!("declined: {}", prose(&reason.to_string()))]
+    /// The rows below `parent`, collapsed if the run is large.
+    fn subtasks(&self, parent: &Task, subtasks: &[Subtree]) -> Markup {
+        let rows = html! { @for subtask in subtasks { (subtask.markup) } };
+        let collapsed = self.history.tasks.len() > MANY_TASKS && parent.depth > 0 && !subtasks.is_empty();
+        if !collapsed {
+            return rows;
+        }
+        let unsuccessful = subtasks.iter().filter(|subtask| ended_unsuccessfully(subtask.root)).count();
+        html! {
+            details class="fold" style={ "--depth:" (parent.depth + 1) } {
+                summary {
+                    (text::count(subtasks.len(), "subtask"))
+                    @if unsuccessful > 0 { ", " (unsuccessful) " not achieved" }
                 }
-            }),
-        );
-        about.extend(task.attempts.iter().zip(1..).filter_map(|(attempt, number)| {
-            Some(format!(
-                "<p>Attempt {number}, by {}, failed:</p><pre>{}</pre>",
-                escape(&attempt.role),
-                escape(&attempt.failure.as_ref()?.to_string())
-            ))
-        }));
-        let calls: Vec<_> = task.calls.iter().map(|(name, count)| format!("{} × {count}", escape(name))).collect();
-        about += &format!("<p class=\"dim\">{} tokens. Calls: {}</p>", grouped(task.usage.tokens()), calls.join(", "));
-        if task.items.is_empty() {
-            about.extend(
-                task.output["root_cause"].as_str().map(|cause| format!("<blockquote>{}</blockquote>", prose(cause))),
-            );
-            about += &self.all_evidence(&task.output);
+                (rows)
+            }
         }
-        format!(
-            "<details class=\"task\" id=\"{id}\" style=\"--depth:{}\"><summary><span class=\"name\"><b>{id}</b> {} <span class=\"dim\">{}</span></span><span>{}</span>\
-             <span class=\"track\">{bars}</span><span class=\"dim time\">{}</span></summary><div class=\"about\">{about}</div></details>\n",
-            task.depth.min(12),
-            escape(task.role()),
-            escape(&task.job),
-            badge(&task.state()),
-            elapsed(task.latency(now)),
-            id = task.id,
-        )
     }
+
+    fn task_row(&self, task: &Task) -> Markup {
+        let now = self.history.now;
+        let tone = task.ending.as_ref().map_or(Tone::Plain, |ending| ending.status.into());
+        html! {
+            details class="task" id=(task.id) style={ "--depth:" (task.depth.min(MAX_INDENT)) } {
+                summary {
+                    span class="name" {
+                        b { (task.id) } " " (plain(task.role())) " " span class="dim" { (plain(&task.job)) }
+                    }
+                    span { (badge(tone, &task.state())) }
+                    span class="track" { (attempt_bars(task, now)) }
+                    span class="dim time" { (elapsed(task.latency(now))) }
+                }
+                div class="about" { (self.task_details(task)) }
+            }
+        }
+    }
+
+    fn task_details(&self, task: &Task) -> Markup {
+        // A failed attempt is shown with its own reason, which the task's reason would repeat.
+        let no_attempt_failed = task.attempts.iter().all(|attempt| attempt.failure.is_none());
+        let ending = task.ending.as_ref().filter(|ending| no_attempt_failed && !ending.reason.is_empty());
+        let calls: Vec<_> = task.calls.iter().map(|(name, count)| format!("{name} × {count}")).collect();
+        html! {
+            p { (prose(&task.goal)) }
+            @if !task.items.is_empty() { p class="dim" { "Items: " (prose(&text::list(&task.items))) } }
+            @if let Some(ending) = ending { p { (prose(&ending.reason.to_string())) } }
+            @if let Some(bids) = bids(task) { (bids) }
+            @for (index, attempt) in task.attempts.iter().enumerate() {
+                @if let Some(failure) = &attempt.failure {
+                    p { "Attempt " (index + 1) ", by " (plain(&attempt.role)) ", failed:" }
+                    pre { (plain(&failure.to_string())) }
+                }
+            }
+            p class="dim" { (grouped(task.usage.tokens())) " tokens. Calls: " (plain(&calls.join(", "))) }
+            // The results for items have a section of their own.
+            @if task.items.is_empty() {
+                @if let Some(cause) = task.output["root_cause"].as_str() { blockquote { (prose(cause)) } }
+                (self.all_evidence(&task.output))
+            }
+        }
+    }
+}
+
+fn ended_unsuccessfully(task: &Task) -> bool {
+    task.ending.as_ref().is_some_and(|ending| !ending.status.is_success())
+}
+
+/// One bar for each attempt, placed on a track that stands for the whole run.
+fn attempt_bars(task: &Task, now: Millis) -> Markup {
+    let percent = |millis: Millis| millis as f64 * 100.0 / now.max(1) as f64;
+    html! {
+        @for attempt in &task.attempts {
+            @let tone = if attempt.failure.is_some() || ended_unsuccessfully(task) { Tone::Bad } else { Tone::Good };
+            @let left = percent(attempt.started).min(99.5);
+            @let width = percent(attempt.ended.unwrap_or(now).saturating_sub(attempt.started));
+            i class=(tone.class()) style=(format!("left:{left:.2}%;width:{width:.2}%")) {}
+        }
+    }
+}
+
+fn bids(task: &Task) -> Option<Markup> {
+    let rows = task.bids.iter().map(|(role, bid)| match bid {
+        Ok(offer) => [
+            plain(role),
+            plain(&offer.cost.to_string()),
+            plain(&offer.confidence.to_string()),
+            plain(&format!("{:.0}", offer.expected_cost())),
+        ],
+        Err(reason) => [plain(role), plain("–"), plain("–"), html! { "declined: " (prose(&reason.to_string())) }],
+    });
+    table(["Bidder", "Cost", "Confidence", "Expected cost"], rows)
 }
