@@ -1,61 +1,72 @@
-//! `role new`: a project that works as it is generated.
+//! `remit role new`: generates a project that builds and passes its tests without any edits.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use remit_core::types::{json, problem};
 
-use super::{FILE_NAME, FORMAT, Lang, Like, Project, put, sdk};
+use super::{FILE_NAME, FORMAT, Lang, Like, Project, sdk_file, sdk_files, write_if_changed};
 
-/// Returns the file to edit.
+/// Generates a project in `folder`, and returns the path of the role's source file.
 pub fn scaffold(folder: &Path, lang: Lang, like: Like, with_model: bool) -> Result<PathBuf> {
     if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(problem(format!("`{}` is not empty", folder.display()), "name a new folder"));
     }
     if with_model && (lang == Lang::C || like == Like::Lead) {
         return Err(problem(
-            "`--with-model` has no template for a lead, nor for C",
+            "`--with-model` has no template for a lead or for C",
             "start from a researcher, coder or verifier in another language",
         ));
     }
-    let (role, (place, extension)) = (like.names().0, lang.place());
+    let role = like.role();
+    write_if_changed(&folder.join(FILE_NAME), role_file(lang, like, with_model))?;
+    write_if_changed(&folder.join(".gitignore"), ".remit/\nnode_modules/\ntarget/\n__pycache__/\n*.wasm\n")?;
+
+    // Every role gets the templates that end in `.in`. The others are alternatives for its source file.
+    let templates = format!("{}/template/", lang.sdk_folder());
+    for (name, content) in sdk_files(&templates)? {
+        if let Some(name) = name.strip_suffix(".in") {
+            write_if_changed(&folder.join(name), content)?;
+        }
+    }
+    let extension = lang.extension();
+    let template = sdk_file(&format!("{templates}{}.{extension}", if with_model { "model" } else { role }))?;
+    let source = folder.join(format!("role.{extension}"));
+    write_if_changed(&source, lines_for_role(template, role))?;
+
+    if with_model {
+        let prompt = format!("prompts/{}.md", if like == Like::Verifier { "reviewer" } else { role });
+        write_if_changed(&folder.join("prompt.md"), sdk_file(&prompt)?)?;
+    }
+    if let Some((_, case)) = sdk_files(&format!("cases/{role}/"))?.first() {
+        write_if_changed(&folder.join("cases/first.toml"), case)?;
+    }
+    Project::read(folder)?.write_support_files()?;
+    Ok(source)
+}
+
+/// The text of a new project's `role.toml`.
+fn role_file(lang: Lang, like: Like, with_model: bool) -> String {
     let mut tools = match like {
         Like::Lead => vec!["delegate", "merge"],
         Like::Researcher => vec!["read"],
         Like::Coder => vec!["read", "write", "exec"],
         Like::Verifier => vec!["read", "eval", "verdict"],
     };
-    tools.extend(with_model.then_some("model"));
-    let about = "# All that the role can ever do. A team must grant each of these.";
-    put(
-        &folder.join(FILE_NAME),
-        format!("format = {FORMAT}\nlang = {}\nlike = \"{role}\"\n\n{about}\ntools = {tools:?}\n", json::value(lang)),
-    )?;
-    put(&folder.join(".gitignore"), ".remit/\nnode_modules/\ntarget/\n__pycache__/\n*.wasm\n")?;
-
-    let (source, wanted) =
-        (folder.join(format!("role.{extension}")), format!("{}.{extension}", if with_model { "model" } else { role }));
-    for (name, content) in sdk(&format!("{place}/template/")) {
-        match name.strip_suffix(".in") {
-            Some(name) => put(&folder.join(name), content)?,
-            None if name == wanted => put(&source, for_role(content, role))?,
-            None => {}
-        }
-    }
     if with_model {
-        let prompt = format!("prompts/{}.md", if like == Like::Verifier { "reviewer" } else { role });
-        put(&folder.join("prompt.md"), remit_builtins::find(remit_builtins::SDK, &prompt).unwrap_or_default())?;
+        tools.push("model");
     }
-    sdk(&format!("cases/{role}/")).take(1).try_for_each(|(_, case)| put(&folder.join("cases/first.toml"), case))?;
-    Project::read(folder)?.write_support_files()?;
-    Ok(source)
+    let lang = json::value(lang);
+    let role = like.role();
+    let comment = "# The only tools that the role can call. A team must grant each of them.";
+    format!("format = {FORMAT}\nlang = {lang}\nlike = \"{role}\"\n\n{comment}\ntools = {tools:?}\n")
 }
 
-/// A line that ends in `// only: ROLE` is for that role alone.
-fn for_role(template: &str, role: &str) -> String {
-    let line = |line: &'_ str| match line.split_once(" // only: ") {
+/// Fits a template to one role. A line that ends in `// only: ROLE` is kept for that role, and dropped for the others.
+fn lines_for_role(template: &str, role: &str) -> String {
+    let keep = |line: &'_ str| match line.split_once(" // only: ") {
         Some((code, only)) => (only == role).then(|| format!("{code}\n")),
         None => Some(format!("{line}\n")),
     };
-    template.lines().filter_map(line).collect()
+    template.lines().filter_map(keep).collect()
 }
