@@ -12,7 +12,8 @@
 //!
 //! # Many tickets
 //!
-//! A [`Host`] runs any number of tickets at once. Each has a [`RunHandle`], to follow it and to answer it with.
+//! A [`Host`] runs any number of tickets at once. Each has a [`RunHandle`], which you use to follow the run and to
+//! answer its questions.
 //!
 //! ```no_run
 //! use remit::{Host, Ticket};
@@ -41,11 +42,11 @@
 //! # Ok(()) }
 //! ```
 
-// The crates below may not read the process's environment. This one hands it to them.
+// Remit's other crates may not read the process's environment. This one reads it and passes it to them.
 #![allow(clippy::disallowed_methods)]
 
 mod authoring;
-/// For the binary alone, and no part of the API.
+/// The command line. It is public only so that the binary can call it, and is not part of the API.
 #[doc(hidden)]
 pub mod cli;
 mod report;
@@ -57,7 +58,7 @@ pub use remit_core::ledger::CommandRejected;
 pub use remit_runtime::{Events, Host, OpenQuestion, Outcome, RunEvent, RunHandle};
 pub use ticket::Ticket;
 
-/// The process's environment, with `HOME` from the system's list of users if it is unset.
+/// The process's environment, with `HOME` from the system's user database if it is unset.
 fn process_variables() -> impl Iterator<Item = (OsString, OsString)> {
     std::env::vars_os().chain(std::env::home_dir().map(|home| ("HOME".into(), home.into())))
 }

@@ -1,4 +1,6 @@
-/// Records are made on one thread and freed on another, at which the system's allocator is slow.
+//! The `remit` binary.
+
+/// Journal records are allocated on one thread and freed on another, which is slow with the system's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

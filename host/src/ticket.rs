@@ -1,4 +1,4 @@
-//! [`Ticket`]: what a run is to do.
+//! [`Ticket`], the builder with which library users describe a run.
 
 use std::path::PathBuf;
 
@@ -8,7 +8,7 @@ use remit_runtime::scheduler::RunEnd;
 use remit_runtime::setup::RunRequest;
 use remit_runtime::{Host, Outcome, RunHandle};
 
-/// A goal for a team. Each method is the flag of `remit run` that has its name.
+/// A goal for a team. Its builder methods match the flags of `remit run`.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Ticket {
@@ -17,40 +17,48 @@ pub struct Ticket {
 }
 
 impl Ticket {
+    /// Starts a ticket with the goal in words, such as a description of a bug.
     pub fn new(goal: impl Into<String>) -> Self {
         Self { request: RunRequest { goal: Some(goal.into()), ..RunRequest::default() }, home: None }
     }
 
+    /// The repository to work in. The default is the current folder.
     pub fn repo(mut self, folder: impl Into<PathBuf>) -> Self {
         self.request.team.repo = Some(folder.into());
         self
     }
 
+    /// A team file, or the name of a built-in team.
     pub fn team(mut self, file_or_name: impl Into<String>) -> Self {
         self.request.team.team = Some(file_or_name.into());
         self
     }
 
+    /// Adds a command that decides whether the work is done.
     pub fn check(mut self, command: impl Into<String>) -> Self {
         self.request.team.checks.push(command.into());
         self
     }
 
+    /// Uses another component for the role `name`.
     pub fn role(mut self, name: impl Into<String>, component: impl Into<String>) -> Self {
         self.request.team.roles.push((name.into(), component.into()));
         self
     }
 
+    /// The default model, as `anthropic:NAME`, `openai:NAME` or `compatible:NAME`.
     pub fn model(mut self, provider_and_name: impl Into<String>) -> Self {
         self.request.team.model.model = Some(provider_and_name.into());
         self
     }
 
+    /// The URL of the default model's server.
     pub fn base_url(mut self, url: impl Into<String>) -> Self {
         self.request.team.model.base_url = Some(url.into());
         self
     }
 
+    /// Adds an item that a survey must cover.
     pub fn item(mut self, name: impl Into<String>) -> Self {
         self.request.items.push(name.into());
         self
@@ -64,7 +72,7 @@ impl Ticket {
 
     /// Runs the ticket on a host of its own, with the process's environment, until it ends or waits for a person.
     ///
-    /// It needs a multi-threaded Tokio runtime. Dropping the future stops the run, and `remit resume` goes on with it.
+    /// It needs a multi-threaded Tokio runtime. Dropping the future stops the run, and `remit resume` continues it.
     pub async fn run(mut self) -> Result<Outcome> {
         let host = match self.home {
             Some(folder) => Host::with_home(folder, crate::process_variables())?,
@@ -87,6 +95,7 @@ impl From<Ticket> for RunRequest {
     }
 }
 
+/// Stops a run when the future that waits for it is dropped.
 struct PauseOnDrop(RunHandle);
 
 impl Drop for PauseOnDrop {

@@ -1,4 +1,4 @@
-//! `remit answer`, and the same at a terminal.
+//! `remit answer`: answers a question that waits for a person, by arguments or at a terminal prompt.
 
 use anyhow::Result;
 use remit_core::ledger::{CommandRejected, Question, Ruling};
@@ -11,13 +11,14 @@ use crate::report::summary;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The run's id, its last digits, or `last`
     run: String,
-    /// One of the question's choices, or the answer in words; with none, the open questions are shown
+    /// One of the question's choices, or the answer in words; leave it out to list the open questions
     choice: Option<String>,
-    /// Which question, where several are open
+    /// The question to answer, if several are open
     #[arg(long, value_name = "ID")]
     question: Option<String>,
-    /// Why; the team is told
+    /// The reason for your answer, which the team will see
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
 }
@@ -37,7 +38,9 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
             ));
         }
         _ if args.choice.is_none() && args.reason.is_none() => {
-            open.iter().for_each(|question| ui::out(summary::question(stored.id().as_str(), question)));
+            for question in &open {
+                ui::out(summary::question(stored.id().as_str(), question));
+            }
             return Ok(Exit::Waiting);
         }
         [only] => only,
@@ -48,7 +51,8 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
             ));
         }
     };
-    let (choice, reason) = (args.choice.unwrap_or_default(), args.reason.unwrap_or_default());
+    let choice = args.choice.unwrap_or_default();
+    let reason = args.reason.unwrap_or_default();
     run.answer(&question.id, &choice, &reason).await.map_err(|error| match error.downcast_ref() {
         Some(CommandRejected::EmptyAnswer) => problem("the answer is empty", "give it in words"),
         Some(CommandRejected::NoSuchChoice { question, choices }) => problem(
@@ -57,20 +61,21 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
         ),
         _ => error,
     })?;
-    ui::out(format!(
-        "Answered {}. {}",
-        question.id,
-        if stored.is_live() { "The run goes on.".to_owned() } else { format!("Next: remit resume {}", stored.id()) }
-    ));
+    let next =
+        if stored.is_live() { "The run goes on.".to_owned() } else { format!("Next: remit resume {}", stored.id()) };
+    ui::out(format!("Answered {}. {next}", question.id));
     Ok(Exit::Done)
 }
 
-/// A choice, and after it a reason if the person has one.
-pub fn from_typed(question: &Question, line: &str) -> Option<Ruling> {
+/// Parses a line typed at the prompt: a choice, optionally followed by a reason.
+///
+/// A choice can contain spaces, so the longest prefix that is a valid choice is used.
+pub fn parse_typed(question: &Question, line: &str) -> Option<Ruling> {
     let splits = line.match_indices([' ', ':', ',']).rev().map(|(at, _)| (&line[..at], &line[at + 1..]));
     std::iter::once((line, "")).chain(splits).find_map(|(choice, reason)| question.human_ruling(choice, reason).ok())
 }
 
+/// Shows a question at the terminal, and asks for its answer.
 pub fn prompt(run: &str, question: &Question) {
     ui::labelled(ui::Colour::Yellow, "\nQuestion", &summary::question(run, question));
     let choices = if question.choices.is_empty() {

@@ -1,30 +1,29 @@
-//! `remit audit`
+//! `remit audit`: loads a team without running it, and shows what each role may do.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use remit_core::env::HostEnv;
 use remit_core::team::{ModelSpec, Team, TeamFile};
-use remit_core::types::{Provider, Tool};
-use remit_exec::sandbox::{Environment, Sandbox};
+use remit_core::types::{Provider, Tool, text};
 use remit_runtime::Host;
 use remit_runtime::scheduler::{Component, ComponentSet};
 use remit_runtime::setup::{self, TeamOptions, trust};
 
 use super::flags::TeamArgs;
 use super::{Exit, startup, ui};
-use crate::report::audit::{self, Audit, Confinement};
+use crate::report::audit::{self, Audit, Confinement, SandboxStatus};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     team: TeamArgs,
-    /// Also show what authority this team has that another lacks: a team file, a built-in team, or a commit's remit.toml
+    /// Also show what this team may do that OLD may not; OLD is a team file, a built-in team, or a commit
     #[arg(long, value_name = "OLD")]
     against: Option<String>,
-    /// Exit with 1 if there is a warning or, with --against, added authority
+    /// Exit with 1 if there is a warning, or if --against finds added authority
     #[arg(long)]
     deny_warnings: bool,
     /// Print one JSON object
@@ -32,9 +31,28 @@ pub struct Args {
     json: bool,
 }
 
-async fn load(host: &Host, args: &TeamOptions) -> Result<(TeamFile, Arc<Team>, BTreeMap<String, Component>)> {
+/// A team with its components, which have not been compiled.
+struct LoadedTeam {
+    file: TeamFile,
+    team: Arc<Team>,
+    components: BTreeMap<String, Component>,
+}
+
+impl LoadedTeam {
+    fn audit(&self, sandbox: SandboxStatus) -> Audit<'_> {
+        Audit { name: self.file.name(), team: &self.team, components: &self.components, sandbox }
+    }
+}
+
+/// The result of `--against`.
+struct Comparison {
+    old_name: String,
+    added: Vec<String>,
+}
+
+async fn load(host: &Host, args: &TeamOptions) -> Result<LoadedTeam> {
     let mut chosen = args.choose(host.env(), |path, file| match trust::check(host.home(), path, file) {
-        // Looking at its components would mean calling an address of its choice.
+        // An untrusted file can be audited unless it pulls components, as that would contact an address of its choice.
         Err(_) if file.spec.pulled().next().is_none() => {
             ui::note("this team file won't run until `remit trust`");
             Ok(())
@@ -42,79 +60,90 @@ async fn load(host: &Host, args: &TeamOptions) -> Result<(TeamFile, Arc<Team>, B
         checked => checked,
     })?;
     let file = &mut chosen.file;
+    // A team that needs a model can be audited before one is chosen.
     if file.grants(Tool::Model) && !file.spec.models.contains_key("default") {
-        let unnamed = ModelSpec {
+        let placeholder = ModelSpec {
             provider: Some(Provider::Anthropic),
             name: Some("from --model".into()),
             ..ModelSpec::default()
         };
-        file.spec.models.insert("default".into(), unnamed);
+        file.spec.models.insert("default".into(), placeholder);
     }
     setup::add_default_commands(file);
     let team = Arc::new(file.build()?);
     let components = setup::load_components(host, &chosen, &team).await?;
-    Ok((chosen.file, team, components))
+    Ok(LoadedTeam { file: chosen.file, team, components })
 }
 
-/// The sandbox in force and its gaps, for a team that needs one.
-async fn probe(env: HostEnv, team: Arc<Team>, root: PathBuf) -> Option<Result<Confinement, String>> {
+/// Starts the sandbox to see whether it works here, if the team needs one.
+async fn probe_sandbox(env: HostEnv, team: Arc<Team>, root: PathBuf) -> SandboxStatus {
     if !team.makes_changes() && team.spec.commands.is_empty() && team.spec.checks.is_empty() {
-        return None;
+        return SandboxStatus::NotNeeded;
     }
-    let found = remit_runtime::scheduler::try_sandbox(&env, &team, root.components().as_path()).await;
-    let describe = |(sandbox, tools): (Sandbox, Environment)| Confinement {
-        kind: sandbox.kind(),
-        gaps: sandbox.gaps(),
-        lent: tools.lent().to_vec(),
+    match remit_runtime::scheduler::try_sandbox(&env, &team, root.components().as_path()).await {
+        Ok((sandbox, environment)) => SandboxStatus::Available(Confinement {
+            kind: sandbox.kind(),
+            gaps: sandbox.gaps(),
+            readable_paths: environment.lent().to_vec(),
+        }),
+        Err(error) => SandboxStatus::Unavailable(error.to_string()),
+    }
+}
+
+/// Compares a team with `old`, which is a built-in team, a team file, or else a commit.
+async fn compare(host: &Host, repo: Option<PathBuf>, old: String, new: &Audit<'_>) -> Result<Comparison> {
+    let is_team = remit_builtins::find(remit_builtins::TEAMS, &old).is_some()
+        || Path::new(&old).is_file()
+        || old.ends_with(".toml");
+    let options = if is_team {
+        TeamOptions { repo, team: Some(old), ..TeamOptions::default() }
+    } else {
+        TeamOptions { repo, team_from: Some(old), ..TeamOptions::default() }
     };
-    Some(found.map(describe).map_err(|error| error.to_string()))
+    let old = load(host, &options).await?;
+    let added = audit::added(&old.audit(SandboxStatus::NotNeeded), new);
+    Ok(Comparison { old_name: old.file.name().to_owned(), added })
+}
+
+fn print_comparison(Comparison { old_name, added }: &Comparison) {
+    if added.is_empty() {
+        ui::out(format!("\nIt has no authority that {old_name} lacks."));
+    } else {
+        let lines: String = added.iter().map(|line| format!("\n  + {}", text::line(line, 600))).collect();
+        ui::out(format!("\nAdded since {old_name}:{lines}"));
+    }
 }
 
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let options = TeamOptions::from(args.team);
-    let (file, team, components) = load(host, &options).await?;
-    // A real launch takes as long as all the rest, so it runs beside it.
-    let sandbox = tokio::spawn(probe(host.env().clone(), team.clone(), options.own_file()?.with_file_name("")));
-    let component_set = ComponentSet::new(host, team.clone());
-    for (role, component) in &components {
+    let loaded = load(host, &options).await?;
+    // Starting a sandbox takes as long as the rest of the audit, so the two run in parallel.
+    let root = options.own_file()?.with_file_name("");
+    let sandbox = tokio::spawn(probe_sandbox(host.env().clone(), loaded.team.clone(), root));
+    let component_set = ComponentSet::new(host, loaded.team.clone());
+    for (role, component) in &loaded.components {
         component_set.load(role, component, &startup::observer())?;
     }
-    let sandbox = sandbox.await?;
-    let new = Audit { name: file.name(), team: &team, components: &components, sandbox };
+    let audit = loaded.audit(sandbox.await?);
 
-    let mut added = None;
-    if let Some(old) = args.against {
-        let is_team = remit_builtins::find(remit_builtins::TEAMS, &old).is_some()
-            || std::path::Path::new(&old).is_file()
-            || old.ends_with(".toml");
-        let (team, team_from) = if is_team { (Some(old), None) } else { (None, Some(old)) };
-        let (file, team, components) =
-            load(host, &TeamOptions { repo: options.repo, team, team_from, ..TeamOptions::default() }).await?;
-        added = Some((
-            audit::added(&Audit { name: file.name(), team: &team, components: &components, sandbox: None }, &new),
-            file.name().to_owned(),
-        ));
-    }
-    let warnings = new.warnings();
+    let comparison = match args.against {
+        Some(old) => Some(compare(host, options.repo, old, &audit).await?),
+        None => None,
+    };
+    let warnings = audit.warnings();
     if args.json {
-        let mut json = new.as_json();
-        json["added"] = added.as_ref().map(|(added, _)| added.clone()).into();
+        let mut json = audit.as_json();
+        json["added"] = comparison.as_ref().map(|comparison| comparison.added.clone()).into();
         ui::json(&json);
     } else {
-        ui::out(new.text());
-        match &added {
-            Some((added, old)) if added.is_empty() => ui::out(format!("\nIt has no authority that {old} lacks.")),
-            Some((added, old)) => ui::out(format!(
-                "\nAdded since {old}:{}",
-                added
-                    .iter()
-                    .map(|line| format!("\n  + {}", remit_core::types::text::line(line, 600)))
-                    .collect::<String>()
-            )),
-            None => {}
+        ui::out(audit.text());
+        if let Some(comparison) = &comparison {
+            print_comparison(comparison);
         }
-        warnings.iter().for_each(ui::warn);
+        for warning in &warnings {
+            ui::warn(warning);
+        }
     }
-    let is_clean = warnings.is_empty() && added.is_none_or(|(added, _)| added.is_empty());
+    let is_clean = warnings.is_empty() && comparison.is_none_or(|comparison| comparison.added.is_empty());
     Ok(if args.deny_warnings && !is_clean { Exit::NotDone } else { Exit::Done })
 }

@@ -1,4 +1,4 @@
-//! `remit cancel`
+//! `remit cancel`: ends a run permanently.
 
 use anyhow::Result;
 use remit_core::ledger::CommandRejected;
@@ -9,15 +9,16 @@ use super::{Exit, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The run's id, its last digits, or `last`
     run: String,
-    /// Why; the journal keeps it
+    /// The reason, which is recorded in the journal
     #[arg(long, value_name = "TEXT", default_value = "a person cancelled the run")]
     reason: String,
 }
 
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let run = host.open(&args.run).await?;
-    // A run that can't be cancelled has ended or is about to, which is said below.
+    // A run that rejects the command has ended or is about to. The message below says which.
     if let Err(error) = run.cancel(&args.reason).await
         && !error.is::<CommandRejected>()
     {

@@ -1,4 +1,4 @@
-//! `remit diff`
+//! `remit diff`: prints a run's changes as a patch.
 
 use anyhow::Result;
 use remit_core::types::{TaskId, problem};
@@ -11,33 +11,33 @@ use crate::report::work;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The run's id, its last digits, or `last`
     run: String,
-    /// Show one task's draft
+    /// Show only this task's draft
     #[arg(long, value_name = "ID")]
     task: Option<TaskId>,
 }
 
 pub fn run(host: &Host, args: &Args) -> Result<Exit> {
     let stored = host.storage().find_run(&args.run)?;
-    let ((header, history), workspace) = (Reader::open(&stored)?.history(Select::Notes)?, Workspace::of(&stored)?);
+    let (header, history) = Reader::open(&stored)?.history(Select::Notes)?;
+    let workspace = Workspace::of(&stored)?;
     let (before, after) = match args.task {
         Some(id) => {
-            let change = history.task(id).and_then(|task| task.change.as_ref());
-            workspace.sides(
-                change
-                    .ok_or_else(|| {
-                        problem(
-                            format!("{id} has no draft"),
-                            format!("`remit log {}` shows which tasks changed files", stored.id()),
-                        )
-                    })?
-                    .commit,
-            )?
+            let Some(change) = history.task(id).and_then(|task| task.change.as_ref()) else {
+                return Err(problem(
+                    format!("{id} has no draft"),
+                    format!("`remit log {}` shows which tasks changed files", stored.id()),
+                ));
+            };
+            workspace.sides(change.commit)?
         }
         None => {
-            let so_far = work::so_far(&header, &history, &workspace)?;
-            so_far.draft.inspect(|task| ui::note(format!("this includes the draft of {task}, which did not land")));
-            (so_far.before, so_far.after)
+            let work = work::so_far(&header, &history, &workspace)?;
+            if let Some(task) = work.draft {
+                ui::note(format!("this includes the draft of {task}, which did not land"));
+            }
+            (work.before, work.after)
         }
     };
     if before == after {

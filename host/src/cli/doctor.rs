@@ -1,11 +1,12 @@
-//! `remit doctor`
+//! `remit doctor`: tests everything that a run needs on this machine.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use remit_core::team::Model;
+use remit_core::team::{Model, Team};
 use remit_core::types::{Problem, problem, text};
-use remit_exec::sandbox::Sandbox;
+use remit_exec::sandbox::{Environment, Sandbox};
 use remit_runtime::Host;
 use remit_runtime::scheduler::{self, Observer, StartupStep};
 use remit_runtime::setup::{self, TeamOptions, trust};
@@ -16,6 +17,7 @@ use remit_store::workspace::{Checkout, Start};
 use super::flags::TeamArgs;
 use super::{Exit, ui};
 
+/// For each toolchain, a command that shows whether it runs in the sandbox.
 const TOOLCHAINS: [&str; 8] = [
     "python3 --version",
     "node --version",
@@ -33,126 +35,182 @@ pub struct Args {
     team: TeamArgs,
 }
 
+/// The mark at the start of each finding.
+#[derive(Clone, Copy)]
+enum Mark {
+    Ok,
+    /// There was nothing to test.
+    Skipped,
+    Warning,
+    Failed,
+}
+
+/// Prints one finding. Any later lines of `details` are indented under its first.
+fn print_finding(mark: Mark, subject: &str, details: &str) {
+    let mark = match mark {
+        Mark::Ok => "ok",
+        Mark::Skipped => "-",
+        Mark::Warning => "warn",
+        Mark::Failed => "FAIL",
+    };
+    ui::out(format!("{mark:<6}{subject:<11}{}", details.replace('\n', &format!("\n{:17}", ""))));
+}
+
+/// Counts the steps that failed, which decides the exit code.
 #[derive(Default)]
 struct Findings {
-    faults: usize,
+    failures: usize,
 }
 
 impl Findings {
-    fn line(mark: &str, what: &str, found: &str) {
-        ui::out(format!("{mark:<6}{what:<11}{}", found.replace('\n', &format!("\n{:17}", ""))));
-    }
-
-    fn check<T>(&mut self, what: &str, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Option<T> {
+    /// Prints the result of one step, and returns its value if it succeeded.
+    fn record<T>(&mut self, subject: &str, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Option<T> {
         match &result {
-            Ok(found) => Self::line("ok", what, &describe(found)),
+            Ok(value) => print_finding(Mark::Ok, subject, &describe(value)),
             Err(error) => {
                 let hint = error.downcast_ref::<Problem>().map(|problem| format!("\nHint: {}", problem.hint));
-                Self::line("FAULT", what, &format!("{error:#}{}", hint.unwrap_or_default()));
-                self.faults += 1;
+                print_finding(Mark::Failed, subject, &format!("{error:#}{}", hint.unwrap_or_default()));
+                self.failures += 1;
             }
         }
         result.ok()
     }
 }
 
-pub async fn run(host: &Host, Args { team: args }: Args) -> Result<Exit> {
-    let (args, env) = (TeamOptions::from(args), host.env());
-    let mut findings = Findings::default();
-    let runs = host.home().folder("runs").and_then(|_| host.storage().runs());
-    findings
-        .check("home", runs, |runs| format!("{}, with {}", host.home().path.display(), text::count(runs.len(), "run")));
-    let loaded = async {
-        let mut chosen = args.choose(env, |path, file| trust::check(host.home(), path, file))?;
-        let file = &mut chosen.file;
-        let checkout = Checkout::repository(args.folder())
-            .and_then(|checkout| Ok((Start { commit: checkout.commit("HEAD")?, ..Start::default() }, checkout)));
-        if let Some((start, checkout)) = checkout.as_ref().ok().filter(|_| file.spec.checks.is_empty()) {
-            setup::guess_check(env, file, checkout, start).ok();
-        }
-        setup::add_default_commands(file);
-        let team = Arc::new(file.build()?);
-        setup::load_components(host, &chosen, &team).await?;
-        Ok((chosen.file.name().to_owned(), team, checkout))
-    };
-    let Some((_, team, checkout)) = findings.check("team", loaded.await, |(name, team, _)| {
-        format!("{name}, with {}", text::count(team.roles.len(), "role"))
-    }) else {
-        return Ok(Exit::NotDone);
-    };
-    // With no repository, an empty folder stands in: any other would hide what lies below it.
-    let empty = tempfile::tempdir()?;
-    let root = checkout.as_ref().map_or(empty.path(), |(_, checkout)| &checkout.root).to_owned();
-    let sandbox = scheduler::try_sandbox(env, &team, &root).await;
-    let describe = |(sandbox, _): &(Sandbox, _)| {
-        sandbox.gaps().iter().fold(sandbox.kind().to_string(), |told, gap| format!("{told}\nbut {gap}"))
-    };
-    if let Some((sandbox, tools)) = findings.check("sandbox", sandbox, describe) {
-        for line in TOOLCHAINS {
-            let (ran, program) = (sandbox.try_line(&tools, line).await?, line.split(' ').next().unwrap_or(line));
-            let said =
-                text::line(ran.text.lines().find(|line| !line.starts_with("Picked up ")).unwrap_or_default(), 100);
-            match (ran.exit_code, remit_exec::sandbox::which(env, program)) {
-                (Some(0), _) => Findings::line("ok", program, &said),
-                (_, None) => Findings::line("-", program, "not installed"),
-                (_, Some(_)) => Findings::line(
-                    "warn",
-                    program,
-                    &format!(
-                        "is installed, but not in the sandbox: {said}\nHint: name its folder under `read` in [sandbox]"
-                    ),
-                ),
-            }
-        }
-        match checkout {
-            Err(error) => Findings::line("-", "checks", &error.to_string()),
-            Ok(_) if team.spec.checks.is_empty() => {
-                Findings::line("-", "checks", "none were found; name one with `--check`")
-            }
-            Ok((start, checkout)) => {
-                let observer = Observer::new(|step| {
-                    if let StartupStep::SettingUp(_) | StartupStep::Waiting(..) | StartupStep::Checked(_) = step {
-                        super::startup::tell(step)
-                    }
-                });
-                let tried = scheduler::try_checks(host, team.clone(), &checkout, &start, &observer).await;
-                if tried.as_ref().is_ok_and(|tried| tried.may_lack_dependencies) {
-                    let found = "they start, but no test passes or some can't load\nHint: unless that is the ticket, mend the check or its dependencies first";
-                    Findings::line("warn", "checks", found);
-                } else {
-                    findings.check("checks", tried, |_| "they run in the sandbox".into());
-                }
-                let proposal = setup::propose_setup(env, &team.spec, &checkout, &start)?;
-                if let Some(proposal) = proposal.filter(|_| team.spec.setup == Default::default()) {
-                    let lines = proposal.as_toml();
-                    Findings::line(
-                        "-",
-                        "setup",
-                        &format!(
-                            "none is set; for a fresh clone, add this to remit.toml and run `remit trust`:\n{}",
-                            lines.trim_end()
-                        ),
-                    );
-                }
-            }
-        }
-    }
-    if team.spec.models.is_empty() {
-        Findings::line("-", "model", "none is named; try one with `--model PROVIDER:NAME`");
-    }
-    if !(team.spec.models.is_empty() && team.spec.mcp.is_empty())
-        && let Some(services) = findings.check("services", host.connect(&team, &root, |_| true).await, |_| {
-            "each key is set, and each MCP server answers".into()
-        })
-    {
-        for model in team.models.values().filter(|model| services.model(&model.key).is_ok()) {
-            findings.check("model", try_model(&services, model).await, String::clone);
-        }
-    }
-    Ok(if findings.faults == 0 { Exit::Done } else { Exit::NotDone })
+/// A repository, and the commit that a run in it would start from.
+struct Repository {
+    checkout: Checkout,
+    start: Start,
 }
 
-/// One short request, to see that the model answers and can call a tool.
+struct LoadedTeam {
+    name: String,
+    team: Arc<Team>,
+    /// The repository, or why there is none. Everything but the checks can be tested without one.
+    repository: Result<Repository>,
+}
+
+pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    let mut findings = Findings::default();
+    let runs = host.home().folder("runs").and_then(|_| host.storage().runs());
+    findings.record("home", runs, |runs| {
+        format!("{}, with {}", host.home().path.display(), text::count(runs.len(), "run"))
+    });
+
+    let loaded = findings.record("team", load_team(host, &args.team.into()).await, |loaded| {
+        format!("{}, with {}", loaded.name, text::count(loaded.team.roles.len(), "role"))
+    });
+    let Some(LoadedTeam { team, repository, .. }) = loaded else { return Ok(Exit::NotDone) };
+
+    // The sandbox hides the repository's folder. With no repository, use an empty folder so that nothing is hidden.
+    let empty = tempfile::tempdir()?;
+    let root = repository.as_ref().map_or(empty.path(), |repository| &repository.checkout.root).to_owned();
+    let sandbox = scheduler::try_sandbox(host.env(), &team, &root).await;
+    if let Some((sandbox, environment)) = findings.record("sandbox", sandbox, |(sandbox, _)| describe_sandbox(sandbox))
+    {
+        test_toolchains(host, &sandbox, &environment).await?;
+        match repository {
+            Err(error) => print_finding(Mark::Skipped, "checks", &error.to_string()),
+            Ok(_) if team.spec.checks.is_empty() => {
+                print_finding(Mark::Skipped, "checks", "none were found; name one with `--check`");
+            }
+            Ok(repository) => {
+                test_checks(host, &team, &repository, &mut findings).await;
+                suggest_setup(host, &team, &repository)?;
+            }
+        }
+    }
+    test_services(host, &team, &root, &mut findings).await;
+    Ok(if findings.failures == 0 { Exit::Done } else { Exit::NotDone })
+}
+
+async fn load_team(host: &Host, options: &TeamOptions) -> Result<LoadedTeam> {
+    let mut chosen = options.choose(host.env(), |path, file| trust::check(host.home(), path, file))?;
+    let file = &mut chosen.file;
+    let repository = Checkout::repository(options.folder()).and_then(|checkout| {
+        let start = Start { commit: checkout.commit("HEAD")?, ..Start::default() };
+        Ok(Repository { checkout, start })
+    });
+    if file.spec.checks.is_empty()
+        && let Ok(Repository { checkout, start }) = &repository
+    {
+        // If no check can be guessed, that is reported later as a finding of its own.
+        setup::guess_check(host.env(), file, checkout, start).ok();
+    }
+    setup::add_default_commands(file);
+    let team = Arc::new(file.build()?);
+    setup::load_components(host, &chosen, &team).await?;
+    Ok(LoadedTeam { name: chosen.file.name().to_owned(), team, repository })
+}
+
+fn describe_sandbox(sandbox: &Sandbox) -> String {
+    let gaps: String = sandbox.gaps().iter().map(|gap| format!("\nbut {gap}")).collect();
+    format!("{}{gaps}", sandbox.kind())
+}
+
+async fn test_toolchains(host: &Host, sandbox: &Sandbox, environment: &Environment) -> Result<()> {
+    for command in TOOLCHAINS {
+        let program = command.split(' ').next().unwrap_or(command);
+        let result = sandbox.try_line(environment, command).await?;
+        // Java prints "Picked up JAVA_TOOL_OPTIONS: …" before its version.
+        let first_line = result.text.lines().find(|line| !line.starts_with("Picked up ")).unwrap_or_default();
+        let output = text::line(first_line, 100);
+        if result.exit_code == Some(0) {
+            print_finding(Mark::Ok, program, &output);
+        } else if remit_exec::sandbox::which(host.env(), program).is_none() {
+            print_finding(Mark::Skipped, program, "not installed");
+        } else {
+            let hint = "Hint: name its folder under `read` in [sandbox]";
+            print_finding(Mark::Warning, program, &format!("is installed, but not in the sandbox: {output}\n{hint}"));
+        }
+    }
+    Ok(())
+}
+
+async fn test_checks(host: &Host, team: &Arc<Team>, repository: &Repository, findings: &mut Findings) {
+    let observer = Observer::new(|step| {
+        if let StartupStep::SettingUp(_) | StartupStep::Waiting(..) | StartupStep::Checked(_) = step {
+            super::startup::print_step(step)
+        }
+    });
+    let trial = scheduler::try_checks(host, team.clone(), &repository.checkout, &repository.start, &observer).await;
+    if trial.as_ref().is_ok_and(|trial| trial.may_lack_dependencies) {
+        let details = "they start, but no test passes or some can't load\n\
+                       Hint: unless the ticket is meant to fix that, fix the check or its dependencies first";
+        print_finding(Mark::Warning, "checks", details);
+    } else {
+        findings.record("checks", trial, |_| "they run in the sandbox".into());
+    }
+}
+
+/// Shows the `[setup]` table that the project would need in a fresh clone, if the team has none.
+fn suggest_setup(host: &Host, team: &Team, repository: &Repository) -> Result<()> {
+    if let Some(proposal) = setup::propose_setup(host.env(), &team.spec, &repository.checkout, &repository.start)?
+        && team.spec.setup == Default::default()
+    {
+        let advice = "none is set; for a fresh clone, add this to remit.toml and run `remit trust`:";
+        print_finding(Mark::Skipped, "setup", &format!("{advice}\n{}", proposal.as_toml().trim_end()));
+    }
+    Ok(())
+}
+
+/// Connects to the team's models and MCP servers, and sends each model a request.
+async fn test_services(host: &Host, team: &Arc<Team>, root: &Path, findings: &mut Findings) {
+    if team.spec.models.is_empty() {
+        print_finding(Mark::Skipped, "model", "none is named; try one with `--model PROVIDER:NAME`");
+        if team.spec.mcp.is_empty() {
+            return;
+        }
+    }
+    let services = host.connect(team, root, |_| true).await;
+    let describe = |_: &_| "each key is set, and each MCP server answers".to_owned();
+    let Some(services) = findings.record("services", services, describe) else { return };
+    for model in team.models.values().filter(|model| services.model(&model.key).is_ok()) {
+        findings.record("model", try_model(&services, model).await, String::clone);
+    }
+}
+
+/// Sends one short request, to see that the model answers and can call a tool.
 async fn try_model(services: &Services, model: &Model) -> Result<String> {
     let tool = Tool {
         name: "ready".into(),

@@ -1,4 +1,4 @@
-//! `remit evidence`
+//! `remit evidence`: prints what an evidence link points to.
 
 use anyhow::Result;
 use remit_core::types::Hint;
@@ -10,6 +10,7 @@ use super::{Exit, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The run's id, its last digits, or `last`
     run: String,
     /// A link that starts with `evidence://`
     uri: String,

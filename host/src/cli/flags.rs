@@ -1,4 +1,4 @@
-//! The flags that several commands share, and what they ask of the runtime.
+//! The flags that several commands share, and their conversion to the runtime's options.
 
 use std::path::PathBuf;
 
@@ -9,17 +9,17 @@ use remit_runtime::setup::{ModelOptions, RunRequest, TeamOptions};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct TeamArgs {
-    /// The repository or, for a team that changes nothing, any folder [default: .]
+    /// The repository to work in; a team that changes nothing can use any folder [default: .]
     #[arg(long, value_name = "DIR")]
     pub repo: Option<PathBuf>,
     /// A team file or a built-in team [default: the repository's remit.toml, else `offline`, or `code` with --model]
     #[arg(long, value_name = "FILE-or-NAME")]
     pub team: Option<String>,
-    /// Use remit.toml as it is in this commit, so that a branch under test can't change its own team
+    /// Read remit.toml from this commit, so that a branch under test can't change its own team
     #[arg(long, value_name = "REF", conflicts_with = "team")]
     pub team_from: Option<String>,
-    /// Use another component for a role
-    #[arg(long, value_name = "NAME=COMPONENT", value_parser = assignment)]
+    /// Use a different component for a role
+    #[arg(long, value_name = "NAME=COMPONENT", value_parser = parse_role_override)]
     pub role: Vec<(String, String)>,
     /// The command that decides whether the work is done [default: guessed from the repository]
     #[arg(long, value_name = "COMMAND")]
@@ -39,7 +39,7 @@ pub struct ModelArgs {
     /// The default model: anthropic:NAME, openai:NAME, or compatible:NAME with --base-url
     #[arg(long, value_name = "PROVIDER:NAME")]
     pub model: Option<String>,
-    /// Where the default model's server is
+    /// The URL of the default model's server
     #[arg(long, value_name = "URL")]
     pub base_url: Option<String>,
 }
@@ -52,7 +52,7 @@ impl From<ModelArgs> for ModelOptions {
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct RunArgs {
-    /// The ticket, or the question
+    /// The ticket or the question, in words
     #[arg(required_unless_present_any = ["goal_file", "from"], conflicts_with = "goal_file")]
     pub goal: Option<String>,
     /// Read the goal from a file
@@ -63,32 +63,32 @@ pub struct RunArgs {
     /// The commit to start from [default: HEAD]
     #[arg(long, value_name = "REF")]
     pub base: Option<String>,
-    /// Take uncommitted edits along
+    /// Include uncommitted edits in the base
     #[arg(long, conflicts_with = "base")]
     pub dirty: bool,
-    /// Start from what landed in an ended run, and tell the team how it went; of a survey, take the gaps as items
+    /// Start from what an ended run landed, and tell the team how that run went; a survey's gaps become the items
     #[arg(long, value_name = "RUN", conflicts_with_all = ["base", "dirty"])]
     pub from: Option<String>,
-    /// A test that must turn green; the base's other red tests may then stay red
+    /// A test that must go from failing to passing; the base's other failing tests may then keep failing
     #[arg(long, value_name = "TEST")]
     pub must_pass: Vec<String>,
     /// An item that a survey must cover
     #[arg(long, value_name = "NAME")]
     pub item: Vec<String>,
-    /// A file of items, one a line
+    /// A file with one item on each line
     #[arg(long, value_name = "FILE")]
     pub items: Option<PathBuf>,
-    /// The most that the run may use: tokens (500k, 2M) or time (30min, 2h); give it twice for both
-    #[arg(long, value_name = "AMOUNT", value_parser = budget)]
+    /// The most that the run may use: tokens (500k, 2M) or time (30min, 2h); give it twice to limit both
+    #[arg(long, value_name = "AMOUNT", value_parser = parse_budget)]
     pub budget: Vec<Budget>,
 }
 
 impl From<RunArgs> for RunRequest {
     fn from(RunArgs { goal, goal_file, team, base, dirty, from, must_pass, item, items, budget }: RunArgs) -> Self {
-        // Of several budgets of one kind, the last counts.
+        // If there are several budgets of one kind, the last one wins.
         let budget = Budget {
-            millis: budget.iter().rev().find_map(|one| one.millis),
-            tokens: budget.iter().rev().find_map(|one| one.tokens),
+            millis: budget.iter().rev().find_map(|budget| budget.millis),
+            tokens: budget.iter().rev().find_map(|budget| budget.tokens),
         };
         Self {
             goal,
@@ -107,21 +107,21 @@ impl From<RunArgs> for RunRequest {
 }
 
 /// Parses `NAME=COMPONENT`.
-pub fn assignment(given: &str) -> Result<(String, String), String> {
-    let parts = given.split_once('=').map(|(name, component)| (name.trim().to_owned(), component.trim().to_owned()));
+pub fn parse_role_override(argument: &str) -> Result<(String, String), String> {
+    let parts = argument.split_once('=').map(|(name, component)| (name.trim().to_owned(), component.trim().to_owned()));
     parts
         .filter(|(name, component)| !name.is_empty() && !component.is_empty())
         .ok_or_else(|| "write it like verifier=./strict.wasm".to_owned())
 }
 
-/// `30m` is minutes, as in a team file, and `30M` is tokens.
-fn budget(given: &str) -> Result<Budget, String> {
-    let amount = given.trim().trim_end_matches("tokens").trim().replace(['_', ','], "");
+/// Parses an amount of tokens or time. `30m` is minutes, as in a team file, and `30M` is tokens.
+fn parse_budget(argument: &str) -> Result<Budget, String> {
+    let amount = argument.trim().trim_end_matches("tokens").trim().replace(['_', ','], "");
     let scaled = [("k", 1e3), ("K", 1e3), ("M", 1e6)]
         .iter()
         .find_map(|(unit, scale)| Some((amount.strip_suffix(unit)?, *scale)));
     let (digits, scale) = scaled.unwrap_or((&amount, 1.0));
-    match (digits.parse::<f64>().map(|number| number * scale), given.parse::<Time>()) {
+    match (digits.parse::<f64>().map(|number| number * scale), argument.parse::<Time>()) {
         (Ok(tokens), _) if (1.0..1e15).contains(&tokens) => Ok(Budget { tokens: Some(tokens as u64), millis: None }),
         (Err(_), Ok(time)) => Ok(Budget { tokens: None, millis: Some(time.0) }),
         _ => Err("give tokens like 500k or 2M, or a time like 30min or 2h".to_owned()),

@@ -1,9 +1,11 @@
-//! Follows a run in the foreground: its progress, a person's answers, and how it ended.
+//! Follows a run in the foreground: shows its progress, takes answers to its questions, and prints its result.
 
 use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::Result;
+use remit_core::history::History;
+use remit_core::journal::Header;
 use remit_core::ledger::{Command, Question};
 use remit_core::types::{copy_error, text};
 use remit_runtime::scheduler::{RunEnd, RunOptions};
@@ -20,20 +22,21 @@ use crate::report::{summary, survey};
 
 const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 
-fn has_a_person() -> bool {
+fn is_interactive() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
+/// The options for a foreground run. With nobody at a terminal to ask, it stops at a question.
 pub fn options() -> RunOptions {
-    RunOptions { stops_at_a_question: !has_a_person(), observer: startup::observer() }
+    RunOptions { stops_at_a_question: !is_interactive(), observer: startup::observer() }
 }
 
-/// Puts a run's questions to the person at the terminal, one at a time.
+/// Asks the person at the terminal a run's questions, one at a time.
 #[derive(Default)]
 struct Prompt {
     asking: Option<Question>,
-    /// Read from the first question on. The channel closes at the end of input.
-    typed: Option<mpsc::Receiver<String>>,
+    /// The lines of standard input. Reading starts at the first question, and the channel closes at the end of input.
+    input: Option<mpsc::Receiver<String>>,
 }
 
 impl Prompt {
@@ -44,10 +47,10 @@ impl Prompt {
             return Ok(());
         }
         progress.hold(open.is_some());
-        // What was typed before the question was shown is no answer to it.
+        // Discard what was typed before the question was shown, as it is not an answer to it.
         rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush).ok();
-        if let Some(typed) = &mut self.typed {
-            while typed.try_recv().is_ok() {}
+        if let Some(input) = &mut self.input {
+            while input.try_recv().is_ok() {}
         }
         if let Some(question) = &open {
             answer::prompt(run.id(), question);
@@ -59,58 +62,65 @@ impl Prompt {
     /// The next line that is typed while a question is shown. `None` at the end of input.
     async fn next_line(&mut self) -> Option<(Question, String)> {
         let Some(question) = self.asking.clone() else { return std::future::pending().await };
-        Some((question, self.typed.get_or_insert_with(read_lines).recv().await?))
+        Some((question, self.input.get_or_insert_with(read_lines).recv().await?))
     }
 }
 
 fn read_lines() -> mpsc::Receiver<String> {
     let (sender, lines) = mpsc::channel(1);
     std::thread::spawn(move || {
-        std::io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.blocking_send(line))
+        for line in std::io::stdin().lines().map_while(Result::ok) {
+            if sender.blocking_send(line).is_err() {
+                break;
+            }
+        }
     });
     lines
 }
 
+/// Follows a run until it ends or stops, and prints its result. For a run that had already ended, only prints.
 pub async fn follow(host: &Host, run: RunHandle, signals: Signals, json: bool) -> Result<Exit> {
-    let Some(since) = run.resumed_after() else { return conclude(&run, json).await };
+    let Some(since) = run.resumed_after() else { return print_result(&run, json).await };
     if let Err(error) = show_progress(&run, since, signals).await {
-        // The run is stopped in good order before the process ends.
+        // Stop the run cleanly before the process exits.
         run.pause();
         run.end().await?;
         return Err(error);
     }
     let end = run.end().await?;
-    if let Some(endpoint) = otlp::endpoint(host.env()).filter(|_| !matches!(end, RunEnd::Refused(_))) {
+    if !matches!(end, RunEnd::Refused(_))
+        && let Some(endpoint) = otlp::endpoint(host.env())
+    {
         let export = async { otlp::send(host.env(), &endpoint, &spans(run.stored(), since)?).await };
         if let Err(error) = export.await {
             ui::warn(format!("the trace was not sent: {error:#}"));
         }
     }
     match end {
-        RunEnd::Over | RunEnd::Waiting => conclude(&run, json).await,
-        RunEnd::Interrupted => conclude(&run, json).await.map(|_| Exit::Interrupted),
+        RunEnd::Over | RunEnd::Waiting => print_result(&run, json).await,
+        RunEnd::Interrupted => print_result(&run, json).await.map(|_| Exit::Interrupted),
         RunEnd::Refused(error) => Err(copy_error(&error)),
         RunEnd::Paused(error) => {
             ui::error(&error);
-            conclude(&run, json).await
+            print_result(&run, json).await
         }
         RunEnd::NotSaved(error) => {
             ui::error(&error);
             if json {
-                conclude(&run, true).await?;
+                print_result(&run, true).await?;
             }
             Ok(Exit::NotDone)
         }
     }
 }
 
-/// Returns once the run has ended or stopped.
+/// Shows progress and asks questions until the run ends or stops. A signal or the end of input pauses the run.
 async fn show_progress(run: &RunHandle, since: u64, mut signals: Signals) -> Result<()> {
     let mut progress = Progress::new(run)?;
     let mut events = run.events(since);
     let mut redraw = tokio::time::interval(REDRAW_INTERVAL);
     let mut prompt = Prompt::default();
-    let mut can_ask = has_a_person();
+    let mut can_ask = is_interactive();
     loop {
         tokio::select! {
             event = events.next() => match event? {
@@ -124,7 +134,7 @@ async fn show_progress(run: &RunHandle, since: u64, mut signals: Signals) -> Res
                 progress.draw()?;
             }
             line = prompt.next_line(), if can_ask => match line {
-                Some((question, line)) => take_answer(run, &question, &line).await,
+                Some((question, line)) => submit_answer(run, &question, &line).await,
                 None => {
                     can_ask = false;
                     run.pause();
@@ -138,39 +148,46 @@ async fn show_progress(run: &RunHandle, since: u64, mut signals: Signals) -> Res
     }
 }
 
-async fn take_answer(run: &RunHandle, question: &Question, line: &str) {
-    let Some(ruling) = answer::from_typed(question, line) else { return answer::prompt(run.id(), question) };
+async fn submit_answer(run: &RunHandle, question: &Question, line: &str) {
+    let Some(ruling) = answer::parse_typed(question, line) else { return answer::prompt(run.id(), question) };
     if let Err(error) = run.send(Command::Answer { question: question.id.clone(), ruling }).await {
         ui::error(&error);
     }
 }
 
-/// Prints how a run stands.
-async fn conclude(run: &RunHandle, json: bool) -> Result<Exit> {
+/// Prints how a run ended or why it stopped, and returns the matching exit code.
+async fn print_result(run: &RunHandle, json: bool) -> Result<Exit> {
     if json {
         ui::json(&run.outcome().await?.json);
     }
     run.with_history(|header, history| {
-        let outcome = history.outcome.as_ref();
-        match outcome.filter(|outcome| outcome.published.is_none()) {
-            _ if json => {}
-            Some(outcome) if outcome.output["items"].is_object() => {
-                ui::out(survey::markdown(header, &outcome.output));
-                let reason = match outcome.reason.is_empty() {
-                    true => String::new(),
-                    false => format!(" ({})", text::line(&outcome.reason.to_string(), 1000)),
-                };
-                ui::say(format!("\nStatus: {}{reason}. Took {}.", outcome.status, summary::took(history, history.now)));
-            }
-            _ => {
-                ui::say("");
-                ui::out(summary::text(header, history, &Workspace::of(run.stored())?)?);
-            }
+        if !json {
+            print_summary(run, header, history)?;
         }
-        Ok(match outcome {
+        Ok(match &history.outcome {
             Some(outcome) if outcome.status.is_success() => Exit::Done,
             Some(_) => Exit::NotDone,
             None => Exit::Waiting,
         })
     })?
+}
+
+/// Prints a survey as a document, and any other run as a summary.
+fn print_summary(run: &RunHandle, header: &Header, history: &History) -> Result<()> {
+    match &history.outcome {
+        Some(outcome) if outcome.published.is_none() && outcome.output["items"].is_object() => {
+            ui::out(survey::markdown(header, &outcome.output));
+            let reason = if outcome.reason.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", text::line(&outcome.reason.to_string(), 1000))
+            };
+            ui::say(format!("\nStatus: {}{reason}. Took {}.", outcome.status, summary::took(history, history.now)));
+        }
+        _ => {
+            ui::say("");
+            ui::out(summary::text(header, history, &Workspace::of(run.stored())?)?);
+        }
+    }
+    Ok(())
 }

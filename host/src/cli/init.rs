@@ -1,4 +1,4 @@
-//! `remit init`
+//! `remit init`: tries a repository's checks, and writes a team file for it.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -25,24 +25,27 @@ pub struct Args {
     check: Vec<String>,
     #[command(flatten)]
     model: ModelArgs,
-    /// Replace a remit.toml that is there
+    /// Replace an existing remit.toml
     #[arg(long)]
     force: bool,
 }
 
 pub async fn run(host: &Host, Args { repo, check, model, force }: Args) -> Result<Exit> {
-    let base = if model.model.is_some() { "code" } else { "offline" };
-    let args =
-        TeamOptions { repo, checks: check, model: model.into(), team: Some(base.into()), ..TeamOptions::default() };
-    let checkout = Checkout::repository(args.folder())?;
-    let (path, start) = (checkout.root.join(FILE_NAME), Start { commit: checkout.commit("HEAD")?, ..Start::default() });
+    let base_team = if model.model.is_some() { "code" } else { "offline" };
+    let options = TeamOptions {
+        repo,
+        checks: check,
+        model: model.into(),
+        team: Some(base_team.into()),
+        ..TeamOptions::default()
+    };
+    let checkout = Checkout::repository(options.folder())?;
+    let path = checkout.root.join(FILE_NAME);
+    let start = Start { commit: checkout.commit("HEAD")?, ..Start::default() };
     if path.symlink_metadata().is_ok() && !force {
-        return Err(problem(
-            format!("`{}` is there already", path.display()),
-            "edit it, or add `--force` to replace it",
-        ));
+        return Err(problem(format!("`{}` already exists", path.display()), "edit it, or add `--force` to replace it"));
     }
-    let mut file = args.choose(host.env(), |_, _| Ok(()))?.file;
+    let mut file = options.choose(host.env(), |_, _| Ok(()))?.file;
     if file.spec.checks.is_empty() {
         setup::guess_check(host.env(), &mut file, &checkout, &start)?;
     }
@@ -50,37 +53,15 @@ pub async fn run(host: &Host, Args { repo, check, model, force }: Args) -> Resul
     let carried = choose_setup(host, &mut file, &proposal, &checkout, &start).await?;
     let chosen = file.spec.setup;
 
-    let own = TeamSpec {
+    let spec = TeamSpec {
         format: file.spec.format,
-        extends: Some(base.into()),
+        extends: Some(base_team.into()),
         checks: file.spec.checks,
         models: file.spec.models,
         ..TeamSpec::default()
     };
-    let mut text = format!(
-        "# This repository's team. `remit audit` shows who can do what, and `remit schema` every key.\n{}",
-        toml::to_string(&own)?
-    );
-    if chosen != SetupSpec::default() {
-        text += &format!("\n{}", chosen.as_toml());
-    }
-    if chosen != proposal {
-        let is_open = chosen != SetupSpec::default();
-        let rest = SetupSpec { build: proposal.build.filter(|_| !is_open), ..proposal }.as_toml();
-        text += if is_open { "" } else { "\n" };
-        text += "# For a fresh clone, in which nothing is installed or built, add these and run `remit trust`:\n";
-        text.extend(rest.lines().skip(usize::from(is_open)).map(|line| format!("# {line}\n")));
-    }
-    if own.models.is_empty() {
-        text += "\n# For more than one-token faults, extend \"code\" and name a model:\n# [models.default]\n# provider = \"anthropic\"\n# name = \"NAME\"\n";
-    }
-    if !carried.is_empty() {
-        text += &format!(
-            "\n# Commands also get these from your checkout, found anew at each run:\n# [sandbox]\n# carry = {}\n",
-            toml::Value::from(carried)
-        );
-    }
-    // Not through a link, which a repository could have put here.
+    let text = team_file_text(&spec, &chosen, proposal, carried)?;
+    // The repository could have put a symbolic link here. Remove it, so that the write doesn't follow it.
     std::fs::remove_file(&path).ok();
     std::fs::write(&path, text)?;
     trust::grant(host.home(), &path, &team_files::read(&path)?)?;
@@ -94,8 +75,42 @@ pub async fn run(host: &Host, Args { repo, check, model, force }: Args) -> Resul
     Ok(Exit::Done)
 }
 
-/// Tries the checks, and gives the team as much of the proposal as they need. Returns what they got from the
-/// checkout. Nothing is downloaded.
+/// The text of the new team file. Settings that the user may want later are added as comments.
+fn team_file_text(spec: &TeamSpec, chosen: &SetupSpec, proposal: SetupSpec, carried: Vec<String>) -> Result<String> {
+    let mut text = format!(
+        "# This repository's team. `remit audit` shows who can do what, and `remit schema` every key.\n{}",
+        toml::to_string(spec)?
+    );
+    let has_setup_table = *chosen != SetupSpec::default();
+    if has_setup_table {
+        text += &format!("\n{}", chosen.as_toml());
+    }
+    if *chosen != proposal {
+        // If there is a [setup] table above, it already has the heading and `build`, and the comment continues it.
+        let unused = SetupSpec { build: proposal.build.filter(|_| !has_setup_table), ..proposal }.as_toml();
+        if !has_setup_table {
+            text += "\n";
+        }
+        text += "# For a fresh clone, in which nothing is installed or built, add these and run `remit trust`:\n";
+        for line in unused.lines().skip(if has_setup_table { 1 } else { 0 }) {
+            text += &format!("# {line}\n");
+        }
+    }
+    if spec.models.is_empty() {
+        text +=
+            "\n# This team only fixes bugs in one operator or number. For others, extend \"code\" and name a model:\n";
+        text += "# [models.default]\n# provider = \"anthropic\"\n# name = \"NAME\"\n";
+    }
+    if !carried.is_empty() {
+        text += "\n# Commands also get these from your checkout. Each run looks for them again:\n";
+        text += &format!("# [sandbox]\n# carry = {}\n", toml::Value::from(carried));
+    }
+    Ok(text)
+}
+
+/// Tries the checks, and copies as much of the proposed setup into `file` as they need. Nothing is downloaded.
+///
+/// Returns the untracked paths that the checks were given from the checkout.
 async fn choose_setup(
     host: &Host,
     file: &mut TeamFile,
@@ -105,15 +120,15 @@ async fn choose_setup(
 ) -> Result<Vec<String>> {
     let observer = &Observer::new(|step| {
         if !matches!(step, StartupStep::MayNeedInstall(_) | StartupStep::MayNeedBuild(_)) {
-            super::startup::tell(step);
+            super::startup::print_step(step);
         }
     });
     let tried = scheduler::try_checks(host, Arc::new(file.build()?), checkout, start, observer).await;
-    let is_absent = |outputs: &Vec<String>| outputs.iter().any(|output| !checkout.root.join(output).exists());
+    let any_missing = |outputs: &Vec<String>| outputs.iter().any(|output| !checkout.root.join(output).exists());
     let needs_install = match &tried {
-        Ok(tried) => tried.may_lack_dependencies && proposal.outputs.as_ref().is_some_and(is_absent),
+        Ok(tried) => tried.may_lack_dependencies && proposal.outputs.as_ref().is_some_and(any_missing),
         Err(error) => {
-            error.is::<Uninstalled>() && proposal.command.is_some() && proposal.outputs.as_ref().is_none_or(is_absent)
+            error.is::<Uninstalled>() && proposal.command.is_some() && proposal.outputs.as_ref().is_none_or(any_missing)
         }
     };
     if needs_install {
@@ -122,7 +137,7 @@ async fn choose_setup(
     }
     let carried = tried?.carried;
     if let Some(build) = &proposal.build {
-        ui::say(format!("Trying them again after `{build}`, as git doesn't hold what that makes"));
+        ui::say(format!("Trying them again after `{build}`, because git doesn't track what it builds"));
         file.spec.setup.build = Some(build.clone());
         if let Err(error) = scheduler::try_checks(host, Arc::new(file.build()?), checkout, start, observer).await {
             ui::warn(format!("that build is left out, so tests that need it won't run: {error}"));

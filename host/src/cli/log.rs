@@ -1,24 +1,26 @@
-//! `remit log`
+//! `remit log`: prints a run's journal.
 
 use anyhow::Result;
 use remit_core::journal::Record;
 use remit_core::types::text;
 use remit_runtime::Host;
 use remit_store::journal::{Reader, Select};
+use remit_store::storage::RunRef;
 
 use super::{Exit, ui};
 use crate::report::{elapsed, events, trace};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The run's id, its last digits, or `last`
     run: String,
     /// Show every host call, not only those that were refused
     #[arg(long)]
     calls: bool,
-    /// Show one row for each task: its parent, items, calls, tokens, latency, and whether it was clean
+    /// Show one row for each task: its parent, items, calls, tokens, latency, and whether one attempt achieved it
     #[arg(long, conflicts_with = "calls")]
     tasks: bool,
-    /// Print one JSON object a line, calls included
+    /// Print one JSON object on each line, including every call
     #[arg(long)]
     json: bool,
 }
@@ -26,52 +28,63 @@ pub struct Args {
 pub fn run(host: &Host, args: &Args) -> Result<Exit> {
     let stored = host.storage().find_run(&args.run)?;
     if args.tasks {
-        let history = Reader::open(&stored)?.history(Select::All)?.1;
-        if args.json {
-            trace::rows(&history).for_each(|row| ui::json(&row))
-        } else {
-            ui::out(trace::text(&history))
-        }
-        return Ok(Exit::Done);
+        print_tasks(&stored, args.json)?;
+    } else {
+        print_records(&stored, args)?;
     }
-    Reader::open(&stored)?.read(Select::All, &[], |entry| {
-        let lines = match &entry.record {
-            _ if args.json => {
-                events::as_json(&entry).iter().for_each(ui::json);
-                Vec::new()
+    Ok(Exit::Done)
+}
+
+fn print_tasks(stored: &RunRef, json: bool) -> Result<()> {
+    let (_, history) = Reader::open(stored)?.history(Select::All)?;
+    if json {
+        for row in trace::rows(&history) {
+            ui::json(&row);
+        }
+    } else {
+        ui::out(trace::text(&history));
+    }
+    Ok(())
+}
+
+fn print_records(stored: &RunRef, args: &Args) -> Result<()> {
+    Reader::open(stored)?.read(Select::All, &[], |entry| {
+        if !args.json {
+            for line in describe(stored, &entry.record, args.calls) {
+                ui::out(format!("{:>7} {line}", elapsed(entry.at)));
             }
-            Record::Header(header) => {
-                vec![format!("{} begins on {} with {}", stored.id(), header.info.base.short(), header.team_name)]
-            }
-            Record::Note(note) => vec![events::describe(note)],
-            Record::Call(call) if args.calls || call.refusal().is_some() => vec![events::describe_call(call)],
-            Record::Setup(setup) => {
-                let ran = format!(
-                    "setup runs `{}`, with {}",
-                    text::line(&setup.command, 400),
-                    text::count(setup.requests.len(), "request")
-                );
-                let shown = setup.requests.iter().filter(|request| args.calls || request.status >= 400);
-                let requests = shown.map(|request| {
-                    format!(
-                        "setup asks {} {}: {}",
-                        text::line(&request.method, 400),
-                        text::line(&request.url, 400),
-                        request.status
-                    )
-                });
-                std::iter::once(ran).chain(requests).collect()
-            }
-            Record::Log { agent, text } => {
-                text.lines().map(|line| format!("{agent} printed: {}", text::line(line, 400))).collect()
-            }
-            Record::Draft { agent, change } => {
-                vec![format!("{agent} had changed {} when it was stopped", text::line(&text::list(&change.paths), 400))]
-            }
-            _ => Vec::new(),
-        };
-        lines.iter().for_each(|line| ui::out(format!("{:>7} {line}", elapsed(entry.at))));
+        } else if let Some(object) = events::as_json(&entry)? {
+            ui::json(&object);
+        }
         Ok(())
     })?;
-    Ok(Exit::Done)
+    Ok(())
+}
+
+/// The lines for one record. Without `all_calls`, only the calls and requests that failed are shown.
+fn describe(stored: &RunRef, record: &Record, all_calls: bool) -> Vec<String> {
+    let one_line = |text: &str| text::line(text, 400);
+    match record {
+        Record::Header(header) => {
+            vec![format!("{} begins on {} with {}", stored.id(), header.info.base.short(), header.team_name)]
+        }
+        Record::Note(note) => vec![events::describe(note)],
+        Record::Call(call) if all_calls || call.refusal().is_some() => vec![events::describe_call(call)],
+        Record::Setup(setup) => {
+            let requests = text::count(setup.requests.len(), "request");
+            let mut lines = vec![format!("setup runs `{}`, with {requests}", one_line(&setup.command))];
+            for request in setup.requests.iter().filter(|request| all_calls || request.status >= 400) {
+                let method = one_line(&request.method);
+                lines.push(format!("setup asks {method} {}: {}", one_line(&request.url), request.status));
+            }
+            lines
+        }
+        Record::Log { agent, text } => {
+            text.lines().map(|line| format!("{agent} printed: {}", one_line(line))).collect()
+        }
+        Record::Draft { agent, change } => {
+            vec![format!("{agent} had changed {} when it was stopped", one_line(&text::list(&change.paths)))]
+        }
+        _ => Vec::new(),
+    }
 }

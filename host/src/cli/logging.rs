@@ -1,4 +1,4 @@
-//! Remit's own log, for `-v` and `REMIT_LOG`.
+//! Sets up Remit's own log, which `-v` and `REMIT_LOG` turn on.
 
 use std::io::Write;
 
@@ -13,7 +13,7 @@ use tracing_subscriber::util::SubscriberInitExt;
 use super::ui;
 
 pub fn start(verbose: u8, env: &HostEnv) -> Result<()> {
-    let wanted = match (env.text("REMIT_LOG"), verbose) {
+    let targets = match (env.text("REMIT_LOG"), verbose) {
         (Some(filter), _) => filter.parse::<Targets>().or_problem(
             format!("REMIT_LOG is `{}`, which is not a filter", text::clip(filter, 200)),
             "give a level, such as `debug`, or a list like `remit_exec=debug,remit_runtime=info`",
@@ -22,23 +22,23 @@ pub fn start(verbose: u8, env: &HostEnv) -> Result<()> {
         (None, 1) => Targets::new().with_default(Level::INFO),
         (None, _) => Targets::new().with_default(Level::DEBUG),
     };
-    // Any other word is taken for a target, and would silently match nothing.
-    if let Some((target, _)) = wanted.iter().find(|(target, _)| !is_own(target)) {
+    // A word that is not a level is parsed as a target, so a typo would silently match nothing.
+    if let Some((target, _)) = targets.iter().find(|(target, _)| !is_remit_target(target)) {
         return Err(problem(
             format!("REMIT_LOG names `{}`, which is neither a level nor a part of Remit", text::clip(target, 200)),
             "the levels are error, warn, info, debug and trace, and the parts are remit_runtime, remit_exec and remit_services",
         ));
     }
-    let lines = tracing_subscriber::fmt().with_max_level(Level::TRACE).with_writer(|| InertStderr).finish();
-    // The libraries' own logs are left out, as they can hold keys.
-    Ok(lines.with(wanted).with(filter_fn(|event| is_own(event.target()))).try_init()?)
+    let subscriber = tracing_subscriber::fmt().with_max_level(Level::TRACE).with_writer(|| InertStderr).finish();
+    // The logs of other libraries are left out, because they can contain API keys.
+    Ok(subscriber.with(targets).with(filter_fn(|event| is_remit_target(event.target()))).try_init()?)
 }
 
-fn is_own(target: &str) -> bool {
+fn is_remit_target(target: &str) -> bool {
     target.starts_with("remit")
 }
 
-/// Each write is one line of the log, which can quote a command or an error from outside.
+/// Writes each log entry as one inert line, because an entry can quote a command or an error from outside.
 struct InertStderr;
 
 impl Write for InertStderr {

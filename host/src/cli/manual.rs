@@ -1,4 +1,4 @@
-//! `remit completions`, `remit schema` and the command reference: what the binary says about itself.
+//! The commands that document Remit itself: `completions`, `schema` and the hidden `reference`.
 
 use clap::CommandFactory;
 
@@ -6,6 +6,7 @@ use super::{Cli, Exit, ui};
 
 #[derive(clap::Args)]
 pub struct Completions {
+    /// The shell to print the script for
     shell: clap_complete::Shell,
 }
 
@@ -21,24 +22,18 @@ pub fn schema() -> Exit {
     Exit::Done
 }
 
-/// Every command's `--help`, as Markdown.
+/// Prints every command's `--help` as one Markdown page, which becomes `docs/commands.md`.
 pub fn reference() -> Exit {
     let mut top = Cli::command().term_width(100).disable_help_subcommand(true);
     top.build();
-    let (mut page, mut next) = ("# Commands\n\n`make docs` generates this page from `--help`.".to_owned(), vec![top]);
-    while let Some(mut command) = next.pop() {
+    let mut page = "# Commands\n\n`make docs` generates this page from `--help`.".to_owned();
+    let mut stack = vec![top];
+    while let Some(mut command) = stack.pop() {
         let help = command.render_help().to_string();
         let help: Vec<_> = help.lines().map(str::trim_end).collect();
         page += &format!("\n\n## {}\n\n```text\n{}\n```", command.get_bin_name().unwrap_or("remit"), help.join("\n"));
-        next.extend(
-            command
-                .get_subcommands()
-                .filter(|inner| !inner.is_hide_set())
-                .cloned()
-                .collect::<Vec<_>>()
-                .into_iter()
-                .rev(),
-        );
+        let subcommands: Vec<_> = command.get_subcommands().filter(|command| !command.is_hide_set()).cloned().collect();
+        stack.extend(subcommands.into_iter().rev());
     }
     ui::out(page);
     Exit::Done

@@ -1,4 +1,4 @@
-//! The command line. One file a command, and the only code that prints.
+//! The command line. Each command has its own file, and no code outside this module prints.
 
 mod answer;
 mod audit;
@@ -41,27 +41,27 @@ use remit_runtime::Host;
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// Write Remit's own log to standard error; twice for more. REMIT_LOG overrides this
+    /// Write Remit's own log to standard error; repeat for more detail. REMIT_LOG overrides this
     #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 900)]
     verbose: u8,
 }
 
 const AFTER_HELP: &str = "Start with `remit demo`. RUN is a run's id, its last digits, or `last`.
-Exit codes: 0 achieved or already done, 1 not, 2 refused before starting, 3 waiting for a person.";
+Exit codes: 0 achieved or already done, 1 not achieved, 2 refused to start, 3 waiting for a person.";
 
 #[derive(Subcommand)]
 enum Command {
-    /// Make a small sample repository and run a real ticket on it
+    /// Create a small sample repository and run a real ticket on it
     Demo(demo::Args),
-    /// Give a team a ticket or a question
+    /// Run a team on a ticket or a question
     Run(Box<run::Args>),
-    /// Write a remit.toml for this repository, after trying its checks
+    /// Try this repository's checks, and write a remit.toml for it
     Init(init::Args),
-    /// Let this repository's remit.toml reach beyond the sandbox
+    /// Allow this repository's remit.toml to reach outside the sandbox
     Trust(trust::Args),
-    /// Load a team without running it, and say who can do what
+    /// Show what each role of a team may do, without running it
     Audit(audit::Args),
-    /// Try the sandbox, the toolchains, the checks and the model
+    /// Test that the sandbox, the toolchains, the checks and the model work
     Doctor(doctor::Args),
     /// Show a component's digest and tools
     Inspect(inspect::Args),
@@ -69,27 +69,27 @@ enum Command {
     Runs(runs::Args),
     /// Show what happened in a run
     Log(log::Args),
-    /// Show a run's work so far, also of one that failed
+    /// Show the changes that a run has made so far, even if it failed
     Diff(diff::Args),
     /// Write a run as one HTML page
     Report(report::Args),
-    /// Show what a piece of evidence points to
+    /// Show what an evidence link points to
     Evidence(evidence::Args),
-    /// Go on with a run that stopped
+    /// Continue a run that has stopped
     Resume(resume::Args),
-    /// Rule on a question that waits for a person
+    /// Answer a question that is waiting for a person
     Answer(answer::Args),
-    /// End a run for good
+    /// End a run permanently
     Cancel(cancel::Args),
     /// Verify a run's journal, and run its components again against it
     Replay(replay::Args),
-    /// Change a role's component in a live or waiting run
+    /// Replace a role's component in a run that has not ended
     Swap(swap::Args),
-    /// Try another verifier on past changes
+    /// Repeat past reviews with a different verifier
     Rejudge(rejudge::Args),
-    /// Remove runs, and what no run needs any more
+    /// Remove runs, and the files and caches that are no longer needed
     Prune(prune::Args),
-    /// Write, build, test, sign and ship a role
+    /// Create, build, test, sign and publish a role
     #[command(subcommand)]
     Role(role::Command),
     /// Print a completion script for a shell
@@ -113,14 +113,10 @@ enum Exit {
 /// Runs the `remit` command with the process's arguments.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    // Git doesn't hash each object again as it reads it either. The setting is the whole process's.
+    // Like git itself, don't rehash each object when reading it. This setting is global to the process, so it is made
+    // here and not in the library.
     git2::opts::strict_hash_verification(false);
-    let exit = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let exit = runtime.block_on(dispatch(cli));
-        runtime.shutdown_timeout(std::time::Duration::from_secs(2));
-        exit
-    });
-    let exit = exit.unwrap_or_else(|error| {
+    let exit = run_on_runtime(cli).unwrap_or_else(|error| {
         ui::error(&error);
         Exit::Refused
     });
@@ -131,6 +127,13 @@ pub fn main() -> ExitCode {
             ExitCode::from(Exit::NotDone as u8)
         }
     }
+}
+
+fn run_on_runtime(cli: Cli) -> Result<Exit> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let exit = runtime.block_on(dispatch(cli));
+    runtime.shutdown_timeout(std::time::Duration::from_secs(2));
+    exit
 }
 
 async fn dispatch(Cli { command, verbose }: Cli) -> Result<Exit> {

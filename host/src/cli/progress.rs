@@ -1,9 +1,9 @@
-//! A run's progress: the tree of tasks, redrawn at a terminal, and plain lines anywhere else.
+//! Shows a run's progress: as a tree of tasks that is redrawn at a terminal, and as plain lines anywhere else.
 
 use std::time::Instant;
 
 use anyhow::Result;
-use remit_core::history::History;
+use remit_core::history::{History, Task};
 use remit_core::ledger::{Note, Status};
 use remit_core::types::{Millis, text};
 use remit_runtime::{RunEvent, RunHandle};
@@ -12,17 +12,19 @@ use unicode_width::UnicodeWidthChar;
 use super::ui::{self, Colour, paint};
 use crate::report::{elapsed, events, grouped, summary};
 
-/// Past this many tasks, plain lines tell only of trouble and of the top of the tree.
+/// In a run with more tasks than this, routine events get a line only for the top two levels of the tree.
 const MANY_TASKS: usize = 40;
 
+/// The progress display for one run, on standard error.
 pub struct Progress<'a> {
     run: &'a RunHandle,
+    /// Whether standard error is a terminal that can be redrawn.
     live: bool,
-    /// The lines of the tree that are on the screen now.
+    /// How many lines of the tree are on the screen.
     drawn: usize,
-    /// While a person types, lines wait here.
+    /// The lines that are held back while a person types an answer.
     held: Option<Vec<String>>,
-    /// The run's time at an instant.
+    /// The run's time at its last event, and when that event arrived. The timers count on from here.
     clock: (Millis, Instant),
 }
 
@@ -32,8 +34,10 @@ impl<'a> Progress<'a> {
         Ok(Self { run, clock: (now, Instant::now()), live: ui::is_live_terminal(), drawn: 0, held: None })
     }
 
+    /// Prints a line for an event, unless it is unimportant or the live tree shows it.
     pub fn show(&mut self, event: &RunEvent) -> Result<()> {
-        let (at, note) = (event.millis(), event.note());
+        let at = event.millis();
+        let note = event.note();
         self.clock = (at, Instant::now());
         let is_minor = |task| {
             self.run.with_history(|_, history| {
@@ -66,17 +70,21 @@ impl<'a> Progress<'a> {
         Ok(())
     }
 
+    /// Prints any lines that were held back. With `hold`, later lines are held back and the tree stays hidden.
     pub fn hold(&mut self, hold: bool) {
         self.erase();
-        self.held.take().iter().flatten().for_each(|line| ui::raw(line));
+        for line in self.held.take().unwrap_or_default() {
+            ui::raw(&line);
+        }
         self.held = hold.then(Vec::new);
     }
 
     fn erase(&mut self) {
-        ui::raw(&self.eraser());
+        ui::raw(&self.take_erase_sequence());
     }
 
-    fn eraser(&mut self) -> String {
+    /// The escape sequence that erases the tree. The caller must print it.
+    fn take_erase_sequence(&mut self) -> String {
         match std::mem::take(&mut self.drawn) {
             0 => String::new(),
             lines => format!("\r\x1b[{lines}A\x1b[J"),
@@ -89,6 +97,7 @@ impl<'a> Progress<'a> {
         self.draw()
     }
 
+    /// Redraws the tree, if there is a terminal for it.
     pub fn draw(&mut self) -> Result<()> {
         if !self.live || self.held.is_some() {
             return Ok(());
@@ -98,12 +107,13 @@ impl<'a> Progress<'a> {
         let (columns, rows) = size.map_or((80, 24), |size| (usize::from(size.ws_col), usize::from(size.ws_row)));
         let lines =
             self.run.with_history(|_, history| self.tree(history, columns - 1, rows.saturating_sub(4).clamp(1, 30)))?;
-        let frame = self.eraser() + &lines.concat();
+        let frame = self.take_erase_sequence() + &lines.concat();
         ui::raw(&frame);
         self.drawn = lines.len();
         Ok(())
     }
 
+    /// The lines of the tree, for a screen of this size.
     fn tree(&self, history: &History, columns: usize, rows: usize) -> Vec<String> {
         if history.tasks.is_empty() {
             return Vec::new();
@@ -113,65 +123,64 @@ impl<'a> Progress<'a> {
         } else {
             self.clock.0 + self.clock.1.elapsed().as_millis() as Millis
         };
-        let mut tasks = history.in_tree_order();
-        if tasks.len() > rows {
-            tasks.retain(|task| {
-                task.depth == 0
-                    || task.is_working()
-                    || task.ending.as_ref().is_some_and(|ending| ending.status == Status::Failed)
-            });
-            tasks.truncate(rows);
-        }
-        let names: Vec<_> = tasks
-            .iter()
-            .map(|task| {
-                format!(
-                    "{}{} {}",
-                    "  ".repeat(task.depth),
-                    task.id,
-                    if task.role().is_empty() { &task.job } else { task.role() }
-                )
-            })
-            .collect();
+        let tasks = visible_tasks(history, rows);
+        let names: Vec<_> = tasks.iter().map(|task| indented_name(task)).collect();
         let width = names.iter().map(String::len).max().unwrap_or(0);
+        let shows_tokens = history.usage().tokens() > 0;
         let mut lines = Vec::new();
         for (task, name) in tasks.iter().zip(names) {
-            let (mark, colour, detail) = match &task.ending {
-                Some(ending) if ending.status.is_success() => ('✓', Colour::Green, task.goal.clone()),
-                Some(ending) => ('✗', Colour::Red, ending.reason.to_string()),
-                None if task.is_working() => (
-                    ['◐', '◓', '◑', '◒'][(now / 200 % 4) as usize],
-                    Colour::Cyan,
-                    task.step.as_deref().unwrap_or(&task.goal).to_owned(),
-                ),
-                None => ('·', Colour::Dim, task.goal.clone()),
-            };
-            let tokens = if history.usage().tokens() == 0 {
-                String::new()
-            } else {
-                format!("{:>9} ", grouped(task.usage.tokens()))
-            };
+            let (mark, colour, detail) = appearance(task, now);
+            let tokens = if shows_tokens { format!("{:>9} ", grouped(task.usage.tokens())) } else { String::new() };
             let row = format!(
                 "{name:<width$}  {:<9} {:>7} {tokens} {}",
                 task.state(),
                 elapsed(task.latency(now)),
                 text::line(&detail, columns)
             );
-            lines.push(format!("{} {}\n", paint(colour, &mark.to_string()), fitted(&row, columns.saturating_sub(2))));
+            let row = fit_to_width(&row, columns.saturating_sub(2));
+            lines.push(format!("{} {row}\n", paint(colour, &mark.to_string())));
         }
-        let ended = history.tasks.iter().filter(|task| task.ending.is_some()).count();
-        lines.extend(history.outcome.is_none().then(|| {
-            format!(
-                "{}\n",
-                paint(Colour::Dim, &fitted(&format!("  {}; {ended} ended", summary::took(history, now)), columns))
-            )
-        }));
+        if history.outcome.is_none() {
+            let ended = history.tasks.iter().filter(|task| task.ending.is_some()).count();
+            let totals = fit_to_width(&format!("  {}; {ended} ended", summary::took(history, now)), columns);
+            lines.push(format!("{}\n", paint(Colour::Dim, &totals)));
+        }
         lines
     }
 }
 
-/// A line that wrapped would throw off the count of lines to erase.
-fn fitted(line: &str, columns: usize) -> String {
+/// The tasks in tree order. If they don't all fit, only the first task and those that are working or have failed.
+fn visible_tasks(history: &History, rows: usize) -> Vec<&Task> {
+    let mut tasks = history.in_tree_order();
+    if tasks.len() > rows {
+        let has_failed = |task: &Task| task.ending.as_ref().is_some_and(|ending| ending.status == Status::Failed);
+        tasks.retain(|task| task.depth == 0 || task.is_working() || has_failed(task));
+        tasks.truncate(rows);
+    }
+    tasks
+}
+
+/// A task's id, and its role or, until it has one, its job.
+fn indented_name(task: &Task) -> String {
+    let name = if task.role().is_empty() { &task.job } else { task.role() };
+    format!("{}{} {name}", "  ".repeat(task.depth), task.id)
+}
+
+/// The mark before a task, the mark's colour, and the text after it.
+fn appearance(task: &Task, now: Millis) -> (char, Colour, String) {
+    match &task.ending {
+        Some(ending) if ending.status.is_success() => ('✓', Colour::Green, task.goal.clone()),
+        Some(ending) => ('✗', Colour::Red, ending.reason.to_string()),
+        None if task.is_working() => {
+            let spinner = ['◐', '◓', '◑', '◒'][(now / 200 % 4) as usize];
+            (spinner, Colour::Cyan, task.step.as_deref().unwrap_or(&task.goal).to_owned())
+        }
+        None => ('·', Colour::Dim, task.goal.clone()),
+    }
+}
+
+/// Cuts a line to the terminal's width. If it wrapped, the count of lines to erase would be wrong.
+fn fit_to_width(line: &str, columns: usize) -> String {
     let mut used = 0;
     let fits = |c: &char| {
         used += c.width().unwrap_or(0);

@@ -1,28 +1,29 @@
-//! `remit rejudge`
+//! `remit rejudge`: repeats past reviews with another verifier, and compares the verdicts.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use remit_core::ledger::Verdict;
-use remit_core::team::Team;
+use remit_core::team::{Team, TeamFile};
 use remit_core::types::{Tool, problem, text};
 use remit_runtime::Host;
-use remit_runtime::scheduler::{self, Rejudged};
+use remit_runtime::scheduler::{self, Component, Rejudged};
 use remit_runtime::setup::{self, ModelOptions, team_files};
 use remit_store::journal::Reader;
-use serde_json::json;
+use remit_store::storage::RunRef;
+use serde_json::{Value, json};
 
-use super::flags::{ModelArgs, assignment};
+use super::flags::{ModelArgs, parse_role_override};
 use super::{Exit, ui};
 
-/// With no run named, this many of the newest are tried.
-const RECENT: usize = 20;
+/// How many of the newest runs are used if none is named.
+const RECENT_RUNS: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The runs whose reviews to repeat [default: the last 20]
     #[arg(value_name = "RUN")]
     runs: Vec<String>,
-    /// The role that gave the verdicts, and the component to try in its place
-    #[arg(long, value_name = "NAME=COMPONENT", value_parser = assignment)]
+    /// The role that gave the verdicts, and the component to try instead
+    #[arg(long, value_name = "NAME=COMPONENT", value_parser = parse_role_override)]
     role: (String, String),
     /// Take the role's grant, config and models from this team [default: each run's own, or `code` with --model]
     #[arg(long, value_name = "FILE-or-NAME")]
@@ -37,71 +38,120 @@ pub struct Args {
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let (role, name) = &args.role;
     let component = setup::find_component(host, name, None).await?;
-    let mut lender =
-        args.team.as_deref().or(args.model.model.as_ref().map(|_| "code")).map(team_files::named).transpose()?;
-    lender.iter_mut().try_for_each(|file| ModelOptions::from(args.model.clone()).apply(file))?;
-    let mut dirs = args.runs.iter().map(|run| host.storage().find_run(run)).collect::<Result<Vec<_>>>()?;
-    dirs.extend(host.storage().runs()?.into_iter().rev().take(if args.runs.is_empty() { RECENT } else { 0 }).rev());
+    let override_team = override_team(&args)?;
 
-    let mut all = Vec::new();
-    for stored in dirs {
-        let rejudge = async {
-            let header = Reader::open(&stored)?.header()?;
-            let mut spec = header.team;
-            let Some(own) = spec
-                .roles
-                .get_mut(role)
-                .filter(|own| own.tools.as_ref().is_some_and(|tools| tools.grants(Tool::Verdict)))
-            else {
-                return Ok(Vec::new());
-            };
-            if let Some((lent, file)) = lender.as_ref().and_then(|file| Some((file.spec.roles.get(role)?, file))) {
-                (own.tools, own.config) = (lent.tools.clone(), lent.config.clone());
-                spec.models.extend(file.spec.models.clone());
+    let mut results = Vec::new();
+    for stored in choose_runs(host, &args.runs)? {
+        let rejudged = rejudge_run(host, &stored, role, &component, override_team.as_ref())
+            .await
+            .with_context(|| format!("can't rejudge {}", stored.id()))?;
+        if !args.json {
+            for result in &rejudged {
+                ui::out(describe(stored.id().as_str(), result));
             }
-            scheduler::rejudge(host, &stored, Team::restore(spec, header.rules)?, role, &component).await
-        };
-        let found = rejudge.await.map_err(|error| error.context(format!("can't rejudge {}", stored.id())))?;
-        found.iter().filter(|_| !args.json).for_each(|one| ui::out(describe(stored.id().as_str(), one)));
-        all.extend(found);
+        }
+        results.extend(rejudged);
     }
-    if all.is_empty() {
+    if results.is_empty() {
         return Err(problem(
             format!("no role called `{role}` gave a verdict in those runs"),
             "name the verifier's role, and runs that got as far as a review",
         ));
     }
     if args.json {
-        let row = |one: &Rejudged| json!({ "run": one.then.ticket_id, "subject": one.then.subject, "then": one.then.verdict, "now": one.now.as_ref().ok(), "failure": one.now.as_ref().err(), "differs": differs(one), "tokens": one.tokens });
-        ui::json(&all.iter().map(row).collect());
+        ui::json(&results.iter().map(as_json).collect());
     } else {
         ui::out(format!(
             "\n{} of {} would differ. Nothing was landed or recorded.",
-            all.iter().filter(|one| differs(one)).count(),
-            text::count(all.len(), "verdict")
+            results.iter().filter(|result| differs(result)).count(),
+            text::count(results.len(), "verdict")
         ));
     }
     Ok(Exit::Done)
 }
 
-fn differs(one: &Rejudged) -> bool {
-    one.now.as_ref().map_or(true, |now| matches!(now, Verdict::Approved { .. }) != one.then.is_approval())
+/// The team from which to take the role's grant, config and models, if `--team` or `--model` asks for one.
+fn override_team(args: &Args) -> Result<Option<TeamFile>> {
+    let name = match &args.team {
+        Some(name) => name,
+        None if args.model.model.is_some() => "code",
+        None => return Ok(None),
+    };
+    let mut file = team_files::named(name)?;
+    ModelOptions::from(args.model.clone()).apply(&mut file)?;
+    Ok(Some(file))
 }
 
-fn describe(run: &str, one: &Rejudged) -> String {
-    let told = |verdict: &Verdict| match verdict {
+/// The runs that were named, or else the most recent ones.
+fn choose_runs(host: &Host, names: &[String]) -> Result<Vec<RunRef>> {
+    if !names.is_empty() {
+        return names.iter().map(|name| host.storage().find_run(name)).collect();
+    }
+    let mut runs = host.storage().runs()?;
+    Ok(runs.split_off(runs.len().saturating_sub(RECENT_RUNS)))
+}
+
+/// Repeats one run's reviews. There are none if `role` was not a verifier in that run.
+async fn rejudge_run(
+    host: &Host,
+    stored: &RunRef,
+    role: &str,
+    component: &Component,
+    override_team: Option<&TeamFile>,
+) -> Result<Vec<Rejudged>> {
+    let header = Reader::open(stored)?.header()?;
+    let mut spec = header.team;
+    let Some(verifier) = spec.roles.get_mut(role) else { return Ok(Vec::new()) };
+    if !verifier.tools.as_ref().is_some_and(|tools| tools.grants(Tool::Verdict)) {
+        return Ok(Vec::new());
+    }
+    if let Some(file) = override_team
+        && let Some(replacement) = file.spec.roles.get(role)
+    {
+        verifier.tools = replacement.tools.clone();
+        verifier.config = replacement.config.clone();
+        spec.models.extend(file.spec.models.clone());
+    }
+    scheduler::rejudge(host, stored, Team::restore(spec, header.rules)?, role, component).await
+}
+
+/// Whether the new verifier decided the other way, or gave no verdict.
+fn differs(result: &Rejudged) -> bool {
+    match &result.now {
+        Ok(verdict) => matches!(verdict, Verdict::Approved { .. }) != result.then.is_approval(),
+        Err(_) => true,
+    }
+}
+
+fn as_json(result: &Rejudged) -> Value {
+    json!({
+        "run": result.then.ticket_id,
+        "subject": result.then.subject,
+        "then": result.then.verdict,
+        "now": result.now.as_ref().ok(),
+        "failure": result.now.as_ref().err(),
+        "differs": differs(result),
+        "tokens": result.tokens,
+    })
+}
+
+fn describe(run: &str, result: &Rejudged) -> String {
+    let subject = result.then.subject;
+    if !differs(result) {
+        let verdict = if result.then.is_approval() { "approved" } else { "rejected" };
+        return format!("{run} {subject}: the same, {verdict}");
+    }
+    let then = describe_verdict(&result.then.verdict);
+    let now = match &result.now {
+        Ok(verdict) => describe_verdict(verdict),
+        Err(failure) => format!("no verdict: {}", text::line(failure, 400)),
+    };
+    format!("{run} {subject}: DIFFERS\n  then {then}\n  now  {now}")
+}
+
+fn describe_verdict(verdict: &Verdict) -> String {
+    match verdict {
         Verdict::Approved { reason } => format!("approved: {}", text::line(reason, 400)),
         Verdict::Rejected { failing_check, .. } => format!("rejected: {}", text::line(failing_check, 400)),
-    };
-    match differs(one) {
-        false => format!(
-            "{run} {}: the same, {}",
-            one.then.subject,
-            if one.then.is_approval() { "approved" } else { "rejected" }
-        ),
-        true => {
-            let now = one.now.as_ref().map_or_else(|failure| format!("no verdict: {}", text::line(failure, 400)), told);
-            format!("{run} {}: DIFFERS\n  then {}\n  now  {now}", one.then.subject, told(&one.then.verdict))
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! `remit replay`
+//! `remit replay`: verifies a run's journal, and runs its components against it again.
 
 use anyhow::Result;
 use remit_core::types::{json, text};
@@ -9,6 +9,7 @@ use crate::report::grouped;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The run's id, its last digits, or `last`
     run: String,
     /// Print one JSON object
     #[arg(long)]

@@ -1,4 +1,4 @@
-//! `remit report`
+//! `remit report`: writes a run as an HTML page.
 
 use std::path::PathBuf;
 
@@ -13,6 +13,7 @@ use crate::report::html::Page;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The run's id, its last digits, or `last`
     run: String,
     /// Where to write the page; `-` is standard output [default: report.html in the run's folder]
     #[arg(short, long, value_name = "FILE")]

@@ -1,4 +1,4 @@
-//! `remit resume`
+//! `remit resume`: continues a run that has stopped.
 
 use anyhow::Result;
 use remit_runtime::Host;
@@ -8,8 +8,9 @@ use super::{Exit, follow};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The run's id, its last digits, or `last`
     run: String,
-    /// Print one JSON object in place of the summary
+    /// Print one JSON object instead of the summary
     #[arg(long)]
     json: bool,
 }

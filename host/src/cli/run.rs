@@ -1,4 +1,4 @@
-//! `remit run`
+//! `remit run`: starts a run, and follows it in the foreground.
 
 use anyhow::Result;
 use remit_runtime::Host;
@@ -12,7 +12,7 @@ use super::{Exit, follow};
 pub struct Args {
     #[command(flatten)]
     pub run: RunArgs,
-    /// Print one JSON object in place of the summary
+    /// Print one JSON object instead of the summary
     #[arg(long)]
     pub json: bool,
 }

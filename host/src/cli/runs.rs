@@ -1,4 +1,4 @@
-//! `remit runs`
+//! `remit runs`: lists the runs in the home, newest first.
 
 use anyhow::Result;
 use remit_core::types::text;
@@ -39,17 +39,28 @@ pub fn run(host: &Host, args: &Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
+/// One run, as an element of the array that `--json` prints.
 fn row(stored: &RunRef) -> Result<Value> {
     let reader = Reader::open(stored)?;
-    let (header, outcome) = (reader.header()?, reader.outcome());
+    let header = reader.header()?;
+    let outcome = reader.outcome();
     let status = match &outcome {
         Some(outcome) => json!(outcome.status),
-        None if Reader::open(stored)?.history(Select::Notes)?.1.questions().next().is_some() => json!("waiting"),
+        None if has_open_question(stored)? => json!("waiting"),
         None if stored.is_live() => json!("running"),
         None => json!("stopped"),
     };
     let branch = outcome.and_then(|outcome| outcome.published).map(|published| published.branch);
-    Ok(
-        json!({ "run": stored.id(), "status": status, "goal": header.info.goal, "branch": branch, "repo": header.root.to_string_lossy() }),
-    )
+    Ok(json!({
+        "run": stored.id(),
+        "status": status,
+        "goal": header.info.goal,
+        "branch": branch,
+        "repo": header.root.to_string_lossy(),
+    }))
+}
+
+fn has_open_question(stored: &RunRef) -> Result<bool> {
+    let (_, history) = Reader::open(stored)?.history(Select::Notes)?;
+    Ok(history.questions().next().is_some())
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// Ctrl-C, a polite kill, and a closed terminal.
+/// Listens for SIGINT (Ctrl-C), SIGTERM, and SIGHUP (the terminal was closed).
 pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
@@ -20,6 +20,7 @@ impl Signals {
         })
     }
 
+    /// Waits for any of the signals.
     pub async fn next(&mut self) {
         let hangup = async { self.hangup.as_mut()?.recv().await };
         tokio::select! {

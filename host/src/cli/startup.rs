@@ -1,4 +1,4 @@
-//! Tells what goes on before a run's first task.
+//! Prints what happens before a run's first task, such as setup and the checks on the base.
 
 use remit_core::checks::{EXIT, TestState};
 use remit_core::team::SandboxKind;
@@ -9,17 +9,17 @@ use remit_runtime::scheduler::{Observer, StartupStep};
 
 use super::ui;
 
-/// Prints each step.
+/// An observer that prints each step.
 pub fn observer() -> Observer {
-    Observer::new(tell)
+    Observer::new(print_step)
 }
 
-pub fn tell(step: StartupStep) {
+pub fn print_step(step: StartupStep) {
     match step {
         StartupStep::Note(note) => ui::note(note),
         StartupStep::Warning(warning) => ui::warn(warning),
         StartupStep::Compiling(component) if component.bytes.len() > 2 << 20 => {
-            ui::say(format!("Compiling {}, which is done once and takes some seconds", component.name))
+            ui::say(format!("Compiling {}, which takes some seconds and is only done once", component.name))
         }
         StartupStep::Compiling(_) => {}
         StartupStep::Driving(run) => ui::say(format!("Run {run}")),
@@ -28,7 +28,7 @@ pub fn tell(step: StartupStep) {
         }
         StartupStep::Checking(kind) => ui::say(format!("Running the checks on the base, under {kind}")),
         StartupStep::SettingUp(command) => {
-            ui::say(format!("Setting up with `{}`, unless an earlier run has", text::line(command, 200)))
+            ui::say(format!("Setting up with `{}`, unless an earlier run has done so", text::line(command, 200)))
         }
         StartupStep::RunningAgain(count) => {
             ui::say(format!("  running {} again, in case of flakiness", text::count(count, "failure")))
@@ -37,31 +37,39 @@ pub fn tell(step: StartupStep) {
             let printed = if line.is_empty() { "nothing printed yet".to_owned() } else { text::line(line, 100) };
             ui::say(format!("  still running after {}s: {printed}", time.as_secs()));
         }
-        StartupStep::Checked(base) => tell_of_base(base),
+        StartupStep::Checked(base) => print_baseline(base),
         StartupStep::MayNeedInstall(lines) => {
             ui::note(format!(
-                "if it lacks its dependencies, install them, or have Remit do so: `remit init` writes this in remit.toml\n\n{lines}"
+                "if the project's dependencies are missing, install them, or have Remit do so: `remit init` writes this in remit.toml\n\n{lines}"
             ));
         }
         StartupStep::MayNeedBuild(line) => ui::note(format!(
-            "git doesn't hold what this project builds, so tests that need it may be skipped. To build it on each tree, `remit init` writes this in remit.toml\n\n[setup]\n{line}\n"
+            "git doesn't track what this project builds, so tests that need it may be skipped. To build it on each tree, `remit init` writes this in remit.toml\n\n[setup]\n{line}\n"
         )),
     }
 }
 
-fn tell_of_base(base: &Baseline) {
+/// Prints the result of one check on the base, and anything about it that could get in the ticket's way.
+fn print_baseline(base: &Baseline) {
     let outcome = &base.outcome;
     let [passed, failed, skipped, unloaded] =
         [TestState::Passed, TestState::Failed, TestState::Skipped, TestState::Broken]
             .map(|wanted| outcome.count(|state| state == wanted));
-    let mut result = match (outcome.reported, outcome.exit_code) {
-        (true, _) => format!("{passed} pass, {failed} fail"),
-        (false, code) => format!("exit status {}", code.map_or("none".into(), |code| code.to_string())),
+    let mut result = if outcome.reported {
+        format!("{passed} pass, {failed} fail")
+    } else {
+        format!("exit status {}", outcome.exit_code.map_or("none".into(), |code| code.to_string()))
     };
-    let others = [(unloaded, "can't load"), (skipped, "skipped"), (outcome.flaky.len(), "flaky")];
-    result.extend(others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")));
+    for (count, label) in [(unloaded, "can't load"), (skipped, "skipped"), (outcome.flaky.len(), "flaky")] {
+        if count > 0 {
+            result += &format!(", {count} {label}");
+        }
+    }
     ui::say(format!("  {}: {result}", text::line(&base.command, 100)));
 
+    // If nothing passes and failing tests don't explain that, the check itself is probably broken.
+    let looks_broken =
+        passed == 0 && outcome.exit_code != Some(0) && (failed == 0 || unloaded > 0) && outcome.flaky.is_empty();
     if let Some(limit) = outcome.stopped {
         let test =
             if outcome.unended.is_empty() { "the test after those".to_owned() } else { text::list(&outcome.unended) };
@@ -69,14 +77,14 @@ fn tell_of_base(base: &Baseline) {
             "{} hangs on the base, and must end for the ticket to be done: {limit}",
             text::line(&test, 2000)
         ));
-    } else if passed == 0 && outcome.exit_code != Some(0) && (failed == 0 || unloaded > 0) && outcome.flaky.is_empty() {
-        let what = match (outcome.reported, failed + skipped) {
+    } else if looks_broken {
+        let symptom = match (outcome.reported, failed + skipped) {
             (false, _) => "the check fails, and names no test",
             (true, 0) => "no test ran",
             (true, _) => "no test passed",
         };
         ui::warn(format!(
-            "{what}. If that is not what the ticket is to mend, mend the check first: it sees only what is committed, and what [sandbox] has under `carry`. It ended with:{}",
+            "{symptom}. Unless the ticket is meant to fix that, fix the check first: it sees only committed files, and those listed under `carry` in [sandbox]. It ended with:{}",
             last_lines(&outcome.text)
         ));
     } else if outcome.reported && outcome.tests.get(EXIT).is_some_and(|state| state.is_red()) {
@@ -93,11 +101,12 @@ fn tell_of_base(base: &Baseline) {
     }
     if !outcome.reported && !shell::parse(&base.command).iter().any(is_runner) {
         ui::note(
-            "that check named no tests, so only its exit status counts. This is weaker: a deleted test goes unseen. See `report` in docs/checks.md",
+            "that check named no tests, so only its exit status counts. This is weaker: a deleted test goes unnoticed. See `report` in docs/checks.md",
         );
     }
 }
 
+/// The last ten lines of output that are not blank, each quoted on a new line.
 fn last_lines(output: &str) -> String {
     let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
     lines[lines.len().saturating_sub(10)..].iter().map(|line| format!("\n  | {}", text::line(line, 160))).collect()

@@ -1,28 +1,29 @@
-//! `remit swap`
+//! `remit swap`: replaces a role's component in a run that has not ended.
 
 use anyhow::Result;
 use remit_core::ledger::CommandRejected;
 use remit_core::types::{problem, text};
 use remit_runtime::{Host, Swapped};
 
-use super::flags::assignment;
+use super::flags::parse_role_override;
 use super::{Exit, startup, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The run's id, its last digits, or `last`
     run: String,
-    /// The role, and the component that its next agents are to run
-    #[arg(value_name = "NAME=COMPONENT", value_parser = assignment)]
+    /// The role, and the component to use for its future attempts
+    #[arg(value_name = "NAME=COMPONENT", value_parser = parse_role_override)]
     role: (String, String),
 }
 
-pub async fn run(host: &Host, Args { run, role: (role, name) }: Args) -> Result<Exit> {
+pub async fn run(host: &Host, Args { run, role: (role, component) }: Args) -> Result<Exit> {
     let run = host.open(&run).await?;
-    let swapped = run.swap_with(&role, &name, &startup::observer()).await;
+    let swapped = run.swap_with(&role, &component, &startup::observer()).await;
     let Swapped { old, new, old_tools, new_tools } = swapped.map_err(|error| match error.downcast_ref() {
         Some(CommandRejected::RunHasEnded) => problem(
             format!("{} has ended", run.id()),
-            format!("try the component on its changes with `remit rejudge {} --role {role}={name}`", run.id()),
+            format!("try the component on its changes with `remit rejudge {} --role {role}={component}`", run.id()),
         ),
         _ => error,
     })?;

@@ -1,4 +1,4 @@
-//! `remit trust`
+//! `remit trust`: allows a repository's own team file to reach outside the sandbox.
 
 use std::path::PathBuf;
 
@@ -13,7 +13,7 @@ pub struct Args {
     /// The repository [default: .]
     #[arg(long, value_name = "DIR")]
     repo: Option<PathBuf>,
-    /// Take the trust back
+    /// Stop trusting the file
     #[arg(long)]
     revoke: bool,
 }

@@ -1,4 +1,4 @@
-//! Printing. Results go to standard output and all else to standard error; a closed pipe is no error.
+//! All printing. Results go to standard output, and everything else to standard error. A closed pipe is not an error.
 
 use std::io::{IsTerminal, Write};
 use std::sync::Mutex;
@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use remit_core::types::{Hint, Problem, lock, text};
 use serde_json::Value;
 
+/// A text style. Each value is its ANSI code.
 #[derive(Clone, Copy)]
 pub enum Colour {
     Bold = 1,
@@ -16,17 +17,18 @@ pub enum Colour {
     Cyan = 36,
 }
 
-/// For standard error, if that is a terminal and NO_COLOR is not set.
+/// Colours text for standard error, if that is a terminal and NO_COLOR is not set.
 pub fn paint(colour: Colour, text: &str) -> String {
     let plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) || !is_live_terminal();
     if plain { text.to_owned() } else { format!("\x1b[{}m{text}\x1b[0m", colour as u8) }
 }
 
+/// Whether standard error is a terminal that understands escape sequences.
 pub fn is_live_terminal() -> bool {
     std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|terminal| terminal != "dumb")
 }
 
-/// Why standard output could not be written. The command goes on, as a run must not stop for that.
+/// The first error in writing to standard output. It is reported at exit, because it must not stop a run.
 static OUTPUT_ERROR: Mutex<Option<std::io::Error>> = Mutex::new(None);
 
 fn write_out(bytes: &[u8]) {
@@ -43,15 +45,16 @@ pub fn finish_output() -> anyhow::Result<()> {
     let lost = lock(&OUTPUT_ERROR).take();
     lost.map_or(Ok(()), Err).or_problem(
         "can't write to standard output",
-        "free some space where it goes, or send it elsewhere; `remit resume RUN` prints a run's result again",
+        "free some disk space, or redirect the output elsewhere; `remit resume RUN` prints a run's result again",
     )
 }
 
+/// Prints a result to standard output, as inert text with a newline.
 pub fn out(text: impl AsRef<str>) {
     write_out(format!("{}\n", text::inert(text.as_ref())).as_bytes());
 }
 
-/// One line of JSON, in which whatever a terminal would obey is escaped.
+/// Prints one line of JSON to standard output, with control and invisible characters escaped.
 pub fn json(value: &Value) {
     let mut safe = String::new();
     for c in value.to_string().chars() {
@@ -60,7 +63,7 @@ pub fn json(value: &Value) {
     write_out(format!("{safe}\n").as_bytes());
 }
 
-/// Exact bytes for a pipe or a file, and inert text for a terminal.
+/// Prints to standard output: the exact bytes for a pipe or a file, and inert text for a terminal.
 pub fn bytes(bytes: &[u8]) {
     if std::io::stdout().is_terminal() {
         write_out(text::inert(&String::from_utf8_lossy(bytes).replace("\r\n", "\n")).as_bytes());
@@ -69,15 +72,17 @@ pub fn bytes(bytes: &[u8]) {
     }
 }
 
-/// For text that is inert already, and may be painted.
+/// Prints to standard error with no escaping. The text may be coloured, and must otherwise be inert already.
 pub fn raw(text: &str) {
     std::io::stderr().lock().write_all(text.as_bytes()).ok();
 }
 
+/// Prints a message to standard error, as inert text with a newline.
 pub fn say(text: impl AsRef<str>) {
     raw(&format!("{}\n", text::inert(text.as_ref())));
 }
 
+/// Like [`say`], with a coloured label first.
 pub fn labelled(colour: Colour, label: &str, text: &str) {
     raw(&format!("{} {}\n", paint(colour, label), text::inert(text)));
 }
@@ -90,6 +95,7 @@ pub fn warn(text: impl AsRef<str>) {
     labelled(Colour::Yellow, "Warning:", text.as_ref());
 }
 
+/// Prints an error, its causes, and its hint if it has one.
 pub fn error(error: &anyhow::Error) {
     for (index, cause) in error.chain().enumerate() {
         labelled(Colour::Red, if index == 0 { "Error:" } else { "Caused by:" }, &cause.to_string());

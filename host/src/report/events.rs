@@ -1,5 +1,6 @@
-//! A run's records, one line each: in words, or as JSON.
+//! Describes each of a run's journal records in one line, as text or as JSON.
 
+use anyhow::{Context, Result};
 use remit_core::journal::{Call, Entry, Record};
 use remit_core::ledger::{Note, Verdict};
 use remit_core::types::text::{self, line};
@@ -7,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::grouped;
 
-/// What a note says. All text from outside is inert and on one line.
+/// Describes a note in one line. Any outside text in it is made inert.
 pub fn describe(note: &Note) -> String {
-    let said = |text: &str| line(text, 400);
+    let one_line = |text: &str| line(text, 400);
     match note {
         Note::BaseChecked { checks } => {
             format!("on the base, {}", checks.iter().map(super::tested::counts).collect::<Vec<_>>().join("; "))
@@ -23,14 +24,14 @@ pub fn describe(note: &Note) -> String {
         Note::Bid { task, role, offer } => {
             format!("{task} {role} bids {} at a confidence of {}", offer.cost, offer.confidence)
         }
-        Note::Declined { task, role, reason } => format!("{task} {role} declines: {}", said(&reason.to_string())),
+        Note::Declined { task, role, reason } => format!("{task} {role} declines: {}", one_line(&reason.to_string())),
         Note::Awarded { agent, role, digest } => format!("{agent} goes to {role} ({})", digest.short()),
-        Note::Progress { agent, note } => format!("{agent} {}", said(note)),
+        Note::Progress { agent, note } => format!("{agent} {}", one_line(note)),
         Note::Spent { agent, usage } => format!("{agent} uses {} tokens", grouped(usage.tokens())),
-        Note::Drafted { agent, change } => format!("{agent} changes {}", said(&text::list(&change.paths))),
-        Note::AttemptFailed { agent, reason } => format!("{agent} fails: {}", said(&reason.to_string())),
+        Note::Drafted { agent, change } => format!("{agent} changes {}", one_line(&text::list(&change.paths))),
+        Note::AttemptFailed { agent, reason } => format!("{agent} fails: {}", one_line(&reason.to_string())),
         Note::Ended { task, status, reason, .. } if reason.is_empty() => format!("{task} ends {status}"),
-        Note::Ended { task, status, reason, .. } => format!("{task} ends {status}: {}", said(&reason.to_string())),
+        Note::Ended { task, status, reason, .. } => format!("{task} ends {status}: {}", one_line(&reason.to_string())),
         Note::Sent { envelope, .. } => {
             let kind = json!(envelope.kind);
             let kind = kind.as_str().unwrap_or_default();
@@ -39,17 +40,17 @@ pub fn describe(note: &Note) -> String {
                 envelope.sender,
                 envelope.id,
                 envelope.to,
-                said(&envelope.topic),
+                one_line(&envelope.topic),
                 line(&envelope.payload.to_string(), 120)
             )
         }
-        Note::Dropped { agent, what, why } => format!("{agent} has {what} dropped: {}", said(&why.to_string())),
+        Note::Dropped { agent, what, why } => format!("{agent} has {what} dropped: {}", one_line(&why.to_string())),
         Note::Reviewed { review } => match &review.verdict {
             Verdict::Approved { reason } => {
-                format!("{} {} approves {}: {}", review.task, review.role, review.subject, said(reason))
+                format!("{} {} approves {}: {}", review.task, review.role, review.subject, one_line(reason))
             }
             Verdict::Rejected { failing_check, .. } => {
-                format!("{} {} rejects {}: {}", review.task, review.role, review.subject, said(failing_check))
+                format!("{} {} rejects {}: {}", review.task, review.role, review.subject, one_line(failing_check))
             }
         },
         Note::Landed { landed } => format!(
@@ -58,21 +59,21 @@ pub fn describe(note: &Note) -> String {
             landed.commit.short()
         ),
         Note::Refused { task, refused } => {
-            format!("{task} is refused at the gate: {}", said(&refused.reason.to_string()))
+            format!("{task} is refused at the gate: {}", one_line(&refused.reason.to_string()))
         }
         Note::Asked { question, of } => {
             format!(
                 "{} is put to {}: {}",
                 question.id,
                 of.map_or("a person".into(), |task| task.to_string()),
-                said(&question.text)
+                one_line(&question.text)
             )
         }
         Note::Ruled { question, ruling } => {
             format!(
                 "{question} is ruled on by {}: {}",
-                said(&ruling.by),
-                said(&format!("{} {}", ruling.choice.as_deref().unwrap_or_default(), ruling.reason))
+                one_line(&ruling.by),
+                one_line(&format!("{} {}", ruling.choice.as_deref().unwrap_or_default(), ruling.reason))
             )
         }
         Note::Withdrawn { question } => format!("{question} is withdrawn"),
@@ -81,28 +82,47 @@ pub fn describe(note: &Note) -> String {
     }
 }
 
+/// Describes a role's call to the host in one line, with the reason if it was refused.
 pub fn describe_call(call: &Call) -> String {
     let about = if call.about.is_empty() { String::new() } else { format!(" {}", line(&call.about, 120)) };
     let refused = call.refusal().map(|refusal| format!(", refused: {}", line(&refusal.message, 300)));
     format!("{} calls {}{about}{}", call.agent, call.name, refused.unwrap_or_default())
 }
 
-/// `None` for what only the host needs. The run's seal is never shown.
-pub fn as_json(Entry { seq, at, record }: &Entry) -> Option<Value> {
+/// A record as `remit log --json` prints it, or `None` for one that only the host needs.
+///
+/// The header's fields are picked one by one, so that the run's secret is never shown.
+pub fn as_json(Entry { seq, at, record }: &Entry) -> Result<Option<Value>> {
     let mut fields = match record {
         Record::Header(header) => {
             let info = &header.info;
-            json!({ "type": "run", "run": info.run, "goal": info.goal, "base": info.base, "roles": info.digests, "started": header.started, "rules": header.rules })
+            json!({
+                "type": "run",
+                "run": info.run,
+                "goal": info.goal,
+                "base": info.base,
+                "roles": info.digests,
+                "started": header.started,
+                "rules": header.rules,
+            })
         }
         Record::Note(note) => json!(note),
         Record::Call(call) => {
-            let mut result: Value = serde_json::from_str(&call.result).ok()?;
+            let mut result: Value = serde_json::from_str(&call.result)
+                .with_context(|| format!("the journal is damaged: the result in record {seq} is not JSON"))?;
             let (key, value) = if result.get("Err").is_some() {
                 ("error", result["Err"].take())
             } else {
                 ("result", result["Ok"].take())
             };
-            json!({ "type": "call", "agent": call.agent, "name": call.name, "about": call.about, "millis": call.millis, key: value })
+            json!({
+                "type": "call",
+                "agent": call.agent,
+                "name": call.name,
+                "about": call.about,
+                "millis": call.millis,
+                key: value,
+            })
         }
         Record::Setup(setup) => json!({ "type": "setup", "setup": setup }),
         Record::Log { agent, text } => json!({ "type": "log", "agent": agent, "text": text }),
@@ -112,8 +132,9 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Option<Value> {
             json!({ "type": "check", "name": name, "exit_code": result.exit_code, "millis": result.millis })
         }
         Record::Repeated { name, tallies, .. } => json!({ "type": "repeated", "name": name, "tests": tallies }),
-        Record::Event(_) | Record::BidBrief { .. } => return None,
+        Record::Event(_) | Record::BidBrief { .. } => return Ok(None),
     };
-    (fields["seq"], fields["at"]) = (json!(seq), json!(at));
-    Some(fields)
+    fields["seq"] = json!(seq);
+    fields["at"] = json!(at);
+    Ok(Some(fields))
 }

@@ -1,8 +1,7 @@
-//! Views of a journal or a team. They make text and JSON, and print nothing.
+//! Views of a run or a team. They return text or JSON, and leave the printing to `cli`.
 
 pub mod audit;
 pub mod events;
-
 pub mod html;
 pub mod spans;
 pub mod summary;
@@ -16,7 +15,7 @@ use remit_core::history::History;
 use remit_core::types::Millis;
 pub use table::table;
 
-/// `0.4s`, `12s`, `3m 20s`
+/// A duration for people to read, such as `0.4s`, `12s` or `3m 20s`.
 pub fn elapsed(millis: Millis) -> String {
     match millis / 1000 {
         0..10 => format!("{:.1}s", millis as f64 / 1000.0),
@@ -26,7 +25,7 @@ pub fn elapsed(millis: Millis) -> String {
     }
 }
 
-/// `1,788`
+/// A number with commas between its thousands, such as `1,788`.
 pub fn grouped(number: u64) -> String {
     let digits = number.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();

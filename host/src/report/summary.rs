@@ -1,144 +1,194 @@
-//! How a run stands, in a few lines or as the object that `--json` prints.
+//! The few lines that say how a run ended, or what it is waiting for.
 
 use anyhow::Result;
 use remit_core::journal::Header;
-use remit_core::ledger::{Question, Status, Verdict};
+use remit_core::ledger::{Published, Question, RunOutcome, Status, Verdict, Verification};
 use remit_core::types::Millis;
 use remit_core::types::text::{self, line};
 use remit_store::workspace::Workspace;
 
 use super::{History, elapsed, grouped, tested};
 
+/// The most entries under one label. The rest are only counted.
 const MAX_LISTED: usize = 12;
+/// A change of up to this many lines can be judged at a glance, so the summary shows it.
+const MAX_EDITS_SHOWN: usize = 4;
 
-/// A question, and the command that answers it.
+/// The body of a summary: labels, each with a list of entries beside it.
+#[derive(Default)]
+struct Sections {
+    lines: Vec<String>,
+}
+
+impl Sections {
+    /// Adds nothing if there are no entries.
+    fn add(&mut self, label: &str, entries: impl IntoIterator<Item = String>) {
+        let mut entries: Vec<_> = entries.into_iter().collect();
+        if entries.len() > MAX_LISTED {
+            let omitted = entries.len() - MAX_LISTED;
+            entries.truncate(MAX_LISTED);
+            entries.push(format!("and {omitted} more"));
+        }
+        for (index, entry) in entries.iter().enumerate() {
+            self.lines.push(labelled(if index == 0 { label } else { "" }, entry));
+        }
+    }
+
+    /// Adds names of tests or files.
+    fn add_names<'a>(&mut self, label: &str, names: impl IntoIterator<Item = &'a String>) {
+        self.add(label, names.into_iter().map(|name| line(name, 200)));
+    }
+}
+
+fn labelled(label: &str, entry: &str) -> String {
+    format!("  {label:<14}{entry}")
+}
+
+/// A question, with the commands that show its evidence and answer it.
 pub fn question(run: &str, question: &Question) -> String {
+    let Question { id, decision, .. } = question;
     let asker = question.asked_by.as_ref().map_or(String::new(), |role| format!(" from `{role}`"));
     let answer = match &question.choices[..] {
         [] => "--reason TEXT".to_owned(),
-        choices => choices
-            .iter()
-            .map(|choice| shlex::try_quote(&line(choice, 200)).unwrap_or_default().into_owned())
-            .collect::<Vec<_>>()
-            .join("|"),
+        choices => choices.iter().map(|choice| shell_word(choice, 200)).collect::<Vec<_>>().join("|"),
     };
-    let evidence: String = question
-        .evidence
-        .iter()
-        .take(5)
-        .map(|uri| format!("\n  see:    remit evidence {run} '{}'", line(uri, 2000)))
-        .collect();
-    format!(
-        "{} ({}){asker}: {}{evidence}\n  answer: remit answer {run} --question {} {answer}",
-        question.id,
-        question.decision,
-        line(&question.text, usize::MAX),
-        question.id
-    )
+    let mut lines = vec![format!("{id} ({decision}){asker}: {}", line(&question.text, usize::MAX))];
+    for uri in question.evidence.iter().take(5) {
+        lines.push(format!("  see:    remit evidence {run} '{}'", line(uri, 2000)));
+    }
+    lines.push(format!("  answer: remit answer {run} --question {id} {answer}"));
+    lines.join("\n")
 }
 
+/// The summary that `remit run` and `remit resume` print. Its last line is the command to run next.
 pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result<String> {
     let run = header.info.run.as_str();
-    let mut lines = Vec::new();
-    let mut section = |label: &str, entries: Vec<String>| {
-        let more = entries.len().saturating_sub(MAX_LISTED);
-        let shown = entries.into_iter().take(MAX_LISTED).chain((more > 0).then(|| format!("and {more} more")));
-        lines.extend(
-            shown.enumerate().map(|(index, entry)| format!("  {:<14}{entry}", if index == 0 { label } else { "" })),
-        );
-    };
-    let each = |names: &[String]| names.iter().map(|name| line(name, 200)).collect::<Vec<_>>();
     let Some(outcome) = &history.outcome else {
-        let questions: Vec<_> = history.questions().map(|asked| question(run, asked) + "\n\n").collect();
+        let questions: Vec<_> = history.questions().map(|open| question(run, open) + "\n\n").collect();
         let state = if questions.is_empty() { "Stopped; nothing is lost." } else { "Waiting for a person." };
         return Ok(format!("{state}\n\n{}Next: remit resume {run}", questions.concat()));
     };
-    let (mut next, tested) = (format!("remit log {run}"), history.tested());
+    let verification = history.tested();
+    let mut sections = Sections::default();
     if let Some(published) = &outcome.published {
-        section("Branch", vec![format!("{} ({})", published.branch, published.commit.short())]);
-        let files = workspace.lines(workspace.tree_of(header.info.fork())?, workspace.tree_of(outcome.head)?)?;
-        section(
-            "Changed",
-            files
-                .iter()
-                .map(|file| format!("{} (+{} -{})", line(&file.path, 200), file.added.len(), file.removed.len()))
-                .collect(),
-        );
-        // A change this small can be judged at a glance.
-        let edits = files
-            .iter()
-            .flat_map(|file| file.removed.iter().map(|old| ('-', old)).chain(file.added.iter().map(|new| ('+', new))));
-        let edits: Vec<_> = edits.take(5).map(|(mark, text)| format!("  {mark} {}", line(text, 100))).collect();
-        section("", if edits.len() < 5 { edits } else { Vec::new() });
-        let landed = |review: &&remit_core::ledger::Review| {
-            history.landed.iter().any(|landed| landed.task == Some(review.subject))
-        };
-        let approvals = history.reviews.iter().filter(landed).filter_map(|review| match &review.verdict {
-            Verdict::Approved { reason } => {
-                Some(format!("{} ({}): {}", review.role, review.digest.short(), line(reason, 160)))
-            }
-            Verdict::Rejected { .. } => None,
-        });
-        section("Approved by", approvals.collect());
-        section(
-            "Allowed by",
-            history
-                .landed
-                .iter()
-                .filter_map(|landed| Some(format!("{}, for {}", line(landed.consent.as_ref()?, 80), landed.task?)))
-                .collect(),
-        );
-        section("Turned green", each(&published.results.turned_green));
-        section("New tests", each(&published.results.added));
-        section("Still red", each(&published.results.excused));
-        section("Flaky", each(&published.results.flaky));
-        if tested.is_none() && published.results.passing > 0 {
-            section("Passing", vec![text::count(published.results.passing, "test")]);
+        sections.add("Branch", [format!("{} ({})", published.branch, published.commit.short())]);
+        add_changes(&mut sections, header, outcome, workspace)?;
+        add_approvals(&mut sections, history);
+        add_test_results(&mut sections, published);
+        if verification.is_none() && published.results.passing > 0 {
+            sections.add("Passing", [text::count(published.results.passing, "test")]);
         }
-        let here = std::env::current_dir().is_ok_and(|here| here.starts_with(&header.root));
-        let root = header.root.to_string_lossy();
-        let place = if here {
-            String::new()
-        } else {
-            format!("-C {} ", shlex::try_quote(&line(&root, 1000)).unwrap_or_default())
-        };
-        next = format!("git {place}log -p {}..{}", header.info.fork().short(), published.branch);
     } else {
-        section("Reason", outcome.reason.to_string().lines().map(|reason| line(reason, 1500)).collect());
+        sections.add("Reason", outcome.reason.to_string().lines().map(|reason| line(reason, 1500)));
         if outcome.status == Status::AlreadyDone {
-            section(
-                "Checked",
-                vec!["only that the checks pass; if none of them covers the goal, it is the team's word".into()],
-            );
+            let caveat = "only that the checks pass; if none of them covers the goal, it is the team's word";
+            sections.add("Checked", [caveat.to_owned()]);
         }
-        section("Branch", vec!["none was made".into()]);
-        if history.tasks.iter().any(|task| task.change.is_some()) {
-            next = format!("remit diff {run}, or {next}");
-        }
+        sections.add("Branch", ["none was made".to_owned()]);
     }
-    if let Some(tested) = &tested {
-        section("Checks", tested.checks.iter().map(tested::counts).collect());
-        if outcome.published.is_none() {
-            section("Flaky", tested.checks.iter().flat_map(|check| each(&check.flaky)).collect());
-        }
-        section(
-            "Not opened",
-            tested.unopened.as_deref().map_or_else(|| vec!["can't be known on this machine".into()], each),
-        );
-        section("Assumed", tested.assumptions.iter().map(|assumption| line(assumption, 400)).collect());
+    if let Some(verification) = &verification {
+        add_verification(&mut sections, outcome, verification);
     }
-    section("Took", vec![took(history, history.now)]);
-    let status = outcome.status.to_string();
-    let (status, goal) = (format!("{}{}", status[..1].to_uppercase(), &status[1..]), line(&header.info.goal, 100));
-    let title = match tested.and_then(|tested| tested.untested).filter(|_| outcome.published.is_some()) {
-        Some(untested) => {
-            format!("{status}, but {}\n  {:<14}{goal}", line(&tested::warning(&untested), 3000), "Ticket")
-        }
-        None => format!("{status}: {goal}"),
-    };
-    Ok(format!("{title}\n{}\nNext: {next}", lines.join("\n")))
+    sections.add("Took", [took(history, history.now)]);
+
+    let title = title(header, outcome, verification.as_ref());
+    Ok(format!("{title}\n{}\nNext: {}", sections.lines.join("\n"), next_command(header, history, outcome)))
 }
 
+/// The status and the goal. If a branch holds untested source, the warning comes before the goal.
+fn title(header: &Header, outcome: &RunOutcome, verification: Option<&Verification>) -> String {
+    let mut status = outcome.status.to_string();
+    status[..1].make_ascii_uppercase();
+    let goal = line(&header.info.goal, 100);
+    match verification.and_then(|verification| verification.untested.as_ref()) {
+        Some(untested) if outcome.published.is_some() => {
+            format!("{status}, but {}\n{}", line(&tested::warning(untested), 3000), labelled("Ticket", &goal))
+        }
+        _ => format!("{status}: {goal}"),
+    }
+}
+
+fn add_changes(sections: &mut Sections, header: &Header, outcome: &RunOutcome, workspace: &Workspace) -> Result<()> {
+    let files = workspace.lines(workspace.tree_of(header.info.fork())?, workspace.tree_of(outcome.head)?)?;
+    let counts =
+        files.iter().map(|file| format!("{} (+{} -{})", line(&file.path, 200), file.added.len(), file.removed.len()));
+    sections.add("Changed", counts);
+
+    let edited_lines: usize = files.iter().map(|file| file.removed.len() + file.added.len()).sum();
+    if edited_lines <= MAX_EDITS_SHOWN {
+        for file in &files {
+            sections.add("", file.removed.iter().map(|text| format!("  - {}", line(text, 100))));
+            sections.add("", file.added.iter().map(|text| format!("  + {}", line(text, 100))));
+        }
+    }
+    Ok(())
+}
+
+/// Adds the verifiers that approved the landed changes, and the people who gave permission for them.
+fn add_approvals(sections: &mut Sections, history: &History) {
+    let has_landed = |task| history.landed.iter().any(|landed| landed.task == Some(task));
+    let approvals = history.reviews.iter().filter_map(|review| match &review.verdict {
+        Verdict::Approved { reason } if has_landed(review.subject) => {
+            Some(format!("{} ({}): {}", review.role, review.digest.short(), line(reason, 160)))
+        }
+        _ => None,
+    });
+    sections.add("Approved by", approvals);
+    let permissions = history
+        .landed
+        .iter()
+        .filter_map(|landed| Some(format!("{}, for {}", line(landed.consent.as_ref()?, 80), landed.task?)));
+    sections.add("Allowed by", permissions);
+}
+
+fn add_test_results(sections: &mut Sections, published: &Published) {
+    sections.add_names("Turned green", &published.results.turned_green);
+    sections.add_names("New tests", &published.results.added);
+    sections.add_names("Still red", &published.results.excused);
+    sections.add_names("Flaky", &published.results.flaky);
+}
+
+/// Adds what the checks showed, and what they could not show.
+fn add_verification(sections: &mut Sections, outcome: &RunOutcome, verification: &Verification) {
+    sections.add("Checks", verification.checks.iter().map(tested::counts));
+    // A published run lists its flaky tests with its other test results.
+    if outcome.published.is_none() {
+        sections.add_names("Flaky", verification.checks.iter().flat_map(|check| &check.flaky));
+    }
+    match &verification.unopened {
+        Some(paths) => sections.add_names("Not opened", paths),
+        None => sections.add("Not opened", [tested::UNOPENED_UNKNOWN.to_owned()]),
+    }
+    sections.add("Assumed", verification.assumptions.iter().map(|assumption| line(assumption, 400)));
+}
+
+/// The command that shows the most about an ended run's work.
+fn next_command(header: &Header, history: &History, outcome: &RunOutcome) -> String {
+    let run = &header.info.run;
+    match &outcome.published {
+        Some(published) => {
+            let in_repository = std::env::current_dir().is_ok_and(|current| current.starts_with(&header.root));
+            let git = if in_repository {
+                "git".to_owned()
+            } else {
+                format!("git -C {}", shell_word(&header.root.to_string_lossy(), 1000))
+            };
+            format!("{git} log -p {}..{}", header.info.fork().short(), published.branch)
+        }
+        None if history.tasks.iter().any(|task| task.change.is_some()) => {
+            format!("remit diff {run}, or remit log {run}")
+        }
+        None => format!("remit log {run}"),
+    }
+}
+
+/// Outside text as one inert, quoted shell argument.
+fn shell_word(text: &str, max_chars: usize) -> String {
+    // Quoting fails only for a NUL, which `line` has already escaped.
+    shlex::try_quote(&line(text, max_chars)).unwrap_or_default().into_owned()
+}
+
+/// The time, tasks, tokens and cost so far, such as `12s, 4 tasks, 1,788 tokens`.
 pub fn took(history: &History, now: Millis) -> String {
     let usage = history.usage();
     let tokens = if usage.tokens() == 0 { String::new() } else { format!(", {} tokens", grouped(usage.tokens())) };

@@ -1,8 +1,8 @@
-//! Columns for a terminal.
+//! Lines up text in columns for a terminal.
 
 use unicode_width::UnicodeWidthStr;
 
-/// Each row on a line, with its cells lined up.
+/// Puts each row on a line, with its cells lined up. A row's last cell doesn't widen its column.
 pub fn table(rows: &[Vec<String>]) -> String {
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
     let width = |column: usize| {

@@ -1,17 +1,22 @@
-//! One row for each hand-off.
+//! The view that `remit log --tasks` prints, with one row for each task.
 
 use serde_json::{Value, json};
 
 use super::{History, elapsed, grouped, table};
 
+/// One JSON object for each task.
 pub fn rows(history: &History) -> impl Iterator<Item = Value> {
     history.tasks.iter().map(|task| {
+        let state = match &task.ending {
+            Some(ending) => json!(ending.status),
+            None => json!(task.state()),
+        };
         json!({
             "id": task.id,
             "parent": task.creditor,
             "job": task.job,
             "role": task.attempts.last().map(|attempt| &attempt.role),
-            "state": task.state().replace(' ', "-"),
+            "state": state,
             "items": task.items,
             "attempts": task.attempts.len(),
             "tool_calls": task.calls,
@@ -23,6 +28,7 @@ pub fn rows(history: &History) -> impl Iterator<Item = Value> {
     })
 }
 
+/// A table of the tasks, each indented under its creditor.
 pub fn text(history: &History) -> String {
     let mut rows = vec![
         ["TASK", "JOB", "ROLE", "STATE", "ITEMS", "CALLS", "TOKENS", "LATENCY", "CLEAN"].map(String::from).to_vec(),

@@ -1,4 +1,4 @@
-//! A run's work so far: what has landed and, unless it ended well, the last draft that didn't.
+//! Finds a run's work so far, for showing as a diff.
 
 use anyhow::Result;
 use remit_core::journal::Header;
@@ -7,21 +7,27 @@ use remit_store::workspace::Workspace;
 
 use super::History;
 
-pub struct SoFar {
+/// The two trees to compare.
+pub struct WorkSoFar {
     pub before: ObjectId,
     pub after: ObjectId,
+    /// The task whose draft is included in `after` although it did not land.
     pub draft: Option<TaskId>,
 }
 
-pub fn so_far(header: &Header, history: &History, workspace: &Workspace) -> Result<SoFar> {
-    let (base, head) = (header.info.fork(), history.head().unwrap_or(header.info.base));
-    let mut so_far = SoFar { before: workspace.tree_of(base)?, after: workspace.tree_of(head)?, draft: None };
-    let ended_well = history.outcome.as_ref().is_some_and(|outcome| outcome.status.is_success());
-    let last = history.tasks.iter().rev().find_map(|task| Some((task.id, task.change.as_ref()?)));
-    if let Some((task, change)) =
-        last.filter(|(task, _)| !ended_well && history.landed.iter().all(|landed| landed.task != Some(*task)))
+/// Everything that has landed. Unless the run succeeded, the last draft is included too, if that did not land.
+pub fn so_far(header: &Header, history: &History, workspace: &Workspace) -> Result<WorkSoFar> {
+    let head = history.head().unwrap_or(header.info.base);
+    let mut work =
+        WorkSoFar { before: workspace.tree_of(header.info.fork())?, after: workspace.tree_of(head)?, draft: None };
+    let succeeded = history.outcome.as_ref().is_some_and(|outcome| outcome.status.is_success());
+    let last_draft = history.tasks.iter().rev().find_map(|task| Some((task.id, task.change.as_ref()?)));
+    if !succeeded
+        && let Some((task, change)) = last_draft
+        && history.landed.iter().all(|landed| landed.task != Some(task))
     {
-        (so_far.after, so_far.draft) = (workspace.merge(change.base, change.commit, head)?.tree, Some(task));
+        work.after = workspace.merge(change.base, change.commit, head)?.tree;
+        work.draft = Some(task);
     }
-    Ok(so_far)
+    Ok(work)
 }

@@ -1,111 +1,128 @@
-//! What one version of a team allows that another didn't. Where that is hard to tell, it is listed.
+//! Lists what one version of a team allows that another didn't. A change that might add authority is listed too.
 
 use std::collections::BTreeSet;
 
-use remit_core::team::{HUMAN, PathFilter, Team};
+use remit_core::team::{HUMAN, PathFilter, Role, Team};
 use remit_core::types::{Tool, json};
 
 use super::{Audit, limits};
 
+/// One line for each piece of authority that `new` has and `old` lacks, and for each safeguard that it has lost.
 pub fn added(old: &Audit, new: &Audit) -> Vec<String> {
     let mut added = Vec::new();
     for (name, role) in &new.team.roles {
-        let before = old.team.roles.get(name);
-        added.extend(
-            before.is_none_or(|before| before.job != role.job).then(|| format!("`{name}` does the job `{}`", role.job)),
-        );
-        let digest = |audit: &Audit| audit.components.get(name).map(|component| component.manifest.digest);
-        added.extend(
-            digest(new)
-                .filter(|_| digest(old) != digest(new))
-                .map(|digest| format!("`{name}` runs `{}` ({})", role.component, digest.short())),
-        );
-        for tool in role.grant.tools() {
-            let reach = limits(new.team, name, &role.grant, tool);
-            let more = match (before.map(|before| &before.grant).filter(|grant| grant.holds(tool)), tool) {
-                (None, _) => {
-                    added.push(format!(
-                        "`{name}` holds `{tool}`{}{}",
-                        if reach.is_empty() { "" } else { ": " },
-                        reach.join(", ")
-                    ));
-                    continue;
-                }
-                (Some(grant), Tool::Read) => wider(&grant.readable, &role.grant.readable),
-                (Some(grant), Tool::Write) => wider(&grant.write, &role.grant.write),
-                (Some(grant), _) => not_in(reach, limits(old.team, name, grant, tool)),
-            };
-            added.extend((!more.is_empty()).then(|| format!("`{name}`'s `{tool}` also reaches {}", more.join(", "))));
-        }
+        added.extend(added_to_role(old, new, name, role));
     }
-    added.extend(not_in(powers(new.team), powers(old.team)));
-    added.extend(
-        not_in(safeguards(old.team), safeguards(new.team)).into_iter().map(|safeguard| format!("gone: {safeguard}")),
-    );
+    added.extend(difference(team_powers(new.team), team_powers(old.team)));
+    for safeguard in difference(safeguards(old.team), safeguards(new.team)) {
+        added.push(format!("gone: {safeguard}"));
+    }
     added
 }
 
-fn not_in(all: Vec<String>, known: Vec<String>) -> Vec<String> {
-    let known = BTreeSet::from_iter(known);
-    all.into_iter().filter(|one| !known.contains(one)).collect()
+/// What a role of the new team has that the old team's role of that name lacks.
+fn added_to_role(old: &Audit, new: &Audit, name: &str, role: &Role) -> Vec<String> {
+    let mut added = Vec::new();
+    let old_role = old.team.roles.get(name);
+    if old_role.is_none_or(|old_role| old_role.job != role.job) {
+        added.push(format!("`{name}` does the job `{}`", role.job));
+    }
+    let digest_in = |audit: &Audit| audit.components.get(name).map(|component| component.manifest.digest);
+    if let Some(digest) = digest_in(new)
+        && digest_in(old) != Some(digest)
+    {
+        added.push(format!("`{name}` runs `{}` ({})", role.component, digest.short()));
+    }
+    for tool in role.grant.tools() {
+        let new_limits = limits(new.team, name, &role.grant, tool);
+        let Some(old_grant) = old_role.map(|old_role| &old_role.grant).filter(|grant| grant.holds(tool)) else {
+            let separator = if new_limits.is_empty() { "" } else { ": " };
+            added.push(format!("`{name}` holds `{tool}`{separator}{}", new_limits.join(", ")));
+            continue;
+        };
+        let gained = match tool {
+            Tool::Read => gained_paths(&old_grant.readable, &role.grant.readable),
+            Tool::Write => gained_paths(&old_grant.write, &role.grant.write),
+            _ => difference(new_limits, limits(old.team, name, old_grant, tool)),
+        };
+        if !gained.is_empty() {
+            added.push(format!("`{name}`'s `{tool}` also reaches {}", gained.join(", ")));
+        }
+    }
+    added
 }
 
-fn wider(old: &PathFilter, new: &PathFilter) -> Vec<String> {
-    let allowed = match (&old.paths, &new.paths) {
+/// The entries of `all` that are not in `excluded`, in their order.
+fn difference(all: Vec<String>, excluded: Vec<String>) -> Vec<String> {
+    let excluded = BTreeSet::from_iter(excluded);
+    all.into_iter().filter(|entry| !excluded.contains(entry)).collect()
+}
+
+/// The patterns that are newly allowed, and those that are no longer denied.
+fn gained_paths(old: &PathFilter, new: &PathFilter) -> Vec<String> {
+    let newly_allowed = match (&old.paths, &new.paths) {
         (None, _) => Vec::new(),
         (Some(_), None) => vec!["all paths".to_owned()],
-        (Some(old), Some(new)) => not_in(new.patterns().to_vec(), old.patterns().to_vec()),
+        (Some(old), Some(new)) => difference(new.patterns().to_vec(), old.patterns().to_vec()),
     };
-    [allowed, not_in(old.deny.patterns().to_vec(), new.deny.patterns().to_vec())].concat()
+    let no_longer_denied = difference(old.deny.patterns().to_vec(), new.deny.patterns().to_vec());
+    [newly_allowed, no_longer_denied].concat()
 }
 
 /// What the team as a whole may do.
-fn powers(team: &Team) -> Vec<String> {
+fn team_powers(team: &Team) -> Vec<String> {
     let spec = &team.spec;
     let mut powers: Vec<_> = spec.needs_trust().into_iter().map(|need| format!("the team {need}")).collect();
     powers.push(format!("a run starts with the job `{}`", team.start));
-    powers.extend(team.decides.iter().filter_map(|(decision, owner)| {
-        Some(format!("the job `{}` decides on {decision}", owner.as_ref().filter(|owner| *owner != HUMAN)?))
-    }));
-    powers.extend(
-        spec.commands.iter().map(|(name, command)| format!("the command `{name}` is {}", json::value(command))),
-    );
-    powers.extend(
-        spec.models.iter().map(|(name, model)| format!("the model `{name}` is from {}", json::value(model.provider))),
-    );
-    powers.extend((spec.setup != Default::default()).then(|| format!("[setup] is {}", json::value(&spec.setup))));
-    powers.extend(spec.sandbox.env.iter().map(|(name, value)| format!("commands get {name}={value}")));
-    powers.extend(spec.mcp.iter().flat_map(|(server, mcp)| {
-        mcp.env.iter().map(move |(name, value)| format!("the MCP server `{server}` gets {name}={value}"))
-    }));
-    powers.extend(
-        spec.signers
-            .iter()
-            .flatten()
-            .map(|signer| format!("{} may sign components", signer.0.fingerprint(Default::default()))),
-    );
+    for (decision, owner) in &team.decides {
+        if let Some(job) = owner.as_ref().filter(|owner| *owner != HUMAN) {
+            powers.push(format!("the job `{job}` decides on {decision}"));
+        }
+    }
+    for (name, command) in &spec.commands {
+        powers.push(format!("the command `{name}` is {}", json::value(command)));
+    }
+    for (name, model) in &spec.models {
+        powers.push(format!("the model `{name}` is from {}", json::value(model.provider)));
+    }
+    if spec.setup != Default::default() {
+        powers.push(format!("[setup] is {}", json::value(&spec.setup)));
+    }
+    for (name, value) in &spec.sandbox.env {
+        powers.push(format!("commands get {name}={value}"));
+    }
+    for (server, mcp) in &spec.mcp {
+        for (name, value) in &mcp.env {
+            powers.push(format!("the MCP server `{server}` gets {name}={value}"));
+        }
+    }
+    for signer in spec.signers.iter().flatten() {
+        powers.push(format!("{} may sign components", signer.0.fingerprint(Default::default())));
+    }
     powers
 }
 
-/// What holds the team back.
+/// The settings that restrict the team, so that removing one adds authority.
 fn safeguards(team: &Team) -> Vec<String> {
     let spec = &team.spec;
     let mut safeguards: Vec<_> =
         spec.checks.iter().map(|(name, check)| format!("the check `{name}` as {}", json::value(check))).collect();
-    safeguards.extend(
-        [("protected", &team.protect), ("frozen", &team.freeze)]
-            .iter()
-            .flat_map(|(how, globs)| globs.patterns().iter().map(move |glob| format!("`{glob}` is {how}"))),
-    );
-    safeguards.extend(
-        spec.roles.iter().filter(|(_, role)| role.digest.is_some()).map(|(name, _)| format!("`{name}` is pinned")),
-    );
-    let asks = spec
-        .deploys
-        .iter()
-        .map(|(name, deploy)| (name, &deploy.ask))
-        .chain(spec.mcp.iter().map(|(name, server)| (name, &server.ask)));
-    safeguards.extend(asks.filter_map(|(name, ask)| Some(format!("`{name}` waits for a ruling on {}", ask.as_ref()?))));
-    safeguards.extend(spec.signers.is_some().then(|| "components must be signed".to_owned()));
+    safeguards.extend(team.protect.patterns().iter().map(|glob| format!("`{glob}` is protected")));
+    safeguards.extend(team.freeze.patterns().iter().map(|glob| format!("`{glob}` is frozen")));
+    for (name, role) in &spec.roles {
+        if role.digest.is_some() {
+            safeguards.push(format!("`{name}` is pinned"));
+        }
+    }
+    let deploys = spec.deploys.iter().map(|(name, deploy)| (name, &deploy.ask));
+    let servers = spec.mcp.iter().map(|(name, server)| (name, &server.ask));
+    for (name, ask) in deploys.chain(servers) {
+        if let Some(decision) = ask {
+            safeguards.push(format!("`{name}` waits for a ruling on {decision}"));
+        }
+    }
+    if spec.signers.is_some() {
+        safeguards.push("components must be signed".to_owned());
+    }
     safeguards
 }
