@@ -69,8 +69,8 @@ pub fn streams(bytes: &[u8]) {
         let ids: std::collections::BTreeSet<_> =
             response.calls.iter().map(|call| &call.id).filter(|id| !id.is_empty()).collect();
         assert!(ids.len() == response.calls.len() && (ids.is_empty() || !response.truncated));
-        chat.hear(&response);
-        chat.say(&[], None);
+        chat.push_response(&response);
+        chat.push_turn(&[], None);
         chat.shorten();
     }
 }

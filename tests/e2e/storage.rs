@@ -198,7 +198,7 @@ impl RowWriter for Client {
 
 fn save_files(top: &Path, folder: &Path, saved: &mut BTreeMap<PathBuf, Vec<u8>>) {
     // A host that only answers a question never asks for the folder.
-for entry in top.join(folder).read_dir().into_iter().flatten().flatten() {
+    for entry in top.join(folder).read_dir().into_iter().flatten().flatten() {
         let path = folder.join(entry.file_name());
         if entry.path().is_dir() {
             save_files(top, &path, saved);

@@ -45,7 +45,7 @@ impl Server {
             .context("it did not answer within a minute")
             .flatten();
         let server = started.map_err(|error| {
-            let cause = text::clip(&secrets.blank(&format!("{error:#}")), 500);
+            let cause = text::clip(&secrets.redact(&format!("{error:#}")), 500);
             problem(
                 format!("can't reach the MCP server `{name}`: {cause}"),
                 format!("check that the command or the URL under [mcp.{name}] works outside Remit"),
@@ -54,7 +54,8 @@ impl Server {
         match granted_tools.iter().find(|wanted| server.tools.iter().all(|tool| tool.name != **wanted)) {
             None => Ok(server),
             Some(missing) => {
-                let hint = format!("it has {}", secrets.blank(&text::list(server.tools.iter().map(|tool| &tool.name))));
+                let hint =
+                    format!("it has {}", secrets.redact(&text::list(server.tools.iter().map(|tool| &tool.name))));
                 Err(problem(format!("the MCP server `{name}` has no tool `{missing}`"), hint))
             }
         }
@@ -99,8 +100,8 @@ impl Server {
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>, secrets: &Secrets) -> Result<(Value, bool)> {
         let call = self.session.call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
         let result = tokio::time::timeout(self.timeout, call).await.map_err(|_| Refusal::McpTimedOut)?;
-        let result = result.map_err(|error| Refusal::McpFailed { error: secrets.blank(&error.to_string()) })?;
-        let content = json::parse("the tool's result", &secrets.blank(&serde_json::to_string(&result.content)?))?;
+        let result = result.map_err(|error| Refusal::McpFailed { error: secrets.redact(&error.to_string()) })?;
+        let content = json::parse("the tool's result", &secrets.redact(&serde_json::to_string(&result.content)?))?;
         Ok((content, result.is_error == Some(true)))
     }
 }

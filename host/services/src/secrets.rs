@@ -40,15 +40,15 @@ impl Secrets {
     }
 
     /// Replaces each key in `text` with `[key]`.
-    pub fn blank(&self, text: &str) -> String {
+    pub fn redact(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, key| text.replace(key, "[key]"))
     }
 
     /// Replaces each key with `[key]` in all of a value's strings.
-    pub fn blank_all<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
+    pub fn redact_all<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
         let json = serde_json::to_string(&value)?;
         if self.0.iter().any(|key| json.contains(key)) {
-            Ok(serde_json::from_str(&self.blank(&json))?)
+            Ok(serde_json::from_str(&self.redact(&json))?)
         } else {
             Ok(value)
         }

@@ -84,7 +84,7 @@ async fn probe_sandbox(env: HostEnv, team: Arc<Team>, root: PathBuf) -> SandboxS
         Ok((sandbox, environment)) => SandboxStatus::Available(Confinement {
             kind: sandbox.kind(),
             gaps: sandbox.gaps(),
-            readable_paths: environment.lent().to_vec(),
+            readable_paths: environment.readable_user_paths().to_vec(),
         }),
         Err(error) => SandboxStatus::Unavailable(error.to_string()),
     }

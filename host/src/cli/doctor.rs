@@ -218,7 +218,7 @@ async fn try_model(services: &Services, model: &Model) -> Result<String> {
         parameters: serde_json::json!({ "type": "object", "properties": {} }),
     };
     let mut chat = Chat::new(model.provider, "You answer only by calling tools.".into(), vec![tool]);
-    chat.say(&[], Some("Call the tool `ready`."));
+    chat.push_turn(&[], Some("Call the tool `ready`."));
     let name = &model.name;
     match services.model(&model.key)?.send(&chat, 1000, &services.secrets).await? {
         Some(response) if !response.calls.is_empty() => {

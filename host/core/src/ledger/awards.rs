@@ -60,7 +60,7 @@ impl Ledger {
         if !awaited.remove(&role) {
             return;
         }
-        let last = awaited.is_empty();
+        let all_replied = awaited.is_empty();
         match offer.and_then(Offer::checked) {
             Ok(offer) => {
                 let bids = &mut self.task_mut(id).bids;
@@ -70,7 +70,7 @@ impl Ledger {
             }
             Err(reason) => self.decline(id, role, Reason::Quoted(text::clip(&reason.to_string(), 2000))),
         }
-        if last {
+        if all_replied {
             self.award(id);
         }
     }

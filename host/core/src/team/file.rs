@@ -80,73 +80,107 @@ impl Overlay for Value {
 }
 
 table!(TeamSpec {
+    /// The version of the file's format. It must be 1.
     format: Option<u32>,
-    /// A built-in team to start from.
+    /// The built-in team to start from.
     extends: Option<String>,
-    /// The job that a run begins with.
+    /// The job of a run's first task.
     start: Option<String>,
-    /// Tests and their data.
+    /// Tests and their data. A change that passes only because it edits these needs a person's permission.
     protect: Option<Vec<String>>,
-    /// Files that decide how tests run; a change to one needs a person.
+    /// Files that decide how tests run. A change that adds, edits or removes one needs a person's permission.
     freeze: Option<Vec<String>>,
-    /// SSH public keys. Every component that is not built in must be signed by one.
+    /// SSH public keys. Every component that is not built in must be signed by one of them.
     signers: Option<Vec<Signer>>,
-    /// For each kind of dispute, the job that rules on it, or "human".
+    /// For each decision, the job that rules on it, or "human".
     decides: BTreeMap<String, String>,
+    /// The kinds of work.
     jobs: BTreeMap<String, JobSpec>,
+    /// The commands that decide whether work is done.
     checks: BTreeMap<String, CheckSpec>,
+    /// The commands that roles may run.
     commands: BTreeMap<String, CommandSpec>,
+    /// How to install dependencies and build the project.
     setup: SetupSpec,
+    /// What checks and commands can see.
     sandbox: SandboxSpec,
+    /// Limits on agents, tasks and commands.
     limits: LimitsSpec,
-    /// A schema for every envelope on the topic, or a table of `payload` and `reply`.
+    /// The kinds of mail that roles may send. Each is a schema for every envelope on the topic, or a table of `payload`
+    /// and `reply`.
     topics: BTreeMap<String, Value>,
+    /// The models that roles may use.
     models: BTreeMap<String, ModelSpec>,
+    /// The MCP servers that roles may call.
     mcp: BTreeMap<String, McpSpec>,
+    /// The deploy commands that roles may run.
     deploys: BTreeMap<String, DeploySpec>,
+    /// Who does the work, and with which tools.
     roles: BTreeMap<String, RoleSpec>,
 });
 
 table!(JobSpec {
-    /// A path, `builtin:NAME`, or the schema itself; once loaded, always the last.
+    /// The JSON Schema that a task's input must meet: a path, `builtin:NAME`, or an inline table.
     takes: Option<Value>,
+    /// The JSON Schema that a task's output must meet: a path, `builtin:NAME`, or an inline table.
     returns: Option<Value>,
+    /// How many attempts each role gets before the task goes to the next bidder.
     attempts: Option<NonZeroU32>,
+    /// How long an agent may go without calling a tool before its attempt fails.
     quiet: Option<Time>,
+    /// The most that each task of this job may use.
     budget: BudgetSpec,
 });
 
 table!(BudgetSpec {
+    /// How long each attempt may take.
     time: Option<Time>,
+    /// How many tokens the task may use, counting all of its attempts and subtasks.
     tokens: Option<u64>,
 });
 
 table!(CheckSpec {
+    /// The shell command to run.
     command: Option<String>,
-    /// The JUnit XML or TAP files that the command writes: a file, a folder or a pattern.
+    /// The JUnit XML or TAP that the command writes: a file, a folder or a pattern, relative to `cwd`.
     report: Option<String>,
+    /// Tests that fail on the base and may go on failing. Give a test's full name, the end of its name, or its file or
+    /// suite.
     known_failing: Option<Vec<String>>,
+    /// The folder to run it in.
     cwd: Option<String>,
-    /// Skipped for a change that touches none of these paths.
+    /// Run this check only for changes to these paths. It always runs before publishing.
     when: Option<Vec<String>>,
+    /// How long the command may run.
     timeout: Option<Time>,
-    /// How often a test that fails is run again, to tell whether it is flaky.
+    /// How many times a failing test is run again, to tell whether it is flaky.
     retries: Option<u8>,
 });
 
 table!(CommandSpec {
+    /// The shell command to run.
     command: Option<String>,
+    /// The description that a role, and its model, is shown.
     about: Option<String>,
+    /// Whether a role may add arguments. They are passed as they are, and no shell interprets them.
     args: Option<bool>,
+    /// The JUnit XML or TAP that the command writes, relative to `cwd`.
     report: Option<String>,
+    /// The folder to run it in.
     cwd: Option<String>,
+    /// How long the command may run.
     timeout: Option<Time>,
 });
 
 table!(SandboxSpec {
+    /// Which sandbox to use. With `"none"`, commands can do anything that you can.
     kind: Option<SandboxKind>,
+    /// More folders that commands can read. Each starts with `/` or `~/`.
     read: Option<Vec<String>>,
+    /// The untracked files and folders of your checkout that commands get. It replaces the default, and each entry must
+    /// match something.
     carry: Option<Vec<String>>,
+    /// Environment variables to set for checks and commands.
     env: BTreeMap<String, String>,
 });
 
@@ -170,26 +204,43 @@ impl std::fmt::Display for SandboxKind {
 }
 
 table!(RoleSpec {
+    /// The role's code: `builtin:NAME`, a path, or an `oci://` reference.
     component: Option<String>,
+    /// Refuse the component unless it has this digest. `remit inspect` shows a component's digest.
     digest: Option<Digest>,
+    /// The job that the role does.
     job: Option<String>,
+    /// Settings for the component.
     config: BTreeMap<String, Value>,
-    /// Replaces the base team's table whole, so that one table always shows a role's whole grant.
+    /// The tools that the role may use. This table replaces the base team's completely, so it always shows the role's
+    /// whole grant.
     tools: Option<ToolsSpec>,
 });
 
 table!(LimitsSpec {
+    /// The most agents working at once. Agents that are waiting for the team don't count.
     agents: Option<NonZeroUsize>,
+    /// The most tasks in a run.
     tasks: Option<NonZeroUsize>,
+    /// The most levels of delegation.
     depth: Option<NonZeroUsize>,
+    /// The most memory that one agent may use.
     memory: Option<Size>,
+    /// The most calls that one agent may make to the host, including readings of the clock.
     calls: Option<NonZeroUsize>,
+    /// The most that one agent's arguments and results may add up to.
     journal: Option<Size>,
+    /// The most pieces of mail that one agent may send.
     envelopes: Option<NonZeroUsize>,
+    /// The most resident memory that one command may use.
     command_memory: Option<Size>,
+    /// The most processes that one command may have.
     command_processes: Option<NonZeroUsize>,
+    /// The most that one command may print. Remit keeps 256 KiB of it.
     command_output: Option<Size>,
+    /// The most that one command may write, including to `/tmp` and `/dev/shm`.
     command_disk: Option<Size>,
+    /// The size to which the home's builds and environments are trimmed when this team's run ends.
     caches: Option<Size>,
 });
 

@@ -14,54 +14,66 @@ use super::{Grant, SandboxKind};
 use crate::types::{Prices, Provider, Tool, text};
 
 table!(ModelSpec {
+    /// Which API the server speaks.
     provider: Option<Provider>,
+    /// The provider's name for the model.
     name: Option<String>,
+    /// Where the server is. It can't contain a user, a password or a query.
     base_url: Option<String>,
-    /// The variable that holds the key.
+    /// The environment variable that holds the API key.
     key_env: Option<String>,
+    /// What the model costs you.
     prices: Option<Prices>,
-    /// Tokens in one reply, reasoning included.
+    /// The most tokens in one reply, including reasoning.
     max_output: Option<NonZeroU64>,
-    /// How long the server may be silent.
+    /// How long the server may go without sending anything.
     timeout: Option<Time>,
-    /// Added to each request's body as they are.
+    /// Fields to add, unchanged, to the body of each request.
     options: BTreeMap<String, Value>,
 });
 
 table!(McpSpec {
-    /// A server over stdio. It runs outside the sandbox.
+    /// Starts a server that talks over standard input and output. It runs outside the sandbox.
     command: Option<String>,
-    /// A server over HTTP.
+    /// The address of a server that talks over HTTP.
     url: Option<String>,
-    /// The variable that holds its key: a bearer token for a URL, and passed on to a command.
+    /// The environment variable that holds the server's key. It is sent to `url` as a bearer token, or passed on to
+    /// `command`.
     key_env: Option<String>,
+    /// Environment variables for `command`. Of yours, it gets only `PATH`, `HOME`, `LANG`, `TMPDIR` and its key.
     env: BTreeMap<String, String>,
+    /// How long one call may take.
     timeout: Option<Time>,
     /// A decision whose owner must allow each call.
     ask: Option<String>,
 });
 
 table!(DeploySpec {
-    /// It runs outside the sandbox, on a copy of the head.
+    /// The shell command to run. It runs outside the sandbox, on a copy of the head.
     command: Option<String>,
+    /// The folder to run it in.
     cwd: Option<String>,
+    /// How long the command may run.
     timeout: Option<Time>,
+    /// A decision whose owner must allow each deploy.
     ask: Option<String>,
 });
 
 table!(SetupSpec {
-    /// Installs the dependencies, where the checkout has none.
+    /// Installs the dependencies. It is skipped if your checkout already has all of `outputs`.
     command: Option<String>,
-    /// The files that `command` sees, such as a manifest and its lock file. They are frozen.
+    /// The committed files that `command` can see. It always gets the base's version of them, and they are frozen.
     inputs: Option<Vec<String>>,
-    /// What `command` makes, and checks and commands then get.
+    /// What `command` makes. Checks and commands get these, and can't change them. Cargo's and Go's downloads need no
+    /// entry.
     outputs: Option<Vec<String>>,
-    /// All that `command` can reach.
+    /// The only servers that `command` can reach. This needs bubblewrap.
     origins: Option<Vec<String>>,
-    /// The variable that holds the first origin's token, or its `user:password`.
+    /// The environment variable that holds the first origin's token, or its `user:password`.
     key_env: Option<String>,
+    /// How long `command` may run.
     timeout: Option<Time>,
-    /// Runs offline on each tree, before its checks and commands.
+    /// Builds each copy of the code, with no network, before each check and command.
     build: Option<String>,
 });
 

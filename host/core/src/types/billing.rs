@@ -19,9 +19,13 @@ pub enum Provider {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Prices {
+    /// The price of input.
     pub input: f64,
+    /// The price of output.
     pub output: f64,
+    /// The price of input that is read from the provider's cache.
     pub cached: Option<f64>,
+    /// The price of input that is written to the provider's cache.
     pub cache_write: Option<f64>,
 }
 

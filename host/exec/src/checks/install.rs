@@ -190,7 +190,7 @@ impl Installer<'_> {
             Err(error) = async { proxy.clone().serve(listening.await.unwrap_or_default()).await } => return Err(error),
         };
         let output = text::head_and_tail(&result.text, 64 << 10);
-        let requests = proxy.asked();
+        let requests = proxy.requests();
         let error = (result.exit_code != Some(0)).then(|| setup_error(self.spec, line, &result, &requests));
         on_setup(Installation { command: line.to_owned(), exit_code: result.exit_code, output, requests });
         if let Some(error) = error {

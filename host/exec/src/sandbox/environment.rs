@@ -130,7 +130,7 @@ impl Sandbox {
 
 impl Environment {
     /// The paths that commands can read and that belong to the user, as opposed to the system.
-    pub fn lent(&self) -> &[PathBuf] {
+    pub fn readable_user_paths(&self) -> &[PathBuf] {
         self.toolchains.readable_user_paths()
     }
 

@@ -1,4 +1,5 @@
-//! The checks on the base, before a token is spent: whether they can run at all, and what must turn green.
+//! Runs the checks on the base before any tokens are spent, to learn whether they can run and which tests must turn
+//! green.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,15 +10,19 @@ use remit_core::team::Check;
 use remit_core::types::{Evidence, EvidenceSource, RunSecret, problem, text};
 
 use super::flaky::{Side, Until, failures, red_runs};
-use super::identity::Names;
+use super::identity::TestNames;
 use super::{Checker, Gate, OUTPUT_BYTES, startup};
 
+/// The most test names in any one list of a brief.
+const MAX_TESTS_IN_BRIEF: usize = 1000;
+
+/// One check's result on the run's base.
 pub struct Baseline {
     pub name: String,
     pub command: String,
-    /// Without its flaky tests, which it names.
+    /// Flaky tests are listed in `flaky` and removed from `tests`, except that a must-pass test counts as failed.
     pub outcome: CommandResult,
-    /// Red, and need not turn green.
+    /// The tests that are red and need not turn green.
     pub excused: BTreeSet<String>,
 }
 
@@ -36,30 +41,33 @@ impl Baseline {
     }
 }
 
-/// A test is named whole, by its last parts, or by its file or suite.
-pub(super) fn names(wanted: &str, test: &str) -> bool {
+/// Whether `wanted` refers to `test`: by its full name, by the last parts of its name, or by its file or suite.
+pub(super) fn name_matches(wanted: &str, test: &str) -> bool {
     let wanted = wanted.trim();
-    let starts = |at: usize| at == 0 || ["::", ".", " > ", "/", "#"].iter().any(|joint| test[..at].ends_with(joint));
-    let ends = |rest: &str| {
-        rest.is_empty() || ["::", ".", " > ", "/", "[", " (#", "#"].iter().any(|joint| rest.starts_with(joint))
+    let starts_a_part =
+        |at: usize| at == 0 || ["::", ".", " > ", "/", "#"].iter().any(|separator| test[..at].ends_with(separator));
+    let ends_a_part = |rest: &str| {
+        rest.is_empty() || ["::", ".", " > ", "/", "[", " (#", "#"].iter().any(|separator| rest.starts_with(separator))
     };
     // A Python file that fails to load also goes by its module's name.
     let is_module = test.strip_suffix(".py").is_some_and(|stem| stem.replace('/', ".") == wanted);
     is_module
         || !wanted.is_empty()
-            && test.match_indices(wanted).any(|(at, _)| starts(at) && ends(&test[at + wanted.len()..]))
+            && test.match_indices(wanted).any(|(at, _)| starts_a_part(at) && ends_a_part(&test[at + wanted.len()..]))
 }
 
 pub(super) fn is_named(wanted: &[String], test: &str) -> bool {
-    wanted.iter().any(|wanted| names(wanted, test))
+    wanted.iter().any(|wanted| name_matches(wanted, test))
 }
 
+/// The red tests that may stay red: the known-failing ones or, if the ticket has must-pass tests, all the others. A
+/// must-pass test is never excused.
 fn excused(check: &Check, base: &CommandResult, must_pass: &[String]) -> BTreeSet<String> {
-    let excuse = |test: &&String| {
+    let is_excused = |test: &&String| {
         let known = is_named(&check.known_failing, test);
         !is_named(must_pass, test) && (known || !must_pass.is_empty())
     };
-    base.with_state(TestState::is_red).filter(excuse).cloned().collect()
+    base.with_state(TestState::is_red).filter(is_excused).cloned().collect()
 }
 
 impl Gate {
@@ -70,30 +78,31 @@ impl Gate {
 }
 
 impl Checker {
-    /// `on_rerun` hears of the tests that fail, before they are run again.
+    /// Runs one check on the base. `on_rerun` is given the number of failing tests before they are rerun.
     async fn check_base(
         &self,
         name: &str,
         must_pass: &[String],
         on_rerun: &(impl Fn(usize) + Sync),
     ) -> Result<Baseline> {
-        let (check_run, unchanged) = (self.check_run(name, self.base)?, Names::default());
+        let check_run = self.check_run(name, self.base)?;
         let first = self.run(check_run).await?;
-        let not_for_this_ticket = excused(check_run.check, &first, must_pass);
-        let hang_is_excused = first.unended.iter().any(|test| not_for_this_ticket.contains(test));
-        startup::check_it_can_judge(check_run.check, &first, hang_is_excused)?;
+        let excused_at_first = excused(check_run.check, &first, must_pass);
+        let hang_is_excused = first.unended.iter().any(|test| excused_at_first.contains(test));
+        startup::ensure_usable_baseline(check_run.check, &first, hang_is_excused)?;
 
-        let mut outcome = self.run_past_flaky_obstacles(check_run, &not_for_this_ticket).await?;
-        let mut in_question = &failures(&outcome) - &excused(check_run.check, &outcome, must_pass);
-        if !in_question.is_empty() && check_run.check.retries > 0 {
-            on_rerun(in_question.len());
+        let mut outcome = self.run_past_flaky_obstacles(check_run, &excused_at_first).await?;
+        let mut to_rerun = &failures(&outcome) - &excused(check_run.check, &outcome, must_pass);
+        if !to_rerun.is_empty() && check_run.check.retries > 0 {
+            on_rerun(to_rerun.len());
         }
         // A test that the ticket names may have passed by chance.
         let passing = outcome.with_state(|state| state == TestState::Passed);
-        in_question.extend(passing.filter(|test| is_named(must_pass, test)).cloned());
-        let side = Side { check_run, outcome: &outcome, names: &unchanged };
-        let tallies = self.sample(side, &in_question, red_runs(check_run.check), Until::Flaky).await?;
-        if self.pass_flaky_failures(side, &tallies).await? {
+        to_rerun.extend(passing.filter(|test| is_named(must_pass, test)).cloned());
+        let no_renames = TestNames::default();
+        let side = Side { check_run, outcome: &outcome, names: &no_renames };
+        let tallies = self.sample(side, &to_rerun, red_runs(check_run.check), Until::Flaky).await?;
+        if self.rerun_past_flaky_failures(side, &tallies).await? {
             outcome = CommandResult::clone(&*self.run(check_run).await?);
         }
         for (test, _) in tallies.into_iter().filter(|(_, tally)| tally.is_flaky()) {
@@ -104,10 +113,11 @@ impl Checker {
             }
             outcome.flaky.push(test);
         }
-        let (command, excused) = (check_run.check.command.clone(), excused(check_run.check, &outcome, must_pass));
-        Ok(Baseline { name: name.to_owned(), command, outcome, excused })
+        let excused = excused(check_run.check, &outcome, must_pass);
+        Ok(Baseline { name: name.to_owned(), command: check_run.check.command.clone(), outcome, excused })
     }
 
+    /// Runs every check on the base. Fails if one can't run, or if `must_pass` names a test that doesn't exist.
     pub async fn baseline(&self, must_pass: &[String], on_rerun: impl Fn(usize) + Sync) -> Result<Vec<Baseline>> {
         let mut all = Vec::new();
         for name in self.team.checks.keys() {
@@ -117,7 +127,9 @@ impl Checker {
         // Tests that fail to load have no names yet.
         let all_named =
             all.iter().all(|base| base.outcome.with_state(|state| state == TestState::Broken).next().is_none());
-        if let Some(unknown) = must_pass.iter().find(|wanted| all_named && !tests().any(|test| names(wanted, test))) {
+        if let Some(unknown) =
+            must_pass.iter().find(|wanted| all_named && !tests().any(|test| name_matches(wanted, test)))
+        {
             let red = text::list(all.iter().flat_map(|base| base.outcome.with_state(TestState::is_red)));
             let message =
                 format!("`--must-pass` names `{}`, and the checks ran no such test", text::clip(unknown, 200));
@@ -126,45 +138,45 @@ impl Checker {
         Ok(all)
     }
 
-    /// By role, what its briefs say of the base. Output is for a role that may read all that the check could.
+    /// Returns what each role's briefs say about the checks on the base.
     pub fn briefing(&self, all: &[Baseline], secret: &RunSecret) -> Result<BTreeMap<String, Vec<BaseCheck>>> {
         let mut by_role = BTreeMap::new();
         for (name, role) in &self.team.roles {
-            let open = self.workspace.is_open_to(self.base.tree, name, &role.grant.readable)?;
-            let mut checks = Vec::new();
-            for Baseline { name, command, outcome, excused } in all {
-                let failing: Vec<_> =
-                    outcome.with_state(TestState::is_red).filter(|test| !excused.contains(*test)).take(1000).collect();
-                let flaky = outcome.flaky.iter().filter(|test| !failing.contains(test));
-                let mut output = None;
-                if open && !failing.is_empty() {
-                    let source = EvidenceSource::Output { command: name.clone(), tree: self.base.tree };
-                    let uri = secret.sign(&Evidence {
-                        source,
-                        object: self.workspace.store(outcome.text.as_bytes())?,
-                        lines: None,
-                    });
-                    output = Some(CheckOutput { output: text::head_and_tail(&outcome.text, OUTPUT_BYTES), uri });
-                }
-                checks.push(BaseCheck {
-                    name: name.clone(),
-                    command: command.clone(),
-                    failing: text::strings(&failing),
-                    excused: text::strings(excused.iter().chain(flaky).take(1000)),
-                    flaky: Some(text::strings(outcome.flaky.iter().take(1000))),
-                    hung: Some(text::strings(outcome.unended.iter().filter(|_| outcome.hung))),
-                    output,
-                });
-            }
-            by_role.insert(name.clone(), checks);
+            // Output can quote any file, so a role gets it only if it may read all that the check could.
+            let may_see_output = self.workspace.is_open_to(self.base.tree, name, &role.grant.readable)?;
+            let checks = all.iter().map(|baseline| self.describe_baseline(baseline, may_see_output, secret));
+            by_role.insert(name.clone(), checks.collect::<Result<_>>()?);
         }
         Ok(by_role)
+    }
+
+    fn describe_baseline(&self, baseline: &Baseline, may_see_output: bool, secret: &RunSecret) -> Result<BaseCheck> {
+        let Baseline { name, command, outcome, excused } = baseline;
+        let red = outcome.with_state(TestState::is_red);
+        let failing: Vec<_> = red.filter(|test| !excused.contains(*test)).take(MAX_TESTS_IN_BRIEF).collect();
+        let flaky = outcome.flaky.iter().filter(|test| !failing.contains(test));
+        let mut output = None;
+        if may_see_output && !failing.is_empty() {
+            let source = EvidenceSource::Output { command: name.clone(), tree: self.base.tree };
+            let object = self.workspace.store(outcome.text.as_bytes())?;
+            let uri = secret.sign(&Evidence { source, object, lines: None });
+            output = Some(CheckOutput { output: text::head_and_tail(&outcome.text, OUTPUT_BYTES), uri });
+        }
+        Ok(BaseCheck {
+            name: name.clone(),
+            command: command.clone(),
+            failing: text::strings(&failing),
+            excused: text::strings(excused.iter().chain(flaky).take(MAX_TESTS_IN_BRIEF)),
+            flaky: Some(text::strings(outcome.flaky.iter().take(MAX_TESTS_IN_BRIEF))),
+            hung: Some(text::strings(outcome.unended.iter().filter(|_| outcome.hung))),
+            output,
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::names;
+    use super::name_matches;
 
     #[test]
     fn a_test_is_named_by_whole_parts() {
@@ -172,8 +184,8 @@ mod tests {
         assert!(
             [test, "test_total", "TestCart::test_total", "tests/test_cart.py", " test_cart.py "]
                 .iter()
-                .all(|name| names(name, test))
+                .all(|name| name_matches(name, test))
         );
-        assert!(!["test_tot", "total", "Cart", ""].iter().any(|name| names(name, test)));
+        assert!(!["test_tot", "total", "Cart", ""].iter().any(|name| name_matches(name, test)));
     }
 }

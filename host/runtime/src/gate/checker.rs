@@ -1,5 +1,6 @@
-//! Running the team's checks. A result is remembered by its tree, its command and the environment.
+//! Runs the team's checks. Results are cached by tree, command and environment.
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -8,23 +9,24 @@ use remit_core::checks::{CommandResult, Installation, Tallies, TestState};
 use remit_core::env::HostEnv;
 use remit_core::journal::Record;
 use remit_core::team::{Check, PathFilter, Rules, Team};
-use remit_core::types::{Digest, ObjectId, Tool, json, lock};
+use remit_core::types::{Digest, ObjectId, Refusal, Tool, json, lock};
 use remit_exec::checks::{CommandJob, Project, Runner, View};
 use remit_store::blocking;
 use remit_store::journal::Journal;
-use remit_store::workspace::Workspace;
+use remit_store::workspace::{Mode, Workspace};
 use tokio::sync::OnceCell;
 
 use super::startup;
 
-/// A tree as someone may read it, which is all that a check of their work gets.
+/// A tree with only the files that a role may read. A check of the role's work runs on this, so it can't reveal other
+/// files.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Target {
     pub tree: ObjectId,
     pub view: View,
 }
 
-/// A check, on a tree.
+/// A check, and the tree to run it on.
 #[derive(Clone, Copy)]
 pub(super) struct CheckRun<'a> {
     pub name: &'a str,
@@ -32,7 +34,26 @@ pub(super) struct CheckRun<'a> {
     pub target: Target,
 }
 
-/// The results that a journal holds, which a resumed run need not get again.
+/// Tells apart the things that are cached for one check on one tree.
+#[derive(Clone, Copy)]
+pub(super) enum CacheEntry {
+    FirstRun,
+    SecondRun,
+    Tallies,
+}
+
+impl CacheEntry {
+    /// These are hashed into keys that journals store, so they must not change.
+    fn key_part(self) -> &'static str {
+        match self {
+            Self::FirstRun => "first",
+            Self::SecondRun => "second",
+            Self::Tallies => "tallies",
+        }
+    }
+}
+
+/// The check results in a journal, which a resumed run reuses.
 #[derive(Default)]
 pub struct RecordedResults {
     results: HashMap<Digest, CommandResult>,
@@ -40,73 +61,97 @@ pub struct RecordedResults {
 }
 
 impl RecordedResults {
-    /// Keeps the record if it is a result.
-    pub fn take(&mut self, record: Record) {
+    /// Keeps the record if it is a check's result, and ignores any other.
+    pub fn add(&mut self, record: Record) {
         match record {
-            Record::Checked { key, result, .. } => _ = self.results.insert(key, *result),
-            Record::Repeated { key, tallies, .. } => _ = self.tallies.insert(key, tallies),
+            Record::Checked { key, result, .. } => {
+                self.results.insert(key, *result);
+            }
+            Record::Repeated { key, tallies, .. } => {
+                self.tallies.insert(key, tallies);
+            }
             _ => {}
         }
     }
 }
 
+/// Runs a team's checks and commands in the sandbox, and caches the checks' results.
 pub struct Checker {
     pub team: Arc<Team>,
     pub workspace: Arc<Workspace>,
     /// `None` for a team with no commands, which needs no sandbox.
     pub runner: Option<Runner>,
-    /// All of the tree of the run's base.
+    /// The complete tree of the run's base.
     whole_base: ObjectId,
-    /// The same, without what no writer may read.
+    /// The base, with only the files that some writing role may read.
     pub base: Target,
-    known: Mutex<HashMap<Digest, Arc<OnceCell<Arc<CommandResult>>>>>,
+    results: Mutex<HashMap<Digest, Arc<OnceCell<Arc<CommandResult>>>>>,
     pub(super) tallies: Mutex<HashMap<Digest, Arc<tokio::sync::Mutex<Tallies>>>>,
-    /// What the journal holds from before a stop.
-    pub(super) recalled: Mutex<RecordedResults>,
-    /// As it was when this process first used it.
+    /// The results that were journaled before the run was resumed.
+    pub(super) restored: Mutex<RecordedResults>,
+    /// The digest of the sandbox's environment when this process first used it.
     environment: OnceCell<Digest>,
     journal: OnceLock<Journal>,
     env: HostEnv,
 }
 
+/// Identifies a set of read permissions.
 fn view_key<'a>(filters: impl IntoIterator<Item = &'a PathFilter>) -> Digest {
     let patterns =
         |readable: &'a PathFilter| (readable.paths.as_ref().map(|paths| paths.patterns()), readable.deny.patterns());
     Digest::of(json::value(filters.into_iter().map(patterns).collect::<BTreeSet<_>>()).to_string())
 }
 
-fn writers(team: &Team) -> Vec<&PathFilter> {
+fn writer_filters(team: &Team) -> Vec<&PathFilter> {
     team.holders(Tool::Write).map(|(_, role)| &role.grant.readable).collect()
 }
 
-/// A tree without what no writer may read: code that they wrote runs on it.
+/// Removes the files that no writing role may read, because code from those roles runs on the tree.
 fn shared_tree(team: &Team, workspace: &Workspace, tree: ObjectId) -> Result<ObjectId> {
-    let filters = writers(team);
+    let filters = writer_filters(team);
     if filters.is_empty() || filters.iter().any(|readable| readable.allows_all()) {
         return Ok(tree);
     }
     workspace.filter(tree, "any writer", |path| filters.iter().any(|readable| readable.allows(path)))
 }
 
+/// Reads a blob as text. One that is over the size limit counts as empty, but any other failure is an error.
+pub(super) fn blob_text(workspace: &Workspace, object: ObjectId) -> Result<String> {
+    match workspace.blob(object) {
+        Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+        Err(error) if matches!(error.downcast_ref(), Some(Refusal::FileTooLargeToRead { .. })) => Ok(String::new()),
+        Err(error) => Err(error),
+    }
+}
+
 impl CheckRun<'_> {
     pub fn job(&self) -> CommandJob<'_> {
-        let (Target { tree, view }, check) = (self.target, self.check);
-        let (cwd, report) = (check.cwd.as_deref(), check.report.as_deref());
-        CommandJob { tree, view, line: &check.command, args: &[], cwd, report, timeout: check.timeout, role: None }
+        let Target { tree, view } = self.target;
+        let check = self.check;
+        CommandJob {
+            tree,
+            view,
+            line: &check.command,
+            args: &[],
+            cwd: check.cwd.as_deref(),
+            report: check.report.as_deref(),
+            timeout: check.timeout,
+            role: None,
+        }
     }
 }
 
 impl Checker {
-    /// With no runner yet.
+    /// Makes a checker without a runner. The caller sets `runner` if the team has commands.
     pub fn new(team: Arc<Team>, workspace: Arc<Workspace>, base: ObjectId, env: HostEnv) -> Result<Self> {
         let whole_base = workspace.tree_of(base)?;
         let tree = shared_tree(&team, &workspace, whole_base)?;
         Ok(Self {
-            base: Target { tree, view: View { base: tree, key: view_key(writers(&team)) } },
+            base: Target { tree, view: View { base: tree, key: view_key(writer_filters(&team)) } },
             runner: None,
-            known: Mutex::default(),
+            results: Mutex::default(),
             tallies: Mutex::default(),
-            recalled: Mutex::default(),
+            restored: Mutex::default(),
             environment: OnceCell::new(),
             journal: OnceLock::new(),
             env,
@@ -120,14 +165,14 @@ impl Checker {
         self.runner.as_ref().context("the team has no commands")
     }
 
-    /// From now on results are journaled.
-    pub fn keep_in(&self, journal: &Journal) {
+    /// Records all later results in this journal.
+    pub fn set_journal(&self, journal: &Journal) {
         self.journal.get_or_init(|| journal.clone());
     }
 
-    /// Takes results back from the journal.
-    pub fn recall(&self, results: RecordedResults) {
-        *lock(&self.recalled) = results;
+    /// Reuses the results from the journal of a resumed run.
+    pub fn restore_results(&self, results: RecordedResults) {
+        *lock(&self.restored) = results;
     }
 
     pub(super) fn record(&self, record: Record) {
@@ -140,36 +185,54 @@ impl Checker {
         self.record(Record::Checked { name: check_run.name.to_owned(), key, result: Box::new(outcome.clone()) });
     }
 
+    /// The part of a tree that a role may read.
     pub fn seen_by(&self, tree: ObjectId, role: &str) -> Result<Target> {
-        let readable = &self.team.roles.get(role).context("no such role")?.grant.readable;
+        let spec = self.team.roles.get(role).with_context(|| format!("the team has no role `{role}`"))?;
+        let readable = &spec.grant.readable;
         let view = View { base: self.workspace.seen_by(self.whole_base, role, readable)?, key: view_key([readable]) };
         Ok(Target { tree: self.workspace.seen_by(tree, role, readable)?, view })
     }
 
+    /// The part of a commit's tree that some writing role may read.
     pub(super) fn shared(&self, commit: ObjectId) -> Result<Target> {
         Ok(Target { tree: shared_tree(&self.team, &self.workspace, self.workspace.tree_of(commit)?)?, ..self.base })
     }
 
-    /// The base's files, for telling what it needs.
-    pub fn project(&self) -> Result<Project<'_>> {
+    /// Answers a question about the base's files, such as how to install its dependencies.
+    pub(super) fn inspect_project<T>(&self, inspect: impl FnOnce(&Project) -> T) -> Result<T> {
+        // `Project::read` can't return an error, so the first one is kept here and returned afterwards.
+        let read_error = RefCell::new(None);
         let read = |path: &str| {
-            let file = self.workspace.entry(self.base.tree, path).ok().flatten();
-            String::from_utf8_lossy(&file.and_then(|file| self.workspace.blob(file.object).ok()).unwrap_or_default())
-                .into_owned()
+            self.read_base_file(path).unwrap_or_else(|error| {
+                read_error.borrow_mut().get_or_insert(error);
+                String::new()
+            })
         };
         let paths = self.workspace.files(self.base.tree)?.iter().map(|file| file.path.clone()).collect();
-        Ok(Project { env: &self.env, paths, read: Box::new(read) })
+        let answer = inspect(&Project { env: &self.env, paths, read: Box::new(read) });
+        read_error.into_inner().map_or(Ok(answer), Err)
+    }
+
+    /// Returns an empty string if the base has no file at this path.
+    fn read_base_file(&self, path: &str) -> Result<String> {
+        match self.workspace.entry(self.base.tree, path)? {
+            Some(file) if !matches!(file.mode, Mode::Folder | Mode::Submodule) => {
+                blob_text(&self.workspace, file.object)
+            }
+            _ => Ok(String::new()),
+        }
     }
 
     /// The checks that a change to these paths must pass.
-    pub(super) fn concerning(&self, paths: &[String]) -> Vec<&String> {
-        let concerned =
+    pub(super) fn checks_for_paths(&self, paths: &[String]) -> Vec<&String> {
+        let applies =
             |check: &Check| check.when.as_ref().is_none_or(|when| paths.iter().any(|path| when.matches(path)));
-        self.team.checks.iter().filter(|(_, check)| concerned(check)).map(|(name, _)| name).collect()
+        self.team.checks.iter().filter(|(_, check)| applies(check)).map(|(name, _)| name).collect()
     }
 
     pub(super) fn check_run<'a>(&'a self, name: &'a str, target: Target) -> Result<CheckRun<'a>> {
-        Ok(CheckRun { name, check: self.team.checks.get(name).context("no such check")?, target })
+        let check = self.team.checks.get(name).with_context(|| format!("the team has no check `{name}`"))?;
+        Ok(CheckRun { name, check, target })
     }
 
     /// Makes the environment if this is its first use, and gives its digest.
@@ -182,56 +245,67 @@ impl Checker {
         self.environment.get_or_try_init(|| make).await.copied()
     }
 
-    /// `what` tells apart the things that are remembered of one trial.
-    pub(super) async fn key(&self, check_run: CheckRun<'_>, what: &str) -> Result<Digest> {
+    /// The key under which an entry is cached and journaled.
+    pub(super) async fn key(&self, check_run: CheckRun<'_>, entry: CacheEntry) -> Result<Digest> {
         let Check { command, cwd, report, .. } = check_run.check;
-        let parts = (check_run.target.tree, command, cwd, report, self.environment().await?, what);
+        let parts = (check_run.target.tree, command, cwd, report, self.environment().await?, entry.key_part());
         Ok(Digest::of(json::value(parts).to_string()))
     }
 
+    /// Returns the result of the check's first run on its tree, and runs the check if there is none yet.
     pub(super) async fn run(&self, check_run: CheckRun<'_>) -> Result<Arc<CommandResult>> {
-        Box::pin(self.remembered(check_run, "first")).await
+        Box::pin(self.run_cached(check_run, CacheEntry::FirstRun)).await
     }
 
-    /// Another whole run, to set beside the first.
+    /// Like [`Self::run`], for a second full run to compare with the first.
     pub(super) async fn run_again(&self, check_run: CheckRun<'_>) -> Result<Arc<CommandResult>> {
-        Box::pin(self.remembered(check_run, "second")).await
+        Box::pin(self.run_cached(check_run, CacheEntry::SecondRun)).await
     }
 
-    async fn remembered(&self, check_run: CheckRun<'_>, which: &str) -> Result<Arc<CommandResult>> {
-        let key = self.key(check_run, which).await?;
-        let cell = lock(&self.known).entry(key).or_default().clone();
-        let outcome = cell.get_or_try_init(|| async {
-            // A kill, or a test that can't load, may have been the machine's doing, which a stop gives the time to
-            // put right. A base that hangs is waited for only once.
-            let stands = |outcome: &CommandResult| {
-                (outcome.hung && check_run.target == self.base)
-                    || outcome.with_state(|state| state == TestState::Broken).next().is_none()
-            };
-            let recorded = lock(&self.recalled).results.remove(&key);
-            if let Some(outcome) = recorded.filter(stands) {
-                return Ok(Arc::new(outcome));
-            }
-            let mut outcome = self.run_now(check_run).await?;
-            if self.team.rules == Rules::V1 {
-                self.retry(check_run, &mut outcome).await?;
-            }
-            tracing::info!(check = check_run.name, tree = %check_run.target.tree, exit_code = outcome.exit_code, millis = outcome.millis, "ran a check");
-self.record_outcome(check_run, key, &outcome); anyhow::Ok(Arc::new(outcome))
-        });
-        outcome.await.cloned()
+    async fn run_cached(&self, check_run: CheckRun<'_>, entry: CacheEntry) -> Result<Arc<CommandResult>> {
+        let key = self.key(check_run, entry).await?;
+        let cell = lock(&self.results).entry(key).or_default().clone();
+        cell.get_or_try_init(|| self.restore_or_run(check_run, key)).await.cloned()
     }
 
-    /// From now on this stands as the trial's first run.
-    pub(super) async fn replace(&self, check_run: CheckRun<'_>, outcome: CommandResult) -> Result<()> {
-        let key = self.key(check_run, "first").await?;
+    async fn restore_or_run(&self, check_run: CheckRun<'_>, key: Digest) -> Result<Arc<CommandResult>> {
+        // A check that was killed, or a test that couldn't load, may be due to a problem with the machine that was
+        // fixed before the run was resumed, so such a result isn't reused. The exception is a base that hangs, which
+        // is too slow to wait for twice.
+        let is_reusable = |outcome: &CommandResult| {
+            (outcome.hung && check_run.target == self.base)
+                || outcome.with_state(|state| state == TestState::Broken).next().is_none()
+        };
+        let recorded = lock(&self.restored).results.remove(&key);
+        if let Some(outcome) = recorded.filter(is_reusable) {
+            return Ok(Arc::new(outcome));
+        }
+        let mut outcome = self.run_uncached(check_run).await?;
+        if self.team.rules == Rules::V1 {
+            self.retry(check_run, &mut outcome).await?;
+        }
+        tracing::info!(
+            check = check_run.name,
+            tree = %check_run.target.tree,
+            exit_code = outcome.exit_code,
+            millis = outcome.millis,
+            "ran a check"
+        );
         self.record_outcome(check_run, key, &outcome);
-        lock(&self.known).insert(key, Arc::new(OnceCell::from(Arc::new(outcome))));
+        Ok(Arc::new(outcome))
+    }
+
+    /// Replaces the cached result of the check's first run on this tree.
+    pub(super) async fn replace_first_run(&self, check_run: CheckRun<'_>, outcome: CommandResult) -> Result<()> {
+        let key = self.key(check_run, CacheEntry::FirstRun).await?;
+        self.record_outcome(check_run, key, &outcome);
+        lock(&self.results).insert(key, Arc::new(OnceCell::from(Arc::new(outcome))));
         Ok(())
     }
 
-    /// A check that can't run, or whose report can't be read, has neither passed nor failed: that is an error.
-    pub(super) async fn run_now(&self, check_run: CheckRun<'_>) -> Result<CommandResult> {
+    /// Runs the check, bypassing the cache. A check that can't run, or whose report can't be read, has neither passed
+    /// nor failed, so that is an error.
+    pub(super) async fn run_uncached(&self, check_run: CheckRun<'_>) -> Result<CommandResult> {
         let mut outcome = self.runner()?.run(check_run.job()).await?;
         if let Some(problem) = outcome.unreadable.take() {
             if !self.change_ended_it_early(check_run, &outcome).await? {
@@ -240,11 +314,12 @@ self.record_outcome(check_run, key, &outcome); anyhow::Ok(Arc::new(outcome))
             }
             outcome.text.push_str(&format!("\n[remit could not read the results: {problem}]\n"));
         }
-        self.blame_the_machine(check_run, &outcome).await?;
+        self.ensure_base_can_start(check_run, &outcome).await?;
         Ok(outcome)
     }
 
-    /// Whether a check failed before its report was whole, while on the base it still leaves one.
+    /// Whether the change is why the report is unusable: the check failed here, and on the base it still writes a
+    /// usable report.
     async fn change_ended_it_early(&self, check_run: CheckRun<'_>, outcome: &CommandResult) -> Result<bool> {
         let Target { tree, view } = check_run.target;
         if tree == view.base || outcome.exit_code == Some(0) {
@@ -253,27 +328,29 @@ self.record_outcome(check_run, key, &outcome); anyhow::Ok(Arc::new(outcome))
         Ok(self.runner()?.run(CommandJob { tree: view.base, ..check_run.job() }).await?.unreadable.is_none())
     }
 
-    /// Fails if a check that could not start can't start on the base either, so that no change is the cause.
-    async fn blame_the_machine(&self, check_run: CheckRun<'_>, outcome: &CommandResult) -> Result<()> {
+    /// Fails if the check couldn't start and can't start on the base either, which shows that the change is not the
+    /// cause.
+    async fn ensure_base_can_start(&self, check_run: CheckRun<'_>, outcome: &CommandResult) -> Result<()> {
         let Target { tree, view } = check_run.target;
         if tree == view.base {
-            return startup::check_it_started(self, check_run.check, outcome);
+            return startup::ensure_started(self, check_run.check, outcome);
         }
-        if startup::lacks_something(outcome) {
+        if startup::lacks_program_or_package(outcome) {
             let on_base = self.runner()?.run(CommandJob { tree: view.base, ..check_run.job() }).await?;
-            startup::check_it_started(self, check_run.check, &on_base)?;
+            startup::ensure_started(self, check_run.check, &on_base)?;
         }
         Ok(())
     }
 
-    /// Under the first rules, a test that fails and then passes on the same tree has passed.
+    /// Reruns failed tests under version 1 of the rules, where a test that fails and then passes on the same tree
+    /// counts as passed.
     async fn retry(&self, check_run: CheckRun<'_>, outcome: &mut CommandResult) -> Result<()> {
         for _ in 0..check_run.check.retries {
             let failed: Vec<_> = outcome.with_state(|state| state == TestState::Failed).cloned().collect();
             if failed.is_empty() || outcome.timed_out() {
                 break;
             }
-            let again = self.run_now(check_run).await?;
+            let again = self.run_uncached(check_run).await?;
             for name in failed.into_iter().filter(|name| again.tests.get(name) == Some(&TestState::Passed)) {
                 outcome.tests.insert(name.clone(), TestState::Passed);
                 outcome.flaky.push(name);
@@ -282,7 +359,10 @@ self.record_outcome(check_run, key, &outcome); anyhow::Ok(Arc::new(outcome))
         Ok(())
     }
 
-    /// Runs a role's command. One that is the same as a check knows what the check knows.
+    /// Runs a command for a role.
+    ///
+    /// If the command is the same as a check, it is not run on a base where that check is known to hang, and a failure
+    /// to start is handled as it is for the check.
     pub async fn run_for_role(&self, job: CommandJob<'_>) -> Result<Arc<CommandResult>> {
         self.environment().await?;
         let is_same =
@@ -294,19 +374,19 @@ self.record_outcome(check_run, key, &outcome); anyhow::Ok(Arc::new(outcome))
             target,
         });
         if let Some(check_run) = check_run.filter(|_| job.tree == self.base.tree) {
-            let key = self.key(check_run, "first").await?;
-            let known = lock(&self.known).get(&key).and_then(|cell| cell.get().cloned());
-            if let Some(hung) = known.filter(|outcome| outcome.hung) {
+            let key = self.key(check_run, CacheEntry::FirstRun).await?;
+            let cached = lock(&self.results).get(&key).and_then(|cell| cell.get().cloned());
+            if let Some(hung) = cached.filter(|outcome| outcome.hung) {
                 return Ok(hung);
             }
         }
         let mut outcome = self.runner()?.run(job).await?;
-        if let Some(check_run) = check_run.filter(|_| startup::lacks_something(&outcome)) {
-            self.blame_the_machine(check_run, &outcome).await?;
+        if let Some(check_run) = check_run.filter(|_| startup::lacks_program_or_package(&outcome)) {
+            self.ensure_base_can_start(check_run, &outcome).await?;
         }
-        outcome.text.extend(
-            outcome.unreadable.take().map(|problem| format!("\n[remit could not read the results: {problem}]\n")),
-        );
+        if let Some(problem) = outcome.unreadable.take() {
+            outcome.text.push_str(&format!("\n[remit could not read the results: {problem}]\n"));
+        }
         Ok(Arc::new(outcome))
     }
 }

@@ -1,4 +1,4 @@
-//! One check on two trees, with what differs by chance taken out: names that vary, and flaky tests.
+//! Compares one check on two trees, ignoring what differs by chance: names that vary, and flaky tests.
 
 use std::collections::BTreeSet;
 
@@ -12,41 +12,44 @@ use super::Checker;
 use super::baseline::is_named;
 use super::checker::{CheckRun, Target};
 use super::flaky::{Side, Until, failures, green_runs, red_runs};
-use super::identity::{Names, vanished};
+use super::identity::{TestNames, vanished};
 
-/// A test that is red in all its runs on one tree, and flaky on the other, gets this many times its runs.
-const IN_DOUBT: u32 = 3;
+/// A test that always fails on one tree and is flaky on the other gets this many times the usual number of runs.
+const EXTRA_RUNS_FACTOR: u32 = 3;
 
 /// Which of the base's red tests the ticket is about.
-pub struct Wanted<'a> {
+pub struct Expectations<'a> {
     /// Red on the base, and may stay so.
     pub excused: &'a BTreeSet<String>,
     pub must_pass: &'a [String],
 }
 
+/// One check's results before and after a change.
 pub struct Comparison {
-    /// A flaky test is in neither's `tests`, and is named in `after.flaky`.
+    /// A flaky test that doesn't count against the change is removed from `tests` on both sides. Flaky tests are listed
+    /// in `after.flaky`.
     pub before: CommandResult,
     pub after: CommandResult,
     pub excused: BTreeSet<String>,
     /// These were taken to be steadily red, and have turned out to be flaky.
     pub by_chance: Vec<String>,
-    /// What the result rests on that was not shown.
+    /// What the comparison assumes but could not verify.
     pub assumptions: Vec<String>,
 }
 
-/// What running a test again has shown.
+/// What the reruns of a test have shown.
 #[derive(Clone, Copy, PartialEq)]
-enum Finding {
-    /// It is as the first runs had it.
+enum RerunResult {
+    /// The results of the first runs hold.
     Steady,
+    /// It is flaky, and counts neither for nor against the change.
     Flaky,
     /// It seemed steadily red before, and is flaky.
     ByChance,
-    /// It passes only at times, and the change is to answer for that.
+    /// It doesn't pass steadily, and that counts against the change.
     Unreliable,
-    /// It was flaky, the ticket names it, and it no longer is.
-    Steadied,
+    /// It is a must-pass test that was flaky, and now passes steadily.
+    NoLongerFlaky,
 }
 
 impl Checker {
@@ -55,60 +58,72 @@ impl Checker {
         name: &str,
         before: Target,
         after: Target,
-        wanted: &Wanted<'_>,
+        expectations: &Expectations<'_>,
     ) -> Result<Comparison> {
-        let (old, new) = (self.check_run(name, before)?, self.check_run(name, after)?);
-        let mut has_looked_further = false;
+        let old = self.check_run(name, before)?;
+        let new = self.check_run(name, after)?;
+        let mut has_restarted = false;
         loop {
-            let mut before = self.run_past_flaky_obstacles(old, wanted.excused).await?;
-            let mut after = self.run_past_flaky_obstacles(new, wanted.excused).await?;
-            let mut excused = wanted.excused.clone();
+            let mut before = self.run_past_flaky_obstacles(old, expectations.excused).await?;
+            let mut after = self.run_past_flaky_obstacles(new, expectations.excused).await?;
+            let mut excused = expectations.excused.clone();
             if self.team.rules == Rules::V1 {
                 return Ok(Comparison { before, after, excused, by_chance: Vec::new(), assumptions: Vec::new() });
             }
-            let names = self.names(old, new, &before, &after).await?;
-            (before.tests, after.tests) = (names.apply(&before.tests), names.apply(&after.tests));
-            let renamed: BTreeSet<_> = excused.iter().filter_map(|test| names.standing_for(test)).collect();
+            let names = self.learn_names(old, new, &before, &after).await?;
+            before.tests = names.apply(&before.tests);
+            after.tests = names.apply(&after.tests);
+            let renamed: BTreeSet<_> = excused.iter().filter_map(|test| names.stable_name(test)).collect();
             excused.extend(
                 before.with_state(TestState::is_red).filter(|test| renamed.contains(unnumbered(test))).cloned(),
             );
-            let assumptions = Vec::from_iter(allow_for_the_unseen(&mut before, &after));
+            let assumptions = Vec::from_iter(fill_in_missing_results(&mut before, &after));
 
             let old_side = Side { check_run: old, outcome: &before, names: &names };
             let new_side = Side { check_run: new, outcome: &after, names: &names };
-            let (then, now) = self.sample_alike(old_side, new_side, &Wanted { excused: &excused, ..*wanted }).await?;
-            // A test that is flaky on either tree can have held up this run.
-            let known: Tallies = then
+            let (old_tallies, new_tallies) = self
+                .sample_consistently(old_side, new_side, &Expectations { excused: &excused, ..*expectations })
+                .await?;
+            // A test that is flaky on either tree may have ended the command early. If a rerun gets past it, the
+            // comparison starts over, but only once.
+            let flaky_tallies: Tallies = old_tallies
                 .iter()
-                .chain(&now)
+                .chain(&new_tallies)
                 .filter(|(_, tally)| tally.is_flaky())
                 .map(|(test, tally)| (test.clone(), *tally))
                 .collect();
-            if !std::mem::replace(&mut has_looked_further, true) && self.pass_flaky_failures(new_side, &known).await? {
+            if !has_restarted && self.rerun_past_flaky_failures(new_side, &flaky_tallies).await? {
+                has_restarted = true;
                 continue;
             }
             let only_before: Vec<_> = before.flaky.iter().filter(|name| !after.flaky.contains(name)).cloned().collect();
             after.flaky.extend(only_before);
-            let compared = Comparison { before, after, excused, by_chance: Vec::new(), assumptions };
-            return Ok(compared.settled(&then, &now, red_runs(new.check), wanted.must_pass));
+            let comparison = Comparison { before, after, excused, by_chance: Vec::new(), assumptions };
+            return Ok(comparison.apply_reruns(
+                &old_tallies,
+                &new_tallies,
+                red_runs(new.check),
+                expectations.must_pass,
+            ));
         }
     }
 
-    /// Where tests seem to have vanished, second runs show whether their names vary by themselves.
-    async fn names(
+    /// Learns how to match the two sides' test names. If tests seem to have vanished, a second run on each tree shows
+    /// whether their names vary from run to run.
+    async fn learn_names(
         &self,
         old: CheckRun<'_>,
         new: CheckRun<'_>,
         before: &CommandResult,
         after: &CommandResult,
-    ) -> Result<Names> {
-        let mut names = Names::default();
+    ) -> Result<TestNames> {
+        let mut names = TestNames::default();
         let has_new_names =
             after.tests.iter().any(|(test, state)| *state != TestState::Broken && !before.tests.contains_key(test));
         if !has_new_names || after.stopped.is_some() {
             return Ok(names);
         }
-        names.learn_places(&before.tests, &after.tests);
+        names.learn_positions(&before.tests, &after.tests);
         for (check_run, first) in [(old, before), (new, after)].into_iter().filter(|(_, first)| first.stopped.is_none())
         {
             if vanished(&names.apply(&before.tests), &names.apply(&after.tests)).any(|test| test != EXIT) {
@@ -118,83 +133,113 @@ impl Checker {
         Ok(names)
     }
 
-    /// A test that needs whole runs on one side gets them on the other too, or its rates can't be compared.
-    async fn sample_alike(&self, old: Side<'_>, new: Side<'_>, wanted: &Wanted<'_>) -> Result<(Tallies, Tallies)> {
-        let (then, now) = self.sample_both(old, new, wanted).await?;
-        let whole = then.iter().chain(&now).filter(|(_, tally)| tally.needs_whole_runs());
+    /// Reruns tests on both sides in the same way. A test that needs full runs on one side gets them on the other too,
+    /// so that its pass rates can be compared.
+    async fn sample_consistently(
+        &self,
+        old: Side<'_>,
+        new: Side<'_>,
+        expectations: &Expectations<'_>,
+    ) -> Result<(Tallies, Tallies)> {
+        let (old_tallies, new_tallies) = self.sample_both(old, new, expectations).await?;
+        let whole = old_tallies.iter().chain(&new_tallies).filter(|(_, tally)| tally.needs_whole_runs());
         let whole: BTreeSet<_> = whole.map(|(test, _)| test.clone()).collect();
         if whole.is_empty() {
-            return Ok((then, now));
+            return Ok((old_tallies, new_tallies));
         }
         self.count_only_whole_runs(old, &whole).await?;
         self.count_only_whole_runs(new, &whole).await?;
-        self.sample_both(old, new, wanted).await
+        self.sample_both(old, new, expectations).await
     }
 
-    /// Runs again each test whose result would count for or against the change.
-    async fn sample_both(&self, old: Side<'_>, new: Side<'_>, wanted: &Wanted<'_>) -> Result<(Tallies, Tallies)> {
-        let (red, green) = (red_runs(new.check_run.check), green_runs(new.check_run.check));
+    /// Reruns each test whose result would count for or against the change. Returns the tallies before and after it.
+    async fn sample_both(
+        &self,
+        old: Side<'_>,
+        new: Side<'_>,
+        expectations: &Expectations<'_>,
+    ) -> Result<(Tallies, Tallies)> {
+        let red = red_runs(new.check_run.check);
+        let green = green_runs(new.check_run.check);
         let passes = |side: Side, test: &String| side.outcome.tests.get(test) == Some(&TestState::Passed);
-        let tally = |tallies: &Tallies, test: &String| tallies.get(test).copied().unwrap_or_default();
-        let those = |tests: &BTreeSet<String>, keep: &(dyn Fn(&String) -> bool + Sync)| {
-            tests.iter().filter(|test| keep(test)).cloned().collect::<BTreeSet<_>>()
-        };
 
-        let failing = those(&failures(new.outcome), &|test| !wanted.excused.contains(test));
-        let mut mended = those(&failures(old.outcome), &|test| passes(new, test));
-        self.sample(old, &mended, red, Until::Flaky).await?;
-        let then = self.sample(old, &those(&failing, &|test| passes(old, test)), green, Until::Flaky).await?;
+        // On the old tree, a test that seems fixed must fail steadily, and one that seems broken must pass steadily.
+        let failing = subset(&failures(new.outcome), |test| !expectations.excused.contains(test));
+        let mut seem_fixed = subset(&failures(old.outcome), |test| passes(new, test));
+        let seem_broken = subset(&failing, |test| passes(old, test));
+        self.sample(old, &seem_fixed, red, Until::Flaky).await?;
+        let old_tallies = self.sample(old, &seem_broken, green, Until::Flaky).await?;
 
-        // What is new, or hung or could not load before, has passed only once.
-        let has_come_to_light = new.outcome.broken() < old.outcome.broken();
+        // On the new tree it is the other way around. A test that is new, or that hung or couldn't load before, has
+        // passed only once, so it must also be shown to pass steadily.
+        let more_tests_load = new.outcome.broken() < old.outcome.broken();
         let is_untried = |test: &&String| match old.outcome.tests.get(*test) {
-            Some(state) => has_come_to_light && state.is_red(),
+            Some(state) => more_tests_load && state.is_red(),
             None => *test != EXIT,
         };
-        mended.extend(new.outcome.with_state(|state| state == TestState::Passed).filter(is_untried).cloned());
-        self.sample(new, &those(&mended, &|test| !tally(&then, test).is_flaky()), green, Until::Flaky).await?;
-        let now = self.sample(new, &failing, red, Until::Flaky).await?;
+        seem_fixed.extend(new.outcome.with_state(|state| state == TestState::Passed).filter(is_untried).cloned());
+        seem_fixed.retain(|test| !tally_of(&old_tallies, test).is_flaky());
+        self.sample(new, &seem_fixed, green, Until::Flaky).await?;
+        let new_tallies = self.sample(new, &failing, red, Until::Flaky).await?;
 
-        // It passed at least at times, and now mostly fails: that takes both rates to judge.
-        let may_be_worse = those(&failing, &|test| {
-            let (then, now) = (tally(&then, test), tally(&now, test));
-            then.passed > 0
-                && (then.is_flaky() || now.is_flaky())
-                && now.passed <= now.failed
-                && !(then.is_flaky() && now.is_flaky())
+        // If a test passed at least sometimes and now mostly fails, both pass rates are needed to judge it.
+        let may_be_worse = subset(&failing, |test| {
+            let old_tally = tally_of(&old_tallies, test);
+            let new_tally = tally_of(&new_tallies, test);
+            let is_flaky_on_one_side = old_tally.is_flaky() != new_tally.is_flaky();
+            old_tally.passed > 0 && is_flaky_on_one_side && new_tally.passed <= new_tally.failed
         });
-        let then = self.sample(old, &may_be_worse, red, Until::Counted).await?;
-        self.sample(new, &may_be_worse, red, Until::Counted).await?;
+        let old_tallies = self.sample(old, &may_be_worse, red, Until::AllRunsDone).await?;
+        self.sample(new, &may_be_worse, red, Until::AllRunsDone).await?;
 
-        let may_be_broken = those(&failing, &|test| tally(&then, test).is_flaky() && tally(&now, test).passed == 0);
-        let now = self.sample(new, &may_be_broken, red * IN_DOUBT, Until::Flaky).await?;
+        // A test that is flaky on one tree and has only failed on the other gets extra runs there.
+        let extra_runs = red * EXTRA_RUNS_FACTOR;
+        let may_be_broken = subset(&failing, |test| {
+            tally_of(&old_tallies, test).is_flaky() && tally_of(&new_tallies, test).passed == 0
+        });
+        let new_tallies = self.sample(new, &may_be_broken, extra_runs, Until::Flaky).await?;
+        let may_have_been_flaky = subset(&failures(old.outcome), |test| tally_of(&new_tallies, test).is_flaky());
+        let old_tallies = self.sample(old, &may_have_been_flaky, extra_runs, Until::Flaky).await?;
 
-        let in_doubt = those(&failures(old.outcome), &|test| tally(&now, test).is_flaky());
-        let then = self.sample(old, &in_doubt, red * IN_DOUBT, Until::Flaky).await?;
-        let to_steady = then.iter().filter(|(test, tally)| tally.is_flaky() && is_named(wanted.must_pass, test));
-        let now =
-            self.sample(new, &to_steady.map(|(test, _)| test.clone()).collect(), red * IN_DOUBT, Until::Flaky).await?;
-        Ok((then, now))
+        // So does a must-pass test that was flaky, to show that it no longer is.
+        let must_be_steady: BTreeSet<_> = old_tallies
+            .iter()
+            .filter(|(test, tally)| tally.is_flaky() && is_named(expectations.must_pass, test))
+            .map(|(test, _)| test.clone())
+            .collect();
+        let new_tallies = self.sample(new, &must_be_steady, extra_runs, Until::Flaky).await?;
+        Ok((old_tallies, new_tallies))
     }
 }
 
-/// Fills in what a run could not show, so that the change gets neither credit nor blame for it. Returns what
-/// that takes for granted.
-fn allow_for_the_unseen(before: &mut CommandResult, after: &CommandResult) -> Option<String> {
+fn subset(tests: &BTreeSet<String>, keep: impl Fn(&String) -> bool) -> BTreeSet<String> {
+    tests.iter().filter(|test| keep(test)).cloned().collect()
+}
+
+/// A test that was never chosen for reruns has an empty tally.
+fn tally_of(tallies: &Tallies, test: &str) -> Tally {
+    tallies.get(test).copied().unwrap_or_default()
+}
+
+/// Fills in the results that the run before the change could not show, so that the change gets neither credit nor blame
+/// for them. Returns the assumption that this makes, if any.
+fn fill_in_missing_results(before: &mut CommandResult, after: &CommandResult) -> Option<String> {
     let is_new = |test: &String| !before.tests.contains_key(test);
     let new: Vec<_> = after.tests.iter().filter(|(test, state)| is_new(test) && !state.is_red()).collect();
-    // Node counts a file with no tests as one, until it has some.
+    // Node reports a file that has no tests as one passing test, which disappears when tests are added to the file.
     if !new.is_empty() {
         before
             .tests
             .retain(|test, state| !(is_script(test) && *state == TestState::Passed) || after.tests.contains_key(test));
     }
-    // These waited behind a test that hung. Where only its file is known, any that now passes may be that test.
+
     if !before.hung {
         return None;
     }
-    let is_named = before.unended.iter().any(|test| before.tests.get(test) == Some(&TestState::Failed));
-    let waited = new.iter().filter(|(_, state)| is_named || **state == TestState::Skipped);
+    // The tests that seem new were queued behind one that hung. If only the file that hung is known, any test that now
+    // passes may be the one that hung, so it keeps the credit for passing.
+    let hung_test_is_known = before.unended.iter().any(|test| before.tests.get(test) == Some(&TestState::Failed));
+    let waited = new.iter().filter(|(_, state)| hung_test_is_known || **state == TestState::Skipped);
     before.tests.extend(waited.map(|(test, state)| ((*test).clone(), **state)));
     let skipped: Vec<_> = new.iter().filter(|(_, state)| **state == TestState::Skipped).map(|(test, _)| test).collect();
     (!skipped.is_empty()).then(|| {
@@ -206,34 +251,48 @@ fn allow_for_the_unseen(before: &mut CommandResult, after: &CommandResult) -> Op
 }
 
 impl Comparison {
-    fn settled(mut self, then: &Tallies, now: &Tallies, red_runs: u32, must_pass: &[String]) -> Self {
+    /// Updates the first runs' results with what the reruns have shown.
+    fn apply_reruns(
+        mut self,
+        old_tallies: &Tallies,
+        new_tallies: &Tallies,
+        red_runs: u32,
+        must_pass: &[String],
+    ) -> Self {
         let mut cut_short = Vec::new();
         let mut never_passed = Vec::new();
-        for test in then.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
-            let [then, now] = [then, now].map(|tallies| tallies.get(test).copied().unwrap_or_default());
-            let finding = self.finding(test, then, now, red_runs, is_named(must_pass, test));
-            match finding {
-                Finding::Steady => {}
-                Finding::Flaky | Finding::ByChance => {
+        for test in old_tallies.keys().chain(new_tallies.keys()).collect::<BTreeSet<_>>() {
+            let old_tally = tally_of(old_tallies, test);
+            let new_tally = tally_of(new_tallies, test);
+            let result = self.classify(test, old_tally, new_tally, red_runs, is_named(must_pass, test));
+            match result {
+                RerunResult::Steady => {}
+                RerunResult::Flaky | RerunResult::ByChance => {
                     self.before.tests.remove(test);
                     self.after.tests.remove(test);
                 }
-                Finding::Unreliable => {
+                RerunResult::Unreliable => {
                     let red = if test == EXIT { TestState::Broken } else { TestState::Failed };
                     self.after.tests.insert(test.clone(), red);
-                    // One that passed at times before has been made worse, unless the ticket is to make it steady.
-                    if then.passed > 0 {
-                        self.before
-                            .tests
-                            .insert(test.clone(), if is_named(must_pass, test) { red } else { TestState::Passed });
+                    // If it sometimes passed before, the change made it worse. A must-pass test is instead still red.
+                    if old_tally.passed > 0 {
+                        let state_before = if is_named(must_pass, test) { red } else { TestState::Passed };
+                        self.before.tests.insert(test.clone(), state_before);
                     }
                 }
-                Finding::Steadied => _ = self.before.tests.insert(test.clone(), TestState::Failed),
+                RerunResult::NoLongerFlaky => {
+                    self.before.tests.insert(test.clone(), TestState::Failed);
+                }
             }
-            self.by_chance.extend((finding == Finding::ByChance).then(|| test.clone()));
-            self.after.flaky.extend((!matches!(finding, Finding::Steady | Finding::Steadied)).then(|| test.clone()));
-            cut_short.extend((finding == Finding::Steady && (then.is_cut_short || now.is_cut_short)).then_some(test));
-            never_passed.extend((finding == Finding::Flaky && now.failed > 0 && now.passed == 0).then_some(test));
+            if matches!(result, RerunResult::Flaky | RerunResult::ByChance | RerunResult::Unreliable) {
+                self.after.flaky.push(test.clone());
+            }
+            match result {
+                RerunResult::ByChance => self.by_chance.push(test.clone()),
+                RerunResult::Steady if old_tally.is_cut_short || new_tally.is_cut_short => cut_short.push(test),
+                RerunResult::Flaky if new_tally.failed > 0 && new_tally.passed == 0 => never_passed.push(test),
+                _ => {}
+            }
         }
         if !never_passed.is_empty() {
             let tests = text::list(never_passed);
@@ -250,23 +309,32 @@ impl Comparison {
         self
     }
 
-    fn finding(&self, test: &String, then: Tally, now: Tally, red_runs: u32, must_pass: bool) -> Finding {
+    fn classify(
+        &self,
+        test: &String,
+        old_tally: Tally,
+        new_tally: Tally,
+        red_runs: u32,
+        must_pass: bool,
+    ) -> RerunResult {
         let has_result = matches!(self.after.tests.get(test), Some(TestState::Passed | TestState::Failed))
             || (test == EXIT && !self.after.reported);
         let is_added = !self.before.tests.contains_key(test) && self.after.broken() >= self.before.broken();
         let was_red = self.before.tests.get(test).is_some_and(|state| state.is_red());
-        match (then.is_flaky(), now.is_flaky()) {
-            (false, false) => Finding::Steady,
-            _ if !has_result || self.after.stopped.is_some() || self.after.build_failed => Finding::Steady,
-            (true, false) if must_pass && now.failed == 0 => Finding::Steadied,
-            _ if must_pass || is_added || now.is_worse_than(then) => Finding::Unreliable,
-            // It passed at times, and now never does. Where that is the whole check, no run of it has passed.
-            (true, false) if now.passed == 0 && (now.failed > red_runs || (test == EXIT && now.failed > 0)) => {
-                Finding::Unreliable
+        match (old_tally.is_flaky(), new_tally.is_flaky()) {
+            (false, false) => RerunResult::Steady,
+            _ if !has_result || self.after.stopped.is_some() || self.after.build_failed => RerunResult::Steady,
+            (true, false) if must_pass && new_tally.failed == 0 => RerunResult::NoLongerFlaky,
+            _ if must_pass || is_added || new_tally.is_worse_than(old_tally) => RerunResult::Unreliable,
+            // It sometimes passed before, and now never does. For a whole check, one failure with no pass is enough.
+            (true, false)
+                if new_tally.passed == 0 && (new_tally.failed > red_runs || (test == EXIT && new_tally.failed > 0)) =>
+            {
+                RerunResult::Unreliable
             }
-            (false, true) if was_red => Finding::Unreliable,
-            (true, _) if was_red && then.runs() > red_runs => Finding::ByChance,
-            _ => Finding::Flaky,
+            (false, true) if was_red => RerunResult::Unreliable,
+            (true, _) if was_red && old_tally.runs() > red_runs => RerunResult::ByChance,
+            _ => RerunResult::Flaky,
         }
     }
 }

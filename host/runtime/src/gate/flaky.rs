@@ -1,4 +1,4 @@
-//! Running tests again on one tree, to tell those that are steadily red or green from those that are flaky.
+//! Reruns tests on one tree, to tell those that are steadily red or green from those that are flaky.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -12,21 +12,22 @@ use remit_core::types::{Digest, lock};
 use tokio::sync::OwnedMutexGuard;
 
 use super::Checker;
-use super::checker::CheckRun;
-use super::identity::Names;
+use super::checker::{CacheEntry, CheckRun};
+use super::identity::TestNames;
 
-/// After this long, and the fewest runs, tests are not run again for one question.
-const PATIENCE: Duration = Duration::from_secs(120);
-const FEWEST_RUNS: u32 = 3;
-/// A test that is missing from this many whole runs is not looked for again.
-const MOST_ABSENCES: u32 = 2;
+/// One series of reruns stops after this long, once its tests have had [`MIN_RUNS`] runs.
+const RERUN_TIME_LIMIT: Duration = Duration::from_secs(120);
+const MIN_RUNS: u32 = 3;
+/// A test that is missing from this many full runs is not rerun again.
+const MAX_ABSENCES: u32 = 2;
 
-/// How many runs in all make a test steadily red.
+/// How many failures in a row make a test steadily red.
 pub fn red_runs(check: &Check) -> u32 {
     1 + check.retries
 }
 
-/// How many make it steadily green. It takes both to mistake a flaky test for a fix or a break.
+/// How many passes in a row make a test steadily green. This can be lower than [`red_runs`], because a flaky test is
+/// mistaken for a fix or a break only if it produces both streaks.
 pub fn green_runs(check: &Check) -> u32 {
     1 + check.retries.div_ceil(3)
 }
@@ -46,17 +47,18 @@ pub fn failures(outcome: &CommandResult) -> BTreeSet<String> {
 #[derive(Clone, Copy)]
 pub(super) struct Side<'a> {
     pub check_run: CheckRun<'a>,
-    /// Its first run, under `names`.
+    /// The result of the first run, with `names` applied to its tests.
     pub outcome: &'a CommandResult,
-    pub names: &'a Names,
+    pub names: &'a TestNames,
 }
 
+/// When to stop rerunning a test.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Until {
-    /// It has both passed and failed.
+    /// Stop early once it has both passed and failed.
     Flaky,
-    /// It has had all its runs, as its rate is wanted.
-    Counted,
+    /// Do all the runs, in order to measure its pass rate.
+    AllRunsDone,
 }
 
 /// What kept tests from running, such as a class's set-up or a file that fails to load.
@@ -69,43 +71,51 @@ fn is_complete(outcome: &CommandResult) -> bool {
 }
 
 impl Checker {
-    /// A trial's first run. What kept tests from running can be flaky too, and has no name to be run by. So a
-    /// whole run that gets further takes the first one's place, and names what it got past.
+    /// Returns the check's first run, or a rerun that got further.
+    ///
+    /// An obstacle can be flaky too, but it can't be rerun by name, so the whole check is rerun. A run with fewer
+    /// obstacles replaces the first run, and lists the obstacles that it got past as flaky.
     pub(super) async fn run_past_flaky_obstacles(
         &self,
         check_run: CheckRun<'_>,
         excused: &BTreeSet<String>,
     ) -> Result<CommandResult> {
         let mut best = CommandResult::clone(&*self.run(check_run).await?);
-        let is_held_up = |outcome: &CommandResult| !obstacles(outcome).is_subset(excused);
-        if self.team.rules == Rules::V1 || best.is_retried || !is_complete(&best) || !is_held_up(&best) {
+        let is_blocked = |outcome: &CommandResult| !obstacles(outcome).is_subset(excused);
+        if self.team.rules == Rules::V1 || best.is_retried || !is_complete(&best) || !is_blocked(&best) {
             return Ok(best);
         }
         let started = Instant::now();
         for runs in 1..red_runs(check_run.check) {
-            if !is_held_up(&best) || (runs >= FEWEST_RUNS && started.elapsed() >= PATIENCE) {
+            if !is_blocked(&best) || (runs >= MIN_RUNS && started.elapsed() >= RERUN_TIME_LIMIT) {
                 break;
             }
-            let again = self.run_now(check_run).await?;
-            let (then, now) = (obstacles(&best), obstacles(&again));
-            if is_complete(&again) && now.len() < then.len() && now.is_subset(&then) {
-                best = CommandResult { flaky: best.flaky.into_iter().chain(&then - &now).collect(), ..again };
+            let again = self.run_uncached(check_run).await?;
+            let old_obstacles = obstacles(&best);
+            let new_obstacles = obstacles(&again);
+            let got_further = new_obstacles.len() < old_obstacles.len() && new_obstacles.is_subset(&old_obstacles);
+            if is_complete(&again) && got_further {
+                let mut flaky = best.flaky;
+                flaky.extend(&old_obstacles - &new_obstacles);
+                best = CommandResult { flaky, ..again };
             }
         }
         best.is_retried = true;
-        self.replace(check_run, best.clone()).await?;
+        self.replace_first_run(check_run, best.clone()).await?;
         Ok(best)
     }
 
-    async fn tallies_at(&self, key: Digest) -> OwnedMutexGuard<Tallies> {
-        let recalled = || Arc::new(lock(&self.recalled).tallies.remove(&key).unwrap_or_default().into());
-        let shared = lock(&self.tallies).entry(key).or_insert_with(recalled).clone();
+    /// Locks the tallies for a key. They start as the journal has them, or else empty.
+    async fn lock_tallies(&self, key: Digest) -> OwnedMutexGuard<Tallies> {
+        let initial = || Arc::new(lock(&self.restored).tallies.remove(&key).unwrap_or_default().into());
+        let shared = lock(&self.tallies).entry(key).or_insert_with(initial).clone();
         shared.lock_owned().await
     }
 
-    /// Forgets the narrowed runs of these tests, unless they showed them to be flaky.
+    /// Makes only full runs count for these tests. Their narrowed runs are discarded, unless they showed the test to be
+    /// flaky.
     pub(super) async fn count_only_whole_runs(&self, side: Side<'_>, tests: &BTreeSet<String>) -> Result<()> {
-        let mut tallies = self.tallies_at(self.key(side.check_run, "tallies").await?).await;
+        let mut tallies = self.lock_tallies(self.key(side.check_run, CacheEntry::Tallies).await?).await;
         for test in tests {
             if tallies.get(test).is_none_or(|tally| !tally.needs_whole_runs && !tally.is_flaky()) {
                 tallies.insert(
@@ -117,7 +127,7 @@ impl Checker {
         Ok(())
     }
 
-    /// Has these tests run `runs` times in all, and returns all that is known of the side's tests.
+    /// Reruns these tests until each has had `runs` runs in total. Returns the tallies of all the side's tests.
     pub(super) async fn sample(
         &self,
         side: Side<'_>,
@@ -125,92 +135,100 @@ impl Checker {
         runs: u32,
         until: Until,
     ) -> Result<Tallies> {
-        let key = self.key(side.check_run, "tallies").await?;
-        let mut tallies = self.tallies_at(key).await;
+        let key = self.key(side.check_run, CacheEntry::Tallies).await?;
+        let mut tallies = self.lock_tallies(key).await;
         for test in tests {
             tallies.entry(test.clone()).or_insert_with(|| Tally::first(side.outcome.tests.get(test)));
         }
-        let (started, mut has_run) = (Instant::now(), false);
-        loop {
-            let is_open = |tally: &Tally| {
-                let is_settled = tally.is_flaky() && until == Until::Flaky;
-                tally.runs() < runs && tally.absent < MOST_ABSENCES && !tally.is_cut_short && !is_settled
-            };
-            let mut open: Vec<_> =
-                tallies.iter_mut().filter(|(test, tally)| tests.contains(*test) && is_open(tally)).collect();
-            let Some(fewest) =
-                open.iter().map(|(_, tally)| tally.runs()).min().filter(|_| side.outcome.stopped.is_none())
-            else {
-                if has_run {
-                    self.record(Record::Repeated {
-                        name: side.check_run.name.to_owned(),
-                        key,
-                        tallies: tallies.clone(),
-                    });
+        let needs_rerun = |tally: &Tally| {
+            let is_decided = tally.is_flaky() && until == Until::Flaky;
+            tally.runs() < runs && tally.absent < MAX_ABSENCES && !tally.is_cut_short && !is_decided
+        };
+        let started = Instant::now();
+        let mut has_changed = false;
+        // A check that was stopped at a limit is not rerun.
+        while side.outcome.stopped.is_none() {
+            let pending: Vec<_> =
+                tallies.iter_mut().filter(|(test, tally)| tests.contains(*test) && needs_rerun(tally)).collect();
+            let Some(fewest_runs) = pending.iter().map(|(_, tally)| tally.runs()).min() else { break };
+            let time_left = RERUN_TIME_LIMIT.saturating_sub(started.elapsed());
+            if time_left.is_zero() && fewest_runs >= MIN_RUNS {
+                for (_, tally) in pending {
+                    tally.is_cut_short = true;
                 }
-                return Ok(tallies.clone());
-            };
-            let time_left = PATIENCE.saturating_sub(started.elapsed());
-            if time_left.is_zero() && fewest >= FEWEST_RUNS {
-                open.iter_mut().for_each(|(_, tally)| tally.is_cut_short = true);
             } else {
-                self.run_once_more(side, open, runs - fewest, time_left).await?;
+                self.rerun(side, pending, runs - fewest_runs, time_left).await?;
             }
-            has_run = true;
+            has_changed = true;
         }
+        if has_changed {
+            self.record(Record::Repeated { name: side.check_run.name.to_owned(), key, tallies: tallies.clone() });
+        }
+        Ok(tallies.clone())
     }
 
-    async fn run_once_more(
+    /// Reruns the pending tests and adds the results to their tallies. Where possible the run is narrowed to just those
+    /// tests, and repeats them up to `rounds` times.
+    async fn rerun(
         &self,
         side: Side<'_>,
-        mut open: Vec<(&String, &mut Tally)>,
+        mut pending: Vec<(&String, &mut Tally)>,
         rounds: u32,
         time: Duration,
     ) -> Result<()> {
         let can_be_narrowed = |test: &str, tally: &Tally| !tally.needs_whole_runs && test != EXIT;
-        let chosen: BTreeSet<_> =
-            open.iter().filter(|(test, tally)| can_be_narrowed(test, tally)).map(|(test, _)| (*test).clone()).collect();
-        let (rounds, is_narrowed): (Vec<Tests>, _) = if chosen.is_empty() {
-            (vec![self.run_now(side.check_run).await?.tests], false)
+        let narrowed_tests: BTreeSet<_> = pending
+            .iter()
+            .filter(|(test, tally)| can_be_narrowed(test, tally))
+            .map(|(test, _)| (*test).clone())
+            .collect();
+        let (rounds, is_narrowed): (Vec<Tests>, _) = if narrowed_tests.is_empty() {
+            (vec![self.run_uncached(side.check_run).await?.tests], false)
         } else {
-            let repeated = self.runner()?.repeat(side.check_run.job(), &chosen, rounds, time).await?;
+            let repeated = self.runner()?.repeat(side.check_run.job(), &narrowed_tests, rounds, time).await?;
             (repeated.rounds, repeated.narrowed)
         };
         let rounds: Vec<_> = rounds.iter().map(|tests| side.names.apply(tests)).collect();
-        for (test, tally) in &mut open {
+        for (test, tally) in &mut pending {
             let states: Vec<_> = rounds.iter().map(|tests| tests.get(*test)).collect();
             if !is_narrowed {
-                states.into_iter().for_each(|state| tally.add(state));
-            } else if chosen.contains(*test) {
+                for state in states {
+                    tally.add(state);
+                }
+            } else if narrowed_tests.contains(*test) {
                 tally.add_narrowed(&states);
             }
         }
         Ok(())
     }
 
-    /// A flaky failure ends a line such as `jest && eslint .` early, and hides what comes after it. If only flaky
-    /// tests failed, this looks for a run in which none does, and says whether that now stands as the first.
-    pub(super) async fn pass_flaky_failures(&self, side: Side<'_>, tallies: &Tallies) -> Result<bool> {
+    /// Looks for a run in which flaky tests are not the only failures, and makes it the first run. Returns whether it
+    /// found one.
+    ///
+    /// This is needed because a flaky failure ends a command such as `jest && eslint .` early, and hides the result of
+    /// the later steps.
+    pub(super) async fn rerun_past_flaky_failures(&self, side: Side<'_>, tallies: &Tallies) -> Result<bool> {
         let is_flaky = |test: &String| tallies.get(test).is_some_and(|tally| tally.is_flaky());
-        let is_held_up = |tests: &Tests| {
+        let only_flaky_tests_fail = |tests: &Tests| {
             let mut red = tests.iter().filter(|(_, state)| state.is_red()).peekable();
             red.peek().is_some() && red.all(|(test, _)| is_flaky(test))
         };
-        if is_one_runner(side.check_run.check) || !is_held_up(&side.outcome.tests) {
+        if is_one_runner(side.check_run.check) || !only_flaky_tests_fail(&side.outcome.tests) {
             return Ok(false);
         }
         let started = Instant::now();
-        for _ in (0..2 * side.check_run.check.retries).take_while(|_| started.elapsed() < PATIENCE) {
-            let again = self.run_now(side.check_run).await?;
-            if !is_held_up(&side.names.apply(&again.tests)) {
-                return self.replace(side.check_run, again).await.map(|()| true);
+        for _ in (0..2 * side.check_run.check.retries).take_while(|_| started.elapsed() < RERUN_TIME_LIMIT) {
+            let again = self.run_uncached(side.check_run).await?;
+            if !only_flaky_tests_fail(&side.names.apply(&again.tests)) {
+                self.replace_first_run(side.check_run, again).await?;
+                return Ok(true);
             }
         }
         Ok(false)
     }
 }
 
-/// Whether a check is a runner and nothing else, so that a failing test can keep no later step from running.
+/// Whether a check has one test runner, as its last step. If so, a failing test can't keep a later step from running.
 pub fn is_one_runner(check: &Check) -> bool {
     let commands = remit_exec::checks::shell::parse(&check.command);
     commands.last().is_some_and(remit_exec::checks::is_runner)

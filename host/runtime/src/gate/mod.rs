@@ -1,4 +1,4 @@
-//! The checks between a change and the run's head (guarantee 4). Takes an approval, returns a result.
+//! Decides whether an approved change may land on the run's head (guarantee 4).
 
 mod baseline;
 mod checker;
@@ -20,7 +20,7 @@ use std::sync::Arc;
 use anyhow::Result;
 pub use baseline::Baseline;
 pub use checker::{Checker, RecordedResults, Target};
-use compare::{Comparison, Wanted};
+use compare::{Comparison, Expectations};
 pub use regressions::{CheckVerdict, result_of};
 use remit_core::checks::CommandResult;
 use remit_core::contract::{AuthorDetail, GateCheck, GateRefusal, RefusalDetail, RefusedTests};
@@ -28,13 +28,14 @@ use remit_core::journal::Header;
 use remit_core::ledger::{Approval, GateResult, Landed, assumptions_in};
 use remit_core::types::{ObjectId, Reason, text};
 use remit_store::journal::Journal;
-use remit_store::workspace::{Authorship, Workspace};
+use remit_store::workspace::{Authorship, Merged, Workspace};
 pub use startup::Uninstalled;
 pub use touch_points::touch_points;
 
 /// How much of a check's output goes back to a change's author.
 const OUTPUT_BYTES: usize = 12_000;
 
+/// Checks each change before it lands, and the head before it is published.
 pub struct Gate {
     checker: Arc<Checker>,
     header: Arc<Header>,
@@ -51,15 +52,18 @@ impl Gate {
         &self.checker.workspace
     }
 
-    /// An error is a fault of the host's or of the machine's, and no judgement of the change.
+    /// Lands the change if it meets all of the gate's rules.
+    ///
+    /// An error means that the host or the machine failed. It says nothing about the change.
     pub async fn land(&self, approval: &Approval) -> Result<GateResult> {
-        let (change, head) = (&approval.change, approval.head_state.head);
-        if let Some(refused) = self.outside_its_paths(approval) {
+        let change = &approval.change;
+        let head = approval.head_state.head;
+        if let Some(refused) = self.check_paths(approval) {
             return Ok(GateResult::Refused(Box::new(refused)));
         }
         let (base, commit) = (change.base, change.commit);
         let merged = self.workspace().off_thread(move |workspace| workspace.merge(base, commit, head)).await?;
-        if let Some(refused) = self.in_conflict(approval, &merged)? {
+        if let Some(refused) = self.check_conflicts(approval, &merged)? {
             return Ok(GateResult::Refused(Box::new(refused)));
         }
         let landed = Landed {
@@ -79,46 +83,59 @@ impl Gate {
             // The same edit has landed already.
             return Ok(GateResult::Landed(landed.into()));
         }
-        if let Some(refused) = self.unreviewed_touch_points(approval).await? {
+        if let Some(refused) = self.check_touch_points(approval).await? {
             return Ok(GateResult::Refused(Box::new(refused)));
         }
 
         let paths: Vec<_> = self.workspace().deltas(before, merged.tree)?.iter().map(|delta| delta.name()).collect();
-        let judged = self.judge(&approval.author, before, merged.tree, &paths, approval.reproduction).await?;
-        if let Some(refused) = failing_check(&judged, approval.reproduction) {
+        let verdicts = self.judge(&approval.author, before, merged.tree, &paths, approval.reproduction).await?;
+        if let Some(refused) = check_tests(&verdicts, approval.reproduction) {
             return Ok(GateResult::Refused(Box::new(refused)));
         }
-        if approval.consent.is_none() {
-            let matters = [
-                self.frozen(&paths, before)?,
-                never_run(&judged),
-                only_by_chance(&judged),
-                self.only_its_own_tests_pass(approval, merged.tree, &judged).await?,
-            ];
-            let matters: Vec<_> = matters.into_iter().flatten().collect();
-            if let Some(first) = matters.first() {
-                let reason = Reason::Several(matters.iter().map(|matter| matter.reason.clone()).collect());
-                return Ok(GateResult::NeedsConsent(Box::new(GateRefusal { reason, ..first.clone() })));
-            }
+        if approval.consent.is_none()
+            && let Some(refused) = self.check_consent_rules(approval, before, merged.tree, &paths, &verdicts).await?
+        {
+            return Ok(GateResult::NeedsConsent(Box::new(refused)));
         }
-        let message = message::write(&self.header, approval, &judged);
+
+        let message = message::write(&self.header, approval, &verdicts);
         let assumptions = [approval.head_state.assumptions(), landed.assumptions.clone()].concat();
+        let tested = self.tested(&verdicts, &self.changed_files(merged.tree)?, assumptions)?;
+        let authorship = Authorship::in_run(&self.header, approval.at);
+        let commit = self.workspace().commit(merged.tree, Some(head), &message, &authorship)?;
         Ok(GateResult::Landed(Box::new(Landed {
-            tested: Some(self.tested(&judged, &self.changed_files(merged.tree)?, assumptions)?),
-            commit: self.workspace().commit(
-                merged.tree,
-                Some(head),
-                &message,
-                &Authorship::in_run(&self.header, approval.at),
-            )?,
-            reproductions: judged.iter().map(|check| (check.name.clone(), check.reproductions.clone())).collect(),
-            checks: Some(judged.iter().map(|check| (check.name.clone(), check.detail())).collect()),
+            tested: Some(tested),
+            commit,
+            reproductions: verdicts.iter().map(|check| (check.name.clone(), check.reproductions.clone())).collect(),
+            checks: Some(verdicts.iter().map(|check| (check.name.clone(), check.detail())).collect()),
             paths,
             ..landed
         })))
     }
 
-    fn in_conflict(&self, approval: &Approval, merged: &remit_store::workspace::Merged) -> Result<Option<GateRefusal>> {
+    /// Applies the rules that a person may waive. One refusal gives the reasons of all the rules that are broken.
+    async fn check_consent_rules(
+        &self,
+        approval: &Approval,
+        before: ObjectId,
+        after: ObjectId,
+        paths: &[String],
+        verdicts: &[CheckVerdict],
+    ) -> Result<Option<GateRefusal>> {
+        let results = [
+            self.check_frozen(paths, before)?,
+            check_never_run(verdicts),
+            check_only_flaky_passes(verdicts),
+            self.check_protected_tests(approval, after, verdicts).await?,
+        ];
+        let refusals: Vec<_> = results.into_iter().flatten().collect();
+        let Some(first) = refusals.first() else { return Ok(None) };
+        let reason = Reason::Several(refusals.iter().map(|refusal| refusal.reason.clone()).collect());
+        Ok(Some(GateRefusal { reason, ..first.clone() }))
+    }
+
+    /// Refuses a change that conflicts with the head, or that still has the markers of an earlier conflict.
+    fn check_conflicts(&self, approval: &Approval, merged: &Merged) -> Result<Option<GateRefusal>> {
         let refuse = |reason, paths| Some(GateRefusal::new(GateCheck::Conflict, reason).with_paths(paths));
         if !merged.conflicts.is_empty() {
             return Ok(refuse(Reason::Conflict { paths: merged.conflicts.clone() }, merged.conflicts.clone()));
@@ -130,7 +147,8 @@ impl Gate {
         Ok(if paths.is_empty() { None } else { refuse(Reason::ConflictMarkers { paths: paths.clone() }, paths) })
     }
 
-    /// Runs the checks that concern `paths` on both trees, as the author may see them, and compares.
+    /// Runs the checks that apply to `paths` on both trees, and compares the results. The checks get only the files
+    /// that the author may read.
     pub async fn judge(
         &self,
         author: &str,
@@ -139,28 +157,31 @@ impl Gate {
         paths: &[String],
         reproduction: bool,
     ) -> Result<Vec<CheckVerdict>> {
-        let (before, after) = (self.checker.seen_by(before, author)?, self.checker.seen_by(after, author)?);
-        let mut judged = Vec::new();
-        for name in self.checker.concerning(paths) {
-            judged.push(CheckVerdict::new(name, after.tree, self.compare(name, before, after).await?, reproduction));
+        let before = self.checker.seen_by(before, author)?;
+        let after = self.checker.seen_by(after, author)?;
+        let mut verdicts = Vec::new();
+        for name in self.checker.checks_for_paths(paths) {
+            let comparison = self.compare(name, before, after).await?;
+            verdicts.push(CheckVerdict::new(name, after.tree, comparison, reproduction));
         }
-        Ok(judged)
+        Ok(verdicts)
     }
 
     async fn compare(&self, name: &str, before: Target, after: Target) -> Result<Comparison> {
-        let wanted = Wanted { excused: &self.excused(name).await?, must_pass: &self.header.must_pass };
-        Box::pin(self.checker.compare(name, before, after, &wanted)).await
+        let expectations = Expectations { excused: &self.excused(name).await?, must_pass: &self.header.must_pass };
+        Box::pin(self.checker.compare(name, before, after, &expectations)).await
     }
 }
 
-fn failing_check(judged: &[CheckVerdict], reproduction: bool) -> Option<GateRefusal> {
-    if let Some(check) = judged.iter().find(|check| !check.regressions.is_empty()) {
+/// Refuses a change that causes a regression, and a reproduction that adds no failing test.
+fn check_tests(verdicts: &[CheckVerdict], reproduction: bool) -> Option<GateRefusal> {
+    if let Some(check) = verdicts.iter().find(|check| !check.regressions.is_empty()) {
         let reason = Reason::CheckFails { check: check.name.clone(), regressions: check.regressions.clone() };
         let tests = RefusedTests::Check(Box::new(check.detail()));
         return Some(with_output(GateRefusal::new(GateCheck::Tests, reason), &check.name, tests, &check.outcome));
     }
-    let shows_nothing = reproduction && judged.iter().all(|check| check.reproductions.is_empty());
-    shows_nothing.then(|| GateRefusal::new(GateCheck::Reproduction, Reason::ReproducesNothing))
+    let reproduces_nothing = reproduction && verdicts.iter().all(|check| check.reproductions.is_empty());
+    reproduces_nothing.then(|| GateRefusal::new(GateCheck::Reproduction, Reason::ReproducesNothing))
 }
 
 /// Adds which check failed and, for the change's author, what it printed.
@@ -172,21 +193,23 @@ fn with_output(refusal: GateRefusal, check: &str, tests: RefusedTests, result: &
     }
 }
 
-fn naming_tests(check: GateCheck, reason: Reason, tests: Vec<String>) -> GateRefusal {
+fn refusal_with_tests(check: GateCheck, reason: Reason, tests: Vec<String>) -> GateRefusal {
     GateRefusal::new(check, reason)
         .with(RefusalDetail { tests: Some(RefusedTests::Names(tests)), ..RefusalDetail::default() })
 }
 
-fn never_run(judged: &[CheckVerdict]) -> Option<GateRefusal> {
-    let tests: Vec<_> = judged.iter().flat_map(|check| check.never_run.clone()).collect();
+/// Refuses a change if tests that failed to load before it are skipped after it, as they have never run.
+fn check_never_run(verdicts: &[CheckVerdict]) -> Option<GateRefusal> {
+    let tests: Vec<_> = verdicts.iter().flat_map(|check| check.never_run.clone()).collect();
     (!tests.is_empty())
-        .then(|| naming_tests(GateCheck::Protected, Reason::TestsNeverRun { tests: tests.clone() }, tests))
+        .then(|| refusal_with_tests(GateCheck::Protected, Reason::TestsNeverRun { tests: tests.clone() }, tests))
 }
 
-/// The team was told that these tests fail, and may take their passing for its own doing.
-fn only_by_chance(judged: &[CheckVerdict]) -> Option<GateRefusal> {
-    let tests: Vec<_> = judged.iter().flat_map(|check| check.by_chance.clone()).collect();
-    let shows_nothing = judged.iter().all(|check| check.turned_green.is_empty() && check.added.is_empty());
-    (shows_nothing && !tests.is_empty())
-        .then(|| naming_tests(GateCheck::Tests, Reason::OnlyFlakyTestsPass { tests: tests.clone() }, tests))
+/// Refuses a change whose only effect on the tests is that flaky ones passed. The team was told that those tests fail,
+/// and may believe that it fixed them.
+fn check_only_flaky_passes(verdicts: &[CheckVerdict]) -> Option<GateRefusal> {
+    let tests: Vec<_> = verdicts.iter().flat_map(|check| check.by_chance.clone()).collect();
+    let has_no_other_effect = verdicts.iter().all(|check| check.turned_green.is_empty() && check.added.is_empty());
+    (has_no_other_effect && !tests.is_empty())
+        .then(|| refusal_with_tests(GateCheck::Tests, Reason::OnlyFlakyTestsPass { tests: tests.clone() }, tests))
 }

@@ -1,4 +1,5 @@
-//! Which paths a change may touch: its task's, its author's, and none that is frozen.
+//! Checks the paths that a change touches: its task and its author's grant must allow them, and they must not be
+//! frozen.
 
 use std::collections::BTreeSet;
 
@@ -18,8 +19,9 @@ const RUNNERS: [&str; 4] = ["pytest", "_pytest", "pluggy", "unittest"];
 const MAX_FOLDERS: usize = 1024;
 
 impl Gate {
-    /// Each write was checked too, but a revision can carry another role's draft.
-    pub(super) fn outside_its_paths(&self, approval: &Approval) -> Option<GateRefusal> {
+    /// Refuses a change to paths that its task or its author may not write. Each write was already checked, but a
+    /// revision can start from another role's draft.
+    pub(super) fn check_paths(&self, approval: &Approval) -> Option<GateRefusal> {
         let grant = self.checker.team.roles.get(&approval.author).map(|role| &role.grant);
         let allowed = |path: &str| {
             grant.is_some_and(|grant| grant.write.allows(path) && grant.readable.allows(path))
@@ -30,13 +32,16 @@ impl Gate {
         (!outside.is_empty()).then(|| GateRefusal::new(GateCheck::Paths, reason).with_paths(outside))
     }
 
-    pub(super) fn frozen(&self, paths: &[String], head: ObjectId) -> Result<Option<GateRefusal>> {
+    /// Refuses a change to files that decide how the checks run.
+    pub(super) fn check_frozen(&self, paths: &[String], head: ObjectId) -> Result<Option<GateRefusal>> {
         let team = &self.checker.team;
-        let lines = team.checks.values().map(|check| (check.command.as_str(), check.cwd.as_deref()));
-        let mut reach = Reach::default();
-        lines
-            .chain(team.spec.setup.build.as_deref().map(|build| (build, None)))
-            .for_each(|(line, cwd)| reach.add(line, cwd));
+        let mut command_paths = CommandPaths::default();
+        for check in team.checks.values() {
+            command_paths.add(&check.command, check.cwd.as_deref());
+        }
+        if let Some(build) = &team.spec.setup.build {
+            command_paths.add(build, None);
+        }
         let inputs =
             Globs::allowing(team.spec.setup.inputs.as_deref().unwrap_or_default()).map_err(anyhow::Error::msg)?;
         let exists = |path: &str| self.workspace().entry(head, path).map(|found| found.is_some());
@@ -47,8 +52,8 @@ impl Gate {
             if team.freeze.matches(path)
                 || inputs.matches(path)
                 || is_build_script
-                || (!exists(path)? && reach.would_stand_in(path, team.rules, exists)?)
-                || (reach.scripts.contains(path) && !team.protect.matches(path))
+                || (!exists(path)? && command_paths.would_shadow_module(path, team.rules, exists)?)
+                || (command_paths.scripts.contains(path) && !team.protect.matches(path))
             {
                 frozen.push(path.clone());
             }
@@ -60,15 +65,15 @@ impl Gate {
 
 /// What the checks' command lines run, and where.
 #[derive(Default)]
-struct Reach {
+struct CommandPaths {
     /// The files that they may run as programs: `./check.sh`, or `run.py` in `python3 run.py`.
     scripts: Vec<String>,
     /// The folders from which Python would import before it looks at its own modules.
     folders: BTreeSet<String>,
 }
 
-/// A path from a folder, as a path from the top of the repository.
-fn joined(folder: &str, path: &str) -> String {
+/// Turns a path that is relative to `folder` into one that is relative to the top of the repository.
+fn join_path(folder: &str, path: &str) -> String {
     let mut parts: Vec<_> = folder.split('/').filter(|part| !part.is_empty()).collect();
     for part in path.split('/').filter(|part| !["", ".", "$PWD", "$(pwd)"].contains(part)) {
         if part == ".." { parts.truncate(parts.len().saturating_sub(1)) } else { parts.push(part) }
@@ -76,7 +81,8 @@ fn joined(folder: &str, path: &str) -> String {
     parts.join("/")
 }
 
-impl Reach {
+impl CommandPaths {
+    /// Adds the scripts and folders of one command line, which starts in `cwd`.
     fn add(&mut self, line: &str, cwd: Option<&str>) {
         const INTERPRETERS: [&str; 8] = ["sh", "bash", "dash", "python", "node", "ruby", "perl", "source"];
         // A `cd` in a subshell doesn't last, so a later command may be in any folder so far.
@@ -85,35 +91,33 @@ impl Reach {
             let [first, arguments @ ..] = command.invocation() else { continue };
             let operands = arguments.iter().take_while(|word| !["-m", "-c", "--test"].contains(&word.as_str()));
             let operand = operands.map(String::as_str).find(|word| !word.starts_with('-'));
-            let everywhere = |path: &str| folders.iter().map(|folder| joined(folder, path)).collect::<Vec<_>>();
+            let in_each_folder = |path: &str| folders.iter().map(|folder| join_path(folder, path)).collect::<Vec<_>>();
 
             let settings = command.assignments.iter().chain(&command.words);
             let imports = settings.filter_map(|word| word.strip_prefix("PYTHONPATH=")).flat_map(|list| list.split(':'));
-            let elsewhere = ["-C", "--directory", "--prefix"].iter().filter_map(|flag| command.value_of(flag));
-            self.folders.extend(imports.chain(elsewhere).flat_map(everywhere));
+            let directories = ["-C", "--directory", "--prefix"].iter().filter_map(|flag| command.value_of(flag));
+            self.folders.extend(imports.chain(directories).flat_map(in_each_folder));
             if first == "cd" {
-                folders.extend(
-                    operand
-                        .map(everywhere)
-                        .unwrap_or_default()
-                        .into_iter()
-                        .take(MAX_FOLDERS.saturating_sub(folders.len())),
-                );
+                if let Some(target) = operand {
+                    let targets = in_each_folder(target);
+                    let room = MAX_FOLDERS.saturating_sub(folders.len());
+                    folders.extend(targets.into_iter().take(room));
+                }
             } else if first == "." || INTERPRETERS.contains(&command.program()) {
-                self.scripts.extend(operand.into_iter().flat_map(everywhere));
+                self.scripts.extend(operand.into_iter().flat_map(in_each_folder));
             } else {
-                self.scripts.extend(everywhere(first));
+                self.scripts.extend(in_each_folder(first));
             }
         }
-        self.folders.extend(folders.iter().flat_map(|folder| [folder.clone(), joined(folder, "src")]));
+        self.folders.extend(folders.iter().flat_map(|folder| [folder.clone(), join_path(folder, "src")]));
     }
 
     /// Whether a new file would be imported in the place of a runner, or of a module that a runner needs.
-    fn would_stand_in(&self, path: &str, rules: Rules, exists: impl Fn(&str) -> Result<bool>) -> Result<bool> {
+    fn would_shadow_module(&self, path: &str, rules: Rules, exists: impl Fn(&str) -> Result<bool>) -> Result<bool> {
         let Some(module) = path.strip_suffix(".py").or_else(|| path.strip_suffix(".so")) else { return Ok(false) };
         let module = module.trim_end_matches("/__init__");
         let (folder, name) = module.rsplit_once('/').unwrap_or(("", module));
-        // A compiled module's name goes on with its platform.
+        // A compiled module's file name also has its platform, as in `name.cpython-312-x86_64-linux-gnu.so`.
         let name = if rules == Rules::V1 { name } else { name.split('.').next().unwrap_or(name) };
         let is_runner = RUNNERS.contains(&name) || name.starts_with("_remit_");
         let is_needed = RUNNER_MODULES.split_whitespace().any(|known| known == name);
@@ -128,12 +132,12 @@ impl Reach {
 
 #[cfg(test)]
 mod tests {
-    use super::Reach;
+    use super::CommandPaths;
 
     fn scripts(line: &str) -> Vec<String> {
-        let mut reach = Reach::default();
-        reach.add(line, None);
-        reach.scripts
+        let mut command_paths = CommandPaths::default();
+        command_paths.add(line, None);
+        command_paths.scripts
     }
 
     #[test]

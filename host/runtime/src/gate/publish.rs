@@ -1,4 +1,4 @@
-//! The end of a ticket: every test passes on the head, and the branch is published.
+//! Ends a ticket: checks that the tests pass on the head, and publishes the branch.
 
 use std::collections::BTreeMap;
 
@@ -7,74 +7,82 @@ use remit_core::checks::{EXIT, TestState};
 use remit_core::ledger::{FinalResults, HeadState, Published};
 use remit_core::types::{Hint, Reason, text};
 
-use super::baseline::names;
+use super::baseline::name_matches;
 use super::{CheckVerdict, Gate};
 
 impl Gate {
-    /// What the checks say of the head, or why it doesn't meet the goal.
+    /// Runs every check on the head. Returns the results, or the reason why the head doesn't meet the goal.
     pub async fn examine(&self, head_state: &HeadState) -> Result<Result<FinalResults, Reason>> {
         let checker = &self.checker;
         if checker.team.spec.checks.is_empty() {
             return Ok(Err(Reason::NoChecks));
         }
         let head = checker.shared(head_state.head)?;
-        let (mut found, mut unmet) = (FinalResults::default(), Vec::from_iter(&self.header.must_pass));
-        let mut all = Vec::new();
+        let mut results = FinalResults::default();
+        let mut unmet = Vec::from_iter(&self.header.must_pass);
+        let mut verdicts = Vec::new();
         for name in checker.team.checks.keys() {
-            let compared = self.compare(name, checker.base, head).await?;
-            let red: Vec<_> =
-                compared.after.with_state(TestState::is_red).filter(|test| !compared.excused.contains(*test)).collect();
+            let comparison = self.compare(name, checker.base, head).await?;
+            let red: Vec<_> = comparison
+                .after
+                .with_state(TestState::is_red)
+                .filter(|test| !comparison.excused.contains(*test))
+                .collect();
             if !red.is_empty() {
                 return Ok(Err(Reason::StillFailing { check: name.clone(), tests: text::strings(red) }));
             }
-            found.flaky.extend(compared.before.flaky.iter().chain(&compared.after.flaky).cloned());
-            let judged = CheckVerdict::new(name, head.tree, compared, false);
-            if !judged.regressions.is_empty() {
-                return Ok(Err(Reason::WorseThanBase { check: name.clone(), regressions: judged.regressions }));
+            results.flaky.extend(comparison.before.flaky.iter().chain(&comparison.after.flaky).cloned());
+            let verdict = CheckVerdict::new(name, head.tree, comparison, false);
+            if !verdict.regressions.is_empty() {
+                return Ok(Err(Reason::WorseThanBase { check: name.clone(), regressions: verdict.regressions }));
             }
-            let passing: Vec<_> = judged.outcome.with_state(|state| state == TestState::Passed).collect();
-            unmet.retain(|wanted| !passing.iter().any(|test| names(wanted, test)));
-            found.passing += passing.iter().filter(|test| **test != EXIT).count();
-            let named = |test: &String| if test == EXIT { format!("the check `{name}`") } else { test.clone() };
-            found.turned_green.extend(judged.turned_green.iter().map(named));
-            found.added.extend(judged.added.iter().cloned());
-            found.excused.extend(judged.outcome.with_state(TestState::is_red).map(named));
-            all.push(judged);
+            let passing: Vec<_> = verdict.outcome.with_state(|state| state == TestState::Passed).collect();
+            unmet.retain(|wanted| !passing.iter().any(|test| name_matches(wanted, test)));
+            results.passing += passing.iter().filter(|test| **test != EXIT).count();
+            let display_name = |test: &String| if test == EXIT { format!("the check `{name}`") } else { test.clone() };
+            results.turned_green.extend(verdict.turned_green.iter().map(display_name));
+            results.added.extend(verdict.added.iter().cloned());
+            results.excused.extend(verdict.outcome.with_state(TestState::is_red).map(display_name));
+            verdicts.push(verdict);
         }
-        found.tested = Some(self.tested(&all, &self.changed_files(head.tree)?, head_state.assumptions())?);
+        results.tested = Some(self.tested(&verdicts, &self.changed_files(head.tree)?, head_state.assumptions())?);
         let earlier = head_state.landed.iter().flat_map(|landed| &landed.checks).flat_map(BTreeMap::values);
-        found.flaky.extend(earlier.flat_map(|check| check.flaky.clone()));
-        found.flaky.sort();
-        found.flaky.dedup();
-        Ok(if unmet.is_empty() { Ok(found) } else { Err(Reason::MustPassFails { tests: text::strings(unmet) }) })
+        results.flaky.extend(earlier.flat_map(|check| check.flaky.clone()));
+        results.flaky.sort();
+        results.flaky.dedup();
+        Ok(if unmet.is_empty() { Ok(results) } else { Err(Reason::MustPassFails { tests: text::strings(unmet) }) })
     }
 
-    /// An error leaves the run open, so that `resume` can publish it once the cause is mended.
+    /// Publishes the head as a branch if it meets the goal.
+    ///
+    /// An error leaves the run open, so that `remit resume` can publish it once the cause is fixed.
     pub async fn publish(&self, head_state: &HeadState) -> Result<Result<Published, Reason>> {
-        let found = match self.examine(head_state).await? {
-            Ok(found) => found,
+        let results = match self.examine(head_state).await? {
+            Ok(results) => results,
             Err(reason) => return Ok(Err(reason)),
         };
-        let (run, workspace) = (&self.header.info.run, self.workspace());
+        let run = &self.header.info.run;
+        let workspace = self.workspace();
         if workspace.tree_of(head_state.head)? == workspace.tree_of(self.header.info.fork())? {
             return Ok(Err(Reason::ChangesCancelOut));
         }
         let anchor = self.journal.sync().await?;
-        let (root, branch, mark) = (
-            self.header.root.clone(),
-            format!("remit/{}{}", slug(&self.header.info.goal), run.salt()),
-            format!("Remit-Run: {run}"),
-        );
-        // With nothing landed, the head is an earlier run's commit.
-        let own = if head_state.landed.is_empty() { format!("{mark}\n") } else { String::new() };
-        let commit =
-            workspace.with_trailer(head_state.head, &format!("{own}Remit-Journal: {} {}", anchor.seq, anchor.hash))?;
-        let published = workspace.off_thread(move |workspace| workspace.publish(&root, commit, &branch, &mark)).await;
+        let root = self.header.root.clone();
+        let branch = format!("remit/{}{}", slug(&self.header.info.goal), run.salt());
+        let run_trailer = format!("Remit-Run: {run}");
+        let mut trailers = format!("Remit-Journal: {} {}", anchor.seq, anchor.hash);
+        // If nothing has landed, the head is an earlier run's commit, which doesn't name this run yet.
+        if head_state.landed.is_empty() {
+            trailers = format!("{run_trailer}\n{trailers}");
+        }
+        let commit = workspace.with_trailer(head_state.head, &trailers)?;
+        let published =
+            workspace.off_thread(move |workspace| workspace.publish(&root, commit, &branch, &run_trailer)).await;
         let (branch, commit) = published.or_problem(
             "the work is done, but its branch can't be made",
-            format!("mend that, then `remit resume {run}`"),
+            format!("fix the cause, then run `remit resume {run}`"),
         )?;
-        Ok(Ok(Published { branch, commit, results: found }))
+        Ok(Ok(Published { branch, commit, results }))
     }
 }
 

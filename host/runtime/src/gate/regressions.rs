@@ -1,4 +1,4 @@
-//! Judging test by test: what passed must pass, nothing may vanish, and what is added must pass.
+//! Judges a change test by test: a test that passed must still pass, no test may disappear, and new tests must pass.
 
 use remit_core::checks::{CommandResult, EXIT, Regression, TestState};
 use remit_core::contract::CheckDetail;
@@ -7,7 +7,7 @@ use remit_core::types::{ObjectId, text};
 
 use super::compare::Comparison;
 
-/// One check on a changed tree, against the same check before the change.
+/// How one check's result after a change compares with its result before.
 pub struct CheckVerdict {
     pub name: String,
     /// What the check ran on.
@@ -27,60 +27,93 @@ pub struct CheckVerdict {
     pub assumptions: Vec<String>,
 }
 
-impl CheckVerdict {
-    pub fn new(name: &str, tree: ObjectId, compared: Comparison, reproduction: bool) -> Self {
-        let Comparison { before, after, excused, by_chance, assumptions } = compared;
-        let (mut broke, mut skipped, mut vanished) = (Vec::new(), Vec::new(), Vec::new());
+/// The most test names in any one list of a [`CheckDetail`].
+const MAX_TESTS_IN_DETAIL: usize = 1000;
+
+/// The tests whose results matter to the verdict, grouped by what happened to them.
+#[derive(Default)]
+struct TestChanges {
+    broke: Vec<String>,
+    skipped: Vec<String>,
+    vanished: Vec<String>,
+    new_red: Vec<String>,
+    turned_green: Vec<String>,
+    added: Vec<String>,
+    still_red: Vec<String>,
+    never_run: Vec<String>,
+}
+
+impl TestChanges {
+    fn new(comparison: &Comparison, reproduction: bool) -> Self {
+        let Comparison { before, after, excused, .. } = comparison;
+        let mut changes = Self::default();
         for (test, old) in before.tests.iter().filter(|(test, _)| *test != EXIT) {
-            match (old, after.tests.get(test)) {
-                (TestState::Passed, Some(TestState::Failed | TestState::Broken)) => broke.push(test.clone()),
+            let list = match (old, after.tests.get(test)) {
+                (TestState::Passed, Some(TestState::Failed | TestState::Broken)) => &mut changes.broke,
                 (TestState::Passed | TestState::Failed | TestState::Broken, Some(TestState::Skipped)) => {
-                    skipped.push(test.clone())
+                    &mut changes.skipped
                 }
-                (TestState::Passed | TestState::Failed, None) => vanished.push(test.clone()),
-                _ => {}
-            }
-        }
-        let was_broken = before.broken();
-        let is_broken = after.broken();
-        let (mut new_red, mut turned_green, mut added, mut still_red) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let mut never_run = Vec::new();
-        for (test, state) in &after.tests {
-            let list = match (before.tests.get(test), state) {
-                (Some(old), TestState::Passed) if old.is_red() => &mut turned_green,
-                // What failed to load has come to light; the change didn't add it.
-                (None, TestState::Passed) if is_broken < was_broken => &mut turned_green,
-                (None, TestState::Failed) if is_broken < was_broken && !reproduction => &mut still_red,
-                (None, TestState::Skipped) if is_broken < was_broken => &mut never_run,
-                (None, TestState::Passed) if test != EXIT => &mut added,
-                (None | Some(TestState::Skipped), TestState::Failed | TestState::Broken) => &mut new_red,
-                (Some(TestState::Passed), TestState::Broken) if test == EXIT => &mut new_red,
-                (Some(old), new) if old.is_red() && new.is_red() && !excused.contains(test) => &mut still_red,
+                (TestState::Passed | TestState::Failed, None) => &mut changes.vanished,
                 _ => continue,
             };
             list.push(test.clone());
         }
-        let reproductions = new_red.extract_if(.., |test| reproduction && !after.flaky.contains(test)).collect();
+        // If more tests load now, a test that seems new is taken to be an old one that couldn't load before.
+        let more_tests_load = after.broken() < before.broken();
+        for (test, state) in &after.tests {
+            let list = match (before.tests.get(test), state) {
+                (Some(old), TestState::Passed) if old.is_red() => &mut changes.turned_green,
+                (None, TestState::Passed) if more_tests_load => &mut changes.turned_green,
+                (None, TestState::Failed) if more_tests_load && !reproduction => &mut changes.still_red,
+                (None, TestState::Skipped) if more_tests_load => &mut changes.never_run,
+                (None, TestState::Passed) if test != EXIT => &mut changes.added,
+                (None | Some(TestState::Skipped), TestState::Failed | TestState::Broken) => &mut changes.new_red,
+                (Some(TestState::Passed), TestState::Broken) if test == EXIT => &mut changes.new_red,
+                (Some(old), new) if old.is_red() && new.is_red() && !excused.contains(test) => &mut changes.still_red,
+                _ => continue,
+            };
+            list.push(test.clone());
+        }
+        changes
+    }
+}
+
+/// Returns the regression if the check as a whole was stopped, or failed without reporting its tests.
+fn whole_check_failure(comparison: &Comparison, reproduction: bool) -> Option<Regression> {
+    let Comparison { before, after, excused, .. } = comparison;
+    let may_fail = reproduction || excused.contains(EXIT);
+    if let Some(limit) = after.stopped
+        && (after.timed_out() || !may_fail)
+    {
+        return Some(Regression::Stopped { limit, running: after.unended.clone() });
+    }
+    let failed_without_report = !after.reported && after.tests.get(EXIT) == Some(&TestState::Broken);
+    if !failed_without_report || may_fail {
+        return None;
+    }
+    Some(match after.exit_code {
+        Some(0) => Regression::ExitedBeforeReporting,
+        Some(_) if after.build_failed => Regression::BuildFailed,
+        Some(code) if before.reported => Regression::ExitedBeforeTests(code),
+        Some(code) => Regression::Exited(code),
+        None => Regression::Killed,
+    })
+}
+
+impl CheckVerdict {
+    /// Judges a comparison. If the change is a `reproduction`, its new failing tests are expected.
+    pub fn new(name: &str, tree: ObjectId, comparison: Comparison, reproduction: bool) -> Self {
+        let mut changes = TestChanges::new(&comparison, reproduction);
+        let is_reproduction = |test: &mut String| reproduction && !comparison.after.flaky.contains(test);
+        let reproductions = changes.new_red.extract_if(.., is_reproduction).collect();
 
         let mut regressions = Vec::new();
-        if let Some(limit) = after.stopped.filter(|_| after.timed_out() || !(reproduction || excused.contains(EXIT))) {
-            regressions.push(Regression::Stopped { limit, running: after.unended.clone() });
-            (vanished, new_red) = (Vec::new(), Vec::new());
-        } else if !after.reported
-            && after.tests.get(EXIT) == Some(&TestState::Broken)
-            && !reproduction
-            && !excused.contains(EXIT)
-        {
-            regressions.push(match after.exit_code {
-                Some(0) => Regression::ExitedBeforeReporting,
-                Some(_) if after.build_failed => Regression::BuildFailed,
-                Some(code) if before.reported => Regression::ExitedBeforeTests(code),
-                Some(code) => Regression::Exited(code),
-                None => Regression::Killed,
-            });
-            (vanished, new_red) = (Vec::new(), Vec::new());
-        } else if before.reported && !after.reported {
+        if let Some(regression) = whole_check_failure(&comparison, reproduction) {
+            regressions.push(regression);
+            // That failure explains these, so they are not reported separately.
+            changes.vanished.clear();
+            changes.new_red.clear();
+        } else if comparison.before.reported && !comparison.after.reported {
             regressions.push(Regression::NoReport);
         }
         let mut add = |regression: fn(Vec<String>) -> Regression, tests: Vec<String>| {
@@ -88,35 +121,36 @@ impl CheckVerdict {
                 regressions.push(regression(tests));
             }
         };
-        add(Regression::NoLongerPass, broke);
-        add(Regression::NowSkipped, skipped);
-        add(Regression::Vanished, vanished);
-        add(Regression::NewAndFailing, new_red);
+        add(Regression::NoLongerPass, changes.broke);
+        add(Regression::NowSkipped, changes.skipped);
+        add(Regression::Vanished, changes.vanished);
+        add(Regression::NewAndFailing, changes.new_red);
         Self {
             name: name.to_owned(),
             tree,
-            outcome: after,
+            outcome: comparison.after,
             regressions,
-            turned_green,
-            added,
-            still_red,
+            turned_green: changes.turned_green,
+            added: changes.added,
+            still_red: changes.still_red,
             reproductions,
-            never_run,
-            by_chance,
-            assumptions,
+            never_run: changes.never_run,
+            by_chance: comparison.by_chance,
+            assumptions: comparison.assumptions,
         }
     }
 
+    /// The verdict in the form that roles and the journal get.
     pub fn detail(&self) -> CheckDetail {
-        let first = |tests: &[String]| tests[..tests.len().min(1000)].to_vec();
+        let capped = |tests: &[String]| tests[..tests.len().min(MAX_TESTS_IN_DETAIL)].to_vec();
         CheckDetail {
             faults: text::strings(&self.regressions),
-            turned_green: first(&self.turned_green),
-            added: first(&self.added),
-            still_red: first(&self.still_red),
-            reproductions: first(&self.reproductions),
-            flaky: first(&self.outcome.flaky),
-            by_chance: Some(first(&self.by_chance)),
+            turned_green: capped(&self.turned_green),
+            added: capped(&self.added),
+            still_red: capped(&self.still_red),
+            reproductions: capped(&self.reproductions),
+            flaky: capped(&self.outcome.flaky),
+            by_chance: Some(capped(&self.by_chance)),
             passed: self.outcome.with_state(|state| state == TestState::Passed).count(),
             failed: Some(self.outcome.count(TestState::is_red)),
             skipped: Some(self.outcome.count(|state| state == TestState::Skipped)),

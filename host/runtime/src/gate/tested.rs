@@ -1,55 +1,58 @@
-//! Saying what "verified" means of a tree: what ran, what no check opened, and what is only assumed.
+//! Describes how well a tree was verified: which checks ran, which files no check opened, and what is only assumed.
 
 use anyhow::Result;
 use remit_core::ledger::{Untested, Verification};
+use remit_core::types::ObjectId;
 
 use super::flaky::is_one_runner;
 use super::regressions::result_of;
 use super::{CheckVerdict, Gate};
 
-/// The endings, and the starts of names, of files that no test is expected to open.
-const DOCUMENTS: [&str; 14] =
+/// The extensions of files that no test is expected to open.
+const DOCUMENT_EXTENSIONS: [&str; 14] =
     ["md", "mdx", "rst", "txt", "adoc", "rdoc", "pdf", "png", "jpg", "jpeg", "gif", "svg", "gitignore", "editorconfig"];
-const NOTICES: [&str; 7] = ["README", "LICENSE", "COPYING", "CHANGELOG", "CHANGES", "AUTHORS", "NOTICE"];
+/// The name prefixes of such files that have no extension.
+const DOCUMENT_PREFIXES: [&str; 7] = ["README", "LICENSE", "COPYING", "CHANGELOG", "CHANGES", "AUTHORS", "NOTICE"];
 
 fn is_document(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     match name.rsplit_once('.') {
-        Some((_, ending)) => DOCUMENTS.contains(&ending.to_lowercase().as_str()),
-        None => NOTICES.iter().any(|notice| name.to_uppercase().starts_with(notice)),
+        Some((_, extension)) => DOCUMENT_EXTENSIONS.contains(&extension.to_lowercase().as_str()),
+        None => DOCUMENT_PREFIXES.iter().any(|notice| name.to_uppercase().starts_with(notice)),
     }
 }
 
+/// The changed files that no check opened, or `None` if that is unknown for any of the checks.
+fn unopened_by_all(verdicts: &[CheckVerdict], changed: &[String]) -> Option<Vec<String>> {
+    let by_check: Vec<_> = verdicts.iter().map(|check| check.outcome.unopened.as_ref()).collect::<Option<_>>()?;
+    let is_unopened = |path: &&String| by_check.iter().all(|unopened| unopened.binary_search(path).is_ok());
+    Some(changed.iter().filter(is_unopened).cloned().collect())
+}
+
 impl Gate {
-    /// `judged` are checks of one tree, which differs from the run's base in `changed`.
+    /// Summarizes the checks in `verdicts`, which all ran on one tree. `changed` lists the files in which that tree
+    /// differs from the run's base.
     pub fn tested(
         &self,
-        judged: &[CheckVerdict],
+        verdicts: &[CheckVerdict],
         changed: &[String],
         mut assumptions: Vec<String>,
     ) -> Result<Verification> {
         let team = &self.checker.team;
-        let each: Option<Vec<_>> = judged.iter().map(|check| check.outcome.unopened.as_ref()).collect();
-        let by_none = |each: Vec<&Vec<String>>| -> Vec<_> {
-            changed
-                .iter()
-                .filter(|path| each.iter().all(|unopened| unopened.binary_search(path).is_ok()))
-                .cloned()
-                .collect()
-        };
-        let unopened = each.map(by_none);
+        let unopened = unopened_by_all(verdicts, changed);
 
         let is_source = |path: &&String| !team.protect.matches(path) && !is_document(path);
         let paths: Vec<_> = unopened.iter().flatten().filter(is_source).cloned().collect();
         let mut untested = None;
         if !paths.is_empty() {
-            // Where a build is missing, one file that was opened says nothing of those that need it.
+            // If the project needs a build step that the team lacks, the files that need it are untested even if other
+            // changed files were opened.
             let build = self.checker.proposed_build()?;
             let none_was_opened = paths.len() == changed.iter().filter(is_source).count();
             untested = (none_was_opened || build.is_some()).then_some(Untested { paths, build });
         }
 
-        for check in judged {
+        for check in verdicts {
             assumptions.extend(check.assumptions.iter().cloned());
             let may_have_ended_early = team.checks.get(&check.name).is_some_and(|spec| !is_one_runner(spec))
                 && check.outcome.exit_code != Some(0);
@@ -62,12 +65,12 @@ impl Gate {
                 assumptions.push(format!("The check `{name}` fails for tests that are flaky or may stay red, and has no later step that this keeps from running."));
             }
         }
-        let checks = judged.iter().map(|check| result_of(&check.name, &check.outcome)).collect();
+        let checks = verdicts.iter().map(|check| result_of(&check.name, &check.outcome)).collect();
         Ok(Verification { checks, unopened, untested, assumptions })
     }
 
     /// The files of a tree that are new or changed since the run's base.
-    pub fn changed_files(&self, tree: remit_core::types::ObjectId) -> Result<Vec<String>> {
+    pub fn changed_files(&self, tree: ObjectId) -> Result<Vec<String>> {
         let deltas = self.workspace().deltas(self.workspace().tree_of(self.header.info.base)?, tree)?;
         Ok(deltas
             .iter()

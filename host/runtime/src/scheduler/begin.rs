@@ -96,7 +96,7 @@ impl Run {
         };
         let lock = guard.0.as_deref().context("the run has gone")?;
         let journal = blocking(|| Journal::create(lock, header.clone(), on_commit))?;
-        checker.keep_in(&journal);
+        checker.set_journal(&journal);
         journal.sync().await?;
 
         let lock = guard.0.take().context("the run has gone")?;

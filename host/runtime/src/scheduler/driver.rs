@@ -132,7 +132,7 @@ impl LedgerDriver {
                         recorded.brief = Some(*told);
                     }
                 }
-                Record::Checked { .. } | Record::Repeated { .. } => results.take(record),
+                Record::Checked { .. } | Record::Repeated { .. } => results.add(record),
                 Record::Setup(_)
                 | Record::Header(_)
                 | Record::Note(_)

@@ -45,7 +45,7 @@ pub async fn rejudge(
                     Note::Reviewed { review } if review.role == role => reviews.push(review),
                     _ => {}
                 },
-                record => checked.take(record),
+                record => checked.add(record),
             }
             Ok(())
         })
@@ -70,7 +70,7 @@ pub async fn rejudge(
         false,
     )
     .await?;
-    checker.recall(checked);
+    checker.restore_results(checked);
     let services = host
         .connect(&team, &header.root, |name| name == role && component.manifest.tools.contains(&Tool::Model))
         .await?;

@@ -51,8 +51,8 @@ impl Run {
         let services = host.connect(&team, &header.root, |_| true).await?;
         let workspace = Arc::new(blocking(|| Workspace::of(&lock.run()))?);
         let checker = new_checker(host, team, workspace, &header.root, header.info.base, header.base_was_named).await?;
-        checker.keep_in(&driver.journal);
-        checker.recall(results);
+        checker.set_journal(&driver.journal);
+        checker.restore_results(results);
         let (context, signals) = RunContext::new(header, driver.journal.clone(), checker, services);
         Ok(Self { driver, context, signals, components: Arc::new(components), recorded_work, lock })
     }

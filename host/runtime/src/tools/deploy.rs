@@ -37,7 +37,7 @@ impl deploy::Host for Agent {
             let tree = context.workspace().tree_of(head_state.head)?;
             let keys: Vec<_> = team.spec.key_variables().collect();
             let mut outcome = context.run.checker.runner()?.deploy(tree, spec, &keys).await?;
-            outcome.text = context.run.services.secrets.blank(&outcome.text);
+            outcome.text = context.run.services.secrets.redact(&outcome.text);
             context.output(&name, tree, &outcome)
         };
         Ok(context.once(CALL, &name, &what, (&name, head_state.head), act).await?.map_err(Into::into))

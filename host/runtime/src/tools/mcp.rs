@@ -20,7 +20,7 @@ impl mcp::Host for Agent {
             Some(Tool { name: name.clone(), about, parameters: json::value(&tool.input_schema).to_string() })
         };
         let act =
-            async { services.secrets.blank_all(context.grant.mcp.listed().iter().filter_map(describe).collect()) };
+            async { services.secrets.redact_all(context.grant.mcp.listed().iter().filter_map(describe).collect()) };
         Ok(context.call("mcp.tools", "", (), act).await??)
     }
 

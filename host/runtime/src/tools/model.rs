@@ -38,14 +38,14 @@ impl model::HostChat for Agent {
             return Err(GuestStop::CalledWhileBidding.into());
         };
         match &turn {
-            Turn::Say(text) => chat.say(&[], Some(text)),
+            Turn::Say(text) => chat.push_turn(&[], Some(text)),
             Turn::Results(results) => {
                 let result = |result: &model::ToolResult| ToolResult {
                     call: result.call.clone(),
                     text: result.text.clone(),
                     is_error: result.is_error,
                 };
-                chat.say(&results.iter().map(result).collect::<Vec<_>>(), None);
+                chat.push_turn(&results.iter().map(result).collect::<Vec<_>>(), None);
             }
         }
         let reply = |response: Response| model::Reply {
@@ -116,7 +116,7 @@ impl AgentContext {
                 }
             };
             let mut sent = self.call("model.send", &model.name, turn, act).await?;
-            let was_cut = matches!(&sent, Ok(Some(response)) if chat.was_cut(response));
+            let was_truncated = matches!(&sent, Ok(Some(response)) if chat.was_prompt_truncated(response));
             let mut usage = Usage::default();
             if let Ok(Some(response)) = &mut sent {
                 chat.fill_in_usage(response);
@@ -125,12 +125,12 @@ impl AgentContext {
             self.ask_on_behalf::<()>(Request::Spend { usage }).await??;
             match sent {
                 Err(refusal) => return Ok(Err(refusal)),
-                Ok(Some(response)) if !was_cut && response.stop != "model_context_window_exceeded" => {
-                    chat.hear(&response);
+                Ok(Some(response)) if !was_truncated && response.stop != "model_context_window_exceeded" => {
+                    chat.push_response(&response);
                     return Ok(Ok(response));
                 }
                 Ok(_) if chat.shorten() => {}
-                Ok(_) if was_cut => {
+                Ok(_) if was_truncated => {
                     return self.too_long(Refusal::BriefCutByServer { tokens: usage.input_tokens }).await;
                 }
                 Ok(_) => return self.too_long(Refusal::BriefTooLong).await,

@@ -86,7 +86,7 @@ impl Chat {
     }
 
     /// Adds the role's turn. Each unanswered call gets exactly one result, in order, even if `given` has none for it.
-    pub fn say(&mut self, given: &[ToolResult], text: Option<&str>) {
+    pub fn push_turn(&mut self, given: &[ToolResult], text: Option<&str>) {
         let mut results = Vec::new();
         for call in std::mem::take(&mut self.unanswered) {
             let found = given.iter().find(|result| result.call == call.id).cloned();
@@ -116,7 +116,7 @@ impl Chat {
     }
 
     /// Adds the model's reply.
-    pub fn hear(&mut self, response: &Response) {
+    pub fn push_response(&mut self, response: &Response) {
         self.messages.extend(response.raw.iter().cloned());
         self.call_ids.0.extend(response.calls.iter().map(|call| call.id.clone()));
         self.unanswered.clone_from(&response.calls);
@@ -143,7 +143,7 @@ impl Chat {
 
     /// Whether the server counted too few tokens to have read the whole prompt, which means that it silently
     /// truncated it. Every word is at least one token.
-    pub fn was_cut(&self, response: &Response) -> bool {
+    pub fn was_prompt_truncated(&self, response: &Response) -> bool {
         let input_tokens = response.usage.input_tokens;
         let previous_input_tokens = self.last_usage.map_or(0, |(input, _)| input);
         self.provider == Provider::Compatible

@@ -95,7 +95,7 @@ impl Endpoint {
             let FailedRequest { error, retry_after } = match self.post(chat, body.clone(), secrets).await {
                 Ok(mut response) => {
                     response.price(self.model.spec.prices);
-                    return secrets.blank_all(response).map(Some);
+                    return secrets.redact_all(response).map(Some);
                 }
                 Err(failed) => failed,
             };
@@ -126,7 +126,7 @@ impl Endpoint {
         let (message, hint) = match error {
             ModelError::Overflow => return Ok(None),
             ModelError::Refused(cause) => {
-                return Err(Refusal::ModelRefused { origin, error: secrets.blank(&cause) }.into());
+                return Err(Refusal::ModelRefused { origin, error: secrets.redact(&cause) }.into());
             }
             ModelError::Transient(cause) => (
                 format!("the model's server at {origin} is down: {cause}"),
@@ -147,7 +147,7 @@ impl Endpoint {
                 "check the model's name, its provider and the base URL".into(),
             ),
         };
-        Err(problem(secrets.blank(&message), hint))
+        Err(problem(secrets.redact(&message), hint))
     }
 
     /// Waits for a rate-limit pause to end. A random extra delay keeps the callers from all hitting the limit together.
@@ -184,7 +184,7 @@ impl Endpoint {
             return Err(FailedRequest { error, retry_after: None });
         };
         // Redact keys before any message is shortened, because half of a key would no longer be found.
-        let body = secrets.blank(&String::from_utf8_lossy(&body));
+        let body = secrets.redact(&String::from_utf8_lossy(&body));
         let result = if status.is_success() {
             stream::read(chat, body.as_bytes())
         } else {

@@ -97,7 +97,7 @@ impl Proxy {
     }
 
     /// The requests that the proxy has handled so far.
-    pub fn asked(&self) -> Vec<ProxyRequest> {
+    pub fn requests(&self) -> Vec<ProxyRequest> {
         lock(&self.requests).clone()
     }
 
