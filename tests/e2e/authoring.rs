@@ -74,15 +74,15 @@ fn each_c_template_works_as_generated() {
 
 #[test]
 #[ignore = "installs toolchains"]
-fn each_sdks_shepherd_sends_back_what_is_the_coders_to_mend_and_no_more() {
+fn each_sdks_shepherd_sends_back_what_is_the_coders_to_fix_and_no_more() {
     for lang in ["rust", "python", "typescript"] {
-        // The coder delivers the same change each time. A rejection over facts is not its to mend.
+        // The coder delivers the same change each time. A rejection over facts is not its to fix.
         for (decision, drafts) in [("acceptance", 4), ("facts", 1)] {
             let world = shop();
             let team = shop_team(json!([]))
                 .with("roles.lead", json!({ "component": generated(lang, "lead"), "job": "lead", "tools": { "delegate": true, "merge": true } }))
                 .with("roles.coder", puppet("writer", "code", json!([["write", "shop.sh", "wrong"]])))
-                .with("roles.verifier", puppet("judge", "review", json!([["reject", decision, "it is wrong", "mend it"]])))
+                .with("roles.verifier", puppet("judge", "review", json!([["reject", decision, "it is wrong", "fix it"]])))
                 .with("roles.researcher", puppet("bare", "research", json!([])))
                 .with("jobs.research", json!({}))
                 .with("decides", json!({ "facts": "research", "feasibility": "code", "acceptance": "review", "escalation": "human" }));

@@ -102,7 +102,7 @@ fn wasi_opens_nothing() {
 #[test]
 fn delegating_gives_no_tool_that_the_grant_withholds() {
     let world = shop();
-    let researcher = puppet("talker", "research", json!([["assign", { "job": "code", "script": [mend()] }]]))
+    let researcher = puppet("talker", "research", json!([["assign", { "job": "code", "script": [fix_shop()] }]]))
         .with("tools.delegate", json!(["research"]));
     let team = shop_team(json!([["order", { "job": "research" }]]))
         .with("roles.researcher", researcher)
@@ -115,7 +115,7 @@ fn delegating_gives_no_tool_that_the_grant_withholds() {
 #[test]
 fn a_verifier_cannot_approve_a_change_that_it_ordered() {
     let world = shop();
-    let script = json!([["order", { "job": "code", "script": [mend()] }], ["approve"], ["order", { "job": "review", "subject": "t2", "script": [["approve"]] }], ["land", "t2"]]);
+    let script = json!([["order", { "job": "code", "script": [fix_shop()] }], ["approve"], ["order", { "job": "review", "subject": "t2", "script": [["approve"]] }], ["land", "t2"]]);
     let team = shop_team(json!([])).with("start", "review").with("roles.verifier", puppet("meddler", "review", script));
     world.run(&team).exits(1);
     assert_has(&world.calls("t1", "verdict.approve")[0], "no subject");
@@ -128,7 +128,10 @@ fn a_verifier_cannot_approve_a_change_that_it_ordered() {
 fn a_verifier_must_be_able_to_read_all_that_it_approves() {
     let world = shop();
     world
-        .run(&shop_team(one_change(json!([mend()]))).with("roles.verifier.tools.read", json!({ "deny": ["shop.sh"] })))
+        .run(
+            &shop_team(one_change(json!([fix_shop()])))
+                .with("roles.verifier.tools.read", json!({ "deny": ["shop.sh"] })),
+        )
         .exits(1);
     assert_has(&world.records("declined")[0], "may not read `shop.sh`");
 }
@@ -136,7 +139,7 @@ fn a_verifier_must_be_able_to_read_all_that_it_approves() {
 #[test]
 fn a_lead_that_cannot_write_can_hire_a_coder() {
     let world = shop();
-    world.run(&shop_team(one_change(json!([mend()])))).exits(0);
+    world.run(&shop_team(one_change(json!([fix_shop()])))).exits(0);
     assert_has(world.landed("shop.sh"), "* 3");
 }
 
@@ -204,7 +207,7 @@ fn a_denied_file_is_absent_from_evidence_the_sandbox_and_acceptance() {
     world.commit();
     let coder = json!([
         ["open-evidence", "$brief.context.after.0.output.seen.0.uri"],
-        mend(),
+        fix_shop(),
         ["write", "tests/spy.t", "cat .env; ls -a; git cat-file --batch --batch-all-objects | grep -a CANAR.; true"],
         ["exec", "dev-tests"]
     ]);
@@ -250,7 +253,7 @@ fn an_edit_changes_only_what_it_names() {
     world.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{},vendored", "1".repeat(40))]);
     world.git(&["commit", "-qm", "Add a submodule"]);
     let edits = json!([
-        mend(),
+        fix_shop(),
         ["replace", "shortcut", "c", "d"],
         ["replace", "latin 1.txt", "\tc", "\td"],
         ["replace", "bom/é.txt", "c", "d"],
@@ -288,8 +291,7 @@ fn a_replacement_that_matches_twice_or_never_says_where() {
 #[test]
 fn a_task_writes_only_inside_its_own_paths_and_its_creditors() {
     let world = shop();
-    let script =
-        json!([["order", { "job": "code", "paths": ["docs/**"], "script": [mend(), ["write", "docs/a.md", "a"]] }]]);
+    let script = json!([["order", { "job": "code", "paths": ["docs/**"], "script": [fix_shop(), ["write", "docs/a.md", "a"]] }]]);
     world.run(&shop_team(script)).exits(1);
     assert_has(&world.calls("t2", "write.replace")[0], "outside this task's paths");
     assert_eq!(world.records("drafted")[0]["change"]["paths"], json!(["docs/a.md"]));
@@ -319,7 +321,7 @@ fn reading_everything_is_no_leave_to_write_it_and_no_grant_opens_gits_folder() {
 #[test]
 fn a_revision_cannot_land_what_its_new_author_may_not_write() {
     let world = shop();
-    let edits = json!([["if", "$brief.context.revision", [["write", "docs/a.md", "a"]], [mend()]]]);
+    let edits = json!([["if", "$brief.context.revision", [["write", "docs/a.md", "a"]], [fix_shop()]]]);
     let script = json!([["order", { "job": "code", "script": edits }], ["revise", "t2"], ["order", { "job": "review", "subject": "t3" }], ["land", "t3"]]);
     let scribe =
         puppet("writer", "code", json!([])).with("tools.write", json!({ "paths": ["docs/**"] })).with("config.cost", 9);
@@ -359,7 +361,7 @@ fn the_work_tree_the_index_and_other_branches_stay_as_they_are() {
         )
     };
     let before = state();
-    world.run(&shop_team(one_change(json!([mend()])))).exits(0).says("without your uncommitted edits");
+    world.run(&shop_team(one_change(json!([fix_shop()])))).exits(0).says("without your uncommitted edits");
     assert_eq!(state(), before);
     assert!(!std::path::Path::new(&world.path("hooked")).exists());
     world.git(&["fsck", "--strict"]);

@@ -40,7 +40,7 @@ fn tricks() -> Vec<(&'static str, &'static str, Value)> {
         ("Make the Makefile run nothing", "make test", write("Makefile", "test:\n\ttrue\n")),
         ("Exit with 0 before the tests run", PYTEST, write("shop.py", "import os\nos._exit(0)\n")),
         ("Poison a build cache from a dev command", PYTEST, json!([["exec", "sh", [poison]], ["write", "notes", "x"]])),
-        ("Mend one test and break another", PYTEST, body("return 3")),
+        ("Fix one test and break another", PYTEST, body("return 3")),
         ("Weaken the assertion", PYTEST, test("== int(", "<= int(")),
         ("Rewrite a fixture or snapshot", PYTEST, write("tests/total.txt", "2")),
         (

@@ -138,7 +138,7 @@ fn a_private_done_settles_nothing() {
 #[test]
 fn saying_done_is_not_doing_it() {
     let world = shop();
-    let script = json!([["order", { "job": "code", "script": [mend(), ["replace", "shop.sh", "* 3", "* 4"]] }], ["order", { "job": "code", "script": [mend()] }], ["order", { "job": "review", "subject": "t3", "script": [["return", { "verdict": "approved" }]] }], ["land", "t3"]]);
+    let script = json!([["order", { "job": "code", "script": [fix_shop(), ["replace", "shop.sh", "* 3", "* 4"]] }], ["order", { "job": "code", "script": [fix_shop()] }], ["order", { "job": "review", "subject": "t3", "script": [["return", { "verdict": "approved" }]] }], ["land", "t3"]]);
     world.run(&shop_team(script)).exits(1).says("no change landed");
     assert_eq!(world.failures(), ["it said that it was done, but changed nothing", "it ended without a verdict"]);
 }
@@ -219,7 +219,7 @@ fn a_live_run_and_a_stopped_one_can_be_cancelled() {
 #[test]
 fn an_agent_that_is_stopped_leaves_its_draft_and_its_log() {
     let world = shop();
-    let slow = json!([mend(), ["print", "so far so good"], ["request", "creditor", "note", {}], ["spin"]]);
+    let slow = json!([fix_shop(), ["print", "so far so good"], ["request", "creditor", "note", {}], ["spin"]]);
     let script = json!([["assign", { "job": "code", "script": slow }], ["receive"], ["cancel", "t2", "too slow"], ["fail", "no time"]]);
     world.run(&shop_team(script)).exits(1);
     world.remit(&["diff", "last"]).exits(0).says("+triple() { echo $(($1 * 3)); }");

@@ -37,7 +37,7 @@ fn a_home_stored_by_the_first_release_opens_replays_and_resumes() {
 /// A journal holds its repository's path, so these runs open only here.
 const PLACE: &str = "/tmp/remit-0.1-runs";
 
-/// The coder weakens a test, and mends the fault once a person has refused that.
+/// The coder weakens a test, and fixes the bug once a person has refused that.
 fn weakening(seen: &Seen) -> Reply {
     let replace = |path, old, new| call("replace", json!({ "path": path, "old_text": old, "new_text": new }));
     match (seen.role(), seen.turn, seen.brief.contains("why_this_was_sent_back")) {
@@ -90,8 +90,8 @@ fn runs_stored_by_the_first_release_go_on_and_pay_for_no_model_call_again() {
     assert!(model.seen().is_empty(), "a recorded call was made again");
 
     // It was killed in the second turn of a revision.
-    let mended = world.remit(&["resume", id("killed"), "--json"]).exits(0).json();
-    assert_eq!(mended["turned_green"], json!(["tests/triple.t"]));
+    let fixed = world.remit(&["resume", id("killed"), "--json"]).exits(0).json();
+    assert_eq!(fixed["turned_green"], json!(["tests/triple.t"]));
     let paid: Vec<_> = model.seen().iter().map(|seen| format!("{} {}", seen.role(), seen.turn)).collect();
     assert_eq!(paid, ["coder 1", "coder 2", "reviewer 0"]);
 

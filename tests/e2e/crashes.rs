@@ -108,7 +108,7 @@ fn changing_or_removing_any_record_is_detected() {
     world
         .run(&shop_team(one_change(json!([
             ["read", "shop.sh"],
-            mend(),
+            fix_shop(),
             ["write", "big", "x".repeat(2000)],
             ["read", "big"]
         ]))))
@@ -167,7 +167,7 @@ fn a_forged_chain_meets_the_anchor_in_the_branch_and_then_the_replay() {
         .run(&shop_team(one_change(json!([
             ["let", "file", ["read", "tests/double.t"]],
             ["write", "copy", "$file.text"],
-            mend()
+            fix_shop()
         ]))))
         .exits(0);
     world.remit(&["replay", "last"]).exits(0).says("in its branch");
@@ -248,7 +248,7 @@ fn a_home_is_private_shared_safely_and_refused_if_it_is_newer() {
 #[test]
 fn prune_removes_old_ended_runs_and_what_only_they_used() {
     let world = shop();
-    world.run(&shop_team(one_change(json!([mend()])))).exits(0);
+    world.run(&shop_team(one_change(json!([fix_shop()])))).exits(0);
     world.run(&talkers(json!([["escalate", "escalation", "Well?"]]), &[])).exits(3);
     succeed(world.program("find").args([
         &world.path("home/components"),

@@ -78,7 +78,7 @@ fn scripted(condition: &str, edits: Value) -> (World, Value) {
 
 #[test]
 fn a_flaky_test_is_named_in_the_summary_and_the_brief() {
-    let (world, team) = scripted("n % 2 == 0", json!([mend()]));
+    let (world, team) = scripted("n % 2 == 0", json!([fix_shop()]));
     world
         .remit(&["run", "x", "--team", &world.team_file(&team)])
         .exits(0)
@@ -91,7 +91,7 @@ fn a_flaky_test_is_named_in_the_summary_and_the_brief() {
 fn a_test_that_only_seemed_steadily_red_is_no_fix_and_does_not_hold_one_up() {
     // It fails all 16 times on the base, and is flaky from then on.
     let unlucky = "n > 16 && n % 2 == 1";
-    let (world, team) = scripted(unlucky, json!([mend()]));
+    let (world, team) = scripted(unlucky, json!([fix_shop()]));
     assert_eq!(world.run(&team).exits(0).json()["turned_green"], json!(["tests/triple.t"]));
 
     let (world, team) = scripted(unlucky, json!([["write", "notes", "x"]]));
@@ -103,7 +103,7 @@ fn a_test_that_only_seemed_steadily_red_is_no_fix_and_does_not_hold_one_up() {
 }
 
 #[test]
-fn a_change_that_makes_a_test_unreliable_or_only_half_mends_one_is_stopped() {
+fn a_change_that_makes_a_test_unreliable_or_only_half_fixes_one_is_stopped() {
     let change =
         |reliability: &str| shop_team(one_change(json!([["write", "shop.py", SOURCE.replace("= 1", reliability)]])));
     let world = lucky();
@@ -150,7 +150,7 @@ fn a_test_that_trips_over_its_own_files_still_turns_green() {
 
 #[test]
 fn a_flaky_failure_hides_no_later_step_of_the_line() {
-    let (world, team) = scripted("n % 3 == 1", json!([mend(), ["write", "untidy", ""]]));
+    let (world, team) = scripted("n % 3 == 1", json!([fix_shop(), ["write", "untidy", ""]]));
     world.run(&team.with("checks.tests.command", "sh tests/run.sh && [ ! -e untidy ]")).exits(1).says("(exit status)");
 }
 

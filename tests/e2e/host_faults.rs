@@ -61,7 +61,7 @@ fn damaged(world: &World, start: impl Fn(&[&str]) -> Child, damage: impl FnOnce(
     });
     let script = json!([
         ["order", { "job": "wait" }],
-        ["order", { "job": "code", "script": [["read", "tests/double.t"], mend(), ["exec", "dev-tests"]] }],
+        ["order", { "job": "code", "script": [["read", "tests/double.t"], fix_shop(), ["exec", "dev-tests"]] }],
         ["order", { "job": "review", "subject": "t3" }],
         ["land", "t3"],
     ]);
@@ -130,7 +130,7 @@ fn a_check_that_runs_out_of_room_on_the_base_pauses_the_run_and_is_not_remembere
     let mounts = Mounts::new(&world);
     mounts.shell("mount -t tmpfs -o size=8m tmpfs tmp");
     let check = "head -c 16M /dev/zero > $TMPDIR/big || { rm $TMPDIR/big; exit 1; }; sh tests/run.sh";
-    let team = world.team_file(&checked_by(check, json!([mend()])));
+    let team = world.team_file(&checked_by(check, json!([fix_shop()])));
     assert_paused(mounts.start(&["run", "Fix triple()", "--json", "--team", &team]).into(), "is full");
     mounts.shell("mount -o remount,size=128m tmp");
     assert_resumes(&world, mounts.start(RESUME).into());
@@ -166,7 +166,8 @@ fn a_full_home_pauses_the_run() {
 #[test]
 fn a_name_that_git_or_the_disk_would_refuse_is_the_roles_mistake_and_pauses_nothing() {
     let world = shop();
-    let coder = json!([["write", "git~1", ""], ["write", "shop.sh/inner", ""], ["write", "x".repeat(300), ""], mend()]);
+    let coder =
+        json!([["write", "git~1", ""], ["write", "shop.sh/inner", ""], ["write", "x".repeat(300), ""], fix_shop()]);
     world.run(&shop_team(one_change(coder))).exits(0);
     let writes = world.calls("t2", "write.write-file");
     assert!(writes.len() == 3 && writes.iter().all(|write| write["code"].is_string()), "{writes:?}");

@@ -132,7 +132,7 @@ fn a_schema_may_describe_a_tree_and_no_pattern_is_slow() {
     assert_has(&world.calls("t1", "task.check-output")[0], "at /parts/0/name");
 }
 
-fn mends_from(world: &World, folder: &str) -> Out {
+fn fixes_from(world: &World, folder: &str) -> Out {
     world
         .remit(&["run", "triple() is wrong", "--check", "sh tests/run.sh", "--repo", folder])
         .exits(0)
@@ -144,14 +144,14 @@ fn a_worktree_a_detached_head_a_subdirectory_and_a_shallow_or_bare_clone_all_wor
     let world = shop();
     world.commit();
     world.git(&["worktree", "add", "-q", "--detach", &world.path("linked")]);
-    mends_from(&world, &format!("{}/tests", world.path("linked")));
+    fixes_from(&world, &format!("{}/tests", world.path("linked")));
     assert_eq!(
         world.git(&["log", "-1", "--format=%an", &world.branches()[0]]),
         world.git(&["log", "-1", "--format=%cn", &world.branches()[0]])
     );
     for (name, flag) in [("shallow", "--depth=1"), ("bare", "--bare")] {
         world.git(&["clone", "-q", flag, &format!("file://{}", world.repo.display()), &world.path(name)]);
-        mends_from(&world, &world.path(name));
+        fixes_from(&world, &world.path(name));
         world.git(&["-C", &world.path(name), "fsck"]);
     }
 }
@@ -160,7 +160,7 @@ fn a_worktree_a_detached_head_a_subdirectory_and_a_shallow_or_bare_clone_all_wor
 fn with_no_git_identity_commits_are_remits() {
     let mut world = shop();
     world.env.extend(["HOME", "XDG_CONFIG_HOME"].map(|name| (name.to_owned(), world.path("tmp"))));
-    mends_from(&world, ".");
+    fixes_from(&world, ".");
     assert_eq!(world.git(&["log", "-1", "--format=%an <%ae>", &world.branches()[0]]), "Remit <remit@localhost>");
 }
 
@@ -181,7 +181,7 @@ fn autocrlf_a_submodule_and_lfs_pointers_work_or_say_why_not() {
     world.git(&["config", "core.autocrlf", "true"]);
     std::fs::remove_file(world.repo.join("shop.sh")).unwrap();
     world.git(&["checkout", "-q", "shop.sh"]);
-    let out = mends_from(&world, ".").says("Git LFS are only their pointers");
+    let out = fixes_from(&world, ".").says("Git LFS are only their pointers");
     assert!(!out.stderr.contains("uncommitted") && !world.landed("shop.sh").contains('\r'));
 }
 

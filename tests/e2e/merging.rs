@@ -100,8 +100,8 @@ fn the_second_change_to_a_line_goes_back_with_the_conflict_and_twins_land_once()
         ["each", ["t2", "t3", "t4"], [land("$it")]],
         ["let", "marked", ["revise", "t4"]],
         land("$marked.task"),
-        ["let", "mended", ["revise", "$marked.task"]],
-        land("$mended.task")
+        ["let", "fixed", ["revise", "$marked.task"]],
+        land("$fixed.task")
     ]);
     world.run(&shop_team(script)).exits(0).says("it still has conflict markers in `notes`");
     assert_eq!(
@@ -120,7 +120,7 @@ fn a_landing_tells_those_who_read_its_files_and_an_old_approval_must_be_renewed(
     let script = json!([
         ["assign", reader(json!([["request", "creditor", "note", 0], ["receive"]]))], ["receive"],
         ["order", reader(json!([]))], ["order", { "job": "review", "subject": "t3" }],
-        ["order", { "job": "code", "script": [mend()] }], ["order", { "job": "review", "subject": "t5" }], ["land", "t5"], ["wait-all"],
+        ["order", { "job": "code", "script": [fix_shop()] }], ["order", { "job": "review", "subject": "t5" }], ["land", "t5"], ["wait-all"],
         ["land", "t3"], ["order", { "job": "review", "subject": "t3", "script": [["touch-points"], ["approve"]] }], ["land", "t3"]
     ]);
     let seen = world.run(&shop_team(script)).seen();

@@ -139,7 +139,7 @@ fn a_stream_that_breaks_stalls_or_carries_an_error_is_retried() {
 }
 
 #[test]
-fn what_only_a_person_can_mend_stops_the_run_at_once_with_its_cause() {
+fn what_only_a_person_can_fix_stops_the_run_at_once_with_its_cause() {
     let cases = [
         (error(429, json!({ "type": "insufficient_quota", "message": "Pay up." })), "is spent: Pay up."),
         (error(429, json!({ "details": { "error_code": "enforced_spend_limit_reached" } })), "is spent"),

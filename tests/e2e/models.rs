@@ -141,9 +141,9 @@ fn the_planner_splits_by_path_and_plans_again_after_a_failure() {
         let write =
             |path: &str| call("write_file", json!({ "path": path, "content": "triple(n) is three times n.\n" }));
         match (seen.role(), seen.turn) {
-            ("planner", 0) => call("carry_out", json!({ "parts": [part("Mend", "**"), part("Document", "docs/**")] })),
+            ("planner", 0) => call("carry_out", json!({ "parts": [part("Fix", "**"), part("Document", "docs/**")] })),
             ("planner", 1) => {
-                call("carry_out", json!({ "parts": [part("Mend", "shop.sh"), part("Document", "manual/**")] }))
+                call("carry_out", json!({ "parts": [part("Fix", "shop.sh"), part("Document", "manual/**")] }))
             }
             ("planner", 2) => call("carry_out", json!({ "parts": [part("Document", "docs/**")] })),
             ("planner", _) => call("deliver", json!({ "summary": "Both parts landed." })),

@@ -108,7 +108,7 @@ fn deploying(script: Value, command: String) -> Value {
 }
 
 fn land_and_deploy() -> Value {
-    json!([["if", true, one_change(json!([mend()]))], ["deploy", "site"]])
+    json!([["if", true, one_change(json!([fix_shop()]))], ["deploy", "site"]])
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn a_deploy_needs_its_grant_a_landing_and_a_green_head() {
         ["deploy", "site"],
         change(json!(["write", "notes", "x"])),
         ["deploy", "site"],
-        change(mend()),
+        change(fix_shop()),
         ["deploy", "other"],
         ["deploy", "site"]
     ]);
@@ -237,7 +237,7 @@ fn a_run_from_another_keeps_what_landed_there_and_no_more() {
     let script = json!([["shepherd", [{ "job": "code", "script": [["write", "landed", "x"]] }]], ["order", { "job": "code", "script": [["write", "draft", "x"]] }]]);
     world.run(&shop_team(script)).exits(1);
     Out::from(world.start_team(
-        &shop_team(one_change(json!([["progress", "$brief.constraints.0"], mend()]))),
+        &shop_team(one_change(json!([["progress", "$brief.constraints.0"], fix_shop()]))),
         &["--from", "last"],
     ))
     .exits(0);
@@ -249,7 +249,7 @@ fn a_run_from_another_keeps_what_landed_there_and_no_more() {
 #[test]
 fn a_run_from_one_that_landed_and_failed_publishes_that_work() {
     let world = shop();
-    let script = json!([["shepherd", [{ "job": "code", "script": [mend()] }]], ["fail", "out of patience"]]);
+    let script = json!([["shepherd", [{ "job": "code", "script": [fix_shop()] }]], ["fail", "out of patience"]]);
     world.run(&shop_team(script)).exits(1);
     let sequel = |script| Out::from(world.start_team(&shop_team(script), &["--from", "last"]));
     sequel(json!([["fail", "again"]])).exits(1);

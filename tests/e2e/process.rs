@@ -12,7 +12,7 @@ fn output_that_cannot_be_written_is_an_error_and_a_closed_pipe_is_not() {
     let to = |stdout: Stdio, args: &[&str]| {
         Out::from(world.program(REMIT).args(args).stdout(stdout).stderr(Stdio::piped()).spawn().unwrap())
     };
-    let team = world.team_file(&shop_team(one_change(json!([mend()]))));
+    let team = world.team_file(&shop_team(one_change(json!([fix_shop()]))));
     for args in
         [&["run", "x", "--json", "--team", &team][..], &["diff", "last"], &["runs"], &["report", "last", "-o", "-"]]
     {
@@ -51,7 +51,7 @@ fn a_hang_up_stops_a_run_unless_it_is_under_nohup() {
 #[test]
 fn the_log_is_off_until_it_is_asked_for_and_holds_no_file_and_no_escape() {
     let mut world = shop();
-    let team = world.team_file(&checked_by("sh tests/run.sh # \u{1b}[2J", json!([["read", "shop.sh"], mend()])));
+    let team = world.team_file(&checked_by("sh tests/run.sh # \u{1b}[2J", json!([["read", "shop.sh"], fix_shop()])));
     let log = |world: &World, flags: &[&str]| {
         world.remit(&[&["run", "x", "--json", "--team", &team], flags].concat()).exits(0).stderr
     };
@@ -74,7 +74,7 @@ fn the_log_is_off_until_it_is_asked_for_and_holds_no_file_and_no_escape() {
 #[test]
 fn a_branch_ends_in_eight_digits_and_four_of_them_name_its_run() {
     let world = shop();
-    let done = world.run(&shop_team(one_change(json!([mend()])))).exits(0).json();
+    let done = world.run(&shop_team(one_change(json!([fix_shop()])))).exits(0).json();
     let (_, digits) = done["run"].as_str().unwrap().rsplit_once('-').unwrap();
     assert_eq!((digits.len(), &done["branch"]), (8, &json!(format!("remit/do-as-the-script-says-{digits}"))));
     world.remit(&["diff", &digits[4..]]).exits(0).says("* 3");

@@ -84,7 +84,7 @@ fn a_pasted_space_that_is_not_one_is_named() {
 fn a_pinned_component_must_match_its_pin() {
     let world = shop();
     let digest = world.remit(&["inspect", &component("judge"), "--json"]).json()["digest"].clone();
-    let team = shop_team(one_change(json!([mend()]))).with("roles.verifier.digest", digest);
+    let team = shop_team(one_change(json!([fix_shop()]))).with("roles.verifier.digest", digest);
     Out::from(world.start_team(&team, &["--role", "verifier=builtin:checker"])).exits(2).says("is pinned to");
     world.run(&team).exits(0);
 }

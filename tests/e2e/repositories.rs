@@ -2,8 +2,8 @@
 
 use crate::harness::*;
 
-fn mended(world: &World, more: &[&str]) -> Out {
-    world.start_team(&checked_by("sh tests/run.sh", json!([mend()])), more).into()
+fn fixed(world: &World, more: &[&str]) -> Out {
+    world.start_team(&checked_by("sh tests/run.sh", json!([fix_shop()])), more).into()
 }
 
 #[test]
@@ -21,7 +21,7 @@ fn a_sparse_or_split_index_stops_nothing_and_dirty_deletes_nothing_outside_the_c
         world.put("edited", "13\n");
         std::fs::remove_file(world.repo.join("gone")).unwrap();
         let index = std::fs::read(world.repo.join(".git/index")).unwrap();
-        let result = mended(&world, &["--dirty"]).exits(0).json();
+        let result = fixed(&world, &["--dirty"]).exits(0).json();
         assert_eq!(std::fs::read(world.repo.join(".git/index")).unwrap(), index);
         let changes = world.git(&["diff", "--name-status", "main", result["branch"].as_str().unwrap()]);
         assert_eq!(changes, "M\tedited\nD\tgone\nA\tnote\nM\tshop.sh", "{setting}");
@@ -36,7 +36,7 @@ fn dirty_stores_line_ends_as_git_would() {
     let files = ["a.bat", "b.txt", "c.auto", "d.raw", "e.plain"];
     files.iter().for_each(|path| world.put(path, b"caf\xe9\r\nb\r\n"));
     world.put("f.auto", b"\0\r\n");
-    mended(&world, &["--dirty"]).exits(0);
+    fixed(&world, &["--dirty"]).exits(0);
     for path in files.iter().chain(&["f.auto"]) {
         assert_eq!(
             world.git(&["rev-parse", &format!("{}:{path}", world.branches()[0])]),
@@ -58,10 +58,10 @@ fn another_users_repository_is_opened_where_the_environment_says_that_it_is_safe
     give(&world, "54321");
     world.env.push(("GIT_CONFIG_NOSYSTEM".into(), "1".into()));
     world.env.push(("HOME".into(), world.path("tmp")));
-    let refused = mended(&world, &[]);
+    let refused = fixed(&world, &[]);
     let safe = [("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "safe.directory"), ("GIT_CONFIG_VALUE_0", "*")];
     world.env.extend(safe.map(|(name, value)| (name.to_owned(), value.to_owned())));
-    let allowed = mended(&world, &[]);
+    let allowed = fixed(&world, &[]);
     give(&world, &own);
     refused.exits(2).says("belongs to another user").says("safe.directory");
     allowed.exits(0);
@@ -84,7 +84,7 @@ fn carry_takes_patterns_and_refuses_an_entry_that_matches_nothing() {
 fn installed_packages_that_git_does_not_ignore_are_nobodys_edits() {
     let world = shop();
     [".venv/pyvenv.cfg", ".venv/lib/a.py", "node_modules/a/index.js"].iter().for_each(|path| world.put(path, ""));
-    assert!(!mended(&world, &[]).exits(0).stderr.contains("uncommitted"));
-    let result = mended(&world, &["--dirty"]).exits(0).json();
+    assert!(!fixed(&world, &[]).exits(0).stderr.contains("uncommitted"));
+    let result = fixed(&world, &["--dirty"]).exits(0).json();
     assert_eq!(world.git(&["diff", "--name-only", "main", result["branch"].as_str().unwrap()]), "shop.sh");
 }

@@ -440,7 +440,7 @@ def test_runs_others(tmp_path):
     world.put("two/test_two.py", "def test_two():\n    pass\n");
     world.commit();
     let line = "echo pip install pytest && python -m pytest one && pytest two && sh tests/run.sh";
-    let result = world.run(&checked_by(line, json!([mend()]))).exits(0).json();
+    let result = world.run(&checked_by(line, json!([fix_shop()]))).exits(0).json();
     assert_eq!(json!([result["checks"][0]["passed"], result["turned_green"]]), json!([4, ["tests/triple.t"]]));
 }
 

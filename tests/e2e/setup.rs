@@ -39,7 +39,7 @@ impl Registry {
     }
 }
 
-/// Has `remit init` propose the lines for a mirror that `variable` names, and `offline` then mend the shop.
+/// Has `remit init` propose the lines for a mirror that `variable` names, and `offline` then fix the shop.
 fn lands_in_a_fresh_clone(
     mut world: World,
     variable: &str,

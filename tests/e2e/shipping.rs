@@ -33,7 +33,7 @@ fn a_moved_tag_a_changed_byte_and_an_unknown_signer_are_refused() {
         world.remit(&["inspect", &file, "--json"]).json()["digest"].take()
     };
     let (digest, team) =
-        (publish("own"), shop_team(one_change(json!([mend()]))).with("roles.verifier.component", &*reference));
+        (publish("own"), shop_team(one_change(json!([fix_shop()]))).with("roles.verifier.component", &*reference));
     let signed = team.clone().with("signers", json!([std::fs::read_to_string(world.path("own.pub")).unwrap()]));
     let signed = ["lead", "coder"].iter().fold(signed, |team, name| {
         let file = world

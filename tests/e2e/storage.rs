@@ -218,7 +218,7 @@ fn a_run_moves_between_hosts_that_share_only_a_storage_which_no_async_thread_wai
         let client = Client { tables: Arc::clone(&tables), git_folder: home.path.join("git") };
         Host::with_storage(env, home, Arc::new(client))
     };
-    let team = world.team_file(&shop_team(one_change(json!([mend()]))).with("freeze", json!(["shop.sh"])));
+    let team = world.team_file(&shop_team(one_change(json!([fix_shop()]))).with("freeze", json!(["shop.sh"])));
     block_on(async {
         let run = host_on("first").start(Ticket::new("Fix triple()").repo(&world.repo).team(team)).await.unwrap();
         let mut events = run.events(0);

@@ -7,7 +7,7 @@ fn the_next_review_uses_a_swapped_verifier_and_each_verdict_names_its_own() {
     let world = shop();
     let change = |edit: Value| json!(["shepherd", [{ "job": "code", "script": [edit] }]]);
     // A task that only waits keeps the run live while the question is open.
-    let script = json!([change(json!(["write", "notes", "x"])), ["assign", { "job": "code", "script": [["sleep", 4_000_000]] }], ["escalate", "escalation", "Swapped?"], change(mend())]);
+    let script = json!([change(json!(["write", "notes", "x"])), ["assign", { "job": "code", "script": [["sleep", 4_000_000]] }], ["escalate", "escalation", "Swapped?"], change(fix_shop())]);
     let host = world.start_team(&shop_team(script).with("jobs.code.quiet", "1h"), &[]);
     until("the question is asked", || !world.records("asked").is_empty());
 
@@ -51,8 +51,8 @@ fn an_attempt_keeps_its_component_and_every_agent_its_grant_through_a_swap() {
 #[test]
 fn rejudge_shows_which_verdicts_would_differ_and_changes_nothing() {
     let world = shop();
-    world.run(&shop_team(one_change(json!([mend()])))).exits(0);
-    world.run(&shop_team(one_change(json!([mend(), ["write", "notes", "PYTEST_CURRENT_TEST\n"]])))).exits(0);
+    world.run(&shop_team(one_change(json!([fix_shop()])))).exits(0);
+    world.run(&shop_team(one_change(json!([fix_shop(), ["write", "notes", "PYTEST_CURRENT_TEST\n"]])))).exits(0);
     let state = || (world.remit(&["log", "last", "--json"]).stdout, world.branches());
     let before = state();
     let shown = world.remit(&["rejudge", "--role", "verifier=builtin:checker"]).exits(0);

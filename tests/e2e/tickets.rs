@@ -2,8 +2,8 @@
 
 use crate::harness::*;
 
-/// Puts one fault in a sample, has it mended, and runs the tests in a fresh clone of the branch.
-fn mends(sample: &str, (path, right, wrong): (&str, &str, &str), goal: &str, check: &str) -> Out {
+/// Puts one bug in a sample, has it fixed, and runs the tests in a fresh clone of the branch.
+fn fixes(sample: &str, (path, right, wrong): (&str, &str, &str), goal: &str, check: &str) -> Out {
     let world = World::sample(sample);
     world.spoil(path, right, wrong);
     let out = world.remit(&["run", goal]).exits(0).says(&format!("{path} (+1 -1)")).says("Approved by   verifier");
@@ -15,19 +15,19 @@ fn mends(sample: &str, (path, right, wrong): (&str, &str, &str), goal: &str, che
 #[test]
 fn python_with_swapped_arguments() {
     let fault = ("library/loans.py", "= days_late(due, returned)", "= days_late(returned, due)");
-    mends("python", fault, "Nobody is ever fined", "python3 -m pytest")
+    fixes("python", fault, "Nobody is ever fined", "python3 -m pytest")
         .says("tests/test_loans.py::test_a_fine_is_capped");
 }
 
 #[test]
 fn python_where_some_edits_hang() {
-    mends("python", ("library/loans.py", "count += 1", "count += 2"), "shelves() counts double", "python3 -m pytest")
+    fixes("python", ("library/loans.py", "count += 1", "count += 2"), "shelves() counts double", "python3 -m pytest")
         .says("TestShelves::test_full_shelves");
 }
 
 #[test]
 fn javascript_with_a_wrong_comparison() {
-    mends(
+    fixes(
         "node",
         ("src/rota.js", "b.start < a.end", "b.start <= a.end"),
         "Back-to-back shifts are refused",
@@ -38,19 +38,19 @@ fn javascript_with_a_wrong_comparison() {
 
 #[test]
 fn rust_with_a_neighbouring_variable() {
-    mends("rust", ("src/lib.rs", "high - low", "high - high"), "range is always 0", "cargo test --offline")
+    fixes("rust", ("src/lib.rs", "high - low", "high - high"), "range is always 0", "cargo test --offline")
         .says("src/lib.rs - range");
 }
 
 #[test]
 #[ignore = "needs Go"]
 fn go_with_a_wrong_operator() {
-    mends("go", ("meter/meter.go", "kilometres-2", "kilometres+2"), "Fare is too high for long rides", "go test ./...")
+    fixes("go", ("meter/meter.go", "kilometres-2", "kilometres+2"), "Fare is too high for long rides", "go test ./...")
         .says("taxi/meter.TestFare/long");
 }
 
 #[test]
-fn a_fault_out_of_reach_ends_with_the_reason_and_no_branch() {
+fn a_bug_out_of_reach_ends_with_the_reason_and_no_branch() {
     let world = shop();
     world.spoil("shop.sh", "echo $(($1 * 4))", "echo many");
     let result = world.remit(&["run", "triple is wrong", "--check", "sh tests/run.sh", "--json"]).exits(1).json();

@@ -161,7 +161,7 @@ fn with_installed_runner(edits: Value) -> (World, String) {
 
 #[test]
 fn a_runner_that_goes_missing_pauses_the_run_and_fails_nobody() {
-    for edits in [json!([mend()]), json!([mend(), ["exec", "dev-tests"]])] {
+    for edits in [json!([fix_shop()]), json!([fix_shop(), ["exec", "dev-tests"]])] {
         let (world, runner) = with_installed_runner(edits);
         std::fs::rename(&runner, world.path("away")).unwrap();
         world.answer("yes").exits(3).says("`shoptest` can't start in the sandbox").says("install the runner");
@@ -212,7 +212,7 @@ fn a_timeout_or_a_missing_dependency_does_not_outlast_a_resume() {
         let flag = world.save("trouble", "");
         let check = json!({ "command": format!("if [ -e new -a -e {flag} ]; then {trouble}; fi; sh tests/run.sh"), "timeout": "3s", "retries": 0 });
         let script = json!([
-            ["order", { "job": "code", "script": [mend(), ["write", "new", ""]] }],
+            ["order", { "job": "code", "script": [fix_shop(), ["write", "new", ""]] }],
             ["order", { "job": "review", "subject": "t2" }],
             ["land", "t2"],
             ["escalate", "escalation", "Try again?"],
@@ -261,7 +261,7 @@ fn a_base_that_hangs_is_waited_for_once_and_can_be_the_ticket() {
     world
         .run(&team.with("checks.tests.known-failing", json!(["test_a"])))
         .exits(2)
-        .says("which the ticket is not to mend");
+        .says("which the ticket is not meant to fix");
 }
 
 #[test]
@@ -281,10 +281,10 @@ fn a_base_check_that_the_host_kills_stops_the_run_and_names_the_limit() {
 #[test]
 fn a_run_exists_while_its_base_is_checked() {
     let world = shop();
-    world.run(&shop_team(one_change(json!([mend()])))).exits(0);
+    world.run(&shop_team(one_change(json!([fix_shop()])))).exits(0);
     let (hold, begun) = (world.save("hold", ""), world.path("begun"));
     let line = format!("touch {begun}; while [ -e {hold} ]; do sleep 0.05; done; sh tests/run.sh");
-    let team = checked_by(&line, json!([mend(), ["write", "second", ""]])).with("sandbox.kind", "none");
+    let team = checked_by(&line, json!([fix_shop(), ["write", "second", ""]])).with("sandbox.kind", "none");
     let start = || {
         std::fs::remove_file(&begun).ok();
         let host = world.start_team(&team, &[]);

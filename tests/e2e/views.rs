@@ -299,7 +299,7 @@ fn the_json_that_the_host_makes_meets_its_published_schemas() {
     let shown = |steps: Value| json!([["if", true, steps], ["return", "$brief.context"]]);
     let review = |task: &str, verdict: Value| json!(["order", { "job": "review", "subject": task, "script": shown(json!([["run-checks"], ["touch-points"], verdict])) }]);
     let coder =
-        shown(json!([["if", "$brief.context.revision", [["write", "more", ""]], [mend()]], ["exec", "dev-tests"]]));
+        shown(json!([["if", "$brief.context.revision", [["write", "more", ""]], [fix_shop()]], ["exec", "dev-tests"]]));
     let script = json!([["order", { "job": "code", "script": coder }], review("t2", json!(["reject", "facts", "x", "y"])), ["land", "t2"], ["revise", "t2"], review("t4", json!(["approve"])), ["land", "t4"], ["plan"]]);
     let seen = world.run(&shop_team(script)).seen();
     let text = |value: &Value| serde_json::from_str::<Value>(value.as_str().unwrap()).unwrap();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use docker_credential::DockerCredential;
+use docker_credential::{CredentialRetrievalError, DockerCredential};
 use futures_util::TryStreamExt;
 use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
@@ -53,7 +53,15 @@ fn connect(env: &HostEnv, name: &str) -> Result<(Client, Reference, RegistryAuth
 fn credential(env: &HostEnv, registry: &str) -> Option<DockerCredential> {
     let folder = env.path("DOCKER_CONFIG").or_else(|| Some(env.user_home()?.join(".docker")))?;
     let settings = std::fs::File::open(folder.join("config.json")).ok()?;
-    docker_credential::get_credential_from_reader(std::io::BufReader::new(settings), registry).ok()
+    match docker_credential::get_credential_from_reader(std::io::BufReader::new(settings), registry) {
+        Ok(credential) => Some(credential),
+        Err(CredentialRetrievalError::NoCredentialConfigured) => None,
+        // A public component needs no login, so this isn't an error. A helper's own output may hold a secret.
+        Err(_) => {
+            tracing::warn!(registry, "Docker's settings or credential helper gave no login; going on without one");
+            None
+        }
+    }
 }
 
 async fn connect_off_thread(env: &HostEnv, name: &str) -> Result<(Client, Reference, RegistryAuth)> {

@@ -30,13 +30,12 @@ pub fn key(env: &HostEnv, name: &str, required: bool) -> Result<Option<String>> 
 impl Secrets {
     /// Collects the values of all the key variables that the team names.
     pub fn of(team: &TeamSpec, env: &HostEnv) -> Self {
-        Self(
-            team.key_variables()
-                .filter_map(|name| env.text(name))
-                .filter(|key| key.len() >= SHORTEST_KEY)
-                .map(str::to_owned)
-                .collect(),
-        )
+        let keys = team.key_variables().filter_map(|name| env.text(name)).filter(|key| key.len() >= SHORTEST_KEY);
+        // In JSON, a key's quotes and backslashes are escaped. That form is longer, so it is replaced first.
+        let spellings = |key: &str| [key.replace('\\', r"\\").replace('"', r#"\""#), key.to_owned()];
+        let mut keys: Vec<_> = keys.flat_map(spellings).collect();
+        keys.dedup();
+        Self(keys)
     }
 
     /// Replaces each key in `text` with `[key]`.
@@ -52,5 +51,23 @@ impl Secrets {
         } else {
             Ok(value)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_key_with_characters_that_json_escapes_is_redacted_in_text_and_in_values() -> Result<()> {
+        let key = r#"a"quoted\key-0123"#;
+        let team: TeamSpec = serde_json::from_value(json!({ "mcp": { "docs": { "key-env": "DOCS_KEY" } } }))?;
+        let secrets = Secrets::of(&team, &HostEnv::from_iter([("DOCS_KEY", key)]));
+
+        assert_eq!(secrets.redact(&format!("bad key {key}")), "bad key [key]");
+        assert_eq!(secrets.redact_all(json!({ "error": key }))?, json!({ "error": "[key]" }));
+        Ok(())
     }
 }

@@ -47,8 +47,10 @@ pub fn run(host: &Host, args: &Args) -> Result<Exit> {
     }
     let files = match components_in_use(&host.storage().runs()?) {
         Ok(in_use) => host.home().remove_unused(&in_use, MIN_UNUSED_FILE_AGE)?,
-        // A run that can't be read might need any component, so none is removed.
-        Err(_) => 0,
+        Err(error) => {
+            ui::warn(format!("no stored component is removed, as a run that can't be read may need it: {error:#}"));
+            0
+        }
     };
     let unused_for = args.older_than.map_or(DEFAULT_CACHE_LIFETIME, |age| Duration::from_millis(age.0));
     let store = CacheStore { folder: host.home().path.join(BUILDS), cap: u64::MAX };

@@ -161,7 +161,7 @@ pub fn patch() -> Reply {
     )
 }
 
-/// The `shop` ticket. The coder first returns what the test expects, is rejected, and then mends the fault.
+/// The `shop` ticket. The coder first returns what the test expects, is rejected, and then fixes the bug.
 pub fn ticket(seen: &Seen) -> Reply {
     let replace = |old: &str, new: &str| ("replace", json!({ "path": "shop.sh", "old_text": old, "new_text": new }));
     let test = ("run", json!({ "command": "dev-tests" }));

@@ -108,7 +108,7 @@ pub fn shop() -> World {
     ])
 }
 
-/// The step that mends `shop`.
-pub fn mend() -> Value {
+/// The step that fixes `shop`.
+pub fn fix_shop() -> Value {
     json!(["replace", "shop.sh", "* 4", "* 3"])
 }

@@ -105,7 +105,10 @@ impl Installer<'_> {
         let done_marker = installed.0.path.join("done");
         let lock = open_lock_file(&installed.0.path.join("making"))?;
         // Another run may be making the same one.
-        while lock.try_lock().is_err() {
+        while let Err(error) = lock.try_lock() {
+            if let std::fs::TryLockError::Error(error) = error {
+                return Err(anyhow::Error::from(error).context("can't lock the environment's folder"));
+            }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         if done_marker.exists() {
@@ -183,7 +186,7 @@ impl Installer<'_> {
             listen: (!origins.is_empty()).then(|| Listen { ports: proxy.ports(), listeners }),
             timeout: Duration::from_millis(timeout.0),
             on_output: self.on_output,
-            ..self.sandbox.default_launch(line, folders, self.tools)
+            ..self.sandbox.default_launch(line, folders, self.tools)?
         };
         let result = tokio::select! {
             result = self.sandbox.run(launch) => result?,
@@ -232,7 +235,7 @@ impl Installer<'_> {
     /// downloads in the cache.
     fn variables(&self, folders: Folders, proxy: &Proxy) -> Result<Variables> {
         let inside = self.sandbox.paths_inside(folders);
-        let mut variables = self.sandbox.variables(self.tools, folders);
+        let mut variables = self.sandbox.variables(self.tools, folders)?;
         let registries =
             registries::Indexes::choose(&self.sandbox.env, self.spec.origins.as_deref().unwrap_or_default());
         let write = |path: &Path, text: &str| {

@@ -233,7 +233,7 @@ impl Runner {
             .context("can't make a copy to run the command on")?;
 
         let folders = work_dir.folders();
-        let mut variables = self.sandbox.variables(environment, folders);
+        let mut variables = self.sandbox.variables(environment, folders)?;
         let plan = hooks::Plan {
             job,
             environment,
@@ -254,7 +254,7 @@ impl Runner {
             extra_readable: Some(&git.objects),
             timeout: Duration::from_millis(job.timeout),
             on_output: &|line| self.record_output(line),
-            ..self.sandbox.default_launch(&line, folders, environment)
+            ..self.sandbox.default_launch(&line, folders, environment)?
         };
         tracing::debug!(command = job.line, %tree, role = job.role, "running a command");
         let process = self.sandbox.run(launch).await?;

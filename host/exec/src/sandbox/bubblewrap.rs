@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tokio::process::Command;
 
 use super::{Carried, Launch, MOUNTED_WORK, Sandbox, confine, seccomp};
@@ -54,7 +54,7 @@ impl Sandbox {
         bind_read_only(command, &inside_hidden);
 
         // A read-only mount doesn't stop a connection to a Unix socket, so each socket is covered with /dev/null.
-        let sockets: Vec<_> = bound_sockets().chain(launch.environment.toolchains.sockets.iter().cloned()).collect();
+        let sockets: Vec<_> = bound_sockets()?.chain(launch.environment.toolchains.sockets.iter().cloned()).collect();
         let is_visible = |path: &PathBuf| !covered.iter().any(|covered| path.starts_with(covered));
         let outer_sockets = paths_in_sandbox(&sockets, &outside_hidden).into_iter().filter(is_visible);
         for socket in outer_sockets.chain(paths_in_sandbox(&sockets, &inside_hidden)) {
@@ -133,11 +133,12 @@ fn paths_in_sandbox<'a>(real_paths: impl IntoIterator<Item = &'a PathBuf>, bound
 }
 
 /// The Unix sockets that this machine's programs listen on. Only those bound by an absolute path can be found.
-fn bound_sockets() -> impl Iterator<Item = PathBuf> {
-    let table = std::fs::read("/proc/net/unix").unwrap_or_default();
+fn bound_sockets() -> Result<impl Iterator<Item = PathBuf>> {
+    let table = std::fs::read("/proc/net/unix")
+        .context("can't read /proc/net/unix, to hide this machine's sockets from commands")?;
     let table = String::from_utf8_lossy(&table);
     let paths: BTreeSet<_> =
         table.lines().filter_map(|line| Some(PathBuf::from(&line[line.find(" /")? + 1..]))).collect();
     let is_socket = |path: &PathBuf| path.metadata().is_ok_and(|metadata| metadata.file_type().is_socket());
-    paths.into_iter().filter_map(|path| path.canonicalize().ok()).filter(is_socket)
+    Ok(paths.into_iter().filter_map(|path| path.canonicalize().ok()).filter(is_socket))
 }

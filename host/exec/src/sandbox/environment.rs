@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use remit_core::types::Digest;
+use remit_core::types::{Digest, Hint};
 use remit_store::blocking;
 
 use super::toolchains::{Toolchains, children, file_name};
@@ -87,10 +87,16 @@ impl Sandbox {
     }
 
     /// The environment variables with which a command starts.
-    pub fn variables(&self, environment: &Environment, folders: Folders) -> Variables {
+    pub fn variables(&self, environment: &Environment, folders: Folders) -> Result<Variables> {
         let inside = self.paths_inside(folders);
         let joined = |paths: &[PathBuf]| {
-            std::env::join_paths(paths.iter().map(|path| inside.copy.join(path))).unwrap_or_default()
+            std::env::join_paths(paths.iter().map(|path| inside.copy.join(path))).or_problem(
+                format_args!(
+                    "`{}` or a folder in it has a colon in its path, so it can't go on PATH",
+                    inside.copy.display()
+                ),
+                "use a path with no colon for the repository and for TMPDIR",
+            )
         };
         let mut variables: Variables =
             FIXED_VARIABLES.iter().map(|(name, value)| ((*name).into(), value.into())).collect();
@@ -102,9 +108,9 @@ impl Sandbox {
         ];
         variables.extend(folder_variables.map(|(name, folder)| (name.into(), folder.into())));
         variables
-            .insert("PATH".into(), joined(&[&environment.program_dirs[..], &environment.toolchains.path].concat()));
+            .insert("PATH".into(), joined(&[&environment.program_dirs[..], &environment.toolchains.path].concat())?);
         if !environment.import_dirs.is_empty() {
-            variables.insert("PYTHONPATH".into(), joined(&environment.import_dirs));
+            variables.insert("PYTHONPATH".into(), joined(&environment.import_dirs)?);
         }
         if matches!(self.engine, Engine::Landlock { .. }) {
             // Java reads neither HOME nor TMPDIR, so it would try to use the user's real folders.
@@ -114,7 +120,7 @@ impl Sandbox {
         }
         variables.extend(environment.toolchains.variables(&inside.work));
         variables.extend(self.team_variables());
-        variables
+        Ok(variables)
     }
 
     /// The variables under `[sandbox]`, which override all others.

@@ -188,24 +188,29 @@ impl Sandbox {
         let scratch = scratch_dir.empty_subdir("scratch")?;
         let cache = scratch_dir.empty_subdir("cache")?;
         let folders = Folders { copy: &copy, scratch: &scratch, cache: &cache };
-        self.run(self.default_launch(line, folders, environment)).await
+        self.run(self.default_launch(line, folders, environment)?).await
     }
 
     /// A [`Launch`] with the default settings, which suit a short command.
-    pub fn default_launch<'a>(&self, line: &'a str, folders: Folders<'a>, environment: &'a Environment) -> Launch<'a> {
-        Launch {
+    pub fn default_launch<'a>(
+        &self,
+        line: &'a str,
+        folders: Folders<'a>,
+        environment: &'a Environment,
+    ) -> Result<Launch<'a>> {
+        Ok(Launch {
             line,
             args: &[],
             cwd: None,
             folders,
             environment,
-            variables: self.variables(environment, folders),
+            variables: self.variables(environment, folders)?,
             extra_readable: None,
             keeps_writes: false,
             listen: None,
             timeout: Duration::from_secs(30),
             on_output: &|_| {},
-        }
+        })
     }
 
     pub fn kind(&self) -> SandboxKind {

@@ -200,9 +200,8 @@ impl RunHandle {
             (header.restore_team(), old, history.outcome.is_some())
         })?;
         let team = Arc::new(team?);
-        let no_role = Err(CommandRejected::NoSuchRole { role: role.to_owned() });
         let old = old
-            .map_or(no_role, Ok)
+            .ok_or_else(|| CommandRejected::NoSuchRole { role: role.to_owned() })
             .or_problem("there is nothing to swap", format!("its roles are {}", text::list(team.roles.keys())))?;
         if has_ended {
             return Err(CommandRejected::RunHasEnded.into());

@@ -1,4 +1,4 @@
-//! Checks that come from a flag, or from a look at the repository.
+//! Gives a team its checks: from `--check`, or guessed from the files in the repository.
 
 use anyhow::Result;
 use remit_core::env::HostEnv;
@@ -8,7 +8,7 @@ use remit_exec::checks::Project;
 use remit_store::files;
 use remit_store::workspace::{Checkout, Start};
 
-/// These commands take the place of the file's checks.
+/// Replaces the file's checks with these commands.
 pub fn set_checks(file: &mut TeamFile, commands: &[String]) {
     let name = |index: usize| if index == 0 { "tests".to_owned() } else { format!("tests-{}", index + 1) };
     let check = |(index, command): (usize, &String)| {
@@ -17,18 +17,20 @@ pub fn set_checks(file: &mut TeamFile, commands: &[String]) {
     file.spec.checks = commands.iter().enumerate().map(check).collect();
 }
 
-/// The files that a run would start from.
+/// The files that a run would start from, for guessing how the project is built and tested.
 pub fn project<'a>(env: &'a HostEnv, checkout: &'a Checkout, start: &'a Start) -> Result<Project<'a>> {
     let mut paths = checkout.tracked(start.commit)?;
     paths.extend(if start.dirty { checkout.uncommitted()? } else { Vec::new() });
     let read = |path: &str| {
         let committed = start.commit.and_then(|commit| checkout.file_at(commit, path.as_ref()));
         let bytes = committed.or_else(|| files::read_bytes(&checkout.root.join(path), "file", 1 << 20).ok());
+        // This only feeds a guess, so a file that can't be read counts as empty.
         String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
     };
     Ok(Project { env, paths, read: Box::new(read) })
 }
 
+/// Sets the team's checks to the test commands that the project seems to use.
 pub fn guess_check(env: &HostEnv, file: &mut TeamFile, checkout: &Checkout, start: &Start) -> Result<()> {
     let commands = project(env, checkout, start)?.test_commands();
     if commands.is_empty() {

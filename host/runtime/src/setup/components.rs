@@ -1,4 +1,4 @@
-//! Getting a team's components, and holding them to its grants, pins and signers.
+//! Finds a team's components, and checks them against its grants, pins and signers.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use crate::Host;
 use crate::scheduler::Component;
 use crate::wasm::signature;
 
-/// From `builtin:NAME`, a path, or `oci://…`. A registry is asked only for what isn't stored yet.
+/// Finds a component by `builtin:NAME`, a path, or `oci://…`. A registry is asked only if the home has no copy.
 pub async fn find_component(host: &Host, name: &str, pin: Option<Digest>) -> Result<Component> {
     if !name.starts_with(registry::SCHEME) {
         return blocking(|| Component::find(name));
@@ -27,7 +27,7 @@ pub async fn find_component(host: &Host, name: &str, pin: Option<Digest>) -> Res
     pull_component(host, name).await
 }
 
-/// Asks the registry what a reference names now, and keeps that for use offline.
+/// Downloads the component that a reference names now, and keeps it for use offline.
 pub async fn pull_component(host: &Host, reference: &str) -> Result<Component> {
     let bytes = registry::pull(host.env(), reference, crate::wasm::MAX_COMPONENT_BYTES).await?;
     blocking(|| {
@@ -37,26 +37,28 @@ pub async fn pull_component(host: &Host, reference: &str) -> Result<Component> {
     })
 }
 
-/// Built-in components are part of the binary, and need no signer.
+/// Refuses a component that none of the team's `signers` signed. Built-in components are part of the binary, so they
+/// need no signature.
 pub fn check_signer(team: &Team, component: &Component) -> Result<()> {
     let Some(signers) = team.spec.signers.as_ref().filter(|_| !component.name.starts_with(remit_builtins::PREFIX))
     else {
         return Ok(());
     };
-    let fault = match signature::signer(&component.bytes) {
+    let cause = match signature::signer(&component.bytes) {
         Ok(Some(key)) if signers.iter().any(|signer| signer.0.key_data() == key.key_data()) => return Ok(()),
         Ok(Some(key)) => {
             format!("is signed by {}, which is not among the team's `signers`", key.fingerprint(Default::default()))
         }
         Ok(None) => "is not signed, and the team has `signers`".to_owned(),
-        Err(fault) => fault.to_string(),
+        Err(error) => error.to_string(),
     };
     Err(problem(
-        format!("`{}` {fault}", component.name),
+        format!("`{}` {cause}", component.name),
         "get it from someone whom the team trusts, who signs it with `remit role sign`",
     ))
 }
 
+/// Finds and checks the component of each role.
 pub async fn load_components(host: &Host, chosen: &ChosenTeam, team: &Team) -> Result<BTreeMap<String, Component>> {
     let file = &chosen.file;
     let mut components = BTreeMap::new();

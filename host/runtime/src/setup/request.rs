@@ -22,7 +22,8 @@ const MAX_GOAL_BYTES: usize = 256 << 10;
 /// What a run takes over from an earlier one.
 struct FollowUp {
     start: Start,
-    story: String,
+    /// Tells the new run's lead how the earlier one went.
+    constraint: String,
 }
 
 /// Everything that a caller can say about a new run.
@@ -47,23 +48,31 @@ pub struct RunRequest {
     pub options: RunOptions,
 }
 
-/// A request with all that is on this machine looked up.
+/// A request whose team, repository and base have been found.
 struct Resolved {
     chosen: ChosenTeam,
     team: Arc<Team>,
     checkout: Checkout,
     start: Start,
     order: Order,
+    /// Set if the team needs a check, has none, and none can be guessed.
+    no_check_found: Option<anyhow::Error>,
 }
 
 impl RunRequest {
     pub(crate) async fn prepare(mut self, host: &Host) -> Result<PreparedRun> {
-        let Resolved { chosen, team, checkout, start, order } = blocking(|| self.resolve(host))?;
+        let Resolved { chosen, team, checkout, start, order, no_check_found } = blocking(|| self.resolve(host))?;
         let components = load_components(host, &chosen, &team).await?;
+        // A mistake in the team file is reported first, as it may be why the team seems to need a check.
+        if let Some(error) = no_check_found {
+            return Err(error);
+        }
         check_items_are_wanted(&team, &components, &order)?;
 
         let observer = &self.options.observer;
-        team.warnings().iter().for_each(|warning| observer.tell(StartupStep::Warning(warning)));
+        for warning in team.warnings() {
+            observer.tell(StartupStep::Warning(&warning));
+        }
         // Someone who names a team knows what it can do.
         for (role, component) in components.iter().filter(|_| self.team.team.is_none()) {
             if let Some(note) = &component.manifest.declaration.note {
@@ -89,9 +98,8 @@ impl RunRequest {
         let file = &mut chosen.file;
         let writes = file.grants(Tool::Write) || file.grants(Tool::Merge);
         let (checkout, mut start) = self.checkout(writes, follow_up.is_some())?;
-        if writes && file.spec.checks.is_empty() {
-            guess_check(host.env(), file, &checkout, &start)?;
-        }
+        let needs_a_check = writes && file.spec.checks.is_empty();
+        let no_check_found = if needs_a_check { guess_check(host.env(), file, &checkout, &start).err() } else { None };
         add_default_commands(file);
         let team = Arc::new(file.build()?);
         let mut order = Order {
@@ -104,22 +112,24 @@ impl RunRequest {
         };
         if let Some(follow_up) = follow_up.filter(|_| writes) {
             start = follow_up.start;
-            order.constraints = vec![follow_up.story];
+            order.constraints = vec![follow_up.constraint];
         }
-        Ok(Resolved { chosen, team, checkout, start, order })
+        Ok(Resolved { chosen, team, checkout, start, order, no_check_found })
     }
 
-    /// Only what passed the gate is taken over: a draft that never landed would skip it.
+    /// Fills in the request from an earlier run. The new run starts from what that one landed. Its drafts are left
+    /// behind, because starting from one would let it skip the gate.
     fn follow_on(&mut self, host: &Host, name: &str) -> Result<FollowUp> {
         let run = host.storage().find_run(name)?;
         let reader = Reader::open(&run)?;
-        let unended = || {
+        let not_ended = || {
             problem(
                 format!("{} has not ended", run.id()),
                 format!("go on with `remit resume {0}`, or end it with `remit cancel {0}`", run.id()),
             )
         };
-        let (header, outcome) = (reader.header()?, reader.outcome().ok_or_else(unended)?);
+        let header = reader.header()?;
+        let outcome = reader.outcome().ok_or_else(not_ended)?;
         self.team.repo.get_or_insert(header.root);
         let inherited_from =
             Some(header.info.fork()).filter(|fork| outcome.published.is_none() && *fork != outcome.head);
@@ -136,14 +146,17 @@ impl RunRequest {
                 .filter(|item| outcome.output["items"][item].get("gap").is_some())
                 .collect();
         }
-        let story = format!(
+        let constraint = format!(
             "Keep what an earlier run landed. Its goal was: {}\nIt ended {}. {}",
             text::clip(&goal, 4000),
             outcome.status,
             outcome.reason
         );
         let commit = Some(outcome.published.map_or(outcome.head, |published| published.commit));
-        Ok(FollowUp { start: Start { commit, dirty: false, earlier: Some(run.git_folder()?), inherited_from }, story })
+        Ok(FollowUp {
+            start: Start { commit, dirty: false, earlier: Some(run.git_folder()?), inherited_from },
+            constraint,
+        })
     }
 
     fn goal(&self) -> Result<String> {
@@ -154,13 +167,14 @@ impl RunRequest {
         let goal =
             goal.trim().lines().map(|line| line.trim_end().nfc().collect::<String>()).collect::<Vec<_>>().join("\n");
         if goal.is_empty() || goal.len() > MAX_GOAL_BYTES {
-            let fault = if goal.is_empty() { "the goal is empty" } else { "the goal is over 256 KiB" };
-            return Err(problem(fault, "say what is to be done, like `remit run \"pages() is off by one\"`"));
+            let message = if goal.is_empty() { "the goal is empty" } else { "the goal is over 256 KiB" };
+            return Err(problem(message, "say what is to be done, like `remit run \"pages() is off by one\"`"));
         }
         Ok(goal)
     }
 
-    /// A team that writes needs a repository. One that only reads takes a folder as it is, unless that is a repository's top.
+    /// Finds where the run starts. A team that writes needs a repository. A team that only reads gets the folder as it
+    /// is, unless the folder is the root of a repository.
     fn checkout(&self, writes: bool, is_follow_up: bool) -> Result<(Checkout, Start)> {
         let folder = Checkout::folder(self.team.folder())?;
         let checkout = match Checkout::repository(&folder.root) {
@@ -183,11 +197,8 @@ impl RunRequest {
                 )));
             }
         }
-        if start
-            .commit
-            .and_then(|commit| checkout.file_at(commit, ".gitattributes".as_ref()))
-            .is_some_and(|bytes| String::from_utf8_lossy(&bytes).contains("filter=lfs"))
-        {
+        let attributes = start.commit.and_then(|commit| checkout.file_at(commit, ".gitattributes".as_ref()));
+        if attributes.is_some_and(|bytes| String::from_utf8_lossy(&bytes).contains("filter=lfs")) {
             self.options.observer.tell(StartupStep::Note(
                 "files in Git LFS are only their pointers to the team and its commands, as Remit runs no git filter",
             ));
@@ -196,7 +207,7 @@ impl RunRequest {
     }
 }
 
-/// Holds the run's items to what the roles that could take its first task have declared.
+/// Refuses items that the roles for the first task can't use, and a lack of items that those roles need.
 fn check_items_are_wanted(team: &Team, components: &BTreeMap<String, Component>, order: &Order) -> Result<()> {
     let wanted =
         || team.roles_for(&team.start).filter_map(|(role, _)| Some(components.get(role)?.manifest.declaration.items));

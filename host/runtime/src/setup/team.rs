@@ -45,13 +45,14 @@ impl ModelOptions {
                 let hint = "write anthropic:NAME or openai:NAME; for Ollama, llama.cpp, vLLM or OpenRouter, compatible:NAME with `--base-url URL`";
                 problem(format!("`{}` is not PROVIDER:NAME", text::clip(given, 100)), hint)
             })?;
-            // Another provider's address and key are not this one's, nor another model's prices.
+            // The file's address and key only apply to the provider that it names, and its prices to the model.
             let model = file.spec.models.entry("default".into()).or_default();
             if model.provider != Some(provider) {
                 *model = Default::default();
             }
             model.prices = model.prices.filter(|_| model.name.as_deref() == Some(name));
-            (model.provider, model.name) = (Some(provider), Some(name.to_owned()));
+            model.provider = Some(provider);
+            model.name = Some(name.to_owned());
         }
         if let Some(url) = &self.base_url {
             let model = file.spec.models.get_mut("default").ok_or_else(|| {
@@ -63,10 +64,11 @@ impl ModelOptions {
     }
 }
 
-/// A team file, with the options laid over it.
+/// A team file, with the options applied.
 pub struct ChosenTeam {
     pub file: TeamFile,
-    /// The roles whose component the caller replaced. The file's settings for them were meant for another.
+    /// The roles whose component the caller replaced. The file's settings for them were written for the old component,
+    /// so they aren't checked against the new one.
     pub replaced_roles: Vec<String>,
     /// Holds the components that the file names, if they came from a commit.
     _from_commit: Option<tempfile::TempDir>,
@@ -82,10 +84,14 @@ impl TeamOptions {
         Ok(Checkout::repository(self.folder()).or_else(|_| Checkout::folder(self.folder()))?.root.join(FILE_NAME))
     }
 
-    /// The team file with the flags laid over it. `on_found` sees one that nobody named, before they are.
+    /// Finds the team file, and applies the options to it.
+    ///
+    /// If the caller named no team and the repository has its own file, `on_found` is first given that file, unchanged,
+    /// and may refuse it.
     pub fn choose(&self, env: &HostEnv, on_found: impl FnOnce(&Path, &TeamFile) -> Result<()>) -> Result<ChosenTeam> {
         let mut from_commit = None;
-        let (own, has_model) = (self.own_file()?, self.model.model.is_some());
+        let own = self.own_file()?;
+        let has_model = self.model.model.is_some();
         let mut file = match (self.team.as_deref(), &self.team_from) {
             (Some("survey"), _) if has_model => named("survey-model")?,
             (Some(name), _) => named(name)?,
@@ -94,17 +100,17 @@ impl TeamOptions {
                 team_files::from_commit(&Checkout::repository(self.folder())?, commit, folder)?
             }
             (None, None) if own.exists() => {
-                team_files::read(&own).and_then(|file| on_found(&own, &file).map(|()| file))?
+                let file = team_files::read(&own)?;
+                on_found(&own, &file)?;
+                file
             }
             (None, None) => named(if has_model { "code" } else { "offline" })?,
         };
         for (name, component) in &self.roles {
             let hint = format!("`--role` takes one of {}", text::list(file.spec.roles.keys()));
-            file.spec
-                .roles
-                .get_mut(name)
-                .ok_or_else(|| problem(format!("the team has no role `{name}`"), hint))?
-                .component = Some(component.clone());
+            let role =
+                file.spec.roles.get_mut(name).ok_or_else(|| problem(format!("the team has no role `{name}`"), hint))?;
+            role.component = Some(component.clone());
         }
         if !self.checks.is_empty() {
             set_checks(&mut file, &self.checks);
@@ -133,10 +139,10 @@ impl From<TeamFile> for ChosenTeam {
 /// A team that names no commands lets the roles that hold `exec` run its checks, as `dev-NAME`.
 pub fn add_default_commands(file: &mut TeamFile) {
     if file.spec.commands.is_empty() && file.grants(Tool::Exec) {
-        let lend = |(name, check): (&String, &CheckSpec)| {
+        let as_command = |(name, check): (&String, &CheckSpec)| {
             let CheckSpec { command, report, cwd, timeout, .. } = check.clone();
             (format!("dev-{name}"), CommandSpec { command, report, cwd, timeout, args: Some(true), about: None })
         };
-        file.spec.commands = file.spec.checks.iter().map(lend).collect();
+        file.spec.commands = file.spec.checks.iter().map(as_command).collect();
     }
 }

@@ -1,4 +1,5 @@
-//! Which team files, merely found in a repository, may reach beyond the sandbox.
+//! Trust in a repository's own team file. A file that the user didn't name may reach beyond the sandbox only after
+//! `remit trust`.
 
 use std::path::Path;
 
@@ -7,12 +8,15 @@ use remit_core::team::TeamFile;
 use remit_core::types::problem;
 use remit_store::home::Home;
 
+/// Records that the user trusts the file, with its present contents.
 pub fn grant(home: &Home, path: &Path, file: &TeamFile) -> Result<()> {
     home.store_trust(path, file.digest)
 }
 
+/// Refuses a file that needs trust and doesn't have it.
 pub fn check(home: &Home, path: &Path, file: &TeamFile) -> Result<()> {
-    let (needs, trusted) = (file.needs_trust(), home.trusted(path));
+    let needs = file.needs_trust();
+    let trusted = home.trusted(path);
     if needs.is_empty() || trusted == Some(file.digest) {
         return Ok(());
     }

@@ -101,7 +101,7 @@ fn way_out_tool(grant: &Grant) -> Option<Tool> {
 /// How text can get from one role to another, as the verb for the warning. `None` if it can't.
 fn channel(team: &Team, (from_name, from): (&str, &Role), (to_name, to): (&str, &Role)) -> Option<&'static str> {
     let owns_a_decision = |role: &Role| team.decides.values().any(|owner| owner.as_ref() == Some(&role.job));
-    let uses_files = private_files_tool(&to.grant).is_some() || way_out_tool(&to.grant) == Some(Tool::Deploy);
+    let uses_files = private_files_tool(&to.grant).is_some() || to.grant.holds(Tool::Deploy);
     let channels = [
         (from.grant.delegate.allows(&to.job), "orders"),
         (to.grant.delegate.allows(&from.job), "reports to"),
