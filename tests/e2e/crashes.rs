@@ -270,6 +270,14 @@ fn prune_removes_old_ended_runs_and_what_only_they_used() {
 }
 
 #[test]
+fn prune_keeps_every_component_and_says_so_while_a_run_is_unreadable() {
+    let world = shop();
+    let result = world.run(&shop_team(one_change(json!([fix_shop()])))).exits(0).json();
+    world.save(&format!("home/runs/{}/journal.db", result["run"].as_str().unwrap()), "not a journal");
+    world.remit(&["prune"]).exits(0).says("no stored component is removed").says("0 unused files");
+}
+
+#[test]
 fn no_key_in_a_roles_json_makes_the_journal_unreadable() {
     let (world, key) = (shop(), "$serde_json::private::RawValue");
     let odd = json!({ "script": { key: json!({ "a": 1, key: 5 }).to_string() } });

@@ -88,3 +88,21 @@ fn installed_packages_that_git_does_not_ignore_are_nobodys_edits() {
     let result = fixed(&world, &["--dirty"]).exits(0).json();
     assert_eq!(world.git(&["diff", "--name-only", "main", result["branch"].as_str().unwrap()]), "shop.sh");
 }
+
+#[test]
+fn a_colon_in_the_repositorys_path_works_until_a_folder_in_it_must_go_on_path() {
+    let mut world = shop();
+    let moved = world.repo.with_file_name("shop:2");
+    std::fs::rename(&world.repo, &moved).unwrap();
+    world.repo = moved;
+    fixed(&world, &[]).exits(0);
+
+    world.put(".git/info/exclude", "node_modules\n");
+    world.put_script("node_modules/.bin/tool", "#!/bin/sh\n");
+    // Only bubblewrap puts the copy at the repository's path. Landlock puts it in the temporary folder.
+    let temporary = world.path("tmp:2");
+    std::fs::create_dir(&temporary).unwrap();
+    world.env.push(("TMPDIR".into(), temporary));
+    let stderr = fixed(&world, &[]).exits(2).stderr;
+    assert_has(stderr, "has a colon in its path");
+}

@@ -48,6 +48,22 @@ fn the_audit_names_the_path_on_which_outside_text_meets_private_files_and_a_way_
 }
 
 #[test]
+fn the_audit_sees_files_reach_a_role_that_deploys_whatever_else_that_role_holds() {
+    let world = shop();
+    let role = |job: &str, tools: Value| puppet("bare", job, json!([])).with("tools", tools);
+    let fetch = json!(["https://example.com"]);
+    for shipper in [json!({ "deploy": ["site"] }), json!({ "deploy": ["site"], "fetch": fetch })] {
+        let roles = [
+            ("lead", role("lead", json!({ "fetch": fetch, "write": true }))),
+            ("clerk", role("file", json!({ "read": true, "write": true }))),
+            ("shipper", role("ship", shipper)),
+        ];
+        let team = world.team_file(&team(&roles).with("deploys.site.command", "true"));
+        world.remit(&["audit", "--team", &team, "--deny-warnings"]).exits(1).says("writes files for `shipper`");
+    }
+}
+
+#[test]
 fn the_audit_shows_the_authority_that_a_change_adds() {
     let world = shop();
     let file = |more: &str| world.put("remit.toml", format!("format = 1\nextends = 'offline'\n{more}\n"));
