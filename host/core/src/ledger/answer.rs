@@ -1,4 +1,4 @@
-//! What the ledger answers to a request. The journal stores each answer as the JSON of its content.
+//! The ledger's answers to requests. The journal stores each answer as the JSON of its content.
 
 use std::sync::Arc;
 
@@ -9,11 +9,13 @@ use super::{Budget, Envelope, Failure, HeadState, Inconsistent, Landing, Review,
 use crate::contract::{Plan, ReportDetail};
 use crate::types::{Refusal, TaskId};
 
+/// What an agent gets back for a request.
 pub type LedgerReply = Result<Answer, Refusal>;
 
 /// Declares [`Answer`], with conversions to and from the content of each case.
 macro_rules! answers {
     ($($(#[$doc:meta])* $case:ident($content:ty),)*) => {
+        /// The result of a [`Request`](super::Request) that succeeded.
         #[derive(Clone, Debug, Serialize)]
         #[serde(untagged)]
         pub enum Answer {
@@ -42,22 +44,26 @@ macro_rules! answers {
 }
 
 answers! {
+    /// The request has no result.
     Done(()),
+    /// What is left of the task's budget.
     Remaining(Budget),
+    /// The task that `assign` or `revise` opened.
     Opened(TaskId),
+    /// The tasks that `split` opened.
     OpenedSeveral(Vec<TaskId>),
     News(News),
     Landing(Landing),
-    /// The id of the envelope.
+    /// The id of the envelope that was sent.
     Sent(String),
-    /// `None` once the wait has timed out.
+    /// The next envelope, or `None` if the wait timed out.
     Received(Option<Arc<Envelope>>),
     Plan(Plan),
-    /// Whether the caller now holds the item.
+    /// Whether the caller holds the item.
     Claimed(bool),
     Ruling(Ruling),
     Head(HeadState),
-    /// How many tokens were set aside.
+    /// How many tokens were reserved.
     Reserved(u64),
 }
 
@@ -65,17 +71,24 @@ answers! {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum News {
+    /// A subtask has ended.
     Report(Box<Report>),
+    /// There is mail in the caller's inbox.
     Mail,
     Timeout,
+    /// There is nothing to wait for: no subtask can end unless the caller acts first.
     Idle,
 }
 
+/// Tells a creditor how one of its subtasks ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub task: TaskId,
+    /// The task's output, or why it has none.
     pub outcome: Result<Value, Failure>,
+    /// Whether the task delivered a change.
     pub has_change: bool,
+    /// The verdict that the task gave on its subject.
     pub review: Option<Review>,
     pub detail: ReportDetail,
 }

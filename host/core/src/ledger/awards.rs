@@ -1,36 +1,29 @@
-//! The Contract Net: announce, bid or decline, award by expected cost, and repair.
+//! Invites bids for a task, awards it to the best bidder, and retries it when an attempt fails.
+//!
+//! This is the Contract Net protocol. Bids are collected once. The bidder with the lowest expected cost gets as many
+//! attempts as the job allows, and then the next bidder does.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::task::{Attempt, TaskState, Work};
+use super::endings::Reporting;
+use super::task::{Attempt, Bid, TaskState, Work};
 use super::{Effect, Ledger, Note, Offer, Status};
+use crate::team::Role;
 use crate::types::{AgentId, Digest, Reason, TaskId, text};
 
-impl Ledger {
-    pub(super) fn has_room(&self) -> bool {
-        self.active.len() < self.team.limits.agents
-    }
+/// The most that is kept of a role's reason for declining a task.
+const MAX_DECLINE_CHARACTERS: usize = 2000;
 
-    /// Announces queued tasks while there is room for their agents.
+impl Ledger {
+    /// Invites bids for queued tasks, for as long as there are free slots.
     pub(super) fn open_bidding(&mut self) {
-        while self.has_room()
-            && let Some((_, id)) = self.queue.pop_first()
+        while self.has_free_slot()
+            && let Some((_, id)) = self.bid_queue.pop_first()
         {
             self.active.insert(id);
-            let team = self.team.clone();
-            let job = self.task(id).terms.job.clone();
-            let mut awaited = BTreeSet::new();
-            for (name, role) in team.roles_for(&job) {
-                match self.bar_from_judging(id, name, role).map(Reason::from).or_else(|| self.bar_from_ruling(id, name))
-                {
-                    Some(reason) => self.decline(id, name.clone(), reason),
-                    None => {
-                        self.effects.push(self.invitation(id, name));
-                        awaited.insert(name.clone());
-                    }
-                }
-            }
+            let awaited = self.invite_bidders(id);
             if awaited.is_empty() {
                 self.award(id);
             } else {
@@ -39,21 +32,39 @@ impl Ledger {
         }
     }
 
+    /// Invites each role that does the task's job and may take the task. Returns the roles that were invited.
+    fn invite_bidders(&mut self, id: TaskId) -> BTreeSet<String> {
+        let team = self.team.clone();
+        let job = self.task(id).terms.job.clone();
+        let mut invited = BTreeSet::new();
+        for (name, role) in team.roles_for(&job) {
+            match self.check_may_bid(id, name, role) {
+                Ok(()) => {
+                    self.effects.push(self.invitation(id, name));
+                    invited.insert(name.clone());
+                }
+                Err(reason) => self.record_decline(id, name.clone(), reason),
+            }
+        }
+        invited
+    }
+
+    fn check_may_bid(&self, id: TaskId, role_name: &str, role: &Role) -> Result<(), Reason> {
+        self.check_may_review(id, role_name, role)?;
+        self.check_may_rule(id, role_name)
+    }
+
     pub(super) fn invitation(&self, id: TaskId, role: &str) -> Effect {
         Effect::Invite { role: role.to_owned(), digest: self.digest_of(role), brief: Box::new(self.brief(id, role)) }
     }
 
-    /// The component that each role's next agent will run.
-    pub fn components(&self) -> &BTreeMap<String, Digest> {
-        &self.info.digests
-    }
-
-    /// `role` comes from the team, and `new` has checked that each of its roles has a component.
+    /// The lookup can't fail: `role` is one of the team's, and [`Ledger::new`] has checked that each has a component.
     fn digest_of(&self, role: &str) -> Digest {
         self.info.digests[role]
     }
 
-    pub(super) fn bid(&mut self, id: TaskId, role: String, offer: Result<Offer, Reason>) {
+    /// Records a role's reply to an invitation, and awards the task once every invited role has replied.
+    pub(super) fn handle_bid(&mut self, id: TaskId, role: String, offer: Result<Offer, Reason>) {
         let Some(TaskState::Bidding { awaited }) = self.tasks.get_mut(id.index()).map(|task| &mut task.state) else {
             return;
         };
@@ -64,23 +75,27 @@ impl Ledger {
         match offer.and_then(Offer::checked) {
             Ok(offer) => {
                 let bids = &mut self.task_mut(id).bids;
-                bids.push((offer.expected_cost(), role.clone()));
-                bids.sort_by(|one, other| one.0.total_cmp(&other.0).then_with(|| one.1.cmp(&other.1)));
+                bids.push(Bid { role: role.clone(), expected_cost: offer.expected_cost() });
+                // Ties go by name, so that the winner doesn't depend on which bid arrived first.
+                bids.sort_by(|a, b| a.expected_cost.total_cmp(&b.expected_cost).then_with(|| a.role.cmp(&b.role)));
                 self.note(Note::Bid { task: id, role, offer });
             }
-            Err(reason) => self.decline(id, role, Reason::Quoted(text::clip(&reason.to_string(), 2000))),
+            Err(reason) => {
+                let reason = Reason::Quoted(text::clip(&reason.to_string(), MAX_DECLINE_CHARACTERS));
+                self.record_decline(id, role, reason);
+            }
         }
         if all_replied {
             self.award(id);
         }
     }
 
-    fn decline(&mut self, id: TaskId, role: String, reason: Reason) {
+    fn record_decline(&mut self, id: TaskId, role: String, reason: Reason) {
         self.task_mut(id).declined.push((role.clone(), reason.clone()));
         self.note(Note::Declined { task: id, role, reason });
     }
 
-    /// Ends the current attempt as a failure, and tries again, tries the next bidder, or gives up.
+    /// Ends the current attempt as a failure. The task then gets another attempt, or fails if it has none left.
     pub(super) fn fail_attempt(&mut self, id: TaskId, reason: Reason) {
         let task = self.task_mut(id);
         let agent = AgentId { task: id, attempt: task.attempts.len() as u32 };
@@ -88,67 +103,78 @@ impl Ledger {
             attempt.failure = Some(reason.clone());
         }
         self.note(Note::AttemptFailed { agent, reason });
-        self.release(id, &Reason::CreditorFailed { agent });
-        self.coverage.release_claims(id, &std::mem::take(&mut self.tasks[id.index()].claims));
+        self.stop_agent(id, &Reason::CreditorFailed { agent });
+        let claims = std::mem::take(&mut self.task_mut(id).claims);
+        self.coverage.release_claims(id, &claims);
         self.award(id);
     }
 
-    /// Starts the next attempt. It waits for a place if its task has none.
-    fn award(&mut self, id: TaskId) {
-        let task = self.task(id);
-        let allowed = self.job_of(task).attempts as usize;
-        let next = task.bids.get(task.attempts.len() / allowed).map(|(_, role)| role.clone());
-        let Some(role) = next.filter(|_| task.attempts.is_empty() || !self.is_spent(id)) else {
-            let reason = self.why_it_failed(id);
-            return self.end(id, Status::Failed, reason, true);
-        };
-        if !self.active.contains(&id) {
-            let depth = task.depth;
-            self.task_mut(id).state = TaskState::Queued;
-            self.retries.insert((std::cmp::Reverse(depth), id));
-            return;
-        }
-        let agent = AgentId { task: id, attempt: task.attempts.len() as u32 + 1 };
-        let digest = self.digest_of(&role);
-        let deadline = self.now.saturating_add(self.time_for_attempt(id));
-        let assignment = Arc::new(self.assignment(agent, &role, digest));
-        let started = self.now;
-        let task = self.task_mut(id);
-        task.attempts.push(Attempt { role: role.clone(), digest, started, millis: 0, failure: None });
-        task.step = None;
-        task.state = TaskState::Working(Box::new(Work {
-            assignment: assignment.clone(),
-            deadline,
-            pauses: BTreeSet::new(),
-            paused_at: 0,
-            wait: None,
-            reserved: 0,
-            sent: 0,
-            review: None,
-            reports: VecDeque::new(),
-        }));
-        self.timers.insert((deadline, id));
-        self.note(Note::Awarded { agent, role, digest });
-        self.effects.push(Effect::Start(assignment));
-    }
-
-    /// Starts the attempts that were waiting for a place.
-    pub(super) fn retry(&mut self) {
-        while self.has_room()
-            && let Some((_, id)) = self.retries.pop_first()
+    /// Starts the attempts that were waiting for a slot.
+    pub(super) fn start_retries(&mut self) {
+        while self.has_free_slot()
+            && let Some((_, id)) = self.retry_queue.pop_first()
         {
             self.active.insert(id);
             self.award(id);
         }
     }
 
-    fn why_it_failed(&self, id: TaskId) -> Reason {
+    /// Gives the task's next attempt to the bidder whose turn it is, or fails the task if there can't be another.
+    fn award(&mut self, id: TaskId) {
+        let Some(role) = self.next_bidder(id) else {
+            let reason = self.failure_reason(id);
+            self.end_task(id, Status::Failed, reason, Reporting::ToCreditor);
+            return;
+        };
+        if self.active.contains(&id) {
+            self.start_attempt(id, role);
+        } else {
+            // The last attempt failed while it was waiting, and so had given up its slot.
+            self.task_mut(id).state = TaskState::Queued;
+            self.retry_queue.insert((Reverse(self.task(id).depth), id));
+        }
+    }
+
+    /// The role that gets the next attempt, or `None` if the bidders or the budget have run out.
+    fn next_bidder(&self, id: TaskId) -> Option<String> {
+        let task = self.task(id);
+        let attempts_per_role = self.job_of(task).attempts as usize;
+        let bid = task.bids.get(task.attempts.len() / attempts_per_role)?;
+        // The first attempt is always made, however small the budget.
+        if !task.attempts.is_empty() && self.is_out_of_budget(id) {
+            return None;
+        }
+        Some(bid.role.clone())
+    }
+
+    fn start_attempt(&mut self, id: TaskId, role: String) {
+        let agent = AgentId { task: id, attempt: self.task(id).attempts.len() as u32 + 1 };
+        let digest = self.digest_of(&role);
+        let started = self.now;
+        let deadline = started.saturating_add(self.time_for_attempt(id));
+        let assignment = Arc::new(self.assignment(agent, &role, digest));
+
+        let task = self.task_mut(id);
+        task.attempts.push(Attempt { role: role.clone(), digest, started, duration: 0, failure: None });
+        task.step = None;
+        task.state = TaskState::Working(Box::new(Work::new(assignment.clone(), deadline)));
+        self.timers.insert((deadline, id));
+        self.note(Note::Awarded { agent, role, digest });
+        self.effects.push(Effect::Start(assignment));
+    }
+
+    /// Sums up why a task failed. A role that failed in the same way several times in a row is listed once.
+    fn failure_reason(&self, id: TaskId) -> Reason {
         let task = self.task(id);
         if task.attempts.is_empty() {
             return Reason::NobodyBid { declined: task.declined.clone() };
         }
-        let failure = |attempt: &Attempt| Some((attempt.role.clone(), attempt.failure.clone()?));
-        let mut failures: Vec<_> = task.attempts.iter().filter_map(failure).collect();
+        let mut failures = Vec::new();
+        for attempt in &task.attempts {
+            if let Some(reason) = &attempt.failure {
+                failures.push((attempt.role.clone(), reason.clone()));
+            }
+        }
         failures.dedup_by_key(|(role, reason)| format!("{role}: {reason}"));
         match &failures[..] {
             [(_, only)] => only.clone(),

@@ -1,11 +1,11 @@
-//! What the host tells an agent: its brief, and the plan.
+//! Builds what the host tells an agent: its brief, and the run's plan.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::task::{Attempt, Task};
+use super::task::{Attempt, Revises, Task};
 use super::{Budget, Change, HeadState, Ledger, Review, assumptions_in};
 use crate::contract::{
     BriefContext, EarlierAttempt, EarlierTask, Plan, PlanRow, Revision, RunFacts, SubjectFacts, TaskFacts,
@@ -13,8 +13,12 @@ use crate::contract::{
 use crate::team::Schema;
 use crate::types::{AgentId, Digest, Evidence, EvidenceSource, Globs, ObjectId, TaskId, json, text};
 
+/// How many earlier rejections a verifier's brief includes.
 const MAX_REJECTIONS_SHOWN: usize = 20;
+/// How much of each task's goal the plan shows.
+const GOAL_IN_PLAN_CHARACTERS: usize = 200;
 
+/// What a role is given when it bids for a task or works on it.
 #[derive(Clone, Debug)]
 pub struct Brief {
     pub id: TaskId,
@@ -24,15 +28,19 @@ pub struct Brief {
     pub goal: String,
     pub input: Value,
     pub items: Vec<String>,
+    /// Patterns for the paths that the task may change. It is empty if no order has limited them.
     pub paths: Vec<String>,
     pub constraints: Vec<String>,
+    /// The JSON Schema that the output must meet.
     pub returns: Arc<Value>,
     pub budget: Budget,
     pub context: BriefContext,
 }
 
-/// The parts of a brief that the host wrote. The journal keeps them, so that a role which is run again is told
-/// the same, however a later release would put it. The rest of a brief is its order, which is an event.
+/// The parts of a brief that the host wrote.
+///
+/// The journal stores them, so that a resumed or replayed agent gets the same brief even if a later release would word
+/// it differently. The rest of a brief comes from its order, which the journal already has as an event.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RecordedBrief {
     pub budget: Budget,
@@ -44,9 +52,9 @@ impl Brief {
         RecordedBrief { budget: self.budget, context: self.context.task.clone() }
     }
 
-    /// Makes the brief say what it said when it was recorded.
+    /// Replaces the parts that the host wrote with those from the journal.
     pub fn restore(&mut self, recorded: RecordedBrief) {
-        // A ruling's goal is its question.
+        // The goal of a task that rules on a dispute is the text of the question.
         if let Some(question) = &recorded.context.question {
             self.goal = question.text.clone();
         }
@@ -55,36 +63,43 @@ impl Brief {
     }
 }
 
-/// All that one attempt starts from.
+/// Everything that is needed to start one attempt.
 #[derive(Clone, Debug)]
 pub struct Assignment {
     pub agent: AgentId,
     pub role: String,
+    /// The digest of the component to run.
     pub digest: Digest,
     pub brief: Brief,
+    /// The run's head when the attempt began.
     pub head: ObjectId,
+    /// The task may change a path only if all of these allow it.
     pub scopes: Vec<Globs>,
-    /// The draft of the task that this one revises.
+    /// For a revision, the newest earlier draft. The attempt starts from it.
     pub draft: Option<Change>,
     pub subject: Option<Subject>,
 }
 
-/// The change that a task is to judge.
+/// The change that a task is to review.
 #[derive(Clone, Debug)]
 pub struct Subject {
     pub change: Change,
+    /// The role that made the change.
     pub author: String,
+    /// Whether the change must add a failing test.
     pub reproduction: bool,
     pub assumptions: Vec<String>,
     pub head_state: HeadState,
 }
 
 impl Ledger {
-    pub(super) fn returns(&self, id: TaskId) -> &Schema {
+    /// The schema that a task's output must meet.
+    pub(super) fn output_schema(&self, id: TaskId) -> &Schema {
         let task = self.task(id);
         task.terms.returns.as_ref().unwrap_or(&self.job_of(task).returns)
     }
 
+    /// An evidence link to the change that a task delivered.
     pub(super) fn diff_uri(&self, id: TaskId) -> Option<String> {
         let object = self.task(id).delivered_change()?.commit;
         Some(self.info.secret.sign(&Evidence { source: EvidenceSource::Change(id.to_string()), object, lines: None }))
@@ -92,16 +107,6 @@ impl Ledger {
 
     pub(super) fn assignment(&self, agent: AgentId, role: &str, digest: Digest) -> Assignment {
         let task = self.task(agent.task);
-        let subject = task.terms.subject.map(|id| self.task(id)).and_then(|subject| {
-            let (change, author) = (subject.delivered_change()?.clone(), subject.role()?.clone());
-            Some(Subject {
-                change,
-                author,
-                reproduction: subject.terms.reproduction,
-                assumptions: assumptions_in(&subject.output),
-                head_state: self.head_state(),
-            })
-        });
         Assignment {
             agent,
             role: role.to_owned(),
@@ -109,14 +114,26 @@ impl Ledger {
             brief: self.brief(agent.task, role),
             head: self.head,
             scopes: task.terms.scopes.clone(),
-            draft: self.revised(task).find_map(|old| old.change.clone()),
-            subject,
+            draft: self.earlier_drafts(task).find_map(|old| old.change.clone()),
+            subject: task.terms.subject.and_then(|id| self.change_to_review(id)),
         }
     }
 
-    /// The tasks that this one revises, the newest first.
-    fn revised<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
-        std::iter::successors(Some(task), |task| task.terms.revises.as_ref().map(|(id, _)| self.task(*id))).skip(1)
+    /// Returns `None` if the subject delivered only an output, such as a finding.
+    fn change_to_review(&self, subject: TaskId) -> Option<Subject> {
+        let subject = self.task(subject);
+        Some(Subject {
+            change: subject.delivered_change()?.clone(),
+            author: subject.role()?.clone(),
+            reproduction: subject.terms.reproduction,
+            assumptions: assumptions_in(&subject.output),
+            head_state: self.head_state(),
+        })
+    }
+
+    /// The tasks that this one revises, newest first.
+    fn earlier_drafts<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
+        self.revision_history(task).skip(1)
     }
 
     pub(super) fn brief(&self, id: TaskId, role: &str) -> Brief {
@@ -132,22 +149,22 @@ impl Ledger {
             items: terms.items.iter().map(ToString::to_string).collect(),
             paths: terms.scopes.last().map(|scope| scope.patterns().to_vec()).unwrap_or_default(),
             constraints: terms.constraints.clone(),
-            returns: self.returns(id).source.clone(),
+            returns: self.output_schema(id).source.clone(),
             budget: self.remaining(id),
-            context: self.context(task, role),
+            context: self.brief_context(task, role),
         }
     }
 
-    fn context(&self, task: &Task, role: &str) -> BriefContext {
+    fn brief_context(&self, task: &Task, role: &str) -> BriefContext {
         let terms = &task.terms;
         let subject = terms.subject.map(|id| self.task(id));
-        let attempt =
+        let earlier_attempt =
             |attempt: &Attempt| EarlierAttempt { role: attempt.role.clone(), failure: attempt.failure.clone() };
-        let earlier = |id: &TaskId| {
-            let earlier = self.task(self.latest(*id));
+        let earlier_task = |id: &TaskId| {
+            let earlier = self.task(self.latest_revision(*id));
             EarlierTask { task: earlier.id, goal: earlier.terms.goal.clone(), output: earlier.output.clone() }
         };
-        // A team with no checks has none to tell of.
+        // There is no entry if the team has no checks.
         let checks = self.info.checks.get(role).cloned().unwrap_or_default();
         BriefContext {
             run: RunFacts { ticket: self.info.goal.clone(), checks },
@@ -156,31 +173,36 @@ impl Ledger {
                 role: role.to_owned(),
                 decisions: self.team.decides.keys().cloned().collect(),
                 reproduction: terms.reproduction,
-                attempts: task.attempts.iter().map(attempt).collect(),
+                attempts: task.attempts.iter().map(earlier_attempt).collect(),
                 done_items: terms.items.iter().filter(|item| self.coverage.has_result(item)).cloned().collect(),
-                after: terms.after.iter().map(earlier).collect(),
+                after: terms.after.iter().map(earlier_task).collect(),
                 question: task.dispute.map(|dispute| self.disputes.question(dispute).clone()),
-                revision: terms.revises.as_ref().map(|(old, note)| self.revision(self.task(*old), note, role)),
-                subject: subject.map(|subject| self.subject(subject)),
+                revision: terms.revises.as_ref().map(|revises| self.revision_facts(revises, role)),
+                subject: subject.map(|subject| self.subject_facts(subject)),
                 rejections: subject.map_or_else(Vec::new, |subject| self.earlier_rejections(subject)),
             },
         }
     }
 
-    fn revision(&self, old: &Task, note: &str, role: &str) -> Revision {
+    /// What `role` is told about the task that it is to revise.
+    fn revision_facts(&self, revises: &Revises, role: &str) -> Revision {
+        let old = self.task(revises.task);
         let is_author = old.role().is_some_and(|author| author == role);
         Revision {
             of: old.id,
-            note: note.to_owned(),
+            note: revises.note.clone(),
             output: old.output.clone(),
             failure: old.ending().filter(|_| !old.is_achieved()).map(|ending| ending.reason.clone()),
             rejection: self.rejections_of(old.id).last().cloned(),
-            refusal: old.refused.as_ref().map(|refused| refused.for_reviser(is_author)),
+            refusal: old.gate_refusal.as_ref().map(|refusal| refusal.for_reviser(is_author)),
         }
     }
 
-    fn subject(&self, subject: &Task) -> SubjectFacts {
+    /// What a verifier is told about the task that it is to review.
+    fn subject_facts(&self, subject: &Task) -> SubjectFacts {
+        // Every evidence link in an output was verified when the output was accepted.
         let label = |uri| Some(self.info.secret.open(uri).ok()?.label(uri));
+        let links = json::strings(&subject.output).into_iter().filter(|text| text.starts_with(Evidence::SCHEME));
         SubjectFacts {
             task: subject.id,
             job: subject.terms.job.clone(),
@@ -190,41 +212,38 @@ impl Ledger {
             constraints: subject.terms.constraints.clone(),
             reproduction: subject.terms.reproduction,
             output: subject.output.clone(),
-            evidence: json::strings(&subject.output)
-                .into_iter()
-                .filter(|text| text.starts_with(Evidence::SCHEME))
-                .filter_map(label)
-                .collect(),
-            ran: subject.ran.clone(),
+            evidence: links.filter_map(label).collect(),
+            ran: subject.commands_run.clone(),
             paths: subject.delivered_change().map(|change| change.paths.clone()),
             diff_uri: self.diff_uri(subject.id),
         }
     }
 
-    /// The latest rejections of this delivery's earlier drafts, and of any change to the same paths.
+    /// The latest rejections of the subject's earlier drafts, and of other changes to any of the same paths.
     fn earlier_rejections(&self, subject: &Task) -> Vec<Review> {
         fn paths(task: &Task) -> &[String] {
             task.delivered_change().map_or(&[], |change| &change.paths)
         }
         let is_related = |old: &Task| {
             paths(old).iter().any(|path| paths(subject).contains(path))
-                || self.revised(subject).any(|draft| draft.id == old.id)
+                || self.earlier_drafts(subject).any(|draft| draft.id == old.id)
         };
         let all: Vec<_> = self.standing_rejections().filter(|review| is_related(self.task(review.subject))).collect();
         let left_out = all.len().saturating_sub(MAX_REJECTIONS_SHOWN);
         all.into_iter().skip(left_out).cloned().collect()
     }
 
+    /// Handles `board.plan`.
     pub(super) fn plan(&self) -> Plan {
         let row = |task: &Task| PlanRow {
             id: task.id,
             job: task.terms.job.clone(),
-            goal: text::clip(&task.terms.goal, 200),
+            goal: text::clip(&task.terms.goal, GOAL_IN_PLAN_CHARACTERS),
             creditor: task.creditor,
             holder: task.role().cloned(),
             state: task.phase(),
             step: task.step.clone(),
-            waits_on: self.held_up_by(task.id),
+            waits_on: self.blockers_of(task.id),
             after: task.terms.after.clone(),
             needs: task.terms.needs.clone(),
             items: self.items_of(task.id).count(),

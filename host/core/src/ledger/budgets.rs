@@ -1,145 +1,188 @@
-//! Time and tokens. A task's tokens include its subtasks'; its time is its own.
+//! Enforces the limits on time and tokens.
+//!
+//! A task's tokens include those of its subtasks, but its time is counted only over its own attempts. An agent
+//! reserves tokens before each model call, so that calls made at the same time can't overspend a shared budget.
 
+use super::disputes::DisputeId;
 use super::waits::Wait;
 use super::{Budget, Ledger, LedgerReply, Note, Task, Usage};
 use crate::types::{AgentId, Millis, Reason, Refusal, TaskId};
 
 impl Ledger {
-    /// The job's time for one attempt, or what is left of the time that the order gave the whole task.
+    /// How long an attempt may take: the job's limit, or what is left of the order's limit if that is less.
     pub(super) fn time_for_attempt(&self, id: TaskId) -> Millis {
         let task = self.task(id);
-        let used: Millis = task.attempts.iter().map(|attempt| attempt.millis).sum();
-        let job = self.job_of(task).time;
-        task.terms.budget.millis.map_or(job, |ordered| job.min(ordered.saturating_sub(used)))
+        let job_limit = self.job_of(task).time;
+        let Some(order_limit) = task.terms.budget.millis else {
+            return job_limit;
+        };
+        let used: Millis = task.attempts.iter().map(|attempt| attempt.duration).sum();
+        job_limit.min(order_limit.saturating_sub(used))
     }
 
-    /// The task and those above it. The first task also pays for the rulings that no task asked for.
+    /// The tasks that are charged for this task's tokens: the task itself, and all those above it.
+    ///
+    /// A judge that the host appointed has no creditor, so the run's first task pays for it.
     fn payers(&self, id: TaskId) -> impl Iterator<Item = &Task> {
-        let payer = |task: &Task| task.creditor.or((task.id != TaskId::FIRST).then_some(TaskId::FIRST));
-        std::iter::successors(Some(self.task(id)), move |task| payer(task).map(|id| self.task(id)))
+        std::iter::successors(Some(self.task(id)), |task| match task.creditor {
+            Some(creditor) => Some(self.task(creditor)),
+            None if task.id == TaskId::FIRST => None,
+            None => Some(self.task(TaskId::FIRST)),
+        })
     }
 
-    /// What is left of the run's own time, for such a ruling.
-    pub(super) fn budget_for_ruling(&self) -> Budget {
-        let millis = self.task(TaskId::FIRST).terms.budget.millis.and(self.remaining(TaskId::FIRST).millis);
+    /// The budget of a judge that has no creditor. If the run has a time limit, the judge gets what is left of it.
+    pub(super) fn budget_for_judge(&self) -> Budget {
+        let has_time_limit = self.task(TaskId::FIRST).terms.budget.millis.is_some();
+        let millis = if has_time_limit { self.remaining(TaskId::FIRST).millis } else { None };
         Budget { millis, tokens: None }
     }
 
-    /// The fewest tokens that the task or any above it has left; with `held`, less what is set aside.
-    fn tokens_left(&self, id: TaskId, held: bool) -> Option<u64> {
-        let left = self.payers(id).flat_map(|task| {
-            let job = self.job_of(task).tokens;
-            let used = task.spent.saturating_add(if held { task.held } else { 0 });
-            job.into_iter().chain(task.terms.budget.tokens).map(move |limit| limit.saturating_sub(used))
-        });
-        left.min()
+    /// How many more tokens the task may spend, or `None` if there is no limit.
+    fn tokens_left(&self, id: TaskId) -> Option<u64> {
+        self.least_headroom(id, |payer| payer.spent_tokens)
     }
 
-    pub(super) fn is_spent(&self, id: TaskId) -> bool {
-        self.time_for_attempt(id) == 0 || (self.task(id).spent > 0 && self.tokens_left(id, false) == Some(0))
+    /// Like [`Self::tokens_left`], but without the tokens that are reserved for calls in progress.
+    fn tokens_unreserved(&self, id: TaskId) -> Option<u64> {
+        self.least_headroom(id, |payer| payer.spent_tokens.saturating_add(payer.reserved_tokens))
     }
 
+    /// The smallest difference between a payer's token limit and what it has `used`.
+    fn least_headroom(&self, id: TaskId, used: impl Fn(&Task) -> u64) -> Option<u64> {
+        let headroom = |payer: &Task| {
+            let limits = [self.job_of(payer).tokens, payer.terms.budget.tokens];
+            let limit = limits.into_iter().flatten().min()?;
+            Some(limit.saturating_sub(used(payer)))
+        };
+        self.payers(id).filter_map(headroom).min()
+    }
+
+    /// Whether the task has too little left for another attempt. One that has used no tokens may not need any.
+    pub(super) fn is_out_of_budget(&self, id: TaskId) -> bool {
+        let uses_tokens = self.task(id).spent_tokens > 0;
+        self.time_for_attempt(id) == 0 || (uses_tokens && self.tokens_left(id) == Some(0))
+    }
+
+    /// What is left of the task's budget, given the limits of the tasks above it too.
     pub(super) fn remaining(&self, id: TaskId) -> Budget {
-        let until_deadline = self.lineage(id).map(|task| match task.work() {
-            Some(work) => work.deadline.saturating_sub(if work.pauses.is_empty() { self.now } else { work.paused_at }),
+        let time_left = |task: &Task| match task.work() {
+            Some(work) if work.is_paused() => work.deadline.saturating_sub(work.paused_at),
+            Some(work) => work.deadline.saturating_sub(self.now),
             None => self.time_for_attempt(task.id),
-        });
-        Budget { millis: until_deadline.min(), tokens: self.tokens_left(id, false) }
+        };
+        Budget { millis: self.lineage(id).map(time_left).min(), tokens: self.tokens_left(id) }
     }
 
-    /// Sets aside between `least` and `most` tokens. `None` while others' reservations are in the way.
-    pub(super) fn reserve(&mut self, id: TaskId, least: u64, most: u64) -> Option<LedgerReply> {
-        if let Some(left) = self.tokens_left(id, false).filter(|left| *left < least) {
+    /// Replaces the agent's reservation with a new one. The agent waits if other reservations leave too few tokens.
+    pub(super) fn wait_for_tokens(&mut self, id: TaskId, least: u64, most: u64) -> Option<LedgerReply> {
+        self.free_reservation(id);
+        self.reply_or_wait(id, Wait::Tokens { least, most })
+    }
+
+    /// Reserves between `least` and `most` tokens. Returns `None` if another reservation must be freed first.
+    pub(super) fn try_reserve(&mut self, id: TaskId, least: u64, most: u64) -> Option<LedgerReply> {
+        if let Some(left) = self.tokens_left(id)
+            && left < least
+        {
             return Some(Err(Refusal::OutOfTokens { left, needed: least }));
         }
-        let granted = self.tokens_left(id, true).map_or(most, |free| free.min(most));
+        let granted = self.tokens_unreserved(id).map_or(most, |unreserved| unreserved.min(most));
         if granted < least.min(most) {
             self.short_of_tokens.insert(id);
             return None;
         }
-        self.task_mut(id).work_mut()?.reserved = granted;
-        self.charge(id, |task| task.held = task.held.saturating_add(granted));
+        self.task_mut(id).work_mut()?.reservation = granted;
+        self.update_payers(id, |payer| payer.reserved_tokens = payer.reserved_tokens.saturating_add(granted));
         Some(Ok(granted.into()))
     }
 
-    pub(super) fn wait_for_tokens(&mut self, id: TaskId, least: u64, most: u64) -> Option<LedgerReply> {
-        self.free_reservation(id);
-        self.wait(id, Wait::Tokens { least, most })
-    }
-
+    /// Frees the agent's reservation, and charges the tokens that its model call really used.
     pub(super) fn spend(&mut self, agent: AgentId, usage: Usage) {
         let id = agent.task;
         self.note(Note::Spent { agent, usage });
         self.free_reservation(id);
-        self.charge(id, |task| task.spent = task.spent.saturating_add(usage.tokens()));
+        self.charge(id, usage.tokens());
         if let Some(role) = self.task(id).role().cloned() {
             *self.usage.entry(role).or_default() += usage;
         }
     }
 
     fn free_reservation(&mut self, id: TaskId) {
-        let reserved = self.task_mut(id).work_mut().map_or(0, |work| std::mem::take(&mut work.reserved));
-        if reserved > 0 {
-            self.charge(id, |task| task.held = task.held.saturating_sub(reserved));
+        let Some(work) = self.task_mut(id).work_mut() else { return };
+        let freed = std::mem::take(&mut work.reservation);
+        if freed > 0 {
+            self.update_payers(id, |payer| payer.reserved_tokens = payer.reserved_tokens.saturating_sub(freed));
             self.to_wake.append(&mut self.short_of_tokens);
         }
     }
 
-    /// A call that is cut short may be billed all the same, so all that was set aside for it counts as spent.
+    /// Charges the whole reservation of an agent that is stopped during a model call, as the call may still be billed.
     pub(super) fn forfeit_reservation(&mut self, id: TaskId) {
-        if let Some(reserved) = self.task(id).work().map(|work| work.reserved).filter(|reserved| *reserved > 0) {
-            self.charge(id, |task| task.spent = task.spent.saturating_add(reserved));
+        let Some(work) = self.task(id).work() else { return };
+        let reservation = work.reservation;
+        if reservation > 0 {
+            self.charge(id, reservation);
             self.free_reservation(id);
         }
     }
 
-    fn charge(&mut self, id: TaskId, change: impl Fn(&mut Task)) {
-        for id in self.payers(id).map(|task| task.id).collect::<Vec<_>>() {
-            change(self.task_mut(id));
+    fn charge(&mut self, id: TaskId, tokens: u64) {
+        self.update_payers(id, |payer| payer.spent_tokens = payer.spent_tokens.saturating_add(tokens));
+    }
+
+    fn update_payers(&mut self, id: TaskId, update: impl Fn(&mut Task)) {
+        let payers: Vec<_> = self.payers(id).map(|task| task.id).collect();
+        for payer in payers {
+            update(self.task_mut(payer));
         }
     }
 
-    /// Acts on every deadline and timeout that has passed.
-    pub(super) fn expire(&mut self) {
-        while let Some(&(at, id)) = self.timers.first().filter(|(at, _)| *at <= self.now) {
-            self.timers.remove(&(at, id));
+    /// Fails each attempt whose deadline has passed, and wakes each agent whose wait may have timed out.
+    pub(super) fn fire_timers(&mut self) {
+        while let Some(&(at, id)) = self.timers.first()
+            && at <= self.now
+        {
+            self.timers.pop_first();
             let task = self.task(id);
-            match task.work() {
-                Some(work) if work.pauses.is_empty() && work.deadline <= self.now => {
-                    let reason = Reason::OutOfTime { allowed: self.time_for_attempt(id), job: task.terms.job.clone() };
-                    self.fail_attempt(id, reason);
-                }
-                Some(_) => drop(self.to_wake.insert(id)),
-                None => {}
+            let Some(work) = task.work() else { continue };
+            if !work.is_paused() && work.deadline <= self.now {
+                let reason = Reason::OutOfTime { allowed: self.time_for_attempt(id), job: task.terms.job.clone() };
+                self.fail_attempt(id, reason);
+            } else {
+                self.to_wake.insert(id);
             }
         }
     }
 
-    /// Stops the deadlines of a task and those above it while a person is asked.
-    pub(super) fn pause(&mut self, id: TaskId, dispute: usize) {
+    /// Pauses the clocks of a task and those above it, while a dispute waits for a person.
+    pub(super) fn pause_clocks(&mut self, id: TaskId, dispute: DisputeId) {
         let now = self.now;
-        for id in self.lineage(id).map(|task| task.id).collect::<Vec<_>>() {
-            if let Some(work) = self.task_mut(id).work_mut() {
-                if work.pauses.is_empty() {
-                    work.paused_at = now;
-                }
-                work.pauses.insert(dispute);
+        let lineage: Vec<_> = self.lineage(id).map(|task| task.id).collect();
+        for id in lineage {
+            let Some(work) = self.task_mut(id).work_mut() else { continue };
+            if !work.is_paused() {
+                work.paused_at = now;
             }
+            work.paused_by.insert(dispute);
         }
     }
 
-    pub(super) fn unpause(&mut self, id: TaskId, dispute: usize) {
-        let now = self.now;
-        for id in self.lineage(id).map(|task| task.id).collect::<Vec<_>>() {
+    /// Restarts the clocks that only this dispute was pausing. Their deadlines are extended by the length of the pause.
+    pub(super) fn resume_clocks(&mut self, id: TaskId, dispute: DisputeId) {
+        let lineage: Vec<_> = self.lineage(id).map(|task| task.id).collect();
+        for id in lineage {
             let task = &mut self.tasks[id.index()];
             let Some(work) = task.work_mut() else { continue };
-            if work.pauses.remove(&dispute) && work.pauses.is_empty() {
-                let paused = now.saturating_sub(work.paused_at);
-                work.deadline = work.deadline.saturating_add(paused);
-                self.timers.insert((work.deadline, id));
-                if let Some(attempt) = task.attempts.last_mut() {
-                    attempt.started = attempt.started.saturating_add(paused);
-                }
+            let was_paused_by_dispute = work.paused_by.remove(&dispute);
+            if !was_paused_by_dispute || work.is_paused() {
+                continue;
+            }
+            let pause = self.now.saturating_sub(work.paused_at);
+            work.deadline = work.deadline.saturating_add(pause);
+            self.timers.insert((work.deadline, id));
+            if let Some(attempt) = task.attempts.last_mut() {
+                attempt.started = attempt.started.saturating_add(pause);
             }
         }
     }

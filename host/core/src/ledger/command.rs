@@ -1,28 +1,27 @@
-//! What someone outside the team can tell a run. Nothing else from outside reaches the ledger.
+//! The commands that a person or a program can send to a run. They are the only outside input that the ledger takes.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Ledger, Phase, Ruling};
+use super::{Event, Ledger, Ruling};
 use crate::types::Digest;
 use crate::types::text::{clip, list};
 
-/// A stopped run's inbox may hold these, so their JSON is part of the home's format.
+/// The longest reason for cancelling a run that is recorded.
+const MAX_REASON_CHARACTERS: usize = 2000;
+
+/// An instruction to a run.
+///
+/// Commands for a stopped run are stored in its inbox, so their JSON is part of the home's format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Command {
+    /// Answers the question that has this id.
     #[serde(rename = "ruled")]
-    Answer {
-        question: String,
-        ruling: Ruling,
-    },
-    Cancel {
-        reason: String,
-    },
-    /// The role's later agents are to run this component, which must be stored already.
-    Swap {
-        role: String,
-        digest: Digest,
-    },
+    Answer { question: String, ruling: Ruling },
+    /// Ends the run without publishing anything.
+    Cancel { reason: String },
+    /// Makes the role's future agents run another component, which must already be stored.
+    Swap { role: String, digest: Digest },
 }
 
 /// Why a command changed nothing.
@@ -45,7 +44,7 @@ pub enum CommandRejected {
 }
 
 impl Ledger {
-    /// The event that carries out a command, if the run can take it now.
+    /// Checks that the run can accept a command, and returns the event that carries it out.
     pub fn admit(&self, command: Command) -> Result<Event, CommandRejected> {
         if self.outcome().is_some() {
             return Err(CommandRejected::RunHasEnded);
@@ -60,10 +59,8 @@ impl Ledger {
                 }
                 Ok(Event::Ruled { question, ruling })
             }
-            Command::Cancel { .. } if matches!(self.phase, Phase::Publishing) => {
-                Err(CommandRejected::AlreadyPublishing)
-            }
-            Command::Cancel { reason } => Ok(Event::Cancel { reason: clip(&reason, 2000) }),
+            Command::Cancel { .. } if self.is_publishing() => Err(CommandRejected::AlreadyPublishing),
+            Command::Cancel { reason } => Ok(Event::Cancel { reason: clip(&reason, MAX_REASON_CHARACTERS) }),
             Command::Swap { role, .. } if !self.team.roles.contains_key(&role) => {
                 Err(CommandRejected::NoSuchRole { role })
             }

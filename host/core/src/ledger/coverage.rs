@@ -1,4 +1,4 @@
-//! Items: each has one holder at a time and at most one accepted result (guarantee 7).
+//! Tracks a run's items. Each has one holder at a time, and at most one accepted result (guarantee 7).
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,223 +7,297 @@ use serde_json::{Map, Value, json};
 use super::Ledger;
 use crate::types::{BadItems, Item, ItemProblem, Refusal, TaskId};
 
+/// How many of the caller's available items its new orders must take.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Division {
+    /// Any number, as with `assign`.
+    Partial,
+    /// All of them, as with `split`.
+    Complete,
+}
+
 #[derive(Default)]
-struct Entry {
-    /// The lowest open task that owns it.
+struct ItemState {
+    /// The deepest open task that is responsible for the item. When that task ends, the item returns to its creditor.
     holder: Option<TaskId>,
-    /// The task that it was last handed to. Those above may pass its result on, but not make one.
+    /// The task that was given the item last. Only it can produce a result. The tasks above it can only pass that on.
     worker: Option<TaskId>,
+    /// The accepted result.
     result: Option<Value>,
+    /// Why there is no result. It is ignored once there is one.
     gap: Option<String>,
 }
 
-#[derive(Default)]
-pub struct Coverage {
-    items: BTreeMap<Item, Entry>,
-}
+impl ItemState {
+    /// Whether `task` may give the item to a subtask.
+    fn is_available_to(&self, task: TaskId) -> bool {
+        self.holder == Some(task) && self.result.is_none()
+    }
 
-impl Coverage {
-    pub fn hand_down(&mut self, to: TaskId, items: &[Item]) {
-        for item in items {
-            let entry = self.items.entry(item.clone()).or_default();
-            (entry.holder, entry.worker) = (Some(to), Some(to));
+    /// Whether `task` is the one that has to produce the item's result.
+    fn awaits_result_from(&self, task: TaskId) -> bool {
+        self.worker == Some(task) && self.result.is_none()
+    }
+
+    /// Whether a task that delegated the item reports it truthfully: as null, or as the result or gap that it has.
+    fn is_passed_on_by(&self, reported: &Value) -> bool {
+        if reported.is_null() {
+            return true;
+        }
+        match &self.result {
+            Some(accepted) => accepted == reported,
+            None => reported.get("gap").is_some(),
         }
     }
 
-    /// Whether `holder` may hand the item out again in place of `former`.
-    pub fn is_free_or_from(&self, item: &Item, holder: TaskId, former: TaskId) -> bool {
-        self.items.get(item).is_some_and(|entry| {
-            entry.holder == Some(holder) && (entry.result.is_none() || entry.worker == Some(former))
+    /// The item as it appears in an output.
+    fn result_or_gap(&self) -> Value {
+        match &self.result {
+            Some(result) => result.clone(),
+            None => json!({ "gap": self.gap.as_deref().unwrap_or("no task covered it") }),
+        }
+    }
+}
+
+/// The state of every item that has been ordered or claimed.
+#[derive(Default)]
+pub struct Coverage {
+    items: BTreeMap<Item, ItemState>,
+}
+
+impl Coverage {
+    /// Makes a task the holder and the worker of these items.
+    pub fn assign(&mut self, to: TaskId, items: &[Item]) {
+        for item in items {
+            let state = self.items.entry(item.clone()).or_default();
+            state.holder = Some(to);
+            state.worker = Some(to);
+        }
+    }
+
+    /// Whether `creditor` may give the item to a revision of `revised`. It may not if another task has the item or has
+    /// produced its result.
+    pub fn can_reassign(&self, item: &Item, creditor: TaskId, revised: TaskId) -> bool {
+        self.items.get(item).is_some_and(|state| {
+            state.holder == Some(creditor) && (state.result.is_none() || state.worker == Some(revised))
         })
     }
 
-    /// Takes back the results that a task made.
-    pub fn withdraw<'a>(&mut self, from: TaskId, items: impl IntoIterator<Item = &'a Item>, why: &str) {
+    /// Turns the results that `worker` produced for these items into gaps.
+    pub fn withdraw_results<'a>(&mut self, worker: TaskId, items: impl IntoIterator<Item = &'a Item>, why: &str) {
         for item in items {
-            if let Some(entry) =
-                self.items.get_mut(item).filter(|entry| entry.worker == Some(from) && entry.result.is_some())
+            if let Some(state) = self.items.get_mut(item)
+                && state.worker == Some(worker)
+                && state.result.is_some()
             {
-                (entry.result, entry.gap) = (None, Some(format!("{from}'s result was withdrawn: {why}")));
+                state.result = None;
+                state.gap = Some(format!("{worker}'s result was withdrawn: {why}"));
             }
         }
     }
 
-    /// Frees the claims of an agent that failed.
-    pub fn release_claims(&mut self, from: TaskId, claims: &BTreeSet<Item>) {
+    /// Frees the items that a failed attempt had claimed, so that any task can claim them.
+    pub fn release_claims(&mut self, claimant: TaskId, claims: &BTreeSet<Item>) {
         for item in claims {
-            if let Some(entry) = self.items.get_mut(item) {
-                (entry.holder, entry.gap) = (None, Some(format!("{from} claimed it and failed")));
+            if let Some(state) = self.items.get_mut(item) {
+                state.holder = None;
+                state.gap = Some(format!("{claimant} claimed it and failed"));
             }
         }
     }
 
     pub fn has_result(&self, item: &Item) -> bool {
-        self.items.get(item).is_some_and(|entry| entry.result.is_some())
-    }
-
-    fn shown(entry: &Entry) -> Value {
-        entry.result.clone().unwrap_or_else(|| json!({ "gap": entry.gap.as_deref().unwrap_or("no task covered it") }))
+        self.items.get(item).is_some_and(|state| state.result.is_some())
     }
 }
 
 impl Ledger {
-    /// Checks the items of new orders. With `whole`, they must be all that the caller still has to cover.
-    pub(super) fn check_items(&self, caller: TaskId, orders: &[&Vec<Item>], whole: bool) -> Result<(), Refusal> {
-        let free = |item: &Item| {
-            self.coverage.items.get(item).is_some_and(|entry| entry.holder == Some(caller) && entry.result.is_none())
-        };
-        let (mut given, mut twice, mut taken) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-        for item in orders.iter().copied().flatten() {
-            if !given.insert(item) {
-                twice.insert(item);
-            } else if !free(item) {
-                taken.insert(item);
+    /// Checks that the caller may give these items to new subtasks, and that it gives none of them twice.
+    pub(super) fn check_ordered_items<'a>(
+        &'a self,
+        caller: TaskId,
+        items: impl IntoIterator<Item = &'a Item>,
+        division: Division,
+    ) -> Result<(), Refusal> {
+        let is_available =
+            |item: &Item| self.coverage.items.get(item).is_some_and(|state| state.is_available_to(caller));
+        let mut ordered = BTreeSet::new();
+        let mut repeated = BTreeSet::new();
+        let mut unavailable = BTreeSet::new();
+        for item in items {
+            if !ordered.insert(item) {
+                repeated.insert(item);
+            } else if !is_available(item) {
+                unavailable.insert(item);
             }
         }
-        let missing: BTreeSet<_> = self
-            .items_of(caller)
-            .take(if whole { usize::MAX } else { 0 })
-            .filter(|item| free(item) && !given.contains(item))
-            .collect();
-        let problems = bad_items([
-            (ItemProblem::Repeated, twice),
-            (ItemProblem::Unassigned, missing),
-            (ItemProblem::Unavailable, taken),
+        let mut unassigned = BTreeSet::new();
+        if division == Division::Complete {
+            unassigned.extend(self.items_of(caller).filter(|item| is_available(item) && !ordered.contains(item)));
+        }
+        let problems = list_problems([
+            (ItemProblem::Repeated, repeated),
+            (ItemProblem::Unassigned, unassigned),
+            (ItemProblem::Unavailable, unavailable),
         ]);
         if problems.is_empty() { Ok(()) } else { Err(Refusal::ItemsNotDivided { problems }) }
     }
 
+    /// Handles `board.claim`. Returns whether the task holds the item.
     pub(super) fn claim(&mut self, id: TaskId, name: &str) -> Result<bool, Refusal> {
         let item: Item = name.parse()?;
         if self.task(id).claims.contains(&item) {
             return Ok(true);
         }
         match self.coverage.items.get(&item) {
-            Some(entry) if entry.holder.is_some() || entry.result.is_some() => return Ok(false),
-            None if self.coverage.items.len() >= Item::MAX_IN_A_RUN => {
-                return Err(Refusal::TooManyItems);
-            }
+            Some(state) if state.holder.is_some() || state.result.is_some() => return Ok(false),
+            None if self.coverage.items.len() >= Item::MAX_IN_A_RUN => return Err(Refusal::TooManyItems),
             _ => {}
         }
-        self.coverage.hand_down(id, std::slice::from_ref(&item));
+        self.coverage.assign(id, std::slice::from_ref(&item));
         self.task_mut(id).claims.insert(item);
         Ok(true)
     }
 
+    /// The items that a task must account for: those in its order, and those that it has claimed.
     pub(super) fn items_of(&self, id: TaskId) -> impl Iterator<Item = &Item> {
-        self.task(id).terms.items.iter().chain(&self.task(id).claims)
+        let task = self.task(id);
+        task.terms.items.iter().chain(&task.claims)
     }
 
-    /// Holds `output.items` to exactly the task's items, and fills in those that others covered.
-    pub(super) fn check_coverage(&self, id: TaskId, mut output: Value) -> Result<Value, Refusal> {
+    /// Checks that `output.items` has exactly the task's items, and fills in those that other tasks covered.
+    pub(super) fn check_output_items(&self, id: TaskId, mut output: Value) -> Result<Value, Refusal> {
         let owed: BTreeSet<_> = self.items_of(id).collect();
         if owed.is_empty() {
             return Ok(output);
         }
-        let given = output
-            .get_mut("items")
-            .and_then(Value::as_object_mut)
-            .ok_or_else(|| Refusal::NoItemsInOutput { items: owed.iter().copied().cloned().collect() })?;
-        let mut results = BTreeMap::new();
-        let mut twice = BTreeSet::new();
-        for (name, mut result) in std::mem::take(given) {
-            drop_empty_gap(&mut result);
+        let Some(output_items) = output.get_mut("items").and_then(Value::as_object_mut) else {
+            return Err(Refusal::NoItemsInOutput { items: owed.into_iter().cloned().collect() });
+        };
+
+        // The entries are taken out here, and put back below under the names that the task was given.
+        let mut reported = BTreeMap::new();
+        let mut repeated = BTreeSet::new();
+        for (name, mut result) in std::mem::take(output_items) {
+            remove_blank_gap(&mut result);
             let item: Item = name.parse()?;
-            twice.extend(results.insert(item.clone(), result).map(|_| item));
+            if reported.insert(item.clone(), result).is_some() {
+                repeated.insert(item);
+            }
         }
-        let extra: BTreeSet<_> = results.keys().filter(|item| !owed.contains(item)).collect();
-        let (mut missing, mut invented) = (BTreeSet::new(), BTreeSet::new());
+
+        let extra: BTreeSet<_> = reported.keys().filter(|item| !owed.contains(item)).collect();
+        let mut missing = BTreeSet::new();
+        let mut invented = BTreeSet::new();
         for item in owed {
-            let Some((result, entry)) = results.get(item).zip(self.coverage.items.get(item)) else {
+            let (Some(result), Some(state)) = (reported.get(item), self.coverage.items.get(item)) else {
                 missing.insert(item);
                 continue;
             };
-            let own = entry.worker == Some(id) && entry.result.is_none();
-            let passed_on = result.is_null()
-                || entry.result.as_ref().map_or(result.get("gap").is_some(), |accepted| accepted == result);
-            if own && result.is_null() {
-                missing.insert(item);
-            } else if !own && !passed_on {
-                invented.insert(item);
+            if state.awaits_result_from(id) {
+                if result.is_null() {
+                    missing.insert(item);
+                }
+                output_items.insert(item.name().to_owned(), result.clone());
+            } else {
+                if !state.is_passed_on_by(result) {
+                    invented.insert(item);
+                }
+                output_items.insert(item.name().to_owned(), state.result_or_gap());
             }
-            given.insert(item.name().to_owned(), if own { result.clone() } else { Coverage::shown(entry) });
         }
-        let problems = bad_items([
+        let problems = list_problems([
             (ItemProblem::Missing, missing),
             (ItemProblem::Extra, extra),
-            (ItemProblem::Repeated, twice.iter().collect()),
+            (ItemProblem::Repeated, repeated.iter().collect()),
             (ItemProblem::Delegated, invented),
         ]);
         if problems.is_empty() { Ok(output) } else { Err(Refusal::ItemsNotCovered { problems }) }
     }
 
-    /// Records the results that a task made itself.
+    /// Records the results and gaps that an achieved task produced itself.
     pub(super) fn accept_items(&mut self, id: TaskId, output: &Value) {
-        for item in self.items_of(id).cloned().collect::<Vec<_>>() {
-            let entry =
-                self.coverage.items.get_mut(&item).filter(|entry| entry.worker == Some(id) && entry.result.is_none());
-            let Some((entry, result)) = entry.zip(output["items"].get(item.name())) else { continue };
+        let items: Vec<_> = self.items_of(id).cloned().collect();
+        for item in items {
+            let Some(state) = self.coverage.items.get_mut(&item) else { continue };
+            let Some(result) = output["items"].get(item.name()) else { continue };
+            if !state.awaits_result_from(id) {
+                continue;
+            }
             match result.get("gap") {
-                Some(gap) => entry.gap = Some(gap.as_str().map_or_else(|| gap.to_string(), str::to_owned)),
+                Some(Value::String(gap)) => state.gap = Some(gap.clone()),
+                Some(gap) => state.gap = Some(gap.to_string()),
                 None => {
-                    entry.result = Some(result.clone());
-                    self.compare_findings(id, &item, result);
+                    state.result = Some(result.clone());
+                    self.dispute_conflicting_findings(id, &item, result);
                 }
             }
         }
     }
 
-    /// Returns an ended task's items to its creditor, and its claims to all.
-    pub(super) fn hand_back_items(&mut self, id: TaskId, why: &str) {
+    /// Returns an ended task's ordered items to its creditor, and frees its claims.
+    ///
+    /// If the task was not achieved, the items that it was working on get `gap` as the reason why they have no result.
+    pub(super) fn return_items(&mut self, id: TaskId, gap: &str) {
         let task = &self.tasks[id.index()];
         let ordered = task.terms.items.iter().map(|item| (item, task.creditor));
-        for (item, holder) in ordered.chain(task.claims.iter().map(|item| (item, None))) {
-            if let Some(entry) = self.coverage.items.get_mut(item) {
-                entry.holder = holder;
-                if entry.worker == Some(id) && !task.is_achieved() {
-                    entry.gap = Some(why.to_owned());
-                }
+        let claimed = task.claims.iter().map(|item| (item, None));
+        for (item, next_holder) in ordered.chain(claimed) {
+            let Some(state) = self.coverage.items.get_mut(item) else { continue };
+            state.holder = next_holder;
+            if state.worker == Some(id) && !task.is_achieved() {
+                state.gap = Some(gap.to_owned());
             }
         }
     }
 
-    /// The run's output, with every item as the host has it and not as the first task retold it.
+    /// Sets `items` in the run's output from the ledger's own records, whatever the first task reported.
     pub(super) fn with_all_items(&self, output: Value) -> Value {
         if self.coverage.items.is_empty() {
             return output;
         }
-        let mut disputes = self.disputes.over_figures();
-        let show = |(item, entry): (&Item, &Entry)| {
-            let mut shown = Coverage::shown(entry);
+        let mut conflicts = self.disputes.finding_conflicts();
+        let mut items = Map::new();
+        for (item, state) in &self.coverage.items {
+            let mut shown = state.result_or_gap();
             if let Some(fields) = shown.as_object_mut() {
+                // Only the host may write `disputes`, so that a role can't make up a ruling.
                 fields.remove("disputes");
-                let rulings = entry
-                    .worker
-                    .filter(|_| entry.result.is_some())
-                    .and_then(|task| disputes.remove(&(item.clone(), task)));
-                fields.extend(rulings.map(|rulings| ("disputes".to_owned(), Value::Array(rulings))));
+                if state.result.is_some()
+                    && let Some(worker) = state.worker
+                    && let Some(disputes) = conflicts.remove(&(item.clone(), worker))
+                {
+                    fields.insert("disputes".to_owned(), Value::Array(disputes));
+                }
             }
-            (item.name().to_owned(), shown)
-        };
+            items.insert(item.name().to_owned(), shown);
+        }
         let mut fields = if let Value::Object(fields) = output { fields } else { Map::new() };
-        fields.insert("items".into(), Value::Object(self.coverage.items.iter().map(show).collect()));
+        fields.insert("items".into(), Value::Object(items));
         Value::Object(fields)
     }
 }
 
-/// A model that fills in every field puts an empty `gap` beside its answer, which is no gap.
-fn drop_empty_gap(result: &mut Value) {
-    let is_empty = |gap: &Value| gap.is_null() || gap == false || gap.as_str().is_some_and(|gap| gap.trim().is_empty());
-    let is_answer = |(key, value): (&String, &Value)| key != "gap" && !is_empty(value) && *value != json!([]);
-    if let Some(fields) = result.as_object_mut().filter(|fields| fields.get("gap").is_some_and(is_empty))
-        && fields.iter().any(is_answer)
-    {
+/// Removes a blank `gap` from a result that has an answer. Some models fill in every field of a schema, and such a
+/// result must not be taken for a gap.
+fn remove_blank_gap(result: &mut Value) {
+    let Some(fields) = result.as_object_mut() else { return };
+    let is_answer = |(key, value): (&String, &Value)| key != "gap" && !is_blank(value) && *value != json!([]);
+    if fields.get("gap").is_some_and(is_blank) && fields.iter().any(is_answer) {
         fields.remove("gap");
     }
 }
 
-/// Those of the problems that some item has.
-fn bad_items<'a>(problems: impl IntoIterator<Item = (ItemProblem, BTreeSet<&'a Item>)>) -> Vec<BadItems> {
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(false) => true,
+        Value::String(text) => text.trim().is_empty(),
+        _ => false,
+    }
+}
+
+/// Lists each problem with the items that have it, leaving out the problems that no item has.
+fn list_problems<'a>(problems: impl IntoIterator<Item = (ItemProblem, BTreeSet<&'a Item>)>) -> Vec<BadItems> {
     let found = problems.into_iter().filter(|(_, items)| !items.is_empty());
     found.map(|(problem, items)| BadItems { problem, items: items.into_iter().cloned().collect() }).collect()
 }

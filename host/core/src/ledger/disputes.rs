@@ -1,418 +1,322 @@
-//! Questions with a named owner: a job, and where that fails, a person.
+//! Gets each question answered, and acts on the ruling.
+//!
+//! A dispute is a question together with the tasks that depend on its answer. If a job owns the question's decision,
+//! the ledger opens a task of that job, called the judge, to rule on it. The question goes to a person if a person
+//! owns the decision, if no judge can be opened, or if the judge fails.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::endings::Reporting;
+use super::question::{ALLOW, LIFT};
 use super::task::Terms;
-use super::waits::Wait;
-use super::{Budget, CommandRejected, Ledger, LedgerReply, Note, Status, Verdict};
+use super::{Budget, Ledger, Note, Question, Ruling, Status};
 use crate::contract::GateRefusal;
-use crate::team::{ACCEPTANCE, ESCALATION, FACTS, HUMAN, Schema};
-use crate::types::{Item, Reason, Refusal, TaskId, text};
+use crate::team::Schema;
+use crate::types::{Item, Reason, TaskId, text};
 
-const MAX_CHOICES: usize = 20;
-const ALLOW: &str = "allow";
-pub const REPEAT: &str = "repeat";
-const LIFT: &str = "lift";
+/// The most that is kept of each text in a judge's ruling.
+const MAX_RULING_BYTES: usize = 20_000;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Question {
-    pub id: String,
-    pub decision: String,
-    /// The role whose words `text` is; `None` where the host wrote it.
-    pub asked_by: Option<String>,
-    pub text: String,
-    /// Empty for a question that is answered in words.
-    pub choices: Vec<String>,
-    pub evidence: Vec<String>,
-}
+/// A dispute's position among all of the run's disputes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DisputeId(usize);
 
-impl Question {
-    pub fn accepts(&self, choice: Option<&str>) -> bool {
-        choice.map_or(self.choices.is_empty(), |choice| self.choices.iter().any(|known| known == choice))
-    }
-
-    /// A person's answer. `choice` matches in any case, and is itself the answer to a question with no choices.
-    pub fn human_ruling(&self, choice: &str, reason: &str) -> Result<Ruling, CommandRejected> {
-        const MAX_CHARACTERS: usize = 20_000;
-        let (by, choice) = (HUMAN.to_owned(), choice.trim());
-        if self.choices.is_empty() {
-            let reason = text::clip(format!("{choice} {reason}").trim(), MAX_CHARACTERS);
-            return if reason.is_empty() {
-                Err(CommandRejected::EmptyAnswer)
-            } else {
-                Ok(Ruling { by, choice: None, reason })
-            };
-        }
-        let exact = self.choices.iter().find(|known| *known == choice);
-        match exact.or_else(|| self.choices.iter().find(|known| known.trim().eq_ignore_ascii_case(choice))) {
-            Some(choice) => {
-                Ok(Ruling { by, choice: Some(choice.clone()), reason: text::clip(reason.trim(), MAX_CHARACTERS) })
-            }
-            None => Err(CommandRejected::NoSuchChoice { question: self.id.clone(), choices: self.choices.clone() }),
-        }
+impl DisputeId {
+    /// The id by which people and roles know the dispute's question, such as `q1`.
+    fn question_id(self) -> String {
+        format!("q{}", self.0 + 1)
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Ruling {
-    /// A role, or `human`.
-    pub by: String,
-    pub choice: Option<String>,
-    pub reason: String,
-}
-
-/// What hangs on the ruling.
+/// What a dispute is about. This decides what its ruling does.
 #[derive(Clone, Debug)]
-enum Matter {
+pub enum Matter {
+    /// An agent has asked a question, and gets the ruling as its reply.
     Escalation,
-    Figures { item: Item, key: String, from: TaskId, findings: Vec<Value> },
+    /// The findings that `reporter` gave for an item disagree about `key`. No task waits for the ruling, which is
+    /// added to the run's output.
+    ConflictingFindings { item: Item, key: String, reporter: TaskId, findings: Vec<Value> },
+    /// Tasks are waiting for each other. The ruling names the one that stops waiting.
     Deadlock,
+    /// The gate needs a person's permission to land a change, for the reason in this refusal.
     Consent(Box<GateRefusal>),
+    /// A review task is blocked until a person lifts the rejection of its subject.
     Appeal,
 }
 
 struct Dispute {
     question: Question,
     matter: Matter,
-    /// The tasks that wait on it.
+    /// The tasks that are waiting for the ruling.
     parties: Vec<TaskId>,
-    /// The roles that may not rule on it.
-    barred: BTreeSet<String>,
-    /// The task that is ruling; `None` once it is a person's.
+    /// The roles that are involved in the dispute, and so may not rule on it.
+    barred_roles: BTreeSet<String>,
+    /// The task that is to rule on it, or `None` if a person is.
     judge: Option<TaskId>,
     ruling: Option<Ruling>,
 }
 
+/// All of a run's disputes.
 #[derive(Default)]
 pub struct Disputes {
     all: Vec<Dispute>,
-    open: BTreeSet<usize>,
+    /// Those that have been neither ruled on nor withdrawn.
+    open: BTreeSet<DisputeId>,
 }
 
 impl Disputes {
-    pub fn any_open(&self) -> bool {
+    fn get(&self, id: DisputeId) -> &Dispute {
+        &self.all[id.0]
+    }
+
+    fn get_mut(&mut self, id: DisputeId) -> &mut Dispute {
+        &mut self.all[id.0]
+    }
+
+    pub fn has_open(&self) -> bool {
         !self.open.is_empty()
     }
 
-    pub fn question(&self, index: usize) -> &Question {
-        &self.all[index].question
+    pub fn question(&self, id: DisputeId) -> &Question {
+        &self.get(id).question
     }
 
-    fn involving(&self, id: TaskId) -> impl Iterator<Item = usize> {
-        self.open.iter().copied().filter(move |index| self.all[*index].parties.contains(&id))
+    /// Whether a task is waiting for the ruling on any dispute.
+    pub fn is_party(&self, task: TaskId) -> bool {
+        self.involving(task).next().is_some()
     }
 
-    /// Each dispute over figures with its ruling, by item and by the task that reported them.
-    pub fn over_figures(&self) -> BTreeMap<(Item, TaskId), Vec<Value>> {
-        let mut found: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    /// The open disputes to which a task is a party.
+    fn involving(&self, task: TaskId) -> impl Iterator<Item = DisputeId> {
+        self.open.iter().copied().filter(move |id| self.get(*id).parties.contains(&task))
+    }
+
+    /// The disputes over conflicting findings, as the run's output shows them, by item and reporter.
+    pub fn finding_conflicts(&self) -> BTreeMap<(Item, TaskId), Vec<Value>> {
+        let mut conflicts: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for dispute in &self.all {
-            if let Matter::Figures { item, key, from, findings } = &dispute.matter {
-                found
-                    .entry((item.clone(), *from))
-                    .or_default()
-                    .push(json!({ "key": key, "findings": findings, "ruling": dispute.ruling }));
+            if let Matter::ConflictingFindings { item, key, reporter, findings } = &dispute.matter {
+                let conflict = json!({ "key": key, "findings": findings, "ruling": dispute.ruling });
+                conflicts.entry((item.clone(), *reporter)).or_default().push(conflict);
             }
         }
-        found
+        conflicts
     }
 }
 
 impl Ledger {
-    /// The questions that wait for a person, oldest first.
+    /// The questions that are waiting for a person, oldest first.
     pub fn questions(&self) -> impl Iterator<Item = &Question> {
-        let open = self.disputes.open.iter().map(|index| &self.disputes.all[*index]);
+        let open = self.disputes.open.iter().map(|id| self.disputes.get(*id));
         open.filter(|dispute| dispute.judge.is_none()).map(|dispute| &dispute.question)
     }
 
-    pub(super) fn owner_of(&self, decision: &str) -> Result<Option<String>, Refusal> {
-        self.team.decides.get(decision).cloned().ok_or_else(|| Refusal::NoSuchDecision {
-            decision: decision.to_owned(),
-            known: text::strings(self.team.decides.keys()),
-        })
-    }
-
-    pub(super) fn escalate(
+    /// Gives the question its id, and puts it to `owner_job`. If that is `None` or can't take it, a person is asked.
+    pub(super) fn open_dispute(
         &mut self,
-        id: TaskId,
-        decision: String,
-        text: String,
-        choices: Vec<String>,
-        evidence: Vec<String>,
-    ) -> Result<(), Refusal> {
-        let owner = self.owner_of(&decision)?;
-        if text.len() > 20_000
-            || choices.len() > MAX_CHOICES
-            || choices.iter().any(|choice| choice.len() > 200)
-            || evidence.len() > 100
-        {
-            return Err(Refusal::QuestionTooLarge);
-        }
-        evidence.iter().try_for_each(|uri| self.info.secret.open(uri).map(drop))?;
-        let asked_by = self.task(id).role().cloned();
-        self.wait(id, Wait::Host);
-        self.open_dispute(
-            Question { decision, asked_by, text, choices, evidence, ..Question::default() },
-            Matter::Escalation,
-            vec![id],
-            owner,
-        );
-        Ok(())
-    }
-
-    pub(super) fn doubt(&mut self, id: TaskId, what: &str) -> Option<LedgerReply> {
-        let question = Question {
-            decision: ESCALATION.into(),
-            text: format!(
-                "The host stopped as {id} went to {what}, so that may or may not have happened. Find out: should it be done again?"
-            ),
-            choices: vec![REPEAT.into(), "skip".into()],
-            ..Question::default()
+        mut question: Question,
+        matter: Matter,
+        parties: Vec<TaskId>,
+        owner_job: Option<String>,
+    ) {
+        let id = DisputeId(self.disputes.all.len());
+        question.id = id.question_id();
+        let barred_roles = self.roles_involved(&matter, &parties);
+        // A task that asks a question pays for its judge. The host's own questions have no creditor.
+        let creditor = match matter {
+            Matter::Escalation => parties.first().copied(),
+            _ => None,
         };
-        let waiting = self.wait(id, Wait::Host);
-        self.open_dispute(question, Matter::Escalation, vec![id], None);
-        waiting
-    }
+        let judge_job = owner_job.filter(|job| self.can_open_judge(job, creditor, &barred_roles));
 
-    /// Opens a dispute over facts for each key to which a result's findings give two values.
-    pub(super) fn compare_findings(&mut self, from: TaskId, item: &Item, result: &Value) {
-        let mut by_key: BTreeMap<Item, Vec<&Value>> = BTreeMap::new();
-        for finding in result["findings"].as_array().into_iter().flatten() {
-            if let Some(key) = finding["key"].as_str().and_then(|key| key.parse().ok()) {
-                by_key.entry(key).or_default().push(finding);
-            }
-        }
-        for (key, findings) in by_key {
-            let values: BTreeMap<_, _> = findings.iter().rev().map(|finding| figure(&finding["value"])).collect();
-            if values.len() < 2 {
-                continue;
-            }
-            let choices: Vec<_> = values.into_values().take(MAX_CHOICES).collect();
-            let question = Question {
-                decision: FACTS.into(),
-                text: format!(
-                    "The sources disagree on `{key}` for `{item}`: {}. Which is right?",
-                    text::list(&choices)
-                ),
-                choices,
-                evidence: findings
-                    .iter()
-                    .filter_map(|finding| finding["evidence"].as_str())
-                    .map(str::to_owned)
-                    .collect(),
-                ..Question::default()
-            };
-            let matter = Matter::Figures {
-                item: item.clone(),
-                key: key.to_string(),
-                from,
-                findings: findings.into_iter().cloned().collect(),
-            };
-            self.open_dispute(question, matter, Vec::new(), self.team.decides[FACTS].clone());
+        self.disputes.all.push(Dispute { question, matter, parties, barred_roles, judge: None, ruling: None });
+        self.disputes.open.insert(id);
+        match judge_job {
+            Some(job) => self.ask_judge(id, job, creditor),
+            None => self.ask_person(id),
         }
     }
 
-    /// Asks which of the tasks that wait on each other is to stop waiting. False if that is asked already.
-    pub(super) fn deadlock(&mut self, deadlocked: BTreeSet<TaskId>) -> bool {
-        let waiting = self.waiting_for_mail(&deadlocked);
-        if waiting.is_empty() || deadlocked.iter().any(|id| self.disputes.involving(*id).next().is_some()) {
-            return false;
-        }
-        let named = deadlocked.iter().map(|id| format!("{id} ({})", self.task(*id).role().map_or("", String::as_str)));
-        let question = Question {
-            decision: ESCALATION.into(),
-            text: format!(
-                "Deadlock: {} wait on each other. Which is to go on without the mail that it waits for?",
-                text::list(named)
-            ),
-            choices: waiting.iter().take(MAX_CHOICES).map(TaskId::to_string).collect(),
-            ..Question::default()
+    /// The roles of a dispute's parties, and of the task whose findings are disputed.
+    fn roles_involved(&self, matter: &Matter, parties: &[TaskId]) -> BTreeSet<String> {
+        let reporter = match matter {
+            Matter::ConflictingFindings { reporter, .. } => Some(reporter),
+            _ => None,
         };
-        self.open_dispute(
-            question,
-            Matter::Deadlock,
-            deadlocked.into_iter().collect(),
-            self.team.decides[ESCALATION].clone(),
-        );
-        true
+        parties.iter().chain(reporter).filter_map(|id| self.task(*id).role().cloned()).collect()
     }
 
-    /// A task has woken, so any deadlock that it was part of is none.
-    pub(super) fn dissolve_deadlock(&mut self, id: TaskId) {
-        let found =
-            self.disputes.involving(id).find(|index| matches!(self.disputes.all[*index].matter, Matter::Deadlock));
-        found.into_iter().for_each(|index| self.withdraw(index));
+    /// Whether the team's limits allow one more task, and the job has a role that is not involved in the dispute.
+    fn can_open_judge(&self, job: &str, creditor: Option<TaskId>, barred_roles: &BTreeSet<String>) -> bool {
+        let limits = &self.team.limits;
+        self.tasks.len() < limits.tasks
+            && creditor.is_none_or(|id| self.task(id).depth < limits.depth)
+            && self.team.roles_for(job).any(|(name, _)| !barred_roles.contains(name))
     }
 
-    pub(super) fn ask_consent(&mut self, asker: TaskId, task: TaskId, refused: GateRefusal) {
-        let question = Question {
-            decision: ACCEPTANCE.into(),
-            text: format!(
-                "The change of {task} is approved and passes the checks, but {}. May it land?",
-                refused.reason
-            ),
-            choices: vec![ALLOW.into(), "refuse".into()],
-            evidence: self.diff_uri(task).into_iter().collect(),
-            ..Question::default()
-        };
-        self.open_dispute(question, Matter::Consent(Box::new(refused)), vec![asker], None);
-    }
-
-    pub(super) fn appeal(&mut self, id: TaskId) {
-        let terms = &self.task(id).terms;
-        let Some(subject) = terms.subject else { return };
-        let mut text = String::new();
-        for review in self.rejections_of(subject) {
-            if let Verdict::Rejected { failing_check, .. } = &review.verdict {
-                text += &format!("`{}` rejected {subject}: {:?}. ", review.role, text::clip(failing_check, 500));
-            }
-        }
-        let plea = text::clip(terms.appeal.as_deref().unwrap_or_default(), 1000);
-        let question = Question {
-            decision: ACCEPTANCE.into(),
-            text: format!("{text}Its creditor appeals: {plea:?}. Lift the rejection, so that it is reviewed again?"),
-            choices: vec![LIFT.into(), "uphold".into()],
-            evidence: self.diff_uri(subject).into_iter().collect(),
-            ..Question::default()
-        };
-        self.open_dispute(question, Matter::Appeal, vec![id], None);
-    }
-
-    fn open_dispute(&mut self, question: Question, matter: Matter, parties: Vec<TaskId>, owner: Option<String>) {
-        let index = self.disputes.all.len();
-        let question = Question { id: format!("q{}", index + 1), ..question };
-        let reporter = if let Matter::Figures { from, .. } = &matter { Some(*from) } else { None };
-        let barred: BTreeSet<_> =
-            parties.iter().chain(&reporter).filter_map(|id| self.task(*id).role().cloned()).collect();
-        let creditor = parties.first().copied().filter(|_| matches!(matter, Matter::Escalation));
-        let limits = self.team.limits;
-        let has_room = self.tasks.len() < limits.tasks && creditor.is_none_or(|id| self.task(id).depth < limits.depth);
-        let job = owner.filter(|job| has_room && self.team.roles_for(job).any(|(name, _)| !barred.contains(name)));
-        self.disputes.all.push(Dispute {
-            question: question.clone(),
-            matter,
-            parties,
-            barred,
-            judge: None,
-            ruling: None,
-        });
-        self.disputes.open.insert(index);
-        let Some(job) = job else { return self.ask_person(index) };
-
-        let choice =
-            if question.choices.is_empty() { json!({ "type": "null" }) } else { json!({ "enum": question.choices }) };
-        let required = if question.choices.is_empty() { json!(["reason"]) } else { json!(["choice", "reason"]) };
-        let returns = json!({ "type": "object", "required": required, "properties": { "choice": choice, "reason": { "type": "string" } } });
+    /// Opens a task to rule on a dispute.
+    fn ask_judge(&mut self, id: DisputeId, job: String, creditor: Option<TaskId>) {
+        let question = self.disputes.question(id).clone();
         let terms = Terms {
             job,
             goal: question.text.clone(),
             constraints: self.task(creditor.unwrap_or(TaskId::FIRST)).terms.constraints.clone(),
-            budget: if creditor.is_some() { Budget::default() } else { self.budget_for_ruling() },
-            returns: Schema::new(Some(&returns)).ok(),
+            budget: if creditor.is_some() { Budget::default() } else { self.budget_for_judge() },
+            returns: Schema::new(Some(&ruling_schema(&question))).ok(),
             ..Terms::default()
         };
-        let judge = self.open_task(creditor, terms, Some(index));
-        self.disputes.all[index].judge = Some(judge);
+        let judge = self.open_task(creditor, terms, Some(id));
+        self.disputes.get_mut(id).judge = Some(judge);
         self.note(Note::Asked { question, of: Some(judge) });
     }
 
-    fn ask_person(&mut self, index: usize) {
-        let dispute = &mut self.disputes.all[index];
+    /// Puts a dispute to a person. The parties' clocks are paused, as a person may take any amount of time.
+    fn ask_person(&mut self, id: DisputeId) {
+        let dispute = self.disputes.get_mut(id);
         dispute.judge = None;
-        let (question, parties) = (dispute.question.clone(), dispute.parties.clone());
-        parties.into_iter().for_each(|id| self.pause(id, index));
+        let question = dispute.question.clone();
+        for party in dispute.parties.clone() {
+            self.pause_clocks(party, id);
+        }
         self.note(Note::Asked { question, of: None });
     }
 
-    pub(super) fn bar_from_ruling(&self, id: TaskId, role: &str) -> Option<Reason> {
-        let barred = self.disputes.all[self.task(id).dispute?].barred.contains(role);
-        barred.then(|| Reason::PartyToDispute { role: role.to_owned() })
+    /// Checks that a role is not involved in the dispute that `task` is to rule on. Any role passes if there is none.
+    pub(super) fn check_may_rule(&self, task: TaskId, role: &str) -> Result<(), Reason> {
+        if let Some(id) = self.task(task).dispute
+            && self.disputes.get(id).barred_roles.contains(role)
+        {
+            return Err(Reason::PartyToDispute { role: role.to_owned() });
+        }
+        Ok(())
     }
 
-    /// The task that was to rule has ended.
-    pub(super) fn ruling_ended(&mut self, index: usize, judge: TaskId) {
-        let task = self.task(judge);
-        if !self.disputes.open.contains(&index) {
+    /// Takes the output of a judge that has ended as the ruling. If the judge was not achieved, asks a person.
+    pub(super) fn handle_judge_ended(&mut self, id: DisputeId, judge: TaskId) {
+        if !self.disputes.open.contains(&id) {
             return;
         }
-        let Some(by) = task.role().filter(|_| task.is_achieved()).cloned() else { return self.ask_person(index) };
-        let text = |key: &str| task.output[key].as_str().map(|text| text::head_and_tail(text, 20_000));
-        self.rule(index, Ruling { by, choice: text("choice"), reason: text("reason").unwrap_or_default() });
+        let judge = self.task(judge);
+        match judge.role() {
+            Some(role) if judge.is_achieved() => {
+                let field = |key: &str| judge.output[key].as_str().map(|s| text::head_and_tail(s, MAX_RULING_BYTES));
+                let reason = field("reason").unwrap_or_default();
+                let ruling = Ruling { by: role.clone(), choice: field("choice"), reason };
+                self.apply_ruling(id, ruling);
+            }
+            _ => self.ask_person(id),
+        }
     }
 
-    pub(super) fn ruled(&mut self, question: &str, ruling: Ruling) {
-        let asked = |index: &usize| {
-            let dispute = &self.disputes.all[*index];
+    /// Applies a person's ruling, if the question is still waiting for a person and offers that choice.
+    pub(super) fn handle_human_ruling(&mut self, question_id: &str, ruling: Ruling) {
+        let is_answered = |id: &DisputeId| {
+            let dispute = self.disputes.get(*id);
             dispute.judge.is_none()
-                && dispute.question.id == question
+                && dispute.question.id == question_id
                 && dispute.question.accepts(ruling.choice.as_deref())
         };
-        if let Some(index) = self.disputes.open.iter().copied().find(asked) {
-            self.rule(index, ruling);
+        if let Some(id) = self.disputes.open.iter().copied().find(is_answered) {
+            self.apply_ruling(id, ruling);
         }
     }
 
-    fn rule(&mut self, index: usize, ruling: Ruling) {
-        self.settle_dispute(index);
-        let dispute = &mut self.disputes.all[index];
+    fn apply_ruling(&mut self, id: DisputeId, ruling: Ruling) {
+        self.close_dispute(id);
+        let dispute = self.disputes.get_mut(id);
         dispute.ruling = Some(ruling.clone());
-        let (question, matter, party) =
-            (dispute.question.id.clone(), dispute.matter.clone(), dispute.parties.first().copied());
+        let question = dispute.question.id.clone();
+        let matter = dispute.matter.clone();
+        // Only a deadlock has more than one party, and only conflicting findings have none.
+        let party = dispute.parties.first().copied();
         self.note(Note::Ruled { question, ruling: ruling.clone() });
+
         let Some(party) = party else { return };
-        let choice = ruling.choice.as_deref().unwrap_or_default();
+        let choice = ruling.choice.as_deref();
         match matter {
-            Matter::Figures { .. } => {}
-            Matter::Escalation => self.answer(party, Ok(ruling.into())),
-            Matter::Consent(refused) => self.consent_ruled(party, *refused, choice == ALLOW, &ruling),
+            Matter::ConflictingFindings { .. } => {}
+            Matter::Escalation => self.end_wait(party, Ok(ruling.into())),
+            Matter::Consent(_) if choice == Some(ALLOW) => self.grant_consent(party, ruling),
+            Matter::Consent(refusal) => self.deny_consent(party, *refusal, ruling),
             Matter::Deadlock => {
-                if let Ok(id) = self.find(choice) {
-                    self.stop_waiting(id, &ruling.by);
+                if let Some(name) = choice
+                    && let Ok(chosen) = self.find_task(name)
+                {
+                    self.break_deadlock(chosen, &ruling.by);
                 }
             }
-            Matter::Appeal if choice == LIFT => {
-                let terms = &mut self.task_mut(party).terms;
-                terms.appeal = None;
-                terms.subject.into_iter().for_each(|subject| self.lift(subject));
-                self.unblock(party);
-            }
+            Matter::Appeal if choice == Some(LIFT) => self.grant_appeal(party),
             Matter::Appeal => {
-                self.end(party, Status::Failed, Reason::RejectionUpheld { reason: ruling.reason.clone() }, true)
+                let reason = Reason::RejectionUpheld { reason: ruling.reason };
+                self.end_task(party, Status::Failed, reason, Reporting::ToCreditor);
             }
         }
     }
 
-    fn settle_dispute(&mut self, index: usize) {
-        self.disputes.open.remove(&index);
-        for party in self.disputes.all[index].parties.clone() {
-            self.unpause(party, index);
+    /// Lifts the rejections of a review task's subject, and lets the review go ahead.
+    fn grant_appeal(&mut self, review_task: TaskId) {
+        let terms = &mut self.task_mut(review_task).terms;
+        terms.appeal = None;
+        if let Some(subject) = terms.subject {
+            self.lift_rejections(subject);
+        }
+        self.check_dependencies(review_task);
+    }
+
+    fn close_dispute(&mut self, id: DisputeId) {
+        self.disputes.open.remove(&id);
+        for party in self.disputes.get(id).parties.clone() {
+            self.resume_clocks(party, id);
         }
     }
 
-    fn withdraw(&mut self, index: usize) {
-        if !self.disputes.open.contains(&index) {
+    /// Closes a dispute that no longer needs a ruling, and cancels its judge.
+    fn withdraw_dispute(&mut self, id: DisputeId) {
+        if !self.disputes.open.contains(&id) {
             return;
         }
-        self.settle_dispute(index);
-        self.note(Note::Withdrawn { question: self.disputes.question(index).id.clone() });
-        if let Some(judge) = self.disputes.all[index].judge {
-            self.end(judge, Status::Cancelled, Reason::QuestionWithdrawn, false);
+        self.close_dispute(id);
+        self.note(Note::Withdrawn { question: self.disputes.question(id).id.clone() });
+        if let Some(judge) = self.disputes.get(id).judge {
+            self.end_task(judge, Status::Cancelled, Reason::QuestionWithdrawn, Reporting::Silent);
         }
     }
 
-    pub(super) fn withdraw_disputes(&mut self, party: TaskId) {
-        self.disputes.involving(party).collect::<Vec<_>>().into_iter().for_each(|index| self.withdraw(index));
+    /// Withdraws the question about a deadlock when one of its tasks wakes, because it is then no longer a deadlock.
+    pub(super) fn withdraw_deadlock_dispute(&mut self, woken: TaskId) {
+        let is_deadlock = |id: &DisputeId| matches!(self.disputes.get(*id).matter, Matter::Deadlock);
+        let deadlock = self.disputes.involving(woken).find(is_deadlock);
+        if let Some(id) = deadlock {
+            self.withdraw_dispute(id);
+        }
+    }
+
+    pub(super) fn withdraw_disputes_of(&mut self, party: TaskId) {
+        let disputes: Vec<_> = self.disputes.involving(party).collect();
+        for id in disputes {
+            self.withdraw_dispute(id);
+        }
     }
 
     pub(super) fn withdraw_all_disputes(&mut self) {
-        self.disputes.open.clone().into_iter().for_each(|index| self.withdraw(index));
+        for id in self.disputes.open.clone() {
+            self.withdraw_dispute(id);
+        }
     }
 }
 
-/// A finding's value, as compared and as shown: `310`, `"310"` and `"310.0"` are one figure.
-fn figure(value: &Value) -> (String, String) {
-    let shown = text::clip(value.as_str().map_or_else(|| value.to_string(), str::to_owned).trim(), 150);
-    (shown.parse::<f64>().map_or_else(|_| shown.to_lowercase(), |number| number.to_string()), shown)
+/// The JSON Schema for a judge's output: a reason, and one of the question's choices if it has any.
+fn ruling_schema(question: &Question) -> Value {
+    let (required, choice) = if question.choices.is_empty() {
+        (json!(["reason"]), json!({ "type": "null" }))
+    } else {
+        (json!(["choice", "reason"]), json!({ "enum": question.choices }))
+    };
+    json!({
+        "type": "object",
+        "required": required,
+        "properties": { "choice": choice, "reason": { "type": "string" } },
+    })
 }

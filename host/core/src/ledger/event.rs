@@ -1,4 +1,4 @@
-//! What the ledger is told. The journal stores these, so their JSON is part of its format.
+//! The ledger's input. The journal stores these, so their JSON is part of its format.
 
 use std::collections::BTreeMap;
 
@@ -9,80 +9,78 @@ use super::{CheckResult, GateResult, Published, Ruling};
 use crate::contract::{BaseCheck, CommandRun};
 use crate::types::{AgentId, Digest, GuestStop, Millis, ObjectId, Reason, StopCause, TaskId, Usage};
 
+/// Something that has happened in a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Event {
+    /// The run starts, with the order for its first task.
     Begin {
         order: Order,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         base: Option<BaseChecks>,
     },
+    /// A role has replied to an invitation to bid.
     Bid {
         task: TaskId,
         role: String,
+        /// The offer, or why the role declined.
         offer: Result<Offer, Reason>,
+        /// Set if the host stopped the component before it could reply.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         stopped: Option<StopCause>,
     },
-    Request {
-        agent: AgentId,
-        request: Request,
-    },
-    Finished {
-        agent: AgentId,
-        finish: Finish,
-    },
-    /// The checks have spoken on a claim of "already done".
+    /// An agent has made a call that the ledger must answer.
+    Request { agent: AgentId, request: Request },
+    /// An agent has returned, or has been stopped.
+    Finished { agent: AgentId, finish: Finish },
+    /// The host has checked an agent's claim that its goal was already met.
     Confirmed {
         agent: AgentId,
+        /// Why the claim is false, or `None` if it is true.
         fault: Option<Reason>,
     },
-    /// `readers` are the agents at work that had read a path which the landing changed.
+    /// The gate has decided on a task's change.
     Gated {
         task: TaskId,
         gated: GateResult,
+        /// The running agents that had read a file which the landed change touches.
         readers: Vec<AgentId>,
     },
+    /// The host has published the run's branch, or has found that it can't.
     #[serde(rename = "closed")]
-    Published {
-        published: Result<Published, Reason>,
-    },
-    /// A person has answered.
-    Ruled {
-        question: String,
-        ruling: Ruling,
-    },
-    Cancel {
-        reason: String,
-    },
-    /// Something outside the team keeps it from working at all.
-    Fail {
-        reason: String,
-    },
-    /// From now on, the role's new agents run this component.
-    Swap {
-        role: String,
-        digest: Digest,
-    },
+    Published { published: Result<Published, Reason> },
+    /// A person has answered a question.
+    Ruled { question: String, ruling: Ruling },
+    /// Someone has cancelled the run.
+    Cancel { reason: String },
+    /// Something outside the team prevents it from working at all, so the run fails.
+    Fail { reason: String },
+    /// The role's future agents are to run this component.
+    Swap { role: String, digest: Digest },
+    /// Time has passed, and a deadline or a timeout may be due.
     Tick,
 }
 
-/// What the checks said of the base.
+/// The results of the checks on the run's base.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BaseChecks {
-    /// What each role may be told.
+    /// The part of the results that each role may be told.
     pub by_role: BTreeMap<String, Vec<BaseCheck>>,
     pub results: Vec<CheckResult>,
 }
 
-/// A tool call that concerns the team. Ids are still the text that the role gave.
+/// A tool call that concerns the team. [`Request::name`] gives the call for each variant.
+///
+/// Ids are plain strings, because they come from a role and have not been checked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "ask", rename_all = "kebab-case")]
 pub enum Request {
     Progress {
         note: String,
     },
+    /// Asks what is left of the task's budget.
     Remaining,
+    /// Asks whether an output would be accepted, without ending the task.
     CheckOutput {
         output: Value,
     },
@@ -100,6 +98,7 @@ pub enum Request {
         task: String,
         reason: String,
     },
+    /// Waits for a subtask to end.
     Wait {
         timeout: Option<Millis>,
     },
@@ -140,13 +139,14 @@ pub enum Request {
         choices: Vec<String>,
         evidence: Vec<String>,
     },
-    /// The run's head, and what has landed.
+    /// Asks for the run's head, and all that has landed.
     Head,
-    /// Asks a person whether to repeat a call that a stop cut short.
+    /// Asks a person whether to repeat a call with an outside effect. The host stopped during the call, so it is not
+    /// known whether the effect took place.
     Doubt {
         what: String,
     },
-    /// Sets tokens aside before a model call; the answer is how many.
+    /// Reserves between `least` and `most` tokens before a model call. The answer is how many were reserved.
     Reserve {
         least: u64,
         most: u64,
@@ -158,7 +158,7 @@ pub enum Request {
 }
 
 impl Request {
-    /// The call that a role made, as the contract names it.
+    /// The name of the call in the journal and in messages.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Progress { .. } => "task.progress",
@@ -187,6 +187,7 @@ impl Request {
     }
 }
 
+/// A request for a new task, before it has been checked.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Order {
@@ -194,35 +195,45 @@ pub struct Order {
     pub goal: String,
     pub input: Value,
     pub items: Vec<String>,
+    /// Patterns for the paths that the task may change. If empty, it may change whatever its creditor may.
     pub paths: Vec<String>,
     pub constraints: Vec<String>,
     pub budget: Budget,
+    /// The tasks that must succeed first. In a split, `#1` names the first order of the same split.
     pub after: Vec<String>,
+    /// The task to review.
     pub subject: Option<String>,
+    /// Null, or the JSON of an [`OrderOptions`](crate::contract::OrderOptions).
     pub options: Value,
 }
 
+/// Limits on time and tokens. `None` sets no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Budget {
     pub millis: Option<Millis>,
     pub tokens: Option<u64>,
 }
 
+/// The two numbers of a role's bid.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Offer {
+    /// The tokens that the role expects to use.
     pub cost: f64,
+    /// The chance that it succeeds: more than 0, and at most 1.
     pub confidence: f64,
 }
 
 impl Offer {
-    /// Made before the offer is recorded, as JSON has no NaN.
+    /// Checks that both numbers are in range. Call this before recording an offer, because JSON can't hold NaN.
     pub fn checked(self) -> Result<Self, Reason> {
-        if self.cost >= 0.0 && self.confidence > 0.0 && self.confidence <= 1.0 && self.expected_cost().is_finite() {
+        let is_confidence_valid = self.confidence > 0.0 && self.confidence <= 1.0;
+        if self.cost >= 0.0 && is_confidence_valid && self.expected_cost().is_finite() {
             return Ok(self);
         }
         Err(Reason::InvalidBid { cost: self.cost, confidence: self.confidence })
     }
 
+    /// The cost for each success. The bid with the lowest wins.
     pub fn expected_cost(self) -> f64 {
         self.cost / self.confidence
     }
@@ -232,29 +243,32 @@ impl Offer {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Finish {
+    /// The agent returned an output, which the ledger has yet to check.
     Delivered {
         output: Value,
         change: Option<Change>,
         /// The commands that the host saw the agent run on its last draft.
         ran: Vec<CommandRun>,
     },
-    /// A trap or a limit is `Failure::Failed` too. The draft is kept for `revise` and `remit diff`.
+    /// The agent returned a failure, trapped, or reached a limit. Its draft is kept for `revise` and `remit diff`.
     #[serde(rename = "gave")]
     GaveUp {
         failure: Failure,
         change: Option<Change>,
-        /// Set where the host ended it, and wrote the reason. No role can set this.
+        /// Set if the host stopped the agent, in which case the host wrote the reason. A role can't set this.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         stopped: Option<StopCause>,
     },
 }
 
 impl Finish {
+    /// The finish of an agent that trapped or reached a limit.
     pub fn stopped(stop: &GuestStop, change: Option<Change>) -> Self {
         Self::GaveUp { failure: Failure::Failed(stop.to_string()), change, stopped: Some(stop.cause()) }
     }
 }
 
+/// Why a task has no output. Only `Failed` leads to another attempt, unless `AlreadyDone` proves to be false.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "reason", rename_all = "kebab-case")]
 pub enum Failure {
@@ -264,13 +278,14 @@ pub enum Failure {
     Failed(String),
 }
 
-/// The commit that the host made of a draft.
+/// The commit that the host made from a draft.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     pub commit: ObjectId,
+    /// The commit on which the draft was made.
     pub base: ObjectId,
     pub paths: Vec<String>,
-    /// Of each path's content before and after, so that the same edit has the same digest on any base.
+    /// A hash of each path's content before and after, so the same edit has the same digest on any base.
     pub digest: Digest,
     /// The files that its author read.
     pub read: Vec<String>,

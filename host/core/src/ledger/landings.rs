@@ -1,4 +1,4 @@
-//! The queue at the gate. Changes land one at a time, in the order that they arrive (guarantee 4).
+//! Queues approved changes for the gate. They land one at a time, in the order that they arrive (guarantee 4).
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -6,26 +6,33 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::waits::Wait;
-use super::{Change, Effect, Ledger, LedgerReply, Note, Review, Verification};
+use super::{Change, Effect, Ledger, LedgerReply, Note, Review, Ruling, Verification};
 use crate::contract::{CheckDetail, GateCheck, GateRefusal, HostNotice, RefusalDetail};
 use crate::types::{AgentId, Digest, Globs, Millis, ObjectId, Reason, Refusal, TaskId};
 
-/// The right to be put to the gate. Only the ledger can make one.
+/// An approved change, with all that the gate needs to check it. Only the ledger can make one, so the gate never sees
+/// a change that wasn't approved.
 #[derive(Clone, Debug)]
 pub struct Approval {
     pub task: TaskId,
     pub goal: String,
     pub output: Value,
     pub change: Change,
+    /// The change may touch a path only if all of these allow it.
     pub scopes: Vec<Globs>,
+    /// Whether the change must add a failing test.
     pub reproduction: bool,
     pub author: String,
+    /// The digest of the author's component.
     pub author_digest: Digest,
+    /// The reviews that approve this exact change. There is at least one.
     pub approvals: Vec<Review>,
-    /// The person who allowed what the gate would not allow alone.
+    /// The person who has allowed the change to land, if the gate asked for permission.
     pub consent: Option<String>,
+    /// When the change went to the gate.
     pub at: Millis,
     pub head_state: HeadState,
+    /// The task that asked for the change to land.
     asker: TaskId,
 }
 
@@ -37,37 +44,42 @@ pub struct HeadState {
 }
 
 impl HeadState {
-    /// Those of all the changes that have landed.
+    /// The assumptions of all the changes that have landed.
     pub fn assumptions(&self) -> Vec<String> {
         self.landed.iter().flat_map(|landed| landed.assumptions.clone()).collect()
     }
 }
 
+/// The gate's decision on a change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum GateResult {
     Landed(Box<Landed>),
     Refused(Box<GateRefusal>),
-    /// Everything else holds, but this is for a person to allow.
+    /// The change passes the checks, but breaks a rule that only a person can waive.
     NeedsConsent(Box<GateRefusal>),
 }
 
+/// The record of a change that has landed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Landed {
+    /// The task whose change this is. The gate leaves it empty, and the ledger fills it in.
     pub task: Option<TaskId>,
     pub commit: ObjectId,
     pub paths: Vec<String>,
     pub author: String,
     pub approvers: Vec<String>,
+    /// The person who allowed it, if it needed permission.
     pub consent: Option<String>,
-    /// By check, the tests that it added in order that they fail.
+    /// For each check, the failing tests that the change added to reproduce a bug.
     pub reproductions: BTreeMap<String, Vec<String>>,
-    /// What each check said. `None` where the same edit had landed already, so that none ran.
+    /// Each check's result. It is `None` if the same edit had already landed, in which case no check ran.
     pub checks: Option<BTreeMap<String, CheckDetail>>,
-    /// Of the head with this change, and of all changes so far. The first release kept none.
+    /// How well the head was tested with this change, covering all changes so far. Journals from the first release
+    /// don't have it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tested: Option<Verification>,
-    /// Its author's own.
+    /// The assumptions that the change's author listed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub assumptions: Vec<String>,
 }
@@ -89,33 +101,42 @@ pub struct Published {
     pub results: FinalResults,
 }
 
-/// What the checks show of the run's head, compared with its base.
+/// The results of the checks on the run's head, compared with its base.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FinalResults {
+    /// The tests that fail on the base and pass on the head.
     pub turned_green: Vec<String>,
+    /// The tests that the base doesn't have.
     pub added: Vec<String>,
     pub passing: usize,
-    /// Red on the base and still, and excused by `--must-pass` or `known-failing`.
+    /// The tests that fail on both the base and the head, and that `--must-pass` or `known-failing` allows to fail.
     pub excused: Vec<String>,
     pub flaky: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tested: Option<Verification>,
 }
 
+/// A call to `merge.land` that is waiting for its turn at the gate.
 struct LandingRequest {
+    /// The task that made the call.
     asker: TaskId,
+    /// The task whose change is to land.
     task: TaskId,
+    /// The person who has allowed it to land, if the gate asked for permission on an earlier turn.
     consent: Option<String>,
 }
 
+/// The changes that have landed, and those that are on their way.
 #[derive(Default)]
 pub struct Landings {
     queue: VecDeque<LandingRequest>,
+    /// The change that the gate is checking.
     at_gate: Option<Approval>,
-    /// The gate's answer is for nobody, as its asker has gone.
-    abandoned: bool,
-    /// By asker, the tasks that wait for a person's consent.
-    consenting: BTreeMap<TaskId, TaskId>,
+    /// Whether the agent that asked for the change at the gate has stopped. If so, the gate's result is ignored.
+    is_abandoned: bool,
+    /// For each asker, the task whose change is waiting for a person's permission.
+    awaiting_consent: BTreeMap<TaskId, TaskId>,
+    /// The changes that have landed, oldest first.
     landed: Vec<Landed>,
 }
 
@@ -124,6 +145,7 @@ impl Landings {
         self.at_gate.as_ref()
     }
 
+    /// The commit as which a task's change landed.
     fn commit_of(&self, id: TaskId) -> Option<ObjectId> {
         self.landed.iter().find(|landed| landed.task == Some(id)).map(|landed| landed.commit)
     }
@@ -132,87 +154,88 @@ impl Landings {
         self.commit_of(id).is_some()
     }
 
-    /// Whether a task has landed or is on its way.
-    pub fn concerns(&self, id: TaskId) -> bool {
+    /// Whether a task's change has landed, is queued, is at the gate, or is waiting for permission.
+    pub fn is_landing_or_landed(&self, id: TaskId) -> bool {
         self.has_landed(id)
-            || self.at_gate.as_ref().is_some_and(|approval| approval.task == id && !self.abandoned)
-            || self.queue.iter().any(|ticket| ticket.task == id)
-            || self.consenting.values().any(|task| *task == id)
+            || self.at_gate.as_ref().is_some_and(|approval| approval.task == id && !self.is_abandoned)
+            || self.queue.iter().any(|request| request.task == id)
+            || self.awaiting_consent.values().any(|task| *task == id)
     }
 
-    pub fn withdraw(&mut self, asker: TaskId) {
-        self.queue.retain(|ticket| ticket.asker != asker);
-        self.consenting.remove(&asker);
-        self.abandoned |= self.at_gate.as_ref().is_some_and(|approval| approval.asker == asker);
+    /// Drops the request of a task whose agent has stopped.
+    pub fn withdraw_request(&mut self, asker: TaskId) {
+        self.queue.retain(|request| request.asker != asker);
+        self.awaiting_consent.remove(&asker);
+        if self.at_gate.as_ref().is_some_and(|approval| approval.asker == asker) {
+            self.is_abandoned = true;
+        }
     }
 }
 
 impl Ledger {
-    pub(super) fn land(&mut self, asker: TaskId, name: &str) -> Option<LedgerReply> {
-        let task = match self.find_below(asker, name) {
+    /// Handles `merge.land`. The asker waits until the change has landed or been refused.
+    pub(super) fn request_landing(&mut self, asker: TaskId, name: &str) -> Option<LedgerReply> {
+        let task = match self.find_descendant(asker, name) {
             Ok(task) => task,
             Err(refusal) => return Some(Err(refusal)),
         };
         self.landings.queue.push_back(LandingRequest { asker, task, consent: None });
-        self.wait(asker, Wait::Host)
+        self.reply_or_wait(asker, Wait::Host)
     }
 
     pub(super) fn head_state(&self) -> HeadState {
         HeadState { head: self.head, landed: self.landings.landed.clone() }
     }
 
+    /// Whether a change from this task, or from any task below it, has landed.
     pub(super) fn has_landed_below(&self, id: TaskId) -> bool {
-        self.landings
-            .landed
-            .iter()
-            .filter_map(|landed| landed.task)
-            .any(|task| self.lineage(task).any(|above| above.id == id))
+        let mut landed_tasks = self.landings.landed.iter().filter_map(|landed| landed.task);
+        landed_tasks.any(|task| self.lineage(task).any(|ancestor| ancestor.id == id))
     }
 
-    pub(super) fn feed_gate(&mut self) {
+    /// If the gate is free, sends it the next approved change. Requests that don't need the gate are answered here.
+    pub(super) fn send_next_to_gate(&mut self) {
         while self.landings.at_gate.is_none()
-            && let Some(ticket) = self.landings.queue.pop_front()
+            && let Some(request) = self.landings.queue.pop_front()
         {
-            let (asker, task) = (ticket.asker, ticket.task);
+            let LandingRequest { asker, task, .. } = request;
             if let Some(commit) = self.landings.commit_of(task) {
-                self.answer(asker, Ok(Landing::Landed(commit).into()));
+                self.end_wait(asker, Ok(Landing::Landed(commit).into()));
                 continue;
             }
-            match self.approval(ticket) {
+            match self.check_approved(request) {
                 Ok(approval) => {
-                    (self.landings.at_gate, self.landings.abandoned) = (Some(approval.clone()), false);
+                    self.landings.at_gate = Some(approval.clone());
+                    self.landings.is_abandoned = false;
                     self.effects.push(Effect::Gate(approval));
                 }
-                Err(refused) => self.refuse(asker, task, *refused),
+                Err(refusal) => self.refuse_landing(asker, task, *refusal),
             }
         }
     }
 
-    fn approval(&self, LandingRequest { asker, task, consent }: LandingRequest) -> Result<Approval, Box<GateRefusal>> {
-        let task = self.task(task);
-        let id = task.id;
-        let (change, attempt) = task
-            .delivered_change()
-            .zip(task.attempts.last())
-            .ok_or_else(|| GateRefusal::new(GateCheck::Change, Reason::NoChangeDelivered { task: id }))?;
+    /// Checks that the task has delivered a change, and that its reviews allow that change to go to the gate.
+    fn check_approved(&self, request: LandingRequest) -> Result<Approval, Box<GateRefusal>> {
+        let LandingRequest { asker, task: id, consent } = request;
+        let task = self.task(id);
+        let refuse = |check, reason| Err(Box::new(GateRefusal::new(check, reason)));
+
+        let (Some(change), Some(attempt)) = (task.delivered_change(), task.attempts.last()) else {
+            return refuse(GateCheck::Change, Reason::NoChangeDelivered { task: id });
+        };
         if let Some(newer) = task.revised_as {
-            return Err(Box::new(GateRefusal::new(GateCheck::Change, Reason::Revised { task: id, newer })));
+            return refuse(GateCheck::Change, Reason::Revised { task: id, newer });
         }
-        self.rejection(id).map_or(Ok(()), Err)?;
-        if let Some(open) = task.reviewers.iter().find(|reviewer| self.task(**reviewer).is_open()) {
-            return Err(Box::new(GateRefusal::new(
-                GateCheck::Approval,
-                Reason::StillInReview { reviewer: *open, task: id },
-            )));
+        if let Some(refusal) = self.refusal_if_rejected(id) {
+            return Err(refusal);
         }
-        let approvals: Vec<_> = task
-            .reviews
-            .iter()
-            .filter(|review| review.is_approval() && review.subject_digest == change.digest)
-            .cloned()
-            .collect();
+        if let Some(&reviewer) = task.reviewers.iter().find(|reviewer| self.task(**reviewer).is_open()) {
+            return refuse(GateCheck::Approval, Reason::StillInReview { reviewer, task: id });
+        }
+        let approves_change = |review: &&Review| review.is_approval() && review.subject_digest == change.digest;
+        let approvals: Vec<_> = task.reviews.iter().filter(approves_change).cloned().collect();
         if approvals.is_empty() {
-            return Err(Box::new(GateRefusal::new(GateCheck::Approval, Reason::NotApproved { task: id })));
+            return refuse(GateCheck::Approval, Reason::NotApproved { task: id });
         }
         Ok(Approval {
             task: id,
@@ -231,62 +254,72 @@ impl Ledger {
         })
     }
 
-    fn rejection(&self, id: TaskId) -> Option<Box<GateRefusal>> {
+    fn refusal_if_rejected(&self, id: TaskId) -> Option<Box<GateRefusal>> {
         let review = Box::new(self.rejections_of(id).next()?.clone());
         let detail = RefusalDetail { rejection: Some(review.clone()), ..RefusalDetail::default() };
         Some(Box::new(GateRefusal::new(GateCheck::Rejected, Refusal::Rejected { review }.into()).with(detail)))
     }
 
-    pub(super) fn gated(&mut self, task: TaskId, gated: GateResult, readers: &[AgentId]) {
+    pub(super) fn handle_gate_result(&mut self, task: TaskId, result: GateResult, readers: &[AgentId]) {
         let Some(Approval { asker, .. }) = self.landings.at_gate.take_if(|approval| approval.task == task) else {
             return;
         };
-        // The same diff may have been rejected under another task's name while the checks ran.
-        match self.rejection(task).map_or(gated, GateResult::Refused) {
-            _ if self.landings.abandoned => {}
-            GateResult::Refused(refused) => self.refuse(asker, task, *refused),
-            GateResult::NeedsConsent(refused) => {
-                self.landings.consenting.insert(asker, task);
-                self.ask_consent(asker, task, *refused);
+        if self.landings.is_abandoned {
+            return;
+        }
+        // While the checks ran, a verifier may have rejected the same change from another task.
+        if let Some(refusal) = self.refusal_if_rejected(task) {
+            self.refuse_landing(asker, task, *refusal);
+            return;
+        }
+        match result {
+            GateResult::Refused(refusal) => self.refuse_landing(asker, task, *refusal),
+            GateResult::NeedsConsent(refusal) => {
+                self.landings.awaiting_consent.insert(asker, task);
+                self.ask_for_consent(asker, task, *refusal);
             }
-            GateResult::Landed(landed) => {
-                let landed = Landed { task: Some(task), ..*landed };
-                self.head = landed.commit;
-                self.answer(asker, Ok(Landing::Landed(landed.commit).into()));
-                for reader in readers {
-                    let Some(role) = self.holder_if_current(*reader) else { continue };
-                    let paths = landed.paths.iter().filter(|path| role.grant.readable.allows(path)).cloned().collect();
-                    self.notify(reader.task, "landed", &HostNotice::Landed { task, commit: landed.commit, paths });
-                }
-                self.landings.landed.push(landed.clone());
-                self.note(Note::Landed { landed });
-                self.recheck.extend(self.tasks[task.index()].dependants.iter().copied());
-            }
+            GateResult::Landed(landed) => self.record_landing(asker, task, *landed, readers),
         }
     }
 
-    fn holder_if_current(&self, agent: AgentId) -> Option<&crate::team::Role> {
-        self.is_current(agent).then(|| self.holder(agent.task)).flatten()
-    }
-
-    pub(super) fn consent_ruled(
-        &mut self,
-        asker: TaskId,
-        mut refused: GateRefusal,
-        allowed: bool,
-        ruling: &super::Ruling,
-    ) {
-        let Some(task) = self.landings.consenting.remove(&asker) else { return };
-        if allowed {
-            return self.landings.queue.push_back(LandingRequest { asker, task, consent: Some(ruling.by.clone()) });
+    /// Moves the head to a change that has landed, and tells the tasks that it affects.
+    fn record_landing(&mut self, asker: TaskId, task: TaskId, mut landed: Landed, readers: &[AgentId]) {
+        landed.task = Some(task);
+        self.head = landed.commit;
+        self.end_wait(asker, Ok(Landing::Landed(landed.commit).into()));
+        for &reader in readers {
+            if self.is_current(reader)
+                && let Some(role) = self.role_of(reader.task)
+            {
+                // The notice must not reveal a path that the role isn't allowed to read.
+                let paths = landed.paths.iter().filter(|path| role.grant.readable.allows(path)).cloned().collect();
+                self.send_notice(reader.task, "landed", &HostNotice::Landed { task, commit: landed.commit, paths });
+            }
         }
-        refused.reason = Reason::ConsentRefused { asked: Box::new(refused.reason), answer: ruling.reason.clone() };
-        self.refuse(asker, task, refused);
+        self.landings.landed.push(landed.clone());
+        self.note(Note::Landed { landed });
+        self.to_recheck.extend(&self.tasks[task.index()].dependants);
     }
 
-    fn refuse(&mut self, asker: TaskId, task: TaskId, refused: GateRefusal) {
-        self.note(Note::Refused { task, refused: refused.clone() });
-        self.answer(asker, Ok(Landing::Refused(Box::new(refused.public())).into()));
-        self.task_mut(task).refused = Some(refused);
+    /// Queues a change that a person has allowed. The gate checks it again, because the head may have moved.
+    pub(super) fn grant_consent(&mut self, asker: TaskId, ruling: Ruling) {
+        if let Some(task) = self.landings.awaiting_consent.remove(&asker) {
+            self.landings.queue.push_back(LandingRequest { asker, task, consent: Some(ruling.by) });
+        }
+    }
+
+    /// Refuses a change that a person has not allowed, giving both the gate's reason and the person's.
+    pub(super) fn deny_consent(&mut self, asker: TaskId, mut refusal: GateRefusal, ruling: Ruling) {
+        if let Some(task) = self.landings.awaiting_consent.remove(&asker) {
+            refusal.reason = Reason::ConsentRefused { asked: Box::new(refusal.reason), answer: ruling.reason };
+            self.refuse_landing(asker, task, refusal);
+        }
+    }
+
+    /// Tells the asker the public part of a refusal. The whole of it is kept for the brief of a revision.
+    fn refuse_landing(&mut self, asker: TaskId, task: TaskId, refusal: GateRefusal) {
+        self.note(Note::Refused { task, refused: refusal.clone() });
+        self.end_wait(asker, Ok(Landing::Refused(Box::new(refusal.public())).into()));
+        self.task_mut(task).gate_refusal = Some(refusal);
     }
 }

@@ -1,7 +1,19 @@
-//! The team's rules as a pure state machine: no I/O, no clock, no wasm.
+//! Tracks a run's tasks, mail, items and questions, and applies the team's rules to them.
 //!
-//! [`Ledger::apply`] takes an [`Event`] and returns [`Effect`]s. The same events at the same times
-//! always give the same state, which is how a run is restored from its journal.
+//! The ledger is a pure state machine, with no I/O, clock or WebAssembly. [`Ledger::apply`] takes an [`Event`] and
+//! returns [`Effect`]s. The same events at the same times always give the same state and the same effects in the same
+//! order. That is how a run is restored from its journal.
+//!
+//! A task passes through these modules in turn:
+//!
+//! 1. `orders` checks an order and opens the task.
+//! 2. `awards` collects bids and starts an attempt.
+//! 3. `requests` handles the agent's calls, and `waits` those that block.
+//! 4. `endings` checks the result, ends the task and tells its creditor.
+//! 5. `verdicts` records the reviews of its change, and `landings` takes the change to the gate.
+//!
+//! Only `limits.agents` tasks may be active at once. Each of them is said to hold a *slot*. The guarantees that the
+//! modules cite by number are listed in `docs/security.md`.
 
 mod answer;
 mod awards;
@@ -9,14 +21,18 @@ mod briefs;
 mod budgets;
 mod command;
 mod coverage;
+mod deadlocks;
 mod disputes;
 mod effect;
 mod endings;
+mod escalations;
 mod event;
 mod landings;
 mod mail;
 mod note;
 mod orders;
+mod question;
+mod requests;
 mod task;
 mod tested;
 #[cfg(test)]
@@ -32,12 +48,12 @@ use std::sync::Arc;
 pub use answer::{Answer, LedgerReply, News, Report};
 pub use briefs::{Assignment, Brief, RecordedBrief, Subject};
 pub use command::{Command, CommandRejected};
-pub use disputes::{Question, REPEAT, Ruling};
 pub use effect::Effect;
 pub use event::{BaseChecks, Budget, Change, Event, Failure, Finish, Offer, Order, Request};
 pub use landings::{Approval, FinalResults, GateResult, HeadState, Landed, Landing, Published};
 pub use mail::{Envelope, MailKind};
 pub use note::{Note, RunOutcome, Status};
+pub use question::{Question, REPEAT, Ruling};
 use serde::{Deserialize, Serialize};
 use task::{Task, TaskState};
 pub use tested::{CheckResult, Untested, Verification, assumptions_in};
@@ -45,28 +61,30 @@ pub use verdicts::{Review, Verdict};
 pub use wording::OldWording;
 
 use crate::contract::BaseCheck;
-use crate::team::{Job, Team};
-use crate::types::{AgentId, Digest, Millis, ObjectId, Reason, Refusal, RunId, RunSecret, TaskId, Usage, text};
+use crate::team::{Job, Role, Team};
+use crate::types::{AgentId, Digest, Millis, ObjectId, Reason, Refusal, RunId, RunSecret, TaskId, Usage};
 
-/// What is fixed before a run's first event.
+/// The facts about a run that are set before its first event.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunInfo {
     pub run: RunId,
     pub goal: String,
     pub base: ObjectId,
-    /// Where the base holds work that an earlier run landed and never published: the commit before it.
+    /// Set if the base includes work that an earlier run landed but never published. It is the commit from before
+    /// that work.
     pub inherited_from: Option<ObjectId>,
+    /// Signs and verifies evidence links.
     #[serde(rename = "seal")]
     pub secret: RunSecret,
-    /// Each role's component.
+    /// The digest of each role's component.
     pub digests: BTreeMap<String, Digest>,
-    /// For each role, what it may be told of the checks on the base. Only the first rules had it in the header;
-    /// it now comes with [`Event::Begin`].
+    /// What each role may be told about the checks on the base. Under the first version of the rules this is read
+    /// from the journal's header. Under later versions, [`Event::Begin`] fills it in.
     pub checks: BTreeMap<String, Vec<BaseCheck>>,
 }
 
 impl RunInfo {
-    /// The commit that the run's branch adds to.
+    /// The commit that the run's branch starts from.
     pub fn fork(&self) -> ObjectId {
         self.inherited_from.unwrap_or(self.base)
     }
@@ -87,44 +105,55 @@ pub enum Inconsistent {
     WrongAnswer { expected: &'static str },
 }
 
+/// How far the run has got.
 #[derive(Clone, Debug)]
 enum Phase {
     Running,
+    /// All tasks have ended, and the host is checking and publishing the head.
     Publishing,
-    Over(Box<RunOutcome>),
+    Ended(Box<RunOutcome>),
 }
 
+/// The state of one run.
 pub struct Ledger {
     team: Arc<Team>,
     info: RunInfo,
+    /// The time of the latest event. It never goes backwards.
     now: Millis,
     phase: Phase,
     head: ObjectId,
+    /// Every task of the run, indexed by [`TaskId::index`].
     tasks: Vec<Task>,
+    /// The tasks that have not ended.
     open: BTreeSet<TaskId>,
-    /// Deepest first, so that work under way finishes before more is begun.
-    queue: BTreeSet<(Reverse<usize>, TaskId)>,
-    /// Queued too, but with their bids already in.
-    retries: BTreeSet<(Reverse<usize>, TaskId)>,
-    /// The tasks that take up one of the `limits.agents` places.
+    /// The tasks that need a slot before they can invite bids.
+    bid_queue: TaskQueue,
+    /// The tasks that already have their bids, and need a slot for their next attempt.
+    retry_queue: TaskQueue,
+    /// The tasks that hold a slot.
     active: BTreeSet<TaskId>,
     /// Waiting tasks whose wait may be over.
     to_wake: BTreeSet<TaskId>,
-    /// Tasks that wait for others' reservations to be freed.
+    /// The tasks that are waiting for other tasks to free their token reservations.
     short_of_tokens: BTreeSet<TaskId>,
-    /// Tasks that build on one which has ended or landed.
-    recheck: VecDeque<TaskId>,
-    /// When to look at a task again. An entry may have gone stale.
+    /// The tasks to look at again, because a task that they depend on has ended or landed.
+    to_recheck: VecDeque<TaskId>,
+    /// The deadlines of attempts and the timeouts of waits. An entry may be stale, so check it when it is due.
     timers: BTreeSet<(Millis, TaskId)>,
     mailboxes: mail::Mailboxes,
     coverage: coverage::Coverage,
     disputes: disputes::Disputes,
     landings: landings::Landings,
-    /// Every reviewed task whose rejection stands.
+    /// The tasks that have a rejection which has not been lifted.
     rejected: BTreeSet<TaskId>,
+    /// The tokens that each role has used.
     usage: BTreeMap<String, Usage>,
+    /// The effects of the event that is being applied.
     effects: Vec<Effect>,
 }
+
+/// Tasks in order of depth, deepest first, so that work under way finishes before more is begun.
+type TaskQueue = BTreeSet<(Reverse<usize>, TaskId)>;
 
 impl Ledger {
     pub fn new(team: Arc<Team>, info: RunInfo) -> Result<Self, Inconsistent> {
@@ -139,12 +168,12 @@ impl Ledger {
             phase: Phase::Running,
             tasks: Vec::new(),
             open: BTreeSet::new(),
-            queue: BTreeSet::new(),
-            retries: BTreeSet::new(),
+            bid_queue: TaskQueue::new(),
+            retry_queue: TaskQueue::new(),
             active: BTreeSet::new(),
             to_wake: BTreeSet::new(),
             short_of_tokens: BTreeSet::new(),
-            recheck: VecDeque::new(),
+            to_recheck: VecDeque::new(),
             timers: BTreeSet::new(),
             mailboxes: mail::Mailboxes::default(),
             coverage: coverage::Coverage::default(),
@@ -156,159 +185,149 @@ impl Ledger {
         })
     }
 
+    /// Applies an event that happened at `now`, and returns what the scheduler must do as a result.
+    ///
+    /// An event may arrive late or twice. One that is no longer expected changes nothing.
     pub fn apply(&mut self, now: Millis, event: Event) -> Result<Vec<Effect>, Inconsistent> {
         if self.outcome().is_some() {
             return Ok(Vec::new());
         }
         self.now = self.now.max(now);
-        self.expire();
+        self.fire_timers();
         self.recheck_dependants();
         match event {
-            Event::Begin { order, base } => {
-                if let Some(BaseChecks { by_role, results }) = base.filter(|_| !self.has_begun()) {
-                    self.info.checks = by_role;
-                    self.note(Note::BaseChecked { checks: results });
-                }
-                self.begin(order)?;
-            }
-            Event::Bid { task, role, offer, .. } => self.bid(task, role, offer),
-            Event::Request { agent, request } => self.request(agent, request),
-            Event::Finished { agent, finish } => self.finished(agent, finish),
-            Event::Confirmed { agent, fault } => self.confirmed(agent, fault),
-            Event::Gated { task, gated, readers } => self.gated(task, gated, &readers),
-            Event::Published { published } => self.published(published),
-            Event::Ruled { question, ruling } => self.ruled(&question, ruling),
+            Event::Begin { order, base } => self.handle_begin(order, base)?,
+            Event::Bid { task, role, offer, .. } => self.handle_bid(task, role, offer),
+            Event::Request { agent, request } => self.handle_request(agent, request),
+            Event::Finished { agent, finish } => self.handle_finish(agent, finish),
+            Event::Confirmed { agent, fault: objection } => self.handle_confirmation(agent, objection),
+            Event::Gated { task, gated, readers } => self.handle_gate_result(task, gated, &readers),
+            Event::Published { published } => self.handle_publish_result(published),
+            Event::Ruled { question, ruling } => self.handle_human_ruling(&question, ruling),
             Event::Cancel { reason } => self.stop_run(Status::Cancelled, Reason::Quoted(reason)),
             Event::Fail { reason } => self.stop_run(Status::Failed, Reason::Quoted(reason)),
-            Event::Swap { role, digest } => {
-                *self.info.digests.get_mut(&role).ok_or_else(|| Inconsistent::NoRole(role.clone()))? = digest;
-                self.note(Note::Swapped { role, digest });
-            }
+            Event::Swap { role, digest } => self.swap_component(role, digest)?,
             Event::Tick => {}
         }
         self.advance();
         Ok(std::mem::take(&mut self.effects))
     }
 
-    /// The effects that were asked for and whose results never came: what a resumed run starts with.
+    /// The effects whose results have not come back. A resumed run starts by carrying them out again.
     pub fn outstanding(&self) -> Vec<Effect> {
         let mut effects = Vec::new();
-        for task in self.open.iter().map(|id| self.task(*id)) {
-            match &task.state {
-                TaskState::Bidding { awaited } => {
-                    effects.extend(awaited.iter().map(|role| self.invitation(task.id, role)))
-                }
+        for &id in &self.open {
+            match &self.task(id).state {
+                TaskState::Bidding { awaited } => effects.extend(awaited.iter().map(|role| self.invitation(id, role))),
                 TaskState::Working(work) => effects.push(Effect::Start(work.assignment.clone())),
                 TaskState::Confirming { agent, .. } => effects.push(Effect::Confirm(*agent, self.head_state())),
                 TaskState::Blocked | TaskState::Queued | TaskState::Ended(_) => {}
             }
         }
-        effects.extend(self.landings.at_gate().cloned().map(Effect::Gate));
-        effects.extend(matches!(self.phase, Phase::Publishing).then(|| Effect::Publish(self.head_state())));
+        if let Some(approval) = self.landings.at_gate() {
+            effects.push(Effect::Gate(approval.clone()));
+        }
+        if self.is_publishing() {
+            effects.push(Effect::Publish(self.head_state()));
+        }
         effects
     }
 
+    /// Whether the run's first task has been opened.
     pub fn has_begun(&self) -> bool {
         !self.tasks.is_empty()
     }
 
+    /// How the run ended, or `None` if it has not.
     pub fn outcome(&self) -> Option<&RunOutcome> {
-        if let Phase::Over(outcome) = &self.phase { Some(outcome) } else { None }
+        if let Phase::Ended(outcome) = &self.phase { Some(outcome) } else { None }
     }
 
+    /// Whether any role has used any tokens.
     pub fn has_spent(&self) -> bool {
         self.usage.values().any(|usage| usage.tokens() > 0)
     }
 
-    /// When a [`Event::Tick`] is next due.
+    /// When the next [`Event::Tick`] is due.
     pub fn next_tick(&self) -> Option<Millis> {
         self.timers.first().map(|(at, _)| *at)
     }
 
-    /// Whether nothing is being done but waiting.
+    /// Whether the run is only waiting: no task is active, and the gate has nothing to check.
     pub fn is_idle(&self) -> bool {
-        self.active.is_empty() && self.landings.at_gate().is_none() && matches!(self.phase, Phase::Running)
+        self.active.is_empty() && self.landings.at_gate().is_none() && self.is_running()
     }
 
-    fn request(&mut self, agent: AgentId, request: Request) {
-        if !self.is_current(agent) {
-            return self.note(Note::Dropped { agent, what: request.name().to_owned(), why: Reason::AgentReplaced });
+    /// Whether this agent is the one that is working on its task. If not, its attempt has ended.
+    pub fn is_current(&self, agent: AgentId) -> bool {
+        self.tasks.get(agent.task.index()).and_then(Task::agent) == Some(agent)
+    }
+
+    /// The component that each role's next agent will run.
+    pub fn components(&self) -> &BTreeMap<String, Digest> {
+        &self.info.digests
+    }
+
+    fn is_running(&self) -> bool {
+        matches!(self.phase, Phase::Running)
+    }
+
+    fn is_publishing(&self) -> bool {
+        matches!(self.phase, Phase::Publishing)
+    }
+
+    fn has_free_slot(&self) -> bool {
+        self.active.len() < self.team.limits.agents
+    }
+
+    fn handle_begin(&mut self, order: Order, base: Option<BaseChecks>) -> Result<(), Inconsistent> {
+        if self.has_begun() {
+            return Ok(());
         }
-        let id = agent.task;
-        /// A reply that needs no wait.
-        fn now(result: Result<impl Into<Answer>, Refusal>) -> Option<LedgerReply> {
-            Some(result.map(Into::into))
+        if let Some(BaseChecks { by_role, results }) = base {
+            self.info.checks = by_role;
+            self.note(Note::BaseChecked { checks: results });
         }
-        // `None` leaves the agent waiting.
-        let answer = match request {
-            Request::Progress { note } => {
-                self.progress(agent, &note);
-                now(Ok(()))
-            }
-            Request::Remaining => now(Ok(self.remaining(id))),
-            Request::CheckOutput { output } => now(self.check_output(id, output).map(drop)),
-            Request::Assign { order } => now(self.assign(id, order)),
-            Request::Split { orders } => now(self.split(id, orders)),
-            Request::Revise { task, note } => now(self.revise(id, &task, note)),
-            Request::Cancel { task, reason } => now(self.cancel(id, &task, &reason)),
-            Request::Wait { timeout } => self.wait_for_report(id, timeout),
-            Request::Approve { reason } => now(self.approve(id, reason)),
-            Request::Reject { decision, failing_check, what_would_settle_it } => {
-                now(self.reject(id, decision, failing_check, what_would_settle_it))
-            }
-            Request::Land { task } => self.land(id, &task),
-            Request::Send { to, topic, payload } => now(self.send_request(id, &to, topic, payload)),
-            Request::Respond { reply_to, payload } => now(self.respond(agent, &reply_to, payload)),
-            Request::Broadcast { topic, payload } => now(self.broadcast(id, topic, payload)),
-            Request::Receive { timeout } => self.wait_for_mail(id, timeout),
-            Request::Plan => now(Ok(self.plan())),
-            Request::Claim { item } => now(self.claim(id, &item)),
-            Request::Escalate { decision, question, choices, evidence } => {
-                self.escalate(id, decision, question, choices, evidence).err().map(Err)
-            }
-            Request::Head => now(Ok(self.head_state())),
-            Request::Doubt { what } => self.doubt(id, &what),
-            Request::Reserve { least, most } => self.wait_for_tokens(id, least, most),
-            Request::Spend { usage } => {
-                self.spend(agent, usage);
-                now(Ok(()))
-            }
+        self.open_first_task(order)
+    }
+
+    fn swap_component(&mut self, role: String, digest: Digest) -> Result<(), Inconsistent> {
+        let Some(current) = self.info.digests.get_mut(&role) else {
+            return Err(Inconsistent::NoRole(role));
         };
-        // A request can end its own agent, as a flood of mail does.
-        if let Some(answer) = answer.filter(|_| self.is_current(agent)) {
-            self.effects.push(Effect::Reply(agent, answer));
-        }
+        *current = digest;
+        self.note(Note::Swapped { role, digest });
+        Ok(())
     }
 
-    fn progress(&mut self, agent: AgentId, note: &str) {
-        let note = text::clip(note, 300);
-        self.task_mut(agent.task).step = Some(note.clone());
-        self.note(Note::Progress { agent, note });
-    }
-
-    /// Lets everything go on that now can.
+    /// Starts or resumes everything that can go on after an event, and ends the run if nothing is left to do.
     fn advance(&mut self) {
         loop {
-            self.feed_gate();
+            self.send_next_to_gate();
             self.recheck_dependants();
-            self.wake();
-            self.retry();
+            self.wake_waiting_agents();
+            self.start_retries();
             self.open_bidding();
-            // An award that fails at once has news for its creditor.
-            let more =
-                !self.recheck.is_empty() || (self.has_room() && !(self.to_wake.is_empty() && self.retries.is_empty()));
-            if !more && !self.report_idle_deadlock() {
+            // These steps can make work for each other. For example, a task for which no role may bid fails at once,
+            // and then its creditor has to be woken.
+            let needs_slot = !self.to_wake.is_empty() || !self.retry_queue.is_empty();
+            if !self.to_recheck.is_empty() || (needs_slot && self.has_free_slot()) {
+                continue;
+            }
+            // Asking about a deadlock may open a task to rule on it, which needs another pass.
+            let has_asked = self.ask_about_idle_deadlock();
+            if !has_asked {
                 break;
             }
         }
-        self.close();
+        self.end_run_if_done();
     }
 
     fn note(&mut self, note: Note) {
         self.effects.push(Effect::Note(note));
     }
 
-    // Only the ledger mints the ids that reach these two; ids from outside go through `find`.
+    /// Looks up an id that the ledger made itself. An id from a role must go through [`Self::find_task`].
     fn task(&self, id: TaskId) -> &Task {
         &self.tasks[id.index()]
     }
@@ -317,36 +336,51 @@ impl Ledger {
         &mut self.tasks[id.index()]
     }
 
-    /// A task is opened only for one of the team's jobs.
+    /// The lookup can't fail, because a task is only ever opened for one of the team's jobs.
     fn job_of(&self, task: &Task) -> &Job {
         &self.team.jobs[&task.terms.job]
     }
 
-    fn find(&self, name: &str) -> Result<TaskId, Refusal> {
-        let id = name.parse::<TaskId>().ok().filter(|id| id.index() < self.tasks.len());
-        id.ok_or_else(|| Refusal::NoSuchTask { name: name.to_owned() })
+    /// The role that holds a task, or held it last.
+    fn role_of(&self, id: TaskId) -> Option<&Role> {
+        self.task(id).role().and_then(|role| self.team.roles.get(role))
     }
 
-    /// A task that `caller` ordered, directly or through others.
-    fn find_below(&self, caller: TaskId, name: &str) -> Result<TaskId, Refusal> {
-        let id = self.find(name)?;
-        if self.task(id).dispute.is_none() && self.lineage(id).skip(1).any(|task| task.id == caller) {
-            return Ok(id);
+    /// Finds the task that a role has named, such as `t3`.
+    fn find_task(&self, name: &str) -> Result<TaskId, Refusal> {
+        match name.parse::<TaskId>() {
+            Ok(id) if id.index() < self.tasks.len() => Ok(id),
+            _ => Err(Refusal::NoSuchTask { name: name.to_owned() }),
         }
-        Err(Refusal::NotOwnTask { task: id, caller })
     }
 
-    /// The task, its creditor, and so on up.
+    /// Finds a task that `caller` ordered, directly or through its subtasks.
+    ///
+    /// A task that rules on a dispute doesn't count, so that a party can't cancel or revise its own judge.
+    fn find_descendant(&self, caller: TaskId, name: &str) -> Result<TaskId, Refusal> {
+        let id = self.find_task(name)?;
+        let is_below_caller = self.lineage(id).skip(1).any(|task| task.id == caller);
+        if !is_below_caller || self.task(id).is_judge() {
+            return Err(Refusal::NotOwnTask { task: id, caller });
+        }
+        Ok(id)
+    }
+
+    /// The task, then its creditor, and so on up the tree.
     fn lineage(&self, id: TaskId) -> impl Iterator<Item = &Task> {
         std::iter::successors(Some(self.task(id)), |task| task.creditor.map(|id| self.task(id)))
     }
 
-    pub fn is_current(&self, agent: AgentId) -> bool {
-        self.tasks.get(agent.task.index()).and_then(Task::agent) == Some(agent)
+    /// The task, then the task that it revises, and so on back to the original.
+    fn revision_history<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
+        std::iter::successors(Some(task), |task| task.terms.revises.as_ref().map(|revises| self.task(revises.task)))
     }
 
-    /// The role that holds a task, or held it last.
-    fn holder(&self, id: TaskId) -> Option<&crate::team::Role> {
-        self.task(id).role().and_then(|role| self.team.roles.get(role))
+    /// The newest revision of a task, or the task itself if it has none.
+    fn latest_revision(&self, mut id: TaskId) -> TaskId {
+        while let Some(newer) = self.task(id).revised_as {
+            id = newer;
+        }
+        id
     }
 }

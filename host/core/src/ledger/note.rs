@@ -1,4 +1,6 @@
-//! Facts for people. Every view of a run is drawn from these, so their JSON is part of the journal's format.
+//! The facts that the ledger records for people. The log, the summary and the report are all made from these.
+//!
+//! The journal stores them, so their JSON is part of its format.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,12 +12,15 @@ use super::{Change, CheckResult, Envelope, Landed, Offer, Published, Question, R
 use crate::contract::GateRefusal;
 use crate::types::{AgentId, Digest, Item, Millis, ObjectId, Reason, TaskId};
 
+/// One thing that happened in a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum Note {
+    /// The checks have run on the base.
     BaseChecked {
         checks: Vec<CheckResult>,
     },
+    /// A task was created.
     Opened {
         task: TaskId,
         job: String,
@@ -29,11 +34,13 @@ pub enum Note {
         role: String,
         offer: Offer,
     },
+    /// A role declined a task, or was not allowed to bid for it.
     Declined {
         task: TaskId,
         role: String,
         reason: Reason,
     },
+    /// A role won a task, and an attempt began.
     Awarded {
         agent: AgentId,
         role: String,
@@ -43,10 +50,12 @@ pub enum Note {
         agent: AgentId,
         note: String,
     },
+    /// An agent used tokens on a model call.
     Spent {
         agent: AgentId,
         usage: Usage,
     },
+    /// An agent finished, and its draft was made into a change.
     Drafted {
         agent: AgentId,
         change: Change,
@@ -55,50 +64,59 @@ pub enum Note {
         agent: AgentId,
         reason: Reason,
     },
+    /// A task ended.
     Ended {
         task: TaskId,
         status: Status,
         reason: Reason,
-        /// Achieved at the first attempt, with the right shape and exactly its items.
+        /// Whether the task was achieved at its first attempt.
         clean: bool,
-        /// Its own and its subtasks'.
+        /// The tokens that the task and its subtasks used.
         tokens: u64,
     },
     Sent {
         envelope: Envelope,
         recipients: Vec<TaskId>,
     },
+    /// The ledger ignored a call, a result or a response from an agent.
     Dropped {
         agent: AgentId,
         what: String,
         why: Reason,
     },
+    /// A verdict took effect.
     Reviewed {
         review: Review,
     },
     Landed {
         landed: Landed,
     },
+    /// A task's change was not allowed to land.
     Refused {
         task: TaskId,
         refused: GateRefusal,
     },
-    /// `of` is the task that will rule, or `None` for a person.
+    /// A question was put to its owner.
     Asked {
         question: Question,
+        /// The task that will rule on it, or `None` if a person will.
         of: Option<TaskId>,
     },
+    /// The question with this id was answered.
     Ruled {
         question: String,
         ruling: Ruling,
     },
+    /// The question with this id no longer needs an answer.
     Withdrawn {
         question: String,
     },
+    /// A role's component was replaced.
     Swapped {
         role: String,
         digest: Digest,
     },
+    /// The run ended.
     Over {
         outcome: RunOutcome,
     },
@@ -141,10 +159,13 @@ pub struct RunOutcome {
     pub status: Status,
     pub reason: Reason,
     pub head: ObjectId,
+    /// The branch, if the run made one.
     pub published: Option<Published>,
+    /// The first task's output, with the result or gap of each of the run's items.
     pub output: Value,
-    /// By role.
+    /// The tokens that each role used.
     pub usage: BTreeMap<String, Usage>,
+    /// How long the run took.
     pub millis: Millis,
     /// The time of all attempts, added up.
     pub agent_millis: Millis,

@@ -1,104 +1,134 @@
-//! Opening tasks: `assign`, `split`, `revise`, and `cancel`.
+//! Checks orders and opens their tasks. Handles `assign`, `split`, `revise` and `cancel`.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::task::{Task, TaskState, Terms};
+use super::coverage::Division;
+use super::disputes::DisputeId;
+use super::endings::Reporting;
+use super::task::{Revises, Task, TaskState, Terms};
 use super::{Inconsistent, Ledger, Note, Order, Status};
 use crate::contract::OrderOptions;
-use crate::types::{Globs, Reason, Refusal, TaskId, Tool, text};
+use crate::types::{Globs, Item, Reason, Refusal, TaskId, Tool, text};
 
-const MAX_TEXT_BYTES: usize = 1 << 20;
+/// The most that a task's goal and constraints may add up to.
+const MAX_GOAL_BYTES: usize = 1 << 20;
+/// The most that is kept of the note that comes with a revision.
+const MAX_REVISION_NOTE_BYTES: usize = 20_000;
+/// The most path patterns that the writing orders of one split may have. They are compared in pairs.
+const MAX_WRITE_PATTERNS: usize = 1000;
+/// How much of a goal is copied into [`Note::Opened`].
+const GOAL_IN_NOTE_CHARACTERS: usize = 2000;
+/// How much of the reason why a task failed is passed on to the tasks that depend on it.
+const DEPENDENCY_REASON_CHARACTERS: usize = 500;
 
 impl Ledger {
-    pub(super) fn begin(&mut self, order: Order) -> Result<(), Inconsistent> {
-        if self.has_begun() {
-            return Ok(());
-        }
+    /// Opens the run's first task. The host has checked its order already, so a bad one is not a role's mistake.
+    pub(super) fn open_first_task(&mut self, order: Order) -> Result<(), Inconsistent> {
         if !self.team.jobs.contains_key(&order.job) {
             return Err(Inconsistent::NoJob(order.job));
         }
-        let items =
-            order.items.iter().map(|item| item.parse()).collect::<Result<_, _>>().map_err(Inconsistent::BadItem)?;
+        let items = parse_items(&order.items).map_err(Inconsistent::BadItem)?;
         let Order { job, goal, input, constraints, budget, .. } = order;
         self.open_task(None, Terms { job, goal, input, items, constraints, budget, ..Terms::default() }, None);
         Ok(())
     }
 
+    /// Opens one subtask.
     pub(super) fn assign(&mut self, caller: TaskId, order: Order) -> Result<TaskId, Refusal> {
-        self.check_room(caller, 1)?;
-        let terms = self.terms(caller, order, &[])?;
-        self.check_items(caller, &[&terms.items], false)?;
+        self.check_task_limits(caller, 1)?;
+        let terms = self.check_order(caller, order, &[])?;
+        self.check_ordered_items(caller, &terms.items, Division::Partial)?;
         Ok(self.open_task(Some(caller), terms, None))
     }
 
+    /// Opens several subtasks that divide the caller's items among them. If any order is refused, none is opened.
     pub(super) fn split(&mut self, caller: TaskId, orders: Vec<Order>) -> Result<Vec<TaskId>, Refusal> {
-        self.check_room(caller, orders.len())?;
+        self.check_task_limits(caller, orders.len())?;
+        // These are the ids that the tasks will get. An order may depend on one that comes before it.
         let ids: Vec<_> = (0..orders.len()).map(|index| TaskId::at(self.tasks.len() + index)).collect();
-        let mut all = Vec::new();
+        let mut checked = Vec::new();
         for (index, order) in orders.into_iter().enumerate() {
-            let numbered = |refusal: Refusal| Refusal::InSplit { number: index + 1, refusal: Box::new(refusal) };
-            all.push(self.terms(caller, order, &ids[..index]).map_err(numbered)?);
+            let terms = self
+                .check_order(caller, order, &ids[..index])
+                .map_err(|refusal| Refusal::InSplit { number: index + 1, refusal: Box::new(refusal) })?;
+            checked.push(terms);
         }
-        self.check_items(caller, &all.iter().map(|terms| &terms.items).collect::<Vec<_>>(), true)?;
-        self.check_writers_apart(&ids, &all)?;
-        Ok(all.into_iter().map(|terms| self.open_task(Some(caller), terms, None)).collect())
+        self.check_ordered_items(caller, checked.iter().flat_map(|terms| &terms.items), Division::Complete)?;
+        self.check_writers_do_not_overlap(&ids, &checked)?;
+        for terms in checked {
+            self.open_task(Some(caller), terms, None);
+        }
+        Ok(ids)
     }
 
-    pub(super) fn revise(&mut self, caller: TaskId, name: &str, note: String) -> Result<TaskId, Refusal> {
-        let old = self.task(self.find_below(caller, name)?);
-        let id = old.id;
-        if old.creditor != Some(caller) {
-            return Err(Refusal::NotOwnToRevise { task: id });
-        }
-        self.check_job(caller, &old.terms.job)?;
-        self.check_room(caller, 1)?;
-        if old.is_open() || self.landings.concerns(id) {
-            return Err(Refusal::CannotRevise { task: id });
-        }
-        if let Some(newer) = old.revised_as {
-            return Err(Refusal::AlreadyRevised { task: id, newer });
-        }
-        let mut terms =
-            Terms { revises: Some((id, text::head_and_tail(&note, 20_000))), appeal: None, ..old.terms.clone() };
-        for earlier in terms.after.iter_mut().chain(&mut terms.needs) {
-            *earlier = self.latest(*earlier);
-        }
-        terms.subject.map_or(Ok(()), |subject| self.check_subject(subject, false))?;
-        terms.items.retain(|item| self.coverage.is_free_or_from(item, caller, id));
+    /// Opens a task that redoes a finished subtask. The new task takes over the old one's items and dependants.
+    pub(super) fn revise(&mut self, caller: TaskId, name: &str, note: &str) -> Result<TaskId, Refusal> {
+        let old = self.find_descendant(caller, name)?;
+        self.check_revisable(caller, old)?;
 
-        self.coverage.withdraw(id, &self.tasks[id.index()].terms.items, "it is being revised");
+        let revises = Revises { task: old, note: text::head_and_tail(note, MAX_REVISION_NOTE_BYTES) };
+        let mut terms = Terms { revises: Some(revises), appeal: None, ..self.task(old).terms.clone() };
+        for dependency in terms.after.iter_mut().chain(&mut terms.needs) {
+            *dependency = self.latest_revision(*dependency);
+        }
+        if let Some(subject) = terms.subject {
+            self.check_reviewable(subject)?;
+        }
+        terms.items.retain(|item| self.coverage.can_reassign(item, caller, old));
+
+        self.coverage.withdraw_results(old, &self.tasks[old.index()].terms.items, "it is being revised");
         let new = self.open_task(Some(caller), terms, None);
-        self.task_mut(id).revised_as = Some(new);
-        let dependants = std::mem::take(&mut self.task_mut(id).dependants);
+        self.task_mut(old).revised_as = Some(new);
+        let dependants = std::mem::take(&mut self.task_mut(old).dependants);
         self.task_mut(new).dependants.extend(dependants);
         Ok(new)
     }
 
-    pub(super) fn cancel(&mut self, caller: TaskId, name: &str, reason: &str) -> Result<(), Refusal> {
-        let id = self.find_below(caller, name)?;
-        if !self.task(id).is_open() {
-            return Err(Refusal::AlreadyEnded { task: id });
+    fn check_revisable(&self, caller: TaskId, id: TaskId) -> Result<(), Refusal> {
+        let task = self.task(id);
+        if task.creditor != Some(caller) {
+            return Err(Refusal::NotOwnToRevise { task: id });
         }
-        // A creditor further down didn't ask for this, and must not be left waiting.
-        let report = self.task(id).creditor != Some(caller);
-        self.end(id, Status::Cancelled, Reason::Cancelled { by: caller, reason: reason.to_owned() }, report);
+        self.check_job_granted(caller, &task.terms.job)?;
+        self.check_task_limits(caller, 1)?;
+        if task.is_open() || self.landings.is_landing_or_landed(id) {
+            return Err(Refusal::CannotRevise { task: id });
+        }
+        if let Some(newer) = task.revised_as {
+            return Err(Refusal::AlreadyRevised { task: id, newer });
+        }
         Ok(())
     }
 
-    /// The newest revision of a task.
-    pub(super) fn latest(&self, id: TaskId) -> TaskId {
-        std::iter::successors(Some(id), |id| self.task(*id).revised_as).last().unwrap_or(id)
+    /// Cancels an open task anywhere below the caller.
+    pub(super) fn cancel(&mut self, caller: TaskId, name: &str, reason: &str) -> Result<(), Refusal> {
+        let id = self.find_descendant(caller, name)?;
+        if !self.task(id).is_open() {
+            return Err(Refusal::AlreadyEnded { task: id });
+        }
+        // If the task's creditor is not the caller, it doesn't know about this, and must not be left waiting.
+        let reporting = if self.task(id).creditor == Some(caller) { Reporting::Silent } else { Reporting::ToCreditor };
+        self.end_task(id, Status::Cancelled, Reason::Cancelled { by: caller, reason: reason.to_owned() }, reporting);
+        Ok(())
     }
 
-    pub(super) fn open_task(&mut self, creditor: Option<TaskId>, terms: Terms, dispute: Option<usize>) -> TaskId {
+    /// Adds a task whose terms have been checked. `dispute` is set if the task is to rule on one.
+    pub(super) fn open_task(&mut self, creditor: Option<TaskId>, terms: Terms, dispute: Option<DisputeId>) -> TaskId {
         let id = TaskId::at(self.tasks.len());
-        let (job, goal, items) = (terms.job.clone(), text::clip(&terms.goal, 2000), terms.items.clone());
-        self.note(Note::Opened { task: id, job, creditor, subject: terms.subject, goal, items });
-        self.coverage.hand_down(id, &terms.items);
-        for earlier in terms.after.iter().chain(&terms.needs) {
-            self.task_mut(*earlier).dependants.push(id);
+        self.note(Note::Opened {
+            task: id,
+            job: terms.job.clone(),
+            creditor,
+            subject: terms.subject,
+            goal: text::clip(&terms.goal, GOAL_IN_NOTE_CHARACTERS),
+            items: terms.items.clone(),
+        });
+        self.coverage.assign(id, &terms.items);
+        for &dependency in terms.after.iter().chain(&terms.needs) {
+            self.task_mut(dependency).dependants.push(id);
         }
         if let Some(subject) = terms.subject {
             self.task_mut(subject).reviewers.push(id);
@@ -109,98 +139,103 @@ impl Ledger {
         let task = Task { dispute, ..Task::new(id, creditor.map(|id| self.task(id)), terms) };
         self.tasks.push(task);
         self.open.insert(id);
-        if self.task(id).terms.appeal.is_some() {
-            self.appeal(id);
-        }
-        self.unblock(id);
+        self.ask_about_appeal(id);
+        self.check_dependencies(id);
         id
     }
 
-    /// Queues a blocked task if nothing holds it back any more, and ends any whose ground has gone.
-    pub(super) fn unblock(&mut self, id: TaskId) {
+    /// Ends a task as irrelevant if a task that it depends on has failed. Otherwise, queues it if it has become ready.
+    pub(super) fn check_dependencies(&mut self, id: TaskId) {
         let task = self.task(id);
-        let earlier = |id: &TaskId| self.task(self.latest(*id));
-        let unmet = task.terms.after.iter().chain(&task.terms.needs).map(earlier).find_map(|earlier| {
-            let ending = earlier.ending().filter(|ending| !ending.status.is_success())?;
-            let reason = text::clip(&ending.reason.to_string(), 500);
-            Some(Reason::DependencyNotMet { task: earlier.id, status: ending.status, reason })
-        });
-        if let Some(reason) = unmet {
-            return self.end(id, Status::Irrelevant, reason, true);
-        }
-        let settled =
-            |task: &Task| !task.is_open() && (task.delivered_change().is_none() || self.landings.has_landed(task.id));
-        if matches!(task.state, TaskState::Blocked)
-            && task.terms.appeal.is_none()
-            && task.terms.after.iter().map(earlier).all(settled)
-        {
-            self.queue.insert((std::cmp::Reverse(task.depth), id));
+        if let Some(reason) = self.failed_dependency(task) {
+            self.end_task(id, Status::Irrelevant, reason, Reporting::ToCreditor);
+        } else if matches!(task.state, TaskState::Blocked) && self.is_ready(task) {
+            self.bid_queue.insert((Reverse(task.depth), id));
             self.task_mut(id).state = TaskState::Queued;
         }
     }
 
-    fn check_room(&self, caller: TaskId, more: usize) -> Result<(), Refusal> {
+    /// Describes the first of the task's dependencies that has ended without success.
+    fn failed_dependency(&self, task: &Task) -> Option<Reason> {
+        for &dependency in task.terms.after.iter().chain(&task.terms.needs) {
+            let dependency = self.task(self.latest_revision(dependency));
+            if let Some(ending) = dependency.ending()
+                && !ending.status.is_success()
+            {
+                let reason = text::clip(&ending.reason.to_string(), DEPENDENCY_REASON_CHARACTERS);
+                return Some(Reason::DependencyNotMet { task: dependency.id, status: ending.status, reason });
+            }
+        }
+        None
+    }
+
+    /// Whether the task has no appeal pending, and each task that it comes after has ended and landed any change.
+    fn is_ready(&self, task: &Task) -> bool {
+        let is_done = |id: &TaskId| {
+            let earlier = self.task(self.latest_revision(*id));
+            !earlier.is_open() && (earlier.delivered_change().is_none() || self.landings.has_landed(earlier.id))
+        };
+        task.terms.appeal.is_none() && task.terms.after.iter().all(is_done)
+    }
+
+    /// Checks that the team's limits allow the caller to open `new_tasks` more subtasks.
+    fn check_task_limits(&self, caller: TaskId, new_tasks: usize) -> Result<(), Refusal> {
         let limits = &self.team.limits;
         if self.task(caller).depth >= limits.depth {
             return Err(Refusal::TasksTooDeep { limit: limits.depth });
         }
-        if self.tasks.len() + more > limits.tasks {
+        if self.tasks.len() + new_tasks > limits.tasks {
             return Err(Refusal::TooManyTasks { limit: limits.tasks });
         }
         Ok(())
     }
 
-    fn check_job(&self, caller: TaskId, job: &str) -> Result<(), Refusal> {
-        let allowed = |job: &str| self.holder(caller).is_some_and(|role| role.grant.delegate.allows(job));
-        if allowed(job) && self.team.jobs.contains_key(job) {
+    /// Checks that the job exists, and that the caller's role may delegate it.
+    fn check_job_granted(&self, caller: TaskId, job: &str) -> Result<(), Refusal> {
+        let is_granted = |job: &str| self.role_of(caller).is_some_and(|role| role.grant.delegate.allows(job));
+        if is_granted(job) && self.team.jobs.contains_key(job) {
             return Ok(());
         }
-        let granted = text::strings(self.team.jobs.keys().filter(|job| allowed(job)));
+        let granted = text::strings(self.team.jobs.keys().filter(|job| is_granted(job)));
         Err(Refusal::JobNotGranted { job: job.to_owned(), granted })
     }
 
-    /// Checks an order. `siblings` are the ids that the orders before it in a split will get.
-    fn terms(&self, caller: TaskId, order: Order, siblings: &[TaskId]) -> Result<Terms, Refusal> {
-        self.check_job(caller, &order.job)?;
+    /// Checks an order, and adds the constraints and path limits that it inherits from the caller.
+    ///
+    /// In a split, `siblings` are the ids that the orders before this one will get.
+    fn check_order(&self, caller: TaskId, order: Order, siblings: &[TaskId]) -> Result<Terms, Refusal> {
+        self.check_job_granted(caller, &order.job)?;
         let inherited = &self.task(caller).terms;
+
         let constraints: Vec<_> = inherited.constraints.iter().cloned().chain(order.constraints).collect();
-        if order.goal.len() + constraints.iter().map(|text| text.len() + 1).sum::<usize>() > MAX_TEXT_BYTES {
+        // Each constraint costs one more byte, so that there can't be any number of empty ones.
+        let constraint_bytes: usize = constraints.iter().map(|constraint| constraint.len() + 1).sum();
+        if order.goal.len() + constraint_bytes > MAX_GOAL_BYTES {
             return Err(Refusal::GoalTooLarge);
         }
+
         self.team.jobs[&order.job].takes.check(&format!("the input to `{}`", order.job), &order.input)?;
+        // This refuses any evidence link that the host did not sign.
         self.info.secret.open_all(&order.input)?;
-        let options: OrderOptions = match order.options {
-            Value::Null => OrderOptions::default(),
-            options => serde_json::from_value(options)
-                .map_err(|error| Refusal::BadOrderOptions { error: error.to_string() })?,
-        };
+        let options = parse_options(order.options)?;
+
         let mut scopes = inherited.scopes.clone();
         if !order.paths.is_empty() {
             scopes.push(Globs::allowing(&order.paths).map_err(|problem| Refusal::BadPattern { problem })?);
         }
-        let earlier = |names: &[String]| {
-            let one = |name: &String| match name.strip_prefix('#') {
-                None => Ok(self.latest(self.find_below(caller, name)?)),
-                Some(number) => number
-                    .parse::<usize>()
-                    .ok()
-                    .and_then(|n| siblings.get(n.checked_sub(1)?).copied())
-                    .ok_or_else(|| Refusal::NoSuchSibling { name: name.clone() }),
-            };
-            names.iter().map(one).collect::<Result<BTreeSet<_>, Refusal>>().map(Vec::from_iter)
-        };
-        let subject = order.subject.map(|name| self.find_below(caller, &name)).transpose()?;
-        match subject {
-            Some(subject) => self.check_subject(subject, options.appeal.is_some())?,
-            None if options.appeal.is_some() => {
-                return Err(Refusal::AppealWithoutSubject);
-            }
-            None => {}
+
+        let subject = order.subject.map(|name| self.find_descendant(caller, &name)).transpose()?;
+        match (subject, &options.appeal) {
+            (Some(subject), None) => self.check_reviewable(subject)?,
+            (Some(subject), Some(_)) => self.check_appealable(subject)?,
+            (None, Some(_)) => return Err(Refusal::AppealWithoutSubject),
+            (None, None) => {}
         }
+
         Ok(Terms {
-            items: order.items.iter().map(|item| item.parse()).collect::<Result<_, _>>()?,
-            after: earlier(&order.after)?,
-            needs: earlier(&options.needs)?,
+            items: parse_items(&order.items)?,
+            after: self.find_dependencies(caller, &order.after, siblings)?,
+            needs: self.find_dependencies(caller, &options.needs, siblings)?,
             job: order.job,
             goal: order.goal,
             input: order.input,
@@ -214,35 +249,85 @@ impl Ledger {
         })
     }
 
-    /// Orders that write may share a path only if one comes after the other.
-    fn check_writers_apart(&self, ids: &[TaskId], all: &[Terms]) -> Result<(), Refusal> {
-        const MAX_PATTERNS: usize = 1000;
-        let everything = ["**".to_owned()];
-        let writes = |terms: &Terms| self.team.roles_for(&terms.job).any(|(_, role)| role.grant.holds(Tool::Write));
-        let writers: Vec<_> = (0..all.len()).filter(|index| writes(&all[*index])).collect();
-        let paths = |index: usize| all[index].scopes.last().map_or(&everything[..], Globs::patterns);
-        if writers.iter().map(|index| paths(*index).len()).sum::<usize>() > MAX_PATTERNS {
-            return Err(Refusal::TooManyWritePaths { limit: MAX_PATTERNS });
-        }
-        for &later in &writers {
-            let mut before: BTreeSet<_> = all[later].after.iter().copied().collect();
-            for index in (0..later).rev() {
-                if before.contains(&ids[index]) {
-                    before.extend(&all[index].after);
+    /// Finds the tasks that an order depends on, sorted and without repeats.
+    ///
+    /// A name is either a task's id, such as `t3`, or the number of an earlier order in the same split, such as `#1`.
+    fn find_dependencies(&self, caller: TaskId, names: &[String], siblings: &[TaskId]) -> Result<Vec<TaskId>, Refusal> {
+        let mut ids = BTreeSet::new();
+        for name in names {
+            let id = match name.strip_prefix('#') {
+                Some(number) => {
+                    sibling_numbered(siblings, number).ok_or_else(|| Refusal::NoSuchSibling { name: name.clone() })?
                 }
-            }
-            for &earlier in writers.iter().filter(|&&earlier| earlier < later && !before.contains(&ids[earlier])) {
-                let mut pairs =
-                    paths(earlier).iter().flat_map(|one| paths(later).iter().map(move |other| (one, other)));
-                if let Some((one, other)) = pairs.find(|(one, other)| Globs::may_overlap(one, other)) {
-                    return Err(Refusal::OverlappingWriters {
-                        earlier: earlier + 1,
-                        later: later + 1,
-                        patterns: [one.clone(), other.clone()],
-                    });
+                None => self.latest_revision(self.find_descendant(caller, name)?),
+            };
+            ids.insert(id);
+        }
+        Ok(ids.into_iter().collect())
+    }
+
+    /// Checks that no two orders of a split could change the same path, unless one comes after the other.
+    fn check_writers_do_not_overlap(&self, ids: &[TaskId], orders: &[Terms]) -> Result<(), Refusal> {
+        let all_paths = ["**".to_owned()];
+        let patterns_of = |index: usize| orders[index].scopes.last().map_or(&all_paths[..], Globs::patterns);
+        let can_write = |job: &str| self.team.roles_for(job).any(|(_, role)| role.grant.holds(Tool::Write));
+
+        let writers: Vec<_> = (0..orders.len()).filter(|index| can_write(&orders[*index].job)).collect();
+        let pattern_count: usize = writers.iter().map(|index| patterns_of(*index).len()).sum();
+        if pattern_count > MAX_WRITE_PATTERNS {
+            return Err(Refusal::TooManyWritePaths { limit: MAX_WRITE_PATTERNS });
+        }
+        for (position, &later) in writers.iter().enumerate() {
+            let predecessors = predecessors_in_split(ids, orders, later);
+            for &earlier in &writers[..position] {
+                if !predecessors.contains(&ids[earlier])
+                    && let Some(patterns) = find_overlap(patterns_of(earlier), patterns_of(later))
+                {
+                    return Err(Refusal::OverlappingWriters { earlier: earlier + 1, later: later + 1, patterns });
                 }
             }
         }
         Ok(())
     }
+}
+
+fn parse_items(names: &[String]) -> Result<Vec<Item>, Refusal> {
+    names.iter().map(|name| name.parse()).collect()
+}
+
+fn parse_options(options: Value) -> Result<OrderOptions, Refusal> {
+    if options.is_null() {
+        return Ok(OrderOptions::default());
+    }
+    serde_json::from_value(options).map_err(|error| Refusal::BadOrderOptions { error: error.to_string() })
+}
+
+/// The sibling with this number, counting from 1.
+fn sibling_numbered(siblings: &[TaskId], number: &str) -> Option<TaskId> {
+    let number: usize = number.parse().ok()?;
+    siblings.get(number.checked_sub(1)?).copied()
+}
+
+/// The tasks that the order at `index` comes after, directly or through other orders of the split.
+fn predecessors_in_split(ids: &[TaskId], orders: &[Terms], index: usize) -> BTreeSet<TaskId> {
+    let mut predecessors: BTreeSet<_> = orders[index].after.iter().copied().collect();
+    // An order can only name earlier ones, so a single pass backwards finds them all.
+    for earlier in (0..index).rev() {
+        if predecessors.contains(&ids[earlier]) {
+            predecessors.extend(&orders[earlier].after);
+        }
+    }
+    predecessors
+}
+
+/// The first pair of patterns, one from each list, that could match the same path.
+fn find_overlap(first: &[String], second: &[String]) -> Option<[String; 2]> {
+    for one in first {
+        for other in second {
+            if Globs::may_overlap(one, other) {
+                return Some([one.clone(), other.clone()]);
+            }
+        }
+    }
+    None
 }

@@ -9,6 +9,7 @@ use crate::team::{IncludedSchema, Includes, TeamFile};
 
 const BASE: ObjectId = ObjectId([0; 20]);
 
+/// For a team file that refers to no other file.
 struct NoFiles;
 
 impl Includes for NoFiles {
@@ -50,7 +51,7 @@ fn ledger(team: &Arc<Team>) -> Ledger {
     .unwrap()
 }
 
-/// Each role's cost, and how often it says that it fails.
+/// The cost and the chance of failure that each role states in its bid.
 fn stated(role: &str) -> (f64, f64) {
     match role {
         "a" => (2.0, 0.6),
@@ -87,8 +88,8 @@ fn attempts_made(attempts_per_role: u32, failures: usize) -> (Vec<String>, Statu
     (tried, ledger.outcome().unwrap().status)
 }
 
-/// The exact chance of success and mean number of attempts. Every way that a run can go is put through the ledger,
-/// and weighed by its chance.
+/// Returns the exact chance of success and the mean number of attempts. It runs the ledger once for each possible
+/// number of failed attempts, and weights each result by its probability.
 fn success_and_attempts(attempts_per_role: u32, cheapest_always_fails: bool) -> (f64, f64) {
     let risk = |role: &String| if cheapest_always_fails && role == "a" { 1.0 } else { stated(role).1 };
     let (mut success, mut mean_attempts) = (0.0, 0.0);

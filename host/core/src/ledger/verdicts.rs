@@ -1,4 +1,4 @@
-//! Who may judge whose work, and what a verdict binds (guarantee 3).
+//! Records verdicts, and decides who may review whose work (guarantee 3).
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +6,12 @@ use super::{Ledger, Note};
 use crate::team::Role;
 use crate::types::{Digest, ObjectId, Refusal, TaskId, Tool, text};
 
+/// The most that is kept of each text in a verdict.
 const MAX_TEXT_BYTES: usize = 20_000;
+/// How much of a rejection is quoted in the gap that replaces a rejected result.
+const REJECTION_IN_GAP_CHARACTERS: usize = 300;
+
+// The doc comments on `Verdict` and `Review` are copied into `wit/schemas`. If you change one, generate those again.
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(tag = "verdict", rename_all = "kebab-case")]
@@ -30,6 +35,7 @@ pub struct Review {
     pub subject: TaskId,
     /// Of the change, or of the output where there is none.
     pub subject_digest: Digest,
+    // The verifier: its task, its role and the digest of its component.
     pub task: TaskId,
     pub role: String,
     pub digest: Digest,
@@ -46,47 +52,54 @@ impl Review {
 }
 
 impl Ledger {
-    pub(super) fn approve(&mut self, id: TaskId, reason: String) -> Result<(), Refusal> {
-        self.review(id, Verdict::Approved { reason: text::head_and_tail(&reason, MAX_TEXT_BYTES) }).map(drop)
+    /// Handles `verdict.approve`. The approval takes effect only if the verifier's task is then achieved.
+    pub(super) fn approve(&mut self, verifier: TaskId, reason: String) -> Result<(), Refusal> {
+        let reason = text::head_and_tail(&reason, MAX_TEXT_BYTES);
+        self.give_verdict(verifier, Verdict::Approved { reason })?;
+        Ok(())
     }
 
-    /// A rejection stands from this moment, so that cancelling its verifier can't undo it.
+    /// Handles `verdict.reject`. The rejection takes effect at once, so that cancelling the verifier can't undo it.
     pub(super) fn reject(
         &mut self,
-        id: TaskId,
+        verifier: TaskId,
         decision: String,
-        check: String,
-        remedy: String,
+        failing_check: &str,
+        what_would_settle_it: &str,
     ) -> Result<(), Refusal> {
         let owner_job = self.owner_of(&decision)?;
-        if check.trim().is_empty() || remedy.trim().is_empty() {
+        if failing_check.trim().is_empty() || what_would_settle_it.trim().is_empty() {
             return Err(Refusal::EmptyRejection);
         }
-        let [failing_check, what_would_settle_it] =
-            [check, remedy].map(|text| text::head_and_tail(&text, MAX_TEXT_BYTES));
-        let why = format!("it was rejected: {}", text::clip(&failing_check, 300));
-        let review = self.review(id, Verdict::Rejected { decision, owner_job, failing_check, what_would_settle_it })?;
+        let failing_check = text::head_and_tail(failing_check, MAX_TEXT_BYTES);
+        let what_would_settle_it = text::head_and_tail(what_would_settle_it, MAX_TEXT_BYTES);
+        let why = format!("it was rejected: {}", text::clip(&failing_check, REJECTION_IN_GAP_CHARACTERS));
+        let verdict = Verdict::Rejected { decision, owner_job, failing_check, what_would_settle_it };
+        let review = self.give_verdict(verifier, verdict)?;
+
         let subject = &mut self.tasks[review.subject.index()];
-        self.coverage.withdraw(subject.id, subject.terms.items.iter().chain(&subject.claims), &why);
+        self.coverage.withdraw_results(subject.id, subject.terms.items.iter().chain(&subject.claims), &why);
         subject.reviews.push(review.clone());
         self.rejected.insert(review.subject);
         self.note(Note::Reviewed { review });
         Ok(())
     }
 
-    pub(super) fn file_approval(&mut self, review: &Review) {
-        if review.is_approval() {
-            self.task_mut(review.subject).reviews.push(review.clone());
-            self.note(Note::Reviewed { review: review.clone() });
-        }
+    /// Puts an approval into effect, once the verifier's output has been accepted.
+    pub(super) fn record_approval(&mut self, review: &Review) {
+        self.task_mut(review.subject).reviews.push(review.clone());
+        self.note(Note::Reviewed { review: review.clone() });
     }
 
-    fn review(&mut self, id: TaskId, verdict: Verdict) -> Result<Review, Refusal> {
-        let task = self.task(id);
-        let (subject, work) = task.terms.subject.zip(task.work()).ok_or(Refusal::NoSubject)?;
+    /// Checks that the verifier may give this verdict, and stores it with the current attempt.
+    fn give_verdict(&mut self, verifier: TaskId, verdict: Verdict) -> Result<Review, Refusal> {
+        let task = self.task(verifier);
+        let (Some(subject), Some(work)) = (task.terms.subject, task.work()) else {
+            return Err(Refusal::NoSubject);
+        };
         let assignment = &work.assignment;
-        if let Some(refusal) = self.holder(id).and_then(|role| self.bar_from_judging(id, &assignment.role, role)) {
-            return Err(refusal);
+        if let Some(role) = self.role_of(verifier) {
+            self.check_may_review(verifier, &assignment.role, role)?;
         }
         if work.review.is_some() {
             return Err(Refusal::SecondVerdict);
@@ -100,79 +113,99 @@ impl Ledger {
             ticket_id: self.info.run.to_string(),
             subject,
             subject_digest: self.delivery_digest(subject),
-            task: id,
+            task: verifier,
             role: assignment.role.clone(),
             digest: assignment.digest,
             head: assignment.head,
             verdict,
         };
-        if let Some(work) = self.task_mut(id).work_mut() {
+        if let Some(work) = self.task_mut(verifier).work_mut() {
             work.review = Some(review.clone());
         }
         Ok(review)
     }
 
+    /// Identifies the exact content that a verdict applies to: the task's change, or else its output.
     fn delivery_digest(&self, id: TaskId) -> Digest {
         let task = self.task(id);
-        task.delivered_change().map_or_else(|| Digest::of(task.output.to_string()), |change| change.digest)
-    }
-
-    /// Why this role may not take a task that has a subject.
-    pub(super) fn bar_from_judging(&self, id: TaskId, name: &str, role: &Role) -> Option<Refusal> {
-        let subject = self.task(self.task(id).terms.subject?);
-        // A revision builds on the drafts before it, whose authors are its authors too.
-        let drafts =
-            std::iter::successors(Some(subject), |task| task.terms.revises.as_ref().map(|(id, _)| self.task(*id)));
-        let involved = drafts
-            .chain(self.lineage(subject.id))
-            .find(|task| task.attempts.iter().any(|attempt| attempt.role == name));
-        if let Some(task) = involved {
-            return Some(Refusal::OwnWork { role: name.to_owned(), held: task.id, subject: subject.id });
+        match task.delivered_change() {
+            Some(change) => change.digest,
+            None => Digest::of(task.output.to_string()),
         }
-        let judges = role.grant.holds(Tool::Verdict) || role.grant.holds(Tool::Eval);
-        let unseen = subject
-            .delivered_change()
-            .filter(|_| judges)?
-            .paths
-            .iter()
-            .find(|path| !role.grant.readable.allows(path))?;
-        Some(Refusal::CannotReadChange { role: name.to_owned(), path: unseen.clone(), subject: subject.id })
     }
 
-    pub(super) fn check_subject(&self, subject: TaskId, appeal: bool) -> Result<(), Refusal> {
+    /// Checks that a role may review the subject of the task `id`. Any role passes if the task has no subject.
+    ///
+    /// The role must have had no part in the subject. If it can judge changes, it must be able to read all of this one.
+    pub(super) fn check_may_review(&self, id: TaskId, role_name: &str, role: &Role) -> Result<(), Refusal> {
+        let Some(subject) = self.task(id).terms.subject else {
+            return Ok(());
+        };
+        let subject = self.task(subject);
+        // A revision builds on the earlier drafts, so their authors count as its authors.
+        for task in self.revision_history(subject).chain(self.lineage(subject.id)) {
+            if task.attempts.iter().any(|attempt| attempt.role == role_name) {
+                return Err(Refusal::OwnWork { role: role_name.to_owned(), held: task.id, subject: subject.id });
+            }
+        }
+        let can_judge = role.grant.holds(Tool::Verdict) || role.grant.holds(Tool::Eval);
+        if can_judge
+            && let Some(change) = subject.delivered_change()
+            && let Some(path) = change.paths.iter().find(|path| !role.grant.readable.allows(path))
+        {
+            let role = role_name.to_owned();
+            return Err(Refusal::CannotReadChange { role, path: path.clone(), subject: subject.id });
+        }
+        Ok(())
+    }
+
+    /// Checks that a review of `subject` may be ordered.
+    pub(super) fn check_reviewable(&self, subject: TaskId) -> Result<(), Refusal> {
+        self.check_delivered_and_not_landing(subject)?;
+        self.check_not_rejected(subject)
+    }
+
+    /// Checks that `subject` has a rejection that can be appealed.
+    pub(super) fn check_appealable(&self, subject: TaskId) -> Result<(), Refusal> {
+        self.check_delivered_and_not_landing(subject)?;
+        if self.rejections_of(subject).next().is_none() {
+            return Err(Refusal::NothingToAppeal { subject });
+        }
+        Ok(())
+    }
+
+    fn check_delivered_and_not_landing(&self, subject: TaskId) -> Result<(), Refusal> {
         if !self.task(subject).is_achieved() {
             return Err(Refusal::NothingDelivered { subject });
         }
-        if self.landings.concerns(subject) {
+        if self.landings.is_landing_or_landed(subject) {
             return Err(Refusal::AlreadyLanding { subject });
         }
-        match (self.check_not_rejected(subject), appeal) {
-            (Ok(()), true) => Err(Refusal::NothingToAppeal { subject }),
-            (Err(refusal), false) => Err(refusal),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
-    /// The rejections that stand against this delivery, under any task's name.
-    pub(super) fn rejections_of(&self, id: TaskId) -> impl Iterator<Item = &Review> {
-        let digest = self.task(id).delivered_change().map(|change| change.digest);
-        self.standing_rejections().filter(move |review| review.subject == id || Some(review.subject_digest) == digest)
-    }
-
-    pub(super) fn standing_rejections(&self) -> impl Iterator<Item = &Review> {
-        self.rejected.iter().flat_map(|id| &self.task(*id).reviews).filter(|review| !review.is_approval())
-    }
-
-    pub(super) fn check_not_rejected(&self, id: TaskId) -> Result<(), Refusal> {
+    fn check_not_rejected(&self, id: TaskId) -> Result<(), Refusal> {
         match self.rejections_of(id).next() {
             None => Ok(()),
             Some(review) => Err(Refusal::Rejected { review: Box::new(review.clone()) }),
         }
     }
 
-    /// A person has lifted the rejections of this delivery.
-    pub(super) fn lift(&mut self, id: TaskId) {
-        for subject in self.rejections_of(id).map(|review| review.subject).collect::<Vec<_>>() {
+    /// The standing rejections of this task, and of any other task that delivered the same change.
+    pub(super) fn rejections_of(&self, id: TaskId) -> impl Iterator<Item = &Review> {
+        let digest = self.task(id).delivered_change().map(|change| change.digest);
+        self.standing_rejections().filter(move |review| review.subject == id || Some(review.subject_digest) == digest)
+    }
+
+    /// Every rejection in the run that has not been lifted.
+    pub(super) fn standing_rejections(&self) -> impl Iterator<Item = &Review> {
+        self.rejected.iter().flat_map(|id| &self.task(*id).reviews).filter(|review| !review.is_approval())
+    }
+
+    /// Lifts the rejections of a task after an appeal. Approvals are cleared too, so it must be reviewed again.
+    pub(super) fn lift_rejections(&mut self, id: TaskId) {
+        let subjects: Vec<_> = self.rejections_of(id).map(|review| review.subject).collect();
+        for subject in subjects {
             self.rejected.remove(&subject);
             self.task_mut(subject).reviews.clear();
         }

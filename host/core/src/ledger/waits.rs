@@ -1,177 +1,153 @@
-//! Blocking calls. A waiting agent gives up its place, so parents that wait can't starve their children.
+//! Handles the calls that block an agent.
+//!
+//! A waiting agent gives up its slot. Otherwise, tasks that wait for their subtasks could take every slot, and the
+//! subtasks would never start.
 
 use std::collections::BTreeSet;
 
 use super::task::TaskState;
-use super::{Effect, Ledger, LedgerReply, News, Phase};
-use crate::types::{Millis, Reason, Refusal, TaskId, Tool};
+use super::{Effect, Ledger, LedgerReply, News};
+use crate::types::{Millis, TaskId, Tool};
 
+/// What a blocked agent is waiting for.
 #[derive(Clone, Debug)]
 pub enum Wait {
-    Report {
-        until: Option<Millis>,
-    },
-    Mail {
-        until: Option<Millis>,
-    },
-    Tokens {
-        least: u64,
-        most: u64,
-    },
-    /// For the gate or for a ruling.
+    /// A subtask's report, in `delegate.wait`. `until` is when the wait times out.
+    Report { until: Option<Millis> },
+    /// An envelope, in `mail.receive`. `until` is when the wait times out.
+    Mail { until: Option<Millis> },
+    /// Enough unreserved tokens for a model call.
+    Tokens { least: u64, most: u64 },
+    /// The gate's decision, or a ruling. Only [`Ledger::end_wait`] ends this wait.
     Host,
-    /// Over, and waiting only for a place.
+    /// The reply is ready, and the agent needs only a free slot.
     Answered(LedgerReply),
 }
 
 impl Ledger {
     pub(super) fn wait_for_report(&mut self, id: TaskId, timeout: Option<Millis>) -> Option<LedgerReply> {
-        self.wait(id, Wait::Report { until: timeout.map(|millis| self.now.saturating_add(millis)) })
+        let until = timeout.map(|millis| self.now.saturating_add(millis));
+        self.reply_or_wait(id, Wait::Report { until })
     }
 
     pub(super) fn wait_for_mail(&mut self, id: TaskId, timeout: Option<Millis>) -> Option<LedgerReply> {
-        self.wait(id, Wait::Mail { until: timeout.map(|millis| self.now.saturating_add(millis)) })
+        let until = timeout.map(|millis| self.now.saturating_add(millis));
+        self.reply_or_wait(id, Wait::Mail { until })
     }
 
-    /// Answers at once, or leaves the agent waiting.
-    pub(super) fn wait(&mut self, id: TaskId, wait: Wait) -> Option<LedgerReply> {
-        if let Some(answer) = self.poll(id, &wait) {
-            return Some(answer);
+    /// Returns the reply if it is ready. If not, blocks the agent and returns `None`.
+    pub(super) fn reply_or_wait(&mut self, id: TaskId, wait: Wait) -> Option<LedgerReply> {
+        let reply = self.poll(id, &wait);
+        if reply.is_none() {
+            self.begin_wait(id, wait);
         }
+        reply
+    }
+
+    /// Blocks a task's agent, and frees its slot.
+    pub(super) fn begin_wait(&mut self, id: TaskId, wait: Wait) {
         if let Wait::Report { until: Some(at) } | Wait::Mail { until: Some(at) } = wait {
             self.timers.insert((at, id));
         }
-        self.task_mut(id).work_mut()?.wait = Some(wait);
+        let Some(work) = self.task_mut(id).work_mut() else { return };
+        work.wait = Some(wait);
         self.active.remove(&id);
-        if let Some(deadlocked) = self.deadlocked(id) {
-            self.deadlock(deadlocked);
+        if let Some(deadlocked) = self.find_deadlock(id) {
+            self.ask_about_deadlock(deadlocked);
         }
-        None
     }
 
-    /// Ends a wait with an answer from elsewhere.
-    pub(super) fn answer(&mut self, id: TaskId, answer: LedgerReply) {
-        if let Some(wait) = self.task_mut(id).work_mut().and_then(|work| work.wait.as_mut()) {
-            *wait = Wait::Answered(answer);
+    /// Sets the reply for a waiting agent. The agent gets it as soon as there is a free slot.
+    pub(super) fn end_wait(&mut self, id: TaskId, reply: LedgerReply) {
+        if let Some(work) = self.task_mut(id).work_mut()
+            && work.wait.is_some()
+        {
+            work.wait = Some(Wait::Answered(reply));
             self.to_wake.insert(id);
         }
     }
 
-    pub(super) fn wake(&mut self) {
-        while self.has_room()
+    /// Replies to the agents whose waits are over, for as long as there are free slots.
+    pub(super) fn wake_waiting_agents(&mut self) {
+        while self.has_free_slot()
             && let Some(id) = self.to_wake.pop_first()
         {
-            let Some((agent, wait)) =
-                self.task(id).work().and_then(|work| Some((work.assignment.agent, work.wait.clone()?)))
-            else {
-                continue;
-            };
-            let Some(answer) = self.poll(id, &wait) else { continue };
+            let task = self.task(id);
+            let Some(agent) = task.agent() else { continue };
+            let Some(wait) = task.current_wait().cloned() else { continue };
+            let Some(reply) = self.poll(id, &wait) else { continue };
             if let Some(work) = self.task_mut(id).work_mut() {
                 work.wait = None;
             }
             self.active.insert(id);
-            self.dissolve_deadlock(id);
-            self.effects.push(Effect::Reply(agent, answer));
+            self.withdraw_deadlock_dispute(id);
+            self.effects.push(Effect::Reply(agent, reply));
         }
     }
 
+    /// Returns the reply if the wait is over. This takes the report, the envelope or the tokens that it returns.
     fn poll(&mut self, id: TaskId, wait: &Wait) -> Option<LedgerReply> {
         let now = self.now;
-        let over = |until: &Option<Millis>| until.is_some_and(|at| at <= now);
+        let has_timed_out = |until: &Option<Millis>| until.is_some_and(|at| at <= now);
         match wait {
-            Wait::Report { until } => {
-                self.news(id).or(over(until).then_some(News::Timeout)).map(|news| Ok(news.into()))
-            }
+            Wait::Report { until } => match self.take_news(id) {
+                Some(news) => Some(Ok(news.into())),
+                None if has_timed_out(until) => Some(Ok(News::Timeout.into())),
+                None => None,
+            },
             Wait::Mail { until } => {
-                let mail = self.take_mail(id);
-                (mail.is_some() || over(until)).then(|| Ok(mail.into()))
+                let envelope = self.take_mail(id);
+                if envelope.is_some() || has_timed_out(until) { Some(Ok(envelope.into())) } else { None }
             }
-            Wait::Tokens { least, most } => self.reserve(id, *least, *most),
+            Wait::Tokens { least, most } => self.try_reserve(id, *least, *most),
             Wait::Host => None,
-            Wait::Answered(answer) => Some(answer.clone()),
+            Wait::Answered(reply) => Some(reply.clone()),
         }
     }
 
-    fn news(&mut self, id: TaskId) -> Option<News> {
-        if let Some(ended) = self.task_mut(id).work_mut()?.reports.pop_front() {
-            return Some(News::Report(Box::new(self.report(ended)?)));
+    /// The answer to `delegate.wait`, or `None` if there is no news yet but a subtask may still bring some.
+    fn take_news(&mut self, id: TaskId) -> Option<News> {
+        if let Some(subtask) = self.task_mut(id).work_mut()?.unread_reports.pop_front() {
+            return Some(News::Report(Box::new(self.report(subtask)?)));
         }
-        let hears = self.holder(id).is_some_and(|role| role.grant.holds(Tool::Mail));
-        let task = self.task_mut(id);
-        if hears && std::mem::take(&mut task.mail_is_news) && !task.inbox.is_empty() {
-            return Some(News::Mail);
+        if self.role_of(id).is_some_and(|role| role.grant.holds(Tool::Mail)) {
+            let task = self.task_mut(id);
+            let should_announce = std::mem::take(&mut task.should_announce_mail);
+            if should_announce && !task.inbox.is_empty() {
+                return Some(News::Mail);
+            }
         }
-        self.awaited_children(id).next().is_none().then_some(News::Idle)
+        if self.awaited_children(id).next().is_none() {
+            return Some(News::Idle);
+        }
+        None
     }
 
-    /// The subtasks that can end without the creditor doing anything more.
-    fn awaited_children(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
-        let moving = |child: &TaskId| {
+    /// The subtasks that can end without their creditor doing anything more.
+    ///
+    /// A blocked subtask doesn't count, because it may be waiting for the creditor to land a change. One that is
+    /// blocked on an appeal does count, because a person will answer that.
+    pub(super) fn awaited_children(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        let can_progress = |child: &TaskId| {
             let child = self.task(*child);
             !matches!(child.state, TaskState::Blocked) || child.terms.appeal.is_some()
         };
-        self.task(id).open_children.iter().copied().filter(moving)
+        self.task(id).open_children.iter().copied().filter(can_progress)
     }
 
-    /// The tasks that this one waits on with no timeout, or `None` if it isn't in such a wait.
-    fn waits_on(&self, id: TaskId) -> Option<Box<dyn Iterator<Item = TaskId> + '_>> {
-        match self.task(id).work()?.wait.as_ref().filter(|_| !self.to_wake.contains(&id))? {
-            Wait::Report { until: None } => Some(Box::new(self.awaited_children(id))),
-            Wait::Mail { until: None } => Some(Box::new(self.mailboxes.asked_by(id))),
-            _ => None,
-        }
-    }
-
-    /// The tasks reachable from `start`, if each of them waits only on others among them.
-    fn deadlocked(&self, start: TaskId) -> Option<BTreeSet<TaskId>> {
-        let (mut deadlocked, mut next) = (BTreeSet::from([start]), vec![start]);
-        while let Some(id) = next.pop() {
-            let mut others = self.waits_on(id)?.peekable();
-            others.peek()?;
-            for other in others {
-                self.waits_on(other).map(drop)?;
-                if deadlocked.insert(other) {
-                    next.push(other);
-                }
-            }
-        }
-        Some(deadlocked)
-    }
-
-    /// Catches the deadlock that has no cycle: every agent waits for mail that nobody will send.
-    pub(super) fn report_idle_deadlock(&mut self) -> bool {
-        if !self.is_idle() || !matches!(self.phase, Phase::Running) || self.disputes.any_open() {
-            return false;
-        }
-        let working = || self.open.iter().copied().filter(|id| self.task(*id).work().is_some());
-        if working().next().is_none() || working().any(|id| self.waits_on(id).is_none()) {
-            return false;
-        }
-        self.deadlock(working().collect())
-    }
-
-    /// Those of `tasks` that wait for mail: one of them must go on without it.
-    pub(super) fn waiting_for_mail(&self, tasks: &BTreeSet<TaskId>) -> Vec<TaskId> {
-        let waits =
-            |id: &TaskId| matches!(self.task(*id).work().and_then(|work| work.wait.as_ref()), Some(Wait::Mail { .. }));
-        tasks.iter().copied().filter(waits).collect()
-    }
-
-    pub(super) fn stop_waiting(&mut self, id: TaskId, by: &str) {
-        if !self.give_up_requests(id, &Reason::DeadlockBroken { by: by.to_owned() }) {
-            self.answer(id, Err(Refusal::DeadlockBroken { by: by.to_owned() }));
-        }
-    }
-
-    /// What a task is held up by, for the plan.
-    pub(super) fn held_up_by(&self, id: TaskId) -> Vec<TaskId> {
+    /// The tasks that the plan shows this one as waiting for.
+    pub(super) fn blockers_of(&self, id: TaskId) -> Vec<TaskId> {
         let task = self.task(id);
-        match (&task.state, task.work().and_then(|work| work.wait.as_ref())) {
-            (TaskState::Blocked, _) => task.terms.after.iter().map(|earlier| self.latest(*earlier)).collect(),
-            (_, Some(Wait::Report { .. } | Wait::Host)) => task.open_children.iter().copied().collect(),
-            (_, Some(Wait::Mail { .. })) => self.mailboxes.asked_by(id).collect::<BTreeSet<_>>().into_iter().collect(),
-            _ => Vec::new(),
+        if matches!(task.state, TaskState::Blocked) {
+            return task.terms.after.iter().map(|earlier| self.latest_revision(*earlier)).collect();
+        }
+        match task.current_wait() {
+            Some(Wait::Report { .. } | Wait::Host) => task.open_children.iter().copied().collect(),
+            Some(Wait::Mail { .. }) => {
+                let distinct: BTreeSet<_> = self.mailboxes.awaited_responders(id).collect();
+                distinct.into_iter().collect()
+            }
+            Some(Wait::Tokens { .. } | Wait::Answered(_)) | None => Vec::new(),
         }
     }
 }

@@ -1,35 +1,39 @@
-//! Telling what the ledger decided from how it put it, so that rewording a message breaks no stored run.
+//! Separates what the ledger decided from the words in which it said so.
+//!
+//! Replay compares only the decisions, so rewording a message doesn't break a stored run.
 
 use std::collections::{HashMap, VecDeque};
 
 use serde_json::{Value, json};
 
-use super::{Brief, Ledger, Note, RecordedBrief};
-use crate::types::{Reason, ToolError, json as to, text};
+use super::endings::REASON_IN_GAP_CHARACTERS;
+use super::mail::HOST;
+use super::{Brief, Ledger, Note, RecordedBrief, Task};
+use crate::types::{self, Reason, TaskId, ToolError, text};
 
 impl Ledger {
-    /// A note without the sentences that the host wrote.
+    /// A note as JSON, with null in place of each sentence that the host wrote.
     pub fn decisions_in_note(&self, note: &Note) -> Value {
-        let is_ruling =
-            |id: &crate::types::TaskId| self.tasks.get(id.index()).is_some_and(|task| task.dispute.is_some());
-        let has_change =
-            |id: crate::types::TaskId| self.tasks.get(id.index()).is_some_and(|task| task.delivered_change().is_some());
+        // The note may come from a journal, and name a task that this ledger doesn't have.
+        let find = |id: TaskId| self.tasks.get(id.index());
+        let is_judge = |id| find(id).is_some_and(Task::is_judge);
+        let has_change = |id| find(id).is_some_and(|task| task.delivered_change().is_some());
         let sentences: &[&str] = match note {
-            Note::Opened { task, .. } if is_ruling(task) => &["/goal"],
+            Note::Opened { task, .. } if is_judge(*task) => &["/goal"],
             Note::Declined { .. } | Note::AttemptFailed { .. } | Note::Ended { .. } => &["/reason"],
-            Note::Sent { envelope, .. } if envelope.sender == super::mail::HOST => &["/envelope/payload/reason"],
+            Note::Sent { envelope, .. } if envelope.sender == HOST => &["/envelope/payload/reason"],
             Note::Dropped { .. } => &["/what", "/why"],
-            // The digest of an output covers the words of its gaps.
+            // With no change, this is the digest of the output, which depends on the wording of its gaps.
             Note::Reviewed { review } if !has_change(review.subject) => &["/review/subject_digest"],
             Note::Refused { .. } => &["/refused/reason"],
             Note::Asked { question, .. } if question.asked_by.is_none() => &["/question/text"],
             Note::Over { .. } => &["/outcome/reason", "/outcome/output/items/*/gap"],
             _ => &[],
         };
-        without(to::value(note), sentences)
+        with_nulls_at(types::json::value(note), sentences)
     }
 
-    /// The answer to the call of this name, without the sentences that the host wrote.
+    /// The answer to the named call, with null in place of each sentence that the host wrote.
     pub fn decisions_in_answer(call: &str, answer: &Result<Value, ToolError>) -> Value {
         let value = match answer {
             Ok(value) => value.clone(),
@@ -43,41 +47,58 @@ impl Ledger {
                 "/report/review/subject_digest",
             ],
             "merge.land" => &["/refused/reason"],
-            "mail.receive" if value["sender"] == super::mail::HOST => &["/payload/reason"],
+            "mail.receive" if value["sender"] == HOST => &["/payload/reason"],
             "board.plan" => &["/tasks/*/goal"],
             _ => &[],
         };
-        json!({ "answered": without(value, sentences) })
+        json!({ "answered": with_nulls_at(value, sentences) })
     }
 }
 
-/// Blanks what these JSON pointers lead to, where `*` is any key or index.
-fn without(mut value: Value, pointers: &[&str]) -> Value {
-    fn blank(value: &mut Value, path: &[&str]) {
-        match (path, value) {
-            ([], value) => *value = Value::Null,
-            (["*", rest @ ..], Value::Array(values)) => values.iter_mut().for_each(|value| blank(value, rest)),
-            (["*", rest @ ..], Value::Object(fields)) => fields.values_mut().for_each(|value| blank(value, rest)),
-            ([key, rest @ ..], value) => value.get_mut(key).into_iter().for_each(|value| blank(value, rest)),
-        }
-    }
+/// Replaces whatever these JSON pointers lead to with null. In a pointer, `*` stands for any key or index.
+fn with_nulls_at(mut value: Value, pointers: &[&str]) -> Value {
     for pointer in pointers {
-        blank(&mut value, &pointer.split('/').skip(1).collect::<Vec<_>>());
+        let path: Vec<_> = pointer.split('/').skip(1).collect();
+        set_null(&mut value, &path);
     }
     value
 }
 
-/// A journal under the first rules holds no briefs. But each of the host's sentences in a brief was in a note
-/// first, so the notes say how it was put then.
-#[derive(Default)]
-pub struct OldWording {
-    /// The journal's sentences that the ledger has yet to come to again.
-    ahead: VecDeque<String>,
-    /// From today's words to the journal's, where they differ.
-    changed: HashMap<String, String>,
+fn set_null(value: &mut Value, path: &[&str]) {
+    match (path, value) {
+        ([], value) => *value = Value::Null,
+        (["*", rest @ ..], Value::Array(elements)) => {
+            for element in elements {
+                set_null(element, rest);
+            }
+        }
+        (["*", rest @ ..], Value::Object(fields)) => {
+            for field in fields.values_mut() {
+                set_null(field, rest);
+            }
+        }
+        ([key, rest @ ..], value) => {
+            if let Some(field) = value.get_mut(key) {
+                set_null(field, rest);
+            }
+        }
+    }
 }
 
-fn sentence(note: &Note) -> Option<String> {
+/// Rebuilds the briefs of a run that was recorded under the first version of the rules, whose journal has none.
+///
+/// Each sentence that the host writes in a brief has appeared in a note before. So comparing the journal's notes with
+/// those that this release makes from the same events shows how each sentence was worded in that run.
+#[derive(Default)]
+pub struct OldWording {
+    /// The sentences of the journal's notes that the ledger has not made again yet, in order.
+    pending: VecDeque<String>,
+    /// Maps this release's wording of a sentence to the journal's, if they differ.
+    old_by_new: HashMap<String, String>,
+}
+
+/// The sentence in a note that may later be copied into a brief.
+fn sentence_in(note: &Note) -> Option<String> {
     match note {
         Note::AttemptFailed { reason, .. } | Note::Ended { reason, .. } => Some(reason.to_string()),
         Note::Refused { refused, .. } => Some(refused.reason.to_string()),
@@ -87,60 +108,84 @@ fn sentence(note: &Note) -> Option<String> {
 }
 
 impl OldWording {
-    /// Takes each of the journal's notes, in order, before the ledger is run again.
+    /// Call this with each of the journal's notes, in order, before the events are applied again.
     pub fn recorded(&mut self, note: &Note) {
-        self.ahead.extend(sentence(note));
+        if let Some(sentence) = sentence_in(note) {
+            self.pending.push_back(sentence);
+        }
     }
 
-    /// Takes each note as the ledger makes it again.
+    /// Call this with each note that the ledger makes as the events are applied again.
     pub fn remade(&mut self, note: &Note) {
-        let Some((now, then)) = sentence(note).and_then(|now| Some((now, self.ahead.pop_front()?))) else { return };
-        if now == then {
-            self.changed.remove(&now);
+        let Some(new) = sentence_in(note) else { return };
+        let Some(old) = self.pending.pop_front() else { return };
+        if new == old {
+            self.old_by_new.remove(&new);
         } else {
-            self.changed.insert(now, then);
+            self.old_by_new.insert(new, old);
         }
     }
 
     /// What a brief said when the run was recorded.
     pub fn recorded_brief(&self, brief: &Brief) -> RecordedBrief {
         let mut recorded = brief.to_record();
-        if self.changed.is_empty() {
+        if self.old_by_new.is_empty() {
             return recorded;
         }
         let facts = &mut recorded.context;
-        let mut reasons: Vec<_> = facts.attempts.iter_mut().filter_map(|attempt| attempt.failure.as_mut()).collect();
-        let mut outputs: Vec<_> = facts.after.iter_mut().map(|earlier| &mut earlier.output).collect();
-        outputs.extend(facts.subject.as_mut().map(|subject| &mut subject.output));
-        if let Some(revision) = &mut facts.revision {
-            reasons.extend(&mut revision.failure);
-            reasons.extend(revision.refusal.as_mut().map(|refusal| &mut refusal.reason));
-            outputs.push(&mut revision.output);
-        }
-        for reason in reasons {
-            if let Some(then) = self.changed.get(&reason.to_string()) {
-                *reason = Reason::Quoted(then.clone());
+        for attempt in &mut facts.attempts {
+            if let Some(failure) = &mut attempt.failure {
+                self.restore_reason(failure);
             }
         }
-        outputs.into_iter().for_each(|output| self.restore_gaps(output));
+        for earlier in &mut facts.after {
+            self.restore_gaps(&mut earlier.output);
+        }
+        if let Some(subject) = &mut facts.subject {
+            self.restore_gaps(&mut subject.output);
+        }
+        if let Some(revision) = &mut facts.revision {
+            if let Some(failure) = &mut revision.failure {
+                self.restore_reason(failure);
+            }
+            if let Some(refusal) = &mut revision.refusal {
+                self.restore_reason(&mut refusal.reason);
+            }
+            self.restore_gaps(&mut revision.output);
+        }
         if let Some(question) = &mut facts.question
-            && let Some(then) = self.changed.get(&question.text)
+            && let Some(old) = self.old_by_new.get(&question.text)
         {
-            question.text.clone_from(then);
+            question.text.clone_from(old);
         }
         recorded
     }
 
-    /// A gap ends with the reason why its task ended.
+    fn restore_reason(&self, reason: &mut Reason) {
+        if let Some(old) = self.old_by_new.get(&reason.to_string()) {
+            *reason = Reason::Quoted(old.clone());
+        }
+    }
+
     fn restore_gaps(&self, output: &mut Value) {
-        let quoted = |reason: &String| text::clip(reason, super::endings::REASON_IN_A_GAP);
-        let results =
-            output.get_mut("items").and_then(Value::as_object_mut).into_iter().flat_map(|items| items.values_mut());
-        for gap in results.filter_map(|result| result.get_mut("gap")) {
-            let restored = |(now, then)| Some(gap.as_str()?.strip_suffix(&quoted(now))?.to_owned() + &quoted(then));
-            if let Some(then) = self.changed.iter().filter_map(restored).min() {
-                *gap = then.into();
+        let Some(items) = output.get_mut("items").and_then(Value::as_object_mut) else { return };
+        for result in items.values_mut() {
+            if let Some(Value::String(gap)) = result.get_mut("gap")
+                && let Some(old) = self.old_gap(gap)
+            {
+                *gap = old;
             }
         }
+    }
+
+    /// A gap ends by quoting the reason why its task ended. Returns the gap with that reason in its old wording.
+    fn old_gap(&self, gap: &str) -> Option<String> {
+        let quote = |reason: &str| text::clip(reason, REASON_IN_GAP_CHARACTERS);
+        let candidates = self.old_by_new.iter().filter_map(|(new, old)| {
+            let start = gap.strip_suffix(&quote(new))?;
+            Some(format!("{start}{}", quote(old)))
+        });
+        // If several match, take the least, so that the result doesn't depend on the order of the hash map.
+        candidates.min()
     }
 }
