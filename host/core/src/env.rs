@@ -1,11 +1,11 @@
-//! The environment variables that a host was given. Nothing below the command line reads the process's own.
+//! The environment variables that a host was given. Only the command line reads the process's own environment.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-/// It holds the team's keys, so it has no `Debug`. A clone is cheap.
+/// A set of environment variables, which is cheap to clone. It has no `Debug`, because it holds the team's keys.
 #[derive(Clone, Default)]
 pub struct HostEnv(Arc<BTreeMap<OsString, OsString>>);
 
@@ -34,7 +34,7 @@ impl HostEnv {
         self.get(name).filter(|path| !path.is_empty()).map(PathBuf::from)
     }
 
-    /// The user's home folder, which is not Remit's.
+    /// The user's home folder, as opposed to Remit's home.
     pub fn user_home(&self) -> Option<PathBuf> {
         self.path("HOME")
     }
@@ -43,7 +43,7 @@ impl HostEnv {
         self.path("TMPDIR").unwrap_or_else(|| "/tmp".into())
     }
 
-    /// The absolute folders of `PATH`. A relative one could be anywhere, such as in a repository.
+    /// The folders of `PATH`. Relative ones are left out, because they could point into a repository.
     pub fn search_path(&self) -> Vec<PathBuf> {
         self.get("PATH").into_iter().flat_map(std::env::split_paths).filter(|folder| folder.is_absolute()).collect()
     }

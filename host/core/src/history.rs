@@ -1,4 +1,4 @@
-//! What happened in a run, folded from its notes and calls.
+//! What happened in a run, built from the journal's records for use in reports.
 
 use std::collections::BTreeMap;
 
@@ -8,21 +8,26 @@ use crate::ledger::{
     Change, CheckResult, Envelope, Event, Finish, Landed, Note, Offer, Question, Review, Ruling, RunOutcome, Status,
     Verification,
 };
-use crate::types::{AgentId, Digest, Item, Millis, ObjectId, Reason, TaskId, ToolError, Usage};
+use crate::types::{AgentId, Code, Digest, Item, Millis, ObjectId, Reason, TaskId, ToolError, Usage};
 
+/// What happened to one task.
 pub struct Task {
     pub id: TaskId,
     pub job: String,
     pub creditor: Option<TaskId>,
+    /// How many creditors are above it.
     pub depth: usize,
     pub goal: String,
     pub items: Vec<Item>,
     pub opened: Millis,
+    /// Each role that was asked, with its offer or its reason for declining.
     pub bids: Vec<(String, Result<Offer, Reason>)>,
     pub attempts: Vec<Attempt>,
+    /// The last progress that its agent reported.
     pub step: Option<String>,
+    /// How many times its agents made each kind of call.
     pub calls: BTreeMap<String, usize>,
-    /// Its own, without its subtasks'.
+    /// What it used itself, not counting its subtasks.
     pub usage: Usage,
     pub change: Option<Change>,
     /// What its last attempt returned.
@@ -34,27 +39,32 @@ pub struct Task {
 
 pub struct Attempt {
     pub role: String,
+    /// The digest of the component that made the attempt.
     pub digest: Digest,
     pub started: Millis,
     pub ended: Option<Millis>,
     pub failure: Option<Reason>,
 }
 
+/// How a task ended.
 pub struct Ending {
     pub at: Millis,
     pub status: Status,
     pub reason: Reason,
+    /// Whether it was achieved at its first attempt.
     pub clean: bool,
 }
 
+/// A question, and what became of it.
 pub struct Dispute {
     pub question: Question,
-    /// The task that rules; `None` is a person.
+    /// The task that was asked to rule. `None` means a person.
     pub of: Option<TaskId>,
     pub ruling: Option<Ruling>,
     pub withdrawn: bool,
 }
 
+/// A call that the host refused with the code `denied`.
 pub struct Denial {
     pub agent: AgentId,
     pub call: String,
@@ -63,22 +73,27 @@ pub struct Denial {
 
 #[derive(Default)]
 pub struct History {
+    /// The time of the latest note.
     pub now: Millis,
     pub tasks: Vec<Task>,
+    /// Each piece of mail, with when it was sent and who received it.
     pub envelopes: Vec<(Millis, Envelope, Vec<TaskId>)>,
     pub reviews: Vec<Review>,
     pub landed: Vec<Landed>,
+    /// The changes that the gate refused.
     pub refused: Vec<(TaskId, GateRefusal)>,
     pub denials: Vec<Denial>,
     pub disputes: Vec<Dispute>,
-    /// The component that each swapped role has now, and all that were ever swapped in.
+    /// The current component of each role whose component has been swapped.
     pub swapped: BTreeMap<String, Digest>,
+    /// Every component that was ever swapped in.
     pub swapped_in: Vec<Digest>,
     pub outcome: Option<RunOutcome>,
     base_checks: Option<Vec<CheckResult>>,
 }
 
 impl Task {
+    /// The role of its last attempt. It is empty if there has been none.
     pub fn role(&self) -> &str {
         self.attempts.last().map_or("", |attempt| &attempt.role)
     }
@@ -87,7 +102,7 @@ impl Task {
         self.ending.is_none() && self.attempts.last().is_some_and(|attempt| attempt.ended.is_none())
     }
 
-    /// A word for people.
+    /// Its state, in a word or two for people.
     pub fn state(&self) -> String {
         match &self.ending {
             Some(ending) => ending.status.to_string(),
@@ -96,28 +111,48 @@ impl Task {
         }
     }
 
+    /// The time from when it was opened until it ended, or until `now`.
     pub fn latency(&self, now: Millis) -> Millis {
         self.ending.as_ref().map_or(now, |ending| ending.at).saturating_sub(self.opened)
     }
 
+    /// The time of all its attempts, added up.
     pub fn agent_time(&self, now: Millis) -> Millis {
         self.attempts.iter().map(|attempt| attempt.ended.unwrap_or(now).saturating_sub(attempt.started)).sum()
+    }
+
+    /// Records what its agent returned.
+    fn record_finish(&mut self, finish: Finish) {
+        match finish {
+            Finish::Delivered { output, .. } => {
+                self.output = output;
+                self.gave_up = false;
+            }
+            Finish::GaveUp { stopped, .. } => self.gave_up = stopped.is_none(),
+        }
+    }
+
+    /// Ends its last attempt, unless that has ended already.
+    fn end_attempt(&mut self, at: Millis, failure: Option<Reason>) {
+        if let Some(attempt) = self.attempts.last_mut()
+            && attempt.ended.is_none()
+        {
+            attempt.ended = Some(at);
+            attempt.failure = failure;
+        }
     }
 }
 
 impl History {
-    /// Adds what a journal record says.
+    /// Updates the history with one record of the journal.
     pub fn take_entry(&mut self, Entry { at, record, .. }: Entry) {
         match record {
             Record::Note(note) => self.take(at, *note),
             Record::Draft { agent, change } => self.take(at, Note::Drafted { agent, change }),
-            Record::Call(call) => self.take_call(&call),
+            Record::Call(call) => self.add_call(&call),
             Record::Event(event) => {
                 if let Event::Finished { agent, finish } = *event {
-                    self.with(agent.task, |task| match finish {
-                        Finish::Delivered { output, .. } => (task.output, task.gave_up) = (output, false),
-                        Finish::GaveUp { stopped, .. } => task.gave_up = stopped.is_none(),
-                    })
+                    self.update_task(agent.task, |task| task.record_finish(finish));
                 }
             }
             _ => {}
@@ -136,11 +171,13 @@ impl History {
             .map(|dispute| &dispute.question)
     }
 
+    /// The commit of the last change that landed, if any has.
     pub fn head(&self) -> Option<ObjectId> {
         self.landed.last().map(|landed| landed.commit)
     }
 
-    /// What the checks last showed of the head. `None` if none has run, or the run is of the first release.
+    /// The latest result of each check on the head. It is `None` if no check has run, or if the run was made by the
+    /// first release.
     pub fn tested(&self) -> Option<Verification> {
         if let Some(published) = self.outcome.as_ref().and_then(|outcome| outcome.published.as_ref()) {
             return published.results.tested.clone();
@@ -148,7 +185,7 @@ impl History {
         let checks = self.base_checks.clone()?;
         let mut tested = Verification { checks, unopened: Some(Vec::new()), ..Verification::default() };
         for later in self.landed.iter().filter_map(|landed| landed.tested.clone()) {
-            // A check with `when` may not have run since.
+            // A check with `when` may have been skipped for this change, and then keeps its earlier result.
             let mut checks = tested.checks;
             checks.retain(|old| later.checks.iter().all(|new| new.name != old.name));
             checks.extend(later.checks.iter().cloned());
@@ -161,18 +198,20 @@ impl History {
         let mut by_role: BTreeMap<&str, Usage> = BTreeMap::new();
         match &self.outcome {
             Some(outcome) => by_role.extend(outcome.usage.iter().map(|(role, usage)| (role.as_str(), *usage))),
-            None => self
-                .tasks
-                .iter()
-                .filter(|task| task.usage.tokens() > 0)
-                .for_each(|task| *by_role.entry(task.role()).or_default() += task.usage),
+            None => {
+                for task in self.tasks.iter().filter(|task| task.usage.tokens() > 0) {
+                    *by_role.entry(task.role()).or_default() += task.usage;
+                }
+            }
         }
         by_role
     }
 
     pub fn usage(&self) -> Usage {
         let mut total = Usage::default();
-        self.tasks.iter().for_each(|task| total += task.usage);
+        for task in &self.tasks {
+            total += task.usage;
+        }
         total
     }
 
@@ -180,45 +219,46 @@ impl History {
         self.tasks.iter().map(|task| task.agent_time(self.now)).sum()
     }
 
-    /// Each task before those that it ordered.
+    /// The tasks in depth-first order, so that each is followed by those that it ordered.
     pub fn in_tree_order(&self) -> Vec<&Task> {
+        // Each list is reversed, so that the stack yields the earliest task first.
         let mut children: BTreeMap<Option<TaskId>, Vec<&Task>> = BTreeMap::new();
-        self.tasks.iter().rev().for_each(|task| children.entry(task.creditor).or_default().push(task));
-        let (mut ordered, mut next) = (Vec::new(), children.remove(&None).unwrap_or_default());
-        while let Some(task) = next.pop() {
+        for task in self.tasks.iter().rev() {
+            children.entry(task.creditor).or_default().push(task);
+        }
+        let mut ordered = Vec::new();
+        let mut stack = children.remove(&None).unwrap_or_default();
+        while let Some(task) = stack.pop() {
             ordered.push(task);
-            next.extend(children.remove(&Some(task.id)).unwrap_or_default());
+            stack.extend(children.remove(&Some(task.id)).unwrap_or_default());
         }
         ordered
     }
 
-    fn take_call(&mut self, call: &Call) {
-        self.with(call.agent.task, |task| *task.calls.entry(call.name.clone()).or_default() += 1);
-        if let Some(refusal) = call.refusal().filter(|refusal| refusal.code == crate::types::Code::Denied) {
+    fn add_call(&mut self, call: &Call) {
+        self.update_task(call.agent.task, |task| *task.calls.entry(call.name.clone()).or_default() += 1);
+        if let Some(refusal) = call.refusal().filter(|refusal| refusal.code == Code::Denied) {
             self.denials.push(Denial { agent: call.agent, call: call.name.clone(), refusal });
         }
     }
 
-    fn with(&mut self, id: TaskId, change: impl FnOnce(&mut Task)) {
-        self.tasks.get_mut(id.index()).map(change);
+    fn update_task(&mut self, id: TaskId, update: impl FnOnce(&mut Task)) {
+        if let Some(task) = self.tasks.get_mut(id.index()) {
+            update(task);
+        }
     }
 
-    fn dispute(&mut self, id: &str) -> Option<&mut Dispute> {
+    fn dispute_mut(&mut self, id: &str) -> Option<&mut Dispute> {
         self.disputes.iter_mut().rfind(|dispute| dispute.question.id == id)
     }
 
+    /// Updates the history with one note.
     pub fn take(&mut self, at: Millis, note: Note) {
         self.now = self.now.max(at);
-        let end_attempt = |task: &mut Task, failure: Option<Reason>| {
-            if let Some(attempt) = task.attempts.last_mut().filter(|attempt| attempt.ended.is_none()) {
-                (attempt.ended, attempt.failure) = (Some(at), failure);
-            }
-        };
         match note {
             Note::BaseChecked { checks } => self.base_checks = Some(checks),
             Note::Opened { task: id, job, creditor, goal, items, .. } => {
                 let depth = creditor.and_then(|id| self.task(id)).map_or(0, |creditor| creditor.depth + 1);
-                let (bids, attempts, calls, usage) = Default::default();
                 self.tasks.push(Task {
                     id,
                     job,
@@ -227,43 +267,49 @@ impl History {
                     goal,
                     items,
                     opened: at,
-                    bids,
-                    attempts,
+                    bids: Vec::new(),
+                    attempts: Vec::new(),
                     step: None,
-                    calls,
-                    usage,
+                    calls: BTreeMap::new(),
+                    usage: Usage::default(),
                     change: None,
-                    output: Default::default(),
+                    output: serde_json::Value::Null,
                     gave_up: false,
                     ending: None,
                 });
             }
-            Note::Bid { task, role, offer } => self.with(task, |task| task.bids.push((role, Ok(offer)))),
-            Note::Declined { task, role, reason } => self.with(task, |task| task.bids.push((role, Err(reason)))),
-            Note::Awarded { agent, role, digest } => self.with(agent.task, |task| {
+            Note::Bid { task, role, offer } => self.update_task(task, |task| task.bids.push((role, Ok(offer)))),
+            Note::Declined { task, role, reason } => self.update_task(task, |task| task.bids.push((role, Err(reason)))),
+            Note::Awarded { agent, role, digest } => self.update_task(agent.task, |task| {
                 task.attempts.push(Attempt { role, digest, started: at, ended: None, failure: None })
             }),
-            Note::Progress { agent, note } => self.with(agent.task, |task| task.step = Some(note)),
-            Note::Spent { agent, usage } => self.with(agent.task, |task| task.usage += usage),
-            Note::Drafted { agent, change } => self.with(agent.task, |task| task.change = Some(change)),
-            Note::AttemptFailed { agent, reason } => self.with(agent.task, |task| end_attempt(task, Some(reason))),
-            Note::Ended { task, status, reason, clean, .. } => self.with(task, |task| {
-                end_attempt(task, None);
+            Note::Progress { agent, note } => self.update_task(agent.task, |task| task.step = Some(note)),
+            Note::Spent { agent, usage } => self.update_task(agent.task, |task| task.usage += usage),
+            Note::Drafted { agent, change } => self.update_task(agent.task, |task| task.change = Some(change)),
+            Note::AttemptFailed { agent, reason } => {
+                self.update_task(agent.task, |task| task.end_attempt(at, Some(reason)))
+            }
+            Note::Ended { task, status, reason, clean, .. } => self.update_task(task, |task| {
+                task.end_attempt(at, None);
                 task.ending = Some(Ending { at, status, reason, clean });
             }),
             Note::Sent { envelope, recipients } => self.envelopes.push((at, envelope, recipients)),
             Note::Reviewed { review } => self.reviews.push(review),
             Note::Landed { landed } => self.landed.push(landed),
             Note::Refused { task, refused } => self.refused.push((task, refused)),
-            Note::Asked { question, of } => match self.dispute(&question.id) {
+            Note::Asked { question, of } => match self.dispute_mut(&question.id) {
                 Some(dispute) => dispute.of = of,
                 None => self.disputes.push(Dispute { question, of, ruling: None, withdrawn: false }),
             },
             Note::Ruled { question, ruling } => {
-                self.dispute(&question).into_iter().for_each(|dispute| dispute.ruling = Some(ruling.clone()))
+                if let Some(dispute) = self.dispute_mut(&question) {
+                    dispute.ruling = Some(ruling);
+                }
             }
             Note::Withdrawn { question } => {
-                self.dispute(&question).into_iter().for_each(|dispute| dispute.withdrawn = true)
+                if let Some(dispute) = self.dispute_mut(&question) {
+                    dispute.withdrawn = true;
+                }
             }
             Note::Over { outcome } => self.outcome = Some(outcome),
             Note::Swapped { role, digest } => {

@@ -1,4 +1,4 @@
-//! The records of a journal. Their JSON is its format.
+//! The records of a journal. Their JSON is the journal's format, so it must stay readable by later releases.
 
 use std::path::PathBuf;
 
@@ -13,29 +13,29 @@ use crate::types::{AgentId, Digest, Millis, TaskId, ToolError};
 #[serde(rename_all = "kebab-case")]
 pub enum Record {
     Header(Box<Header>),
-    /// What the ledger was told. A run's state is a fold over these.
+    /// An input to the ledger. Applying these in order rebuilds a run's state.
     Event(Box<Event>),
     Call(Call),
-    /// What the ledger made of it. Views read these, and so need no ledger.
+    /// What the ledger decided. Reports read these, so they don't need a ledger.
     Note(Box<Note>),
-    /// What a role was told when it was asked to bid.
+    /// The brief that a role got when it was asked to bid.
     BidBrief {
         task: TaskId,
         role: String,
         told: Box<RecordedBrief>,
     },
-    /// What an agent was told when it was started.
+    /// The brief that an agent got when it was started.
     Brief {
         agent: AgentId,
         told: Box<RecordedBrief>,
     },
-    /// A check's result on a tree, which a resumed run takes back.
+    /// A check's result on a tree. A resumed run reuses it.
     Checked {
         name: String,
         key: Digest,
         result: Box<CommandResult>,
     },
-    /// How often each test that was run again has passed and failed on a tree.
+    /// How often each test that was run again passed and failed on a tree.
     Repeated {
         name: String,
         key: Digest,
@@ -48,32 +48,34 @@ pub enum Record {
         agent: AgentId,
         text: String,
     },
-    /// What an agent had changed when it was stopped. It is for people to see: the ledger never hears of it.
+    /// What an agent had changed when it was stopped. It is only for people to see, and never reaches the ledger.
     Draft {
         agent: AgentId,
         change: Change,
     },
 }
 
-/// The first record.
+/// The first record, which describes the run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header {
     #[serde(default = "Rules::first")]
     pub rules: Rules,
-    /// Milliseconds since 1970.
+    /// When the run began, in milliseconds since 1970.
     pub started: i64,
     #[serde(rename = "charter")]
     pub info: RunInfo,
+    /// The order for the run's first task.
     pub order: Order,
     pub team_name: String,
-    /// With every default, or under the first rules as it was written.
+    /// The team, with every default filled in. Runs under the first rules have it as it was written.
     pub team: TeamSpec,
     /// The user's repository or folder.
     pub root: PathBuf,
-    /// Whose name goes on commits, as a name and an address.
+    /// The name and email address that go on the run's commits.
     pub committer: (String, String),
+    /// The tests that were named with `--must-pass`.
     pub must_pass: Vec<String>,
-    /// Whether the base is a commit that the user named, with no edit of anyone's on top.
+    /// Whether the base is a commit that the user named, with no edits on top of it.
     #[serde(default)]
     pub base_was_named: bool,
 }
@@ -85,19 +87,20 @@ impl Header {
     }
 }
 
-/// One host call. An agent is restored by running it again against these.
+/// One call from an agent to the host. An agent is restored by running it again, and answering its calls from these.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Call {
     pub agent: AgentId,
     pub name: String,
+    /// The digest of the arguments. A replayed call must have the same one.
     pub args: Digest,
-    /// The path, command or address, for people.
+    /// A few words for people, such as the path, command or address.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub about: String,
     /// How long it took.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub millis: Millis,
-    /// `{"Ok": …}` or `{"Err": refusal}`, as text, so that only those who need it parse it.
+    /// `{"Ok": …}` or `{"Err": refusal}`. It is kept as text, so that it is parsed only when it is needed.
     pub result: String,
 }
 
@@ -105,6 +108,7 @@ fn is_zero(millis: &Millis) -> bool {
     *millis == 0
 }
 
+/// A record, with its number and its time on the run's clock.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub seq: u64,
@@ -112,7 +116,7 @@ pub struct Entry {
     pub record: Record,
 }
 
-/// A point in the chain: how many records there are, and the hash of them all.
+/// A point in the chain: the number of records so far, and the hash of them all.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Anchor {
     pub seq: u64,
@@ -120,11 +124,13 @@ pub struct Anchor {
 }
 
 impl Anchor {
-    /// Before the first record.
+    /// The point before the first record.
     pub const START: Self = Self { seq: 0, hash: Digest::ZERO };
 
-    pub fn next(self, at: Millis, kind: u8, body: &[u8], value: Option<&[u8]>) -> Self {
-        let hash = Digest::of_parts(&[&self.hash.0, &at.to_le_bytes(), &[kind], body, value.unwrap_or_default()]);
+    /// The anchor after one more record. `large_digest` is the digest of its result, if that is stored separately.
+    pub fn next(self, at: Millis, kind: u8, body: &[u8], large_digest: Option<&[u8]>) -> Self {
+        let hash =
+            Digest::of_parts(&[&self.hash.0, &at.to_le_bytes(), &[kind], body, large_digest.unwrap_or_default()]);
         Self { seq: self.seq + 1, hash }
     }
 }
@@ -132,7 +138,10 @@ impl Anchor {
 impl Call {
     /// The refusal, if the call was refused.
     pub fn refusal(&self) -> Option<ToolError> {
-        let json = &self.result;
-        json.starts_with("{\"Err\"").then(|| serde_json::from_str::<Result<(), ToolError>>(json).ok()?.err()).flatten()
+        // A successful result can be large, so don't parse it.
+        if !self.result.starts_with("{\"Err\"") {
+            return None;
+        }
+        serde_json::from_str::<Result<(), ToolError>>(&self.result).ok()?.err()
     }
 }

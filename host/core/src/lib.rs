@@ -1,4 +1,5 @@
-//! What Remit decides, with no I/O, clock or WebAssembly: ids, the team file, the ledger and the journal's records.
+//! Remit's core types and decisions: ids, the team file, the ledger and the journal's records. This crate has no I/O,
+//! clock or WebAssembly.
 
 pub mod checks;
 pub mod contract;

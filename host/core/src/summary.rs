@@ -1,4 +1,4 @@
-//! How a run stands, as `remit run --json` prints it. Programs rely on these fields, so none is ever removed.
+//! A run's summary, as `remit run --json` prints it. Programs rely on these fields, so never remove or rename one.
 
 use std::collections::BTreeMap;
 
@@ -16,6 +16,7 @@ pub struct RunSummary {
     pub status: RunStatus,
     /// Why the run ended as it did, or why it is paused.
     pub reason: Option<String>,
+    /// The branch that was published, if any.
     pub branch: Option<String>,
     commit: Option<ObjectId>,
     turned_green: Vec<String>,
@@ -37,7 +38,7 @@ pub enum RunStatus {
 }
 
 impl RunStatus {
-    /// As in the JSON.
+    /// The status as it is spelled in the JSON.
     pub fn name(self) -> String {
         match self {
             Self::Waiting => "waiting".to_owned(),
@@ -51,7 +52,9 @@ struct RunUsage {
     #[serde(flatten)]
     total: UsageWithTotal,
     roles: BTreeMap<String, UsageWithTotal>,
+    /// The time on the run's clock.
     wall_ms: Millis,
+    /// The time of all attempts, added up.
     agent_ms: Millis,
 }
 

@@ -7,9 +7,10 @@ use anyhow::Result;
 use remit_core::types::text::{decode, size};
 use remit_core::types::{Hint, problem};
 
-/// Reads a regular file of at most `limit` bytes, or a pipe that a person named.
+/// Reads a file or a pipe of at most `limit` bytes. `what` is what error messages call it.
 pub fn read_bytes(path: &Path, what: &str, limit: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
+    // Reading one byte more than the limit shows whether the file is too large.
     std::fs::File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes)).or_problem(
         format!("can't read the {what} `{}`", path.display()),
         "check the path, and that it is a file you may read",

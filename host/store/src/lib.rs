@@ -1,4 +1,4 @@
-//! Where runs are kept: their journals, git objects and components.
+//! Stores runs: their journals, git objects and components.
 
 pub mod files;
 pub mod home;
@@ -6,8 +6,8 @@ pub mod journal;
 pub mod storage;
 pub mod workspace;
 
-/// Does work that waits for the disk or keeps a core busy. If this is one of Tokio's worker threads, its other tasks
-/// first move to another thread. Unlike `spawn_blocking`, the work can borrow, and can be done in a `Drop`.
+/// Runs work that waits for the disk or keeps a core busy. On one of Tokio's worker threads, the thread's other tasks
+/// first move to another thread. Unlike with `spawn_blocking`, the work can borrow, and can be done in a `Drop`.
 pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
     use tokio::runtime::{Handle, RuntimeFlavor};
     match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {

@@ -1,5 +1,5 @@
-//! Where runs are kept. [`Home`](crate::home::Home) keeps them in a folder, and a database can implement the same
-//! traits. An implementation stores rows and bytes: hashing, parsing and verifying are done above it.
+//! The traits through which runs are stored. [`Home`](crate::home::Home) implements them with a folder, and a database
+//! could implement them too. An implementation only stores rows and bytes. Its callers hash, parse and verify them.
 //!
 //! Every method may block, and is called on a thread where that is allowed.
 
@@ -13,69 +13,76 @@ use remit_core::journal::Anchor;
 use remit_core::ledger::{Command, CommandRejected};
 use remit_core::types::{Digest, Millis, RunId, problem, text};
 
+/// How often, and how far apart, a run's lock is tried before giving up.
+const LOCK_ATTEMPTS: usize = 10;
+const LOCK_RETRY_DELAY: Duration = Duration::from_millis(20);
+
+/// A place that holds runs and the components that they use.
 pub trait Storage: Send + Sync {
     /// Where it is, for messages.
     fn location(&self) -> String;
 
-    /// Makes a run with an empty journal, and locks it.
+    /// Creates a run with an empty journal, and locks it.
     fn create_run(&self, id: RunId) -> Result<Box<dyn RunLock>>;
 
-    /// Every run, the oldest first.
+    /// Lists every run, the oldest first.
     fn runs(&self) -> Result<Vec<RunRef>>;
 
     fn store_component(&self, digest: Digest, bytes: &[u8]) -> Result<()>;
 
-    /// Fails unless the stored bytes have this digest.
+    /// Reads a stored component. It fails unless the bytes have this digest.
     fn component(&self, digest: Digest) -> Result<Vec<u8>>;
 }
 
 pub type RunRef = Arc<dyn StoredRun>;
 
-/// What anyone may do with a run.
+/// The operations on a run that don't need its lock.
 pub trait StoredRun: Send + Sync {
     fn id(&self) -> &RunId;
 
     /// Where it is, for messages.
     fn location(&self) -> String;
 
-    /// `None` while someone else holds the lock. The lock must come free if its holder dies.
+    /// Takes the run's lock, or returns `None` if someone else holds it. The lock must be released if its holder dies.
     fn try_lock(&self) -> Result<Option<Box<dyn RunLock>>>;
 
     fn journal(&self) -> Result<Box<dyn RowReader>>;
 
-    /// The folder, on this machine, of a bare git repository with all of the run's objects. For a new run it is
-    /// empty or missing. A database would unpack its packs there.
+    /// The local folder of a bare git repository with all of the run's objects. For a new run it is empty or missing. A
+    /// database would unpack its packs there.
     fn git_folder(&self) -> Result<PathBuf>;
 
     /// Leaves a command for the holder of the lock.
     fn post(&self, command: &Command) -> Result<PostId>;
 
-    /// Takes the reply to a command. `None` until it has been settled.
+    /// Takes the reply to a posted command, or returns `None` if the command has not been settled yet.
     fn reply(&self, id: &PostId) -> Result<Option<CommandReply>>;
 
     /// Takes back a command that has not been settled.
     fn withdraw(&self, id: &PostId) -> Result<()>;
 }
 
-/// Names one posted command among a run's.
+/// Identifies a posted command within its run.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PostId(pub String);
 
+/// Whether the run accepted a posted command.
 pub type CommandReply = Result<(), CommandRejected>;
 
-/// The right to change a run, which one holder has at a time. Dropping it gives the right up.
+/// The exclusive right to change a run. Dropping it releases the lock.
 pub trait RunLock: Send + Sync {
     fn run(&self) -> RunRef;
 
-    /// `format` is recorded if the journal is new.
+    /// Opens the journal for appending. `format` is recorded if the journal is new.
     fn journal_writer(&self, format: u32) -> Result<Box<dyn RowWriter>>;
 
     /// The commands that have not been settled, the oldest first.
     fn posted(&self) -> Result<Vec<(PostId, Command)>>;
 
+    /// Replies to a posted command, and removes it from those that are waiting.
     fn settle(&self, id: &PostId, reply: CommandReply) -> Result<()>;
 
-    /// Removes all of the run.
+    /// Deletes the run and everything in it.
     fn remove(self: Box<Self>) -> Result<()>;
 }
 
@@ -91,16 +98,17 @@ pub struct Row<'a> {
     pub body: Cow<'a, [u8]>,
     /// The digest of a large result that was taken out of the body.
     pub large_digest: Option<Cow<'a, [u8]>>,
-    /// That result. It may be stored once for all the rows that have it.
+    /// The large result itself. It may be stored once for all the rows that have it.
     pub large: Option<Cow<'a, [u8]>>,
     /// The hash of this row and all before it.
     pub hash: Cow<'a, [u8]>,
 }
 
+/// Reads the rows of one journal.
 pub trait RowReader: Send {
     fn format(&self) -> Result<u32>;
 
-    /// What [`RowWriter::sync`] was last given.
+    /// The anchor that was last passed to [`RowWriter::sync`].
     fn anchor(&self) -> Result<Option<Anchor>>;
 
     /// Visits the rows after the cursor `after`, in order, until `visit` fails or returns false.
@@ -110,17 +118,18 @@ pub trait RowReader: Send {
     fn last_body(&self, kind: u8) -> Result<Option<Vec<u8>>>;
 }
 
+/// Appends rows to one journal.
 pub trait RowWriter: Send {
-    /// Commits all of the rows or none, so that they survive a kill. The rows may name any object that is in the run's
-    /// git folder by now, so those must be stored first.
+    /// Commits all of the rows or none, so that they survive if the process is killed. The rows may name any object
+    /// that is in the run's git folder, so those objects must be stored first.
     fn append(&mut self, rows: &[Row<'_>]) -> Result<()>;
 
-    /// Makes all that is committed survive a power cut, and then stores the anchor.
+    /// Makes every committed row survive a power cut, and then stores the anchor.
     fn sync(&mut self, anchor: Anchor) -> Result<()>;
 }
 
 impl dyn Storage + '_ {
-    /// The run that a person means: `last`, an id, or the start or the end of only one id.
+    /// Finds the run that a person means by `name`: `last`, an id, or an unambiguous start or end of an id.
     pub fn find_run(&self, name: &str) -> Result<RunRef> {
         let mut runs = self.runs()?;
         if runs.is_empty() {
@@ -143,19 +152,20 @@ impl dyn Storage + '_ {
 }
 
 impl dyn StoredRun + '_ {
+    /// Takes the run's lock, or fails if another process is running it.
     pub fn lock(&self) -> Result<Box<dyn RunLock>> {
-        // `is_live` holds the lock for an instant.
-        for _ in 0..10 {
+        // Retry, because another process's `is_live` holds the lock for an instant.
+        for _ in 0..LOCK_ATTEMPTS {
             if let Some(lock) = self.try_lock()? {
                 return Ok(lock);
             }
-            std::thread::sleep(Duration::from_millis(20));
+            std::thread::sleep(LOCK_RETRY_DELAY);
         }
         let hint = format!("follow it with `remit log {0}`, or stop it with `remit cancel {0}`", self.id());
         Err(problem(format!("another process is running {}", self.id()), hint))
     }
 
-    /// Whether a host is driving it now.
+    /// Whether a host is running it at the moment.
     pub fn is_live(&self) -> bool {
         matches!(self.try_lock(), Ok(None))
     }

@@ -1,4 +1,4 @@
-//! What commands and checks give. The journal stores these, so their JSON is part of its format.
+//! The results of commands and checks. The journal stores them, so their JSON is part of its format.
 
 mod result;
 mod tally;
@@ -9,27 +9,28 @@ pub use tally::{Tallies, Tally};
 
 use crate::types::text::list;
 
-/// What `[setup]`'s command did, as the journal keeps it.
+/// The result of `[setup]`'s command.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Installation {
     pub command: String,
     pub exit_code: Option<i32>,
     pub output: String,
+    /// What the command asked the proxy for.
     pub requests: Vec<ProxyRequest>,
 }
 
-/// One request, and how it was answered.
+/// One request to `[setup]`'s proxy, and its response.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProxyRequest {
     pub method: String,
     pub url: String,
     pub status: u16,
-    /// The origin that it, or a redirect, was for, if the team doesn't name that.
+    /// The origin that the request or a redirect was for, if it was refused because the team doesn't list it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused_origin: Option<String>,
 }
 
-/// One way in which a check is worse after a change than before it. Each keeps the change from landing.
+/// One way in which a check is worse after a change than before it. Any of these keeps the change from landing.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Regression {
     #[error(

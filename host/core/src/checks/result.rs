@@ -7,21 +7,23 @@ use serde::{Deserialize, Serialize};
 use crate::contract::TestSummary;
 use crate::types::{Millis, Problem, text};
 
-/// Stands in for the tests of a command that names none, or that failed with none of them failing.
+/// The name of a placeholder test. It represents a command that reports no tests, or that failed although none of its
+/// tests did.
 pub const EXIT: &str = "(exit status)";
-/// Stands in for the tests that a runner never came to.
+/// The name of a placeholder test. It represents the tests that a runner never reached.
 pub const UNFINISHED: &str = "(unfinished report)";
 
+/// Each test's result, by the test's name.
 pub type Tests = BTreeMap<String, TestState>;
 
-/// In the order in which tests of one name are numbered.
+/// A test's result. The order of the variants matters: tests that share a name are numbered in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TestState {
     Passed,
     Failed,
     Skipped,
-    /// Not a test but what kept some from running, such as a file that fails to load.
+    /// Something that kept tests from running, such as a file that fails to load.
     Broken,
 }
 
@@ -31,6 +33,7 @@ impl TestState {
     }
 }
 
+/// A limit that a command can exceed, with its value. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Limit {
@@ -55,33 +58,36 @@ impl std::fmt::Display for Limit {
     }
 }
 
+/// What happened when a command or a check ran.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CommandResult {
     pub exit_code: Option<i32>,
-    /// The limit for which the host killed it.
+    /// The limit that it exceeded, if the host killed it.
     pub stopped: Option<Limit>,
+    /// What it printed.
     pub text: String,
+    /// Whether part of `text` was left out.
     pub truncated: bool,
     pub tests: Tests,
     /// Whether the tests come from a report. If not, there is only [`EXIT`].
     pub reported: bool,
     /// Tests that both failed and passed on one tree.
     pub flaky: Vec<String>,
-    /// Whether what is broken in it has had its further runs.
+    /// Whether the check has already been run again to see if its broken tests are flaky.
     pub is_retried: bool,
-    /// The tests that were under way when it was killed.
+    /// The tests that were still running when it was killed.
     pub unended: Vec<String>,
-    /// Whether it timed out after a long time in which no test began or ended, and was not merely slow.
+    /// Whether it timed out after a long time in which no test began or ended, as opposed to being slow.
     pub hung: bool,
     /// Whether `[setup]`'s `build` failed, so that the command never ran.
     pub build_failed: bool,
-    /// The files that differ from the base, and that it never opened. `None` where that can't be known.
+    /// The changed files that it never opened. It is `None` if that can't be known.
     pub unopened: Option<Vec<String>>,
     /// Why its report can't be used.
     #[serde(skip)]
     pub unreadable: Option<Problem>,
-    /// With the time to make its copy, and to bring and keep its build cache.
+    /// How long it took, including making its copy, and restoring and saving its build cache.
     pub millis: Millis,
 }
 
@@ -90,11 +96,12 @@ impl CommandResult {
         matches!(self.stopped, Some(Limit::Time(_)))
     }
 
+    /// The names of the tests whose state is `wanted`.
     pub fn with_state(&self, wanted: impl Fn(TestState) -> bool) -> impl Iterator<Item = &String> {
         self.tests.iter().filter(move |(_, state)| wanted(**state)).map(|(name, _)| name)
     }
 
-    /// How many tests are in such a state, without the stand-ins for none.
+    /// Counts the tests whose state is `wanted`, leaving out the placeholders [`EXIT`] and [`UNFINISHED`].
     pub fn count(&self, wanted: impl Fn(TestState) -> bool) -> usize {
         self.with_state(wanted).filter(|name| *name != EXIT && *name != UNFINISHED).count()
     }

@@ -6,21 +6,27 @@ use serde::{Deserialize, Serialize};
 
 use super::TestState;
 
-/// How one test has fared on one tree.
+/// A drop in a test's pass rate counts only if it is less likely than this to be chance.
+const SIGNIFICANCE: f64 = 0.001;
+
+/// The results of all the runs of one test on one tree.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
     pub passed: u32,
     pub failed: u32,
+    /// The runs in which it was skipped or not reported.
     pub absent: u32,
-    /// It had fewer runs than it should, for lack of time.
+    /// It got fewer runs than it should have, for lack of time.
     pub is_cut_short: bool,
-    /// By itself it fares otherwise than among the other tests, so only whole runs count.
+    /// It behaves differently alone than among the other tests, so only runs of the whole check count.
     pub needs_whole_runs: bool,
 }
 
+/// Each test's tally, by the test's name.
 pub type Tallies = BTreeMap<String, Tally>;
 
 impl Tally {
+    /// The number of runs in which it passed or failed.
     pub fn runs(self) -> u32 {
         self.passed + self.failed
     }
@@ -29,7 +35,7 @@ impl Tally {
         self.needs_whole_runs
     }
 
-    /// From a test's first run, which is a whole one.
+    /// Starts a tally from the test's result in the first run of the whole check.
     pub fn first(state: Option<&TestState>) -> Self {
         let mut tally = Self::default();
         tally.add(state);
@@ -40,6 +46,7 @@ impl Tally {
         self.passed > 0 && self.failed > 0
     }
 
+    /// Counts one run. `state` is `None` if the run didn't report the test.
     pub fn add(&mut self, state: Option<&TestState>) {
         match state {
             Some(TestState::Passed) => self.passed += 1,
@@ -48,24 +55,45 @@ impl Tally {
         }
     }
 
-    /// Takes the rounds of one narrowed run. They share a copy, and a test may need the tests before it or trip
-    /// over what it left, so they count only if they all agree with the whole run, or vary after the first.
+    /// Counts the rounds of a narrowed run, which repeats only some of the tests in one copy of the code.
+    ///
+    /// Such rounds can mislead: a test may depend on the tests before it, or trip over files that it left in an earlier
+    /// round. So a disagreement with the whole run counts only if the results also vary after the first round, or the
+    /// test is already known to be flaky. Otherwise the rounds are discarded, and the test needs whole runs.
     pub fn add_narrowed(&mut self, rounds: &[Option<&TestState>]) {
-        let (mut all, mut later) = (*self, Self::default());
-        rounds.iter().for_each(|state| all.add(*state));
-        rounds.iter().skip(1).for_each(|state| later.add(*state));
-        let is_clear = all.absent == self.absent && (!all.is_flaky() || later.is_flaky() || self.is_flaky());
-        if is_clear { *self = all } else { self.needs_whole_runs = true }
+        let mut combined = *self;
+        for state in rounds {
+            combined.add(*state);
+        }
+        let mut after_first_round = Self::default();
+        for state in rounds.iter().skip(1) {
+            after_first_round.add(*state);
+        }
+        let ran_in_every_round = combined.absent == self.absent;
+        let is_consistent = !combined.is_flaky() || after_first_round.is_flaky() || self.is_flaky();
+        if ran_in_every_round && is_consistent {
+            *self = combined;
+        } else {
+            self.needs_whole_runs = true;
+        }
     }
 
-    /// Whether it passes so much less often than `before` that chance would explain it less than once in a
-    /// thousand times, by Fisher's exact test.
+    /// Whether it passes significantly less often than `before`, by a one-sided Fisher's exact test.
     pub fn is_worse_than(self, before: Self) -> bool {
-        let choose =
-            |n: u32, k: u32| if k > n { 0.0 } else { (0..k).map(|at| f64::from(n - at) / f64::from(at + 1)).product() };
-        let (passes, runs) = (self.passed + before.passed, self.runs() + before.runs());
-        let ways: f64 =
-            (0..=self.passed).map(|own| choose(self.runs(), own) * choose(before.runs(), passes - own)).sum();
-        ways / choose(runs, passes) < 0.001
+        let total_passes = self.passed + before.passed;
+        let total_runs = self.runs() + before.runs();
+        // Of all the ways to spread the passes over the runs, these give this side as few passes as it had, or fewer.
+        let as_bad_or_worse: f64 = (0..=self.passed)
+            .map(|passes| binomial(self.runs(), passes) * binomial(before.runs(), total_passes - passes))
+            .sum();
+        as_bad_or_worse / binomial(total_runs, total_passes) < SIGNIFICANCE
     }
+}
+
+/// The number of ways to choose `k` things from `n`.
+fn binomial(n: u32, k: u32) -> f64 {
+    if k > n {
+        return 0.0;
+    }
+    (0..k).map(|i| f64::from(n - i) / f64::from(i + 1)).product()
 }

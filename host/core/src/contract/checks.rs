@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// `command-output.tests`. A command with no report has the one test `(exit status)`.
+/// The test results in `command-output.tests`. A command with no report has a single test, called `(exit status)`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TestSummary {
     /// Whether the tests come from a report.
@@ -23,7 +23,7 @@ pub struct CommandRun {
     pub exit_code: Option<i32>,
 }
 
-/// One check on the run's base.
+/// One check's results on the run's base.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct BaseCheck {
     pub name: String,
@@ -32,17 +32,17 @@ pub struct BaseCheck {
     pub failing: Vec<String>,
     /// The tests that fail, and may go on failing.
     pub excused: Vec<String>,
-    /// These are under `excused` too, unless the ticket names them.
+    /// The tests that both pass and fail. They are also under `excused`, unless the ticket names them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flaky: Option<Vec<String>>,
-    /// Those under `failing` that never ended.
+    /// The tests under `failing` that never finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hung: Option<Vec<String>>,
     #[serde(flatten)]
     pub output: Option<CheckOutput>,
 }
 
-/// What a failing check printed. It is only for a role that may read every file that the check could.
+/// What a failing check printed. A role gets this only if it may read every file that the check could read.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CheckOutput {
     pub output: String,
@@ -53,15 +53,19 @@ pub struct CheckOutput {
 /// One check on a change, compared with the same check before the change.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CheckDetail {
-    /// Each of these keeps the change from landing.
+    /// The ways in which the check has got worse. Any of these keeps the change from landing.
     pub faults: Vec<String>,
+    /// The tests that failed before the change, and pass after it.
     pub turned_green: Vec<String>,
+    /// The tests that the change adds.
     pub added: Vec<String>,
-    /// These must pass by the end of the ticket.
+    /// The tests that still fail, and must pass by the end of the ticket.
     pub still_red: Vec<String>,
+    /// The failing tests that the change adds to reproduce a bug.
     pub reproductions: Vec<String>,
+    /// The tests that both pass and fail.
     pub flaky: Vec<String>,
-    /// These were listed as failing on the base, and have turned out to be flaky.
+    /// The tests that were listed as failing on the base, and have turned out to be flaky.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by_chance: Option<Vec<String>>,
     pub passed: usize,
@@ -69,7 +73,7 @@ pub struct CheckDetail {
     pub failed: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skipped: Option<usize>,
-    /// If false, only the exit status counts.
+    /// Whether the check reports each test. If it doesn't, only its exit status counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by_test: Option<bool>,
     /// The same as `by_test`.
@@ -81,7 +85,7 @@ pub struct CheckDetail {
 pub struct VerifierCheckDetail {
     #[serde(flatten)]
     pub check: CheckDetail,
-    /// The change's files that none of the checks opened; null where that can't be known.
+    /// The changed files that none of the checks opened. It is null if that can't be known.
     pub unopened: Option<Vec<String>>,
     /// What the change's author, and the host, assumed.
     pub assumptions: Vec<String>,

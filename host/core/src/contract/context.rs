@@ -1,4 +1,4 @@
-//! What a brief says besides its order.
+//! The context that the host adds to a brief.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use super::{AuthorDetail, BaseCheck, CommandRun, GateRefusal};
 use crate::ledger::{Question, Review};
 use crate::types::{EvidenceLabel, Item, Reason, RunId, TaskId};
 
-/// `brief.context`. A key with nothing to say is absent.
+/// `brief.context`. A key that doesn't apply is left out.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct BriefContext {
     #[serde(flatten)]
@@ -17,7 +17,7 @@ pub struct BriefContext {
     pub task: TaskFacts,
 }
 
-/// The part that is the same in all of a role's briefs, and that the journal holds only once.
+/// The part of the context that is the same in all of a role's briefs. The journal stores it only once.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct RunFacts {
     /// The user's goal, in the user's words.
@@ -27,29 +27,33 @@ pub struct RunFacts {
     pub checks: Vec<BaseCheck>,
 }
 
-/// The part that the journal holds for each brief.
+/// The part of the context that is particular to one brief.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TaskFacts {
     /// The run's id.
     pub ticket_id: RunId,
+    /// The name of the role that gets this brief.
     pub role: String,
+    /// The names of the team's decisions.
     pub decisions: Vec<String>,
-    /// The task is to add a test that fails.
+    /// Whether the task must add a failing test.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reproduction: bool,
+    /// The earlier attempts at this task.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<EarlierAttempt>,
-    /// Items that an earlier attempt's subtasks have covered.
+    /// The items that an earlier attempt's subtasks have already covered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub done_items: Vec<Item>,
+    /// The tasks that this one comes after, with their outputs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<EarlierTask>,
-    /// The task is to rule on this.
+    /// The question that this task must rule on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub question: Option<Question>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<Revision>,
-    /// The delivery to judge.
+    /// The finished task that this one must review.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject: Option<SubjectFacts>,
     /// Earlier rejections of the same paths.
@@ -57,6 +61,7 @@ pub struct TaskFacts {
     pub rejections: Vec<Review>,
 }
 
+/// An earlier attempt at the same task.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct EarlierAttempt {
     pub role: String,
@@ -74,14 +79,20 @@ pub struct EarlierTask {
 /// The task that this one revises, and why it was sent back.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Revision {
+    /// The task that is being revised.
     pub of: TaskId,
+    /// What the role that ordered the revision says about it.
     pub note: String,
     pub output: Value,
+    /// Why that task failed, if it did.
     pub failure: Option<Reason>,
+    /// A verifier's rejection of it, if there was one.
     pub rejection: Option<Review>,
+    /// The gate's refusal of its change, if there was one.
     pub refusal: Option<GateRefusal<AuthorDetail>>,
 }
 
+/// The finished task that a review task must judge.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SubjectFacts {
     pub task: TaskId,
@@ -92,9 +103,12 @@ pub struct SubjectFacts {
     pub constraints: Vec<String>,
     pub reproduction: bool,
     pub output: Value,
+    /// Where each piece of evidence that it cites came from.
     pub evidence: Vec<EvidenceLabel>,
-    /// What the host saw run on the last draft.
+    /// The commands that the host saw it run on its final draft.
     pub ran: Vec<CommandRun>,
+    /// The paths that its change touches, if it made one.
     pub paths: Option<Vec<String>>,
+    /// Evidence that holds the diff of its change, if it made one.
     pub diff_uri: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! Why a change did not land, in two types: one for its author, and one for any role.
+//! Why a change did not land. The change's author is told more than other roles are.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,12 +21,12 @@ pub enum GateCheck {
     Reproduction,
     Frozen,
     Protected,
-    /// Only older journals have this, as a fault of the host now pauses the run.
+    /// Only older journals have this. An error in the host pauses the run instead.
     Host,
 }
 
 impl GateCheck {
-    /// `refusal.check` in the contract.
+    /// The name that roles see in `refusal.check`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Change => "change",
@@ -52,7 +52,7 @@ pub struct GateRefusal<Detail = AuthorDetail> {
     pub detail: Detail,
 }
 
-/// What any role may be told.
+/// The details of a refusal that any role may see.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct RefusalDetail {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -69,6 +69,7 @@ pub struct RefusalDetail {
     pub rejection: Option<Box<Review>>,
 }
 
+/// The tests that caused a refusal: either their names, or the details of their check.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum RefusedTests {
@@ -76,7 +77,7 @@ pub enum RefusedTests {
     Check(Box<CheckDetail>),
 }
 
-/// What the change's author may be told.
+/// The details of a refusal that the change's author may see.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AuthorDetail {
     #[serde(flatten)]
@@ -86,7 +87,8 @@ pub struct AuthorDetail {
     pub output: Option<String>,
 }
 
-/// `refusal.detail` of `merge.land`. Its `check` is change, rejected, approval, paths, conflict, touch-points, tests, reproduction, frozen or protected.
+/// `refusal.detail` of `merge.land`. The refusal's `check` is one of change, rejected, approval, paths, conflict,
+/// touch-points, tests, reproduction, frozen or protected.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct RefusalForAsker {
     pub reason: Reason,
@@ -99,6 +101,7 @@ impl GateRefusal {
         Self { check, reason, detail: AuthorDetail { public: RefusalDetail::default(), output: None } }
     }
 
+    /// Sets the details that any role may see.
     pub fn with(mut self, detail: RefusalDetail) -> Self {
         self.detail.public = detail;
         self
@@ -108,12 +111,12 @@ impl GateRefusal {
         self.with(RefusalDetail { paths: Some(paths), ..RefusalDetail::default() })
     }
 
-    /// The refusal for a role other than the change's author.
+    /// The refusal as it is shown to a role other than the change's author.
     pub fn public(&self) -> GateRefusal<RefusalDetail> {
         GateRefusal { check: self.check, reason: self.reason.clone(), detail: self.detail.public.clone() }
     }
 
-    /// The refusal for the role that revises the change.
+    /// The refusal as it is shown to the role that revises the change.
     pub fn for_reviser(&self, is_author: bool) -> Self {
         if is_author {
             self.clone()

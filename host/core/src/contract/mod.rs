@@ -1,7 +1,7 @@
 //! The JSON that the host gives to roles. `wit/schemas` is generated from these types, comments included.
 //!
-//! A role that is run again must get the same bytes, and the journal keeps many of these values. So a field is never
-//! removed or renamed, and one that is added later is an `Option` that is left out when it is `None`.
+//! A replayed role must get the same bytes, and the journal stores many of these values. So never remove or rename a
+//! field. A new field must be an `Option` that is left out when it is `None`.
 
 mod checks;
 mod context;
@@ -29,21 +29,22 @@ pub fn schemas() -> [(&'static str, Value); 13] {
         schema.remove("title");
         schema.to_value()
     }
-    let given = || SchemaSettings::draft2020_12().for_serialize();
+    // All of these go from the host to a role, except for an order's options.
+    let to_role = || SchemaSettings::draft2020_12().for_serialize();
     [
-        ("check", schema::<VerifierCheckDetail>(given())),
-        ("context", schema::<BriefContext>(given())),
-        ("error", schema::<Option<ErrorDetail>>(given())),
-        ("jobs", schema::<Jobs>(given())),
-        ("notice", schema::<HostNotice>(given())),
+        ("check", schema::<VerifierCheckDetail>(to_role())),
+        ("context", schema::<BriefContext>(to_role())),
+        ("error", schema::<Option<ErrorDetail>>(to_role())),
+        ("jobs", schema::<Jobs>(to_role())),
+        ("notice", schema::<HostNotice>(to_role())),
         ("order-options", schema::<OrderOptions>(SchemaSettings::draft2020_12())),
-        ("plan", schema::<Plan>(given())),
-        ("refusal", schema::<RefusalForAsker>(given())),
-        ("reply", schema::<ReplyDetail>(given())),
-        ("report", schema::<ReportDetail>(given())),
-        ("review", schema::<Review>(given())),
-        ("tests", schema::<TestSummary>(given())),
-        ("touch-points", schema::<Vec<TouchPoint>>(given())),
+        ("plan", schema::<Plan>(to_role())),
+        ("refusal", schema::<RefusalForAsker>(to_role())),
+        ("reply", schema::<ReplyDetail>(to_role())),
+        ("report", schema::<ReportDetail>(to_role())),
+        ("review", schema::<Review>(to_role())),
+        ("tests", schema::<TestSummary>(to_role())),
+        ("touch-points", schema::<Vec<TouchPoint>>(to_role())),
     ]
 }
 

@@ -10,13 +10,15 @@ use serde_json::Value;
 use crate::ledger::Status;
 use crate::types::{ObjectId, Reason, TaskId, Tool, Usage};
 
-/// `delegate.jobs`, by job.
+/// The result of `delegate.jobs`: a description of each job, by its name.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Jobs(pub BTreeMap<String, JobDescription>);
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct JobDescription {
+    /// The JSON Schema of a task's input.
     pub takes: Arc<Value>,
+    /// The JSON Schema of a task's output.
     pub returns: Arc<Value>,
     /// The tools that any of its roles holds.
     pub tools: Vec<Tool>,
@@ -26,27 +28,31 @@ pub struct JobDescription {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OrderOptions {
-    /// Tasks that this one builds on while they run. If one isn't met, this one is stopped.
+    /// The tasks that this one builds on while they are still running. If one of them is not achieved, this one is
+    /// stopped.
     pub needs: Vec<String>,
-    /// Its change must add a test that fails.
+    /// Whether the task's change must add a failing test.
     pub reproduction: bool,
-    /// With a rejected subject: why a person should lift the rejection.
+    /// Why a person should lift the rejection of this task's subject.
     pub appeal: Option<String>,
 }
 
-/// `report.detail`.
+/// `report.detail`: more about how a task went.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ReportDetail {
+    /// The role that had the task last.
     pub role: Option<String>,
     pub attempts: usize,
     /// Why each role that declined the task did so.
     pub declined: BTreeMap<String, Reason>,
     pub tokens: u64,
+    /// The paths that its change touches, if it made one.
     pub paths: Option<Vec<String>>,
+    /// Evidence that holds the diff of its change, if it made one.
     pub diff_uri: Option<String>,
 }
 
-/// `board.plan`.
+/// The result of `board.plan`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Plan {
     pub tasks: Vec<PlanRow>,
@@ -54,19 +60,26 @@ pub struct Plan {
     pub questions: Vec<String>,
 }
 
+/// One task in the plan.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PlanRow {
     pub id: TaskId,
     pub job: String,
     pub goal: String,
+    /// The task that ordered it.
     pub creditor: Option<TaskId>,
+    /// The role that has it.
     pub holder: Option<String>,
     pub state: TaskPhase,
+    /// The last progress that its agent reported.
     pub step: Option<String>,
+    /// The tasks that it is waiting for.
     pub waits_on: Vec<TaskId>,
     pub after: Vec<TaskId>,
     pub needs: Vec<TaskId>,
+    /// How many items it has.
     pub items: usize,
+    /// Whether its change has landed.
     pub landed: bool,
 }
 
@@ -98,7 +111,7 @@ pub enum HostNotice {
 /// `reply.detail` of `model.chat.send`. The chat's `options` has no keys yet.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReplyDetail {
-    /// Why the reply ended, in the provider's word.
+    /// Why the reply ended, as the provider names it.
     pub stop: String,
     pub usage: Usage,
 }

@@ -1,4 +1,4 @@
-//! What a role says that it needs: its settings, and whether it takes items. Built-in roles say so as any other does.
+//! What a component declares about itself: which settings it reads, and whether it takes items.
 
 use std::collections::BTreeMap;
 
@@ -16,23 +16,26 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Declaration {
+    /// `parse` checks this beforehand. The field is here so that the key is not rejected as unknown.
     #[serde(rename = "format")]
     _format: u32,
-    /// The keys of `config` that it reads. With none declared, any are accepted.
+    /// The keys of `config` that the component reads. If this is absent, any key is accepted.
     settings: Option<BTreeMap<String, SettingType>>,
-    /// Keys that are accepted and not read.
+    /// Keys that the component accepts but doesn't read.
     #[serde(default)]
     ignored_settings: Vec<String>,
     #[serde(default)]
     pub items: ItemsWanted,
-    /// For a user who has not chosen the team.
+    /// A message to show to a user who didn't choose the team.
     pub note: Option<String>,
 }
 
+/// The type of a setting's value.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum SettingType {
     Number,
+    /// A whole number of 0 or more.
     Count,
     Text,
     Flag,
@@ -58,7 +61,7 @@ impl SettingType {
         }
     }
 
-    fn described(self) -> &'static str {
+    fn description(self) -> &'static str {
         match self {
             Self::Number => "a number",
             Self::Count => "a whole number, with no quotes",
@@ -73,7 +76,7 @@ impl Declaration {
     pub const SECTION: &str = "remit-declaration";
     pub const MAX_BYTES: usize = 64 << 10;
 
-    /// `name` is what errors call it.
+    /// Parses a declaration. `name` is what error messages call it.
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -100,21 +103,21 @@ impl Declaration {
 
     /// Checks the `config` that a team file gives a role. `component` is the name of the role's component.
     pub fn check_settings(&self, file: &TeamFile, role: &str, component: &str) -> Result<()> {
-        let Some((settings, spec)) = self.settings.as_ref().zip(file.spec.roles.get(role)) else { return Ok(()) };
+        let (Some(settings), Some(spec)) = (&self.settings, file.spec.roles.get(role)) else { return Ok(()) };
         for (key, value) in spec.config.iter().filter(|(key, _)| !self.ignored_settings.contains(key)) {
-            let at = ["roles", role, "config", key];
-            let Some(wanted) = settings.get(key) else {
+            let key_path = ["roles", role, "config", key];
+            let Some(setting_type) = settings.get(key) else {
                 let hint = match nearest(key, settings.keys().map(String::as_str)) {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => format!("its settings are {}", text::list(settings.keys())),
                 };
-                return Err(file.refuse(&at, format!("`{component}` has no setting `{key}`"), hint));
+                return Err(file.refuse(&key_path, format!("`{component}` has no setting `{key}`"), hint));
             };
-            if !wanted.accepts(value) {
+            if !setting_type.accepts(value) {
                 return Err(file.refuse(
-                    &at,
+                    &key_path,
                     format!("the setting `{key}` has the wrong type"),
-                    format!("give {}", wanted.described()),
+                    format!("give {}", setting_type.description()),
                 ));
             }
         }

@@ -1,61 +1,72 @@
-//! What holds where a team's file doesn't say. A stored run has the defaults of its own rules, so a released
-//! value never changes: a new one comes with a new version.
+//! The default values of the team file's keys.
+//!
+//! A stored run uses the defaults of the rules that it began with. So a released default must never change: a new
+//! value needs a new version of the [`Rules`].
 
 use std::num::{NonZeroU32, NonZeroUsize};
 
+use super::file::LimitsSpec;
 use super::units::{Size, Time};
 use super::{Rules, TeamSpec};
 use crate::types::Millis;
 
-const COMMAND_TIMEOUT: Millis = 600_000;
+const MINUTE: Millis = 60_000;
+const MIB: u64 = 1 << 20;
+const GIB: u64 = 1 << 30;
+
+const QUIET: Time = Time(MINUTE);
+const ATTEMPT_TIME: Time = Time(60 * MINUTE);
+const COMMAND_TIMEOUT: Time = Time(10 * MINUTE);
+const SETUP_TIMEOUT: Time = Time(30 * MINUTE);
+const RETRIES_IN_V1: u8 = 1;
+const RETRIES: u8 = 15;
 
 impl TeamSpec {
+    /// Fills in every unset key that has a default under these rules.
     pub(super) fn with_defaults(mut self, rules: Rules) -> Self {
-        let patterns = |first: &[&str], second: &[&str]| {
-            let added = if rules == Rules::V1 { &[] } else { second };
-            first.iter().chain(added).map(|pattern| (*pattern).to_owned()).collect()
+        let patterns = |original: &[&str], since_v2: &[&str]| {
+            let added = if rules == Rules::V1 { &[] } else { since_v2 };
+            original.iter().chain(added).map(|pattern| (*pattern).to_owned()).collect()
         };
         self.protect.get_or_insert_with(|| patterns(PROTECT, PROTECT_SINCE_V2));
         self.freeze.get_or_insert_with(|| patterns(FREEZE, FREEZE_SINCE_V2));
         for job in self.jobs.values_mut() {
             job.attempts.get_or_insert(NonZeroU32::MIN);
-            job.quiet.get_or_insert(Time(60_000));
-            job.budget.time.get_or_insert(Time(3_600_000));
+            job.quiet.get_or_insert(QUIET);
+            job.budget.time.get_or_insert(ATTEMPT_TIME);
         }
         for check in self.checks.values_mut() {
-            check.retries.get_or_insert(if rules == Rules::V1 { 1 } else { 15 });
+            check.retries.get_or_insert(if rules == Rules::V1 { RETRIES_IN_V1 } else { RETRIES });
+            check.timeout.get_or_insert(COMMAND_TIMEOUT);
         }
-        let timeouts = (self.checks.values_mut().map(|check| &mut check.timeout))
-            .chain(self.commands.values_mut().map(|command| &mut command.timeout))
-            .chain(self.deploys.values_mut().map(|deploy| &mut deploy.timeout));
-        for timeout in timeouts {
-            timeout.get_or_insert(Time(COMMAND_TIMEOUT));
+        for command in self.commands.values_mut() {
+            command.timeout.get_or_insert(COMMAND_TIMEOUT);
+        }
+        for deploy in self.deploys.values_mut() {
+            deploy.timeout.get_or_insert(COMMAND_TIMEOUT);
         }
         if self.setup.command.is_some() {
-            self.setup.timeout.get_or_insert(Time(3 * COMMAND_TIMEOUT));
+            self.setup.timeout.get_or_insert(SETUP_TIMEOUT);
         }
-        let limits = &mut self.limits;
-        for (limit, default) in [
-            (&mut limits.agents, 16),
-            (&mut limits.tasks, 25_000),
-            (&mut limits.depth, 8),
-            (&mut limits.calls, 200_000),
-            (&mut limits.envelopes, 20_000),
-            (&mut limits.command_processes, 512),
-        ] {
-            *limit = limit.or(NonZeroUsize::new(default));
-        }
-        for (limit, default) in [
-            (&mut limits.memory, 256 << 20),
-            (&mut limits.journal, 512 << 20),
-            (&mut limits.command_memory, 8 << 30),
-            (&mut limits.command_output, 32 << 20),
-            (&mut limits.command_disk, 32 << 30),
-            (&mut limits.caches, 20 << 30),
-        ] {
-            limit.get_or_insert(Size(default));
-        }
+        self.limits.fill_in_defaults();
         self
+    }
+}
+
+impl LimitsSpec {
+    fn fill_in_defaults(&mut self) {
+        self.agents = self.agents.or(NonZeroUsize::new(16));
+        self.tasks = self.tasks.or(NonZeroUsize::new(25_000));
+        self.depth = self.depth.or(NonZeroUsize::new(8));
+        self.calls = self.calls.or(NonZeroUsize::new(200_000));
+        self.envelopes = self.envelopes.or(NonZeroUsize::new(20_000));
+        self.command_processes = self.command_processes.or(NonZeroUsize::new(512));
+        self.memory.get_or_insert(Size(256 * MIB));
+        self.journal.get_or_insert(Size(512 * MIB));
+        self.command_memory.get_or_insert(Size(8 * GIB));
+        self.command_output.get_or_insert(Size(32 * MIB));
+        self.command_disk.get_or_insert(Size(32 * GIB));
+        self.caches.get_or_insert(Size(20 * GIB));
     }
 }
 
@@ -91,7 +102,7 @@ const PROTECT: &[&str] = &[
 
 const PROTECT_SINCE_V2: &[&str] = &["test_*.{rb,c,cc,cpp}", "*_test.{rb,c,cc,cpp}", "{test,tests}.{c,cc,cpp}"];
 
-/// What decides how tests are found, built and run, and files that could stand in for a runner.
+/// The files that decide how tests are found, built and run, and files that could replace a test runner.
 const FREEZE: &[&str] = &[
     "remit.toml",
     "Makefile",

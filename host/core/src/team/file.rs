@@ -11,18 +11,20 @@ use super::units::{Signer, Size, Time};
 use crate::tools::ToolsSpec;
 use crate::types::Digest;
 
+/// The version of the team file's format.
 pub const FORMAT: u32 = 1;
 
 /// The team file's JSON Schema, for editors.
 pub fn file_schema() -> Value {
     let settings = schemars::generate::SchemaSettings::draft07();
     let mut schema = settings.into_generator().into_root_schema_for::<TeamSpec>().to_value();
-    (schema["title"], schema["required"]) = ("Remit team file".into(), serde_json::json!(["format"]));
+    schema["title"] = "Remit team file".into();
+    schema["required"] = serde_json::json!(["format"]);
     schema["properties"]["format"] = serde_json::json!({ "const": FORMAT });
     schema
 }
 
-/// Declares a table whose keys are all optional, and how it lies over the same table of a base team.
+/// Declares a struct for a table whose keys are all optional, and implements [`Overlay`] for it key by key.
 macro_rules! table {
     ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* }) => {
         $(#[$doc])*
@@ -46,8 +48,9 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// How a file's settings combine with those of the team that it extends.
+/// Merges a file's settings into those of the team that it extends.
 pub trait Overlay {
+    /// Replaces whatever `over` sets, and keeps the rest.
     fn overlay(&mut self, over: Self);
 }
 
@@ -244,33 +247,38 @@ table!(LimitsSpec {
     caches: Option<Size>,
 });
 
-/// `[limits]`, with the defaults filled in.
+/// `[limits]`, with the defaults filled in. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Limits {
-    /// Agents at work at once; one that waits on the team doesn't count.
+    /// The most agents working at once. Agents that are waiting for the team don't count.
     pub agents: usize,
+    /// The most tasks in a run.
     pub tasks: usize,
+    /// The most levels of delegation.
     pub depth: usize,
-    /// All of one agent's linear memories and tables.
+    /// The most that one agent's linear memories and tables may add up to.
     pub memory: u64,
-    /// One agent's host calls.
+    /// The most calls that one agent may make to the host.
     pub calls: usize,
-    /// The bytes of one agent's arguments and results.
+    /// The most that one agent's arguments and results may add up to.
     pub journal: u64,
-    /// What one agent may send.
+    /// The most pieces of mail that one agent may send.
     pub envelopes: usize,
+    /// The most resident memory that one command may use.
     pub command_memory: u64,
+    /// The most processes that one command may have.
     pub command_processes: usize,
+    /// The most that one command may print.
     pub command_output: u64,
-    /// What one command may write.
+    /// The most that one command may write.
     pub command_disk: u64,
-    /// All of the home's build caches and environments.
+    /// The size to which the home's builds and environments are trimmed.
     pub caches: u64,
 }
 
 impl LimitsSpec {
-    /// `None` unless the defaults have been filled in.
-    pub(super) fn complete(&self) -> Option<Limits> {
+    /// Returns `None` if the defaults have not been filled in.
+    pub(super) fn to_limits(&self) -> Option<Limits> {
         Some(Limits {
             agents: self.agents?.get(),
             tasks: self.tasks?.get(),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::tools::{PathsSpec, Setting, Tool, ToolSetting, ToolsSpec};
 use crate::types::Globs;
 
-/// The names that a tool may be used on.
+/// The things that a tool may be used on, such as the commands of `exec` or the jobs of `delegate`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Names {
     All,
@@ -24,6 +24,7 @@ impl Names {
         *self == Self::All
     }
 
+    /// The names that are listed explicitly. It is empty for [`Names::All`].
     pub fn listed(&self) -> &[String] {
         match self {
             Self::All => &[],
@@ -42,18 +43,20 @@ impl From<&Setting<Vec<String>>> for Names {
     }
 }
 
-/// The paths that a tool reaches.
+/// The paths that a tool may be used on.
 #[derive(Clone, Debug)]
 pub struct PathFilter {
-    /// `None` is every path.
+    /// The allowed paths. `None` allows every path.
     pub paths: Option<Globs>,
+    /// The paths that are denied even if `paths` matches them.
     pub deny: Globs,
 }
 
 impl PathFilter {
     fn new(setting: &Setting<PathsSpec>) -> Result<Self, String> {
         Ok(match setting {
-            Setting::Switch(on) => Self { paths: (!on).then(Globs::default), deny: Globs::default() },
+            Setting::Switch(true) => Self { paths: None, deny: Globs::default() },
+            Setting::Switch(false) => Self { paths: Some(Globs::default()), deny: Globs::default() },
             Setting::Limited(spec) => Self {
                 paths: spec.paths.as_deref().map(Globs::allowing).transpose()?,
                 deny: Globs::forbidding(&spec.deny)?,
@@ -70,26 +73,35 @@ impl PathFilter {
     }
 }
 
+/// The tools that a role may use, and the limits on each.
 #[derive(Clone, Debug)]
 pub struct Grant {
     tools: BTreeSet<Tool>,
-    /// What the role may learn the content of: its `read` paths or, without that tool, its `write` paths.
+    /// The files whose content the role may see. These are its `read` paths, or its `write` paths if it doesn't hold
+    /// `read`.
     pub readable: PathFilter,
     pub write: PathFilter,
+    /// The commands that it may run.
     pub exec: Names,
+    /// The jobs that it may order.
     pub delegate: Names,
+    /// The roles that it may write to.
     pub mail: Names,
+    /// The deploys that it may run.
     pub deploy: Names,
+    /// The origins that it may fetch from.
     pub fetch: Names,
+    /// The MCP tools that it may call, each as `SERVER.TOOL`.
     pub mcp: Names,
-    /// A key of `[models]`.
+    /// Its model, as a key of `[models]`.
     pub model: Option<String>,
 }
 
 impl Grant {
+    /// Fails if a path pattern is invalid. The error has the tool that the pattern belongs to, and a message.
     pub(super) fn new(spec: &ToolsSpec) -> Result<Self, (Tool, String)> {
-        let read = PathFilter::new(&spec.read).map_err(|fault| (Tool::Read, fault))?;
-        let write = PathFilter::new(&spec.write).map_err(|fault| (Tool::Write, fault))?;
+        let read = PathFilter::new(&spec.read).map_err(|error| (Tool::Read, error))?;
+        let write = PathFilter::new(&spec.write).map_err(|error| (Tool::Write, error))?;
         Ok(Self {
             tools: Tool::ALL.iter().copied().filter(|tool| spec.grants(*tool)).collect(),
             readable: if spec.read.is_on() { read } else { write.clone() },

@@ -1,15 +1,16 @@
-//! From a file or a built-in name to a spec that stands alone: its base and its schemas folded in.
+//! Loads a team file into a self-contained spec, by merging it with the team that it extends and inlining its schemas.
 
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::file::{FORMAT, Overlay, TeamSpec};
+use super::outside::quote;
 use super::source::{TeamError, TomlSource};
 use super::{Rules, Team};
 use crate::types::{Digest, Tool, json, problem, text};
 
-/// What a team file can refer to. The caller supplies it, as this crate reads no files.
+/// Looks up the things that a team file refers to. The caller implements it, because this crate reads no files.
 pub trait Includes {
     /// The built-in team that `extends` names.
     fn base_team(&self, name: &str) -> Option<Result<TeamFile>>;
@@ -20,42 +21,49 @@ pub trait Includes {
     /// A schema that the file names by a path or as `builtin:NAME`.
     fn schema(&self, name: &str) -> Result<IncludedSchema>;
 
-    /// The name under which a component that the file names can be loaded from any folder.
+    /// Turns a component's name, which may be relative to the team file, into one that works from any folder.
     fn locate_component(&self, name: &str) -> String;
 }
 
+/// A schema that a team file names.
 pub struct IncludedSchema {
     pub text: String,
-    /// Whether it lies outside the team file's folder, which needs trust.
+    /// Whether it is outside the team file's folder. Reading it then needs the user's trust.
     pub is_outside: bool,
 }
 
-/// A team that flags may still adjust, with the text that errors point into.
+/// A parsed team file that has not been validated yet, so that flags can still adjust it. It keeps its text, so that
+/// errors can point to a line.
 pub struct TeamFile {
     pub spec: TeamSpec,
     /// The digest of the file's own text.
     pub digest: Digest,
-    /// The schemas that it names outside its own folder. Roles are shown a schema, whatever the file holds.
+    /// The schemas that it names outside its own folder. These need trust because schemas are shown to roles, so naming
+    /// one could reveal any JSON file.
     outside_schemas: Vec<String>,
     source: TomlSource,
 }
 
 impl TeamFile {
-    /// `name` is what errors call the file.
+    /// Parses a team file. `name` is what error messages call it.
     pub fn parse(name: String, text: String, includes: &dyn Includes) -> Result<Self> {
         let source = TomlSource { name, text };
         check_format(&source)?;
         let mut file =
             Self { spec: source.parse()?, digest: Digest::of(&source.text), outside_schemas: Vec::new(), source };
-        file.resolve(includes).map_err(|error| file.source.explain(&error))?;
-        if let Some(name) = file.spec.extends.take() {
-            let hint = format!("extend one of {}", text::list(includes.base_teams()));
-            let unknown = || file.refuse(&["extends"], format!("no built-in team is called `{name}`"), hint);
-            let mut base = includes.base_team(&name).ok_or_else(unknown)??.spec;
-            base.overlay(file.spec);
-            file.spec = base;
+        file.inline_schemas(includes).map_err(|error| file.source.explain(&error))?;
+        for component in file.spec.roles.values_mut().filter_map(|role| role.component.as_mut()) {
+            *component = includes.locate_component(component);
         }
-
+        if let Some(name) = file.spec.extends.take() {
+            let Some(base) = includes.base_team(&name) else {
+                let hint = format!("extend one of {}", text::list(includes.base_teams()));
+                return Err(file.refuse(&["extends"], format!("no built-in team is called `{name}`"), hint));
+            };
+            let mut merged = base?.spec;
+            merged.overlay(file.spec);
+            file.spec = merged;
+        }
         Ok(file)
     }
 
@@ -64,9 +72,9 @@ impl TeamFile {
         self.spec.roles.values().filter_map(|role| role.tools.as_ref()).any(|tools| tools.grants(tool))
     }
 
-    /// What it does that a file which nobody named may do only once it is trusted.
+    /// Describes each thing that the file does which needs the user's trust, if the user didn't name the file.
     pub fn needs_trust(&self) -> Vec<String> {
-        let read = |name: &String| format!("reads `{}`, which is outside its folder", text::line(name, 300));
+        let read = |name: &String| format!("reads {}, which is outside its folder", quote(name));
         self.spec.needs_trust().into_iter().chain(self.outside_schemas.iter().map(read)).collect()
     }
 
@@ -74,8 +82,9 @@ impl TeamFile {
         &self.source.name
     }
 
+    /// Validates the team, under the current rules.
     pub fn build(&self) -> Result<Team> {
-        Team::validate(self.spec.clone(), Rules::CURRENT).map_err(|fault| self.source.explain(&fault))
+        Team::validate(self.spec.clone(), Rules::CURRENT).map_err(|error| self.source.explain(&error))
     }
 
     /// An error that points at the line where `key` is set.
@@ -83,7 +92,8 @@ impl TeamFile {
         self.source.explain(&TeamError::new(key, message, hint))
     }
 
-    fn resolve(&mut self, includes: &dyn Includes) -> Result<(), TeamError> {
+    /// Replaces each schema that is given by name with its content.
+    fn inline_schemas(&mut self, includes: &dyn Includes) -> Result<(), TeamError> {
         let mut inline = |key: &[&str], schema: &mut Value| {
             let Value::String(name) = schema else { return Ok(()) };
             let mut read = || {
@@ -98,39 +108,43 @@ impl TeamFile {
             Ok(())
         };
         for (name, job) in &mut self.spec.jobs {
-            job.takes.iter_mut().try_for_each(|schema| inline(&["jobs", name, "takes"], schema))?;
-            job.returns.iter_mut().try_for_each(|schema| inline(&["jobs", name, "returns"], schema))?;
+            if let Some(schema) = &mut job.takes {
+                inline(&["jobs", name, "takes"], schema)?;
+            }
+            if let Some(schema) = &mut job.returns {
+                inline(&["jobs", name, "returns"], schema)?;
+            }
         }
         for (name, topic) in &mut self.spec.topics {
+            // A topic may be written as just the schema of its payload.
             if topic.get("payload").is_none() {
                 *topic = serde_json::json!({ "payload": topic.take() });
             }
-            for (key, schema) in topic.as_object_mut().into_iter().flatten() {
-                inline(&["topics", name, key], schema)?;
+            if let Value::Object(schemas) = topic {
+                for (key, schema) in schemas {
+                    inline(&["topics", name, key], schema)?;
+                }
             }
-        }
-        for component in self.spec.roles.values_mut().filter_map(|role| role.component.as_mut()) {
-            *component = includes.locate_component(component);
         }
         Ok(())
     }
 }
 
 impl Team {
-    /// The team that a journal recorded.
+    /// Rebuilds the team that a journal recorded.
     pub fn restore(spec: TeamSpec, rules: Rules) -> Result<Self> {
         Self::validate(spec, rules)
-            .map_err(|fault| problem(format!("the run's team is not valid: {}", fault.message), fault.hint))
+            .map_err(|error| problem(format!("the run's team is not valid: {}", error.message), error.hint))
     }
 }
 
-/// Comes first, so that a newer file is refused for its version and not for its new keys.
+/// Checks the `format` key. This runs first, so that a newer file is refused for its version and not for its new keys.
 fn check_format(source: &TomlSource) -> Result<()> {
     #[derive(Deserialize)]
     struct Versioned {
         format: Option<u32>,
     }
-    let fault = match source.parse::<Versioned>()?.format {
+    let error = match source.parse::<Versioned>()?.format {
         Some(FORMAT) => return Ok(()),
         Some(other) => {
             TeamError::new(&["format"], format!("this Remit reads format {FORMAT}, not {other}"), "upgrade Remit")
@@ -139,5 +153,5 @@ fn check_format(source: &TomlSource) -> Result<()> {
             TeamError::new(&[], "the team file doesn't say which format it is in", "make `format = 1` its first line")
         }
     };
-    Err(source.explain(&fault))
+    Err(source.explain(&error))
 }

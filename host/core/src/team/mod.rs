@@ -1,4 +1,7 @@
-//! The team file, parsed into a value that is valid by construction.
+//! Parses a team file into a [`Team`].
+//!
+//! [`TeamFile`] reads the text into a [`TeamSpec`], in which every key is optional. [`TeamFile::build`] then fills in
+//! the defaults and validates the result, so a `Team` is valid once it exists.
 
 mod declaration;
 mod defaults;
@@ -9,10 +12,10 @@ mod outside;
 mod references;
 mod rules;
 mod schema;
-
 mod source;
 mod units;
 mod validate;
+mod validate_outside;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -29,48 +32,60 @@ pub use units::Time;
 
 use crate::types::{Globs, Millis, Provider, Tool};
 
-/// The owner of a decision that no job rules on.
+/// In `[decides]`, the owner of a decision that a person rules on.
 pub const HUMAN: &str = "human";
+/// The decision about what is true.
 pub const FACTS: &str = "facts";
+/// The decision about whether work is good enough.
 pub const ACCEPTANCE: &str = "acceptance";
+/// The decision about what to do when the team is stuck.
 pub const ESCALATION: &str = "escalation";
 /// The decisions that every team has.
 const DECISIONS: [&str; 4] = [FACTS, "feasibility", ACCEPTANCE, ESCALATION];
 
+/// A validated team, with every default filled in.
 #[derive(Debug)]
 pub struct Team {
-    /// What the team was made from, with its base and its schemas folded in.
+    /// The team as it was written, merged with the team that it extends and with its schemas inlined.
     pub spec: TeamSpec,
-    /// `spec` with every default filled in, which is what a run's header holds.
+    /// `spec` with every default filled in. A run's header stores this.
     pub complete: TeamSpec,
     pub rules: Rules,
     pub checks: BTreeMap<String, Check>,
     pub commands: BTreeMap<String, ExecCommand>,
     pub models: BTreeMap<String, Model>,
+    /// The job of a run's first task.
     pub start: String,
     pub jobs: BTreeMap<String, Job>,
     pub roles: BTreeMap<String, Role>,
     pub topics: BTreeMap<String, Topic>,
-    /// Each decision's owning job; `None` is a person.
+    /// The job that owns each decision. `None` means that a person owns it.
     pub decides: BTreeMap<String, Option<String>>,
+    /// The tests and their data.
     pub protect: Globs,
+    /// The files that decide how tests run.
     pub freeze: Globs,
     pub limits: Limits,
 }
 
+/// A kind of work.
 #[derive(Debug)]
 pub struct Job {
+    /// The schema of a task's input.
     pub takes: Schema,
+    /// The schema of a task's output.
     pub returns: Schema,
-    /// For each role, before the next bidder.
+    /// How many attempts each role gets before the task goes to the next bidder.
     pub attempts: u32,
+    /// How long an agent may go without calling a tool.
     pub quiet: Millis,
-    /// For each attempt.
+    /// How long each attempt may take.
     pub time: Millis,
-    /// For the task, with all its attempts and subtasks.
+    /// How many tokens a task may use, counting all of its attempts and subtasks.
     pub tokens: Option<u64>,
 }
 
+/// A command that decides whether work is done. [`CheckSpec`] describes the fields.
 #[derive(Clone, Debug)]
 pub struct Check {
     pub command: String,
@@ -79,14 +94,16 @@ pub struct Check {
     pub known_failing: Vec<String>,
     pub when: Option<Globs>,
     pub timeout: Millis,
-    /// How often a test that failed is run again.
+    /// How many times a failing test is run again.
     pub retries: u32,
 }
 
 /// A command that roles can run with `exec`.
 #[derive(Clone, Debug)]
 pub struct ExecCommand {
+    /// The shell command.
     pub line: String,
+    /// The description that roles are shown.
     pub about: String,
     pub takes_args: bool,
     pub cwd: Option<String>,
@@ -94,37 +111,44 @@ pub struct ExecCommand {
     pub timeout: Millis,
 }
 
+/// A model that roles may use.
 #[derive(Clone, Debug)]
 pub struct Model {
     /// Its key in `[models]`.
     pub key: String,
     pub provider: Provider,
-    /// What the provider calls it.
+    /// The provider's name for the model.
     pub name: String,
     /// The most tokens in one reply.
     pub max_output: u64,
     pub spec: ModelSpec,
 }
 
+/// A member of the team.
 #[derive(Clone, Debug)]
 pub struct Role {
     pub job: String,
+    /// Where its code is: `builtin:NAME`, a path, or an `oci://` reference.
     pub component: String,
     pub config: serde_json::Value,
     pub grant: Arc<Grant>,
 }
 
+/// The schemas for one kind of mail.
 #[derive(Debug)]
 pub struct Topic {
     pub payload: Schema,
+    /// The schema of a response. It is the same as `payload` unless the team file gives one.
     pub reply: Schema,
 }
 
 impl Team {
+    /// The roles that do a job, with their names.
     pub fn roles_for<'a>(&'a self, job: &'a str) -> impl Iterator<Item = (&'a String, &'a Role)> {
         self.roles.iter().filter(move |(_, role)| role.job == job)
     }
 
+    /// The roles that are granted a tool, with their names.
     pub fn holders(&self, tool: Tool) -> impl Iterator<Item = (&String, &Role)> {
         self.roles.iter().filter(move |(_, role)| role.grant.holds(tool))
     }
@@ -134,7 +158,7 @@ impl Team {
         self.holders(Tool::Write).chain(self.holders(Tool::Merge)).next().is_some()
     }
 
-    /// What is legal but probably not meant.
+    /// Describes the settings that are valid, but are probably a mistake.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
         for (index, (name, role)) in self.roles.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! The tables that reach outside the host: models, MCP servers, deploy commands and setup.
+//! The tables that reach outside the host (models, MCP servers, deploys and setup), and what in a team needs trust.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
@@ -7,10 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
+use super::SandboxKind;
 use super::file::{Overlay, TeamSpec, is_default, table};
-use super::source::TeamError;
 use super::units::Time;
-use super::{Grant, SandboxKind};
 use crate::types::{Prices, Provider, Tool, text};
 
 table!(ModelSpec {
@@ -78,14 +77,14 @@ table!(SetupSpec {
 });
 
 impl SetupSpec {
-    /// As it would stand in a team file.
+    /// The table as it would be written in a team file.
     pub fn as_toml(&self) -> String {
         format!("[setup]\n{}", toml::to_string(self).unwrap_or_default())
     }
 }
 
 impl ModelSpec {
-    /// The variable that the key is in, and whether the model is of any use without one.
+    /// The environment variable that holds the model's key, and whether a key is required.
     pub fn key_variable(&self) -> (&str, bool) {
         let host = self.base_url.as_deref().and_then(|url| Url::parse(url).ok()?.host_str().map(str::to_owned));
         match (&self.key_env, self.provider) {
@@ -93,14 +92,14 @@ impl ModelSpec {
             (None, Some(Provider::Anthropic)) => ("ANTHROPIC_API_KEY", true),
             (None, Some(Provider::Openai)) => ("OPENAI_API_KEY", true),
             (None, _) if host.as_deref() == Some("openrouter.ai") => ("OPENROUTER_API_KEY", true),
-            // No vendor's key goes to another's server unasked.
+            // A vendor's key is never sent to someone else's server by default.
             (None, _) => ("REMIT_API_KEY", false),
         }
     }
 }
 
 impl TeamSpec {
-    /// The variables that hold the team's keys.
+    /// The environment variables that hold the team's keys.
     pub fn key_variables(&self) -> impl Iterator<Item = &str> {
         self.models
             .values()
@@ -109,184 +108,61 @@ impl TeamSpec {
             .chain(self.setup.key_env.as_deref())
     }
 
-    /// What this team does that a file merely found in a repository may not, until it is trusted.
+    /// Describes each thing that this team does which needs the user's trust, if its file was merely found in a
+    /// repository.
     pub fn needs_trust(&self) -> Vec<String> {
-        let quoted = |text: &Option<String>| format!("`{}`", text::line(text.as_deref().unwrap_or_default(), 300));
+        // The team has not been validated yet, so a key that it needs may be missing.
+        let quote_optional = |value: &Option<String>| quote(value.as_deref().unwrap_or_default());
         let mut needs = Vec::new();
-        needs.extend(
-            self.deploys.values().map(|deploy| format!("runs {} outside the sandbox", quoted(&deploy.command))),
-        );
-        needs.extend(self.mcp.values().map(|server| match server.command {
-            Some(_) => format!("runs {} outside the sandbox", quoted(&server.command)),
-            None => format!("calls the MCP server at {}", quoted(&server.url)),
-        }));
-        needs.extend(
-            self.mcp
-                .values()
-                .filter_map(|server| Some(format!("gives ${} to an MCP server", server.key_env.as_ref()?))),
-        );
+        for deploy in self.deploys.values() {
+            needs.push(format!("runs {} outside the sandbox", quote_optional(&deploy.command)));
+        }
+        for server in self.mcp.values() {
+            needs.push(match &server.command {
+                Some(command) => format!("runs {} outside the sandbox", quote(command)),
+                None => format!("calls the MCP server at {}", quote_optional(&server.url)),
+            });
+        }
+        for variable in self.mcp.values().filter_map(|server| server.key_env.as_ref()) {
+            needs.push(format!("gives ${variable} to an MCP server"));
+        }
         for model in self.models.values().filter(|model| model.base_url.is_some() || model.key_env.is_some()) {
-            let to = if model.base_url.is_some() { quoted(&model.base_url) } else { "a model's provider".into() };
-            needs.push(format!("sends the repository's files, and ${}, to {to}", model.key_variable().0));
+            let (variable, _) = model.key_variable();
+            let server = model.base_url.as_deref().map_or_else(|| "a model's provider".to_owned(), quote);
+            needs.push(format!("sends the repository's files, and ${variable}, to {server}"));
         }
         let origins = self.setup.origins.as_deref().unwrap_or_default();
-        needs.extend(origins.iter().map(|origin| format!("lets [setup] download from `{}`", text::line(origin, 300))));
-        if let Some((variable, origin)) = self.setup.key_env.as_ref().zip(origins.first()) {
-            needs.push(format!("sends ${variable} to `{}`", text::line(origin, 300)));
+        for origin in origins {
+            needs.push(format!("lets [setup] download from {}", quote(origin)));
         }
-        needs.extend((self.sandbox.kind == Some(SandboxKind::None)).then(|| "turns the sandbox off".to_owned()));
-        let shown = self.sandbox.read.iter().chain(&self.sandbox.carry).flatten();
-        needs.extend(shown.map(|folder| format!("lets commands read `{}`", text::line(folder, 300))));
-        needs.extend(self.pulled().map(|name| format!("pulls `{}`", text::line(name, 300))));
-        let fetchers =
-            self.roles.iter().filter(|(_, role)| role.tools.as_ref().is_some_and(|tools| tools.grants(Tool::Fetch)));
-        needs.extend(fetchers.map(|(name, _)| format!("lets `{name}` fetch from the network")));
+        if let (Some(variable), Some(origin)) = (&self.setup.key_env, origins.first()) {
+            needs.push(format!("sends ${variable} to {}", quote(origin)));
+        }
+        if self.sandbox.kind == Some(SandboxKind::None) {
+            needs.push("turns the sandbox off".to_owned());
+        }
+        for path in self.sandbox.read.iter().chain(&self.sandbox.carry).flatten() {
+            needs.push(format!("lets commands read {}", quote(path)));
+        }
+        for reference in self.pulled() {
+            needs.push(format!("pulls {}", quote(reference)));
+        }
+        for (name, role) in &self.roles {
+            if role.tools.as_ref().is_some_and(|tools| tools.grants(Tool::Fetch)) {
+                needs.push(format!("lets `{name}` fetch from the network"));
+            }
+        }
         needs
     }
 
-    /// The components that come from a registry.
+    /// The references of the components that come from a registry.
     pub fn pulled(&self) -> impl Iterator<Item = &str> {
         self.roles.values().filter_map(|role| role.component.as_deref()).filter(|name| name.contains("://"))
     }
-
-    pub(super) fn check_outside(&self, is_decision: impl Fn(&str) -> bool) -> Result<(), TeamError> {
-        for (name, model) in &self.models {
-            let missing = |key: &str, example: &str| {
-                TeamError::new(
-                    &["models", name],
-                    format!("the model `{name}` has no `{key}`"),
-                    format!("add `{key} = \"{example}\"`, or give `--model` and `--base-url`"),
-                )
-            };
-            let provider = model.provider.ok_or_else(|| missing("provider", "anthropic"))?;
-            model.name.as_ref().filter(|name| !name.trim().is_empty()).ok_or_else(|| missing("name", "NAME"))?;
-            if provider == Provider::Compatible && model.base_url.is_none() {
-                return Err(missing("base-url", "http://localhost:11434"));
-            }
-            model.base_url.iter().try_for_each(|url| address(&["models", name, "base-url"], url).map(drop))?;
-            let prices = model
-                .prices
-                .iter()
-                .flat_map(|prices| [Some(prices.input), Some(prices.output), prices.cached, prices.cache_write]);
-            if prices.flatten().any(|price| !(0.0..1e9).contains(&price)) {
-                return Err(TeamError::new(
-                    &["models", name, "prices"],
-                    "a price must be a number of 0 or more",
-                    "give it for a million tokens",
-                ));
-            }
-        }
-        let keys = (self.models.iter().map(|(name, model)| (format!("models.{name}"), &model.key_env)))
-            .chain(self.mcp.iter().map(|(name, server)| (format!("mcp.{name}"), &server.key_env)))
-            .chain([("setup".to_owned(), &self.setup.key_env)]);
-        for (table, variable) in keys {
-            // Not pointed at, as the line may hold the key itself.
-            if variable
-                .as_ref()
-                .is_some_and(|name| name.is_empty() || !name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_'))
-            {
-                return Err(TeamError::new(
-                    &[],
-                    format!("`key-env` of [{table}] is not a variable's name"),
-                    "name the variable that holds the key, never the key",
-                ));
-            }
-        }
-        for (name, server) in &self.mcp {
-            if server.command.is_some() == server.url.is_some() {
-                return Err(TeamError::new(
-                    &["mcp", name],
-                    format!("[mcp.{name}] needs one of `command` and `url`"),
-                    "give exactly one",
-                ));
-            }
-            server.url.iter().try_for_each(|url| address(&["mcp", name, "url"], url).map(drop))?;
-        }
-        let asks = self
-            .mcp
-            .iter()
-            .map(|(name, server)| ("mcp", name, &server.ask))
-            .chain(self.deploys.iter().map(|(name, deploy)| ("deploys", name, &deploy.ask)));
-        match asks
-            .filter_map(|(table, name, ask)| Some((table, name, ask.as_ref()?)))
-            .find(|(_, _, ask)| !is_decision(ask))
-        {
-            Some((table, name, ask)) => Err(TeamError::new(
-                &[table, name, "ask"],
-                format!("the team has no decision `{ask}`"),
-                "name a key of [decides], such as `escalation`",
-            )),
-            None => Ok(()),
-        }
-    }
-
-    /// Checks the grants that name these tables, and settles which model the role has.
-    pub(super) fn check_grant(&self, role: &str, grant: &mut Grant) -> Result<(), TeamError> {
-        let at = |tool: Tool| ["roles", role, "tools", tool.name()];
-        if grant.holds(Tool::Model) {
-            let name = grant
-                .model
-                .get_or_insert_with(|| if self.models.contains_key(role) { role } else { "default" }.to_owned());
-            if !self.models.contains_key(name) {
-                let hint = format!("give `--model PROVIDER:NAME`, or add [models.{name}] to the team file");
-                return Err(TeamError::new(
-                    &[],
-                    format!("the role `{role}` needs a model, and the team has no [models.{name}]"),
-                    hint,
-                ));
-            }
-        }
-        if let Some((tool, _)) =
-            [(Tool::Fetch, &grant.fetch), (Tool::Mcp, &grant.mcp)].into_iter().find(|(_, names)| names.is_all())
-        {
-            return Err(TeamError::new(
-                &at(tool),
-                format!("`{tool}` must name all that it reaches"),
-                format!("write it like `{}`", tool.example_grant()),
-            ));
-        }
-        grant.fetch.listed().iter().try_for_each(|given| origin(&at(Tool::Fetch), given))?;
-        match grant
-            .mcp
-            .listed()
-            .iter()
-            .find(|name| name.split_once('.').is_none_or(|(server, _)| !self.mcp.contains_key(server)))
-        {
-            Some(name) => Err(TeamError::new(
-                &at(Tool::Mcp),
-                format!("`{name}` is not SERVER.TOOL"),
-                format!("the team's [mcp] servers are {}", text::list(self.mcp.keys())),
-            )),
-            None => Ok(()),
-        }
-    }
 }
 
-pub(super) fn origin(key: &[&str], given: &str) -> Result<(), TeamError> {
-    let url = address(key, given)?;
-    if url.path() != "/" || url.host_str().is_some_and(|host| host.contains('*')) {
-        let hint = "give a scheme, one host, and a port if need be; no path";
-        return Err(TeamError::new(key, format!("`{given}` is not an origin"), hint));
-    }
-    Ok(())
-}
-
-fn address(key: &[&str], given: &str) -> Result<Url, TeamError> {
-    let url = Url::parse(given).ok().filter(|url| ["http", "https"].contains(&url.scheme()) && url.has_host());
-    let url = url.ok_or_else(|| {
-        TeamError::new(
-            key,
-            format!("`{}` is not an http or https address", text::clip(given, 200)),
-            "write it like \"https://example.com\"",
-        )
-    })?;
-    // The journal keeps the team, so nothing that could be a key may be in it.
-    if url.password().is_some() || !url.username().is_empty() || url.query().is_some() {
-        return Err(TeamError::new(
-            &[],
-            format!("`{}` holds a user, a password or a query", key.join(".")),
-            "put a key in a variable, and name that with `key-env`",
-        ));
-    }
-    Ok(url)
+/// Puts a value from an untrusted file in backticks, as one short line that is safe to print.
+pub(super) fn quote(value: &str) -> String {
+    const MAX_CHARS: usize = 300;
+    format!("`{}`", text::line(value, MAX_CHARS))
 }

@@ -1,92 +1,139 @@
-//! Keeping a schema's references from making a check endless, or its work exponential.
+//! Guards against schemas whose references would make validation loop forever, or take exponential time.
 
 use serde_json::Value;
 
 use crate::types::{json, text};
 
-const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
-/// The keywords whose schemas apply to the value itself, and not to a part of it.
-const IN_PLACE: [&str; 9] =
+const REFERENCE_KEYWORDS: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
+/// The keywords whose subschemas apply to the value itself, and not to one of its fields or items.
+const IN_PLACE_KEYWORDS: [&str; 9] =
     ["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas", "dependencies"];
+/// The most subschemas that may apply to one value, once references are expanded.
 const MAX_PARTS: usize = 10_000;
+/// The most subschemas that are visited while checking a whole schema.
+const MAX_TOTAL_PARTS: usize = 10 * MAX_PARTS;
+/// A longer chain of in-place subschemas is taken to be a loop.
 const MAX_DEPTH: usize = 100;
-/// The steps that any check may take. It gets two more for each byte of the value.
-const FREE_STEPS: usize = 100_000;
+/// Validating a value may take this many steps, plus [`STEPS_PER_BYTE`] for each byte of the value.
+const BASE_STEPS: usize = 100_000;
+const STEPS_PER_BYTE: usize = 2;
 
-pub fn any(schema: &Value) -> bool {
+/// Whether a schema has a reference anywhere in it.
+pub fn has_references(schema: &Value) -> bool {
     match schema {
-        Value::Object(fields) => fields.iter().any(|(key, inner)| REFERENCES.contains(&key.as_str()) || any(inner)),
-        Value::Array(parts) => parts.iter().any(any),
+        Value::Object(fields) => {
+            fields.iter().any(|(key, inner)| REFERENCE_KEYWORDS.contains(&key.as_str()) || has_references(inner))
+        }
+        Value::Array(parts) => parts.iter().any(has_references),
         _ => false,
     }
 }
 
-/// Refuses a schema that loops, or has too many parts, on one value.
+/// Refuses a schema whose references loop, or that applies too many subschemas to one value.
 pub fn check(root: &Value) -> Result<(), String> {
-    let (mut next, mut budget) = (vec![root], MAX_PARTS * 10);
-    while let Some(value) = next.pop() {
+    let mut pending = vec![root];
+    let mut budget = MAX_TOTAL_PARTS;
+    while let Some(value) = pending.pop() {
         match value {
             Value::Object(fields) => {
-                let start = budget;
-                follow(root, value, 0, &mut budget)?;
-                if start - budget > MAX_PARTS {
+                let budget_before = budget;
+                count_parts(root, value, 0, &mut budget)?;
+                if budget_before - budget > MAX_PARTS {
                     return Err(format!("it has too many parts for one value; the limit is {MAX_PARTS}"));
                 }
-                next.extend(fields.values());
+                pending.extend(fields.values());
             }
-            Value::Array(values) => next.extend(values),
+            Value::Array(values) => pending.extend(values),
             _ => {}
         }
     }
     Ok(())
 }
 
-fn follow(root: &Value, schema: &Value, depth: usize, budget: &mut usize) -> Result<(), String> {
+/// Visits every subschema that applies to the same value as `schema`, and takes one from `budget` for each.
+fn count_parts(root: &Value, schema: &Value, depth: usize, budget: &mut usize) -> Result<(), String> {
     if depth > MAX_DEPTH {
         return Err("it refers to itself without going into any part of the value".into());
     }
     *budget = budget.checked_sub(1).ok_or("it has too many parts, with its references spelled out")?;
-    in_place(root, schema)?.into_iter().try_for_each(|part| follow(root, part, depth + 1, budget))
+    for part in in_place_subschemas(root, schema)? {
+        count_parts(root, part, depth + 1, budget)?;
+    }
+    Ok(())
 }
 
-/// The other schemas that apply wherever this one does.
-fn in_place<'a>(root: &'a Value, schema: &'a Value) -> Result<Vec<&'a Value>, String> {
+/// The subschemas that apply to the same value as `schema`, including those that it refers to.
+fn in_place_subschemas<'a>(root: &'a Value, schema: &'a Value) -> Result<Vec<&'a Value>, String> {
     let mut parts = Vec::new();
-    for (key, inner) in schema.as_object().into_iter().flatten() {
+    let Value::Object(keywords) = schema else { return Ok(parts) };
+    for (keyword, inner) in keywords {
         match inner {
-            Value::String(reference) if REFERENCES.contains(&key.as_str()) => {
-                let pointer = reference.strip_prefix('#').map(percent_encoding::percent_decode_str);
-                parts.push(pointer.and_then(|pointer| root.pointer(&pointer.decode_utf8_lossy())).ok_or_else(
-                    || format!("`{}` is not like `#/$defs/NAME`, or leads nowhere", text::clip(reference, 100)),
-                )?);
+            Value::String(reference) if REFERENCE_KEYWORDS.contains(&keyword.as_str()) => {
+                let target = resolve(root, reference).ok_or_else(|| {
+                    format!("`{}` is not like `#/$defs/NAME`, or leads nowhere", text::clip(reference, 100))
+                })?;
+                parts.push(target);
             }
-            _ if !IN_PLACE.contains(&key.as_str()) => {}
-            Value::Array(several) => parts.extend(several),
-            Value::Object(several) if key.starts_with("depend") => parts.extend(several.values()),
-            one => parts.push(one),
+            _ if !IN_PLACE_KEYWORDS.contains(&keyword.as_str()) => {}
+            Value::Array(subschemas) => parts.extend(subschemas),
+            Value::Object(by_field) if matches!(keyword.as_str(), "dependentSchemas" | "dependencies") => {
+                parts.extend(by_field.values());
+            }
+            subschema => parts.push(subschema),
         }
     }
     Ok(parts)
 }
 
-/// Whether checking this value could take far more steps than it has parts, with every alternative tried.
-pub fn multiply_work(root: &Value, value: &Value) -> bool {
-    let (mut next, mut left) = (vec![(root, value)], FREE_STEPS + 2 * json::size(value));
-    while let Some((schema, value)) = next.pop() {
-        let before = next.len();
-        next.extend(in_place(root, schema).unwrap_or_default().into_iter().map(|part| (part, value)));
-        for (key, field) in value.as_object().into_iter().flatten() {
-            let named = schema["properties"].get(key).or_else(|| schema.get("additionalProperties"));
-            let matched = schema["patternProperties"].as_object().into_iter().flat_map(|patterns| patterns.values());
-            next.extend(matched.chain(named).chain(schema.get("unevaluatedProperties")).map(|part| (part, field)));
+/// Finds the part of `root` that a reference such as `#/$defs/NAME` points to.
+fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
+    let pointer = percent_encoding::percent_decode_str(reference.strip_prefix('#')?);
+    root.pointer(&pointer.decode_utf8_lossy())
+}
+
+/// Whether validating `value` could take too many steps for its size, if every alternative in the schema were tried.
+pub fn is_too_costly(root: &Value, value: &Value) -> bool {
+    // Each step applies one subschema to one part of the value.
+    let mut pending = vec![(root, value)];
+    let mut steps_left = BASE_STEPS + STEPS_PER_BYTE * json::size(value);
+    while let Some((schema, value)) = pending.pop() {
+        let pending_before = pending.len();
+        // `check` has already refused any schema with a reference that can't be resolved.
+        if let Ok(parts) = in_place_subschemas(root, schema) {
+            pending.extend(parts.into_iter().map(|part| (part, value)));
         }
-        for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-            let placed = ["prefixItems", "items"].map(|key| schema[key].get(index));
-            let all = ["items", "additionalItems", "contains", "unevaluatedItems"].map(|key| schema.get(key));
-            next.extend(placed.into_iter().chain(all).flatten().map(|part| (part, item)));
+        match value {
+            Value::Object(fields) => {
+                for (name, field) in fields {
+                    pending.extend(field_subschemas(schema, name).map(|part| (part, field)));
+                }
+            }
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    pending.extend(item_subschemas(schema, index).map(|part| (part, item)));
+                }
+            }
+            _ => {}
         }
-        let Some(rest) = left.checked_sub(next.len() - before) else { return true };
-        left = rest;
+        let steps = pending.len() - pending_before;
+        if steps > steps_left {
+            return true;
+        }
+        steps_left -= steps;
     }
     false
+}
+
+/// The subschemas that may apply to an object's field. Every pattern is assumed to match the field's name.
+fn field_subschemas<'a>(schema: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> {
+    let by_name = schema["properties"].get(name).or_else(|| schema.get("additionalProperties"));
+    let by_pattern = schema["patternProperties"].as_object().into_iter().flat_map(|patterns| patterns.values());
+    by_pattern.chain(by_name).chain(schema.get("unevaluatedProperties"))
+}
+
+/// The subschemas that may apply to an array's item.
+fn item_subschemas(schema: &Value, index: usize) -> impl Iterator<Item = &Value> {
+    let by_position = ["prefixItems", "items"].map(|keyword| schema[keyword].get(index));
+    let for_any_item = ["items", "additionalItems", "contains", "unevaluatedItems"].map(|keyword| schema.get(keyword));
+    by_position.into_iter().chain(for_any_item).flatten()
 }

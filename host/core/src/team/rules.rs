@@ -2,21 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Fixes the ledger's and the gate's decisions and the team's defaults, but not the sandbox or a runner's parser.
+/// The version of the ledger's and the gate's decisions, and of the team's defaults. It doesn't cover the sandbox, or
+/// how a test runner's output is parsed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "u32", into = "u32")]
 pub enum Rules {
-    /// A test that fails and then passes has passed, and a name that differs is another test.
+    /// A test that fails and then passes counts as passed. Tests are matched by their exact names.
     V1 = 1,
     /// A test must be steadily red or green to count, and more files are frozen.
     V2 = 2,
 }
 
 impl Rules {
-    /// What a new run gets.
+    /// The rules of a new run.
     pub const CURRENT: Self = Self::V2;
 
-    /// What a header that names none has.
+    /// The rules of a run whose header names no version.
     pub fn first() -> Self {
         Self::V1
     }

@@ -1,4 +1,4 @@
-//! The shape of a hand-off.
+//! Validates task inputs, task outputs and mail against their JSON Schemas.
 
 use std::sync::Arc;
 
@@ -7,9 +7,15 @@ use serde_json::{Value, json};
 use super::references;
 use crate::types::{Evidence, Refusal, ShapeError, text};
 
+/// How many of a value's errors a refusal lists.
+const MAX_ERRORS: usize = 5;
+/// About how long each error's message may be.
+const MAX_MESSAGE_LENGTH: usize = 300;
+
 /// A compiled JSON Schema. It can refer only to itself, and its patterns run in linear time.
 #[derive(Clone, Debug)]
 pub struct Schema {
+    /// The schema as JSON.
     pub source: Arc<Value>,
     /// `None` accepts anything.
     validator: Option<Arc<jsonschema::Validator>>,
@@ -17,6 +23,7 @@ pub struct Schema {
 }
 
 impl Schema {
+    /// Compiles a schema. Without a source, the result accepts anything.
     pub fn new(source: Option<&Value>) -> Result<Self, String> {
         let compile = |source| {
             references::check(source)?;
@@ -26,18 +33,19 @@ impl Schema {
                 .with_format("evidence-uri", |uri: &str| uri.starts_with(Evidence::SCHEME))
                 .build(source)
                 .map(Arc::new)
-                .map_err(|error| text::clip(&error.to_string(), 300))
+                .map_err(|error| text::clip(&error.to_string(), MAX_MESSAGE_LENGTH))
         };
         Ok(Self {
             validator: source.map(compile).transpose()?,
-            has_references: source.is_some_and(references::any),
+            has_references: source.is_some_and(references::has_references),
             source: Arc::new(source.cloned().unwrap_or(json!({}))),
         })
     }
 
-    /// Refuses a value of the wrong shape, with the path to each field at fault.
+    /// Refuses a value that doesn't match, and gives the path of each wrong field. `what` is what the refusal calls the
+    /// value.
     pub fn check(&self, what: &str, value: &Value) -> Result<(), Refusal> {
-        if self.has_references && references::multiply_work(&self.source, value) {
+        if self.has_references && references::is_too_costly(&self.source, value) {
             return Err(Refusal::TooDeepForSchema { what: what.to_owned() });
         }
         let Some(validator) = self.validator.as_ref().filter(|validator| !validator.is_valid(value)) else {
@@ -45,11 +53,11 @@ impl Schema {
         };
         let describe = |error: jsonschema::ValidationError| ShapeError {
             path: error.instance_path().to_string(),
-            message: text::head_and_tail(&error.to_string(), 300),
+            message: text::head_and_tail(&error.to_string(), MAX_MESSAGE_LENGTH),
         };
         Err(Refusal::WrongShape {
             what: what.to_owned(),
-            errors: validator.iter_errors(value).take(5).map(describe).collect(),
+            errors: validator.iter_errors(value).take(MAX_ERRORS).map(describe).collect(),
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Errors that point at a line of the team file.
+//! Parses TOML, and reports errors with the line that caused them.
 
 use std::ops::Range;
 
@@ -7,9 +7,16 @@ use toml::de::{DeTable, DeValue};
 
 use crate::types::{problem, text};
 
+/// A longer line is not quoted in an error. A generated file can have a line of a megabyte.
+const MAX_QUOTED_LINE_BYTES: usize = 2000;
+const MAX_MESSAGE_CHARS: usize = 600;
+/// The most edits by which a misspelling may differ from the name that is suggested for it.
+const MAX_EDIT_DISTANCE: usize = 2;
+
 /// What is wrong with a team, and under which key.
 #[derive(Debug)]
 pub struct TeamError {
+    /// The path to the key, such as `["roles", "coder", "job"]`. If it is empty, the error points to no line.
     pub key: Vec<String>,
     pub message: String,
     pub hint: String,
@@ -21,8 +28,10 @@ impl TeamError {
     }
 }
 
+/// The text of a TOML file.
 #[derive(Clone, Debug)]
 pub struct TomlSource {
+    /// What error messages call the file.
     pub name: String,
     pub text: String,
 }
@@ -30,22 +39,23 @@ pub struct TomlSource {
 impl TomlSource {
     pub fn parse<T: serde::de::DeserializeOwned>(&self) -> anyhow::Result<T> {
         toml::from_str(&self.text).map_err(|error| {
-            let hint = nearest_key(error.message()).map_or_else(
-                || {
-                    "mend that line; times and sizes are strings, like \"60s\", and docs/team-file.md lists every key"
+            let hint = match nearest_key(error.message()) {
+                Some(key) => format!("did you mean `{key}`?"),
+                None => {
+                    "fix that line; times and sizes are strings, like \"60s\", and docs/team-file.md lists every key"
                         .to_owned()
-                },
-                |key| format!("did you mean `{key}`?"),
-            );
+                }
+            };
             self.error(error.span(), error.message(), &hint)
         })
     }
 
-    pub fn explain(&self, fault: &TeamError) -> anyhow::Error {
-        self.error(self.locate(&fault.key), &fault.message, &fault.hint)
+    /// Turns a [`TeamError`] into an error that shows the line of its key.
+    pub fn explain(&self, error: &TeamError) -> anyhow::Error {
+        self.error(self.locate(&error.key), &error.message, &error.hint)
     }
 
-    /// The deepest part of `key` that this file spells out.
+    /// Finds `key` in the text. If the file has only the start of that path, it finds the last part that the file has.
     fn locate(&self, key: &[String]) -> Option<Range<usize>> {
         let document = DeTable::parse(&self.text).ok()?;
         let mut table = Some(document.get_ref());
@@ -61,38 +71,41 @@ impl TomlSource {
         found
     }
 
+    /// Builds an error that quotes the line at `span`, if there is one.
     fn error(&self, span: Option<Range<usize>>, message: &str, hint: &str) -> anyhow::Error {
         let Some(span) = span.filter(|span| self.text.get(span.clone()).is_some()) else {
             return problem(format!("{}: {message}", self.name), hint);
         };
+        let message = text::clip(message, MAX_MESSAGE_CHARS);
         let before = &self.text[..span.start];
-        let line = self.text[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next().unwrap_or_default();
-        let hint = text::odd_space_hint(line)
-            .map_or_else(|| hint.to_owned(), |odd| format!("{odd}. If that is meant: {hint}"));
-        // A line that a program wrote can be a megabyte long.
-        if line.len() > 2000 {
-            return problem(
-                format!("{}:{}: {}", self.name, before.matches('\n').count() + 1, text::clip(message, 600)),
-                hint,
-            );
+        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        let line = self.text[line_start..].lines().next().unwrap_or_default();
+        let hint = match text::odd_space_hint(line) {
+            Some(odd_space) => format!("{odd_space}. If that is meant: {hint}"),
+            None => hint.to_owned(),
+        };
+        if line.len() > MAX_QUOTED_LINE_BYTES {
+            let line_number = before.matches('\n').count() + 1;
+            return problem(format!("{}:{line_number}: {message}", self.name), hint);
         }
         let snippet = Snippet::source(&self.text).path(&self.name).annotation(AnnotationKind::Primary.span(span));
-        let report = [Level::ERROR.no_name().primary_title(text::clip(message, 600)).element(snippet)];
+        let report = [Level::ERROR.no_name().primary_title(message).element(snippet)];
         problem(Renderer::plain().render(&report), hint)
     }
 }
 
-/// From serde's "unknown field `x`, expected one of `a`, `b`", the known key most like the unknown one.
+/// Given serde's message "unknown field `x`, expected one of `a`, `b`", returns the known key that is most like the
+/// unknown one.
 fn nearest_key(message: &str) -> Option<&str> {
     let mut quoted = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
     nearest(quoted.next()?, quoted)
 }
 
-/// The name that `given` may be a misspelling of.
+/// Returns the name that `given` is most likely a misspelling of, if any is close enough.
 pub fn nearest<'a>(given: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     names
         .map(|known| (strsim::damerau_levenshtein(given, known), known))
-        .filter(|(distance, _)| *distance <= 2)
+        .filter(|(distance, _)| *distance <= MAX_EDIT_DISTANCE)
         .min()
         .map(|(_, known)| known)
 }

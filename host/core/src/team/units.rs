@@ -1,11 +1,11 @@
-//! Times, sizes and keys as people write them.
+//! Parses times, sizes and public keys as people write them in a team file.
 
 use std::fmt;
 use std::str::FromStr;
 
 use crate::types::{Millis, serde_as_text, text};
 
-/// `90s`, `15m`, `1h 30m`: between a millisecond and a year.
+/// A duration between a millisecond and a year, written like `90s`, `15m` or `1h 30m`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Time(pub Millis);
 
@@ -30,7 +30,7 @@ impl fmt::Display for Time {
 }
 serde_as_text!(Time);
 
-/// `64KiB`, `256 MiB`, `2GB`. The units are all powers of 1,024.
+/// A number of bytes, written like `64KiB`, `256 MiB` or `2GB`. All of the units are powers of 1,024.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Size(pub u64);
 
@@ -62,7 +62,7 @@ impl fmt::Display for Size {
 }
 serde_as_text!(Size);
 
-/// A line of an `id_*.pub` file.
+/// An SSH public key, written as in an `id_*.pub` file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Signer(pub ssh_key::PublicKey);
 

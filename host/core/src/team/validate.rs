@@ -1,74 +1,57 @@
-//! The rules that a team must meet before any of its code runs.
+//! Validates a team's spec and builds a [`Team`] from it, before any of the team's code runs.
 
 use std::collections::BTreeMap;
 
 use super::file::{CheckSpec, JobSpec, RoleSpec, TeamSpec};
-use super::outside::{SetupSpec, origin};
+use super::outside::SetupSpec;
 use super::source::{TeamError, nearest};
+use super::validate_outside::validate_origin;
 use super::{
     Check, CommandSpec, DECISIONS, ExecCommand, Grant, HUMAN, Job, Model, ModelSpec, Role, Rules, Schema, Team, Topic,
 };
 use crate::types::{Globs, RepoPath, TaskId, Tool, text};
 
+/// The most entries in one table, such as `[roles]`.
 const MAX_ENTRIES: usize = 256;
-const MAX_OUTPUT_TOKENS: u64 = 16_000;
+const MAX_NAME_BYTES: usize = 64;
+/// These already have a meaning as a decision's owner or as a mail address, as does a task's id.
+const RESERVED_NAMES: [&str; 3] = [HUMAN, "host", "creditor"];
+const DEFAULT_MAX_OUTPUT_TOKENS: u64 = 16_000;
+const PATTERN_HINT: &str = "fix the pattern";
 
 impl Team {
     pub(super) fn validate(written: TeamSpec, rules: Rules) -> Result<Self, TeamError> {
         let spec = written.clone().with_defaults(rules);
-        let jobs = table("jobs", &spec.jobs, job)?;
-        let roles = table("roles", &spec.roles, |name, role_spec| role(&spec, name, role_spec))?;
-        let topics = table("topics", &spec.topics, topic)?;
-        let checks = table("checks", &spec.checks, check)?;
-        let commands = table("commands", &spec.commands, role_command)?;
-        spec.sandbox.carry.iter().flatten().try_for_each(|folder| inside(&["sandbox", "carry"], folder))?;
-        setup(&spec.setup)?;
+        let jobs = build_table("jobs", &spec.jobs, build_job)?;
+        let roles = build_table("roles", &spec.roles, |name, role| build_role(&spec, name, role))?;
+        let topics = build_table("topics", &spec.topics, build_topic)?;
+        let checks = build_table("checks", &spec.checks, build_check)?;
+        let commands = build_table("commands", &spec.commands, build_exec_command)?;
+        for path in spec.sandbox.carry.iter().flatten() {
+            validate_repo_path(&["sandbox", "carry"], path)?;
+        }
+        validate_setup(&spec.setup)?;
 
-        let staffed = |key: &[&str], job: &str| match roles.values().any(|role| role.job == job) {
-            true => Ok(job.to_owned()),
-            false => Err(TeamError::new(
-                key,
-                format!("no role does the job `{job}`, which `{}` names", key.join(".")),
-                format!("name one of {}, or give a role that job", text::list(roles.values().map(|role| &role.job))),
-            )),
-        };
-        let start = spec.start.as_deref().ok_or_else(|| {
-            TeamError::new(
-                &[],
-                "the team has no `start`",
-                "add `start = \"JOB\"`, or `extends = \"offline\"`, above the first table",
-            )
-        })?;
-        let start = staffed(&["start"], start)?;
+        let start = start_job(&spec, &roles)?;
         for (name, role) in &roles {
             for job in role.grant.delegate.listed() {
-                staffed(&["roles", name, "tools", "delegate"], job)?;
+                require_role_for_job(&["roles", name, "tools", "delegate"], job, &roles)?;
             }
         }
-        let mut decides = table("decides", &spec.decides, |decision, owner| {
-            (owner != HUMAN).then(|| staffed(&["decides", decision], owner)).transpose()
-        })?;
-        if decides.is_empty() {
-            decides = DECISIONS.iter().map(|decision| ((*decision).to_owned(), None)).collect();
-        }
-        if let Some(decision) = DECISIONS.iter().find(|decision| !decides.contains_key(**decision)) {
-            let hint = format!("add `{decision} = \"human\"`, or name a job, under [decides]");
-            return Err(TeamError::new(&["decides"], format!("the decision `{decision}` has no owner"), hint));
-        }
+        let decides = decision_owners(&spec, &roles)?;
 
-        table("models", &spec.models, |_, _| Ok(()))?;
-        table("mcp", &spec.mcp, |_, _| Ok(()))?;
-        table("deploys", &spec.deploys, |name, deploy| {
-            command("deploys", name, &deploy.command, [("cwd", &deploy.cwd), ("report", &None)])
+        validate_table("models", &spec.models, |_, _| Ok(()))?;
+        validate_table("mcp", &spec.mcp, |_, _| Ok(()))?;
+        validate_table("deploys", &spec.deploys, |name, deploy| {
+            validate_command("deploys", name, deploy.command.as_deref(), deploy.cwd.as_deref(), None)
         })?;
-        spec.check_outside(|decision| decides.contains_key(decision))?;
-
-        let models = table("models", &spec.models, model)?;
+        spec.validate_outside_tables(|decision| decides.contains_key(decision))?;
+        let models = build_table("models", &spec.models, build_model)?;
 
         Ok(Self {
-            protect: globs(&["protect"], filled(spec.protect.as_deref())?)?,
-            freeze: globs(&["freeze"], filled(spec.freeze.as_deref())?)?,
-            limits: filled(spec.limits.complete())?,
+            protect: build_globs(&["protect"], required(spec.protect.as_deref())?)?,
+            freeze: build_globs(&["freeze"], required(spec.freeze.as_deref())?)?,
+            limits: required(spec.limits.to_limits())?,
             spec: written,
             complete: spec,
             rules,
@@ -84,108 +67,170 @@ impl Team {
     }
 }
 
-/// Checks the names in a table, and builds each of its entries.
-fn table<S, T>(
-    key: &str,
+fn start_job(spec: &TeamSpec, roles: &BTreeMap<String, Role>) -> Result<String, TeamError> {
+    let Some(start) = &spec.start else {
+        let hint = "add `start = \"JOB\"`, or `extends = \"offline\"`, above the first table";
+        return Err(TeamError::new(&[], "the team has no `start`", hint));
+    };
+    require_role_for_job(&["start"], start, roles)?;
+    Ok(start.clone())
+}
+
+/// Builds [`Team::decides`]. If the team has no `[decides]`, a person owns every decision.
+fn decision_owners(
+    spec: &TeamSpec,
+    roles: &BTreeMap<String, Role>,
+) -> Result<BTreeMap<String, Option<String>>, TeamError> {
+    if spec.decides.is_empty() {
+        return Ok(DECISIONS.iter().map(|decision| ((*decision).to_owned(), None)).collect());
+    }
+    let owners = build_table("decides", &spec.decides, |decision, owner| {
+        if owner == HUMAN {
+            return Ok(None);
+        }
+        require_role_for_job(&["decides", decision], owner, roles)?;
+        Ok(Some(owner.clone()))
+    })?;
+    if let Some(decision) = DECISIONS.iter().find(|decision| !owners.contains_key(**decision)) {
+        let hint = format!("add `{decision} = \"human\"`, or name a job, under [decides]");
+        return Err(TeamError::new(&["decides"], format!("the decision `{decision}` has no owner"), hint));
+    }
+    Ok(owners)
+}
+
+/// Fails unless some role does the job that `key` names.
+fn require_role_for_job(key: &[&str], job: &str, roles: &BTreeMap<String, Role>) -> Result<(), TeamError> {
+    if roles.values().any(|role| role.job == job) {
+        return Ok(());
+    }
+    Err(TeamError::new(
+        key,
+        format!("no role does the job `{job}`, which `{}` names", key.join(".")),
+        format!("name one of {}, or give a role that job", text::list(roles.values().map(|role| &role.job))),
+    ))
+}
+
+/// Validates a table's size and names, and builds each of its entries.
+fn build_table<S, T>(
+    table: &str,
     specs: &BTreeMap<String, S>,
     build: impl Fn(&str, &S) -> Result<T, TeamError>,
 ) -> Result<BTreeMap<String, T>, TeamError> {
     if specs.len() > MAX_ENTRIES {
-        return Err(TeamError::new(&[key], format!("[{key}] has more than {MAX_ENTRIES} entries"), "remove some"));
+        return Err(TeamError::new(&[table], format!("[{table}] has more than {MAX_ENTRIES} entries"), "remove some"));
     }
-    let entry = |(name, spec): (&String, &S)| {
-        let plain =
-            (1..=64).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
-        if !plain {
-            let message = format!("`{}` can't be a name", text::clip(name, 80));
-            return Err(TeamError::new(&[key, name], message, "use 1 to 64 letters, digits, `-` and `_`"));
-        }
-        if [HUMAN, "host", "creditor"].contains(&name.as_str()) || name.parse::<TaskId>().is_ok() {
-            return Err(TeamError::new(
-                &[key, name],
-                format!("the host keeps the name `{name}` for itself"),
-                "choose another",
-            ));
-        }
-        Ok((name.clone(), build(name, spec)?))
-    };
-    specs.iter().map(entry).collect()
+    let mut entries = BTreeMap::new();
+    for (name, spec) in specs {
+        validate_name(table, name)?;
+        entries.insert(name.clone(), build(name, spec)?);
+    }
+    Ok(entries)
 }
 
-fn schema(key: &[&str], source: Option<&serde_json::Value>) -> Result<Schema, TeamError> {
-    Schema::new(source).map_err(|fault| {
+/// Like [`build_table`], for a table whose entries are used as they are written.
+fn validate_table<S>(
+    table: &str,
+    specs: &BTreeMap<String, S>,
+    validate: impl Fn(&str, &S) -> Result<(), TeamError>,
+) -> Result<(), TeamError> {
+    build_table(table, specs, validate)?;
+    Ok(())
+}
+
+fn validate_name(table: &str, name: &str) -> Result<(), TeamError> {
+    let is_well_formed = (1..=MAX_NAME_BYTES).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    if !is_well_formed {
+        let message = format!("`{}` can't be a name", text::clip(name, 80));
+        let hint = format!("use 1 to {MAX_NAME_BYTES} letters, digits, `-` and `_`");
+        return Err(TeamError::new(&[table, name], message, hint));
+    }
+    if RESERVED_NAMES.contains(&name) || name.parse::<TaskId>().is_ok() {
+        return Err(TeamError::new(
+            &[table, name],
+            format!("the host keeps the name `{name}` for itself"),
+            "choose another",
+        ));
+    }
+    Ok(())
+}
+
+fn build_schema(key: &[&str], source: Option<&serde_json::Value>) -> Result<Schema, TeamError> {
+    Schema::new(source).map_err(|error| {
         TeamError::new(
             key,
-            format!("not a usable JSON Schema: {fault}"),
-            "mend the schema; it may refer only to its own parts",
+            format!("not a usable JSON Schema: {error}"),
+            "fix the schema; it may refer only to its own parts",
         )
     })
 }
 
-fn globs(key: &[&str], patterns: &[String]) -> Result<Globs, TeamError> {
-    Globs::forbidding(patterns).map_err(|fault| TeamError::new(key, fault, "mend the pattern"))
+fn build_globs(key: &[&str], patterns: &[String]) -> Result<Globs, TeamError> {
+    Globs::forbidding(patterns).map_err(|error| TeamError::new(key, error, PATTERN_HINT))
 }
 
-fn inside(key: &[&str], path: &str) -> Result<(), TeamError> {
-    let checked = path.parse::<RepoPath>().map(drop);
-    checked.map_err(|refusal| TeamError::new(key, refusal.to_string(), "name a path inside the repository"))
+fn validate_repo_path(key: &[&str], path: &str) -> Result<(), TeamError> {
+    match path.parse::<RepoPath>() {
+        Ok(_) => Ok(()),
+        Err(refusal) => Err(TeamError::new(key, refusal.to_string(), "name a path inside the repository")),
+    }
 }
 
-fn job(name: &str, spec: &JobSpec) -> Result<Job, TeamError> {
+fn build_job(name: &str, spec: &JobSpec) -> Result<Job, TeamError> {
     Ok(Job {
-        takes: schema(&["jobs", name, "takes"], spec.takes.as_ref())?,
-        returns: schema(&["jobs", name, "returns"], spec.returns.as_ref())?,
-        attempts: filled(spec.attempts)?.get(),
-        quiet: filled(spec.quiet)?.0,
-        time: filled(spec.budget.time)?.0,
+        takes: build_schema(&["jobs", name, "takes"], spec.takes.as_ref())?,
+        returns: build_schema(&["jobs", name, "returns"], spec.returns.as_ref())?,
+        attempts: required(spec.attempts)?.get(),
+        quiet: required(spec.quiet)?.0,
+        time: required(spec.budget.time)?.0,
         tokens: spec.budget.tokens,
     })
 }
 
-/// A value that has a default.
-fn filled<T>(value: Option<T>) -> Result<T, TeamError> {
+/// Unwraps a value that has a default, or that an earlier step has checked is there.
+fn required<T>(value: Option<T>) -> Result<T, TeamError> {
     value.ok_or_else(|| TeamError::new(&[], "a default is missing", "this is a bug in Remit; please report it"))
 }
 
-fn check(name: &str, spec: &CheckSpec) -> Result<Check, TeamError> {
-    command("checks", name, &spec.command, [("cwd", &spec.cwd), ("report", &spec.report)])?;
+fn build_check(name: &str, spec: &CheckSpec) -> Result<Check, TeamError> {
+    validate_command("checks", name, spec.command.as_deref(), spec.cwd.as_deref(), spec.report.as_deref())?;
     Ok(Check {
-        command: filled(spec.command.clone())?,
+        command: required(spec.command.clone())?,
         cwd: spec.cwd.clone(),
         report: spec.report.clone(),
         known_failing: spec.known_failing.clone().unwrap_or_default(),
-        when: spec.when.as_deref().map(|when| globs(&["checks", name, "when"], when)).transpose()?,
-        timeout: filled(spec.timeout)?.0,
-        retries: filled(spec.retries)?.into(),
+        when: spec.when.as_deref().map(|when| build_globs(&["checks", name, "when"], when)).transpose()?,
+        timeout: required(spec.timeout)?.0,
+        retries: required(spec.retries)?.into(),
     })
 }
 
-fn role_command(name: &str, spec: &CommandSpec) -> Result<ExecCommand, TeamError> {
-    command("commands", name, &spec.command, [("cwd", &spec.cwd), ("report", &spec.report)])?;
-    let line = filled(spec.command.clone())?;
+fn build_exec_command(name: &str, spec: &CommandSpec) -> Result<ExecCommand, TeamError> {
+    validate_command("commands", name, spec.command.as_deref(), spec.cwd.as_deref(), spec.report.as_deref())?;
+    let line = required(spec.command.clone())?;
     Ok(ExecCommand {
         about: spec.about.clone().unwrap_or_else(|| line.clone()),
         takes_args: spec.args == Some(true),
         cwd: spec.cwd.clone(),
         report: spec.report.clone(),
-        timeout: filled(spec.timeout)?.0,
+        timeout: required(spec.timeout)?.0,
         line,
     })
 }
 
-fn model(key: &str, spec: &ModelSpec) -> Result<Model, TeamError> {
+fn build_model(key: &str, spec: &ModelSpec) -> Result<Model, TeamError> {
     Ok(Model {
         key: key.to_owned(),
-        provider: filled(spec.provider)?,
-        name: filled(spec.name.clone())?,
-        max_output: spec.max_output.map_or(MAX_OUTPUT_TOKENS, u64::from),
+        provider: required(spec.provider)?,
+        name: required(spec.name.clone())?,
+        max_output: spec.max_output.map_or(DEFAULT_MAX_OUTPUT_TOKENS, u64::from),
         spec: spec.clone(),
     })
 }
 
-fn setup(spec: &SetupSpec) -> Result<(), TeamError> {
+fn validate_setup(spec: &SetupSpec) -> Result<(), TeamError> {
     for (key, line) in [("command", &spec.command), ("build", &spec.build)] {
-        if line.as_deref().is_some_and(|line| line.trim().is_empty() || line.contains('\0')) {
+        if line.as_deref().is_some_and(|line| !is_runnable(line)) {
             return Err(TeamError::new(
                 &["setup", key],
                 format!("`setup.{key}` is empty"),
@@ -193,6 +238,7 @@ fn setup(spec: &SetupSpec) -> Result<(), TeamError> {
             ));
         }
     }
+    // `build` is the only key that makes sense without `command`.
     let only_build = SetupSpec { build: spec.build.clone(), ..SetupSpec::default() };
     if spec.command.is_none() && *spec != only_build {
         return Err(TeamError::new(&["setup"], "[setup] has no `command`", "add a line like `command = \"npm ci\"`"));
@@ -205,12 +251,17 @@ fn setup(spec: &SetupSpec) -> Result<(), TeamError> {
         ));
     }
     Globs::allowing(spec.inputs.as_deref().unwrap_or_default())
-        .map_err(|fault| TeamError::new(&["setup", "inputs"], fault, "mend the pattern"))?;
-    spec.outputs.iter().flatten().try_for_each(|output| inside(&["setup", "outputs"], output))?;
-    spec.origins.iter().flatten().try_for_each(|given| origin(&["setup", "origins"], given))
+        .map_err(|error| TeamError::new(&["setup", "inputs"], error, PATTERN_HINT))?;
+    for output in spec.outputs.iter().flatten() {
+        validate_repo_path(&["setup", "outputs"], output)?;
+    }
+    for origin in spec.origins.iter().flatten() {
+        validate_origin(&["setup", "origins"], origin)?;
+    }
+    Ok(())
 }
 
-fn topic(name: &str, spec: &serde_json::Value) -> Result<Topic, TeamError> {
+fn build_topic(name: &str, spec: &serde_json::Value) -> Result<Topic, TeamError> {
     let mut keys = spec.as_object().into_iter().flat_map(|table| table.keys());
     if let Some(key) = keys.find(|key| !["payload", "reply"].contains(&key.as_str())) {
         return Err(TeamError::new(
@@ -219,25 +270,38 @@ fn topic(name: &str, spec: &serde_json::Value) -> Result<Topic, TeamError> {
             "a topic has `payload` and `reply`",
         ));
     }
-    let payload = schema(&["topics", name], spec.get("payload"))?;
-    let reply = spec.get("reply").map(|reply| schema(&["topics", name, "reply"], Some(reply))).transpose()?;
+    let payload = build_schema(&["topics", name], spec.get("payload"))?;
+    let reply = spec.get("reply").map(|reply| build_schema(&["topics", name, "reply"], Some(reply))).transpose()?;
     Ok(Topic { reply: reply.unwrap_or_else(|| payload.clone()), payload })
 }
 
-fn command(
+/// Validates the keys that checks, commands and deploys have in common.
+fn validate_command(
     table: &str,
     name: &str,
-    line: &Option<String>,
-    paths: [(&str, &Option<String>); 2],
+    line: Option<&str>,
+    cwd: Option<&str>,
+    report: Option<&str>,
 ) -> Result<(), TeamError> {
-    if line.as_deref().is_none_or(|line| line.trim().is_empty() || line.contains('\0')) {
+    if !line.is_some_and(is_runnable) {
         let message = format!("[{table}.{name}] has no command");
         return Err(TeamError::new(&[table, name], message, "add a line like `command = \"python3 -m pytest\"`"));
     }
-    paths.iter().try_for_each(|(key, path)| path.iter().try_for_each(|path| inside(&[table, name, key], path)))
+    if let Some(cwd) = cwd {
+        validate_repo_path(&[table, name, "cwd"], cwd)?;
+    }
+    if let Some(report) = report {
+        validate_repo_path(&[table, name, "report"], report)?;
+    }
+    Ok(())
 }
 
-fn role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, TeamError> {
+/// Whether a command line can be given to a shell.
+fn is_runnable(line: &str) -> bool {
+    !line.trim().is_empty() && !line.contains('\0')
+}
+
+fn build_role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, TeamError> {
     let missing = |key: &str, example: &str| {
         TeamError::new(
             &["roles", name],
@@ -245,32 +309,40 @@ fn role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, TeamError>
             format!("add `{key} = \"{example}\"` under [roles.{name}]"),
         )
     };
-    let component = spec.component.clone().ok_or_else(|| {
-        let fault = missing("component", "./role.wasm");
-        let near = nearest(name, team.roles.keys().map(String::as_str).filter(|other| *other != name));
-        TeamError { hint: near.map_or(fault.hint, |near| format!("did you mean `{near}`?")), ..fault }
-    })?;
+    let Some(component) = spec.component.clone() else {
+        // The file may have misspelled the name of a role that it meant to adjust in the team that it extends.
+        let mut error = missing("component", "./role.wasm");
+        let other_roles = team.roles.keys().map(String::as_str).filter(|other| *other != name);
+        if let Some(near) = nearest(name, other_roles) {
+            error.hint = format!("did you mean `{near}`?");
+        }
+        return Err(error);
+    };
     let job = spec.job.clone().ok_or_else(|| missing("job", "code"))?;
-    let at = |tool: Tool| ["roles", name, "tools", tool.name()];
+    let key_of = |tool: Tool| ["roles", name, "tools", tool.name()];
     let mut grant = Grant::new(&spec.tools.clone().unwrap_or_default())
-        .map_err(|(tool, fault)| TeamError::new(&at(tool), fault, "mend the pattern"))?;
+        .map_err(|(tool, error)| TeamError::new(&key_of(tool), error, PATTERN_HINT))?;
 
-    // Guarantee 3.
-    let judging = [Tool::Eval, Tool::Verdict, Tool::Deploy].into_iter().find(|tool| grant.holds(*tool));
-    if let Some(tool) = judging.filter(|_| grant.holds(Tool::Write)) {
+    // No role may both edit files and judge or deploy them.
+    let judging_tool = [Tool::Eval, Tool::Verdict, Tool::Deploy].into_iter().find(|tool| grant.holds(*tool));
+    if let Some(tool) = judging_tool
+        && grant.holds(Tool::Write)
+    {
         let message =
             format!("the role `{name}` holds both `write` and `{tool}`, and nobody may approve their own work");
-        return Err(TeamError::new(&at(tool), message, format!("move `{tool}` to a role that can't write")));
+        return Err(TeamError::new(&key_of(tool), message, format!("move `{tool}` to a role that can't write")));
     }
-    known(&["roles", name, "job"], "jobs", &team.jobs, [&job])?;
-    known(&at(Tool::Exec), "commands", &team.commands, grant.exec.listed())?;
-    known(&at(Tool::Mail), "roles", &team.roles, grant.mail.listed())?;
-    known(&at(Tool::Deploy), "deploys", &team.deploys, grant.deploy.listed())?;
-    team.check_grant(name, &mut grant)?;
+    require_entries(&["roles", name, "job"], "jobs", &team.jobs, [&job])?;
+    require_entries(&key_of(Tool::Exec), "commands", &team.commands, grant.exec.listed())?;
+    require_entries(&key_of(Tool::Mail), "roles", &team.roles, grant.mail.listed())?;
+    require_entries(&key_of(Tool::Deploy), "deploys", &team.deploys, grant.deploy.listed())?;
+    team.choose_model(name, &mut grant)?;
+    team.validate_network_grants(name, &grant)?;
     Ok(Role { job, component, config: crate::types::json::value(&spec.config), grant: grant.into() })
 }
 
-fn known<'a, T>(
+/// Fails unless each of the `names` that `key` gives is an entry of `table`.
+fn require_entries<'a, T>(
     key: &[&str],
     table: &str,
     entries: &BTreeMap<String, T>,

@@ -1,4 +1,4 @@
-//! Who serves a model, what it charges, and what was used.
+//! Model providers, their prices, and counts of the tokens used.
 
 use std::ops::AddAssign;
 
@@ -7,15 +7,15 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Provider {
-    /// Messages.
+    /// Anthropic's Messages API.
     Anthropic,
-    /// Responses.
+    /// OpenAI's Responses API.
     Openai,
-    /// Chat Completions.
+    /// Any server that speaks the Chat Completions API.
     Compatible,
 }
 
-/// For a million tokens.
+/// A model's prices for a million tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Prices {
@@ -31,11 +31,12 @@ pub struct Prices {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Usage {
-    /// Includes `cached_tokens`.
+    /// This includes `cached_tokens`.
     pub input_tokens: u64,
+    /// The input tokens that were read from the provider's cache.
     pub cached_tokens: u64,
     pub output_tokens: u64,
-    /// In the currency of the model's prices, where it has any.
+    /// The cost, in the currency of the model's prices. It is null if the model has no prices.
     pub cost: Option<f64>,
 }
 
@@ -50,6 +51,8 @@ impl AddAssign for Usage {
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
         self.cached_tokens = self.cached_tokens.saturating_add(more.cached_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
-        self.cost = more.cost.map(|cost| cost + self.cost.unwrap_or(0.0)).or(self.cost);
+        if let Some(cost) = more.cost {
+            self.cost = Some(cost + self.cost.unwrap_or(0.0));
+        }
     }
 }

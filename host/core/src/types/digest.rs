@@ -7,11 +7,12 @@ use sha2::{Digest as _, Sha256};
 
 use super::serde_as_text;
 
+/// A SHA-256 hash, written as `sha256:` and 64 hex digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(pub [u8; 32]);
 
 impl Digest {
-    /// Stands where there is nothing to hash, as before the first record of a journal.
+    /// A placeholder for when there is nothing to hash, such as before the first record of a journal.
     pub const ZERO: Self = Self([0; 32]);
 
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
@@ -32,6 +33,7 @@ impl Digest {
         hex::encode(self.0)
     }
 
+    /// The first 12 hex digits, for people.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..6])
     }
@@ -56,11 +58,12 @@ impl FromStr for Digest {
 }
 serde_as_text!(Digest);
 
-/// A git blob, tree or commit.
+/// The id of a git blob, tree or commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectId(pub [u8; 20]);
 
 impl ObjectId {
+    /// The first 10 hex digits, for people.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..5])
     }

@@ -1,7 +1,7 @@
-//! Pointers to what the host served.
+//! Evidence: signed links to things that the host served to a role.
 //!
-//! A pointer carries a keyed hash that only the host can make, so the only ways to hold one are to
-//! be served it or to be told it (guarantee 5).
+//! A link looks like `evidence://KIND/NAME[:FIRST-LAST]@OBJECT[+TREE]~SIGNATURE`. Only the host can make the signature,
+//! so a role can't make a link up. It must have got it from a tool, or from another role.
 
 use hmac::{Hmac, KeyInit, Mac};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -11,8 +11,13 @@ use sha2::Sha256;
 
 use super::{Digest, ObjectId, Refusal, RepoPath};
 
-const KEPT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+/// The characters of a name that are percent-encoded in a link, so that they can't be taken for its separators.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+/// How much of the keyed hash a link carries.
+const SIGNATURE_BYTES: usize = 8;
+const SHA256_BLOCK_BYTES: usize = 64;
 
+/// Where a piece of evidence came from.
 #[derive(Clone, Debug, PartialEq)]
 pub enum EvidenceSource {
     File(RepoPath),
@@ -21,16 +26,21 @@ pub enum EvidenceSource {
         command: String,
         tree: ObjectId,
     },
-    /// A task's change; the object is its commit.
+    /// The change of the task with this id.
     Change(String),
+    /// The web page at this URL.
     Page(String),
+    /// A result of the MCP tool with this name.
     Mcp(String),
 }
 
+/// What an evidence link points to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Evidence {
     pub source: EvidenceSource,
+    /// The blob that holds the content or, for a change, its commit.
     pub object: ObjectId,
+    /// The first and last line, counting from 1. `None` means all of it.
     pub lines: Option<(u32, u32)>,
 }
 
@@ -47,13 +57,13 @@ impl Evidence {
         }
     }
 
-    /// Where it came from, in the host's words.
+    /// Describes where it came from. `uri` is its link.
     pub fn label(&self, uri: &str) -> EvidenceLabel {
         let (kind, source) = self.kind_and_name();
         EvidenceLabel { uri: uri.to_owned(), kind: kind.to_owned(), source: source.to_owned(), lines: self.lines }
     }
 
-    /// `src/cart.py:3-9`
+    /// Its name and lines, like `src/cart.py:3-9`.
     pub fn place(&self) -> String {
         match (self.kind_and_name().1, self.lines) {
             (name, Some((first, last))) if first == last => format!("{name}:{first}"),
@@ -62,13 +72,14 @@ impl Evidence {
         }
     }
 
-    /// The lines that it points to, of all that its source holds.
+    /// Given the whole content of its source, returns the lines that it points to.
     pub fn cut(&self, whole: &[u8]) -> Vec<u8> {
         let (first, last) = self.lines.unwrap_or((1, u32::MAX));
         let lines = whole.split_inclusive(|byte| *byte == b'\n').zip(1..=last);
         lines.filter(|(_, number)| *number >= first).flat_map(|(line, _)| line).copied().collect()
     }
 
+    /// Parses a link whose signature has been removed.
     fn parse(body: &str) -> Option<Self> {
         let (place, objects) = body.strip_prefix(Self::SCHEME)?.split_once('@')?;
         let (kind, place) = place.split_once('/')?;
@@ -97,9 +108,11 @@ impl Evidence {
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct EvidenceLabel {
     pub uri: String,
-    /// file, output, change, page or mcp.
+    /// One of file, output, change, page or mcp.
     pub kind: String,
+    /// The path, command, task, URL or MCP tool.
     pub source: String,
+    /// The first and last line, counting from 1. It is null for the whole source.
     pub lines: Option<(u32, u32)>,
 }
 
@@ -111,7 +124,8 @@ pub enum RunSecret {
         #[serde(rename = "hmac-sha256")]
         key: Digest,
     },
-    /// The first release hashed the key together with the message. Its runs keep doing so, as their journals hold the results.
+    /// The first release used a plain hash of the key and the message. Its runs must keep doing so, because their
+    /// journals hold the results.
     Hashed(Digest),
 }
 
@@ -121,13 +135,13 @@ impl RunSecret {
         Self::Hmac { key: Digest(random) }
     }
 
-    /// A value that only a holder of the secret can work out, and that differs for each purpose and subject.
+    /// Derives a value that can't be computed without the secret, and that differs for each purpose and subject.
     pub fn derive(&self, purpose: &str, subject: &str) -> Digest {
         match self {
             Self::Hmac { key } => {
                 // HMAC pads a short key with zeros to one block.
-                let mut block = [0; 64];
-                block[..32].copy_from_slice(&key.0);
+                let mut block = [0; SHA256_BLOCK_BYTES];
+                block[..key.0.len()].copy_from_slice(&key.0);
                 let mac =
                     Hmac::<Sha256>::new(&block.into()).chain_update(purpose).chain_update([0]).chain_update(subject);
                 Digest(mac.finalize().into_bytes().into())
@@ -137,20 +151,22 @@ impl RunSecret {
     }
 
     fn signature(&self, body: &str) -> String {
-        hex::encode(&self.derive("evidence", body).0[..8])
+        hex::encode(&self.derive("evidence", body).0[..SIGNATURE_BYTES])
     }
 
+    /// Makes the link for a piece of evidence.
     pub fn sign(&self, evidence: &Evidence) -> String {
         let (kind, name) = evidence.kind_and_name();
         let lines = evidence.lines.map(|(first, last)| format!(":{first}-{last}")).unwrap_or_default();
         let mut body =
-            format!("{}{kind}/{}{lines}@{}", Evidence::SCHEME, utf8_percent_encode(name, KEPT), evidence.object);
+            format!("{}{kind}/{}{lines}@{}", Evidence::SCHEME, utf8_percent_encode(name, ESCAPED), evidence.object);
         if let EvidenceSource::Output { tree, .. } = &evidence.source {
             body = format!("{body}+{tree}");
         }
         format!("{body}~{}", self.signature(&body))
     }
 
+    /// Verifies a link's signature, and parses it.
     pub fn open(&self, uri: &str) -> Result<Evidence, Refusal> {
         uri.rsplit_once('~')
             .filter(|(body, signature)| *signature == self.signature(body))
@@ -158,7 +174,7 @@ impl RunSecret {
             .ok_or_else(|| Refusal::UnknownEvidence { uri: uri.to_owned() })
     }
 
-    /// Checks every string in `value` that claims to be evidence, and returns them opened.
+    /// Verifies and parses every string in `value` that starts like an evidence link.
     pub fn open_all<'a>(&self, value: &'a Value) -> Result<Vec<(&'a str, Evidence)>, Refusal> {
         let cited = super::json::strings(value).into_iter().filter(|text| text.starts_with(Evidence::SCHEME));
         cited.map(|uri| Ok((uri, self.open(uri)?))).collect()
@@ -170,7 +186,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_this_run_minted_opens() {
+    fn only_a_link_that_this_run_signed_opens() {
         let secret = RunSecret::new([1; 32]);
         let source = EvidenceSource::File("a b/é:@~+.py".parse().unwrap());
         let evidence = Evidence { source, object: ObjectId([7; 20]), lines: Some((3, 9)) };

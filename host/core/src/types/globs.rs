@@ -9,45 +9,58 @@ use super::text;
 
 const MAX_PATTERNS: usize = 1000;
 const MAX_PATTERN_BYTES: usize = 1024;
+/// The most `{a,b}` groups in one pattern.
 const MAX_GROUPS: usize = 16;
 const WILDCARDS: [char; 6] = ['*', '?', '[', ']', '{', '}'];
 
+/// A compiled set of path patterns.
 #[derive(Clone, Debug, Default)]
 pub struct Globs {
     patterns: Vec<String>,
     set: GlobSet,
 }
 
+/// How patterns are matched. A mistake in a pattern should allow too little rather than too much.
+#[derive(Clone, Copy, PartialEq)]
+enum Matching {
+    Narrow,
+    Wide,
+}
+
 impl Globs {
-    /// For patterns that allow: each is matched from the top of the repository, in its own case.
+    /// Compiles patterns that allow something. They match narrowly: from the top of the repository, and
+    /// case-sensitively.
     pub fn allowing(patterns: &[String]) -> Result<Self, String> {
-        Self::build(patterns, false)
+        Self::build(patterns, Matching::Narrow)
     }
 
-    /// For patterns that forbid, which err on the wide side: case is ignored, and a pattern with no
-    /// slash matches at any depth.
+    /// Compiles patterns that forbid something. They match widely: case is ignored, and a pattern with no slash matches
+    /// at any depth.
     pub fn forbidding(patterns: &[String]) -> Result<Self, String> {
-        Self::build(patterns, true)
+        Self::build(patterns, Matching::Wide)
     }
 
-    fn build(patterns: &[String], wide: bool) -> Result<Self, String> {
+    fn build(patterns: &[String], matching: Matching) -> Result<Self, String> {
         if patterns.len() > MAX_PATTERNS {
             return Err(format!("{} patterns are more than the limit of {MAX_PATTERNS}", patterns.len()));
         }
+        let is_wide = matching == Matching::Wide;
         let mut set = GlobSetBuilder::new();
         for pattern in patterns {
-            let plain = &*composed(plain(pattern));
+            let normal = &*to_nfc(trim_pattern(pattern));
             let shown = text::clip(pattern, 100);
-            if plain.len() > MAX_PATTERN_BYTES || plain.matches('{').count() > MAX_GROUPS {
+            if normal.len() > MAX_PATTERN_BYTES || normal.matches('{').count() > MAX_GROUPS {
                 return Err(format!("the pattern `{shown}` is over {MAX_PATTERN_BYTES} bytes or {MAX_GROUPS} groups"));
             }
-            if plain.contains('\\') || plain.starts_with('!') || plain.split('/').any(|part| matches!(part, "" | ".."))
-            {
+            if can_never_match(normal) {
                 return Err(format!("the pattern `{shown}` can match no path; write it like `src/**` or `docs/*.md`"));
             }
-            let anywhere = if wide && !pattern.trim().trim_end_matches('/').contains('/') { "**/" } else { "" };
-            for form in [format!("{anywhere}{plain}"), format!("{anywhere}{plain}/**")] {
-                let glob = GlobBuilder::new(&form).literal_separator(true).case_insensitive(wide).build();
+            // As in `.gitignore`, a slash at the start or in the middle ties a pattern to the top of the repository.
+            let is_anchored = pattern.trim().trim_end_matches('/').contains('/');
+            let prefix = if is_wide && !is_anchored { "**/" } else { "" };
+            // The second form matches the contents of a folder that the first form matches.
+            for form in [format!("{prefix}{normal}"), format!("{prefix}{normal}/**")] {
+                let glob = GlobBuilder::new(&form).literal_separator(true).case_insensitive(is_wide).build();
                 set.add(glob.map_err(|error| format!("the pattern `{shown}` is not a glob: {}", error.kind()))?);
             }
         }
@@ -64,25 +77,18 @@ impl Globs {
     }
 
     pub fn matches(&self, path: &str) -> bool {
-        self.set.is_match(&*composed(path))
+        self.set.is_match(&*to_nfc(path))
     }
 
-    /// Whether some path could match both patterns. Where that is hard to tell, the answer is yes.
+    /// Whether some path could match both patterns. If that is hard to tell, the answer is yes.
     pub fn may_overlap(one: &str, other: &str) -> bool {
-        let (one, other) = (composed(plain(one)), composed(plain(other)));
+        let one = to_nfc(trim_pattern(one));
+        let other = to_nfc(trim_pattern(other));
         for (a, b) in one.split('/').zip(other.split('/')) {
-            if [a, b].iter().any(|part| part.contains("**") || part.matches('{').count() != part.matches('}').count()) {
+            if may_span_folders(a) || may_span_folders(b) {
                 return true;
             }
-            let start = |part: &'_ str| part.split(WILDCARDS).next().unwrap_or_default().to_owned();
-            let end = |part: &'_ str| part.rsplit(WILDCARDS).next().unwrap_or_default().to_owned();
-            let apart = if a.contains(WILDCARDS) || b.contains(WILDCARDS) {
-                !(start(a).starts_with(&start(b)) || start(b).starts_with(&start(a)))
-                    || !(end(a).ends_with(&end(b)) || end(b).ends_with(&end(a)))
-            } else {
-                a != b
-            };
-            if apart {
+            if !may_match_same_name(a, b) {
                 return false;
             }
         }
@@ -90,16 +96,39 @@ impl Globs {
     }
 }
 
-/// An accent is the same accent in either Unicode form.
-fn composed(text: &str) -> Cow<'_, str> {
+/// Whether one slash-separated part of a pattern has `**`, or part of a `{…}` group that contains a slash.
+fn may_span_folders(part: &str) -> bool {
+    part.contains("**") || part.matches('{').count() != part.matches('}').count()
+}
+
+/// Whether two parts of patterns could match the same name. It compares only the text before the first wildcard and
+/// after the last.
+fn may_match_same_name(a: &str, b: &str) -> bool {
+    if !a.contains(WILDCARDS) && !b.contains(WILDCARDS) {
+        return a == b;
+    }
+    let [prefix_a, prefix_b] = [a, b].map(|part| part.split_once(WILDCARDS).map_or(part, |(prefix, _)| prefix));
+    let [suffix_a, suffix_b] = [a, b].map(|part| part.rsplit_once(WILDCARDS).map_or(part, |(_, suffix)| suffix));
+    let prefixes_agree = prefix_a.starts_with(prefix_b) || prefix_b.starts_with(prefix_a);
+    let suffixes_agree = suffix_a.ends_with(suffix_b) || suffix_b.ends_with(suffix_a);
+    prefixes_agree && suffixes_agree
+}
+
+/// Whether a pattern has a backslash, a negation, or an empty or `..` part.
+fn can_never_match(pattern: &str) -> bool {
+    pattern.contains('\\') || pattern.starts_with('!') || pattern.split('/').any(|part| matches!(part, "" | ".."))
+}
+
+/// Normalizes Unicode, so that an accented letter matches however it is encoded.
+fn to_nfc(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
 }
 
-/// Drops what people add without meaning anything by it: spaces, `./`, and slashes at either end.
-fn plain(pattern: &str) -> &str {
+/// Removes spaces, a leading `./`, and slashes at either end. A pattern of just `.` means everything.
+fn trim_pattern(pattern: &str) -> &str {
     match pattern.trim().trim_start_matches("./").trim_matches('/') {
         "." => "**",
-        plain => plain,
+        trimmed => trimmed,
     }
 }
 
@@ -126,7 +155,7 @@ mod tests {
     }
 
     #[test]
-    fn overlap_is_denied_only_where_it_is_certain() {
+    fn overlap_is_ruled_out_only_when_it_is_impossible() {
         for (a, b) in
             [("src/**", "src/a.py"), ("src", "src/a/b"), ("**/*.py", "docs/x"), ("a*", "*b"), ("{a/b,c}", "a")]
         {

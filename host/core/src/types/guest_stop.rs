@@ -1,4 +1,4 @@
-//! Why the host ended an instance of a role. Code branches on the cause, and the words are for people.
+//! Why the host stopped an instance of a role. Code branches on the [`StopCause`], and the messages are for people.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,15 +8,15 @@ use super::{Millis, Reason};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum StopCause {
-    /// It trapped, passed a limit, or broke a rule of the contract.
+    /// It trapped, exceeded a limit, or broke a rule of the contract.
     Fault,
     /// It took too long by the host's clock.
     Slow,
-    /// It did something other than its record says.
+    /// When it was run again, it did something other than what the journal recorded.
     Diverged,
-    /// It has made all the calls of a record that was cut short.
+    /// When it was run again, it reached the end of its recorded calls, which had been cut short.
     EndOfRecord,
-    /// The host itself failed. Only older journals have this, as a fault of the host now pauses the run.
+    /// The host itself failed. Only older journals have this. An error in the host pauses the run instead.
     Host,
 }
 
@@ -40,7 +40,7 @@ pub enum GuestStop {
     /// What it returned breaks the contract.
     #[error("{0}")]
     BadResult(Box<Reason>),
-    /// With what it printed last, and where it was.
+    /// The description has the last thing that it printed, and where it trapped.
     #[error("{description}")]
     Trapped { description: String },
 

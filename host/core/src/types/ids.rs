@@ -1,15 +1,18 @@
-//! The ids that the host mints.
+//! The ids of runs, tasks and agents.
 
 use std::fmt;
 use std::str::FromStr;
 
 use super::serde_as_text;
 
-/// A run's name: `20261225-142301-3f9a07c2`, which sorts by when it began.
+/// A run's id, like `20261225-142301-3f9a07c2`. Ids sort by when their runs began.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RunId(String);
 
 impl RunId {
+    /// The fewest digits from the end of an id that can name its run.
+    const MIN_SUFFIX_DIGITS: usize = 4;
+
     pub fn new(started: jiff::Timestamp, salt: u32) -> Self {
         Self(format!("{}-{salt:08x}", started.strftime("%Y%m%d-%H%M%S")))
     }
@@ -18,9 +21,10 @@ impl RunId {
         &self.0
     }
 
-    /// Whether this is the start of the id, or at least four digits of its end.
+    /// Whether `name` is the start of the id, or enough of its end.
     pub fn is_called(&self, name: &str) -> bool {
-        (!name.is_empty() && self.0.starts_with(name)) || (name.len() >= 4 && self.salt().ends_with(name))
+        (!name.is_empty() && self.0.starts_with(name))
+            || (name.len() >= Self::MIN_SUFFIX_DIGITS && self.salt().ends_with(name))
     }
 
     /// The random part, which also ends the name of the run's branch.
@@ -45,13 +49,14 @@ impl FromStr for RunId {
 }
 serde_as_text!(RunId);
 
-/// `t1`, `t2`, ... in the order that tasks were opened.
+/// A task's id. Tasks are called `t1`, `t2` and so on, in the order in which they were opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TaskId(u32);
 
 impl TaskId {
     pub const FIRST: Self = Self(0);
 
+    /// The id of the task with this index. Index 0 is `t1`.
     pub fn at(index: usize) -> Self {
         Self(u32::try_from(index).unwrap_or(u32::MAX))
     }
@@ -71,6 +76,7 @@ impl FromStr for TaskId {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        // Each id has one spelling, so `t03` and `t+3` are refused.
         text.strip_prefix('t')
             .filter(|digits| !digits.starts_with(['0', '+']))
             .and_then(|digits| digits.parse::<u32>().ok()?.checked_sub(1))
@@ -80,7 +86,7 @@ impl FromStr for TaskId {
 }
 serde_as_text!(TaskId);
 
-/// `t3.2` is the second attempt at `t3`.
+/// An agent's id. `t3.2` is the second attempt at the task `t3`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AgentId {
     pub task: TaskId,

@@ -8,10 +8,12 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{Refusal, serde_as_text, text};
 
-/// Two names are one item if they differ only in case, spacing or Unicode form.
+/// An item. Two are equal if their names differ only in case, spacing or Unicode form.
 #[derive(Clone, Debug)]
 pub struct Item {
+    /// The name as it is shown.
     name: String,
+    /// The normalized name, by which items are compared.
     key: String,
 }
 
@@ -28,8 +30,9 @@ impl FromStr for Item {
     type Err = Refusal;
 
     fn from_str(given: &str) -> Result<Self, Refusal> {
+        const BYTE_ORDER_MARK: char = '\u{feff}';
         let words: Vec<_> =
-            given.split(|c: char| c.is_whitespace() || c == '\u{feff}').filter(|w| !w.is_empty()).collect();
+            given.split(|c: char| c.is_whitespace() || c == BYTE_ORDER_MARK).filter(|word| !word.is_empty()).collect();
         let name: String = words.join(" ").nfc().collect();
         let key: String = name.nfkc().filter(|&c| !text::is_invisible(c)).flat_map(char::to_lowercase).collect();
         if key.is_empty() || name.len() > Self::MAX_BYTES || name.contains(char::is_control) {

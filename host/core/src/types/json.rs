@@ -1,14 +1,14 @@
-//! JSON that a role supplies.
+//! Parses and measures JSON that a role supplies.
 
 use serde_json::Value;
 
 use super::Refusal;
 
 pub const MAX_BYTES: usize = 8 << 20;
-/// Half of what the parser takes, so that a value still parses once the host has wrapped it.
+/// This is half of the parser's own limit, so that a value still parses after the host has nested it in a record.
 const MAX_DEPTH: usize = 64;
 
-/// Parses within the limits on size and depth. Empty text is `null`.
+/// Parses JSON within the limits on size and depth. Empty text is `null`. `what` is what a refusal calls the value.
 pub fn parse(what: &str, text: &str) -> Result<Value, Refusal> {
     if text.len() > MAX_BYTES {
         return Err(Refusal::JsonTooLarge { what: what.to_owned(), bytes: text.len() });
@@ -42,7 +42,7 @@ pub fn strings(value: &Value) -> Vec<&str> {
     }
 }
 
-/// The JSON form of one of the host's own types. Its keys are sorted, which is the order that roles get them in.
+/// Converts one of the host's own types to JSON. The keys are sorted, and roles get them in that order.
 pub fn value(of: impl serde::Serialize) -> Value {
     serde_json::json!(of)
 }
@@ -53,6 +53,7 @@ pub fn size(value: &Value) -> usize {
         Value::String(text) => text.len() + 2,
         Value::Array(values) => 2 + values.iter().map(size).sum::<usize>(),
         Value::Object(fields) => 2 + fields.iter().map(|(key, value)| key.len() + size(value)).sum::<usize>(),
+        // A number, a boolean or null.
         _ => 5,
     }
 }

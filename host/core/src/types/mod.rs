@@ -33,7 +33,7 @@ pub use crate::tools::Tool;
 /// Milliseconds on a run's own clock, which stands still while no host is running it.
 pub type Millis = u64;
 
-/// Serializes a type as the text that its `Display` and `FromStr` agree on.
+/// Serializes a type as a string, using its `Display` and `FromStr`.
 macro_rules! serde_as_text {
     ($name:ty) => {
         impl serde::Serialize for $name {

@@ -1,4 +1,4 @@
-//! The one grammar for paths inside a workspace.
+//! Validated paths inside a repository.
 
 use std::fmt;
 use std::str::FromStr;
@@ -17,14 +17,16 @@ impl RepoPath {
         &self.0
     }
 
-    /// Whether some file system would take this name for git's own folder.
+    /// Whether some file system would treat this name as `.git`.
     pub fn names_git(part: &str) -> bool {
+        // macOS ignores some invisible characters. Windows ignores a `:stream` suffix and trailing dots and spaces, and
+        // gives `.git` the short name `GIT~1`.
         let visible: String = part.chars().filter(|&c| !text::is_invisible(c)).collect();
         let name = visible.split(':').next().unwrap_or_default().trim_end_matches(['.', ' ']);
         name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case("git~1")
     }
 
-    fn problem(path: &str) -> Option<PathProblem> {
+    fn find_problem(path: &str) -> Option<PathProblem> {
         let mut parts = path.split('/');
         if path.len() > Self::MAX_BYTES || parts.clone().count() > Self::MAX_DEPTH {
             Some(PathProblem::TooLong)
@@ -61,7 +63,7 @@ impl FromStr for RepoPath {
     type Err = Refusal;
 
     fn from_str(path: &str) -> Result<Self, Refusal> {
-        match Self::problem(path) {
+        match Self::find_problem(path) {
             Some(problem) => Err(Refusal::BadPath { path: path.to_owned(), problem }),
             None => Ok(Self(path.to_owned())),
         }

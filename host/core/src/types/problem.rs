@@ -2,17 +2,22 @@
 
 use std::fmt::Display;
 
+/// An error with a hint.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Problem {
+    /// What went wrong.
     pub message: String,
+    /// What the user can do about it.
     pub hint: String,
 }
 
+/// Makes an error from a message and a hint.
 pub fn problem(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
     Problem { message: message.into(), hint: hint.into() }.into()
 }
 
+/// Adds a [`Problem`] to an error.
 pub trait Hint<T> {
     /// Says what went wrong and what to do, keeping the error as the cause.
     fn or_problem(self, message: impl Display, hint: impl Display) -> anyhow::Result<T>;
@@ -24,20 +29,24 @@ impl<T, E: Into<anyhow::Error>> Hint<T> for Result<T, E> {
     }
 }
 
-/// Marks an error as the machine's, such as a full disk: nothing is wrong with the ticket, the team or the change.
+/// Marks an error as a problem with the machine, such as a full disk, and not with the ticket, the team or the change.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct HostFault(pub String);
 
-/// A copy of an error, with its causes and its hint, for when several callers must each get it.
+/// Copies an error, with its causes and its hint, for when several callers must each get it.
 pub fn copy_error(error: &anyhow::Error) -> anyhow::Error {
     let hint = error.downcast_ref::<Problem>().map(|problem| problem.hint.clone());
     let mut messages: Vec<_> = error.chain().map(ToString::to_string).collect();
     let outermost = messages.remove(0);
-    let causes = messages.into_iter().rev().fold(None, |cause: Option<anyhow::Error>, message| match cause {
-        Some(cause) => Some(cause.context(message)),
-        None => Some(anyhow::Error::msg(message)),
-    });
+    // Rebuild the chain from the innermost cause outwards.
+    let mut causes: Option<anyhow::Error> = None;
+    for message in messages.into_iter().rev() {
+        causes = Some(match causes {
+            Some(inner) => inner.context(message),
+            None => anyhow::Error::msg(message),
+        });
+    }
     match (causes, hint) {
         (Some(causes), Some(hint)) => causes.context(Problem { message: outermost, hint }),
         (Some(causes), None) => causes.context(outermost),

@@ -1,4 +1,4 @@
-//! Why a bid, an attempt, a task, a landing or a run came out as it did. The wording is here and nowhere else.
+//! Why a bid, an attempt, a task, a landing or a run turned out as it did. All of the wording is in this file.
 
 use std::convert::Infallible;
 use std::str::FromStr;
@@ -8,15 +8,15 @@ use super::{AgentId, Millis, Refusal, TaskId, serde_as_text};
 use crate::checks::Regression;
 use crate::ledger::Status;
 
-/// The journal keeps a reason in words, which come back as [`Reason::Quoted`]. So nothing may branch on a reason
-/// that has been stored, and any of these can be reworded.
+/// The explanation of an outcome. The journal stores it as text, which is read back as [`Reason::Quoted`]. So code must
+/// not branch on a reason that has been stored, and any of these can be reworded.
 #[derive(Clone, Debug, Default, thiserror::Error)]
 pub enum Reason {
     /// Nothing needs explaining, as when a task is achieved.
     #[default]
     #[error("")]
     None,
-    /// A role's words, a person's, or the journal's.
+    /// Text from a role, a person or the journal.
     #[error("{0}")]
     Quoted(String),
     #[error("{0}")]
@@ -48,7 +48,7 @@ pub enum Reason {
     #[error("the agent has been replaced")]
     AgentReplaced,
 
-    // Tasks that another task's end, or a ruling, brings to an end.
+    // Tasks that end because of another task, or because of a ruling.
     #[error("its creditor's attempt {agent} failed")]
     CreditorFailed { agent: AgentId },
     #[error("its creditor {creditor} ended {status}")]
@@ -57,7 +57,7 @@ pub enum Reason {
     CreditorAlreadyDone { creditor: TaskId },
     #[error("cancelled by {by}: {}", clip(.reason, 2000))]
     Cancelled { by: TaskId, reason: String },
-    /// `reason` is text, as a chain of tasks can be thousands long.
+    /// `reason` is text and not a nested [`Reason`], because a chain of tasks can be thousands long.
     #[error("it builds on {task}, which ended {status}: {reason}")]
     DependencyNotMet { task: TaskId, status: Status, reason: String },
     #[error("a person upheld the rejection. {reason}")]

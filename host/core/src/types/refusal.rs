@@ -1,4 +1,4 @@
-//! Every way in which the host says no to a role. The wording is here and nowhere else.
+//! Every reason for which the host refuses a role's call. All of the wording is in this file.
 
 use super::path::PathProblem;
 use super::text::{clip, head_and_tail, list, size};
@@ -249,7 +249,7 @@ pub struct ShapeError {
     pub message: String,
 }
 
-/// Items that have the same thing wrong with them.
+/// Items that all have the same problem.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{problem}: {}", list(.items))]
 pub struct BadItems {
@@ -257,6 +257,7 @@ pub struct BadItems {
     pub items: Vec<Item>,
 }
 
+/// What is wrong with an item in a split, or in a task's output.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum ItemProblem {
     #[error("given more than once")]

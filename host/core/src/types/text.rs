@@ -1,4 +1,4 @@
-//! Text from outside: decoding it, shortening it, and keeping it inert.
+//! Decodes, shortens and formats text, and makes untrusted text safe to print.
 
 use std::fmt::Display;
 
@@ -6,11 +6,12 @@ use anyhow::Result;
 
 use super::problem;
 
+/// Decodes a text file, and converts its line endings to `\n`. It must be UTF-8, or UTF-16 with a byte order mark.
 pub fn decode(bytes: &[u8], name: impl Display) -> Result<String> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let fault = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER));
-    match fault {
+    let first_bad = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER));
+    match first_bad {
         None => Ok(text),
         Some(at) => Err(problem(
             format!("`{name}` is not UTF-8 text at line {}", text[..at].matches('\n').count() + 1),
@@ -19,12 +20,12 @@ pub fn decode(bytes: &[u8], name: impl Display) -> Result<String> {
     }
 }
 
-/// Characters that take no room or that reorder the text around them.
+/// Whether a character has no width, or reorders the text around it.
 pub fn is_invisible(c: char) -> bool {
     matches!(c, '\u{061c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}')
 }
 
-/// A hint for a faulty line that has a character which looks like a plain space or like nothing, as pasted text can.
+/// Returns a hint if a line has an invisible character or an unusual space, as pasted text often does.
 pub fn odd_space_hint(line: &str) -> Option<String> {
     let (at, c) = line.chars().enumerate().find(|(_, c)| is_invisible(*c) || (c.is_whitespace() && !c.is_ascii()))?;
     Some(format!(
@@ -34,12 +35,14 @@ pub fn odd_space_hint(line: &str) -> Option<String> {
     ))
 }
 
-/// Spells out whatever a terminal would obey, and keeps newlines and tabs.
+/// Escapes control characters and invisible characters, so that printing the text can't affect a terminal. Newlines and
+/// tabs are kept.
 pub fn inert(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        let joiner = matches!(c, '\u{200c}' | '\u{200d}');
-        if (c.is_control() && !matches!(c, '\n' | '\t')) || (is_invisible(c) && !joiner) {
+        // Emoji and some scripts need the zero-width joiners.
+        let is_joiner = matches!(c, '\u{200c}' | '\u{200d}');
+        if (c.is_control() && !matches!(c, '\n' | '\t')) || (is_invisible(c) && !is_joiner) {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);
@@ -48,12 +51,13 @@ pub fn inert(text: &str) -> String {
     safe
 }
 
-/// One inert line of at most `limit` characters, so that the text can't pose as a line of the host's.
+/// Turns text into one escaped line, clipped to `limit` characters, so that it can't pass for the host's own output.
 pub fn line(text: &str, limit: usize) -> String {
     let words: Vec<_> = text.split_whitespace().take(limit).collect();
     inert(&clip(&words.join(" "), limit))
 }
 
+/// Keeps the first `limit` characters, and adds `…` if there were more.
 pub fn clip(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &text[..end]),
@@ -61,16 +65,17 @@ pub fn clip(text: &str, limit: usize) -> String {
     }
 }
 
-/// The start and the end of a long text, within about `limit` bytes.
+/// Shortens a long text to about `limit` bytes by leaving out its middle.
 pub fn head_and_tail(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }
-    let (head, tail) = (text.floor_char_boundary(limit / 3), text.ceil_char_boundary(text.len() - limit * 2 / 3));
+    let head = text.floor_char_boundary(limit / 3);
+    let tail = text.ceil_char_boundary(text.len() - limit * 2 / 3);
     format!("{}\n[… {} bytes left out …]\n{}", &text[..head], tail - head, &text[tail..])
 }
 
-/// Names in backticks, with a count in place of all but the first ten.
+/// Lists names in backticks. After the first ten, it only says how many more there are.
 pub fn list<T: Display>(names: impl IntoIterator<Item = T>) -> String {
     let mut names = names.into_iter();
     let shown: Vec<_> = names.by_ref().take(10).map(|name| format!("`{}`", clip(&name.to_string(), 200))).collect();
@@ -81,15 +86,17 @@ pub fn list<T: Display>(names: impl IntoIterator<Item = T>) -> String {
     }
 }
 
-/// Each of these as text.
+/// Converts each value to a string.
 pub fn strings<T: Display>(values: impl IntoIterator<Item = T>) -> Vec<String> {
     values.into_iter().map(|value| value.to_string()).collect()
 }
 
+/// Formats a count, like `1 test` or `3 tests`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Formats a size in the largest unit that divides it exactly.
 pub fn size(bytes: u64) -> String {
     let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
     match units.iter().find(|(shift, _)| bytes >= 1 << shift && bytes.trailing_zeros() >= *shift) {
@@ -98,6 +105,7 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
+/// Formats a duration, like `1m 30s`.
 pub fn duration(millis: u64) -> String {
     humantime::format_duration(std::time::Duration::from_millis(millis)).to_string()
 }

@@ -1,4 +1,4 @@
-//! A refusal as a role receives it and as the journal keeps it: a code, a message and some detail.
+//! A refusal in the form that a role receives and the journal stores: a code, a message and optional detail.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::Refusal;
 use crate::ledger::Review;
 
-/// `error-code` in the contract. A role branches on this, and never on the message.
+/// `error-code` in the WIT. A role should branch on this, and never on the message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
@@ -19,7 +19,8 @@ pub enum Code {
     Unavailable,
 }
 
-/// A role that is run again gets this from the journal, so it reads the same words whatever a later release says.
+/// A refusal with its wording fixed. A replayed role gets this from the journal, so it sees the same message even if a
+/// later release has reworded it.
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct ToolError {
@@ -51,7 +52,7 @@ impl From<Refusal> for ToolError {
     }
 }
 
-/// The journal keeps a refusal as the role was told it.
+/// A refusal is stored as the [`ToolError`] that the role received.
 impl Serialize for Refusal {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         ToolError::from(self).serialize(serializer)

@@ -1,4 +1,4 @@
-//! The home directory: runs, the components that they used, and caches.
+//! The home: the folder in which Remit keeps runs, the components that they used, and caches.
 
 mod named_digests;
 mod run_folder;
@@ -17,15 +17,21 @@ use remit_core::types::{Digest, Hint, RunId, problem, text};
 use self::run_folder::RunFolder;
 use crate::storage::{RunLock, RunRef, Storage};
 
-/// Each step takes a home from one format to the next, and must be safe to repeat after a stop.
-/// Journals are never rewritten, as their anchors would no longer hold: each keeps its own format.
+/// Takes a home from one format to the next. It must be safe to repeat after an interruption. It must not rewrite
+/// journals, because their anchors would no longer match, so each journal keeps its own format.
 type Migration = fn(&Path) -> Result<()>;
 const MIGRATIONS: &[Migration] = &[];
+/// The current format. The first is 1, and each migration adds one.
 const FORMAT: usize = MIGRATIONS.len() + 1;
+
+/// The permissions of the home's folders and files, which only their owner may use.
+const PRIVATE_FOLDER: u32 = 0o700;
+const PRIVATE_FILE: u32 = 0o600;
 
 /// The folder of build caches, and of the environments that `[setup]` made.
 pub const BUILDS: &str = "builds";
 
+/// The [`Storage`] that keeps everything in one folder on this machine.
 #[derive(Clone, Debug)]
 pub struct Home {
     pub path: PathBuf,
@@ -34,7 +40,7 @@ pub struct Home {
 }
 
 impl Home {
-    /// `$REMIT_HOME`, or `remit` in the user's data directory.
+    /// Opens `$REMIT_HOME`, or `remit` in the user's data directory.
     pub fn locate(env: &HostEnv) -> Result<Self> {
         let path = env
             .path("REMIT_HOME")
@@ -44,62 +50,69 @@ impl Home {
         Self::at(path, env)
     }
 
+    /// Opens the home at `path`, and migrates it if it is in an older format.
     pub fn at(path: PathBuf, env: &HostEnv) -> Result<Self> {
         let home = Self { path: std::path::absolute(path)?, shared_cache: env.path("REMIT_CACHE") };
         home.migrate(MIGRATIONS)?;
         Ok(home)
     }
 
-    /// A home for runs that are thrown away, which compiles nothing that this one has.
+    /// Returns a home for throwaway runs. It shares this home's cache, so nothing is compiled twice.
     pub fn scratch(&self, path: PathBuf) -> Result<Self> {
         Ok(Self { shared_cache: self.cache(), path: std::path::absolute(path)? })
     }
 
+    /// Runs the migrations that this home has not had yet.
     fn migrate(&self, migrations: &[Migration]) -> Result<()> {
-        let marker = self.path.join("format");
-        let Ok(found) = fs::read_to_string(&marker) else { return Ok(()) };
-        let done = found
-            .trim()
-            .parse::<usize>()
-            .ok()
-            .and_then(|format| format.checked_sub(1))
-            .filter(|done| *done <= migrations.len());
-        let Some(done) = done else {
-            let (path, found) = (self.path.display(), text::line(&found, 20));
-            let message =
-                format!("`{path}` is in format {found}, and this Remit reads up to format {}", migrations.len() + 1);
+        let format_file = self.path.join("format");
+        // A home that has never been written to has no format.
+        let Ok(contents) = fs::read_to_string(&format_file) else { return Ok(()) };
+        let latest = migrations.len() + 1;
+        let Some(mut format) = contents.trim().parse::<usize>().ok().filter(|format| (1..=latest).contains(format))
+        else {
+            let message = format!(
+                "`{}` is in format {}, and this Remit reads up to format {latest}",
+                self.path.display(),
+                text::line(&contents, 20)
+            );
             return Err(problem(message, "upgrade Remit, or set REMIT_HOME to another folder"));
         };
-        for (index, migration) in migrations.iter().enumerate().skip(done) {
+        for migration in &migrations[format - 1..] {
             migration(&self.path)?;
-            write_whole(&marker, format!("{}\n", index + 2).as_bytes())?;
+            format += 1;
+            write_atomically(&format_file, format!("{format}\n").as_bytes())?;
         }
         Ok(())
     }
 
-    /// Makes a folder of the home, which only its owner can enter.
+    /// Creates a private folder in the home if it is missing, and returns its path.
     pub fn folder(&self, name: &str) -> Result<PathBuf> {
-        let (folder, format) = (self.path.join(name), self.path.join("format"));
-        private_folder(&folder)
-            .and_then(
-                |()| if format.exists() { Ok(()) } else { write_whole(&format, format!("{FORMAT}\n").as_bytes()) },
-            )
-            .or_problem(
-                format!("can't write to `{}`", self.path.display()),
-                "set REMIT_HOME to a folder that you may write",
-            )?;
+        let folder = self.path.join(name);
+        create_private_folder(&folder).and_then(|()| self.record_format_if_new()).or_problem(
+            format!("can't write to `{}`", self.path.display()),
+            "set REMIT_HOME to a folder that you may write",
+        )?;
         Ok(folder)
     }
 
-    /// Where compiled components go: `$REMIT_CACHE`, so that several homes can share one, or `cache`.
+    fn record_format_if_new(&self) -> Result<()> {
+        let format_file = self.path.join("format");
+        if !format_file.exists() {
+            write_atomically(&format_file, format!("{FORMAT}\n").as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// The folder for compiled components: `$REMIT_CACHE`, which several homes can share, or the home's `cache`. It is
+    /// `None` if the folder can't be created.
     pub fn cache(&self) -> Option<PathBuf> {
         match &self.shared_cache {
-            Some(path) => private_folder(path).ok().map(|()| path.clone()),
+            Some(path) => create_private_folder(path).ok().map(|()| path.clone()),
             None => self.folder("cache").ok(),
         }
     }
 
-    /// Where a run's files are.
+    /// The folder that holds a run's files.
     pub fn run_folder(&self, id: &RunId) -> PathBuf {
         self.path.join("runs").join(id.as_str())
     }
@@ -113,7 +126,10 @@ impl Storage for Home {
     fn create_run(&self, id: RunId) -> Result<Box<dyn RunLock>> {
         self.folder("runs")?;
         let path = self.run_folder(&id);
-        DirBuilder::new().mode(0o700).create(&path).with_context(|| format!("can't make `{}`", path.display()))?;
+        DirBuilder::new()
+            .mode(PRIVATE_FOLDER)
+            .create(&path)
+            .with_context(|| format!("can't make `{}`", path.display()))?;
         let run: RunRef = Arc::new(RunFolder { id, path });
         run.lock()
     }
@@ -126,19 +142,21 @@ impl Storage for Home {
             }
             entries => entries.with_context(|| format!("can't list `{}`", folder.display()))?,
         };
-        let run =
-            |entry: fs::DirEntry| Some(RunFolder { id: entry.file_name().to_str()?.parse().ok()?, path: entry.path() });
-        let mut runs: Vec<_> = entries.flatten().filter_map(run).filter(RunFolder::has_begun).collect();
-        runs.sort_by_cached_key(RunFolder::age);
+        let to_run = |entry: fs::DirEntry| {
+            let id = entry.file_name().to_str()?.parse().ok()?;
+            Some(RunFolder { id, path: entry.path() })
+        };
+        let mut runs: Vec<_> = entries.flatten().filter_map(to_run).filter(RunFolder::has_begun).collect();
+        runs.sort_by_cached_key(RunFolder::start_order);
         Ok(runs.into_iter().map(|run| Arc::new(run) as RunRef).collect())
     }
 
     fn store_component(&self, digest: Digest, bytes: &[u8]) -> Result<()> {
         let path = self.folder("components")?.join(digest.hex());
         if self.component(digest).is_err() {
-            return write_whole(&path, bytes);
+            return write_atomically(&path, bytes);
         }
-        // Marks it as in use, for `prune`.
+        // A recent modification time tells `remit prune` that the component is in use.
         Ok(File::open(path)?.set_modified(std::time::SystemTime::now())?)
     }
 
@@ -154,17 +172,18 @@ impl Storage for Home {
     }
 }
 
-fn private_folder(path: &Path) -> Result<()> {
-    Ok(DirBuilder::new().recursive(true).mode(0o700).create(path)?)
+fn create_private_folder(path: &Path) -> Result<()> {
+    Ok(DirBuilder::new().recursive(true).mode(PRIVATE_FOLDER).create(path)?)
 }
 
-/// Writes a private file that is seen whole or not at all.
-fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
+/// Writes a private file. Readers see either all of the new content or none of it.
+fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         file.write_all(bytes)?;
         file.as_file().sync_data()?;
-        anyhow::Ok(file.persist(path).map(drop)?)
+        file.persist(path)?;
+        anyhow::Ok(())
     };
     write().with_context(|| format!("can't write `{}`", path.display()))
 }
@@ -174,7 +193,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_migration_goes_on_from_the_step_that_failed() {
+    fn a_migration_resumes_from_the_step_that_failed() {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::at(folder.path().to_owned(), &HostEnv::default()).unwrap();
         home.folder("runs").unwrap();

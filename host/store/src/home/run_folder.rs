@@ -12,7 +12,7 @@ use remit_core::ledger::{Command, CommandRejected};
 use remit_core::types::{Hint, RunId};
 
 use super::sqlite::{SqliteReader, SqliteWriter};
-use super::write_whole;
+use super::{PRIVATE_FILE, write_atomically};
 use crate::storage::{CommandReply, PostId, RowReader, RowWriter, RunLock, RunRef, StoredRun};
 
 #[derive(Clone)]
@@ -21,7 +21,7 @@ pub struct RunFolder {
     pub path: PathBuf,
 }
 
-/// The system frees the lock when its process dies.
+/// Holds a lock on the run's lock file. The operating system releases it if the process dies.
 struct FolderLock {
     folder: RunFolder,
     _file: File,
@@ -40,17 +40,20 @@ impl RunFolder {
         self.path.join("lock")
     }
 
-    /// A command waits as `ID.json`. That file goes once it is settled, and leaves `ID.rejected` if it was rejected.
-    fn inbox_file(&self, id: &PostId, ending: &str) -> PathBuf {
-        self.path.join("inbox").join(format!("{}.{ending}", id.0))
+    /// A posted command is stored as `ID.json`. Settling it removes that file, and first writes `ID.rejected` if the
+    /// command was rejected.
+    fn inbox_file(&self, id: &PostId, extension: &str) -> PathBuf {
+        self.path.join("inbox").join(format!("{}.{extension}", id.0))
     }
 
+    /// Whether the run's journal has been created.
     pub fn has_begun(&self) -> bool {
         self.anchor().exists() || self.database().exists()
     }
 
-    /// Sorts the oldest first. An id tells only the second, so the lock file's time breaks a tie.
-    pub fn age(&self) -> (Option<String>, Option<SystemTime>) {
+    /// A key that sorts the oldest run first. An id gives the start only to the second, so the time of the lock file
+    /// breaks ties.
+    pub fn start_order(&self) -> (Option<String>, Option<SystemTime>) {
         let second = self.id.as_str().rsplit_once('-').map(|(second, _)| second.to_owned());
         (second, fs::metadata(self.lock_file()).and_then(|lock| lock.modified()).ok())
     }
@@ -66,7 +69,7 @@ impl StoredRun for RunFolder {
     }
 
     fn try_lock(&self) -> Result<Option<Box<dyn RunLock>>> {
-        let file = File::options().append(true).create(true).mode(0o600).open(self.lock_file());
+        let file = File::options().append(true).create(true).mode(PRIVATE_FILE).open(self.lock_file());
         let file = file.or_problem(
             format!("can't write to `{}`", self.path.display()),
             "make that folder writable, then try again",
@@ -90,7 +93,7 @@ impl StoredRun for RunFolder {
         let id = PostId(format!("{}-{:08x}", jiff::Timestamp::now().as_nanosecond(), fastrand::u32(..)));
         let inbox = self.path.join("inbox");
         fs::create_dir_all(&inbox).with_context(|| format!("can't make `{}`", inbox.display()))?;
-        write_whole(&self.inbox_file(&id, "json"), &serde_json::to_vec(command)?)?;
+        write_atomically(&self.inbox_file(&id, "json"), &serde_json::to_vec(command)?)?;
         Ok(id)
     }
 
@@ -100,12 +103,12 @@ impl StoredRun for RunFolder {
         }
         let rejected = self.inbox_file(id, "rejected");
         if !rejected.try_exists()? {
-            // A run whose base is refused is removed, with all that was posted to it.
+            // If a run's base is refused, its folder is removed along with any posted commands.
             return Ok(Some(if self.path.exists() { Ok(()) } else { Err(CommandRejected::RunHasEnded) }));
         }
-        let why = serde_json::from_slice(&fs::read(&rejected)?)?;
+        let rejection = serde_json::from_slice(&fs::read(&rejected)?)?;
         fs::remove_file(rejected)?;
-        Ok(Some(Err(why)))
+        Ok(Some(Err(rejection)))
     }
 
     fn withdraw(&self, id: &PostId) -> Result<()> {
@@ -127,10 +130,11 @@ impl RunLock for FolderLock {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries?,
         };
-        // Any other file is one that is still being written, a rejection, or no command of Remit's.
+        // Other files are skipped. They are rejections, commands that are still being written, or not Remit's.
         let read = |entry: fs::DirEntry| {
             let id = PostId(entry.file_name().to_str()?.strip_suffix(".json")?.to_owned());
-            Some((id, serde_json::from_slice(&fs::read(entry.path()).ok()?).ok()?))
+            let command = serde_json::from_slice(&fs::read(entry.path()).ok()?).ok()?;
+            Some((id, command))
         };
         let mut posted: Vec<_> = entries.flatten().filter_map(read).collect();
         posted.sort_by(|(one, _), (other, _)| one.cmp(other));
@@ -138,8 +142,8 @@ impl RunLock for FolderLock {
     }
 
     fn settle(&self, id: &PostId, reply: CommandReply) -> Result<()> {
-        if let Err(why) = reply {
-            write_whole(&self.folder.inbox_file(id, "rejected"), &serde_json::to_vec(&why)?)?;
+        if let Err(rejection) = reply {
+            write_atomically(&self.folder.inbox_file(id, "rejected"), &serde_json::to_vec(&rejection)?)?;
         }
         self.folder.withdraw(id)
     }

@@ -1,4 +1,4 @@
-//! A journal's rows in SQLite, with its anchor in a file beside the database.
+//! Stores a journal's rows in SQLite, and its anchor in a file beside the database.
 
 use std::borrow::Cow;
 use std::io::ErrorKind;
@@ -10,16 +10,17 @@ use remit_core::journal::Anchor;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
 
-use super::write_whole;
+use super::{PRIVATE_FILE, write_atomically};
 use crate::storage::{Row, RowReader, RowWriter};
 
-const TABLES: &str = "
+/// `records.value` is the digest of the record's result in `large`, if it has one there.
+const CREATE_TABLES: &str = "
     CREATE TABLE records (
         seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, kind INTEGER NOT NULL, body TEXT NOT NULL, value BLOB,
         hash BLOB NOT NULL
     );
     CREATE TABLE large (digest BLOB PRIMARY KEY, body TEXT NOT NULL);";
-const ROWS: &str = "SELECT seq, at, kind, records.body, value, hash, large.body
+const SELECT_ROWS: &str = "SELECT seq, at, kind, records.body, value, hash, large.body
     FROM records LEFT JOIN large ON value = digest WHERE seq > ? ORDER BY seq";
 
 pub struct SqliteWriter {
@@ -29,24 +30,24 @@ pub struct SqliteWriter {
 }
 
 impl SqliteWriter {
-    /// Makes the database if there is none.
+    /// Opens the database, and creates it if it is missing.
     pub fn open(path: &Path, anchor_path: PathBuf, format: u32) -> Result<Self> {
         let is_new = !path.try_exists()?;
         if is_new {
-            // SQLite gives its side files the mode of this one.
-            std::fs::File::options().write(true).create_new(true).mode(0o600).open(path)?;
+            // SQLite gives its log and shared-memory files the same permissions as this file.
+            std::fs::File::options().write(true).create_new(true).mode(PRIVATE_FILE).open(path)?;
         }
         let database = Connection::open(path)?;
         database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")?;
         if is_new {
-            database.execute_batch(&format!("BEGIN; {TABLES} PRAGMA user_version = {format}; COMMIT;"))?;
+            database.execute_batch(&format!("BEGIN; {CREATE_TABLES} PRAGMA user_version = {format}; COMMIT;"))?;
         }
         Ok(Self { database, anchor_path, format })
     }
 }
 
 impl RowWriter for SqliteWriter {
-    // The run's git repository syncs each object as it is written.
+    // The git objects that these rows name are already on disk, as the run's repository syncs each one that it writes.
     fn append(&mut self, rows: &[Row<'_>]) -> Result<()> {
         let transaction = self.database.transaction()?;
         {
@@ -71,11 +72,11 @@ impl RowWriter for SqliteWriter {
     }
 
     fn sync(&mut self, anchor: Anchor) -> Result<()> {
-        // A commit under FULL syncs the log, with every commit before it.
+        // Setting `user_version` again forces a commit. Under FULL, that syncs the log and so every earlier commit.
         let flush =
             format!("PRAGMA synchronous = FULL; PRAGMA user_version = {}; PRAGMA synchronous = NORMAL;", self.format);
         self.database.execute_batch(&flush)?;
-        write_whole(&self.anchor_path, &serde_json::to_vec(&anchor)?)
+        write_atomically(&self.anchor_path, &serde_json::to_vec(&anchor)?)
     }
 }
 
@@ -103,10 +104,10 @@ impl RowReader for SqliteReader {
     }
 
     fn rows(&self, after: u64, visit: &mut dyn FnMut(Row<'_>) -> Result<bool>) -> Result<()> {
-        let mut statement = self.database.prepare_cached(ROWS)?;
-        // From the start, a row that was slipped in before the first must be seen too.
-        let mut rows =
-            statement.query([if after == 0 { i64::MIN } else { i64::try_from(after).unwrap_or(i64::MAX) }])?;
+        let mut statement = self.database.prepare_cached(SELECT_ROWS)?;
+        // When reading from the start, include any forged row with a number below 1, so that verification fails.
+        let after = if after == 0 { i64::MIN } else { i64::try_from(after).unwrap_or(i64::MAX) };
+        let mut rows = statement.query([after])?;
         while let Some(row) = rows.next()? {
             let row = Row {
                 seq: row.get::<_, i64>(0)? as u64,

@@ -1,4 +1,4 @@
-//! Turns records into rows that are chained by their hashes, and verifies them on the way back.
+//! Encodes records as rows that are chained by their hashes, and verifies and decodes those rows.
 
 use std::borrow::Cow;
 
@@ -8,11 +8,12 @@ use remit_core::types::{Digest, Millis};
 
 use crate::storage::Row;
 
-/// Format 2 only adds records and fields, so format 1 is read as it is.
+/// The format of new journals. Format 2 only adds records and fields, so format 1 needs no conversion.
 pub const FORMAT: u32 = 2;
-/// A call's result above this size is stored apart, by its digest, as agents often read the same file.
+/// A call's result above this size is stored separately, by its digest, because agents often read the same file.
 const LARGE_BYTES: usize = 1024;
 
+// The values of `Row::kind` that readers select by.
 pub const EVENT: u8 = b'e';
 pub const NOTE: u8 = b'n';
 pub const DRAFT: u8 = b'd';
@@ -31,7 +32,7 @@ fn kind(record: &Record) -> u8 {
     }
 }
 
-/// The row for the record that follows `last`, which it moves on. A large result is taken out of the record.
+/// Encodes the record that follows `last`, and advances `last` to it. A large result is moved out of `record`.
 pub fn encode(last: &mut Anchor, at: Millis, record: &mut Record) -> Result<Row<'static>> {
     let large = match record {
         Record::Call(call) if call.result.len() > LARGE_BYTES => Some(std::mem::take(&mut call.result).into_bytes()),
@@ -52,17 +53,18 @@ pub fn encode(last: &mut Anchor, at: Millis, record: &mut Record) -> Result<Row<
     })
 }
 
-/// Checks that this is the row that follows `last`, which it moves on.
+/// Checks that `row` is intact and follows `last`, and advances `last` to it.
 pub fn verify(last: &mut Anchor, row: &Row) -> Result<()> {
     *last = last.next(row.at, row.kind, &row.body, row.large_digest.as_deref());
     ensure!(row.seq == last.seq, "record {} is missing", last.seq);
-    let stored = row.large.as_ref().map(|large| Digest::of(large).0);
+    let actual_digest = row.large.as_ref().map(|large| Digest::of(large).0);
     let is_intact =
-        *row.hash == last.hash.0 && row.large_digest.as_deref() == stored.as_ref().map(|digest| &digest[..]);
+        *row.hash == last.hash.0 && row.large_digest.as_deref() == actual_digest.as_ref().map(|digest| &digest[..]);
     ensure!(is_intact, "record {} was changed", row.seq);
     Ok(())
 }
 
+/// Parses a row, and puts its large result back into the record.
 pub fn decode(row: &Row) -> Result<Entry> {
     let mut record = serde_json::from_slice(&row.body).with_context(|| format!("record {} can't be read", row.seq))?;
     if let (Record::Call(call), Some(large)) = (&mut record, &row.large) {

@@ -16,33 +16,38 @@ use writer::Writer;
 
 use crate::storage::RunLock;
 
-/// Appends to a run's journal, and keeps the run's clock. Only the run's [`RunLock`] can have one.
+/// Appends to a run's journal, and keeps the run's clock. Opening one requires the run's [`RunLock`].
 #[derive(Clone)]
 pub struct Journal {
+    /// `None` if records are discarded.
     writer: Option<Arc<Writer>>,
     /// The time of the last record before this process began.
     resumed_at: Millis,
+    /// When this process opened the journal.
     opened: Instant,
 }
 
 impl Journal {
+    /// Starts a new journal, with `header` as its first record.
     pub fn create(lock: &dyn RunLock, header: Header, on_commit: OnCommit) -> Result<Self> {
         let journal = Self::reopen(lock, Anchor::START, 0, on_commit)?;
         journal.append(0, [Record::Header(Box::new(header))]);
         Ok(journal)
     }
 
-    /// Goes on from the last record, which the caller has read and verified, and which was made at the time `at`.
+    /// Continues a journal after the record `last`, which was made at the time `at`. The caller must have verified the
+    /// journal up to there.
     pub fn reopen(lock: &dyn RunLock, last: Anchor, at: Millis, on_commit: OnCommit) -> Result<Self> {
         let writer = Writer::start(lock.journal_writer(chain::FORMAT)?, last, on_commit)?;
         Ok(Self { writer: Some(Arc::new(writer)), resumed_at: at, opened: Instant::now() })
     }
 
-    /// For running a record again, which adds nothing to it.
+    /// A journal that discards every record, for replaying a run without adding to it.
     pub fn nowhere() -> Self {
         Self { writer: None, resumed_at: 0, opened: Instant::now() }
     }
 
+    /// The time on the run's clock.
     pub fn now(&self) -> Millis {
         self.resumed_at.saturating_add(Millis::try_from(self.opened.elapsed().as_millis()).unwrap_or(Millis::MAX))
     }
@@ -54,11 +59,12 @@ impl Journal {
         }
     }
 
+    /// Queues one record, with the current time.
     pub fn record(&self, record: Record) {
         self.append(self.now(), [record]);
     }
 
-    /// Returns once all that is queued would survive a power cut. Comes before any effect outside the host.
+    /// Waits until every queued record would survive a power cut. Call this before any effect outside the host.
     pub async fn sync(&self) -> Result<Anchor> {
         match &self.writer {
             Some(writer) => writer.sync().await,
@@ -66,7 +72,7 @@ impl Journal {
         }
     }
 
-    /// Resolves if the journal can no longer be written.
+    /// Waits until the journal can no longer be written, and returns the reason.
     pub async fn broken(&self) -> anyhow::Error {
         match &self.writer {
             Some(writer) => writer.broken().await,

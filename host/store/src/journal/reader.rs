@@ -15,8 +15,9 @@ use crate::storage::{Row, RowReader, RunRef};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Select {
     All,
-    /// Drafts count as notes.
+    /// Only notes and drafts.
     Notes,
+    /// Everything except notes and drafts.
     AllButNotes,
 }
 
@@ -38,8 +39,8 @@ pub struct Reader {
 
 impl Reader {
     pub fn open(run: &RunRef) -> Result<Self> {
-        let rows = damaged(run, run.journal())?;
-        let format = damaged(run, rows.format())?;
+        let rows = or_damaged(run, run.journal())?;
+        let format = or_damaged(run, rows.format())?;
         if format > FORMAT {
             let message =
                 format!("the run {} is in format {format}, and this Remit reads up to format {FORMAT}", run.id());
@@ -49,23 +50,18 @@ impl Reader {
     }
 
     pub fn header(&self) -> Result<Header> {
-        let body = damaged(
-            &self.run,
-            self.at(1, |row| Ok(row.body.into_owned())).and_then(|body| body.context("it is empty")),
-        )?;
-        let header = serde_json::from_slice(&body).map_err(anyhow::Error::from).and_then(|record| match record {
-            Record::Header(header) => Ok(*header),
-            _ => bail!("its first record is not a header"),
-        });
+        let body = self.map_row(1, |row| Ok(row.body.into_owned())).and_then(|body| body.context("it is empty"));
+        let body = or_damaged(&self.run, body)?;
+        let header = parse_header(&body);
         if header.is_err()
-            && let Some(newer) = newer_rules(&body)
+            && let Some(reason) = unknown_rules_error(&body)
         {
-            return Err(problem(format!("the run {} can't be opened: {newer}", self.run.id()), "upgrade Remit"));
+            return Err(problem(format!("the run {} can't be opened: {reason}", self.run.id()), "upgrade Remit"));
         }
-        damaged(&self.run, header)
+        or_damaged(&self.run, header)
     }
 
-    /// The header, and what the selected records say has happened.
+    /// Returns the header, and the history that the selected records describe.
     pub fn history(&self, select: Select) -> Result<(Header, History)> {
         let mut history = History::default();
         self.read(select, &[], |entry| {
@@ -75,26 +71,30 @@ impl Reader {
         Ok((self.header()?, history))
     }
 
-    /// How the run ended, without verifying the chain.
+    /// How the run ended, or `None` if it hasn't. This reads only the last note, and doesn't verify the chain.
     pub fn outcome(&self) -> Option<RunOutcome> {
-        match serde_json::from_slice(&self.rows.last_body(NOTE).ok()??).ok()? {
-            Record::Note(note) => match *note {
-                Note::Over { outcome } => Some(outcome),
-                _ => None,
-            },
-            _ => None,
-        }
+        let last_note = self.rows.last_body(NOTE).ok()??;
+        let Record::Note(note) = serde_json::from_slice(&last_note).ok()? else { return None };
+        let Note::Over { outcome } = *note else { return None };
+        Some(outcome)
     }
 
-    /// Visits the records in order, verifying the chain against its own anchor and any `others`. Returns where it ends.
-    pub fn read(&self, select: Select, others: &[Anchor], visit: impl FnMut(Entry) -> Result<()>) -> Result<Anchor> {
-        self.read_from(Anchor::START, select, others, visit)
+    /// Visits the selected records in order, and returns the anchor of the last record. The chain is verified against
+    /// the journal's own anchor and `extra_anchors`.
+    pub fn read(
+        &self,
+        select: Select,
+        extra_anchors: &[Anchor],
+        visit: impl FnMut(Entry) -> Result<()>,
+    ) -> Result<Anchor> {
+        self.read_from(Anchor::START, select, extra_anchors, visit)
     }
 
     /// Visits the records after the one numbered `cursor`, and returns the cursor for the next call.
     pub fn read_after(&self, cursor: u64, select: Select, visit: impl FnMut(Entry) -> Result<()>) -> Result<u64> {
         let anchor_at = |row: Row| Ok(Anchor { seq: row.seq, hash: Digest(row.hash.as_ref().try_into()?) });
-        let start = if cursor == 0 { Some(Anchor::START) } else { damaged(&self.run, self.at(cursor, anchor_at))? };
+        let start =
+            if cursor == 0 { Some(Anchor::START) } else { or_damaged(&self.run, self.map_row(cursor, anchor_at))? };
         match start {
             Some(start) => Ok(self.read_from(start, select, &[], visit)?.seq),
             None => Ok(cursor),
@@ -105,14 +105,14 @@ impl Reader {
         &self,
         start: Anchor,
         select: Select,
-        others: &[Anchor],
+        extra_anchors: &[Anchor],
         mut visit: impl FnMut(Entry) -> Result<()>,
     ) -> Result<Anchor> {
-        // The anchor is read first: a live run moves it only to records that are committed already.
-        let mut anchors = others.to_vec();
-        anchors.extend(damaged(&self.run, self.anchor())?);
+        // Read the anchor before the rows. A live run anchors only committed records, so the rows will reach it.
+        let mut anchors = extra_anchors.to_vec();
+        anchors.extend(or_damaged(&self.run, self.anchor())?);
         let mut last = start;
-        // The visitor's own error is no sign of damage.
+        // The visitor's error is kept apart, because it doesn't mean that the journal is damaged.
         let mut visited = Ok(());
         let verified = self.rows.rows(start.seq, &mut |row| {
             chain::verify(&mut last, &row)?;
@@ -123,31 +123,33 @@ impl Reader {
             }
             Ok(visited.is_ok())
         });
-        damaged(&self.run, verified)?;
+        or_damaged(&self.run, verified)?;
         visited?;
         match anchors.iter().find(|anchor| anchor.seq > last.seq) {
             Some(anchor) => {
-                damaged(&self.run, Err(anyhow::anyhow!("it ends at record {} of {}", last.seq, anchor.seq)))
+                or_damaged(&self.run, Err(anyhow::anyhow!("it ends at record {} of {}", last.seq, anchor.seq)))
             }
             None => Ok(last),
         }
     }
 
-    /// Takes something from the row with this number, or else from the next that there is.
-    fn at<T>(&self, seq: u64, take: impl Fn(Row) -> Result<T>) -> Result<Option<T>> {
+    /// Applies `map` to the first row whose number is at least `seq`.
+    fn map_row<T>(&self, seq: u64, map: impl Fn(Row) -> Result<T>) -> Result<Option<T>> {
         let mut found = None;
         self.rows.rows(seq - 1, &mut |row| {
-            found = Some(take(row)?);
+            found = Some(map(row)?);
             Ok(false)
         })?;
         Ok(found)
     }
 
+    /// The journal's anchor. It may be missing only if the journal has no events yet.
     fn anchor(&self) -> Result<Option<Anchor>> {
         if let Some(anchor) = self.rows.anchor()? {
             return Ok(Some(anchor));
         }
-        // The first sync comes before the first event. A live run may have done both since the first look.
+        // The anchor is first written before the first event. A live run may have written both since the check above,
+        // so if there is an event, look again.
         match self.rows.last_body(EVENT)? {
             None => Ok(None),
             Some(_) => self.rows.anchor()?.context("its anchor is missing").map(Some),
@@ -155,8 +157,15 @@ impl Reader {
     }
 }
 
-/// Why a header can't be read, if that is because a later release wrote it.
-fn newer_rules(body: &[u8]) -> Option<String> {
+fn parse_header(body: &[u8]) -> Result<Header> {
+    match serde_json::from_slice(body)? {
+        Record::Header(header) => Ok(*header),
+        _ => bail!("its first record is not a header"),
+    }
+}
+
+/// If a header names a version of the rules that this release doesn't know, returns the message that says so.
+fn unknown_rules_error(body: &[u8]) -> Option<String> {
     #[derive(Deserialize)]
     #[serde(rename_all = "kebab-case")]
     enum Versioned {
@@ -166,7 +175,8 @@ fn newer_rules(body: &[u8]) -> Option<String> {
     Rules::try_from(rules).err()
 }
 
-fn damaged<T>(run: &RunRef, result: Result<T>) -> Result<T> {
+/// Reports any error as damage to the run's journal.
+fn or_damaged<T>(run: &RunRef, result: Result<T>) -> Result<T> {
     result.or_problem(
         format_args!("the journal of the run {} is damaged", run.id()),
         format_args!("nothing was changed; restore `{}` from a backup, or start a new run", run.location()),

@@ -12,42 +12,52 @@ use super::chain;
 use crate::blocking;
 use crate::storage::RowWriter;
 
-/// Beyond this many, those who append wait for the disk after all.
+/// When this many jobs are queued, callers block until the disk catches up.
 const MAX_QUEUED: usize = 4096;
 
-/// Between two commits. Waking for each record would cost more than writing it.
-const GATHERING: std::time::Duration = std::time::Duration::from_millis(1);
+/// The pause between two commits. Waking up for each record would cost more than writing it.
+const COMMIT_INTERVAL: std::time::Duration = std::time::Duration::from_millis(1);
 
-/// Gets each group of records once it is committed, on the writer's thread. Calls lack their large results.
+/// After a group of at least this many records, the writer skips its pause in order to keep up.
+const BUSY_GROUP_RECORDS: usize = MAX_QUEUED / 4;
+
+/// Called on the writer's thread with each group of records, once it is committed. Large results have been removed from
+/// the calls.
 pub type OnCommit = Box<dyn FnMut(Vec<Entry>) + Send>;
 
 enum Job {
     Append(Vec<(Millis, Record)>),
+    /// Syncs everything so far, and replies with the new anchor.
     Sync(oneshot::Sender<Anchor>),
     Stop,
 }
 
+/// A handle on the writer's thread. Dropping it waits for the queued records to be committed.
 pub struct Writer {
     jobs: SyncSender<Job>,
-    fault: watch::Receiver<Option<String>>,
+    /// The error that stopped the thread, if there was one.
+    error: watch::Receiver<Option<String>>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Writer {
     pub fn start(rows: Box<dyn RowWriter>, last: Anchor, on_commit: OnCommit) -> Result<Self> {
         let (jobs, queue) = sync_channel(MAX_QUEUED);
-        let (report, fault) = watch::channel(None);
-        // After a fault nothing more is written, so the journal stays a true prefix of the run.
-        let work =
-            move || drop(report.send(write(rows, last, on_commit, &queue).err().map(|error| format!("{error:#}"))));
-        Ok(Self { jobs, fault, thread: Some(std::thread::Builder::new().name("journal".into()).spawn(work)?) })
+        let (report_error, error) = watch::channel(None);
+        let thread = std::thread::Builder::new().name("journal".into()).spawn(move || {
+            // Nothing is written after an error, so the journal never has a gap.
+            if let Err(error) = write_until_stopped(rows, last, on_commit, &queue) {
+                report_error.send(Some(format!("{error:#}"))).ok();
+            }
+        })?;
+        Ok(Self { jobs, error, thread: Some(thread) })
     }
 
     pub fn append(&self, records: Vec<(Millis, Record)>) {
         self.send(Job::Append(records));
     }
 
-    /// A stopped writer is reported by `broken` and `sync`.
+    /// Queues a job. If the thread has stopped, the job is dropped, and `broken` and `sync` report why.
     fn send(&self, job: Job) {
         if let Err(TrySendError::Full(job)) = self.jobs.try_send(job) {
             blocking(|| self.jobs.send(job)).ok();
@@ -64,9 +74,9 @@ impl Writer {
     }
 
     pub async fn broken(&self) -> anyhow::Error {
-        let fault = self.fault.clone().wait_for(Option::is_some).await.ok().and_then(|fault| fault.clone());
+        let error = self.error.clone().wait_for(Option::is_some).await.ok().and_then(|error| error.clone());
         problem(
-            format!("the journal can't be written: {}", fault.as_deref().unwrap_or("its writer has stopped")),
+            format!("the journal can't be written: {}", error.as_deref().unwrap_or("its writer has stopped")),
             "free some space or make the home writable, then go on with `remit resume last`",
         )
     }
@@ -81,9 +91,16 @@ impl Drop for Writer {
     }
 }
 
-fn write(mut rows: Box<dyn RowWriter>, mut last: Anchor, mut on_commit: OnCommit, queue: &Receiver<Job>) -> Result<()> {
+fn write_until_stopped(
+    mut rows: Box<dyn RowWriter>,
+    mut last: Anchor,
+    mut on_commit: OnCommit,
+    queue: &Receiver<Job>,
+) -> Result<()> {
     while let Ok(first) = queue.recv() {
-        let (mut records, mut syncs, mut stop) = (Vec::new(), Vec::new(), false);
+        let mut records = Vec::new();
+        let mut syncs = Vec::new();
+        let mut stop = false;
         for job in std::iter::once(first).chain(queue.try_iter().take(MAX_QUEUED)) {
             match job {
                 Job::Append(more) => records.extend(more),
@@ -91,7 +108,7 @@ fn write(mut rows: Box<dyn RowWriter>, mut last: Anchor, mut on_commit: OnCommit
                 Job::Stop => stop = true,
             }
         }
-        let is_calm = syncs.is_empty() && records.len() < MAX_QUEUED / 4;
+        let can_pause = syncs.is_empty() && records.len() < BUSY_GROUP_RECORDS;
         let mut encoded = Vec::with_capacity(records.len());
         let mut entries = Vec::with_capacity(records.len());
         for (at, mut record) in records {
@@ -111,8 +128,8 @@ fn write(mut rows: Box<dyn RowWriter>, mut last: Anchor, mut on_commit: OnCommit
         if stop {
             break;
         }
-        if is_calm {
-            std::thread::sleep(GATHERING);
+        if can_pause {
+            std::thread::sleep(COMMIT_INTERVAL);
         }
     }
     Ok(())

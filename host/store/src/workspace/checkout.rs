@@ -1,39 +1,49 @@
-//! The user's repository or folder, which is only ever read here.
+//! Finds and reads the user's repository or folder.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use git2::{ErrorCode, Repository};
+use git2::{ErrorCode, Repository, RepositoryInitOptions, Signature, TreeWalkMode, TreeWalkResult};
 use remit_core::types::{Hint, ObjectId, problem, text};
 
-use super::id;
+use super::{id, oid};
 
-const NAME: &str = "Remit";
-const ADDRESS: &str = "remit@localhost";
+/// The git identity that is used when the user has none.
+pub(super) const DEFAULT_NAME: &str = "Remit";
+pub(super) const DEFAULT_EMAIL: &str = "remit@localhost";
 
+/// [`Checkout::tracked`] enters no more folders once it reaches either of these limits.
+const MAX_TRACKED_DEPTH: usize = 32;
+const MAX_TRACKED_PATHS: usize = 500_000;
+
+/// How many commits of each branch [`Checkout::message_on_branch`] looks at.
+const MAX_COMMITS_SEARCHED: usize = 200;
+
+/// The user's git repository, or a plain folder, that a run works on.
 pub struct Checkout {
     /// The top of the work tree, or the plain folder.
     pub root: PathBuf,
+    /// `None` for a plain folder.
     pub(super) repository: Option<Repository>,
 }
 
 /// What a run starts from.
 #[derive(Clone, Debug, Default)]
 pub struct Start {
-    /// `None` for a plain folder.
+    /// The commit to start from, or `None` for a plain folder.
     pub commit: Option<ObjectId>,
-    /// Whether to take uncommitted edits along.
+    /// Whether to include uncommitted edits.
     pub dirty: bool,
-    /// The repository of the run that made `commit`, where the user's may lack it.
+    /// The repository of the earlier run that made `commit`, which the user's repository may not have.
     pub earlier: Option<PathBuf>,
-    /// The commit that the earlier run added to, if it landed work and published none.
+    /// The commit that the earlier run built on, if that run landed changes but did not publish them.
     pub inherited_from: Option<ObjectId>,
 }
 
 impl Checkout {
-    /// The repository that `path` is in.
+    /// Opens the repository that contains `path`.
     pub fn repository(path: &Path) -> Result<Self> {
         let folder = Self::folder(path)?.root;
         let repository = match discover(&folder) {
@@ -58,57 +68,60 @@ impl Checkout {
         Ok(Self { root, repository: Some(repository) })
     }
 
-    /// A folder as it is on disk, whether or not git knows it.
+    /// Opens a folder as it is on disk, whether or not it is in a git repository.
     pub fn folder(path: &Path) -> Result<Self> {
-        let root = path.canonicalize().and_then(|root| root.read_dir().map(|_| root));
-        let root = root
+        let open = || {
+            let root = path.canonicalize()?;
+            root.read_dir()?;
+            std::io::Result::Ok(root)
+        };
+        let root = open()
             .or_problem(format!("can't open the folder `{}`", path.display()), "name a repository with `--repo DIR`")?;
         Ok(Self { root, repository: None })
     }
 
-    /// Makes a repository of a folder that the host itself has just filled.
+    /// Turns a folder that the host has just filled into a repository, and commits all of its files.
     pub fn init(path: &Path, message: &str) -> Result<()> {
-        let repository = Repository::init_opts(
-            path,
-            git2::RepositoryInitOptions::new().initial_head("main").external_template(false),
-        )?;
+        let repository =
+            Repository::init_opts(path, RepositoryInitOptions::new().initial_head("main").external_template(false))?;
         let mut index = repository.index()?;
         index.add_all(["*"], git2::IndexAddOption::FORCE, None)?;
         index.write()?;
-        let (tree, signature) = (repository.find_tree(index.write_tree()?)?, git2::Signature::now(NAME, ADDRESS)?);
-        Ok(repository.commit(Some("HEAD"), &signature, &signature, message, &tree, &[]).map(drop)?)
+        let tree = repository.find_tree(index.write_tree()?)?;
+        let signature = Signature::now(DEFAULT_NAME, DEFAULT_EMAIL)?;
+        repository.commit(Some("HEAD"), &signature, &signature, message, &tree, &[])?;
+        Ok(())
     }
 
-    /// The paths of a commit's files, down to 32 folders deep.
+    /// Lists the paths of a commit's files and folders. The list is incomplete for a very large or very deep tree, and
+    /// empty for a plain folder.
     pub fn tracked(&self, commit: Option<ObjectId>) -> Result<Vec<String>> {
+        let (Some(repository), Some(commit)) = (&self.repository, commit) else { return Ok(Vec::new()) };
+        let tree = repository.find_commit(oid(commit)?)?.tree()?;
         let mut paths = Vec::new();
-        if let Some((repository, commit)) = self.repository.as_ref().zip(commit) {
-            repository.find_commit(super::oid(commit)?)?.tree()?.walk(
-                git2::TreeWalkMode::PreOrder,
-                |folder, entry| {
-                    paths.push(format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes())));
-                    let plain = std::str::from_utf8(entry.name_bytes()).is_ok();
-                    if plain && folder.matches('/').count() < 32 && paths.len() < 500_000 {
-                        git2::TreeWalkResult::Ok
-                    } else {
-                        git2::TreeWalkResult::Skip
-                    }
-                },
-            )?;
-        }
+        tree.walk(TreeWalkMode::PreOrder, |folder, entry| {
+            paths.push(format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes())));
+            let is_utf8 = std::str::from_utf8(entry.name_bytes()).is_ok();
+            if is_utf8 && folder.matches('/').count() < MAX_TRACKED_DEPTH && paths.len() < MAX_TRACKED_PATHS {
+                TreeWalkResult::Ok
+            } else {
+                TreeWalkResult::Skip
+            }
+        })?;
         Ok(paths)
     }
 
-    pub(super) fn objects(&self) -> Option<PathBuf> {
+    /// The folder that holds the repository's objects.
+    pub(super) fn objects_folder(&self) -> Option<PathBuf> {
         self.repository.as_ref().map(|repository| repository.commondir().join("objects"))
     }
 
-    /// The folders that hold git's own data, which no command may see.
+    /// The folder that holds git's own data, which must be hidden from commands.
     pub fn git_folder(&self) -> Option<PathBuf> {
         self.repository.as_ref().and_then(|repository| repository.commondir().canonicalize().ok())
     }
 
-    /// The commit that a name such as `HEAD` or `main~2` stands for.
+    /// Resolves a name such as `HEAD` or `main~2` to a commit. Returns `None` for a plain folder.
     pub fn commit(&self, name: &str) -> Result<Option<ObjectId>> {
         let Some(repository) = &self.repository else { return Ok(None) };
         match repository.revparse_single(name).and_then(|object| object.peel_to_commit()) {
@@ -124,62 +137,85 @@ impl Checkout {
         }
     }
 
-    /// A file as it is in a commit.
+    /// Reads a file as it is in a commit. Returns `None` if it isn't there or can't be read.
     pub fn file_at(&self, commit: ObjectId, path: &Path) -> Option<Vec<u8>> {
         let repository = self.repository.as_ref()?;
-        let entry = repository.find_commit(super::oid(commit).ok()?).ok()?.tree().ok()?.get_path(path).ok()?;
+        let commit = repository.find_commit(oid(commit).ok()?).ok()?;
+        let entry = commit.tree().ok()?.get_path(path).ok()?;
         Some(repository.find_blob(entry.id()).ok()?.content().to_vec())
     }
 
-    /// The newest message that holds `mark`, near the tip of a branch whose name ends so.
-    pub fn message_on_branch(&self, ending: &str, mark: &str) -> Option<String> {
-        let branches = self.repository.as_ref()?.references_glob(&format!("refs/heads/remit*{ending}")).ok()?;
-        let tips = branches.flatten().filter_map(|branch| branch.peel_to_commit().ok());
-        let commits = tips.flat_map(|tip| std::iter::successors(Some(tip), |commit| commit.parent(0).ok()).take(200));
-        commits
-            .map(|commit| String::from_utf8_lossy(commit.message_bytes()).into_owned())
-            .find(|message| message.contains(mark))
+    /// Finds the newest commit message that contains `marker`, near the tip of a branch that Remit published and whose
+    /// name ends with `suffix`.
+    pub fn message_on_branch(&self, suffix: &str, marker: &str) -> Option<String> {
+        let branches = self.repository.as_ref()?.references_glob(&format!("refs/heads/remit*{suffix}")).ok()?;
+        for tip in branches.flatten().filter_map(|branch| branch.peel_to_commit().ok()) {
+            let history = std::iter::successors(Some(tip), |commit| commit.parent(0).ok());
+            for commit in history.take(MAX_COMMITS_SEARCHED) {
+                let message = String::from_utf8_lossy(commit.message_bytes());
+                if message.contains(marker) {
+                    return Some(message.into_owned());
+                }
+            }
+        }
+        None
     }
 
+    /// Whether git ignores this path.
     pub fn ignores(&self, path: &str) -> bool {
         self.repository.as_ref().is_some_and(|repository| repository.is_path_ignored(path).unwrap_or(false))
     }
 
-    /// The user's git identity, or Remit's where there is none.
+    /// The name and email address of the user's git identity, or Remit's if the user has none.
     pub fn committer(&self) -> (String, String) {
-        let signature = self.repository.as_ref().and_then(|repository| repository.signature().ok());
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        signature.map_or_else(|| (NAME.into(), ADDRESS.into()), |own| (text(own.name_bytes()), text(own.email_bytes())))
+        match self.repository.as_ref().and_then(|repository| repository.signature().ok()) {
+            Some(signature) => (text(signature.name_bytes()), text(signature.email_bytes())),
+            None => (DEFAULT_NAME.into(), DEFAULT_EMAIL.into()),
+        }
     }
 }
 
-/// Opens the repository that `path` is in, where git itself would.
+/// Opens the repository that contains `path`, in every case in which git itself would.
 fn discover(path: &Path) -> Result<Repository, git2::Error> {
     match Repository::discover(path) {
-        // libgit2 reads `safe.directory` from files alone, and git from the environment too.
+        // libgit2 reads `safe.directory` only from files, but git also reads it from the environment. So when libgit2
+        // refuses another user's repository, git gets the last word.
         Err(error) if error.code() == ErrorCode::Owner => {
-            let ask = |flag| Some(PathBuf::from(OsStr::from_bytes(git(path, &["rev-parse", flag])?.trim_ascii_end())));
-            let repository = Repository::open_bare(ask("--absolute-git-dir").ok_or(error)?)?;
-            ask("--show-toplevel").map_or(Ok(()), |top| repository.set_workdir(&top, false))?;
+            let git_folder = rev_parse_path(path, "--absolute-git-dir").ok_or(error)?;
+            let repository = Repository::open_bare(git_folder)?;
+            if let Some(work_tree) = rev_parse_path(path, "--show-toplevel") {
+                repository.set_workdir(&work_tree, false)?;
+            }
             Ok(repository)
         }
         found => found,
     }
 }
 
-/// As [`discover`], but never a repository further up.
-pub(super) fn open_at(root: &Path) -> Result<Repository, git2::Error> {
-    Repository::open(root).or_else(|error| if error.code() == ErrorCode::Owner { discover(root) } else { Err(error) })
+/// The path that `git rev-parse` prints for `flag`.
+fn rev_parse_path(folder: &Path, flag: &str) -> Option<PathBuf> {
+    let output = run_git(folder, &["rev-parse", flag])?;
+    Some(PathBuf::from(OsStr::from_bytes(output.trim_ascii_end())))
 }
 
-/// What git prints, if it is installed and succeeds. Only for commands that run no hook and no filter.
-pub(super) fn git(folder: &Path, args: &[&str]) -> Option<Vec<u8>> {
-    let mut command = std::process::Command::new("git");
-    command.current_dir(folder).args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]).args(args);
-    command
+/// Like [`discover`], but doesn't look for a repository in the folders above `root`.
+pub(super) fn open_at(root: &Path) -> Result<Repository, git2::Error> {
+    match Repository::open(root) {
+        Err(error) if error.code() == ErrorCode::Owner => discover(root),
+        opened => opened,
+    }
+}
+
+/// Runs git and returns its output, or `None` if git is missing or fails. Use this only for commands that run no hook
+/// and no filter.
+pub(super) fn run_git(folder: &Path, args: &[&str]) -> Option<Vec<u8>> {
+    let output = std::process::Command::new("git")
+        .current_dir(folder)
+        .args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"])
+        .args(args)
         .env("GIT_NO_LAZY_FETCH", "1")
         .output()
-        .ok()
-        .filter(|output| output.status.success())
-        .map(|output| output.stdout)
+        .ok()?;
+    output.status.success().then_some(output.stdout)
 }

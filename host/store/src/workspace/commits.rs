@@ -1,4 +1,4 @@
-//! Making and reading commits.
+//! Creates and reads commits.
 
 use anyhow::{Context, Result};
 use git2::{Signature, Time};
@@ -7,7 +7,7 @@ use remit_core::types::{Millis, ObjectId};
 
 use super::{MISSING, Workspace, id, oid};
 
-/// Who made a commit and when. The time comes from the journal, so a commit made again is the same commit.
+/// Who made a commit, and when. The time comes from the journal, so repeating a commit gives the same id.
 #[derive(Clone, Debug)]
 pub struct Authorship {
     pub name: String,
@@ -17,16 +17,21 @@ pub struct Authorship {
 }
 
 impl Workspace {
+    /// Creates a commit. No branch is moved.
     pub fn commit(&self, tree: ObjectId, parent: Option<ObjectId>, message: &str, by: &Authorship) -> Result<ObjectId> {
         self.with(|repository| {
             let signature = Signature::new(&by.name, &by.email, &Time::new(by.at / 1000, 0))?;
-            let parent = parent.map(|parent| anyhow::Ok(repository.find_commit(oid(parent)?)?)).transpose()?;
-            let (tree, message) = (repository.find_tree(oid(tree)?)?, format!("{}\n", message.trim_end()));
+            let parent = match parent {
+                Some(parent) => Some(repository.find_commit(oid(parent)?)?),
+                None => None,
+            };
+            let tree = repository.find_tree(oid(tree)?)?;
+            let message = format!("{}\n", message.trim_end());
             Ok(id(repository.commit(None, &signature, &signature, &message, &tree, &Vec::from_iter(&parent))?))
         })
     }
 
-    /// The same commit with one more trailer.
+    /// Creates a copy of a commit, with `trailer` added to the end of its message.
     pub fn with_trailer(&self, commit: ObjectId, trailer: &str) -> Result<ObjectId> {
         self.with(|repository| {
             let commit = repository.find_commit(oid(commit)?)?;
@@ -35,7 +40,7 @@ impl Workspace {
         })
     }
 
-    /// The trees before and after a commit.
+    /// Returns the trees before and after a commit.
     pub fn sides(&self, commit: ObjectId) -> Result<(ObjectId, ObjectId)> {
         self.with(|repository| {
             let commit = repository.find_commit(oid(commit)?).context(MISSING)?;
@@ -45,7 +50,7 @@ impl Workspace {
 }
 
 impl Authorship {
-    /// The run's committer, at this time on the run's clock.
+    /// The run's committer, at the time `at` on the run's clock.
     pub fn in_run(header: &Header, at: Millis) -> Self {
         let (name, email) = header.committer.clone();
         Self { name, email, at: header.started.saturating_add_unsigned(at) }

@@ -1,4 +1,5 @@
-//! A repository for a copy, as tests may call git. It holds the copy's files, and none of the user's history.
+//! Gives a copy of the code its own git repository, because tests may call git. The repository holds the copy's files
+//! and none of the user's history.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -10,10 +11,11 @@ use anyhow::Result;
 use git2::{IndexTime, Oid, Repository, Signature, Time};
 use remit_core::types::ObjectId;
 
+use super::checkout::{DEFAULT_EMAIL, DEFAULT_NAME};
 use super::{Workspace, oid, publish};
 
-/// A copy is seen through a mount, where a file keeps only its size and its time. Some tools insist on a remote,
-/// and the user's own may hold a token.
+/// Commands see the copy through a mount, which preserves only a file's size and modification time, so git must compare
+/// nothing else. The remote is a dummy: some tools insist on having one, and the user's URL may contain a token.
 const CONFIG: &str = "[core]
 repositoryformatversion = 0
 bare = false
@@ -22,27 +24,31 @@ trustctime = false
 [remote \"origin\"]
 url = https://remit.invalid/copy.git
 ";
-/// 2020-01-01, so that one tree always makes one commit.
-const COMMITTED: i64 = 1_577_836_800;
+/// 2020-01-01. The time is fixed so that the same tree always gives the same commit.
+const COMMIT_TIME: i64 = 1_577_836_800;
 
+/// The git repository of one copy of the code.
 pub struct CopyRepository {
     repository: Repository,
     tree: Oid,
 }
 
 impl Workspace {
-    /// Writes all of a tree into a new folder of objects.
+    /// Writes a tree and everything in it as a pack, in the new object folder `objects`.
     pub fn pack(&self, tree: ObjectId, objects: &Path) -> Result<()> {
+        const READ_ONLY: u32 = 0o444;
         fs::create_dir(objects.join("pack"))?;
         self.with(|repository| {
             let mut builder = repository.packbuilder()?;
+            // Zero means one thread for each core.
             builder.set_threads(0);
             builder.insert_tree(oid(tree)?)?;
-            Ok(builder.write(&objects.join("pack"), 0o444)?)
+            Ok(builder.write(&objects.join("pack"), READ_ONLY)?)
         })
     }
 
-    /// Makes `folder` a repository whose one commit is `tree`. It borrows what it can from `objects`.
+    /// Makes `folder` a git folder with a single commit of `tree`. It borrows the objects that are in `objects`, and
+    /// ignores the paths in `untracked`.
     pub fn copy_repository(
         &self,
         folder: &Path,
@@ -50,14 +56,17 @@ impl Workspace {
         objects: &Path,
         untracked: &[String],
     ) -> Result<CopyRepository> {
-        ["objects/info", "refs/heads", "info"].iter().try_for_each(|name| fs::create_dir_all(folder.join(name)))?;
+        for name in ["objects/info", "refs/heads", "info"] {
+            fs::create_dir_all(folder.join(name))?;
+        }
         fs::write(folder.join("HEAD"), "ref: refs/heads/main\n")?;
         fs::write(folder.join("config"), CONFIG)?;
         fs::write(folder.join("objects/info/alternates"), objects.as_os_str().as_bytes())?;
         fs::write(folder.join("info/exclude"), untracked.iter().map(|path| format!("/{path}\n")).collect::<String>())?;
-        let (repository, tree) = (Repository::open_bare(folder)?, oid(tree)?);
-        self.with(|ours| publish::copy(ours, &repository, tree))?;
-        let by = Signature::new("Remit", "remit@localhost", &Time::new(COMMITTED, 0))?;
+        let repository = Repository::open_bare(folder)?;
+        let tree = oid(tree)?;
+        self.with(|source| publish::copy_missing_objects(source, &repository, tree))?;
+        let by = Signature::new(DEFAULT_NAME, DEFAULT_EMAIL, &Time::new(COMMIT_TIME, 0))?;
         let commit = repository.commit(None, &by, &by, "The files under test\n", &repository.find_tree(tree)?, &[])?;
         fs::write(folder.join("refs/heads/main"), format!("{commit}\n"))?;
         Ok(CopyRepository { repository, tree })
@@ -65,14 +74,15 @@ impl Workspace {
 }
 
 impl CopyRepository {
-    /// With each file's size and time, so that git finds nothing changed.
+    /// Writes the index with each file's size and modification time, so that git sees no changes.
     pub fn write_index(&self, size_and_time: impl Fn(&Path) -> Option<(u64, SystemTime)>) -> Result<()> {
         let mut index = git2::Index::open(&self.repository.path().join("index"))?;
         index.read_tree(&self.repository.find_tree(self.tree)?)?;
         for mut entry in index.iter().collect::<Vec<_>>() {
             let Some((size, time)) = size_and_time(Path::new(OsStr::from_bytes(&entry.path))) else { continue };
             let time = time.duration_since(UNIX_EPOCH)?;
-            (entry.file_size, entry.mtime) = (size as u32, IndexTime::new(time.as_secs() as i32, time.subsec_nanos()));
+            entry.file_size = size as u32;
+            entry.mtime = IndexTime::new(time.as_secs() as i32, time.subsec_nanos());
             index.add(&entry)?;
         }
         Ok(index.write()?)

@@ -1,4 +1,4 @@
-//! What differs between two trees.
+//! Compares two trees.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -9,30 +9,39 @@ use remit_core::types::{Digest, ObjectId};
 
 use super::{MISSING, Mode, Workspace, id, oid};
 
+/// The origin that libgit2 gives to the header of each file in a patch.
+const FILE_HEADER: char = 'F';
+
+/// One path that differs between two trees.
 #[derive(Clone, Debug)]
 pub struct Delta {
-    /// As git has it, which need not be UTF-8.
+    /// The path as git stores it, which may not be UTF-8.
     pub path: PathBuf,
+    /// `None` if the file was added.
     pub old: Option<(ObjectId, Mode)>,
+    /// `None` if the file was removed.
     pub new: Option<(ObjectId, Mode)>,
 }
 
 impl Delta {
+    /// The path as text.
     pub fn name(&self) -> String {
         self.path.to_string_lossy().into_owned()
     }
 
-    /// Of each path's content before and after.
+    /// A digest of every path, with its content and mode before and after.
     pub fn digest(deltas: &[Self]) -> Digest {
-        let side = |side: Option<(ObjectId, Mode)>| {
-            side.map(|(object, mode)| format!("{object}:{}", mode as i32)).unwrap_or_default()
+        let describe = |side: Option<(ObjectId, Mode)>| match side {
+            Some((object, mode)) => format!("{object}:{}", mode as i32),
+            None => String::new(),
         };
-        let parts: Vec<_> = deltas.iter().flat_map(|delta| [delta.name(), side(delta.old), side(delta.new)]).collect();
+        let parts: Vec<_> =
+            deltas.iter().flat_map(|delta| [delta.name(), describe(delta.old), describe(delta.new)]).collect();
         Digest::of_parts(&parts.iter().map(String::as_bytes).collect::<Vec<_>>())
     }
 }
 
-/// The lines that one file lost and gained.
+/// The lines that were removed from one file, and those that were added to it.
 #[derive(Clone, Debug, Default)]
 pub struct Lines {
     pub path: String,
@@ -41,22 +50,26 @@ pub struct Lines {
 }
 
 impl Workspace {
+    /// Lists the paths that differ between two trees.
     pub fn deltas(&self, old: ObjectId, new: ObjectId) -> Result<Vec<Delta>> {
-        let side = |file: DiffFile| file.exists().then(|| (id(file.id()), Mode::of(i32::from(file.mode()))));
+        let side = |file: DiffFile| file.exists().then(|| (id(file.id()), Mode::from_bits(i32::from(file.mode()))));
         let delta = |delta: git2::DiffDelta| Delta {
             path: std::ffi::OsStr::from_bytes(delta.new_file().path_bytes().unwrap_or_default()).into(),
             old: side(delta.old_file()),
             new: side(delta.new_file()),
         };
-        self.with(|repository| Ok(diff(repository, old, new, true)?.deltas().map(delta).collect()))
+        self.with(|repository| Ok(diff(repository, old, new, Detail::Paths)?.deltas().map(delta).collect()))
     }
 
-    /// A unified diff that `git apply` takes.
+    /// Returns a unified diff that `git apply` accepts.
     pub fn patch(&self, old: ObjectId, new: ObjectId) -> Result<Vec<u8>> {
         let mut patch = Vec::new();
         self.with(|repository| {
-            Ok(diff(repository, old, new, false)?.print(DiffFormat::Patch, |_, _, line| {
-                patch.extend(matches!(line.origin(), '+' | '-' | ' ').then_some(line.origin() as u8));
+            Ok(diff(repository, old, new, Detail::Lines)?.print(DiffFormat::Patch, |_, _, line| {
+                // The other origins mark headers, which have no prefix.
+                if matches!(line.origin(), '+' | '-' | ' ') {
+                    patch.push(line.origin() as u8);
+                }
                 patch.extend(line.content());
                 true
             })?)
@@ -64,13 +77,14 @@ impl Workspace {
         Ok(patch)
     }
 
+    /// Lists the removed and added lines of each file that differs between two trees.
     pub fn lines(&self, old: ObjectId, new: ObjectId) -> Result<Vec<Lines>> {
         let mut files: Vec<Lines> = Vec::new();
         self.with(|repository| {
-            Ok(diff(repository, old, new, false)?.print(DiffFormat::Patch, |delta, _, line| {
+            Ok(diff(repository, old, new, Detail::Lines)?.print(DiffFormat::Patch, |delta, _, line| {
                 let text = || String::from_utf8_lossy(line.content()).trim_end().to_owned();
                 match (line.origin(), files.last_mut()) {
-                    ('F', _) => {
+                    (FILE_HEADER, _) => {
                         let path =
                             String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned();
                         files.push(Lines { path, ..Lines::default() });
@@ -86,12 +100,23 @@ impl Workspace {
     }
 }
 
-/// With `whole`, a file that became a link is one delta and not two.
-fn diff(repository: &Repository, old: ObjectId, new: ObjectId, whole: bool) -> Result<Diff<'_>> {
-    let (old, new) =
-        (repository.find_tree(oid(old)?).context(MISSING)?, repository.find_tree(oid(new)?).context(MISSING)?);
+/// How much a diff must show.
+#[derive(Clone, Copy)]
+enum Detail {
+    Paths,
+    Lines,
+}
+
+fn diff(repository: &Repository, old: ObjectId, new: ObjectId, detail: Detail) -> Result<Diff<'_>> {
+    let old = repository.find_tree(oid(old)?).context(MISSING)?;
+    let new = repository.find_tree(oid(new)?).context(MISSING)?;
     let mut options = DiffOptions::new();
-    // One NUL in a comment must not hide a source file from its verifier.
-    options.force_text(!whole).include_typechange(whole).skip_binary_check(whole).old_prefix("a/").new_prefix("b/");
+    options.old_prefix("a/").new_prefix("b/");
+    match detail {
+        // A file that became a link is one delta, instead of a removal and an addition.
+        Detail::Paths => options.include_typechange(true).skip_binary_check(true),
+        // Every file is treated as text, so that a NUL in a comment can't hide a source file from the verifier.
+        Detail::Lines => options.force_text(true),
+    };
     Ok(repository.diff_tree_to_tree(Some(&old), Some(&new), Some(&mut options))?)
 }

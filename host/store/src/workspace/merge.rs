@@ -1,14 +1,19 @@
-//! Carrying a change over to a newer head.
+//! Merges a change into a newer head.
 
 use anyhow::Result;
-use git2::{IndexEntry, MergeFileOptions, MergeOptions};
+use git2::{IndexConflict, IndexEntry, MergeFileOptions, MergeOptions};
 use remit_core::types::ObjectId;
 
 use super::{File, Mode, Workspace, id, oid};
 
+/// The stage of an index entry that has no conflict.
+const MERGED_STAGE: i32 = 0;
+
+/// The result of a merge.
 pub struct Merged {
-    /// Where both sides changed the same lines, it holds conflict markers.
+    /// The merged tree. It has conflict markers wherever both sides changed the same lines.
     pub tree: ObjectId,
+    /// The paths that conflict.
     pub conflicts: Vec<String>,
 }
 
@@ -19,7 +24,9 @@ impl Workspace {
         if base == head {
             return Ok(Merged { tree: change, conflicts: Vec::new() });
         }
-        let (mut gone, mut files, mut conflicts) = (Vec::new(), Vec::new(), Vec::new());
+        let mut removed = Vec::new();
+        let mut written = Vec::new();
+        let mut conflicts = Vec::new();
         let deltas = self.deltas(base, change)?;
         self.with(|repository| {
             let tree = |tree| anyhow::Ok(repository.find_tree(oid(tree)?)?);
@@ -29,39 +36,56 @@ impl Workspace {
                 &tree(change)?,
                 Some(MergeOptions::new().find_renames(false)),
             )?;
-            let path = |entry: &IndexEntry| String::from_utf8_lossy(&entry.path).into_owned();
-            let file = |entry: &IndexEntry| File {
-                path: path(entry),
-                object: id(entry.id),
-                mode: Mode::of(entry.mode as i32),
-            };
             for conflict in index.conflicts()? {
-                let git2::IndexConflict { ancestor, our, their } = conflict?;
-                conflicts.extend(their.as_ref().or(our.as_ref()).or(ancestor.as_ref()).map(path));
-                // Without two texts to mark, the head's version stays.
-                if let (Some(ours), Some(theirs)) = (&our, &their) {
-                    let content =
-                        |entry: Option<&IndexEntry>| entry.map_or(Ok(Vec::new()), |entry| self.blob(id(entry.id)));
-                    let marked = content(ancestor.as_ref())
-                        .and_then(|old| mark(&old, &content(Some(ours))?, &content(Some(theirs))?));
-                    if let Some(marked) = marked.ok().filter(|marked| !marked.is_empty() && file(ours).mode.is_file()) {
-                        files.push(File { object: id(repository.blob(&marked)?), ..file(ours) });
-                    }
+                let conflict = conflict?;
+                if let Some(entry) = conflict.their.as_ref().or(conflict.our.as_ref()).or(conflict.ancestor.as_ref()) {
+                    conflicts.push(path_of(entry));
+                }
+                // If the conflict can't be shown with markers, the head's version stays.
+                if let Some(ours) = &conflict.our
+                    && let Some(marked) = self.text_with_markers(&conflict)
+                {
+                    written.push(File { object: id(repository.blob(&marked)?), ..file_of(ours) });
                 }
             }
             for delta in deltas.iter().filter(|delta| !conflicts.contains(&delta.name())) {
-                match index.get_path(&delta.path, 0) {
-                    Some(entry) => files.push(file(&entry)),
-                    None => gone.push(delta.name()),
+                match index.get_path(&delta.path, MERGED_STAGE) {
+                    Some(entry) => written.push(file_of(&entry)),
+                    None => removed.push(delta.name()),
                 }
             }
             Ok(())
         })?;
-        Ok(Merged { tree: self.edit(head, &gone, &files)?, conflicts })
+        Ok(Merged { tree: self.edit(head, &removed, &written)?, conflicts })
+    }
+
+    /// Merges the two sides of a conflict into one text with conflict markers. Returns `None` if that isn't possible,
+    /// as when one side removed the file, or it is a link, binary or too large.
+    fn text_with_markers(&self, conflict: &IndexConflict) -> Option<Vec<u8>> {
+        let ours = conflict.our.as_ref()?;
+        let theirs = conflict.their.as_ref()?;
+        if !file_of(ours).mode.is_file() {
+            return None;
+        }
+        let read = |entry: &IndexEntry| self.blob(id(entry.id)).ok();
+        let ancestor = match &conflict.ancestor {
+            Some(ancestor) => read(ancestor)?,
+            None => Vec::new(),
+        };
+        let marked = merge_texts(&ancestor, &read(ours)?, &read(theirs)?).ok()?;
+        (!marked.is_empty()).then_some(marked)
     }
 }
 
-fn mark(old: &[u8], head: &[u8], draft: &[u8]) -> Result<Vec<u8>> {
+fn path_of(entry: &IndexEntry) -> String {
+    String::from_utf8_lossy(&entry.path).into_owned()
+}
+
+fn file_of(entry: &IndexEntry) -> File {
+    File { path: path_of(entry), object: id(entry.id), mode: Mode::from_bits(entry.mode as i32) }
+}
+
+fn merge_texts(ancestor: &[u8], head: &[u8], draft: &[u8]) -> Result<Vec<u8>> {
     let input = |bytes| {
         let mut input = git2::MergeFileInput::new();
         input.content(bytes);
@@ -69,5 +93,5 @@ fn mark(old: &[u8], head: &[u8], draft: &[u8]) -> Result<Vec<u8>> {
     };
     let mut options = MergeFileOptions::new();
     options.our_label("head").their_label("draft");
-    Ok(git2::merge_file(&input(old), &input(head), &input(draft), Some(&mut options))?.content().to_vec())
+    Ok(git2::merge_file(&input(ancestor), &input(head), &input(draft), Some(&mut options))?.content().to_vec())
 }

@@ -1,5 +1,7 @@
-//! Git, in process. Each run has a bare repository of its own that borrows the user's objects, so nothing of
-//! the user's is written until a branch is published (guarantee 9), and no hook, filter or driver ever runs.
+//! A run's git repository, which is accessed in process with libgit2.
+//!
+//! Each run has its own bare repository, which borrows the objects of the user's. Nothing is written to the user's
+//! repository until a branch is published, and no git hook, filter or merge driver ever runs.
 
 mod checkout;
 mod commits;
@@ -7,7 +9,6 @@ mod copy_repository;
 mod diff;
 mod merge;
 mod publish;
-
 mod search;
 mod snapshot;
 mod status;
@@ -36,32 +37,41 @@ use crate::storage::RunRef;
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 
 /// How many entries each of a workspace's caches keeps.
-const CACHED: NonZeroUsize = NonZeroUsize::new(8).unwrap();
+const CACHE_ENTRIES: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 
+/// The git repository of one run. It can be shared between threads.
+///
+/// Its caches are keyed by object id. A git object never changes, so they never go stale.
 pub struct Workspace {
     path: PathBuf,
-    /// A handle serves one thread at a time.
-    idle: Mutex<Vec<Repository>>,
-    // What was last worked out from a few git objects. An object never changes, so nothing goes stale.
+    /// Open handles that are not in use. A libgit2 handle can serve only one thread at a time.
+    idle_handles: Mutex<Vec<Repository>>,
+    /// The files of each recently listed tree.
     listings: Mutex<LruCache<ObjectId, Arc<Vec<File>>>>,
-    wide_folders: Mutex<LruCache<ObjectId, trees::Names>>,
+    /// The entries of recently used folders that are too large for libgit2's own cache.
+    wide_folders: Mutex<LruCache<ObjectId, trees::FolderEntries>>,
+    /// The tree of each recently used commit.
     commit_trees: Mutex<LruCache<ObjectId, ObjectId>>,
-    /// By tree and by whose sight it is.
+    /// The results of [`Workspace::filter`], by tree and by the name of the filter.
     filtered: Mutex<HashMap<(ObjectId, String), ObjectId>>,
 }
 
 impl Workspace {
-    /// Makes a run's repository, and returns it with the commit that the run starts from.
+    /// Creates a run's repository, and returns it with the commit that the run starts from.
     pub fn create(path: &Path, checkout: &Checkout, start: &Start, by: &Authorship) -> Result<(Self, ObjectId)> {
         Repository::init_opts(path, RepositoryInitOptions::new().bare(true).external_template(false))?;
-        if let Some(objects) = checkout.objects() {
+        if let Some(objects) = checkout.objects_folder() {
             std::fs::write(path.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
         }
-        if let Some((earlier, commit)) = start.earlier.as_ref().zip(start.commit) {
-            publish::copy(&Repository::open_bare(earlier)?, &Repository::open_bare(path)?, oid(commit)?)?;
+        if let (Some(earlier), Some(commit)) = (&start.earlier, start.commit) {
+            publish::copy_missing_objects(
+                &Repository::open_bare(earlier)?,
+                &Repository::open_bare(path)?,
+                oid(commit)?,
+            )?;
         }
-        // The first objects may be many, so they are synced together and the later ones one by one.
-        let base = snapshot::base(&Self::open(path), checkout, start, by)?;
+        // There may be many initial objects, so they are synced together. Later objects are synced one by one.
+        let base = snapshot::base_commit(&Self::open(path), checkout, start, by)?;
         if Some(base) != start.commit || start.earlier.is_some() {
             rustix::fs::syncfs(std::fs::File::open(path)?)?;
         }
@@ -70,12 +80,12 @@ impl Workspace {
         config.set_str("core.attributesFile", "/dev/null")?;
         config.set_str("merge.default", "text")?;
         let workspace = Self::open(path);
-        // Holds the base to the limit on its size, before anything else walks it.
+        // Listing the base enforces the limit on its size before anything else walks it.
         workspace.files(workspace.tree_of(base)?)?;
         Ok((workspace, base))
     }
 
-    /// The repository of a run that has begun.
+    /// Opens the repository of an existing run.
     pub fn of(run: &RunRef) -> Result<Self> {
         Ok(Self::open(&run.git_folder()?))
     }
@@ -83,28 +93,30 @@ impl Workspace {
     fn open(path: &Path) -> Self {
         Self {
             path: path.to_owned(),
-            idle: Mutex::default(),
-            listings: Mutex::new(LruCache::new(CACHED)),
-            wide_folders: Mutex::new(LruCache::new(CACHED)),
-            commit_trees: Mutex::new(LruCache::new(CACHED)),
+            idle_handles: Mutex::default(),
+            listings: Mutex::new(LruCache::new(CACHE_ENTRIES)),
+            wide_folders: Mutex::new(LruCache::new(CACHE_ENTRIES)),
+            commit_trees: Mutex::new(LruCache::new(CACHE_ENTRIES)),
             filtered: Mutex::default(),
         }
     }
 
-    /// Every use of git goes through here, and so holds up no async task but its own.
+    /// Lends `work` a handle on the repository. Every use of git goes through here, so that it never blocks other
+    /// async tasks.
     fn with<T>(&self, work: impl FnOnce(&Repository) -> Result<T>) -> Result<T> {
         blocking(|| {
-            let idle = lock(&self.idle).pop();
-            let repository = idle
-                .map_or_else(|| Repository::open_bare(&self.path), Ok)
-                .context("can't open the run's repository")?;
+            let idle = lock(&self.idle_handles).pop();
+            let repository = match idle {
+                Some(repository) => repository,
+                None => Repository::open_bare(&self.path).context("can't open the run's repository")?,
+            };
             let result = work(&repository);
-            lock(&self.idle).push(repository);
+            lock(&self.idle_handles).push(repository);
             result
         })
     }
 
-    /// Does git's slow work off the threads that run agents.
+    /// Runs slow git work on a blocking thread, away from the threads that run agents.
     pub async fn off_thread<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
@@ -113,16 +125,17 @@ impl Workspace {
         tokio::task::spawn_blocking(move || work(&workspace)).await?
     }
 
+    /// Stores the bytes as a blob, and returns its id.
     pub fn store(&self, bytes: &[u8]) -> Result<ObjectId> {
         self.with(|repository| Ok(id(repository.blob(bytes)?)))
     }
 
-    /// A blob of any size.
+    /// Reads a blob of any size.
     pub fn whole_blob(&self, object: ObjectId) -> Result<Vec<u8>> {
         self.with(|repository| Ok(repository.find_blob(oid(object)?).context(MISSING)?.content().to_vec()))
     }
 
-    /// A blob that a role may be served.
+    /// Reads a blob for a role. One that is larger than [`MAX_FILE_BYTES`] is refused.
     pub fn blob(&self, object: ObjectId) -> Result<Vec<u8>> {
         let (size, _) = self.with(|repository| repository.odb()?.read_header(oid(object)?).context(MISSING))?;
         if size > MAX_FILE_BYTES {
@@ -131,11 +144,12 @@ impl Workspace {
         self.whole_blob(object)
     }
 
-    /// All of what a piece of evidence points into.
+    /// Reads the whole source of a piece of evidence, and not only the lines that it cites.
     pub fn evidence(&self, evidence: &Evidence) -> Result<Vec<u8>> {
         match evidence.source {
             EvidenceSource::Change(_) => {
-                self.sides(evidence.object).and_then(|(before, after)| self.patch(before, after))
+                let (before, after) = self.sides(evidence.object)?;
+                self.patch(before, after)
             }
             _ => self.blob(evidence.object),
         }
@@ -153,10 +167,12 @@ impl Workspace {
 
 const MISSING: &str = "a git object is missing: the repository has moved, was pruned, or is a partial clone";
 
+/// Converts Remit's object id to libgit2's.
 fn oid(object: ObjectId) -> Result<Oid> {
     Ok(Oid::from_bytes(&object.0)?)
 }
 
+/// Converts libgit2's object id to Remit's.
 fn id(oid: Oid) -> ObjectId {
     // libgit2 is built without SHA-256, so every id has 20 bytes.
     let mut bytes = [0; 20];

@@ -1,4 +1,4 @@
-//! The only write to the user's repository: new objects, and one new branch.
+//! Publishes a run's commits as a new branch. This is the only code that writes to the user's repository.
 
 use std::path::Path;
 
@@ -9,49 +9,65 @@ use remit_core::types::ObjectId;
 use super::{Mode, Workspace, checkout, id, oid};
 
 impl Workspace {
-    /// Makes `branch`, or finds that this run made it before it was stopped. Returns the name and its commit.
-    pub fn publish(&self, root: &Path, commit: ObjectId, branch: &str, mark: &str) -> Result<(String, ObjectId)> {
-        let theirs =
+    /// Creates `branch` at `commit` in the repository at `root`, and returns the branch's final name and its commit.
+    ///
+    /// A resumed run may have published already. So an existing branch is accepted if it has the same tree, and its
+    /// commit message contains `run_marker`.
+    pub fn publish(&self, root: &Path, commit: ObjectId, branch: &str, run_marker: &str) -> Result<(String, ObjectId)> {
+        let target =
             checkout::open_at(root).with_context(|| format!("can't open the repository at `{}`", root.display()))?;
-        // A branch called `remit` leaves no room for a folder of that name.
-        let blocked =
-            branch.split_once('/').is_some_and(|(top, _)| theirs.find_reference(&format!("refs/heads/{top}")).is_ok());
-        let branch = if blocked { branch.replace('/', "-") } else { branch.to_owned() };
-        let name = format!("refs/heads/{branch}");
-        if let Ok(found) = theirs.find_reference(&name).and_then(|found| found.peel_to_commit()) {
-            let own = id(found.tree_id()) == self.tree_of(commit)?
-                && String::from_utf8_lossy(found.message_bytes()).contains(mark);
-            return if own { Ok((branch, id(found.id()))) } else { bail!("the branch `{branch}` already exists") };
+        // Git can't create `remit/x` if there is a branch called `remit`.
+        let prefix_is_taken =
+            branch.split_once('/').is_some_and(|(top, _)| target.find_reference(&format!("refs/heads/{top}")).is_ok());
+        let branch = if prefix_is_taken { branch.replace('/', "-") } else { branch.to_owned() };
+        let reference = format!("refs/heads/{branch}");
+        if let Ok(existing) = target.find_reference(&reference).and_then(|found| found.peel_to_commit()) {
+            let is_from_this_run = id(existing.tree_id()) == self.tree_of(commit)?
+                && String::from_utf8_lossy(existing.message_bytes()).contains(run_marker);
+            if !is_from_this_run {
+                bail!("the branch `{branch}` already exists");
+            }
+            return Ok((branch, id(existing.id())));
         }
-        self.with(|ours| copy(ours, &theirs, oid(commit)?))?;
-        rustix::fs::syncfs(std::fs::File::open(theirs.commondir())?)?;
-        theirs.reference(&name, oid(commit)?, false, "remit: publish")?;
+        self.with(|source| copy_missing_objects(source, &target, oid(commit)?))?;
+        rustix::fs::syncfs(std::fs::File::open(target.commondir())?)?;
+        target.reference(&reference, oid(commit)?, false, "remit: publish")?;
         Ok((branch, commit))
     }
 }
 
-/// Copies what `theirs` lacks, each object after all that it names, so that a stop leaves nothing broken.
-pub(super) fn copy(ours: &Repository, theirs: &Repository, commit: Oid) -> Result<()> {
-    let (from, to) = (ours.odb()?, theirs.odb()?);
-    let mut stack = vec![(commit, false)];
-    while let Some((object, ready)) = stack.pop() {
-        if to.exists(object) {
+/// How far the copying of an object has come.
+#[derive(PartialEq)]
+enum Step {
+    /// The objects that it refers to must be copied first.
+    CopyChildren,
+    Write,
+}
+
+/// Copies `root` and every object that it refers to, unless `target` has them already. Each object is written after
+/// all of its children, so an interrupted copy leaves no dangling reference.
+pub(super) fn copy_missing_objects(source: &Repository, target: &Repository, root: Oid) -> Result<()> {
+    let source_objects = source.odb()?;
+    let target_objects = target.odb()?;
+    let mut stack = vec![(root, Step::CopyChildren)];
+    while let Some((object, step)) = stack.pop() {
+        if target_objects.exists(object) {
             continue;
         }
-        let raw = from.read(object)?;
-        if ready || raw.kind() == ObjectType::Blob {
-            to.write(raw.kind(), raw.data())?;
+        let raw = source_objects.read(object)?;
+        if step == Step::Write || raw.kind() == ObjectType::Blob {
+            target_objects.write(raw.kind(), raw.data())?;
             continue;
         }
-        stack.push((object, true));
+        stack.push((object, Step::Write));
         if raw.kind() == ObjectType::Commit {
-            let commit = ours.find_commit(object)?;
-            stack.extend(commit.parent_ids().chain([commit.tree_id()]).map(|named| (named, false)));
+            let commit = source.find_commit(object)?;
+            stack.extend(commit.parent_ids().chain([commit.tree_id()]).map(|child| (child, Step::CopyChildren)));
         } else {
-            let tree = ours.find_tree(object)?;
-            stack.extend(
-                tree.iter().filter(|entry| entry.filemode() != Mode::Submodule as i32).map(|entry| (entry.id(), false)),
-            );
+            // A submodule's commit is in another repository.
+            let tree = source.find_tree(object)?;
+            let children = tree.iter().filter(|entry| entry.filemode() != Mode::Submodule as i32);
+            stack.extend(children.map(|entry| (entry.id(), Step::CopyChildren)));
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! Searching the text files of a tree.
+//! Searches the text files of a tree, on several threads.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -8,18 +8,25 @@ use remit_core::types::ObjectId;
 
 use super::{File, MAX_FILE_BYTES, Workspace, oid};
 
-/// Files that one thread takes at a time.
-const BATCH: usize = 256;
+/// How many files a thread takes at a time.
+const BATCH_FILES: usize = 256;
+const MAX_THREADS: usize = 8;
+/// A longer line is cut down to the part around its first match.
 const MAX_LINE_BYTES: usize = 500;
+/// As in git, a file is binary if it has a NUL within this many bytes of its start.
+const BINARY_PROBE_BYTES: usize = 8000;
+const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
 
+/// A line that matches.
 pub struct Hit {
     pub file: File,
+    /// The line's number, counting from 1.
     pub line: u32,
     pub text: String,
 }
 
 impl Workspace {
-    /// The first `limit` matching lines, in the order of their paths.
+    /// Returns the first `limit` matching lines of the files that `keep` accepts, ordered by path.
     pub fn search(
         &self,
         tree: ObjectId,
@@ -28,26 +35,30 @@ impl Workspace {
         keep: impl Fn(&str) -> bool + Sync,
     ) -> Result<Vec<Hit>> {
         let files = self.files(tree)?;
-        let batches: Vec<_> = files.chunks(BATCH).collect();
-        let (next, found) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let batches: Vec<_> = files.chunks(BATCH_FILES).collect();
+        let next_batch = AtomicUsize::new(0);
+        let hit_count = AtomicUsize::new(0);
         // Batches are taken in order and always finished, so the first hits don't depend on timing.
         let work = || {
             self.with(|repository| {
-                let (objects, regex, mut hits) = (repository.odb()?, regex.clone(), Vec::new());
-                while found.load(Ordering::Relaxed) < limit
-                    && let Some(batch) = batches.get(next.fetch_add(1, Ordering::Relaxed))
+                let objects = repository.odb()?;
+                // Threads that share one `Regex` contend for its scratch space.
+                let regex = regex.clone();
+                let mut hits = Vec::new();
+                while hit_count.load(Ordering::Relaxed) < limit
+                    && let Some(batch) = batches.get(next_batch.fetch_add(1, Ordering::Relaxed))
                 {
-                    let before = hits.len();
+                    let hits_before_batch = hits.len();
                     for file in batch.iter().filter(|file| file.mode.is_file() && keep(&file.path)) {
-                        let room = limit - (hits.len() - before);
-                        hits.extend(matches(file, objects.read(oid(file.object)?)?.data(), &regex).take(room));
+                        let room = limit - (hits.len() - hits_before_batch);
+                        hits.extend(matching_lines(file, objects.read(oid(file.object)?)?.data(), &regex).take(room));
                     }
-                    found.fetch_add(hits.len() - before, Ordering::Relaxed);
+                    hit_count.fetch_add(hits.len() - hits_before_batch, Ordering::Relaxed);
                 }
                 Ok(hits)
             })
         };
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(batches.len()).min(8);
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(batches.len()).min(MAX_THREADS);
         let mut hits = std::thread::scope(|scope| {
             let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
             let mut hits = work()?;
@@ -62,9 +73,11 @@ impl Workspace {
     }
 }
 
-fn matches<'a>(file: &'a File, bytes: &'a [u8], regex: &'a Regex) -> impl Iterator<Item = Hit> + 'a {
-    let is_text = bytes.len() <= MAX_FILE_BYTES && !bytes[..bytes.len().min(8000)].contains(&0);
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+/// Finds the matching lines of one file. A binary or oversized file has none.
+fn matching_lines<'a>(file: &'a File, bytes: &'a [u8], regex: &'a Regex) -> impl Iterator<Item = Hit> + 'a {
+    let is_text = bytes.len() <= MAX_FILE_BYTES && !bytes[..bytes.len().min(BINARY_PROBE_BYTES)].contains(&0);
+    let bytes = bytes.strip_prefix(UTF8_BOM).unwrap_or(bytes);
+    // Most files have no match, and one search of the whole file is the fastest way to find that out.
     let searched = if is_text && regex.is_match(bytes) { bytes } else { &[] };
     searched.split_inclusive(|byte| *byte == b'\n').zip(1..).filter_map(move |(line, number)| {
         let line = line.strip_suffix(b"\n").unwrap_or(line);

@@ -1,4 +1,4 @@
-//! Taking files from the disk: a plain folder, or a repository's uncommitted edits.
+//! Commits files from the disk: a plain folder, or a repository's uncommitted edits.
 
 use std::io::Read;
 
@@ -6,83 +6,102 @@ use anyhow::{Context, Result};
 use cap_std::fs::{Dir, PermissionsExt};
 use remit_core::types::{ObjectId, RepoPath, problem, text};
 
-use super::status::LineEnds;
+use super::status::LineEndings;
 use super::{Authorship, Checkout, File, Mode, Start, Workspace};
 
 const MAX_FILES: usize = 500_000;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const MAX_TOTAL_BYTES: u64 = 4 << 30;
+const OWNER_EXECUTE: u32 = 0o100;
 
-pub fn base(workspace: &Workspace, checkout: &Checkout, start: &Start, by: &Authorship) -> Result<ObjectId> {
-    if let (Some(commit), false) = (start.commit, start.dirty) {
+/// Returns the commit that a run starts from. If the run starts from files on disk, this commits them first.
+pub fn base_commit(workspace: &Workspace, checkout: &Checkout, start: &Start, by: &Authorship) -> Result<ObjectId> {
+    if let Some(commit) = start.commit
+        && !start.dirty
+    {
         return Ok(commit);
     }
-    // The one place where the user's files are opened. cap-std keeps every read inside the folder.
+    // This is the only place where the user's files are opened. cap-std keeps every read inside the folder.
     let root = Dir::open_ambient_dir(&checkout.root, cap_std::ambient_authority())?;
     let (tree, paths, title) = match start.commit {
         Some(commit) => (workspace.tree_of(commit)?, checkout.uncommitted()?, "Take along uncommitted edits"),
-        None => (workspace.empty_tree()?, walk(&root)?, "Take a snapshot of the folder"),
+        None => (workspace.empty_tree()?, list_files(&root)?, "Take a snapshot of the folder"),
     };
-    check_count(paths.len())?;
-    let (mut gone, mut files, mut total) = (Vec::new(), Vec::new(), 0);
+    check_file_count(paths.len())?;
+    let mut removed = Vec::new();
+    let mut written = Vec::new();
+    let mut total_bytes = 0;
     for path in paths.into_iter().filter(|path| path.parse::<RepoPath>().is_ok()) {
-        let old = workspace.entry(tree, &path)?.filter(|old| old.mode != Mode::Folder);
+        let committed = workspace.entry(tree, &path)?.filter(|entry| entry.mode != Mode::Folder);
         let Some((mut bytes, mode)) = read(&root, &path).with_context(|| format!("can't read `{path}`"))? else {
-            gone.extend(old.map(|old| old.path));
+            if let Some(committed) = committed {
+                removed.push(committed.path);
+            }
             continue;
         };
-        total += bytes.len() as u64;
-        if total > MAX_TOTAL_BYTES {
-            return Err(too_much(&text::size(MAX_TOTAL_BYTES)));
+        total_bytes += bytes.len() as u64;
+        if total_bytes > MAX_TOTAL_BYTES {
+            return Err(over_limit(&text::size(MAX_TOTAL_BYTES)));
         }
-        let had_crs = || old.is_some_and(|old| workspace.whole_blob(old.object).is_ok_and(|old| old.contains(&b'\r')));
-        let converts = match checkout.line_ends(&path) {
-            LineEnds::Kept => false,
-            LineEnds::Converted => true,
-            LineEnds::Guessed => !bytes.contains(&0) && !had_crs(),
+        let converts_crlf = match checkout.line_endings(&path) {
+            LineEndings::Keep => false,
+            LineEndings::Convert => true,
+            LineEndings::Auto => {
+                !bytes.contains(&0) && !committed.is_some_and(|file| has_carriage_return(workspace, &file))
+            }
         };
-        if converts && mode.is_file() {
-            let is_kept = |at: &usize| !bytes[*at..].starts_with(b"\r\n");
-            bytes = (0..bytes.len()).filter(is_kept).map(|at| bytes[at]).collect();
+        if converts_crlf && mode.is_file() {
+            bytes = crlf_to_lf(&bytes);
         }
-        files.push(File { path, object: workspace.store(&bytes)?, mode });
+        written.push(File { path, object: workspace.store(&bytes)?, mode });
     }
-    let edited = workspace.edit(tree, &gone, &files)?;
+    let edited = workspace.edit(tree, &removed, &written)?;
     match start.commit {
         Some(commit) if edited == tree => Ok(commit),
         parent => workspace.commit(edited, parent, title, by),
     }
 }
 
-fn check_count(files: usize) -> Result<()> {
-    if files > MAX_FILES { Err(too_much("500,000 files")) } else { Ok(()) }
+/// A submodule has no blob, and so has no carriage return.
+fn has_carriage_return(workspace: &Workspace, file: &File) -> bool {
+    workspace.whole_blob(file.object).is_ok_and(|bytes| bytes.contains(&b'\r'))
 }
 
-fn too_much(limit: &str) -> anyhow::Error {
+fn crlf_to_lf(bytes: &[u8]) -> Vec<u8> {
+    (0..bytes.len()).filter(|at| !bytes[*at..].starts_with(b"\r\n")).map(|at| bytes[at]).collect()
+}
+
+fn check_file_count(files: usize) -> Result<()> {
+    if files > MAX_FILES { Err(over_limit("500,000 files")) } else { Ok(()) }
+}
+
+fn over_limit(limit: &str) -> anyhow::Error {
     problem(
         format!("the files to take from the disk are over the limit of {limit}"),
         "name a smaller folder with `--repo`, or commit them",
     )
 }
 
-fn walk(root: &Dir) -> Result<Vec<String>> {
-    let (mut files, mut folders) = (Vec::new(), vec![String::new()]);
+/// Lists everything under `root` that is not a folder. It doesn't enter `.git`, or follow links.
+fn list_files(root: &Dir) -> Result<Vec<String>> {
+    let mut files = Vec::new();
+    let mut folders = vec![String::new()];
     while let Some(folder) = folders.pop() {
         for entry in root.read_dir(format!("./{folder}")).with_context(|| format!("can't list `./{folder}`"))? {
             let entry = entry?;
             let Some(path) = entry.file_name().to_str().map(|name| format!("{folder}{name}")) else { continue };
-            match entry.file_type()?.is_dir() {
-                true if path.parse::<RepoPath>().is_ok() => folders.push(path + "/"),
-                true => {}
-                false => files.push(path),
+            if !entry.file_type()?.is_dir() {
+                files.push(path);
+            } else if path.parse::<RepoPath>().is_ok() {
+                folders.push(path + "/");
             }
         }
-        check_count(files.len())?;
+        check_file_count(files.len())?;
     }
     Ok(files)
 }
 
-/// `None` for what is gone, and for what git can't hold, such as a socket.
+/// Reads a file or a link. Returns `None` if it is missing, or is something that git can't store, such as a socket.
 fn read(root: &Dir, path: &str) -> Result<Option<(Vec<u8>, Mode)>> {
     let Ok(metadata) = root.symlink_metadata(path) else { return Ok(None) };
     if metadata.is_symlink() {
@@ -92,9 +111,10 @@ fn read(root: &Dir, path: &str) -> Result<Option<(Vec<u8>, Mode)>> {
         return Ok(None);
     }
     if metadata.len() > MAX_FILE_BYTES {
-        return Err(too_much(&format!("{} a file", text::size(MAX_FILE_BYTES))));
+        return Err(over_limit(&format!("{} a file", text::size(MAX_FILE_BYTES))));
     }
     let mut bytes = Vec::new();
     root.open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
-    Ok(Some((bytes, if metadata.permissions().mode() & 0o100 == 0 { Mode::Plain } else { Mode::Executable })))
+    let mode = if metadata.permissions().mode() & OWNER_EXECUTE == 0 { Mode::Plain } else { Mode::Executable };
+    Ok(Some((bytes, mode)))
 }

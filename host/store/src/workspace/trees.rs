@@ -1,4 +1,4 @@
-//! Trees: listing them, finding a path in one, and making one from another.
+//! Lists git trees, looks up paths in them, and makes edited or filtered copies of them.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
@@ -10,14 +10,20 @@ use remit_core::types::{ObjectId, Refusal, RepoPath, lock, problem};
 
 use super::{MISSING, Workspace, id, oid};
 
+/// The most files and folders in one tree.
 const MAX_ENTRIES: usize = 2_000_000;
+/// The most symbolic links that are followed to resolve one path.
 const MAX_LINKS: usize = 16;
-/// libgit2 keeps only small trees in memory, and parses a folder with more entries than about this at each look.
-const WIDE: usize = 100;
+/// Bounds the recursion when a tree is filtered. A repository may hold paths that are deeper than a [`RepoPath`].
+const MAX_FILTER_DEPTH: usize = 4 * RepoPath::MAX_DEPTH;
+/// libgit2 caches only small trees. A folder with more entries than about this would be parsed again on every lookup,
+/// so the workspace caches it.
+const WIDE_FOLDER_ENTRIES: usize = 100;
 
 /// A folder's entries, by name.
-pub(super) type Names = HashMap<Box<[u8]>, (ObjectId, Mode)>;
+pub(super) type FolderEntries = HashMap<Box<[u8]>, (ObjectId, Mode)>;
 
+/// The kind of a tree entry. The values are git's file modes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     Plain = 0o100_644,
@@ -28,18 +34,21 @@ pub enum Mode {
 }
 
 impl Mode {
-    pub(super) fn of(bits: i32) -> Self {
+    /// An unknown mode is treated as a plain file.
+    pub(super) fn from_bits(bits: i32) -> Self {
         [Self::Executable, Self::Link, Self::Submodule, Self::Folder]
             .into_iter()
             .find(|mode| *mode as i32 == bits)
             .unwrap_or(Self::Plain)
     }
 
+    /// Whether it is a regular file, executable or not.
     pub fn is_file(self) -> bool {
         matches!(self, Self::Plain | Self::Executable)
     }
 }
 
+/// An entry of a tree, with its full path. Depending on `mode`, it may be a link, a submodule or a folder.
 #[derive(Clone, Debug, PartialEq)]
 pub struct File {
     pub path: String,
@@ -47,7 +56,7 @@ pub struct File {
     pub mode: Mode,
 }
 
-/// A path below some folder, and what to put there.
+/// A path relative to the folder that is being edited, and the file to put there. `None` removes what is there.
 type Edit<'a> = (&'a str, Option<&'a File>);
 
 impl Workspace {
@@ -55,145 +64,175 @@ impl Workspace {
         self.with(|repository| Ok(id(repository.treebuilder(None)?.write()?)))
     }
 
-    /// Everything but folders that has a path in the grammar, sorted by path.
+    /// Lists a tree's files, links and submodules, sorted by path. Any whose path is not a valid [`RepoPath`] is left
+    /// out.
     pub fn files(&self, tree: ObjectId) -> Result<Arc<Vec<File>>> {
         if let Some(files) = lock(&self.listings).get(&tree) {
             return Ok(files.clone());
         }
-        let mut files = Vec::new();
-        self.with(|repository| {
-            // A few objects can name each other so often that they make any number of folders, so all are
-            // counted: the empty ones, and those with no path.
-            let (mut folders, mut entries) = (vec![(Some(String::new()), oid(tree)?)], 0);
-            while let Some((folder, tree)) = folders.pop() {
-                let tree = repository.find_tree(tree).context(MISSING)?;
-                entries += tree.len();
-                if entries > MAX_ENTRIES {
-                    return Err(problem("the repository has over 2,000,000 files and folders", "use a smaller one"));
-                }
-                for entry in &tree {
-                    let name = std::str::from_utf8(entry.name_bytes()).ok();
-                    let path = folder.as_ref().zip(name).map(|(folder, name)| format!("{folder}{name}"));
-                    let path = path.filter(|path| path.parse::<RepoPath>().is_ok());
-                    match Mode::of(entry.filemode()) {
-                        Mode::Folder => folders.push((path.map(|path| path + "/"), entry.id())),
-                        mode => files.extend(path.map(|path| File { path, object: id(entry.id()), mode })),
-                    }
-                }
-            }
-            Ok(())
-        })?;
+        let mut files = self.with(|repository| list_files(repository, oid(tree)?))?;
         files.sort_unstable_by(|one, other| one.path.cmp(&other.path));
         let files = Arc::new(files);
         lock(&self.listings).put(tree, files.clone());
         Ok(files)
     }
 
-    /// What is at exactly this path, following no link.
+    /// Looks up exactly this path, without following links.
     pub fn entry(&self, tree: ObjectId, path: &str) -> Result<Option<File>> {
-        let mut found = (tree, Mode::Folder);
+        let mut object = tree;
+        let mut mode = Mode::Folder;
         for name in path.split('/') {
-            let (folder, Mode::Folder) = found else { return Ok(None) };
-            let Some(child) = self.child(folder, name)? else { return Ok(None) };
-            found = child;
+            if mode != Mode::Folder {
+                return Ok(None);
+            }
+            let Some(child) = self.child(object, name)? else { return Ok(None) };
+            (object, mode) = child;
         }
-        Ok(Some(File { path: path.to_owned(), object: found.0, mode: found.1 }))
+        Ok(Some(File { path: path.to_owned(), object, mode }))
     }
 
+    /// Looks up one name in a folder.
     fn child(&self, folder: ObjectId, name: &str) -> Result<Option<(ObjectId, Mode)>> {
         if let Some(names) = lock(&self.wide_folders).get(&folder) {
             return Ok(names.get(name.as_bytes()).copied());
         }
         self.with(|repository| {
             let tree = repository.find_tree(oid(folder)?).context(MISSING)?;
-            let held = |entry: &TreeEntry| (id(entry.id()), Mode::of(entry.filemode()));
-            if tree.len() > WIDE {
-                let names = tree.iter().map(|entry| (entry.name_bytes().into(), held(&entry))).collect();
+            let object_and_mode = |entry: &TreeEntry| (id(entry.id()), Mode::from_bits(entry.filemode()));
+            if tree.len() > WIDE_FOLDER_ENTRIES {
+                let names = tree.iter().map(|entry| (entry.name_bytes().into(), object_and_mode(&entry))).collect();
                 lock(&self.wide_folders).put(folder, names);
             }
-            Ok(tree.get_name(name).as_ref().map(held))
+            Ok(tree.get_name(name).as_ref().map(object_and_mode))
         })
     }
 
-    /// The path that is left once links are followed; the last part's link only with `follow`.
-    pub fn resolve(&self, tree: ObjectId, path: &RepoPath, follow: bool) -> Result<RepoPath> {
-        let out = || Refusal::BadLink { path: path.clone() };
-        let mut ahead: VecDeque<_> = path.as_str().split('/').map(str::to_owned).collect();
-        let (mut behind, mut links) = (Vec::new(), 0);
-        while let Some(part) = ahead.pop_front() {
+    /// Follows the symbolic links in a path, and returns the path that it leads to. If the last part is itself a link,
+    /// it is followed only with `follow_last`. A link that leaves the repository or loops is refused.
+    pub fn resolve(&self, tree: ObjectId, path: &RepoPath, follow_last: bool) -> Result<RepoPath> {
+        let bad_link = || Refusal::BadLink { path: path.clone() };
+        let mut remaining: VecDeque<_> = path.as_str().split('/').map(str::to_owned).collect();
+        let mut resolved = Vec::new();
+        let mut links_followed = 0;
+        while let Some(part) = remaining.pop_front() {
             match part.as_str() {
                 "" | "." => continue,
                 ".." => {
-                    behind.pop().ok_or_else(out)?;
+                    resolved.pop().ok_or_else(bad_link)?;
                     continue;
                 }
-                _ => behind.push(part),
+                _ => resolved.push(part),
             }
-            let so_far: RepoPath = behind.join("/").parse()?;
-            match self.entry(tree, so_far.as_str())? {
-                Some(link) if link.mode == Mode::Link && (follow || !ahead.is_empty()) => {
-                    links += 1;
-                    let target = String::from_utf8(self.blob(link.object)?).ok();
-                    let target = target
-                        .filter(|to| !to.starts_with('/') && to.len() <= RepoPath::MAX_BYTES && links <= MAX_LINKS);
-                    behind.pop();
-                    target.ok_or_else(out)?.rsplit('/').for_each(|part| ahead.push_front(part.to_owned()));
+            let so_far: RepoPath = resolved.join("/").parse()?;
+            if let Some(entry) = self.entry(tree, so_far.as_str())?
+                && entry.mode == Mode::Link
+                && (follow_last || !remaining.is_empty())
+            {
+                links_followed += 1;
+                let target = String::from_utf8(self.blob(entry.object)?).map_err(|_| bad_link())?;
+                if target.starts_with('/') || target.len() > RepoPath::MAX_BYTES || links_followed > MAX_LINKS {
+                    return Err(bad_link().into());
                 }
-                _ => {}
+                // The parts of the target take the place of the link's name.
+                resolved.pop();
+                for part in target.rsplit('/') {
+                    remaining.push_front(part.to_owned());
+                }
             }
         }
-        Ok(behind.join("/").parse()?)
+        Ok(resolved.join("/").parse()?)
     }
 
-    /// The tree without `gone` and with `files`, each of which replaces whatever is in its way.
-    pub fn edit(&self, tree: ObjectId, gone: &[String], files: &[File]) -> Result<ObjectId> {
-        let edits = gone
-            .iter()
-            .map(|path| (path.as_str(), None))
-            .chain(files.iter().map(|file| (file.path.as_str(), Some(file))));
-        let edited =
-            self.with(|repository| rebuild(repository, Some(repository.find_tree(oid(tree)?)?), edits.collect()))?;
-        edited.map_or_else(|| self.empty_tree(), |tree| Ok(id(tree)))
+    /// Returns a copy of `tree` without the paths in `removed`, and with the files in `written`. A written file
+    /// replaces whatever is in its way.
+    pub fn edit(&self, tree: ObjectId, removed: &[String], written: &[File]) -> Result<ObjectId> {
+        let removals = removed.iter().map(|path| (path.as_str(), None));
+        let writes = written.iter().map(|file| (file.path.as_str(), Some(file)));
+        let edits = removals.chain(writes).collect();
+        let edited = self.with(|repository| apply_edits(repository, Some(repository.find_tree(oid(tree)?)?), edits))?;
+        self.tree_or_empty(edited)
     }
 
-    /// The tree as a role may know it.
+    fn tree_or_empty(&self, tree: Option<Oid>) -> Result<ObjectId> {
+        match tree {
+            Some(tree) => Ok(id(tree)),
+            None => self.empty_tree(),
+        }
+    }
+
+    /// Returns the tree without the files that a role may not read.
     pub fn seen_by(&self, tree: ObjectId, role: &str, readable: &PathFilter) -> Result<ObjectId> {
         if readable.allows_all() { Ok(tree) } else { self.filter(tree, role, |path| readable.allows(path)) }
     }
 
-    /// Whether a role may know all that is in a tree, and so all that a command could print from it.
+    /// Whether a role may read every file in a tree, and therefore anything that a command could print from it.
     pub fn is_open_to(&self, tree: ObjectId, role: &str, readable: &PathFilter) -> Result<bool> {
         Ok(self.seen_by(tree, role, readable)? == tree)
     }
 
-    /// The tree with only the files that `keep` covers. `whose` names that rule, for the cache.
-    pub fn filter(&self, tree: ObjectId, whose: &str, keep: impl Fn(&str) -> bool) -> Result<ObjectId> {
-        let key = (tree, whose.to_owned());
+    /// Returns the tree with only the files that `keep` accepts. The result is cached under `filter_name`, so a name
+    /// must always be used with the same `keep`.
+    pub fn filter(&self, tree: ObjectId, filter_name: &str, keep: impl Fn(&str) -> bool) -> Result<ObjectId> {
+        let key = (tree, filter_name.to_owned());
         if let Some(known) = lock(&self.filtered).get(&key) {
             return Ok(*known);
         }
         let filtered = self.with(|repository| prune(repository, oid(tree)?, "", &keep))?;
-        let filtered = filtered.map_or_else(|| self.empty_tree(), |tree| Ok(id(tree)))?;
+        let filtered = self.tree_or_empty(filtered)?;
         lock(&self.filtered).insert(key, filtered);
         Ok(filtered)
     }
 }
 
-/// `None` where nothing is left. Paths are in the grammar, which bounds the recursion.
-fn rebuild(repository: &Repository, tree: Option<Tree>, edits: Vec<Edit>) -> Result<Option<Oid>> {
+/// Walks a tree for [`Workspace::files`].
+fn list_files(repository: &Repository, root: Oid) -> Result<Vec<File>> {
+    let mut files = Vec::new();
+    // The folders that are still to be listed. The path is `None` if it is not a valid `RepoPath`.
+    let mut folders = vec![(Some(String::new()), root)];
+    // A few tree objects that refer to each other many times can expand to any number of folders. So every entry
+    // counts towards the limit, including folders and entries with invalid paths.
+    let mut entry_count = 0;
+    while let Some((folder, tree)) = folders.pop() {
+        let tree = repository.find_tree(tree).context(MISSING)?;
+        entry_count += tree.len();
+        if entry_count > MAX_ENTRIES {
+            return Err(problem("the repository has over 2,000,000 files and folders", "use a smaller one"));
+        }
+        for entry in &tree {
+            let path = folder.as_deref().and_then(|folder| valid_path(folder, entry.name_bytes()));
+            let mode = Mode::from_bits(entry.filemode());
+            if mode == Mode::Folder {
+                folders.push((path.map(|path| path + "/"), entry.id()));
+            } else if let Some(path) = path {
+                files.push(File { path, object: id(entry.id()), mode });
+            }
+        }
+    }
+    Ok(files)
+}
+
+/// Joins a folder's path and an entry's name, if that gives a valid [`RepoPath`].
+fn valid_path(folder: &str, name: &[u8]) -> Option<String> {
+    let path = format!("{folder}{}", std::str::from_utf8(name).ok()?);
+    path.parse::<RepoPath>().is_ok().then_some(path)
+}
+
+/// Applies edits to a folder, and returns its new tree, or `None` if it ends up empty. Every path is a valid
+/// [`RepoPath`], which bounds the recursion.
+fn apply_edits(repository: &Repository, tree: Option<Tree>, edits: Vec<Edit>) -> Result<Option<Oid>> {
     let mut builder = repository.treebuilder(tree.as_ref())?;
-    let mut below: BTreeMap<&str, Vec<Edit>> = BTreeMap::new();
+    let mut subfolder_edits: BTreeMap<&str, Vec<Edit>> = BTreeMap::new();
     for (path, file) in edits {
         match (path.split_once('/'), file) {
-            (Some((folder, rest)), _) => below.entry(folder).or_default().push((rest, file)),
+            (Some((folder, rest)), _) => subfolder_edits.entry(folder).or_default().push((rest, file)),
             (None, Some(file)) => insert(repository, &mut builder, path, oid(file.object)?, file.mode)?,
             (None, None) if builder.get(path)?.is_some() => builder.remove(path)?,
             (None, None) => {}
         }
     }
-    for (name, edits) in below {
+    for (name, edits) in subfolder_edits {
         let old = builder.get(name)?.filter(|entry| entry.filemode() == Mode::Folder as i32).map(|entry| entry.id());
-        match rebuild(repository, old.map(|old| repository.find_tree(old)).transpose()?, edits)? {
+        match apply_edits(repository, old.map(|old| repository.find_tree(old)).transpose()?, edits)? {
             Some(folder) => insert(repository, &mut builder, name, folder, Mode::Folder)?,
             None if old.is_some() => builder.remove(name)?,
             None => {}
@@ -202,7 +241,8 @@ fn rebuild(repository: &Repository, tree: Option<Tree>, edits: Vec<Edit>) -> Res
     Ok(if builder.is_empty() { None } else { Some(builder.write()?) })
 }
 
-/// A name that git refuses is the role's mistake. A missing object is not.
+/// Adds an entry to a folder. If git rejects the name, the role gets a refusal. If the object is missing, that is the
+/// host's error.
 fn insert(repository: &Repository, builder: &mut TreeBuilder, name: &str, object: Oid, mode: Mode) -> Result<()> {
     match builder.insert(name, object, mode as i32) {
         Ok(_) => Ok(()),
@@ -213,19 +253,23 @@ fn insert(repository: &Repository, builder: &mut TreeBuilder, name: &str, object
     }
 }
 
+/// Removes the files that `keep` rejects from a folder, and returns its new tree, or `None` if it ends up empty.
 fn prune(repository: &Repository, tree: Oid, folder: &str, keep: &impl Fn(&str) -> bool) -> Result<Option<Oid>> {
-    anyhow::ensure!(folder.matches('/').count() <= 4 * RepoPath::MAX_DEPTH, "the repository's folders nest too deep");
+    anyhow::ensure!(folder.matches('/').count() <= MAX_FILTER_DEPTH, "the repository's folders nest too deep");
     let old = repository.find_tree(tree).context(MISSING)?;
-    let (mut builder, mut changed) = (repository.treebuilder(Some(&old))?, false);
+    let mut builder = repository.treebuilder(Some(&old))?;
+    let mut changed = false;
     for entry in &old {
         let path = format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes()));
-        let kept = match Mode::of(entry.filemode()) {
+        let kept = match Mode::from_bits(entry.filemode()) {
             Mode::Folder => prune(repository, entry.id(), &format!("{path}/"), keep)?,
             _ => keep(&path).then(|| entry.id()),
         };
         match kept {
             Some(same) if same == entry.id() => continue,
-            Some(smaller) => drop(builder.insert(entry.name_bytes(), smaller, entry.filemode())?),
+            Some(smaller) => {
+                builder.insert(entry.name_bytes(), smaller, entry.filemode())?;
+            }
             None => builder.remove(entry.name_bytes())?,
         }
         changed = true;
