@@ -1,4 +1,4 @@
-//! Begins a run, which then exists and has its base still to check. An error here leaves nothing behind.
+//! Creates a new run: its storage, workspace, ledger and journal.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -18,46 +18,42 @@ use super::{Component, ComponentSet, LedgerDriver, Observer, Run};
 use crate::Host;
 use crate::tools::RunContext;
 
+const LOCK_MISSING: &str = "Remit has a bug: a new run lost its lock";
+
 /// A request whose team, components and base have all been found.
 pub struct PreparedRun {
     pub team: Arc<Team>,
     pub team_name: String,
+    /// Each role's component, by the role's name.
     pub components: BTreeMap<String, Component>,
     pub checkout: Checkout,
     pub start: Start,
     /// The first task.
     pub order: Order,
+    /// The tests that have to turn green.
     pub must_pass: Vec<String>,
 }
 
-/// Removes a run that never began, also when its future is dropped.
+/// Removes a half-made run if [`Run::begin`] fails or is cancelled. Taking the lock out keeps the run.
 struct RemoveOnDrop(Option<Box<dyn RunLock>>);
 
 impl Drop for RemoveOnDrop {
     fn drop(&mut self) {
-        if let Some(Err(error)) = self.0.take().map(|lock| blocking(|| lock.remove())) {
-            tracing::warn!(%error, "a run that never began is not removed");
+        if let Some(lock) = self.0.take()
+            && let Err(error) = blocking(|| lock.remove())
+        {
+            tracing::warn!(%error, "couldn't remove a run that never began");
         }
     }
 }
 
 impl Run {
+    /// Creates a run. Its base is checked later, when it is driven. On an error, no run is left in storage.
     pub async fn begin(host: &Host, prepared: PreparedRun, observer: &Observer, on_commit: OnCommit) -> Result<Self> {
         let PreparedRun { team, team_name, components, checkout, start, order, must_pass } = prepared;
-        if let Some(job) = team.jobs.get(&team.start) {
-            job.takes.check("a run's input, `{}`,", &order.input).or_problem(
-                format!("a run can't start with the job `{}`", team.start),
-                "set `start` to a job that takes an empty object",
-            )?;
-        }
+        check_first_input(&team, &order)?;
         let services = host.connect(&team, &checkout.root, |_| true).await?;
-        let component_set = ComponentSet::new(host, team.clone());
-        for (role, component) in &components {
-            blocking(|| {
-                component_set.load(role, component, observer)?;
-                host.storage().store_component(component.manifest.digest, &component.bytes)
-            })?;
-        }
+        let component_set = load_and_store_components(host, &team, &components, observer)?;
 
         let now = jiff::Timestamp::now();
         let lock = blocking(|| host.storage().create_run(RunId::new(now, fastrand::u32(..))))?;
@@ -66,8 +62,8 @@ impl Run {
 
         let started = now.as_millisecond();
         let committer = blocking(|| checkout.committer());
-        let by = Authorship { name: committer.0.clone(), email: committer.1.clone(), at: started };
-        let (workspace, base) = blocking(|| Workspace::create(&stored.git_folder()?, &checkout, &start, &by))?;
+        let authorship = Authorship { name: committer.0.clone(), email: committer.1.clone(), at: started };
+        let (workspace, base) = blocking(|| Workspace::create(&stored.git_folder()?, &checkout, &start, &authorship))?;
         let base_was_named = start.commit == Some(base) && start.earlier.is_none();
         let checker =
             new_checker(host, team.clone(), Arc::new(workspace), &checkout.root, base, base_was_named).await?;
@@ -94,12 +90,12 @@ impl Run {
             must_pass,
             base_was_named,
         };
-        let lock = guard.0.as_deref().context("the run has gone")?;
+        let lock = guard.0.as_deref().context(LOCK_MISSING)?;
         let journal = blocking(|| Journal::create(lock, header.clone(), on_commit))?;
         checker.set_journal(&journal);
         journal.sync().await?;
 
-        let lock = guard.0.take().context("the run has gone")?;
+        let lock = guard.0.take().context(LOCK_MISSING)?;
         let (context, signals) = RunContext::new(header, journal.clone(), checker, services);
         Ok(Self {
             driver: LedgerDriver::new(ledger, journal),
@@ -112,8 +108,37 @@ impl Run {
     }
 }
 
+/// Checks the run's input against the schema of the team's first job.
+fn check_first_input(team: &Team, order: &Order) -> Result<()> {
+    if let Some(job) = team.jobs.get(&team.start) {
+        job.takes.check("a run's input, `{}`,", &order.input).or_problem(
+            format!("a run can't start with the job `{}`", team.start),
+            "set `start` to a job that takes an empty object",
+        )?;
+    }
+    Ok(())
+}
+
+/// Compiles and links each role's component, and stores its bytes so that the run can be resumed and replayed.
+fn load_and_store_components(
+    host: &Host,
+    team: &Arc<Team>,
+    components: &BTreeMap<String, Component>,
+    observer: &Observer,
+) -> Result<ComponentSet> {
+    let component_set = ComponentSet::new(host, team.clone());
+    for (role, component) in components {
+        blocking(|| {
+            component_set.load(role, component, observer)?;
+            host.storage().store_component(component.manifest.digest, &component.bytes)
+        })?;
+    }
+    Ok(component_set)
+}
+
 fn new_secret() -> Result<RunSecret> {
     let mut random = [0; 32];
-    getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("the system gives no random numbers: {error}"))?;
+    getrandom::fill(&mut random)
+        .map_err(|error| anyhow::anyhow!("can't get random numbers from the system: {error}"))?;
     Ok(RunSecret::new(random))
 }

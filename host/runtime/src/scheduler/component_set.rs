@@ -1,4 +1,6 @@
-//! The team's components: found, held to their grants, compiled and linked, before any of their code runs.
+//! Finds a team's components, checks them against their roles' grants, and compiles and links them.
+//!
+//! All of this happens before any of their code runs.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -15,72 +17,76 @@ use crate::Host;
 use crate::tools::{LinkedComponent, LinkedRole};
 use crate::wasm::{MAX_COMPONENT_BYTES, Manifest};
 
+/// A component's bytes, with the manifest that was read from them.
 pub struct Component {
+    /// What messages call it, such as `builtin:lead` or its path.
     pub name: String,
     pub bytes: Cow<'static, [u8]>,
     pub manifest: Manifest,
 }
 
 impl Component {
-    /// From `builtin:NAME` or a path.
+    /// Reads the component that `name` refers to, which is either `builtin:NAME` or a path.
     pub fn find(name: &str) -> Result<Self> {
-        let bytes = match name.strip_prefix(remit_builtins::PREFIX) {
-            Some(short) => Cow::Borrowed(remit_builtins::find(remit_builtins::COMPONENTS, short).ok_or_else(|| {
-                problem(
-                    format!("no component is called `{name}`"),
-                    format!("the built-in ones are {}", remit_builtins::names(remit_builtins::COMPONENTS)),
-                )
-            })?),
-            None if remit_builtins::find(remit_builtins::COMPONENTS, name).is_some() && !Path::new(name).exists() => {
-                return Err(problem(
-                    format!("there is no file `{name}`"),
-                    format!("the built-in component is `{}{name}`", remit_builtins::PREFIX),
-                ));
-            }
-            None => Cow::Owned(files::read_bytes(Path::new(name), "component", MAX_COMPONENT_BYTES)?),
-        };
-        Self::new(name, bytes)
+        use remit_builtins::{COMPONENTS, PREFIX};
+
+        if let Some(builtin) = name.strip_prefix(PREFIX) {
+            let Some(bytes) = remit_builtins::find(COMPONENTS, builtin) else {
+                let hint = format!("the built-in ones are {}", remit_builtins::names(COMPONENTS));
+                return Err(problem(format!("no component is called `{name}`"), hint));
+            };
+            return Self::new(name, Cow::Borrowed(bytes));
+        }
+        let path = Path::new(name);
+        if remit_builtins::find(COMPONENTS, name).is_some() && !path.exists() {
+            let hint = format!("the built-in component is `{PREFIX}{name}`");
+            return Err(problem(format!("there is no file `{name}`"), hint));
+        }
+        Self::new(name, Cow::Owned(files::read_bytes(path, "component", MAX_COMPONENT_BYTES)?))
     }
 
     pub fn new(name: &str, bytes: Cow<'static, [u8]>) -> Result<Self> {
         Ok(Self { manifest: Manifest::read(name, &bytes)?, name: name.to_owned(), bytes })
     }
 
-    /// Guarantee 1: the message and the hint, if the component imports a tool that the role doesn't hold.
+    /// Returns an error message and a hint if the component imports a tool that `role` is not granted (guarantee 1).
     pub fn beyond(&self, team: &Team, role: &str) -> Option<(String, String)> {
         let grant = &team.roles.get(role)?.grant;
-        let extra: Vec<_> = self.manifest.tools.iter().filter(|tool| !grant.holds(**tool)).collect();
-        let lines = text::list(extra.iter().map(|tool| tool.example_grant()));
-        let message = format!("the role `{role}` is not granted {}, which `{}` imports", text::list(&extra), self.name);
-        (!extra.is_empty()).then(|| {
-            (message, format!("use another component or, if you mean it, add {lines} under [roles.{role}.tools]"))
-        })
+        let ungranted: Vec<_> = self.manifest.tools.iter().filter(|tool| !grant.holds(**tool)).collect();
+        if ungranted.is_empty() {
+            return None;
+        }
+        let tools = text::list(&ungranted);
+        let lines = text::list(ungranted.iter().map(|tool| tool.example_grant()));
+        let message = format!("the role `{role}` is not granted {tools}, which `{}` imports", self.name);
+        let hint = format!("use another component or, if you mean it, add {lines} under [roles.{role}.tools]");
+        Some((message, hint))
     }
 }
 
+/// The components of one team, each linked to its role's tools.
 pub struct ComponentSet {
     host: Host,
     team: Arc<Team>,
-    /// By digest too, as an attempt keeps its component through a swap.
+    /// The key is a role and a digest, because an attempt keeps its component when the role's is swapped.
     loaded: Mutex<HashMap<(String, Digest), Arc<LinkedRole>>>,
 }
 
-/// Compiles a component into the cache and links it to all that it imports, with no team.
+/// Checks that a component compiles, and links to the tools that it imports. It needs no team, and fills the cache.
 pub fn try_component(host: &Host, component: &Component, observer: &Observer) -> Result<()> {
-    link_to(host, component, component.manifest.tools.iter().copied(), observer).map(drop)
+    compile_and_link(host, component, component.manifest.tools.iter().copied(), observer)?;
+    Ok(())
 }
 
-fn link_to(
+fn compile_and_link(
     host: &Host,
     component: &Component,
     tools: impl Iterator<Item = Tool>,
     observer: &Observer,
 ) -> Result<LinkedComponent> {
     let name = &component.name;
-    let compiled = host
-        .wasm()?
-        .compile(component.manifest.digest, &component.bytes, || observer.tell(StartupStep::Compiling(component)));
-    let compiled = compiled.or_problem(
+    let on_miss = || observer.tell(StartupStep::Compiling(component));
+    let compiled = host.wasm()?.compile(component.manifest.digest, &component.bytes, on_miss).or_problem(
         format!("`{name}` is not a component that can run here"),
         "build it again, with no experimental wasm features",
     )?;
@@ -95,34 +101,33 @@ impl ComponentSet {
         Self { host: host.clone(), team, loaded: Mutex::default() }
     }
 
-    /// Blocks while the component is compiled, unless it is in the cache.
+    /// Checks a component against the role's grant, then compiles and links it. This blocks while it compiles.
     pub fn load(&self, role: &str, component: &Component, observer: &Observer) -> Result<Arc<LinkedRole>> {
         if let Some((message, hint)) = component.beyond(&self.team, role) {
             return Err(problem(message, hint));
         }
-        let held = self.team.roles.get(role).context("no such role")?;
-        let loaded = Arc::new(LinkedRole {
-            role: held.clone(),
-            component: link_to(&self.host, component, held.grant.tools(), observer)?,
-        });
+        let definition = self.team.roles.get(role).with_context(|| format!("the team has no role `{role}`"))?;
+        let linked = compile_and_link(&self.host, component, definition.grant.tools(), observer)?;
+        let loaded = Arc::new(LinkedRole { role: definition.clone(), component: linked });
         lock(&self.loaded).insert((role.to_owned(), component.manifest.digest), loaded.clone());
         Ok(loaded)
     }
 
+    /// Like [`Self::load`], for a component that is in storage.
     pub fn load_stored(&self, role: &str, digest: Digest) -> Result<Arc<LinkedRole>> {
-        self.load(
-            role,
-            &Component::new(&digest.to_string(), self.host.storage().component(digest)?.into())?,
-            &Observer::default(),
-        )
+        let bytes = self.host.storage().component(digest)?;
+        let component = Component::new(&digest.to_string(), bytes.into())?;
+        self.load(role, &component, &Observer::default())
     }
 
+    /// Returns a role's linked component, and loads it from storage first if necessary.
     pub async fn get(self: &Arc<Self>, role: &str, digest: Digest) -> Result<Arc<LinkedRole>> {
-        let (component_set, role) = (self.clone(), role.to_owned());
-        let known = lock(&self.loaded).get(&(role.clone(), digest)).cloned();
-        match known {
-            Some(loaded) => Ok(loaded),
-            None => tokio::task::spawn_blocking(move || component_set.load_stored(&role, digest)).await?,
+        let key = (role.to_owned(), digest);
+        if let Some(loaded) = lock(&self.loaded).get(&key) {
+            return Ok(loaded.clone());
         }
+        let component_set = self.clone();
+        let role = role.to_owned();
+        tokio::task::spawn_blocking(move || component_set.load_stored(&role, digest)).await?
     }
 }

@@ -1,4 +1,4 @@
-//! The loop: one event at a time into the ledger, and one Tokio task for each thing that it asks for.
+//! A run's main loop. It feeds events to the ledger one at a time, and starts a Tokio task for each slow effect.
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
@@ -20,34 +20,40 @@ use crate::tools::{Bid, Pause, RunContext};
 
 /// How often the run looks for commands that other processes have posted.
 const COMMAND_INTERVAL: Duration = Duration::from_millis(100);
+/// The longest that the timer is set for, which is one day. A later deadline is reached in several steps.
 const LONGEST_SLEEP: Millis = 24 * 3_600_000;
 
-/// How this host reaches a run that it is driving.
+/// The signals that this process can send to a run that it is driving.
 #[derive(Default)]
 pub struct Controls {
+    /// Makes the run look for commands at once, without waiting for its next poll.
     pub command_posted: Notify,
+    /// Stops the run, so that it can be resumed later.
     pub interrupt: Notify,
 }
 
 /// Why a host stopped driving a run.
 #[derive(Clone)]
 pub enum RunEnd {
-    /// It has ended for good.
+    /// The run has ended, and can't be resumed.
     Over,
-    /// It can only wait for a person.
+    /// The run can do nothing more until a person answers a question.
     Waiting,
+    /// The caller interrupted the run.
     Interrupted,
-    /// Something that is no role's doing stopped it, and a person must fix that.
+    /// An error that no role caused stopped the run. It can be resumed once a person has fixed the cause.
     Paused(Arc<anyhow::Error>),
-    /// As `Paused`, where it is the journal that can't be written, so the last few records may be lost.
+    /// Like `Paused`, but the journal couldn't be written, so the last few records may be lost.
     NotSaved(Arc<anyhow::Error>),
-    /// The environment can't be made, or the base can't be checked. A run that was new has been removed.
+    /// The environment couldn't be set up, or the base couldn't be checked. If the run was new, it has been removed.
     Refused(Arc<anyhow::Error>),
 }
 
+/// The Tokio tasks that are carrying out the ledger's effects. Each one ends with an event for the ledger.
 #[derive(Default)]
 struct RunningTasks {
     tasks: JoinSet<Result<Event>>,
+    /// The handle that stops each agent's task.
     agents: HashMap<AgentId, AbortHandle>,
 }
 
@@ -57,23 +63,27 @@ impl RunningTasks {
     }
 }
 
+/// Checks the base, and returns the event that opens the run's first task.
 async fn check_base(run: Arc<RunContext>, observer: Observer) -> Result<Event> {
     let baselines = base::check(&run.checker, &run.header.must_pass, &observer).await?;
     let results = baselines.iter().map(|baseline| result_of(&baseline.name, &baseline.outcome)).collect();
     let base = BaseChecks { by_role: run.checker.briefing(&baselines, run.secret())?, results };
-    Ok(Event::Begin { order: run.header.order.clone(), base: Some(base).filter(|_| !baselines.is_empty()) })
+    Ok(Event::Begin { order: run.header.order.clone(), base: (!baselines.is_empty()).then_some(base) })
 }
 
-/// Whether an error in checking the base is one of the team's or the repository's, which no waiting will fix.
-fn refuses_the_base(error: &anyhow::Error, header: &Header) -> bool {
-    let is_disk = |cause: &(dyn std::error::Error + 'static)| {
-        let kind = cause.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
-        matches!(kind, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::ReadOnlyFilesystem))
-    };
-    error.is::<Problem>() && !error.is::<HostFault>() && !error.chain().any(is_disk) && header.root.exists()
+/// Whether an error in checking the base is caused by the team file or the repository's content. Resuming the run
+/// can't fix such an error, whereas it can fix a full disk or a repository that has been moved.
+fn is_unusable_base(error: &anyhow::Error, header: &Header) -> bool {
+    error.is::<Problem>() && !error.is::<HostFault>() && !is_disk_error(error) && header.root.exists()
 }
 
-/// Makes an error that stopped a run name its cause and the next step.
+fn is_disk_error(error: &anyhow::Error) -> bool {
+    error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>()).any(|cause| {
+        matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::ReadOnlyFilesystem)
+    })
+}
+
+/// Adds a message and a hint to an error that paused a run, so that it names the cause and the next step.
 pub fn explain_pause(error: anyhow::Error, header: &Header) -> anyhow::Error {
     let resume = format!("go on with `remit resume {}`", header.info.run);
     if !header.root.exists() {
@@ -90,7 +100,8 @@ pub fn explain_pause(error: anyhow::Error, header: &Header) -> anyhow::Error {
 }
 
 impl Run {
-    /// Whatever the reason for stopping, no agent or command is left running, and the run is unlocked.
+    /// Drives the run until it ends or has to stop. Either way, no agent or command is left running, and the run is
+    /// unlocked.
     pub async fn drive(mut self, options: &RunOptions, controls: &Controls) -> RunEnd {
         let header = self.header().clone();
         let mut running = RunningTasks::default();
@@ -101,19 +112,20 @@ impl Run {
             (Err(error), Ok(_)) => RunEnd::Paused(Arc::new(explain_pause(error, &header))),
             (Ok(end), Ok(_)) => end,
         };
-        let is_removed = matches!(end, RunEnd::Refused(_)) && self.resumed_after() == 0;
-        // Dropping a run removes its copies and joins its journal's thread.
+        let should_remove = matches!(end, RunEnd::Refused(_)) && self.resumed_after() == 0;
+        // Dropping a run blocks, as it deletes the run's working copies and waits for the journal's thread.
         blocking(|| {
             let Self { driver, context, lock, .. } = self;
-            drop((driver, context));
-            if is_removed && let Err(error) = lock.remove() {
-                tracing::warn!(%error, "a refused run is not removed");
+            drop(driver);
+            drop(context);
+            if should_remove && let Err(error) = lock.remove() {
+                tracing::warn!(%error, "couldn't remove a run that was refused");
             }
         });
         end
     }
 
-    /// An error pauses the run.
+    /// Runs the main loop. An error pauses the run.
     async fn run_until_stopped(
         &mut self,
         running: &mut RunningTasks,
@@ -123,7 +135,7 @@ impl Run {
         if !self.driver.ledger.has_begun() {
             running.spawn(check_base(self.context.clone(), options.observer.clone()));
         }
-        let mut effects = self.driver.outstanding();
+        let mut effects = self.driver.restart_outstanding();
         effects.extend(self.driver.take_commands(&*self.lock).await?);
         let journal = self.driver.journal.clone();
         let mut journal_broken = std::pin::pin!(journal.broken());
@@ -131,9 +143,12 @@ impl Run {
         let mut command_posted = Box::pin(controls.command_posted.notified());
         let mut command_poll = tokio::time::interval(COMMAND_INTERVAL);
         let mut tick = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
+        // The deadline that `tick` is set for, on the run's clock.
         let mut tick_due = None;
         loop {
-            effects.into_iter().for_each(|effect| self.carry_out(running, effect));
+            for effect in effects {
+                self.carry_out(running, effect);
+            }
             let ledger = &self.driver.ledger;
             if ledger.outcome().is_some() {
                 return Ok(RunEnd::Over);
@@ -147,26 +162,26 @@ impl Run {
                 tick.as_mut().reset(tokio::time::Instant::now() + Duration::from_millis(wait));
             }
             effects = tokio::select! {
-                Some(request) = self.signals.requests.recv() => self.driver.ask(request)?,
-                Some(done) = running.tasks.join_next() => match done {
-                    Ok(Ok(event)) => self.driver.step(self.with_readers(event))?,
-                    Ok(Err(error)) => return self.stop_for(error),
-                    Err(stopped) if stopped.is_cancelled() => Vec::new(),
+                Some(request) = self.signals.requests.recv() => self.driver.apply_request(request)?,
+                Some(joined) = running.tasks.join_next() => match joined {
+                    Ok(Ok(event)) => self.driver.apply(self.with_readers(event))?,
+                    Ok(Err(error)) => return self.end_after_error(error),
+                    Err(error) if error.is_cancelled() => Vec::new(),
                     Err(panic) => return Err(panic).context("Remit has a bug"),
                 },
                 () = &mut tick, if tick_due.is_some() => {
                     tick_due = None;
-                    self.driver.step(Event::Tick)?
+                    self.driver.apply(Event::Tick)?
                 }
                 _ = command_poll.tick() => self.driver.take_commands(&*self.lock).await?,
                 () = &mut command_posted => {
                     command_posted.set(controls.command_posted.notified());
                     self.driver.take_commands(&*self.lock).await?
                 }
-                Some(Pause { error, ends_an_unpaid_run }) = self.signals.pauses.recv() => {
-                    // A run with paid work in it waits, to go on once the cause is fixed.
-                    if ends_an_unpaid_run && !self.driver.ledger.has_spent() {
-                        self.driver.step(Event::Fail { reason: error.to_string() })?;
+                Some(Pause { error, fail_if_nothing_spent }) = self.signals.pauses.recv() => {
+                    // A run that has spent tokens is only paused, so that its work is not lost.
+                    if fail_if_nothing_spent && !self.driver.ledger.has_spent() {
+                        self.driver.apply(Event::Fail { reason: error.to_string() })?;
                     }
                     return Err(error);
                 }
@@ -176,17 +191,17 @@ impl Run {
         }
     }
 
-    /// How the run stops when one of its tasks has met an error.
-    fn stop_for(&self, error: anyhow::Error) -> Result<RunEnd> {
+    /// Decides how the run stops when one of its Tokio tasks has failed. Returning the error pauses the run.
+    fn end_after_error(&self, error: anyhow::Error) -> Result<RunEnd> {
         let ledger = &self.driver.ledger;
-        if !ledger.has_begun() && refuses_the_base(&error, self.header()) {
+        if !ledger.has_begun() && is_unusable_base(&error, self.header()) {
             Ok(RunEnd::Refused(Arc::new(error)))
         } else {
             Err(error)
         }
     }
 
-    /// Adds the working agents that have read a file which a landing changes.
+    /// If the event is a landing, adds to it the working agents that have read a file that it changes.
     fn with_readers(&self, mut event: Event) -> Event {
         if let Event::Gated { gated: GateResult::Landed(landed), readers, .. } = &mut event {
             for (agent, read) in lock(&self.context.files_read).iter() {
@@ -199,19 +214,21 @@ impl Run {
         event
     }
 
+    /// Starts or stops the Tokio task that an effect calls for.
     fn carry_out(&mut self, running: &mut RunningTasks, effect: Effect) {
         let run = self.context.clone();
         let components = self.components.clone();
         match effect {
             Effect::Invite { role, digest, brief } => {
                 running.spawn(async move {
-                    let Bid { offer, stopped } = components.get(&role, digest).await?.bid(&run, &role, &brief).await?;
+                    let linked = components.get(&role, digest).await?;
+                    let Bid { offer, stopped } = linked.bid(&run, &role, &brief).await?;
                     Ok(Event::Bid { task: brief.id, role, offer, stopped })
                 });
             }
             Effect::Start(assignment) => {
                 let agent = assignment.agent;
-                // A new agent has no record yet.
+                // Only a resumed agent has recorded work.
                 let recorded = self.recorded_work.remove(&agent).unwrap_or_default();
                 let task = running.spawn(async move {
                     let role = components.get(&assignment.role, assignment.digest).await?;
@@ -232,15 +249,17 @@ impl Run {
             }
             Effect::Confirm(agent, head_state) => {
                 running.spawn(async move {
-                    Ok(Event::Confirmed { agent, fault: Box::pin(run.gate.examine(&head_state)).await?.err() })
+                    let checked = Box::pin(run.gate.examine(&head_state)).await?;
+                    Ok(Event::Confirmed { agent, fault: checked.err() })
                 });
             }
             Effect::Publish(head_state) => {
                 running.spawn(async move {
-                    Ok(Event::Published { published: Box::pin(run.gate.publish(&head_state)).await? })
+                    let published = Box::pin(run.gate.publish(&head_state)).await?;
+                    Ok(Event::Published { published })
                 });
             }
-            // The ledger's driver has dealt with these.
+            // `LedgerDriver::apply` has already handled these.
             Effect::Note(_) | Effect::Reply(..) => {}
         }
     }

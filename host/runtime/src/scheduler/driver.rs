@@ -1,11 +1,11 @@
-//! The ledger and the journal in step: an event, its notes and its answers are one record-keeping act.
+//! Keeps the ledger and the journal in step. Each event is journaled together with the notes and replies it causes.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
 use remit_core::journal::{Call, Entry, Header, Record};
-use remit_core::ledger::{Effect, Event, Ledger, Note, OldWording};
+use remit_core::ledger::{Effect, Event, Ledger, Note, OldWording, Request};
 use remit_core::team::{Rules, Team};
 use remit_core::types::{AgentId, Digest, Millis};
 use remit_store::blocking;
@@ -14,30 +14,37 @@ use remit_store::storage::RunLock;
 use tokio::sync::oneshot;
 
 use crate::gate::RecordedResults;
-use crate::tools::{Answered, LedgerRequest, RecordedWork, measure};
+use crate::tools::{LedgerRequest, PendingRequest, RecordedWork, SizedReply, digest_and_size};
 
 /// A request that the ledger has not answered yet.
-struct Waiting {
+struct OpenRequest {
+    /// The call's name and the digest of its arguments, which are journaled with the reply.
     name: &'static str,
     args: Digest,
-    reply: oneshot::Sender<Answered>,
+    reply: oneshot::Sender<SizedReply>,
 }
 
+/// Applies events to a run's ledger, journals them, and sends the ledger's replies to agents.
 pub struct LedgerDriver {
     pub ledger: Ledger,
     pub journal: Journal,
-    waiting: HashMap<AgentId, Waiting>,
-    pub restored: u64,
+    open_requests: HashMap<AgentId, OpenRequest>,
+    /// How many records the journal had when this driver was restored from it.
+    pub restored_records: u64,
 }
 
+/// The state of a run, rebuilt from its journal.
 pub struct Restored {
     pub driver: LedgerDriver,
     pub header: Header,
     pub team: Arc<Team>,
+    /// What the journal holds about each agent that was still working.
     pub recorded_work: HashMap<AgentId, RecordedWork>,
+    /// The results of the checks that have already been run.
     pub results: RecordedResults,
 }
 
+/// Returns the record of the brief that an effect gives to a role, if it gives one.
 fn brief_record(effect: &Effect) -> Option<Record> {
     match effect {
         Effect::Invite { role, brief, .. } => {
@@ -50,7 +57,7 @@ fn brief_record(effect: &Effect) -> Option<Record> {
     }
 }
 
-/// Only ids go into the log, as a note's text can quote files.
+/// Logs the main events of a run. Only ids are logged, because a note's text can quote the repository's files.
 fn log_note(note: &Note) {
     match note {
         Note::Awarded { agent, role, .. } => tracing::info!(%agent, role, "an agent starts"),
@@ -65,8 +72,10 @@ fn log_note(note: &Note) {
     }
 }
 
-/// `None` for a journal that holds all its briefs.
-pub fn old_wording(reader: &Reader, header: &Header) -> Result<Option<OldWording>> {
+/// Reads the wording of a journal's notes, from which its briefs can be rebuilt as the roles first saw them.
+///
+/// Only the first rules need this. Under later ones the briefs themselves are journaled, and this returns `None`.
+pub fn read_old_wording(reader: &Reader, header: &Header) -> Result<Option<OldWording>> {
     if header.rules != Rules::V1 {
         return Ok(None);
     }
@@ -80,104 +89,142 @@ pub fn old_wording(reader: &Reader, header: &Header) -> Result<Option<OldWording
     Ok(Some(wording))
 }
 
-impl LedgerDriver {
-    pub fn new(ledger: Ledger, journal: Journal) -> Self {
-        Self { ledger, journal, waiting: HashMap::new(), restored: 0 }
+/// Rebuilds a run's state from its journal, one record at a time.
+struct Restorer<OnNote> {
+    ledger: Ledger,
+    old_wording: Option<OldWording>,
+    recorded_work: HashMap<AgentId, RecordedWork>,
+    /// Each agent's request that the ledger has not replied to.
+    unanswered: HashMap<AgentId, Request>,
+    results: RecordedResults,
+    /// The latest time in any record so far.
+    now: Millis,
+    on_note: OnNote,
+}
+
+impl<OnNote: FnMut(Millis, Note)> Restorer<OnNote> {
+    fn add_entry(&mut self, entry: Entry) -> Result<()> {
+        self.now = self.now.max(entry.at);
+        match entry.record {
+            Record::Event(event) => self.apply_event(entry.at, *event)?,
+            Record::Call(call) => {
+                if let Some(recorded) = self.recorded_work.get_mut(&call.agent) {
+                    recorded.calls.push_back(call);
+                }
+            }
+            Record::Brief { agent, told } => {
+                if let Some(recorded) = self.recorded_work.get_mut(&agent) {
+                    recorded.brief = Some(*told);
+                }
+            }
+            record @ (Record::Checked { .. } | Record::Repeated { .. }) => self.results.add(record),
+            Record::Setup(_)
+            | Record::Header(_)
+            | Record::Note(_)
+            | Record::BidBrief { .. }
+            | Record::Log { .. }
+            | Record::Draft { .. } => {}
+        }
+        Ok(())
     }
 
-    /// Folds the journal. Only the agents still at work keep their records: tasks that ended aren't run again.
+    fn apply_event(&mut self, at: Millis, event: Event) -> Result<()> {
+        if let Event::Request { agent, request } = &event {
+            self.unanswered.insert(*agent, request.clone());
+        }
+        for effect in self.ledger.apply(at, event)? {
+            match effect {
+                Effect::Start(assignment) => {
+                    let brief = self.old_wording.as_ref().map(|wording| wording.recorded_brief(&assignment.brief));
+                    self.recorded_work.insert(assignment.agent, RecordedWork { brief, ..RecordedWork::default() });
+                }
+                // An agent that has ended is not run again, so its calls need not be kept.
+                Effect::Stop(agent) => {
+                    self.recorded_work.remove(&agent);
+                }
+                Effect::Reply(agent, _) => {
+                    self.unanswered.remove(&agent);
+                }
+                Effect::Note(note) => {
+                    if let Some(wording) = &mut self.old_wording {
+                        wording.remade(&note);
+                    }
+                    (self.on_note)(at, note);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl LedgerDriver {
+    pub fn new(ledger: Ledger, journal: Journal) -> Self {
+        Self { ledger, journal, open_requests: HashMap::new(), restored_records: 0 }
+    }
+
+    /// Rebuilds a run's state by applying its journal's events to a new ledger.
     ///
-    /// The ledger makes its notes again as it goes, and `on_note` gets them.
-    pub fn restore(lock: &dyn RunLock, mut on_note: impl FnMut(Millis, Note), on_commit: OnCommit) -> Result<Restored> {
+    /// The ledger makes its notes again as it goes, and `on_note` gets each of them.
+    pub fn restore(lock: &dyn RunLock, on_note: impl FnMut(Millis, Note), on_commit: OnCommit) -> Result<Restored> {
         let reader = Reader::open(&lock.run())?;
         let header = reader.header()?;
         let team = Arc::new(header.restore_team()?);
-        let mut wording = old_wording(&reader, &header)?;
-        let mut ledger = Ledger::new(team.clone(), header.info.clone())?;
-        let mut recorded_work = HashMap::<AgentId, RecordedWork>::new();
-        let mut asked = HashMap::new();
-        let mut results = RecordedResults::default();
-        let mut now = 0;
-        let last = reader.read(Select::AllButNotes, &[], |Entry { at, record, .. }| {
-            now = at.max(now);
-            match record {
-                Record::Event(event) => {
-                    if let Event::Request { agent, request } = &*event {
-                        asked.insert(*agent, request.clone());
-                    }
-                    for effect in ledger.apply(at, *event)? {
-                        match effect {
-                            Effect::Start(assignment) => {
-                                let brief = wording.as_ref().map(|wording| wording.recorded_brief(&assignment.brief));
-                                recorded_work
-                                    .insert(assignment.agent, RecordedWork { brief, ..RecordedWork::default() });
-                            }
-                            Effect::Stop(agent) => drop(recorded_work.remove(&agent)),
-                            Effect::Reply(agent, _) => drop(asked.remove(&agent)),
-                            Effect::Note(note) => {
-                                wording.iter_mut().for_each(|wording| wording.remade(&note));
-                                on_note(at, note);
-                            }
-                            _ => {}
-                        }
-                    }
-                }
-                Record::Call(call) => {
-                    if let Some(recorded) = recorded_work.get_mut(&call.agent) {
-                        recorded.calls.push_back(call);
-                    }
-                }
-                Record::Brief { agent, told } => {
-                    if let Some(recorded) = recorded_work.get_mut(&agent) {
-                        recorded.brief = Some(*told);
-                    }
-                }
-                Record::Checked { .. } | Record::Repeated { .. } => results.add(record),
-                Record::Setup(_)
-                | Record::Header(_)
-                | Record::Note(_)
-                | Record::BidBrief { .. }
-                | Record::Log { .. }
-                | Record::Draft { .. } => {}
-            }
-            Ok(())
-        })?;
-        let mut driver = Self { restored: last.seq, ..Self::new(ledger, Journal::reopen(lock, last, now, on_commit)?) };
-        for (agent, request) in asked {
+        let mut restorer = Restorer {
+            old_wording: read_old_wording(&reader, &header)?,
+            ledger: Ledger::new(team.clone(), header.info.clone())?,
+            recorded_work: HashMap::new(),
+            unanswered: HashMap::new(),
+            results: RecordedResults::default(),
+            now: 0,
+            on_note,
+        };
+        let last = reader.read(Select::AllButNotes, &[], |entry| restorer.add_entry(entry))?;
+        let Restorer { ledger, mut recorded_work, unanswered, results, now, .. } = restorer;
+
+        let restored_records = last.seq;
+        let journal = Journal::reopen(lock, last, now, on_commit)?;
+        let mut driver = Self { restored_records, ..Self::new(ledger, journal) };
+        // The ledger already has these requests, so each agent waits for the reply instead of sending its own again.
+        for (agent, request) in unanswered {
             let Some(recorded) = recorded_work.get_mut(&agent) else { continue };
-            let (args, _) = measure(&request)?;
-            let (reply, answer) = oneshot::channel();
-            driver.waiting.insert(agent, Waiting { name: request.name(), args, reply });
-            recorded.pending = Some((args, answer));
+            let (args, _size) = digest_and_size(&request)?;
+            let (sender, receiver) = oneshot::channel();
+            driver.open_requests.insert(agent, OpenRequest { name: request.name(), args, reply: sender });
+            recorded.pending = Some(PendingRequest { args, reply: receiver });
         }
         Ok(Restored { driver, header, team, recorded_work, results })
     }
 
-    /// What a resumed run starts with. A bid begins afresh, and an agent goes on with the brief that it had.
-    pub fn outstanding(&self) -> Vec<Effect> {
+    /// Returns the effects that were still in progress when the run stopped, so that they can be started again.
+    ///
+    /// A bid starts from scratch, so its brief is journaled again. An agent continues with the brief that it had.
+    pub fn restart_outstanding(&self) -> Vec<Effect> {
         let effects = self.ledger.outstanding();
         let invitations = effects.iter().filter(|effect| matches!(effect, Effect::Invite { .. }));
         self.journal.append(self.journal.now(), invitations.filter_map(brief_record));
         effects
     }
 
-    pub fn ask(&mut self, LedgerRequest { agent, request, args, reply }: LedgerRequest) -> Result<Vec<Effect>> {
-        // A replaced agent gets no answer: its sender is dropped here.
+    /// Applies an agent's request. The reply is sent when the ledger gives it, which may be after a later event.
+    pub fn apply_request(&mut self, request: LedgerRequest) -> Result<Vec<Effect>> {
+        let LedgerRequest { agent, request, args, reply } = request;
+        // An agent that has been replaced gets no reply. Its sender is dropped here.
         if self.ledger.is_current(agent) {
-            self.waiting.insert(agent, Waiting { name: request.name(), args, reply });
+            self.open_requests.insert(agent, OpenRequest { name: request.name(), args, reply });
         }
-        self.step(Event::Request { agent, request })
+        self.apply(Event::Request { agent, request })
     }
 
-    /// Applies and journals an event, answers agents, and returns what is left to carry out.
-    pub fn step(&mut self, event: Event) -> Result<Vec<Effect>> {
+    /// Applies an event, journals it, and sends the ledger's replies. Returns the effects that are left to carry out.
+    pub fn apply(&mut self, event: Event) -> Result<Vec<Effect>> {
         if self.ledger.outcome().is_some() {
             return Ok(Vec::new());
         }
         let at = self.journal.now();
         let mut records = vec![Record::Event(Box::new(event.clone()))];
         let mut replies = Vec::new();
-        let mut rest = Vec::new();
+        let mut remaining = Vec::new();
         for effect in self.ledger.apply(at, event)? {
             match effect {
                 Effect::Note(note) => {
@@ -185,9 +232,9 @@ impl LedgerDriver {
                     records.push(Record::Note(Box::new(note)));
                 }
                 Effect::Reply(agent, answer) => {
-                    let Some(Waiting { name, args, reply }) = self.waiting.remove(&agent) else { continue };
+                    let Some(OpenRequest { name, args, reply }) = self.open_requests.remove(&agent) else { continue };
                     let result = serde_json::to_string(&answer)?;
-                    replies.push((reply, (answer, result.len())));
+                    replies.push((reply, SizedReply { reply: answer, journaled_bytes: result.len() }));
                     records.push(Record::Call(Call {
                         agent,
                         name: name.to_owned(),
@@ -198,26 +245,29 @@ impl LedgerDriver {
                     }));
                 }
                 Effect::Stop(agent) => {
-                    self.waiting.remove(&agent);
-                    rest.push(effect);
+                    self.open_requests.remove(&agent);
+                    remaining.push(effect);
                 }
-                effect => rest.push(effect),
+                effect => remaining.push(effect),
             }
         }
-        records.extend(rest.iter().filter_map(brief_record));
-        // Queued before any agent hears, so that its next call comes after these.
+        records.extend(remaining.iter().filter_map(brief_record));
+        // The records are queued before any reply is sent, so that an agent's next call is journaled after them.
         self.journal.append(at, records);
-        replies.into_iter().for_each(|(reply, answer)| drop(reply.send(answer)));
-        Ok(rest)
+        for (sender, reply) in replies {
+            // If the receiver is gone, the agent has been stopped.
+            sender.send(reply).ok();
+        }
+        Ok(remaining)
     }
 
-    /// Applies the commands that have been posted. Whoever posted one hears of it only once its event is on the disk.
+    /// Applies the commands that have been posted to the run. Each is acknowledged only once its event is on disk.
     pub async fn take_commands(&mut self, lock: &dyn RunLock) -> Result<Vec<Effect>> {
         let mut effects = Vec::new();
         for (id, command) in blocking(|| lock.posted())? {
             let reply = match self.ledger.admit(command) {
                 Ok(event) => {
-                    effects.extend(self.step(event)?);
+                    effects.extend(self.apply(event)?);
                     self.journal.sync().await?;
                     Ok(())
                 }

@@ -1,4 +1,4 @@
-//! How a caller takes part in a run.
+//! The options for driving a run, and the callback that follows its startup.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,14 +9,15 @@ use remit_core::types::RunId;
 use super::Component;
 use crate::gate::Baseline;
 
+/// How the caller wants a run to be driven.
 #[derive(Clone, Debug, Default)]
 pub struct RunOptions {
-    /// Whether the run stops once it can only wait for a person. If not, it stays live until it is answered.
+    /// Whether to stop the run when all that it can do is wait for a person. If not, it keeps waiting for the answer.
     pub stops_at_a_question: bool,
     pub observer: Observer,
 }
 
-/// Hears what goes on before a run's first task, which the journal doesn't hold.
+/// A callback for the steps before a run's first task, which are not in the journal. The default one does nothing.
 #[derive(Clone, Default)]
 pub struct Observer(Option<Arc<OnStep>>);
 
@@ -40,24 +41,28 @@ impl std::fmt::Debug for Observer {
     }
 }
 
-/// What is going on before the first task.
+/// Something that happens before a run's first task.
 pub enum StartupStep<'a> {
     /// Something that the person should know.
     Note(&'a str),
     /// Something that is allowed, and is probably a mistake.
     Warning(&'a str),
+    /// A component is not in the cache, and is being compiled.
     Compiling(&'a Component),
     /// The run exists, and is about to be driven.
     Driving(&'a RunId),
+    /// This `[setup]` command is about to run.
     SettingUp(&'a str),
+    /// The checks are about to run on the base, in this kind of sandbox.
     Checking(SandboxKind),
-    /// So many tests failed, and are run again to see whether they do so steadily.
+    /// This many tests failed, and are being run again to see whether they are flaky.
     RunningAgain(usize),
-    /// It takes a while, and this is the last line that a command printed.
+    /// Setup or the checks are still running. This has the time so far, and the last line that a command printed.
     Waiting(Duration, &'a str),
+    /// A check has finished on the base.
     Checked(&'a Baseline),
-    /// These lines of a team file would install what the tests seem to lack.
+    /// The tests seem to lack dependencies, which these lines of a team file would install.
     MayNeedInstall(&'a str),
-    /// This line of `[setup]` would build what some tests may have been skipped for.
+    /// Some tests may need the project to be built first, which this line of `[setup]` would do.
     MayNeedBuild(&'a str),
 }

@@ -1,5 +1,7 @@
-//! Putting a run's past deliveries before another verifier. The ledger is rebuilt as it was at each review,
-//! and thrown away after it: nothing lands and nothing is recorded.
+//! Repeats a past run's reviews with another verifier.
+//!
+//! For each review, the ledger is rebuilt as it was when the review began, and is discarded afterwards. Nothing lands,
+//! and nothing is journaled.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,25 +10,31 @@ use anyhow::{Result, bail};
 use remit_core::journal::Record;
 use remit_core::ledger::{Answer, Assignment, Effect, Event, Ledger, Note, Request, Review, Verdict};
 use remit_core::team::Team;
-use remit_core::types::{Millis, Refusal, Tool};
+use remit_core::types::{AgentId, Millis, Refusal, Tool, problem};
 use remit_store::blocking;
 use remit_store::journal::{Journal, Reader, Select};
 use remit_store::storage::RunRef;
 use remit_store::workspace::Workspace;
 
+use super::run::new_checker;
 use super::{Component, ComponentSet, Observer};
 use crate::Host;
 use crate::gate::RecordedResults;
-use crate::tools::{LedgerRequest, RecordedWork, RunContext};
+use crate::tools::{LedgerRequest, LinkedRole, RecordedWork, RunContext, RunSignals, SizedReply};
 
+/// One review from the run, with the other verifier's result.
 pub struct Rejudged {
+    /// The review that was given in the run.
     pub then: Review,
     /// The new verdict, or why there is none.
     pub now: Result<Verdict, String>,
+    /// How many tokens the new review used.
     pub tokens: u64,
 }
 
-/// `team` is the run's own, or that with another grant or model for the role.
+/// Has `component` repeat each review that `role` gave in a stored run.
+///
+/// `team` is the run's own team, in which the role may have been given another grant or model.
 pub async fn rejudge(
     host: &Host,
     stored: &RunRef,
@@ -35,78 +43,107 @@ pub async fn rejudge(
     component: &Component,
 ) -> Result<Vec<Rejudged>> {
     let reader = blocking(|| Reader::open(stored))?;
-    let (header, team) = (blocking(|| reader.header())?, Arc::new(team));
-    let (mut events, mut reviews, mut checked) = (Vec::new(), Vec::new(), RecordedResults::default());
-    blocking(|| {
-        reader.read(Select::All, &[], |entry| {
-            match entry.record {
-                Record::Event(event) => events.push((entry.at, *event)),
-                Record::Note(note) => match *note {
-                    Note::Reviewed { review } if review.role == role => reviews.push(review),
-                    _ => {}
-                },
-                record => checked.add(record),
-            }
-            Ok(())
-        })
-    })?;
-    let loaded = blocking(|| ComponentSet::new(host, team.clone()).load(role, component, &Observer::default()))?;
+    let header = blocking(|| reader.header())?;
+    let team = Arc::new(team);
+    let History { events, reviews, check_results } = blocking(|| read_history(&reader, role))?;
+    let verifier = blocking(|| ComponentSet::new(host, team.clone()).load(role, component, &Observer::default()))?;
     if reviews.is_empty() {
         return Ok(Vec::new());
     }
-    // A second opinion must not act on the world.
-    if let Some(tool) = [Tool::Deploy, Tool::Mcp].iter().find(|tool| component.manifest.tools.contains(tool)) {
-        return Err(remit_core::types::problem(
-            format!("`{}` imports `{tool}`, which can act outside the host", component.name),
-            "rejudge with a verifier that doesn't",
-        ));
-    }
-    let checker = super::run::new_checker(
-        host,
-        team.clone(),
-        Arc::new(blocking(|| Workspace::of(stored))?),
-        &header.root,
-        header.info.base,
-        false,
-    )
-    .await?;
-    checker.restore_results(checked);
-    let services = host
-        .connect(&team, &header.root, |name| name == role && component.manifest.tools.contains(&Tool::Model))
-        .await?;
-    let recorded = Arc::new(header.restore_team()?);
+    check_no_outside_effects(component)?;
+
+    let workspace = Arc::new(blocking(|| Workspace::of(stored))?);
+    let base_was_named = false;
+    let checker = new_checker(host, team.clone(), workspace, &header.root, header.info.base, base_was_named).await?;
+    checker.restore_results(check_results);
+    let uses_model = component.manifest.tools.contains(&Tool::Model);
+    let services = host.connect(&team, &header.root, |name| name == role && uses_model).await?;
+    // The ledger needs the original team, so that the journal's events have the same effects.
+    let original_team = Arc::new(header.restore_team()?);
     let (run, mut signals) = RunContext::new(header.clone(), Journal::nowhere(), checker, services);
 
-    let mut all = Vec::new();
-    for then in reviews {
-        let mut ledger = Ledger::new(recorded.clone(), header.info.clone())?;
-        let (at, assignment) = rewind(&mut ledger, &events, &then)?;
-        let (agent, limit) =
-            (assignment.agent, Duration::from_millis(assignment.brief.budget.millis.unwrap_or(Millis::MAX)));
-        let mut work =
-            std::pin::pin!(tokio::time::timeout(limit, loaded.work(run.clone(), assignment, RecordedWork::default())));
-        let mut rejudged = Rejudged { then, now: Err("it ran out of time".into()), tokens: 0 };
-        loop {
-            tokio::select! {
-                Some(ask) = signals.requests.recv() => answer(&mut ledger, at, ask, &mut rejudged)?,
-                Some(pause) = signals.pauses.recv() => return Err(pause.error),
-                finish = &mut work => {
-                    if let Ok(finish) = finish {
-                        for effect in ledger.apply(at, Event::Finished { agent, finish: finish? })? {
-                            observe(&effect, &mut rejudged);
-                        }
-                    }
-                    break;
-                }
-            }
-        }
-        all.push(rejudged);
+    let mut results = Vec::new();
+    for review in reviews {
+        let ledger = Ledger::new(original_team.clone(), header.info.clone())?;
+        results.push(repeat_review(&verifier, &run, &mut signals, ledger, &events, review).await?);
     }
-    Ok(all)
+    Ok(results)
 }
 
-/// Applies events up to the one that gave the review's task to its role.
-fn rewind(ledger: &mut Ledger, events: &[(Millis, Event)], review: &Review) -> Result<(Millis, Arc<Assignment>)> {
+/// The parts of a journal that are needed to repeat one role's reviews.
+#[derive(Default)]
+struct History {
+    /// Every event, with its time on the run's clock.
+    events: Vec<(Millis, Event)>,
+    reviews: Vec<Review>,
+    check_results: RecordedResults,
+}
+
+fn read_history(reader: &Reader, role: &str) -> Result<History> {
+    let mut history = History::default();
+    reader.read(Select::All, &[], |entry| {
+        match entry.record {
+            Record::Event(event) => history.events.push((entry.at, *event)),
+            Record::Note(note) => match *note {
+                Note::Reviewed { review } if review.role == role => history.reviews.push(review),
+                _ => {}
+            },
+            record => history.check_results.add(record),
+        }
+        Ok(())
+    })?;
+    Ok(history)
+}
+
+/// Refuses a verifier that could act outside the host, because repeating a review must have no side effects.
+fn check_no_outside_effects(component: &Component) -> Result<()> {
+    for tool in [Tool::Deploy, Tool::Mcp] {
+        if component.manifest.tools.contains(&tool) {
+            let message = format!("`{}` imports `{tool}`, which can act outside the host", component.name);
+            return Err(problem(message, "rejudge with a verifier that doesn't"));
+        }
+    }
+    Ok(())
+}
+
+/// Brings a new ledger up to the start of `review`, and runs the verifier on that task.
+async fn repeat_review(
+    verifier: &LinkedRole,
+    run: &Arc<RunContext>,
+    signals: &mut RunSignals,
+    mut ledger: Ledger,
+    events: &[(Millis, Event)],
+    review: Review,
+) -> Result<Rejudged> {
+    let (at, assignment) = advance_to_review(&mut ledger, events, &review)?;
+    let agent = assignment.agent;
+    let time_limit = Duration::from_millis(assignment.brief.budget.millis.unwrap_or(Millis::MAX));
+    let work = verifier.work(run.clone(), assignment, RecordedWork::default());
+    let mut work = std::pin::pin!(tokio::time::timeout(time_limit, work));
+
+    // This reason stands unless the ledger reports a verdict or another failure.
+    let mut rejudged = Rejudged { then: review, now: Err("it ran out of time".into()), tokens: 0 };
+    let finished = loop {
+        tokio::select! {
+            Some(request) = signals.requests.recv() => answer_request(&mut ledger, at, request, &mut rejudged)?,
+            Some(pause) = signals.pauses.recv() => return Err(pause.error),
+            finished = &mut work => break finished,
+        }
+    };
+    if let Ok(finish) = finished {
+        for effect in ledger.apply(at, Event::Finished { agent, finish: finish? })? {
+            rejudged.update(&effect);
+        }
+    }
+    Ok(rejudged)
+}
+
+/// Applies events up to the one that gave the review's task to its role. Returns that event's time, and the assignment.
+fn advance_to_review(
+    ledger: &mut Ledger,
+    events: &[(Millis, Event)],
+    review: &Review,
+) -> Result<(Millis, Arc<Assignment>)> {
     for (at, event) in events {
         for effect in ledger.apply(*at, event.clone())? {
             if let Effect::Start(assignment) = effect
@@ -120,39 +157,40 @@ fn rewind(ledger: &mut Ledger, events: &[(Millis, Event)], review: &Review) -> R
     bail!("the journal doesn't show how a review began")
 }
 
-fn answer(
-    ledger: &mut Ledger,
-    at: Millis,
-    LedgerRequest { agent, request, reply, .. }: LedgerRequest,
-    rejudged: &mut Rejudged,
-) -> Result<()> {
-    let mut answer = match request {
+/// Passes the verifier's request to the ledger, and replies at once.
+fn answer_request(ledger: &mut Ledger, at: Millis, request: LedgerRequest, rejudged: &mut Rejudged) -> Result<()> {
+    let LedgerRequest { agent, request, reply: sender, .. } = request;
+    // No other agent is running, so a request that the ledger doesn't answer at once would wait for ever. It gets this
+    // reply instead.
+    let mut reply = match request {
         Request::Receive { timeout: Some(_) } => Ok(Answer::Received(None)),
         _ => Err(Refusal::NoTeamInRejudge),
     };
     for effect in ledger.apply(at, Event::Request { agent, request })? {
-        observe(&effect, rejudged);
-        if let Effect::Reply(to, given) = effect
-            && to == agent
+        rejudged.update(&effect);
+        if let Effect::Reply(recipient, ledger_reply) = effect
+            && recipient == agent
         {
-            answer = given;
+            reply = ledger_reply;
         }
     }
-    reply.send((answer, 0)).ok();
+    sender.send(SizedReply { reply, journaled_bytes: 0 }).ok();
     Ok(())
 }
 
-fn observe(effect: &Effect, rejudged: &mut Rejudged) {
-    let own = rejudged.then.task;
-    match effect {
-        Effect::Note(Note::Reviewed { review }) => rejudged.now = Ok(review.verdict.clone()),
-        Effect::Note(Note::Spent { usage, .. }) => rejudged.tokens += usage.tokens(),
-        Effect::Note(
-            Note::AttemptFailed { agent: remit_core::types::AgentId { task, .. }, reason }
-            | Note::Ended { task, reason, .. },
-        ) if *task == own && rejudged.now.is_err() => {
-            rejudged.now = Err(reason.to_string());
+impl Rejudged {
+    /// Takes the new verdict, the tokens spent, or the reason for a failure from one of the ledger's effects.
+    fn update(&mut self, effect: &Effect) {
+        let Effect::Note(note) = effect else { return };
+        match note {
+            Note::Reviewed { review } => self.now = Ok(review.verdict.clone()),
+            Note::Spent { usage, .. } => self.tokens += usage.tokens(),
+            Note::AttemptFailed { agent: AgentId { task, .. }, reason } | Note::Ended { task, reason, .. }
+                if *task == self.then.task && self.now.is_err() =>
+            {
+                self.now = Err(reason.to_string());
+            }
+            _ => {}
         }
-        _ => {}
     }
 }

@@ -1,5 +1,7 @@
-//! Running a journal again: the ledger on its events, and each component on its record. No model, network
-//! or command is used, and nothing is written. What was decided is compared, and never the words that the host put it in.
+//! Replays a run: applies its events to a new ledger, and runs each component against its recorded calls.
+//!
+//! A replay uses no model, network or command, and journals nothing. It compares what was decided, and ignores the
+//! host's wording, which may change between releases.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -8,7 +10,7 @@ use anyhow::Result;
 use remit_core::journal::{Anchor, Entry, Header, Record};
 use remit_core::ledger::{Assignment, Brief, Effect, Event, Failure, Finish, Ledger, Note, OldWording, RecordedBrief};
 use remit_core::team::{Rules, Team};
-use remit_core::types::{AgentId, Digest, Reason, StopCause, TaskId, ToolError, json, text};
+use remit_core::types::{AgentId, Digest, Millis, Reason, StopCause, TaskId, ToolError, json, text};
 use remit_services::Services;
 use remit_store::blocking;
 use remit_store::journal::{Journal, Reader, Select};
@@ -17,130 +19,192 @@ use remit_store::workspace::{Checkout, Workspace};
 use serde_json::{Value, json};
 
 use super::ComponentSet;
-use super::driver::old_wording;
+use super::driver::read_old_wording;
 use crate::Host;
 use crate::gate::Checker;
-use crate::tools::{Bid, RecordedWork, RunContext, Until};
+use crate::tools::{AgentMode, Bid, RecordedWork, RunContext};
 
+/// How much of each of two differing values is quoted.
+const MAX_QUOTED_LENGTH: usize = 600;
+
+/// The result of a replay.
 #[derive(Default, serde::Serialize)]
 pub struct Replayed {
+    /// How many records the journal has.
     pub records: u64,
-    /// Whether the published commit vouches for the journal too.
+    /// Whether the journal was also verified against the anchor in the published commit.
     pub anchored_in_branch: bool,
+    /// How many bids were replayed.
     pub bids: usize,
+    /// How many agents were replayed.
     pub agents: usize,
+    /// How many recorded calls those agents had.
     pub calls: usize,
     pub divergence: Option<Divergence>,
 }
 
-/// The first record that running again does not give.
+/// The place where a replay differs from the journal.
 #[derive(serde::Serialize)]
 pub struct Divergence {
+    /// The record's number.
     pub record: u64,
+    /// A description of the difference.
     pub how: String,
 }
 
-/// What one instance was given, and what the journal says that it did.
-enum ReplayCase {
-    Bid {
-        role: String,
-        digest: Digest,
-        brief: Box<Brief>,
-        bid: Bid,
-    },
-    /// `finish` is `None` for an agent that was stopped.
-    Work {
-        assignment: Arc<Assignment>,
-        recorded: Box<RecordedWork>,
-        finish: Option<Finish>,
-    },
+/// One instance to run again: what it was given, and what the journal says that it did.
+struct ReplayCase {
+    /// The number of the record at which the instance ended.
+    end_record: u64,
+    instance: RecordedInstance,
 }
 
-/// Each with the number of the record that it ended at.
-type Cases = Vec<(u64, ReplayCase)>;
+enum RecordedInstance {
+    Bid(RecordedBid),
+    Attempt(Box<RecordedAttempt>),
+}
 
+struct RecordedBid {
+    role: String,
+    invitation: Invitation,
+    bid: Bid,
+}
+
+/// What a role was given when it was invited to bid.
+struct Invitation {
+    /// The digest of the role's component.
+    digest: Digest,
+    brief: Box<Brief>,
+}
+
+struct RecordedAttempt {
+    assignment: Arc<Assignment>,
+    work: RecordedWork,
+    /// How the attempt ended. It is `None` if the agent was stopped before it finished.
+    finish: Option<Finish>,
+}
+
+/// A record that the ledger's effects say must come next in the journal.
 enum Expected {
     Note(Box<Note>),
     Answer(Box<Result<Value, ToolError>>),
 }
 
-struct Fold {
+/// Checks a journal against a new ledger, one record at a time, and collects the instances to run again.
+struct LedgerReplay {
     ledger: Ledger,
-    invited: HashMap<(TaskId, String), (Digest, Box<Brief>)>,
-    working: HashMap<AgentId, (Arc<Assignment>, RecordedWork)>,
-    /// The notes and answers that the last event must be followed by.
+    /// The invitations that have had no bid yet, by task and role.
+    invitations: HashMap<(TaskId, String), Invitation>,
+    /// The attempts that have not finished.
+    attempts: HashMap<AgentId, RecordedAttempt>,
+    /// The notes and answers that must follow the last event.
     expected: VecDeque<Expected>,
-    wording: Option<OldWording>,
-    cases: Cases,
+    old_wording: Option<OldWording>,
+    cases: Vec<ReplayCase>,
 }
 
-impl Fold {
-    /// Says how a record differs from what the ledger gives.
-    fn take(&mut self, Entry { seq, at, record }: Entry) -> Result<Option<String>> {
-        let call = if let Record::Call(call) = &record { call.name.as_str() } else { "" };
-        let expected = self.expected.pop_front().map(|expected| match expected {
-            Expected::Note(note) => self.ledger.decisions_in_note(&note),
-            Expected::Answer(answer) => Ledger::decisions_in_answer(call, &answer),
-        });
-        let found = match &record {
-            Record::Note(note) => Some(self.ledger.decisions_in_note(note)),
-            Record::Call(made) if expected.is_some() => {
-                serde_json::from_str(&made.result).ok().map(|answer| Ledger::decisions_in_answer(call, &answer))
-            }
-            _ => None,
-        };
-        if found != expected {
-            return Ok(Some(differs("by the team's rules, the ledger", json::value(expected), json::value(found))));
+impl LedgerReplay {
+    fn new(ledger: Ledger, old_wording: Option<OldWording>) -> Self {
+        Self {
+            ledger,
+            invitations: HashMap::new(),
+            attempts: HashMap::new(),
+            expected: VecDeque::new(),
+            old_wording,
+            cases: Vec::new(),
         }
-        match record {
+    }
+
+    /// Takes the journal's next entry. Returns a divergence if it is not what the ledger expects.
+    fn add_entry(&mut self, entry: Entry) -> Result<Option<Divergence>> {
+        if let Some(how) = self.compare_with_expected(&entry.record) {
+            return Ok(Some(Divergence { record: entry.seq, how }));
+        }
+        match entry.record {
             Record::Call(call) => {
-                if let Some((_, recorded)) = self.working.get_mut(&call.agent) {
-                    recorded.calls.push_back(call);
+                if let Some(attempt) = self.attempts.get_mut(&call.agent) {
+                    attempt.work.calls.push_back(call);
                 }
             }
             Record::Brief { agent, told } => {
-                if let Some((_, recorded)) = self.working.get_mut(&agent) {
-                    recorded.brief = Some(*told);
+                if let Some(attempt) = self.attempts.get_mut(&agent) {
+                    attempt.work.brief = Some(*told);
                 }
             }
             Record::BidBrief { task, role, told } => {
-                if let Some((_, brief)) = self.invited.get_mut(&(task, role)) {
-                    brief.restore(*told);
+                if let Some(invitation) = self.invitations.get_mut(&(task, role)) {
+                    invitation.brief.restore(*told);
                 }
             }
-            Record::Event(event) => self.apply(seq, at, *event)?,
+            Record::Event(event) => {
+                if let Some(instance) = self.take_instance_ended_by(&event) {
+                    self.cases.push(ReplayCase { end_record: entry.seq, instance });
+                }
+                self.apply_event(entry.at, *event)?;
+            }
             _ => {}
         }
         Ok(None)
     }
 
-    fn apply(&mut self, seq: u64, at: u64, event: Event) -> Result<()> {
-        let case = match &event {
-            Event::Bid { task, role, offer, stopped } => {
-                let bid = Bid { offer: offer.clone(), stopped: *stopped };
-                let invited = self.invited.remove(&(*task, role.clone()));
-                invited.map(|(digest, brief)| ReplayCase::Bid { role: role.clone(), digest, brief, bid })
+    /// Compares the decisions in a record with those in the next expected one, and describes any difference.
+    fn compare_with_expected(&mut self, record: &Record) -> Option<String> {
+        let call_name = match record {
+            Record::Call(call) => call.name.as_str(),
+            _ => "",
+        };
+        let expected = self.expected.pop_front().map(|expected| match expected {
+            Expected::Note(note) => self.ledger.decisions_in_note(&note),
+            Expected::Answer(answer) => Ledger::decisions_in_answer(call_name, &answer),
+        });
+        let found = match record {
+            Record::Note(note) => Some(self.ledger.decisions_in_note(note)),
+            // If nothing is expected, this is a call that a tool answered without the ledger.
+            Record::Call(call) if expected.is_some() => {
+                serde_json::from_str(&call.result).ok().map(|answer| Ledger::decisions_in_answer(call_name, &answer))
             }
-            Event::Finished { agent, finish } => self.working.remove(agent).map(|(assignment, recorded)| {
-                ReplayCase::Work { assignment, recorded: Box::new(recorded), finish: Some(finish.clone()) }
-            }),
             _ => None,
         };
-        self.cases.extend(case.map(|case| (seq, case)));
+        if found == expected {
+            return None;
+        }
+        Some(describe_difference("by the team's rules, the ledger", &json::value(expected), &json::value(found)))
+    }
+
+    /// If the event is the result of a bid or an attempt, returns all that is recorded about that instance.
+    fn take_instance_ended_by(&mut self, event: &Event) -> Option<RecordedInstance> {
+        match event {
+            Event::Bid { task, role, offer, stopped } => {
+                let invitation = self.invitations.remove(&(*task, role.clone()))?;
+                let bid = Bid { offer: offer.clone(), stopped: *stopped };
+                Some(RecordedInstance::Bid(RecordedBid { role: role.clone(), invitation, bid }))
+            }
+            Event::Finished { agent, finish } => {
+                let mut attempt = self.attempts.remove(agent)?;
+                attempt.finish = Some(finish.clone());
+                Some(RecordedInstance::Attempt(Box::new(attempt)))
+            }
+            _ => None,
+        }
+    }
+
+    fn apply_event(&mut self, at: Millis, event: Event) -> Result<()> {
         for effect in self.ledger.apply(at, event)? {
             match effect {
                 Effect::Invite { role, digest, mut brief } => {
-                    if let Some(told) = self.old_brief(&brief) {
-                        brief.restore(told);
+                    if let Some(old_brief) = self.old_brief(&brief) {
+                        brief.restore(old_brief);
                     }
-                    self.invited.insert((brief.id, role), (digest, brief));
+                    self.invitations.insert((brief.id, role), Invitation { digest, brief });
                 }
                 Effect::Start(assignment) => {
-                    let recorded = RecordedWork { brief: self.old_brief(&assignment.brief), ..RecordedWork::default() };
-                    self.working.insert(assignment.agent, (assignment, recorded));
+                    let work = RecordedWork { brief: self.old_brief(&assignment.brief), ..RecordedWork::default() };
+                    self.attempts.insert(assignment.agent, RecordedAttempt { assignment, work, finish: None });
                 }
                 Effect::Note(note) => {
-                    self.wording.iter_mut().for_each(|wording| wording.remade(&note));
+                    if let Some(wording) = &mut self.old_wording {
+                        wording.remade(&note);
+                    }
                     self.expected.push_back(Expected::Note(Box::new(note)));
                 }
                 Effect::Reply(_, reply) => {
@@ -153,134 +217,177 @@ impl Fold {
         Ok(())
     }
 
+    /// Returns the brief in its original wording, if the journal is too old to have recorded its briefs.
     fn old_brief(&self, brief: &Brief) -> Option<RecordedBrief> {
-        self.wording.as_ref().map(|wording| wording.recorded_brief(brief))
+        self.old_wording.as_ref().map(|wording| wording.recorded_brief(brief))
+    }
+
+    /// Returns the instances to run again. The agents that never finished come last, and end at `last_record`.
+    fn into_cases(mut self, last_record: u64) -> Vec<ReplayCase> {
+        let mut unfinished: Vec<_> = self.attempts.into_values().collect();
+        unfinished.sort_by_key(|attempt| attempt.assignment.agent);
+        for attempt in unfinished {
+            let instance = RecordedInstance::Attempt(Box::new(attempt));
+            self.cases.push(ReplayCase { end_record: last_record, instance });
+        }
+        self.cases
     }
 }
 
-fn differs(who: &str, now: Value, recorded: Value) -> String {
-    format!(
-        "{who} now gives {}, where the journal has {}",
-        text::clip(&now.to_string(), 600),
-        text::clip(&recorded.to_string(), 600)
-    )
+fn describe_difference(who: &str, replayed: &Value, recorded: &Value) -> String {
+    let replayed = text::clip(&replayed.to_string(), MAX_QUOTED_LENGTH);
+    let recorded = text::clip(&recorded.to_string(), MAX_QUOTED_LENGTH);
+    format!("{who} now gives {replayed}, where the journal has {recorded}")
 }
 
-/// The anchor in the commit that the run published, looked for without the journal's help.
-fn published_anchor(header: &Header) -> Option<Anchor> {
+/// Finds the anchor in the commit that the run published. It searches the repository's branches, because an altered
+/// journal could name the wrong commit.
+fn find_published_anchor(header: &Header) -> Option<Anchor> {
     let run = &header.info.run;
-    let message =
-        Checkout::repository(&header.root).ok()?.message_on_branch(run.salt(), &format!("\nRemit-Run: {run}\n"))?;
-    let (seq, hash) = message.lines().rev().find_map(|line| line.strip_prefix("Remit-Journal: "))?.split_once(' ')?;
+    let checkout = Checkout::repository(&header.root).ok()?;
+    let message = checkout.message_on_branch(run.salt(), &format!("\nRemit-Run: {run}\n"))?;
+    let trailer = message.lines().rev().find_map(|line| line.strip_prefix("Remit-Journal: "))?;
+    let (seq, hash) = trailer.split_once(' ')?;
     Some(Anchor { seq: seq.parse().ok()?, hash: hash.parse().ok()? })
 }
 
-/// Runs the ledger through the journal. Returns what it found, and the instances that are still to be run again.
-fn replay_ledger(stored: &RunRef) -> Result<(Header, Arc<Team>, Replayed, Cases)> {
-    let reader = Reader::open(stored)?;
-    let header = reader.header()?;
-    let (team, anchor) = (Arc::new(header.restore_team()?), published_anchor(&header));
-    let (invited, working, expected, cases) = Default::default();
-    let (ledger, wording) = (Ledger::new(team.clone(), header.info.clone())?, old_wording(&reader, &header)?);
-    let mut fold = Fold { ledger, invited, working, expected, wording, cases };
-    let mut replayed = Replayed { anchored_in_branch: anchor.is_some(), ..Replayed::default() };
-    replayed.records = reader
-        .read(Select::All, anchor.as_slice(), |entry| {
-            if replayed.divergence.is_none() {
-                let record = entry.seq;
-                replayed.divergence = fold.take(entry)?.map(|how| Divergence { record, how });
-            }
-            Ok(())
-        })?
-        .seq;
-    let mut stopped = Vec::from_iter(fold.working);
-    stopped.sort_by_key(|(agent, _)| *agent);
-    let end = replayed.divergence.as_ref().map_or(replayed.records, |divergence| divergence.record);
-    fold.cases.extend(stopped.into_iter().map(|(_, (assignment, recorded))| {
-        (end, ReplayCase::Work { assignment, recorded: Box::new(recorded), finish: None })
-    }));
-
-    Ok((header, team, replayed, fold.cases))
+/// The result of the first half of a replay, in which only the ledger runs.
+struct ReplayedLedger {
+    header: Header,
+    team: Arc<Team>,
+    summary: Replayed,
+    /// The instances for the second half to run again.
+    cases: Vec<ReplayCase>,
 }
 
+fn replay_ledger(stored: &RunRef) -> Result<ReplayedLedger> {
+    let reader = Reader::open(stored)?;
+    let header = reader.header()?;
+    let team = Arc::new(header.restore_team()?);
+    let anchor = find_published_anchor(&header);
+    let ledger = Ledger::new(team.clone(), header.info.clone())?;
+    let mut replay = LedgerReplay::new(ledger, read_old_wording(&reader, &header)?);
+
+    // Reading continues after a divergence, so that the whole journal is still checked against its anchors.
+    let mut divergence = None;
+    let last = reader.read(Select::All, anchor.as_slice(), |entry| {
+        if divergence.is_none() {
+            divergence = replay.add_entry(entry)?;
+        }
+        Ok(())
+    })?;
+
+    let cases = replay.into_cases(divergence.as_ref().map_or(last.seq, |divergence| divergence.record));
+    let summary =
+        Replayed { records: last.seq, anchored_in_branch: anchor.is_some(), divergence, ..Replayed::default() };
+    Ok(ReplayedLedger { header, team, summary, cases })
+}
+
+/// Replays a stored run, and reports the first place where it differs from its journal.
 pub async fn replay(host: &Host, stored: &RunRef) -> Result<Replayed> {
-    let (header, team, mut replayed, cases) = blocking(|| replay_ledger(stored))?;
+    let ReplayedLedger { header, team, mut summary, cases } = blocking(|| replay_ledger(stored))?;
     let workspace = Arc::new(blocking(|| Workspace::of(stored))?);
     let checker = Checker::new(team.clone(), workspace, header.info.base, host.env().clone())?;
     let (run, ..) = RunContext::new(header, Journal::nowhere(), checker, Services::default());
-    let component_set = Arc::new(ComponentSet::new(host, team));
-    for (seq, case) in cases {
-        if let Some(difference) = try_again(&run, &component_set, case, &mut replayed).await? {
-            replayed.divergence = Some(Divergence { record: seq, how: difference });
+    let components = Arc::new(ComponentSet::new(host, team));
+    for case in cases {
+        let difference = match case.instance {
+            RecordedInstance::Bid(bid) => replay_bid(&run, &components, bid, &mut summary).await?,
+            RecordedInstance::Attempt(attempt) => replay_attempt(&run, &components, *attempt, &mut summary).await?,
+        };
+        if let Some(how) = difference {
+            summary.divergence = Some(Divergence { record: case.end_record, how });
             break;
         }
     }
-    Ok(replayed)
+    Ok(summary)
 }
 
-async fn try_again(
-    run: &Arc<RunContext>,
-    component_set: &Arc<ComponentSet>,
-    case: ReplayCase,
-    counts: &mut Replayed,
+/// Asks a role for its bid again, and describes any difference from the recorded one.
+async fn replay_bid(
+    run: &RunContext,
+    components: &Arc<ComponentSet>,
+    recorded: RecordedBid,
+    summary: &mut Replayed,
 ) -> Result<Option<String>> {
-    let compare = |who: String, now: Value, recorded: Value| (now != recorded).then(|| differs(&who, now, recorded));
+    let RecordedBid { role, invitation, bid } = recorded;
     let rules = run.header.rules;
-    match case {
-        ReplayCase::Bid { bid, .. }
-            if was_slow(rules, bid.stopped, bid.offer.as_ref().err().map(Reason::to_string).as_ref()) =>
-        {
-            Ok(None)
+    if let Err(reason) = &bid.offer
+        && timed_out(rules, bid.stopped, &reason.to_string())
+    {
+        return Ok(None);
+    }
+    summary.bids += 1;
+    let linked = components.get(&role, invitation.digest).await?;
+    let replayed = linked.bid(run, &role, &invitation.brief).await?;
+    let who = format!("`{role}`, bidding on {},", invitation.brief.id);
+    Ok(compare(&who, &decisions_in_bid(rules, replayed), &decisions_in_bid(rules, bid)))
+}
+
+/// Runs an agent against its recorded calls, and describes any difference from what it did before.
+async fn replay_attempt(
+    run: &Arc<RunContext>,
+    components: &Arc<ComponentSet>,
+    recorded: RecordedAttempt,
+    summary: &mut Replayed,
+) -> Result<Option<String>> {
+    let RecordedAttempt { assignment, mut work, mut finish } = recorded;
+    let rules = run.header.rules;
+    summary.agents += 1;
+    summary.calls += work.calls.len();
+    if let Some(Finish::GaveUp { failure: Failure::Failed(reason), stopped, .. }) = &finish
+        && timed_out(rules, *stopped, reason)
+    {
+        // The agent is replayed like one that was stopped from outside.
+        finish = None;
+    }
+    work.mode = if finish.is_some() { AgentMode::ReplayFinished } else { AgentMode::ReplayStopped };
+
+    let linked = components.get(&assignment.role, assignment.digest).await?;
+    let replayed = linked.work(run.clone(), assignment.clone(), work).await?;
+    let who = format!("{} (`{}`)", assignment.agent, assignment.role);
+    if let Finish::GaveUp { failure: Failure::Failed(reason), stopped: Some(StopCause::Diverged), .. } = &replayed {
+        return Ok(Some(format!("{who}: {reason}")));
+    }
+    let Some(finish) = finish else { return Ok(None) };
+    Ok(compare(&who, &decisions_in_finish(rules, replayed), &decisions_in_finish(rules, finish)))
+}
+
+fn compare(who: &str, replayed: &Value, recorded: &Value) -> Option<String> {
+    (replayed != recorded).then(|| describe_difference(who, replayed, recorded))
+}
+
+/// Returns the parts of a bid that a replay must reproduce.
+fn decisions_in_bid(rules: Rules, bid: Bid) -> Value {
+    let comparable = |reason: Reason| comparable_reason(rules, bid.stopped, reason.to_string());
+    json::value(bid.offer.map_err(comparable))
+}
+
+/// Returns the parts of an attempt's result that a replay must reproduce.
+fn decisions_in_finish(rules: Rules, finish: Finish) -> Value {
+    match finish {
+        Finish::GaveUp { failure: Failure::Failed(reason), change, stopped } => {
+            json!({ "failed": comparable_reason(rules, stopped, reason), "change": change })
         }
-        ReplayCase::Bid { role, digest, brief, bid } => {
-            counts.bids += 1;
-            let now = component_set.get(&role, digest).await?.bid(run, &role, &brief).await?;
-            let decided = |bid: Bid| bid.offer.map_err(|reason| why(rules, bid.stopped, reason.to_string()));
-            let who = format!("`{role}`, bidding on {},", brief.id);
-            Ok(compare(who, json::value(decided(now)), json::value(decided(bid))))
-        }
-        ReplayCase::Work { assignment, mut recorded, finish } => {
-            (counts.agents, counts.calls) = (counts.agents + 1, counts.calls + recorded.calls.len());
-            let finish = finish.filter(|finish| match finish {
-                Finish::GaveUp { failure: Failure::Failed(reason), stopped, .. } => {
-                    !was_slow(rules, *stopped, Some(reason))
-                }
-                _ => true,
-            });
-            recorded.until = if finish.is_some() { Until::ItsEnd } else { Until::EndOfRecord };
-            let loaded = component_set.get(&assignment.role, assignment.digest).await?;
-            let now = loaded.work(run.clone(), assignment.clone(), *recorded).await?;
-            let who = format!("{} (`{}`)", assignment.agent, assignment.role);
-            let decided = |finish| match finish {
-                Finish::GaveUp { failure: Failure::Failed(reason), change, stopped } => {
-                    json!({ "failed": why(rules, stopped, reason), "change": change })
-                }
-                other => json::value(other),
-            };
-            Ok(match (now, finish) {
-                (Finish::GaveUp { failure: Failure::Failed(reason), stopped: Some(StopCause::Diverged), .. }, _) => {
-                    Some(format!("{who}: {reason}"))
-                }
-                (_, None) => None,
-                (now, Some(recorded)) => compare(who, decided(now), decided(recorded)),
-            })
-        }
+        other => json::value(other),
     }
 }
 
-/// A role's own reason, or the cause for which the host stopped it. The first rules didn't record whose it was.
-fn why(rules: Rules, stopped: Option<StopCause>, reason: String) -> Value {
+/// Returns a failure's reason without any of the host's wording: the role's own words, or why the host stopped it.
+fn comparable_reason(rules: Rules, stopped: Option<StopCause>, reason: String) -> Value {
     match (rules, stopped) {
+        // The first rules didn't record whether the words were the role's or the host's.
         (Rules::V1, _) => Value::Null,
         (_, Some(cause)) => json!({ "stopped": cause }),
         (_, None) => reason.into(),
     }
 }
 
-/// What the host's clock cut short can't be timed again.
-fn was_slow(rules: Rules, stopped: Option<StopCause>, reason: Option<&String>) -> bool {
-    /// How the first release wrote it down. These are part of its format, and no message of today's.
-    const V1_MARKS: [&str; 2] = ["it made no bid within", "it was quiet for"];
-    let is_marked = reason.is_some_and(|reason| V1_MARKS.iter().any(|mark| reason.starts_with(mark)));
-    stopped == Some(StopCause::Slow) || (rules == Rules::V1 && is_marked)
+/// Whether the host stopped an instance for taking too long. A replay can't reproduce that, as it depends on timing.
+fn timed_out(rules: Rules, stopped: Option<StopCause>, reason: &str) -> bool {
+    /// Under the first rules, only the reason's text shows a timeout. These are part of that journal format, so they
+    /// must not be reworded.
+    const V1_PREFIXES: [&str; 2] = ["it made no bid within", "it was quiet for"];
+    let is_v1_timeout = rules == Rules::V1 && V1_PREFIXES.iter().any(|prefix| reason.starts_with(prefix));
+    stopped == Some(StopCause::Slow) || is_v1_timeout
 }

@@ -1,4 +1,4 @@
-//! A run that this host holds the lock of, and how one is put together from its journal.
+//! A run whose lock this host holds, and how to resume one from its journal.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -28,14 +28,14 @@ pub struct Run {
     pub(super) context: Arc<RunContext>,
     pub(super) signals: RunSignals,
     pub(super) components: Arc<ComponentSet>,
-    /// What the journal holds of the agents that were working when the run last stopped.
+    /// What the journal holds about the agents that were working when the run last stopped.
     pub(super) recorded_work: HashMap<AgentId, RecordedWork>,
-    /// Last, so that the run stays locked until all else has let go of it.
+    /// This must be the last field, so that the run stays locked until the others have been dropped.
     pub(super) lock: Box<dyn RunLock>,
 }
 
 impl Run {
-    /// Rebuilds the state that a run stopped in. `on_note` gets each note so far, and `on_commit` all later records.
+    /// Rebuilds the state in which a run stopped. `on_note` gets each earlier note, and `on_commit` gets new records.
     pub async fn resume(
         host: &Host,
         lock: Box<dyn RunLock>,
@@ -57,13 +57,14 @@ impl Run {
         Ok(Self { driver, context, signals, components: Arc::new(components), recorded_work, lock })
     }
 
+    /// Returns the run's place in storage.
     pub fn stored(&self) -> RunRef {
         self.lock.run()
     }
 
-    /// How many records there were before this host added any.
+    /// How many records the journal had when the run was resumed. It is 0 for a new run.
     pub fn resumed_after(&self) -> u64 {
-        self.driver.restored
+        self.driver.restored_records
     }
 
     pub fn header(&self) -> &Arc<Header> {
@@ -71,7 +72,7 @@ impl Run {
     }
 }
 
-/// A checker with a sandbox, if the team has anything to run in one.
+/// Makes a run's checker. It gets a sandbox only if the team has checks or commands to run in one.
 pub(super) async fn new_checker(
     host: &Host,
     team: Arc<Team>,
@@ -87,6 +88,7 @@ pub(super) async fn new_checker(
     let config = blocking(|| {
         let home = host.home();
         let git = Checkout::repository(root).ok().and_then(|checkout| checkout.git_folder());
+        // Commands must not see Remit's own files, or the repository's history.
         let hidden = [Some(home.path.clone()), home.cache(), git].into_iter().flatten();
         anyhow::Ok(RunnerConfig {
             root: root.to_owned(),

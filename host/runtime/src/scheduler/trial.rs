@@ -15,9 +15,11 @@ use super::{Observer, base};
 use crate::Host;
 use crate::gate::Baseline;
 
+/// What [`try_checks`] found out.
 pub struct TriedChecks {
-    /// What commands got from the checkout.
+    /// The untracked paths that were carried from the checkout into the sandbox.
     pub carried: Vec<String>,
+    /// Whether a check failed in a way that suggests missing dependencies.
     pub may_lack_dependencies: bool,
 }
 
@@ -31,23 +33,23 @@ pub async fn try_checks(
 ) -> Result<TriedChecks> {
     let folder = tempfile::tempdir_in(host.env().temp_dir())?;
     let (name, email) = checkout.committer();
-    let (workspace, base) =
-        blocking(|| Workspace::create(folder.path(), checkout, start, &Authorship { name, email, at: 0 }))?;
-    let checker = new_checker(host, team, Arc::new(workspace), &checkout.root, base, true).await?;
+    let authorship = Authorship { name, email, at: 0 };
+    let (workspace, base) = blocking(|| Workspace::create(folder.path(), checkout, start, &authorship))?;
+    let base_was_named = true;
+    let checker = new_checker(host, team, Arc::new(workspace), &checkout.root, base, base_was_named).await?;
     let baselines = base::check(&checker, &[], observer).await?;
-    let carried =
-        checker.runner()?.environment(drop).await?.carried.iter().filter(|carried| carried.root == checkout.root);
+    let environment = checker.runner()?.environment(drop).await?;
+    let carried = environment.carried.iter().filter(|carried| carried.root == checkout.root);
     Ok(TriedChecks {
         carried: carried.map(|carried| carried.path.clone()).collect(),
         may_lack_dependencies: baselines.iter().any(Baseline::may_lack_dependencies),
     })
 }
 
-/// The sandbox that this team would get, and the toolchains in it.
+/// Returns the sandbox that this team would get, and the toolchains in it.
 pub async fn try_sandbox(env: &HostEnv, team: &Team, root: &Path) -> Result<(Sandbox, Environment)> {
-    let sandbox =
-        Sandbox::new(SandboxConfig { spec: &team.spec.sandbox, limits: team.limits, root, env, hidden: Vec::new() })
-            .await?;
-    let tools = sandbox.environment(Vec::new(), &remit_exec::checks::programs(team), None)?;
-    Ok((sandbox, tools))
+    let config = SandboxConfig { spec: &team.spec.sandbox, limits: team.limits, root, env, hidden: Vec::new() };
+    let sandbox = Sandbox::new(config).await?;
+    let environment = sandbox.environment(Vec::new(), &remit_exec::checks::programs(team), None)?;
+    Ok((sandbox, environment))
 }

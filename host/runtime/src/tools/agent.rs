@@ -1,4 +1,6 @@
-//! One instance of a role, from its start to its bid or its result. Whatever it does ends it alone.
+//! Runs one instance of a role, to get its bid or to work on a task.
+//!
+//! If the instance crashes or exceeds a limit, only that bid or attempt fails.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,27 +16,30 @@ use super::bindings::{self, wit};
 use super::call_log::CallLog;
 use super::context::AgentContext;
 use super::linking::{Instance, LinkedComponent};
-use super::traps::explain;
+use super::traps::explain_trap;
 use super::{RecordedWork, RunContext};
 use crate::wasm::{Clock, GuestLog, GuestState};
 
 const MAX_BID_TIME: Millis = 30_000;
+/// How much is kept of a role's reason for declining to bid.
+const MAX_DECLINE_LENGTH: usize = 2000;
 
-/// A store's data.
+/// The host's state for one instance. It is the data in the instance's Wasmtime store, and implements every tool.
 pub struct Agent {
     pub(super) guest: GuestState,
     pub(super) activity: Activity,
 }
 
+/// What an instance was started for.
 pub(super) enum Activity {
-    /// No tool can be called. `budget` is the brief's.
-    Bidding {
-        budget: Budget,
-    },
+    /// It is making a bid, and may not call the tools in its grant. `budget` is the budget in its brief.
+    Bidding { budget: Budget },
+    /// It is making an attempt at a task.
     Working(AgentContext),
 }
 
 impl Agent {
+    /// Returns the context that a tool needs. Traps if the agent is only bidding.
     pub(super) fn context(&mut self) -> wasmtime::Result<&mut AgentContext> {
         match &mut self.activity {
             Activity::Working(context) => Ok(context),
@@ -43,10 +48,11 @@ impl Agent {
     }
 }
 
-/// An offer, or why there is none.
+/// A role's response to an invitation to bid.
 pub struct Bid {
+    /// The offer, or the reason why there is none.
     pub offer: Result<Offer, Reason>,
-    /// Set where the reason is the host's.
+    /// Why the host stopped the role, if it did. It is `None` if the role made an offer or declined.
     pub stopped: Option<StopCause>,
 }
 
@@ -70,15 +76,15 @@ impl WasiView for Agent {
 
 impl wit::types::Host for Agent {}
 
-/// A bid sees the time at which the run began, so that it needs no record.
-struct StoppedClock(Duration);
+/// A clock that always shows the same time. Bids use it, so that their readings need not be journaled.
+struct FixedClock(Duration);
 
-impl Clock for StoppedClock {
+impl Clock for FixedClock {
     fn now(&self) -> Duration {
         self.0
     }
 
-    fn fault(&self) -> Option<GuestStop> {
+    fn pending_stop(&self) -> Option<GuestStop> {
         None
     }
 }
@@ -89,72 +95,88 @@ pub struct LinkedRole {
     pub component: LinkedComponent,
 }
 
-/// Keeps an agent's log however it ends, and its draft if it is stopped from outside.
-struct Working<'a> {
+/// A working instance. Dropping it journals the agent's log, and also its draft if it was stopped from outside.
+struct Attempt<'a> {
     instance: Instance,
     log: &'a GuestLog,
+    /// Whether the attempt has a result, which then carries the draft.
     has_ended: bool,
 }
 
-impl Drop for Working<'_> {
+impl Drop for Attempt<'_> {
     fn drop(&mut self) {
         let Activity::Working(context) = &self.instance.store.data().activity else { return };
-        let (agent, journal, text) = (context.assignment.agent, &context.run.journal, self.log.text());
+        let agent = context.assignment.agent;
+        let journal = &context.run.journal;
+        let text = self.log.text();
         if !text.is_empty() {
             journal.record(Record::Log { agent, text });
         }
         if !self.has_ended
-            && let Ok(Some(change)) = context.change()
+            && let Ok(Some(change)) = context.commit_draft()
         {
             journal.record(Record::Draft { agent, change });
         }
     }
 }
 
+/// What a role's `work` function returns: its output as JSON text, or its reason for giving up.
+type WorkResult = Result<String, wit::types::Failure>;
+
 impl LinkedRole {
-    /// Makes one instance and throws it away. Returns why it can't start, if it can't.
+    /// Tests whether the component can start, by making one instance and discarding it. Returns the reason if not.
     pub async fn try_out(&self, memory_limit: u64) -> Result<Option<GuestStop>> {
         let log = GuestLog::default();
-        let guest = GuestState::new(Arc::new(StoppedClock(Duration::ZERO)), Digest::ZERO, &log, memory_limit);
-        let mut instance =
-            self.component.prepare(Agent { guest, activity: Activity::Bidding { budget: Budget::default() } })?;
+        let guest = GuestState::new(Arc::new(FixedClock(Duration::ZERO)), Digest::ZERO, &log, memory_limit);
+        let activity = Activity::Bidding { budget: Budget::default() };
+        let mut instance = self.component.prepare(Agent { guest, activity })?;
         match tokio::time::timeout(Duration::from_millis(MAX_BID_TIME), instance.start()).await {
-            Ok(Ok(_)) => Ok(None),
-            Ok(Err(trap)) => explain(trap, &log).map(Some),
-            Err(_) => Ok(Some(GuestStop::SlowBid { limit: MAX_BID_TIME })),
+            Ok(Ok(_exports)) => Ok(None),
+            Ok(Err(trap)) => explain_trap(trap, &log).map(Some),
+            Err(_elapsed) => Ok(Some(GuestStop::SlowBid { limit: MAX_BID_TIME })),
         }
     }
 
     /// How long the role may go without calling the host.
     fn quiet_limit(&self, run: &RunContext) -> Result<Millis> {
-        Ok(run.team.jobs.get(&self.role.job).ok_or_else(|| Inconsistent::NoJob(self.role.job.clone()))?.quiet)
+        let job = run.team.jobs.get(&self.role.job).ok_or_else(|| Inconsistent::NoJob(self.role.job.clone()))?;
+        Ok(job.quiet)
     }
 
-    /// An error is the host's, and never the role's.
+    /// Asks the role called `name` to bid for a task. An error means that the host failed, and never that the role did.
     pub async fn bid(&self, run: &RunContext, name: &str, brief: &Brief) -> Result<Bid> {
         let log = GuestLog::default();
-        let clock = Arc::new(StoppedClock(Duration::from_millis(run.header.started.unsigned_abs())));
+        let clock = Arc::new(FixedClock(Duration::from_millis(run.header.started.unsigned_abs())));
         let seed = run.secret().derive("bid", &format!("{} {name}", brief.id));
         let guest = GuestState::new(clock, seed, &log, run.team.limits.memory);
-        let mut instance =
-            self.component.prepare(Agent { guest, activity: Activity::Bidding { budget: brief.budget } })?;
+        let activity = Activity::Bidding { budget: brief.budget };
+        let mut instance = self.component.prepare(Agent { guest, activity })?;
         let limit = self.quiet_limit(run)?.min(MAX_BID_TIME);
-        let bid = async {
+        let call = async {
             let exports = instance.start().await?;
-            exports.remit_role_role().call_bid(&mut instance.store, &bindings::brief(brief, &self.role.config)).await
+            let brief = bindings::to_wit_brief(brief, &self.role.config);
+            exports.remit_role_role().call_bid(&mut instance.store, &brief).await
         };
-        Ok(match tokio::time::timeout(Duration::from_millis(limit), bid).await {
-            Ok(Ok(Ok(offer))) => match (Offer { cost: offer.cost, confidence: offer.confidence }).checked() {
+        let returned = match tokio::time::timeout(Duration::from_millis(limit), call).await {
+            Ok(Ok(returned)) => returned,
+            Ok(Err(trap)) => return Ok(explain_trap(trap, &log)?.into()),
+            Err(_elapsed) => return Ok(GuestStop::SlowBid { limit }.into()),
+        };
+        Ok(match returned {
+            Ok(offer) => match (Offer { cost: offer.cost, confidence: offer.confidence }).checked() {
                 Ok(offer) => Bid { offer: Ok(offer), stopped: None },
                 Err(reason) => GuestStop::BadResult(Box::new(reason)).into(),
             },
-            Ok(Ok(Err(declined))) => Bid { offer: Err(Reason::Quoted(text::clip(&declined, 2000))), stopped: None },
-            Ok(Err(trap)) => explain(trap, &log)?.into(),
-            Err(_) => GuestStop::SlowBid { limit }.into(),
+            Err(declined) => {
+                let reason = Reason::Quoted(text::clip(&declined, MAX_DECLINE_LENGTH));
+                Bid { offer: Err(reason), stopped: None }
+            }
         })
     }
 
-    /// Runs one attempt, through its recorded calls first. An error is the host's, and never the role's.
+    /// Runs one attempt at a task. The agent's first calls are answered from `recorded`.
+    ///
+    /// An error means that the host failed, and never that the role did.
     pub async fn work(
         &self,
         run: Arc<RunContext>,
@@ -167,48 +189,52 @@ impl LinkedRole {
         let agent = assignment.agent;
         let limits = run.team.limits;
         let quiet_limit = self.quiet_limit(&run)?;
-        let view = AgentContext::first_view(&run.workspace, &assignment, &self.role.grant)?;
+        let view = AgentContext::initial_view(&run.workspace, &assignment, &self.role.grant)?;
         let log = GuestLog::default();
         let call_log = Arc::new(CallLog::new(agent, run.journal.clone(), run.header.started, limits, recorded));
-        let guest =
-            GuestState::new(call_log.clone(), run.secret().derive("work", &agent.to_string()), &log, limits.memory);
-        let brief = bindings::brief(&assignment.brief, &self.role.config);
+        let seed = run.secret().derive("work", &agent.to_string());
+        let guest = GuestState::new(call_log.clone(), seed, &log, limits.memory);
+        let brief = bindings::to_wit_brief(&assignment.brief, &self.role.config);
         let context = AgentContext {
             run,
             assignment,
             grant: self.role.grant.clone(),
             call_log: call_log.clone(),
             view,
-            ran: Vec::new(),
+            commands_run: Vec::new(),
         };
         let instance = self.component.prepare(Agent { guest, activity: Activity::Working(context) })?;
-        let mut working = Working { instance, log: &log, has_ended: false };
+        let mut attempt = Attempt { instance, log: &log, has_ended: false };
 
-        let work = async {
-            let exports = working.instance.start().await?;
-            let returned = exports.remit_role_role().call_work(&mut working.instance.store, &brief).await?;
-            call_log.finish().map(|()| returned)
+        let call = async {
+            let exports = attempt.instance.start().await?;
+            let returned = exports.remit_role_role().call_work(&mut attempt.instance.store, &brief).await?;
+            call_log.check_finished().map(|()| returned)
         };
-        let returned = tokio::select! {
-            returned = work => match returned {
+        let result = tokio::select! {
+            result = call => match result {
                 Ok(returned) => Ok(returned),
-                Err(trap) => Err(explain(trap, &log)?),
+                Err(trap) => Err(explain_trap(trap, &log)?),
             },
-            () = call_log.played_out() => Err(GuestStop::EndOfRecord),
-            () = call_log.quiet_for(Duration::from_millis(quiet_limit)) => {
+            () = call_log.wait_for_end_of_record() => Err(GuestStop::EndOfRecord),
+            () = call_log.wait_until_quiet_for(Duration::from_millis(quiet_limit)) => {
                 Err(GuestStop::Quiet { limit: quiet_limit, job: self.role.job.clone() })
             }
         };
-        working.has_ended = true;
-        let context = working.instance.store.data_mut().context()?;
-        let change = context.change()?;
-        Ok(match returned {
-            Ok(Ok(output)) => match json::parse("the output", &output) {
-                Ok(output) => Finish::Delivered { output, change, ran: std::mem::take(&mut context.ran) },
-                Err(refusal) => Finish::stopped(&GuestStop::BadResult(Box::new(refusal.into())), change),
-            },
-            Ok(Err(failure)) => Finish::GaveUp { failure: failure.into(), change, stopped: None },
-            Err(stop) => Finish::stopped(&stop, change),
-        })
+        attempt.has_ended = true;
+        finish_attempt(attempt.instance.store.data_mut().context()?, result)
     }
+}
+
+/// Commits the agent's draft, and describes for the ledger how its attempt ended.
+fn finish_attempt(context: &mut AgentContext, result: Result<WorkResult, GuestStop>) -> Result<Finish> {
+    let change = context.commit_draft()?;
+    Ok(match result {
+        Ok(Ok(output)) => match json::parse("the output", &output) {
+            Ok(output) => Finish::Delivered { output, change, ran: std::mem::take(&mut context.commands_run) },
+            Err(refusal) => Finish::stopped(&GuestStop::BadResult(Box::new(refusal.into())), change),
+        },
+        Ok(Err(failure)) => Finish::GaveUp { failure: failure.into(), change, stopped: None },
+        Err(stop) => Finish::stopped(&stop, change),
+    })
 }

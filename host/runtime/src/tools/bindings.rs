@@ -1,8 +1,8 @@
-//! The generated bindings, and conversions between the contract's types and the host's.
+//! The bindings that are generated from the WIT, and conversions between their types and the host's.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use remit_core::ledger::{Brief, Budget, Failure};
-use remit_core::types::{Code, ToolError, json};
+use remit_core::types::{Code, ToolError, json, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -18,6 +18,9 @@ wasmtime::component::bindgen!({
 use wit::types;
 
 pub use self::remit::role as wit;
+
+/// How much is kept of the reason that a role gives for not achieving its task.
+const MAX_REASON_BYTES: usize = 8000;
 
 impl From<ToolError> for types::Error {
     fn from(error: ToolError) -> Self {
@@ -42,12 +45,12 @@ impl From<Budget> for types::Budget {
 
 impl From<types::Failure> for Failure {
     fn from(failure: types::Failure) -> Self {
-        let short = |reason: String| remit_core::types::text::head_and_tail(&reason, 8000);
+        let shorten = |reason: String| text::head_and_tail(&reason, MAX_REASON_BYTES);
         match failure {
-            types::Failure::AlreadyDone(reason) => Self::AlreadyDone(short(reason)),
-            types::Failure::Impossible(reason) => Self::Impossible(short(reason)),
-            types::Failure::Irrelevant(reason) => Self::Irrelevant(short(reason)),
-            types::Failure::Failed(reason) => Self::Failed(short(reason)),
+            types::Failure::AlreadyDone(reason) => Self::AlreadyDone(shorten(reason)),
+            types::Failure::Impossible(reason) => Self::Impossible(shorten(reason)),
+            types::Failure::Irrelevant(reason) => Self::Irrelevant(shorten(reason)),
+            types::Failure::Failed(reason) => Self::Failed(shorten(reason)),
         }
     }
 }
@@ -63,7 +66,8 @@ impl From<Failure> for types::Failure {
     }
 }
 
-pub fn brief(brief: &Brief, config: &Value) -> types::Brief {
+/// Converts a brief to the form that a component receives, and adds the role's config.
+pub fn to_wit_brief(brief: &Brief, config: &Value) -> types::Brief {
     types::Brief {
         id: brief.id.to_string(),
         job: brief.job.clone(),
@@ -81,7 +85,7 @@ pub fn brief(brief: &Brief, config: &Value) -> types::Brief {
     }
 }
 
-/// Bytes as the journal keeps them: as text where they are text.
+/// Bytes as they are journaled: as text if they are valid UTF-8, and as base64 if not.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Bytes {
@@ -99,7 +103,10 @@ fn from_base64<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<
 
 impl From<Vec<u8>> for Bytes {
     fn from(bytes: Vec<u8>) -> Self {
-        String::from_utf8(bytes).map_or_else(|binary| Self::Base64(binary.into_bytes()), Self::Text)
+        match String::from_utf8(bytes) {
+            Ok(text) => Self::Text(text),
+            Err(error) => Self::Base64(error.into_bytes()),
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! `board`: the shared plan, and claims.
+//! `board`: shows the run's plan, and lets a task claim an item.
 
 use remit_core::contract::Plan;
 use remit_core::ledger::Request;
@@ -9,10 +9,11 @@ use super::{Agent, Reply};
 
 impl board::Host for Agent {
     async fn plan(&mut self) -> wasmtime::Result<String> {
-        Ok(json::value(self.context()?.ask::<Plan>(Request::Plan).await??).to_string())
+        let plan: Plan = self.context()?.ask_ledger(Request::Plan).await??;
+        Ok(json::value(plan).to_string())
     }
 
     async fn claim(&mut self, item: String) -> Reply<bool> {
-        Ok(self.context()?.ask(Request::Claim { item }).await?.map_err(Into::into))
+        Ok(self.context()?.ask_ledger(Request::Claim { item }).await?.map_err(Into::into))
     }
 }

@@ -1,4 +1,7 @@
-//! One agent's record. Every call is first looked for in it, and only then made and added to it.
+//! Records one agent's calls to the host, and answers them from the journal on a resume or a replay.
+//!
+//! Each call is first looked up among the recorded calls. It is made for real, and recorded, only when there are none
+//! left. The log also enforces the limits on the number and size of an agent's calls.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -14,34 +17,46 @@ use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 use wasmtime::Result;
 
-use super::Answered;
+use super::SizedReply;
 use crate::wasm::Clock;
 
-const CLOCK: &str = "clock.now";
+/// The name under which a reading of the clock is journaled.
+const CLOCK_CALL: &str = "clock.now";
+/// The longest description of a call that is journaled.
+const MAX_ABOUT_LENGTH: usize = 200;
+/// How often a replay looks whether a stopped agent has made all of its recorded calls.
+const END_OF_RECORD_POLL: Duration = Duration::from_millis(2);
 
-/// What the journal holds of an agent that a stop cut short.
+/// What the journal holds about an agent that is being resumed or replayed. It is empty for a new agent.
 #[derive(Default)]
 pub struct RecordedWork {
-    /// What its brief said then.
+    /// The brief in the words that the agent was first given.
     pub brief: Option<RecordedBrief>,
+    /// The recorded calls that the agent has yet to repeat, oldest first.
     pub calls: VecDeque<Call>,
-    /// A request that the ledger has, and that it answers here.
-    pub pending: Option<(Digest, oneshot::Receiver<Answered>)>,
-    pub until: Until,
+    pub pending: Option<PendingRequest>,
+    pub mode: AgentMode,
 }
 
-/// How far an agent is run.
+/// A request that the ledger had received, but not answered, when the run stopped.
+pub struct PendingRequest {
+    pub args: Digest,
+    pub reply: oneshot::Receiver<SizedReply>,
+}
+
+/// What happens when an agent has used up its recorded calls.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Until {
-    /// Through its record, and then for real.
+pub enum AgentMode {
+    /// Its further calls are made for real.
     #[default]
-    Done,
-    /// Only through its record, which holds all that it did.
-    ItsEnd,
-    /// Only through its record, at whose end it was stopped.
-    EndOfRecord,
+    Live,
+    /// The agent finished in the recorded run, so a further call is a divergence.
+    ReplayFinished,
+    /// The agent was stopped in the recorded run, so it is stopped here too.
+    ReplayStopped,
 }
 
+/// The calls of one agent: those that are recorded, and the totals that count against its limits.
 pub struct CallLog {
     agent: AgentId,
     journal: Journal,
@@ -53,51 +68,63 @@ pub struct CallLog {
 
 struct State {
     recorded: RecordedWork,
+    /// How many calls the agent has made.
     calls: usize,
+    /// The total size of their arguments and results.
     bytes: u64,
-    /// When the last call returned; `None` during a call.
+    /// When the last call returned. It is `None` during a call.
     quiet_since: Option<Instant>,
-    fault: Option<GuestStop>,
+    /// An error from reading the clock. A clock can't trap, so the agent is stopped at the next opportunity.
+    pending_stop: Option<GuestStop>,
+    /// Whether the agent has made a call that differs from the recorded one.
     has_diverged: bool,
 }
 
-/// How a call is matched with its record.
+/// What a call must have in common with the recorded one.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Match {
-    /// The role chose the arguments, and must choose the same.
-    Exactly,
-    /// The host made them up, with words or estimates that a later release may change.
-    ByName,
+pub enum MatchBy {
+    /// The role chose the arguments, so it must choose the same ones again.
+    NameAndArguments,
+    /// The host chose the arguments, and they hold wording or estimates that a later release may change.
+    Name,
 }
 
 fn diverged(how: Divergence) -> wasmtime::Error {
     GuestStop::Diverged(how).into()
 }
 
-/// The digest and the size of a call's arguments.
-pub fn measure(args: &impl Serialize) -> serde_json::Result<(Digest, usize)> {
+/// Returns the digest and the size of a call's arguments, as JSON.
+pub fn digest_and_size(args: &impl Serialize) -> serde_json::Result<(Digest, usize)> {
     let bytes = serde_json::to_vec(args)?;
     Ok((Digest::of(&bytes), bytes.len()))
 }
 
 impl CallLog {
     pub fn new(agent: AgentId, journal: Journal, started: i64, limits: Limits, recorded: RecordedWork) -> Self {
-        let state =
-            State { recorded, calls: 0, bytes: 0, quiet_since: Some(Instant::now()), fault: None, has_diverged: false };
+        let state = State {
+            recorded,
+            calls: 0,
+            bytes: 0,
+            quiet_since: Some(Instant::now()),
+            pending_stop: None,
+            has_diverged: false,
+        };
         Self { agent, journal, started, limits, state: Mutex::new(state) }
     }
 
-    /// Counts a call against the agent's limits, and gives its result if the record has one.
-    pub fn begin<T: DeserializeOwned>(
+    /// Counts a call against the agent's limits, and returns its recorded result.
+    ///
+    /// `None` means that the call must be made for real. An error stops the agent.
+    pub fn begin_call<T: DeserializeOwned>(
         &self,
         name: &str,
         args: Digest,
         size: usize,
-        matching: Match,
+        match_by: MatchBy,
     ) -> Result<Option<Result<T, ToolError>>> {
         let mut state = lock(&self.state);
-        if let Some(fault) = &state.fault {
-            return Err(fault.clone().into());
+        if let Some(stop) = &state.pending_stop {
+            return Err(stop.clone().into());
         }
         state.calls += 1;
         state.bytes += size as u64;
@@ -107,54 +134,63 @@ impl CallLog {
         if state.bytes > self.limits.journal {
             return Err(GuestStop::CallsTooLarge { limit: self.limits.journal }.into());
         }
+
         let Some(call) = state.recorded.calls.pop_front() else {
-            return match state.recorded.until {
-                Until::Done => Ok(None),
-                Until::ItsEnd => Err(diverged(Divergence::ExtraCall { name: name.to_owned() })),
-                Until::EndOfRecord => Err(GuestStop::EndOfRecord.into()),
+            return match state.recorded.mode {
+                AgentMode::Live => Ok(None),
+                AgentMode::ReplayFinished => Err(diverged(Divergence::ExtraCall { name: name.to_owned() })),
+                AgentMode::ReplayStopped => Err(GuestStop::EndOfRecord.into()),
             };
         };
-        if call.name != name || (call.args != args && matching == Match::Exactly) {
+        let number = state.calls;
+        if call.name != name {
             state.has_diverged = true;
-            let number = state.calls;
-            return Err(diverged(match call.name == name {
-                true => Divergence::OtherArguments { number, name: call.name },
-                false => Divergence::OtherCall { number, recorded: call.name, made: name.to_owned() },
-            }));
+            return Err(diverged(Divergence::OtherCall { number, recorded: call.name, made: name.to_owned() }));
         }
+        if match_by == MatchBy::NameAndArguments && call.args != args {
+            state.has_diverged = true;
+            return Err(diverged(Divergence::OtherArguments { number, name: call.name }));
+        }
+
         state.bytes += call.result.len() as u64;
-        serde_json::from_str(&call.result)
-            .map(Some)
-            .map_err(|_| diverged(Divergence::UnreadableResult { name: call.name }))
+        match serde_json::from_str(&call.result) {
+            Ok(result) => Ok(Some(result)),
+            Err(_) => Err(diverged(Divergence::UnreadableResult { name: call.name })),
+        }
     }
 
-    pub fn has_next(&self, name: &str) -> bool {
+    /// Whether the next recorded call has this name.
+    pub fn is_next_recorded(&self, name: &str) -> bool {
         lock(&self.state).recorded.calls.front().is_some_and(|call| call.name == name)
     }
 
-    /// Resolves once an agent that was stopped has made all the calls in its record.
-    pub async fn played_out(&self) {
-        if lock(&self.state).recorded.until != Until::EndOfRecord {
+    /// Resolves once an agent in [`AgentMode::ReplayStopped`] has repeated all of its calls. In any other mode, it
+    /// never resolves.
+    pub async fn wait_for_end_of_record(&self) {
+        if lock(&self.state).recorded.mode != AgentMode::ReplayStopped {
             return std::future::pending().await;
         }
         while !lock(&self.state).recorded.calls.is_empty() {
-            tokio::time::sleep(Duration::from_millis(2)).await;
+            tokio::time::sleep(END_OF_RECORD_POLL).await;
         }
+        // If the last call diverged, the agent is about to trap. That trap is the result to report.
         if lock(&self.state).has_diverged {
             std::future::pending().await
         }
     }
 
-    /// The request that was with the ledger at the stop, which a live call must be if there is one.
-    pub fn rejoin(&self, args: Digest, matching: Match) -> Result<Option<oneshot::Receiver<Answered>>> {
-        match lock(&self.state).recorded.pending.take() {
-            Some((pending, _)) if pending != args && matching == Match::Exactly => {
-                Err(diverged(Divergence::OtherPendingCall))
-            }
-            pending => Ok(pending.map(|(_, answer)| answer)),
+    /// Takes the receiver for the request that the ledger had not answered when the run stopped, if there is one.
+    ///
+    /// A resumed agent's first live call must be that same request.
+    pub fn take_pending(&self, args: Digest, match_by: MatchBy) -> Result<Option<oneshot::Receiver<SizedReply>>> {
+        let Some(pending) = lock(&self.state).recorded.pending.take() else { return Ok(None) };
+        if match_by == MatchBy::NameAndArguments && pending.args != args {
+            return Err(diverged(Divergence::OtherPendingCall));
         }
+        Ok(Some(pending.reply))
     }
 
+    /// Journals a call that was made for real, and that took `millis`.
     pub fn record<T: Serialize>(
         &self,
         name: &str,
@@ -165,80 +201,94 @@ impl CallLog {
     ) -> Result<()> {
         tracing::debug!(agent = %self.agent, call = name, millis, refused = result.is_err(), "a tool was called");
         let result = serde_json::to_string(result)?;
-        self.charge(result.len());
+        self.count_bytes(result.len());
         self.journal.record(Record::Call(Call {
             agent: self.agent,
             name: name.to_owned(),
             args,
-            about: text::clip(about, 200),
+            about: text::clip(about, MAX_ABOUT_LENGTH),
             millis,
             result,
         }));
         Ok(())
     }
 
-    pub fn charge(&self, bytes: usize) {
+    /// Counts bytes against the agent's `journal` limit. The limit is checked at its next call.
+    pub fn count_bytes(&self, bytes: usize) {
         lock(&self.state).bytes += bytes as u64;
     }
 
-    /// The agent doesn't count as quiet while the guard lives, and starts afresh when it goes.
-    pub fn in_call(&self) -> InCall<'_> {
+    /// Stops the timer for the `quiet` limit. It starts again from zero when the guard is dropped.
+    pub fn suspend_quiet_timer(&self) -> QuietTimerGuard<'_> {
         lock(&self.state).quiet_since = None;
-        InCall(self)
+        QuietTimerGuard(self)
     }
 
-    /// Resolves once the agent has gone `limit` without calling the host.
-    pub async fn quiet_for(&self, limit: Duration) {
+    /// Resolves once the agent has gone for `limit` without calling the host.
+    pub async fn wait_until_quiet_for(&self, limit: Duration) {
         loop {
             let quiet = lock(&self.state).quiet_since.map_or(Duration::ZERO, |since| since.elapsed());
-            match limit.checked_sub(quiet).filter(|left| !left.is_zero()) {
-                Some(left) => tokio::time::sleep(left).await,
-                None => return,
+            if quiet >= limit {
+                return;
             }
+            tokio::time::sleep(limit - quiet).await;
         }
     }
 
-    /// Whether the agent, having ended, did all that its record says and kept to its limits.
-    pub fn finish(&self) -> Result<()> {
+    /// Checks that an agent that has returned made all of its recorded calls, and was not due to be stopped.
+    pub fn check_finished(&self) -> Result<()> {
         let state = lock(&self.state);
-        match (&state.fault, state.recorded.calls.front()) {
-            (Some(fault), _) => Err(fault.clone().into()),
-            (None, Some(call)) => Err(diverged(Divergence::MissingCall { name: call.name.clone() })),
-            (None, None) => Ok(()),
+        if let Some(stop) = &state.pending_stop {
+            return Err(stop.clone().into());
         }
+        if let Some(call) = state.recorded.calls.front() {
+            return Err(diverged(Divergence::MissingCall { name: call.name.clone() }));
+        }
+        Ok(())
     }
 
+    /// Reads the clock as a journaled call, so that a replay sees the same times.
     fn read_clock(&self) -> Result<u64> {
-        if let Some(recorded) = self.begin(CLOCK, Digest::ZERO, 0, Match::Exactly)? {
+        if let Some(recorded) = self.begin_call(CLOCK_CALL, Digest::ZERO, 0, MatchBy::NameAndArguments)? {
             return Ok(recorded?);
         }
-        let now = self.started.unsigned_abs().saturating_add(self.journal.now());
-        self.record(CLOCK, Digest::ZERO, "", 0, &Ok(now))?;
+        let now = self.run_time();
+        self.record(CLOCK_CALL, Digest::ZERO, "", 0, &Ok(now))?;
         Ok(now)
+    }
+
+    /// The time on the run's clock, in milliseconds since 1970.
+    fn run_time(&self) -> u64 {
+        self.started.unsigned_abs().saturating_add(self.journal.now())
     }
 }
 
-pub struct InCall<'a>(&'a CallLog);
+/// Keeps an agent from counting as quiet while it waits for the host.
+pub struct QuietTimerGuard<'a>(&'a CallLog);
 
-impl Drop for InCall<'_> {
+impl Drop for QuietTimerGuard<'_> {
     fn drop(&mut self) {
         lock(&self.0.state).quiet_since = Some(Instant::now());
     }
 }
 
-/// The run's own clock, which stands still while no host runs it.
+/// An agent sees the run's clock, which stands still while the run is stopped.
 impl Clock for CallLog {
     fn now(&self) -> Duration {
-        Duration::from_millis(self.read_clock().unwrap_or_else(|error| {
-            let stop = error
-                .downcast::<GuestStop>()
-                .unwrap_or_else(|error| GuestStop::Trapped { description: error.to_string() });
-            lock(&self.state).fault.get_or_insert(stop);
-            self.started.unsigned_abs().saturating_add(self.journal.now())
-        }))
+        match self.read_clock() {
+            Ok(millis) => Duration::from_millis(millis),
+            Err(error) => {
+                let stop = match error.downcast::<GuestStop>() {
+                    Ok(stop) => stop,
+                    Err(error) => GuestStop::Trapped { description: error.to_string() },
+                };
+                lock(&self.state).pending_stop.get_or_insert(stop);
+                Duration::from_millis(self.run_time())
+            }
+        }
     }
 
-    fn fault(&self) -> Option<GuestStop> {
-        lock(&self.state).fault.clone()
+    fn pending_stop(&self) -> Option<GuestStop> {
+        lock(&self.state).pending_stop.clone()
     }
 }

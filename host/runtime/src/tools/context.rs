@@ -1,6 +1,8 @@
-//! What the host keeps for an agent at work, and the two ways in which a tool gets its result.
+//! The state of a working agent, and the two ways in which a tool gets its result.
+//!
+//! A tool either does the work itself, through [`AgentContext::call`], or sends a request to the ledger, through
+//! [`AgentContext::ask_ledger`].
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use remit_core::contract::CommandRun;
@@ -14,35 +16,43 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 use wasmtime::Result;
 
-use super::call_log::{CallLog, Match, measure};
-use super::{LedgerRequest, RunContext};
+use super::call_log::{CallLog, MatchBy, digest_and_size};
+use super::{LedgerRequest, Reply, RunContext, SizedReply};
 
-/// The content of a ledger's answer, which comes from the ledger itself or from the journal.
+/// A value that the ledger answers with. It is converted from a live [`Answer`], or read back from the journal.
 pub trait FromAnswer: DeserializeOwned + TryFrom<Answer, Error = Inconsistent> {}
 
 impl<T: DeserializeOwned + TryFrom<Answer, Error = Inconsistent>> FromAnswer for T {}
 
+/// What the host keeps for an agent while it works on a task.
 pub struct AgentContext {
     pub run: Arc<RunContext>,
     pub assignment: Arc<Assignment>,
     pub grant: Arc<Grant>,
     pub call_log: Arc<CallLog>,
-    /// The tree that the agent sees: the head with its draft, or with its subject's change.
+    /// The tree that the agent sees: the head, plus its own draft or its subject's change.
     pub view: ObjectId,
-    /// The commands that it has run on that very tree.
-    pub ran: Vec<CommandRun>,
+    /// The latest commands that it has run on `view`. An edit clears the list.
+    pub commands_run: Vec<CommandRun>,
 }
 
 impl AgentContext {
-    pub fn first_view(workspace: &Workspace, assignment: &Assignment, grant: &Grant) -> anyhow::Result<ObjectId> {
-        match (&assignment.draft, &assignment.subject, grant.holds(Tool::Write)) {
-            (Some(draft), _, true) => Ok(workspace.merge(draft.base, draft.commit, assignment.head)?.tree),
-            (_, Some(subject), false) => {
-                let merged = workspace.merge(subject.change.base, subject.change.commit, assignment.head)?;
-                if merged.conflicts.is_empty() { Ok(merged.tree) } else { workspace.tree_of(subject.change.commit) }
+    /// Returns the tree that an agent starts with.
+    pub fn initial_view(workspace: &Workspace, assignment: &Assignment, grant: &Grant) -> anyhow::Result<ObjectId> {
+        if grant.holds(Tool::Write) {
+            if let Some(draft) = &assignment.draft {
+                // Conflicts stay in the tree as markers, for the agent to resolve.
+                return Ok(workspace.merge(draft.base, draft.commit, assignment.head)?.tree);
             }
-            _ => workspace.tree_of(assignment.head),
+        } else if let Some(subject) = &assignment.subject {
+            let merged = workspace.merge(subject.change.base, subject.change.commit, assignment.head)?;
+            if merged.conflicts.is_empty() {
+                return Ok(merged.tree);
+            }
+            // This agent can't resolve conflicts, so it sees the change as its author left it.
+            return workspace.tree_of(subject.change.commit);
         }
+        workspace.tree_of(assignment.head)
     }
 
     pub fn workspace(&self) -> &Arc<Workspace> {
@@ -53,66 +63,89 @@ impl AgentContext {
         &self.assignment.role
     }
 
+    /// Returns a signed evidence link to `object`, or to a range of its lines.
     pub fn cite(&self, source: EvidenceSource, object: ObjectId, lines: Option<(u32, u32)>) -> String {
         self.run.secret().sign(&Evidence { source, object, lines })
     }
 
-    /// Whether the role may know all that a command could have read from this tree.
-    pub fn may_know(&self, tree: ObjectId) -> anyhow::Result<bool> {
+    /// Whether the role may read every file in `tree`. If not, the output of a command that ran on it is withheld.
+    pub fn may_read_all_of(&self, tree: ObjectId) -> anyhow::Result<bool> {
         self.workspace().is_open_to(tree, self.role(), &self.grant.readable)
     }
 
-    /// Returns the recorded result if there is one. Otherwise awaits `act`, and records what it gives.
+    /// Makes a journaled call. Returns the recorded result if there is one. Otherwise, awaits `work` and records its
+    /// result. `about` is a few words for the log.
     ///
-    /// A [`Refusal`] from `act` goes to the role. Any other error is the host's, and pauses the run.
+    /// A [`Refusal`] from `work` goes to the role. Any other error is the host's, and pauses the run.
     pub async fn call<T: Serialize + DeserializeOwned>(
         &self,
         name: &str,
         about: &str,
         args: impl Serialize,
-        act: impl Future<Output = anyhow::Result<T>>,
+        work: impl Future<Output = anyhow::Result<T>>,
     ) -> Result<Result<T, ToolError>> {
-        let _busy = self.call_log.in_call();
-        let (args, size) = measure(&args)?;
-        if let Some(recorded) = self.call_log.begin(name, args, size, Match::Exactly)? {
+        let _busy = self.call_log.suspend_quiet_timer();
+        let (args, size) = digest_and_size(&args)?;
+        if let Some(recorded) = self.call_log.begin_call(name, args, size, MatchBy::NameAndArguments)? {
             return Ok(recorded);
         }
-        self.call_log.rejoin(args, Match::Exactly)?;
+        // This fails if the agent should be repeating a request to the ledger instead.
+        self.call_log.take_pending(args, MatchBy::NameAndArguments)?;
+
         let started = std::time::Instant::now();
-        let result = match act.await.map_err(anyhow::Error::downcast::<Refusal>) {
+        let result = match work.await {
             Ok(value) => Ok(value),
-            Err(Ok(refusal)) => Err(ToolError::from(refusal)),
-            Err(Err(error)) => return self.run.pause(error).await,
+            Err(error) => match error.downcast::<Refusal>() {
+                Ok(refusal) => Err(ToolError::from(refusal)),
+                Err(error) => return self.run.pause(error).await,
+            },
         };
         self.call_log.record(name, args, about, started.elapsed().as_millis() as u64, &result)?;
         Ok(result)
     }
 
-    /// As `call`, for what the ledger decides. The scheduler records the answer together with its cause.
-    pub async fn ask<T: FromAnswer>(&self, request: Request) -> Result<Result<T, ToolError>> {
-        self.put_to_ledger(request, Match::Exactly).await
+    /// Returns the recorded answer to a role's request if there is one. Otherwise, sends the request to the ledger.
+    ///
+    /// The scheduler journals the answer, together with the event that caused it.
+    pub async fn ask_ledger<T: FromAnswer>(&self, request: Request) -> Result<Result<T, ToolError>> {
+        self.send_request(request, MatchBy::NameAndArguments).await
     }
 
-    /// As `ask`, for a request that the host makes on the agent's behalf.
-    pub async fn ask_on_behalf<T: FromAnswer>(&self, request: Request) -> Result<Result<T, ToolError>> {
-        self.put_to_ledger(request, Match::ByName).await
+    /// Like [`Self::ask_ledger`], for a request that the host makes on the agent's behalf. A replay doesn't compare its
+    /// arguments.
+    pub async fn ask_ledger_as_host<T: FromAnswer>(&self, request: Request) -> Result<Result<T, ToolError>> {
+        self.send_request(request, MatchBy::Name).await
     }
 
-    async fn put_to_ledger<T: FromAnswer>(&self, request: Request, matching: Match) -> Result<Result<T, ToolError>> {
-        let _busy = self.call_log.in_call();
-        let (args, size) = measure(&request)?;
-        if let Some(recorded) = self.call_log.begin(request.name(), args, size, matching)? {
+    /// Like [`Self::ask_ledger`], for a request that may have failed to parse. Such a failure is journaled as a refusal
+    /// of the call `name`.
+    pub async fn ask_ledger_or_refuse<T: FromAnswer>(&self, name: &str, request: Result<Request, Refusal>) -> Reply<T> {
+        match request {
+            Ok(request) => Ok(self.ask_ledger(request).await?.map_err(Into::into)),
+            Err(refusal) => self.refuse(name, refusal).await,
+        }
+    }
+
+    async fn send_request<T: FromAnswer>(&self, request: Request, match_by: MatchBy) -> Result<Result<T, ToolError>> {
+        let _busy = self.call_log.suspend_quiet_timer();
+        let (args, size) = digest_and_size(&request)?;
+        if let Some(recorded) = self.call_log.begin_call(request.name(), args, size, match_by)? {
             return Ok(recorded);
         }
-        let answer = self.call_log.rejoin(args, matching)?.unwrap_or_else(|| {
-            let (reply, answer) = oneshot::channel();
-            self.run.requests.send(LedgerRequest { agent: self.assignment.agent, request, args, reply }).ok();
-            answer
-        });
-        // No answer comes to an agent that is being stopped. A trap here would race the stop, and might be recorded.
-        let Ok((answer, size)) = answer.await else { return std::future::pending().await };
-        self.call_log.charge(size);
-        match answer {
+        let receiver = match self.call_log.take_pending(args, match_by)? {
+            Some(receiver) => receiver,
+            None => {
+                let (reply, receiver) = oneshot::channel();
+                self.run.requests.send(LedgerRequest { agent: self.assignment.agent, request, args, reply }).ok();
+                receiver
+            }
+        };
+        let Ok(SizedReply { reply, journaled_bytes }) = receiver.await else {
+            // The agent is being stopped. A trap here would race with the stop, and might be journaled as its result.
+            return std::future::pending().await;
+        };
+        self.call_log.count_bytes(journaled_bytes);
+        match reply {
             Ok(answer) => match answer.try_into() {
                 Ok(content) => Ok(Ok(content)),
                 Err(error) => self.run.pause(error.into()).await,
@@ -121,48 +154,49 @@ impl AgentContext {
         }
     }
 
-    /// As `ask`, for a request whose JSON may not have parsed. That refusal is recorded too.
-    pub async fn ask_if<T: FromAnswer>(&self, name: &str, request: Result<Request, Refusal>) -> super::Reply<T> {
-        match request {
-            Ok(request) => Ok(self.ask(request).await?.map_err(Into::into)),
-            Err(refusal) => self.refuse(name, refusal).await,
-        }
+    /// Refuses a call before it has done anything, and journals the refusal.
+    pub async fn refuse<T>(&self, name: &str, refusal: Refusal) -> Reply<T> {
+        let refusal = self.record_refusal(name, refusal.into())?;
+        Ok(Err(refusal.into()))
     }
 
-    /// Records a call that was refused before it could act.
-    pub async fn refuse<T>(&self, name: &str, refusal: Refusal) -> super::Reply<T> {
-        Ok(Err(self.recorded_refusal(name, refusal.into()).await?.into()))
-    }
-
-    /// The refusal in the words that the record has, if it has them.
-    pub async fn recorded_refusal(&self, name: &str, refusal: ToolError) -> Result<ToolError> {
-        let _busy = self.call_log.in_call();
-        let (args, size) = measure(&refusal.code)?;
-        match self.call_log.begin::<Value>(name, args, size, Match::ByName)? {
+    /// Journals a refusal, and returns it. If it is in the journal already, returns the recorded one, as its wording
+    /// may be that of an earlier release.
+    pub fn record_refusal(&self, name: &str, refusal: ToolError) -> Result<ToolError> {
+        let _busy = self.call_log.suspend_quiet_timer();
+        let (args, size) = digest_and_size(&refusal.code)?;
+        match self.call_log.begin_call::<Value>(name, args, size, MatchBy::Name)? {
             Some(Err(recorded)) if recorded.code == refusal.code => Ok(recorded),
             Some(_) => Err(GuestStop::Diverged(Divergence::NowRefused { name: name.to_owned() }).into()),
-            None => self.call_log.record(name, args, "", 0, &Err::<(), _>(refusal.clone())).map(|()| refusal),
+            None => {
+                self.call_log.record(name, args, "", 0, &Err::<(), _>(refusal.clone()))?;
+                Ok(refusal)
+            }
         }
     }
 
-    pub fn note_read(&self, path: &str) {
+    /// Remembers that the agent has read a file, so that the host can tell when a landing changes it.
+    pub fn mark_as_read(&self, path: &str) {
         lock(&self.run.files_read).entry(self.assignment.agent).or_default().insert(path.to_owned());
     }
 
-    /// The commit that the host makes of the draft, if the draft changes anything.
-    pub fn change(&self) -> anyhow::Result<Option<Change>> {
-        let (workspace, base) = (self.workspace(), self.assignment.head);
-        if !self.grant.holds(Tool::Write) || workspace.tree_of(base)? == self.view {
+    /// Commits the agent's draft. Returns `None` if the draft changes nothing.
+    pub fn commit_draft(&self) -> anyhow::Result<Option<Change>> {
+        if !self.grant.holds(Tool::Write) {
             return Ok(None);
         }
-        let deltas = workspace.deltas(workspace.tree_of(base)?, self.view)?;
-        let commit = workspace.commit(
-            self.view,
-            Some(base),
-            &format!("Draft of {}", self.assignment.agent),
-            &Authorship::in_run(&self.run.header, 0),
-        )?;
-        let read = lock(&self.run.files_read).get(&self.assignment.agent).cloned().unwrap_or_else(BTreeSet::new);
+        let workspace = self.workspace();
+        let base = self.assignment.head;
+        let base_tree = workspace.tree_of(base)?;
+        if base_tree == self.view {
+            return Ok(None);
+        }
+        let agent = self.assignment.agent;
+        let deltas = workspace.deltas(base_tree, self.view)?;
+        // The time is fixed, so that a replay makes the same commit.
+        let authorship = Authorship::in_run(&self.run.header, 0);
+        let commit = workspace.commit(self.view, Some(base), &format!("Draft of {agent}"), &authorship)?;
+        let read = lock(&self.run.files_read).get(&agent).cloned().unwrap_or_default();
         let paths = deltas.iter().map(Delta::name).collect();
         Ok(Some(Change { commit, base, paths, digest: Delta::digest(&deltas), read: read.into_iter().collect() }))
     }

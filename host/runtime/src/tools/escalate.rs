@@ -1,4 +1,4 @@
-//! `escalate`: putting a question to the owner of a decision.
+//! `escalate`: puts a question to the owner of a decision, and waits for the ruling.
 
 use remit_core::ledger::{self, Request};
 
@@ -14,7 +14,7 @@ impl escalate::Host for Agent {
         evidence: Vec<String>,
     ) -> Reply<Ruling> {
         let request = Request::Escalate { decision, question, choices, evidence };
-        let ruling = self.context()?.ask::<ledger::Ruling>(request).await?;
+        let ruling = self.context()?.ask_ledger::<ledger::Ruling>(request).await?;
         Ok(ruling.map(|ledger::Ruling { by, choice, reason }| Ruling { by, choice, reason }).map_err(Into::into))
     }
 }

@@ -1,4 +1,4 @@
-//! `eval`: the subject's change, and the host's own checks on it.
+//! `eval`: shows a verifier its subject's change, and runs the host's checks on that change.
 
 use anyhow::Result;
 use remit_core::contract::VerifierCheckDetail;
@@ -15,7 +15,7 @@ const MAX_DIFF_BYTES: usize = 4 << 20;
 impl eval::Host for Agent {
     async fn diff(&mut self) -> Reply<String> {
         let context = &*self.context()?;
-        let act = async {
+        let work = async {
             let (before, after) = context.workspace().sides(context.subject()?.change.commit)?;
             let patch = context.workspace().patch(before, after)?;
             if patch.len() > MAX_DIFF_BYTES {
@@ -23,12 +23,12 @@ impl eval::Host for Agent {
             }
             Ok(String::from_utf8_lossy(&patch).into_owned())
         };
-        Ok(context.call("eval.diff", "", (), act).await?.map_err(Into::into))
+        Ok(context.call("eval.diff", "", (), work).await?.map_err(Into::into))
     }
 
     async fn touch_points(&mut self) -> Reply<String> {
         let context = &*self.context()?;
-        let act = async {
+        let work = async {
             let Subject { change, head_state, .. } = context.subject()?.clone();
             let mut points = context
                 .workspace()
@@ -37,7 +37,7 @@ impl eval::Host for Agent {
             points.retain(|point| point.paths.iter().all(|path| context.grant.readable.allows(path)));
             Ok(json::value(points).to_string())
         };
-        Ok(context.call("eval.touch-points", "", (), act).await?.map_err(Into::into))
+        Ok(context.call("eval.touch-points", "", (), work).await?.map_err(Into::into))
     }
 
     async fn run_checks(&mut self) -> Reply<Vec<Check>> {
@@ -51,7 +51,7 @@ impl AgentContext {
         self.assignment.subject.as_ref().ok_or(Refusal::NoChangeToJudge)
     }
 
-    /// On the tree that the gate would check, so the gate need not run them again.
+    /// Runs the checks on the same tree that the gate would check, so that the gate can reuse the results.
     async fn run_checks(&self) -> Result<Vec<Check>> {
         let Subject { change, author, reproduction, assumptions, head_state } = self.subject()?;
         let merged = self.workspace().merge(change.base, change.commit, head_state.head)?;
@@ -59,31 +59,36 @@ impl AgentContext {
             return Err(Refusal::MergeConflict { paths: merged.conflicts }.into());
         }
         let head = self.workspace().tree_of(head_state.head)?;
-        let gate = &self.run.gate;
-        let (author, paths, reproduction) = (author.clone(), change.paths.clone(), *reproduction);
-        let judged = self
+        let author = author.clone();
+        let paths = change.paths.clone();
+        let reproduction = *reproduction;
+        let verdicts = self
             .run
-            .in_own_task(move |run| {
+            .spawn_and_wait(move |run| {
                 Box::pin(async move { run.gate.judge(&author, head, merged.tree, &paths, reproduction).await })
             })
             .await;
+
+        let gate = &self.run.gate;
         let mut changed = gate.changed_files(merged.tree)?;
         changed.retain(|path| change.paths.contains(path));
-        let tested = gate.tested(&judged, &changed, assumptions.clone())?;
-        let check = |judged: &crate::gate::CheckVerdict| {
-            let output = self.output(&judged.name, judged.tree, &judged.outcome)?;
+        let tested = gate.tested(&verdicts, &changed, assumptions.clone())?;
+
+        let mut checks = Vec::new();
+        for verdict in &verdicts {
+            let output = self.command_output(&verdict.name, verdict.tree, &verdict.outcome)?;
             let detail = VerifierCheckDetail {
-                check: judged.detail(),
+                check: verdict.detail(),
                 unopened: tested.unopened.clone(),
                 assumptions: tested.assumptions.clone(),
             };
-            Ok(Check {
-                name: judged.name.clone(),
-                passed: judged.regressions.is_empty(),
+            checks.push(Check {
+                name: verdict.name.clone(),
+                passed: verdict.regressions.is_empty(),
                 detail: json::value(detail).to_string(),
                 output,
-            })
-        };
-        judged.iter().map(check).collect()
+            });
+        }
+        Ok(checks)
     }
 }

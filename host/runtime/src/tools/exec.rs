@@ -1,4 +1,4 @@
-//! `exec`: the commands that the team file names, sandboxed, on a copy of what the role may read.
+//! `exec`: runs the team file's commands in the sandbox, on a copy of the files that the role may read.
 
 use anyhow::Result;
 use remit_core::checks::CommandResult;
@@ -13,22 +13,26 @@ use super::context::AgentContext;
 use super::{Agent, Reply};
 use crate::gate::Target;
 
-/// The rest can be opened as evidence.
-const SERVED_BYTES: usize = 32 << 10;
+/// How much of a command's output a role gets directly. It can open the rest as evidence.
+const MAX_OUTPUT_BYTES: usize = 32 << 10;
 const MAX_ARGS: usize = 256;
 const MAX_ARGS_BYTES: usize = 64 << 10;
-/// How many of the commands run on a draft its verifier is shown.
-const RAN_KEPT: usize = 20;
+/// How many of the latest commands that were run on a draft are shown to its verifier.
+const MAX_COMMANDS_KEPT: usize = 20;
+/// How many of a command's arguments appear in the log, and how much of each.
+const MAX_LOGGED_ARGS: usize = 10;
+const MAX_LOGGED_ARG_LENGTH: usize = 80;
 
 impl exec::Host for Agent {
     async fn commands(&mut self) -> wasmtime::Result<Vec<Command>> {
         let context = &*self.context()?;
-        let command = |(name, spec): (&String, &ExecCommand)| Command {
+        let describe = |(name, spec): (&String, &ExecCommand)| Command {
             name: name.clone(),
             about: spec.about.clone(),
             takes_args: spec.takes_args,
         };
-        Ok(context.call("exec.commands", "", (), async { Ok(context.commands().map(command).collect()) }).await??)
+        let work = async { Ok(context.granted_commands().map(describe).collect()) };
+        Ok(context.call("exec.commands", "", (), work).await??)
     }
 
     async fn exec(&mut self, name: String, args: Vec<String>) -> Reply<CommandOutput> {
@@ -37,49 +41,56 @@ impl exec::Host for Agent {
 
     async fn exec_within(&mut self, name: String, args: Vec<String>, timeout_ms: u64) -> Reply<CommandOutput> {
         let context = self.context()?;
-        let about = std::iter::once(&name)
-            .chain(args.iter().take(10))
-            .map(|word| text::clip(word, 80))
-            .collect::<Vec<_>>()
-            .join(" ");
-        let output = context
-            .call("exec.exec", &about, (&name, &args, timeout_ms), context.run(&name, &args, timeout_ms))
-            .await?;
+        let about = describe_for_log(&name, &args);
+        let work = context.run_command(&name, &args, timeout_ms);
+        let output = context.call("exec.exec", &about, (&name, &args, timeout_ms), work).await?;
         if let Ok(output) = &output {
-            context.ran.drain(..context.ran.len().saturating_sub(RAN_KEPT - 1));
-            context.ran.push(CommandRun { command: name, args, exit_code: output.exit_code });
+            if context.commands_run.len() >= MAX_COMMANDS_KEPT {
+                context.commands_run.remove(0);
+            }
+            context.commands_run.push(CommandRun { command: name, args, exit_code: output.exit_code });
         }
         Ok(output.map_err(Into::into))
     }
 }
 
+fn describe_for_log(name: &str, args: &[String]) -> String {
+    let mut words = vec![text::clip(name, MAX_LOGGED_ARG_LENGTH)];
+    words.extend(args.iter().take(MAX_LOGGED_ARGS).map(|arg| text::clip(arg, MAX_LOGGED_ARG_LENGTH)));
+    words.join(" ")
+}
+
+fn check_args(name: &str, spec: &ExecCommand, args: &[String]) -> Result<(), Refusal> {
+    if !args.is_empty() && !spec.takes_args {
+        return Err(Refusal::ArgumentsNotAllowed { name: name.to_owned() });
+    }
+    let total_bytes: usize = args.iter().map(String::len).sum();
+    if args.len() > MAX_ARGS || total_bytes > MAX_ARGS_BYTES || args.iter().any(|arg| arg.contains('\0')) {
+        return Err(Refusal::ArgumentsTooLarge);
+    }
+    Ok(())
+}
+
 impl AgentContext {
-    fn commands(&self) -> impl Iterator<Item = (&String, &ExecCommand)> {
+    fn granted_commands(&self) -> impl Iterator<Item = (&String, &ExecCommand)> {
         self.run.team.commands.iter().filter(|(name, _)| self.grant.exec.allows(name))
     }
 
-    async fn run(&self, name: &str, args: &[String], timeout: Millis) -> Result<CommandOutput> {
-        let Some((_, spec)) = self.commands().find(|(known, _)| *known == name) else {
-            let granted = text::strings(self.commands().map(|(name, _)| name));
-            return Err(
-                Refusal::CommandNotGranted { name: name.to_owned(), role: self.role().to_owned(), granted }.into()
-            );
+    async fn run_command(&self, name: &str, args: &[String], timeout: Millis) -> Result<CommandOutput> {
+        let Some((_, spec)) = self.granted_commands().find(|(granted, _)| *granted == name) else {
+            let granted = text::strings(self.granted_commands().map(|(name, _)| name));
+            let refusal = Refusal::CommandNotGranted { name: name.to_owned(), role: self.role().to_owned(), granted };
+            return Err(refusal.into());
         };
-        if !args.is_empty() && !spec.takes_args {
-            return Err(Refusal::ArgumentsNotAllowed { name: name.to_owned() }.into());
-        }
-        if args.len() > MAX_ARGS
-            || args.iter().map(String::len).sum::<usize>() > MAX_ARGS_BYTES
-            || args.iter().any(|arg| arg.contains('\0'))
-        {
-            return Err(Refusal::ArgumentsTooLarge.into());
-        }
-        let checker = &self.run.checker;
-        let Target { tree, view } = checker.seen_by(self.view, self.role())?;
-        let (spec, args, role) = (spec.clone(), args.to_vec(), self.role().to_owned());
-        let outcome = self
+        check_args(name, spec, args)?;
+
+        let Target { tree, view } = self.run.checker.seen_by(self.view, self.role())?;
+        let spec = spec.clone();
+        let args = args.to_vec();
+        let role = self.role().to_owned();
+        let result = self
             .run
-            .in_own_task(move |run| {
+            .spawn_and_wait(move |run| {
                 Box::pin(async move {
                     let job = CommandJob {
                         tree,
@@ -95,23 +106,30 @@ impl AgentContext {
                 })
             })
             .await;
-        self.output(name, tree, &outcome)
+        self.command_output(name, tree, &result)
     }
 
-    /// What a command printed is served only to a role that may read all that the command could.
-    pub(super) fn output(&self, command: &str, tree: ObjectId, outcome: &CommandResult) -> Result<CommandOutput> {
-        let withheld = "[withheld: the command could read files that this role may not]";
-        let object = self.workspace().store(outcome.text.as_bytes())?;
+    /// Stores the output of a command that ran on `tree` as evidence, and converts the result for the role.
+    ///
+    /// A command can print any file that it can read. So the text is withheld unless the role may read all of `tree`.
+    pub(super) fn command_output(
+        &self,
+        command: &str,
+        tree: ObjectId,
+        result: &CommandResult,
+    ) -> Result<CommandOutput> {
+        let object = self.workspace().store(result.text.as_bytes())?;
+        let text = if self.may_read_all_of(tree)? {
+            text::head_and_tail(&result.text, MAX_OUTPUT_BYTES)
+        } else {
+            "[withheld: the command could read files that this role may not]".to_owned()
+        };
         Ok(CommandOutput {
-            exit_code: outcome.exit_code,
-            timed_out: outcome.timed_out(),
-            text: if self.may_know(tree)? {
-                text::head_and_tail(&outcome.text, SERVED_BYTES)
-            } else {
-                withheld.to_owned()
-            },
-            truncated: outcome.truncated || outcome.text.len() > SERVED_BYTES,
-            tests: json::value(outcome.summary()).to_string(),
+            exit_code: result.exit_code,
+            timed_out: result.timed_out(),
+            text,
+            truncated: result.truncated || result.text.len() > MAX_OUTPUT_BYTES,
+            tests: json::value(result.summary()).to_string(),
             uri: self.cite(EvidenceSource::Output { command: command.to_owned(), tree }, object, None),
         })
     }

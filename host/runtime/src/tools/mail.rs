@@ -1,4 +1,4 @@
-//! `mail`: envelopes, whose ids and senders the ledger writes.
+//! `mail`: sends and receives envelopes. The ledger fills in each one's id and sender, so a role can't forge them.
 
 use std::sync::Arc;
 
@@ -8,31 +8,33 @@ use remit_core::types::json;
 use super::bindings::wit::mail;
 use super::{Agent, Reply};
 
+/// What a refusal calls a payload that is not valid JSON.
 const PAYLOAD: &str = "the payload";
 
 impl mail::Host for Agent {
     async fn request(&mut self, to: String, topic: String, payload: String) -> Reply<String> {
         let request = json::parse(PAYLOAD, &payload).map(|payload| Request::Send { to, topic, payload });
-        self.context()?.ask_if("mail.request", request).await
+        self.context()?.ask_ledger_or_refuse("mail.request", request).await
     }
 
     async fn respond(&mut self, reply_to: String, payload: String) -> Reply<String> {
         let request = json::parse(PAYLOAD, &payload).map(|payload| Request::Respond { reply_to, payload });
-        self.context()?.ask_if("mail.respond", request).await
+        self.context()?.ask_ledger_or_refuse("mail.respond", request).await
     }
 
     async fn broadcast(&mut self, topic: String, payload: String) -> Reply<String> {
         let request = json::parse(PAYLOAD, &payload).map(|payload| Request::Broadcast { topic, payload });
-        self.context()?.ask_if("mail.broadcast", request).await
+        self.context()?.ask_ledger_or_refuse("mail.broadcast", request).await
     }
 
     async fn receive(&mut self, timeout: Option<u64>) -> Reply<Option<mail::Envelope>> {
-        let received = self.context()?.ask::<Option<Arc<Envelope>>>(Request::Receive { timeout }).await?;
-        Ok(received.map(|received| received.map(Arc::unwrap_or_clone).map(envelope)).map_err(Into::into))
+        let received = self.context()?.ask_ledger::<Option<Arc<Envelope>>>(Request::Receive { timeout }).await?;
+        Ok(received.map(|envelope| envelope.map(to_wit_envelope)).map_err(Into::into))
     }
 }
 
-fn envelope(Envelope { id, sender, to, kind, topic, payload, reply_to }: Envelope) -> mail::Envelope {
+fn to_wit_envelope(envelope: Arc<Envelope>) -> mail::Envelope {
+    let Envelope { id, sender, to, kind, topic, payload, reply_to } = Arc::unwrap_or_clone(envelope);
     let kind = match kind {
         MailKind::Request => mail::Kind::Request,
         MailKind::Response => mail::Kind::Response,

@@ -1,4 +1,4 @@
-//! `merge`: asking the gate to land a change.
+//! `merge`: asks the gate to land a change.
 
 use remit_core::contract::RefusalForAsker;
 use remit_core::ledger::{Landing, Request};
@@ -9,14 +9,17 @@ use super::{Agent, Reply};
 
 impl merge::Host for Agent {
     async fn land(&mut self, task: String) -> Reply<merge::Landing> {
-        let told = |landing| match landing {
-            Landing::Landed(commit) => merge::Landing::Landed(commit.to_string()),
-            Landing::Refused(refused) => {
-                let detail =
-                    json::value(RefusalForAsker { reason: refused.reason, detail: refused.detail }).to_string();
-                merge::Landing::Refused(merge::Refusal { check: refused.check.name().to_owned(), detail })
-            }
-        };
-        Ok(self.context()?.ask(Request::Land { task }).await?.map(told).map_err(Into::into))
+        let landing = self.context()?.ask_ledger(Request::Land { task }).await?;
+        Ok(landing.map(to_wit_landing).map_err(Into::into))
+    }
+}
+
+fn to_wit_landing(landing: Landing) -> merge::Landing {
+    match landing {
+        Landing::Landed(commit) => merge::Landing::Landed(commit.to_string()),
+        Landing::Refused(refused) => {
+            let detail = json::value(RefusalForAsker { reason: refused.reason, detail: refused.detail }).to_string();
+            merge::Landing::Refused(merge::Refusal { check: refused.check.name().to_owned(), detail })
+        }
     }
 }

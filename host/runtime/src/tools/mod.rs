@@ -1,4 +1,6 @@
-//! The bindings and linkers. One file a tool, all of one shape: check the grant, act, record.
+//! The tools that a role can call, and the agents that call them.
+//!
+//! Each tool has one file, which checks the role's grant, does the work, and journals the result.
 
 mod agent;
 mod bindings;
@@ -27,13 +29,14 @@ mod write;
 pub use agent::{Agent, Bid, LinkedRole};
 use anyhow::Result;
 use bindings::wit;
-pub use call_log::{RecordedWork, Until, measure};
+pub use call_log::{AgentMode, PendingRequest, RecordedWork, digest_and_size};
 pub use linking::LinkedComponent;
 use remit_core::types::Tool;
-pub use run_context::{Answered, LedgerRequest, Pause, RunContext, RunSignals};
+pub use run_context::{LedgerRequest, Pause, RunContext, RunSignals, SizedReply};
 use wasmtime::component::{HasSelf, Linker};
 
-/// What a tool call returns to the guest. The outer error is a trap, which ends the agent.
+/// What a tool call returns to the guest. The inner error is a refusal, which the role can handle. The outer error is
+/// a trap, which ends the agent.
 type Reply<T> = wasmtime::Result<Result<T, wit::types::Error>>;
 
 /// Lets a component call one tool.

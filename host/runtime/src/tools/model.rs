@@ -1,4 +1,4 @@
-//! `model`: the host keeps the key, the history and the bill.
+//! `model`: chats with the role's model. The host holds the API key and the history, and counts the tokens.
 
 use remit_core::contract::ReplyDetail;
 use remit_core::ledger::Request;
@@ -14,77 +14,90 @@ use super::{Agent, Reply};
 
 const MAX_TOOLS: usize = 128;
 
-/// With less room than this for a reply, the budget counts as spent.
-const LEAST_OUTPUT_TOKENS: u64 = 256;
+/// If the budget leaves less room than this for a reply, it counts as spent.
+const MIN_OUTPUT_TOKENS: u64 = 256;
+
+/// The stop reason of a reply that was cut off because the model's context window filled up.
+const CONTEXT_WINDOW_EXCEEDED: &str = "model_context_window_exceeded";
 
 impl model::Host for Agent {}
 
 impl model::HostChat for Agent {
     async fn start(&mut self, system: String, tools: Vec<model::Tool>, options: String) -> Reply<Resource<Chat>> {
         let context = &*self.context()?;
-        let parsed = parse(&tools);
-        let checked = context
-            .call("model.start", "", (&system, &tools, &options), async { Ok(parsed.clone().map(drop)?) })
-            .await?;
+        // A resumed agent needs its chat too, so the tools are always parsed. Only whether they are valid is journaled.
+        let parsed = parse_tools(&tools);
+        let work = async {
+            match &parsed {
+                Ok(_) => Ok(()),
+                Err(refusal) => Err(refusal.clone().into()),
+            }
+        };
+        let recorded = context.call("model.start", "", (&system, &tools, &options), work).await?;
         let provider = context.model().await.provider;
-        Ok(match checked.and(parsed.map_err(ToolError::from)) {
+        Ok(match recorded.and(parsed.map_err(ToolError::from)) {
             Ok(tools) => Ok(self.guest.table.push(Chat::new(provider, system, tools))?),
             Err(refusal) => Err(refusal.into()),
         })
     }
 
     async fn send(&mut self, chat: Resource<Chat>, turn: Turn) -> Reply<model::Reply> {
-        let (Activity::Working(context), chat) = (&self.activity, self.guest.table.get_mut(&chat)?) else {
+        let chat = self.guest.table.get_mut(&chat)?;
+        let Activity::Working(context) = &self.activity else {
             return Err(GuestStop::CalledWhileBidding.into());
         };
         match &turn {
             Turn::Say(text) => chat.push_turn(&[], Some(text)),
             Turn::Results(results) => {
-                let result = |result: &model::ToolResult| ToolResult {
-                    call: result.call.clone(),
-                    text: result.text.clone(),
-                    is_error: result.is_error,
-                };
-                chat.push_turn(&results.iter().map(result).collect::<Vec<_>>(), None);
+                let results: Vec<_> = results.iter().map(from_wit_result).collect();
+                chat.push_turn(&results, None);
             }
         }
-        let reply = |response: Response| model::Reply {
-            calls: response
-                .calls
-                .into_iter()
-                .map(|call| model::Call { id: call.id, name: call.name, arguments: call.arguments })
-                .collect(),
-            detail: json::value(ReplyDetail { stop: response.stop, usage: response.usage }).to_string(),
-            text: response.text,
-            truncated: response.truncated,
-        };
-        Ok(context.converse(chat, &turn).await?.map(reply).map_err(Into::into))
+        let response = context.get_response(chat, &turn).await?;
+        Ok(response.map(to_wit_reply).map_err(Into::into))
     }
 
     async fn drop(&mut self, chat: Resource<Chat>) -> wasmtime::Result<()> {
-        Ok(self.guest.table.delete(chat).map(drop)?)
+        self.guest.table.delete(chat)?;
+        Ok(())
     }
 }
 
-fn parse(tools: &[model::Tool]) -> Result<Vec<Tool>, Refusal> {
+fn from_wit_result(result: &model::ToolResult) -> ToolResult {
+    ToolResult { call: result.call.clone(), text: result.text.clone(), is_error: result.is_error }
+}
+
+fn to_wit_reply(response: Response) -> model::Reply {
+    let calls = response
+        .calls
+        .into_iter()
+        .map(|call| model::Call { id: call.id, name: call.name, arguments: call.arguments })
+        .collect();
+    let detail = json::value(ReplyDetail { stop: response.stop, usage: response.usage }).to_string();
+    model::Reply { calls, detail, text: response.text, truncated: response.truncated }
+}
+
+/// Parses the tools that a role offers to its model. Each needs a unique name that every provider accepts, and a
+/// schema that describes an object.
+fn parse_tools(tools: &[model::Tool]) -> Result<Vec<Tool>, Refusal> {
     if tools.len() > MAX_TOOLS {
         return Err(Refusal::TooManyChatTools { limit: MAX_TOOLS });
     }
-    let one = |(index, tool): (usize, &model::Tool)| {
+    let mut parsed: Vec<Tool> = Vec::new();
+    for tool in tools {
         let name = tool.name.clone();
         let parameters = json::parse("a tool's parameters", &tool.parameters)?;
-        if !is_portable(&tool.name)
-            || tools[..index].iter().any(|other| other.name == tool.name)
-            || parameters["type"] != "object"
-        {
+        let is_duplicate = parsed.iter().any(|earlier| earlier.name == name);
+        if !is_portable(&name) || is_duplicate || parameters["type"] != "object" {
             return Err(Refusal::BadChatTool { name });
         }
-        Ok(Tool { name, about: tool.about.clone(), parameters })
-    };
-    tools.iter().enumerate().map(one).collect()
+        parsed.push(Tool { name, about: tool.about.clone(), parameters });
+    }
+    Ok(parsed)
 }
 
 impl AgentContext {
+    /// Returns the role's model. Only a role that has one is linked to this tool, so a missing one pauses the run.
     async fn model(&self) -> &Model {
         match self.grant.model.as_ref().and_then(|name| self.run.team.models.get(name)) {
             Some(model) => model,
@@ -92,58 +105,74 @@ impl AgentContext {
         }
     }
 
-    /// Tokens are set aside first, so that agents which share a budget can't overspend it together.
-    async fn converse(&self, chat: &mut Chat, turn: &Turn) -> wasmtime::Result<Result<Response, ToolError>> {
+    /// Sends the chat to the model, and adds the response to it. If the chat is too long for the model, it is
+    /// shortened and sent again.
+    async fn get_response(&self, chat: &mut Chat, turn: &Turn) -> wasmtime::Result<Result<Response, ToolError>> {
         let model = self.model().await;
-        let most = model.max_output;
         loop {
-            let input = chat.estimate();
-            let reserved = self
-                .ask_on_behalf::<u64>(Request::Reserve {
-                    least: input + LEAST_OUTPUT_TOKENS.min(most),
-                    most: input.saturating_add(most),
-                })
-                .await?;
-            let max_output = match reserved {
-                Ok(reserved) => reserved.saturating_sub(input),
+            let max_output = match self.reserve_tokens(model, chat.estimate()).await? {
+                Ok(max_output) => max_output,
                 Err(refusal) => return Ok(Err(refusal)),
             };
-            let act = async {
-                let services = &self.run.services;
-                match services.model(&model.key)?.send(chat, max_output, &services.secrets).await {
-                    Err(error) if !error.is::<Refusal>() => self.run.pause_for_model(error).await,
-                    sent => sent,
-                }
-            };
-            let mut sent = self.call("model.send", &model.name, turn, act).await?;
-            let was_truncated = matches!(&sent, Ok(Some(response)) if chat.was_prompt_truncated(response));
+            let work = self.send_to_server(model, chat, max_output);
+            let mut result = self.call("model.send", &model.name, turn, work).await?;
+
+            let mut was_prompt_truncated = false;
             let mut usage = Usage::default();
-            if let Ok(Some(response)) = &mut sent {
+            if let Ok(Some(response)) = &mut result {
+                was_prompt_truncated = chat.was_prompt_truncated(response);
                 chat.fill_in_usage(response);
                 usage = response.usage;
             }
-            self.ask_on_behalf::<()>(Request::Spend { usage }).await??;
-            match sent {
+            // This is sent even if the call failed, because it also releases the reserved tokens.
+            self.ask_ledger_as_host::<()>(Request::Spend { usage }).await??;
+
+            match result {
                 Err(refusal) => return Ok(Err(refusal)),
-                Ok(Some(response)) if !was_truncated && response.stop != "model_context_window_exceeded" => {
+                Ok(Some(response)) if !was_prompt_truncated && response.stop != CONTEXT_WINDOW_EXCEEDED => {
                     chat.push_response(&response);
                     return Ok(Ok(response));
                 }
-                Ok(_) if chat.shorten() => {}
-                Ok(_) if was_truncated => {
-                    return self.too_long(Refusal::BriefCutByServer { tokens: usage.input_tokens }).await;
-                }
-                Ok(_) => return self.too_long(Refusal::BriefTooLong).await,
+                // The chat didn't fit in the model's context window.
+                Ok(_) => {}
+            }
+            if !chat.shorten() {
+                let refusal = if was_prompt_truncated {
+                    Refusal::BriefCutByServer { tokens: usage.input_tokens }
+                } else {
+                    Refusal::BriefTooLong
+                };
+                return Ok(Err(self.record_overflow(refusal)?));
             }
         }
     }
 
-    async fn too_long(&self, refusal: Refusal) -> wasmtime::Result<Result<Response, ToolError>> {
-        let refusal = ToolError::from(refusal);
+    /// Reserves the tokens for one request, so that agents that share a budget can't overspend it together. Returns
+    /// how many of them are left for the output.
+    async fn reserve_tokens(&self, model: &Model, input_tokens: u64) -> wasmtime::Result<Result<u64, ToolError>> {
+        let request = Request::Reserve {
+            least: input_tokens + MIN_OUTPUT_TOKENS.min(model.max_output),
+            most: input_tokens.saturating_add(model.max_output),
+        };
+        let reserved = self.ask_ledger_as_host::<u64>(request).await?;
+        Ok(reserved.map(|reserved| reserved.saturating_sub(input_tokens)))
+    }
+
+    /// Makes one request to the model's server. Returns `None` if the server says that the chat is too long.
+    async fn send_to_server(&self, model: &Model, chat: &Chat, max_output: u64) -> anyhow::Result<Option<Response>> {
+        let services = &self.run.services;
+        match services.model(&model.key)?.send(chat, max_output, &services.secrets).await {
+            Err(error) if !error.is::<Refusal>() => self.run.pause_for_model(error).await,
+            result => result,
+        }
+    }
+
+    /// Journals the refusal of a chat that is too long and can't be shortened.
+    fn record_overflow(&self, refusal: Refusal) -> wasmtime::Result<ToolError> {
         match self.run.team.rules {
-            // Those journals have no record of it.
-            Rules::V1 => Ok(Err(refusal)),
-            Rules::V2 => self.recorded_refusal("model.overflow", refusal).await.map(Err),
+            // Journals under the first rules have no such record, so a replay must not look for one.
+            Rules::V1 => Ok(refusal.into()),
+            Rules::V2 => self.record_refusal("model.overflow", refusal.into()),
         }
     }
 }

@@ -1,7 +1,7 @@
-//! `read`: an agent's view, less what its grant denies.
+//! `read`: lists, reads and searches the files in an agent's view, and opens evidence.
 
 use anyhow::Result;
-use regex::bytes::RegexBuilder;
+use regex::bytes::{Regex, RegexBuilder};
 use remit_core::types::{Evidence, EvidenceSource, Globs, ObjectId, Refusal, RepoPath};
 use remit_store::workspace::{File, Mode};
 use serde::{Deserialize, Serialize};
@@ -15,10 +15,11 @@ const MAX_EXCERPT_BYTES: usize = 1 << 20;
 const MAX_PATHS: usize = 5000;
 const MAX_HITS: usize = 1000;
 const MAX_REGEX_BYTES: usize = 8192;
+const MAX_COMPILED_REGEX_BYTES: usize = 4 << 20;
 
-/// An excerpt as the journal keeps it.
+/// An excerpt as it is journaled.
 #[derive(Serialize, Deserialize)]
-struct Served {
+struct RecordedExcerpt {
     path: Option<String>,
     first_line: u32,
     total_lines: u32,
@@ -27,83 +28,101 @@ struct Served {
     uri: String,
 }
 
+/// What a path means if it names a symbolic link. Links among its parent folders are always followed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum FinalLink {
+    /// The path means the link's target.
+    Follow,
+    /// The path means the link itself.
+    Keep,
+}
+
+/// A path before and after its symbolic links are resolved.
+pub(super) struct ResolvedPath {
+    pub given: RepoPath,
+    pub real: RepoPath,
+}
+
 impl read::Host for Agent {
     async fn list_files(&mut self, glob: String, after: Option<String>) -> Reply<Listing> {
         let context = &*self.context()?;
-        Ok(context
-            .call("read.list-files", &glob, (&glob, &after), context.list(&glob, after.as_deref()))
-            .await?
-            .map_err(Into::into))
+        let work = context.list_files(&glob, after.as_deref());
+        let listing = context.call("read.list-files", &glob, (&glob, &after), work).await?;
+        Ok(listing.map_err(Into::into))
     }
 
     async fn read_file(&mut self, path: String, lines: Option<Span>) -> Reply<Excerpt> {
         let context = &*self.context()?;
-        let act = async {
-            let file = context.readable(&path)?;
-            context.excerpt(
-                EvidenceSource::File(file.path.parse()?),
-                file.object,
-                context.workspace().blob(file.object)?,
-                lines,
-            )
-        };
-        Ok(context
-            .call("read.read-file", &path, (&path, lines), act)
-            .await?
-            .map(|served| context.serve(served))
-            .map_err(Into::into))
+        let work = async { context.read_file(&path, lines) };
+        let excerpt = context.call("read.read-file", &path, (&path, lines), work).await?;
+        Ok(excerpt.map(|excerpt| context.serve(excerpt)).map_err(Into::into))
     }
 
     async fn search(&mut self, regex: String, glob: Option<String>) -> Reply<Hits> {
         let context = &*self.context()?;
-        Ok(context
-            .call("read.search", &regex, (&regex, &glob), context.search(&regex, glob.as_deref()))
-            .await?
-            .map_err(Into::into))
+        let work = context.search(&regex, glob.as_deref());
+        let hits = context.call("read.search", &regex, (&regex, &glob), work).await?;
+        Ok(hits.map_err(Into::into))
     }
 
     async fn open(&mut self, uri: String, lines: Option<Span>) -> Reply<Excerpt> {
         let context = &*self.context()?;
-        let opened = context.run.secret().open(&uri);
-        let about = opened.as_ref().map(Evidence::place).unwrap_or_default();
-        let act = async { context.open(opened?, lines) };
-        Ok(context
-            .call("read.open", &about, (&uri, lines), act)
-            .await?
-            .map(|served| context.serve(served))
-            .map_err(Into::into))
+        let evidence = context.run.secret().open(&uri);
+        let about = evidence.as_ref().map(Evidence::place).unwrap_or_default();
+        let work = async { context.open_evidence(evidence?, lines) };
+        let excerpt = context.call("read.open", &about, (&uri, lines), work).await?;
+        Ok(excerpt.map(|excerpt| context.serve(excerpt)).map_err(Into::into))
     }
 }
 
-/// An empty glob is every path, and one like `*.py` matches in any folder.
-fn matcher(glob: &str) -> Result<Globs, Refusal> {
-    let patterns = match glob.trim() {
-        "" => vec!["**".to_owned()],
-        bare if !bare.contains('/') && bare.contains(['*', '?']) && !bare.contains("**") => vec![format!("**/{bare}")],
-        glob => vec![glob.to_owned()],
+/// Parses a role's glob. An empty one matches every path, and one like `*.py` matches in any folder.
+fn parse_glob(glob: &str) -> Result<Globs, Refusal> {
+    let glob = glob.trim();
+    let is_file_name_pattern = glob.contains(['*', '?']) && !glob.contains('/') && !glob.contains("**");
+    let pattern = if glob.is_empty() {
+        "**".to_owned()
+    } else if is_file_name_pattern {
+        format!("**/{glob}")
+    } else {
+        glob.to_owned()
     };
-    Globs::allowing(&patterns).map_err(|problem| Refusal::BadPattern { problem })
+    Globs::allowing(&[pattern]).map_err(|problem| Refusal::BadPattern { problem })
+}
+
+fn parse_regex(pattern: &str) -> Result<Regex, Refusal> {
+    if pattern.len() > MAX_REGEX_BYTES {
+        return Err(Refusal::RegexTooLong { limit: MAX_REGEX_BYTES });
+    }
+    RegexBuilder::new(pattern)
+        .multi_line(true)
+        .crlf(true)
+        .size_limit(MAX_COMPILED_REGEX_BYTES)
+        .build()
+        .map_err(|error| Refusal::BadRegex { error: error.to_string() })
 }
 
 impl AgentContext {
-    /// The same answer whether or not the file exists, so that a denial tells nothing.
-    pub(super) fn check_readable(&self, path: &RepoPath) -> Result<(), Refusal> {
+    /// Refuses a path that the role may not read. The refusal doesn't reveal whether the file exists.
+    fn check_readable(&self, path: &RepoPath) -> Result<(), Refusal> {
         if self.grant.readable.allows(path.as_str()) {
             return Ok(());
         }
         Err(Refusal::ReadNotGranted { path: path.clone(), role: self.role().to_owned() })
     }
 
-    /// Both the path as given and the path that its links lead to must be in sight.
-    pub(super) fn resolve(&self, path: &str, follow: bool) -> Result<(RepoPath, RepoPath)> {
+    /// Resolves a path's symbolic links. The role must be allowed to read both the given path and the real one.
+    pub(super) fn resolve_readable(&self, path: &str, final_link: FinalLink) -> Result<ResolvedPath> {
         let given: RepoPath = path.parse()?;
         self.check_readable(&given)?;
-        let real = self.workspace().resolve(self.view, &given, follow)?;
-        self.check_readable(&real).map_err(|_| Refusal::LinkToUnreadable { path: given.clone() })?;
-        Ok((given, real))
+        let real = self.workspace().resolve(self.view, &given, final_link == FinalLink::Follow)?;
+        if self.check_readable(&real).is_err() {
+            return Err(Refusal::LinkToUnreadable { path: given }.into());
+        }
+        Ok(ResolvedPath { given, real })
     }
 
-    pub(super) fn existing(&self, path: &RepoPath) -> Result<File> {
+    /// Returns the file at `path` in the view, or a refusal if there is none.
+    pub(super) fn existing_file(&self, path: &RepoPath) -> Result<File> {
         match self.workspace().entry(self.view, path.as_str())? {
             Some(file) if matches!(file.mode, Mode::Folder | Mode::Submodule) => {
                 Err(Refusal::NotAFile { path: path.clone() }.into())
@@ -113,88 +132,126 @@ impl AgentContext {
         }
     }
 
-    fn readable(&self, path: &str) -> Result<File> {
-        self.existing(&self.resolve(path, true)?.1)
+    fn read_file(&self, path: &str, lines: Option<Span>) -> Result<RecordedExcerpt> {
+        let path = self.resolve_readable(path, FinalLink::Follow)?;
+        let file = self.existing_file(&path.real)?;
+        let source = EvidenceSource::File(file.path.parse()?);
+        let bytes = self.workspace().blob(file.object)?;
+        self.make_excerpt(source, file.object, &bytes, lines)
     }
 
-    async fn list(&self, glob: &str, after: Option<&str>) -> Result<Listing> {
-        let (globs, view) = (matcher(glob)?, self.view);
+    async fn list_files(&self, glob: &str, after: Option<&str>) -> Result<Listing> {
+        let globs = parse_glob(glob)?;
+        let view = self.view;
         let files = self.workspace().off_thread(move |workspace| workspace.files(view)).await?;
         let start = after.map_or(0, |after| files.partition_point(|file| file.path.as_str() <= after));
-        let mut paths = files[start..]
+        let mut matching = files[start..]
             .iter()
             .map(|file| &file.path)
             .filter(|path| globs.matches(path) && self.grant.readable.allows(path));
-        Ok(Listing { paths: paths.by_ref().take(MAX_PATHS).cloned().collect(), truncated: paths.next().is_some() })
+        let paths = matching.by_ref().take(MAX_PATHS).cloned().collect();
+        Ok(Listing { paths, truncated: matching.next().is_some() })
     }
 
     async fn search(&self, pattern: &str, glob: Option<&str>) -> Result<Hits> {
-        if pattern.len() > MAX_REGEX_BYTES {
-            return Err(Refusal::RegexTooLong { limit: MAX_REGEX_BYTES }.into());
-        }
-        let regex = RegexBuilder::new(pattern).multi_line(true).crlf(true).size_limit(4 << 20).build();
-        let regex = regex.map_err(|error| Refusal::BadRegex { error: error.to_string() })?;
-        let (globs, grant, view) = (matcher(glob.unwrap_or_default())?, self.grant.clone(), self.view);
-        let keep = move |path: &str| globs.matches(path) && grant.readable.allows(path);
-        let found =
-            self.workspace().off_thread(move |workspace| workspace.search(view, &regex, MAX_HITS + 1, keep)).await?;
-        let mut hits = Hits { truncated: found.len() > MAX_HITS, hits: Vec::new() };
+        let regex = parse_regex(pattern)?;
+        let globs = parse_glob(glob.unwrap_or_default())?;
+        let grant = self.grant.clone();
+        let view = self.view;
+        let should_search = move |path: &str| globs.matches(path) && grant.readable.allows(path);
+        // Asking for one extra hit shows whether the list is truncated.
+        let found = self
+            .workspace()
+            .off_thread(move |workspace| workspace.search(view, &regex, MAX_HITS + 1, should_search))
+            .await?;
+
+        let truncated = found.len() > MAX_HITS;
+        let mut hits = Vec::new();
         for hit in found.into_iter().take(MAX_HITS) {
-            let uri =
-                self.cite(EvidenceSource::File(hit.file.path.parse()?), hit.file.object, Some((hit.line, hit.line)));
-            hits.hits.push(Hit { path: hit.file.path, line: hit.line, text: hit.text, uri });
+            let source = EvidenceSource::File(hit.file.path.parse()?);
+            let uri = self.cite(source, hit.file.object, Some((hit.line, hit.line)));
+            hits.push(Hit { path: hit.file.path, line: hit.line, text: hit.text, uri });
         }
-        Ok(hits)
+        Ok(Hits { hits, truncated })
     }
 
-    fn open(&self, evidence: Evidence, lines: Option<Span>) -> Result<Served> {
-        let workspace = self.workspace();
-        let allowed = match &evidence.source {
+    /// Returns the given lines of a piece of evidence or, by default, the lines that it cites.
+    fn open_evidence(&self, evidence: Evidence, lines: Option<Span>) -> Result<RecordedExcerpt> {
+        if !self.may_open(&evidence)? {
+            return Err(Refusal::EvidenceNotReadable { place: evidence.place() }.into());
+        }
+        let cited_lines = evidence.lines.map(|(first_line, last_line)| Span { first_line, last_line });
+        let bytes = self.workspace().evidence(&evidence)?;
+        self.make_excerpt(evidence.source, evidence.object, &bytes, lines.or(cited_lines))
+    }
+
+    /// Whether the role's own grant covers the source of the evidence. Holding the link is not enough.
+    fn may_open(&self, evidence: &Evidence) -> Result<bool> {
+        Ok(match &evidence.source {
             EvidenceSource::File(path) => self.check_readable(path).is_ok(),
-            EvidenceSource::Output { tree, .. } => self.may_know(*tree)?,
+            EvidenceSource::Output { tree, .. } => self.may_read_all_of(*tree)?,
             EvidenceSource::Change(_) => {
-                let (before, after) = workspace.sides(evidence.object)?;
-                workspace.deltas(before, after)?.iter().all(|delta| self.grant.readable.allows(&delta.name()))
+                let (before, after) = self.workspace().sides(evidence.object)?;
+                let deltas = self.workspace().deltas(before, after)?;
+                deltas.iter().all(|delta| self.grant.readable.allows(&delta.name()))
             }
             EvidenceSource::Page(url) => {
                 url.parse().is_ok_and(|url| remit_services::fetch::is_allowed(self.grant.fetch.listed(), &url))
             }
             EvidenceSource::Mcp(tool) => self.grant.mcp.allows(tool),
-        };
-        if !allowed {
-            return Err(Refusal::EvidenceNotReadable { place: evidence.place() }.into());
-        }
-        let lines = lines.or(evidence.lines.map(|(first_line, last_line)| Span { first_line, last_line }));
-        self.excerpt(evidence.source.clone(), evidence.object, workspace.evidence(&evidence)?, lines)
+        })
     }
 
-    fn excerpt(&self, source: EvidenceSource, object: ObjectId, bytes: Vec<u8>, span: Option<Span>) -> Result<Served> {
-        let all = || bytes.split_inclusive(|byte| *byte == b'\n');
-        let total_lines = u32::try_from(all().count())?;
-        let (first, last) =
-            span.map_or((1, total_lines), |span| (span.first_line.max(1), span.last_line.min(total_lines)));
-        if span.is_some() && first > last.max(1) {
+    /// Cuts the lines in `span` out of `bytes`, up to the size limit, and cites the lines that it returns.
+    fn make_excerpt(
+        &self,
+        source: EvidenceSource,
+        object: ObjectId,
+        bytes: &[u8],
+        span: Option<Span>,
+    ) -> Result<RecordedExcerpt> {
+        let lines = || bytes.split_inclusive(|byte| *byte == b'\n');
+        let total_lines = u32::try_from(lines().count())?;
+        let (first_line, last_line) = match span {
+            Some(span) => (span.first_line.max(1), span.last_line.min(total_lines)),
+            None => (1, total_lines),
+        };
+        // Line 1 of an empty file may be asked for, and is empty.
+        if first_line > last_line.max(1) {
             return Err(Refusal::NoSuchLines { total: total_lines }.into());
         }
-        let (mut served, mut end, mut truncated) = (Vec::new(), first, false);
-        for (line, number) in all().zip(1..).skip(first as usize - 1).take_while(|(_, number)| *number <= last) {
-            truncated = served.len() + line.len() > MAX_EXCERPT_BYTES;
-            if truncated && !served.is_empty() {
+
+        let mut content = Vec::new();
+        let mut last_included = first_line;
+        let mut truncated = false;
+        for (number, line) in (first_line..=last_line).zip(lines().skip(first_line as usize - 1)) {
+            if content.len() + line.len() > MAX_EXCERPT_BYTES {
+                truncated = true;
+                // An excerpt holds whole lines, unless its first line alone is too long.
+                if content.is_empty() {
+                    content.extend_from_slice(&line[..MAX_EXCERPT_BYTES]);
+                }
                 break;
             }
-            served.extend(&line[..line.len().min(MAX_EXCERPT_BYTES)]);
-            end = number;
-            if truncated {
-                break;
-            }
+            content.extend_from_slice(line);
+            last_included = number;
         }
-        let path = if let EvidenceSource::File(path) = &source { Some(path.to_string()) } else { None };
-        let uri = self.cite(source, object, (total_lines > 0).then_some((first, end)));
-        Ok(Served { path, first_line: first, total_lines, bytes: served.into(), truncated, uri })
+
+        let path = match &source {
+            EvidenceSource::File(path) => Some(path.to_string()),
+            _ => None,
+        };
+        let uri = self.cite(source, object, (total_lines > 0).then_some((first_line, last_included)));
+        Ok(RecordedExcerpt { path, first_line, total_lines, bytes: content.into(), truncated, uri })
     }
 
-    fn serve(&self, Served { path, first_line, total_lines, bytes, truncated, uri }: Served) -> Excerpt {
-        path.iter().for_each(|path| self.note_read(path));
+    /// Converts an excerpt for the role, and marks its file as read. This also runs for an excerpt from the journal,
+    /// so a resumed agent has the same set of files read.
+    fn serve(&self, excerpt: RecordedExcerpt) -> Excerpt {
+        let RecordedExcerpt { path, first_line, total_lines, bytes, truncated, uri } = excerpt;
+        if let Some(path) = &path {
+            self.mark_as_read(path);
+        }
         Excerpt { path, first_line, total_lines, bytes: bytes.into(), truncated, uri }
     }
 }

@@ -1,4 +1,4 @@
-//! What all of a run's agents share.
+//! The state that all of a run's agents share, and their channels to the scheduler.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
@@ -17,24 +17,30 @@ use tokio::task::JoinSet;
 
 use crate::gate::{Checker, Gate};
 
-/// The ledger's reply, and the size of its record.
-pub type Answered = (LedgerReply, usize);
+/// The ledger's reply to a request, with its size.
+pub struct SizedReply {
+    pub reply: LedgerReply,
+    /// The size of the reply in the journal, which counts against the agent's limit.
+    pub journaled_bytes: usize,
+}
 
-/// A call that concerns the team, on its way to the ledger.
+/// An agent's request, on its way to the ledger.
 pub struct LedgerRequest {
     pub agent: AgentId,
     pub request: Request,
+    /// The digest of `request`, which is journaled with the reply.
     pub args: Digest,
-    pub reply: oneshot::Sender<Answered>,
+    pub reply: oneshot::Sender<SizedReply>,
 }
 
-/// An error that is no role's doing, and that only a person can fix.
+/// A request to pause the run, because of an error that no role caused and that only a person can fix.
 pub struct Pause {
     pub error: anyhow::Error,
-    /// Whether a run that has spent no tokens fails instead, as it has nothing to come back to.
-    pub ends_an_unpaid_run: bool,
+    /// Whether to fail the run instead if it has spent no tokens, as it then has no work worth resuming.
+    pub fail_if_nothing_spent: bool,
 }
 
+/// Everything that the tools need from the run.
 pub struct RunContext {
     pub header: Arc<Header>,
     pub team: Arc<Team>,
@@ -49,7 +55,7 @@ pub struct RunContext {
     pauses: mpsc::UnboundedSender<Pause>,
 }
 
-/// What a run's agents send to whoever drives the run.
+/// The scheduler's ends of the channels in [`RunContext`].
 pub struct RunSignals {
     pub requests: mpsc::UnboundedReceiver<LedgerRequest>,
     pub pauses: mpsc::UnboundedReceiver<Pause>,
@@ -80,25 +86,26 @@ impl RunContext {
         &self.header.info.secret
     }
 
-    /// Pauses the run, and never returns. The call that met the error is not recorded, so a resumed agent makes it again.
+    /// Pauses the run, and never returns. The call that failed is not journaled, so a resumed agent makes it again.
     pub async fn pause<T>(&self, error: anyhow::Error) -> T {
-        self.send_pause(Pause { error, ends_an_unpaid_run: false }).await
+        self.send_pause(Pause { error, fail_if_nothing_spent: false }).await
     }
 
-    /// As [`Self::pause`], for an error of a model's server.
+    /// Like [`Self::pause`], for an error from a model's server. A run that has spent no tokens fails instead.
     pub(super) async fn pause_for_model<T>(&self, error: anyhow::Error) -> T {
-        self.send_pause(Pause { error, ends_an_unpaid_run: true }).await
+        self.send_pause(Pause { error, fail_if_nothing_spent: true }).await
     }
 
     async fn send_pause<T>(&self, pause: Pause) -> T {
-        // With no receiver, the run is stopping already.
+        // If the receiver is gone, the run is already stopping.
         self.pauses.send(pause).ok();
         std::future::pending().await
     }
 
-    /// Does slow work, such as running checks, in a task of its own, as an agent's stack is small. The task ends if
-    /// its caller does. An error pauses the run.
-    pub async fn in_own_task<T: Send + 'static>(
+    /// Does heavy work, such as running checks, in a separate Tokio task, because an agent's stack is small.
+    ///
+    /// The task is cancelled if this future is dropped. An error pauses the run.
+    pub async fn spawn_and_wait<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl for<'a> FnOnce(&'a Self) -> BoxFuture<'a, Result<T>> + Send + 'static,
     ) -> T {
@@ -106,10 +113,10 @@ impl RunContext {
         let mut task = JoinSet::new();
         task.spawn(async move { work(&run).await });
         let error = match task.join_next().await {
-            Some(Ok(Ok(done))) => return done,
+            Some(Ok(Ok(value))) => return value,
             Some(Ok(Err(error))) => error,
             Some(Err(panic)) => anyhow::Error::from(panic).context("Remit has a bug"),
-            None => anyhow::anyhow!("a task of the host's has gone"),
+            None => anyhow::anyhow!("Remit has a bug: a background task disappeared without a result"),
         };
         self.pause(error).await
     }

@@ -1,54 +1,64 @@
-//! Tells why a guest's call ended in an error, in words that help its author.
+//! Explains why a guest trapped, in words that help the role's author.
 
 use anyhow::Result;
 use remit_core::types::{GuestStop, text};
-use wasmtime::Trap;
+use wasmtime::{Trap, WasmBacktrace};
 
 use crate::wasm::GuestLog;
 
-/// Why the guest stopped. An error means that the machine failed it, as when no memory can be mapped.
-pub fn explain(error: wasmtime::Error, log: &GuestLog) -> Result<GuestStop> {
+/// How much of a guest's output is quoted in the description of its crash.
+const MAX_OUTPUT_BYTES: usize = 4000;
+const MAX_FUNCTION_NAME_LENGTH: usize = 160;
+/// The start of the advice that Rust prints after a panic. It is of no use in a guest, which has no environment.
+const RUST_BACKTRACE_NOTE: &str = "\nnote: run with `RUST_BACKTRACE";
+
+/// Returns why the guest stopped. An error means that the machine was the cause, for example by running out of memory.
+pub fn explain_trap(error: wasmtime::Error, log: &GuestLog) -> Result<GuestStop> {
     if let Some(stop) = error.downcast_ref::<GuestStop>() {
         return Ok(stop.clone());
     }
     if error.is::<rustix::io::Errno>() || error.is::<std::io::Error>() {
         return Err(anyhow::Error::from(error).context("can't make room for an agent"));
     }
-    // Wasmtime keeps this error's type private. Only the wording of the reason depends on the match.
+    // Wasmtime keeps this error's type private, so its message is matched. A miss would only change our wording.
     if error.root_cause().to_string().contains("fuel") {
         return Ok(GuestStop::OneCallTooLarge);
     }
     Ok(GuestStop::Trapped { description: describe_trap(&error, log) })
 }
 
-/// The kind of crash, what the guest printed last, and where it was.
+/// Describes a crash: its kind, the guest's last output, and the call stack.
 fn describe_trap(error: &wasmtime::Error, log: &GuestLog) -> String {
-    let cause = error.root_cause().to_string();
-
-    let cause = match error.downcast_ref::<Trap>() {
+    let mut description = match error.downcast_ref::<Trap>() {
         Some(Trap::StackOverflow) => "its stack overflowed".to_owned(),
         Some(Trap::UnreachableCodeReached) => "it crashed".to_owned(),
-        _ => format!("it trapped ({cause})"),
+        _ => format!("it trapped ({})", error.root_cause()),
     };
-    let frames =
-        error.downcast_ref::<wasmtime::WasmBacktrace>().map(wasmtime::WasmBacktrace::frames).unwrap_or_default();
-    let frames: Vec<_> = frames
-        .iter()
-        .filter_map(|frame| frame.func_name())
-        .map(demangle)
-        .skip_while(|name| is_panicking(name))
-        .map(|name| format!("\n  at {name}"))
-        .collect();
-    let printed =
-        text::head_and_tail(log.text().split("\nnote: run with `RUST_BACKTRACE").next().unwrap_or_default(), 4000);
-    format!("{cause}{}{printed}{}", if printed.is_empty() { "" } else { ": " }, frames.concat())
+
+    let mut output = log.text();
+    if let Some(note) = output.find(RUST_BACKTRACE_NOTE) {
+        output.truncate(note);
+    }
+    if !output.is_empty() {
+        description.push_str(": ");
+        description.push_str(&text::head_and_tail(&output, MAX_OUTPUT_BYTES));
+    }
+
+    if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
+        let functions = backtrace.frames().iter().filter_map(|frame| frame.func_name()).map(demangle);
+        for function in functions.skip_while(|function| is_panic_handler(function)) {
+            description.push_str("\n  at ");
+            description.push_str(&function);
+        }
+    }
+    description
 }
 
-/// The frames in which a runtime deals with a crash, which tell its author nothing.
-fn is_panicking(frame: &str) -> bool {
-    ["abort", "std::", "__rustc::", "core::panicking"].iter().any(|start| frame.starts_with(start))
+/// Whether a function belongs to the language's own handling of a crash, which tells the role's author nothing.
+fn is_panic_handler(function: &str) -> bool {
+    ["abort", "std::", "__rustc::", "core::panicking"].iter().any(|prefix| function.starts_with(prefix))
 }
 
 fn demangle(name: &str) -> String {
-    text::clip(&format!("{:#}", rustc_demangle::demangle(name)), 160)
+    text::clip(&format!("{:#}", rustc_demangle::demangle(name)), MAX_FUNCTION_NAME_LENGTH)
 }

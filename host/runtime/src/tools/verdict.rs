@@ -1,4 +1,6 @@
-//! `verdict`: the ledger binds it to the subject's digest, and writes who gave it.
+//! `verdict`: approves or rejects the task's subject.
+//!
+//! The ledger records who gave the verdict, and ties it to the digest of the exact content that was reviewed.
 
 use remit_core::ledger::Request;
 
@@ -7,14 +9,11 @@ use super::{Agent, Reply};
 
 impl verdict::Host for Agent {
     async fn approve(&mut self, reason: String) -> Reply<()> {
-        Ok(self.context()?.ask(Request::Approve { reason }).await?.map_err(Into::into))
+        Ok(self.context()?.ask_ledger(Request::Approve { reason }).await?.map_err(Into::into))
     }
 
     async fn reject(&mut self, decision: String, failing_check: String, what_would_settle_it: String) -> Reply<()> {
-        Ok(self
-            .context()?
-            .ask(Request::Reject { decision, failing_check, what_would_settle_it })
-            .await?
-            .map_err(Into::into))
+        let request = Request::Reject { decision, failing_check, what_would_settle_it };
+        Ok(self.context()?.ask_ledger(request).await?.map_err(Into::into))
     }
 }

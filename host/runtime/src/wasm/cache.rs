@@ -1,4 +1,4 @@
-//! Compiled components on disk: native code, followed by its digest.
+//! The on-disk cache of compiled components. Each file holds native code, followed by the digest of that code.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
@@ -9,33 +9,40 @@ use remit_core::types::Digest;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-pub fn path(folder: &Path, engine: &Engine, digest: Digest) -> PathBuf {
+/// Returns where a component is cached. The name also depends on Wasmtime's version and settings.
+pub fn entry_path(folder: &Path, engine: &Engine, digest: Digest) -> PathBuf {
     let mut compatibility = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut compatibility);
     folder.join(format!("{}-{:016x}", digest.hex(), compatibility.finish()))
 }
 
-/// Native code that Wasmtime compiled, in this process or into the cache. It can't be made from other bytes.
+/// Native code that Wasmtime compiled. Loading any other bytes would be unsafe, so a value can come only from a
+/// compiled component or from the cache.
 pub struct NativeCode(Vec<u8>);
 
 impl NativeCode {
-    pub fn of(component: &Component) -> Result<Self> {
+    pub fn from_component(component: &Component) -> Result<Self> {
         Ok(Self(component.serialize()?))
     }
 
-    /// `None` if the entry is missing or damaged.
+    /// Reads a cache entry. Returns `None` if it is missing or damaged.
     pub fn read(path: &Path) -> Option<Self> {
         let mut bytes = std::fs::read(path).ok()?;
-        let (code, _) = bytes.split_last_chunk().filter(|(code, digest)| Digest::of(code).0 == **digest)?;
+        let (code, digest) = bytes.split_last_chunk()?;
+        if Digest::of(code).0 != *digest {
+            return None;
+        }
         bytes.truncate(code.len());
         Some(Self(bytes))
     }
 
+    /// Writes a cache entry atomically, so that another process never reads part of one.
     pub fn write(&self, path: &Path) -> Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         file.write_all(&self.0)?;
         file.write_all(&Digest::of(&self.0).0)?;
-        Ok(file.persist(path).map(drop)?)
+        file.persist(path)?;
+        Ok(())
     }
 
     #[expect(unsafe_code)]

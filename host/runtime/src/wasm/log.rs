@@ -1,4 +1,4 @@
-//! A guest's standard output and error: a bounded log, of which the end is kept.
+//! Captures a guest's standard output and standard error.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -8,15 +8,21 @@ use remit_core::types::{GuestStop, lock};
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
+/// How much of the end of the output is kept.
 const KEPT_BYTES: usize = 16 << 10;
+/// A guest that prints more than this in total is stopped.
 const MAX_BYTES: usize = 16 << 20;
+/// How much a guest may print in one write.
+const MAX_WRITE_BYTES: usize = 64 << 10;
 
+/// The end of what a guest has printed. Clones share one buffer.
 #[derive(Clone, Default)]
 pub struct GuestLog(Arc<Mutex<Tail>>);
 
 #[derive(Default)]
 struct Tail {
     kept: VecDeque<u8>,
+    /// How many bytes the guest has printed in total.
     written: usize,
 }
 
@@ -61,7 +67,7 @@ impl OutputStream for GuestLog {
     }
 
     fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(64 << 10)
+        Ok(MAX_WRITE_BYTES)
     }
 }
 

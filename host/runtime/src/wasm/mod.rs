@@ -1,4 +1,4 @@
-//! Wasmtime: what a component imports, compiling it, and the limits on one instance.
+//! Inspects and compiles WebAssembly components, and sets the limits on each instance.
 
 mod cache;
 mod engine;
