@@ -23,7 +23,7 @@ pub fn paths(bytes: &[u8]) {
     if let Ok(item) = given.parse::<Item>() {
         assert!(item.name().parse::<Item>().is_ok_and(|again| again == item));
     }
-    assert!(!text::line(&text::head_and_tail(&given, 20), 10).contains(char::is_control));
+    assert!(!text::one_line(&text::head_and_tail(&given, 20), 10).contains(char::is_control));
 }
 
 /// Signs the bytes as the host would sign an evidence link, so that they pass the signature check and reach the parser.
@@ -32,12 +32,12 @@ pub fn evidence(bytes: &[u8]) -> Option<Evidence> {
     let secret = RunSecret::new([1; 32]);
     let signature = secret.derive("evidence", &body).hex();
     let uri = format!("{body}~{}", &signature[..16]);
-    assert!(RunSecret::new([2; 32]).open(&uri).is_err(), "a link from another run was accepted");
+    assert!(RunSecret::new([2; 32]).verify(&uri).is_err(), "a link from another run was accepted");
 
-    let evidence = secret.open(&uri).ok()?;
-    assert_eq!(secret.open(&secret.sign(&evidence)).ok().as_ref(), Some(&evidence));
+    let evidence = secret.verify(&uri).ok()?;
+    assert_eq!(secret.verify(&secret.sign(&evidence)).ok().as_ref(), Some(&evidence));
     let whole = "one\ntwo\nthree";
-    assert!(whole.contains(&*String::from_utf8_lossy(&evidence.cut(whole.as_bytes()))));
+    assert!(whole.contains(&*String::from_utf8_lossy(&evidence.cited_lines(whole.as_bytes()))));
     Some(evidence)
 }
 
@@ -85,7 +85,7 @@ mod tests {
     #[test]
     fn fuzzed_evidence_gets_past_the_signature() {
         let pointer = format!("evidence://file/src/a%20b.py:2-3@{}", "07".repeat(20));
-        assert_eq!(super::evidence(pointer.as_bytes()).unwrap().place(), "src/a b.py:2-3");
+        assert_eq!(super::evidence(pointer.as_bytes()).unwrap().location(), "src/a b.py:2-3");
         assert_eq!(super::evidence(pointer.replace("src", "..").as_bytes()), None);
     }
 }

@@ -78,7 +78,7 @@ impl Ticket {
             Some(folder) => Host::with_home(folder, crate::process_variables())?,
             None => Host::new(crate::process_variables())?,
         };
-        self.request.options.stops_at_a_question = true;
+        self.request.options.stop_at_question = true;
         let run = PauseOnDrop(host.start(self.request).await?);
         match run.0.end().await? {
             RunEnd::Paused(error) | RunEnd::NotSaved(error) => {

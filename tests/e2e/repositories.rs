@@ -106,3 +106,20 @@ fn a_colon_in_the_repositorys_path_works_until_a_folder_in_it_must_go_on_path() 
     let stderr = fixed(&world, &[]).exits(2).stderr;
     assert_has(stderr, "has a colon in its path");
 }
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn dirty_does_not_take_a_file_that_it_may_not_read_for_a_removed_one() {
+    let world = shop();
+    world.put("private/notes", "keep me\n");
+    world.commit();
+    let team = world.team_file(&checked_by("sh tests/run.sh", json!([fix_shop()])).with("sandbox.kind", "none"));
+    succeed(world.program("chmod").args(["600", "private"]));
+    // In a user namespace of its own, even root is held to a folder's mode.
+    let output = world.program("unshare").args(["-U", REMIT, "run", "x", "--dirty", "--team", &team]).output().unwrap();
+    succeed(world.program("chmod").args(["700", "private"]));
+
+    assert_eq!(output.status.code(), Some(2), "{output:?}");
+    assert_has(String::from_utf8_lossy(&output.stderr), "private/notes");
+    assert!(world.branches().is_empty());
+}

@@ -59,7 +59,7 @@ pub struct Ending {
 pub struct Dispute {
     pub question: Question,
     /// The task that was asked to rule. `None` means a person.
-    pub of: Option<TaskId>,
+    pub ruling_task: Option<TaskId>,
     pub ruling: Option<Ruling>,
     pub withdrawn: bool,
 }
@@ -145,10 +145,10 @@ impl Task {
 
 impl History {
     /// Updates the history with one record of the journal.
-    pub fn take_entry(&mut self, Entry { at, record, .. }: Entry) {
+    pub fn add_entry(&mut self, Entry { at, record, .. }: Entry) {
         match record {
-            Record::Note(note) => self.take(at, *note),
-            Record::Draft { agent, change } => self.take(at, Note::Drafted { agent, change }),
+            Record::Note(note) => self.add_note(at, *note),
+            Record::Draft { agent, change } => self.add_note(at, Note::Drafted { agent, change }),
             Record::Call(call) => self.add_call(&call),
             Record::Event(event) => {
                 if let Event::Finished { agent, finish } = *event {
@@ -167,7 +167,7 @@ impl History {
     pub fn questions(&self) -> impl Iterator<Item = &Question> {
         self.disputes
             .iter()
-            .filter(|dispute| dispute.of.is_none() && dispute.ruling.is_none() && !dispute.withdrawn)
+            .filter(|dispute| dispute.ruling_task.is_none() && dispute.ruling.is_none() && !dispute.withdrawn)
             .map(|dispute| &dispute.question)
     }
 
@@ -253,7 +253,7 @@ impl History {
     }
 
     /// Updates the history with one note.
-    pub fn take(&mut self, at: Millis, note: Note) {
+    pub fn add_note(&mut self, at: Millis, note: Note) {
         self.now = self.now.max(at);
         match note {
             Note::BaseChecked { checks } => self.base_checks = Some(checks),
@@ -297,9 +297,9 @@ impl History {
             Note::Reviewed { review } => self.reviews.push(review),
             Note::Landed { landed } => self.landed.push(landed),
             Note::Refused { task, refused } => self.refused.push((task, refused)),
-            Note::Asked { question, of } => match self.dispute_mut(&question.id) {
-                Some(dispute) => dispute.of = of,
-                None => self.disputes.push(Dispute { question, of, ruling: None, withdrawn: false }),
+            Note::Asked { question, judge } => match self.dispute_mut(&question.id) {
+                Some(dispute) => dispute.ruling_task = judge,
+                None => self.disputes.push(Dispute { question, ruling_task: judge, ruling: None, withdrawn: false }),
             },
             Note::Ruled { question, ruling } => {
                 if let Some(dispute) = self.dispute_mut(&question) {

@@ -22,12 +22,14 @@ pub enum Record {
     BidBrief {
         task: TaskId,
         role: String,
-        told: Box<RecordedBrief>,
+        #[serde(rename = "told")]
+        brief: Box<RecordedBrief>,
     },
     /// The brief that an agent got when it was started.
     Brief {
         agent: AgentId,
-        told: Box<RecordedBrief>,
+        #[serde(rename = "told")]
+        brief: Box<RecordedBrief>,
     },
     /// A check's result on a tree. A resumed run reuses it.
     Checked {

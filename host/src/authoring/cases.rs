@@ -163,13 +163,12 @@ impl Case {
             team,
             checkout,
         };
-        let run =
-            host.start_prepared(prepared, RunOptions { stops_at_a_question: true, ..RunOptions::default() }).await?;
+        let run = host.start_prepared(prepared, RunOptions { stop_at_question: true, ..RunOptions::default() }).await?;
         if let RunEnd::Refused(error) | RunEnd::Paused(error) | RunEnd::NotSaved(error) = run.end().await? {
             return Err(copy_error(&error));
         }
         let (_, history) = Reader::open(run.stored())?.history(Select::All)?;
-        self.compare(&history, &Workspace::of(run.stored())?, like)
+        self.compare(&history, &Workspace::open_run(run.stored())?, like)
     }
 
     /// Compares a finished run with what the case expects, and returns the differences.

@@ -83,5 +83,5 @@ pub fn prompt(run: &str, question: &Question) {
     } else {
         format!("Type {}, and a reason if you like", question.choices.join(" or "))
     };
-    ui::raw(&format!("{}: ", ui::paint(ui::Colour::Bold, &text::line(&choices, 1000))));
+    ui::raw(&format!("{}: ", ui::paint(ui::Colour::Bold, &text::one_line(&choices, 1000))));
 }

@@ -53,7 +53,7 @@ struct Comparison {
 async fn load(host: &Host, args: &TeamOptions) -> Result<LoadedTeam> {
     let mut chosen = args.choose(host.env(), |path, file| match trust::check(host.home(), path, file) {
         // An untrusted file can be audited unless it pulls components, as that would contact an address of its choice.
-        Err(_) if file.spec.pulled().next().is_none() => {
+        Err(_) if file.spec.registry_references().next().is_none() => {
             ui::note("this team file won't run until `remit trust`");
             Ok(())
         }
@@ -109,7 +109,7 @@ fn print_comparison(Comparison { old_name, added }: &Comparison) {
     if added.is_empty() {
         ui::out(format!("\nIt has no authority that {old_name} lacks."));
     } else {
-        let lines: String = added.iter().map(|line| format!("\n  + {}", text::line(line, 600))).collect();
+        let lines: String = added.iter().map(|line| format!("\n  + {}", text::one_line(line, 600))).collect();
         ui::out(format!("\nAdded since {old_name}:{lines}"));
     }
 }

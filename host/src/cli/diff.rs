@@ -21,7 +21,7 @@ pub struct Args {
 pub fn run(host: &Host, args: &Args) -> Result<Exit> {
     let stored = host.storage().find_run(&args.run)?;
     let (header, history) = Reader::open(&stored)?.history(Select::Notes)?;
-    let workspace = Workspace::of(&stored)?;
+    let workspace = Workspace::open_run(&stored)?;
     let (before, after) = match args.task {
         Some(id) => {
             let Some(change) = history.task(id).and_then(|task| task.change.as_ref()) else {
@@ -30,7 +30,7 @@ pub fn run(host: &Host, args: &Args) -> Result<Exit> {
                     format!("`remit log {}` shows which tasks changed files", stored.id()),
                 ));
             };
-            workspace.sides(change.commit)?
+            workspace.trees_before_and_after(change.commit)?
         }
         None => {
             let work = work::so_far(&header, &history, &workspace)?;

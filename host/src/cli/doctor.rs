@@ -92,7 +92,7 @@ struct LoadedTeam {
 
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let mut findings = Findings::default();
-    let runs = host.home().folder("runs").and_then(|_| host.storage().runs());
+    let runs = host.home().create_folder("runs").and_then(|_| host.storage().runs());
     findings.record("home", runs, |runs| {
         format!("{}, with {}", host.home().path.display(), text::count(runs.len(), "run"))
     });
@@ -154,7 +154,7 @@ async fn test_toolchains(host: &Host, sandbox: &Sandbox, environment: &Environme
         let result = sandbox.try_line(environment, command).await?;
         // Java prints "Picked up JAVA_TOOL_OPTIONS: …" before its version.
         let first_line = result.text.lines().find(|line| !line.starts_with("Picked up ")).unwrap_or_default();
-        let output = text::line(first_line, 100);
+        let output = text::one_line(first_line, 100);
         if result.exit_code == Some(0) {
             print_finding(Mark::Ok, program, &output);
         } else if remit_exec::sandbox::which(host.env(), program).is_none() {
@@ -169,7 +169,7 @@ async fn test_toolchains(host: &Host, sandbox: &Sandbox, environment: &Environme
 
 async fn test_checks(host: &Host, team: &Arc<Team>, repository: &Repository, findings: &mut Findings) {
     let observer = Observer::new(|step| {
-        if let StartupStep::SettingUp(_) | StartupStep::Waiting(..) | StartupStep::Checked(_) = step {
+        if let StartupStep::SettingUp(_) | StartupStep::StillRunning(..) | StartupStep::Checked(_) = step {
             super::startup::print_step(step)
         }
     });

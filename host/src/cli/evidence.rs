@@ -18,12 +18,12 @@ pub struct Args {
 
 pub fn run(host: &Host, args: &Args) -> Result<Exit> {
     let stored = host.storage().find_run(&args.run)?;
-    let opened = Reader::open(&stored)?.header()?.info.secret.open(args.uri.trim());
+    let opened = Reader::open(&stored)?.header()?.info.secret.verify(args.uri.trim());
     let evidence = opened.or_problem(
         format!("that is not evidence of the run {}", stored.id()),
         "copy the whole link, and name the run that gave it",
     )?;
-    ui::say(evidence.place());
-    ui::bytes(&evidence.cut(&Workspace::of(&stored)?.evidence(&evidence)?));
+    ui::say(evidence.location());
+    ui::bytes(&evidence.cited_lines(&Workspace::open_run(&stored)?.evidence(&evidence)?));
     Ok(Exit::Done)
 }

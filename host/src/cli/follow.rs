@@ -28,7 +28,7 @@ fn is_interactive() -> bool {
 
 /// The options for a foreground run. With nobody at a terminal to ask, it stops at a question.
 pub fn options() -> RunOptions {
-    RunOptions { stops_at_a_question: !is_interactive(), observer: startup::observer() }
+    RunOptions { stop_at_question: !is_interactive(), observer: startup::observer() }
 }
 
 /// Asks the person at the terminal a run's questions, one at a time.
@@ -97,7 +97,7 @@ pub async fn follow(host: &Host, run: RunHandle, signals: Signals, json: bool) -
         }
     }
     match end {
-        RunEnd::Over | RunEnd::Waiting => print_result(&run, json).await,
+        RunEnd::Finished | RunEnd::Waiting => print_result(&run, json).await,
         RunEnd::Interrupted => print_result(&run, json).await.map(|_| Exit::Interrupted),
         RunEnd::Refused(error) => Err(copy_error(&error)),
         RunEnd::Paused(error) => {
@@ -180,13 +180,13 @@ fn print_summary(run: &RunHandle, header: &Header, history: &History) -> Result<
             let reason = if outcome.reason.is_empty() {
                 String::new()
             } else {
-                format!(" ({})", text::line(&outcome.reason.to_string(), 1000))
+                format!(" ({})", text::one_line(&outcome.reason.to_string(), 1000))
             };
             ui::say(format!("\nStatus: {}{reason}. Took {}.", outcome.status, summary::took(history, history.now)));
         }
         _ => {
             ui::say("");
-            ui::out(summary::text(header, history, &Workspace::of(run.stored())?)?);
+            ui::out(summary::text(header, history, &Workspace::open_run(run.stored())?)?);
         }
     }
     Ok(())

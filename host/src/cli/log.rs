@@ -63,7 +63,7 @@ fn print_records(stored: &RunRef, args: &Args) -> Result<()> {
 
 /// The lines for one record. Without `all_calls`, only the calls and requests that failed are shown.
 fn describe(stored: &RunRef, record: &Record, all_calls: bool) -> Vec<String> {
-    let one_line = |text: &str| text::line(text, 400);
+    let one_line = |text: &str| text::one_line(text, 400);
     match record {
         Record::Header(header) => {
             vec![format!("{} begins on {} with {}", stored.id(), header.info.base.short(), header.team_name)]

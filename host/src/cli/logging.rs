@@ -38,12 +38,12 @@ fn is_remit_target(target: &str) -> bool {
     target.starts_with("remit")
 }
 
-/// Writes each log entry as one inert line, because an entry can quote a command or an error from outside.
+/// Writes each log entry as one escaped line, because an entry can quote a command or an error from outside.
 struct InertStderr;
 
 impl Write for InertStderr {
     fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
-        ui::say(text::line(&String::from_utf8_lossy(line), usize::MAX));
+        ui::say(text::one_line(&String::from_utf8_lossy(line), usize::MAX));
         Ok(line.len())
     }
 

@@ -135,7 +135,7 @@ impl<'a> Progress<'a> {
                 "{name:<width$}  {:<9} {:>7} {tokens} {}",
                 task.state(),
                 elapsed(task.latency(now)),
-                text::line(&detail, columns)
+                text::one_line(&detail, columns)
             );
             let row = fit_to_width(&row, columns.saturating_sub(2));
             lines.push(format!("{} {row}\n", paint(colour, &mark.to_string())));

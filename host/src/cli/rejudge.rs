@@ -117,41 +117,41 @@ async fn rejudge_run(
 
 /// Whether the new verifier decided the other way, or gave no verdict.
 fn differs(result: &Rejudged) -> bool {
-    match &result.now {
-        Ok(verdict) => matches!(verdict, Verdict::Approved { .. }) != result.then.is_approval(),
+    match &result.new_verdict {
+        Ok(verdict) => matches!(verdict, Verdict::Approved { .. }) != result.original.is_approval(),
         Err(_) => true,
     }
 }
 
 fn as_json(result: &Rejudged) -> Value {
     json!({
-        "run": result.then.ticket_id,
-        "subject": result.then.subject,
-        "then": result.then.verdict,
-        "now": result.now.as_ref().ok(),
-        "failure": result.now.as_ref().err(),
+        "run": result.original.ticket_id,
+        "subject": result.original.subject,
+        "then": result.original.verdict,
+        "now": result.new_verdict.as_ref().ok(),
+        "failure": result.new_verdict.as_ref().err(),
         "differs": differs(result),
         "tokens": result.tokens,
     })
 }
 
 fn describe(run: &str, result: &Rejudged) -> String {
-    let subject = result.then.subject;
+    let subject = result.original.subject;
     if !differs(result) {
-        let verdict = if result.then.is_approval() { "approved" } else { "rejected" };
+        let verdict = if result.original.is_approval() { "approved" } else { "rejected" };
         return format!("{run} {subject}: the same, {verdict}");
     }
-    let then = describe_verdict(&result.then.verdict);
-    let now = match &result.now {
+    let then = describe_verdict(&result.original.verdict);
+    let now = match &result.new_verdict {
         Ok(verdict) => describe_verdict(verdict),
-        Err(failure) => format!("no verdict: {}", text::line(failure, 400)),
+        Err(failure) => format!("no verdict: {}", text::one_line(failure, 400)),
     };
     format!("{run} {subject}: DIFFERS\n  then {then}\n  now  {now}")
 }
 
 fn describe_verdict(verdict: &Verdict) -> String {
     match verdict {
-        Verdict::Approved { reason } => format!("approved: {}", text::line(reason, 400)),
-        Verdict::Rejected { failing_check, .. } => format!("rejected: {}", text::line(failing_check, 400)),
+        Verdict::Approved { reason } => format!("approved: {}", text::one_line(reason, 400)),
+        Verdict::Rejected { failing_check, .. } => format!("rejected: {}", text::one_line(failing_check, 400)),
     }
 }

@@ -23,7 +23,7 @@ pub struct Args {
 pub fn run(host: &Host, args: Args) -> Result<Exit> {
     let stored = host.storage().find_run(&args.run)?;
     let (header, history) = Reader::open(&stored)?.history(Select::All)?;
-    let page = Page { header: &header, history: &history, workspace: &Workspace::of(&stored)? }.render()?;
+    let page = Page { header: &header, history: &history, workspace: &Workspace::open_run(&stored)? }.render()?;
     let path = args.output.unwrap_or_else(|| host.home().run_folder(stored.id()).join("report.html"));
     if path.as_os_str() == "-" {
         ui::bytes(page.as_bytes());

@@ -31,7 +31,7 @@ pub fn run(host: &Host, args: &Args) -> Result<Exit> {
         let mut rows = vec![["RUN", "STATUS", "GOAL", "REPOSITORY", "BRANCH"].map(String::from).to_vec()];
         rows.extend(runs.iter().map(|run| {
             ["run", "status", "goal", "repo", "branch"]
-                .map(|key| text::line(run[key].as_str().unwrap_or_default(), 60))
+                .map(|key| text::one_line(run[key].as_str().unwrap_or_default(), 60))
                 .to_vec()
         }));
         ui::out(table(&rows));

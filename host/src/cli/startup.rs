@@ -28,13 +28,13 @@ pub fn print_step(step: StartupStep) {
         }
         StartupStep::Checking(kind) => ui::say(format!("Running the checks on the base, under {kind}")),
         StartupStep::SettingUp(command) => {
-            ui::say(format!("Setting up with `{}`, unless an earlier run has done so", text::line(command, 200)))
+            ui::say(format!("Setting up with `{}`, unless an earlier run has done so", text::one_line(command, 200)))
         }
-        StartupStep::RunningAgain(count) => {
+        StartupStep::RerunningFailures(count) => {
             ui::say(format!("  running {} again, in case of flakiness", text::count(count, "failure")))
         }
-        StartupStep::Waiting(time, line) => {
-            let printed = if line.is_empty() { "nothing printed yet".to_owned() } else { text::line(line, 100) };
+        StartupStep::StillRunning(time, line) => {
+            let printed = if line.is_empty() { "nothing printed yet".to_owned() } else { text::one_line(line, 100) };
             ui::say(format!("  still running after {}s: {printed}", time.as_secs()));
         }
         StartupStep::Checked(base) => print_baseline(base),
@@ -65,17 +65,20 @@ fn print_baseline(base: &Baseline) {
             result += &format!(", {count} {label}");
         }
     }
-    ui::say(format!("  {}: {result}", text::line(&base.command, 100)));
+    ui::say(format!("  {}: {result}", text::one_line(&base.command, 100)));
 
     // If nothing passes and failing tests don't explain that, the check itself is probably broken.
     let looks_broken =
         passed == 0 && outcome.exit_code != Some(0) && (failed == 0 || unloaded > 0) && outcome.flaky.is_empty();
     if let Some(limit) = outcome.stopped {
-        let test =
-            if outcome.unended.is_empty() { "the test after those".to_owned() } else { text::list(&outcome.unended) };
+        let test = if outcome.still_running.is_empty() {
+            "the test after those".to_owned()
+        } else {
+            text::list(&outcome.still_running)
+        };
         ui::warn(format!(
             "{} hangs on the base, and must end for the ticket to be done: {limit}",
-            text::line(&test, 2000)
+            text::one_line(&test, 2000)
         ));
     } else if looks_broken {
         let symptom = match (outcome.reported, failed + skipped) {
@@ -96,7 +99,7 @@ fn print_baseline(base: &Baseline) {
     if !outcome.flaky.is_empty() {
         ui::note(format!(
             "these are flaky, and count neither for a change nor against it: {}",
-            text::line(&text::list(&outcome.flaky), 2000)
+            text::one_line(&text::list(&outcome.flaky), 2000)
         ));
     }
     if !outcome.reported && !shell::parse(&base.command).iter().any(is_runner) {
@@ -109,5 +112,5 @@ fn print_baseline(base: &Baseline) {
 /// The last ten lines of output that are not blank, each quoted on a new line.
 fn last_lines(output: &str) -> String {
     let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
-    lines[lines.len().saturating_sub(10)..].iter().map(|line| format!("\n  | {}", text::line(line, 160))).collect()
+    lines[lines.len().saturating_sub(10)..].iter().map(|line| format!("\n  | {}", text::one_line(line, 160))).collect()
 }

@@ -27,7 +27,7 @@ pub fn run(host: &Host, Args { repo, revoke }: Args) -> Result<Exit> {
     }
     let file = team_files::read(&path)?;
     trust::grant(host.home(), &path, &file)?;
-    let needs: String = file.needs_trust().iter().map(|need| format!("\n  It {need}.")).collect();
+    let needs: String = file.trust_reasons().iter().map(|need| format!("\n  It {need}.")).collect();
     ui::out(format!("{} is trusted until it changes.{needs}", path.display()));
     Ok(Exit::Done)
 }

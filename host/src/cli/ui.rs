@@ -49,9 +49,9 @@ pub fn finish_output() -> anyhow::Result<()> {
     )
 }
 
-/// Prints a result to standard output, as inert text with a newline.
+/// Prints a result to standard output, as escaped text with a newline.
 pub fn out(text: impl AsRef<str>) {
-    write_out(format!("{}\n", text::inert(text.as_ref())).as_bytes());
+    write_out(format!("{}\n", text::escape(text.as_ref())).as_bytes());
 }
 
 /// Prints one line of JSON to standard output, with control and invisible characters escaped.
@@ -63,28 +63,28 @@ pub fn json(value: &Value) {
     write_out(format!("{safe}\n").as_bytes());
 }
 
-/// Prints to standard output: the exact bytes for a pipe or a file, and inert text for a terminal.
+/// Prints to standard output: the exact bytes for a pipe or a file, and escaped text for a terminal.
 pub fn bytes(bytes: &[u8]) {
     if std::io::stdout().is_terminal() {
-        write_out(text::inert(&String::from_utf8_lossy(bytes).replace("\r\n", "\n")).as_bytes());
+        write_out(text::escape(&String::from_utf8_lossy(bytes).replace("\r\n", "\n")).as_bytes());
     } else {
         write_out(bytes);
     }
 }
 
-/// Prints to standard error with no escaping. The text may be coloured, and must otherwise be inert already.
+/// Prints to standard error with no escaping. The text may be coloured, and must otherwise be escaped already.
 pub fn raw(text: &str) {
     std::io::stderr().lock().write_all(text.as_bytes()).ok();
 }
 
-/// Prints a message to standard error, as inert text with a newline.
+/// Prints a message to standard error, as escaped text with a newline.
 pub fn say(text: impl AsRef<str>) {
-    raw(&format!("{}\n", text::inert(text.as_ref())));
+    raw(&format!("{}\n", text::escape(text.as_ref())));
 }
 
 /// Like [`say`], with a coloured label first.
 pub fn labelled(colour: Colour, label: &str, text: &str) {
-    raw(&format!("{} {}\n", paint(colour, label), text::inert(text)));
+    raw(&format!("{} {}\n", paint(colour, label), text::escape(text)));
 }
 
 pub fn note(text: impl AsRef<str>) {

@@ -3,14 +3,14 @@
 use anyhow::{Context, Result};
 use remit_core::journal::{Call, Entry, Record};
 use remit_core::ledger::{Note, Verdict};
-use remit_core::types::text::{self, line};
+use remit_core::types::text::{self, one_line};
 use serde_json::{Value, json};
 
 use super::grouped;
 
-/// Describes a note in one line. Any outside text in it is made inert.
+/// Describes a note in one line. Any outside text in it is escaped.
 pub fn describe(note: &Note) -> String {
-    let one_line = |text: &str| line(text, 400);
+    let short_line = |text: &str| one_line(text, 400);
     match note {
         Note::BaseChecked { checks } => {
             format!("on the base, {}", checks.iter().map(super::tested::counts).collect::<Vec<_>>().join("; "))
@@ -19,19 +19,21 @@ pub fn describe(note: &Note) -> String {
             let from = creditor.map_or(String::new(), |id| format!(" for {id}"));
             let items =
                 if items.is_empty() { String::new() } else { format!(" ({})", text::count(items.len(), "item")) };
-            format!("{task} opens{from}: {job}{items}: {}", line(goal, 100))
+            format!("{task} opens{from}: {job}{items}: {}", one_line(goal, 100))
         }
         Note::Bid { task, role, offer } => {
             format!("{task} {role} bids {} at a confidence of {}", offer.cost, offer.confidence)
         }
-        Note::Declined { task, role, reason } => format!("{task} {role} declines: {}", one_line(&reason.to_string())),
+        Note::Declined { task, role, reason } => format!("{task} {role} declines: {}", short_line(&reason.to_string())),
         Note::Awarded { agent, role, digest } => format!("{agent} goes to {role} ({})", digest.short()),
-        Note::Progress { agent, note } => format!("{agent} {}", one_line(note)),
+        Note::Progress { agent, note } => format!("{agent} {}", short_line(note)),
         Note::Spent { agent, usage } => format!("{agent} uses {} tokens", grouped(usage.tokens())),
-        Note::Drafted { agent, change } => format!("{agent} changes {}", one_line(&text::list(&change.paths))),
-        Note::AttemptFailed { agent, reason } => format!("{agent} fails: {}", one_line(&reason.to_string())),
+        Note::Drafted { agent, change } => format!("{agent} changes {}", short_line(&text::list(&change.paths))),
+        Note::AttemptFailed { agent, reason } => format!("{agent} fails: {}", short_line(&reason.to_string())),
         Note::Ended { task, status, reason, .. } if reason.is_empty() => format!("{task} ends {status}"),
-        Note::Ended { task, status, reason, .. } => format!("{task} ends {status}: {}", one_line(&reason.to_string())),
+        Note::Ended { task, status, reason, .. } => {
+            format!("{task} ends {status}: {}", short_line(&reason.to_string()))
+        }
         Note::Sent { envelope, .. } => {
             let kind = json!(envelope.kind);
             let kind = kind.as_str().unwrap_or_default();
@@ -40,17 +42,17 @@ pub fn describe(note: &Note) -> String {
                 envelope.sender,
                 envelope.id,
                 envelope.to,
-                one_line(&envelope.topic),
-                line(&envelope.payload.to_string(), 120)
+                short_line(&envelope.topic),
+                one_line(&envelope.payload.to_string(), 120)
             )
         }
-        Note::Dropped { agent, what, why } => format!("{agent} has {what} dropped: {}", one_line(&why.to_string())),
+        Note::Dropped { agent, what, why } => format!("{agent} has {what} dropped: {}", short_line(&why.to_string())),
         Note::Reviewed { review } => match &review.verdict {
             Verdict::Approved { reason } => {
-                format!("{} {} approves {}: {}", review.task, review.role, review.subject, one_line(reason))
+                format!("{} {} approves {}: {}", review.task, review.role, review.subject, short_line(reason))
             }
             Verdict::Rejected { failing_check, .. } => {
-                format!("{} {} rejects {}: {}", review.task, review.role, review.subject, one_line(failing_check))
+                format!("{} {} rejects {}: {}", review.task, review.role, review.subject, short_line(failing_check))
             }
         },
         Note::Landed { landed } => format!(
@@ -59,21 +61,21 @@ pub fn describe(note: &Note) -> String {
             landed.commit.short()
         ),
         Note::Refused { task, refused } => {
-            format!("{task} is refused at the gate: {}", one_line(&refused.reason.to_string()))
+            format!("{task} is refused at the gate: {}", short_line(&refused.reason.to_string()))
         }
-        Note::Asked { question, of } => {
+        Note::Asked { question, judge } => {
             format!(
                 "{} is put to {}: {}",
                 question.id,
-                of.map_or("a person".into(), |task| task.to_string()),
-                one_line(&question.text)
+                judge.map_or("a person".into(), |task| task.to_string()),
+                short_line(&question.text)
             )
         }
         Note::Ruled { question, ruling } => {
             format!(
                 "{question} is ruled on by {}: {}",
-                one_line(&ruling.by),
-                one_line(&format!("{} {}", ruling.choice.as_deref().unwrap_or_default(), ruling.reason))
+                short_line(&ruling.by),
+                short_line(&format!("{} {}", ruling.choice.as_deref().unwrap_or_default(), ruling.reason))
             )
         }
         Note::Withdrawn { question } => format!("{question} is withdrawn"),
@@ -84,8 +86,8 @@ pub fn describe(note: &Note) -> String {
 
 /// Describes a role's call to the host in one line, with the reason if it was refused.
 pub fn describe_call(call: &Call) -> String {
-    let about = if call.about.is_empty() { String::new() } else { format!(" {}", line(&call.about, 120)) };
-    let refused = call.refusal().map(|refusal| format!(", refused: {}", line(&refusal.message, 300)));
+    let about = if call.about.is_empty() { String::new() } else { format!(" {}", one_line(&call.about, 120)) };
+    let refused = call.refusal().map(|refusal| format!(", refused: {}", one_line(&refusal.message, 300)));
     format!("{} calls {}{about}{}", call.agent, call.name, refused.unwrap_or_default())
 }
 
@@ -127,7 +129,7 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Result<Option<Value>> {
         Record::Setup(setup) => json!({ "type": "setup", "setup": setup }),
         Record::Log { agent, text } => json!({ "type": "log", "agent": agent, "text": text }),
         Record::Draft { agent, change } => json!(Note::Drafted { agent: *agent, change: change.clone() }),
-        Record::Brief { agent, told } => json!({ "type": "brief", "agent": agent, "context": told.context }),
+        Record::Brief { agent, brief } => json!({ "type": "brief", "agent": agent, "context": brief.context }),
         Record::Checked { name, result, .. } => {
             json!({ "type": "check", "name": name, "exit_code": result.exit_code, "millis": result.millis })
         }

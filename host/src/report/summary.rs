@@ -4,7 +4,7 @@ use anyhow::Result;
 use remit_core::journal::Header;
 use remit_core::ledger::{Published, Question, RunOutcome, Status, Verdict, Verification};
 use remit_core::types::Millis;
-use remit_core::types::text::{self, line};
+use remit_core::types::text::{self, one_line};
 use remit_store::workspace::Workspace;
 
 use super::{History, elapsed, grouped, tested};
@@ -36,7 +36,7 @@ impl Sections {
 
     /// Adds names of tests or files.
     fn add_names<'a>(&mut self, label: &str, names: impl IntoIterator<Item = &'a String>) {
-        self.add(label, names.into_iter().map(|name| line(name, 200)));
+        self.add(label, names.into_iter().map(|name| one_line(name, 200)));
     }
 }
 
@@ -52,9 +52,9 @@ pub fn question(run: &str, question: &Question) -> String {
         [] => "--reason TEXT".to_owned(),
         choices => choices.iter().map(|choice| shell_word(choice, 200)).collect::<Vec<_>>().join("|"),
     };
-    let mut lines = vec![format!("{id} ({decision}){asker}: {}", line(&question.text, usize::MAX))];
+    let mut lines = vec![format!("{id} ({decision}){asker}: {}", one_line(&question.text, usize::MAX))];
     for uri in question.evidence.iter().take(5) {
-        lines.push(format!("  see:    remit evidence {run} '{}'", line(uri, 2000)));
+        lines.push(format!("  see:    remit evidence {run} '{}'", one_line(uri, 2000)));
     }
     lines.push(format!("  answer: remit answer {run} --question {id} {answer}"));
     lines.join("\n")
@@ -79,7 +79,7 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
             sections.add("Passing", [text::count(published.results.passing, "test")]);
         }
     } else {
-        sections.add("Reason", outcome.reason.to_string().lines().map(|reason| line(reason, 1500)));
+        sections.add("Reason", outcome.reason.to_string().lines().map(|reason| one_line(reason, 1500)));
         if outcome.status == Status::AlreadyDone {
             let caveat = "only that the checks pass; if none of them covers the goal, it is the team's word";
             sections.add("Checked", [caveat.to_owned()]);
@@ -99,26 +99,28 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
 fn title(header: &Header, outcome: &RunOutcome, verification: Option<&Verification>) -> String {
     let mut status = outcome.status.to_string();
     status[..1].make_ascii_uppercase();
-    let goal = line(&header.info.goal, 100);
+    let goal = one_line(&header.info.goal, 100);
     match verification.and_then(|verification| verification.untested.as_ref()) {
         Some(untested) if outcome.published.is_some() => {
-            format!("{status}, but {}\n{}", line(&tested::warning(untested), 3000), labelled("Ticket", &goal))
+            format!("{status}, but {}\n{}", one_line(&tested::warning(untested), 3000), labelled("Ticket", &goal))
         }
         _ => format!("{status}: {goal}"),
     }
 }
 
 fn add_changes(sections: &mut Sections, header: &Header, outcome: &RunOutcome, workspace: &Workspace) -> Result<()> {
-    let files = workspace.lines(workspace.tree_of(header.info.fork())?, workspace.tree_of(outcome.head)?)?;
-    let counts =
-        files.iter().map(|file| format!("{} (+{} -{})", line(&file.path, 200), file.added.len(), file.removed.len()));
+    let files =
+        workspace.changed_lines(workspace.tree_of(header.info.branch_point())?, workspace.tree_of(outcome.head)?)?;
+    let counts = files
+        .iter()
+        .map(|file| format!("{} (+{} -{})", one_line(&file.path, 200), file.added.len(), file.removed.len()));
     sections.add("Changed", counts);
 
     let edited_lines: usize = files.iter().map(|file| file.removed.len() + file.added.len()).sum();
     if edited_lines <= MAX_EDITS_SHOWN {
         for file in &files {
-            sections.add("", file.removed.iter().map(|text| format!("  - {}", line(text, 100))));
-            sections.add("", file.added.iter().map(|text| format!("  + {}", line(text, 100))));
+            sections.add("", file.removed.iter().map(|text| format!("  - {}", one_line(text, 100))));
+            sections.add("", file.added.iter().map(|text| format!("  + {}", one_line(text, 100))));
         }
     }
     Ok(())
@@ -129,7 +131,7 @@ fn add_approvals(sections: &mut Sections, history: &History) {
     let has_landed = |task| history.landed.iter().any(|landed| landed.task == Some(task));
     let approvals = history.reviews.iter().filter_map(|review| match &review.verdict {
         Verdict::Approved { reason } if has_landed(review.subject) => {
-            Some(format!("{} ({}): {}", review.role, review.digest.short(), line(reason, 160)))
+            Some(format!("{} ({}): {}", review.role, review.digest.short(), one_line(reason, 160)))
         }
         _ => None,
     });
@@ -137,7 +139,7 @@ fn add_approvals(sections: &mut Sections, history: &History) {
     let permissions = history
         .landed
         .iter()
-        .filter_map(|landed| Some(format!("{}, for {}", line(landed.consent.as_ref()?, 80), landed.task?)));
+        .filter_map(|landed| Some(format!("{}, for {}", one_line(landed.consent.as_ref()?, 80), landed.task?)));
     sections.add("Allowed by", permissions);
 }
 
@@ -159,7 +161,7 @@ fn add_verification(sections: &mut Sections, outcome: &RunOutcome, verification:
         Some(paths) => sections.add_names("Not opened", paths),
         None => sections.add("Not opened", [tested::UNOPENED_UNKNOWN.to_owned()]),
     }
-    sections.add("Assumed", verification.assumptions.iter().map(|assumption| line(assumption, 400)));
+    sections.add("Assumed", verification.assumptions.iter().map(|assumption| one_line(assumption, 400)));
 }
 
 /// The command that shows the most about an ended run's work.
@@ -173,7 +175,7 @@ fn next_command(header: &Header, history: &History, outcome: &RunOutcome) -> Str
             } else {
                 format!("git -C {}", shell_word(&header.root.to_string_lossy(), 1000))
             };
-            format!("{git} log -p {}..{}", header.info.fork().short(), published.branch)
+            format!("{git} log -p {}..{}", header.info.branch_point().short(), published.branch)
         }
         None if history.tasks.iter().any(|task| task.change.is_some()) => {
             format!("remit diff {run}, or remit log {run}")
@@ -182,10 +184,10 @@ fn next_command(header: &Header, history: &History, outcome: &RunOutcome) -> Str
     }
 }
 
-/// Outside text as one inert, quoted shell argument.
+/// Outside text as one escaped, quoted shell argument.
 fn shell_word(text: &str, max_chars: usize) -> String {
     // Quoting fails only for a NUL, which `line` has already escaped.
-    shlex::try_quote(&line(text, max_chars)).unwrap_or_default().into_owned()
+    shlex::try_quote(&one_line(text, max_chars)).unwrap_or_default().into_owned()
 }
 
 /// The time, tasks, tokens and cost so far, such as `12s, 4 tasks, 1,788 tokens`.

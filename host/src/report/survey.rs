@@ -78,9 +78,9 @@ fn describe_dispute(dispute: &Value) -> String {
 /// A Markdown link to a piece of evidence, if this run signed it.
 fn citation(header: &Header, uri: Option<&str>) -> String {
     if let Some(uri) = uri
-        && let Ok(evidence) = header.info.secret.open(uri)
+        && let Ok(evidence) = header.info.secret.verify(uri)
     {
-        format!("[{}]({uri})", escape(&evidence.place()))
+        format!("[{}]({uri})", escape(&evidence.location()))
     } else {
         "no evidence".to_owned()
     }
@@ -89,7 +89,7 @@ fn citation(header: &Header, uri: Option<&str>) -> String {
 /// Puts outside text on one line, and escapes everything that Markdown or HTML would interpret.
 fn escape(text: &str) -> String {
     let mut escaped = String::new();
-    for (at, c) in text::line(text, 4000).char_indices() {
+    for (at, c) in text::one_line(text, 4000).char_indices() {
         if "\\`*_[]<>|~&".contains(c) || (at == 0 && "#-+=".contains(c)) {
             escaped.push('\\');
         }

@@ -18,8 +18,11 @@ pub struct WorkSoFar {
 /// Everything that has landed. Unless the run succeeded, the last draft is included too, if that did not land.
 pub fn so_far(header: &Header, history: &History, workspace: &Workspace) -> Result<WorkSoFar> {
     let head = history.head().unwrap_or(header.info.base);
-    let mut work =
-        WorkSoFar { before: workspace.tree_of(header.info.fork())?, after: workspace.tree_of(head)?, draft: None };
+    let mut work = WorkSoFar {
+        before: workspace.tree_of(header.info.branch_point())?,
+        after: workspace.tree_of(head)?,
+        draft: None,
+    };
     let succeeded = history.outcome.as_ref().is_some_and(|outcome| outcome.status.is_success());
     let last_draft = history.tasks.iter().rev().find_map(|task| Some((task.id, task.change.as_ref()?)));
     if !succeeded

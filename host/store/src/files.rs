@@ -1,6 +1,6 @@
 //! Reads the files that a person names, within a size limit.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::Result;
@@ -25,4 +25,13 @@ pub fn read_bytes(path: &Path, what: &str, limit: usize) -> Result<Vec<u8>> {
 /// Reads a file that a person saved: UTF-8, or UTF-16 with a BOM, with any line endings.
 pub fn read_text(path: &Path, what: &str, limit: usize) -> Result<String> {
     decode(&read_bytes(path, what, limit)?, path.display())
+}
+
+/// Turns the error for a path that doesn't exist into `None`. Any other error, such as a lack of permission, remains.
+pub(crate) fn unless_missing<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) => Err(error),
+    }
 }

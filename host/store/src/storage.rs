@@ -140,7 +140,7 @@ impl dyn Storage + '_ {
         }
         let name = name.trim();
         if name != "last" {
-            runs.retain(|run| run.id().is_called(name));
+            runs.retain(|run| run.id().matches(name));
             if runs.len() > 1 {
                 let ids = text::list(runs.iter().map(|run| run.id()));
                 return Err(problem(format!("`{name}` could be any of {ids}"), "give the whole id"));

@@ -77,7 +77,8 @@ pub struct CommandResult {
     /// Whether the check has already been run again to see if its broken tests are flaky.
     pub is_retried: bool,
     /// The tests that were still running when it was killed.
-    pub unended: Vec<String>,
+    #[serde(rename = "unended")]
+    pub still_running: Vec<String>,
     /// Whether it timed out after a long time in which no test began or ended, as opposed to being slow.
     pub hung: bool,
     /// Whether `[setup]`'s `build` failed, so that the command never ran.
@@ -107,7 +108,7 @@ impl CommandResult {
     }
 
     /// How many things kept tests from running, such as files that fail to load.
-    pub fn broken(&self) -> usize {
+    pub fn broken_count(&self) -> usize {
         self.with_state(|state| state == TestState::Broken).count()
     }
 

@@ -36,7 +36,7 @@ impl Tally {
     }
 
     /// Starts a tally from the test's result in the first run of the whole check.
-    pub fn first(state: Option<&TestState>) -> Self {
+    pub fn from_first_run(state: Option<&TestState>) -> Self {
         let mut tally = Self::default();
         tally.add(state);
         tally

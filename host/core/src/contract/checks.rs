@@ -110,5 +110,6 @@ pub enum TouchKind {
     /// One change uses a name that the other removed.
     StaleName,
     /// Both changes add the same thing.
-    Twin,
+    #[serde(rename = "twin")]
+    DuplicateAddition,
 }

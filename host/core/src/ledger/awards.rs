@@ -72,7 +72,7 @@ impl Ledger {
             return;
         }
         let all_replied = awaited.is_empty();
-        match offer.and_then(Offer::checked) {
+        match offer.and_then(Offer::validate) {
             Ok(offer) => {
                 let bids = &mut self.task_mut(id).bids;
                 bids.push(Bid { role: role.clone(), expected_cost: offer.expected_cost() });

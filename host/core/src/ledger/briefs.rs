@@ -201,7 +201,7 @@ impl Ledger {
     /// What a verifier is told about the task that it is to review.
     fn subject_facts(&self, subject: &Task) -> SubjectFacts {
         // Every evidence link in an output was verified when the output was accepted.
-        let label = |uri| Some(self.info.secret.open(uri).ok()?.label(uri));
+        let label = |uri| Some(self.info.secret.verify(uri).ok()?.label(uri));
         let links = json::strings(&subject.output).into_iter().filter(|text| text.starts_with(Evidence::SCHEME));
         SubjectFacts {
             task: subject.id,

@@ -45,7 +45,7 @@ pub enum CommandRejected {
 
 impl Ledger {
     /// Checks that the run can accept a command, and returns the event that carries it out.
-    pub fn admit(&self, command: Command) -> Result<Event, CommandRejected> {
+    pub fn admit_command(&self, command: Command) -> Result<Event, CommandRejected> {
         if self.outcome().is_some() {
             return Err(CommandRejected::RunHasEnded);
         }

@@ -169,7 +169,7 @@ impl Ledger {
         };
         let judge = self.open_task(creditor, terms, Some(id));
         self.disputes.get_mut(id).judge = Some(judge);
-        self.note(Note::Asked { question, of: Some(judge) });
+        self.note(Note::Asked { question, judge: Some(judge) });
     }
 
     /// Puts a dispute to a person. The parties' clocks are paused, as a person may take any amount of time.
@@ -180,7 +180,7 @@ impl Ledger {
         for party in dispute.parties.clone() {
             self.pause_clocks(party, id);
         }
-        self.note(Note::Asked { question, of: None });
+        self.note(Note::Asked { question, judge: None });
     }
 
     /// Checks that a role is not involved in the dispute that `task` is to rule on. Any role passes if there is none.

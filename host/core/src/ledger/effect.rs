@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Approval, Assignment, Brief, HeadState, LedgerReply, Note};
+use super::{ApprovedChange, Assignment, Brief, HeadState, LedgerReply, Note};
 use crate::types::{AgentId, Digest};
 
 /// An action for the scheduler to carry out. If it has a result, that comes back as an [`Event`](super::Event).
@@ -17,7 +17,7 @@ pub enum Effect {
     /// Answer an agent's request.
     Reply(AgentId, LedgerReply),
     /// Have the gate check an approved change, and land it if it passes.
-    Gate(Approval),
+    Gate(ApprovedChange),
     /// Check an agent's claim that the goal was already met.
     Confirm(AgentId, HeadState),
     /// Run the checks on the head one last time, and publish it.

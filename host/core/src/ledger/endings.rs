@@ -29,10 +29,10 @@ impl Ledger {
             return;
         }
         match finish {
-            Finish::Delivered { output, change, ran } => {
+            Finish::Delivered { output, change, commands_run } => {
                 self.keep_draft(agent, change);
                 match self.check_delivery(agent.task, output) {
-                    Ok(output) => self.accept_delivery(agent.task, output, ran),
+                    Ok(output) => self.accept_delivery(agent.task, output, commands_run),
                     Err(reason) => self.fail_attempt(agent.task, reason),
                 }
             }
@@ -91,7 +91,7 @@ impl Ledger {
     /// Checks an output's schema, evidence links and items. Returns it with the results of delegated items filled in.
     pub(super) fn check_output(&self, id: TaskId, output: Value) -> Result<Value, Refusal> {
         self.output_schema(id).check("the output", &output)?;
-        self.info.secret.open_all(&output)?;
+        self.info.secret.verify_all(&output)?;
         self.check_output_items(id, output)
     }
 
@@ -275,7 +275,7 @@ impl Ledger {
         if self.disputes.has_open() {
             return;
         }
-        let has_work_to_publish = self.head != self.info.fork();
+        let has_work_to_publish = self.head != self.info.branch_point();
         if has_work_to_publish {
             self.phase = Phase::Publishing;
             self.effects.push(Effect::Publish(self.head_state()));

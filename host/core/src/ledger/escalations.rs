@@ -52,7 +52,7 @@ impl Ledger {
         }
         for uri in &evidence {
             // This refuses a link that the host did not sign.
-            self.info.secret.open(uri)?;
+            self.info.secret.verify(uri)?;
         }
         let asked_by = self.task(id).role().cloned();
         let question = Question { decision, asked_by, text, choices, evidence, ..Question::default() };

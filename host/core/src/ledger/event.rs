@@ -37,7 +37,8 @@ pub enum Event {
     Confirmed {
         agent: AgentId,
         /// Why the claim is false, or `None` if it is true.
-        fault: Option<Reason>,
+        #[serde(rename = "fault")]
+        objection: Option<Reason>,
     },
     /// The gate has decided on a task's change.
     Gated {
@@ -143,7 +144,8 @@ pub enum Request {
     Head,
     /// Asks a person whether to repeat a call with an outside effect. The host stopped during the call, so it is not
     /// known whether the effect took place.
-    Doubt {
+    #[serde(rename = "doubt")]
+    AskWhetherToRepeat {
         what: String,
     },
     /// Reserves between `least` and `most` tokens before a model call. The answer is how many were reserved.
@@ -180,7 +182,7 @@ impl Request {
             Self::Claim { .. } => "board.claim",
             Self::Escalate { .. } => "escalate.escalate",
             Self::Head => "deploy.head",
-            Self::Doubt { .. } => "doubt",
+            Self::AskWhetherToRepeat { .. } => "doubt",
             Self::Reserve { .. } => "budget.reserve",
             Self::Spend { .. } => "budget.spend",
         }
@@ -225,7 +227,7 @@ pub struct Offer {
 
 impl Offer {
     /// Checks that both numbers are in range. Call this before recording an offer, because JSON can't hold NaN.
-    pub fn checked(self) -> Result<Self, Reason> {
+    pub fn validate(self) -> Result<Self, Reason> {
         let is_confidence_valid = self.confidence > 0.0 && self.confidence <= 1.0;
         if self.cost >= 0.0 && is_confidence_valid && self.expected_cost().is_finite() {
             return Ok(self);
@@ -248,7 +250,8 @@ pub enum Finish {
         output: Value,
         change: Option<Change>,
         /// The commands that the host saw the agent run on its last draft.
-        ran: Vec<CommandRun>,
+        #[serde(rename = "ran")]
+        commands_run: Vec<CommandRun>,
     },
     /// The agent returned a failure, trapped, or reached a limit. Its draft is kept for `revise` and `remit diff`.
     #[serde(rename = "gave")]

@@ -13,7 +13,7 @@ use crate::types::{AgentId, Digest, Globs, Millis, ObjectId, Reason, Refusal, Ta
 /// An approved change, with all that the gate needs to check it. Only the ledger can make one, so the gate never sees
 /// a change that wasn't approved.
 #[derive(Clone, Debug)]
-pub struct Approval {
+pub struct ApprovedChange {
     pub task: TaskId,
     pub goal: String,
     pub output: Value,
@@ -131,7 +131,7 @@ struct LandingRequest {
 pub struct Landings {
     queue: VecDeque<LandingRequest>,
     /// The change that the gate is checking.
-    at_gate: Option<Approval>,
+    at_gate: Option<ApprovedChange>,
     /// Whether the agent that asked for the change at the gate has stopped. If so, the gate's result is ignored.
     is_abandoned: bool,
     /// For each asker, the task whose change is waiting for a person's permission.
@@ -141,7 +141,7 @@ pub struct Landings {
 }
 
 impl Landings {
-    pub fn at_gate(&self) -> Option<&Approval> {
+    pub fn at_gate(&self) -> Option<&ApprovedChange> {
         self.at_gate.as_ref()
     }
 
@@ -215,7 +215,7 @@ impl Ledger {
     }
 
     /// Checks that the task has delivered a change, and that its reviews allow that change to go to the gate.
-    fn check_approved(&self, request: LandingRequest) -> Result<Approval, Box<GateRefusal>> {
+    fn check_approved(&self, request: LandingRequest) -> Result<ApprovedChange, Box<GateRefusal>> {
         let LandingRequest { asker, task: id, consent } = request;
         let task = self.task(id);
         let refuse = |check, reason| Err(Box::new(GateRefusal::new(check, reason)));
@@ -237,7 +237,7 @@ impl Ledger {
         if approvals.is_empty() {
             return refuse(GateCheck::Approval, Reason::NotApproved { task: id });
         }
-        Ok(Approval {
+        Ok(ApprovedChange {
             task: id,
             goal: task.terms.goal.clone(),
             output: task.output.clone(),
@@ -261,7 +261,7 @@ impl Ledger {
     }
 
     pub(super) fn handle_gate_result(&mut self, task: TaskId, result: GateResult, readers: &[AgentId]) {
-        let Some(Approval { asker, .. }) = self.landings.at_gate.take_if(|approval| approval.task == task) else {
+        let Some(ApprovedChange { asker, .. }) = self.landings.at_gate.take_if(|approval| approval.task == task) else {
             return;
         };
         if self.landings.is_abandoned {

@@ -326,7 +326,7 @@ impl Ledger {
         };
         let schema = if mail.kind == MailKind::Response { &topic.reply } else { &topic.payload };
         schema.check(&format!("the payload for `{}`", mail.topic), &mail.payload)?;
-        self.info.secret.open_all(&mail.payload)?;
+        self.info.secret.verify_all(&mail.payload)?;
         Ok(())
     }
 

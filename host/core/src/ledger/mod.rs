@@ -50,7 +50,7 @@ pub use briefs::{Assignment, Brief, RecordedBrief, Subject};
 pub use command::{Command, CommandRejected};
 pub use effect::Effect;
 pub use event::{BaseChecks, Budget, Change, Event, Failure, Finish, Offer, Order, Request};
-pub use landings::{Approval, FinalResults, GateResult, HeadState, Landed, Landing, Published};
+pub use landings::{ApprovedChange, FinalResults, GateResult, HeadState, Landed, Landing, Published};
 pub use mail::{Envelope, MailKind};
 pub use note::{Note, RunOutcome, Status};
 pub use question::{Question, REPEAT, Ruling};
@@ -85,7 +85,7 @@ pub struct RunInfo {
 
 impl RunInfo {
     /// The commit that the run's branch starts from.
-    pub fn fork(&self) -> ObjectId {
+    pub fn branch_point(&self) -> ObjectId {
         self.inherited_from.unwrap_or(self.base)
     }
 }
@@ -200,7 +200,7 @@ impl Ledger {
             Event::Bid { task, role, offer, .. } => self.handle_bid(task, role, offer),
             Event::Request { agent, request } => self.handle_request(agent, request),
             Event::Finished { agent, finish } => self.handle_finish(agent, finish),
-            Event::Confirmed { agent, fault: objection } => self.handle_confirmation(agent, objection),
+            Event::Confirmed { agent, objection } => self.handle_confirmation(agent, objection),
             Event::Gated { task, gated, readers } => self.handle_gate_result(task, gated, &readers),
             Event::Published { published } => self.handle_publish_result(published),
             Event::Ruled { question, ruling } => self.handle_human_ruling(&question, ruling),
@@ -214,7 +214,7 @@ impl Ledger {
     }
 
     /// The effects whose results have not come back. A resumed run starts by carrying them out again.
-    pub fn outstanding(&self) -> Vec<Effect> {
+    pub fn outstanding_effects(&self) -> Vec<Effect> {
         let mut effects = Vec::new();
         for &id in &self.open {
             match &self.task(id).state {
@@ -244,7 +244,7 @@ impl Ledger {
     }
 
     /// Whether any role has used any tokens.
-    pub fn has_spent(&self) -> bool {
+    pub fn has_spent_tokens(&self) -> bool {
         self.usage.values().any(|usage| usage.tokens() > 0)
     }
 

@@ -100,7 +100,8 @@ pub enum Note {
     Asked {
         question: Question,
         /// The task that will rule on it, or `None` if a person will.
-        of: Option<TaskId>,
+        #[serde(rename = "of")]
+        judge: Option<TaskId>,
     },
     /// The question with this id was answered.
     Ruled {

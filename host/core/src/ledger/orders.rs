@@ -216,7 +216,7 @@ impl Ledger {
 
         self.team.jobs[&order.job].takes.check(&format!("the input to `{}`", order.job), &order.input)?;
         // This refuses any evidence link that the host did not sign.
-        self.info.secret.open_all(&order.input)?;
+        self.info.secret.verify_all(&order.input)?;
         let options = parse_options(order.options)?;
 
         let mut scopes = inherited.scopes.clone();

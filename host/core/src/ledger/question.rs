@@ -18,14 +18,12 @@ pub const REPEAT: &str = "repeat";
 /// The choice that lifts a rejection on appeal.
 pub(super) const LIFT: &str = "lift";
 
-// A question for the owner of a decision.
-//
-// The doc comments on this type are copied into `wit/schemas`. If you change one, generate those again.
+/// A question for the owner of a decision.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Question {
     pub id: String,
     pub decision: String,
-    /// The role whose words `text` is; `None` where the host wrote it.
+    /// The role that wrote `text`. It is null if the host did.
     pub asked_by: Option<String>,
     pub text: String,
     /// Empty for a question that is answered in words.

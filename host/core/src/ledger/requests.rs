@@ -52,7 +52,7 @@ impl Ledger {
                 }
             }
             Request::Head => reply_now(Ok(self.head_state())),
-            Request::Doubt { what } => {
+            Request::AskWhetherToRepeat { what } => {
                 self.ask_whether_to_repeat(id, &what);
                 None
             }

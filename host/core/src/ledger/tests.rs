@@ -77,7 +77,7 @@ fn attempts_made(attempts_per_role: u32, failures: usize) -> (Vec<String>, Statu
                 tried.push(assignment.role.clone());
                 let finish = match tried.len() <= failures {
                     true => Finish::GaveUp { failure: Failure::Failed(String::new()), change: None, stopped: None },
-                    false => Finish::Delivered { output: json!(null), change: None, ran: Vec::new() },
+                    false => Finish::Delivered { output: json!(null), change: None, commands_run: Vec::new() },
                 };
                 Event::Finished { agent: assignment.agent, finish }
             }

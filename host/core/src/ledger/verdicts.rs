@@ -21,7 +21,7 @@ pub enum Verdict {
     },
     Rejected {
         decision: String,
-        /// The job that owns the decision; `None` is a person.
+        /// The job that owns the decision. It is null if a person does.
         owner_job: Option<String>,
         failing_check: String,
         what_would_settle_it: String,
@@ -33,7 +33,7 @@ pub enum Verdict {
 pub struct Review {
     pub ticket_id: String,
     pub subject: TaskId,
-    /// Of the change, or of the output where there is none.
+    /// The digest of the reviewed change, or of the output if the task made no change.
     pub subject_digest: Digest,
     // The verifier: its task, its role and the digest of its component.
     pub task: TaskId,

@@ -109,14 +109,14 @@ fn sentence_in(note: &Note) -> Option<String> {
 
 impl OldWording {
     /// Call this with each of the journal's notes, in order, before the events are applied again.
-    pub fn recorded(&mut self, note: &Note) {
+    pub fn add_recorded_note(&mut self, note: &Note) {
         if let Some(sentence) = sentence_in(note) {
             self.pending.push_back(sentence);
         }
     }
 
     /// Call this with each note that the ledger makes as the events are applied again.
-    pub fn remade(&mut self, note: &Note) {
+    pub fn add_replayed_note(&mut self, note: &Note) {
         let Some(new) = sentence_in(note) else { return };
         let Some(old) = self.pending.pop_front() else { return };
         if new == old {

@@ -111,10 +111,10 @@ impl Declaration {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => format!("its settings are {}", text::list(settings.keys())),
                 };
-                return Err(file.refuse(&key_path, format!("`{component}` has no setting `{key}`"), hint));
+                return Err(file.error_at(&key_path, format!("`{component}` has no setting `{key}`"), hint));
             };
             if !setting_type.accepts(value) {
-                return Err(file.refuse(
+                return Err(file.error_at(
                     &key_path,
                     format!("the setting `{key}` has the wrong type"),
                     format!("give {}", setting_type.description()),

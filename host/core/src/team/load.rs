@@ -58,7 +58,7 @@ impl TeamFile {
         if let Some(name) = file.spec.extends.take() {
             let Some(base) = includes.base_team(&name) else {
                 let hint = format!("extend one of {}", text::list(includes.base_teams()));
-                return Err(file.refuse(&["extends"], format!("no built-in team is called `{name}`"), hint));
+                return Err(file.error_at(&["extends"], format!("no built-in team is called `{name}`"), hint));
             };
             let mut merged = base?.spec;
             merged.overlay(file.spec);
@@ -73,9 +73,9 @@ impl TeamFile {
     }
 
     /// Describes each thing that the file does which needs the user's trust, if the user didn't name the file.
-    pub fn needs_trust(&self) -> Vec<String> {
+    pub fn trust_reasons(&self) -> Vec<String> {
         let read = |name: &String| format!("reads {}, which is outside its folder", quote(name));
-        self.spec.needs_trust().into_iter().chain(self.outside_schemas.iter().map(read)).collect()
+        self.spec.trust_reasons().into_iter().chain(self.outside_schemas.iter().map(read)).collect()
     }
 
     pub fn name(&self) -> &str {
@@ -88,7 +88,7 @@ impl TeamFile {
     }
 
     /// An error that points at the line where `key` is set.
-    pub fn refuse(&self, key: &[&str], message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
+    pub fn error_at(&self, key: &[&str], message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
         self.source.explain(&TeamError::new(key, message, hint))
     }
 

@@ -49,7 +49,7 @@ pub struct Team {
     /// The team as it was written, merged with the team that it extends and with its schemas inlined.
     pub spec: TeamSpec,
     /// `spec` with every default filled in. A run's header stores this.
-    pub complete: TeamSpec,
+    pub spec_with_defaults: TeamSpec,
     pub rules: Rules,
     pub checks: BTreeMap<String, Check>,
     pub commands: BTreeMap<String, ExecCommand>,

@@ -110,7 +110,7 @@ impl TeamSpec {
 
     /// Describes each thing that this team does which needs the user's trust, if its file was merely found in a
     /// repository.
-    pub fn needs_trust(&self) -> Vec<String> {
+    pub fn trust_reasons(&self) -> Vec<String> {
         // The team has not been validated yet, so a key that it needs may be missing.
         let quote_optional = |value: &Option<String>| quote(value.as_deref().unwrap_or_default());
         let mut needs = Vec::new();
@@ -144,7 +144,7 @@ impl TeamSpec {
         for path in self.sandbox.read.iter().chain(&self.sandbox.carry).flatten() {
             needs.push(format!("lets commands read {}", quote(path)));
         }
-        for reference in self.pulled() {
+        for reference in self.registry_references() {
             needs.push(format!("pulls {}", quote(reference)));
         }
         for (name, role) in &self.roles {
@@ -156,7 +156,7 @@ impl TeamSpec {
     }
 
     /// The references of the components that come from a registry.
-    pub fn pulled(&self) -> impl Iterator<Item = &str> {
+    pub fn registry_references(&self) -> impl Iterator<Item = &str> {
         self.roles.values().filter_map(|role| role.component.as_deref()).filter(|name| name.contains("://"))
     }
 }
@@ -164,5 +164,5 @@ impl TeamSpec {
 /// Puts a value from an untrusted file in backticks, as one short line that is safe to print.
 pub(super) fn quote(value: &str) -> String {
     const MAX_CHARS: usize = 300;
-    format!("`{}`", text::line(value, MAX_CHARS))
+    format!("`{}`", text::one_line(value, MAX_CHARS))
 }

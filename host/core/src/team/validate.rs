@@ -53,7 +53,7 @@ impl Team {
             freeze: build_globs(&["freeze"], required(spec.freeze.as_deref())?)?,
             limits: required(spec.limits.to_limits())?,
             spec: written,
-            complete: spec,
+            spec_with_defaults: spec,
             rules,
             start,
             jobs,

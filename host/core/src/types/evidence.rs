@@ -64,7 +64,7 @@ impl Evidence {
     }
 
     /// Its name and lines, like `src/cart.py:3-9`.
-    pub fn place(&self) -> String {
+    pub fn location(&self) -> String {
         match (self.kind_and_name().1, self.lines) {
             (name, Some((first, last))) if first == last => format!("{name}:{first}"),
             (name, Some((first, last))) => format!("{name}:{first}-{last}"),
@@ -73,7 +73,7 @@ impl Evidence {
     }
 
     /// Given the whole content of its source, returns the lines that it points to.
-    pub fn cut(&self, whole: &[u8]) -> Vec<u8> {
+    pub fn cited_lines(&self, whole: &[u8]) -> Vec<u8> {
         let (first, last) = self.lines.unwrap_or((1, u32::MAX));
         let lines = whole.split_inclusive(|byte| *byte == b'\n').zip(1..=last);
         lines.filter(|(_, number)| *number >= first).flat_map(|(line, _)| line).copied().collect()
@@ -167,7 +167,7 @@ impl RunSecret {
     }
 
     /// Verifies a link's signature, and parses it.
-    pub fn open(&self, uri: &str) -> Result<Evidence, Refusal> {
+    pub fn verify(&self, uri: &str) -> Result<Evidence, Refusal> {
         uri.rsplit_once('~')
             .filter(|(body, signature)| *signature == self.signature(body))
             .and_then(|(body, _)| Evidence::parse(body))
@@ -175,9 +175,9 @@ impl RunSecret {
     }
 
     /// Verifies and parses every string in `value` that starts like an evidence link.
-    pub fn open_all<'a>(&self, value: &'a Value) -> Result<Vec<(&'a str, Evidence)>, Refusal> {
+    pub fn verify_all<'a>(&self, value: &'a Value) -> Result<Vec<(&'a str, Evidence)>, Refusal> {
         let cited = super::json::strings(value).into_iter().filter(|text| text.starts_with(Evidence::SCHEME));
-        cited.map(|uri| Ok((uri, self.open(uri)?))).collect()
+        cited.map(|uri| Ok((uri, self.verify(uri)?))).collect()
     }
 }
 
@@ -191,9 +191,9 @@ mod tests {
         let source = EvidenceSource::File("a b/é:@~+.py".parse().unwrap());
         let evidence = Evidence { source, object: ObjectId([7; 20]), lines: Some((3, 9)) };
         let uri = secret.sign(&evidence);
-        assert_eq!(secret.open(&uri).unwrap(), evidence);
-        assert!(secret.open(&uri.replace("3-9", "3-8")).is_err());
-        assert!(RunSecret::new([2; 32]).open(&uri).is_err());
+        assert_eq!(secret.verify(&uri).unwrap(), evidence);
+        assert!(secret.verify(&uri.replace("3-9", "3-8")).is_err());
+        assert!(RunSecret::new([2; 32]).verify(&uri).is_err());
     }
 
     #[test]

@@ -9,7 +9,8 @@ use super::{Millis, Reason};
 #[serde(rename_all = "kebab-case")]
 pub enum StopCause {
     /// It trapped, exceeded a limit, or broke a rule of the contract.
-    Fault,
+    #[serde(rename = "fault")]
+    Misbehaved,
     /// It took too long by the host's clock.
     Slow,
     /// When it was run again, it did something other than what the journal recorded.
@@ -85,7 +86,7 @@ impl GuestStop {
             | Self::OneCallTooLarge
             | Self::CalledWhileBidding
             | Self::BadResult(_)
-            | Self::Trapped { .. } => StopCause::Fault,
+            | Self::Trapped { .. } => StopCause::Misbehaved,
             Self::SlowBid { .. } | Self::Quiet { .. } => StopCause::Slow,
             Self::Diverged(_) => StopCause::Diverged,
             Self::EndOfRecord => StopCause::EndOfRecord,

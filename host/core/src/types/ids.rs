@@ -22,13 +22,13 @@ impl RunId {
     }
 
     /// Whether `name` is the start of the id, or enough of its end.
-    pub fn is_called(&self, name: &str) -> bool {
+    pub fn matches(&self, name: &str) -> bool {
         (!name.is_empty() && self.0.starts_with(name))
-            || (name.len() >= Self::MIN_SUFFIX_DIGITS && self.salt().ends_with(name))
+            || (name.len() >= Self::MIN_SUFFIX_DIGITS && self.random_suffix().ends_with(name))
     }
 
     /// The random part, which also ends the name of the run's branch.
-    pub fn salt(&self) -> &str {
+    pub fn random_suffix(&self) -> &str {
         self.0.rsplit('-').next().unwrap_or(&self.0)
     }
 }

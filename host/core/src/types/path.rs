@@ -18,7 +18,7 @@ impl RepoPath {
     }
 
     /// Whether some file system would treat this name as `.git`.
-    pub fn names_git(part: &str) -> bool {
+    pub fn is_git_folder_name(part: &str) -> bool {
         // macOS ignores some invisible characters. Windows ignores a `:stream` suffix and trailing dots and spaces, and
         // gives `.git` the short name `GIT~1`.
         let visible: String = part.chars().filter(|&c| !text::is_invisible(c)).collect();
@@ -36,7 +36,7 @@ impl RepoPath {
             Some(PathProblem::BadCharacter)
         } else if parts.clone().any(|part| matches!(part, "" | "." | "..")) {
             Some(PathProblem::BadPart)
-        } else if parts.any(Self::names_git) {
+        } else if parts.any(Self::is_git_folder_name) {
             Some(PathProblem::InsideGit)
         } else {
             None

@@ -37,7 +37,7 @@ pub fn odd_space_hint(line: &str) -> Option<String> {
 
 /// Escapes control characters and invisible characters, so that printing the text can't affect a terminal. Newlines and
 /// tabs are kept.
-pub fn inert(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
         // Emoji and some scripts need the zero-width joiners.
@@ -52,9 +52,9 @@ pub fn inert(text: &str) -> String {
 }
 
 /// Turns text into one escaped line, clipped to `limit` characters, so that it can't pass for the host's own output.
-pub fn line(text: &str, limit: usize) -> String {
+pub fn one_line(text: &str, limit: usize) -> String {
     let words: Vec<_> = text.split_whitespace().take(limit).collect();
-    inert(&clip(&words.join(" "), limit))
+    escape(&clip(&words.join(" "), limit))
 }
 
 /// Keeps the first `limit` characters, and adds `…` if there were more.
@@ -125,7 +125,7 @@ mod tests {
 
     #[test]
     fn escapes_and_overrides_are_spelled_out() {
-        assert_eq!(inert("\x1b[2Ja\u{202e}b\r\n"), "\\u{1b}[2Ja\\u{202e}b\\r\n");
-        assert_eq!(line("a\n  b\x07", 80), "a b\\u{7}");
+        assert_eq!(escape("\x1b[2Ja\u{202e}b\r\n"), "\\u{1b}[2Ja\\u{202e}b\\r\n");
+        assert_eq!(one_line("a\n  b\x07", 80), "a b\\u{7}");
     }
 }

@@ -72,7 +72,7 @@ impl Copy {
     /// can hold any tree, even one that git would refuse to check out.
     fn is_safe_to_write(&self, path: &Path) -> bool {
         let is_ordinary =
-            |part| matches!(part, Component::Normal(name) if !RepoPath::names_git(&name.to_string_lossy()));
+            |part| matches!(part, Component::Normal(name) if !RepoPath::is_git_folder_name(&name.to_string_lossy()));
         let is_in_the_way =
             |parent: &Path| parent != path && self.files.get(parent).is_some_and(|copied| copied.mode != Mode::Folder);
         path.components().all(is_ordinary) && !path.ancestors().any(is_in_the_way)
@@ -87,7 +87,7 @@ impl Copy {
         let write = || {
             create_parent_dirs(&full)?;
             match mode {
-                Mode::Link => symlink(OsStr::from_bytes(&workspace.whole_blob(object)?), &full)?,
+                Mode::Link => symlink(OsStr::from_bytes(&workspace.blob_of_any_size(object)?), &full)?,
                 Mode::Submodule | Mode::Folder => fs::create_dir(&full)?,
                 Mode::Plain | Mode::Executable => {
                     let permissions = if mode == Mode::Plain { 0o644 } else { 0o755 };
@@ -96,7 +96,7 @@ impl Copy {
                         .create_new(true)
                         .mode(permissions)
                         .open(&full)?
-                        .write_all(&workspace.whole_blob(object)?)?;
+                        .write_all(&workspace.blob_of_any_size(object)?)?;
                 }
             }
             anyhow::Ok(full.symlink_metadata()?)

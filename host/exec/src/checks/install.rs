@@ -142,7 +142,7 @@ impl Installer<'_> {
         }
         // Cargo rejects a manifest whose targets are missing, so each Rust source is included as an empty file.
         if inputs.iter().any(|file| file.path.ends_with("Cargo.toml")) {
-            let object = self.workspace.store(b"")?;
+            let object = self.workspace.store_blob(b"")?;
             let sources = files.iter().filter(|file| file.path.ends_with(".rs"));
             inputs.splice(..0, sources.map(|file| File { path: file.path.clone(), object, mode: Mode::Plain }));
         }

@@ -124,7 +124,7 @@ impl Runner {
             if self.would_run(&self.team.spec.setup) {
                 let tools = self.sandbox.environment(Vec::new(), &programs, None)?;
                 let installer = super::install::Installer {
-                    spec: &self.team.complete.setup,
+                    spec: &self.team.spec_with_defaults.setup,
                     sandbox: &self.sandbox,
                     tools: &tools,
                     workspace: &self.workspace,
@@ -163,7 +163,7 @@ impl Runner {
             Ok(Results { tests, reported, unended }) => {
                 outcome.tests = tests;
                 outcome.reported = reported;
-                outcome.unended = unended;
+                outcome.still_running = unended;
             }
             Err(error) => {
                 let problem = error.downcast::<Problem>()?;

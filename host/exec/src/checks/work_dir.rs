@@ -117,7 +117,7 @@ impl WorkDir {
         let folder = self.copy.path.join(".git");
         let has_index = self.copy.len() <= MAX_FILES_IN_AN_EAGER_INDEX;
         remove_all(&folder)?;
-        let repository = workspace.copy_repository(&folder, self.copy.tree, &objects, untracked)?;
+        let repository = workspace.create_copy_repository(&folder, self.copy.tree, &objects, untracked)?;
         if has_index {
             // A tree can hold a path that git refuses. Its tests still run, without an index.
             repository.write_index(|path| self.copy.size_and_time(path)).ok();

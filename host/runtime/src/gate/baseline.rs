@@ -88,7 +88,7 @@ impl Checker {
         let check_run = self.check_run(name, self.base)?;
         let first = self.run(check_run).await?;
         let excused_at_first = excused(check_run.check, &first, must_pass);
-        let hang_is_excused = first.unended.iter().any(|test| excused_at_first.contains(test));
+        let hang_is_excused = first.still_running.iter().any(|test| excused_at_first.contains(test));
         startup::ensure_usable_baseline(check_run.check, &first, hang_is_excused)?;
 
         let mut outcome = self.run_past_flaky_obstacles(check_run, &excused_at_first).await?;
@@ -143,7 +143,7 @@ impl Checker {
         let mut by_role = BTreeMap::new();
         for (name, role) in &self.team.roles {
             // Output can quote any file, so a role gets it only if it may read all that the check could.
-            let may_see_output = self.workspace.is_open_to(self.base.tree, name, &role.grant.readable)?;
+            let may_see_output = self.workspace.is_fully_readable_by(self.base.tree, name, &role.grant.readable)?;
             let checks = all.iter().map(|baseline| self.describe_baseline(baseline, may_see_output, secret));
             by_role.insert(name.clone(), checks.collect::<Result<_>>()?);
         }
@@ -158,7 +158,7 @@ impl Checker {
         let mut output = None;
         if may_see_output && !failing.is_empty() {
             let source = EvidenceSource::Output { command: name.clone(), tree: self.base.tree };
-            let object = self.workspace.store(outcome.text.as_bytes())?;
+            let object = self.workspace.store_blob(outcome.text.as_bytes())?;
             let uri = secret.sign(&Evidence { source, object, lines: None });
             output = Some(CheckOutput { output: text::head_and_tail(&outcome.text, OUTPUT_BYTES), uri });
         }
@@ -168,7 +168,7 @@ impl Checker {
             failing: text::strings(&failing),
             excused: text::strings(excused.iter().chain(flaky).take(MAX_TESTS_IN_BRIEF)),
             flaky: Some(text::strings(outcome.flaky.iter().take(MAX_TESTS_IN_BRIEF))),
-            hung: Some(text::strings(outcome.unended.iter().filter(|_| outcome.hung))),
+            hung: Some(text::strings(outcome.still_running.iter().filter(|_| outcome.hung))),
             output,
         })
     }

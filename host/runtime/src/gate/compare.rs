@@ -172,7 +172,7 @@ impl Checker {
 
         // On the new tree it is the other way around. A test that is new, or that hung or couldn't load before, has
         // passed only once, so it must also be shown to pass steadily.
-        let more_tests_load = new.outcome.broken() < old.outcome.broken();
+        let more_tests_load = new.outcome.broken_count() < old.outcome.broken_count();
         let is_untried = |test: &&String| match old.outcome.tests.get(*test) {
             Some(state) => more_tests_load && state.is_red(),
             None => *test != EXIT,
@@ -238,7 +238,7 @@ fn fill_in_missing_results(before: &mut CommandResult, after: &CommandResult) ->
     }
     // The tests that seem new were queued behind one that hung. If only the file that hung is known, any test that now
     // passes may be the one that hung, so it keeps the credit for passing.
-    let hung_test_is_known = before.unended.iter().any(|test| before.tests.get(test) == Some(&TestState::Failed));
+    let hung_test_is_known = before.still_running.iter().any(|test| before.tests.get(test) == Some(&TestState::Failed));
     let waited = new.iter().filter(|(_, state)| hung_test_is_known || **state == TestState::Skipped);
     before.tests.extend(waited.map(|(test, state)| ((*test).clone(), **state)));
     let skipped: Vec<_> = new.iter().filter(|(_, state)| **state == TestState::Skipped).map(|(test, _)| test).collect();
@@ -319,7 +319,7 @@ impl Comparison {
     ) -> RerunResult {
         let has_result = matches!(self.after.tests.get(test), Some(TestState::Passed | TestState::Failed))
             || (test == EXIT && !self.after.reported);
-        let is_added = !self.before.tests.contains_key(test) && self.after.broken() >= self.before.broken();
+        let is_added = !self.before.tests.contains_key(test) && self.after.broken_count() >= self.before.broken_count();
         let was_red = self.before.tests.get(test).is_some_and(|state| state.is_red());
         match (old_tally.is_flaky(), new_tally.is_flaky()) {
             (false, false) => RerunResult::Steady,

@@ -120,7 +120,7 @@ impl Checker {
             if tallies.get(test).is_none_or(|tally| !tally.needs_whole_runs && !tally.is_flaky()) {
                 tallies.insert(
                     test.clone(),
-                    Tally { needs_whole_runs: true, ..Tally::first(side.outcome.tests.get(test)) },
+                    Tally { needs_whole_runs: true, ..Tally::from_first_run(side.outcome.tests.get(test)) },
                 );
             }
         }
@@ -138,7 +138,7 @@ impl Checker {
         let key = self.key(side.check_run, CacheEntry::Tallies).await?;
         let mut tallies = self.lock_tallies(key).await;
         for test in tests {
-            tallies.entry(test.clone()).or_insert_with(|| Tally::first(side.outcome.tests.get(test)));
+            tallies.entry(test.clone()).or_insert_with(|| Tally::from_first_run(side.outcome.tests.get(test)));
         }
         let needs_rerun = |tally: &Tally| {
             let is_decided = tally.is_flaky() && until == Until::Flaky;

@@ -2,7 +2,7 @@
 
 use remit_core::checks::{CommandResult, TestState};
 use remit_core::journal::Header;
-use remit_core::ledger::Approval;
+use remit_core::ledger::ApprovedChange;
 use remit_core::types::text;
 
 use super::CheckVerdict;
@@ -10,11 +10,11 @@ use super::CheckVerdict;
 const WIDTH: usize = 72;
 
 /// Returns the message: a title, the author's explanation, the tests that turned green, and trailers.
-pub fn write(header: &Header, approval: &Approval, verdicts: &[CheckVerdict]) -> String {
+pub fn write(header: &Header, approval: &ApprovedChange, verdicts: &[CheckVerdict]) -> String {
     let output_field = |key: &str| approval.output[key].as_str().filter(|text| !text.trim().is_empty());
     let goal_line = || approval.goal.lines().find(|line| !line.trim().is_empty());
     let title = output_field("title").or_else(goal_line).unwrap_or("Change");
-    let mut paragraphs = vec![quote_if_special(&text::line(title.trim_start_matches(['#', ' ']), WIDTH - 1))];
+    let mut paragraphs = vec![quote_if_special(&text::one_line(title.trim_start_matches(['#', ' ']), WIDTH - 1))];
     paragraphs.extend(["root_cause", "summary"].into_iter().filter_map(output_field).map(wrap));
     let green: Vec<_> =
         verdicts.iter().filter(|check| check.outcome.reported).flat_map(|check| &check.turned_green).collect();
@@ -25,7 +25,7 @@ pub fn write(header: &Header, approval: &Approval, verdicts: &[CheckVerdict]) ->
     paragraphs.join("\n\n")
 }
 
-fn trailers(header: &Header, approval: &Approval, verdicts: &[CheckVerdict]) -> Vec<String> {
+fn trailers(header: &Header, approval: &ApprovedChange, verdicts: &[CheckVerdict]) -> Vec<String> {
     let mut trailers = vec![
         format!("Remit-Run: {}", header.info.run),
         format!("Remit-Author: {} {}", approval.author, approval.author_digest),
@@ -34,7 +34,7 @@ fn trailers(header: &Header, approval: &Approval, verdicts: &[CheckVerdict]) -> 
         trailers.push(format!("Remit-Approved-By: {} {}", review.role, review.digest));
     }
     if let Some(person) = &approval.consent {
-        trailers.push(format!("Remit-Allowed-By: {}", text::line(person, 100)));
+        trailers.push(format!("Remit-Allowed-By: {}", text::one_line(person, 100)));
     }
     for check in verdicts {
         trailers.push(format!("Remit-Check: {} ({})", check.name, summarize(&check.outcome)));
@@ -62,7 +62,7 @@ fn summarize(outcome: &CommandResult) -> String {
 
 fn wrap(prose: &str) -> String {
     let options = textwrap::Options::new(WIDTH).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::wrap(&text::line(prose, 2000), options)
+    textwrap::wrap(&text::one_line(prose, 2000), options)
         .iter()
         .map(|line| quote_if_special(line))
         .collect::<Vec<_>>()

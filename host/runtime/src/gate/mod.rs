@@ -25,7 +25,7 @@ pub use regressions::{CheckVerdict, result_of};
 use remit_core::checks::CommandResult;
 use remit_core::contract::{AuthorDetail, GateCheck, GateRefusal, RefusalDetail, RefusedTests};
 use remit_core::journal::Header;
-use remit_core::ledger::{Approval, GateResult, Landed, assumptions_in};
+use remit_core::ledger::{ApprovedChange, GateResult, Landed, assumptions_in};
 use remit_core::types::{ObjectId, Reason, text};
 use remit_store::journal::Journal;
 use remit_store::workspace::{Authorship, Merged, Workspace};
@@ -55,7 +55,7 @@ impl Gate {
     /// Lands the change if it meets all of the gate's rules.
     ///
     /// An error means that the host or the machine failed. It says nothing about the change.
-    pub async fn land(&self, approval: &Approval) -> Result<GateResult> {
+    pub async fn land(&self, approval: &ApprovedChange) -> Result<GateResult> {
         let change = &approval.change;
         let head = approval.head_state.head;
         if let Some(refused) = self.check_paths(approval) {
@@ -116,7 +116,7 @@ impl Gate {
     /// Applies the rules that a person may waive. One refusal gives the reasons of all the rules that are broken.
     async fn check_consent_rules(
         &self,
-        approval: &Approval,
+        approval: &ApprovedChange,
         before: ObjectId,
         after: ObjectId,
         paths: &[String],
@@ -135,13 +135,13 @@ impl Gate {
     }
 
     /// Refuses a change that conflicts with the head, or that still has the markers of an earlier conflict.
-    fn check_conflicts(&self, approval: &Approval, merged: &Merged) -> Result<Option<GateRefusal>> {
+    fn check_conflicts(&self, approval: &ApprovedChange, merged: &Merged) -> Result<Option<GateRefusal>> {
         let refuse = |reason, paths| Some(GateRefusal::new(GateCheck::Conflict, reason).with_paths(paths));
         if !merged.conflicts.is_empty() {
             return Ok(refuse(Reason::Conflict { paths: merged.conflicts.clone() }, merged.conflicts.clone()));
         }
-        let (before, after) = self.workspace().sides(approval.change.commit)?;
-        let mut files = self.workspace().lines(before, after)?;
+        let (before, after) = self.workspace().trees_before_and_after(approval.change.commit)?;
+        let mut files = self.workspace().changed_lines(before, after)?;
         files.retain(|file| file.added.iter().any(|line| line == "<<<<<<< head"));
         let paths: Vec<_> = files.into_iter().map(|file| file.path).collect();
         Ok(if paths.is_empty() { None } else { refuse(Reason::ConflictMarkers { paths: paths.clone() }, paths) })

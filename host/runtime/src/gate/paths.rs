@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use remit_core::contract::{GateCheck, GateRefusal};
-use remit_core::ledger::Approval;
+use remit_core::ledger::ApprovedChange;
 use remit_core::team::Rules;
 use remit_core::types::{Globs, ObjectId, Reason};
 use remit_exec::checks::shell;
@@ -21,7 +21,7 @@ const MAX_FOLDERS: usize = 1024;
 impl Gate {
     /// Refuses a change to paths that its task or its author may not write. Each write was already checked, but a
     /// revision can start from another role's draft.
-    pub(super) fn check_paths(&self, approval: &Approval) -> Option<GateRefusal> {
+    pub(super) fn check_paths(&self, approval: &ApprovedChange) -> Option<GateRefusal> {
         let grant = self.checker.team.roles.get(&approval.author).map(|role| &role.grant);
         let allowed = |path: &str| {
             grant.is_some_and(|grant| grant.write.allows(path) && grant.readable.allows(path))

@@ -4,7 +4,7 @@
 use anyhow::Result;
 use remit_core::checks::{EXIT, TestState};
 use remit_core::contract::{GateCheck, GateRefusal, RefusedTests};
-use remit_core::ledger::{Approval, Landed};
+use remit_core::ledger::{ApprovedChange, Landed};
 use remit_core::types::{ObjectId, Reason};
 use remit_store::workspace::{File, Mode};
 
@@ -33,7 +33,7 @@ impl Gate {
                 Some(file) if file.mode != Mode::Folder => files.push(file),
                 // A crate that declares a module doesn't compile without its file.
                 None if path.ends_with(".rs") && format!("/{path}").contains("/src/") => {
-                    files.push(File { path, object: workspace.store(b"")?, mode: Mode::Plain });
+                    files.push(File { path, object: workspace.store_blob(b"")?, mode: Mode::Plain });
                 }
                 _ => removed.push(path),
             }
@@ -44,7 +44,7 @@ impl Gate {
     /// Refuses a change if some tests pass only because the team edited or added protected files.
     pub(super) async fn check_protected_tests(
         &self,
-        approval: &Approval,
+        approval: &ApprovedChange,
         merged: ObjectId,
         verdicts: &[CheckVerdict],
     ) -> Result<Option<GateRefusal>> {
@@ -65,7 +65,7 @@ impl Gate {
 
     async fn check_with_old_tests(
         &self,
-        approval: &Approval,
+        approval: &ApprovedChange,
         merged: ObjectId,
         verdicts: &[CheckVerdict],
         accepted: &[&Landed],

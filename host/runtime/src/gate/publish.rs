@@ -12,7 +12,7 @@ use super::{CheckVerdict, Gate};
 
 impl Gate {
     /// Runs every check on the head. Returns the results, or the reason why the head doesn't meet the goal.
-    pub async fn examine(&self, head_state: &HeadState) -> Result<Result<FinalResults, Reason>> {
+    pub async fn check_head(&self, head_state: &HeadState) -> Result<Result<FinalResults, Reason>> {
         let checker = &self.checker;
         if checker.team.spec.checks.is_empty() {
             return Ok(Err(Reason::NoChecks));
@@ -57,18 +57,18 @@ impl Gate {
     ///
     /// An error leaves the run open, so that `remit resume` can publish it once the cause is fixed.
     pub async fn publish(&self, head_state: &HeadState) -> Result<Result<Published, Reason>> {
-        let results = match self.examine(head_state).await? {
+        let results = match self.check_head(head_state).await? {
             Ok(results) => results,
             Err(reason) => return Ok(Err(reason)),
         };
         let run = &self.header.info.run;
         let workspace = self.workspace();
-        if workspace.tree_of(head_state.head)? == workspace.tree_of(self.header.info.fork())? {
+        if workspace.tree_of(head_state.head)? == workspace.tree_of(self.header.info.branch_point())? {
             return Ok(Err(Reason::ChangesCancelOut));
         }
         let anchor = self.journal.sync().await?;
         let root = self.header.root.clone();
-        let branch = format!("remit/{}{}", slug(&self.header.info.goal), run.salt());
+        let branch = format!("remit/{}{}", slug(&self.header.info.goal), run.random_suffix());
         let run_trailer = format!("Remit-Run: {run}");
         let mut trailers = format!("Remit-Journal: {} {}", anchor.seq, anchor.hash);
         // If nothing has landed, the head is an earlier run's commit, which doesn't name this run yet.

@@ -59,7 +59,7 @@ impl TestChanges {
             list.push(test.clone());
         }
         // If more tests load now, a test that seems new is taken to be an old one that couldn't load before.
-        let more_tests_load = after.broken() < before.broken();
+        let more_tests_load = after.broken_count() < before.broken_count();
         for (test, state) in &after.tests {
             let list = match (before.tests.get(test), state) {
                 (Some(old), TestState::Passed) if old.is_red() => &mut changes.turned_green,
@@ -85,7 +85,7 @@ fn whole_check_failure(comparison: &Comparison, reproduction: bool) -> Option<Re
     if let Some(limit) = after.stopped
         && (after.timed_out() || !may_fail)
     {
-        return Some(Regression::Stopped { limit, running: after.unended.clone() });
+        return Some(Regression::Stopped { limit, running: after.still_running.clone() });
     }
     let failed_without_report = !after.reported && after.tests.get(EXIT) == Some(&TestState::Broken);
     if !failed_without_report || may_fail {

@@ -108,8 +108,11 @@ pub fn ensure_started(checker: &Checker, check: &Check, outcome: &CommandResult)
 
 /// Fails if the check's outcome on the base gives nothing to compare a change with, so that the run doesn't begin.
 pub fn ensure_usable_baseline(check: &Check, outcome: &CommandResult, hang_is_excused: bool) -> Result<()> {
-    let location =
-        if outcome.unended.is_empty() { String::new() } else { format!(", in {}", text::list(&outcome.unended)) };
+    let location = if outcome.still_running.is_empty() {
+        String::new()
+    } else {
+        format!(", in {}", text::list(&outcome.still_running))
+    };
     let (description, hint) = match outcome.stopped {
         Some(limit) if outcome.hung && hang_is_excused => (
             format!("hangs on the base{location}, which the ticket is not meant to fix: {limit}"),

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use remit_core::contract::{GateCheck, GateRefusal, RefusalDetail, TouchKind, TouchPoint};
-use remit_core::ledger::{Approval, Change, Landed};
+use remit_core::ledger::{ApprovedChange, Change, Landed};
 use remit_core::types::{ObjectId, Reason, text};
-use remit_store::workspace::{Lines, Workspace};
+use remit_store::workspace::{ChangedLines, Workspace};
 
 use super::Gate;
 use super::checker::blob_text;
@@ -20,14 +20,14 @@ const DOCUMENT_EXTENSIONS: [&str; 6] = [".md", ".rst", ".txt", ".adoc", ".mdx", 
 
 /// One change's lines, and the tree that it made.
 struct Side {
-    files: Vec<Lines>,
+    files: Vec<ChangedLines>,
     tree: ObjectId,
 }
 
 impl Side {
     fn of(workspace: &Workspace, commit: ObjectId) -> Result<Self> {
-        let (before, tree) = workspace.sides(commit)?;
-        Ok(Self { files: workspace.lines(before, tree)?, tree })
+        let (before, tree) = workspace.trees_before_and_after(commit)?;
+        Ok(Self { files: workspace.changed_lines(before, tree)?, tree })
     }
 }
 
@@ -68,7 +68,7 @@ pub fn touch_points(
         for (name, paths) in duplicates(workspace, &ours, &theirs, merged)? {
             let what = name.as_ref().map_or("the same lines".to_owned(), |name| format!("`{name}`"));
             let note = format!("this change and {task} both add {what}, in {}", text::list(&paths));
-            add(TouchKind::Twin, name, paths, note);
+            add(TouchKind::DuplicateAddition, name, paths, note);
         }
     }
     Ok(points)
@@ -207,7 +207,7 @@ fn distinct_paths(one: &str, other: &str) -> Vec<String> {
 
 impl Gate {
     /// Refuses a change that has gained touch points since its latest approval.
-    pub(super) async fn check_touch_points(&self, approval: &Approval) -> Result<Option<GateRefusal>> {
+    pub(super) async fn check_touch_points(&self, approval: &ApprovedChange) -> Result<Option<GateRefusal>> {
         let change = approval.change.clone();
         let head_state = approval.head_state.clone();
         let landed_by =

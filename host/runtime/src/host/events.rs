@@ -65,7 +65,7 @@ impl RunEvent {
 
     /// The question, if this event puts one to a person.
     pub fn question(&self) -> Option<OpenQuestion> {
-        let Note::Asked { question, of: None } = &*self.note else { return None };
+        let Note::Asked { question, judge: None } = &*self.note else { return None };
         Some(OpenQuestion { id: question.id.clone(), text: question.text.clone(), choices: question.choices.clone() })
     }
 

@@ -52,7 +52,7 @@ impl Feed {
     fn add(&self, events: impl Iterator<Item = RunEvent>) {
         let mut state = lock(&self.state);
         for event in events {
-            state.history.take(event.millis(), event.note().clone());
+            state.history.add_note(event.millis(), event.note().clone());
             state.recent.push_back(event);
             if state.recent.len() > KEPT_EVENTS
                 && let Some(oldest) = state.recent.pop_front()

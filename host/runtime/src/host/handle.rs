@@ -75,7 +75,7 @@ impl RunHandle {
         let pause = match self.end().await? {
             RunEnd::Refused(error) => return Err(copy_error(&error)),
             RunEnd::Paused(error) | RunEnd::NotSaved(error) => Some(format!("{error:#}")),
-            RunEnd::Over | RunEnd::Waiting | RunEnd::Interrupted => None,
+            RunEnd::Finished | RunEnd::Waiting | RunEnd::Interrupted => None,
         };
         let mut summary = self.with_history(RunSummary::new)?;
         summary.reason = summary.reason.or(pause);
@@ -158,7 +158,7 @@ impl RunHandle {
         while blocking(|| self.stored.is_live()) {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
-        Ok(if self.has_ended()? { RunEnd::Over } else { RunEnd::Waiting })
+        Ok(if self.has_ended()? { RunEnd::Finished } else { RunEnd::Waiting })
     }
 
     fn has_ended(&self) -> Result<bool> {
@@ -184,7 +184,7 @@ impl RunHandle {
             };
             let taken = async {
                 let mut restored = blocking(|| LedgerDriver::restore(&*lock, |_, _| {}, Box::new(drop)))?;
-                restored.driver.take_commands(&*lock).await
+                restored.driver.apply_posted_commands(&*lock).await
             };
             if let Err(error) = taken.await {
                 // The caller hears that it failed, so it must not be carried out later.
@@ -212,7 +212,7 @@ impl RunHandle {
         if let Some(pin) = team.spec.roles.get(role).and_then(|spec| spec.digest).filter(|pin| *pin != new) {
             return Err(problem(format!("this run's team pins `{role}` to {pin}"), "start a new run with another pin"));
         }
-        if let Some((message, _)) = component.beyond(&team, role) {
+        if let Some((message, _)) = component.ungranted_imports(&team, role) {
             return Err(problem(
                 message,
                 "a run's grants never change, so the old component stays; use one that needs no more",
@@ -220,7 +220,7 @@ impl RunHandle {
         }
         setup::check_signer(&team, &component)?;
         let linked = blocking(|| ComponentSet::new(&self.host, team.clone()).load(role, &component, observer))?;
-        if let Some(stop) = linked.try_out(team.limits.memory).await? {
+        if let Some(stop) = linked.check_starts(team.limits.memory).await? {
             return Err(problem(format!("`{name}` can't start: {stop}"), "the old component stays; fix this one"));
         }
 

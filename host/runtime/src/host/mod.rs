@@ -110,7 +110,7 @@ impl Host {
         lock(&self.0.live_runs).insert(id.clone(), live.clone());
         let handle = RunHandle { host: self.clone(), stored, live: Some(live.clone()) };
 
-        options.observer.tell(StartupStep::Driving(&id));
+        options.observer.notify(StartupStep::Driving(&id));
         let host = self.clone();
         let span = tracing::info_span!("run", %id);
         let driven = live.clone();
@@ -200,7 +200,7 @@ impl Host {
         }
         let feed = Arc::new(Feed::new());
         let mut history = History::default();
-        let resumed = Run::resume(self, lock, |at, note| history.take(at, note), feed.on_commit()).await;
+        let resumed = Run::resume(self, lock, |at, note| history.add_note(at, note), feed.on_commit()).await;
         let run = resumed.map_err(|error| explain_pause(error, &header))?;
         feed.start_after(run.resumed_after(), history);
         tracing::info!(run = %stored.id(), records = run.resumed_after(), "a run is resumed");

@@ -34,13 +34,13 @@ async fn set_up_and_check(
     if runner.would_run(setup)
         && let Some(command) = &setup.command
     {
-        observer.tell(StartupStep::SettingUp(command));
+        observer.notify(StartupStep::SettingUp(command));
     }
     checker.environment().await?;
     if !checker.team.checks.is_empty() {
-        observer.tell(StartupStep::Checking(runner.sandbox.kind()));
+        observer.notify(StartupStep::Checking(runner.sandbox.kind()));
     }
-    checker.baseline(must_pass, |count| observer.tell(StartupStep::RunningAgain(count))).await
+    checker.baseline(must_pass, |count| observer.notify(StartupStep::RerunningFailures(count))).await
 }
 
 /// Reports the latest output until it is dropped: often at first, and then once a minute.
@@ -48,25 +48,25 @@ async fn report_progress(runner: &Runner, observer: &Observer) -> Infallible {
     let started = Instant::now();
     loop {
         tokio::time::sleep(started.elapsed().clamp(MIN_PROGRESS_INTERVAL, MAX_PROGRESS_INTERVAL)).await;
-        observer.tell(StartupStep::Waiting(started.elapsed(), &runner.latest_output()));
+        observer.notify(StartupStep::StillRunning(started.elapsed(), &runner.latest_output()));
     }
 }
 
 /// Reports each check's result, and suggests `[setup]` lines if the tests seem to need an install or a build.
 fn report_results(checker: &Checker, baselines: &[Baseline], observer: &Observer) -> Result<()> {
     for baseline in baselines {
-        observer.tell(StartupStep::Checked(baseline));
+        observer.notify(StartupStep::Checked(baseline));
         if baseline.may_lack_dependencies()
             && let Some(check) = checker.team.checks.get(&baseline.name)
             && let Some(lines) = checker.proposed_install(check)?
         {
-            observer.tell(StartupStep::MayNeedInstall(&lines));
+            observer.notify(StartupStep::MayNeedInstall(&lines));
         }
     }
     let may_need_build =
         baselines.iter().any(|baseline| baseline.has_skipped_tests() || baseline.may_lack_dependencies());
     if may_need_build && let Some(line) = checker.proposed_build()? {
-        observer.tell(StartupStep::MayNeedBuild(&line));
+        observer.notify(StartupStep::MayNeedBuild(&line));
     }
     Ok(())
 }

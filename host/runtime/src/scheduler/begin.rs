@@ -64,7 +64,7 @@ impl Run {
         let committer = blocking(|| checkout.committer());
         let authorship = Authorship { name: committer.0.clone(), email: committer.1.clone(), at: started };
         let (workspace, base) = blocking(|| Workspace::create(&stored.git_folder()?, &checkout, &start, &authorship))?;
-        let base_was_named = start.commit == Some(base) && start.earlier.is_none();
+        let base_was_named = start.commit == Some(base) && start.earlier_repository.is_none();
         let checker =
             new_checker(host, team.clone(), Arc::new(workspace), &checkout.root, base, base_was_named).await?;
 
@@ -84,7 +84,7 @@ impl Run {
             info,
             order,
             team_name,
-            team: team.complete.clone(),
+            team: team.spec_with_defaults.clone(),
             root: checkout.root,
             committer,
             must_pass,

@@ -50,7 +50,7 @@ impl Component {
     }
 
     /// Returns an error message and a hint if the component imports a tool that `role` is not granted (guarantee 1).
-    pub fn beyond(&self, team: &Team, role: &str) -> Option<(String, String)> {
+    pub fn ungranted_imports(&self, team: &Team, role: &str) -> Option<(String, String)> {
         let grant = &team.roles.get(role)?.grant;
         let ungranted: Vec<_> = self.manifest.tools.iter().filter(|tool| !grant.holds(**tool)).collect();
         if ungranted.is_empty() {
@@ -85,7 +85,7 @@ fn compile_and_link(
     observer: &Observer,
 ) -> Result<LinkedComponent> {
     let name = &component.name;
-    let on_miss = || observer.tell(StartupStep::Compiling(component));
+    let on_miss = || observer.notify(StartupStep::Compiling(component));
     let compiled = host.wasm()?.compile(component.manifest.digest, &component.bytes, on_miss).or_problem(
         format!("`{name}` is not a component that can run here"),
         "build it again, with no experimental wasm features",
@@ -103,7 +103,7 @@ impl ComponentSet {
 
     /// Checks a component against the role's grant, then compiles and links it. This blocks while it compiles.
     pub fn load(&self, role: &str, component: &Component, observer: &Observer) -> Result<Arc<LinkedRole>> {
-        if let Some((message, hint)) = component.beyond(&self.team, role) {
+        if let Some((message, hint)) = component.ungranted_imports(&self.team, role) {
             return Err(problem(message, hint));
         }
         let definition = self.team.roles.get(role).with_context(|| format!("the team has no role `{role}`"))?;

@@ -36,7 +36,7 @@ pub struct Controls {
 #[derive(Clone)]
 pub enum RunEnd {
     /// The run has ended, and can't be resumed.
-    Over,
+    Finished,
     /// The run can do nothing more until a person answers a question.
     Waiting,
     /// The caller interrupted the run.
@@ -136,9 +136,9 @@ impl Run {
             running.spawn(check_base(self.context.clone(), options.observer.clone()));
         }
         let mut effects = self.driver.restart_outstanding();
-        effects.extend(self.driver.take_commands(&*self.lock).await?);
+        effects.extend(self.driver.apply_posted_commands(&*self.lock).await?);
         let journal = self.driver.journal.clone();
-        let mut journal_broken = std::pin::pin!(journal.broken());
+        let mut journal_broken = std::pin::pin!(journal.wait_for_failure());
         let mut interrupt = std::pin::pin!(controls.interrupt.notified());
         let mut command_posted = Box::pin(controls.command_posted.notified());
         let mut command_poll = tokio::time::interval(COMMAND_INTERVAL);
@@ -151,9 +151,9 @@ impl Run {
             }
             let ledger = &self.driver.ledger;
             if ledger.outcome().is_some() {
-                return Ok(RunEnd::Over);
+                return Ok(RunEnd::Finished);
             }
-            if options.stops_at_a_question && ledger.is_idle() && ledger.questions().next().is_some() {
+            if options.stop_at_question && ledger.is_idle() && ledger.questions().next().is_some() {
                 return Ok(RunEnd::Waiting);
             }
             if tick_due != ledger.next_tick() {
@@ -173,14 +173,14 @@ impl Run {
                     tick_due = None;
                     self.driver.apply(Event::Tick)?
                 }
-                _ = command_poll.tick() => self.driver.take_commands(&*self.lock).await?,
+                _ = command_poll.tick() => self.driver.apply_posted_commands(&*self.lock).await?,
                 () = &mut command_posted => {
                     command_posted.set(controls.command_posted.notified());
-                    self.driver.take_commands(&*self.lock).await?
+                    self.driver.apply_posted_commands(&*self.lock).await?
                 }
                 Some(Pause { error, fail_if_nothing_spent }) = self.signals.pauses.recv() => {
                     // A run that has spent tokens is only paused, so that its work is not lost.
-                    if fail_if_nothing_spent && !self.driver.ledger.has_spent() {
+                    if fail_if_nothing_spent && !self.driver.ledger.has_spent_tokens() {
                         self.driver.apply(Event::Fail { reason: error.to_string() })?;
                     }
                     return Err(error);
@@ -249,8 +249,8 @@ impl Run {
             }
             Effect::Confirm(agent, head_state) => {
                 running.spawn(async move {
-                    let checked = Box::pin(run.gate.examine(&head_state)).await?;
-                    Ok(Event::Confirmed { agent, fault: checked.err() })
+                    let checked = Box::pin(run.gate.check_head(&head_state)).await?;
+                    Ok(Event::Confirmed { agent, objection: checked.err() })
                 });
             }
             Effect::Publish(head_state) => {

@@ -48,10 +48,10 @@ pub struct Restored {
 fn brief_record(effect: &Effect) -> Option<Record> {
     match effect {
         Effect::Invite { role, brief, .. } => {
-            Some(Record::BidBrief { task: brief.id, role: role.clone(), told: Box::new(brief.to_record()) })
+            Some(Record::BidBrief { task: brief.id, role: role.clone(), brief: Box::new(brief.to_record()) })
         }
         Effect::Start(assignment) => {
-            Some(Record::Brief { agent: assignment.agent, told: Box::new(assignment.brief.to_record()) })
+            Some(Record::Brief { agent: assignment.agent, brief: Box::new(assignment.brief.to_record()) })
         }
         _ => None,
     }
@@ -82,7 +82,7 @@ pub fn read_old_wording(reader: &Reader, header: &Header) -> Result<Option<OldWo
     let mut wording = OldWording::default();
     reader.read(Select::Notes, &[], |entry| {
         if let Record::Note(note) = entry.record {
-            wording.recorded(&note);
+            wording.add_recorded_note(&note);
         }
         Ok(())
     })?;
@@ -112,9 +112,9 @@ impl<OnNote: FnMut(Millis, Note)> Restorer<OnNote> {
                     recorded.calls.push_back(call);
                 }
             }
-            Record::Brief { agent, told } => {
+            Record::Brief { agent, brief } => {
                 if let Some(recorded) = self.recorded_work.get_mut(&agent) {
-                    recorded.brief = Some(*told);
+                    recorded.brief = Some(*brief);
                 }
             }
             record @ (Record::Checked { .. } | Record::Repeated { .. }) => self.results.add(record),
@@ -147,7 +147,7 @@ impl<OnNote: FnMut(Millis, Note)> Restorer<OnNote> {
                 }
                 Effect::Note(note) => {
                     if let Some(wording) = &mut self.old_wording {
-                        wording.remade(&note);
+                        wording.add_replayed_note(&note);
                     }
                     (self.on_note)(at, note);
                 }
@@ -200,7 +200,7 @@ impl LedgerDriver {
     ///
     /// A bid starts from scratch, so its brief is journaled again. An agent continues with the brief that it had.
     pub fn restart_outstanding(&self) -> Vec<Effect> {
-        let effects = self.ledger.outstanding();
+        let effects = self.ledger.outstanding_effects();
         let invitations = effects.iter().filter(|effect| matches!(effect, Effect::Invite { .. }));
         self.journal.append(self.journal.now(), invitations.filter_map(brief_record));
         effects
@@ -262,10 +262,10 @@ impl LedgerDriver {
     }
 
     /// Applies the commands that have been posted to the run. Each is acknowledged only once its event is on disk.
-    pub async fn take_commands(&mut self, lock: &dyn RunLock) -> Result<Vec<Effect>> {
+    pub async fn apply_posted_commands(&mut self, lock: &dyn RunLock) -> Result<Vec<Effect>> {
         let mut effects = Vec::new();
         for (id, command) in blocking(|| lock.posted())? {
-            let reply = match self.ledger.admit(command) {
+            let reply = match self.ledger.admit_command(command) {
                 Ok(event) => {
                     effects.extend(self.apply(event)?);
                     self.journal.sync().await?;

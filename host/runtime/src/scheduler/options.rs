@@ -13,7 +13,7 @@ use crate::gate::Baseline;
 #[derive(Clone, Debug, Default)]
 pub struct RunOptions {
     /// Whether to stop the run when all that it can do is wait for a person. If not, it keeps waiting for the answer.
-    pub stops_at_a_question: bool,
+    pub stop_at_question: bool,
     pub observer: Observer,
 }
 
@@ -28,7 +28,7 @@ impl Observer {
         Self(Some(Arc::new(on_step)))
     }
 
-    pub fn tell(&self, step: StartupStep) {
+    pub fn notify(&self, step: StartupStep) {
         if let Some(on_step) = &self.0 {
             on_step(step);
         }
@@ -56,9 +56,9 @@ pub enum StartupStep<'a> {
     /// The checks are about to run on the base, in this kind of sandbox.
     Checking(SandboxKind),
     /// This many tests failed, and are being run again to see whether they are flaky.
-    RunningAgain(usize),
+    RerunningFailures(usize),
     /// Setup or the checks are still running. This has the time so far, and the last line that a command printed.
-    Waiting(Duration, &'a str),
+    StillRunning(Duration, &'a str),
     /// A check has finished on the base.
     Checked(&'a Baseline),
     /// The tests seem to lack dependencies, which these lines of a team file would install.

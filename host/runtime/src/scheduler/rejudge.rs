@@ -25,9 +25,9 @@ use crate::tools::{LedgerRequest, LinkedRole, RecordedWork, RunContext, RunSigna
 /// One review from the run, with the other verifier's result.
 pub struct Rejudged {
     /// The review that was given in the run.
-    pub then: Review,
+    pub original: Review,
     /// The new verdict, or why there is none.
-    pub now: Result<Verdict, String>,
+    pub new_verdict: Result<Verdict, String>,
     /// How many tokens the new review used.
     pub tokens: u64,
 }
@@ -52,7 +52,7 @@ pub async fn rejudge(
     }
     check_no_outside_effects(component)?;
 
-    let workspace = Arc::new(blocking(|| Workspace::of(stored))?);
+    let workspace = Arc::new(blocking(|| Workspace::open_run(stored))?);
     let base_was_named = false;
     let checker = new_checker(host, team.clone(), workspace, &header.root, header.info.base, base_was_named).await?;
     checker.restore_results(check_results);
@@ -60,7 +60,7 @@ pub async fn rejudge(
     let services = host.connect(&team, &header.root, |name| name == role && uses_model).await?;
     // The ledger needs the original team, so that the journal's events have the same effects.
     let original_team = Arc::new(header.restore_team()?);
-    let (run, mut signals) = RunContext::new(header.clone(), Journal::nowhere(), checker, services);
+    let (run, mut signals) = RunContext::new(header.clone(), Journal::discarding(), checker, services);
 
     let mut results = Vec::new();
     for review in reviews {
@@ -122,7 +122,7 @@ async fn repeat_review(
     let mut work = std::pin::pin!(tokio::time::timeout(time_limit, work));
 
     // This reason stands unless the ledger reports a verdict or another failure.
-    let mut rejudged = Rejudged { then: review, now: Err("it ran out of time".into()), tokens: 0 };
+    let mut rejudged = Rejudged { original: review, new_verdict: Err("it ran out of time".into()), tokens: 0 };
     let finished = loop {
         tokio::select! {
             Some(request) = signals.requests.recv() => answer_request(&mut ledger, at, request, &mut rejudged)?,
@@ -183,12 +183,12 @@ impl Rejudged {
     fn update(&mut self, effect: &Effect) {
         let Effect::Note(note) = effect else { return };
         match note {
-            Note::Reviewed { review } => self.now = Ok(review.verdict.clone()),
+            Note::Reviewed { review } => self.new_verdict = Ok(review.verdict.clone()),
             Note::Spent { usage, .. } => self.tokens += usage.tokens(),
             Note::AttemptFailed { agent: AgentId { task, .. }, reason } | Note::Ended { task, reason, .. }
-                if *task == self.then.task && self.now.is_err() =>
+                if *task == self.original.task && self.new_verdict.is_err() =>
             {
-                self.now = Err(reason.to_string());
+                self.new_verdict = Err(reason.to_string());
             }
             _ => {}
         }

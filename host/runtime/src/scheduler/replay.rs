@@ -126,14 +126,14 @@ impl LedgerReplay {
                     attempt.work.calls.push_back(call);
                 }
             }
-            Record::Brief { agent, told } => {
+            Record::Brief { agent, brief } => {
                 if let Some(attempt) = self.attempts.get_mut(&agent) {
-                    attempt.work.brief = Some(*told);
+                    attempt.work.brief = Some(*brief);
                 }
             }
-            Record::BidBrief { task, role, told } => {
+            Record::BidBrief { task, role, brief } => {
                 if let Some(invitation) = self.invitations.get_mut(&(task, role)) {
-                    invitation.brief.restore(*told);
+                    invitation.brief.restore(*brief);
                 }
             }
             Record::Event(event) => {
@@ -203,7 +203,7 @@ impl LedgerReplay {
                 }
                 Effect::Note(note) => {
                     if let Some(wording) = &mut self.old_wording {
-                        wording.remade(&note);
+                        wording.add_replayed_note(&note);
                     }
                     self.expected.push_back(Expected::Note(Box::new(note)));
                 }
@@ -245,7 +245,7 @@ fn describe_difference(who: &str, replayed: &Value, recorded: &Value) -> String 
 fn find_published_anchor(header: &Header) -> Option<Anchor> {
     let run = &header.info.run;
     let checkout = Checkout::repository(&header.root).ok()?;
-    let message = checkout.message_on_branch(run.salt(), &format!("\nRemit-Run: {run}\n"))?;
+    let message = checkout.message_on_branch(run.random_suffix(), &format!("\nRemit-Run: {run}\n"))?;
     let trailer = message.lines().rev().find_map(|line| line.strip_prefix("Remit-Journal: "))?;
     let (seq, hash) = trailer.split_once(' ')?;
     Some(Anchor { seq: seq.parse().ok()?, hash: hash.parse().ok()? })
@@ -286,9 +286,9 @@ fn replay_ledger(stored: &RunRef) -> Result<ReplayedLedger> {
 /// Replays a stored run, and reports the first place where it differs from its journal.
 pub async fn replay(host: &Host, stored: &RunRef) -> Result<Replayed> {
     let ReplayedLedger { header, team, mut summary, cases } = blocking(|| replay_ledger(stored))?;
-    let workspace = Arc::new(blocking(|| Workspace::of(stored))?);
+    let workspace = Arc::new(blocking(|| Workspace::open_run(stored))?);
     let checker = Checker::new(team.clone(), workspace, header.info.base, host.env().clone())?;
-    let (run, ..) = RunContext::new(header, Journal::nowhere(), checker, Services::default());
+    let (run, ..) = RunContext::new(header, Journal::discarding(), checker, Services::default());
     let components = Arc::new(ComponentSet::new(host, team));
     for case in cases {
         let difference = match case.instance {

@@ -49,7 +49,7 @@ impl Run {
             blocking(|| components.load_stored(role, *digest))?;
         }
         let services = host.connect(&team, &header.root, |_| true).await?;
-        let workspace = Arc::new(blocking(|| Workspace::of(&lock.run()))?);
+        let workspace = Arc::new(blocking(|| Workspace::open_run(&lock.run()))?);
         let checker = new_checker(host, team, workspace, &header.root, header.info.base, header.base_was_named).await?;
         checker.set_journal(&driver.journal);
         checker.restore_results(results);
@@ -92,7 +92,7 @@ pub(super) async fn new_checker(
         let hidden = [Some(home.path.clone()), home.cache(), git].into_iter().flatten();
         anyhow::Ok(RunnerConfig {
             root: root.to_owned(),
-            store: CacheStore { folder: home.folder(BUILDS)?, cap: team.limits.caches },
+            store: CacheStore { folder: home.create_folder(BUILDS)?, cap: team.limits.caches },
             hidden: hidden.filter_map(|path| path.canonicalize().ok()).collect(),
             base: checker.base.tree,
             base_was_named,

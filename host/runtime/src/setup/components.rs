@@ -70,15 +70,15 @@ pub async fn load_components(host: &Host, chosen: &ChosenTeam, team: &Team) -> R
         let found = component.manifest.digest;
         if let Some(pinned) = pin.filter(|pinned| *pinned != found) {
             let message = format!("the role `{name}` is pinned to {pinned}, but `{}` is {found}", role.component);
-            return Err(file.refuse(
+            return Err(file.error_at(
                 &["roles", name, "digest"],
                 message,
                 "get the pinned component, or change the pin if you trust this one",
             ));
         }
         check_signer(team, &component)?;
-        if let Some((message, hint)) = component.beyond(team, name) {
-            return Err(file.refuse(&["roles", name, "tools"], message, hint));
+        if let Some((message, hint)) = component.ungranted_imports(team, name) {
+            return Err(file.error_at(&["roles", name, "tools"], message, hint));
         }
         if !chosen.replaced_roles.contains(name) {
             component.manifest.declaration.check_settings(file, name, &role.component)?;

@@ -59,7 +59,7 @@ fn without_repeats(mut items: Vec<Item>, observer: &Observer) -> Vec<Item> {
     });
     if !repeated.is_empty() {
         let names = text::list(repeated.iter().filter_map(|item| seen.get(item)));
-        observer.tell(StartupStep::Note(&format!("named more than once, and covered once: {names}")));
+        observer.notify(StartupStep::Note(&format!("named more than once, and covered once: {names}")));
     }
     items
 }

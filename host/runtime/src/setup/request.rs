@@ -71,12 +71,12 @@ impl RunRequest {
 
         let observer = &self.options.observer;
         for warning in team.warnings() {
-            observer.tell(StartupStep::Warning(&warning));
+            observer.notify(StartupStep::Warning(&warning));
         }
         // Someone who names a team knows what it can do.
         for (role, component) in components.iter().filter(|_| self.team.team.is_none()) {
             if let Some(note) = &component.manifest.declaration.note {
-                observer.tell(StartupStep::Note(&format!("the role `{role}` says: {}", text::line(note, 1000))));
+                observer.notify(StartupStep::Note(&format!("the role `{role}` says: {}", text::one_line(note, 1000))));
             }
         }
         Ok(PreparedRun {
@@ -132,7 +132,7 @@ impl RunRequest {
         let outcome = reader.outcome().ok_or_else(not_ended)?;
         self.team.repo.get_or_insert(header.root);
         let inherited_from =
-            Some(header.info.fork()).filter(|fork| outcome.published.is_none() && *fork != outcome.head);
+            Some(header.info.branch_point()).filter(|fork| outcome.published.is_none() && *fork != outcome.head);
         let goal = header.info.goal;
         self.goal = self.goal.take().or_else(|| Some(goal.clone()));
         if !header.order.items.is_empty() {
@@ -154,7 +154,7 @@ impl RunRequest {
         );
         let commit = Some(outcome.published.map_or(outcome.head, |published| published.commit));
         Ok(FollowUp {
-            start: Start { commit, dirty: false, earlier: Some(run.git_folder()?), inherited_from },
+            start: Start { commit, dirty: false, earlier_repository: Some(run.git_folder()?), inherited_from },
             constraint,
         })
     }
@@ -191,7 +191,7 @@ impl RunRequest {
             let mut edits = checkout.uncommitted()?;
             edits.retain(|path| path != FILE_NAME);
             if !edits.is_empty() {
-                self.options.observer.tell(StartupStep::Note(&format!(
+                self.options.observer.notify(StartupStep::Note(&format!(
                     "the run starts from HEAD, without your uncommitted edits to {}; `--dirty` takes them along",
                     text::list(edits)
                 )));
@@ -199,7 +199,7 @@ impl RunRequest {
         }
         let attributes = start.commit.and_then(|commit| checkout.file_at(commit, ".gitattributes".as_ref()));
         if attributes.is_some_and(|bytes| String::from_utf8_lossy(&bytes).contains("filter=lfs")) {
-            self.options.observer.tell(StartupStep::Note(
+            self.options.observer.notify(StartupStep::Note(
                 "files in Git LFS are only their pointers to the team and its commands, as Remit runs no git filter",
             ));
         }

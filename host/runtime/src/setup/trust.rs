@@ -15,7 +15,7 @@ pub fn grant(home: &Home, path: &Path, file: &TeamFile) -> Result<()> {
 
 /// Refuses a file that needs trust and doesn't have it.
 pub fn check(home: &Home, path: &Path, file: &TeamFile) -> Result<()> {
-    let needs = file.needs_trust();
+    let needs = file.trust_reasons();
     let trusted = home.trusted(path);
     if needs.is_empty() || trusted == Some(file.digest) {
         return Ok(());

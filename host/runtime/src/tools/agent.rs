@@ -112,10 +112,14 @@ impl Drop for Attempt<'_> {
         if !text.is_empty() {
             journal.record(Record::Log { agent, text });
         }
-        if !self.has_ended
-            && let Ok(Some(change)) = context.commit_draft()
-        {
-            journal.record(Record::Draft { agent, change });
+        if self.has_ended {
+            return;
+        }
+        match context.commit_draft() {
+            Ok(Some(change)) => journal.record(Record::Draft { agent, change }),
+            Ok(None) => {}
+            // A resumed run makes the draft again from the agent's recorded calls.
+            Err(error) => tracing::warn!(%agent, "the stopped agent's draft was not saved: {error:#}"),
         }
     }
 }
@@ -125,7 +129,7 @@ type WorkResult = Result<String, wit::types::Failure>;
 
 impl LinkedRole {
     /// Tests whether the component can start, by making one instance and discarding it. Returns the reason if not.
-    pub async fn try_out(&self, memory_limit: u64) -> Result<Option<GuestStop>> {
+    pub async fn check_starts(&self, memory_limit: u64) -> Result<Option<GuestStop>> {
         let log = GuestLog::default();
         let guest = GuestState::new(Arc::new(FixedClock(Duration::ZERO)), Digest::ZERO, &log, memory_limit);
         let activity = Activity::Bidding { budget: Budget::default() };
@@ -163,7 +167,7 @@ impl LinkedRole {
             Err(_elapsed) => return Ok(GuestStop::SlowBid { limit }.into()),
         };
         Ok(match returned {
-            Ok(offer) => match (Offer { cost: offer.cost, confidence: offer.confidence }).checked() {
+            Ok(offer) => match (Offer { cost: offer.cost, confidence: offer.confidence }).validate() {
                 Ok(offer) => Bid { offer: Ok(offer), stopped: None },
                 Err(reason) => GuestStop::BadResult(Box::new(reason)).into(),
             },
@@ -231,7 +235,7 @@ fn finish_attempt(context: &mut AgentContext, result: Result<WorkResult, GuestSt
     let change = context.commit_draft()?;
     Ok(match result {
         Ok(Ok(output)) => match json::parse("the output", &output) {
-            Ok(output) => Finish::Delivered { output, change, ran: std::mem::take(&mut context.commands_run) },
+            Ok(output) => Finish::Delivered { output, change, commands_run: std::mem::take(&mut context.commands_run) },
             Err(refusal) => Finish::stopped(&GuestStop::BadResult(Box::new(refusal.into())), change),
         },
         Ok(Err(failure)) => Finish::GaveUp { failure: failure.into(), change, stopped: None },

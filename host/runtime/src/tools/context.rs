@@ -70,7 +70,7 @@ impl AgentContext {
 
     /// Whether the role may read every file in `tree`. If not, the output of a command that ran on it is withheld.
     pub fn may_read_all_of(&self, tree: ObjectId) -> anyhow::Result<bool> {
-        self.workspace().is_open_to(tree, self.role(), &self.grant.readable)
+        self.workspace().is_fully_readable_by(tree, self.role(), &self.grant.readable)
     }
 
     /// Makes a journaled call. Returns the recorded result if there is one. Otherwise, awaits `work` and records its

@@ -14,7 +14,8 @@ impl deploy::Host for Agent {
     async fn deploy(&mut self, name: String) -> Reply<CommandOutput> {
         let context = &*self.context()?;
         let team = &context.run.team;
-        let Some(spec) = team.complete.deploys.get(&name).filter(|_| context.grant.deploy.allows(&name)) else {
+        let Some(spec) = team.spec_with_defaults.deploys.get(&name).filter(|_| context.grant.deploy.allows(&name))
+        else {
             return context.refuse(CALL, Refusal::DeployNotGranted { name, role: context.role().to_owned() }).await;
         };
         let head_state: HeadState = context.ask_ledger(Request::Head).await??;
@@ -46,7 +47,8 @@ impl AgentContext {
         if head_state.landed.is_empty() {
             return Err(Refusal::NothingToDeploy.into());
         }
-        let checked = self.run.spawn_and_wait(|run| Box::pin(async move { run.gate.examine(&head_state).await })).await;
+        let checked =
+            self.run.spawn_and_wait(|run| Box::pin(async move { run.gate.check_head(&head_state).await })).await;
         match checked {
             Ok(_) => Ok(()),
             Err(reason) => Err(Refusal::HeadNotGreen { reason: Box::new(reason) }.into()),

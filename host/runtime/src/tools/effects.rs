@@ -58,7 +58,8 @@ impl AgentContext {
             if intent == Intent::New || self.call_log.is_next_recorded(name) {
                 return self.call(name, about, args, work).await;
             }
-            let ruling: Ruling = self.ask_ledger_as_host(Request::Doubt { what: action.to_owned() }).await??;
+            let ruling: Ruling =
+                self.ask_ledger_as_host(Request::AskWhetherToRepeat { what: action.to_owned() }).await??;
             if ruling.choice.as_deref() != Some(REPEAT) {
                 let refusal = Refusal::NotRepeated { reason: ruling.reason };
                 return self.call(name, about, args, async { Err(refusal.into()) }).await;

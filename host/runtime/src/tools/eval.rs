@@ -16,7 +16,7 @@ impl eval::Host for Agent {
     async fn diff(&mut self) -> Reply<String> {
         let context = &*self.context()?;
         let work = async {
-            let (before, after) = context.workspace().sides(context.subject()?.change.commit)?;
+            let (before, after) = context.workspace().trees_before_and_after(context.subject()?.change.commit)?;
             let patch = context.workspace().patch(before, after)?;
             if patch.len() > MAX_DIFF_BYTES {
                 return Err(Refusal::DiffTooLarge.into());

@@ -118,7 +118,7 @@ impl AgentContext {
         tree: ObjectId,
         result: &CommandResult,
     ) -> Result<CommandOutput> {
-        let object = self.workspace().store(result.text.as_bytes())?;
+        let object = self.workspace().store_blob(result.text.as_bytes())?;
         let text = if self.may_read_all_of(tree)? {
             text::head_and_tail(&result.text, MAX_OUTPUT_BYTES)
         } else {

@@ -28,7 +28,7 @@ impl fetch::Host for Agent {
         let context = &*self.context()?;
         let work = async {
             let page = get(context.grant.fetch.listed(), &url, system_resolver).await?;
-            let object = context.workspace().store(&page.body)?;
+            let object = context.workspace().store_blob(&page.body)?;
             let uri = context.cite(EvidenceSource::Page(page.url.into()), object, None);
             Ok(RecordedPage { status: page.status, media_type: page.media_type, body: page.body.into(), uri })
         };

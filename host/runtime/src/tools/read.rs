@@ -67,8 +67,8 @@ impl read::Host for Agent {
 
     async fn open(&mut self, uri: String, lines: Option<Span>) -> Reply<Excerpt> {
         let context = &*self.context()?;
-        let evidence = context.run.secret().open(&uri);
-        let about = evidence.as_ref().map(Evidence::place).unwrap_or_default();
+        let evidence = context.run.secret().verify(&uri);
+        let about = evidence.as_ref().map(Evidence::location).unwrap_or_default();
         let work = async { context.open_evidence(evidence?, lines) };
         let excerpt = context.call("read.open", &about, (&uri, lines), work).await?;
         Ok(excerpt.map(|excerpt| context.serve(excerpt)).map_err(Into::into))
@@ -178,7 +178,7 @@ impl AgentContext {
     /// Returns the given lines of a piece of evidence or, by default, the lines that it cites.
     fn open_evidence(&self, evidence: Evidence, lines: Option<Span>) -> Result<RecordedExcerpt> {
         if !self.may_open(&evidence)? {
-            return Err(Refusal::EvidenceNotReadable { place: evidence.place() }.into());
+            return Err(Refusal::EvidenceNotReadable { place: evidence.location() }.into());
         }
         let cited_lines = evidence.lines.map(|(first_line, last_line)| Span { first_line, last_line });
         let bytes = self.workspace().evidence(&evidence)?;
@@ -191,7 +191,7 @@ impl AgentContext {
             EvidenceSource::File(path) => self.check_readable(path).is_ok(),
             EvidenceSource::Output { tree, .. } => self.may_read_all_of(*tree)?,
             EvidenceSource::Change(_) => {
-                let (before, after) = self.workspace().sides(evidence.object)?;
+                let (before, after) = self.workspace().trees_before_and_after(evidence.object)?;
                 let deltas = self.workspace().deltas(before, after)?;
                 deltas.iter().all(|delta| self.grant.readable.allows(&delta.name()))
             }

@@ -125,7 +125,7 @@ impl AgentContext {
             return Err(Refusal::FileTooLargeToWrite { limit: MAX_FILE_BYTES }.into());
         }
         let mode = self.check_destination(path)?.map_or(Mode::Plain, |existing| existing.mode);
-        let file = File { path: path.to_string(), object: self.workspace().store(bytes)?, mode };
+        let file = File { path: path.to_string(), object: self.workspace().store_blob(bytes)?, mode };
         self.workspace().edit(self.view, &[], &[file])
     }
 }

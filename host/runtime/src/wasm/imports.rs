@@ -38,7 +38,7 @@ pub struct Manifest {
 impl Manifest {
     /// Reads a component's manifest. `name` is what errors call the component.
     ///
-    /// Fails unless the component exports the `role` interface, and imports only from the contract and inert WASI.
+    /// Fails unless the component exports the `role` interface, and imports only from the contract and the parts of WASI that reach nothing.
     pub fn read(name: &str, bytes: &[u8]) -> Result<Self> {
         if Parser::is_core_wasm(bytes) {
             let hint = "build it for wasm32-wasip2, or wrap it with `wasm-tools component new`";

@@ -41,7 +41,7 @@ impl ModelError {
         let parsed: Value = serde_json::from_str(body).unwrap_or_default();
         let error = [&parsed["error"], &parsed[0]["error"], &parsed].into_iter().find(|error| !error.is_null());
         let message = error.and_then(|error| error["message"].as_str().or(error.as_str())).unwrap_or(body);
-        let message = format!("{} (HTTP {status})", text::line(message, 500));
+        let message = format!("{} (HTTP {status})", text::one_line(message, 500));
         let lower = body.to_lowercase();
         let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         match status {

@@ -72,7 +72,7 @@ fn gained_paths(old: &PathFilter, new: &PathFilter) -> Vec<String> {
 /// What the team as a whole may do.
 fn team_powers(team: &Team) -> Vec<String> {
     let spec = &team.spec;
-    let mut powers: Vec<_> = spec.needs_trust().into_iter().map(|need| format!("the team {need}")).collect();
+    let mut powers: Vec<_> = spec.trust_reasons().into_iter().map(|need| format!("the team {need}")).collect();
     powers.push(format!("a run starts with the job `{}`", team.start));
     for (decision, owner) in &team.decides {
         if let Some(job) = owner.as_ref().filter(|owner| *owner != HUMAN) {

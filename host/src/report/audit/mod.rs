@@ -74,7 +74,7 @@ impl Audit<'_> {
             "checks": team.spec.checks,
             "sandbox": sandbox,
             "setup": team.spec.setup,
-            "outside": team.spec.needs_trust(),
+            "outside": team.spec.trust_reasons(),
             "warnings": self.warnings(),
         })
     }

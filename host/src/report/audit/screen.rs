@@ -97,7 +97,7 @@ impl Audit<'_> {
             ("Sandbox", self.sandbox_lines()),
             ("Can read", readable.unwrap_or_default()),
             ("Setup", [&spec.setup.command, &spec.setup.build].into_iter().flatten().cloned().collect()),
-            ("Outside", spec.needs_trust()),
+            ("Outside", spec.trust_reasons()),
             ("Signers", signers.collect()),
         ];
 
@@ -123,7 +123,7 @@ impl Audit<'_> {
 
 /// A label, followed by cells that may hold outside text.
 fn row(label: &str, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Row {
-    let cells = cells.into_iter().map(|cell| text::line(cell.as_ref(), MAX_CELL_CHARS));
+    let cells = cells.into_iter().map(|cell| text::one_line(cell.as_ref(), MAX_CELL_CHARS));
     std::iter::once(label.to_owned()).chain(cells).collect()
 }
 

@@ -1,6 +1,6 @@
 //! Renders a run as one self-contained HTML page, which has no scripts or fonts and makes no requests.
 //!
-//! `maud` escapes everything that is put into the markup. Text from outside also goes through [`text::inert`], which
+//! `maud` escapes everything that is put into the markup. Text from outside also goes through [`text::escape`], which
 //! spells out control characters. As a second defence, the page's content security policy forbids scripts.
 
 mod diff;
@@ -55,7 +55,7 @@ impl Page<'_> {
                     meta charset="utf-8";
                     meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                     meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { (text::line(&self.header.info.goal, 80)) " · Remit" }
+                    title { (text::one_line(&self.header.info.goal, 80)) " · Remit" }
                     style { (PreEscaped(include_str!("page.css"))) }
                 }
                 "\n"
@@ -82,12 +82,12 @@ impl Page<'_> {
 
     /// A piece of evidence that expands in place. A link that this run did not sign shows nothing.
     fn evidence(&self, uri: &str) -> Markup {
-        let Ok(evidence) = self.header.info.secret.open(uri) else { return html! {} };
+        let Ok(evidence) = self.header.info.secret.verify(uri) else { return html! {} };
         let content = match self.workspace.evidence(&evidence) {
-            Ok(whole) => String::from_utf8_lossy(&evidence.cut(&whole)).replace("\r\n", "\n"),
+            Ok(whole) => String::from_utf8_lossy(&evidence.cited_lines(&whole)).replace("\r\n", "\n"),
             Err(error) => format!("{error:#}"),
         };
-        widgets::excerpt(&evidence.place(), &text::head_and_tail(&content, EXCERPT_BYTES))
+        widgets::excerpt(&evidence.location(), &text::head_and_tail(&content, EXCERPT_BYTES))
     }
 
     /// The evidence that is linked from anywhere inside `value`.

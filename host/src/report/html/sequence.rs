@@ -125,13 +125,13 @@ fn draw_arrow(arrow: &Arrow, from_x: usize, to_x: usize, y: usize) -> Markup {
     } else {
         (format!("M{from_x} {y}H{to_x}"), from_x.min(to_x) + 14)
     };
-    // `text::line` makes its text inert.
+    // `text::one_line` escapes its text.
     html! {
         g class=(arrow.class) {
-            title { (text::line(&arrow.tooltip, 400)) }
+            title { (text::one_line(&arrow.tooltip, 400)) }
             text class="when" x="0" y=(y) { (elapsed(arrow.at)) }
             path d=(path) marker-end="url(#tip)" {}
-            text x=(label_x) y=(y - 6) { (text::line(&arrow.label, 30)) }
+            text x=(label_x) y=(y - 6) { (text::one_line(&arrow.label, 30)) }
         }
     }
 }

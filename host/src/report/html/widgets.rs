@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use remit_core::ledger::Status;
 use remit_core::types::TaskId;
-use remit_core::types::text::{self, inert};
+use remit_core::types::text::{self, escape};
 
 use super::MAX_ROWS;
 use crate::report::grouped;
@@ -39,24 +39,24 @@ impl From<Status> for Tone {
     }
 }
 
-/// A coloured label. The label must be Remit's own text, as it is not made inert.
+/// A coloured label. The label must be Remit's own text, as it is not escaped.
 pub fn badge(tone: Tone, label: &str) -> Markup {
     html! { span class={ "badge " (tone.class()) } { (label) } }
 }
 
 /// Outside text, as it is.
 pub fn plain(text: &str) -> Markup {
-    html! { (inert(text)) }
+    html! { (escape(text)) }
 }
 
 /// Outside text, shown as code.
 pub fn code(text: &str) -> Markup {
-    html! { code { (inert(text)) } }
+    html! { code { (escape(text)) } }
 }
 
 /// Outside text, shortened if it is long. What is in backticks is shown as code, unless a backtick has no partner.
 pub fn prose(text: &str) -> Markup {
-    let text = inert(&text::head_and_tail(text, MAX_PROSE_BYTES));
+    let text = escape(&text::head_and_tail(text, MAX_PROSE_BYTES));
     if text.matches('`').count() % 2 == 1 {
         return html! { (text) };
     }
@@ -71,8 +71,8 @@ pub fn prose(text: &str) -> Markup {
 pub fn excerpt(title: &str, content: &str) -> Markup {
     html! {
         details class="evidence" {
-            summary { (inert(title)) }
-            pre { (inert(content)) }
+            summary { (escape(title)) }
+            pre { (escape(content)) }
         }
     }
 }

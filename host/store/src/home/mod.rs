@@ -15,6 +15,7 @@ use remit_core::env::HostEnv;
 use remit_core::types::{Digest, Hint, RunId, problem, text};
 
 use self::run_folder::RunFolder;
+use crate::files;
 use crate::storage::{RunLock, RunRef, Storage};
 
 /// Takes a home from one format to the next. It must be safe to repeat after an interruption. It must not rewrite
@@ -65,15 +66,19 @@ impl Home {
     /// Runs the migrations that this home has not had yet.
     fn migrate(&self, migrations: &[Migration]) -> Result<()> {
         let format_file = self.path.join("format");
+        let contents = files::unless_missing(fs::read_to_string(&format_file)).or_problem(
+            format_args!("can't read `{}`", format_file.display()),
+            "set REMIT_HOME to a folder that you may read and write",
+        )?;
         // A home that has never been written to has no format.
-        let Ok(contents) = fs::read_to_string(&format_file) else { return Ok(()) };
+        let Some(contents) = contents else { return Ok(()) };
         let latest = migrations.len() + 1;
         let Some(mut format) = contents.trim().parse::<usize>().ok().filter(|format| (1..=latest).contains(format))
         else {
             let message = format!(
                 "`{}` is in format {}, and this Remit reads up to format {latest}",
                 self.path.display(),
-                text::line(&contents, 20)
+                text::one_line(&contents, 20)
             );
             return Err(problem(message, "upgrade Remit, or set REMIT_HOME to another folder"));
         };
@@ -86,7 +91,7 @@ impl Home {
     }
 
     /// Creates a private folder in the home if it is missing, and returns its path.
-    pub fn folder(&self, name: &str) -> Result<PathBuf> {
+    pub fn create_folder(&self, name: &str) -> Result<PathBuf> {
         let folder = self.path.join(name);
         create_private_folder(&folder).and_then(|()| self.record_format_if_new()).or_problem(
             format!("can't write to `{}`", self.path.display()),
@@ -108,7 +113,7 @@ impl Home {
     pub fn cache(&self) -> Option<PathBuf> {
         match &self.shared_cache {
             Some(path) => create_private_folder(path).ok().map(|()| path.clone()),
-            None => self.folder("cache").ok(),
+            None => self.create_folder("cache").ok(),
         }
     }
 
@@ -124,7 +129,7 @@ impl Storage for Home {
     }
 
     fn create_run(&self, id: RunId) -> Result<Box<dyn RunLock>> {
-        self.folder("runs")?;
+        self.create_folder("runs")?;
         let path = self.run_folder(&id);
         DirBuilder::new()
             .mode(PRIVATE_FOLDER)
@@ -152,7 +157,7 @@ impl Storage for Home {
     }
 
     fn store_component(&self, digest: Digest, bytes: &[u8]) -> Result<()> {
-        let path = self.folder("components")?.join(digest.hex());
+        let path = self.create_folder("components")?.join(digest.hex());
         if self.component(digest).is_err() {
             return write_atomically(&path, bytes);
         }
@@ -196,7 +201,7 @@ mod tests {
     fn a_migration_resumes_from_the_step_that_failed() {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::at(folder.path().to_owned(), &HostEnv::default()).unwrap();
-        home.folder("runs").unwrap();
+        home.create_folder("runs").unwrap();
         let rename: Migration = |home| Ok(fs::rename(home.join("runs"), home.join("moved"))?);
         assert!(home.migrate(&[rename, |_| anyhow::bail!("the disk is full")]).is_err());
         home.migrate(&[rename, |_| Ok(())]).unwrap();

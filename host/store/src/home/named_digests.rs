@@ -11,6 +11,7 @@ use remit_core::types::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::{Home, write_atomically};
+use crate::files;
 use crate::storage::Storage;
 
 const FORMAT: u32 = 1;
@@ -37,7 +38,7 @@ impl Home {
     }
 
     fn store_entry(&self, folder: &str, name: &Path, digest: Digest) -> Result<()> {
-        self.folder(folder)?;
+        self.create_folder(folder)?;
         let entry = NamedDigest { format: FORMAT, name: name.display().to_string(), digest };
         write_atomically(&self.entry_path(folder, name), &serde_json::to_vec(&entry)?)
     }
@@ -74,12 +75,16 @@ impl Home {
     /// Removes stored components and their compiled code, and returns the number of files removed. It keeps those that
     /// are in `used`, that a registry reference resolved to, or that were stored within `grace`.
     pub fn remove_unused(&self, used: &BTreeSet<Digest>, grace: Duration) -> Result<usize> {
-        let files_in = |folder: &str| fs::read_dir(self.path.join(folder)).into_iter().flatten().flatten();
-        let pulled = files_in(PULLED).filter_map(|file| read_entry(&file.path()));
+        let files_in = |folder: &str| -> Result<Vec<_>> {
+            let entries = files::unless_missing(fs::read_dir(self.path.join(folder)))?;
+            Ok(entries.into_iter().flatten().collect::<Result<_, _>>()?)
+        };
+        let pulled = files_in(PULLED)?.into_iter().filter_map(|file| read_entry(&file.path()));
         let kept: Vec<_> = used.iter().copied().chain(pulled).map(|digest| digest.hex()).collect();
         let is_kept = |file: &fs::DirEntry| kept.iter().any(|hex| file.file_name().to_string_lossy().starts_with(hex));
-        let unused: Vec<_> = files_in("components")
-            .chain(files_in("cache"))
+        let unused: Vec<_> = files_in("components")?
+            .into_iter()
+            .chain(files_in("cache")?)
             .filter(|file| is_older_than(file, grace) && !is_kept(file))
             .collect();
         for file in &unused {

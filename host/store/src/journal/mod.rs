@@ -43,7 +43,7 @@ impl Journal {
     }
 
     /// A journal that discards every record, for replaying a run without adding to it.
-    pub fn nowhere() -> Self {
+    pub fn discarding() -> Self {
         Self { writer: None, resumed_at: 0, opened: Instant::now() }
     }
 
@@ -73,7 +73,7 @@ impl Journal {
     }
 
     /// Waits until the journal can no longer be written, and returns the reason.
-    pub async fn broken(&self) -> anyhow::Error {
+    pub async fn wait_for_failure(&self) -> anyhow::Error {
         match &self.writer {
             Some(writer) => writer.broken().await,
             None => std::future::pending().await,

@@ -65,7 +65,7 @@ impl Reader {
     pub fn history(&self, select: Select) -> Result<(Header, History)> {
         let mut history = History::default();
         self.read(select, &[], |entry| {
-            history.take_entry(entry);
+            history.add_entry(entry);
             Ok(())
         })?;
         Ok((self.header()?, history))

@@ -37,7 +37,7 @@ pub struct Start {
     /// Whether to include uncommitted edits.
     pub dirty: bool,
     /// The repository of the earlier run that made `commit`, which the user's repository may not have.
-    pub earlier: Option<PathBuf>,
+    pub earlier_repository: Option<PathBuf>,
     /// The commit that the earlier run built on, if that run landed changes but did not publish them.
     pub inherited_from: Option<ObjectId>,
 }

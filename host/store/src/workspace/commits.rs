@@ -41,7 +41,7 @@ impl Workspace {
     }
 
     /// Returns the trees before and after a commit.
-    pub fn sides(&self, commit: ObjectId) -> Result<(ObjectId, ObjectId)> {
+    pub fn trees_before_and_after(&self, commit: ObjectId) -> Result<(ObjectId, ObjectId)> {
         self.with(|repository| {
             let commit = repository.find_commit(oid(commit)?).context(MISSING)?;
             Ok((id(commit.parent(0)?.tree_id()), id(commit.tree_id())))

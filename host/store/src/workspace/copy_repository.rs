@@ -49,7 +49,7 @@ impl Workspace {
 
     /// Makes `folder` a git folder with a single commit of `tree`. It borrows the objects that are in `objects`, and
     /// ignores the paths in `untracked`.
-    pub fn copy_repository(
+    pub fn create_copy_repository(
         &self,
         folder: &Path,
         tree: ObjectId,

@@ -43,7 +43,7 @@ impl Delta {
 
 /// The lines that were removed from one file, and those that were added to it.
 #[derive(Clone, Debug, Default)]
-pub struct Lines {
+pub struct ChangedLines {
     pub path: String,
     pub removed: Vec<String>,
     pub added: Vec<String>,
@@ -78,8 +78,8 @@ impl Workspace {
     }
 
     /// Lists the removed and added lines of each file that differs between two trees.
-    pub fn lines(&self, old: ObjectId, new: ObjectId) -> Result<Vec<Lines>> {
-        let mut files: Vec<Lines> = Vec::new();
+    pub fn changed_lines(&self, old: ObjectId, new: ObjectId) -> Result<Vec<ChangedLines>> {
+        let mut files: Vec<ChangedLines> = Vec::new();
         self.with(|repository| {
             Ok(diff(repository, old, new, Detail::Lines)?.print(DiffFormat::Patch, |delta, _, line| {
                 let text = || String::from_utf8_lossy(line.content()).trim_end().to_owned();
@@ -87,7 +87,7 @@ impl Workspace {
                     (FILE_HEADER, _) => {
                         let path =
                             String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned();
-                        files.push(Lines { path, ..Lines::default() });
+                        files.push(ChangedLines { path, ..ChangedLines::default() });
                     }
                     ('+', Some(file)) => file.added.push(text()),
                     ('-', Some(file)) => file.removed.push(text()),

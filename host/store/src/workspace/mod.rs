@@ -22,7 +22,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 pub use checkout::{Checkout, Start};
 pub use commits::Authorship;
-pub use diff::{Delta, Lines};
+pub use diff::{ChangedLines, Delta};
 use git2::{Oid, Repository, RepositoryInitOptions};
 use lru::LruCache;
 pub use merge::Merged;
@@ -63,7 +63,7 @@ impl Workspace {
         if let Some(objects) = checkout.objects_folder() {
             std::fs::write(path.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
         }
-        if let (Some(earlier), Some(commit)) = (&start.earlier, start.commit) {
+        if let (Some(earlier), Some(commit)) = (&start.earlier_repository, start.commit) {
             publish::copy_missing_objects(
                 &Repository::open_bare(earlier)?,
                 &Repository::open_bare(path)?,
@@ -72,7 +72,7 @@ impl Workspace {
         }
         // There may be many initial objects, so they are synced together. Later objects are synced one by one.
         let base = snapshot::base_commit(&Self::open(path), checkout, start, by)?;
-        if Some(base) != start.commit || start.earlier.is_some() {
+        if Some(base) != start.commit || start.earlier_repository.is_some() {
             rustix::fs::syncfs(std::fs::File::open(path)?)?;
         }
         let mut config = git2::Config::open(&path.join("config"))?;
@@ -86,7 +86,7 @@ impl Workspace {
     }
 
     /// Opens the repository of an existing run.
-    pub fn of(run: &RunRef) -> Result<Self> {
+    pub fn open_run(run: &RunRef) -> Result<Self> {
         Ok(Self::open(&run.git_folder()?))
     }
 
@@ -126,12 +126,12 @@ impl Workspace {
     }
 
     /// Stores the bytes as a blob, and returns its id.
-    pub fn store(&self, bytes: &[u8]) -> Result<ObjectId> {
+    pub fn store_blob(&self, bytes: &[u8]) -> Result<ObjectId> {
         self.with(|repository| Ok(id(repository.blob(bytes)?)))
     }
 
     /// Reads a blob of any size.
-    pub fn whole_blob(&self, object: ObjectId) -> Result<Vec<u8>> {
+    pub fn blob_of_any_size(&self, object: ObjectId) -> Result<Vec<u8>> {
         self.with(|repository| Ok(repository.find_blob(oid(object)?).context(MISSING)?.content().to_vec()))
     }
 
@@ -141,14 +141,14 @@ impl Workspace {
         if size > MAX_FILE_BYTES {
             return Err(Refusal::FileTooLargeToRead { bytes: size, limit: MAX_FILE_BYTES }.into());
         }
-        self.whole_blob(object)
+        self.blob_of_any_size(object)
     }
 
     /// Reads the whole source of a piece of evidence, and not only the lines that it cites.
     pub fn evidence(&self, evidence: &Evidence) -> Result<Vec<u8>> {
         match evidence.source {
             EvidenceSource::Change(_) => {
-                let (before, after) = self.sides(evidence.object)?;
+                let (before, after) = self.trees_before_and_after(evidence.object)?;
                 self.patch(before, after)
             }
             _ => self.blob(evidence.object),

@@ -1,6 +1,6 @@
 //! Commits files from the disk: a plain folder, or a repository's uncommitted edits.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 
 use anyhow::{Context, Result};
 use cap_std::fs::{Dir, PermissionsExt};
@@ -53,7 +53,7 @@ pub fn base_commit(workspace: &Workspace, checkout: &Checkout, start: &Start, by
         if converts_crlf && mode.is_file() {
             bytes = crlf_to_lf(&bytes);
         }
-        written.push(File { path, object: workspace.store(&bytes)?, mode });
+        written.push(File { path, object: workspace.store_blob(&bytes)?, mode });
     }
     let edited = workspace.edit(tree, &removed, &written)?;
     match start.commit {
@@ -64,7 +64,7 @@ pub fn base_commit(workspace: &Workspace, checkout: &Checkout, start: &Start, by
 
 /// A submodule has no blob, and so has no carriage return.
 fn has_carriage_return(workspace: &Workspace, file: &File) -> bool {
-    workspace.whole_blob(file.object).is_ok_and(|bytes| bytes.contains(&b'\r'))
+    workspace.blob_of_any_size(file.object).is_ok_and(|bytes| bytes.contains(&b'\r'))
 }
 
 fn crlf_to_lf(bytes: &[u8]) -> Vec<u8> {
@@ -103,7 +103,15 @@ fn list_files(root: &Dir) -> Result<Vec<String>> {
 
 /// Reads a file or a link. Returns `None` if it is missing, or is something that git can't store, such as a socket.
 fn read(root: &Dir, path: &str) -> Result<Option<(Vec<u8>, Mode)>> {
-    let Ok(metadata) = root.symlink_metadata(path) else { return Ok(None) };
+    let metadata = match root.symlink_metadata(path) {
+        Ok(metadata) => metadata,
+        // The system refused, so the file may well be there. cap-std's own refusals have no system error.
+        Err(error) if error.kind() == ErrorKind::PermissionDenied && error.raw_os_error().is_some() => {
+            return Err(error.into());
+        }
+        // The file is gone, or its folder has been replaced by a file or a link.
+        Err(_) => return Ok(None),
+    };
     if metadata.is_symlink() {
         return Ok(Some((root.read_link_contents(path)?.into_os_string().into_encoded_bytes(), Mode::Link)));
     }

@@ -166,7 +166,7 @@ impl Workspace {
     }
 
     /// Whether a role may read every file in a tree, and therefore anything that a command could print from it.
-    pub fn is_open_to(&self, tree: ObjectId, role: &str, readable: &PathFilter) -> Result<bool> {
+    pub fn is_fully_readable_by(&self, tree: ObjectId, role: &str, readable: &PathFilter) -> Result<bool> {
         Ok(self.seen_by(tree, role, readable)? == tree)
     }
 

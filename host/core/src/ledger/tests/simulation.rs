@@ -98,7 +98,7 @@ impl World {
             }
             Effect::Confirm(agent, _) => self
                 .in_flight
-                .push(Event::Confirmed { agent, fault: random.bool().then(|| Reason::Quoted("red".into())) }),
+                .push(Event::Confirmed { agent, objection: random.bool().then(|| Reason::Quoted("red".into())) }),
             Effect::Publish(head_state) => {
                 assert!(!self.landings.is_empty(), "nothing has landed, and a branch is published");
                 assert_eq!(head_state.head, self.head(), "what is published is not the last landing");
@@ -148,7 +148,7 @@ impl World {
                     outcome.published.is_none_or(|published| self.is_publishing && published.commit == self.head())
                 );
             }
-            Note::Asked { question, of: None } => {
+            Note::Asked { question, judge: None } => {
                 let ruling =
                     Ruling { by: "human".into(), choice: random.choice(question.choices), reason: "so".into() };
                 self.in_flight.push(Event::Ruled { question: question.id, ruling });
@@ -254,7 +254,7 @@ impl World {
     }
 }
 
-fn landed(approval: &Approval, random: &mut Rng) -> Landed {
+fn landed(approval: &ApprovedChange, random: &mut Rng) -> Landed {
     Landed {
         task: None,
         commit: ObjectId(std::array::from_fn(|_| random.u8(1..))),
@@ -289,7 +289,9 @@ fn finish(assignment: &Assignment, is_cooperative: bool, random: &mut Rng) -> Fi
     let items: Value = assignment.brief.items.iter().map(result).collect();
     match failures.get(random.usize(..20)) {
         Some(failure) => Finish::GaveUp { failure: failure("no".into()), change, stopped: None },
-        None => Finish::Delivered { output: json!({ "items": items, "reason": "so" }), change, ran: Vec::new() },
+        None => {
+            Finish::Delivered { output: json!({ "items": items, "reason": "so" }), change, commands_run: Vec::new() }
+        }
     }
 }
 

@@ -47,7 +47,7 @@ fn read_all(root: &Dir, names: impl IntoIterator<Item = String>) -> Result<Vec<F
         let size = read.map_err(|error| file.unreadable(error))? as u64;
         total += size;
         if size > MAX_FILE_BYTES || total > MAX_BYTES {
-            let name = text::line(&file.name, 300);
+            let name = text::one_line(&file.name, 300);
             let file_limit = text::size(MAX_FILE_BYTES);
             let total_limit = text::size(MAX_BYTES);
             return Err(problem(

@@ -60,7 +60,7 @@ impl File {
     /// The error to return when this file can't be read or parsed.
     pub fn unreadable(&self, cause: impl std::fmt::Display) -> anyhow::Error {
         let hint = "have the command write JUnit XML or TAP there, or remove `report` from its check";
-        problem(format!("the report `{}` can't be read: {cause}", text::line(&self.name, 300)), hint)
+        problem(format!("the report `{}` can't be read: {cause}", text::one_line(&self.name, 300)), hint)
     }
 }
 
