@@ -275,6 +275,7 @@ fn prune_keeps_every_component_and_says_so_while_a_run_is_unreadable() {
     let result = world.run(&shop_team(one_change(json!([fix_shop()])))).exits(0).json();
     world.save(&format!("home/runs/{}/journal.db", result["run"].as_str().unwrap()), "not a journal");
     world.remit(&["prune"]).exits(0).says("no stored component is removed").says("0 unused files");
+    world.remit(&["prune", result["run"].as_str().unwrap()]).exits(0).says("Removed 1 run");
 }
 
 #[test]
