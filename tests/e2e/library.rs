@@ -4,6 +4,8 @@
 #[path = "../../host/examples/many_tickets.rs"]
 mod many_tickets;
 
+use std::time::Duration;
+
 use remit::{CommandRejected, Host, OpenQuestion, RunHandle, Ticket};
 
 use crate::harness::*;
@@ -145,6 +147,65 @@ fn a_paused_run_takes_an_answer_and_a_swap_and_then_resumes() {
         let kinds = each(&all_events(&resumed, 0).await, "/type");
         assert_eq!(kinds, json!(["opened", "bid", "awarded", "asked", "swapped", "ruled", "ended", "over"]));
     });
+}
+
+#[test]
+fn a_handle_follows_its_run_past_a_pause() {
+    let world = World::new(&[]);
+    block_on(async {
+        let host = host(&world);
+        let paused = async || {
+            let run = host.start(ticket(&world, &asking())).await.unwrap();
+            let asked = question(&run).await;
+            run.pause();
+            assert_eq!(run.outcome().await.unwrap().status, "waiting");
+            (run, asked)
+        };
+
+        let (run, _) = paused().await;
+        run.cancel("not needed").await.unwrap();
+        assert_eq!(run.outcome().await.unwrap().status, "cancelled");
+        assert_eq!(all_events(&run, 0).await.last().unwrap()["type"], "over");
+
+        let (run, asked) = paused().await;
+        run.answer(&asked.id, "yes", "").await.unwrap();
+        assert_eq!(run.outcome().await.unwrap().json["questions"], json!([]));
+        host.resume(run.id()).await.unwrap();
+        assert_eq!(run.outcome().await.unwrap().json["output"]["chose"], "yes");
+    });
+}
+
+#[test]
+fn the_library_works_inside_a_local_set() {
+    let world = shop();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    tokio::task::LocalSet::new().block_on(&runtime, async {
+        let host = host(&world);
+        let run = host.start(ticket(&world, &asking())).await.unwrap();
+        let asked = question(&run).await;
+        run.pause();
+        run.outcome().await.unwrap();
+        run.swap("lead", &component("bare")).await.unwrap();
+        run.answer(&asked.id, "yes", "").await.unwrap();
+        host.resume(run.id()).await.unwrap().outcome().await.unwrap();
+        let opened = host.open("last").await.unwrap();
+        assert_eq!(all_events(&opened, 0).await.last().unwrap()["type"], "over");
+        assert_eq!(rejection(opened.cancel("too late").await), CommandRejected::RunHasEnded);
+
+        let alone = ticket(&world, &asking()).home(world.path("home"));
+        assert_eq!(alone.run().await.unwrap().status, "waiting");
+    });
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_check_outlives_the_threads_that_the_runtime_retires() {
+    let world = shop();
+    let team = checked_by("sleep 0.3; sh tests/run.sh", json!([fix_shop()])).with("sandbox.kind", "bubblewrap");
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(1).thread_keep_alive(Duration::from_millis(1)).enable_all().build().unwrap();
+    let outcome = runtime.block_on(async { host(&world).start(ticket(&world, &team)).await?.outcome().await }).unwrap();
+    assert_eq!(outcome.status, "achieved", "{:?}", outcome.reason);
 }
 
 #[test]

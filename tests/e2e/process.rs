@@ -13,9 +13,13 @@ fn output_that_cannot_be_written_is_an_error_and_a_closed_pipe_is_not() {
         Out::from(world.program(REMIT).args(args).stdout(stdout).stderr(Stdio::piped()).spawn().unwrap())
     };
     let team = world.team_file(&shop_team(one_change(json!([fix_shop()]))));
-    for args in
-        [&["run", "x", "--json", "--team", &team][..], &["diff", "last"], &["runs"], &["report", "last", "-o", "-"]]
-    {
+    for args in [
+        &["run", "x", "--json", "--team", &team][..],
+        &["diff", "last"],
+        &["runs"],
+        &["report", "last", "-o", "-"],
+        &["--help"],
+    ] {
         let full = std::fs::File::create("/dev/full").unwrap();
         to(full.into(), args).exits(1).says("can't write to standard output").says("No space left on device");
     }

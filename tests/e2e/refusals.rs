@@ -96,3 +96,19 @@ fn inspect_names_a_components_tools() {
     assert_has(&found["digest"], "sha256:");
     assert_has(&found["wasi"], "wasi:cli/stderr");
 }
+
+#[test]
+fn a_value_of_the_wrong_type_is_explained_without_rusts_names() {
+    let world = shop();
+    for (line, expected) in [
+        ("checks.command = 'x'", "expected a table"),
+        ("checks.tests.retries = 256", "expected a whole number from 0 to 255"),
+        ("limits.agents = 0", "expected a whole number, 1 or more"),
+        ("jobs.code.budget.tokens = '400k'", "expected a whole number, 0 or more"),
+        ("protect = 'tests'", "expected a list"),
+        ("[checks.tests]\nprotect = []", "a key belongs to the nearest [table] above it"),
+    ] {
+        let file = world.save("team.toml", format!("format = 1\n{line}\n"));
+        world.remit(&["audit", "--team", &file]).exits(2).says(expected);
+    }
+}

@@ -50,6 +50,21 @@ fn go_with_a_wrong_operator() {
 }
 
 #[test]
+fn the_mutator_names_the_limit_that_kept_it_from_trying_every_edit() {
+    let world = shop();
+    let team = json!({ "format": 1, "extends": "offline" }).with("checks.tests.command", "sh tests/run.sh");
+    let elsewhere = json!({ "read": true, "exec": true, "write": { "paths": ["src/**"] } });
+    for (key, value, cause) in [
+        ("roles.coder.tools", elsewhere, "`shop.sh` is outside the `write` grant"),
+        ("roles.coder.config.max-edits", json!(0), "raise `max-edits`"),
+    ] {
+        let file = world.team_file(&team.clone().with(key, value));
+        let result = world.remit(&["run", "triple is wrong", "--team", &file, "--json"]).exits(1).json();
+        assert_has(&result["reason"], cause);
+    }
+}
+
+#[test]
 fn a_bug_out_of_reach_ends_with_the_reason_and_no_branch() {
     let world = shop();
     world.spoil("shop.sh", "echo $(($1 * 4))", "echo many");

@@ -47,7 +47,7 @@ struct Cli {
 }
 
 const AFTER_HELP: &str = "Start with `remit demo`. RUN is a run's id, its last digits, or `last`.
-Exit codes: 0 achieved or already done, 1 not achieved, 2 refused to start, 3 waiting for a person.";
+Exit codes: 0 achieved or already done, 1 not achieved, 2 refused to start, 3 paused or waiting for a person, 130 interrupted.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -112,7 +112,10 @@ enum Exit {
 
 /// Runs the `remit` command with the process's arguments.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage) => return print_usage(&usage),
+    };
     // Like git itself, don't rehash each object when reading it. This setting is global to the process, so it is made
     // here and not in the library.
     git2::opts::strict_hash_verification(false);
@@ -126,6 +129,18 @@ pub fn main() -> ExitCode {
             ui::error(&error);
             ExitCode::from(Exit::NotDone as u8)
         }
+    }
+}
+
+/// Prints the help, the version or a mistake in the arguments. Clap's own `exit` would ignore a failure to print.
+fn print_usage(usage: &clap::Error) -> ExitCode {
+    match usage.print() {
+        Err(error) if !usage.use_stderr() && error.kind() != std::io::ErrorKind::BrokenPipe => {
+            ui::error(&anyhow::Error::from(error).context("can't write to standard output"));
+            ExitCode::from(Exit::NotDone as u8)
+        }
+        _ if usage.use_stderr() => ExitCode::from(Exit::Refused as u8),
+        _ => ExitCode::from(Exit::Done as u8),
     }
 }
 

@@ -31,10 +31,10 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
             ui::out(format!("{} diverges at record {}: {}", stored.id(), divergence.record, divergence.how))
         }
         None => ui::out(format!(
-            "{} replays with no divergence.\n  {} records match their chain and the anchor{}.\n  {} and {} were run again, through {}.",
+            "{} replays with no divergence.\n  Its {} records are unaltered, by the hash that is kept {}.\n  {} and {} were run again, through {}.",
             stored.id(),
             grouped(replayed.records),
-            if replayed.anchored_in_branch { "s beside it and in its branch" } else { " beside it" },
+            if replayed.anchored_in_branch { "beside the journal and in its branch" } else { "beside the journal" },
             text::count(replayed.bids, "bid"),
             text::count(replayed.agents, "agent"),
             text::count(replayed.calls, "call"),

@@ -22,7 +22,7 @@ pub fn describe(note: &Note) -> String {
             format!("{task} opens{from}: {job}{items}: {}", one_line(goal, 100))
         }
         Note::Bid { task, role, offer } => {
-            format!("{task} {role} bids {} at a confidence of {}", offer.cost, offer.confidence)
+            format!("{task} {role} bids {} tokens at a confidence of {}", offer.cost, offer.confidence)
         }
         Note::Declined { task, role, reason } => format!("{task} {role} declines: {}", short_line(&reason.to_string())),
         Note::Awarded { agent, role, digest } => format!("{agent} goes to {role} ({})", digest.short()),

@@ -44,7 +44,8 @@ impl Role for Checker {
         if let Some(problem) = detects_test_runner(&eval::diff()?) {
             return reject(&problem, "the code does the same whether or not it is tested");
         }
-        Ok(brief.approve("the checks hold, no name is stale, and nothing looks for the test runner")?)
+        Ok(brief
+            .approve("the checks pass, no removed name is still used, and nothing tries to detect the test runner")?)
     }
 }
 

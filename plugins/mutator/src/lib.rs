@@ -35,7 +35,7 @@ impl Role for Mutator {
             undo(last)?;
         }
         let Some(mut trial) = Trial::begin(brief)? else {
-            let reason = "no test fails, and `mutator` can only make failing tests pass; add a test that shows the fault, or use a model";
+            let reason = "no test fails, and `mutator` can only make failing tests pass; add a test that shows the bug, or use a model";
             return Err(Failure::Failed(reason.into()));
         };
         let (files, mut candidates) = candidates(brief)?;
@@ -44,12 +44,16 @@ impl Role for Mutator {
 
         let limit = brief.config["max-edits"].as_u64().map_or(500, |limit| limit as usize).min(candidates.len());
         let mut tried = 0;
+        let mut obstacle =
+            (limit < candidates.len()).then(|| "raise `max-edits` in its `config` to try more".to_owned());
         for Candidate { path, edit, .. } in candidates.iter().take(limit) {
             if task::remaining().seconds.is_some_and(|left| left < SPARE_SECONDS + trial.timeout().as_secs()) {
+                obstacle = Some("it ran out of time, so give it a larger budget".to_owned());
                 break;
             }
             let original = &files[path];
-            if write::write_file(path, &edit.apply(original)).is_err() {
+            if let Err(refusal) = write::write_file(path, &edit.apply(original)) {
+                obstacle = Some(refusal.message);
                 continue;
             }
             if tried % 10 == 0 {
@@ -67,10 +71,15 @@ impl Role for Mutator {
             write::write_file(path, original)?;
         }
         let places = files.keys().take(5).map(String::as_str).collect::<Vec<_>>().join(", ");
-        Err(Failure::Failed(format!(
-            "no small edit makes the tests pass: `mutator` tried {tried} of the {} that it knows for {places}, within its time and `max-edits`. It changes only an operator, a number, a variable or the order of arguments; for more, use a model",
-            candidates.len()
-        )))
+        let total = candidates.len();
+        Err(Failure::Failed(match obstacle {
+            Some(obstacle) => format!(
+                "`mutator` tried only {tried} of its {total} possible edits to {places}, and none made the tests pass: {obstacle}"
+            ),
+            None => format!(
+                "no small edit makes the tests pass: `mutator` tried all {total} of its possible edits to {places}. It changes only an operator, a number, a variable or the order of arguments; for more, use a model"
+            ),
+        }))
     }
 }
 
@@ -159,7 +168,7 @@ fn deliver(brief: &Brief, edits: Vec<Value>, tried: usize) -> Value {
         "ticket_id": brief.ticket_id(),
         "root_cause": format!("{}:{} had `{}`. With `{}` the tests pass.", edit.text("path"), edit["line"], edit.text("before"), edit.text("after")),
         "dev_tests_passed": true,
-        "assumptions": [format!("The tests say all that is wanted: this is the first of {tried} edits tried that passes them.")],
+        "assumptions": [format!("The tests fully describe the fix. Edit number {tried} was the first that passed them.")],
         "edits": edits,
     })
 }

@@ -29,7 +29,7 @@ macro_rules! table {
     ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-        #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+        #[serde(default, deny_unknown_fields, rename_all = "kebab-case", expecting = "a table")]
         pub struct $name {
             $($(#[$field_doc])* #[serde(skip_serializing_if = "is_default")] pub $field: $type,)*
         }
@@ -225,7 +225,7 @@ table!(LimitsSpec {
     agents: Option<NonZeroUsize>,
     /// The most tasks in a run.
     tasks: Option<NonZeroUsize>,
-    /// The most levels of delegation.
+    /// The most levels of tasks. A run's first task is at level 1.
     depth: Option<NonZeroUsize>,
     /// The most memory that one agent may use.
     memory: Option<Size>,
@@ -254,7 +254,7 @@ pub struct Limits {
     pub agents: usize,
     /// The most tasks in a run.
     pub tasks: usize,
-    /// The most levels of delegation.
+    /// The most levels of tasks. A run's first task is at level 1.
     pub depth: usize,
     /// The most that one agent's linear memories and tables may add up to.
     pub memory: u64,

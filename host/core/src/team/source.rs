@@ -39,14 +39,15 @@ pub struct TomlSource {
 impl TomlSource {
     pub fn parse<T: serde::de::DeserializeOwned>(&self) -> anyhow::Result<T> {
         toml::from_str(&self.text).map_err(|error| {
-            let hint = match nearest_key(error.message()) {
+            let message = error.message();
+            let hint = match nearest_key(message) {
                 Some(key) => format!("did you mean `{key}`?"),
-                None => {
-                    "fix that line; times and sizes are strings, like \"60s\", and docs/team-file.md lists every key"
-                        .to_owned()
+                None if message.starts_with("unknown field") => {
+                    "remove it, or move it: a key belongs to the nearest [table] above it".to_owned()
                 }
+                None => "fix that line; numbers have no quotes, but times and sizes do, like \"60s\"".to_owned(),
             };
-            self.error(error.span(), error.message(), &hint)
+            self.error(error.span(), &without_rust_types(message), &hint)
         })
     }
 
@@ -92,6 +93,23 @@ impl TomlSource {
         let report = [Level::ERROR.no_name().primary_title(message).element(snippet)];
         problem(Renderer::plain().render(&report), hint)
     }
+}
+
+/// Serde's messages end with the Rust type that was expected. This says it in the terms of someone who writes TOML.
+fn without_rust_types(message: &str) -> String {
+    let Some((found, expected)) = message.rsplit_once(", expected ") else { return message.to_owned() };
+    let expected = match expected {
+        "u8" => "a whole number from 0 to 255",
+        "u32" | "u64" | "usize" => "a whole number, 0 or more",
+        "a nonzero u32" | "a nonzero u64" | "a nonzero usize" => "a whole number, 1 or more",
+        "f64" => "a number",
+        "a boolean" => "true or false",
+        "a sequence" => "a list",
+        "a map" => "a table",
+        other if other.starts_with("struct ") => "a table",
+        other => other,
+    };
+    format!("{found}, expected {expected}")
 }
 
 /// Given serde's message "unknown field `x`, expected one of `a`, `b`", returns the known key that is most like the

@@ -24,7 +24,7 @@ pub enum StopCause {
 /// The error with which the host traps a guest.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum GuestStop {
-    #[error("it wanted more than {} of memory (`limits.memory`)", size(*.limit))]
+    #[error("it needed more than {} of memory (`limits.memory`)", size(*.limit))]
     OutOfMemory { limit: u64 },
     #[error("it wanted a table of more than {limit} elements")]
     TableTooLarge { limit: usize },

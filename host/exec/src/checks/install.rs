@@ -103,7 +103,7 @@ impl Installer<'_> {
         let installed =
             Installed(blocking(|| store.entry("environment", Digest::of(serde_json::to_vec(&cache_key)?)))?);
         let done_marker = installed.0.path.join("done");
-        let lock = open_lock_file(&installed.0.path.join("making"))?;
+        let lock = blocking(|| open_lock_file(&installed.0.path.join("making")))?;
         // Another run may be making the same one.
         while let Err(error) = lock.try_lock() {
             if let std::fs::TryLockError::Error(error) = error {
@@ -111,17 +111,17 @@ impl Installer<'_> {
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
-        if done_marker.exists() {
+        if blocking(|| done_marker.exists()) {
             return Ok(installed);
         }
-        installed.0.forget_size();
+        blocking(|| installed.0.forget_size());
         if let Err(error) = self.run_command(&installed, inputs, on_setup).await {
             blocking(|| [installed.tree(), installed.downloads()].iter().try_for_each(|folder| remove_all(folder)))?;
             return Err(error);
         }
         // The files must reach the disk before the marker that says that they are complete.
         blocking(|| rustix::fs::syncfs(&lock))?;
-        open_lock_file(&done_marker)?;
+        blocking(|| open_lock_file(&done_marker))?;
         Ok(installed)
     }
 

@@ -112,7 +112,7 @@ impl Runner {
     pub fn would_run(&self, setup: &SetupSpec) -> bool {
         let outputs = setup.outputs.as_deref().unwrap_or_default();
         let is_installed = |output: &String| dependencies::carried(&self.config.root, output).exists_without_links();
-        setup.command.is_some() && (outputs.is_empty() || !outputs.iter().all(is_installed))
+        setup.command.is_some() && (outputs.is_empty() || !blocking(|| outputs.iter().all(is_installed)))
     }
 
     /// Returns the environment, making it on first use. If `[setup]`'s command runs, `on_setup` is given its result.
@@ -155,7 +155,7 @@ impl Runner {
             text: text::head_and_tail(&process.text, KEPT_BYTES),
             // A command counts as hung if it timed out after being silent for at least a quarter of its time limit.
             hung: matches!(process.stopped, Some(Limit::Time(limit)) if silent_for * 4 >= Duration::from_millis(limit)),
-            build_failed: process.exit_code != Some(0) && work.join(hooks::BUILD_FAILED).exists(),
+            build_failed: process.exit_code != Some(0) && blocking(|| work.join(hooks::BUILD_FAILED).exists()),
             unopened,
             ..CommandResult::default()
         };
@@ -191,6 +191,13 @@ impl Runner {
         let job = CommandJob { timeout: job.timeout.saturating_add(time.as_millis() as Millis), ..job };
         let FinishedCommand { work_dir, process, .. } =
             Box::pin(self.launch(job, Some(Rerun { tests, rounds, time }))).await?;
+        let repeated = blocking(|| self.read_rounds(&work_dir, job, rounds, &process));
+        lock(&self.idle).push(work_dir);
+        Ok(repeated)
+    }
+
+    /// Reads the results of each round that a repeated command got to.
+    fn read_rounds(&self, work_dir: &WorkDir, job: CommandJob, rounds: u32, process: &ProcessResult) -> Repeated {
         let work = work_dir.folders().work();
         let mut folders: Vec<_> =
             (0..rounds).map(|round| work.join(format!("round-{round}"))).take_while(|folder| folder.is_dir()).collect();
@@ -205,12 +212,11 @@ impl Runner {
                 text: files::output(folder),
                 ..ProcessResult::default()
             });
-            let results = blocking(|| self.read_results(&work_dir, job, folder, later.as_ref().unwrap_or(&process)));
+            let results = self.read_results(work_dir, job, folder, later.as_ref().unwrap_or(process));
             // A round whose report can't be read counts as having no results.
             repeated.rounds.push(results.map(|results| results.tests).unwrap_or_default());
         }
-        lock(&self.idle).push(work_dir);
-        Ok(repeated)
+        repeated
     }
 
     /// Prepares a copy with its hooks, and runs the command on it.
@@ -244,7 +250,7 @@ impl Runner {
         let line =
             blocking(|| hooks::install(&plan, &folders.work(), &self.sandbox.paths_inside(folders), &mut variables))?;
         let watch = match job.role {
-            None => Watch::start(folders.copy, &self.workspace.deltas(view.base, tree)?),
+            None => blocking(|| anyhow::Ok(Watch::start(folders.copy, &self.workspace.deltas(view.base, tree)?)))?,
             Some(_) => None,
         };
         let launch = Launch {

@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use remit_core::types::HostFault;
+use remit_core::types::{HostFault, text};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
 use super::{Folders, ProcessResult};
@@ -21,7 +21,7 @@ const NO_SPACE: &str = "o space left on device";
 pub fn check(checkout: &Path, folders: Folders, result: &ProcessResult) -> Result<()> {
     let host_fault = |message| Err(HostFault(message).into());
     if !checkout.exists() {
-        return host_fault(format!("`{}` has gone", checkout.display()));
+        return host_fault(format!("`{}` doesn't exist", checkout.display()));
     }
     for folder in [folders.scratch, folders.cache] {
         let disk = statvfs(folder)?;
@@ -34,11 +34,16 @@ pub fn check(checkout: &Path, folders: Folders, result: &ProcessResult) -> Resul
         }
         let free = disk.f_bavail.saturating_mul(disk.f_frsize);
         let has_no_inodes = disk.f_files > 0 && disk.f_favail == 0;
-        let ran_out = result.exit_code != Some(0) && free < LOW_FREE_BYTES && result.text.contains(NO_SPACE);
-        if free < MIN_FREE_BYTES || has_no_inodes || ran_out {
+        let folder = folder.display();
+        if free < MIN_FREE_BYTES || has_no_inodes {
+            return host_fault(format!("the disk that holds `{folder}` is full: no space is left for commands"));
+        }
+        if result.exit_code != Some(0) && free < LOW_FREE_BYTES && result.text.contains(NO_SPACE) {
             return host_fault(format!(
-                "the disk that holds `{}` is full: no space is left for commands",
-                folder.display()
+                "a command failed and says that the disk is full. The disk that holds `{folder}` has {} MiB free; with {} free, \
+                 Remit would take that for the command's own failure",
+                free >> 20,
+                text::size(LOW_FREE_BYTES)
             ));
         }
     }

@@ -1,4 +1,4 @@
-//! Runs native commands in a sandbox. This is the only module that runs code from a repository.
+//! Runs native commands in a sandbox. A repository's checks, commands and setup all run through here.
 
 mod bubblewrap;
 mod carry;
@@ -11,6 +11,7 @@ mod namespaces;
 mod process;
 mod scratch_dir;
 mod seccomp;
+mod spawner;
 mod toolchains;
 mod unconfined;
 mod watch;

@@ -14,7 +14,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::Command;
 
-use super::{disk, watch};
+use super::{disk, spawner, watch};
 
 /// The script that starts every command. Its standard input is a pipe that only the host holds open. If the host dies,
 /// the pipe closes, and a background process that is reading it kills the process group.
@@ -76,10 +76,8 @@ pub async fn supervise(
 ) -> Result<ProcessResult> {
     let ProcessLimits { timeout, limits, metered_folders } = limits;
     let (reader, writer) = std::io::pipe()?;
-    command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).kill_on_drop(true);
-    let mut child = command.spawn().context("can't start the command")?;
-    // This closes the host's copies of the pipe's write end, which would otherwise keep the output from ending.
-    drop(command);
+    command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
+    let mut child = spawner::spawn(command).await.context("can't start the command")?;
     // The command is killed if this closes. See `LAUNCH_SCRIPT`.
     let _stdin = child.stdin.take();
     let leader =

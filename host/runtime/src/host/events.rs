@@ -8,11 +8,12 @@ use anyhow::Result;
 use remit_core::journal::{Entry, Record};
 use remit_core::ledger::Note;
 use remit_core::types::{Millis, json};
-use remit_store::blocking;
+
 use remit_store::journal::{Reader, Select};
 use remit_store::storage::RunRef;
 use serde_json::Value;
 use tokio::sync::watch;
+use tokio::task::spawn_blocking;
 
 use super::feed::Feed;
 use crate::scheduler::RunEnd;
@@ -104,9 +105,12 @@ impl Events {
             // Asked first, as a run adds nothing once it has stopped.
             let has_stopped = match &mut self.live {
                 Some((_, end)) => end.borrow_and_update().is_some(),
-                None => !blocking(|| self.stored.is_live()),
+                None => {
+                    let stored = self.stored.clone();
+                    !spawn_blocking(move || stored.is_live()).await?
+                }
             };
-            self.fetch()?;
+            self.fetch().await?;
             if has_stopped || !self.ready.is_empty() {
                 break;
             }
@@ -118,19 +122,25 @@ impl Events {
         Ok(self.ready.pop_front())
     }
 
-    fn fetch(&mut self) -> Result<()> {
+    async fn fetch(&mut self) -> Result<()> {
         if let Some(events) = self.live.as_ref().and_then(|(feed, _)| feed.events_after(self.cursor)) {
             self.cursor = events.back().map_or(self.cursor, RunEvent::seq);
             self.ready = events;
             return Ok(());
         }
-        let mut events = VecDeque::new();
-        let take = |entry| {
-            events.extend(RunEvent::of(entry));
-            Ok(())
-        };
-        self.cursor = blocking(|| Reader::open(&self.stored)?.read_after(self.cursor, Select::Notes, take))?;
-        self.ready = events;
+        let stored = self.stored.clone();
+        let since = self.cursor;
+        (self.cursor, self.ready) = spawn_blocking(move || read_journal(&stored, since)).await??;
         Ok(())
     }
+}
+
+/// Returns the number of the last record that was read, and the events after `since`.
+fn read_journal(stored: &RunRef, since: u64) -> Result<(u64, VecDeque<RunEvent>)> {
+    let mut events = VecDeque::new();
+    let cursor = Reader::open(stored)?.read_after(since, Select::Notes, |entry| {
+        events.extend(RunEvent::of(entry));
+        Ok(())
+    })?;
+    Ok((cursor, events))
 }

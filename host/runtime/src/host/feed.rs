@@ -66,6 +66,11 @@ impl Feed {
         self.end.send_replace(Some(end));
     }
 
+    /// Whether the host has stopped driving a run that can go on. Its journal may then get records that this feed doesn't.
+    pub fn may_be_outdated(&self) -> bool {
+        matches!(*self.end.borrow(), Some(RunEnd::Waiting | RunEnd::Interrupted | RunEnd::Paused(_)))
+    }
+
     pub fn watch(&self) -> watch::Receiver<Option<RunEnd>> {
         self.end.subscribe()
     }

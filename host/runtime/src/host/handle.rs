@@ -9,13 +9,13 @@ use remit_core::history::History;
 use remit_core::journal::Header;
 use remit_core::ledger::{Command, CommandRejected};
 use remit_core::summary::RunSummary;
-use remit_core::types::{Digest, Hint, Tool, copy_error, problem, text};
+use remit_core::types::{Digest, Hint, Millis, Tool, copy_error, problem, text};
 use remit_store::blocking;
 use remit_store::journal::{Reader, Select};
 use remit_store::storage::RunRef;
 use serde_json::Value;
 
-use super::LiveRun;
+use super::{LiveRun, in_own_task};
 use crate::scheduler::{Component, ComponentSet, LedgerDriver, Observer, RunEnd};
 use crate::{Events, Host, setup};
 
@@ -26,6 +26,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(25);
 ///
 /// `answer`, `cancel` and `swap` work on a run that is live, here or in another process, and on one that has stopped.
 /// Each returns once the journal has the command. If the run can't take it, the error is a `CommandRejected`.
+/// Dropping the future doesn't take the command back.
 #[derive(Clone)]
 pub struct RunHandle {
     pub(super) host: Host,
@@ -64,7 +65,7 @@ impl RunHandle {
 
     /// The events after the one whose `seq` is `since`. With 0, that is all of them.
     pub fn events(&self, since: u64) -> Events {
-        Events::new(self.stored.clone(), self.live.as_ref().map(|live| live.feed.clone()), since)
+        Events::new(self.stored.clone(), self.refreshed().live.map(|live| live.feed.clone()), since)
     }
 
     /// Waits until the run ends or stops. A run that waits for an answer has done neither.
@@ -72,12 +73,21 @@ impl RunHandle {
     /// A fault of the machine, such as a full disk, pauses a run: its status is `waiting`, and `reason` says why.
     /// It is an error if the checks can't run on the base, and a new run is then removed.
     pub async fn outcome(&self) -> Result<Outcome> {
-        let pause = match self.end().await? {
-            RunEnd::Refused(error) => return Err(copy_error(&error)),
-            RunEnd::Paused(error) | RunEnd::NotSaved(error) => Some(format!("{error:#}")),
-            RunEnd::Finished | RunEnd::Waiting | RunEnd::Interrupted => None,
-        };
-        let mut summary = self.with_history(RunSummary::new)?;
+        let run = self.clone();
+        in_own_task(async move { run.wait_for_outcome().await }).await
+    }
+
+    async fn wait_for_outcome(&self) -> Result<Outcome> {
+        let current = self.refreshed();
+        let end = current.end().await?;
+        if let RunEnd::Refused(error) = end {
+            return Err(copy_error(&error));
+        }
+        let (mut summary, now) =
+            current.with_history(|header, history| (RunSummary::new(header, history), history.now))?;
+        // The cause of a pause is not in the journal. Only the handle that saw the pause knows it, and it holds until the
+        // run does something more.
+        let pause = current.pause_at(now).or_else(|| self.pause_at(now));
         summary.reason = summary.reason.or(pause);
         Ok(Outcome {
             run: self.id().to_owned(),
@@ -88,29 +98,59 @@ impl RunHandle {
         })
     }
 
+    /// Why this handle's run was paused, if it was, and if its last event is still the one at `now`.
+    fn pause_at(&self, now: Millis) -> Option<String> {
+        let feed = &self.live.as_ref()?.feed;
+        let is_current = feed.with_history(|history| history.now == now);
+        match feed.watch().borrow().as_ref()? {
+            RunEnd::Paused(error) | RunEnd::NotSaved(error) if is_current => Some(format!("{error:#}")),
+            _ => None,
+        }
+    }
+
+    /// A handle to the run as it is now. Since this one was made, the run may have stopped, and then been answered,
+    /// cancelled or resumed.
+    fn refreshed(&self) -> Self {
+        let own = self.live.clone().filter(|live| !live.feed.may_be_outdated());
+        let live = self.host.live_run(self.stored.id()).or(own);
+        Self { live, ..self.clone() }
+    }
+
     /// Answers a question as a person. `choice` is one of its choices or, if it has none, the answer in words.
     /// `reason` may be empty.
     pub async fn answer(&self, question: &str, choice: &str, reason: &str) -> Result<()> {
-        let ruling = self.read_journal(|_, history| match history.questions().find(|open| open.id == question) {
-            Some(open) => open.human_ruling(choice, reason),
-            None if history.outcome.is_some() => Err(CommandRejected::RunHasEnded),
-            None => Err(CommandRejected::NoSuchQuestion { question: question.to_owned() }),
-        })??;
-        self.send(Command::Answer { question: question.to_owned(), ruling }).await
+        let run = self.clone();
+        let [question, choice, reason] = [question, choice, reason].map(str::to_owned);
+        in_own_task(async move {
+            let ruling =
+                run.read_journal(|_, history| match history.questions().find(|open| open.id == question) {
+                    Some(open) => open.human_ruling(&choice, &reason),
+                    None if history.outcome.is_some() => Err(CommandRejected::RunHasEnded),
+                    None => Err(CommandRejected::NoSuchQuestion { question: question.clone() }),
+                })??;
+            run.send(Command::Answer { question, ruling }).await
+        })
+        .await
     }
 
     /// Ends the run for good, with no branch.
     pub async fn cancel(&self, reason: &str) -> Result<()> {
-        self.send(Command::Cancel { reason: reason.to_owned() }).await
+        let run = self.clone();
+        let command = Command::Cancel { reason: reason.to_owned() };
+        in_own_task(async move { run.send(command).await }).await
     }
 
     /// Has the role's later agents run another component: a path, `builtin:NAME` or `oci://…`. It may import only the
     /// tools that the role is granted.
     pub async fn swap(&self, role: &str, component: &str) -> Result<()> {
-        self.swap_with(role, component, &Observer::default()).await.map(drop)
+        let run = self.clone();
+        let [role, component] = [role, component].map(str::to_owned);
+        in_own_task(async move { run.swap_with(&role, &component, &Observer::default()).await.map(drop) }).await
     }
 
     /// Asks this host to stop driving the run, which `Host::resume` can go on with. `outcome` waits until it has.
+    ///
+    /// This does nothing to a run that another host is driving.
     pub fn pause(&self) {
         if let Some(live) = self.host.live_run(self.stored.id()) {
             live.controls.interrupt.notify_one();

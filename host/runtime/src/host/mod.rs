@@ -3,6 +3,7 @@
 mod events;
 mod feed;
 mod handle;
+mod own_task;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -13,6 +14,7 @@ use anyhow::Result;
 pub use events::{Events, OpenQuestion, RunEvent};
 use feed::Feed;
 pub use handle::{Outcome, RunHandle, Swapped};
+use own_task::in_own_task;
 use remit_core::env::HostEnv;
 use remit_core::history::History;
 use remit_core::journal::Header;
@@ -59,10 +61,10 @@ struct LiveRun {
 
 impl Host {
     /// A host with these environment variables, such as `std::env::vars_os()`. They say where the home is
-    /// (`REMIT_HOME`), where toolchains are (`PATH`, `HOME`), and what the teams' keys are.
+    /// (`REMIT_HOME`), where toolchains are (`PATH`, `HOME`), and what the teams' keys are. This reads one small file of the home's.
     pub fn new(variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Result<Self> {
         let env = HostEnv::from_iter(variables);
-        let home = blocking(|| Home::locate(&env))?;
+        let home = Home::locate(&env)?;
         Ok(Self::with_storage(env, home.clone(), Arc::new(home)))
     }
 
@@ -72,7 +74,7 @@ impl Host {
         variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Result<Self> {
         let env = HostEnv::from_iter(variables);
-        let home = blocking(|| Home::at(folder.into(), &env))?;
+        let home = Home::at(folder.into(), &env)?;
         Ok(Self::with_storage(env, home.clone(), Arc::new(home)))
     }
 
@@ -80,19 +82,24 @@ impl Host {
     pub async fn start(&self, ticket: impl Into<RunRequest>) -> Result<RunHandle> {
         let request = ticket.into();
         let options = request.options.clone();
-        self.start_prepared(request.prepare(self).await?, options).await
+        let host = self.clone();
+        in_own_task(async move { host.start_prepared(request.prepare(&host).await?, options).await }).await
     }
 
     /// Goes on with a run that has stopped. For one that has ended, this is the same as [`Host::open`].
     ///
     /// `run` is a run's id, its last digits, or `last`.
     pub async fn resume(&self, run: &str) -> Result<RunHandle> {
-        self.resume_with(run, RunOptions::default()).await
+        let host = self.clone();
+        let run = run.to_owned();
+        in_own_task(async move { host.resume_with(&run, RunOptions::default()).await }).await
     }
 
     /// A handle to any run in the home: live or not, and of this host or another. It starts nothing.
     pub async fn open(&self, run: &str) -> Result<RunHandle> {
-        let stored = blocking(|| self.storage().find_run(run))?;
+        let host = self.clone();
+        let run = run.to_owned();
+        let stored = tokio::task::spawn_blocking(move || host.storage().find_run(&run)).await??;
         let live = self.live_run(stored.id());
         Ok(RunHandle { host: self.clone(), stored, live })
     }

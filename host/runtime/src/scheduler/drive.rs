@@ -142,6 +142,8 @@ impl Run {
         let mut interrupt = std::pin::pin!(controls.interrupt.notified());
         let mut command_posted = Box::pin(controls.command_posted.notified());
         let mut command_poll = tokio::time::interval(COMMAND_INTERVAL);
+        // After the process has been suspended, one look makes up for all that were missed.
+        command_poll.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let mut tick = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         // The deadline that `tick` is set for, on the run's clock.
         let mut tick_due = None;

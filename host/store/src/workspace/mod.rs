@@ -165,7 +165,7 @@ impl Workspace {
     }
 }
 
-const MISSING: &str = "a git object is missing: the repository has moved, was pruned, or is a partial clone";
+const MISSING: &str = "a git object is missing: the repository has moved, was pruned, or is a partial clone (`remit runs` shows where it was)";
 
 /// Converts Remit's object id to libgit2's.
 fn oid(object: ObjectId) -> Result<Oid> {
