@@ -66,6 +66,12 @@ pub struct Coverage {
 }
 
 impl Coverage {
+    /// The result that stands for an item. The simulation reads this at every step, where the whole output would be slow.
+    #[cfg(test)]
+    pub fn result(&self, name: &str) -> Option<&Value> {
+        self.items.iter().find(|(item, _)| item.name() == name)?.1.result.as_ref()
+    }
+
     /// Makes a task the holder and the worker of these items.
     pub fn assign(&mut self, to: TaskId, items: &[Item]) {
         for item in items {

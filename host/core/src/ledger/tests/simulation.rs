@@ -352,11 +352,16 @@ fn simulate(team: &Arc<Team>, seed: u64) -> World {
 /// A result gives way only when it was rejected or its task revised.
 fn check_results(ledger: &Ledger, world: &mut World, seed: u64) {
     world.results.retain(|_, task| ledger.task(*task).revised_as.is_none());
-    let shown = ledger.with_all_items(Value::Null);
     for item in ITEMS {
-        let by = shown["items"][item]["by"].as_str().map(|task| task.parse::<TaskId>().unwrap());
+        let by = ledger
+            .coverage
+            .result(item)
+            .and_then(|result| result["by"].as_str())
+            .map(|task| task.parse::<TaskId>().unwrap());
         let before = world.results.get(item).copied();
-        world.results.extend(by.map(|by| (item.into(), by)));
+        if let (None, Some(by)) = (before, by) {
+            world.results.insert(item.into(), by);
+        }
         assert!(before.is_none() || before == by, "seed {seed}: {item} was {before:?}'s and is now {by:?}'s");
     }
 }
