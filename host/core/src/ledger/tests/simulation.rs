@@ -158,89 +158,7 @@ impl World {
     }
 
     fn act(&mut self, assignment: &Assignment, random: &mut Rng) -> Event {
-        let (agent, brief) = (assignment.agent, &assignment.brief);
-        let below: Vec<_> = self
-            .creditors
-            .iter()
-            .filter(|(_, creditor)| **creditor == Some(agent.task))
-            .map(|(task, _)| task.to_string())
-            .collect();
-        let mut task = || random.choice(&below).cloned().unwrap_or("t2".into());
-        let (one, other) = (task(), task());
-        let mut order = |job: &str, items: &[String]| {
-            let (after, budget) = (
-                Vec::from_iter((random.u8(..8) == 0).then(|| other.clone())),
-                Budget { millis: None, tokens: random.bool().then_some(200) },
-            );
-            Order { job: job.into(), items: items.to_vec(), after, budget, ..Order::default() }
-        };
-        let half = brief.items.len() / 2;
-        let mut requests = vec![
-            Request::Reserve { least: 10, most: 100 },
-            Request::Receive { timeout: Some(300) },
-            Request::Claim { item: "e".into() },
-        ];
-        if assignment.role != "coder" && assignment.role != "critic" {
-            requests.extend([
-                Request::Assign { order: order("code", &[]) },
-                Request::Assign { order: order("code", &brief.items[..half]) },
-                Request::Split {
-                    orders: vec![order("lead", &brief.items[..half]), order("review", &brief.items[half..])],
-                },
-                Request::Assign { order: Order { subject: Some(one.clone()), ..order("review", &[]) } },
-                Request::Assign {
-                    order: Order {
-                        subject: Some(one.clone()),
-                        options: json!({ "appeal": "please" }),
-                        ..order("review", &[])
-                    },
-                },
-                Request::Revise { task: one.clone(), note: String::new() },
-                Request::Cancel { task: other.clone(), reason: String::new() },
-                Request::Land { task: one.clone() },
-            ]);
-            requests.extend(vec![Request::Wait { timeout: None }; 4]);
-            // Some steer straight for a landing, or too few would get there.
-            let delivered =
-                below.iter().filter(|task| self.ended.get(&task.parse().unwrap()) == Some(&Status::Achieved));
-            for task in delivered.take(2) {
-                requests.extend([
-                    Request::Assign { order: Order { subject: Some(task.clone()), ..order("review", &[]) } },
-                    Request::Land { task: task.clone() },
-                ]);
-            }
-        }
-        if brief.subject.is_some() {
-            requests.extend(vec![Request::Approve { reason: String::new() }; 8]);
-            requests.push(Request::Reject {
-                decision: "facts".into(),
-                failing_check: "x".into(),
-                what_would_settle_it: "y".into(),
-            });
-        }
-        requests.push(match random.u8(..5) {
-            0 => Request::Send { to: format!("t{}", random.u8(1..6)), topic: "note".into(), payload: Value::Null },
-            1 => Request::Respond { reply_to: format!("e{}", random.u8(1..4)), payload: Value::Null },
-            2 => Request::Receive { timeout: None },
-            3 => Request::Escalate {
-                decision: "facts".into(),
-                question: String::new(),
-                choices: Vec::new(),
-                evidence: Vec::new(),
-            },
-            _ => Request::Broadcast { topic: "note".into(), payload: Value::Null },
-        });
-        if self.is_cooperative && random.u8(..8) > 0 {
-            requests.retain(|request| match request {
-                Request::Assign { order } => {
-                    order.items.is_empty() && order.options.is_null() && (order.subject.is_some() || below.is_empty())
-                }
-                other => matches!(
-                    other,
-                    Request::Wait { .. } | Request::Land { .. } | Request::Approve { .. } | Request::Reserve { .. }
-                ),
-            });
-        }
+        let agent = assignment.agent;
         // The first task goes on for long, unless something has landed.
         let one_in = if agent.task == TaskId::FIRST && self.landings.is_empty() { 40 } else { 3 };
         let request = match self.reserved.remove(&agent) {
@@ -248,9 +166,130 @@ impl World {
             None if random.u8(..one_in) == 0 => {
                 return Event::Finished { agent, finish: finish(assignment, self.is_cooperative, random) };
             }
-            None => requests.swap_remove(random.usize(..requests.len())),
+            None => {
+                let mut subtasks = Vec::new();
+                for (task, creditor) in &self.creditors {
+                    if *creditor == Some(agent.task) {
+                        subtasks.push(*task);
+                    }
+                }
+                self.choose_action(assignment, &subtasks, random).request(&assignment.brief, &subtasks, random)
+            }
         };
         Event::Request { agent, request }
+    }
+
+    fn choose_action(&self, assignment: &Assignment, subtasks: &[TaskId], random: &mut Rng) -> Action {
+        use Action::*;
+        let mut actions = vec![Reserve, Receive, Claim, Talk];
+        if assignment.role != "coder" && assignment.role != "critic" {
+            let task = any_of(subtasks, random);
+            actions.extend([
+                OrderCode,
+                OrderCodeForItems,
+                Split,
+                OrderReview(task),
+                Appeal(task),
+                Revise(task),
+                Cancel,
+                Land(task),
+            ]);
+            actions.extend([Wait; 4]);
+            // Some steer straight for a landing, or too few would get there.
+            let delivered = subtasks.iter().filter(|task| self.ended.get(task) == Some(&Status::Achieved));
+            for task in delivered.take(2) {
+                actions.extend([OrderReview(*task), Land(*task)]);
+            }
+        }
+        if assignment.brief.subject.is_some() {
+            actions.extend([Approve; 8]);
+            actions.push(Reject);
+        }
+        if self.is_cooperative && random.u8(..8) > 0 {
+            actions.retain(|action| match action {
+                OrderCode => subtasks.is_empty(),
+                other => matches!(other, OrderReview(_) | Wait | Land(_) | Approve | Reserve),
+            });
+        }
+        actions[random.usize(..actions.len())]
+    }
+}
+
+/// What an agent can decide to do. Only the chosen action is made into a request, as making them all is slow.
+#[derive(Clone, Copy)]
+enum Action {
+    Reserve,
+    Receive,
+    Claim,
+    Talk,
+    OrderCode,
+    OrderCodeForItems,
+    Split,
+    OrderReview(TaskId),
+    Appeal(TaskId),
+    Revise(TaskId),
+    Cancel,
+    Land(TaskId),
+    Wait,
+    Approve,
+    Reject,
+}
+
+impl Action {
+    fn request(self, brief: &Brief, subtasks: &[TaskId], random: &mut Rng) -> Request {
+        let other = any_of(subtasks, random);
+        let mut order = |job: &str, items: &[String]| {
+            let after = Vec::from_iter((random.u8(..8) == 0).then(|| other.to_string()));
+            let budget = Budget { millis: None, tokens: random.bool().then_some(200) };
+            Order { job: job.into(), items: items.to_vec(), after, budget, ..Order::default() }
+        };
+        let (first_half, second_half) = brief.items.split_at(brief.items.len() / 2);
+        match self {
+            Self::Reserve => Request::Reserve { least: 10, most: 100 },
+            Self::Receive => Request::Receive { timeout: Some(300) },
+            Self::Claim => Request::Claim { item: "e".into() },
+            Self::Talk => talk(random),
+            Self::OrderCode => Request::Assign { order: order("code", &[]) },
+            Self::OrderCodeForItems => Request::Assign { order: order("code", first_half) },
+            Self::Split => Request::Split { orders: vec![order("lead", first_half), order("review", second_half)] },
+            Self::OrderReview(task) => {
+                Request::Assign { order: Order { subject: Some(task.to_string()), ..order("review", &[]) } }
+            }
+            Self::Appeal(task) => {
+                let options = json!({ "appeal": "please" });
+                Request::Assign { order: Order { subject: Some(task.to_string()), options, ..order("review", &[]) } }
+            }
+            Self::Revise(task) => Request::Revise { task: task.to_string(), note: String::new() },
+            Self::Cancel => Request::Cancel { task: other.to_string(), reason: String::new() },
+            Self::Land(task) => Request::Land { task: task.to_string() },
+            Self::Wait => Request::Wait { timeout: None },
+            Self::Approve => Request::Approve { reason: String::new() },
+            Self::Reject => Request::Reject {
+                decision: "facts".into(),
+                failing_check: "x".into(),
+                what_would_settle_it: "y".into(),
+            },
+        }
+    }
+}
+
+/// One of the agent's subtasks or, if it has none, a task that is not its own to name.
+fn any_of(subtasks: &[TaskId], random: &mut Rng) -> TaskId {
+    random.choice(subtasks).copied().unwrap_or_else(|| "t2".parse().unwrap())
+}
+
+fn talk(random: &mut Rng) -> Request {
+    match random.u8(..5) {
+        0 => Request::Send { to: format!("t{}", random.u8(1..6)), topic: "note".into(), payload: Value::Null },
+        1 => Request::Respond { reply_to: format!("e{}", random.u8(1..4)), payload: Value::Null },
+        2 => Request::Receive { timeout: None },
+        3 => Request::Escalate {
+            decision: "facts".into(),
+            question: String::new(),
+            choices: Vec::new(),
+            evidence: Vec::new(),
+        },
+        _ => Request::Broadcast { topic: "note".into(), payload: Value::Null },
     }
 }
 
