@@ -1,5 +1,8 @@
 //! What a role can try with no tool at all.
 
+// This is a guest that looks for the environment on purpose.
+#![expect(clippy::disallowed_methods)]
+
 use std::hash::{BuildHasher, RandomState};
 use std::hint::black_box;
 use std::time::{Duration, SystemTime};
