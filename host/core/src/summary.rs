@@ -1,6 +1,7 @@
 //! A run's summary, as `remit run --json` prints it. Programs rely on these fields, so never remove or rename one.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -23,7 +24,7 @@ pub struct RunSummary {
     checks: Vec<CheckResult>,
     unopened: Option<Vec<String>>,
     assumptions: Vec<String>,
-    output: Option<Value>,
+    output: Option<Arc<Value>>,
     questions: Vec<Question>,
     usage: RunUsage,
 }

@@ -1,6 +1,7 @@
 //! Ends attempts, tasks and the run, and tells those that are waiting for them (guarantee 6).
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -305,7 +306,7 @@ impl Ledger {
             reason,
             head: self.head,
             published,
-            output: self.with_all_items(output),
+            output: Arc::new(self.with_all_items(output)),
             usage: self.usage.clone(),
             millis: self.now,
             agent_millis: attempts.map(|attempt| attempt.duration).sum(),

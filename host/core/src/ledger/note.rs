@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -162,8 +163,9 @@ pub struct RunOutcome {
     pub head: ObjectId,
     /// The branch, if the run made one.
     pub published: Option<Published>,
-    /// The first task's output, with the result or gap of each of the run's items.
-    pub output: Value,
+    /// The first task's output, with the result or gap of each of the run's items. A survey's can take tens of
+    /// megabytes, so the ledger, the journal and the history share it.
+    pub output: Arc<Value>,
     /// The tokens that each role used.
     pub usage: BTreeMap<String, Usage>,
     /// How long the run took.

@@ -20,6 +20,8 @@ use crate::scheduler::RunEnd;
 
 /// How often the journal of a run in another process is read again.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// How many events are read from the journal at a time. This bounds the memory of a reader that is far behind.
+const PAGE_EVENTS: usize = 1024;
 
 /// Something that happened in a run, and that its journal holds.
 #[derive(Clone, Debug)]
@@ -135,10 +137,10 @@ impl Events {
     }
 }
 
-/// Returns the number of the last record that was read, and the events after `since`.
+/// Returns the number of the last record that was read, and the next page of events after `since`.
 fn read_journal(stored: &RunRef, since: u64) -> Result<(u64, VecDeque<RunEvent>)> {
     let mut events = VecDeque::new();
-    let cursor = Reader::open(stored)?.read_after(since, Select::Notes, |entry| {
+    let cursor = Reader::open(stored)?.read_after(since, Select::Notes, PAGE_EVENTS, |entry| {
         events.extend(RunEvent::of(entry));
         Ok(())
     })?;

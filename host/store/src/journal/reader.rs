@@ -87,16 +87,22 @@ impl Reader {
         extra_anchors: &[Anchor],
         visit: impl FnMut(Entry) -> Result<()>,
     ) -> Result<Anchor> {
-        self.read_from(Anchor::START, select, extra_anchors, visit)
+        self.read_from(Anchor::START, select, usize::MAX, extra_anchors, visit)
     }
 
-    /// Visits the records after the one numbered `cursor`, and returns the cursor for the next call.
-    pub fn read_after(&self, cursor: u64, select: Select, visit: impl FnMut(Entry) -> Result<()>) -> Result<u64> {
+    /// Visits up to `limit` selected records after the one numbered `cursor`, and returns the cursor for the next call.
+    pub fn read_after(
+        &self,
+        cursor: u64,
+        select: Select,
+        limit: usize,
+        visit: impl FnMut(Entry) -> Result<()>,
+    ) -> Result<u64> {
         let anchor_at = |row: Row| Ok(Anchor { seq: row.seq, hash: Digest(row.hash.as_ref().try_into()?) });
         let start =
             if cursor == 0 { Some(Anchor::START) } else { or_damaged(&self.run, self.map_row(cursor, anchor_at))? };
         match start {
-            Some(start) => Ok(self.read_from(start, select, &[], visit)?.seq),
+            Some(start) => Ok(self.read_from(start, select, limit, &[], visit)?.seq),
             None => Ok(cursor),
         }
     }
@@ -105,6 +111,7 @@ impl Reader {
         &self,
         start: Anchor,
         select: Select,
+        limit: usize,
         extra_anchors: &[Anchor],
         mut visit: impl FnMut(Entry) -> Result<()>,
     ) -> Result<Anchor> {
@@ -114,17 +121,22 @@ impl Reader {
         let mut last = start;
         // The visitor's error is kept apart, because it doesn't mean that the journal is damaged.
         let mut visited = Ok(());
+        let mut count = 0;
         let verified = self.rows.rows(start.seq, &mut |row| {
             chain::verify(&mut last, &row)?;
             let is_anchored = anchors.iter().all(|anchor| anchor.seq != last.seq || anchor.hash == last.hash);
             ensure!(is_anchored, "the records up to {} are not those that were anchored", last.seq);
             if select.wants(row.kind) {
                 visited = visit(chain::decode(&row)?);
+                count += 1;
             }
-            Ok(visited.is_ok())
+            Ok(visited.is_ok() && count < limit)
         });
         or_damaged(&self.run, verified)?;
         visited?;
+        if count == limit {
+            return Ok(last);
+        }
         match anchors.iter().find(|anchor| anchor.seq > last.seq) {
             Some(anchor) => {
                 or_damaged(&self.run, Err(anyhow::anyhow!("it ends at record {} of {}", last.seq, anchor.seq)))
