@@ -356,3 +356,18 @@ fn the_archive_runs_the_demo_with_no_checkout_and_no_cargo() {
     );
     assert_has(succeed(world.program("sh").args(["-c", "PATH=/usr/bin:/bin exec ./remit demo"])), "Achieved");
 }
+
+/// `make demo` and `make docs` start the binary with a plain `cargo run`, and the workspace has other binaries.
+#[test]
+fn cargo_run_at_the_top_of_the_checkout_runs_remit() {
+    let mut cargo = std::process::Command::new(env!("CARGO"));
+    cargo.current_dir(checkout()).args(["metadata", "--locked", "--no-deps", "--format-version", "1"]);
+    let workspace: Value = serde_json::from_str(&succeed(&mut cargo)).unwrap();
+    let default_members = workspace["workspace_default_members"].as_array().unwrap();
+    let packages = workspace["packages"].as_array().unwrap().iter();
+    let default_binaries: Vec<_> = packages
+        .filter(|package| default_members.contains(&package["id"]))
+        .filter_map(|package| package["default_run"].as_str())
+        .collect();
+    assert_eq!(default_binaries, ["remit"]);
+}
