@@ -31,7 +31,7 @@ fn output_that_cannot_be_written_is_an_error_and_a_closed_pipe_is_not() {
 
 #[test]
 fn a_hang_up_stops_a_run_unless_it_is_under_nohup() {
-    for (launcher, code) in [("env", 130), ("nohup", 0)] {
+    for (launcher, code) in [(None, 130), (Some("nohup"), 0)] {
         let world = World::new(&[]);
         // The helper keeps the run live while the lead waits for its answer.
         let script =
@@ -40,7 +40,9 @@ fn a_hang_up_stops_a_run_unless_it_is_under_nohup() {
             script,
             &[("helper", puppet("bare", "help", json!([["each", 1000, [["sleep", 100], ["progress", "x"]]]])))],
         );
-        let mut command = world.program(launcher);
+        // An ignored signal is inherited, and the tests themselves may be under `nohup`.
+        let mut command = world.program("env");
+        command.arg("--default-signal=HUP").args(launcher);
         command.args([REMIT, "run", "x", "--team", &world.team_file(&team)]);
         let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         until("the question", || !world.records("asked").is_empty());
