@@ -10,7 +10,6 @@ use super::{BASE, ledger, team};
 use crate::contract::{GateCheck, GateRefusal};
 use crate::types::Reason;
 
-const RUNS: u64 = 10_000;
 const TOKENS: u64 = 600;
 const ITEMS: [&str; 4] = ["a", "b", "c", "d"];
 const TEAM: &str = r#"
@@ -406,24 +405,34 @@ fn check_results(ledger: &Ledger, world: &mut World, seed: u64) {
 }
 
 #[test]
+fn the_rules_hold_through_three_thousand_random_runs() {
+    simulate_many(3_000);
+}
+
+#[test]
+#[ignore = "too slow to run after each edit"]
 fn the_rules_hold_through_ten_thousand_random_runs() {
+    simulate_many(10_000);
+}
+
+fn simulate_many(runs: u64) {
     let team = team(TEAM);
     let worlds: Vec<_> = std::thread::scope(|scope| {
         let team = &team;
         let half =
-            |first| scope.spawn(move || (first..RUNS).step_by(2).map(|seed| simulate(team, seed)).collect::<Vec<_>>());
+            |first| scope.spawn(move || (first..runs).step_by(2).map(|seed| simulate(team, seed)).collect::<Vec<_>>());
         [half(0), half(1)].into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
     let total = |count: fn(&World) -> usize| worlds.iter().map(count).sum::<usize>();
     let endings: BTreeSet<_> = worlds.iter().flat_map(|world| world.ended.values().map(ToString::to_string)).collect();
-    for (what, found, least) in [
-        ("approvals", total(|world| world.approvals), 500),
-        ("landings", total(|world| world.landings.len()), 50),
-        ("results", total(|world| world.results.len()), 500),
-        ("branches", total(|world| usize::from(world.has_branch)), 100),
-        ("failures to publish", total(|world| usize::from(world.is_publishing && !world.has_branch)), 20),
-        ("kinds of ending", endings.len(), 5),
+    assert!(endings.len() > 5, "too few kinds of ending were tried: {endings:?}");
+    for (what, found, least_per_thousand_runs) in [
+        ("approvals", total(|world| world.approvals), 50),
+        ("landings", total(|world| world.landings.len()), 5),
+        ("results", total(|world| world.results.len()), 50),
+        ("branches", total(|world| usize::from(world.has_branch)), 10),
+        ("failures to publish", total(|world| usize::from(world.is_publishing && !world.has_branch)), 2),
     ] {
-        assert!(found > least, "too little was tried: {found} {what}");
+        assert!(found as u64 > least_per_thousand_runs * runs / 1000, "too little was tried: {found} {what}");
     }
 }
