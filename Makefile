@@ -13,8 +13,7 @@ OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 .NOTPARALLEL:
 
 demo: target
-	cargo build --locked
-	$(REMIT) demo
+	cargo run --locked --profile demo -- demo
 
 install: target
 	cargo install --locked --path host
