@@ -19,6 +19,7 @@ mod mail;
 mod mcp;
 mod merge;
 mod model;
+mod paths;
 mod read;
 mod run_context;
 mod task;

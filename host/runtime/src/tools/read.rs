@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 use regex::bytes::{Regex, RegexBuilder};
-use remit_core::types::{Evidence, EvidenceSource, Globs, ObjectId, Refusal, RepoPath};
-use remit_store::workspace::{File, Mode};
+use remit_core::types::{Evidence, EvidenceSource, Globs, ObjectId, Refusal};
+use remit_store::workspace::Workspace;
 use serde::{Deserialize, Serialize};
 
 use super::bindings::Bytes;
 use super::bindings::wit::read::{self, Excerpt, Hit, Hits, Listing, Span};
 use super::context::AgentContext;
+use super::paths::FinalLink;
 use super::{Agent, Reply};
 
 const MAX_EXCERPT_BYTES: usize = 1 << 20;
@@ -28,39 +29,24 @@ struct RecordedExcerpt {
     uri: String,
 }
 
-/// What a path means if it names a symbolic link. Links among its parent folders are always followed.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum FinalLink {
-    /// The path means the link's target.
-    Follow,
-    /// The path means the link itself.
-    Keep,
-}
-
-/// A path before and after its symbolic links are resolved.
-pub(super) struct ResolvedPath {
-    pub given: RepoPath,
-    pub real: RepoPath,
-}
-
 impl read::Host for Agent {
     async fn list_files(&mut self, glob: String, after: Option<String>) -> Reply<Listing> {
         let context = &*self.context()?;
-        let work = context.list_files(&glob, after.as_deref());
+        let work = context.workspace().in_turn(context.list_files(&glob, after.as_deref()));
         let listing = context.call("read.list-files", &glob, (&glob, &after), work).await?;
         Ok(listing.map_err(Into::into))
     }
 
     async fn read_file(&mut self, path: String, lines: Option<Span>) -> Reply<Excerpt> {
         let context = &*self.context()?;
-        let work = async { context.read_file(&path, lines) };
+        let work = context.workspace().in_turn(context.read_file(&path, lines));
         let excerpt = context.call("read.read-file", &path, (&path, lines), work).await?;
         Ok(excerpt.map(|excerpt| context.serve(excerpt)).map_err(Into::into))
     }
 
     async fn search(&mut self, regex: String, glob: Option<String>) -> Reply<Hits> {
         let context = &*self.context()?;
-        let work = context.search(&regex, glob.as_deref());
+        let work = context.workspace().in_turn(context.search(&regex, glob.as_deref()));
         let hits = context.call("read.search", &regex, (&regex, &glob), work).await?;
         Ok(hits.map_err(Into::into))
     }
@@ -69,7 +55,7 @@ impl read::Host for Agent {
         let context = &*self.context()?;
         let evidence = context.run.secret().verify(&uri);
         let about = evidence.as_ref().map(Evidence::location).unwrap_or_default();
-        let work = async { context.open_evidence(evidence?, lines) };
+        let work = context.workspace().in_turn(async { context.open_evidence(evidence?, lines) });
         let excerpt = context.call("read.open", &about, (&uri, lines), work).await?;
         Ok(excerpt.map(|excerpt| context.serve(excerpt)).map_err(Into::into))
     }
@@ -102,42 +88,18 @@ fn parse_regex(pattern: &str) -> Result<Regex, Refusal> {
 }
 
 impl AgentContext {
-    /// Refuses a path that the role may not read. The refusal doesn't reveal whether the file exists.
-    fn check_readable(&self, path: &RepoPath) -> Result<(), Refusal> {
-        if self.grant.readable.allows(path.as_str()) {
-            return Ok(());
-        }
-        Err(Refusal::ReadNotGranted { path: path.clone(), role: self.role().to_owned() })
-    }
-
-    /// Resolves a path's symbolic links. The role must be allowed to read both the given path and the real one.
-    pub(super) fn resolve_readable(&self, path: &str, final_link: FinalLink) -> Result<ResolvedPath> {
-        let given: RepoPath = path.parse()?;
-        self.check_readable(&given)?;
-        let real = self.workspace().resolve(self.view, &given, final_link == FinalLink::Follow)?;
-        if self.check_readable(&real).is_err() {
-            return Err(Refusal::LinkToUnreadable { path: given }.into());
-        }
-        Ok(ResolvedPath { given, real })
-    }
-
-    /// Returns the file at `path` in the view, or a refusal if there is none.
-    pub(super) fn existing_file(&self, path: &RepoPath) -> Result<File> {
-        match self.workspace().entry(self.view, path.as_str())? {
-            Some(file) if matches!(file.mode, Mode::Folder | Mode::Submodule) => {
-                Err(Refusal::NotAFile { path: path.clone() }.into())
-            }
-            Some(file) => Ok(file),
-            None => Err(Refusal::NoSuchFile { path: path.clone() }.into()),
-        }
-    }
-
-    fn read_file(&self, path: &str, lines: Option<Span>) -> Result<RecordedExcerpt> {
-        let path = self.resolve_readable(path, FinalLink::Follow)?;
-        let file = self.existing_file(&path.real)?;
-        let source = EvidenceSource::File(file.path.parse()?);
-        let bytes = self.workspace().blob(file.object)?;
-        self.make_excerpt(source, file.object, &bytes, lines)
+    async fn read_file(&self, path: &str, lines: Option<Span>) -> Result<RecordedExcerpt> {
+        let paths = self.paths();
+        let path = path.to_owned();
+        // This is the most frequent call. Blocking in place at each of its steps would start threads by the dozen.
+        let read = move |workspace: &Workspace| {
+            let path = paths.resolve_readable(&path, FinalLink::Follow)?;
+            let file = paths.existing_file(&path.real)?;
+            let bytes = workspace.blob(file.object)?;
+            Ok((file, bytes))
+        };
+        let (file, bytes) = self.workspace().off_thread(read).await?;
+        self.make_excerpt(EvidenceSource::File(file.path.parse()?), file.object, &bytes, lines)
     }
 
     async fn list_files(&self, glob: &str, after: Option<&str>) -> Result<Listing> {
@@ -188,7 +150,7 @@ impl AgentContext {
     /// Whether the role's own grant covers the source of the evidence. Holding the link is not enough.
     fn may_open(&self, evidence: &Evidence) -> Result<bool> {
         Ok(match &evidence.source {
-            EvidenceSource::File(path) => self.check_readable(path).is_ok(),
+            EvidenceSource::File(path) => self.paths().check_readable(path).is_ok(),
             EvidenceSource::Output { tree, .. } => self.may_read_all_of(*tree)?,
             EvidenceSource::Change(_) => {
                 let (before, after) = self.workspace().trees_before_and_after(evidence.object)?;

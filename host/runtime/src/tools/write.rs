@@ -8,7 +8,7 @@ use remit_store::workspace::{File, MAX_FILE_BYTES, Mode};
 
 use super::bindings::wit::{types, write};
 use super::context::AgentContext;
-use super::read::{FinalLink, ResolvedPath};
+use super::paths::{FinalLink, ResolvedPath};
 use super::{Agent, Reply};
 
 /// The longest name of a file or folder that common file systems allow.
@@ -33,7 +33,7 @@ impl write::Host for Agent {
         let context = self.context()?;
         let work = async {
             let real = context.resolve_writable(&path, FinalLink::Follow)?;
-            let before = context.workspace().blob(context.existing_file(&real)?.object)?;
+            let before = context.workspace().blob(context.paths().existing_file(&real)?.object)?;
             let after = replace_once(&before, &old_text, &new_text)?;
             Ok((context.tree_with_file(&real, &after)?, after.len()))
         };
@@ -49,7 +49,7 @@ impl write::Host for Agent {
         let context = self.context()?;
         let work = async {
             let source = context.resolve_writable(&old_path, FinalLink::Keep)?;
-            let file = context.existing_file(&source)?;
+            let file = context.paths().existing_file(&source)?;
             let destination = context.resolve_writable(&new_path, FinalLink::Keep)?;
             if context.check_destination(&destination)?.is_some() {
                 return Err(Refusal::FileExists { path: destination }.into());
@@ -65,7 +65,7 @@ impl write::Host for Agent {
         let context = self.context()?;
         let work = async {
             let real = context.resolve_writable(&path, FinalLink::Keep)?;
-            let file = context.existing_file(&real)?;
+            let file = context.paths().existing_file(&real)?;
             context.workspace().edit(context.view, &[file.path], &[])
         };
         let edited = context.call("write.remove", &path, &path, work).await?;
@@ -88,7 +88,7 @@ impl AgentContext {
 
     /// Returns the real path behind `path`. The role's grant and the task's paths must allow writing to both.
     fn resolve_writable(&self, path: &str, final_link: FinalLink) -> Result<RepoPath> {
-        let ResolvedPath { given, real } = self.resolve_readable(path, final_link)?;
+        let ResolvedPath { given, real } = self.paths().resolve_readable(path, final_link)?;
         for path in [&given, &real] {
             if !self.grant.write.allows(path.as_str()) {
                 return Err(Refusal::WriteNotGranted { path: path.clone(), role: self.role().to_owned() }.into());
@@ -116,7 +116,7 @@ impl AgentContext {
         if self.workspace().entry(self.view, name)?.is_none() {
             return Ok(None);
         }
-        Ok(Some(self.existing_file(path)?))
+        Ok(Some(self.paths().existing_file(path)?))
     }
 
     /// Returns a copy of the view in which `path` holds `bytes`. An existing file keeps its mode.

@@ -1,0 +1,77 @@
+//! Finds the file that a role's path names, and holds it to the role's `read` grant.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use remit_core::ledger::Assignment;
+use remit_core::team::Grant;
+use remit_core::types::{ObjectId, Refusal, RepoPath};
+use remit_store::workspace::{File, Mode, Workspace};
+
+use super::context::AgentContext;
+
+/// What a path means if it names a symbolic link. Links among its parent folders are always followed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum FinalLink {
+    /// The path means the link's target.
+    Follow,
+    /// The path means the link itself.
+    Keep,
+}
+
+/// A path before and after its symbolic links are resolved.
+pub(super) struct ResolvedPath {
+    pub given: RepoPath,
+    pub real: RepoPath,
+}
+
+/// Looks up paths in an agent's view. It borrows nothing, so it can move to another thread.
+pub(super) struct PathLookup {
+    workspace: Arc<Workspace>,
+    tree: ObjectId,
+    grant: Arc<Grant>,
+    assignment: Arc<Assignment>,
+}
+
+impl AgentContext {
+    pub(super) fn paths(&self) -> PathLookup {
+        PathLookup {
+            workspace: self.workspace().clone(),
+            tree: self.view,
+            grant: self.grant.clone(),
+            assignment: self.assignment.clone(),
+        }
+    }
+}
+
+impl PathLookup {
+    /// Refuses a path that the role may not read. The refusal doesn't reveal whether the file exists.
+    pub fn check_readable(&self, path: &RepoPath) -> Result<(), Refusal> {
+        if self.grant.readable.allows(path.as_str()) {
+            return Ok(());
+        }
+        Err(Refusal::ReadNotGranted { path: path.clone(), role: self.assignment.role.clone() })
+    }
+
+    /// Resolves a path's symbolic links. The role must be allowed to read both the given path and the real one.
+    pub fn resolve_readable(&self, path: &str, final_link: FinalLink) -> Result<ResolvedPath> {
+        let given: RepoPath = path.parse()?;
+        self.check_readable(&given)?;
+        let real = self.workspace.resolve(self.tree, &given, final_link == FinalLink::Follow)?;
+        if self.check_readable(&real).is_err() {
+            return Err(Refusal::LinkToUnreadable { path: given }.into());
+        }
+        Ok(ResolvedPath { given, real })
+    }
+
+    /// Returns the file at `path` in the view, or a refusal if there is none.
+    pub fn existing_file(&self, path: &RepoPath) -> Result<File> {
+        match self.workspace.entry(self.tree, path.as_str())? {
+            Some(file) if matches!(file.mode, Mode::Folder | Mode::Submodule) => {
+                Err(Refusal::NotAFile { path: path.clone() }.into())
+            }
+            Some(file) => Ok(file),
+            None => Err(Refusal::NoSuchFile { path: path.clone() }.into()),
+        }
+    }
+}
