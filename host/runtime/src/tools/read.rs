@@ -32,21 +32,21 @@ struct RecordedExcerpt {
 impl read::Host for Agent {
     async fn list_files(&mut self, glob: String, after: Option<String>) -> Reply<Listing> {
         let context = &*self.context()?;
-        let work = context.workspace().in_turn(context.list_files(&glob, after.as_deref()));
+        let work = context.list_files(&glob, after.as_deref());
         let listing = context.call("read.list-files", &glob, (&glob, &after), work).await?;
         Ok(listing.map_err(Into::into))
     }
 
     async fn read_file(&mut self, path: String, lines: Option<Span>) -> Reply<Excerpt> {
         let context = &*self.context()?;
-        let work = context.workspace().in_turn(context.read_file(&path, lines));
+        let work = context.read_file(&path, lines);
         let excerpt = context.call("read.read-file", &path, (&path, lines), work).await?;
         Ok(excerpt.map(|excerpt| context.serve(excerpt)).map_err(Into::into))
     }
 
     async fn search(&mut self, regex: String, glob: Option<String>) -> Reply<Hits> {
         let context = &*self.context()?;
-        let work = context.workspace().in_turn(context.search(&regex, glob.as_deref()));
+        let work = context.search(&regex, glob.as_deref());
         let hits = context.call("read.search", &regex, (&regex, &glob), work).await?;
         Ok(hits.map_err(Into::into))
     }
@@ -55,7 +55,7 @@ impl read::Host for Agent {
         let context = &*self.context()?;
         let evidence = context.run.secret().verify(&uri);
         let about = evidence.as_ref().map(Evidence::location).unwrap_or_default();
-        let work = context.workspace().in_turn(async { context.open_evidence(evidence?, lines) });
+        let work = async { context.open_evidence(evidence?, lines) };
         let excerpt = context.call("read.open", &about, (&uri, lines), work).await?;
         Ok(excerpt.map(|excerpt| context.serve(excerpt)).map_err(Into::into))
     }
@@ -91,21 +91,20 @@ impl AgentContext {
     async fn read_file(&self, path: &str, lines: Option<Span>) -> Result<RecordedExcerpt> {
         let paths = self.paths();
         let path = path.to_owned();
-        // This is the most frequent call. Blocking in place at each of its steps would start threads by the dozen.
         let read = move |workspace: &Workspace| {
             let path = paths.resolve_readable(&path, FinalLink::Follow)?;
             let file = paths.existing_file(&path.real)?;
             let bytes = workspace.blob(file.object)?;
             Ok((file, bytes))
         };
-        let (file, bytes) = self.workspace().off_thread(read).await?;
+        let (file, bytes) = self.workspace().read_in_turn(read).await?;
         self.make_excerpt(EvidenceSource::File(file.path.parse()?), file.object, &bytes, lines)
     }
 
     async fn list_files(&self, glob: &str, after: Option<&str>) -> Result<Listing> {
         let globs = parse_glob(glob)?;
         let view = self.view;
-        let files = self.workspace().off_thread(move |workspace| workspace.files(view)).await?;
+        let files = self.workspace().read_in_turn(move |workspace| workspace.files(view)).await?;
         let start = after.map_or(0, |after| files.partition_point(|file| file.path.as_str() <= after));
         let mut matching = files[start..]
             .iter()
@@ -124,7 +123,7 @@ impl AgentContext {
         // Asking for one extra hit shows whether the list is truncated.
         let found = self
             .workspace()
-            .off_thread(move |workspace| workspace.search(view, &regex, MAX_HITS + 1, should_search))
+            .read_in_turn(move |workspace| workspace.search(view, &regex, MAX_HITS + 1, should_search))
             .await?;
 
         let truncated = found.len() > MAX_HITS;

@@ -9,6 +9,7 @@ mod copy_repository;
 mod diff;
 mod merge;
 mod publish;
+mod readers;
 mod search;
 mod snapshot;
 mod status;
@@ -28,7 +29,6 @@ use lru::LruCache;
 pub use merge::Merged;
 use remit_core::types::{Evidence, EvidenceSource, ObjectId, Refusal, lock};
 pub use status::is_dependency_folder;
-use tokio::sync::Semaphore;
 pub use trees::{File, Mode};
 
 use crate::blocking;
@@ -40,9 +40,6 @@ pub const MAX_FILE_BYTES: usize = 16 << 20;
 /// How many entries each of a workspace's caches keeps.
 const CACHE_ENTRIES: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 
-/// How many reads run at once for each core. It is more than one, as a read may wait for the disk.
-const READS_PER_CORE: usize = 2;
-
 /// The git repository of one run. It can be shared between threads.
 ///
 /// Its caches are keyed by object id. A git object never changes, so they never go stale.
@@ -50,8 +47,7 @@ pub struct Workspace {
     path: PathBuf,
     /// Open handles that are not in use. A libgit2 handle can serve only one thread at a time.
     idle_handles: Mutex<Vec<Repository>>,
-    /// See [`Workspace::in_turn`].
-    turns: Semaphore,
+    readers: readers::ReaderThreads,
     /// The files of each recently listed tree.
     listings: Mutex<LruCache<ObjectId, Arc<Vec<File>>>>,
     /// The entries of recently used folders that are too large for libgit2's own cache.
@@ -100,7 +96,7 @@ impl Workspace {
         Self {
             path: path.to_owned(),
             idle_handles: Mutex::default(),
-            turns: Semaphore::new(READS_PER_CORE * std::thread::available_parallelism().map_or(1, usize::from)),
+            readers: readers::ReaderThreads::default(),
             listings: Mutex::new(LruCache::new(CACHE_ENTRIES)),
             wide_folders: Mutex::new(LruCache::new(CACHE_ENTRIES)),
             commit_trees: Mutex::new(LruCache::new(CACHE_ENTRIES)),
@@ -130,13 +126,6 @@ impl Workspace {
     ) -> Result<T> {
         let workspace = self.clone();
         tokio::task::spawn_blocking(move || work(&workspace)).await?
-    }
-
-    /// Runs an agent's read once few enough others are running. Each takes a thread and a handle, so many agents that
-    /// all read at once would need far more memory, and be no faster.
-    pub async fn in_turn<T>(&self, read: impl Future<Output = Result<T>>) -> Result<T> {
-        let _turn = self.turns.acquire().await?;
-        read.await
     }
 
     /// Stores the bytes as a blob, and returns its id.
