@@ -1,7 +1,7 @@
 //! The few threads on which a run's agents read its repository.
 //!
 //! Tokio's blocking pool starts a thread whenever none is idle, and each thread has its own heap and git handle. So
-//! many agents that read at once would need far more memory there, and be no faster.
+//! many agents that read at once would need far more memory there.
 
 use std::sync::{Arc, Mutex};
 
