@@ -123,7 +123,7 @@ impl AgentContext {
         // Asking for one extra hit shows whether the list is truncated.
         let found = self
             .workspace()
-            .read_in_turn(move |workspace| workspace.search(view, &regex, MAX_HITS + 1, should_search))
+            .search_in_turn(move |workspace| workspace.search(view, &regex, MAX_HITS + 1, should_search))
             .await?;
 
         let truncated = found.len() > MAX_HITS;

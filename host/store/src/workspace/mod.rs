@@ -48,6 +48,7 @@ pub struct Workspace {
     /// Open handles that are not in use. A libgit2 handle can serve only one thread at a time.
     idle_handles: Mutex<Vec<Repository>>,
     readers: readers::ReaderThreads,
+    searchers: readers::ReaderThreads,
     /// The files of each recently listed tree.
     listings: Mutex<LruCache<ObjectId, Arc<Vec<File>>>>,
     /// The entries of recently used folders that are too large for libgit2's own cache.
@@ -97,6 +98,7 @@ impl Workspace {
             path: path.to_owned(),
             idle_handles: Mutex::default(),
             readers: readers::ReaderThreads::default(),
+            searchers: readers::ReaderThreads::default(),
             listings: Mutex::new(LruCache::new(CACHE_ENTRIES)),
             wide_folders: Mutex::new(LruCache::new(CACHE_ENTRIES)),
             commit_trees: Mutex::new(LruCache::new(CACHE_ENTRIES)),
