@@ -357,7 +357,7 @@ fn the_archive_runs_the_demo_with_no_checkout_and_no_cargo() {
     assert_has(succeed(world.program("sh").args(["-c", "PATH=/usr/bin:/bin exec ./remit demo"])), "Achieved");
 }
 
-/// `make demo` and `make docs` start the binary with a plain `cargo run`, and the workspace has other binaries.
+/// `make demo` and `make docs` start the binary with `cargo run` and no `--bin`, and the workspace has other binaries.
 #[test]
 fn cargo_run_at_the_top_of_the_checkout_runs_remit() {
     let mut cargo = std::process::Command::new(env!("CARGO"));

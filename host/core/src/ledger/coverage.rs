@@ -66,7 +66,7 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    /// The result that stands for an item. The simulation reads this at every step, where the whole output would be slow.
+    /// An item's accepted result. The simulation reads this at every step, where the whole output would be slow.
     #[cfg(test)]
     pub fn result(&self, name: &str) -> Option<&Value> {
         self.items.iter().find(|(item, _)| item.name() == name)?.1.result.as_ref()

@@ -91,6 +91,8 @@ impl Reader {
     }
 
     /// Visits up to `limit` selected records after the one numbered `cursor`, and returns the cursor for the next call.
+    ///
+    /// Damage further on in the journal is reported by the call that reaches it.
     pub fn read_after(
         &self,
         cursor: u64,
@@ -134,6 +136,7 @@ impl Reader {
         });
         or_damaged(&self.run, verified)?;
         visited?;
+        // A full page may end before an anchor. A later page checks it.
         if count == limit {
             return Ok(last);
         }

@@ -272,7 +272,7 @@ impl Action {
     }
 }
 
-/// One of the agent's subtasks or, if it has none, a task that is not its own to name.
+/// A random subtask, or `t2` if the agent has none.
 fn any_of(subtasks: &[TaskId], random: &mut Rng) -> TaskId {
     random.choice(subtasks).copied().unwrap_or_else(|| "t2".parse().unwrap())
 }
