@@ -38,10 +38,11 @@ fn a_killed_host_loses_and_repeats_nothing_that_the_journal_holds() {
             continue;
         }
         let recorded = world.records("call").iter().filter(|call| call["name"] == "model.send").count();
+        let ended = world.records("ended");
         let open = world
             .records("opened")
             .iter()
-            .rfind(|task| world.records("ended").iter().all(|ended| ended["task"] != task["task"]))
+            .rfind(|task| ended.iter().all(|end| end["task"] != task["task"]))
             .map(|task| task["job"].to_string());
         *landed_on.entry(open.unwrap_or("no task".into())).or_default() += 1;
         let killed_at = Instant::now();
