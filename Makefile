@@ -9,7 +9,7 @@ DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell un
 PROFILE ?= release
 OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 
-.PHONY: demo install test test-full test-kills test-flaky lint docs bench bench-checks dist target
+.PHONY: demo install test test-full test-kills test-flaky lint docs bench bench-checks dist target tools
 .NOTPARALLEL:
 
 demo: target
@@ -76,6 +76,9 @@ archive:
 
 target:
 	@test -d "$$(rustc --print target-libdir --target $(WASM))" || rustup target add $(WASM)
+
+# All that the tests and the linters install.
+tools: $(TOOLS)/full $(TOOLS)/lint
 
 $(TOOLS)/test:
 	python3 -m venv $(TOOLS)/venv
