@@ -5,6 +5,7 @@ PIP := $(VENV)/python -m pip install -q --disable-pip-version-check
 WASM := wasm32-wasip2
 GUESTS := --workspace $(addprefix --exclude ,remit $(addprefix remit-,builtins core exec fuzz runtime services store))
 REMIT := cargo run -q --locked --
+BUILD_BARE := cargo bench --locked --no-run -p remit-runtime --bench bare
 DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname -m)-linux
 PROFILE ?= release
 OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
@@ -59,7 +60,8 @@ bench-checks: target $(TOOLS)/runners/installed
 bench: bench-checks
 	$(PIP) langgraph langgraph-checkpoint-sqlite autogen-core
 	cargo build --locked -p remit-puppets --example runner --target $(WASM) --profile puppet --target-dir target/puppets
-	bare=$$(cargo bench --locked --no-run -p remit-runtime --bench bare 2>&1 | tee /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \
+	$(BUILD_BARE)
+	bare=$$($(BUILD_BARE) 2>&1 | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \
 	$(VENV)/python bench/speed.py target/release/remit $$bare target/puppets/$(WASM)/puppet/examples/runner.wasm target/bench.json
 
 dist: target
