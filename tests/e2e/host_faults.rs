@@ -33,13 +33,7 @@ impl<'a> Mounts<'a> {
     }
 
     fn start(&self, args: &[&str]) -> Child {
-        self.program(REMIT)
-            .args(args)
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap()
+        spawn_piped(self.program(REMIT).args(args))
     }
 }
 
@@ -104,9 +98,8 @@ fn a_moved_repository_pauses_the_run() {
     let out = damaged(&world, |args| world.start(args), || std::fs::rename(&world.repo, &moved).unwrap());
     assert_paused(out, &format!("the repository is no longer at `{}`", world.repo.display()));
 
-    let mut too_soon = world.program(REMIT);
-    too_soon.current_dir(&moved).args(RESUME).stdout(Stdio::piped()).stderr(Stdio::piped());
-    Out::from(too_soon.spawn().unwrap()).exits(2).says("move it back");
+    let too_soon = spawn_piped(world.program(REMIT).current_dir(&moved).args(RESUME));
+    Out::from(too_soon).exits(2).says("move it back");
     std::fs::rename(&moved, &world.repo).unwrap();
     assert_resumes(&world, world.remit(RESUME));
 }

@@ -34,6 +34,11 @@ pub fn succeed(command: &mut Command) -> String {
     text.trim_end().to_owned()
 }
 
+/// Starts a program with no input, and captures what it prints.
+pub fn spawn_piped(command: &mut Command) -> Child {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
 /// Waits for something that is sure to happen. The limit only keeps a broken test from hanging.
 #[track_caller]
 pub fn until(what: &str, mut happened: impl FnMut() -> bool) {
@@ -226,13 +231,7 @@ impl World {
     }
 
     pub fn start(&self, args: &[&str]) -> Child {
-        self.program(REMIT)
-            .args(args)
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap()
+        spawn_piped(self.program(REMIT).args(args))
     }
 
     pub fn remit(&self, args: &[&str]) -> Out {
