@@ -242,7 +242,7 @@ impl World {
     pub fn at_a_terminal(&self, prompt: &str, line: &str, args: &[&str]) -> Out {
         let mut typist = self.program("python3");
         typist.arg(checkout().join("tests/scripts/typist.py")).args([prompt, line, REMIT]).args(args);
-        typist.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap().into()
+        spawn_piped(&mut typist).into()
     }
 
     pub fn team_file(&self, team: &Value) -> String {
