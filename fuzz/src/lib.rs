@@ -70,7 +70,7 @@ pub fn streams(bytes: &[u8]) {
             response.calls.iter().map(|call| &call.id).filter(|id| !id.is_empty()).collect();
         assert!(ids.len() == response.calls.len() && (ids.is_empty() || !response.truncated));
         chat.push_response(&response);
-        chat.push_turn(&[], None);
+        chat.push_turn(&[], None, Vec::new());
         chat.shorten();
     }
 }

@@ -58,6 +58,12 @@ impl Ticket {
         self
     }
 
+    /// The branch to create. The default is named after the goal.
+    pub fn branch(mut self, name: impl Into<String>) -> Self {
+        self.request.branch = Some(name.into());
+        self
+    }
+
     /// Adds an item that a survey must cover.
     pub fn item(mut self, name: impl Into<String>) -> Self {
         self.request.items.push(name.into());

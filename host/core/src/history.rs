@@ -1,7 +1,8 @@
 //! What happened in a run, built from the journal's records for use in reports.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use crate::consent::{Consent, ConsentScope, Matter};
 use crate::contract::GateRefusal;
 use crate::journal::{Call, Entry, Record};
 use crate::ledger::{
@@ -30,6 +31,8 @@ pub struct Task {
     /// What it used itself, not counting its subtasks.
     pub usage: Usage,
     pub change: Option<Change>,
+    /// The head that its agent began on and the tree that it has now, if it has made edits since `change`.
+    pub edits: Option<(ObjectId, ObjectId)>,
     /// What its last attempt returned.
     pub output: serde_json::Value,
     /// Whether its last attempt ended with a failure that the role itself returned.
@@ -84,6 +87,9 @@ pub struct History {
     pub refused: Vec<(TaskId, GateRefusal)>,
     pub denials: Vec<Denial>,
     pub disputes: Vec<Dispute>,
+    pub consents: Vec<Consent>,
+    /// What a person has told the run.
+    pub told: Vec<String>,
     /// The current component of each role whose component has been swapped.
     pub swapped: BTreeMap<String, Digest>,
     /// Every component that was ever swapped in.
@@ -149,6 +155,9 @@ impl History {
         match record {
             Record::Note(note) => self.add_note(at, *note),
             Record::Draft { agent, change } => self.add_note(at, Note::Drafted { agent, change }),
+            Record::Edited { agent, head, tree } => {
+                self.update_task(agent.task, |task| task.edits = Some((head, tree)))
+            }
             Record::Call(call) => self.add_call(&call),
             Record::Event(event) => {
                 if let Event::Finished { agent, finish } = *event {
@@ -169,6 +178,15 @@ impl History {
             .iter()
             .filter(|dispute| dispute.ruling_task.is_none() && dispute.ruling.is_none() && !dispute.withdrawn)
             .map(|dispute| &dispute.question)
+    }
+
+    /// Each matter that the work on the head needed consent to, and who gave it.
+    pub fn consents_used(&self) -> BTreeSet<(Matter, String)> {
+        let on_landing = self.landed.iter().flat_map(|landed| &landed.consents);
+        let head = self.head().map(ConsentScope::of_head).unwrap_or_default();
+        let on_publishing =
+            self.consents.iter().filter(|given| head.change.is_some() && given.scope.change == head.change);
+        on_landing.chain(on_publishing).map(|given| (given.shown.matter, given.by.clone())).collect()
     }
 
     /// The commit of the last change that landed, if any has.
@@ -273,6 +291,7 @@ impl History {
                     calls: BTreeMap::new(),
                     usage: Usage::default(),
                     change: None,
+                    edits: None,
                     output: serde_json::Value::Null,
                     gave_up: false,
                     ending: None,
@@ -285,7 +304,10 @@ impl History {
             }),
             Note::Progress { agent, note } => self.update_task(agent.task, |task| task.step = Some(note)),
             Note::Spent { agent, usage } => self.update_task(agent.task, |task| task.usage += usage),
-            Note::Drafted { agent, change } => self.update_task(agent.task, |task| task.change = Some(change)),
+            Note::Drafted { agent, change } => self.update_task(agent.task, |task| {
+                task.change = Some(change);
+                task.edits = None;
+            }),
             Note::AttemptFailed { agent, reason } => {
                 self.update_task(agent.task, |task| task.end_attempt(at, Some(reason)))
             }
@@ -298,7 +320,10 @@ impl History {
             Note::Landed { landed } => self.landed.push(landed),
             Note::Refused { task, refused } => self.refused.push((task, refused)),
             Note::Asked { question, judge } => match self.dispute_mut(&question.id) {
-                Some(dispute) => dispute.ruling_task = judge,
+                Some(dispute) => {
+                    dispute.ruling_task = judge;
+                    dispute.question = question;
+                }
                 None => self.disputes.push(Dispute { question, ruling_task: judge, ruling: None, withdrawn: false }),
             },
             Note::Ruled { question, ruling } => {
@@ -311,6 +336,8 @@ impl History {
                     dispute.withdrawn = true;
                 }
             }
+            Note::Consented { consent } => self.consents.push(consent),
+            Note::Told { text } => self.told.push(text),
             Note::Over { outcome } => self.outcome = Some(outcome),
             Note::Swapped { role, digest } => {
                 self.swapped.insert(role, digest);

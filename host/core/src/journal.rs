@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::checks::{CommandResult, Installation, Tallies};
 use crate::ledger::{Change, Event, Note, Order, RecordedBrief, RunInfo};
 use crate::team::{Rules, Team, TeamSpec};
-use crate::types::{AgentId, Digest, Millis, TaskId, ToolError};
+use crate::types::{AgentId, Digest, Millis, ObjectId, TaskId, ToolError};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -50,6 +50,12 @@ pub enum Record {
         agent: AgentId,
         text: String,
     },
+    /// A working agent's view after an edit, and the head that it began on. It is only for `remit diff`.
+    Edited {
+        agent: AgentId,
+        head: ObjectId,
+        tree: ObjectId,
+    },
     /// What an agent had changed when it was stopped. It is only for people to see, and never reaches the ledger.
     Draft {
         agent: AgentId,
@@ -80,6 +86,31 @@ pub struct Header {
     /// Whether the base is a commit that the user named, with no edits on top of it.
     #[serde(default)]
     pub base_was_named: bool,
+    /// The branch to publish to. Without one, a new branch is named after the goal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<BranchPlan>,
+    /// For a follow-up, the commit that the first run of the series started from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_base: Option<ObjectId>,
+}
+
+/// Where a run is meant to publish its work.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum BranchPlan {
+    /// Create the branch that `--branch` named.
+    Create(String),
+    /// Move the branch that an earlier run published as `commit`.
+    MoveForward { name: String, commit: ObjectId },
+    /// Leave an earlier run's branch, because `--base` has put the work on another commit.
+    Leave(String),
+}
+
+impl BranchPlan {
+    pub fn name(&self) -> &str {
+        let (Self::Create(name) | Self::MoveForward { name, .. } | Self::Leave(name)) = self;
+        name
+    }
 }
 
 impl Header {

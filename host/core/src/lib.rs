@@ -2,6 +2,7 @@
 //! clock or WebAssembly.
 
 pub mod checks;
+pub mod consent;
 pub mod contract;
 pub mod env;
 pub mod history;

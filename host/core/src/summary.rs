@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::consent::Matter;
 use crate::history::History;
 use crate::journal::Header;
 use crate::ledger::{CheckResult, Question, Status, Verification};
@@ -24,6 +25,10 @@ pub struct RunSummary {
     checks: Vec<CheckResult>,
     unopened: Option<Vec<String>>,
     assumptions: Vec<String>,
+    /// Each matter that was allowed, and by whom.
+    consents: Vec<ConsentSummary>,
+    /// Why `branch` is not the one that `--branch` or `--from` would have used.
+    new_branch_because: Option<String>,
     output: Option<Arc<Value>>,
     questions: Vec<Question>,
     usage: RunUsage,
@@ -46,6 +51,12 @@ impl RunStatus {
             Self::Ended(status) => status.to_string().replace(' ', "-"),
         }
     }
+}
+
+#[derive(Debug, Serialize)]
+struct ConsentSummary {
+    matter: Matter,
+    by: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -86,6 +97,10 @@ impl RunSummary {
             branch: published.map(|published| published.branch.clone()),
             commit: published.map(|published| published.commit),
             turned_green: published.map_or_else(Vec::new, |published| published.results.turned_green.clone()),
+            consents: history.consents_used().into_iter().map(|(matter, by)| ConsentSummary { matter, by }).collect(),
+            new_branch_because: published
+                .and_then(|published| published.new_branch_because.as_ref())
+                .map(ToString::to_string),
             output: outcome.map(|outcome| outcome.output.clone()),
             questions: history.questions().cloned().collect(),
             usage: RunUsage {

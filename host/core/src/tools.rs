@@ -50,7 +50,7 @@ macro_rules! tools {
 
 // Each row: the variant of `Tool`, its key in a team file, the type of that key, and an example of a value.
 tools! {
-    Read, read: Setting<PathsSpec> = "true";
+    Read, read: Setting<ReadSpec> = "true";
     Write, write: Setting<PathsSpec> = r#"{ paths = ["src/**"] }"#;
     Exec, exec: Setting<Vec<String>> = r#"["dev-tests"]"#;
     Eval, eval: bool = "true";
@@ -86,6 +86,19 @@ serde_as_text!(Tool);
 pub struct PathsSpec {
     pub paths: Option<Vec<String>>,
     pub deny: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "true, or a table like { paths = [\"src/**\"], deny = [\".env\"] }")]
+pub struct ReadSpec {
+    pub paths: Option<Vec<String>>,
+    pub deny: Vec<String>,
+    /// Whether the role may read the commits that led to the run's base.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub history: bool,
+    /// Whether the role may read the source of the installed dependencies.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub dependencies: bool,
 }
 
 /// `true`, `false`, or the limits with which a tool is held.

@@ -6,5 +6,6 @@ compile_error!("Remit can sandbox commands only on Linux");
 
 #[cfg(target_os = "linux")]
 pub mod checks;
+pub mod manifests;
 #[cfg(target_os = "linux")]
 pub mod sandbox;

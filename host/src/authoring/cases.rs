@@ -144,12 +144,12 @@ impl Case {
         }
         Checkout::init(&repo, "Set the scene")?;
         let (model_url, _server) = scripted::serve(self.replies.clone()).await?;
-        let mut file = self.team(component, like, &model_url)?;
-        setup::add_default_commands(&mut file);
-        let team = Arc::new(file.build()?);
+        let mut chosen = setup::ChosenTeam::from(self.team(component, like, &model_url)?);
+        chosen.add_commands(host.env(), None)?;
+        let team = Arc::new(chosen.file.build()?);
         let checkout = Checkout::repository(&repo)?;
         let prepared = PreparedRun {
-            components: setup::load_components(user_host, &file.into(), &team).await?,
+            components: setup::load_components(user_host, &chosen, &team).await?,
             start: Start { commit: checkout.commit("HEAD")?, ..Start::default() },
             order: Order {
                 job: team.start.clone(),
@@ -160,6 +160,10 @@ impl Case {
             },
             team_name: self.name.clone(),
             must_pass: Vec::new(),
+            allowed: Vec::new(),
+            branch: None,
+            first_base: None,
+            draft: None,
             team,
             checkout,
         };

@@ -1,13 +1,14 @@
 //! `remit answer`: answers a question that waits for a person, by arguments or at a terminal prompt.
 
 use anyhow::Result;
+use remit_core::history::History;
 use remit_core::ledger::{CommandRejected, Question, Ruling};
 use remit_core::types::{problem, text};
 use remit_runtime::Host;
 use remit_store::journal::{Reader, Select};
 
 use super::{Exit, ui};
-use crate::report::summary;
+use crate::report::question;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,16 +31,10 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let open: Vec<_> =
         history.questions().filter(|question| args.question.as_ref().is_none_or(|id| *id == question.id)).collect();
     let question = match open[..] {
-        [] => {
-            let which = args.question.map_or("no question".to_owned(), |id| format!("no question `{id}`"));
-            return Err(problem(
-                format!("{which} waits for a person in {}", stored.id()),
-                format!("`remit log {}` shows what was asked", stored.id()),
-            ));
-        }
+        [] => return Err(nothing_to_answer(stored.id().as_str(), &history, args.question.as_deref())),
         _ if args.choice.is_none() && args.reason.is_none() => {
             for question in &open {
-                ui::out(summary::question(stored.id().as_str(), question));
+                ui::out(question::text(stored.id().as_str(), question));
             }
             return Ok(Exit::Waiting);
         }
@@ -59,12 +54,40 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
             format!("that is not one of the choices of {question}"),
             format!("choose one of {}", text::list(choices)),
         ),
-        _ => error,
+        Some(rejected) => {
+            problem(rejected.to_string(), format!("`remit log {}` shows what became of the question", stored.id()))
+        }
+        None => error,
     })?;
     let next =
         if stored.is_live() { "The run goes on.".to_owned() } else { format!("Next: remit resume {}", stored.id()) };
     ui::out(format!("Answered {}. {next}", question.id));
     Ok(Exit::Done)
+}
+
+/// Says why no question, or not the one with this id, can be answered.
+fn nothing_to_answer(run: &str, history: &History, id: Option<&str>) -> anyhow::Error {
+    let last_asked = history.disputes.iter().rfind(|dispute| id.is_none_or(|id| dispute.question.id == id));
+    let cause = last_asked.map(|dispute| {
+        let what_happened = match (&dispute.ruling, dispute.ruling_task) {
+            (Some(ruling), _) => {
+                let answer = ruling.choice.as_ref().unwrap_or(&ruling.reason);
+                format!("was already answered by {}: {}", ruling.by, text::one_line(answer, 200))
+            }
+            (None, Some(task)) if !dispute.withdrawn => format!("is for {task} to rule on"),
+            (None, _) => "was withdrawn, as the work that it was about has stopped".to_owned(),
+        };
+        format!("; {} {what_happened}", dispute.question.id)
+    });
+    let which = id.map_or("no question".to_owned(), |id| format!("no question `{}`", text::one_line(id, 40)));
+    let hint = match (&history.outcome, history.questions().next()) {
+        (Some(outcome), _) => {
+            format!("the run has ended {}; `remit run --from {run}` carries on from it", outcome.status)
+        }
+        (None, Some(_)) => format!("`remit answer {run}` lists the open questions"),
+        (None, None) => format!("`remit log {run}` shows what was asked, and `remit resume {run}` goes on"),
+    };
+    problem(format!("{which} waits for a person in {run}{}", cause.unwrap_or_default()), hint)
 }
 
 /// Parses a line typed at the prompt: a choice, optionally followed by a reason.
@@ -77,7 +100,7 @@ pub fn parse_typed(question: &Question, line: &str) -> Option<Ruling> {
 
 /// Shows a question at the terminal, and asks for its answer.
 pub fn prompt(run: &str, question: &Question) {
-    ui::labelled(ui::Colour::Yellow, "\nQuestion", &summary::question(run, question));
+    ui::labelled(ui::Colour::Yellow, "\nQuestion", &question::text(run, question));
     let choices = if question.choices.is_empty() {
         "Your answer".to_owned()
     } else {

@@ -11,6 +11,7 @@ use remit_core::types::{Provider, Tool, text};
 use remit_runtime::Host;
 use remit_runtime::scheduler::{Component, ComponentSet};
 use remit_runtime::setup::{self, TeamOptions, trust};
+use remit_store::workspace::{Checkout, Start};
 
 use super::flags::TeamArgs;
 use super::{Exit, startup, ui};
@@ -69,8 +70,10 @@ async fn load(host: &Host, args: &TeamOptions) -> Result<LoadedTeam> {
         };
         file.spec.models.insert("default".into(), placeholder);
     }
-    setup::add_default_commands(file);
-    let team = Arc::new(file.build()?);
+    let repository = Checkout::repository(args.folder()).ok();
+    let start = Start { commit: repository.as_ref().and_then(|found| found.commit("HEAD").ok()?), ..Start::default() };
+    chosen.add_commands(host.env(), repository.as_ref().map(|checkout| (checkout, &start)))?;
+    let team = Arc::new(chosen.file.build()?);
     let components = setup::load_components(host, &chosen, &team).await?;
     Ok(LoadedTeam { file: chosen.file, team, components })
 }

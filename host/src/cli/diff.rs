@@ -24,18 +24,19 @@ pub fn run(host: &Host, args: &Args) -> Result<Exit> {
     let workspace = Workspace::open_run(&stored)?;
     let (before, after) = match args.task {
         Some(id) => {
-            let Some(change) = history.task(id).and_then(|task| task.change.as_ref()) else {
-                return Err(problem(
+            let draft = history.task(id).map(|task| work::draft_of(task, &workspace)).transpose()?.flatten();
+            draft.ok_or_else(|| {
+                problem(
                     format!("{id} has no draft"),
                     format!("`remit log {}` shows which tasks changed files", stored.id()),
-                ));
-            };
-            workspace.trees_before_and_after(change.commit)?
+                )
+            })?
         }
         None => {
             let work = work::so_far(&header, &history, &workspace)?;
-            if let Some(task) = work.draft {
-                ui::note(format!("this includes the draft of {task}, which did not land"));
+            for task in work.drafts {
+                let state = if history.outcome.is_some() { "did not land" } else { "has not landed" };
+                ui::note(format!("this includes the draft of {task}, which {state}"));
             }
             (work.before, work.after)
         }

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use remit_core::team::{Model, Team};
-use remit_core::types::{Problem, problem, text};
+use remit_core::team::{Model, Team, TeamSpec};
+use remit_core::types::{self, Problem, problem, text};
 use remit_exec::sandbox::{Environment, Sandbox};
 use remit_runtime::Host;
 use remit_runtime::scheduler::{self, Observer, StartupStep};
@@ -117,6 +117,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
             Ok(repository) => {
                 test_checks(host, &team, &repository, &mut findings).await;
                 suggest_setup(host, &team, &repository)?;
+                suggest_commands(host, &team, &repository)?;
             }
         }
     }
@@ -137,8 +138,9 @@ async fn load_team(host: &Host, options: &TeamOptions) -> Result<LoadedTeam> {
         // If no check can be guessed, that is reported later as a finding of its own.
         setup::guess_check(host.env(), file, checkout, start).ok();
     }
-    setup::add_default_commands(file);
-    let team = Arc::new(file.build()?);
+    let found = repository.as_ref().ok().map(|Repository { checkout, start }| (checkout, start));
+    chosen.add_commands(host.env(), found)?;
+    let team = Arc::new(chosen.file.build()?);
     setup::load_components(host, &chosen, &team).await?;
     Ok(LoadedTeam { name: chosen.file.name().to_owned(), team, repository })
 }
@@ -194,6 +196,28 @@ fn suggest_setup(host: &Host, team: &Team, repository: &Repository) -> Result<()
     Ok(())
 }
 
+/// Shows what the team file could add for its coder. An upgrade never adds it.
+fn suggest_commands(host: &Host, team: &Team, repository: &Repository) -> Result<()> {
+    let Some((name, coder)) = team.holders(types::Tool::Write).find(|(_, role)| role.grant.holds(types::Tool::Exec))
+    else {
+        return Ok(());
+    };
+    let commands = setup::propose_commands(host.env(), &team.spec, &repository.checkout, &repository.start)?;
+    if !commands.is_empty() {
+        let mut advice = format!("to give `{name}` more commands, add these to the team file");
+        if team.spec.dev_commands.is_none() && team.commands.keys().any(|name| name.starts_with("dev-")) {
+            advice += ", and `dev-commands = true` at its top";
+        }
+        let tables = toml::to_string(&TeamSpec { commands, ..TeamSpec::default() })?;
+        print_finding(Mark::Skipped, "commands", &format!("{advice}:\n{}", tables.trim_end()));
+    }
+    if coder.grant.holds(types::Tool::Model) && !coder.grant.reads_history && !coder.grant.reads_dependencies {
+        let advice = format!("to let `{name}` read the history and the dependencies' source, add this to its `read`:");
+        print_finding(Mark::Skipped, "read", &format!("{advice}\nhistory = true, dependencies = true"));
+    }
+    Ok(())
+}
+
 /// Connects to the team's models and MCP servers, and sends each model a request.
 async fn test_services(host: &Host, team: &Arc<Team>, root: &Path, findings: &mut Findings) {
     if team.spec.models.is_empty() {
@@ -218,7 +242,7 @@ async fn try_model(services: &Services, model: &Model) -> Result<String> {
         parameters: serde_json::json!({ "type": "object", "properties": {} }),
     };
     let mut chat = Chat::new(model.provider, "You answer only by calling tools.".into(), vec![tool]);
-    chat.push_turn(&[], Some("Call the tool `ready`."));
+    chat.push_turn(&[], Some("Call the tool `ready`."), Vec::new());
     let name = &model.name;
     match services.model(&model.key)?.send(&chat, 1000, &services.secrets).await? {
         Some(response) if !response.calls.is_empty() => {

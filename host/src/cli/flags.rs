@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use remit_core::consent::Matter;
 use remit_core::ledger::Budget;
 use remit_core::team::Time;
 use remit_runtime::scheduler::RunOptions;
@@ -12,7 +13,7 @@ pub struct TeamArgs {
     /// The repository to work in; a team that changes nothing can use any folder [default: .]
     #[arg(long, value_name = "DIR")]
     pub repo: Option<PathBuf>,
-    /// A team file or a built-in team [default: the repository's remit.toml, else `offline`, or `code` with --model]
+    /// A team file or a built-in team [default: the repository's remit.toml, else `offline`, or `develop` with --model]
     #[arg(long, value_name = "FILE-or-NAME")]
     pub team: Option<String>,
     /// Read remit.toml from this commit, so that a branch under test can't change its own team
@@ -66,9 +67,15 @@ pub struct RunArgs {
     /// Include uncommitted edits in the base
     #[arg(long, conflicts_with = "base")]
     pub dirty: bool,
-    /// Start from what an ended run landed, and tell the team how that run went; a survey's gaps become the items
-    #[arg(long, value_name = "RUN", conflicts_with_all = ["base", "dirty"])]
+    /// Carry on from an ended run, with its team, settings, work and branch; a survey's gaps become the items
+    #[arg(long, value_name = "RUN", conflicts_with = "dirty")]
     pub from: Option<String>,
+    /// The branch to create [default: named after the goal]
+    #[arg(long, value_name = "NAME")]
+    pub branch: Option<String>,
+    /// Give consent beforehand to `tests`, `config` or `dependencies`
+    #[arg(long, value_name = "MATTER", value_delimiter = ',')]
+    pub allow: Vec<Matter>,
     /// A test that must go from failing to passing; the base's other failing tests may then keep failing
     #[arg(long, value_name = "TEST")]
     pub must_pass: Vec<String>,
@@ -84,7 +91,9 @@ pub struct RunArgs {
 }
 
 impl From<RunArgs> for RunRequest {
-    fn from(RunArgs { goal, goal_file, team, base, dirty, from, must_pass, item, items, budget }: RunArgs) -> Self {
+    fn from(
+        RunArgs { goal, goal_file, team, base, dirty, from, branch, allow, must_pass, item, items, budget }: RunArgs,
+    ) -> Self {
         // If there are several budgets of one kind, the last one wins.
         let budget = Budget {
             millis: budget.iter().rev().find_map(|budget| budget.millis),
@@ -97,6 +106,8 @@ impl From<RunArgs> for RunRequest {
             base,
             dirty,
             from,
+            branch,
+            allow,
             must_pass,
             items: item,
             items_file: items,

@@ -31,14 +31,9 @@ pub struct Args {
 }
 
 pub async fn run(host: &Host, Args { repo, check, model, force }: Args) -> Result<Exit> {
-    let base_team = if model.model.is_some() { "code" } else { "offline" };
-    let options = TeamOptions {
-        repo,
-        checks: check,
-        model: model.into(),
-        team: Some(base_team.into()),
-        ..TeamOptions::default()
-    };
+    let mut options = TeamOptions { repo, checks: check, model: model.into(), ..TeamOptions::default() };
+    let base_team = options.default_team();
+    options.team = Some(base_team.into());
     let checkout = Checkout::repository(options.folder())?;
     let path = checkout.root.join(FILE_NAME);
     let start = Start { commit: checkout.commit("HEAD")?, ..Start::default() };
@@ -51,12 +46,15 @@ pub async fn run(host: &Host, Args { repo, check, model, force }: Args) -> Resul
     }
     let proposal = setup::propose_setup(host.env(), &file.spec, &checkout, &start)?.unwrap_or_default();
     let carried = choose_setup(host, &mut file, &proposal, &checkout, &start).await?;
+    let commands = setup::propose_commands(host.env(), &file.spec, &checkout, &start)?;
     let chosen = file.spec.setup;
 
     let spec = TeamSpec {
         format: file.spec.format,
         extends: Some(base_team.into()),
+        dev_commands: Some(true),
         checks: file.spec.checks,
+        commands,
         models: file.spec.models,
         ..TeamSpec::default()
     };
@@ -97,8 +95,7 @@ fn team_file_text(spec: &TeamSpec, chosen: &SetupSpec, proposal: SetupSpec, carr
         }
     }
     if spec.models.is_empty() {
-        text +=
-            "\n# This team only fixes bugs in one operator or number. For others, extend \"code\" and name a model:\n";
+        text += "\n# This team only fixes bugs in one operator or number. For others, extend \"develop\" and name a model:\n";
         text += "# [models.default]\n# provider = \"anthropic\"\n# name = \"NAME\"\n";
     }
     if !carried.is_empty() {

@@ -26,6 +26,7 @@ mod runs;
 mod signals;
 mod startup;
 mod swap;
+mod tell;
 mod trust;
 mod ui;
 
@@ -69,7 +70,7 @@ enum Command {
     Runs(runs::Args),
     /// Show what happened in a run
     Log(log::Args),
-    /// Show the changes that a run has made so far, even if it failed
+    /// Show the changes that a run has made so far, even if it is live or has failed
     Diff(diff::Args),
     /// Write a run as one HTML page
     Report(report::Args),
@@ -79,6 +80,8 @@ enum Command {
     Resume(resume::Args),
     /// Answer a question that is waiting for a person
     Answer(answer::Args),
+    /// Give an instruction to a run that is live or waiting
+    Tell(tell::Args),
     /// End a run permanently
     Cancel(cancel::Args),
     /// Verify a run's journal, and run its components again against it
@@ -177,6 +180,7 @@ async fn dispatch(Cli { command, verbose }: Cli) -> Result<Exit> {
         Command::Evidence(args) => evidence::run(host, &args),
         Command::Resume(args) => resume::run(host, args).await,
         Command::Answer(args) => answer::run(host, args).await,
+        Command::Tell(args) => tell::run(host, args).await,
         Command::Cancel(args) => cancel::run(host, args).await,
     }
 }

@@ -10,7 +10,7 @@ use remit_runtime::{RunEvent, RunHandle};
 use unicode_width::UnicodeWidthChar;
 
 use super::ui::{self, Colour, paint};
-use crate::report::{elapsed, events, grouped, summary};
+use crate::report::{elapsed, events, grouped, summary, title_of};
 
 /// In a run with more tasks than this, routine events get a line only for the top two levels of the tree.
 const MANY_TASKS: usize = 40;
@@ -169,13 +169,13 @@ fn indented_name(task: &Task) -> String {
 /// The mark before a task, the mark's colour, and the text after it.
 fn appearance(task: &Task, now: Millis) -> (char, Colour, String) {
     match &task.ending {
-        Some(ending) if ending.status.is_success() => ('✓', Colour::Green, task.goal.clone()),
+        Some(ending) if ending.status.is_success() => ('✓', Colour::Green, title_of(&task.goal, 200)),
         Some(ending) => ('✗', Colour::Red, ending.reason.to_string()),
         None if task.is_working() => {
             let spinner = ['◐', '◓', '◑', '◒'][(now / 200 % 4) as usize];
-            (spinner, Colour::Cyan, task.step.as_deref().unwrap_or(&task.goal).to_owned())
+            (spinner, Colour::Cyan, task.step.clone().unwrap_or_else(|| title_of(&task.goal, 200)))
         }
-        None => ('·', Colour::Dim, task.goal.clone()),
+        None => ('·', Colour::Dim, title_of(&task.goal, 200)),
     }
 }
 

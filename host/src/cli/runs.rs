@@ -8,7 +8,7 @@ use remit_store::storage::RunRef;
 use serde_json::{Value, json};
 
 use super::{Exit, ui};
-use crate::report::table;
+use crate::report::{table, title_of};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,9 +30,11 @@ pub fn run(host: &Host, args: &Args) -> Result<Exit> {
     } else {
         let mut rows = vec![["RUN", "STATUS", "GOAL", "REPOSITORY", "BRANCH"].map(String::from).to_vec()];
         rows.extend(runs.iter().map(|run| {
-            ["run", "status", "goal", "repo", "branch"]
-                .map(|key| text::one_line(run[key].as_str().unwrap_or_default(), 60))
-                .to_vec()
+            let cell = |key| match (key, run[key].as_str().unwrap_or_default()) {
+                ("goal", goal) => title_of(goal, 60),
+                (_, value) => text::one_line(value, 60),
+            };
+            ["run", "status", "goal", "repo", "branch"].map(cell).to_vec()
         }));
         ui::out(table(&rows));
     }

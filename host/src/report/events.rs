@@ -6,7 +6,7 @@ use remit_core::ledger::{Note, Verdict};
 use remit_core::types::text::{self, one_line};
 use serde_json::{Value, json};
 
-use super::grouped;
+use super::{grouped, title_of};
 
 /// Describes a note in one line. Any outside text in it is escaped.
 pub fn describe(note: &Note) -> String {
@@ -19,7 +19,7 @@ pub fn describe(note: &Note) -> String {
             let from = creditor.map_or(String::new(), |id| format!(" for {id}"));
             let items =
                 if items.is_empty() { String::new() } else { format!(" ({})", text::count(items.len(), "item")) };
-            format!("{task} opens{from}: {job}{items}: {}", one_line(goal, 100))
+            format!("{task} opens{from}: {job}{items}: {}", title_of(goal, 100))
         }
         Note::Bid { task, role, offer } => {
             format!("{task} {role} bids {} tokens at a confidence of {}", offer.cost, offer.confidence)
@@ -78,6 +78,11 @@ pub fn describe(note: &Note) -> String {
                 short_line(&format!("{} {}", ruling.choice.as_deref().unwrap_or_default(), ruling.reason))
             )
         }
+        Note::Consented { consent } => {
+            let concerns = short_line(&text::list(&consent.shown.concerns));
+            format!("{} gives consent to {}: {concerns}", short_line(&consent.by), consent.shown.matter)
+        }
+        Note::Told { text } => format!("a person tells the team: {}", short_line(text)),
         Note::Withdrawn { question } => format!("{question} is withdrawn"),
         Note::Swapped { role, digest } => format!("{role} is swapped for {digest}"),
         Note::Over { outcome } => format!("the run ends {}", outcome.status),
@@ -134,7 +139,7 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Result<Option<Value>> {
             json!({ "type": "check", "name": name, "exit_code": result.exit_code, "millis": result.millis })
         }
         Record::Repeated { name, tallies, .. } => json!({ "type": "repeated", "name": name, "tests": tallies }),
-        Record::Event(_) | Record::BidBrief { .. } => return Ok(None),
+        Record::Event(_) | Record::BidBrief { .. } | Record::Edited { .. } => return Ok(None),
     };
     fields["seq"] = json!(seq);
     fields["at"] = json!(at);

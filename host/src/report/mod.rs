@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod events;
 pub mod html;
+pub mod question;
 pub mod spans;
 pub mod summary;
 pub mod survey;
@@ -12,7 +13,7 @@ pub mod trace;
 pub mod work;
 
 use remit_core::history::History;
-use remit_core::types::Millis;
+use remit_core::types::{Millis, text};
 pub use table::table;
 
 /// A duration for people to read, such as `0.4s`, `12s` or `3m 20s`.
@@ -30,4 +31,15 @@ pub fn grouped(number: u64) -> String {
     let digits = number.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     groups.join(",")
+}
+
+/// Outside text as one escaped, quoted shell argument.
+fn shell_word(word: &str, max_chars: usize) -> String {
+    // Quoting fails only for a NUL, which `one_line` has already escaped.
+    shlex::try_quote(&text::one_line(word, max_chars)).unwrap_or_default().into_owned()
+}
+
+/// A goal's first line.
+pub fn title_of(goal: &str, max_chars: usize) -> String {
+    text::one_line(goal.lines().next().unwrap_or_default(), max_chars)
 }

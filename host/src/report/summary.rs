@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use remit_core::journal::Header;
-use remit_core::ledger::{Published, Question, RunOutcome, Status, Verdict, Verification};
+use remit_core::ledger::{Published, RunOutcome, Status, Verdict, Verification};
 use remit_core::types::Millis;
 use remit_core::types::text::{self, one_line};
 use remit_store::workspace::Workspace;
 
-use super::{History, elapsed, grouped, tested};
+use super::{History, elapsed, grouped, question, shell_word, tested, title_of};
 
 /// The most entries under one label. The rest are only counted.
 const MAX_LISTED: usize = 12;
@@ -44,27 +44,11 @@ fn labelled(label: &str, entry: &str) -> String {
     format!("  {label:<14}{entry}")
 }
 
-/// A question, with the commands that show its evidence and answer it.
-pub fn question(run: &str, question: &Question) -> String {
-    let Question { id, decision, .. } = question;
-    let asker = question.asked_by.as_ref().map_or(String::new(), |role| format!(" from `{role}`"));
-    let answer = match &question.choices[..] {
-        [] => "--reason TEXT".to_owned(),
-        choices => choices.iter().map(|choice| shell_word(choice, 200)).collect::<Vec<_>>().join("|"),
-    };
-    let mut lines = vec![format!("{id} ({decision}){asker}: {}", one_line(&question.text, usize::MAX))];
-    for uri in question.evidence.iter().take(5) {
-        lines.push(format!("  see:    remit evidence {run} '{}'", one_line(uri, 2000)));
-    }
-    lines.push(format!("  answer: remit answer {run} --question {id} {answer}"));
-    lines.join("\n")
-}
-
 /// The summary that `remit run` and `remit resume` print. Its last line is the command to run next.
 pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result<String> {
     let run = header.info.run.as_str();
     let Some(outcome) = &history.outcome else {
-        let questions: Vec<_> = history.questions().map(|open| question(run, open) + "\n\n").collect();
+        let questions: Vec<_> = history.questions().map(|open| question::text(run, open) + "\n\n").collect();
         let state = if questions.is_empty() { "Stopped; nothing is lost." } else { "Waiting for a person." };
         return Ok(format!("{state}\n\n{}Next: remit resume {run}", questions.concat()));
     };
@@ -72,6 +56,9 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
     let mut sections = Sections::default();
     if let Some(published) = &outcome.published {
         sections.add("Branch", [format!("{} ({})", published.branch, published.commit.short())]);
+        let why_new = published.new_branch_because.iter();
+        sections
+            .add("", why_new.map(|reason| format!("It is a new one, because {}", one_line(&reason.to_string(), 400))));
         add_changes(&mut sections, header, outcome, workspace)?;
         add_approvals(&mut sections, history);
         add_test_results(&mut sections, published);
@@ -85,7 +72,11 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
             sections.add("Checked", [caveat.to_owned()]);
         }
         sections.add("Branch", ["none was made".to_owned()]);
+        if !outcome.status.is_success() && history.tasks.iter().any(|task| task.change.is_some()) {
+            sections.add("Work", [format!("is kept; carry on with `remit run --from {run}`")]);
+        }
     }
+    sections.add("Told", history.told.iter().map(|told| one_line(told, 200)));
     if let Some(verification) = &verification {
         add_verification(&mut sections, outcome, verification);
     }
@@ -99,7 +90,7 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
 fn title(header: &Header, outcome: &RunOutcome, verification: Option<&Verification>) -> String {
     let mut status = outcome.status.to_string();
     status[..1].make_ascii_uppercase();
-    let goal = one_line(&header.info.goal, 100);
+    let goal = title_of(&header.info.goal, 100);
     match verification.and_then(|verification| verification.untested.as_ref()) {
         Some(untested) if outcome.published.is_some() => {
             format!("{status}, but {}\n{}", one_line(&tested::warning(untested), 3000), labelled("Ticket", &goal))
@@ -136,16 +127,21 @@ fn add_approvals(sections: &mut Sections, history: &History) {
         _ => None,
     });
     sections.add("Approved by", approvals);
-    let permissions = history
-        .landed
-        .iter()
-        .filter_map(|landed| Some(format!("{}, for {}", one_line(landed.consent.as_ref()?, 80), landed.task?)));
-    sections.add("Allowed by", permissions);
+    // A run under earlier rules has consents that name no matter.
+    let for_whole_changes = history.landed.iter().filter(|landed| landed.consents.is_empty());
+    let for_whole_changes =
+        for_whole_changes.filter_map(|landed| Some((landed.consent.clone()?, landed.task?.to_string())));
+    let for_matters = history.consents_used().into_iter().map(|(matter, by)| (by, matter.to_string()));
+    sections.add(
+        "Allowed by",
+        for_whole_changes.chain(for_matters).map(|(by, what)| format!("{}, for {what}", one_line(&by, 80))),
+    );
 }
 
 fn add_test_results(sections: &mut Sections, published: &Published) {
     sections.add_names("Turned green", &published.results.turned_green);
     sections.add_names("New tests", &published.results.added);
+    sections.add_names("Removed tests", &published.results.removed);
     sections.add_names("Still red", &published.results.excused);
     sections.add_names("Flaky", &published.results.flaky);
 }
@@ -175,19 +171,17 @@ fn next_command(header: &Header, history: &History, outcome: &RunOutcome) -> Str
             } else {
                 format!("git -C {}", shell_word(&header.root.to_string_lossy(), 1000))
             };
-            format!("{git} log -p {}..{}", header.info.branch_point().short(), published.branch)
+            format!(
+                "{git} log -p {}..{}",
+                header.info.branch_point().short(),
+                shell_word(&published.branch, usize::MAX)
+            )
         }
         None if history.tasks.iter().any(|task| task.change.is_some()) => {
             format!("remit diff {run}, or remit log {run}")
         }
         None => format!("remit log {run}"),
     }
-}
-
-/// Outside text as one escaped, quoted shell argument.
-fn shell_word(text: &str, max_chars: usize) -> String {
-    // Quoting fails only for a NUL, which `line` has already escaped.
-    shlex::try_quote(&one_line(text, max_chars)).unwrap_or_default().into_owned()
 }
 
 /// The time, tasks, tokens and cost so far, such as `12s, 4 tasks, 1,788 tokens`.

@@ -1,6 +1,7 @@
 //! Finds a run's work so far, for showing as a diff.
 
 use anyhow::Result;
+use remit_core::history::Task;
 use remit_core::journal::Header;
 use remit_core::types::{ObjectId, TaskId};
 use remit_store::workspace::Workspace;
@@ -11,26 +12,33 @@ use super::History;
 pub struct WorkSoFar {
     pub before: ObjectId,
     pub after: ObjectId,
-    /// The task whose draft is included in `after` although it did not land.
-    pub draft: Option<TaskId>,
+    /// The tasks whose drafts are included in `after` although they have not landed.
+    pub drafts: Vec<TaskId>,
 }
 
-/// Everything that has landed. Unless the run succeeded, the last draft is included too, if that did not land.
+/// Everything that has landed. Unless the run succeeded, the drafts that are being written are included too, or else
+/// the last draft, if that did not land.
 pub fn so_far(header: &Header, history: &History, workspace: &Workspace) -> Result<WorkSoFar> {
-    let head = history.head().unwrap_or(header.info.base);
-    let mut work = WorkSoFar {
-        before: workspace.tree_of(header.info.branch_point())?,
-        after: workspace.tree_of(head)?,
-        draft: None,
-    };
-    let succeeded = history.outcome.as_ref().is_some_and(|outcome| outcome.status.is_success());
-    let last_draft = history.tasks.iter().rev().find_map(|task| Some((task.id, task.change.as_ref()?)));
-    if !succeeded
-        && let Some((task, change)) = last_draft
-        && history.landed.iter().all(|landed| landed.task != Some(task))
-    {
-        work.after = workspace.merge(change.base, change.commit, head)?.tree;
-        work.draft = Some(task);
+    let mut after = workspace.tree_of(history.head().unwrap_or(header.info.base))?;
+    let mut unlanded: Vec<_> = history.tasks.iter().filter(|task| task.is_working() && task.edits.is_some()).collect();
+    if unlanded.is_empty() && !history.outcome.as_ref().is_some_and(|outcome| outcome.status.is_success()) {
+        let last = history.tasks.iter().rfind(|task| task.change.is_some() || task.edits.is_some());
+        unlanded.extend(last.filter(|task| history.landed.iter().all(|landed| landed.task != Some(task.id))));
     }
-    Ok(work)
+    for task in &unlanded {
+        if let Some((base, draft)) = draft_of(task, workspace)? {
+            after = workspace.merge_trees(base, draft, after)?.tree;
+        }
+    }
+    let drafts = unlanded.iter().map(|task| task.id).collect();
+    Ok(WorkSoFar { before: workspace.tree_of(header.info.branch_point())?, after, drafts })
+}
+
+/// The trees before and after a task's edits so far.
+pub fn draft_of(task: &Task, workspace: &Workspace) -> Result<Option<(ObjectId, ObjectId)>> {
+    match (task.edits, &task.change) {
+        (Some((head, tree)), _) => Ok(Some((workspace.tree_of(head)?, tree))),
+        (None, Some(change)) => workspace.trees_before_and_after(change.commit).map(Some),
+        (None, None) => Ok(None),
+    }
 }

@@ -14,7 +14,7 @@ remit_sdk::export!(Checker);
 
 impl Role for Checker {
     fn bid(brief: &Brief) -> Result<Offer, String> {
-        if brief.judges_a_change() {
+        if brief.judges_a_change() && !brief.is_ruling() {
             Ok(brief.offer(0.0, 0.9))
         } else {
             Err("it judges changes, and nothing else".into())

@@ -17,7 +17,8 @@ impl Role for Planner {
     fn work(brief: &Brief) -> Result<Value, Failure> {
         let conversation = Conversation::new(brief, include_str!("../prompt.md"))
             .knowing("files", toolkit::overview("")?)
-            .with(toolkit::read());
+            .with(toolkit::read())
+            .with(toolkit::extras());
         if brief.is_ruling() {
             return conversation.run();
         }

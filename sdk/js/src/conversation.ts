@@ -25,7 +25,17 @@ function section(tag: string, value: Json): string {
   return `<${tag}>\n${typeof value === "string" ? value : JSON.stringify(shorten(value), null, 2)}\n</${tag}>\n\n`;
 }
 
-function openingMessage({ goal, constraints, items, paths, input, context }: Brief): string {
+/** The context, less what a verifier's subject has in common with the rest of the message. */
+function withoutRepeats({ context, input }: Brief): Json {
+  const subject = { ...context.subject };
+  if (subject.goal === context.ticket) delete subject.goal;
+  if (JSON.stringify(subject.output) === JSON.stringify(input)) delete subject.output;
+  return { ...context, subject };
+}
+
+function openingMessage(brief: Brief): string {
+  const { goal, constraints, items, paths, input } = brief;
+  const context = withoutRepeats(brief);
   return [
     section("task", goal),
     section("users_ticket", context.ticket !== goal && context.ticket),

@@ -22,6 +22,10 @@ interface Followed {
   revisions: number;
   reviews: number;
   lastObjection: string;
+  /** The draft that `draft` revises. */
+  revised?: string;
+  /** The same, once a review that the host ordered has approved it after all. */
+  reinstated?: string;
 }
 
 /** Orders a review of each delivered change, lands what is approved, and sends back what is refused. */
@@ -47,7 +51,10 @@ export class Shepherd {
       if (news === "mail" || news === "timeout") continue;
       const task = news === "idle" ? [...this.#awaited.keys()][0] : news.task;
       const change = this.#awaited.get(task);
-      if (!change) continue;
+      if (!change) {
+        if (news !== "idle") this.#onOtherReport(news);
+        continue;
+      }
       this.#awaited.delete(task);
       let step: string | Settled;
       try {
@@ -61,10 +68,23 @@ export class Shepherd {
     }
   }
 
+  /** Notes the verdict of a review that the host ordered. */
+  #onOtherReport({ outcome }: Report): void {
+    if (outcome instanceof Failure || !outcome.review) return;
+    const { subject, verdict } = outcome.review;
+    for (const change of this.#awaited.values()) {
+      if (change.revised === subject) change.reinstated = verdict === "approved" ? subject : undefined;
+    }
+  }
+
   /** Takes a change's next step. Returns the task to wait for next, or what became of the change. */
   #advance(change: Followed, { task, outcome }: Report): string | Settled {
     if (outcome instanceof Failure) {
       if (task !== change.draft) throw new Failed(`the review of ${change.draft} failed: ${outcome.message}`);
+      if (change.reinstated) {
+        [change.draft, change.reinstated] = [change.reinstated, undefined];
+        return this.#land(change);
+      }
       const gaveUp = outcome instanceof Failed || outcome instanceof Impossible;
       throw change.lastObjection && gaveUp ? new Failed(`${change.lastObjection}; and then: ${outcome.message}`) : outcome;
     }
@@ -79,6 +99,10 @@ export class Shepherd {
       if ([null, change.job, this.#reviewJob].includes(review.owner_job)) return this.#sendBack(change, why);
       return { task: change.first, failure: new Failed(why), rejection: review };
     }
+    return this.#land(change);
+  }
+
+  #land(change: Followed): string | Settled {
     const landing = merge.land(change.draft);
     if ("commit" in landing) return { task: change.first, output: change.output };
     if (landing.check === "touch-points" && change.reviews < MAX_REVIEWS) return this.#review(change);
@@ -99,6 +123,7 @@ export class Shepherd {
   #sendBack(change: Followed, why: string): string {
     if (change.revisions >= this.#maxRevisions) throw new Failed(why);
     change.revisions += 1;
+    [change.revised, change.reinstated] = [change.draft, undefined];
     [change.draft, change.lastObjection] = [delegate.revise(change.draft, why), why];
     return change.draft;
   }

@@ -44,6 +44,36 @@ function formatOutput({ uri, timedOut, exitCode, tests, text }: Output): string 
 
 const firstLines = (found: string[], limit: number): string => [...found.slice(0, limit), `[${found.length} in all]`].join("\n");
 
+function search({ pattern, glob, context }: Json): string {
+  const around = Math.min(Math.max(context ?? 0, 0), 2 ** 31);
+  const shown = read.searchWithContext(pattern, glob ?? undefined, around).map(({ hit, before, after }) => {
+    const matched = `[${cite(hit.uri)}] ${hit.path}:${hit.line}: ${around ? hit.text : hit.text.trim()}`;
+    return around ? [...before, matched, ...after, "--"].join("\n") : matched;
+  });
+  return firstLines(shown, MAX_HITS);
+}
+
+function history({ path, after }: Json): string {
+  const { commits, truncated } = read.log(path ?? undefined, after ?? undefined);
+  const shown = commits.map(({ id, date, author, message }) => `${id} ${date} ${author}\n  ${message.split("\n")[0]}`);
+  return [...shown, truncated ? "[there are older commits]" : "[there are no more]"].join("\n");
+}
+
+function extras(): Tool[] {
+  const granted = read.grantedExtras();
+  const tools: Tool[] = [];
+  if (granted.history) {
+    tools.push(standard("history", history));
+    tools.push(standard("show_commit", (given) => formatExcerpt(read.show(given.commit, given.path ?? undefined, lines(given)))));
+  }
+  if (granted.dependencies.length > 0) tools.push(standard("dependency_folders", () => granted.dependencies.join("\n")));
+  return tools;
+}
+
+function replace({ path, old_text, new_text, all, whole_words }: Json): Json {
+  return all ? write.replaceAll(path, old_text, new_text, Boolean(whole_words)) : write.replace(path, old_text, new_text);
+}
+
 function mcpTool({ name, about, parameters }: { name: string; about: string; parameters: string }, index: number): Tool {
   const run = (given: Json): string => {
     const { content, isError, uri } = mcp.call(name, given);
@@ -75,13 +105,15 @@ function deliver(brief: Brief): Tool {
 const KITS: Record<string, () => Tool[]> = {
   read: () => [
     standard("list_files", ({ glob }) => firstLines(read.files(glob ?? ""), MAX_PATHS)),
-    standard("search", ({ pattern, glob }) => firstLines(read.search(pattern, glob ?? undefined).map((hit) => `[${cite(hit.uri)}] ${hit.path}:${hit.line}: ${hit.text.trim()}`), MAX_HITS)),
-    standard("read_file", (given) => formatExcerpt(read.file(given.path, lines(given)))),
+    standard("search", search),
+    standard("read_file", (given) => formatExcerpt(read.text(given.path, lines(given)))),
     standard("open_evidence", (given) => formatExcerpt(read.open(given.evidence, given.first_line || given.last_line ? lines(given) : undefined))),
+    ...extras(),
   ],
   write: () => [
-    standard("replace", (given) => write.replace(given.path, given.old_text, given.new_text)),
-    standard("write_file", (given) => write.file(given.path, given.content)),
+    standard("replace", replace),
+    standard("write_file", (given) => write.text(given.path, given.content)),
+    standard("set_executable", (given) => write.setExecutable(given.path, given.executable)),
     standard("rename_file", (given) => write.rename(given.path, given.new_path)),
     standard("remove_file", (given) => write.remove(given.path)),
   ],

@@ -37,16 +37,28 @@ export const read = {
     }
   },
   file: (path: string, lines?: Lines): Excerpt => excerpt(call("read", () => hostRead.readFile(path, span(lines)))),
+  /** Like `file`, but gives the text whatever the file's own encoding. */
+  text: (path: string, lines?: Lines): Excerpt => excerpt(call("read", () => hostRead.readText(path, span(lines)))),
   /** Returns the first 1,000 matching lines. The host runs the pattern, which can't use look-around. */
   search: (regex: string, glob?: string): hostRead.Hit[] => call("read", () => hostRead.search(regex, glob)).hits,
+  searchWithContext: (regex: string, glob: string | undefined, lines: number): hostRead.Passage[] => call("read", () => hostRead.searchWithContext(regex, glob, lines)).passages,
   open: (uri: string, lines?: Lines): Excerpt => excerpt(call("read", () => hostRead.open(uri, span(lines)))),
+  grantedExtras: (): hostRead.Extras => call("read", () => hostRead.grantedExtras()),
+  log: (path?: string, after?: string): hostRead.Commits => call("read", () => hostRead.log(path, after)),
+  show: (commit: string, path?: string, lines?: Lines): Excerpt => excerpt(call("read", () => hostRead.show(commit, path, span(lines)))),
 };
 
 export const write = {
   file(path: string, content: string | Uint8Array): void {
     call("write", () => hostWrite.writeFile(path, typeof content === "string" ? new TextEncoder().encode(content) : content));
   },
+  /** Like `file`, but a file that exists keeps its encoding and its line ends. */
+  text: (path: string, text: string): void => call("write", () => hostWrite.writeText(path, text)),
   replace: (path: string, oldText: string, newText: string): void => call("write", () => hostWrite.replace(path, oldText, newText)),
+  replaceAll(pathOrGlob: string, oldText: string, newText: string, wholeWords = false): hostWrite.Replacements[] {
+    return call("write", () => hostWrite.replaceAll(pathOrGlob, oldText, newText, wholeWords));
+  },
+  setExecutable: (path: string, executable = true): void => call("write", () => hostWrite.setExecutable(path, executable)),
   rename: (oldPath: string, newPath: string): void => call("write", () => hostWrite.rename(oldPath, newPath)),
   remove: (path: string): void => call("write", () => hostWrite.remove(path)),
 };

@@ -26,8 +26,15 @@ def _section(tag: str, value: Json) -> str:
     return f"<{tag}>\n{text}\n</{tag}>\n\n" if value else ""
 
 
+def _without_repeats(brief: Brief) -> Json:
+    """The context, less what a verifier's subject has in common with the rest of the message."""
+    repeats = [("goal", brief.context["ticket"]), ("output", brief.input)]
+    subject = {key: value for key, value in brief.context.get("subject", {}).items() if (key, value) not in repeats}
+    return {**brief.context, "subject": subject}
+
+
 def _opening_message(brief: Brief) -> str:
-    context = brief.context
+    context = _without_repeats(brief)
     sections = {
         "task": brief.goal,
         "users_ticket": context["ticket"] if context["ticket"] != brief.goal else None,

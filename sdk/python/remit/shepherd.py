@@ -33,6 +33,9 @@ class _Followed:
     revisions: int = 0
     reviews: int = 0
     last_objection: str = ""
+    # The draft that `draft` revises, and whether a review that the host ordered has approved it after all.
+    revised: str = ""
+    is_reinstated: bool = False
 
 
 class Shepherd:
@@ -66,6 +69,16 @@ class Shepherd:
                     yield step
                 else:
                     self._awaited[step] = change
+            elif isinstance(news, Report):
+                self._on_other_report(news)
+
+    def _on_other_report(self, report: Report) -> None:
+        """Notes the verdict of a review that the host ordered."""
+        with suppress(Failure):
+            review = report.delivery().review or {}
+            for change in self._awaited.values():
+                if change.revised == review.get("subject"):
+                    change.is_reinstated = review["verdict"] == "approved"
 
     def _advance(self, change: _Followed, report: Report) -> str | Settled:
         """Takes a change's next step. Returns the task to wait for next, or what became of the change."""
@@ -74,6 +87,9 @@ class Shepherd:
         except Failure as failure:
             if report.task != change.draft:
                 raise Failed(f"the review of {change.draft} failed: {failure}") from None
+            if change.is_reinstated:
+                change.draft, change.is_reinstated = change.revised, False
+                return self._land(change)
             if change.last_objection and isinstance(failure, (Failed, Impossible)):
                 raise Failed(f"{change.last_objection}; and then: {failure}") from None
             raise
@@ -87,6 +103,9 @@ class Shepherd:
             if review["owner_job"] not in (None, change.job, self._review_job):
                 return Settled(change.first, failure=Failed(why), rejection=review)
             return self._send_back(change, why)
+        return self._land(change)
+
+    def _land(self, change: _Followed) -> str | Settled:
         landing = merge.land(change.draft)
         if "commit" in landing:
             return Settled(change.first, change.output)
@@ -109,5 +128,6 @@ class Shepherd:
         if change.revisions >= self._max_revisions:
             raise Failed(why)
         change.revisions += 1
+        change.revised, change.is_reinstated = change.draft, False
         change.draft, change.last_objection = delegate.revise(change.draft, why), why
         return change.draft

@@ -65,8 +65,42 @@ def _first_lines(lines: list[str], limit: int) -> str:
 
 
 def _search(arguments: Json) -> str:
-    hits = read.search(arguments["pattern"], arguments.get("glob"))
-    return _first_lines([f"[{cite(hit.uri)}] {hit.path}:{hit.line}: {hit.text.strip()}" for hit in hits], MAX_HITS)
+    lines = min(max(arguments.get("context") or 0, 0), 2**31)
+    shown = []
+    for passage in read.search_with_context(arguments["pattern"], arguments.get("glob"), lines):
+        hit = passage.hit
+        matched = f"[{cite(hit.uri)}] {hit.path}:{hit.line}: {hit.text if lines else hit.text.strip()}"
+        shown.append("\n".join([*passage.before, matched, *passage.after, "--"]) if lines else matched)
+    return _first_lines(shown, MAX_HITS)
+
+
+def _history(arguments: Json) -> str:
+    page = read.log(arguments.get("path"), arguments.get("after"))
+    shown = [
+        f"{commit.id} {commit.date} {commit.author}\n  {''.join(commit.message.splitlines()[:1])}"
+        for commit in page.commits
+    ]
+    return "\n".join([*shown, "[there are older commits]" if page.truncated else "[there are no more]"])
+
+
+def _extras() -> Iterator[Tool]:
+    granted = read.granted_extras()
+    if granted.history:
+        yield standard("history", _history)
+        yield standard(
+            "show_commit",
+            lambda arguments: _format_excerpt(read.show(arguments["commit"], arguments.get("path"), _lines(arguments))),
+        )
+    if granted.dependencies:
+        yield standard("dependency_folders", lambda _: "\n".join(granted.dependencies))
+
+
+def _replace(arguments: Json) -> dict[str, int] | None:
+    path, old_text, new_text = arguments["path"], arguments["old_text"], arguments["new_text"]
+    if arguments.get("all"):
+        return write.replace_all(path, old_text, new_text, bool(arguments.get("whole_words")))
+    write.replace(path, old_text, new_text)
+    return None
 
 
 def _fetch(arguments: Json) -> str:
@@ -116,13 +150,15 @@ def tools_for(brief: Brief) -> Iterator[Tool]:
     if "read" in held:
         yield standard("list_files", lambda arguments: _first_lines(read.files(arguments.get("glob") or ""), MAX_PATHS))
         yield standard("search", _search)
-        yield standard("read_file", lambda arguments: _format_excerpt(read.file(arguments["path"], _lines(arguments))))
+        yield standard("read_file", lambda arguments: _format_excerpt(read.text(arguments["path"], _lines(arguments))))
         yield standard("open_evidence", _open)
+        yield from _extras()
     if "write" in held:
+        yield standard("replace", _replace)
+        yield standard("write_file", lambda arguments: write.text(arguments["path"], arguments["content"]))
         yield standard(
-            "replace", lambda arguments: write.replace(arguments["path"], arguments["old_text"], arguments["new_text"])
+            "set_executable", lambda arguments: write.set_executable(arguments["path"], arguments["executable"])
         )
-        yield standard("write_file", lambda arguments: write.file(arguments["path"], arguments["content"]))
         yield standard("rename_file", lambda arguments: write.rename(arguments["path"], arguments["new_path"]))
         yield standard("remove_file", lambda arguments: write.remove(arguments["path"]))
     if "exec" in held:

@@ -63,20 +63,48 @@ class Read:
     def file(self, path: str, lines: tuple[int, int] | None = None) -> Excerpt:
         return _excerpt(call(tools.read.read_file, path, tools.read.Span(*lines) if lines else None))
 
+    def text(self, path: str, lines: tuple[int, int] | None = None) -> Excerpt:
+        """Like `file`, but gives UTF-8 whatever the file's own encoding."""
+        return _excerpt(call(tools.read.read_text, path, tools.read.Span(*lines) if lines else None))
+
     def search(self, regex: str, glob: str | None = None) -> list[tools.read.Hit]:
         """Returns the first 1,000 matching lines."""
         return call(tools.read.search, regex, glob).hits
 
+    def search_with_context(self, regex: str, glob: str | None, lines: int) -> list[tools.read.Passage]:
+        return call(tools.read.search_with_context, regex, glob, lines).passages
+
     def open(self, uri: str, lines: tuple[int, int] | None = None) -> Excerpt:
         return _excerpt(call(tools.read.open, uri, tools.read.Span(*lines) if lines else None))
+
+    def granted_extras(self) -> tools.read.Extras:
+        return tools.read.granted_extras()
+
+    def log(self, path: str | None = None, after: str | None = None) -> tools.read.Commits:
+        return call(tools.read.log, path, after)
+
+    def show(self, commit: str, path: str | None = None, lines: tuple[int, int] | None = None) -> Excerpt:
+        return _excerpt(call(tools.read.show, commit, path, tools.read.Span(*lines) if lines else None))
 
 
 class Write:
     def file(self, path: str, content: str | bytes) -> None:
         call(tools.write.write_file, path, content.encode() if isinstance(content, str) else content)
 
+    def text(self, path: str, text: str) -> None:
+        """Like `file`, but a file that exists keeps its encoding and its line ends."""
+        call(tools.write.write_text, path, text)
+
     def replace(self, path: str, old_text: str, new_text: str) -> None:
         call(tools.write.replace, path, old_text, new_text)
+
+    def replace_all(self, path_or_glob: str, old_text: str, new_text: str, whole_words: bool = False) -> dict[str, int]:
+        """Returns how many matches were replaced in each file."""
+        files = call(tools.write.replace_all, path_or_glob, old_text, new_text, whole_words)
+        return {file.path: file.count for file in files}
+
+    def set_executable(self, path: str, executable: bool = True) -> None:
+        call(tools.write.set_executable, path, executable)
 
     def rename(self, old_path: str, new_path: str) -> None:
         call(tools.write.rename, old_path, new_path)

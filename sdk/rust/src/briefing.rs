@@ -46,9 +46,22 @@ fn describe_check(check: &Value) -> String {
     text
 }
 
+/// The context, less what a verifier's subject has in common with the rest of the message.
+fn without_repeats(brief: &Brief) -> Value {
+    let mut context = brief.context.clone();
+    if let Some(subject) = context.get_mut("subject").and_then(Value::as_object_mut) {
+        subject.retain(|key, value| match key.as_str() {
+            "goal" => *value != brief.context["ticket"],
+            "output" => *value != brief.input,
+            _ => true,
+        });
+    }
+    context
+}
+
 /// The sections of the first message.
 pub fn opening_sections(brief: &Brief) -> Vec<String> {
-    let context = &brief.context;
+    let context = &without_repeats(brief);
     let mut sections = vec![
         section("task", &json!(brief.goal)),
         section("users_ticket", &context["ticket"]).filter(|_| context["ticket"] != brief.goal),

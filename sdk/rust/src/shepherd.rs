@@ -36,6 +36,10 @@ struct Change {
     reviews: u32,
     /// Why it was last sent back.
     last_objection: Option<String>,
+    /// The draft that `draft` revises.
+    revised: Option<String>,
+    /// Whether a person has had the rejection of `revised` lifted, and the host's new review has approved it.
+    is_reinstated: bool,
 }
 
 /// Orders a review of each delivered change, lands what is approved, and sends back what is refused.
@@ -62,6 +66,8 @@ impl Shepherd {
             revisions: 0,
             reviews: 0,
             last_objection: None,
+            revised: None,
+            is_reinstated: false,
         });
     }
 
@@ -82,7 +88,10 @@ impl Shepherd {
                     });
                 }
             };
-            let Some(index) = self.changes.iter().position(|change| change.awaited == report.task) else { continue };
+            let Some(index) = self.changes.iter().position(|change| change.awaited == report.task) else {
+                self.on_other_report(&report);
+                continue;
+            };
             let mut change = self.changes.remove(index);
             match self.advance(&mut change, report) {
                 Ok(None) => self.changes.push(change),
@@ -98,7 +107,24 @@ impl Shepherd {
         if report.task == change.draft { self.on_draft(change, report) } else { self.on_review(change, report) }
     }
 
+    /// Notes the verdict of a review that the host ordered.
+    fn on_other_report(&mut self, report: &Report) {
+        let Ok(Delivery { review: Some(review), .. }) = &report.outcome else { return };
+        let detail = parse(&review.detail);
+        for change in self.changes.iter_mut().filter(|change| change.revised.as_deref() == Some(detail.text("subject")))
+        {
+            change.is_reinstated = review.approved;
+        }
+    }
+
     fn on_draft(&self, change: &mut Change, report: Report) -> Result<Option<Settled>, Failure> {
+        if report.outcome.is_err()
+            && change.is_reinstated
+            && let Some(revised) = change.revised.take()
+        {
+            change.draft = revised;
+            return self.land(change);
+        }
         let delivery = report.outcome.map_err(|failure| match (failure, &change.last_objection) {
             (Failure::Failed(reason) | Failure::Impossible(reason), Some(objection)) => {
                 Failure::Failed(format!("{objection}; and then: {reason}"))
@@ -167,7 +193,9 @@ impl Shepherd {
             return Err(Failure::Failed(reason));
         }
         change.revisions += 1;
-        change.draft = delegate::revise(&change.draft, &reason)?;
+        let revision = delegate::revise(&change.draft, &reason)?;
+        change.revised = Some(std::mem::replace(&mut change.draft, revision));
+        change.is_reinstated = false;
         change.awaited = change.draft.clone();
         change.last_objection = Some(reason);
         Ok(None)

@@ -43,6 +43,8 @@ pub enum Regression {
     ExitedBeforeReporting,
     #[error("the build failed")]
     BuildFailed,
+    #[error("[setup] fails on the change's version of its inputs")]
+    SetupFailed,
     #[error("it exited with {0} before any test had run")]
     ExitedBeforeTests(i32),
     #[error("it exited with {0}")]

@@ -83,6 +83,8 @@ pub struct CommandResult {
     pub hung: bool,
     /// Whether `[setup]`'s `build` failed, so that the command never ran.
     pub build_failed: bool,
+    /// Whether `[setup]`'s `command` failed on a change's inputs. `build_failed` is then set too.
+    pub setup_failed: bool,
     /// The changed files that it never opened. It is `None` if that can't be known.
     pub unopened: Option<Vec<String>>,
     /// Why its report can't be used.

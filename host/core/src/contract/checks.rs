@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::consent::RaisedMatter;
+
 /// The test results in `command-output.tests`. A command with no report has a single test, called `(exit status)`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TestSummary {
@@ -59,8 +61,14 @@ pub struct CheckDetail {
     pub turned_green: Vec<String>,
     /// The tests that the change adds.
     pub added: Vec<String>,
-    /// The tests that still fail, and must pass by the end of the ticket.
+    /// The tests that are skipped or gone after the change. A renamed test is here, and under `added` too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub removed: Option<Vec<String>>,
+    /// The tests that still fail. They must pass by the end of the ticket, unless a person allows otherwise.
     pub still_red: Vec<String>,
+    /// Those of `still_red` that nobody can allow to stay red.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub must_turn_green: Option<Vec<String>>,
     /// The failing tests that the change adds to reproduce a bug.
     pub reproductions: Vec<String>,
     /// The tests that both pass and fail.
@@ -89,6 +97,31 @@ pub struct VerifierCheckDetail {
     pub unopened: Option<Vec<String>>,
     /// What the change's author, and the host, assumed.
     pub assumptions: Vec<String>,
+    /// How each test under `added` fares without the rest of the change.
+    pub new_tests: Vec<NewTest>,
+    /// What the change needs consent to before it can land. The host asks for that; a verifier need not.
+    pub needs_consent: Vec<RaisedMatter>,
+}
+
+/// A test that a change adds.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct NewTest {
+    pub name: String,
+    pub without_fix: WithoutFix,
+}
+
+/// A new test's result on the head with only the change's protected files.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum WithoutFix {
+    /// It fails, so it tests something that the change does.
+    Fails,
+    /// It passes, so it would not notice if the rest of the change were undone.
+    Passes,
+    /// It doesn't build or load, as when it uses a name that the change adds.
+    CannotRun,
+    /// It didn't run, as when it is inside a source file.
+    Unknown,
 }
 
 /// One entry of `eval.touch-points`: a place where a change overlaps work that has landed.

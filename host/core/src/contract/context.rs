@@ -1,5 +1,7 @@
 //! The context that the host adds to a brief.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -53,12 +55,39 @@ pub struct TaskFacts {
     pub question: Option<Question>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<Revision>,
-    /// The finished task that this one must review.
+    /// The finished task that this one must review, or whose change `question` asks consent to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject: Option<SubjectFacts>,
     /// Earlier rejections of the same paths.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rejections: Vec<Review>,
+    /// For each of the team's decisions, the job that rules on it, or `human`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owners: Option<BTreeMap<String, String>>,
+    /// The run's last 100 rulings, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rulings: Vec<EarlierRuling>,
+    /// What a person has told the run with `remit tell`, oldest first. The host also tells the role's model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub told: Vec<String>,
+    /// The paths that an earlier run edited and didn't land. This task's draft starts with those edits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited_draft: Option<Vec<String>>,
+}
+
+/// A question that was settled earlier in the run.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct EarlierRuling {
+    pub decision: String,
+    /// It is null if the role that asked may read files that this role may not.
+    pub question: Option<String>,
+    /// The role that ruled, or `human`.
+    pub by: String,
+    pub choice: Option<String>,
+    pub reason: String,
+    /// The rejection that the ruling lifted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lifted: Option<Review>,
 }
 
 /// An earlier attempt at the same task.

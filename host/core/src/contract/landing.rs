@@ -21,6 +21,7 @@ pub enum GateCheck {
     Reproduction,
     Frozen,
     Protected,
+    LockFile,
     /// Only older journals have this. An error in the host pauses the run instead.
     Host,
 }
@@ -39,6 +40,7 @@ impl GateCheck {
             Self::Reproduction => "reproduction",
             Self::Frozen => "frozen",
             Self::Protected => "protected",
+            Self::LockFile => "lock-file",
             Self::Host => "host",
         }
     }
@@ -88,7 +90,7 @@ pub struct AuthorDetail {
 }
 
 /// `refusal.detail` of `merge.land`. The refusal's `check` is one of change, rejected, approval, paths, conflict,
-/// touch-points, tests, reproduction, frozen or protected.
+/// touch-points, tests, reproduction, frozen, protected or lock-file.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct RefusalForAsker {
     pub reason: Reason,

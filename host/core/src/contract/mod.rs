@@ -9,9 +9,12 @@ mod landing;
 mod team;
 
 pub use checks::{
-    BaseCheck, CheckDetail, CheckOutput, CommandRun, TestSummary, TouchKind, TouchPoint, VerifierCheckDetail,
+    BaseCheck, CheckDetail, CheckOutput, CommandRun, NewTest, TestSummary, TouchKind, TouchPoint, VerifierCheckDetail,
+    WithoutFix,
 };
-pub use context::{BriefContext, EarlierAttempt, EarlierTask, Revision, RunFacts, SubjectFacts, TaskFacts};
+pub use context::{
+    BriefContext, EarlierAttempt, EarlierRuling, EarlierTask, Revision, RunFacts, SubjectFacts, TaskFacts,
+};
 pub use landing::{AuthorDetail, GateCheck, GateRefusal, RefusalDetail, RefusalForAsker, RefusedTests};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;

@@ -104,6 +104,8 @@ pub enum HostNotice {
     Landed { task: TaskId, commit: ObjectId, paths: Vec<String> },
     /// On the topic `ended`: a task that this one builds on was not achieved.
     Ended { task: TaskId, status: Status, reason: Reason },
+    /// On the topic `told`: a person has given the run an instruction.
+    Told { text: String },
     /// A request that will get no response.
     Unanswered { reason: Reason },
 }

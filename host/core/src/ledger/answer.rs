@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Budget, Envelope, Failure, HeadState, Inconsistent, Landing, Review, Ruling};
+use super::{Budget, ConsentAnswer, Envelope, Failure, HeadState, Inconsistent, Landing, Review, Ruling};
 use crate::contract::{Plan, ReportDetail};
 use crate::types::{Refusal, TaskId};
 
@@ -65,6 +65,9 @@ answers! {
     Head(HeadState),
     /// How many tokens were reserved.
     Reserved(u64),
+    Consent(ConsentAnswer),
+    /// What a person has told the run.
+    Instructions(Vec<String>),
 }
 
 /// The answer to `delegate.wait`.

@@ -152,6 +152,8 @@ impl Ledger {
         let digest = self.digest_of(&role);
         let started = self.now;
         let deadline = started.saturating_add(self.time_for_attempt(id));
+        self.offer_inherited_draft(id, &role);
+        self.task_mut(id).instructions_seen = self.instructions.len();
         let assignment = Arc::new(self.assignment(agent, &role, digest));
 
         let task = self.task_mut(id);

@@ -10,7 +10,7 @@ use super::{Budget, Change, HeadState, Ledger, Review, assumptions_in};
 use crate::contract::{
     BriefContext, EarlierAttempt, EarlierTask, Plan, PlanRow, Revision, RunFacts, SubjectFacts, TaskFacts,
 };
-use crate::team::Schema;
+use crate::team::{HUMAN, Rules, Schema};
 use crate::types::{AgentId, Digest, Evidence, EvidenceSource, Globs, ObjectId, TaskId, json, text};
 
 /// How many earlier rejections a verifier's brief includes.
@@ -56,7 +56,7 @@ impl Brief {
     pub fn restore(&mut self, recorded: RecordedBrief) {
         // The goal of a task that rules on a dispute is the text of the question.
         if let Some(question) = &recorded.context.question {
-            self.goal = question.text.clone();
+            self.goal = question.goal_for_judge().to_owned();
         }
         self.budget = recorded.budget;
         self.context.task = recorded.context;
@@ -114,9 +114,39 @@ impl Ledger {
             brief: self.brief(agent.task, role),
             head: self.head,
             scopes: task.terms.scopes.clone(),
-            draft: self.earlier_drafts(task).find_map(|old| old.change.clone()),
-            subject: task.terms.subject.and_then(|id| self.change_to_review(id)),
+            draft: self
+                .earlier_drafts(task)
+                .find_map(|old| old.change.as_ref())
+                .or(self.inherited_draft(task))
+                .cloned(),
+            subject: self.subject_of(task).and_then(|id| self.change_to_review(id)),
         }
+    }
+
+    /// The task that this one is to review, or whose change it is to consent to.
+    fn subject_of(&self, task: &Task) -> Option<TaskId> {
+        task.terms.subject.or_else(|| self.change_awaiting(task.dispute?))
+    }
+
+    /// Hands an earlier run's draft to this task, unless another has it or `role` may not write all of it here.
+    pub(super) fn offer_inherited_draft(&mut self, id: TaskId, role: &str) {
+        let (Some(draft), Some(role)) = (&self.info.draft, self.team.roles.get(role)) else { return };
+        let task = self.task(id);
+        let may_write =
+            |path: &String| role.grant.may_write(path) && task.terms.scopes.iter().all(|scope| scope.matches(path));
+        // A holder that ended with nothing to land, and was not revised, passes the draft on.
+        let is_taken = self.draft_holder.is_some_and(|holder| {
+            let latest = self.task(self.latest_revision(holder));
+            latest.is_open() || (latest.is_achieved() && !self.rejected.contains(&latest.id))
+        });
+        if !is_taken && !task.is_judge() && !task.terms.reproduction && draft.paths.iter().all(may_write) {
+            self.draft_holder = Some(id);
+        }
+    }
+
+    /// The earlier run's draft, if this task or one that it revises has taken it over.
+    fn inherited_draft(&self, task: &Task) -> Option<&Change> {
+        self.info.draft.as_ref().filter(|_| self.revision_history(task).any(|task| Some(task.id) == self.draft_holder))
     }
 
     /// Returns `None` if the subject delivered only an output, such as a finding.
@@ -157,7 +187,7 @@ impl Ledger {
 
     fn brief_context(&self, task: &Task, role: &str) -> BriefContext {
         let terms = &task.terms;
-        let subject = terms.subject.map(|id| self.task(id));
+        let subject = self.subject_of(task).map(|id| self.task(id));
         let earlier_attempt =
             |attempt: &Attempt| EarlierAttempt { role: attempt.role.clone(), failure: attempt.failure.clone() };
         let earlier_task = |id: &TaskId| {
@@ -166,6 +196,11 @@ impl Ledger {
         };
         // There is no entry if the team has no checks.
         let checks = self.info.checks.get(role).cloned().unwrap_or_default();
+        // A journal of the first rules has no briefs, so they must come out as they did.
+        let reader = self.team.roles.get(role).filter(|_| self.team.rules >= Rules::V3);
+        let owner = |(decision, job): (&String, &Option<String>)| {
+            (decision.clone(), job.as_deref().unwrap_or(HUMAN).to_owned())
+        };
         BriefContext {
             run: RunFacts { ticket: self.info.goal.clone(), checks },
             task: TaskFacts {
@@ -180,6 +215,10 @@ impl Ledger {
                 revision: terms.revises.as_ref().map(|revises| self.revision_facts(revises, role)),
                 subject: subject.map(|subject| self.subject_facts(subject)),
                 rejections: subject.map_or_else(Vec::new, |subject| self.earlier_rejections(subject)),
+                owners: reader.map(|_| self.team.decides.iter().map(owner).collect()),
+                rulings: reader.map_or_else(Vec::new, |reader| self.rulings_for(reader)),
+                told: self.instructions.clone(),
+                inherited_draft: self.inherited_draft(task).map(|draft| draft.paths.clone()),
             },
         }
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Event, Ledger, Ruling};
 use crate::types::Digest;
-use crate::types::text::{clip, list};
+use crate::types::text::{clip, list, size};
 
 /// The longest reason for cancelling a run that is recorded.
 const MAX_REASON_CHARACTERS: usize = 2000;
@@ -18,6 +18,8 @@ pub enum Command {
     /// Answers the question that has this id.
     #[serde(rename = "ruled")]
     Answer { question: String, ruling: Ruling },
+    /// Gives the team an instruction.
+    Tell { text: String },
     /// Ends the run without publishing anything.
     Cancel { reason: String },
     /// Makes the role's future agents run another component, which must already be stored.
@@ -39,6 +41,14 @@ pub enum CommandRejected {
     NoSuchChoice { question: String, choices: Vec<String> },
     #[error("the answer is empty")]
     EmptyAnswer,
+    #[error("there is nothing to tell, as the text is empty")]
+    EmptyInstruction,
+    #[error("a run takes {count} instructions, of up to {} each", size(*.bytes as u64))]
+    TooMuchTold { count: usize, bytes: usize },
+    #[error("the run was begun by a release that takes no instructions")]
+    TooOldToTell,
+    #[error("the team has finished its work, so nobody is left to act on an instruction")]
+    TeamHasFinished,
     #[error("the team has no role `{}`", clip(.role, 80))]
     NoSuchRole { role: String },
 }
@@ -59,6 +69,7 @@ impl Ledger {
                 }
                 Ok(Event::Ruled { question, ruling })
             }
+            Command::Tell { text } => self.check_instruction(&text).map(|()| Event::Told { text }),
             Command::Cancel { .. } if self.is_publishing() => Err(CommandRejected::AlreadyPublishing),
             Command::Cancel { reason } => Ok(Event::Cancel { reason: clip(&reason, MAX_REASON_CHARACTERS) }),
             Command::Swap { role, .. } if !self.team.roles.contains_key(&role) => {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::disputes::Matter;
+use super::disputes::DisputeKind;
 use super::question::MAX_CHOICES;
 use super::waits::Wait;
 use super::{Ledger, Question};
@@ -86,7 +86,7 @@ impl Ledger {
             ..Question::default()
         };
         let owner = self.team.decides[ESCALATION].clone();
-        self.open_dispute(question, Matter::Deadlock, deadlocked.into_iter().collect(), owner);
+        self.open_dispute(question, DisputeKind::Deadlock, deadlocked.into_iter().collect(), owner);
         true
     }
 

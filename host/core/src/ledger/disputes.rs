@@ -8,16 +8,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use super::consents::PendingConsent;
 use super::endings::Reporting;
 use super::question::{ALLOW, LIFT};
 use super::task::Terms;
-use super::{Budget, Ledger, Note, Question, Ruling, Status};
-use crate::contract::GateRefusal;
-use crate::team::Schema;
+use super::{Budget, Ledger, Note, Question, Review, Ruling, Status};
+use crate::contract::{EarlierRuling, GateRefusal};
+use crate::team::{Role, Schema};
 use crate::types::{Item, Reason, TaskId, text};
 
 /// The most that is kept of each text in a judge's ruling.
 const MAX_RULING_BYTES: usize = 20_000;
+/// How many of the run's latest rulings a brief includes, and how much of each one's question.
+const MAX_RULINGS_IN_BRIEF: usize = 100;
+const QUESTION_IN_BRIEF_BYTES: usize = 4000;
 
 /// A dispute's position among all of the run's disputes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,7 +36,7 @@ impl DisputeId {
 
 /// What a dispute is about. This decides what its ruling does.
 #[derive(Clone, Debug)]
-pub enum Matter {
+pub enum DisputeKind {
     /// An agent has asked a question, and gets the ruling as its reply.
     Escalation,
     /// The findings that `reporter` gave for an item disagree about `key`. No task waits for the ruling, which is
@@ -40,15 +44,18 @@ pub enum Matter {
     ConflictingFindings { item: Item, key: String, reporter: TaskId, findings: Vec<Value> },
     /// Tasks are waiting for each other. The ruling names the one that stops waiting.
     Deadlock,
-    /// The gate needs a person's permission to land a change, for the reason in this refusal.
-    Consent(Box<GateRefusal>),
+    /// A change needs consent to the question's matters.
+    Consent(Box<PendingConsent>),
+    /// Before version 3 of the rules, a person is asked to waive all of the gate's objections, which are in this
+    /// refusal.
+    Waiver(Box<GateRefusal>),
     /// A review task is blocked until a person lifts the rejection of its subject.
     Appeal,
 }
 
 struct Dispute {
     question: Question,
-    matter: Matter,
+    kind: DisputeKind,
     /// The tasks that are waiting for the ruling.
     parties: Vec<TaskId>,
     /// The roles that are involved in the dispute, and so may not rule on it.
@@ -56,6 +63,8 @@ struct Dispute {
     /// The task that is to rule on it, or `None` if a person is.
     judge: Option<TaskId>,
     ruling: Option<Ruling>,
+    /// The rejection that the ruling lifted.
+    lifted: Option<Review>,
 }
 
 /// All of a run's disputes.
@@ -97,7 +106,7 @@ impl Disputes {
     pub fn finding_conflicts(&self) -> BTreeMap<(Item, TaskId), Vec<Value>> {
         let mut conflicts: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for dispute in &self.all {
-            if let Matter::ConflictingFindings { item, key, reporter, findings } = &dispute.matter {
+            if let DisputeKind::ConflictingFindings { item, key, reporter, findings } = &dispute.kind {
                 let conflict = json!({ "key": key, "findings": findings, "ruling": dispute.ruling });
                 conflicts.entry((item.clone(), *reporter)).or_default().push(conflict);
             }
@@ -117,21 +126,29 @@ impl Ledger {
     pub(super) fn open_dispute(
         &mut self,
         mut question: Question,
-        matter: Matter,
+        kind: DisputeKind,
         parties: Vec<TaskId>,
         owner_job: Option<String>,
     ) {
         let id = DisputeId(self.disputes.all.len());
         question.id = id.question_id();
-        let barred_roles = self.roles_involved(&matter, &parties);
+        let barred_roles = self.roles_involved(&kind, &parties);
         // A task that asks a question pays for its judge. The host's own questions have no creditor.
-        let creditor = match matter {
-            Matter::Escalation => parties.first().copied(),
+        let creditor = match kind {
+            DisputeKind::Escalation => parties.first().copied(),
             _ => None,
         };
         let judge_job = owner_job.filter(|job| self.can_open_judge(job, creditor, &barred_roles));
 
-        self.disputes.all.push(Dispute { question, matter, parties, barred_roles, judge: None, ruling: None });
+        self.disputes.all.push(Dispute {
+            question,
+            kind,
+            parties,
+            barred_roles,
+            judge: None,
+            ruling: None,
+            lifted: None,
+        });
         self.disputes.open.insert(id);
         match judge_job {
             Some(job) => self.ask_judge(id, job, creditor),
@@ -139,10 +156,11 @@ impl Ledger {
         }
     }
 
-    /// The roles of a dispute's parties, and of the task whose findings are disputed.
-    fn roles_involved(&self, matter: &Matter, parties: &[TaskId]) -> BTreeSet<String> {
-        let reporter = match matter {
-            Matter::ConflictingFindings { reporter, .. } => Some(reporter),
+    /// The roles of a dispute's parties, and of the task whose work is disputed.
+    fn roles_involved(&self, kind: &DisputeKind, parties: &[TaskId]) -> BTreeSet<String> {
+        let reporter = match kind {
+            DisputeKind::Consent(pending) => return self.roles_barred_from_consent(pending),
+            DisputeKind::ConflictingFindings { reporter, .. } => Some(reporter),
             _ => None,
         };
         parties.iter().chain(reporter).filter_map(|id| self.task(*id).role().cloned()).collect()
@@ -161,7 +179,7 @@ impl Ledger {
         let question = self.disputes.question(id).clone();
         let terms = Terms {
             job,
-            goal: question.text.clone(),
+            goal: question.goal_for_judge().to_owned(),
             constraints: self.task(creditor.unwrap_or(TaskId::FIRST)).terms.constraints.clone(),
             budget: if creditor.is_some() { Budget::default() } else { self.budget_for_judge() },
             returns: Schema::new(Some(&ruling_schema(&question))).ok(),
@@ -174,8 +192,14 @@ impl Ledger {
 
     /// Puts a dispute to a person. The parties' clocks are paused, as a person may take any amount of time.
     fn ask_person(&mut self, id: DisputeId) {
+        let Dispute { question, parties, .. } = self.disputes.get(id);
+        let asker = parties.first().filter(|_| question.asked_by.is_some());
+        let rejected = asker.and_then(|asker| self.rejection_concerning(*asker));
         let dispute = self.disputes.get_mut(id);
         dispute.judge = None;
+        if let Some(task) = rejected {
+            dispute.question.offer_to_lift(task);
+        }
         let question = dispute.question.clone();
         for party in dispute.parties.clone() {
             self.pause_clocks(party, id);
@@ -227,42 +251,85 @@ impl Ledger {
         self.close_dispute(id);
         let dispute = self.disputes.get_mut(id);
         dispute.ruling = Some(ruling.clone());
-        let question = dispute.question.id.clone();
-        let matter = dispute.matter.clone();
-        // Only a deadlock has more than one party, and only conflicting findings have none.
+        let question = dispute.question.clone();
+        let kind = dispute.kind.clone();
+        // Only a deadlock has more than one party.
         let party = dispute.parties.first().copied();
-        self.note(Note::Ruled { question, ruling: ruling.clone() });
+        self.note(Note::Ruled { question: question.id.clone(), ruling: ruling.clone() });
 
-        let Some(party) = party else { return };
         let choice = ruling.choice.as_deref();
-        match matter {
-            Matter::ConflictingFindings { .. } => {}
-            Matter::Escalation => self.end_wait(party, Ok(ruling.into())),
-            Matter::Consent(_) if choice == Some(ALLOW) => self.grant_consent(party, ruling),
-            Matter::Consent(refusal) => self.deny_consent(party, *refusal, ruling),
-            Matter::Deadlock => {
+        let (kind, party) = match (kind, party) {
+            (DisputeKind::Consent(pending), _) => return self.apply_consent_ruling(*pending, question.matters, ruling),
+            (_, None) => return,
+            (kind, Some(party)) => (kind, party),
+        };
+        match kind {
+            DisputeKind::ConflictingFindings { .. } | DisputeKind::Consent(_) => {}
+            DisputeKind::Escalation => match question.lifted_by(&ruling) {
+                Some(subject) => {
+                    self.remember_lifted(id, subject);
+                    self.lift_and_review_again(subject, party, ruling);
+                }
+                None => self.end_wait(party, Ok(ruling.into())),
+            },
+            DisputeKind::Waiver(_) if choice == Some(ALLOW) => self.return_to_gate(party, Some(ruling.by)),
+            DisputeKind::Waiver(mut refusal) => {
+                refusal.reason = Reason::ConsentRefused { asked: Box::new(refusal.reason), answer: ruling.reason };
+                self.refuse_waiting_change(party, *refusal);
+            }
+            DisputeKind::Deadlock => {
                 if let Some(name) = choice
                     && let Ok(chosen) = self.find_task(name)
                 {
                     self.break_deadlock(chosen, &ruling.by);
                 }
             }
-            Matter::Appeal if choice == Some(LIFT) => self.grant_appeal(party),
-            Matter::Appeal => {
+            DisputeKind::Appeal if choice == Some(LIFT) => {
+                if let Some(subject) = self.task(party).terms.subject {
+                    self.remember_lifted(id, subject);
+                }
+                self.grant_appeal(party);
+            }
+            DisputeKind::Appeal => {
                 let reason = Reason::RejectionUpheld { reason: ruling.reason };
                 self.end_task(party, Status::Failed, reason, Reporting::ToCreditor);
             }
         }
     }
 
-    /// Lifts the rejections of a review task's subject, and lets the review go ahead.
-    fn grant_appeal(&mut self, review_task: TaskId) {
-        let terms = &mut self.task_mut(review_task).terms;
-        terms.appeal = None;
-        if let Some(subject) = terms.subject {
-            self.lift_rejections(subject);
-        }
-        self.check_dependencies(review_task);
+    /// Keeps the rejection that a ruling is about to lift, so that the next review can be shown both.
+    fn remember_lifted(&mut self, id: DisputeId, subject: TaskId) {
+        self.disputes.get_mut(id).lifted = self.rejections_of(subject).last().cloned();
+    }
+
+    /// The run's latest rulings on its work, for the brief of a task that `reader` may take.
+    pub(super) fn rulings_for(&self, reader: &Role) -> Vec<EarlierRuling> {
+        let describe = |dispute: &Dispute| {
+            if matches!(dispute.kind, DisputeKind::ConflictingFindings { .. } | DisputeKind::Deadlock) {
+                return None;
+            }
+            let Ruling { by, choice, reason } = dispute.ruling.clone()?;
+            let Question { decision, asked_by, text, matters, .. } = &dispute.question;
+            // A question can quote any file that its asker may read.
+            let asker = asked_by.as_ref().and_then(|name| self.team.roles.get(name));
+            let question = match asker {
+                Some(asker) if !reader.grant.readable.covers(&asker.grant.readable) => None,
+                _ if matters.is_empty() => Some(text::head_and_tail(text, QUESTION_IN_BRIEF_BYTES)),
+                _ => Some(format!("{} {}", dispute.question.headline(), Reason::NeedsConsent(matters.clone()))),
+            };
+            let lifted = dispute.lifted.clone();
+            Some(EarlierRuling { decision: decision.clone(), question, by, choice, reason, lifted })
+        };
+        let latest = self.disputes.all.iter().rev().filter_map(describe).take(MAX_RULINGS_IN_BRIEF);
+        let mut rulings: Vec<_> = latest.collect();
+        rulings.reverse();
+        rulings
+    }
+
+    /// The task whose delivered change a judge is asked to consent to.
+    pub(super) fn change_awaiting(&self, id: DisputeId) -> Option<TaskId> {
+        let DisputeKind::Consent(pending) = &self.disputes.get(id).kind else { return None };
+        self.author_awaiting(pending).filter(|author| self.task(*author).delivered_change().is_some())
     }
 
     fn close_dispute(&mut self, id: DisputeId) {
@@ -286,7 +353,7 @@ impl Ledger {
 
     /// Withdraws the question about a deadlock when one of its tasks wakes, because it is then no longer a deadlock.
     pub(super) fn withdraw_deadlock_dispute(&mut self, woken: TaskId) {
-        let is_deadlock = |id: &DisputeId| matches!(self.disputes.get(*id).matter, Matter::Deadlock);
+        let is_deadlock = |id: &DisputeId| matches!(self.disputes.get(*id).kind, DisputeKind::Deadlock);
         let deadlock = self.disputes.involving(woken).find(is_deadlock);
         if let Some(id) = deadlock {
             self.withdraw_dispute(id);

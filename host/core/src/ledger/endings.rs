@@ -166,6 +166,7 @@ impl Ledger {
         self.return_items(id, &gap);
 
         self.tell_creditor(id, reporting);
+        self.release_waiting_asker(id);
         if let Some(dispute) = self.task(id).dispute {
             self.handle_judge_ended(dispute, id);
         }
@@ -272,7 +273,8 @@ impl Ledger {
             self.end_run(ending.status, ending.reason, None);
             return;
         }
-        // A dispute over findings can outlast the first task, and its ruling belongs in the run's output.
+        // A dispute can outlast the first task: one over findings, whose ruling belongs in the run's output, or one over
+        // consent to publish.
         if self.disputes.has_open() {
             return;
         }
@@ -297,7 +299,7 @@ impl Ledger {
         }
     }
 
-    fn end_run(&mut self, status: Status, reason: Reason, published: Option<Published>) {
+    pub(super) fn end_run(&mut self, status: Status, reason: Reason, published: Option<Published>) {
         // A run that is stopped before it begins has no first task.
         let output = self.tasks.first().map_or(Value::Null, |task| task.output.clone());
         let attempts = self.tasks.iter().flat_map(|task| &task.attempts);

@@ -1,13 +1,13 @@
 //! Writes the question for each situation that needs a ruling, and opens a dispute over it.
 //!
-//! Deadlocks are in `deadlocks`. What happens to an open dispute is in `disputes`.
+//! Deadlocks are in `deadlocks`, and consent is in `consents`. What happens to an open dispute is in `disputes`.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::disputes::Matter;
-use super::question::{ALLOW, LIFT, MAX_CHOICES, REPEAT};
+use super::disputes::DisputeKind;
+use super::question::{ALLOW, LIFT, MAX_CHOICES, REFUSE, REPEAT};
 use super::waits::Wait;
 use super::{Ledger, Question, Verdict};
 use crate::contract::GateRefusal;
@@ -57,7 +57,7 @@ impl Ledger {
         let asked_by = self.task(id).role().cloned();
         let question = Question { decision, asked_by, text, choices, evidence, ..Question::default() };
         self.begin_wait(id, Wait::Host);
-        self.open_dispute(question, Matter::Escalation, vec![id], owner);
+        self.open_dispute(question, DisputeKind::Escalation, vec![id], owner);
         Ok(())
     }
 
@@ -73,7 +73,7 @@ impl Ledger {
             ..Question::default()
         };
         self.begin_wait(id, Wait::Host);
-        self.open_dispute(question, Matter::Escalation, vec![id], None);
+        self.open_dispute(question, DisputeKind::Escalation, vec![id], None);
     }
 
     /// Opens a dispute for each key to which the findings in an item's result give different values.
@@ -92,28 +92,29 @@ impl Ledger {
                 evidence: evidence.map(str::to_owned).collect(),
                 ..Question::default()
             };
-            let matter = Matter::ConflictingFindings {
+            let kind = DisputeKind::ConflictingFindings {
                 item: item.clone(),
                 key: key.to_string(),
                 reporter,
                 findings: findings.into_iter().cloned().collect(),
             };
             let owner = self.team.decides[FACTS].clone();
-            self.open_dispute(question, matter, Vec::new(), owner);
+            self.open_dispute(question, kind, Vec::new(), owner);
         }
     }
 
-    /// Asks a person whether the change of `task` may land, although it breaks a rule of the gate.
-    pub(super) fn ask_for_consent(&mut self, asker: TaskId, task: TaskId, refusal: GateRefusal) {
+    /// Asks a person whether the change of `task` may land, although it breaks a rule of the gate. This is how consent
+    /// works before version 3 of the rules.
+    pub(super) fn ask_for_waiver(&mut self, asker: TaskId, task: TaskId, refusal: GateRefusal) {
         let reason = &refusal.reason;
         let question = Question {
             decision: ACCEPTANCE.into(),
             text: format!("The change of {task} is approved and passes the checks, but {reason}. May it land?"),
-            choices: vec![ALLOW.into(), "refuse".into()],
+            choices: vec![ALLOW.into(), REFUSE.into()],
             evidence: self.diff_uri(task).into_iter().collect(),
             ..Question::default()
         };
-        self.open_dispute(question, Matter::Consent(Box::new(refusal)), vec![asker], None);
+        self.open_dispute(question, DisputeKind::Waiver(Box::new(refusal)), vec![asker], None);
     }
 
     /// If a new review task comes with an appeal, asks a person whether to lift the rejection of its subject.
@@ -137,7 +138,7 @@ impl Ledger {
             evidence: self.diff_uri(subject).into_iter().collect(),
             ..Question::default()
         };
-        self.open_dispute(question, Matter::Appeal, vec![id], None);
+        self.open_dispute(question, DisputeKind::Appeal, vec![id], None);
     }
 }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{CheckResult, GateResult, Published, Ruling};
+use crate::consent::ConsentRequest;
 use crate::contract::{BaseCheck, CommandRun};
 use crate::types::{AgentId, Digest, GuestStop, Millis, ObjectId, Reason, StopCause, TaskId, Usage};
 
@@ -50,6 +51,10 @@ pub enum Event {
     /// The host has published the run's branch, or has found that it can't.
     #[serde(rename = "closed")]
     Published { published: Result<Published, Reason> },
+    /// The head can't be published without consent.
+    PublishingNeedsConsent { request: ConsentRequest },
+    /// A person has given the team an instruction.
+    Told { text: String },
     /// A person has answered a question.
     Ruled { question: String, ruling: Ruling },
     /// Someone has cancelled the run.
@@ -157,6 +162,22 @@ pub enum Request {
     Spend {
         usage: Usage,
     },
+    /// Asks whether `[setup]` or an online command may run on altered inputs. With `may_ask`, their owner is asked if need
+    /// be. `diff` is evidence that shows the change.
+    Consent {
+        request: ConsentRequest,
+        diff: Option<String>,
+        may_ask: bool,
+    },
+    /// Reports that an online command has turned the inputs `from` into those of `to`.
+    ExtendConsent {
+        from: ObjectId,
+        to: ConsentRequest,
+    },
+    /// Asks for what a person has told the run, apart from the first `known` instructions.
+    Instructions {
+        known: usize,
+    },
 }
 
 impl Request {
@@ -185,6 +206,9 @@ impl Request {
             Self::AskWhetherToRepeat { .. } => "doubt",
             Self::Reserve { .. } => "budget.reserve",
             Self::Spend { .. } => "budget.spend",
+            Self::Consent { .. } => "consent.ask",
+            Self::ExtendConsent { .. } => "consent.extend",
+            Self::Instructions { .. } => "task.instructions",
         }
     }
 }

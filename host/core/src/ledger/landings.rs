@@ -1,13 +1,16 @@
 //! Queues approved changes for the gate. They land one at a time, in the order that they arrive (guarantee 4).
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::consents::Purpose;
 use super::waits::Wait;
-use super::{Change, Effect, Ledger, LedgerReply, Note, Review, Ruling, Verification};
+use super::{Change, Effect, Ledger, LedgerReply, Note, Review, Verification};
+use crate::consent::{Consent, ConsentRequest};
 use crate::contract::{CheckDetail, GateCheck, GateRefusal, HostNotice, RefusalDetail};
+use crate::team::Rules;
 use crate::types::{AgentId, Digest, Globs, Millis, ObjectId, Reason, Refusal, TaskId};
 
 /// An approved change, with all that the gate needs to check it. Only the ledger can make one, so the gate never sees
@@ -27,8 +30,10 @@ pub struct ApprovedChange {
     pub author_digest: Digest,
     /// The reviews that approve this exact change. There is at least one.
     pub approvals: Vec<Review>,
-    /// The person who has allowed the change to land, if the gate asked for permission.
-    pub consent: Option<String>,
+    /// Before version 3 of the rules, the person who has waived the gate's objections.
+    pub waived_by: Option<String>,
+    /// Whether its task's goal is the run's own, so that no later change is expected.
+    pub is_whole_ticket: bool,
     /// When the change went to the gate.
     pub at: Millis,
     pub head_state: HeadState,
@@ -41,6 +46,9 @@ pub struct ApprovedChange {
 pub struct HeadState {
     pub head: ObjectId,
     pub landed: Vec<Landed>,
+    /// Every consent that has been given in the run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub consents: Vec<Consent>,
 }
 
 impl HeadState {
@@ -56,8 +64,14 @@ impl HeadState {
 pub enum GateResult {
     Landed(Box<Landed>),
     Refused(Box<GateRefusal>),
-    /// The change passes the checks, but breaks a rule that only a person can waive.
-    NeedsConsent(Box<GateRefusal>),
+    /// The change raises matters that have no consent yet. If that is not given, the change gets `refusal`.
+    Raised {
+        request: ConsentRequest,
+        refusal: Box<GateRefusal>,
+    },
+    /// Before version 3 of the rules: the change passes the checks, but breaks a rule that only a person can waive.
+    #[serde(rename = "needs-consent")]
+    NeedsWaiver(Box<GateRefusal>),
 }
 
 /// The record of a change that has landed.
@@ -69,8 +83,14 @@ pub struct Landed {
     pub paths: Vec<String>,
     pub author: String,
     pub approvers: Vec<String>,
-    /// The person who allowed it, if it needed permission.
+    /// Who allowed it, if it needed consent.
     pub consent: Option<String>,
+    /// The consent to each matter that it raised.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub consents: Vec<Consent>,
+    /// For each check, the tests that the change renamed, removed or skipped.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub removed_tests: BTreeMap<String, Vec<String>>,
     /// For each check, the failing tests that the change added to reproduce a bug.
     pub reproductions: BTreeMap<String, Vec<String>>,
     /// Each check's result. It is `None` if the same edit had already landed, in which case no check ran.
@@ -82,6 +102,15 @@ pub struct Landed {
     /// The assumptions that the change's author listed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub assumptions: Vec<String>,
+}
+
+impl Landed {
+    /// Records the consents that the change relies on.
+    pub fn set_consents(&mut self, consents: Vec<Consent>) {
+        let givers: BTreeSet<_> = consents.iter().map(|given| given.by.as_str()).collect();
+        self.consent = (!givers.is_empty()).then(|| Vec::from_iter(givers).join(", "));
+        self.consents = consents;
+    }
 }
 
 /// The answer to `merge.land`.
@@ -97,6 +126,9 @@ pub enum Landing {
 pub struct Published {
     pub branch: String,
     pub commit: ObjectId,
+    /// Why the branch is not the one that the run was meant to publish to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new_branch_because: Option<Reason>,
     #[serde(flatten)]
     pub results: FinalResults,
 }
@@ -108,8 +140,12 @@ pub struct FinalResults {
     pub turned_green: Vec<String>,
     /// The tests that the base doesn't have.
     pub added: Vec<String>,
+    /// The base's tests that are skipped or gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<String>,
     pub passing: usize,
-    /// The tests that fail on both the base and the head, and that `--must-pass` or `known-failing` allows to fail.
+    /// The tests that fail on both the base and the head, and that `--must-pass`, `known-failing` or a person
+    /// allows to fail.
     pub excused: Vec<String>,
     pub flaky: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -122,8 +158,8 @@ struct LandingRequest {
     asker: TaskId,
     /// The task whose change is to land.
     task: TaskId,
-    /// The person who has allowed it to land, if the gate asked for permission on an earlier turn.
-    consent: Option<String>,
+    /// See [`ApprovedChange::waived_by`].
+    waived_by: Option<String>,
 }
 
 /// The changes that have landed, and those that are on their way.
@@ -134,7 +170,7 @@ pub struct Landings {
     at_gate: Option<ApprovedChange>,
     /// Whether the agent that asked for the change at the gate has stopped. If so, the gate's result is ignored.
     is_abandoned: bool,
-    /// For each asker, the task whose change is waiting for a person's permission.
+    /// For each asker, the task whose change is waiting for consent.
     awaiting_consent: BTreeMap<TaskId, TaskId>,
     /// The changes that have landed, oldest first.
     landed: Vec<Landed>,
@@ -148,6 +184,11 @@ impl Landings {
     /// The commit as which a task's change landed.
     fn commit_of(&self, id: TaskId) -> Option<ObjectId> {
         self.landed.iter().find(|landed| landed.task == Some(id)).map(|landed| landed.commit)
+    }
+
+    /// The tasks whose changes have landed.
+    pub fn landed_tasks(&self) -> impl Iterator<Item = TaskId> {
+        self.landed.iter().filter_map(|landed| landed.task)
     }
 
     pub fn has_landed(&self, id: TaskId) -> bool {
@@ -179,18 +220,17 @@ impl Ledger {
             Ok(task) => task,
             Err(refusal) => return Some(Err(refusal)),
         };
-        self.landings.queue.push_back(LandingRequest { asker, task, consent: None });
+        self.landings.queue.push_back(LandingRequest { asker, task, waived_by: None });
         self.reply_or_wait(asker, Wait::Host)
     }
 
     pub(super) fn head_state(&self) -> HeadState {
-        HeadState { head: self.head, landed: self.landings.landed.clone() }
+        HeadState { head: self.head, landed: self.landings.landed.clone(), consents: self.consents.clone() }
     }
 
     /// Whether a change from this task, or from any task below it, has landed.
     pub(super) fn has_landed_below(&self, id: TaskId) -> bool {
-        let mut landed_tasks = self.landings.landed.iter().filter_map(|landed| landed.task);
-        landed_tasks.any(|task| self.lineage(task).any(|ancestor| ancestor.id == id))
+        self.landings.landed_tasks().any(|task| self.lineage(task).any(|ancestor| ancestor.id == id))
     }
 
     /// If the gate is free, sends it the next approved change. Requests that don't need the gate are answered here.
@@ -216,14 +256,17 @@ impl Ledger {
 
     /// Checks that the task has delivered a change, and that its reviews allow that change to go to the gate.
     fn check_approved(&self, request: LandingRequest) -> Result<ApprovedChange, Box<GateRefusal>> {
-        let LandingRequest { asker, task: id, consent } = request;
+        let LandingRequest { asker, task: id, waived_by } = request;
         let task = self.task(id);
         let refuse = |check, reason| Err(Box::new(GateRefusal::new(check, reason)));
 
         let (Some(change), Some(attempt)) = (task.delivered_change(), task.attempts.last()) else {
             return refuse(GateCheck::Change, Reason::NoChangeDelivered { task: id });
         };
-        if let Some(newer) = task.revised_as {
+        // A revision that came to nothing doesn't displace the draft that it was to replace.
+        let latest = self.task(self.latest_revision(id));
+        let is_displaced = self.team.rules < Rules::V3 || latest.is_open() || latest.is_achieved();
+        if let Some(newer) = task.revised_as.filter(|_| is_displaced) {
             return refuse(GateCheck::Change, Reason::Revised { task: id, newer });
         }
         if let Some(refusal) = self.refusal_if_rejected(id) {
@@ -237,6 +280,9 @@ impl Ledger {
         if approvals.is_empty() {
             return refuse(GateCheck::Approval, Reason::NotApproved { task: id });
         }
+        if let Some(refusal) = self.refusal_if_told_since(&approvals) {
+            return Err(refusal);
+        }
         Ok(ApprovedChange {
             task: id,
             goal: task.terms.goal.clone(),
@@ -247,7 +293,8 @@ impl Ledger {
             author: attempt.role.clone(),
             author_digest: attempt.digest,
             approvals,
-            consent,
+            waived_by,
+            is_whole_ticket: task.terms.goal == self.info.goal && !task.terms.reproduction,
             at: self.now,
             head_state: self.head_state(),
             asker,
@@ -260,23 +307,37 @@ impl Ledger {
         Some(Box::new(GateRefusal::new(GateCheck::Rejected, Refusal::Rejected { review }.into()).with(detail)))
     }
 
+    /// Asks for another review if a person has given an instruction since the approvals. It is refused as an overlap is,
+    /// because every lead answers that with a new review.
+    fn refusal_if_told_since(&self, approvals: &[Review]) -> Option<Box<GateRefusal>> {
+        let is_outdated = !approvals.iter().any(|review| self.knew_all_instructions(review));
+        is_outdated.then(|| Box::new(GateRefusal::new(GateCheck::TouchPoints, Reason::ToldSinceReview)))
+    }
+
     pub(super) fn handle_gate_result(&mut self, task: TaskId, result: GateResult, readers: &[AgentId]) {
-        let Some(ApprovedChange { asker, .. }) = self.landings.at_gate.take_if(|approval| approval.task == task) else {
+        let Some(ApprovedChange { asker, approvals, .. }) =
+            self.landings.at_gate.take_if(|approval| approval.task == task)
+        else {
             return;
         };
         if self.landings.is_abandoned {
             return;
         }
-        // While the checks ran, a verifier may have rejected the same change from another task.
-        if let Some(refusal) = self.refusal_if_rejected(task) {
+        // While the checks ran, a verifier may have rejected the same change from another task, or a person may have
+        // given an instruction.
+        if let Some(refusal) = self.refusal_if_rejected(task).or_else(|| self.refusal_if_told_since(&approvals)) {
             self.refuse_landing(asker, task, *refusal);
             return;
         }
         match result {
             GateResult::Refused(refusal) => self.refuse_landing(asker, task, *refusal),
-            GateResult::NeedsConsent(refusal) => {
+            GateResult::Raised { request, refusal } => {
                 self.landings.awaiting_consent.insert(asker, task);
-                self.ask_for_consent(asker, task, *refusal);
+                self.seek_consent(request, Purpose::Landing { asker, task, refusal });
+            }
+            GateResult::NeedsWaiver(refusal) => {
+                self.landings.awaiting_consent.insert(asker, task);
+                self.ask_for_waiver(asker, task, *refusal);
             }
             GateResult::Landed(landed) => self.record_landing(asker, task, *landed, readers),
         }
@@ -301,17 +362,16 @@ impl Ledger {
         self.to_recheck.extend(&self.tasks[task.index()].dependants);
     }
 
-    /// Queues a change that a person has allowed. The gate checks it again, because the head may have moved.
-    pub(super) fn grant_consent(&mut self, asker: TaskId, ruling: Ruling) {
+    /// Queues a change that has been allowed. The gate checks it again, because the head may have moved.
+    pub(super) fn return_to_gate(&mut self, asker: TaskId, waived_by: Option<String>) {
         if let Some(task) = self.landings.awaiting_consent.remove(&asker) {
-            self.landings.queue.push_back(LandingRequest { asker, task, consent: Some(ruling.by) });
+            self.landings.queue.push_back(LandingRequest { asker, task, waived_by });
         }
     }
 
-    /// Refuses a change that a person has not allowed, giving both the gate's reason and the person's.
-    pub(super) fn deny_consent(&mut self, asker: TaskId, mut refusal: GateRefusal, ruling: Ruling) {
+    /// Refuses a change that was waiting for consent.
+    pub(super) fn refuse_waiting_change(&mut self, asker: TaskId, refusal: GateRefusal) {
         if let Some(task) = self.landings.awaiting_consent.remove(&asker) {
-            refusal.reason = Reason::ConsentRefused { asked: Box::new(refusal.reason), answer: ruling.reason };
             self.refuse_landing(asker, task, refusal);
         }
     }

@@ -11,6 +11,7 @@
 //! 3. `requests` handles the agent's calls, and `waits` those that block.
 //! 4. `endings` checks the result, ends the task and tells its creditor.
 //! 5. `verdicts` records the reviews of its change, and `landings` takes the change to the gate.
+//! 6. `consents` asks about whatever the gate can't accept by itself.
 //!
 //! Only `limits.agents` tasks may be active at once. Each of them is said to hold a *slot*. The guarantees that the
 //! modules cite by number are listed in `docs/security.md`.
@@ -20,6 +21,7 @@ mod awards;
 mod briefs;
 mod budgets;
 mod command;
+mod consents;
 mod coverage;
 mod deadlocks;
 mod disputes;
@@ -27,7 +29,9 @@ mod effect;
 mod endings;
 mod escalations;
 mod event;
+mod instructions;
 mod landings;
+mod lifts;
 mod mail;
 mod note;
 mod orders;
@@ -48,18 +52,20 @@ use std::sync::Arc;
 pub use answer::{Answer, LedgerReply, News, Report};
 pub use briefs::{Assignment, Brief, RecordedBrief, Subject};
 pub use command::{Command, CommandRejected};
+pub use consents::ConsentAnswer;
 pub use effect::Effect;
 pub use event::{BaseChecks, Budget, Change, Event, Failure, Finish, Offer, Order, Request};
 pub use landings::{ApprovedChange, FinalResults, GateResult, HeadState, Landed, Landing, Published};
 pub use mail::{Envelope, MailKind};
 pub use note::{Note, RunOutcome, Status};
-pub use question::{Question, REPEAT, Ruling};
+pub use question::{LIFT, Question, REPEAT, Ruling};
 use serde::{Deserialize, Serialize};
 use task::{Task, TaskState};
 pub use tested::{CheckResult, Untested, Verification, assumptions_in};
 pub use verdicts::{Review, Verdict};
 pub use wording::OldWording;
 
+use crate::consent::{Consent, Matter};
 use crate::contract::BaseCheck;
 use crate::team::{Job, Role, Team};
 use crate::types::{AgentId, Digest, Millis, ObjectId, Reason, Refusal, RunId, RunSecret, TaskId, Usage};
@@ -81,6 +87,12 @@ pub struct RunInfo {
     /// What each role may be told about the checks on the base. Under the first version of the rules this is read
     /// from the journal's header. Under later versions, [`Event::Begin`] fills it in.
     pub checks: BTreeMap<String, Vec<BaseCheck>>,
+    /// The matters that a person allowed beforehand, with `--allow`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed: Vec<Matter>,
+    /// Work of an earlier run that is not in the base. The first task that may write it starts from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draft: Option<Change>,
 }
 
 impl RunInfo {
@@ -146,6 +158,12 @@ pub struct Ledger {
     landings: landings::Landings,
     /// The tasks that have a rejection which has not been lifted.
     rejected: BTreeSet<TaskId>,
+    /// Every consent that has been given.
+    consents: Vec<Consent>,
+    /// What a person has told the run, oldest first.
+    instructions: Vec<String>,
+    /// The task that has taken over [`RunInfo::draft`].
+    draft_holder: Option<TaskId>,
     /// The tokens that each role has used.
     usage: BTreeMap<String, Usage>,
     /// The effects of the event that is being applied.
@@ -180,6 +198,9 @@ impl Ledger {
             disputes: disputes::Disputes::default(),
             landings: landings::Landings::default(),
             rejected: BTreeSet::new(),
+            consents: Vec::new(),
+            instructions: Vec::new(),
+            draft_holder: None,
             usage: BTreeMap::new(),
             effects: Vec::new(),
         })
@@ -203,6 +224,8 @@ impl Ledger {
             Event::Confirmed { agent, objection } => self.handle_confirmation(agent, objection),
             Event::Gated { task, gated, readers } => self.handle_gate_result(task, gated, &readers),
             Event::Published { published } => self.handle_publish_result(published),
+            Event::PublishingNeedsConsent { request } => self.handle_publishing_needs_consent(request),
+            Event::Told { text } => self.add_instruction(text),
             Event::Ruled { question, ruling } => self.handle_human_ruling(&question, ruling),
             Event::Cancel { reason } => self.stop_run(Status::Cancelled, Reason::Quoted(reason)),
             Event::Fail { reason } => self.stop_run(Status::Failed, Reason::Quoted(reason)),
@@ -356,11 +379,12 @@ impl Ledger {
 
     /// Finds a task that `caller` ordered, directly or through its subtasks.
     ///
-    /// A task that rules on a dispute doesn't count, so that a party can't cancel or revise its own judge.
+    /// A task that rules on a dispute doesn't count, so that a party can't cancel or revise its own judge. Nor does
+    /// the review that follows a lifted rejection.
     fn find_descendant(&self, caller: TaskId, name: &str) -> Result<TaskId, Refusal> {
         let id = self.find_task(name)?;
         let is_below_caller = self.lineage(id).skip(1).any(|task| task.id == caller);
-        if !is_below_caller || self.task(id).is_judge() {
+        if !is_below_caller || self.task(id).is_judge() || self.task(id).is_kept_by_host {
             return Err(Refusal::NotOwnTask { task: id, caller });
         }
         Ok(id)

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Change, CheckResult, Envelope, Landed, Offer, Published, Question, Review, Ruling, Usage};
+use crate::consent::Consent;
 use crate::contract::GateRefusal;
 use crate::types::{AgentId, Digest, Item, Millis, ObjectId, Reason, TaskId};
 
@@ -108,6 +109,14 @@ pub enum Note {
     Ruled {
         question: String,
         ruling: Ruling,
+    },
+    /// A matter was allowed, in answer to a question or by `--allow`.
+    Consented {
+        consent: Consent,
+    },
+    /// A person gave the team an instruction.
+    Told {
+        text: String,
     },
     /// The question with this id no longer needs an answer.
     Withdrawn {

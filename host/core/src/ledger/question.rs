@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::CommandRejected;
+use crate::consent::RaisedMatter;
 use crate::team::HUMAN;
-use crate::types::text;
+use crate::types::{TaskId, text};
 
 /// The most choices that a question can offer.
 pub(super) const MAX_CHOICES: usize = 20;
@@ -13,10 +14,12 @@ const MAX_ANSWER_CHARACTERS: usize = 20_000;
 
 /// The choice that lets a change land although it breaks a rule of the gate.
 pub(super) const ALLOW: &str = "allow";
+/// The choice that sends such a change back.
+pub(super) const REFUSE: &str = "refuse";
 /// The choice that repeats an interrupted call.
 pub const REPEAT: &str = "repeat";
-/// The choice that lifts a rejection on appeal.
-pub(super) const LIFT: &str = "lift";
+/// The choice that lifts a rejection.
+pub const LIFT: &str = "lift";
 
 /// A question for the owner of a decision.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
@@ -29,6 +32,12 @@ pub struct Question {
     /// Empty for a question that is answered in words.
     pub choices: Vec<String>,
     pub evidence: Vec<String>,
+    /// For a question about consent, what changed and why that needs it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub matters: Vec<RaisedMatter>,
+    /// The task whose rejection a person can lift, with an answer whose first word is `lift`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lifts: Option<TaskId>,
 }
 
 impl Question {
@@ -38,6 +47,30 @@ impl Question {
             Some(choice) => self.choices.iter().any(|offered| offered == choice),
             None => self.choices.is_empty(),
         }
+    }
+
+    /// The goal of the task that rules on it. Every role can see that in the plan, so for consent it is only the first
+    /// line, which quotes no file.
+    pub(super) fn goal_for_judge(&self) -> &str {
+        if self.matters.is_empty() { &self.text } else { self.headline() }
+    }
+
+    /// The first line of its text.
+    pub fn headline(&self) -> &str {
+        self.text.lines().next().unwrap_or_default()
+    }
+
+    /// Makes the answer `lift` lift the rejection of `task`.
+    pub(super) fn offer_to_lift(&mut self, task: TaskId) {
+        self.lifts = Some(task);
+        if !self.choices.is_empty() && !self.choices.iter().any(|choice| starts_with_lift(choice)) {
+            self.choices.push(LIFT.to_owned());
+        }
+    }
+
+    /// The task whose rejection a person's ruling lifts, if it does that.
+    pub(super) fn lifted_by(&self, ruling: &Ruling) -> Option<TaskId> {
+        self.lifts.filter(|_| starts_with_lift(ruling.choice.as_deref().unwrap_or(&ruling.reason)))
     }
 
     /// Makes a ruling from what a person typed.
@@ -60,10 +93,18 @@ impl Question {
     }
 
     /// Finds the choice that matches exactly, or else one that differs only in case or in the spaces around it.
+    /// All the ways to say `lift` are the same choice.
     fn find_choice(&self, typed: &str) -> Option<&String> {
         let exact = self.choices.iter().find(|offered| *offered == typed);
-        exact.or_else(|| self.choices.iter().find(|offered| offered.trim().eq_ignore_ascii_case(typed)))
+        let is_alike = |offered: &&String| offered.trim().eq_ignore_ascii_case(typed);
+        let lifts_too =
+            |offered: &&String| self.lifts.is_some() && starts_with_lift(typed) && starts_with_lift(offered);
+        exact.or_else(|| self.choices.iter().find(is_alike)).or_else(|| self.choices.iter().find(lifts_too))
     }
+}
+
+fn starts_with_lift(answer: &str) -> bool {
+    answer.trim().split(|c: char| !c.is_alphanumeric()).next().is_some_and(|word| word.eq_ignore_ascii_case(LIFT))
 }
 
 /// The answer to a [`Question`].

@@ -61,6 +61,12 @@ impl Ledger {
                 self.spend(agent, usage);
                 reply_now(Ok(()))
             }
+            Request::Consent { request, diff, may_ask } => self.request_consent(id, request, diff, may_ask),
+            Request::ExtendConsent { from, to } => {
+                self.extend_consent(from, to);
+                reply_now(Ok(()))
+            }
+            Request::Instructions { known } => reply_now(Ok(self.instructions_after(id, known))),
         }
     }
 

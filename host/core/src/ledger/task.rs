@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::disputes::DisputeId;
 use super::waits::Wait;
-use super::{Assignment, Budget, Change, Envelope, Review, Status};
+use super::{Assignment, Budget, Change, Envelope, Review, Ruling, Status};
 use crate::contract::{CommandRun, GateRefusal, TaskPhase};
 use crate::team::Schema;
 use crate::types::{AgentId, Digest, Globs, Item, Millis, Reason, TaskId};
@@ -107,6 +107,13 @@ impl Work {
     }
 }
 
+/// An agent whose question led to a new review, and which gets its ruling when that review ends.
+#[derive(Debug)]
+pub struct WaitingAsker {
+    pub agent: AgentId,
+    pub ruling: Ruling,
+}
+
 /// How a task ended.
 #[derive(Clone, Debug)]
 pub struct Ending {
@@ -179,6 +186,11 @@ pub struct Task {
     pub gate_refusal: Option<GateRefusal>,
     /// The revision that replaces this task.
     pub revised_as: Option<TaskId>,
+    /// Whether it is a review that the host requires, and that its creditor therefore can't cancel.
+    pub is_kept_by_host: bool,
+    pub waiting_asker: Option<WaitingAsker>,
+    /// How many of the run's instructions its latest agent has been given.
+    pub instructions_seen: usize,
 }
 
 impl Task {
@@ -209,6 +221,9 @@ impl Task {
             given_review: None,
             gate_refusal: None,
             revised_as: None,
+            is_kept_by_host: false,
+            waiting_asker: None,
+            instructions_seen: 0,
         }
     }
 

@@ -46,6 +46,8 @@ fn ledger(team: &Arc<Team>) -> Ledger {
             secret: RunSecret::new([1; 32]),
             digests,
             checks: BTreeMap::new(),
+            allowed: Vec::new(),
+            draft: None,
         },
     )
     .unwrap()

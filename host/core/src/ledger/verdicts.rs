@@ -201,13 +201,4 @@ impl Ledger {
     pub(super) fn standing_rejections(&self) -> impl Iterator<Item = &Review> {
         self.rejected.iter().flat_map(|id| &self.task(*id).reviews).filter(|review| !review.is_approval())
     }
-
-    /// Lifts the rejections of a task after an appeal. Approvals are cleared too, so it must be reviewed again.
-    pub(super) fn lift_rejections(&mut self, id: TaskId) {
-        let subjects: Vec<_> = self.rejections_of(id).map(|review| review.subject).collect();
-        for subject in subjects {
-            self.rejected.remove(&subject);
-            self.task_mut(subject).reviews.clear();
-        }
-    }
 }

@@ -27,7 +27,9 @@ impl Ledger {
             Note::Reviewed { review } if !has_change(review.subject) => &["/review/subject_digest"],
             Note::Refused { .. } => &["/refused/reason"],
             Note::Asked { question, .. } if question.asked_by.is_none() => &["/question/text"],
-            Note::Over { .. } => &["/outcome/reason", "/outcome/output/items/*/gap"],
+            Note::Over { .. } => {
+                &["/outcome/reason", "/outcome/published/new_branch_because", "/outcome/output/items/*/gap"]
+            }
             _ => &[],
         };
         with_nulls_at(types::json::value(note), sentences)
@@ -46,6 +48,7 @@ impl Ledger {
                 "/report/detail/declined/*",
                 "/report/review/subject_digest",
             ],
+            "consent.ask" => &["/refused"],
             "merge.land" => &["/refused/reason"],
             "mail.receive" if value["sender"] == HOST => &["/payload/reason"],
             "board.plan" => &["/tasks/*/goal"],

@@ -5,9 +5,9 @@
 
 use std::num::{NonZeroU32, NonZeroUsize};
 
-use super::file::LimitsSpec;
+use super::file::{ConsentSpec, LimitsSpec};
 use super::units::{Size, Time};
-use super::{Rules, TeamSpec};
+use super::{HUMAN, Rules, TeamSpec};
 use crate::types::Millis;
 
 const MINUTE: Millis = 60_000;
@@ -24,12 +24,14 @@ const RETRIES: u8 = 15;
 impl TeamSpec {
     /// Fills in every unset key that has a default under these rules.
     pub(super) fn with_defaults(mut self, rules: Rules) -> Self {
-        let patterns = |original: &[&str], since_v2: &[&str]| {
-            let added = if rules == Rules::V1 { &[] } else { since_v2 };
-            original.iter().chain(added).map(|pattern| (*pattern).to_owned()).collect()
-        };
-        self.protect.get_or_insert_with(|| patterns(PROTECT, PROTECT_SINCE_V2));
-        self.freeze.get_or_insert_with(|| patterns(FREEZE, FREEZE_SINCE_V2));
+        self.protect.get_or_insert_with(|| default_protect(rules));
+        self.freeze.get_or_insert_with(|| default_freeze(rules));
+        if rules >= Rules::V3 {
+            let ConsentSpec { tests, config, dependencies, red } = &mut self.consent;
+            for owner in [tests, config, dependencies, red] {
+                owner.get_or_insert_with(|| HUMAN.to_owned());
+            }
+        }
         for job in self.jobs.values_mut() {
             job.attempts.get_or_insert(NonZeroU32::MIN);
             job.quiet.get_or_insert(QUIET);
@@ -68,6 +70,20 @@ impl LimitsSpec {
         self.command_disk.get_or_insert(Size(32 * GIB));
         self.caches.get_or_insert(Size(20 * GIB));
     }
+}
+
+/// Joins the lists of patterns that these rules have. Each list comes with the version that added it.
+fn patterns(rules: Rules, lists: &[(Rules, &[&str])]) -> Vec<String> {
+    let known = lists.iter().filter(|(since, _)| *since <= rules);
+    known.flat_map(|(_, list)| list.iter().map(|pattern| (*pattern).to_owned())).collect()
+}
+
+pub(super) fn default_protect(rules: Rules) -> Vec<String> {
+    patterns(rules, &[(Rules::V1, PROTECT), (Rules::V2, PROTECT_SINCE_V2)])
+}
+
+pub(super) fn default_freeze(rules: Rules) -> Vec<String> {
+    patterns(rules, &[(Rules::V1, FREEZE), (Rules::V2, FREEZE_SINCE_V2), (Rules::V3, FREEZE_SINCE_V3)])
 }
 
 /// Tests and their data.
@@ -166,4 +182,24 @@ const FREEZE_SINCE_V2: &[&str] = &[
     "gradle.properties",
     "gradlew",
     "gradle-wrapper.*",
+];
+
+/// Lock files, and the files of more CI services.
+const FREEZE_SINCE_V3: &[&str] = &[
+    "package-lock.json",
+    "npm-shrinkwrap.json",
+    "yarn.lock",
+    "pnpm-lock.yaml",
+    "Cargo.lock",
+    "uv.lock",
+    "poetry.lock",
+    "go.sum",
+    "Gemfile.lock",
+    ".circleci",
+    ".buildkite",
+    ".gitea",
+    ".forgejo",
+    ".travis.yml",
+    "azure-pipelines.yml",
+    "Jenkinsfile",
 ];

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::outside::{DeploySpec, McpSpec, ModelSpec, SetupSpec};
 use super::units::{Signer, Size, Time};
+use crate::consent::Matter;
 use crate::tools::ToolsSpec;
 use crate::types::Digest;
 
@@ -89,18 +90,23 @@ table!(TeamSpec {
     extends: Option<String>,
     /// The job of a run's first task.
     start: Option<String>,
-    /// Tests and their data. A change that passes only because it edits these needs a person's permission.
+    /// Tests and their data. A change that passes only because it edits these needs consent.
     protect: Option<Vec<String>>,
-    /// Files that decide how tests run. A change that adds, edits or removes one needs a person's permission.
+    /// Files that decide how tests run. A change that adds, edits or removes one needs consent.
     freeze: Option<Vec<String>>,
     /// SSH public keys. Every component that is not built in must be signed by one of them.
     signers: Option<Vec<Signer>>,
     /// For each decision, the job that rules on it, or "human".
     decides: BTreeMap<String, String>,
+    /// Who may allow a change that the gate can't accept by itself.
+    consent: ConsentSpec,
     /// The kinds of work.
     jobs: BTreeMap<String, JobSpec>,
     /// The commands that decide whether work is done.
     checks: BTreeMap<String, CheckSpec>,
+    /// Whether each check is also a command, called `dev-NAME`. If this is not set, that is so only for a team that has
+    /// no other commands.
+    dev_commands: Option<bool>,
     /// The commands that roles may run.
     commands: BTreeMap<String, CommandSpec>,
     /// How to install dependencies and build the project.
@@ -121,6 +127,29 @@ table!(TeamSpec {
     /// Who does the work, and with which tools.
     roles: BTreeMap<String, RoleSpec>,
 });
+
+table!(ConsentSpec {
+    /// Who may allow old tests to fail or be removed: "human", "never", or a job.
+    tests: Option<String>,
+    /// Who may allow a change to a frozen file, or an unusual source for a dependency: "human", "never", or a job.
+    config: Option<String>,
+    /// Who may allow other changes to the dependencies: "human", "never", or a job.
+    dependencies: Option<String>,
+    /// Who may allow a ticket to end with tests that were red on the base: "human" or "never".
+    red: Option<String>,
+});
+
+impl ConsentSpec {
+    /// The owner of a matter, as it is written.
+    pub fn owner(&self, matter: Matter) -> Option<&str> {
+        match matter {
+            Matter::Tests => self.tests.as_deref(),
+            Matter::Config => self.config.as_deref(),
+            Matter::Dependencies => self.dependencies.as_deref(),
+            Matter::Red => self.red.as_deref(),
+        }
+    }
+}
 
 table!(JobSpec {
     /// The JSON Schema that a task's input must meet: a path, `builtin:NAME`, or an inline table.
@@ -173,6 +202,10 @@ table!(CommandSpec {
     cwd: Option<String>,
     /// How long the command may run.
     timeout: Option<Time>,
+    /// What the command writes to these paths goes into the role's draft, as far as the role may write them.
+    keeps: Option<Vec<String>>,
+    /// Run it as `[setup]`'s command is run: it sees only setup's `inputs`, and can reach setup's `origins`.
+    online: Option<bool>,
 });
 
 table!(SandboxSpec {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::tools::{PathsSpec, Setting, Tool, ToolSetting, ToolsSpec};
+use crate::tools::{PathsSpec, ReadSpec, Setting, Tool, ToolSetting, ToolsSpec};
 use crate::types::Globs;
 
 /// The things that a tool may be used on, such as the commands of `exec` or the jobs of `delegate`.
@@ -71,6 +71,19 @@ impl PathFilter {
     pub fn allows_all(&self) -> bool {
         self.paths.is_none() && self.deny.is_empty()
     }
+
+    /// Whether this is sure to allow every path that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        let has_all =
+            |all: &Globs, some: &Globs| some.patterns().iter().all(|pattern| all.patterns().contains(pattern));
+        let allows_as_much = match (&self.paths, &other.paths) {
+            (None, _) => true,
+            (Some(own), Some(others)) => has_all(own, others),
+            (Some(_), None) => false,
+        };
+        let other_allows_nothing = other.paths.as_ref().is_some_and(Globs::is_empty);
+        other_allows_nothing || (allows_as_much && has_all(&other.deny, &self.deny))
+    }
 }
 
 /// The tools that a role may use, and the limits on each.
@@ -80,6 +93,10 @@ pub struct Grant {
     /// The files whose content the role may see. These are its `read` paths, or its `write` paths if it doesn't hold
     /// `read`.
     pub readable: PathFilter,
+    /// Whether it may read the commits that led to the base.
+    pub reads_history: bool,
+    /// Whether it may read the source of the installed dependencies.
+    pub reads_dependencies: bool,
     pub write: PathFilter,
     /// The commands that it may run.
     pub exec: Names,
@@ -100,11 +117,19 @@ pub struct Grant {
 impl Grant {
     /// Fails if a path pattern is invalid. The error has the tool that the pattern belongs to, and a message.
     pub(super) fn new(spec: &ToolsSpec) -> Result<Self, (Tool, String)> {
-        let read = PathFilter::new(&spec.read).map_err(|error| (Tool::Read, error))?;
+        let (read_paths, reads_history, reads_dependencies) = match spec.read.clone() {
+            Setting::Switch(on) => (Setting::Switch(on), false, false),
+            Setting::Limited(ReadSpec { paths, deny, history, dependencies }) => {
+                (Setting::Limited(PathsSpec { paths, deny }), history, dependencies)
+            }
+        };
+        let read = PathFilter::new(&read_paths).map_err(|error| (Tool::Read, error))?;
         let write = PathFilter::new(&spec.write).map_err(|error| (Tool::Write, error))?;
         Ok(Self {
             tools: Tool::ALL.iter().copied().filter(|tool| spec.grants(*tool)).collect(),
             readable: if spec.read.is_on() { read } else { write.clone() },
+            reads_history,
+            reads_dependencies,
             write,
             exec: (&spec.exec).into(),
             delegate: (&spec.delegate).into(),
@@ -114,6 +139,11 @@ impl Grant {
             mcp: (&spec.mcp).into(),
             model: if let Setting::Limited(name) = &spec.model { Some(name.clone()) } else { None },
         })
+    }
+
+    /// Whether the role may edit this path. It must be allowed to read it too.
+    pub fn may_write(&self, path: &str) -> bool {
+        self.write.allows(path) && self.readable.allows(path)
     }
 
     pub fn holds(&self, tool: Tool) -> bool {

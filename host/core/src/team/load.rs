@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::defaults::{default_freeze, default_protect};
 use super::file::{FORMAT, Overlay, TeamSpec};
 use super::outside::quote;
 use super::source::{TeamError, TomlSource};
@@ -65,6 +66,15 @@ impl TeamFile {
             file.spec = merged;
         }
         Ok(file)
+    }
+
+    /// A team that an earlier run recorded, so that a follow-up can adjust it and use it again.
+    pub fn from_spec(name: String, mut spec: TeamSpec, recorded_under: Rules) -> Self {
+        // A list that was a default stays one, so that the new run gets that of its own rules.
+        spec.protect.take_if(|protect| *protect == default_protect(recorded_under));
+        spec.freeze.take_if(|freeze| *freeze == default_freeze(recorded_under));
+        let source = TomlSource { name, text: String::new() };
+        Self { spec, digest: Digest::of(&source.text), outside_schemas: Vec::new(), source }
     }
 
     /// Whether any role is granted this tool.

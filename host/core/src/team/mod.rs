@@ -30,10 +30,13 @@ pub use schema::Schema;
 pub use source::TomlSource;
 pub use units::Time;
 
+use crate::consent::{ConsentOwner, Matter};
 use crate::types::{Globs, Millis, Provider, Tool};
 
 /// In `[decides]`, the owner of a decision that a person rules on.
 pub const HUMAN: &str = "human";
+/// In `[consent]`, the owner of a matter that nobody may allow.
+pub const NEVER: &str = "never";
 /// The decision about what is true.
 pub const FACTS: &str = "facts";
 /// The decision about whether work is good enough.
@@ -65,6 +68,11 @@ pub struct Team {
     pub protect: Globs,
     /// The files that decide how tests run.
     pub freeze: Globs,
+    /// Whether `freeze` is the default one, under which a manifest's version and description are not frozen.
+    pub has_default_freeze: bool,
+    /// The files that `[setup]`'s command sees.
+    pub setup_inputs: Globs,
+    pub consent: BTreeMap<Matter, ConsentOwner>,
     pub limits: Limits,
 }
 
@@ -109,6 +117,10 @@ pub struct ExecCommand {
     pub cwd: Option<String>,
     pub report: Option<String>,
     pub timeout: Millis,
+    /// The paths at which what it writes goes into the draft.
+    pub keeps: Option<Globs>,
+    /// Whether it sees only `[setup]`'s inputs, and can reach its origins.
+    pub is_online: bool,
 }
 
 /// A model that roles may use.
@@ -170,6 +182,24 @@ impl Team {
                 }
             }
         }
+        warnings.extend(self.warning_about_dev_commands());
         warnings
+    }
+
+    /// Naming any command takes away the `dev-NAME` commands, which is easy to miss.
+    fn warning_about_dev_commands(&self) -> Option<String> {
+        if self.spec.dev_commands.is_some() || self.checks.is_empty() {
+            return None;
+        }
+        let runs_tests = |(name, command): (&String, &ExecCommand)| {
+            name.contains("test") || self.checks.values().any(|check| check.command == command.line)
+        };
+        let (role, _) = self.holders(Tool::Write).find(|(_, role)| role.grant.exec.is_all())?;
+        (!self.commands.is_empty() && !self.commands.iter().any(runs_tests)).then(|| {
+            format!(
+                "`{role}` has no command that runs the checks, because the team names commands of its own; \
+                 put `dev-commands = true` at the top of the team file to have both, or `false` to leave it so"
+            )
+        })
     }
 }

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use super::SandboxKind;
 use super::file::{Overlay, TeamSpec, is_default, table};
 use super::units::Time;
+use super::{HUMAN, NEVER, SandboxKind};
+use crate::consent::Matter;
 use crate::types::{Prices, Provider, Tool, text};
 
 table!(ModelSpec {
@@ -59,14 +60,15 @@ table!(DeploySpec {
 });
 
 table!(SetupSpec {
-    /// Installs the dependencies. It is skipped if your checkout already has all of `outputs`.
+    /// Installs the dependencies. It is skipped if your checkout already has all of `outputs`, unless a change alters
+    /// `inputs`.
     command: Option<String>,
-    /// The committed files that `command` can see. It always gets the base's version of them, and they are frozen.
+    /// The committed files that `command` can see. It gets a change's version of them only after consent.
     inputs: Option<Vec<String>>,
     /// What `command` makes. Checks and commands get these, and can't change them. Cargo's and Go's downloads need no
     /// entry.
     outputs: Option<Vec<String>>,
-    /// The only servers that `command` can reach. This needs bubblewrap.
+    /// The only servers that `command` and online commands can reach. This needs bubblewrap.
     origins: Option<Vec<String>>,
     /// The environment variable that holds the first origin's token, or its `user:password`.
     key_env: Option<String>,
@@ -137,6 +139,11 @@ impl TeamSpec {
         }
         if let (Some(variable), Some(origin)) = (&self.setup.key_env, origins.first()) {
             needs.push(format!("sends ${variable} to {}", quote(origin)));
+        }
+        for matter in Matter::ALL {
+            if let Some(job) = self.consent.owner(matter).filter(|owner| ![HUMAN, NEVER].contains(owner)) {
+                needs.push(format!("lets the job {} consent to `{matter}` in place of a person", quote(job)));
+            }
         }
         if self.sandbox.kind == Some(SandboxKind::None) {
             needs.push("turns the sandbox off".to_owned());

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use super::defaults::default_freeze;
 use super::file::{CheckSpec, JobSpec, RoleSpec, TeamSpec};
 use super::outside::SetupSpec;
 use super::source::{TeamError, nearest};
 use super::validate_outside::validate_origin;
 use super::{
-    Check, CommandSpec, DECISIONS, ExecCommand, Grant, HUMAN, Job, Model, ModelSpec, Role, Rules, Schema, Team, Topic,
+    Check, CommandSpec, DECISIONS, ExecCommand, Grant, HUMAN, Job, Model, ModelSpec, NEVER, Role, Rules, Schema, Team,
+    Topic,
 };
+use crate::consent::{ConsentOwner, Matter};
 use crate::types::{Globs, RepoPath, TaskId, Tool, text};
 
 /// The most entries in one table, such as `[roles]`.
@@ -26,11 +29,14 @@ impl Team {
         let roles = build_table("roles", &spec.roles, |name, role| build_role(&spec, name, role))?;
         let topics = build_table("topics", &spec.topics, build_topic)?;
         let checks = build_table("checks", &spec.checks, build_check)?;
-        let commands = build_table("commands", &spec.commands, build_exec_command)?;
+        let commands =
+            build_table("commands", &spec.commands, |name, command| build_exec_command(&spec, name, command))?;
         for path in spec.sandbox.carry.iter().flatten() {
             validate_repo_path(&["sandbox", "carry"], path)?;
         }
         validate_setup(&spec.setup)?;
+        let setup_inputs =
+            build_allowing_globs(&["setup", "inputs"], spec.setup.inputs.as_deref().unwrap_or_default())?;
 
         let start = start_job(&spec, &roles)?;
         for (name, role) in &roles {
@@ -51,6 +57,9 @@ impl Team {
         Ok(Self {
             protect: build_globs(&["protect"], required(spec.protect.as_deref())?)?,
             freeze: build_globs(&["freeze"], required(spec.freeze.as_deref())?)?,
+            has_default_freeze: spec.freeze == Some(default_freeze(rules)),
+            consent: consent_owners(&spec, &roles)?,
+            setup_inputs,
             limits: required(spec.limits.to_limits())?,
             spec: written,
             spec_with_defaults: spec,
@@ -94,6 +103,34 @@ fn decision_owners(
     if let Some(decision) = DECISIONS.iter().find(|decision| !owners.contains_key(**decision)) {
         let hint = format!("add `{decision} = \"human\"`, or name a job, under [decides]");
         return Err(TeamError::new(&["decides"], format!("the decision `{decision}` has no owner"), hint));
+    }
+    Ok(owners)
+}
+
+/// Builds [`Team::consent`].
+fn consent_owners(
+    spec: &TeamSpec,
+    roles: &BTreeMap<String, Role>,
+) -> Result<BTreeMap<Matter, ConsentOwner>, TeamError> {
+    let mut owners = BTreeMap::new();
+    for matter in Matter::ALL {
+        let key = ["consent", matter.name()];
+        let owner = match spec.consent.owner(matter) {
+            None | Some(HUMAN) => ConsentOwner::Human,
+            Some(NEVER) => ConsentOwner::Never,
+            Some(_) if matter == Matter::Red => {
+                let message = "only a person can allow a ticket to end with red tests";
+                return Err(TeamError::new(&key, message, "write \"human\" or \"never\""));
+            }
+            Some(job) => {
+                require_role_for_job(&key, job, roles).map_err(|error| TeamError {
+                    hint: format!("write \"human\" or \"never\", or {}", error.hint),
+                    ..error
+                })?;
+                ConsentOwner::Job(job.to_owned())
+            }
+        };
+        owners.insert(matter, owner);
     }
     Ok(owners)
 }
@@ -169,6 +206,10 @@ fn build_globs(key: &[&str], patterns: &[String]) -> Result<Globs, TeamError> {
     Globs::forbidding(patterns).map_err(|error| TeamError::new(key, error, PATTERN_HINT))
 }
 
+fn build_allowing_globs(key: &[&str], patterns: &[String]) -> Result<Globs, TeamError> {
+    Globs::allowing(patterns).map_err(|error| TeamError::new(key, error, PATTERN_HINT))
+}
+
 fn validate_repo_path(key: &[&str], path: &str) -> Result<(), TeamError> {
     match path.parse::<RepoPath>() {
         Ok(_) => Ok(()),
@@ -205,10 +246,17 @@ fn build_check(name: &str, spec: &CheckSpec) -> Result<Check, TeamError> {
     })
 }
 
-fn build_exec_command(name: &str, spec: &CommandSpec) -> Result<ExecCommand, TeamError> {
+fn build_exec_command(team: &TeamSpec, name: &str, spec: &CommandSpec) -> Result<ExecCommand, TeamError> {
     validate_command("commands", name, spec.command.as_deref(), spec.cwd.as_deref(), spec.report.as_deref())?;
     let line = required(spec.command.clone())?;
+    let is_online = spec.online == Some(true);
+    if is_online {
+        validate_online_command(team, name, spec)?;
+    }
+    let keeps = spec.keeps.as_deref().map(|keeps| build_allowing_globs(&["commands", name, "keeps"], keeps));
     Ok(ExecCommand {
+        keeps: keeps.transpose()?,
+        is_online,
         about: spec.about.clone().unwrap_or_else(|| line.clone()),
         takes_args: spec.args == Some(true),
         cwd: spec.cwd.clone(),
@@ -216,6 +264,24 @@ fn build_exec_command(name: &str, spec: &CommandSpec) -> Result<ExecCommand, Tea
         timeout: required(spec.timeout)?.0,
         line,
     })
+}
+
+fn validate_online_command(team: &TeamSpec, name: &str, spec: &CommandSpec) -> Result<(), TeamError> {
+    if spec.args == Some(true) {
+        return Err(TeamError::new(
+            &["commands", name, "args"],
+            format!("`{name}` is online, so it can't take arguments, with which a role could send data out"),
+            "remove `args`; a role edits the manifest first, and then runs the command",
+        ));
+    }
+    if team.setup.origins.as_deref().unwrap_or_default().is_empty() {
+        return Err(TeamError::new(
+            &["commands", name, "online"],
+            format!("`{name}` is online, and [setup] has no `origins` for it to reach"),
+            "add a [setup] with `command`, `inputs` and `origins`; `remit doctor` suggests one",
+        ));
+    }
+    Ok(())
 }
 
 fn build_model(key: &str, spec: &ModelSpec) -> Result<Model, TeamError> {
@@ -250,8 +316,6 @@ fn validate_setup(spec: &SetupSpec) -> Result<(), TeamError> {
             "name the registry that the key is for",
         ));
     }
-    Globs::allowing(spec.inputs.as_deref().unwrap_or_default())
-        .map_err(|error| TeamError::new(&["setup", "inputs"], error, PATTERN_HINT))?;
     for output in spec.outputs.iter().flatten() {
         validate_repo_path(&["setup", "outputs"], output)?;
     }

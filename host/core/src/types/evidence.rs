@@ -32,6 +32,13 @@ pub enum EvidenceSource {
     Page(String),
     /// A result of the MCP tool with this name.
     Mcp(String),
+    /// A file of an installed dependency.
+    Dependency(RepoPath),
+    /// A past commit, or a file as it was in one, and the tree of the files that it shows.
+    History {
+        name: String,
+        tree: ObjectId,
+    },
 }
 
 /// What an evidence link points to.
@@ -54,6 +61,8 @@ impl Evidence {
             EvidenceSource::Change(task) => ("change", task),
             EvidenceSource::Page(url) => ("page", url),
             EvidenceSource::Mcp(tool) => ("mcp", tool),
+            EvidenceSource::Dependency(path) => ("dependency", path.as_str()),
+            EvidenceSource::History { name, .. } => ("history", name),
         }
     }
 
@@ -98,6 +107,8 @@ impl Evidence {
             "change" => EvidenceSource::Change(name),
             "page" => EvidenceSource::Page(name),
             "mcp" => EvidenceSource::Mcp(name),
+            "dependency" => EvidenceSource::Dependency(name.parse().ok()?),
+            "history" => EvidenceSource::History { name, tree: tree.parse().ok()? },
             _ => return None,
         };
         Some(Self { source, object: object.parse().ok()?, lines })
@@ -108,7 +119,7 @@ impl Evidence {
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct EvidenceLabel {
     pub uri: String,
-    /// One of file, output, change, page or mcp.
+    /// One of file, output, change, page, mcp, dependency or history.
     pub kind: String,
     /// The path, command, task, URL or MCP tool.
     pub source: String,
@@ -160,7 +171,7 @@ impl RunSecret {
         let lines = evidence.lines.map(|(first, last)| format!(":{first}-{last}")).unwrap_or_default();
         let mut body =
             format!("{}{kind}/{}{lines}@{}", Evidence::SCHEME, utf8_percent_encode(name, ESCAPED), evidence.object);
-        if let EvidenceSource::Output { tree, .. } = &evidence.source {
+        if let EvidenceSource::Output { tree, .. } | EvidenceSource::History { tree, .. } = &evidence.source {
             body = format!("{body}+{tree}");
         }
         format!("{body}~{}", self.signature(&body))

@@ -68,6 +68,11 @@ impl Globs {
         Ok(Self { patterns: patterns.to_vec(), set })
     }
 
+    /// A pattern that matches exactly this path.
+    pub fn escape(path: &str) -> String {
+        globset::escape(path)
+    }
+
     pub fn patterns(&self) -> &[String] {
         &self.patterns
     }

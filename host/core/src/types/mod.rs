@@ -3,6 +3,7 @@
 mod billing;
 mod digest;
 mod evidence;
+mod file_text;
 mod globs;
 mod guest_stop;
 mod ids;
@@ -18,6 +19,7 @@ mod tool_error;
 pub use billing::{Prices, Provider, Usage};
 pub use digest::{Digest, ObjectId};
 pub use evidence::{Evidence, EvidenceLabel, EvidenceSource, RunSecret};
+pub use file_text::{FileText, MAX_FILE_BYTES, Matches};
 pub use globs::Globs;
 pub use guest_stop::{Divergence, GuestStop, StopCause};
 pub use ids::{AgentId, RunId, TaskId};

@@ -6,7 +6,9 @@ use std::str::FromStr;
 use super::text::{clip, duration, head_and_tail, list};
 use super::{AgentId, Millis, Refusal, TaskId, serde_as_text};
 use crate::checks::Regression;
+use crate::consent::{self, RaisedMatter};
 use crate::ledger::Status;
+use crate::team::HUMAN;
 
 /// The explanation of an outcome. The journal stores it as text, which is read back as [`Reason::Quoted`]. So code must
 /// not branch on a reason that has been stored, and any of these can be reworded.
@@ -94,12 +96,32 @@ pub enum Reason {
     ConflictMarkers { paths: Vec<String> },
     #[error("since its review it has come to touch the work of {}; have it reviewed again", list(.tasks))]
     OverlapsLaterWork { tasks: Vec<String> },
+    #[error("a person has given an instruction since its review; have it reviewed again")]
+    ToldSinceReview,
+    #[error(
+        "it changes dependencies and leaves {} out of date; update that with the team's lock command, or else by hand",
+        list(.paths)
+    )]
+    StaleLock { paths: Vec<String> },
     #[error("the check `{check}` is red on the merged tree: {}", joined(.regressions, "; "))]
     CheckFails { check: String, regressions: Vec<Regression> },
     #[error("it was ordered as a reproduction, but adds no test that fails")]
     ReproducesNothing,
 
-    // Changes that only a person can allow.
+    // Changes that need consent. Any role may be shown these, so they name files and tests, and quote none.
+    #[error("{}", consent::describe(.0, |concern| concern.subject.clone()))]
+    NeedsConsent(Vec<RaisedMatter>),
+    #[error("the team's [consent] never allows this: {}", Reason::NeedsConsent(.matters.clone()))]
+    ConsentNever { matters: Vec<RaisedMatter> },
+    #[error(
+        "{} did not allow this: {}.{}",
+        if .by == HUMAN { "a person".to_owned() } else { format!("`{by}`") },
+        Reason::NeedsConsent(.matters.clone()),
+        if .answer.is_empty() { String::new() } else { format!(" Their reason: {}", clip(.answer, 2000)) }
+    )]
+    ConsentNotGiven { matters: Vec<RaisedMatter>, by: String, answer: String },
+
+    // Changes that only a person can allow, before version 3 of the rules.
     #[error("it changes {}, which is frozen because it decides how tests run", list(.paths))]
     Frozen { paths: Vec<String> },
     #[error("with the tests as they were, these don't pass: {}", list(.tests))]
@@ -126,6 +148,18 @@ pub enum Reason {
     WorseThanBase { check: String, regressions: Vec<Regression> },
     #[error("`--must-pass` names {}, and no such test passes", list(.tests))]
     MustPassFails { tests: Vec<String> },
+
+    // Runs that publish to a new branch, and not to the one that they were meant to.
+    #[error("`{branch}` is checked out")]
+    BranchCheckedOut { branch: String },
+    #[error("`{branch}` is no longer at Remit's commit")]
+    BranchMoved { branch: String },
+    #[error("`{branch}` has been deleted")]
+    BranchDeleted { branch: String },
+    #[error("`{branch}` was created by someone else during the run")]
+    BranchTaken { branch: String },
+    #[error("the work is on a new base, so `{branch}` can't move forward to it")]
+    BranchOnOtherBase { branch: String },
 }
 
 impl Reason {

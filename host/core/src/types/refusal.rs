@@ -169,10 +169,22 @@ pub enum Refusal {
     #[error("the text to replace is not in the file; it must match exactly, spaces too")]
     OldTextNotFound,
     #[error(
-        "the text to replace is at lines {}; give more of its surroundings",
+        "the text to replace is at lines {}; give more of its surroundings, or replace all of them",
         .lines.iter().map(usize::to_string).collect::<Vec<_>>().join(", ")
     )]
     OldTextAmbiguous { lines: Vec<usize> },
+    #[error("no file that `{}` matches has the text to replace", clip(.glob, 200))]
+    OldTextInNoFile { glob: String },
+    #[error("`{path}` is in {encoding}, which has no way to write {character:?}")]
+    NotEncodable { path: String, encoding: &'static str, character: char },
+    #[error("a search may show {limit} lines on each side of a match")]
+    TooMuchContext { limit: u32 },
+    #[error("this role's `read` grant under [roles.{role}.tools] doesn't have `history = true`")]
+    HistoryNotGranted { role: String },
+    #[error("`{}` is not a commit that led to this run's base; give an id from the log", clip(.name, 100))]
+    NoSuchCommit { name: String },
+    #[error("this clone of the repository lacks that part of its history")]
+    HistoryMissing,
 
     // Commands, and calls that act outside the host.
     #[error("`{}` is not in the `exec` grant under [roles.{role}.tools], which has {}", clip(.name, 80), list(.granted))]
@@ -181,6 +193,8 @@ pub enum Refusal {
     ArgumentsNotAllowed { name: String },
     #[error("a command takes at most 256 arguments, of 64 KiB in all, with no NUL")]
     ArgumentsTooLarge,
+    #[error("it was not run, as it needs consent to the edits to its inputs, and {reason}")]
+    InputsNotAllowed { reason: Box<super::Reason> },
     #[error("`{}` is not in the `deploy` grant under [roles.{role}.tools]", clip(.name, 80))]
     DeployNotGranted { name: String, role: String },
     #[error("nothing has landed, so there is nothing to deploy")]

@@ -84,6 +84,8 @@ impl Refusal {
             | NameRefusedByGit { .. }
             | CommandNotGranted { .. }
             | ArgumentsNotAllowed { .. }
+            | InputsNotAllowed { .. }
+            | HistoryNotGranted { .. }
             | DeployNotGranted { .. }
             | NothingToDeploy
             | HeadNotGreen { .. }
@@ -98,6 +100,8 @@ impl Refusal {
             | NoSuchTopic { .. }
             | NoSuchRequest { .. }
             | NoSuchFile { .. }
+            | NoSuchCommit { .. }
+            | OldTextInNoFile { .. }
             | OldTextNotFound => Code::NotFound,
             BadPattern { .. }
             | BadItemName { .. }
@@ -113,6 +117,7 @@ impl Refusal {
             | NoSuchLines { .. }
             | BadRegex { .. }
             | EmptyOldText
+            | NotEncodable { .. }
             | McpArgumentsNotAnObject
             | BadUrl { .. }
             | BadChatTool { .. }
@@ -143,6 +148,7 @@ impl Refusal {
             | FileTooLargeToRead { .. }
             | FileTooLargeToWrite { .. }
             | RegexTooLong { .. }
+            | TooMuchContext { .. }
             | ArgumentsTooLarge
             | McpArgumentsTooLarge { .. }
             | PageTooLarge
@@ -156,6 +162,7 @@ impl Refusal {
             | TooManyEnvelopes { .. }
             | TooManyRedirects { .. } => Code::Exhausted,
             NoTeamInRejudge
+            | HistoryMissing
             | DeadlockBroken { .. }
             | NotRepeated { .. }
             | McpTimedOut

@@ -29,20 +29,29 @@ pub struct Copy {
     pub path: PathBuf,
     pub tree: ObjectId,
     files: HashMap<PathBuf, CopiedFile>,
+    /// What the last command did, if that has been looked at already. On a large tree the look takes most of the time.
+    scanned: Option<Scan>,
+}
+
+/// How a copy differs from what the host wrote.
+#[derive(Clone, Default)]
+pub struct Scan {
+    /// What is there and is not as the host wrote it. A new folder is listed without its contents.
+    pub foreign: Vec<PathBuf>,
+    /// The host's files that are changed or gone.
+    pub lost: Vec<PathBuf>,
 }
 
 impl Copy {
     /// Starts a copy of the empty tree in `path`, which must be an empty folder.
     pub fn new(path: PathBuf, workspace: &Workspace) -> Result<Self> {
-        Ok(Self { path, tree: workspace.empty_tree()?, files: HashMap::new() })
+        Ok(Self { path, tree: workspace.empty_tree()?, files: HashMap::new(), scanned: None })
     }
 
     /// Makes the copy hold `tree`. With `scrub`, it first undoes everything that the last command did.
     pub fn update(&mut self, workspace: &Workspace, tree: ObjectId, scrub: bool) -> Result<()> {
         if scrub {
-            for (path, object, mode) in self.scrub()? {
-                self.write_file(workspace, path, object, mode)?;
-            }
+            self.scrub(workspace)?;
         }
         let deltas = workspace.deltas(self.tree, tree)?;
         for delta in &deltas {
@@ -107,8 +116,42 @@ impl Copy {
         Ok(())
     }
 
-    /// Removes everything that is not as the host wrote it, and returns the files that must be written again.
-    fn scrub(&self) -> Result<Vec<(PathBuf, ObjectId, Mode)>> {
+    /// Removes everything that is not as the host wrote it, and writes the lost files again.
+    fn scrub(&mut self, workspace: &Workspace) -> Result<()> {
+        let Scan { foreign, lost } = match self.scanned.take() {
+            Some(scan) => scan,
+            None => self.compare_with_disk()?,
+        };
+        for path in foreign {
+            remove_all(&self.path.join(path))?;
+        }
+        for path in lost {
+            if let Some((object, mode)) = self.entry(&path) {
+                self.write_file(workspace, path, object, mode)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds what a command that has ended did to the copy. No other may run on it before the next `update`.
+    pub fn scan(&mut self) -> Result<Scan> {
+        let scan = self.compare_with_disk()?;
+        self.scanned = Some(scan.clone());
+        Ok(scan)
+    }
+
+    /// What the host wrote at a path.
+    pub fn entry(&self, path: &Path) -> Option<(ObjectId, Mode)> {
+        self.files.get(path).map(|copied| (copied.object, copied.mode))
+    }
+
+    /// The paths of all that the host wrote.
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.keys()
+    }
+
+    fn compare_with_disk(&self) -> Result<Scan> {
+        let mut foreign = Vec::new();
         let needed: HashSet<_> = self.files.keys().flat_map(|path| path.ancestors().skip(1)).collect();
         let mut intact = HashSet::new();
         let mut folders = vec![PathBuf::new()];
@@ -123,12 +166,11 @@ impl Copy {
                 } else if self.files.get(&path).is_some_and(|copied| copied.stamp == Stamp::of(&metadata)) {
                     intact.insert(path);
                 } else {
-                    remove_all(&entry.path())?;
+                    foreign.push(path);
                 }
             }
         }
-        let lost = self.files.iter().filter(|(path, _)| !intact.contains(*path));
-        Ok(lost.map(|(path, copied)| (path.clone(), copied.object, copied.mode)).collect())
+        Ok(Scan { foreign, lost: self.paths().filter(|path| !intact.contains(*path)).cloned().collect() })
     }
 
     /// Whether a command wrote the file at `path` below `written`. A file that came with the tree is not a report.

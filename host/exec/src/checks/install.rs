@@ -1,67 +1,26 @@
-//! Runs `[setup]`'s command on the base's input files, and caches what it makes.
+//! Runs `[setup]`'s command on a tree's input files, and caches what it makes.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use remit_core::checks::{Installation, ProxyRequest};
-use remit_core::team::{SandboxKind, SetupSpec};
+use remit_core::team::SetupSpec;
 use remit_core::types::{Digest, Globs, ObjectId, problem, text};
-use remit_services::proxy::Proxy;
 use remit_store::blocking;
 use remit_store::workspace::{File, Mode, Workspace};
-use tokio::sync::oneshot;
 
 use super::caches::{CacheEntry, CacheStore, open_lock_file};
 use super::copy::Copy;
 use super::dependencies::carried;
-use super::project::registries;
-use crate::sandbox::{
-    Environment, Folders, Launch, Listen, ProcessResult, Sandbox, Variables, create_parent_dirs, remove_all,
-};
+use super::online::{Online, OnlineResult};
+use crate::sandbox::remove_all;
 
 /// The paths among the downloads that the host later reads, or makes readable to commands. None may be a link that an
 /// install script left, because it could lead anywhere.
 const SHARED_DOWNLOADS: [&str; 6] = ["cargo", "cargo/registry", "cargo/git", "cargo/config.toml", "cargo/config", "go"];
 /// Where package managers put what they install.
 const INSTALL_FOLDERS: [&str; 3] = ["node_modules", ".venv", "venv"];
-/// The variables that tell programs which proxy to use.
-const PROXY_VARIABLES: [&str; 8] = [
-    "http_proxy",
-    "https_proxy",
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "npm_config_proxy",
-    "npm_config_https_proxy",
-    "YARN_HTTP_PROXY",
-    "YARN_HTTPS_PROXY",
-];
-/// The variables that tell programs which certificate to trust.
-const CERTIFICATE_VARIABLES: [&str; 9] = [
-    "SSL_CERT_FILE",
-    "NODE_EXTRA_CA_CERTS",
-    "npm_config_cafile",
-    "YARN_HTTPS_CA_FILE_PATH",
-    "PIP_CERT",
-    "REQUESTS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-    "CARGO_HTTP_CAINFO",
-    "GIT_SSL_CAINFO",
-];
-/// The variables that let package managers use the network, and that suit them to an unattended install.
-const INSTALL_VARIABLES: [(&str, &str); 8] = [
-    ("CARGO_NET_OFFLINE", "false"),
-    ("UV_OFFLINE", "0"),
-    ("UV_NO_SYNC", "0"),
-    ("UV_LINK_MODE", "copy"),
-    // Checks can't write to the environment, so they would otherwise compile its bytecode on every run.
-    ("UV_COMPILE_BYTECODE", "1"),
-    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
-    ("npm_config_audit", "false"),
-    ("npm_config_fund", "false"),
-];
 
 /// The cached result of running `[setup]`'s command.
 pub struct Installed(CacheEntry);
@@ -78,30 +37,65 @@ impl Installed {
     }
 }
 
+/// The files of a tree that are among `[setup]`'s inputs.
+pub fn input_files(workspace: &Workspace, inputs: &Globs, tree: ObjectId) -> Result<Vec<File>> {
+    Ok(workspace.files(tree)?.iter().filter(|file| inputs.matches(&file.path)).cloned().collect())
+}
+
+/// Builds the tree of the files that `[setup]`'s command and online commands may see.
+pub fn visible_tree(workspace: &Workspace, inputs: &Globs, tree: ObjectId) -> Result<ObjectId> {
+    let mut visible = input_files(workspace, inputs, tree)?;
+    // Cargo rejects a manifest whose targets are missing, so each Rust source is included as an empty file.
+    if visible.iter().any(|file| file.path.ends_with("Cargo.toml")) {
+        let object = workspace.store_blob(b"")?;
+        let files = workspace.files(tree)?;
+        let sources = files.iter().filter(|file| file.path.ends_with(".rs"));
+        visible.splice(..0, sources.map(|file| File { path: file.path.clone(), object, mode: Mode::Plain }));
+    }
+    workspace.tree_with(&visible)
+}
+
+/// Fails if an entry of `inputs` matches none of the base's files.
+pub fn check_inputs_exist(spec: &SetupSpec, files: &[File]) -> Result<()> {
+    for entry in spec.inputs.iter().flatten() {
+        let pattern = Globs::allowing(std::slice::from_ref(entry)).map_err(anyhow::Error::msg)?;
+        if !files.iter().any(|file| pattern.matches(&file.path)) {
+            return Err(problem(
+                format!("`{entry}` under `setup.inputs` matches no committed file that the team may read"),
+                "commit it, or remove it from `inputs`",
+            ));
+        }
+    }
+    Ok(())
+}
+
 /// Runs `[setup]`'s command, unless its result is cached.
 pub struct Installer<'a> {
-    pub spec: &'a SetupSpec,
-    pub sandbox: &'a Sandbox,
-    /// An environment that has the toolchains, and carries nothing.
-    pub tools: &'a Environment,
-    pub workspace: &'a Arc<Workspace>,
-    pub on_output: &'a (dyn Fn(&str) + Sync),
+    pub online: Online<'a>,
+    pub workspace: &'a Workspace,
+    pub store: &'a CacheStore,
+}
+
+/// `[setup]`'s command ran, and made no usable environment.
+pub struct InstallFailure {
+    pub error: anyhow::Error,
+    pub result: OnlineResult,
 }
 
 impl Installer<'_> {
-    /// Returns the environment for `base`, making it if it is not cached. `on_setup` is called if the command runs.
+    /// Returns the environment for the files in `visible`, making it if it is not cached. With `only_for_this_run`, no
+    /// other run shares it.
     pub async fn install(
         &self,
-        base: ObjectId,
-        store: &CacheStore,
-        on_setup: &(impl Fn(Installation) + Sync),
-    ) -> Result<Installed> {
-        let spec = self.spec;
-        let inputs = self.inputs(base)?;
+        visible: ObjectId,
+        only_for_this_run: bool,
+    ) -> Result<Result<Installed, InstallFailure>> {
+        let Online { spec, sandbox, tools, .. } = &self.online;
         let cache_key =
-            (inputs, &spec.command, &spec.outputs, &spec.origins, self.tools.toolchain_digest(), self.sandbox.digest());
-        let installed =
-            Installed(blocking(|| store.entry("environment", Digest::of(serde_json::to_vec(&cache_key)?)))?);
+            (visible, &spec.command, &spec.outputs, &spec.origins, tools.toolchain_digest(), sandbox.digest());
+        let run = if only_for_this_run { self.workspace.path().as_os_str().as_encoded_bytes() } else { b"" };
+        let cache_key = Digest::of([&serde_json::to_vec(&cache_key)?, run].concat());
+        let installed = Installed(blocking(|| self.store.entry("environment", cache_key))?);
         let done_marker = installed.0.path.join("done");
         let lock = blocking(|| open_lock_file(&installed.0.path.join("making")))?;
         // Another run may be making the same one.
@@ -112,99 +106,45 @@ impl Installer<'_> {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         if blocking(|| done_marker.exists()) {
-            return Ok(installed);
+            return Ok(Ok(installed));
         }
         blocking(|| installed.0.forget_size());
-        if let Err(error) = self.run_command(&installed, inputs, on_setup).await {
+        let made = self.run_command(&installed, visible).await;
+        if !matches!(made, Ok(Ok(()))) {
             blocking(|| [installed.tree(), installed.downloads()].iter().try_for_each(|folder| remove_all(folder)))?;
-            return Err(error);
+        }
+        if let Err(failure) = made? {
+            return Ok(Err(failure));
         }
         // The files must reach the disk before the marker that says that they are complete.
         blocking(|| rustix::fs::syncfs(&lock))?;
         blocking(|| open_lock_file(&done_marker))?;
-        Ok(installed)
+        Ok(Ok(installed))
     }
 
-    /// Builds the tree of the files that the command may see.
-    fn inputs(&self, base: ObjectId) -> Result<ObjectId> {
-        let files = self.workspace.files(base)?;
-        let mut inputs = Vec::new();
-        for entry in self.spec.inputs.iter().flatten() {
-            let pattern = Globs::allowing(std::slice::from_ref(entry)).map_err(anyhow::Error::msg)?;
-            let before = inputs.len();
-            inputs.extend(files.iter().filter(|file| pattern.matches(&file.path)).cloned());
-            if inputs.len() == before {
-                return Err(problem(
-                    format!("`{entry}` under `setup.inputs` matches no committed file that the team may read"),
-                    "commit it, or remove it from `inputs`",
-                ));
-            }
-        }
-        // Cargo rejects a manifest whose targets are missing, so each Rust source is included as an empty file.
-        if inputs.iter().any(|file| file.path.ends_with("Cargo.toml")) {
-            let object = self.workspace.store_blob(b"")?;
-            let sources = files.iter().filter(|file| file.path.ends_with(".rs"));
-            inputs.splice(..0, sources.map(|file| File { path: file.path.clone(), object, mode: Mode::Plain }));
-        }
-        self.workspace.edit(self.workspace.empty_tree()?, &[], &inputs)
-    }
-
-    async fn run_command(
-        &self,
-        installed: &Installed,
-        inputs: ObjectId,
-        on_setup: &(impl Fn(Installation) + Sync),
-    ) -> Result<()> {
-        let (line, timeout) = self.spec.command.as_deref().zip(self.spec.timeout).context("[setup] has no command")?;
-        let origins = self.spec.origins.as_deref().unwrap_or_default();
-        if !origins.is_empty() && self.sandbox.kind() != SandboxKind::Bubblewrap {
-            return Err(problem(
-                format!(
-                    "[setup] needs bubblewrap to reach its `origins`, and commands here run under {}",
-                    self.sandbox.kind()
-                ),
-                "install bubblewrap, or install the dependencies in the checkout yourself",
-            ));
-        }
+    async fn run_command(&self, installed: &Installed, visible: ObjectId) -> Result<Result<(), InstallFailure>> {
+        let spec = self.online.spec;
+        let (line, timeout) = spec.command.as_deref().zip(spec.timeout).context("[setup] has no command")?;
         let tree = installed.tree();
         let downloads = installed.downloads();
-        let scratch_dir = self.sandbox.scratch_dir()?;
         blocking(|| {
             for folder in [&tree, &downloads] {
                 remove_all(folder)?;
                 std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).create(folder)?;
             }
-            Copy::new(tree.clone(), self.workspace)?.update(self.workspace, inputs, false)
+            Copy::new(tree.clone(), self.workspace)?.update(self.workspace, visible, false)
         })?;
-        let folders = Folders { copy: &tree, scratch: &scratch_dir.empty_subdir("scratch")?, cache: &downloads };
-
-        let proxy = Arc::new(blocking(|| Proxy::new(&self.sandbox.env, origins, self.spec.key_env.as_deref()))?);
-        let (listeners, listening) = oneshot::channel();
-        let launch = Launch {
-            variables: blocking(|| self.variables(folders, &proxy))?,
-            keeps_writes: true,
-            listen: (!origins.is_empty()).then(|| Listen { ports: proxy.ports(), listeners }),
-            timeout: Duration::from_millis(timeout.0),
-            on_output: self.on_output,
-            ..self.sandbox.default_launch(line, folders, self.tools)?
+        let result = self.online.run(line, None, timeout.0, &tree, &downloads).await?;
+        let checked = match result.process.exit_code {
+            Some(0) => self.check_outputs(line, &tree, &downloads),
+            _ => Err(setup_error(spec, line, &result)),
         };
-        let result = tokio::select! {
-            result = self.sandbox.run(launch) => result?,
-            Err(error) = async { proxy.clone().serve(listening.await.unwrap_or_default()).await } => return Err(error),
-        };
-        let output = text::head_and_tail(&result.text, 64 << 10);
-        let requests = proxy.requests();
-        let error = (result.exit_code != Some(0)).then(|| setup_error(self.spec, line, &result, &requests));
-        on_setup(Installation { command: line.to_owned(), exit_code: result.exit_code, output, requests });
-        if let Some(error) = error {
-            return Err(error);
-        }
-        self.check_outputs(line, &tree, &downloads)
+        Ok(checked.map_err(|error| InstallFailure { error, result }))
     }
 
     /// Checks that the command `line` made what `outputs` names, and left nothing unsafe among its downloads.
     fn check_outputs(&self, line: &str, tree: &Path, downloads: &Path) -> Result<()> {
-        let outputs = self.spec.outputs.as_deref().unwrap_or_default();
+        let outputs = self.online.spec.outputs.as_deref().unwrap_or_default();
         if let Some(missing) = outputs.iter().find(|output| !carried(tree, output).exists_without_links()) {
             return Err(problem(
                 format!("[setup] ran `{line}`, which made no `{missing}`"),
@@ -230,48 +170,11 @@ impl Installer<'_> {
             None => Ok(()),
         }
     }
-
-    /// Writes the settings and returns the variables that send package managers through the proxy, and that put their
-    /// downloads in the cache.
-    fn variables(&self, folders: Folders, proxy: &Proxy) -> Result<Variables> {
-        let inside = self.sandbox.paths_inside(folders);
-        let mut variables = self.sandbox.variables(self.tools, folders)?;
-        let registries =
-            registries::Indexes::choose(&self.sandbox.env, self.spec.origins.as_deref().unwrap_or_default());
-        let write = |path: &Path, text: &str| {
-            create_parent_dirs(path)?;
-            fs::write(path, text)
-        };
-        for (path, text) in registries.home_files() {
-            write(&folders.work().join("home").join(path), &text)?;
-        }
-        write(&folders.cache.join("cargo/config.toml"), &registries.cargo_config(self.tools.cargo_config()))?;
-        write(&folders.work().join("proxy.pem"), &proxy.certificate)?;
-
-        let mut set = |name: &str, value: std::ffi::OsString| {
-            variables.insert(name.to_owned(), value);
-        };
-        for (name, value) in INSTALL_VARIABLES {
-            set(name, value.into());
-        }
-        for name in PROXY_VARIABLES {
-            set(name, format!("http://127.0.0.1:{}", proxy.port).into());
-        }
-        for name in CERTIFICATE_VARIABLES {
-            set(name, inside.work.join("proxy.pem").into());
-        }
-        set("GOPROXY", registries.go.into());
-        set("CARGO_HOME", inside.cache.join("cargo").into());
-        set("GOMODCACHE", inside.cache.join("go").into());
-        set("CARGO_TARGET_DIR", inside.work.join("tmp/cargo").into());
-        set("GOCACHE", inside.work.join("tmp/go").into());
-        variables.extend(self.sandbox.team_variables());
-        Ok(variables)
-    }
 }
 
 /// The error for a setup command that failed, with a hint for the most likely cause.
-fn setup_error(spec: &SetupSpec, line: &str, result: &ProcessResult, requests: &[ProxyRequest]) -> anyhow::Error {
+fn setup_error(spec: &SetupSpec, line: &str, result: &OnlineResult) -> anyhow::Error {
+    let OnlineResult { process: result, requests } = result;
     let cause = match result.stopped {
         Some(limit) => limit.to_string(),
         None => format!("it exited with {}", result.exit_code.unwrap_or(-1)),

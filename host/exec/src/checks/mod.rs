@@ -5,28 +5,38 @@
 mod caches;
 mod copy;
 mod dependencies;
+mod environments;
 mod hooks;
 mod install;
+mod online;
 mod opened;
 mod project;
 pub mod reports;
 mod runner;
 mod runners;
 pub mod shell;
+mod sources;
 mod work_dir;
+mod written;
 
 pub use caches::CacheStore;
+pub use install::input_files;
 pub use project::Project;
+pub use project::registries::usual_origins;
 use remit_core::types::{Digest, Millis, ObjectId};
 pub use reports::{is_script, numbered, unnumbered};
 pub use runner::{Runner, RunnerConfig, programs};
 pub use runners::is_runner;
+pub use sources::DependencySources;
+pub use written::{Keep, LeftOut, Written};
 
 /// A command from the team file, and the tree to run it on.
 #[derive(Clone, Copy)]
 pub struct CommandJob<'a> {
     pub tree: ObjectId,
     pub view: View,
+    /// The tree from whose version of `[setup]`'s inputs the environment is made. `None` means the base.
+    pub installed_from: Option<ObjectId>,
     pub line: &'a str,
     pub args: &'a [String],
     pub cwd: Option<&'a str>,

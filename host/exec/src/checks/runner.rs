@@ -1,4 +1,4 @@
-//! Runs the team's commands for one run. Each runs in the sandbox on a copy, and all share one environment.
+//! Runs the team's commands for one run. Each runs in the sandbox, on a copy.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -6,21 +6,22 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use remit_core::checks::{CommandResult, EXIT, Installation, Limit, TestState, Tests};
+use remit_core::checks::{CommandResult, EXIT, Limit, TestState, Tests};
 use remit_core::env::HostEnv;
-use remit_core::team::{DeploySpec, SetupSpec, Team};
+use remit_core::team::{DeploySpec, Team};
 use remit_core::types::{Millis, ObjectId, Problem, lock, text};
 use remit_store::blocking;
 use remit_store::workspace::Workspace;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::Semaphore;
 
 use super::caches::{Builds, CacheStore};
+use super::environments::Environments;
 use super::hooks::{self, Rerun};
-use super::install::Installed;
 use super::opened::Watch;
 use super::reports::{self, Artifacts, Results, files};
 use super::work_dir::{History, WorkDir};
-use super::{CommandJob, dependencies, runners, shell};
+use super::written::{self, Keep, Written};
+use super::{CommandJob, runners, shell};
 use crate::sandbox::{Environment, Launch, ProcessResult, Sandbox, SandboxConfig};
 
 /// How much of a command's output is kept. Longer output loses its middle.
@@ -37,6 +38,8 @@ pub struct RunnerConfig {
     pub base: ObjectId,
     /// Whether the base is a commit that the user named, whose build later runs may trust.
     pub base_was_named: bool,
+    /// Whether an earlier run has changed `[setup]`'s inputs, so that what the checkout has installed is out of date.
+    pub base_has_unlanded_inputs: bool,
     pub env: HostEnv,
     /// How many commands may run at once. All runs of a host share these.
     pub slots: Arc<Semaphore>,
@@ -44,12 +47,11 @@ pub struct RunnerConfig {
 
 /// Runs the checks, commands and deploys of one run.
 pub struct Runner {
-    workspace: Arc<Workspace>,
-    team: Arc<Team>,
+    pub(super) workspace: Arc<Workspace>,
+    pub(super) team: Arc<Team>,
     pub sandbox: Sandbox,
-    config: RunnerConfig,
-    /// Made on first use. The `Installed` is held so that its cache entry is not pruned during the run.
-    environment: OnceCell<(Environment, Option<Installed>)>,
+    pub(super) config: RunnerConfig,
+    pub(super) environments: Environments,
     history: Arc<History>,
     /// The work directories that are not in use.
     idle: Mutex<Vec<WorkDir>>,
@@ -89,7 +91,7 @@ impl Runner {
                 Builds::open(&config.store, root, config.env.temp_dir(), config.base_was_named)
             })?),
             history: Arc::default(),
-            environment: OnceCell::new(),
+            environments: Environments::default(),
             idle: Mutex::default(),
             latest_output: Mutex::default(),
             workspace,
@@ -104,60 +106,47 @@ impl Runner {
         lock(&self.latest_output).clone()
     }
 
-    fn record_output(&self, line: &str) {
+    pub(super) fn record_output(&self, line: &str) {
         line.clone_into(&mut lock(&self.latest_output));
     }
 
-    /// Whether this setup's command would run. It is skipped if the checkout already has all of its outputs.
-    pub fn would_run(&self, setup: &SetupSpec) -> bool {
-        let outputs = setup.outputs.as_deref().unwrap_or_default();
-        let is_installed = |output: &String| dependencies::carried(&self.config.root, output).exists_without_links();
-        setup.command.is_some() && (outputs.is_empty() || !blocking(|| outputs.iter().all(is_installed)))
-    }
-
-    /// Returns the environment, making it on first use. If `[setup]`'s command runs, `on_setup` is given its result.
-    pub async fn environment(&self, on_setup: impl Fn(Installation) + Sync) -> Result<&Environment> {
-        let RunnerConfig { root, base, store, .. } = &self.config;
-        let make = async {
-            let programs = programs(&self.team);
-            let mut installed = None;
-            if self.would_run(&self.team.spec.setup) {
-                let tools = self.sandbox.environment(Vec::new(), &programs, None)?;
-                let installer = super::install::Installer {
-                    spec: &self.team.spec_with_defaults.setup,
-                    sandbox: &self.sandbox,
-                    tools: &tools,
-                    workspace: &self.workspace,
-                    on_output: &|line| self.record_output(line),
-                };
-                installed = Some(installer.install(*base, store, &on_setup).await?);
-            }
-            let carried =
-                blocking(|| dependencies::find(&self.team, root, &self.workspace.files(*base)?, installed.as_ref()))?;
-            let downloads = installed.as_ref().map(Installed::downloads);
-            anyhow::Ok((self.sandbox.environment(carried, &programs, downloads.as_deref())?, installed))
-        };
-        Ok(&self.environment.get_or_try_init(|| Box::pin(make)).await?.0)
+    /// A process's exit and its output, without colour codes.
+    pub(super) fn result_without_tests(process: &ProcessResult) -> CommandResult {
+        let text = anstream::adapter::strip_str(&process.text).to_string();
+        CommandResult {
+            exit_code: process.exit_code,
+            stopped: process.stopped,
+            truncated: text.len() > KEPT_BYTES,
+            text: text::head_and_tail(&text, KEPT_BYTES),
+            ..CommandResult::default()
+        }
     }
 
     /// Runs a command on a copy of its tree, and reads its test results.
     pub async fn run(&self, job: CommandJob<'_>) -> Result<CommandResult> {
+        Ok(self.run_and_keep(job, None).await?.0)
+    }
+
+    /// Like [`Self::run`], and also returns what the command wrote. One that was killed may have written only half of
+    /// a file, so nothing of it is kept.
+    pub async fn run_and_keep(&self, job: CommandJob<'_>, keep: Option<Keep>) -> Result<(CommandResult, Written)> {
+        let prepared = match self.environment_for(job.installed_from, &drop).await? {
+            Ok(prepared) => prepared,
+            Err(output) => return Ok((setup_failure(output), Written::default())),
+        };
+        let environment = &prepared.environment;
         let _slot = self.config.slots.acquire().await?;
         let started = Instant::now();
-        let FinishedCommand { mut work_dir, process, unopened } = Box::pin(self.launch(job, None)).await?;
+        let FinishedCommand { mut work_dir, process, unopened } = Box::pin(self.launch(job, environment, None)).await?;
         let work = work_dir.folders().work();
         let reports = work.join(hooks::REPORTS);
         let silent_for = blocking(|| files::unchanged_for(&reports)).unwrap_or(process.silent_for);
         let mut outcome = CommandResult {
-            exit_code: process.exit_code,
-            stopped: process.stopped,
-            truncated: process.text.len() > KEPT_BYTES,
-            text: text::head_and_tail(&process.text, KEPT_BYTES),
             // A command counts as hung if it timed out after being silent for at least a quarter of its time limit.
             hung: matches!(process.stopped, Some(Limit::Time(limit)) if silent_for * 4 >= Duration::from_millis(limit)),
             build_failed: process.exit_code != Some(0) && blocking(|| work.join(hooks::BUILD_FAILED).exists()),
             unopened,
-            ..CommandResult::default()
+            ..Self::result_without_tests(&process)
         };
         match blocking(|| self.read_results(&work_dir, job, &reports, &process)) {
             Ok(Results { tests, reported, unended }) => {
@@ -172,11 +161,20 @@ impl Runner {
                 outcome.unreadable = process.stopped.is_none().then_some(problem);
             }
         }
-        if job.role.is_none() && job.tree == job.view.base && process.stopped.is_none() {
+        let mut written = Written::default();
+        if let Some(keep) = keep.filter(|_| process.stopped.is_none()) {
+            let overlay = self.sandbox.uses_overlays().then(|| self.sandbox.written_dir(work_dir.folders()));
+            let collect = || {
+                written::collect(&self.workspace, &mut work_dir.copy, overlay.as_deref(), &keep, &environment.carried)
+            };
+            written = blocking(collect).context("can't read what the command wrote")?;
+        }
+        let is_base = job.tree == job.view.base && job.installed_from.is_none();
+        if job.role.is_none() && is_base && process.stopped.is_none() {
             work_dir = tokio::task::spawn_blocking(move || work_dir.keep_build(job.view).map(|()| work_dir)).await??;
         }
         lock(&self.idle).push(work_dir);
-        Ok(CommandResult { millis: started.elapsed().as_millis() as Millis, ..outcome })
+        Ok((CommandResult { millis: started.elapsed().as_millis() as Millis, ..outcome }, written))
     }
 
     /// Runs `tests` up to `rounds` times, without the other tests if the runner allows. No round begins after `time`.
@@ -187,10 +185,13 @@ impl Runner {
         rounds: u32,
         time: Duration,
     ) -> Result<Repeated> {
+        let Ok(prepared) = self.environment_for(job.installed_from, &drop).await? else {
+            return Ok(Repeated { rounds: vec![Tests::new()], narrowed: false });
+        };
         let _slot = self.config.slots.acquire().await?;
         let job = CommandJob { timeout: job.timeout.saturating_add(time.as_millis() as Millis), ..job };
         let FinishedCommand { work_dir, process, .. } =
-            Box::pin(self.launch(job, Some(Rerun { tests, rounds, time }))).await?;
+            Box::pin(self.launch(job, &prepared.environment, Some(Rerun { tests, rounds, time }))).await?;
         let repeated = blocking(|| self.read_rounds(&work_dir, job, rounds, &process));
         lock(&self.idle).push(work_dir);
         Ok(repeated)
@@ -220,8 +221,12 @@ impl Runner {
     }
 
     /// Prepares a copy with its hooks, and runs the command on it.
-    async fn launch(&self, job: CommandJob<'_>, rerun: Option<Rerun<'_>>) -> Result<FinishedCommand> {
-        let environment = self.environment(drop).await?;
+    async fn launch(
+        &self,
+        job: CommandJob<'_>,
+        environment: &Environment,
+        rerun: Option<Rerun<'_>>,
+    ) -> Result<FinishedCommand> {
         let mut work_dir = blocking(|| self.work_dir_for(job.role))?;
         let CommandJob { tree, view, .. } = job;
         let role = job.role.map(str::to_owned);
@@ -326,8 +331,19 @@ impl Runner {
         let (line, timeout) = spec.command.as_deref().zip(spec.timeout).context("the deploy has no command")?;
         let cwd = copy.path.join(spec.cwd.as_deref().unwrap_or_default());
         let process = self.sandbox.run_outside(line, &cwd, withheld, Duration::from_millis(timeout.0)).await?;
-        let text = text::head_and_tail(&process.text, KEPT_BYTES);
-        Ok(CommandResult { exit_code: process.exit_code, stopped: process.stopped, text, ..CommandResult::default() })
+        Ok(Self::result_without_tests(&process))
+    }
+}
+
+/// The result of a command that never ran, because `[setup]` failed on a change's inputs and printed `text`.
+fn setup_failure(text: String) -> CommandResult {
+    CommandResult {
+        exit_code: Some(1),
+        text,
+        tests: Tests::from([(EXIT.to_owned(), TestState::Broken)]),
+        build_failed: true,
+        setup_failed: true,
+        ..CommandResult::default()
     }
 }
 

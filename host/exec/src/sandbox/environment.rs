@@ -147,6 +147,11 @@ impl Environment {
         carried.is_some_and(|carried| carried.root.join(relative).join(name).is_file())
     }
 
+    /// Where Cargo's registries and Go's modules are downloaded to.
+    pub fn package_folders(&self) -> (Option<PathBuf>, Option<PathBuf>) {
+        self.toolchains.package_folders()
+    }
+
     /// The user's Cargo configuration, without its secrets.
     pub fn cargo_config(&self) -> toml::Table {
         self.toolchains.cargo_config()

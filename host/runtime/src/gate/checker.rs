@@ -9,13 +9,14 @@ use remit_core::checks::{CommandResult, Installation, Tallies, TestState};
 use remit_core::env::HostEnv;
 use remit_core::journal::Record;
 use remit_core::team::{Check, PathFilter, Rules, Team};
-use remit_core::types::{Digest, ObjectId, Refusal, Tool, json, lock};
-use remit_exec::checks::{CommandJob, Project, Runner, View};
+use remit_core::types::{Digest, Globs, ObjectId, Refusal, Tool, json, lock};
+use remit_exec::checks::{CommandJob, Keep, Project, Runner, View, Written};
 use remit_store::blocking;
 use remit_store::journal::Journal;
 use remit_store::workspace::{Mode, Workspace};
 use tokio::sync::OnceCell;
 
+use super::locks::LockRuns;
 use super::startup;
 
 /// A tree with only the files that a role may read. A check of the role's work runs on this, so it can't reveal other
@@ -24,6 +25,8 @@ use super::startup;
 pub struct Target {
     pub tree: ObjectId,
     pub view: View,
+    /// The tree whose `[setup]` inputs make its environment. `None` means the base's.
+    pub installed_from: Option<ObjectId>,
 }
 
 /// A check, and the tree to run it on.
@@ -40,6 +43,8 @@ pub(super) enum CacheEntry {
     FirstRun,
     SecondRun,
     Tallies,
+    /// A run that shows how new tests fare without the rest of their change. It has less time than the others.
+    WithoutFix,
 }
 
 impl CacheEntry {
@@ -49,6 +54,7 @@ impl CacheEntry {
             Self::FirstRun => "first",
             Self::SecondRun => "second",
             Self::Tallies => "tallies",
+            Self::WithoutFix => "without-fix",
         }
     }
 }
@@ -82,7 +88,7 @@ pub struct Checker {
     /// `None` for a team with no commands, which needs no sandbox.
     pub runner: Option<Runner>,
     /// The complete tree of the run's base.
-    whole_base: ObjectId,
+    pub(super) whole_base: ObjectId,
     /// The base, with only the files that some writing role may read.
     pub base: Target,
     results: Mutex<HashMap<Digest, Arc<OnceCell<Arc<CommandResult>>>>>,
@@ -92,7 +98,8 @@ pub struct Checker {
     /// The digest of the sandbox's environment when this process first used it.
     environment: OnceCell<Digest>,
     journal: OnceLock<Journal>,
-    env: HostEnv,
+    pub(super) env: HostEnv,
+    pub(super) lock_runs: LockRuns,
 }
 
 /// Identifies a set of read permissions.
@@ -126,11 +133,12 @@ pub(super) fn blob_text(workspace: &Workspace, object: ObjectId) -> Result<Strin
 
 impl CheckRun<'_> {
     pub fn job(&self) -> CommandJob<'_> {
-        let Target { tree, view } = self.target;
+        let Target { tree, view, installed_from } = self.target;
         let check = self.check;
         CommandJob {
             tree,
             view,
+            installed_from,
             line: &check.command,
             args: &[],
             cwd: check.cwd.as_deref(),
@@ -138,6 +146,11 @@ impl CheckRun<'_> {
             timeout: check.timeout,
             role: None,
         }
+    }
+
+    /// The same check on the base.
+    fn job_on_base(&self) -> CommandJob<'_> {
+        CommandJob { tree: self.target.view.base, installed_from: None, ..self.job() }
     }
 }
 
@@ -147,13 +160,18 @@ impl Checker {
         let whole_base = workspace.tree_of(base)?;
         let tree = shared_tree(&team, &workspace, whole_base)?;
         Ok(Self {
-            base: Target { tree, view: View { base: tree, key: view_key(writer_filters(&team)) } },
+            base: Target {
+                tree,
+                view: View { base: tree, key: view_key(writer_filters(&team)) },
+                installed_from: None,
+            },
             runner: None,
             results: Mutex::default(),
             tallies: Mutex::default(),
             restored: Mutex::default(),
             environment: OnceCell::new(),
             journal: OnceLock::new(),
+            lock_runs: LockRuns::default(),
             env,
             team,
             workspace,
@@ -181,6 +199,10 @@ impl Checker {
         }
     }
 
+    pub fn record_setup(&self, installation: Installation) {
+        self.record(Record::Setup(installation));
+    }
+
     fn record_outcome(&self, check_run: CheckRun, key: Digest, outcome: &CommandResult) {
         self.record(Record::Checked { name: check_run.name.to_owned(), key, result: Box::new(outcome.clone()) });
     }
@@ -190,12 +212,18 @@ impl Checker {
         let spec = self.team.roles.get(role).with_context(|| format!("the team has no role `{role}`"))?;
         let readable = &spec.grant.readable;
         let view = View { base: self.workspace.seen_by(self.whole_base, role, readable)?, key: view_key([readable]) };
-        Ok(Target { tree: self.workspace.seen_by(tree, role, readable)?, view })
+        Ok(Target { tree: self.workspace.seen_by(tree, role, readable)?, view, installed_from: None })
     }
 
-    /// The part of a commit's tree that some writing role may read.
-    pub(super) fn shared(&self, commit: ObjectId) -> Result<Target> {
-        Ok(Target { tree: shared_tree(&self.team, &self.workspace, self.workspace.tree_of(commit)?)?, ..self.base })
+    /// The part of a tree that some writing role may read. Environments are made from this part.
+    pub fn shared_part(&self, tree: ObjectId) -> Result<ObjectId> {
+        shared_tree(&self.team, &self.workspace, tree)
+    }
+
+    /// The run's head, as the checks see it before it is published.
+    pub(super) fn head_target(&self, head: ObjectId) -> Result<Target> {
+        let tree = self.workspace.tree_of(head)?;
+        Ok(Target { tree: self.shared_part(tree)?, installed_from: self.environment_of_head(tree)?, ..self.base })
     }
 
     /// Answers a question about the base's files, such as how to install its dependencies.
@@ -237,19 +265,25 @@ impl Checker {
 
     /// Makes the environment if this is its first use, and gives its digest.
     pub async fn environment(&self) -> Result<Digest> {
-        let record = |installation: Installation| self.record(Record::Setup(installation));
         let make = async {
-            let environment = self.runner()?.environment(record).await?;
+            let environment = self.runner()?.environment(&|installation| self.record_setup(installation)).await?;
             anyhow::Ok(blocking(|| environment.digest()))
         };
         self.environment.get_or_try_init(|| make).await.copied()
+    }
+
+    /// Makes the environment for a tree's inputs, if this is its first use, so that what `[setup]` did is journaled.
+    pub async fn make_environment(&self, installed_from: Option<ObjectId>) -> Result<()> {
+        self.environment().await?;
+        self.runner()?.make_environment(installed_from, &|installation| self.record_setup(installation)).await
     }
 
     /// The key under which an entry is cached and journaled.
     pub(super) async fn key(&self, check_run: CheckRun<'_>, entry: CacheEntry) -> Result<Digest> {
         let Check { command, cwd, report, .. } = check_run.check;
         let parts = (check_run.target.tree, command, cwd, report, self.environment().await?, entry.key_part());
-        Ok(Digest::of(json::value(parts).to_string()))
+        let inputs = check_run.target.installed_from.map(|tree| self.runner()?.inputs_of(tree)).transpose()?;
+        Ok(Digest::of(json::value(parts).to_string() + &inputs.map(|inputs| inputs.to_string()).unwrap_or_default()))
     }
 
     /// Returns the result of the check's first run on its tree, and runs the check if there is none yet.
@@ -262,7 +296,7 @@ impl Checker {
         Box::pin(self.run_cached(check_run, CacheEntry::SecondRun)).await
     }
 
-    async fn run_cached(&self, check_run: CheckRun<'_>, entry: CacheEntry) -> Result<Arc<CommandResult>> {
+    pub(super) async fn run_cached(&self, check_run: CheckRun<'_>, entry: CacheEntry) -> Result<Arc<CommandResult>> {
         let key = self.key(check_run, entry).await?;
         let cell = lock(&self.results).entry(key).or_default().clone();
         cell.get_or_try_init(|| self.restore_or_run(check_run, key)).await.cloned()
@@ -306,6 +340,7 @@ impl Checker {
     /// Runs the check, bypassing the cache. A check that can't run, or whose report can't be read, has neither passed
     /// nor failed, so that is an error.
     pub(super) async fn run_uncached(&self, check_run: CheckRun<'_>) -> Result<CommandResult> {
+        self.make_environment(check_run.target.installed_from).await?;
         let mut outcome = self.runner()?.run(check_run.job()).await?;
         if let Some(problem) = outcome.unreadable.take() {
             if !self.change_ended_it_early(check_run, &outcome).await? {
@@ -321,22 +356,22 @@ impl Checker {
     /// Whether the change is why the report is unusable: the check failed here, and on the base it still writes a
     /// usable report.
     async fn change_ended_it_early(&self, check_run: CheckRun<'_>, outcome: &CommandResult) -> Result<bool> {
-        let Target { tree, view } = check_run.target;
+        let Target { tree, view, .. } = check_run.target;
         if tree == view.base || outcome.exit_code == Some(0) {
             return Ok(false);
         }
-        Ok(self.runner()?.run(CommandJob { tree: view.base, ..check_run.job() }).await?.unreadable.is_none())
+        Ok(self.runner()?.run(check_run.job_on_base()).await?.unreadable.is_none())
     }
 
     /// Fails if the check couldn't start and can't start on the base either, which shows that the change is not the
     /// cause.
     async fn ensure_base_can_start(&self, check_run: CheckRun<'_>, outcome: &CommandResult) -> Result<()> {
-        let Target { tree, view } = check_run.target;
+        let Target { tree, view, .. } = check_run.target;
         if tree == view.base {
             return startup::ensure_started(self, check_run.check, outcome);
         }
         if startup::lacks_program_or_package(outcome) {
-            let on_base = self.runner()?.run(CommandJob { tree: view.base, ..check_run.job() }).await?;
+            let on_base = self.runner()?.run(check_run.job_on_base()).await?;
             startup::ensure_started(self, check_run.check, &on_base)?;
         }
         Ok(())
@@ -359,15 +394,20 @@ impl Checker {
         Ok(())
     }
 
+    /// What to keep of a command's writes, if its `keeps` has these paths.
+    pub fn keep(&self, paths: &Globs) -> Keep {
+        Keep { paths: paths.clone(), ignore_rules: self.whole_base }
+    }
+
     /// Runs a command for a role.
     ///
     /// If the command is the same as a check, it is not run on a base where that check is known to hang, and a failure
     /// to start is handled as it is for the check.
-    pub async fn run_for_role(&self, job: CommandJob<'_>) -> Result<Arc<CommandResult>> {
-        self.environment().await?;
+    pub async fn run_for_role(&self, job: CommandJob<'_>, keep: Option<Keep>) -> Result<(Arc<CommandResult>, Written)> {
+        self.make_environment(job.installed_from).await?;
         let is_same =
             |check: &Check| job.args.is_empty() && check.command == job.line && check.cwd.as_deref() == job.cwd;
-        let target = Target { tree: job.tree, view: job.view };
+        let target = Target { tree: job.tree, view: job.view, installed_from: job.installed_from };
         let check_run = self.team.checks.iter().find(|(_, check)| is_same(check)).map(|(name, check)| CheckRun {
             name,
             check,
@@ -377,16 +417,16 @@ impl Checker {
             let key = self.key(check_run, CacheEntry::FirstRun).await?;
             let cached = lock(&self.results).get(&key).and_then(|cell| cell.get().cloned());
             if let Some(hung) = cached.filter(|outcome| outcome.hung) {
-                return Ok(hung);
+                return Ok((hung, Written::default()));
             }
         }
-        let mut outcome = self.runner()?.run(job).await?;
+        let (mut outcome, written) = self.runner()?.run_and_keep(job, keep).await?;
         if let Some(check_run) = check_run.filter(|_| startup::lacks_program_or_package(&outcome)) {
             self.ensure_base_can_start(check_run, &outcome).await?;
         }
         if let Some(problem) = outcome.unreadable.take() {
             outcome.text.push_str(&format!("\n[remit could not read the results: {problem}]\n"));
         }
-        Ok(Arc::new(outcome))
+        Ok((Arc::new(outcome), written))
     }
 }

@@ -1,8 +1,11 @@
 //! Writes the message of a landed commit. Text from a ticket or a role is quoted where it could pass for a trailer.
 
+use std::collections::BTreeSet;
+
 use remit_core::checks::{CommandResult, TestState};
+use remit_core::consent::Consent;
 use remit_core::journal::Header;
-use remit_core::ledger::ApprovedChange;
+use remit_core::ledger::{ApprovedChange, Landed};
 use remit_core::types::text;
 
 use super::CheckVerdict;
@@ -10,7 +13,7 @@ use super::CheckVerdict;
 const WIDTH: usize = 72;
 
 /// Returns the message: a title, the author's explanation, the tests that turned green, and trailers.
-pub fn write(header: &Header, approval: &ApprovedChange, verdicts: &[CheckVerdict]) -> String {
+pub fn write(header: &Header, approval: &ApprovedChange, verdicts: &[CheckVerdict], landed: &Landed) -> String {
     let output_field = |key: &str| approval.output[key].as_str().filter(|text| !text.trim().is_empty());
     let goal_line = || approval.goal.lines().find(|line| !line.trim().is_empty());
     let title = output_field("title").or_else(goal_line).unwrap_or("Change");
@@ -21,11 +24,11 @@ pub fn write(header: &Header, approval: &ApprovedChange, verdicts: &[CheckVerdic
     if !green.is_empty() {
         paragraphs.push(wrap(&format!("Turns green: {}.", text::list(green))));
     }
-    paragraphs.push(trailers(header, approval, verdicts).join("\n"));
+    paragraphs.push(trailers(header, approval, verdicts, landed).join("\n"));
     paragraphs.join("\n\n")
 }
 
-fn trailers(header: &Header, approval: &ApprovedChange, verdicts: &[CheckVerdict]) -> Vec<String> {
+fn trailers(header: &Header, approval: &ApprovedChange, verdicts: &[CheckVerdict], landed: &Landed) -> Vec<String> {
     let mut trailers = vec![
         format!("Remit-Run: {}", header.info.run),
         format!("Remit-Author: {} {}", approval.author, approval.author_digest),
@@ -33,13 +36,18 @@ fn trailers(header: &Header, approval: &ApprovedChange, verdicts: &[CheckVerdict
     for review in &approval.approvals {
         trailers.push(format!("Remit-Approved-By: {} {}", review.role, review.digest));
     }
-    if let Some(person) = &approval.consent {
+    if let Some(person) = &landed.consent {
         trailers.push(format!("Remit-Allowed-By: {}", text::one_line(person, 100)));
     }
+    trailers.extend(BTreeSet::from_iter(landed.consents.iter().map(consent_trailer)));
     for check in verdicts {
         trailers.push(format!("Remit-Check: {} ({})", check.name, summarize(&check.outcome)));
     }
     trailers
+}
+
+pub fn consent_trailer(consent: &Consent) -> String {
+    format!("Remit-Consent: {} by {}", consent.shown.matter, consent.by)
 }
 
 /// Counts a check's tests, as in `12 passed, 1 skipped`.

@@ -3,9 +3,13 @@
 mod baseline;
 mod checker;
 mod compare;
+mod files;
 mod flaky;
 mod identity;
+mod judgement;
+mod locks;
 mod message;
+mod new_tests;
 mod paths;
 mod protected;
 mod publish;
@@ -13,6 +17,7 @@ mod regressions;
 mod startup;
 mod tested;
 mod touch_points;
+mod waivers;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,12 +26,17 @@ use anyhow::Result;
 pub use baseline::Baseline;
 pub use checker::{Checker, RecordedResults, Target};
 use compare::{Comparison, Expectations};
+use judgement::test_rows;
+pub use judgement::{Candidate, Judgement};
+pub use publish::HeadObjection;
 pub use regressions::{CheckVerdict, result_of};
 use remit_core::checks::CommandResult;
+use remit_core::consent::{Cause, Consent, ConsentOwner, ConsentRequest, Matter};
 use remit_core::contract::{AuthorDetail, GateCheck, GateRefusal, RefusalDetail, RefusedTests};
 use remit_core::journal::Header;
 use remit_core::ledger::{ApprovedChange, GateResult, Landed, assumptions_in};
-use remit_core::types::{ObjectId, Reason, text};
+use remit_core::team::Rules;
+use remit_core::types::{Reason, text};
 use remit_store::journal::Journal;
 use remit_store::workspace::{Authorship, Merged, Workspace};
 pub use startup::Uninstalled;
@@ -66,11 +76,13 @@ impl Gate {
         if let Some(refused) = self.check_conflicts(approval, &merged)? {
             return Ok(GateResult::Refused(Box::new(refused)));
         }
-        let landed = Landed {
+        let mut landed = Landed {
             commit: head,
             author: approval.author.clone(),
             approvers: approval.approvals.iter().map(|review| review.role.clone()).collect(),
-            consent: approval.consent.clone(),
+            consent: approval.waived_by.clone(),
+            consents: Vec::new(),
+            removed_tests: BTreeMap::new(),
             assumptions: assumptions_in(&approval.output),
             task: None,
             paths: Vec::new(),
@@ -87,51 +99,93 @@ impl Gate {
             return Ok(GateResult::Refused(Box::new(refused)));
         }
 
-        let paths: Vec<_> = self.workspace().deltas(before, merged.tree)?.iter().map(|delta| delta.name()).collect();
-        let verdicts = self.judge(&approval.author, before, merged.tree, &paths, approval.reproduction).await?;
-        if let Some(refused) = check_tests(&verdicts, approval.reproduction) {
+        let candidate = Candidate {
+            author: approval.author.clone(),
+            digest: change.digest,
+            head_state: approval.head_state.clone(),
+            merged: merged.tree,
+            reproduction: approval.reproduction,
+        };
+        let files = self.review_files(&candidate)?;
+        let may_install = files.request_for_inputs().without(&approval.head_state.consents).is_empty();
+        let judgement = self.judge(&candidate, files, may_install).await?;
+        if judgement.needs_install_first() {
+            return Ok(raised(judgement.files.request_for_files(change.digest), &judgement));
+        }
+        if let Some(refused) =
+            check_lock_files(&judgement).or_else(|| check_tests(&judgement.verdicts, approval.reproduction))
+        {
             return Ok(GateResult::Refused(Box::new(refused)));
         }
-        if approval.consent.is_none()
-            && let Some(refused) = self.check_consent_rules(approval, before, merged.tree, &paths, &verdicts).await?
+        if self.checker.team.rules >= Rules::V3 {
+            match self.check_consent(approval, &candidate, &judgement) {
+                Ok(consents) => landed.set_consents(consents),
+                Err(missing) => return Ok(raised(missing, &judgement)),
+            }
+        } else if approval.waived_by.is_none()
+            && let Some(refused) = self.objections_to_waive(&candidate, &judgement).await?
         {
-            return Ok(GateResult::NeedsConsent(Box::new(refused)));
+            return Ok(GateResult::NeedsWaiver(Box::new(refused)));
         }
+        self.commit(approval, &candidate, judgement, landed).map(|landed| GateResult::Landed(Box::new(landed)))
+    }
 
-        let message = message::write(&self.header, approval, &verdicts);
+    /// Makes the commit of a change that may land, and completes its record.
+    fn commit(
+        &self,
+        approval: &ApprovedChange,
+        candidate: &Candidate,
+        judgement: Judgement,
+        mut landed: Landed,
+    ) -> Result<Landed> {
+        let Judgement { verdicts, paths, assumptions, .. } = judgement;
+        landed.assumptions.extend(assumptions);
+        let message = message::write(&self.header, approval, &verdicts, &landed);
         let assumptions = [approval.head_state.assumptions(), landed.assumptions.clone()].concat();
-        let tested = self.tested(&verdicts, &self.changed_files(merged.tree)?, assumptions)?;
+        let tested = self.tested(&verdicts, &self.changed_files(candidate.merged)?, assumptions)?;
         let authorship = Authorship::in_run(&self.header, approval.at);
-        let commit = self.workspace().commit(merged.tree, Some(head), &message, &authorship)?;
-        Ok(GateResult::Landed(Box::new(Landed {
+        let with_removals = verdicts.iter().filter(|check| !check.removed.is_empty());
+        Ok(Landed {
             tested: Some(tested),
-            commit,
+            commit: self.workspace().commit(candidate.merged, Some(approval.head_state.head), &message, &authorship)?,
             reproductions: verdicts.iter().map(|check| (check.name.clone(), check.reproductions.clone())).collect(),
+            removed_tests: with_removals.map(|check| (check.name.clone(), check.removed.clone())).collect(),
             checks: Some(verdicts.iter().map(|check| (check.name.clone(), check.detail())).collect()),
             paths,
             ..landed
-        })))
+        })
     }
 
-    /// Applies the rules that a person may waive. One refusal gives the reasons of all the rules that are broken.
-    async fn check_consent_rules(
+    /// Returns the consents that the change relies on, or else a request for those that it lacks.
+    fn check_consent(
         &self,
         approval: &ApprovedChange,
-        before: ObjectId,
-        after: ObjectId,
-        paths: &[String],
-        verdicts: &[CheckVerdict],
-    ) -> Result<Option<GateRefusal>> {
-        let results = [
-            self.check_frozen(paths, before)?,
-            check_never_run(verdicts),
-            check_only_flaky_passes(verdicts),
-            self.check_protected_tests(approval, after, verdicts).await?,
-        ];
-        let refusals: Vec<_> = results.into_iter().flatten().collect();
-        let Some(first) = refusals.first() else { return Ok(None) };
-        let reason = Reason::Several(refusals.iter().map(|refusal| refusal.reason.clone()).collect());
-        Ok(Some(GateRefusal { reason, ..first.clone() }))
+        candidate: &Candidate,
+        judgement: &Judgement,
+    ) -> Result<Vec<Consent>, ConsentRequest> {
+        let given = &approval.head_state.consents;
+        let request = self.request_for(candidate, judgement);
+        // Red tests hold back only the branch, as a later change may fix them. But if none is expected, and a person is
+        // to be asked anyway, one question can settle both.
+        let mut with_red = request.clone();
+        if approval.is_whole_ticket && judgement.verdicts.iter().all(|check| check.must_turn_green.is_empty()) {
+            let red =
+                judgement.verdicts.iter().flat_map(|check| test_rows(Cause::StillRed, &check.name, &check.still_red));
+            with_red.matters.extend(ConsentRequest::new(request.scope, red, &[]).matters);
+        }
+        let missing = request.without(given);
+        if missing.is_empty() {
+            return Ok(with_red.settled_by(given));
+        }
+        let goes_to_a_person = |matter: Matter| {
+            self.checker.team.consent.get(&matter) == Some(&ConsentOwner::Human)
+                && !self.header.info.allowed.contains(&matter)
+        };
+        Err(if missing.matters.iter().any(|raised| goes_to_a_person(raised.matter)) {
+            with_red.without(given)
+        } else {
+            missing
+        })
     }
 
     /// Refuses a change that conflicts with the head, or that still has the markers of an earlier conflict.
@@ -145,26 +199,6 @@ impl Gate {
         files.retain(|file| file.added.iter().any(|line| line == "<<<<<<< head"));
         let paths: Vec<_> = files.into_iter().map(|file| file.path).collect();
         Ok(if paths.is_empty() { None } else { refuse(Reason::ConflictMarkers { paths: paths.clone() }, paths) })
-    }
-
-    /// Runs the checks that apply to `paths` on both trees, and compares the results. The checks get only the files
-    /// that the author may read.
-    pub async fn judge(
-        &self,
-        author: &str,
-        before: ObjectId,
-        after: ObjectId,
-        paths: &[String],
-        reproduction: bool,
-    ) -> Result<Vec<CheckVerdict>> {
-        let before = self.checker.seen_by(before, author)?;
-        let after = self.checker.seen_by(after, author)?;
-        let mut verdicts = Vec::new();
-        for name in self.checker.checks_for_paths(paths) {
-            let comparison = self.compare(name, before, after).await?;
-            verdicts.push(CheckVerdict::new(name, after.tree, comparison, reproduction));
-        }
-        Ok(verdicts)
     }
 
     async fn compare(&self, name: &str, before: Target, after: Target) -> Result<Comparison> {
@@ -193,23 +227,30 @@ fn with_output(refusal: GateRefusal, check: &str, tests: RefusedTests, result: &
     }
 }
 
-fn refusal_with_tests(check: GateCheck, reason: Reason, tests: Vec<String>) -> GateRefusal {
-    GateRefusal::new(check, reason)
-        .with(RefusalDetail { tests: Some(RefusedTests::Names(tests)), ..RefusalDetail::default() })
+fn check_lock_files(judgement: &Judgement) -> Option<GateRefusal> {
+    let paths = &judgement.files.stale_locks;
+    let reason = Reason::StaleLock { paths: paths.clone() };
+    (!paths.is_empty()).then(|| GateRefusal::new(GateCheck::LockFile, reason).with_paths(paths.clone()))
 }
 
-/// Refuses a change if tests that failed to load before it are skipped after it, as they have never run.
-fn check_never_run(verdicts: &[CheckVerdict]) -> Option<GateRefusal> {
-    let tests: Vec<_> = verdicts.iter().flat_map(|check| check.never_run.clone()).collect();
-    (!tests.is_empty())
-        .then(|| refusal_with_tests(GateCheck::Protected, Reason::TestsNeverRun { tests: tests.clone() }, tests))
-}
-
-/// Refuses a change whose only effect on the tests is that flaky ones passed. The team was told that those tests fail,
-/// and may believe that it fixed them.
-fn check_only_flaky_passes(verdicts: &[CheckVerdict]) -> Option<GateRefusal> {
-    let tests: Vec<_> = verdicts.iter().flat_map(|check| check.by_chance.clone()).collect();
-    let has_no_other_effect = verdicts.iter().all(|check| check.turned_green.is_empty() && check.added.is_empty());
-    (has_no_other_effect && !tests.is_empty())
-        .then(|| refusal_with_tests(GateCheck::Tests, Reason::OnlyFlakyTestsPass { tests: tests.clone() }, tests))
+/// Asks for consent, and prepares the refusal that the change gets without it.
+fn raised(request: ConsentRequest, judgement: &Judgement) -> GateResult {
+    let subjects = |matters: &[Matter]| {
+        let mut found: Vec<_> = request
+            .concerns()
+            .filter(|concern| matters.contains(&concern.cause.matter()))
+            .map(|concern| concern.subject.clone())
+            .collect();
+        found.sort();
+        found.dedup();
+        found
+    };
+    let paths = subjects(&[Matter::Config, Matter::Dependencies]);
+    let check = if paths.is_empty() { GateCheck::Protected } else { GateCheck::Frozen };
+    let mut refusal = GateRefusal::new(check, Reason::NeedsConsent(request.matters.clone()));
+    if let Some((name, result)) = &judgement.old_tests_run {
+        refusal = with_output(refusal, name, RefusedTests::Names(subjects(&[Matter::Tests])), result);
+    }
+    refusal.detail.public.paths = Some(paths).filter(|paths| !paths.is_empty());
+    GateResult::Raised { request, refusal: Box::new(refusal) }
 }

@@ -1,20 +1,34 @@
-//! Checks the paths that a change touches: its task and its author's grant must allow them, and they must not be
+//! Checks the paths that a change touches: its task and its author's grant must allow them, and some of them are
 //! frozen.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use remit_core::consent::Cause;
 use remit_core::contract::{GateCheck, GateRefusal};
 use remit_core::ledger::ApprovedChange;
 use remit_core::team::Rules;
-use remit_core::types::{Globs, ObjectId, Reason};
+use remit_core::types::{ObjectId, Reason};
 use remit_exec::checks::shell;
 
-use super::Gate;
+use super::{Checker, Gate};
+use crate::setup::FILE_NAME;
 
 /// Python's standard library, and what pytest needs besides.
 const RUNNER_MODULES: &str = include_str!("python-modules.txt");
 const RUNNERS: [&str; 4] = ["pytest", "_pytest", "pluggy", "unittest"];
+/// The files and folders that configure a CI service.
+const CI_NAMES: [&str; 9] = [
+    ".github",
+    ".gitlab-ci.yml",
+    ".circleci",
+    ".buildkite",
+    ".gitea",
+    ".forgejo",
+    ".travis.yml",
+    "azure-pipelines.yml",
+    "Jenkinsfile",
+];
 /// Each `cd` in a line doubles the folders that it may be in.
 const MAX_FOLDERS: usize = 1024;
 
@@ -24,42 +38,59 @@ impl Gate {
     pub(super) fn check_paths(&self, approval: &ApprovedChange) -> Option<GateRefusal> {
         let grant = self.checker.team.roles.get(&approval.author).map(|role| &role.grant);
         let allowed = |path: &str| {
-            grant.is_some_and(|grant| grant.write.allows(path) && grant.readable.allows(path))
-                && approval.scopes.iter().all(|scope| scope.matches(path))
+            grant.is_some_and(|grant| grant.may_write(path)) && approval.scopes.iter().all(|scope| scope.matches(path))
         };
         let outside: Vec<_> = approval.change.paths.iter().filter(|path| !allowed(path)).cloned().collect();
         let reason = Reason::OutsidePaths { paths: outside.clone() };
         (!outside.is_empty()).then(|| GateRefusal::new(GateCheck::Paths, reason).with_paths(outside))
     }
+}
 
-    /// Refuses a change to files that decide how the checks run.
-    pub(super) fn check_frozen(&self, paths: &[String], head: ObjectId) -> Result<Option<GateRefusal>> {
-        let team = &self.checker.team;
+/// Tells which files can decide how the checks run.
+pub(super) struct FrozenPaths<'a> {
+    checker: &'a Checker,
+    /// The tree before the change.
+    before: ObjectId,
+    command_paths: CommandPaths,
+}
+
+impl<'a> FrozenPaths<'a> {
+    pub fn new(checker: &'a Checker, before: ObjectId) -> Self {
         let mut command_paths = CommandPaths::default();
-        for check in team.checks.values() {
+        for check in checker.team.checks.values() {
             command_paths.add(&check.command, check.cwd.as_deref());
         }
-        if let Some(build) = &team.spec.setup.build {
+        if let Some(build) = &checker.team.spec.setup.build {
             command_paths.add(build, None);
         }
-        let inputs =
-            Globs::allowing(team.spec.setup.inputs.as_deref().unwrap_or_default()).map_err(anyhow::Error::msg)?;
-        let exists = |path: &str| self.workspace().entry(head, path).map(|found| found.is_some());
-        let mut frozen = Vec::new();
-        for path in paths {
-            let is_build_script =
-                path.rsplit('/').next() == Some("build.rs") && exists(&path.replace("build.rs", "Cargo.toml"))?;
-            if team.freeze.matches(path)
-                || inputs.matches(path)
-                || is_build_script
-                || (!exists(path)? && command_paths.would_shadow_module(path, team.rules, exists)?)
-                || (command_paths.scripts.contains(path) && !team.protect.matches(path))
-            {
-                frozen.push(path.clone());
-            }
-        }
-        let reason = Reason::Frozen { paths: frozen.clone() };
-        Ok((!frozen.is_empty()).then(|| GateRefusal::new(GateCheck::Frozen, reason).with_paths(frozen)))
+        Self { checker, before, command_paths }
+    }
+
+    /// Why a file is frozen, or `None` if it is not. `[setup]`'s inputs are left to the caller.
+    pub fn cause(&self, path: &str) -> Result<Option<Cause>> {
+        let team = &self.checker.team;
+        let exists = |path: &str| self.checker.workspace.entry(self.before, path).map(|found| found.is_some());
+        let is_build_script =
+            path.rsplit('/').next() == Some("build.rs") && exists(&path.replace("build.rs", "Cargo.toml"))?;
+        Ok(if team.freeze.matches(path) {
+            let has_part =
+                |names: &[&str]| path.split('/').any(|part| names.iter().any(|name| name.eq_ignore_ascii_case(part)));
+            Some(if has_part(&[FILE_NAME]) {
+                Cause::TeamFile
+            } else if has_part(&CI_NAMES) {
+                Cause::Ci
+            } else {
+                Cause::Frozen
+            })
+        } else if is_build_script
+            || (self.command_paths.scripts.iter().any(|script| script == path) && !team.protect.matches(path))
+        {
+            Some(Cause::CheckScript)
+        } else if !exists(path)? && self.command_paths.would_shadow_module(path, team.rules, exists)? {
+            Some(Cause::ShadowsRunner)
+        } else {
+            None
+        })
     }
 }
 

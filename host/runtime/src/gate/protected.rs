@@ -1,36 +1,83 @@
 //! Runs the checks again with the protected files as they were on the run's base, to catch a change that passes only
-//! because tests were edited or added.
+//! because tests were edited, added or removed.
 
 use anyhow::Result;
-use remit_core::checks::{EXIT, TestState};
-use remit_core::contract::{GateCheck, GateRefusal, RefusedTests};
-use remit_core::ledger::{ApprovedChange, Landed};
-use remit_core::types::{ObjectId, Reason};
+use remit_core::checks::{CommandResult, EXIT, TestState};
+use remit_core::consent::Matter;
+use remit_core::ledger::Landed;
+use remit_core::team::Rules;
+use remit_core::types::ObjectId;
 use remit_store::workspace::{File, Mode};
 
 use super::compare::Comparison;
+use super::judgement::Sides;
 use super::{CheckVerdict, Gate};
 
+/// Which version of the protected files counts as the tests "as they were".
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Standard {
+    /// The base's, except for the edits that have consent.
+    Allowed,
+    /// Those, and the tests that reproductions added. A change must pass them too, but in a separate run, because
+    /// nobody has allowed what else their files do.
+    WithReproductions,
+}
+
+/// One check's run on a change, with the tests as they were.
+pub(super) struct OldTests {
+    pub result: CommandResult,
+    /// These are red here, and not in the change's own run.
+    pub failing: Vec<String>,
+    /// These passed before the change, and are skipped or absent here.
+    pub gone: Vec<String>,
+}
+
+impl Standard {
+    /// The standards that a change must meet, after these landings.
+    pub fn all_for(landed: &[Landed]) -> &'static [Self] {
+        if landed.iter().any(is_reproduction) { &[Self::Allowed, Self::WithReproductions] } else { &[Self::Allowed] }
+    }
+
+    /// Whether a landed change's version of a file is part of this standard.
+    fn takes(self, landed: &Landed, path: &String, rules: Rules) -> bool {
+        let is_allowed = if rules < Rules::V3 {
+            landed.consent.is_some()
+        } else {
+            landed.consents.iter().any(|given| given.shown.matter == Matter::Tests && given.shown.files.contains(path))
+        };
+        landed.paths.contains(path) && (is_allowed || (self == Self::WithReproductions && is_reproduction(landed)))
+    }
+}
+
+fn is_reproduction(landed: &Landed) -> bool {
+    landed.reproductions.values().any(|tests| !tests.is_empty())
+}
+
 impl Gate {
-    /// Returns the tree with its protected files restored to the base, or to the last of `accepted` that changed them.
+    /// Returns the tree with its protected files restored to a standard.
     ///
     /// This restores every protected file, not only those in this change, as an earlier change may have weakened a test.
-    fn with_old_tests(&self, tree: ObjectId, accepted: &[&Landed]) -> Result<ObjectId> {
+    fn with_old_tests(&self, tree: ObjectId, landed: &[Landed], standard: Standard) -> Result<ObjectId> {
         let workspace = self.workspace();
+        let team = &self.checker.team;
         let base = workspace.tree_of(self.header.info.base)?;
+        let mut paths: Vec<_> = workspace.deltas(base, tree)?.iter().map(|delta| delta.name()).collect();
+        if team.rules >= Rules::V3 {
+            // A change can also put a file back as it was on the base, although a later version is the standard.
+            paths.extend(landed.iter().flat_map(|landed| landed.paths.clone()));
+            paths.sort();
+            paths.dedup();
+        }
         let mut removed = Vec::new();
         let mut files = Vec::new();
-        for delta in workspace.deltas(base, tree)?.iter() {
-            let path = delta.name();
-            if !self.checker.team.protect.matches(&path) {
-                continue;
-            }
-            let source = match accepted.iter().rfind(|landed| landed.paths.contains(&path)) {
+        for path in paths.into_iter().filter(|path| team.protect.matches(path)) {
+            let source = match landed.iter().rfind(|landed| standard.takes(landed, &path, team.rules)) {
                 Some(landed) => workspace.tree_of(landed.commit)?,
                 None => base,
             };
             match workspace.entry(source, &path)? {
                 Some(file) if file.mode != Mode::Folder => files.push(file),
+                _ if workspace.entry(tree, &path)?.is_none() => {}
                 // A crate that declares a module doesn't compile without its file.
                 None if path.ends_with(".rs") && format!("/{path}").contains("/src/") => {
                     files.push(File { path, object: workspace.store_blob(b"")?, mode: Mode::Plain });
@@ -41,58 +88,28 @@ impl Gate {
         workspace.edit(tree, &removed, &files)
     }
 
-    /// Refuses a change if some tests pass only because the team edited or added protected files.
-    pub(super) async fn check_protected_tests(
+    /// Runs the check of `verdict` with the tests as they were. Returns `None` if that could show nothing new.
+    pub(super) async fn run_old_tests(
         &self,
-        approval: &ApprovedChange,
-        merged: ObjectId,
-        verdicts: &[CheckVerdict],
-    ) -> Result<Option<GateRefusal>> {
-        // An edit that a person allowed counts as the original test from then on. The change must also pass the tests
-        // that reproductions added, but in a separate run, because nobody has approved what else their files do.
-        let landed = || approval.head_state.landed.iter();
-        let allowed: Vec<_> = landed().filter(|landed| landed.consent.is_some()).collect();
-        let reproduces = |landed: &Landed| landed.reproductions.values().any(|tests| !tests.is_empty());
-        let with_reproductions: Vec<_> =
-            landed().filter(|landed| landed.consent.is_some() || reproduces(landed)).collect();
-        match self.check_with_old_tests(approval, merged, verdicts, &allowed).await? {
-            None if with_reproductions.len() > allowed.len() => {
-                self.check_with_old_tests(approval, merged, verdicts, &with_reproductions).await
-            }
-            found => Ok(found),
-        }
-    }
-
-    async fn check_with_old_tests(
-        &self,
-        approval: &ApprovedChange,
-        merged: ObjectId,
-        verdicts: &[CheckVerdict],
-        accepted: &[&Landed],
-    ) -> Result<Option<GateRefusal>> {
-        let restored = self.with_old_tests(merged, accepted)?;
-        if restored == merged {
+        sides: &Sides<'_>,
+        verdict: &CheckVerdict,
+        standard: Standard,
+    ) -> Result<Option<OldTests>> {
+        let restored = self.with_old_tests(sides.after, sides.landed, standard)?;
+        if restored == sides.after && verdict.removed.is_empty() {
             return Ok(None);
         }
-        let head = self.with_old_tests(self.workspace().tree_of(approval.head_state.head)?, accepted)?;
-        let head = self.checker.seen_by(head, &approval.author)?;
-        let restored = self.checker.seen_by(restored, &approval.author)?;
-        for verdict in verdicts {
-            let Comparison { before, after: with_old, .. } = self.compare(&verdict.name, head, restored).await?;
-            let is_already_red = |test: &String| verdict.outcome.tests.get(test).is_some_and(|state| state.is_red());
-            // A base with no tests is red for that reason alone.
-            let had_tests = |test: &&String| *test != EXIT || !with_old.reported || with_old.tests.len() > 1;
-            let newly_red =
-                with_old.with_state(TestState::is_red).filter(|test| !is_already_red(test)).filter(had_tests);
-            let lost = before
-                .with_state(|state| state == TestState::Passed)
-                .filter(|test| with_old.tests.get(*test).is_none_or(|state| *state == TestState::Skipped));
-            let tests: Vec<_> = newly_red.chain(lost.filter(|test| !is_already_red(test))).cloned().collect();
-            if !tests.is_empty() {
-                let refusal = GateRefusal::new(GateCheck::Protected, Reason::OldTestsFail { tests: tests.clone() });
-                return Ok(Some(super::with_output(refusal, &verdict.name, RefusedTests::Names(tests), &with_old)));
-            }
-        }
-        Ok(None)
+        let head = self.with_old_tests(sides.before, sides.landed, standard)?;
+        let (head, restored) = sides.targets(&self.checker, head, restored)?;
+        let Comparison { before, after: result, .. } = self.compare(&verdict.name, head, restored).await?;
+
+        let is_already_red = |test: &String| verdict.outcome.tests.get(test).is_some_and(|state| state.is_red());
+        // A base with no tests is red for that reason alone.
+        let had_tests = |test: &&String| *test != EXIT || !result.reported || result.tests.len() > 1;
+        let failing = result.with_state(TestState::is_red).filter(|test| !is_already_red(test)).filter(had_tests);
+        let is_gone = |test: &&String| result.tests.get(*test).is_none_or(|state| *state == TestState::Skipped);
+        let gone =
+            before.with_state(|state| state == TestState::Passed).filter(is_gone).filter(|test| !is_already_red(test));
+        Ok(Some(OldTests { failing: failing.cloned().collect(), gone: gone.cloned().collect(), result }))
     }
 }

@@ -1,89 +1,182 @@
 //! Ends a ticket: checks that the tests pass on the head, and publishes the branch.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use remit_core::checks::{EXIT, TestState};
+use remit_core::consent::{Cause, Concern, ConsentRequest, ConsentScope, Matter};
+use remit_core::journal::BranchPlan;
 use remit_core::ledger::{FinalResults, HeadState, Published};
-use remit_core::types::{Hint, Reason, text};
+use remit_core::types::{Hint, ObjectId, Reason, text};
+use remit_store::workspace::{Moved, Workspace};
 
 use super::baseline::name_matches;
+use super::judgement::{display_name, test_rows};
 use super::{CheckVerdict, Gate};
 
-impl Gate {
-    /// Runs every check on the head. Returns the results, or the reason why the head doesn't meet the goal.
-    pub async fn check_head(&self, head_state: &HeadState) -> Result<Result<FinalResults, Reason>> {
-        let checker = &self.checker;
-        if checker.team.spec.checks.is_empty() {
-            return Ok(Err(Reason::NoChecks));
+/// Why the head doesn't meet the goal.
+pub enum HeadObjection {
+    Final(Reason),
+    /// It would, with this consent.
+    NeedsConsent(ConsentRequest),
+}
+
+impl From<HeadObjection> for Reason {
+    fn from(objection: HeadObjection) -> Self {
+        match objection {
+            HeadObjection::Final(reason) => reason,
+            HeadObjection::NeedsConsent(request) => Self::NeedsConsent(request.matters),
         }
-        let head = checker.shared(head_state.head)?;
+    }
+}
+
+impl Gate {
+    /// Runs every check on the head. Returns the results, or why the head doesn't meet the goal.
+    pub async fn check_head(&self, head_state: &HeadState) -> Result<Result<FinalResults, HeadObjection>> {
+        let checker = &self.checker;
+        let refuse = |reason| Ok(Err(HeadObjection::Final(reason)));
+        if checker.team.spec.checks.is_empty() {
+            return refuse(Reason::NoChecks);
+        }
+        let head = checker.head_target(head_state.head)?;
         let mut results = FinalResults::default();
         let mut unmet = Vec::from_iter(&self.header.must_pass);
         let mut verdicts = Vec::new();
+        let mut concerns = Vec::new();
         for name in checker.team.checks.keys() {
             let comparison = self.compare(name, checker.base, head).await?;
-            let red: Vec<_> = comparison
-                .after
-                .with_state(TestState::is_red)
-                .filter(|test| !comparison.excused.contains(*test))
-                .collect();
-            if !red.is_empty() {
-                return Ok(Err(Reason::StillFailing { check: name.clone(), tests: text::strings(red) }));
+            let red = comparison.after.with_state(TestState::is_red).filter(|test| !comparison.excused.contains(*test));
+            let red: Vec<_> = red.cloned().collect();
+            let must_turn_green = self.must_turn_green(name, &red).await?;
+            if !must_turn_green.is_empty() {
+                return refuse(Reason::StillFailing { check: name.clone(), tests: must_turn_green });
             }
             results.flaky.extend(comparison.before.flaky.iter().chain(&comparison.after.flaky).cloned());
-            let verdict = CheckVerdict::new(name, head.tree, comparison, false);
+            let verdict = CheckVerdict::new(name, head.tree, comparison, false, checker.team.rules);
             if !verdict.regressions.is_empty() {
-                return Ok(Err(Reason::WorseThanBase { check: name.clone(), regressions: verdict.regressions }));
+                let reason = if red.is_empty() {
+                    Reason::WorseThanBase { check: name.clone(), regressions: verdict.regressions }
+                } else {
+                    Reason::StillFailing { check: name.clone(), tests: red }
+                };
+                return refuse(reason);
             }
+            concerns.extend(test_rows(Cause::StillRed, name, &red));
+            concerns.extend(removed_unseen(&verdict, head_state));
+
             let passing: Vec<_> = verdict.outcome.with_state(|state| state == TestState::Passed).collect();
             unmet.retain(|wanted| !passing.iter().any(|test| name_matches(wanted, test)));
             results.passing += passing.iter().filter(|test| **test != EXIT).count();
-            let display_name = |test: &String| if test == EXIT { format!("the check `{name}`") } else { test.clone() };
-            results.turned_green.extend(verdict.turned_green.iter().map(display_name));
+            // A red test that has landed under a new name was shown to pass under its old one.
+            let turned_green = verdict.turned_green.iter().chain(&verdict.removed_red);
+            results.turned_green.extend(turned_green.map(|test| display_name(name, test)));
             results.added.extend(verdict.added.iter().cloned());
-            results.excused.extend(verdict.outcome.with_state(TestState::is_red).map(display_name));
+            results.removed.extend(verdict.removed.iter().cloned());
+            results.excused.extend(verdict.outcome.with_state(TestState::is_red).map(|test| display_name(name, test)));
             verdicts.push(verdict);
+        }
+        if !unmet.is_empty() {
+            return refuse(Reason::MustPassFails { tests: text::strings(unmet) });
+        }
+        let missing = missing_consent(concerns, head_state);
+        if !missing.is_empty() {
+            return Ok(Err(HeadObjection::NeedsConsent(missing)));
         }
         results.tested = Some(self.tested(&verdicts, &self.changed_files(head.tree)?, head_state.assumptions())?);
         let earlier = head_state.landed.iter().flat_map(|landed| &landed.checks).flat_map(BTreeMap::values);
         results.flaky.extend(earlier.flat_map(|check| check.flaky.clone()));
         results.flaky.sort();
         results.flaky.dedup();
-        Ok(if unmet.is_empty() { Ok(results) } else { Err(Reason::MustPassFails { tests: text::strings(unmet) }) })
+        Ok(Ok(results))
     }
 
     /// Publishes the head as a branch if it meets the goal.
     ///
     /// An error leaves the run open, so that `remit resume` can publish it once the cause is fixed.
-    pub async fn publish(&self, head_state: &HeadState) -> Result<Result<Published, Reason>> {
-        let results = match self.check_head(head_state).await? {
-            Ok(results) => results,
-            Err(reason) => return Ok(Err(reason)),
-        };
+    pub async fn publish(&self, head_state: &HeadState) -> Result<Result<Published, HeadObjection>> {
+        let checked = self.check_head(head_state).await?;
         let run = &self.header.info.run;
         let workspace = self.workspace();
-        if workspace.tree_of(head_state.head)? == workspace.tree_of(self.header.info.branch_point())? {
-            return Ok(Err(Reason::ChangesCancelOut));
-        }
+        let changes_nothing =
+            workspace.tree_of(head_state.head)? == workspace.tree_of(self.header.info.branch_point())?;
+        let results = match checked {
+            Err(objection @ HeadObjection::Final(_)) => return Ok(Err(objection)),
+            _ if changes_nothing => return Ok(Err(HeadObjection::Final(Reason::ChangesCancelOut))),
+            Err(objection) => return Ok(Err(objection)),
+            Ok(results) => results,
+        };
         let anchor = self.journal.sync().await?;
-        let root = self.header.root.clone();
-        let branch = format!("remit/{}{}", slug(&self.header.info.goal), run.random_suffix());
         let run_trailer = format!("Remit-Run: {run}");
-        let mut trailers = format!("Remit-Journal: {} {}", anchor.seq, anchor.hash);
+        let mut trailers = Vec::new();
         // If nothing has landed, the head is an earlier run's commit, which doesn't name this run yet.
         if head_state.landed.is_empty() {
-            trailers = format!("{run_trailer}\n{trailers}");
+            trailers.push(run_trailer.clone());
         }
-        let commit = workspace.with_trailer(head_state.head, &trailers)?;
-        let published =
-            workspace.off_thread(move |workspace| workspace.publish(&root, commit, &branch, &run_trailer)).await;
-        let (branch, commit) = published.or_problem(
+        let scope = ConsentScope::of_head(head_state.head);
+        let consents = head_state.consents.iter().filter(|given| given.scope.change == scope.change);
+        trailers.extend(consents.map(super::message::consent_trailer));
+        trailers.push(format!("Remit-Journal: {} {}", anchor.seq, anchor.hash));
+        let commit = workspace.with_trailer(head_state.head, &trailers.join("\n"))?;
+
+        let header = self.header.clone();
+        let publish = move |workspace: &Workspace| {
+            let mut new_branch_because = None;
+            if let Some(plan) = &header.branch {
+                match follow_plan(workspace, &header.root, plan, commit, &run_trailer)? {
+                    Ok((branch, commit)) => return Ok(Published { branch, commit, new_branch_because, results }),
+                    Err(reason) => new_branch_because = Some(reason),
+                }
+            }
+            let branch = format!("remit/{}{}", slug(&header.info.goal), header.info.run.random_suffix());
+            let (branch, commit) = workspace.publish(&header.root, commit, &branch, &run_trailer)?;
+            Ok(Published { branch, commit, new_branch_because, results })
+        };
+        let published = workspace.off_thread(publish).await.or_problem(
             "the work is done, but its branch can't be made",
             format!("fix the cause, then run `remit resume {run}`"),
         )?;
-        Ok(Ok(Published { branch, commit, results }))
+        Ok(Ok(published))
     }
+}
+
+/// Concerns for the tests that the head lacks and that no landing was seen to remove, as in a check that has `when`.
+fn removed_unseen(verdict: &CheckVerdict, head_state: &HeadState) -> Vec<Concern> {
+    let seen: BTreeSet<_> =
+        head_state.landed.iter().filter_map(|landed| landed.removed_tests.get(&verdict.name)).flatten().collect();
+    let unseen: Vec<_> = verdict.removed.iter().filter(|test| !seen.contains(test)).cloned().collect();
+    test_rows(Cause::TestRemoved, &verdict.name, &unseen)
+}
+
+/// The request for those of the head's concerns that have no consent. Red tests may have got it with a landing.
+fn missing_consent(mut concerns: Vec<Concern>, head_state: &HeadState) -> ConsentRequest {
+    let on_landing =
+        head_state.landed.iter().flat_map(|landed| &landed.consents).filter(|given| given.shown.matter == Matter::Red);
+    for given in on_landing {
+        concerns.retain(|concern| !given.shown.concerns.contains(concern));
+    }
+    ConsentRequest::new(ConsentScope::of_head(head_state.head), concerns, &[]).without(&head_state.consents)
+}
+
+/// Publishes to the planned branch. Returns its name and commit, or why another branch is needed (guarantee 9).
+fn follow_plan(
+    workspace: &Workspace,
+    root: &std::path::Path,
+    plan: &BranchPlan,
+    commit: ObjectId,
+    run_trailer: &str,
+) -> Result<Result<(String, ObjectId), Reason>> {
+    let (branch, from) = match plan.clone() {
+        BranchPlan::Create(name) => (name, None),
+        BranchPlan::MoveForward { name, commit } => (name, Some(commit)),
+        BranchPlan::Leave(branch) => return Ok(Err(Reason::BranchOnOtherBase { branch })),
+    };
+    Ok(match workspace.set_branch(root, &branch, from, commit, run_trailer)? {
+        Moved::To(commit) => Ok((branch, commit)),
+        Moved::Taken => Err(Reason::BranchTaken { branch }),
+        Moved::Deleted => Err(Reason::BranchDeleted { branch }),
+        Moved::Elsewhere => Err(Reason::BranchMoved { branch }),
+        Moved::CheckedOut => Err(Reason::BranchCheckedOut { branch }),
+    })
 }
 
 /// The goal's first words, each followed by a dash.

@@ -1,8 +1,9 @@
-//! Judges a change test by test: a test that passed must still pass, no test may disappear, and new tests must pass.
+//! Judges a change test by test: a test that passed must not fail, and new tests must pass.
 
 use remit_core::checks::{CommandResult, EXIT, Regression, TestState};
 use remit_core::contract::CheckDetail;
 use remit_core::ledger::CheckResult;
+use remit_core::team::Rules;
 use remit_core::types::{ObjectId, text};
 
 use super::compare::Comparison;
@@ -17,8 +18,14 @@ pub struct CheckVerdict {
     pub regressions: Vec<Regression>,
     pub turned_green: Vec<String>,
     pub added: Vec<String>,
+    /// These are skipped or gone. Whether that needs consent depends on a run with the tests as they were.
+    pub removed: Vec<String>,
+    /// Those of `removed` that are gone although the ticket must turn them green. Each must be shown to be renamed.
+    pub removed_red: Vec<String>,
     /// These don't stop this change, but the ticket isn't done until they pass.
     pub still_red: Vec<String>,
+    /// Those of `still_red` that nobody can allow to stay red.
+    pub must_turn_green: Vec<String>,
     pub reproductions: Vec<String>,
     /// These failed to load before, so nobody can tell whether the change is why they are skipped.
     pub never_run: Vec<String>,
@@ -28,7 +35,7 @@ pub struct CheckVerdict {
 }
 
 /// The most test names in any one list of a [`CheckDetail`].
-const MAX_TESTS_IN_DETAIL: usize = 1000;
+pub(super) const MAX_TESTS_IN_DETAIL: usize = 1000;
 
 /// The tests whose results matter to the verdict, grouped by what happened to them.
 #[derive(Default)]
@@ -81,6 +88,9 @@ impl TestChanges {
 /// Returns the regression if the check as a whole was stopped, or failed without reporting its tests.
 fn whole_check_failure(comparison: &Comparison, reproduction: bool) -> Option<Regression> {
     let Comparison { before, after, excused, .. } = comparison;
+    if after.setup_failed {
+        return Some(Regression::SetupFailed);
+    }
     let may_fail = reproduction || excused.contains(EXIT);
     if let Some(limit) = after.stopped
         && (after.timed_out() || !may_fail)
@@ -102,7 +112,7 @@ fn whole_check_failure(comparison: &Comparison, reproduction: bool) -> Option<Re
 
 impl CheckVerdict {
     /// Judges a comparison. If the change is a `reproduction`, its new failing tests are expected.
-    pub fn new(name: &str, tree: ObjectId, comparison: Comparison, reproduction: bool) -> Self {
+    pub fn new(name: &str, tree: ObjectId, comparison: Comparison, reproduction: bool, rules: Rules) -> Self {
         let mut changes = TestChanges::new(&comparison, reproduction);
         let is_reproduction = |test: &mut String| reproduction && !comparison.after.flaky.contains(test);
         let reproductions = changes.new_red.extract_if(.., is_reproduction).collect();
@@ -115,6 +125,17 @@ impl CheckVerdict {
             changes.new_red.clear();
         } else if comparison.before.reported && !comparison.after.reported {
             regressions.push(Regression::NoReport);
+        }
+        let mut removed = Vec::new();
+        let mut removed_red = Vec::new();
+        if rules >= Rules::V3 && regressions.is_empty() {
+            let must_turn_green = |test: &String| {
+                comparison.before.tests.get(test).is_some_and(|state| state.is_red())
+                    && !comparison.excused.contains(test)
+            };
+            removed.extend(changes.skipped.extract_if(.., |test| !must_turn_green(test)));
+            removed_red.extend(changes.vanished.iter().filter(|test| must_turn_green(test)).cloned());
+            removed.append(&mut changes.vanished);
         }
         let mut add = |regression: fn(Vec<String>) -> Regression, tests: Vec<String>| {
             if !tests.is_empty() {
@@ -132,6 +153,9 @@ impl CheckVerdict {
             regressions,
             turned_green: changes.turned_green,
             added: changes.added,
+            removed,
+            removed_red,
+            must_turn_green: Vec::new(),
             still_red: changes.still_red,
             reproductions,
             never_run: changes.never_run,
@@ -147,7 +171,9 @@ impl CheckVerdict {
             faults: text::strings(&self.regressions),
             turned_green: capped(&self.turned_green),
             added: capped(&self.added),
+            removed: Some(capped(&self.removed)),
             still_red: capped(&self.still_red),
+            must_turn_green: Some(capped(&self.must_turn_green)),
             reproductions: capped(&self.reproductions),
             flaky: capped(&self.outcome.flaky),
             by_chance: Some(capped(&self.by_chance)),

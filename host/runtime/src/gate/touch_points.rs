@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use remit_core::contract::{GateCheck, GateRefusal, RefusalDetail, TouchKind, TouchPoint};
 use remit_core::ledger::{ApprovedChange, Change, Landed};
 use remit_core::types::{ObjectId, Reason, text};
-use remit_store::workspace::{ChangedLines, Workspace};
+use remit_store::workspace::{ChangedLines, Query, Workspace};
 
 use super::Gate;
 use super::checker::blob_text;
@@ -125,7 +125,7 @@ fn stale_names(workspace: &Workspace, remover: &Side, user: &Side, merged: Objec
         }
         let regex = regex::bytes::Regex::new(&format!(r"\b{}\b", regex::escape(name)))?;
         let elsewhere = |other: &str| !is_document(other) && user.files.iter().all(|file| file.path != other);
-        if workspace.search(remover.tree, &regex, 1, elsewhere)?.is_empty() {
+        if workspace.search(remover.tree, &Query { regex, context: 0, limit: 1 }, elsewhere)?.is_empty() {
             stale.push((name.to_owned(), path.clone()));
         }
     }

@@ -24,7 +24,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// One run. A clone is a handle to the same run, and dropping a handle does nothing to the run.
 ///
-/// `answer`, `cancel` and `swap` work on a run that is live, here or in another process, and on one that has stopped.
+/// `answer`, `tell`, `cancel` and `swap` work on a run that is live, here or in another process, or that has stopped.
 /// Each returns once the journal has the command. If the run can't take it, the error is a `CommandRejected`.
 /// Dropping the future doesn't take the command back.
 #[derive(Clone)]
@@ -131,6 +131,14 @@ impl RunHandle {
             run.send(Command::Answer { question, ruling }).await
         })
         .await
+    }
+
+    /// Gives the team an instruction. Agents that are working hear it at once, and later ones when they start. A change
+    /// that has been approved and has not landed is reviewed again.
+    pub async fn tell(&self, instruction: &str) -> Result<()> {
+        let run = self.clone();
+        let command = Command::Tell { text: instruction.trim().to_owned() };
+        in_own_task(async move { run.send(command).await }).await
     }
 
     /// Ends the run for good, with no branch.

@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use remit_core::journal::Header;
-use remit_core::ledger::{Ledger, Order, RunInfo};
+use remit_core::consent::Matter;
+use remit_core::journal::{BranchPlan, Header};
+use remit_core::ledger::{Change, Ledger, Order, RunInfo};
 use remit_core::team::Team;
-use remit_core::types::{Hint, RunId, RunSecret};
+use remit_core::types::{Hint, ObjectId, RunId, RunSecret};
 use remit_store::blocking;
 use remit_store::journal::{Journal, OnCommit};
 use remit_store::storage::RunLock;
 use remit_store::workspace::{Authorship, Checkout, Start, Workspace};
 
-use super::run::new_checker;
+use super::run::{BaseCommit, new_checker};
 use super::{Component, ComponentSet, LedgerDriver, Observer, Run};
 use crate::Host;
 use crate::tools::RunContext;
@@ -32,6 +33,13 @@ pub struct PreparedRun {
     pub order: Order,
     /// The tests that have to turn green.
     pub must_pass: Vec<String>,
+    /// The matters that a person allows beforehand.
+    pub allowed: Vec<Matter>,
+    pub branch: Option<BranchPlan>,
+    /// For a follow-up, the commit that the first run of the series started from.
+    pub first_base: Option<ObjectId>,
+    /// For a follow-up, the earlier run's work that its base doesn't have.
+    pub draft: Option<Change>,
 }
 
 /// Removes a half-made run if [`Run::begin`] fails or is cancelled. Taking the lock out keeps the run.
@@ -50,7 +58,19 @@ impl Drop for RemoveOnDrop {
 impl Run {
     /// Creates a run. Its base is checked later, when it is driven. On an error, no run is left in storage.
     pub async fn begin(host: &Host, prepared: PreparedRun, observer: &Observer, on_commit: OnCommit) -> Result<Self> {
-        let PreparedRun { team, team_name, components, checkout, start, order, must_pass } = prepared;
+        let PreparedRun {
+            team,
+            team_name,
+            components,
+            checkout,
+            start,
+            order,
+            must_pass,
+            allowed,
+            branch,
+            first_base,
+            draft,
+        } = prepared;
         check_first_input(&team, &order)?;
         let services = host.connect(&team, &checkout.root, |_| true).await?;
         let component_set = load_and_store_components(host, &team, &components, observer)?;
@@ -65,8 +85,8 @@ impl Run {
         let authorship = Authorship { name: committer.0.clone(), email: committer.1.clone(), at: started };
         let (workspace, base) = blocking(|| Workspace::create(&stored.git_folder()?, &checkout, &start, &authorship))?;
         let base_was_named = start.commit == Some(base) && start.earlier_repository.is_none();
-        let checker =
-            new_checker(host, team.clone(), Arc::new(workspace), &checkout.root, base, base_was_named).await?;
+        let base_commit = BaseCommit { commit: base, was_named: base_was_named, first: first_base };
+        let checker = new_checker(host, team.clone(), Arc::new(workspace), &checkout.root, base_commit).await?;
 
         let info = RunInfo {
             run: stored.id().clone(),
@@ -76,6 +96,8 @@ impl Run {
             secret: new_secret()?,
             digests: components.iter().map(|(role, component)| (role.clone(), component.manifest.digest)).collect(),
             checks: BTreeMap::new(),
+            allowed,
+            draft,
         };
         let ledger = Ledger::new(team.clone(), info.clone())?;
         let header = Header {
@@ -89,6 +111,8 @@ impl Run {
             committer,
             must_pass,
             base_was_named,
+            branch,
+            first_base,
         };
         let lock = guard.0.as_deref().context(LOCK_MISSING)?;
         let journal = blocking(|| Journal::create(lock, header.clone(), on_commit))?;

@@ -15,7 +15,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tracing::Instrument;
 
 use super::{Observer, Run, RunOptions, base};
-use crate::gate::result_of;
+use crate::gate::{HeadObjection, result_of};
 use crate::tools::{Bid, Pause, RunContext};
 
 /// How often the run looks for commands that other processes have posted.
@@ -252,13 +252,16 @@ impl Run {
             Effect::Confirm(agent, head_state) => {
                 running.spawn(async move {
                     let checked = Box::pin(run.gate.check_head(&head_state)).await?;
-                    Ok(Event::Confirmed { agent, objection: checked.err() })
+                    Ok(Event::Confirmed { agent, objection: checked.err().map(Into::into) })
                 });
             }
             Effect::Publish(head_state) => {
                 running.spawn(async move {
-                    let published = Box::pin(run.gate.publish(&head_state)).await?;
-                    Ok(Event::Published { published })
+                    Ok(match Box::pin(run.gate.publish(&head_state)).await? {
+                        Ok(published) => Event::Published { published: Ok(published) },
+                        Err(HeadObjection::Final(reason)) => Event::Published { published: Err(reason) },
+                        Err(HeadObjection::NeedsConsent(request)) => Event::PublishingNeedsConsent { request },
+                    })
                 });
             }
             // `LedgerDriver::apply` has already handled these.

@@ -123,6 +123,7 @@ impl<OnNote: FnMut(Millis, Note)> Restorer<OnNote> {
             | Record::Note(_)
             | Record::BidBrief { .. }
             | Record::Log { .. }
+            | Record::Edited { .. }
             | Record::Draft { .. } => {}
         }
         Ok(())

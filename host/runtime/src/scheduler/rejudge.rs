@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use remit_core::consent::Consent;
 use remit_core::journal::Record;
-use remit_core::ledger::{Answer, Assignment, Effect, Event, Ledger, Note, Request, Review, Verdict};
+use remit_core::ledger::{Answer, Assignment, ConsentAnswer, Effect, Event, Ledger, Note, Request, Review, Verdict};
 use remit_core::team::Team;
 use remit_core::types::{AgentId, Millis, Refusal, Tool, problem};
 use remit_store::blocking;
@@ -16,7 +17,7 @@ use remit_store::journal::{Journal, Reader, Select};
 use remit_store::storage::RunRef;
 use remit_store::workspace::Workspace;
 
-use super::run::new_checker;
+use super::run::{BaseCommit, new_checker};
 use super::{Component, ComponentSet, Observer};
 use crate::Host;
 use crate::gate::RecordedResults;
@@ -45,7 +46,7 @@ pub async fn rejudge(
     let reader = blocking(|| Reader::open(stored))?;
     let header = blocking(|| reader.header())?;
     let team = Arc::new(team);
-    let History { events, reviews, check_results } = blocking(|| read_history(&reader, role))?;
+    let History { events, reviews, consents, check_results } = blocking(|| read_history(&reader, role))?;
     let verifier = blocking(|| ComponentSet::new(host, team.clone()).load(role, component, &Observer::default()))?;
     if reviews.is_empty() {
         return Ok(Vec::new());
@@ -53,8 +54,8 @@ pub async fn rejudge(
     check_no_outside_effects(component)?;
 
     let workspace = Arc::new(blocking(|| Workspace::open_run(stored))?);
-    let base_was_named = false;
-    let checker = new_checker(host, team.clone(), workspace, &header.root, header.info.base, base_was_named).await?;
+    let base = BaseCommit { was_named: false, ..BaseCommit::of(&header) };
+    let checker = new_checker(host, team.clone(), workspace, &header.root, base).await?;
     checker.restore_results(check_results);
     let uses_model = component.manifest.tools.contains(&Tool::Model);
     let services = host.connect(&team, &header.root, |name| name == role && uses_model).await?;
@@ -65,7 +66,7 @@ pub async fn rejudge(
     let mut results = Vec::new();
     for review in reviews {
         let ledger = Ledger::new(original_team.clone(), header.info.clone())?;
-        results.push(repeat_review(&verifier, &run, &mut signals, ledger, &events, review).await?);
+        results.push(repeat_review(&verifier, &run, &mut signals, ledger, &events, &consents, review).await?);
     }
     Ok(results)
 }
@@ -76,6 +77,8 @@ struct History {
     /// Every event, with its time on the run's clock.
     events: Vec<(Millis, Event)>,
     reviews: Vec<Review>,
+    /// Every consent that was given, even after a review had begun.
+    consents: Vec<Consent>,
     check_results: RecordedResults,
 }
 
@@ -86,6 +89,7 @@ fn read_history(reader: &Reader, role: &str) -> Result<History> {
             Record::Event(event) => history.events.push((entry.at, *event)),
             Record::Note(note) => match *note {
                 Note::Reviewed { review } if review.role == role => history.reviews.push(review),
+                Note::Consented { consent } => history.consents.push(consent),
                 _ => {}
             },
             record => history.check_results.add(record),
@@ -113,6 +117,7 @@ async fn repeat_review(
     signals: &mut RunSignals,
     mut ledger: Ledger,
     events: &[(Millis, Event)],
+    consents: &[Consent],
     review: Review,
 ) -> Result<Rejudged> {
     let (at, assignment) = advance_to_review(&mut ledger, events, &review)?;
@@ -125,7 +130,7 @@ async fn repeat_review(
     let mut rejudged = Rejudged { original: review, new_verdict: Err("it ran out of time".into()), tokens: 0 };
     let finished = loop {
         tokio::select! {
-            Some(request) = signals.requests.recv() => answer_request(&mut ledger, at, request, &mut rejudged)?,
+            Some(request) = signals.requests.recv() => answer_request(&mut ledger, at, request, consents, &mut rejudged)?,
             Some(pause) = signals.pauses.recv() => return Err(pause.error),
             finished = &mut work => break finished,
         }
@@ -158,11 +163,18 @@ fn advance_to_review(
 }
 
 /// Passes the verifier's request to the ledger, and replies at once.
-fn answer_request(ledger: &mut Ledger, at: Millis, request: LedgerRequest, rejudged: &mut Rejudged) -> Result<()> {
+fn answer_request(
+    ledger: &mut Ledger,
+    at: Millis,
+    request: LedgerRequest,
+    consents: &[Consent],
+    rejudged: &mut Rejudged,
+) -> Result<()> {
     let LedgerRequest { agent, request, reply: sender, .. } = request;
     // No other agent is running, so a request that the ledger doesn't answer at once would wait for ever. It gets this
     // reply instead.
-    let mut reply = match request {
+    let mut reply = match &request {
+        Request::Consent { request, .. } if request.without(consents).is_empty() => Ok(ConsentAnswer::Given.into()),
         Request::Receive { timeout: Some(_) } => Ok(Answer::Received(None)),
         _ => Err(Refusal::NoTeamInRejudge),
     };
@@ -170,6 +182,7 @@ fn answer_request(ledger: &mut Ledger, at: Millis, request: LedgerRequest, rejud
         rejudged.update(&effect);
         if let Effect::Reply(recipient, ledger_reply) = effect
             && recipient == agent
+            && !matches!(reply, Ok(Answer::Consent(_)))
         {
             reply = ledger_reply;
         }

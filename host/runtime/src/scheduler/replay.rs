@@ -7,7 +7,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use anyhow::Result;
-use remit_core::journal::{Anchor, Entry, Header, Record};
+use remit_core::journal::{Anchor, BranchPlan, Entry, Header, Record};
 use remit_core::ledger::{Assignment, Brief, Effect, Event, Failure, Finish, Ledger, Note, OldWording, RecordedBrief};
 use remit_core::team::{Rules, Team};
 use remit_core::types::{AgentId, Digest, Millis, Reason, StopCause, TaskId, ToolError, json, text};
@@ -245,7 +245,11 @@ fn describe_difference(who: &str, replayed: &Value, recorded: &Value) -> String 
 fn find_published_anchor(header: &Header) -> Option<Anchor> {
     let run = &header.info.run;
     let checkout = Checkout::repository(&header.root).ok()?;
-    let message = checkout.message_on_branch(run.random_suffix(), &format!("\nRemit-Run: {run}\n"))?;
+    let own = format!("remit*{}", run.random_suffix());
+    let planned = header.branch.as_ref().map(BranchPlan::name);
+    let marker = format!("\nRemit-Run: {run}\n");
+    let message =
+        [own.as_str()].into_iter().chain(planned).find_map(|glob| checkout.message_on_branch(glob, &marker))?;
     let trailer = message.lines().rev().find_map(|line| line.strip_prefix("Remit-Journal: "))?;
     let (seq, hash) = trailer.split_once(' ')?;
     Some(Anchor { seq: seq.parse().ok()?, hash: hash.parse().ok()? })

@@ -9,7 +9,7 @@ use remit_core::journal::Header;
 use remit_core::ledger::Note;
 use remit_core::team::Team;
 use remit_core::types::{AgentId, Millis, ObjectId};
-use remit_exec::checks::{CacheStore, Runner, RunnerConfig};
+use remit_exec::checks::{CacheStore, Runner, RunnerConfig, input_files};
 use remit_store::blocking;
 use remit_store::home::BUILDS;
 use remit_store::journal::OnCommit;
@@ -50,7 +50,7 @@ impl Run {
         }
         let services = host.connect(&team, &header.root, |_| true).await?;
         let workspace = Arc::new(blocking(|| Workspace::open_run(&lock.run()))?);
-        let checker = new_checker(host, team, workspace, &header.root, header.info.base, header.base_was_named).await?;
+        let checker = new_checker(host, team, workspace, &header.root, BaseCommit::of(&header)).await?;
         checker.set_journal(&driver.journal);
         checker.restore_results(results);
         let (context, signals) = RunContext::new(header, driver.journal.clone(), checker, services);
@@ -72,19 +72,38 @@ impl Run {
     }
 }
 
+/// The commit that a run starts from.
+pub(super) struct BaseCommit {
+    pub commit: ObjectId,
+    /// See [`Header::base_was_named`].
+    pub was_named: bool,
+    /// See [`Header::first_base`].
+    pub first: Option<ObjectId>,
+}
+
+impl BaseCommit {
+    pub fn of(header: &Header) -> Self {
+        Self { commit: header.info.base, was_named: header.base_was_named, first: header.first_base }
+    }
+}
+
 /// Makes a run's checker. It gets a sandbox only if the team has checks or commands to run in one.
 pub(super) async fn new_checker(
     host: &Host,
     team: Arc<Team>,
     workspace: Arc<Workspace>,
     root: &Path,
-    base: ObjectId,
-    base_was_named: bool,
+    base: BaseCommit,
 ) -> Result<Checker> {
-    let mut checker = Checker::new(team.clone(), workspace.clone(), base, host.env().clone())?;
+    let mut checker = Checker::new(team.clone(), workspace.clone(), base.commit, host.env().clone())?;
     if team.checks.is_empty() && team.commands.is_empty() {
         return Ok(checker);
     }
+    let inputs_in = |commit| input_files(&workspace, &team.setup_inputs, workspace.tree_of(commit)?);
+    let base_has_unlanded_inputs = match base.first {
+        Some(first) => inputs_in(first)? != inputs_in(base.commit)?,
+        None => false,
+    };
     let config = blocking(|| {
         let home = host.home();
         let git = Checkout::repository(root).ok().and_then(|checkout| checkout.git_folder());
@@ -95,7 +114,8 @@ pub(super) async fn new_checker(
             store: CacheStore { folder: home.create_folder(BUILDS)?, cap: team.limits.caches },
             hidden: hidden.filter_map(|path| path.canonicalize().ok()).collect(),
             base: checker.base.tree,
-            base_was_named,
+            base_was_named: base.was_named,
+            base_has_unlanded_inputs,
             env: host.env().clone(),
             slots: host.command_slots(),
         })

@@ -10,7 +10,7 @@ use remit_exec::sandbox::{Environment, Sandbox, SandboxConfig};
 use remit_store::blocking;
 use remit_store::workspace::{Authorship, Checkout, Start, Workspace};
 
-use super::run::new_checker;
+use super::run::{BaseCommit, new_checker};
 use super::{Observer, base};
 use crate::Host;
 use crate::gate::Baseline;
@@ -35,10 +35,10 @@ pub async fn try_checks(
     let (name, email) = checkout.committer();
     let authorship = Authorship { name, email, at: 0 };
     let (workspace, base) = blocking(|| Workspace::create(folder.path(), checkout, start, &authorship))?;
-    let base_was_named = true;
-    let checker = new_checker(host, team, Arc::new(workspace), &checkout.root, base, base_was_named).await?;
+    let base = BaseCommit { commit: base, was_named: true, first: None };
+    let checker = new_checker(host, team, Arc::new(workspace), &checkout.root, base).await?;
     let baselines = base::check(&checker, &[], observer).await?;
-    let environment = checker.runner()?.environment(drop).await?;
+    let environment = checker.runner()?.environment(&drop).await?;
     let carried = environment.carried.iter().filter(|carried| carried.root == checkout.root);
     Ok(TriedChecks {
         carried: carried.map(|carried| carried.path.clone()).collect(),

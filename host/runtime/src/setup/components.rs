@@ -64,9 +64,11 @@ pub async fn load_components(host: &Host, chosen: &ChosenTeam, team: &Team) -> R
     let mut components = BTreeMap::new();
     for (name, role) in &team.roles {
         let pin = team.spec.roles.get(name).and_then(|spec| spec.digest);
-        let component = find_component(host, &role.component, pin)
-            .await
-            .with_context(|| format!("the role `{name}` can't be loaded"))?;
+        let component = match chosen.stored.get(name) {
+            Some(digest) => blocking(|| Component::new(&role.component, host.storage().component(*digest)?.into())),
+            None => find_component(host, &role.component, pin).await,
+        };
+        let component = component.with_context(|| format!("the role `{name}` can't be loaded"))?;
         let found = component.manifest.digest;
         if let Some(pinned) = pin.filter(|pinned| *pinned != found) {
             let message = format!("the role `{name}` is pinned to {pinned}, but `{}` is {found}", role.component);

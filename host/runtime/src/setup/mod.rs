@@ -1,7 +1,9 @@
 //! Turns what a caller asks for into what the scheduler needs: a team, its components, a goal and a base.
 
 mod checks;
+mod commands;
 mod components;
+mod follow_up;
 mod items;
 mod request;
 mod team;
@@ -9,7 +11,8 @@ pub mod team_files;
 pub mod trust;
 
 pub use checks::{guess_check, propose_setup};
+pub use commands::propose_commands;
 pub use components::{check_signer, find_component, load_components, pull_component};
 pub use request::RunRequest;
-pub use team::{ChosenTeam, ModelOptions, TeamOptions, add_default_commands};
+pub use team::{ChosenTeam, ModelOptions, TeamOptions};
 pub use team_files::FILE_NAME;

@@ -1,30 +1,25 @@
 //! What a run is to do, and where it starts.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use remit_core::consent::{ConsentOwner, Matter};
+use remit_core::journal::BranchPlan;
 use remit_core::ledger::{Budget, Order};
-use remit_core::team::{ItemsWanted, Team};
+use remit_core::team::{ItemsWanted, Team, TeamFile};
 use remit_core::types::{Tool, problem, text};
-use remit_store::journal::Reader;
 use remit_store::workspace::{Checkout, Start};
 use remit_store::{blocking, files};
 use unicode_normalization::UnicodeNormalization;
 
-use super::{ChosenTeam, FILE_NAME, TeamOptions, add_default_commands, guess_check, items, load_components, trust};
+use super::follow_up::{EarlierRun, Origin};
+use super::{ChosenTeam, FILE_NAME, TeamOptions, guess_check, items, load_components, trust};
 use crate::Host;
 use crate::scheduler::{Component, PreparedRun, RunOptions, StartupStep};
 
 const MAX_GOAL_BYTES: usize = 256 << 10;
-
-/// What a run takes over from an earlier one.
-struct FollowUp {
-    start: Start,
-    /// Tells the new run's lead how the earlier one went.
-    constraint: String,
-}
 
 /// Everything that a caller can say about a new run.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +36,10 @@ pub struct RunRequest {
     pub from: Option<String>,
     /// Tests that must pass. The base's other failing tests may then go on failing.
     pub must_pass: Vec<String>,
+    /// The matters that a person allows beforehand.
+    pub allow: Vec<Matter>,
+    /// The name of the branch to create. `None` names it after the goal, or carries on that of `from`.
+    pub branch: Option<String>,
     pub items: Vec<String>,
     /// A file of more items, one a line.
     pub items_file: Option<PathBuf>,
@@ -53,7 +52,7 @@ struct Resolved {
     chosen: ChosenTeam,
     team: Arc<Team>,
     checkout: Checkout,
-    start: Start,
+    origin: Origin,
     order: Order,
     /// Set if the team needs a check, has none, and none can be guessed.
     no_check_found: Option<anyhow::Error>,
@@ -61,20 +60,21 @@ struct Resolved {
 
 impl RunRequest {
     pub(crate) async fn prepare(mut self, host: &Host) -> Result<PreparedRun> {
-        let Resolved { chosen, team, checkout, start, order, no_check_found } = blocking(|| self.resolve(host))?;
+        let Resolved { chosen, team, checkout, origin, order, no_check_found } = blocking(|| self.resolve(host))?;
         let components = load_components(host, &chosen, &team).await?;
         // A mistake in the team file is reported first, as it may be why the team seems to need a check.
         if let Some(error) = no_check_found {
             return Err(error);
         }
         check_items_are_wanted(&team, &components, &order)?;
+        check_allowed(&chosen.file, &team, &self.allow)?;
 
         let observer = &self.options.observer;
         for warning in team.warnings() {
             observer.notify(StartupStep::Warning(&warning));
         }
         // Someone who names a team knows what it can do.
-        for (role, component) in components.iter().filter(|_| self.team.team.is_none()) {
+        for (role, component) in components.iter().filter(|_| self.team.team.is_none() && self.from.is_none()) {
             if let Some(note) = &component.manifest.declaration.note {
                 observer.notify(StartupStep::Note(&format!("the role `{role}` says: {}", text::one_line(note, 1000))));
             }
@@ -84,79 +84,78 @@ impl RunRequest {
             team_name: chosen.file.name().to_owned(),
             components,
             checkout,
-            start,
+            start: origin.start,
             order,
             must_pass: self.must_pass,
+            allowed: self.allow,
+            branch: origin.branch,
+            first_base: origin.first_base,
+            draft: origin.draft,
         })
     }
 
     fn resolve(&mut self, host: &Host) -> Result<Resolved> {
-        let follow_up = self.from.clone().map(|run| self.follow_on(host, &run)).transpose()?;
+        let earlier = self.from.as_deref().map(|run| EarlierRun::open(host, run)).transpose()?;
+        if let Some(earlier) = &earlier {
+            earlier.fill_in(self);
+        }
         let goal = self.goal()?;
         let items = items::gather(&self.items, self.items_file.as_deref(), &self.options.observer)?;
-        let mut chosen = self.team.choose(host.env(), |path, file| trust::check(host.home(), path, file))?;
-        let file = &mut chosen.file;
-        let writes = file.grants(Tool::Write) || file.grants(Tool::Merge);
-        let (checkout, mut start) = self.checkout(writes, follow_up.is_some())?;
-        let needs_a_check = writes && file.spec.checks.is_empty();
-        let no_check_found = if needs_a_check { guess_check(host.env(), file, &checkout, &start).err() } else { None };
-        add_default_commands(file);
-        let team = Arc::new(file.build()?);
-        let mut order = Order {
+        let mut chosen = self.choose_team(host, earlier.as_ref())?;
+        let writes = chosen.file.grants(Tool::Write) || chosen.file.grants(Tool::Merge);
+        let (checkout, start) = self.checkout(writes, earlier.is_some())?;
+        let mut origin = match (earlier.filter(|_| writes), start.commit.filter(|_| self.base.is_some())) {
+            (Some(earlier), Some(base)) => earlier.carry_onto(&checkout, base)?,
+            (Some(earlier), None) => earlier.carry_on()?,
+            (None, _) => Origin { start: start.clone(), ..Origin::default() },
+        };
+        if let Some(name) = &self.branch {
+            if !writes {
+                return Err(problem("this team changes nothing, so it makes no branch", "leave out `--branch`"));
+            }
+            checkout.check_new_branch(name)?;
+            origin.branch = Some(BranchPlan::Create(name.clone()));
+        }
+
+        let needs_a_check = writes && chosen.file.spec.checks.is_empty();
+        let no_check_found =
+            if needs_a_check { guess_check(host.env(), &mut chosen.file, &checkout, &start).err() } else { None };
+        chosen.add_commands(host.env(), Some((&checkout, &start)))?;
+        let team = Arc::new(chosen.file.build()?);
+        let order = Order {
             job: team.start.clone(),
             goal,
             items,
             budget: self.budget,
             input: serde_json::json!({}),
+            constraints: origin.constraints.clone(),
             ..Order::default()
         };
-        if let Some(follow_up) = follow_up.filter(|_| writes) {
-            start = follow_up.start;
-            order.constraints = vec![follow_up.constraint];
-        }
-        Ok(Resolved { chosen, team, checkout, start, order, no_check_found })
+        Ok(Resolved { chosen, team, checkout, origin, order, no_check_found })
     }
 
-    /// Fills in the request from an earlier run. The new run starts from what that one landed. Its drafts are left
-    /// behind, because starting from one would let it skip the gate.
-    fn follow_on(&mut self, host: &Host, name: &str) -> Result<FollowUp> {
-        let run = host.storage().find_run(name)?;
-        let reader = Reader::open(&run)?;
-        let not_ended = || {
-            problem(
-                format!("{} has not ended", run.id()),
-                format!("go on with `remit resume {0}`, or end it with `remit cancel {0}`", run.id()),
-            )
-        };
-        let header = reader.header()?;
-        let outcome = reader.outcome().ok_or_else(not_ended)?;
-        self.team.repo.get_or_insert(header.root);
-        let inherited_from =
-            Some(header.info.branch_point()).filter(|fork| outcome.published.is_none() && *fork != outcome.head);
-        let goal = header.info.goal;
-        self.goal = self.goal.take().or_else(|| Some(goal.clone()));
-        if !header.order.items.is_empty() {
-            self.team.team.get_or_insert("survey".into());
+    /// A follow-up has the earlier run's team, unless the request names another, or a model that this one can't use.
+    fn choose_team(&mut self, host: &Host, earlier: Option<&EarlierRun>) -> Result<ChosenTeam> {
+        let check_trust = |path: &Path, file: &TeamFile| trust::check(host.home(), path, file);
+        let Some(earlier) = earlier else { return self.team.choose(host.env(), check_trust) };
+        let earlier_team = earlier.team();
+        let names_a_team = self.team.team.is_some() || self.team.team_from.is_some();
+        if !names_a_team && (self.team.model.model.is_none() || earlier_team.file.grants(Tool::Model)) {
+            if self.team.own_file()?.exists() {
+                let note =
+                    format!("the team is as the earlier run had it; `--team {FILE_NAME}` takes that file as it is now");
+                self.options.observer.notify(StartupStep::Note(&note));
+            }
+            return self.team.apply_to(earlier_team);
         }
-        if self.items.is_empty() && self.items_file.is_none() {
-            self.items = header
-                .order
-                .items
-                .into_iter()
-                .filter(|item| outcome.output["items"][item].get("gap").is_some())
-                .collect();
+        if earlier.was_a_survey() && !names_a_team {
+            self.team.team = Some("survey".into());
         }
-        let constraint = format!(
-            "Keep what an earlier run landed. Its goal was: {}\nIt ended {}. {}",
-            text::clip(&goal, 4000),
-            outcome.status,
-            outcome.reason
-        );
-        let commit = Some(outcome.published.map_or(outcome.head, |published| published.commit));
-        Ok(FollowUp {
-            start: Start { commit, dirty: false, earlier_repository: Some(run.git_folder()?), inherited_from },
-            constraint,
-        })
+        let mut chosen = self.team.choose(host.env(), check_trust)?;
+        if chosen.file.spec.checks.is_empty() {
+            chosen.file.spec.checks = earlier_team.file.spec.checks;
+        }
+        Ok(chosen)
     }
 
     fn goal(&self) -> Result<String> {
@@ -221,4 +220,22 @@ fn check_items_are_wanted(team: &Team, components: &BTreeMap<String, Component>,
         ));
     }
     Ok(())
+}
+
+/// Refuses an `--allow` that could have no effect.
+fn check_allowed(file: &TeamFile, team: &Team, allowed: &[Matter]) -> Result<()> {
+    if allowed.contains(&Matter::Red) {
+        return Err(problem(
+            "`--allow` doesn't take `red`, because only a person who is shown the red tests can allow them",
+            "answer the question when the run asks it, or name the tests that must turn green with `--must-pass`",
+        ));
+    }
+    match allowed.iter().find(|matter| team.consent.get(matter) == Some(&ConsentOwner::Never)) {
+        Some(matter) => Err(file.error_at(
+            &["consent", matter.name()],
+            format!("`--allow {matter}` can't override the team's `{matter} = \"never\"`"),
+            "leave out the flag, or change that line of the team file",
+        )),
+        None => Ok(()),
+    }
 }

@@ -1,15 +1,20 @@
 //! Chooses a team file, and applies the caller's changes to it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use remit_core::env::HostEnv;
-use remit_core::team::{CheckSpec, CommandSpec, TeamFile};
-use remit_core::types::{Provider, Tool, problem, text};
-use remit_store::workspace::Checkout;
+use remit_core::team::TeamFile;
+use remit_core::types::{Digest, Provider, Tool, problem, text};
+use remit_store::workspace::{Checkout, Start};
 
-use super::checks::set_checks;
+use super::checks::{project, set_checks};
+use super::commands::{add_dev_commands, coder_commands, forget_dev_commands};
 use super::team_files::{self, FILE_NAME, named};
+
+/// The built-in team for a ticket, where a model is named.
+const DEFAULT_TEAM: &str = "develop";
 
 /// Which team to use, and what to change in it.
 #[derive(Clone, Debug, Default)]
@@ -70,6 +75,10 @@ pub struct ChosenTeam {
     /// The roles whose component the caller replaced. The file's settings for them were written for the old component,
     /// so they aren't checked against the new one.
     pub replaced_roles: Vec<String>,
+    /// The roles that use a component from storage, as an earlier run had it.
+    pub(super) stored: BTreeMap<String, Digest>,
+    /// Whether no team file has a say in it. Its coder then gets a shell and the project's formatter.
+    pub is_default: bool,
     /// Holds the components that the file names, if they came from a commit.
     _from_commit: Option<tempfile::TempDir>,
 }
@@ -92,7 +101,7 @@ impl TeamOptions {
         let mut from_commit = None;
         let own = self.own_file()?;
         let has_model = self.model.model.is_some();
-        let mut file = match (self.team.as_deref(), &self.team_from) {
+        let file = match (self.team.as_deref(), &self.team_from) {
             (Some("survey"), _) if has_model => named("survey-model")?,
             (Some(name), _) => named(name)?,
             (None, Some(commit)) => {
@@ -104,45 +113,63 @@ impl TeamOptions {
                 on_found(&own, &file)?;
                 file
             }
-            (None, None) => named(if has_model { "code" } else { "offline" })?,
+            (None, None) => named(self.default_team())?,
         };
+        let has_no_file = self.team.is_none() && self.team_from.is_none() && !own.exists();
+        let is_default = has_no_file || self.team.as_deref() == Some(DEFAULT_TEAM);
+        self.apply_to(ChosenTeam { is_default, _from_commit: from_commit, ..file.into() })
+    }
+
+    /// The built-in team that is used where there is no team file.
+    pub fn default_team(&self) -> &'static str {
+        if self.model.model.is_some() { DEFAULT_TEAM } else { "offline" }
+    }
+
+    /// Makes the changes that the options ask for.
+    pub(super) fn apply_to(&self, mut chosen: ChosenTeam) -> Result<ChosenTeam> {
+        let file = &mut chosen.file;
         for (name, component) in &self.roles {
             let hint = format!("`--role` takes one of {}", text::list(file.spec.roles.keys()));
             let role =
                 file.spec.roles.get_mut(name).ok_or_else(|| problem(format!("the team has no role `{name}`"), hint))?;
             role.component = Some(component.clone());
+            chosen.stored.remove(name);
+            chosen.replaced_roles.push(name.clone());
         }
         if !self.checks.is_empty() {
-            set_checks(&mut file, &self.checks);
+            forget_dev_commands(&mut file.spec);
+            set_checks(file, &self.checks);
         }
-        if has_model && !file.grants(Tool::Model) {
+        if self.model.model.is_some() && !file.grants(Tool::Model) {
             return Err(problem(
                 format!("no role of {} holds `model`, so `--model` would do nothing", file.name()),
-                "use `--team code`, or `extends = \"code\"` in the team file",
+                "use `--team develop`, or `extends = \"develop\"` in the team file",
             ));
         }
-        self.model.apply(&mut file)?;
-        Ok(ChosenTeam {
-            file,
-            replaced_roles: self.roles.iter().map(|(role, _)| role.clone()).collect(),
-            _from_commit: from_commit,
-        })
+        self.model.apply(file)?;
+        Ok(chosen)
     }
 }
 
 impl From<TeamFile> for ChosenTeam {
     fn from(file: TeamFile) -> Self {
-        Self { file, replaced_roles: Vec::new(), _from_commit: None }
+        Self { file, replaced_roles: Vec::new(), stored: BTreeMap::new(), is_default: false, _from_commit: None }
     }
 }
 
-/// A team that names no commands lets the roles that hold `exec` run its checks, as `dev-NAME`.
-pub fn add_default_commands(file: &mut TeamFile) {
-    if file.spec.commands.is_empty() && file.grants(Tool::Exec) {
-        let as_command = |(name, check): (&String, &CheckSpec)| {
-            let CheckSpec { command, report, cwd, timeout, .. } = check.clone();
-            (format!("dev-{name}"), CommandSpec { command, report, cwd, timeout, args: Some(true), about: None })
-        };
-        file.spec.commands = file.spec.checks.iter().map(as_command).collect();
+impl ChosenTeam {
+    /// Adds the commands that the team has without naming them. Call this once its checks are known.
+    pub fn add_commands(&mut self, env: &HostEnv, repository: Option<(&Checkout, &Start)>) -> Result<()> {
+        if !self.file.grants(Tool::Exec) {
+            return Ok(());
+        }
+        let spec = &mut self.file.spec;
+        if self.is_default {
+            let project = repository.map(|(checkout, start)| project(env, checkout, start)).transpose()?;
+            spec.dev_commands = Some(true);
+            spec.commands.extend(coder_commands(project.as_ref()));
+        }
+        add_dev_commands(spec);
+        Ok(())
     }
 }

@@ -206,6 +206,7 @@ impl LinkedRole {
             call_log: call_log.clone(),
             view,
             commands_run: Vec::new(),
+            installed_draft: None,
         };
         let instance = self.component.prepare(Agent { guest, activity: Activity::Working(context) })?;
         let mut attempt = Attempt { instance, log: &log, has_ended: false };

@@ -159,6 +159,11 @@ impl CallLog {
         }
     }
 
+    /// Whether the agent has recorded calls left to repeat.
+    pub fn is_repeating(&self) -> bool {
+        !lock(&self.state).recorded.calls.is_empty()
+    }
+
     /// Whether the next recorded call has this name.
     pub fn is_next_recorded(&self, name: &str) -> bool {
         lock(&self.state).recorded.calls.front().is_some_and(|call| call.name == name)

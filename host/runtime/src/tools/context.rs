@@ -5,8 +5,9 @@
 
 use std::sync::Arc;
 
+use remit_core::consent::ConsentRequest;
 use remit_core::contract::CommandRun;
-use remit_core::ledger::{Answer, Assignment, Change, Inconsistent, Request};
+use remit_core::ledger::{Answer, Assignment, Change, ConsentAnswer, Inconsistent, Request};
 use remit_core::team::Grant;
 use remit_core::types::{Divergence, Evidence, EvidenceSource, GuestStop, ObjectId, Refusal, Tool, ToolError, lock};
 use remit_store::workspace::{Authorship, Delta, Workspace};
@@ -34,6 +35,8 @@ pub struct AgentContext {
     pub view: ObjectId,
     /// The latest commands that it has run on `view`. An edit clears the list.
     pub commands_run: Vec<CommandRun>,
+    /// The latest view whose altered `[setup]` inputs have consent. Its dependencies are those that the agent reads.
+    pub installed_draft: Option<ObjectId>,
 }
 
 impl AgentContext {
@@ -152,6 +155,19 @@ impl AgentContext {
             },
             Err(refusal) => Ok(Err(refusal.into())),
         }
+    }
+
+    /// Asks the ledger whether `[setup]` or an online command may run on altered inputs. With `may_ask`, this waits for
+    /// their owner's answer if there is none yet.
+    pub async fn consent_to(
+        &self,
+        request: ConsentRequest,
+        diff: Option<String>,
+        may_ask: bool,
+    ) -> Result<ConsentAnswer> {
+        let answer = self.ask_ledger_as_host(Request::Consent { request, diff, may_ask }).await?;
+        // The ledger refuses only where there is nobody to ask, as when a change is judged again.
+        Ok(answer.unwrap_or(ConsentAnswer::Missing))
     }
 
     /// Refuses a call before it has done anything, and journals the refusal.

@@ -51,7 +51,7 @@ impl AgentContext {
             self.run.spawn_and_wait(|run| Box::pin(async move { run.gate.check_head(&head_state).await })).await;
         match checked {
             Ok(_) => Ok(()),
-            Err(reason) => Err(Refusal::HeadNotGreen { reason: Box::new(reason) }.into()),
+            Err(reason) => Err(Refusal::HeadNotGreen { reason: Box::new(reason.into()) }.into()),
         }
     }
 }

@@ -1,11 +1,16 @@
 //! `exec`: runs the team file's commands in the sandbox, on a copy of the files that the role may read.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use remit_core::checks::CommandResult;
+use remit_core::consent::ConsentRequest;
 use remit_core::contract::CommandRun;
+use remit_core::ledger::{ConsentAnswer, Request};
 use remit_core::team::ExecCommand;
-use remit_core::types::{EvidenceSource, Millis, ObjectId, Refusal, json, text};
-use remit_exec::checks::CommandJob;
+use remit_core::types::{EvidenceSource, Millis, ObjectId, Reason, Refusal, Tool, json, text};
+use remit_exec::checks::{CommandJob, Written};
+use serde::{Deserialize, Serialize};
 
 use super::bindings::wit::exec::{self, Command};
 use super::bindings::wit::types::CommandOutput;
@@ -23,12 +28,40 @@ const MAX_COMMANDS_KEPT: usize = 20;
 const MAX_LOGGED_ARGS: usize = 10;
 const MAX_LOGGED_ARG_LENGTH: usize = 80;
 
+const NOT_INSTALLED: &str = "[remit: this ran with the dependencies as they were. Your edits to them are installed once they \
+    have consent, which the host asks for when you run an online command or when your work is reviewed.]\n";
+
+/// A command's result as it is journaled.
+#[derive(Serialize, Deserialize)]
+struct RecordedRun {
+    #[serde(flatten)]
+    output: CommandOutput,
+    /// The view with what the command wrote, and the size of those files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    kept: Option<(ObjectId, usize)>,
+}
+
+/// A draft's edits to `[setup]`'s inputs.
+#[derive(Serialize, Deserialize)]
+struct AlteredInputs {
+    request: ConsentRequest,
+    changes_dependencies: bool,
+    /// Evidence that shows the draft.
+    diff: Option<String>,
+}
+
+/// Whether a command may run on the draft's version of `[setup]`'s inputs.
+enum Inputs {
+    Unaltered,
+    Altered(AlteredInputs, ConsentAnswer),
+}
+
 impl exec::Host for Agent {
     async fn commands(&mut self) -> wasmtime::Result<Vec<Command>> {
         let context = &*self.context()?;
         let describe = |(name, spec): (&String, &ExecCommand)| Command {
             name: name.clone(),
-            about: spec.about.clone(),
+            about: context.describe_command(spec),
             takes_args: spec.takes_args,
         };
         let work = async { Ok(context.granted_commands().map(describe).collect()) };
@@ -42,15 +75,29 @@ impl exec::Host for Agent {
     async fn exec_within(&mut self, name: String, args: Vec<String>, timeout_ms: u64) -> Reply<CommandOutput> {
         let context = self.context()?;
         let about = describe_for_log(&name, &args);
-        let work = context.run_command(&name, &args, timeout_ms);
-        let output = context.call("exec.exec", &about, (&name, &args, timeout_ms), work).await?;
-        if let Ok(output) = &output {
-            if context.commands_run.len() >= MAX_COMMANDS_KEPT {
-                context.commands_run.remove(0);
-            }
-            context.commands_run.push(CommandRun { command: name, args, exit_code: output.exit_code });
+        let is_online = context.command(&name, &args).is_ok_and(|spec| spec.is_online);
+        let inputs = context.consent_to_inputs(is_online).await?;
+        if matches!(inputs, Inputs::Altered(_, ConsentAnswer::Given)) {
+            context.installed_draft = Some(context.view);
         }
-        Ok(output.map_err(Into::into))
+        let work = context.run_command(&name, &args, timeout_ms, &inputs);
+        let RecordedRun { output, kept } =
+            match context.call("exec.exec", &about, (&name, &args, timeout_ms), work).await? {
+                Ok(recorded) => recorded,
+                Err(refusal) => return Ok(Err(refusal.into())),
+            };
+        if let Some((tree, bytes)) = kept {
+            context.call_log.count_bytes(bytes);
+            context.update_view(tree);
+            if is_online && output.exit_code == Some(0) {
+                context.extend_consent(inputs).await?;
+            }
+        }
+        if context.commands_run.len() >= MAX_COMMANDS_KEPT {
+            context.commands_run.remove(0);
+        }
+        context.commands_run.push(CommandRun { command: name, args, exit_code: output.exit_code });
+        Ok(Ok(output))
     }
 }
 
@@ -76,37 +123,140 @@ impl AgentContext {
         self.run.team.commands.iter().filter(|(name, _)| self.grant.exec.allows(name))
     }
 
-    async fn run_command(&self, name: &str, args: &[String], timeout: Millis) -> Result<CommandOutput> {
+    /// The command that a role has named, if it may run it with these arguments.
+    fn command(&self, name: &str, args: &[String]) -> Result<&ExecCommand, Refusal> {
         let Some((_, spec)) = self.granted_commands().find(|(granted, _)| *granted == name) else {
             let granted = text::strings(self.granted_commands().map(|(name, _)| name));
-            let refusal = Refusal::CommandNotGranted { name: name.to_owned(), role: self.role().to_owned(), granted };
-            return Err(refusal.into());
+            return Err(Refusal::CommandNotGranted { name: name.to_owned(), role: self.role().to_owned(), granted });
         };
         check_args(name, spec, args)?;
+        Ok(spec)
+    }
 
-        let Target { tree, view } = self.run.checker.seen_by(self.view, self.role())?;
-        let spec = spec.clone();
-        let args = args.to_vec();
+    /// What the team file says about a command, and what the role must know of its `keeps` and `online`.
+    fn describe_command(&self, spec: &ExecCommand) -> String {
+        let mut about = spec.about.clone();
+        if let Some(keeps) = spec.keeps.as_ref().filter(|_| self.grant.holds(Tool::Write)) {
+            about += &format!(" [what it writes to {} goes into your draft]", text::list(keeps.patterns()));
+        }
+        if spec.is_online {
+            about += &format!(
+                " [it reaches the registry, and sees only {}]",
+                text::list(self.run.team.setup_inputs.patterns())
+            );
+        }
+        about
+    }
+
+    /// Finds out whether the view alters `[setup]`'s inputs. The answer is journaled, because it decides which requests
+    /// the agent goes on to make.
+    async fn altered_inputs(&self) -> wasmtime::Result<Option<AlteredInputs>> {
+        if !self.run.checker.can_install_changes() {
+            return Ok(None);
+        }
+        let work = async {
+            let review = self.run.checker.review_inputs(self.workspace().tree_of(self.assignment.head)?, self.view)?;
+            if review.inputs.is_none() {
+                return Ok(None);
+            }
+            let source = EvidenceSource::Change(self.assignment.agent.task.to_string());
+            let diff = self.commit_draft()?.map(|draft| self.cite(source, draft.commit, None));
+            Ok(Some(AlteredInputs {
+                request: review.request_for_inputs(),
+                changes_dependencies: review.changes_dependencies,
+                diff,
+            }))
+        };
+        Ok(self.call("exec.inputs", "", (), work).await??)
+    }
+
+    /// Only an online command is worth a question now. Any other can run in the head's environment.
+    async fn consent_to_inputs(&self, may_ask: bool) -> wasmtime::Result<Inputs> {
+        let Some(altered) = self.altered_inputs().await? else { return Ok(Inputs::Unaltered) };
+        let answer = self.consent_to(altered.request.clone(), altered.diff.clone(), may_ask).await?;
+        Ok(Inputs::Altered(altered, answer))
+    }
+
+    /// Tells the ledger what an online command has made of inputs that have consent, so that nobody is asked twice.
+    async fn extend_consent(&self, before: Inputs) -> wasmtime::Result<()> {
+        if let Inputs::Altered(before, _) = before
+            && let Some(from) = before.request.scope.inputs
+            && let Some(after) = self.altered_inputs().await?
+        {
+            self.ask_ledger_as_host::<()>(Request::ExtendConsent { from, to: after.request }).await??;
+        }
+        Ok(())
+    }
+
+    async fn run_command(&self, name: &str, args: &[String], timeout: Millis, inputs: &Inputs) -> Result<RecordedRun> {
+        let spec = self.command(name, args)?;
+        let mut notes = String::new();
+        let mut draft = None;
+        match inputs {
+            Inputs::Unaltered => {}
+            Inputs::Altered(_, ConsentAnswer::Given) => draft = Some(self.view),
+            Inputs::Altered(_, ConsentAnswer::Refused(reason)) => {
+                return Err(Refusal::InputsNotAllowed { reason: Box::new(reason.clone()) }.into());
+            }
+            Inputs::Altered(altered, ConsentAnswer::Missing) if spec.is_online => {
+                let reason = Box::new(Reason::NeedsConsent(altered.request.matters.clone()));
+                return Err(Refusal::InputsNotAllowed { reason }.into());
+            }
+            Inputs::Altered(altered, ConsentAnswer::Missing) if altered.changes_dependencies => notes += NOT_INSTALLED,
+            Inputs::Altered(_, ConsentAnswer::Missing) => {}
+        }
+        let checker = &self.run.checker;
+        let installed_from = checker.environment_for_role(self.assignment.head, draft)?;
+        let target = Target { installed_from, ..checker.seen_by(self.view, self.role())? };
+        let (result, written) = self.launch(spec.clone(), args.to_vec(), target, spec.timeout.min(timeout)).await;
+
+        let mut output = self.command_output(name, target.tree, &result)?;
+        let kept = self.keep(written)?;
+        notes += &kept.notes;
+        if result.stopped.is_some() && spec.keeps.is_some() {
+            notes += "[remit kept nothing that it wrote, because it was stopped]\n";
+        }
+        if !notes.is_empty() {
+            output.text += &format!("\n{notes}");
+        }
+        Ok(RecordedRun { output, kept: (kept.tree != self.view).then_some((kept.tree, kept.bytes)) })
+    }
+
+    async fn launch(
+        &self,
+        spec: ExecCommand,
+        args: Vec<String>,
+        target: Target,
+        timeout: Millis,
+    ) -> (Arc<CommandResult>, Written) {
+        let keep =
+            spec.keeps.as_ref().filter(|_| self.grant.holds(Tool::Write)).map(|paths| self.run.checker.keep(paths));
         let role = self.role().to_owned();
-        let result = self
-            .run
+        let Target { tree, view, installed_from } = target;
+        self.run
             .spawn_and_wait(move |run| {
                 Box::pin(async move {
+                    if spec.is_online {
+                        let on_setup = |installation| run.checker.record_setup(installation);
+                        let (result, written) =
+                            run.checker.runner()?.run_online(&spec, tree, timeout, keep, &on_setup).await?;
+                        return Ok((Arc::new(result), written));
+                    }
                     let job = CommandJob {
                         tree,
                         view,
+                        installed_from,
                         line: &spec.line,
                         args: &args,
                         cwd: spec.cwd.as_deref(),
                         report: spec.report.as_deref(),
-                        timeout: spec.timeout.min(timeout),
+                        timeout,
                         role: Some(&role),
                     };
-                    run.checker.run_for_role(job).await
+                    run.checker.run_for_role(job, keep).await
                 })
             })
-            .await;
-        self.command_output(name, tree, &result)
+            .await
     }
 
     /// Stores the output of a command that ran on `tree` as evidence, and converts the result for the role.

@@ -46,11 +46,16 @@ impl model::HostChat for Agent {
         let Activity::Working(context) = &self.activity else {
             return Err(GuestStop::CalledWhileBidding.into());
         };
+        let mut instructions = Vec::new();
+        if context.run.team.rules >= Rules::V3 {
+            let request = Request::Instructions { known: chat.instruction_count() };
+            instructions = context.ask_ledger_as_host(request).await??;
+        }
         match &turn {
-            Turn::Say(text) => chat.push_turn(&[], Some(text)),
+            Turn::Say(text) => chat.push_turn(&[], Some(text), instructions),
             Turn::Results(results) => {
                 let results: Vec<_> = results.iter().map(from_wit_result).collect();
-                chat.push_turn(&results, None);
+                chat.push_turn(&results, None, instructions);
             }
         }
         let response = context.get_response(chat, &turn).await?;
@@ -172,7 +177,7 @@ impl AgentContext {
         match self.run.team.rules {
             // Journals under the first rules have no such record, so a replay must not look for one.
             Rules::V1 => Ok(refusal.into()),
-            Rules::V2 => self.record_refusal("model.overflow", refusal.into()),
+            _ => self.record_refusal("model.overflow", refusal.into()),
         }
     }
 }

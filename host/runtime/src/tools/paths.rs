@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use remit_core::ledger::Assignment;
 use remit_core::team::Grant;
-use remit_core::types::{ObjectId, Refusal, RepoPath};
+use remit_core::types::{Globs, ObjectId, Refusal, RepoPath};
 use remit_store::workspace::{File, Mode, Workspace};
 
 use super::context::AgentContext;
@@ -64,6 +64,18 @@ impl PathLookup {
         Ok(ResolvedPath { given, real })
     }
 
+    /// Escapes the longest start of a glob that is the path of something that the role can see.
+    fn with_literal_start(&self, glob: &str) -> Result<String> {
+        let ends = glob.match_indices('/').map(|(slash, _)| slash).chain([glob.len()]);
+        for end in ends.rev().filter(|end| glob[..*end].contains(['[', '{'])) {
+            let visible = self.workspace.seen_by(self.tree, &self.assignment.role, &self.grant.readable)?;
+            if self.workspace.entry(visible, &glob[..end])?.is_some() {
+                return Ok(format!("{}{}", Globs::escape(&glob[..end]), &glob[end..]));
+            }
+        }
+        Ok(glob.to_owned())
+    }
+
     /// Returns the file at `path` in the view, or a refusal if there is none.
     pub fn existing_file(&self, path: &RepoPath) -> Result<File> {
         match self.workspace.entry(self.tree, path.as_str())? {
@@ -74,4 +86,18 @@ impl PathLookup {
             None => Err(Refusal::NoSuchFile { path: path.clone() }.into()),
         }
     }
+}
+
+/// Parses a role's glob. An empty one matches every path, and one like `*.py` matches in any folder. The path of a file
+/// or folder that exists means just that, even with characters that are special in a glob, as in `app/[id]`.
+pub(super) fn parse_glob(glob: &str, lookup: &PathLookup) -> Result<Globs> {
+    let is_file_name_pattern = glob.contains(['*', '?']) && !glob.contains('/') && !glob.contains("**");
+    let pattern = if glob.trim().is_empty() {
+        "**".to_owned()
+    } else if is_file_name_pattern {
+        format!("**/{}", glob.trim())
+    } else {
+        lookup.with_literal_start(glob)?
+    };
+    Ok(Globs::allowing(&[pattern]).map_err(|problem| Refusal::BadPattern { problem })?)
 }

@@ -1,26 +1,30 @@
-//! `read`: lists, reads and searches the files in an agent's view, and opens evidence.
+//! `read`: lists and reads the files in an agent's view, and opens evidence. Searching, history and dependencies have
+//! files of their own.
 
 use anyhow::Result;
-use regex::bytes::{Regex, RegexBuilder};
-use remit_core::types::{Evidence, EvidenceSource, Globs, ObjectId, Refusal};
+use remit_core::types::{Evidence, EvidenceSource, FileText, ObjectId, Refusal};
 use remit_store::workspace::Workspace;
 use serde::{Deserialize, Serialize};
 
 use super::bindings::Bytes;
-use super::bindings::wit::read::{self, Excerpt, Hit, Hits, Listing, Span};
+use super::bindings::wit::read::{self, Commits, Excerpt, Extras, Hits, Listing, Passages, Span};
 use super::context::AgentContext;
-use super::paths::FinalLink;
+use super::paths::{FinalLink, parse_glob};
 use super::{Agent, Reply};
 
 const MAX_EXCERPT_BYTES: usize = 1 << 20;
 const MAX_PATHS: usize = 5000;
-const MAX_HITS: usize = 1000;
-const MAX_REGEX_BYTES: usize = 8192;
-const MAX_COMPILED_REGEX_BYTES: usize = 4 << 20;
+
+/// How a file's content is given to a role.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    ExactBytes,
+    Utf8,
+}
 
 /// An excerpt as it is journaled.
 #[derive(Serialize, Deserialize)]
-struct RecordedExcerpt {
+pub(super) struct RecordedExcerpt {
     path: Option<String>,
     first_line: u32,
     total_lines: u32,
@@ -39,16 +43,58 @@ impl read::Host for Agent {
 
     async fn read_file(&mut self, path: String, lines: Option<Span>) -> Reply<Excerpt> {
         let context = &*self.context()?;
-        let work = context.read_file(&path, lines);
+        let work = context.read_file(&path, lines, Form::ExactBytes);
         let excerpt = context.call("read.read-file", &path, (&path, lines), work).await?;
+        Ok(excerpt.map(|excerpt| context.serve(excerpt)).map_err(Into::into))
+    }
+
+    async fn read_text(&mut self, path: String, lines: Option<Span>) -> Reply<Excerpt> {
+        let context = &*self.context()?;
+        let work = context.read_file(&path, lines, Form::Utf8);
+        let excerpt = context.call("read.read-text", &path, (&path, lines), work).await?;
         Ok(excerpt.map(|excerpt| context.serve(excerpt)).map_err(Into::into))
     }
 
     async fn search(&mut self, regex: String, glob: Option<String>) -> Reply<Hits> {
         let context = &*self.context()?;
-        let work = context.search(&regex, glob.as_deref());
+        let work = async {
+            let Passages { passages, truncated } = context.search(&regex, glob.as_deref(), 0).await?;
+            Ok(Hits { hits: passages.into_iter().map(|passage| passage.hit).collect(), truncated })
+        };
         let hits = context.call("read.search", &regex, (&regex, &glob), work).await?;
         Ok(hits.map_err(Into::into))
+    }
+
+    async fn search_with_context(&mut self, regex: String, glob: Option<String>, lines: u32) -> Reply<Passages> {
+        let context = &*self.context()?;
+        let work = context.search(&regex, glob.as_deref(), lines);
+        let passages = context.call("read.search-with-context", &regex, (&regex, &glob, lines), work).await?;
+        Ok(passages.map_err(Into::into))
+    }
+
+    async fn granted_extras(&mut self) -> wasmtime::Result<Extras> {
+        let context = &*self.context()?;
+        let work = async {
+            Ok(Extras {
+                history: context.grant.reads_history,
+                dependencies: context.dependency_sources().await.top_folders(),
+            })
+        };
+        Ok(context.call("read.granted-extras", "", (), work).await??)
+    }
+
+    async fn log(&mut self, path: Option<String>, after: Option<String>) -> Reply<Commits> {
+        let context = &*self.context()?;
+        let work = context.log(path.clone(), after.clone());
+        let commits = context.call("read.log", path.as_deref().unwrap_or_default(), (&path, &after), work).await?;
+        Ok(commits.map_err(Into::into))
+    }
+
+    async fn show(&mut self, commit: String, path: Option<String>, lines: Option<Span>) -> Reply<Excerpt> {
+        let context = &*self.context()?;
+        let work = context.show(commit.clone(), path.clone(), lines);
+        let excerpt = context.call("read.show", &commit, (&commit, &path, lines), work).await?;
+        Ok(excerpt.map(|excerpt| context.serve(excerpt)).map_err(Into::into))
     }
 
     async fn open(&mut self, uri: String, lines: Option<Span>) -> Reply<Excerpt> {
@@ -61,79 +107,41 @@ impl read::Host for Agent {
     }
 }
 
-/// Parses a role's glob. An empty one matches every path, and one like `*.py` matches in any folder.
-fn parse_glob(glob: &str) -> Result<Globs, Refusal> {
-    let glob = glob.trim();
-    let is_file_name_pattern = glob.contains(['*', '?']) && !glob.contains('/') && !glob.contains("**");
-    let pattern = if glob.is_empty() {
-        "**".to_owned()
-    } else if is_file_name_pattern {
-        format!("**/{glob}")
-    } else {
-        glob.to_owned()
-    };
-    Globs::allowing(&[pattern]).map_err(|problem| Refusal::BadPattern { problem })
-}
-
-fn parse_regex(pattern: &str) -> Result<Regex, Refusal> {
-    if pattern.len() > MAX_REGEX_BYTES {
-        return Err(Refusal::RegexTooLong { limit: MAX_REGEX_BYTES });
-    }
-    RegexBuilder::new(pattern)
-        .multi_line(true)
-        .crlf(true)
-        .size_limit(MAX_COMPILED_REGEX_BYTES)
-        .build()
-        .map_err(|error| Refusal::BadRegex { error: error.to_string() })
+fn page<'a>(mut paths: impl Iterator<Item = &'a str>) -> Listing {
+    Listing { paths: paths.by_ref().take(MAX_PATHS).map(str::to_owned).collect(), truncated: paths.next().is_some() }
 }
 
 impl AgentContext {
-    async fn read_file(&self, path: &str, lines: Option<Span>) -> Result<RecordedExcerpt> {
-        let paths = self.paths();
-        let path = path.to_owned();
-        let read = move |workspace: &Workspace| {
-            let path = paths.resolve_readable(&path, FinalLink::Follow)?;
-            let file = paths.existing_file(&path.real)?;
-            let bytes = workspace.blob(file.object)?;
-            Ok((file, bytes))
+    async fn read_file(&self, path: &str, lines: Option<Span>, form: Form) -> Result<RecordedExcerpt> {
+        let (source, object, bytes) = match self.read_dependency(path).await? {
+            Some(found) => found,
+            None => {
+                let paths = self.paths();
+                let path = path.to_owned();
+                let read = move |workspace: &Workspace| {
+                    let path = paths.resolve_readable(&path, FinalLink::Follow)?;
+                    let file = paths.existing_file(&path.real)?;
+                    Ok((EvidenceSource::File(path.real), file.object, workspace.blob(file.object)?))
+                };
+                self.workspace().read_in_turn(read).await?
+            }
         };
-        let (file, bytes) = self.workspace().read_in_turn(read).await?;
-        self.make_excerpt(EvidenceSource::File(file.path.parse()?), file.object, &bytes, lines)
+        match form {
+            Form::ExactBytes => self.make_excerpt(source, object, &bytes, lines),
+            Form::Utf8 => self.make_excerpt(source, object, &FileText::decode(&bytes).utf8, lines),
+        }
     }
 
     async fn list_files(&self, glob: &str, after: Option<&str>) -> Result<Listing> {
-        let globs = parse_glob(glob)?;
+        let globs = parse_glob(glob, &self.paths())?;
+        if let Some(found) = self.dependency_files(glob, &globs).await {
+            return Ok(page(found.paths.iter().map(|path| path.as_str()).filter(|path| Some(*path) > after)));
+        }
         let view = self.view;
         let files = self.workspace().read_in_turn(move |workspace| workspace.files(view)).await?;
         let start = after.map_or(0, |after| files.partition_point(|file| file.path.as_str() <= after));
-        let mut matching = files[start..]
-            .iter()
-            .map(|file| &file.path)
-            .filter(|path| globs.matches(path) && self.grant.readable.allows(path));
-        let paths = matching.by_ref().take(MAX_PATHS).cloned().collect();
-        Ok(Listing { paths, truncated: matching.next().is_some() })
-    }
-
-    async fn search(&self, pattern: &str, glob: Option<&str>) -> Result<Hits> {
-        let regex = parse_regex(pattern)?;
-        let globs = parse_glob(glob.unwrap_or_default())?;
-        let grant = self.grant.clone();
-        let view = self.view;
-        let should_search = move |path: &str| globs.matches(path) && grant.readable.allows(path);
-        // Asking for one extra hit shows whether the list is truncated.
-        let found = self
-            .workspace()
-            .search_in_turn(move |workspace| workspace.search(view, &regex, MAX_HITS + 1, should_search))
-            .await?;
-
-        let truncated = found.len() > MAX_HITS;
-        let mut hits = Vec::new();
-        for hit in found.into_iter().take(MAX_HITS) {
-            let source = EvidenceSource::File(hit.file.path.parse()?);
-            let uri = self.cite(source, hit.file.object, Some((hit.line, hit.line)));
-            hits.push(Hit { path: hit.file.path, line: hit.line, text: hit.text, uri });
-        }
-        Ok(Hits { hits, truncated })
+        let paths = files[start..].iter().map(|file| file.path.as_str());
+        Ok(page(paths.filter(|path| globs.matches(path) && self.grant.readable.allows(path))))
     }
 
     /// Returns the given lines of a piece of evidence or, by default, the lines that it cites.
@@ -160,11 +168,13 @@ impl AgentContext {
                 url.parse().is_ok_and(|url| remit_services::fetch::is_allowed(self.grant.fetch.listed(), &url))
             }
             EvidenceSource::Mcp(tool) => self.grant.mcp.allows(tool),
+            EvidenceSource::Dependency(path) => self.may_read_dependency(path),
+            EvidenceSource::History { tree, .. } => self.grant.reads_history && self.may_read_all_of(*tree)?,
         })
     }
 
     /// Cuts the lines in `span` out of `bytes`, up to the size limit, and cites the lines that it returns.
-    fn make_excerpt(
+    pub(super) fn make_excerpt(
         &self,
         source: EvidenceSource,
         object: ObjectId,
@@ -199,7 +209,7 @@ impl AgentContext {
         }
 
         let path = match &source {
-            EvidenceSource::File(path) => Some(path.to_string()),
+            EvidenceSource::File(path) | EvidenceSource::Dependency(path) => Some(path.to_string()),
             _ => None,
         };
         let uri = self.cite(source, object, (total_lines > 0).then_some((first_line, last_included)));

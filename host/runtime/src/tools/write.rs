@@ -1,32 +1,40 @@
 //! `write`: edits an agent's private draft.
-//!
-//! Edits work on bytes, so the rest of a file keeps its encoding and its line endings.
 
 use anyhow::Result;
-use remit_core::types::{Digest, ObjectId, Refusal, RepoPath, ToolError};
-use remit_store::workspace::{File, MAX_FILE_BYTES, Mode};
+use remit_core::types::{Digest, FileText, Matches, ObjectId, Refusal, RepoPath, ToolError};
+use remit_store::workspace::{File, Mode};
 
-use super::bindings::wit::{types, write};
+use super::bindings::wit::types;
+use super::bindings::wit::write::{self, Replacements};
 use super::context::AgentContext;
-use super::paths::{FinalLink, ResolvedPath};
+use super::paths::{FinalLink, parse_glob};
 use super::{Agent, Reply};
-
-/// The longest name of a file or folder that common file systems allow.
-const MAX_NAME_BYTES: usize = 255;
-/// How many matches are listed when the text to replace is ambiguous.
-const MAX_MATCHES: usize = 10;
 
 impl write::Host for Agent {
     async fn write_file(&mut self, path: String, bytes: Vec<u8>) -> Reply<()> {
         let context = self.context()?;
         // The call's arguments hold only a digest of the content, so its size is counted here.
         context.call_log.count_bytes(bytes.len());
+        let work = async { context.view_with(&context.resolve_writable(&path, FinalLink::Follow)?, &bytes) };
+        let edited = context.call("write.write-file", &path, (&path, Digest::of(&bytes)), work).await?;
+        Ok(context.apply(edited))
+    }
+
+    async fn write_text(&mut self, path: String, text: String) -> Reply<()> {
+        let context = self.context()?;
+        context.call_log.count_bytes(text.len());
         let work = async {
             let real = context.resolve_writable(&path, FinalLink::Follow)?;
-            context.tree_with_file(&real, &bytes)
+            let old = match context.check_destination(context.view, &real)? {
+                Some(file) => context.workspace().blob_of_any_size(file.object)?,
+                None => Vec::new(),
+            };
+            let old = FileText::decode(&old);
+            let bytes = if old.is_binary() { text.as_bytes().to_vec() } else { old.overwritten(&text, real.as_str())? };
+            context.view_with(&real, &bytes)
         };
-        let edited = context.call("write.write-file", &path, (&path, Digest::of(&bytes)), work).await?;
-        Ok(context.update_view(edited))
+        let edited = context.call("write.write-text", &path, (&path, Digest::of(&text)), work).await?;
+        Ok(context.apply(edited))
     }
 
     async fn replace(&mut self, path: String, old_text: String, new_text: String) -> Reply<()> {
@@ -34,15 +42,44 @@ impl write::Host for Agent {
         let work = async {
             let real = context.resolve_writable(&path, FinalLink::Follow)?;
             let before = context.workspace().blob(context.paths().existing_file(&real)?.object)?;
-            let after = replace_once(&before, &old_text, &new_text)?;
-            Ok((context.tree_with_file(&real, &after)?, after.len()))
+            let (after, _) = FileText::decode(&before).replaced(&old_text, &new_text, Matches::One, real.as_str())?;
+            Ok((context.view_with(&real, &after)?, after.len()))
         };
         let edited = context.call("write.replace", &path, (&path, &old_text, &new_text), work).await?;
         // Even a small edit stores a whole new file, so all of it counts against the agent's limit.
         if let Ok((_, stored_bytes)) = &edited {
             context.call_log.count_bytes(*stored_bytes);
         }
-        Ok(context.update_view(edited.map(|(tree, _)| tree)))
+        Ok(context.apply(edited.map(|(tree, _)| tree)))
+    }
+
+    async fn replace_all(
+        &mut self,
+        glob: String,
+        old_text: String,
+        new_text: String,
+        whole_words: bool,
+    ) -> Reply<Vec<Replacements>> {
+        let context = self.context()?;
+        let matches = if whole_words { Matches::WholeWords } else { Matches::All };
+        let work = async { remit_store::blocking(|| context.replace_all(&glob, &old_text, &new_text, matches)) };
+        let edited = context.call("write.replace-all", &glob, (&glob, &old_text, &new_text, whole_words), work).await?;
+        Ok(edited.map_err(Into::into).map(|(tree, stored_bytes, replacements)| {
+            context.call_log.count_bytes(stored_bytes);
+            context.update_view(tree);
+            replacements
+        }))
+    }
+
+    async fn set_executable(&mut self, path: String, executable: bool) -> Reply<()> {
+        let context = self.context()?;
+        let work = async {
+            let file = context.paths().existing_file(&context.resolve_writable(&path, FinalLink::Follow)?)?;
+            let mode = if executable { Mode::Executable } else { Mode::Plain };
+            context.workspace().edit(context.view, &[], &[File { mode, ..file }])
+        };
+        let edited = context.call("write.set-executable", &path, (&path, executable), work).await?;
+        Ok(context.apply(edited))
     }
 
     async fn rename(&mut self, old_path: String, new_path: String) -> Reply<()> {
@@ -51,14 +88,14 @@ impl write::Host for Agent {
             let source = context.resolve_writable(&old_path, FinalLink::Keep)?;
             let file = context.paths().existing_file(&source)?;
             let destination = context.resolve_writable(&new_path, FinalLink::Keep)?;
-            if context.check_destination(&destination)?.is_some() {
+            if context.check_destination(context.view, &destination)?.is_some() {
                 return Err(Refusal::FileExists { path: destination }.into());
             }
             let renamed = File { path: destination.to_string(), object: file.object, mode: file.mode };
             context.workspace().edit(context.view, &[file.path], &[renamed])
         };
         let edited = context.call("write.rename", &new_path, (&old_path, &new_path), work).await?;
-        Ok(context.update_view(edited))
+        Ok(context.apply(edited))
     }
 
     async fn remove(&mut self, path: String) -> Reply<()> {
@@ -69,114 +106,54 @@ impl write::Host for Agent {
             context.workspace().edit(context.view, &[file.path], &[])
         };
         let edited = context.call("write.remove", &path, &path, work).await?;
-        Ok(context.update_view(edited))
+        Ok(context.apply(edited))
     }
 }
 
 impl AgentContext {
     /// Makes the tree that an edit produced the agent's view, or passes on the edit's refusal.
-    ///
-    /// That tree is the call's journaled result, so a resume or a replay doesn't need to make the edit again.
-    fn update_view(&mut self, edited: Result<ObjectId, ToolError>) -> Result<(), types::Error> {
-        let tree = edited?;
-        if tree != self.view {
-            self.view = tree;
-            self.commands_run.clear();
-        }
+    fn apply(&mut self, edited: Result<ObjectId, ToolError>) -> Result<(), types::Error> {
+        self.update_view(edited?);
         Ok(())
     }
 
-    /// Returns the real path behind `path`. The role's grant and the task's paths must allow writing to both.
-    fn resolve_writable(&self, path: &str, final_link: FinalLink) -> Result<RepoPath> {
-        let ResolvedPath { given, real } = self.paths().resolve_readable(path, final_link)?;
-        for path in [&given, &real] {
-            if !self.grant.write.allows(path.as_str()) {
-                return Err(Refusal::WriteNotGranted { path: path.clone(), role: self.role().to_owned() }.into());
-            }
-            if let Some(scope) = self.assignment.scopes.iter().find(|scope| !scope.matches(path.as_str())) {
-                let patterns = scope.patterns().to_vec();
-                return Err(Refusal::OutsideTaskPaths { path: path.clone(), patterns }.into());
-            }
-        }
-        Ok(real)
+    /// Returns a copy of the view in which `path` holds `bytes`.
+    fn view_with(&self, path: &RepoPath, bytes: &[u8]) -> Result<ObjectId> {
+        self.workspace().edit(self.view, &[], &[self.file_with(path, bytes)?])
     }
 
-    /// Checks that a file can be put at `path`. Returns the file that is there already, if any.
-    fn check_destination(&self, path: &RepoPath) -> Result<Option<File>> {
-        let name = path.as_str();
-        if name.split('/').any(|part| part.len() > MAX_NAME_BYTES) {
-            return Err(Refusal::NameTooLong { limit: MAX_NAME_BYTES }.into());
+    /// Returns the edited view, the size of the files that it stored, and how many replacements each of them had.
+    fn replace_all(
+        &self,
+        glob: &str,
+        old: &str,
+        new: &str,
+        matches: Matches,
+    ) -> Result<(ObjectId, usize, Vec<Replacements>)> {
+        let globs = parse_glob(glob, &self.paths())?;
+        let files = self.workspace().files(self.view)?;
+        let is_wanted =
+            |file: &&File| file.mode.is_file() && globs.matches(&file.path) && self.grant.readable.allows(&file.path);
+        let mut edited = Vec::new();
+        let mut stored_bytes = 0;
+        let mut replacements = Vec::new();
+        for file in files.iter().filter(is_wanted) {
+            let before = self.workspace().blob_of_any_size(file.object)?;
+            let text = FileText::decode(&before);
+            let (after, count) = match text.replaced(old, new, matches, &file.path) {
+                Err(Refusal::OldTextNotFound) => continue,
+                _ if text.is_binary() => continue,
+                replaced => replaced?,
+            };
+            let path = file.path.parse()?;
+            self.check_writable(&path)?;
+            edited.push(self.file_with(&path, &after)?);
+            stored_bytes += after.len();
+            replacements.push(Replacements { path: file.path.clone(), count: u32::try_from(count)? });
         }
-        for (slash, _) in name.match_indices('/') {
-            let parent = &name[..slash];
-            if self.workspace().entry(self.view, parent)?.is_some_and(|entry| entry.mode != Mode::Folder) {
-                return Err(Refusal::NotAFolder { path: parent.to_owned() }.into());
-            }
+        if edited.is_empty() {
+            return Err(Refusal::OldTextInNoFile { glob: glob.to_owned() }.into());
         }
-        if self.workspace().entry(self.view, name)?.is_none() {
-            return Ok(None);
-        }
-        Ok(Some(self.paths().existing_file(path)?))
+        Ok((self.workspace().edit(self.view, &[], &edited)?, stored_bytes, replacements))
     }
-
-    /// Returns a copy of the view in which `path` holds `bytes`. An existing file keeps its mode.
-    fn tree_with_file(&self, path: &RepoPath, bytes: &[u8]) -> Result<ObjectId> {
-        if bytes.len() > MAX_FILE_BYTES {
-            return Err(Refusal::FileTooLargeToWrite { limit: MAX_FILE_BYTES }.into());
-        }
-        let mode = self.check_destination(path)?.map_or(Mode::Plain, |existing| existing.mode);
-        let file = File { path: path.to_string(), object: self.workspace().store_blob(bytes)?, mode };
-        self.workspace().edit(self.view, &[], &[file])
-    }
-}
-
-/// Replaces `old`, which must occur exactly once in `bytes`, with `new`.
-///
-/// Text that was written with LF also matches lines that end in CRLF. Its replacement then gets CRLF too.
-fn replace_once(bytes: &[u8], old: &str, new: &str) -> Result<Vec<u8>, Refusal> {
-    if old.is_empty() {
-        return Err(Refusal::EmptyOldText);
-    }
-    let is_lf_edit_to_crlf_file = uses_only_crlf(bytes) && !old.contains('\r') && !new.contains('\r');
-    let (old, new) = if is_lf_edit_to_crlf_file || find_matches(bytes, old).is_empty() {
-        (to_crlf(old), to_crlf(new))
-    } else {
-        (old.to_owned(), new.to_owned())
-    };
-    match find_matches(bytes, &old).as_slice() {
-        [] => Err(Refusal::OldTextNotFound),
-        &[start] => Ok([&bytes[..start], new.as_bytes(), &bytes[start + old.len()..]].concat()),
-        several => {
-            let lines = several.iter().map(|start| count_newlines(&bytes[..*start]) + 1).collect();
-            Err(Refusal::OldTextAmbiguous { lines })
-        }
-    }
-}
-
-/// Returns the offsets of the first few matches of `text`, including matches that overlap. `text` must not be empty.
-fn find_matches(bytes: &[u8], text: &str) -> Vec<usize> {
-    let finder = memchr::memmem::Finder::new(text);
-    let mut offsets = Vec::new();
-    let mut from = 0;
-    while offsets.len() < MAX_MATCHES
-        && let Some(distance) = finder.find(&bytes[from..])
-    {
-        offsets.push(from + distance);
-        from += distance + 1;
-    }
-    offsets
-}
-
-/// Whether there are line breaks, and all of them are CRLF.
-fn uses_only_crlf(bytes: &[u8]) -> bool {
-    let newlines = count_newlines(bytes);
-    newlines > 0 && memchr::memmem::find_iter(bytes, b"\r\n").count() == newlines
-}
-
-fn count_newlines(bytes: &[u8]) -> usize {
-    memchr::memchr_iter(b'\n', bytes).count()
-}
-
-fn to_crlf(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\n', "\r\n")
 }

@@ -14,6 +14,8 @@ const BYTES_PER_TOKEN: u64 = 3;
 const SMALLEST_CONTEXT: u64 = 1024;
 const SUMMARY_PREFACE: &str = "Your context was full, so this is a shortened account of your work so far. All that you did still stands; \
     read again whatever you need in full.";
+const INSTRUCTION_PREFACE: &str =
+    "The person who filed the ticket has added this. It overrides the ticket where they differ:";
 
 /// A conversation's history, in its provider's format.
 pub struct Chat {
@@ -24,6 +26,8 @@ pub struct Chat {
     pub(super) call_ids: CallIds,
     /// The brief, which is never shortened.
     first_message: Option<String>,
+    /// What a person has told the run. Like the brief, it is never shortened.
+    instructions: Vec<String>,
     /// Everything since the first message, as plain text from which to make a summary.
     steps: Vec<String>,
     /// How many bytes of `steps` are represented in `messages`.
@@ -44,6 +48,13 @@ impl ToolResult {
     }
 }
 
+/// The text of a user's message, followed by a person's instructions.
+fn with_instructions(text: Option<&str>, instructions: &[String]) -> Option<String> {
+    let told = instructions.iter().map(|instruction| format!("{INSTRUCTION_PREFACE}\n{instruction}"));
+    let parts: Vec<_> = text.map(str::to_owned).into_iter().chain(told).collect();
+    (!parts.is_empty()).then(|| parts.join("\n\n"))
+}
+
 impl Chat {
     pub fn new(provider: Provider, system: String, tools: Vec<Tool>) -> Self {
         let mut chat = Self {
@@ -53,6 +64,7 @@ impl Chat {
             messages: Vec::new(),
             call_ids: CallIds::default(),
             first_message: None,
+            instructions: Vec::new(),
             steps: Vec::new(),
             step_bytes: 0,
             unanswered: Vec::new(),
@@ -85,8 +97,14 @@ impl Chat {
         self.steps.push(step);
     }
 
-    /// Adds the role's turn. Each unanswered call gets exactly one result, in order, even if `given` has none for it.
-    pub fn push_turn(&mut self, given: &[ToolResult], text: Option<&str>) {
+    /// How many of a person's instructions the model has been given.
+    pub fn instruction_count(&self) -> usize {
+        self.instructions.len()
+    }
+
+    /// Adds the role's turn, and then any new instructions from a person. Each unanswered call gets exactly one result,
+    /// in order, even if `given` has none for it.
+    pub fn push_turn(&mut self, given: &[ToolResult], text: Option<&str>, instructions: Vec<String>) {
         let mut results = Vec::new();
         for call in std::mem::take(&mut self.unanswered) {
             let found = given.iter().find(|result| result.call == call.id).cloned();
@@ -112,7 +130,9 @@ impl Chat {
             (Some(_), Some(text)) => self.record_step(format!("You were told: {text}")),
             (Some(_), None) => {}
         }
-        self.push_user(&results, text);
+        let text = with_instructions(text, &instructions);
+        self.instructions.extend(instructions);
+        self.push_user(&results, text.as_deref());
     }
 
     /// Adds the model's reply.
@@ -170,7 +190,7 @@ impl Chat {
         let summary = kept.join("\n\n");
         self.step_bytes = summary.len();
         self.restart();
-        let brief = self.first_message.as_deref().unwrap_or_default();
+        let brief = with_instructions(self.first_message.as_deref(), &self.instructions).unwrap_or_default();
         self.push_user(&[], Some(&format!("{brief}\n\n{SUMMARY_PREFACE}\n\n{summary}")));
         true
     }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use remit_core::consent::ConsentOwner;
 use remit_core::team::{HUMAN, PathFilter, Role, Team};
 use remit_core::types::{Tool, json};
 
-use super::{Audit, limits};
+use super::{Audit, extras, limits};
 
 /// One line for each piece of authority that `new` has and `old` lacks, and for each safeguard that it has lost.
 pub fn added(old: &Audit, new: &Audit) -> Vec<String> {
@@ -41,7 +42,11 @@ fn added_to_role(old: &Audit, new: &Audit, name: &str, role: &Role) -> Vec<Strin
             continue;
         };
         let gained = match tool {
-            Tool::Read => gained_paths(&old_grant.readable, &role.grant.readable),
+            Tool::Read => [
+                gained_paths(&old_grant.readable, &role.grant.readable),
+                difference(extras(&role.grant), extras(old_grant)),
+            ]
+            .concat(),
             Tool::Write => gained_paths(&old_grant.write, &role.grant.write),
             _ => difference(new_limits, limits(old.team, name, old_grant, tool)),
         };
@@ -109,6 +114,9 @@ fn safeguards(team: &Team) -> Vec<String> {
         spec.checks.iter().map(|(name, check)| format!("the check `{name}` as {}", json::value(check))).collect();
     safeguards.extend(team.protect.patterns().iter().map(|glob| format!("`{glob}` is protected")));
     safeguards.extend(team.freeze.patterns().iter().map(|glob| format!("`{glob}` is frozen")));
+    for (matter, _) in team.consent.iter().filter(|(_, owner)| **owner == ConsentOwner::Never) {
+        safeguards.push(format!("nobody may give consent to `{matter}`"));
+    }
     for (name, role) in &spec.roles {
         if role.digest.is_some() {
             safeguards.push(format!("`{name}` is pinned"));

@@ -71,6 +71,8 @@ impl Audit<'_> {
             "team": self.name,
             "roles": roles,
             "decides": decides,
+            "consent": team.spec_with_defaults.consent,
+            "commands": team.spec.commands,
             "checks": team.spec.checks,
             "sandbox": sandbox,
             "setup": team.spec.setup,
@@ -106,7 +108,7 @@ impl Audit<'_> {
 /// What the role `name` can reach with a tool that it holds. A grant of `true` is expanded to all that it allows.
 fn limits(team: &Team, name: &str, grant: &Grant, tool: Tool) -> Vec<String> {
     match tool {
-        Tool::Read => path_patterns(&grant.readable),
+        Tool::Read => [path_patterns(&grant.readable), extras(grant)].concat(),
         Tool::Write => path_patterns(&grant.write),
         Tool::Exec if grant.exec.is_all() && team.spec.commands.is_empty() => vec!["the checks".into()],
         Tool::Exec => allowed_names(&grant.exec, team.spec.commands.keys()),
@@ -119,6 +121,12 @@ fn limits(team: &Team, name: &str, grant: &Grant, tool: Tool) -> Vec<String> {
         // The other tools are granted whole, so they have no limits to show.
         _ => Vec::new(),
     }
+}
+
+/// What a role may read besides the files.
+fn extras(grant: &Grant) -> Vec<String> {
+    let extras = [(grant.reads_history, "+ history"), (grant.reads_dependencies, "+ dependencies")];
+    extras.into_iter().filter(|(is_granted, _)| *is_granted).map(|(_, name)| name.to_owned()).collect()
 }
 
 /// The roles that the holder of `grant` may give orders to.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use remit_core::consent::ConsentOwner;
 use remit_core::team::Role;
 use remit_core::types::{Tool, text};
 
@@ -84,14 +85,24 @@ impl Audit<'_> {
             spec.checks.iter().map(|(name, check)| format!("{name}: {}", check.command.as_deref().unwrap_or_default()));
         let commands = spec.commands.iter().map(|(name, command)| {
             let args = if command.args == Some(true) { " ARGS" } else { "" };
-            format!("{name}: {}{args}", command.command.as_deref().unwrap_or_default())
+            let keeps =
+                command.keeps.as_ref().map(|keeps| format!(" (keeps {})", keeps.join(", "))).unwrap_or_default();
+            let online = if command.online == Some(true) { " (online)" } else { "" };
+            format!("{name}: {}{args}{keeps}{online}", command.command.as_deref().unwrap_or_default())
         });
+        let consent = self.team.consent.iter().map(|(matter, owner)| match owner {
+            ConsentOwner::Human => format!("{matter}: a person"),
+            ConsentOwner::Never => format!("{matter}: nobody"),
+            ConsentOwner::Job(job) => format!("{matter}: {job}"),
+        });
+        let consent = self.team.makes_changes().then(|| consent.collect::<Vec<_>>().join("; "));
         let readable = self.confinement().map(|confinement| group_by_folder(&confinement.readable_paths));
         let signers = spec.signers.iter().flatten();
         let signers =
             signers.map(|signer| format!("{} {}", signer.0.fingerprint(Default::default()), signer.0.comment()));
         let facts = [
             ("Decides", vec![owners.join("; ")]),
+            ("Consent", Vec::from_iter(consent)),
             ("Checks", checks.collect()),
             ("Commands", commands.collect()),
             ("Sandbox", self.sandbox_lines()),

@@ -26,8 +26,8 @@ impl Page<'_> {
             return Ok(None);
         }
         Ok(Some(html! {
-            @if let Some(task) = work.draft {
-                p class="dim" { "This includes the draft of " (task_link(task)) ", which did not land." }
+            @for task in work.drafts {
+                p class="dim" { "This includes the draft of " (task_link(task)) ", which has not landed." }
             }
             @for file in files {
                 details open class="file" {

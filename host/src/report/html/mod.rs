@@ -55,7 +55,7 @@ impl Page<'_> {
                     meta charset="utf-8";
                     meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                     meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { (text::one_line(&self.header.info.goal, 80)) " · Remit" }
+                    title { (super::title_of(&self.header.info.goal, 80)) " · Remit" }
                     style { (PreEscaped(include_str!("page.css"))) }
                 }
                 "\n"

@@ -46,11 +46,15 @@ impl Page<'_> {
                     ("Branch", html! { (code(&published.branch)) " at " (code(&published.commit.short())) }),
                     ("Turned green", names(&published.results.turned_green)),
                     ("New tests", names(&published.results.added)),
+                    ("Removed tests", names(&published.results.removed)),
                     ("Still red", names(&published.results.excused)),
                     ("Flaky", names(&published.results.flaky)),
                 ]);
             }
         }
+        let consents = history.consents_used().into_iter().map(|(matter, by)| prose(&format!("{by}, for {matter}")));
+        facts.push(("Allowed by", lines(consents)));
+        facts.push(("Told", lines(history.told.iter().map(|told| prose(told)))));
         if let Some(verification) = &verification {
             let checks = verification.checks.iter().map(|check| prose(&tested::counts(check)));
             let unopened = verification.unopened.as_deref().map_or_else(|| plain(tested::UNOPENED_UNKNOWN), names);

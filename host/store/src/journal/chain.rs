@@ -28,7 +28,7 @@ fn kind(record: &Record) -> u8 {
         Record::Checked { .. } | Record::Repeated { .. } => b'k',
         Record::Setup(_) => b's',
         Record::Log { .. } => b'l',
-        Record::Draft { .. } => DRAFT,
+        Record::Draft { .. } | Record::Edited { .. } => DRAFT,
     }
 }
 

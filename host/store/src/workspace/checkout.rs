@@ -8,6 +8,7 @@ use anyhow::Result;
 use git2::{ErrorCode, Repository, RepositoryInitOptions, Signature, TreeWalkMode, TreeWalkResult};
 use remit_core::types::{Hint, ObjectId, problem, text};
 
+use super::publish::branch_in_the_way;
 use super::{id, oid};
 
 /// The git identity that is used when the user has none.
@@ -20,6 +21,9 @@ const MAX_TRACKED_PATHS: usize = 500_000;
 
 /// How many commits of each branch [`Checkout::message_on_branch`] looks at.
 const MAX_COMMITS_SEARCHED: usize = 200;
+
+/// Each part of a branch's name is a file's name, and git adds `.lock` to it.
+const MAX_BRANCH_PART_BYTES: usize = 250;
 
 /// The user's git repository, or a plain folder, that a run works on.
 pub struct Checkout {
@@ -40,6 +44,8 @@ pub struct Start {
     pub earlier_repository: Option<PathBuf>,
     /// The commit that the earlier run built on, if that run landed changes but did not publish them.
     pub inherited_from: Option<ObjectId>,
+    /// A commit of the earlier run whose work is not in `commit`, and that the new run takes over as a draft.
+    pub earlier_work: Option<ObjectId>,
 }
 
 impl Checkout {
@@ -145,10 +151,9 @@ impl Checkout {
         Some(repository.find_blob(entry.id()).ok()?.content().to_vec())
     }
 
-    /// Finds the newest commit message that contains `marker`, near the tip of a branch that Remit published and whose
-    /// name ends with `suffix`.
-    pub fn message_on_branch(&self, suffix: &str, marker: &str) -> Option<String> {
-        let branches = self.repository.as_ref()?.references_glob(&format!("refs/heads/remit*{suffix}")).ok()?;
+    /// Finds the newest commit message that contains `marker`, near the tip of a branch whose name matches `glob`.
+    pub fn message_on_branch(&self, glob: &str, marker: &str) -> Option<String> {
+        let branches = self.repository.as_ref()?.references_glob(&format!("refs/heads/{glob}")).ok()?;
         for tip in branches.flatten().filter_map(|branch| branch.peel_to_commit().ok()) {
             let history = std::iter::successors(Some(tip), |commit| commit.parent(0).ok());
             for commit in history.take(MAX_COMMITS_SEARCHED) {
@@ -159,6 +164,37 @@ impl Checkout {
             }
         }
         None
+    }
+
+    /// Whether `commit` is `tip`, or one of its ancestors.
+    pub fn contains(&self, tip: ObjectId, commit: ObjectId) -> Result<bool> {
+        let Some(repository) = &self.repository else { return Ok(false) };
+        let is_known = repository.odb()?.exists(oid(commit)?);
+        Ok(tip == commit || (is_known && repository.graph_descendant_of(oid(tip)?, oid(commit)?)?))
+    }
+
+    /// Fails unless a branch of this name can be created.
+    pub fn check_new_branch(&self, name: &str) -> Result<()> {
+        let shown = text::one_line(name, 200);
+        let is_valid = git2::Branch::name_is_valid(name).unwrap_or(false)
+            && name.split('/').all(|part| part.len() <= MAX_BRANCH_PART_BYTES);
+        if !is_valid {
+            return Err(problem(
+                format!("git allows no branch called `{shown}`"),
+                "choose a name like `fix/last-page`",
+            ));
+        }
+        let Some(repository) = &self.repository else { return Ok(()) };
+        match branch_in_the_way(repository, name)? {
+            Some(other) if other == name => Err(problem(
+                format!("the branch `{shown}` already exists"),
+                "choose another name, or add to an earlier run's branch with `--from RUN` and no `--branch`",
+            )),
+            Some(other) => {
+                Err(problem(format!("git can't create `{shown}` beside the branch `{other}`"), "choose another name"))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Whether git ignores this path.

@@ -4,10 +4,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use git2::{Diff, DiffFile, DiffFormat, DiffOptions, Repository};
-use remit_core::types::{Digest, ObjectId};
+use git2::{Diff, DiffFile, DiffFindOptions, DiffFormat, DiffOptions, Repository};
+use remit_core::types::{Digest, FileText, ObjectId, RepoPath};
 
-use super::{MISSING, Mode, Workspace, id, oid};
+use super::{File, MISSING, Mode, Workspace, id, oid};
 
 /// The origin that libgit2 gives to the header of each file in a patch.
 const FILE_HEADER: char = 'F';
@@ -27,6 +27,11 @@ impl Delta {
     /// The path as text.
     pub fn name(&self) -> String {
         self.path.to_string_lossy().into_owned()
+    }
+
+    /// The path, if it is one that a role can name.
+    pub fn valid_path(&self) -> Option<RepoPath> {
+        self.path.to_str()?.parse().ok()
     }
 
     /// A digest of every path, with its content and mode before and after.
@@ -61,11 +66,43 @@ impl Workspace {
         self.with(|repository| Ok(diff(repository, old, new, Detail::Paths)?.deltas().map(delta).collect()))
     }
 
-    /// Returns a unified diff that `git apply` accepts.
+    /// Like [`Self::patch`], for someone to read: a file in another encoding is shown as UTF-8.
+    pub fn readable_patch(&self, old: ObjectId, new: ObjectId) -> Result<Vec<u8>> {
+        let (mut old_files, mut new_files) = (Vec::new(), Vec::new());
+        for delta in self.deltas(old, new)? {
+            let (old_text, new_text) = (self.as_utf8(&delta, delta.old)?, self.as_utf8(&delta, delta.new)?);
+            // If only one side needs converting, the encoding itself has changed, which must stay visible.
+            if old_text.is_some() == new_text.is_some() || delta.old.is_none() || delta.new.is_none() {
+                old_files.extend(old_text);
+                new_files.extend(new_text);
+            }
+        }
+        if old_files.is_empty() && new_files.is_empty() {
+            return self.patch(old, new);
+        }
+        self.patch(self.edit(old, &[], &old_files)?, self.edit(new, &[], &new_files)?)
+    }
+
+    /// One side of a delta converted to UTF-8, or `None` if it needs no converting or is not text.
+    fn as_utf8(&self, delta: &Delta, side: Option<(ObjectId, Mode)>) -> Result<Option<File>> {
+        let (Some((object, mode)), Some(path)) = (side.filter(|(_, mode)| mode.is_file()), delta.valid_path()) else {
+            return Ok(None);
+        };
+        let bytes = self.blob_of_any_size(object)?;
+        let text = FileText::decode(&bytes);
+        if text.is_utf8() || text.is_binary() {
+            return Ok(None);
+        }
+        Ok(Some(File { path: path.to_string(), object: self.store_blob(&text.utf8)?, mode }))
+    }
+
+    /// Returns a unified diff that `git apply` accepts. A file that has moved is shown as a rename.
     pub fn patch(&self, old: ObjectId, new: ObjectId) -> Result<Vec<u8>> {
         let mut patch = Vec::new();
         self.with(|repository| {
-            Ok(diff(repository, old, new, Detail::Lines)?.print(DiffFormat::Patch, |_, _, line| {
+            let mut diff = diff(repository, old, new, Detail::Lines)?;
+            diff.find_similar(Some(DiffFindOptions::new().renames(true)))?;
+            Ok(diff.print(DiffFormat::Patch, |_, _, line| {
                 // The other origins mark headers, which have no prefix.
                 if matches!(line.origin(), '+' | '-' | ' ') {
                     patch.push(line.origin() as u8);

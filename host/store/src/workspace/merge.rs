@@ -20,7 +20,11 @@ pub struct Merged {
 impl Workspace {
     /// Applies the difference between the commits `base` and `change` to the commit `head`.
     pub fn merge(&self, base: ObjectId, change: ObjectId, head: ObjectId) -> Result<Merged> {
-        let [base, change, head] = [self.tree_of(base)?, self.tree_of(change)?, self.tree_of(head)?];
+        self.merge_trees(self.tree_of(base)?, self.tree_of(change)?, self.tree_of(head)?)
+    }
+
+    /// Like [`Self::merge`], for trees.
+    pub fn merge_trees(&self, base: ObjectId, change: ObjectId, head: ObjectId) -> Result<Merged> {
         if base == head {
             return Ok(Merged { tree: change, conflicts: Vec::new() });
         }

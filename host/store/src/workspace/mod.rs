@@ -7,6 +7,7 @@ mod checkout;
 mod commits;
 mod copy_repository;
 mod diff;
+mod history;
 mod merge;
 mod publish;
 mod readers;
@@ -25,17 +26,18 @@ pub use checkout::{Checkout, Start};
 pub use commits::Authorship;
 pub use diff::{ChangedLines, Delta};
 use git2::{Oid, Repository, RepositoryInitOptions};
+pub use history::PastCommit;
 use lru::LruCache;
 pub use merge::Merged;
-use remit_core::types::{Evidence, EvidenceSource, ObjectId, Refusal, lock};
+pub use publish::Moved;
+pub use remit_core::types::MAX_FILE_BYTES;
+use remit_core::types::{Evidence, EvidenceSource, FileText, ObjectId, Refusal, lock};
+pub use search::{Hit, Query};
 pub use status::is_dependency_folder;
 pub use trees::{File, Mode};
 
 use crate::blocking;
 use crate::storage::RunRef;
-
-/// The largest file that a role can read or write.
-pub const MAX_FILE_BYTES: usize = 16 << 20;
 
 /// How many entries each of a workspace's caches keeps.
 const CACHE_ENTRIES: NonZeroUsize = NonZeroUsize::new(8).unwrap();
@@ -66,12 +68,11 @@ impl Workspace {
         if let Some(objects) = checkout.objects_folder() {
             std::fs::write(path.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
         }
-        if let (Some(earlier), Some(commit)) = (&start.earlier_repository, start.commit) {
-            publish::copy_missing_objects(
-                &Repository::open_bare(earlier)?,
-                &Repository::open_bare(path)?,
-                oid(commit)?,
-            )?;
+        if let Some(earlier) = &start.earlier_repository {
+            let (earlier, own) = (Repository::open_bare(earlier)?, Repository::open_bare(path)?);
+            for commit in start.commit.iter().chain(&start.earlier_work) {
+                publish::copy_missing_objects(&earlier, &own, oid(*commit)?)?;
+            }
         }
         // There may be many initial objects, so they are synced together. Later objects are synced one by one.
         let base = snapshot::base_commit(&Self::open(path), checkout, start, by)?;
@@ -86,6 +87,11 @@ impl Workspace {
         // Listing the base enforces the limit on its size before anything else walks it.
         workspace.files(workspace.tree_of(base)?)?;
         Ok((workspace, base))
+    }
+
+    /// Where the repository is. No other run has the same one.
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// Opens the repository of an existing run.
@@ -149,12 +155,17 @@ impl Workspace {
         self.blob_of_any_size(object)
     }
 
-    /// Reads the whole source of a piece of evidence, and not only the lines that it cites.
+    /// Reads the whole source of a piece of evidence, and not only the lines that it cites. Text is given as UTF-8.
     pub fn evidence(&self, evidence: &Evidence) -> Result<Vec<u8>> {
         match evidence.source {
             EvidenceSource::Change(_) => {
                 let (before, after) = self.trees_before_and_after(evidence.object)?;
-                self.patch(before, after)
+                self.readable_patch(before, after)
+            }
+            EvidenceSource::File(_) | EvidenceSource::Dependency(_) => {
+                let bytes = self.blob(evidence.object)?;
+                let text = FileText::decode(&bytes);
+                Ok(if text.is_utf8() || text.is_binary() { bytes } else { text.utf8.into_owned() })
             }
             _ => self.blob(evidence.object),
         }

@@ -1,39 +1,114 @@
-//! Publishes a run's commits as a new branch. This is the only code that writes to the user's repository.
+//! Publishes a run's commits as a branch. This is the only code that writes to the user's repository (guarantee 9).
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use git2::{ObjectType, Oid, Repository};
+use git2::{BranchType, ErrorCode, ObjectType, Oid, Repository};
 use remit_core::types::ObjectId;
 
 use super::{Mode, Workspace, checkout, id, oid};
 
+/// The files in which git names the branch of a work tree whose `HEAD` is detached for a rebase or a bisection.
+const DETACHED_FROM: [&str; 3] = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"];
+
+/// What came of putting a branch at a commit.
+pub enum Moved {
+    /// The branch is at this commit.
+    To(ObjectId),
+    /// A branch that was to be created exists.
+    Taken,
+    Deleted,
+    /// The branch is not at the commit that it was to be moved from.
+    Elsewhere,
+    CheckedOut,
+}
+
 impl Workspace {
-    /// Creates `branch` at `commit` in the repository at `root`, and returns the branch's final name and its commit.
-    ///
-    /// A resumed run may have published already. So an existing branch is accepted if it has the same tree, and its
-    /// commit message contains `run_marker`.
+    /// Creates a branch whose name Remit chose, and returns its final name and its commit.
     pub fn publish(&self, root: &Path, commit: ObjectId, branch: &str, run_marker: &str) -> Result<(String, ObjectId)> {
-        let target =
-            checkout::open_at(root).with_context(|| format!("can't open the repository at `{}`", root.display()))?;
         // Git can't create `remit/x` if there is a branch called `remit`.
-        let prefix_is_taken =
-            branch.split_once('/').is_some_and(|(top, _)| target.find_reference(&format!("refs/heads/{top}")).is_ok());
+        let prefix_is_taken = branch_in_the_way(&open(root)?, branch)?.is_some_and(|other| other != branch);
         let branch = if prefix_is_taken { branch.replace('/', "-") } else { branch.to_owned() };
+        match self.set_branch(root, &branch, None, commit, run_marker)? {
+            Moved::To(commit) => Ok((branch, commit)),
+            _ => bail!("the branch `{branch}` already exists"),
+        }
+    }
+
+    /// Puts `branch` at `commit` in the repository at `root`. It must be at `from` now, or else must not exist.
+    ///
+    /// A resumed run may have published already. So the branch is accepted as it is if it has the same tree, and its
+    /// commit message contains `run_marker`.
+    pub fn set_branch(
+        &self,
+        root: &Path,
+        branch: &str,
+        from: Option<ObjectId>,
+        commit: ObjectId,
+        run_marker: &str,
+    ) -> Result<Moved> {
+        let target = open(root)?;
         let reference = format!("refs/heads/{branch}");
-        if let Ok(existing) = target.find_reference(&reference).and_then(|found| found.peel_to_commit()) {
-            let is_from_this_run = id(existing.tree_id()) == self.tree_of(commit)?
-                && String::from_utf8_lossy(existing.message_bytes()).contains(run_marker);
-            if !is_from_this_run {
-                bail!("the branch `{branch}` already exists");
-            }
-            return Ok((branch, id(existing.id())));
+        let existing = target.find_reference(&reference).and_then(|found| found.peel_to_commit()).ok();
+        if let Some(existing) = &existing
+            && id(existing.tree_id()) == self.tree_of(commit)?
+            && String::from_utf8_lossy(existing.message_bytes()).contains(run_marker)
+        {
+            return Ok(Moved::To(id(existing.id())));
+        }
+        match (from, existing) {
+            (None, _) if branch_in_the_way(&target, branch)?.is_some() => return Ok(Moved::Taken),
+            (Some(_), None) => return Ok(Moved::Deleted),
+            (Some(from), Some(existing)) if id(existing.id()) != from => return Ok(Moved::Elsewhere),
+            _ if is_checked_out(&target, branch)? => return Ok(Moved::CheckedOut),
+            _ => {}
         }
         self.with(|source| copy_missing_objects(source, &target, oid(commit)?))?;
         rustix::fs::syncfs(std::fs::File::open(target.commondir())?)?;
-        target.reference(&reference, oid(commit)?, false, "remit: publish")?;
-        Ok((branch, commit))
+        // Git checks the branch again as it writes, in case someone has just changed it.
+        let written = match from {
+            Some(from) => target.reference_matching(&reference, oid(commit)?, true, oid(from)?, "remit: follow up"),
+            None => target.reference(&reference, oid(commit)?, false, "remit: publish"),
+        };
+        match written {
+            Ok(_) => Ok(Moved::To(commit)),
+            Err(error) if error.code() == ErrorCode::Exists => Ok(Moved::Taken),
+            Err(error) if error.code() == ErrorCode::Modified => Ok(Moved::Elsewhere),
+            Err(error) => Err(error.into()),
+        }
     }
+}
+
+fn open(root: &Path) -> Result<Repository> {
+    checkout::open_at(root).with_context(|| format!("can't open the repository at `{}`", root.display()))
+}
+
+/// A branch that keeps git from creating `name`: one of the same name, or one such as `a` or `a/b/c` for `a/b`.
+pub(super) fn branch_in_the_way(repository: &Repository, name: &str) -> Result<Option<String>> {
+    for branch in repository.branches(Some(BranchType::Local))? {
+        let other = String::from_utf8_lossy(branch?.0.name_bytes()?).into_owned();
+        if Path::new(name).starts_with(&other) || Path::new(&other).starts_with(name) {
+            return Ok(Some(other));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether any of the repository's work trees is on this branch.
+fn is_checked_out(repository: &Repository, branch: &str) -> Result<bool> {
+    let common = repository.commondir();
+    let mut git_folders = Vec::new();
+    if !Repository::open_bare(common)?.config()?.get_bool("core.bare").unwrap_or(false) {
+        git_folders.push(common.to_owned());
+    }
+    git_folders.extend(common.join("worktrees").read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+    let names_branch = |file: std::path::PathBuf| {
+        let text = std::fs::read_to_string(file).unwrap_or_default();
+        text.trim().trim_start_matches("ref: ").trim_start_matches("refs/heads/") == branch
+    };
+    let files =
+        git_folders.iter().flat_map(|folder| DETACHED_FROM.iter().chain(&["HEAD"]).map(|name| folder.join(name)));
+    Ok(files.into_iter().any(names_branch))
 }
 
 /// How far the copying of an object has come.

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, anyhow};
 use regex::bytes::Regex;
-use remit_core::types::ObjectId;
+use remit_core::types::{FileText, ObjectId};
 
 use super::{File, MAX_FILE_BYTES, Workspace, oid};
 
@@ -13,27 +13,31 @@ const BATCH_FILES: usize = 256;
 const MAX_THREADS: usize = 8;
 /// A longer line is cut down to the part around its first match.
 const MAX_LINE_BYTES: usize = 500;
-/// As in git, a file is binary if it has a NUL within this many bytes of its start.
-const BINARY_PROBE_BYTES: usize = 8000;
-const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
+
+/// What to search for.
+#[derive(Clone)]
+pub struct Query {
+    pub regex: Regex,
+    /// How many lines to give on each side of a match.
+    pub context: usize,
+    /// The most matching lines to give.
+    pub limit: usize,
+}
 
 /// A line that matches.
-pub struct Hit {
-    pub file: File,
+pub struct Hit<Source = File> {
+    pub file: Source,
     /// The line's number, counting from 1.
     pub line: u32,
     pub text: String,
+    pub before: Vec<String>,
+    pub after: Vec<String>,
 }
 
 impl Workspace {
-    /// Returns the first `limit` matching lines of the files that `keep` accepts, ordered by path.
-    pub fn search(
-        &self,
-        tree: ObjectId,
-        regex: &Regex,
-        limit: usize,
-        keep: impl Fn(&str) -> bool + Sync,
-    ) -> Result<Vec<Hit>> {
+    /// Returns the first matching lines of the files that `keep` accepts, ordered by path.
+    pub fn search(&self, tree: ObjectId, query: &Query, keep: impl Fn(&str) -> bool + Sync) -> Result<Vec<Hit>> {
+        let limit = query.limit;
         let files = self.files(tree)?;
         let batches: Vec<_> = files.chunks(BATCH_FILES).collect();
         let next_batch = AtomicUsize::new(0);
@@ -43,7 +47,7 @@ impl Workspace {
             self.with(|repository| {
                 let objects = repository.odb()?;
                 // Threads that share one `Regex` contend for its scratch space.
-                let regex = regex.clone();
+                let query = query.clone();
                 let mut hits = Vec::new();
                 while hit_count.load(Ordering::Relaxed) < limit
                     && let Some(batch) = batches.get(next_batch.fetch_add(1, Ordering::Relaxed))
@@ -51,7 +55,7 @@ impl Workspace {
                     let hits_before_batch = hits.len();
                     for file in batch.iter().filter(|file| file.mode.is_file() && keep(&file.path)) {
                         let room = limit - (hits.len() - hits_before_batch);
-                        hits.extend(matching_lines(file, objects.read(oid(file.object)?)?.data(), &regex).take(room));
+                        hits.extend(query.hits_in(file, objects.read(oid(file.object)?)?.data(), room));
                     }
                     hit_count.fetch_add(hits.len() - hits_before_batch, Ordering::Relaxed);
                 }
@@ -73,18 +77,40 @@ impl Workspace {
     }
 }
 
-/// Finds the matching lines of one file. A binary or oversized file has none.
-fn matching_lines<'a>(file: &'a File, bytes: &'a [u8], regex: &'a Regex) -> impl Iterator<Item = Hit> + 'a {
-    let is_text = bytes.len() <= MAX_FILE_BYTES && !bytes[..bytes.len().min(BINARY_PROBE_BYTES)].contains(&0);
-    let bytes = bytes.strip_prefix(UTF8_BOM).unwrap_or(bytes);
-    // Most files have no match, and one search of the whole file is the fastest way to find that out.
-    let searched = if is_text && regex.is_match(bytes) { bytes } else { &[] };
-    searched.split_inclusive(|byte| *byte == b'\n').zip(1..).filter_map(move |(line, number)| {
-        let line = line.strip_suffix(b"\n").unwrap_or(line);
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
-        let start = regex.find(line)?.start();
-        let from = if line.len() > MAX_LINE_BYTES { start.saturating_sub(MAX_LINE_BYTES / 3) } else { 0 };
-        let text = String::from_utf8_lossy(&line[from..line.len().min(from + MAX_LINE_BYTES)]).into_owned();
-        Some(Hit { file: file.clone(), line: number, text })
-    })
+impl Query {
+    /// Finds the first `limit` matching lines of one file. A binary or oversized file has none.
+    pub fn hits_in<Source: Clone>(&self, file: &Source, bytes: &[u8], limit: usize) -> Vec<Hit<Source>> {
+        if bytes.len() > MAX_FILE_BYTES {
+            return Vec::new();
+        }
+        let text = FileText::decode(bytes);
+        // Most files have no match, and one search of the whole file is the fastest way to find that out.
+        if text.is_binary() || !self.regex.is_match(&text.utf8) {
+            return Vec::new();
+        }
+        let lines: Vec<_> = text.utf8.split_inclusive(|byte| *byte == b'\n').map(without_line_end).collect();
+        let shortened = |lines: &[&[u8]]| lines.iter().map(|line| shorten(line, 0)).collect();
+        let hit_at = |(index, number): (usize, u32)| {
+            let start = self.regex.find(lines[index])?.start();
+            Some(Hit {
+                file: file.clone(),
+                line: number,
+                text: shorten(lines[index], start),
+                before: shortened(&lines[index.saturating_sub(self.context)..index]),
+                after: shortened(&lines[index + 1..lines.len().min(index + 1 + self.context)]),
+            })
+        };
+        (0..lines.len()).zip(1..).filter_map(hit_at).take(limit).collect()
+    }
+}
+
+fn without_line_end(line: &[u8]) -> &[u8] {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
+
+/// Cuts a long line down to the part around an offset.
+fn shorten(line: &[u8], offset: usize) -> String {
+    let from = if line.len() > MAX_LINE_BYTES { offset.saturating_sub(MAX_LINE_BYTES / 3) } else { 0 };
+    String::from_utf8_lossy(&line[from..line.len().min(from + MAX_LINE_BYTES)]).into_owned()
 }

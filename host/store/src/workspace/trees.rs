@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use git2::{Oid, Repository, Tree, TreeBuilder, TreeEntry};
 use remit_core::team::PathFilter;
 use remit_core::types::{ObjectId, Refusal, RepoPath, lock, problem};
+use unicode_normalization::UnicodeNormalization;
 
 use super::{MISSING, Workspace, id, oid};
 
@@ -121,7 +122,8 @@ impl Workspace {
                     resolved.pop().ok_or_else(bad_link)?;
                     continue;
                 }
-                _ => resolved.push(part),
+                _ if part.is_ascii() => resolved.push(part),
+                _ => resolved.push(self.stored_spelling(tree, &resolved.join("/"), part)?),
             }
             let so_far: RepoPath = resolved.join("/").parse()?;
             if let Some(entry) = self.entry(tree, so_far.as_str())?
@@ -141,6 +143,28 @@ impl Workspace {
             }
         }
         Ok(resolved.join("/").parse()?)
+    }
+
+    /// The name in `folder` that looks the same as `name`. An accented letter has two spellings in Unicode, and nobody
+    /// can see which one a file's name uses.
+    fn stored_spelling(&self, tree: ObjectId, folder: &str, name: String) -> Result<String> {
+        let found = if folder.is_empty() {
+            Some((tree, Mode::Folder))
+        } else {
+            self.entry(tree, folder)?.map(|entry| (entry.object, entry.mode))
+        };
+        let Some((folder, Mode::Folder)) = found else { return Ok(name) };
+        for spelling in [name.clone(), name.nfc().collect(), name.nfd().collect()] {
+            if self.child(folder, &spelling)?.is_some() {
+                return Ok(spelling);
+            }
+        }
+        Ok(name)
+    }
+
+    /// Returns a tree that holds only these files.
+    pub fn tree_with(&self, files: &[File]) -> Result<ObjectId> {
+        self.edit(self.empty_tree()?, &[], files)
     }
 
     /// Returns a copy of `tree` without the paths in `removed`, and with the files in `written`. A written file

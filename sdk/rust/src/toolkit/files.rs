@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::shared::{self, standard};
 use super::string_list;
-use crate::read::{Excerpt, Span};
+use crate::read::{Commit, Excerpt, Passage, Span};
 use crate::{
     CommandOutput, Error, Fields, Tool, all_files, cite, exec as host_exec, head_and_tail, parse, read as host_read,
     write as host_write,
@@ -76,24 +76,37 @@ pub fn overview(glob: &str) -> Result<String, Error> {
 pub fn guidance() -> String {
     let mut paths = all_files("**/AGENTS.md").unwrap_or_default();
     paths.sort_by_key(String::len);
-    let describe = |(index, path): (usize, &String)| match host_read::read_file(path, None) {
+    let describe = |(index, path): (usize, &String)| match host_read::read_text(path, None) {
         Ok(file) if index < 4 => format!("From {path}:\n{}\n", head_and_tail(&file.text(), 16_000)),
         _ => format!("Read {path} before you work in its folder.\n"),
     };
     paths.iter().take(50).enumerate().map(describe).collect()
 }
 
+/// A hit and the lines around it, as `grep` prints them.
+fn format_passage(Passage { hit, before, after }: &Passage) -> String {
+    let first = hit.line - before.len() as u32;
+    let around = |(line, text): (u32, &String)| format!("{}-{line}-{text}\n", hit.path);
+    let mut text: String = (first..).zip(before).map(around).collect();
+    let has_context = !(before.is_empty() && after.is_empty());
+    text += &format!(
+        "[{}] {}:{}: {}\n",
+        cite(&hit.uri),
+        hit.path,
+        hit.line,
+        if has_context { &hit.text } else { hit.text.trim() }
+    );
+    text.extend((hit.line + 1..).zip(after).map(around));
+    if has_context { text + "--\n" } else { text }
+}
+
 fn search(arguments: &Value) -> Result<String, Error> {
-    let found = host_read::search(arguments.text("pattern"), arguments["glob"].as_str())?;
-    let hits: String = found
-        .hits
-        .iter()
-        .take(MAX_HITS)
-        .map(|hit| format!("[{}] {}:{}: {}\n", cite(&hit.uri), hit.path, hit.line, hit.text.trim()))
-        .collect();
-    Ok(match found.hits.len() {
+    let lines = arguments["context"].as_u64().map_or(0, |lines| u32::try_from(lines).unwrap_or(u32::MAX));
+    let found = host_read::search_with_context(arguments.text("pattern"), arguments["glob"].as_str(), lines)?;
+    let hits: String = found.passages.iter().take(MAX_HITS).map(format_passage).collect();
+    Ok(match found.passages.len() {
         0 => "no line matches".to_owned(),
-        1..=MAX_HITS => hits,
+        1..=MAX_HITS if !found.truncated => hits,
         _ => hits + "[more lines match; narrow the search]",
     })
 }
@@ -104,7 +117,7 @@ pub fn read<'a>() -> [Tool<'a>; 4] {
         standard("list_files", |arguments| overview(arguments.text("glob"))),
         standard("search", search),
         standard("read_file", |arguments| {
-            host_read::read_file(arguments.text("path"), Some(span(arguments))).map(format_excerpt)
+            host_read::read_text(arguments.text("path"), Some(span(arguments))).map(format_excerpt)
         }),
         standard("open_evidence", |arguments| {
             let has_lines = !(arguments["first_line"].is_null() && arguments["last_line"].is_null());
@@ -113,18 +126,56 @@ pub fn read<'a>() -> [Tool<'a>; 4] {
     ]
 }
 
+fn history(arguments: &Value) -> Result<String, Error> {
+    let page = host_read::log(arguments["path"].as_str(), arguments["after"].as_str())?;
+    let describe = |Commit { id, author, date, message, paths }: &Commit| {
+        format!("{id} {date} {author}\n  {}\n  {}\n", message.lines().next().unwrap_or_default(), paths.join(", "))
+    };
+    let more = if page.truncated { "[there are older commits]" } else { "[there are no more]" };
+    Ok(page.commits.iter().map(describe).collect::<String>() + more)
+}
+
+/// Tools to read the history and the dependencies' source, as far as the role's grant allows. Imports `read`.
+pub fn extras<'a>() -> Vec<Tool<'a>> {
+    let granted = host_read::granted_extras();
+    let mut tools = Vec::new();
+    if granted.history {
+        tools.push(standard("history", history));
+        tools.push(standard("show_commit", |arguments| {
+            host_read::show(arguments.text("commit"), arguments["path"].as_str(), Some(span(arguments)))
+                .map(format_excerpt)
+        }));
+    }
+    if !granted.dependencies.is_empty() {
+        tools.push(standard("dependency_folders", move |_| Ok(granted.dependencies.join("\n"))));
+    }
+    tools
+}
+
+fn replace(arguments: &Value) -> Result<String, Error> {
+    let [path, old_text, new_text] = ["path", "old_text", "new_text"].map(|key| arguments.text(key));
+    if arguments["all"] != true {
+        return host_write::replace(path, old_text, new_text).map(|()| "done".to_owned());
+    }
+    let files = host_write::replace_all(path, old_text, new_text, arguments["whole_words"] == true)?;
+    Ok(files.iter().map(|file| format!("{}: {} replaced\n", file.path, file.count)).collect())
+}
+
+/// The tool that makes a file executable. Imports `write`.
+pub fn modes<'a>() -> [Tool<'a>; 1] {
+    [standard("set_executable", |arguments| {
+        host_write::set_executable(arguments.text("path"), arguments["executable"] == true).map(|()| "done")
+    })]
+}
+
 /// Tools to edit the draft. Imports `write`.
 pub fn write<'a>() -> [Tool<'a>; 4] {
     let edit = |name, apply: fn(&Value) -> Result<(), Error>| {
         standard(name, move |arguments| apply(arguments).map(|()| "done"))
     };
     [
-        edit("replace", |arguments| {
-            host_write::replace(arguments.text("path"), arguments.text("old_text"), arguments.text("new_text"))
-        }),
-        edit("write_file", |arguments| {
-            host_write::write_file(arguments.text("path"), arguments.text("content").as_bytes())
-        }),
+        standard("replace", replace),
+        edit("write_file", |arguments| host_write::write_text(arguments.text("path"), arguments.text("content"))),
         edit("rename_file", |arguments| host_write::rename(arguments.text("path"), arguments.text("new_path"))),
         edit("remove_file", |arguments| host_write::remove(arguments.text("path"))),
     ]

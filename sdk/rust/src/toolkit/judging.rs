@@ -68,16 +68,32 @@ impl Brief {
     /// The reason to reject the subject over this check's result, if there is one.
     ///
     /// A change that covers the whole ticket must leave none of the ticket's tests failing. A change that covers only
-    /// one part may leave some for the other parts.
+    /// one part may leave some for the other parts. One that is plainly about something else may leave the tests that
+    /// were red on the base, and the host then asks a person.
     pub fn fault_in(&self, check: &host_eval::Check) -> Option<String> {
+        let detail = crate::parse(&check.detail);
+        let unopened = detail.texts("unopened");
+        let is_unopened = self.context["subject"].texts("paths").iter().all(|path| unopened.contains(path));
+        let only_adds_tests = !detail.list("added").is_empty() && detail.list("turned_green").is_empty();
+        self.fault_among(check, if is_unopened || only_adds_tests { "must_turn_green" } else { "still_red" })
+    }
+
+    /// Like [`Self::fault_in`], for a verifier that can judge by itself whether a test that was red on the base has
+    /// anything to do with the ticket.
+    pub fn certain_fault_in(&self, check: &host_eval::Check) -> Option<String> {
+        self.fault_among(check, "must_turn_green")
+    }
+
+    /// `key` names the list of red tests that count against a change for the whole ticket.
+    fn fault_among(&self, check: &host_eval::Check, key: &str) -> Option<String> {
         let detail = crate::parse(&check.detail);
         if !check.passed {
             return Some(format!("`{}`: {}", check.name, detail.texts("faults").join("; ")));
         }
         let subject = &self.context["subject"];
         let is_whole_ticket = subject["goal"] == self.context["ticket"] && subject["reproduction"] != true;
-        let still_red = detail.texts("still_red");
-        (is_whole_ticket && !still_red.is_empty())
-            .then(|| format!("`{}`: these still fail: {}", check.name, still_red.join(", ")))
+        // A run under earlier rules has no `must_turn_green`.
+        let red = detail.texts(if detail[key].is_array() { key } else { "still_red" });
+        (is_whole_ticket && !red.is_empty()).then(|| format!("`{}`: these still fail: {}", check.name, red.join(", ")))
     }
 }

@@ -9,7 +9,7 @@ pub(crate) mod talk;
 
 use serde_json::{Value, json};
 
-pub use files::{exec, guidance, overview, read, write};
+pub use files::{exec, extras, guidance, modes, overview, read, write};
 pub use judging::eval;
 pub use outside::{deploy, fetch, mcp};
 pub use talk::{board, escalate};

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::super::*;
 use super::{BASE, ledger, team};
+use crate::consent::{Cause, Concern, ConsentRequest, ConsentScope, Matter};
 use crate::contract::{GateCheck, GateRefusal};
 use crate::types::Reason;
 
@@ -16,6 +17,7 @@ const TEAM: &str = r#"
 start = "lead"
 limits = { agents = 3, tasks = 12, depth = 4 }
 decides = { facts = "review", feasibility = "code", acceptance = "review", escalation = "human" }
+consent = { tests = "review", dependencies = "never" }
 topics.note = {}
 jobs = { lead = { attempts = 2, budget.time = "9s" }, code = { attempts = 2, budget.time = "2s" }, review.budget = { time = "2s", tokens = 150 } }
 roles.lead = { component = "x", job = "lead", tools = { delegate = true, merge = true, mail = true, board = true } }
@@ -40,6 +42,7 @@ struct World {
     results: BTreeMap<String, TaskId>,
     spent: BTreeMap<TaskId, u64>,
     approvals: usize,
+    consents: usize,
     landings: Vec<ObjectId>,
     /// In some runs the agents mostly do what leads to a branch, or too few would get there.
     is_cooperative: bool,
@@ -84,9 +87,12 @@ impl World {
                 );
                 assert_eq!(approval.head_state.head, self.head(), "a change is checked against a stale head");
                 let refused = Box::new(GateRefusal::new(GateCheck::Tests, Reason::Quoted("red".into())));
-                let gated = match random.u8(..4) {
+                let request = consent_needed_by(approval.change.digest);
+                let gated = match random.u8(..6) {
                     0 => GateResult::Refused(refused),
-                    1 => GateResult::NeedsConsent(refused),
+                    _ if !request.without(&approval.head_state.consents).is_empty() => {
+                        GateResult::Raised { request, refusal: refused }
+                    }
                     _ => GateResult::Landed(Box::new(landed(&approval, random))),
                 };
                 self.in_flight.push(Event::Gated {
@@ -108,6 +114,7 @@ impl World {
                     _ => Ok(Published {
                         branch: "remit/x".into(),
                         commit: head_state.head,
+                        new_branch_because: None,
                         results: FinalResults::default(),
                     }),
                 };
@@ -135,6 +142,15 @@ impl World {
                 );
                 self.approvals += usize::from(review.is_approval());
                 self.results.retain(|_, task| review.is_approval() || *task != review.subject);
+            }
+            Note::Consented { consent } => {
+                let owners: &[_] =
+                    if consent.shown.matter == Matter::Tests { &["human", "judge", "critic"] } else { &["human"] };
+                assert!(
+                    consent.shown.matter != Matter::Dependencies && owners.contains(&consent.by.as_str()),
+                    "{consent:?}"
+                );
+                self.consents += 1;
             }
             Note::Landed { landed } => {
                 assert!(!self.is_publishing, "a change lands after publishing began");
@@ -283,13 +299,21 @@ fn talk(random: &mut Rng) -> Request {
         1 => Request::Respond { reply_to: format!("e{}", random.u8(1..4)), payload: Value::Null },
         2 => Request::Receive { timeout: None },
         3 => Request::Escalate {
-            decision: "facts".into(),
+            decision: if random.bool() { "facts" } else { "escalation" }.into(),
             question: String::new(),
-            choices: Vec::new(),
+            choices: Vec::from_iter(random.bool().then(|| "go on".into())),
             evidence: Vec::new(),
         },
         _ => Request::Broadcast { topic: "note".into(), payload: Value::Null },
     }
+}
+
+/// Half of all changes raise a matter: one that a job owns, a person does, or nobody may allow.
+fn consent_needed_by(change: Digest) -> ConsentRequest {
+    let causes = [Cause::OldTestFails, Cause::OldTestFails, Cause::Frozen, Cause::Dependency];
+    let cause = (0..).zip(causes).find(|(index, _)| Digest::of([*index]) == change);
+    let concerns = cause.map(|(_, cause)| Concern::new(cause, "f"));
+    ConsentRequest::new(ConsentScope { change: Some(change), inputs: None }, concerns, &[])
 }
 
 fn landed(approval: &ApprovedChange, random: &mut Rng) -> Landed {
@@ -299,7 +323,9 @@ fn landed(approval: &ApprovedChange, random: &mut Rng) -> Landed {
         paths: approval.change.paths.clone(),
         author: approval.author.clone(),
         approvers: Vec::new(),
-        consent: approval.consent.clone(),
+        consent: None,
+        consents: Vec::new(),
+        removed_tests: BTreeMap::new(),
         reproductions: BTreeMap::new(),
         checks: None,
         tested: None,
@@ -353,6 +379,7 @@ fn simulate(team: &Arc<Team>, seed: u64) -> World {
             random.choice(world.ready.values()).cloned().filter(|_| world.in_flight.is_empty() || random.bool());
         let event = match acting {
             _ if step > 0 && random.u16(..2000) == 0 => Event::Cancel { reason: "enough".into() },
+            _ if step > 0 && !world.is_publishing && random.u16(..300) == 0 => Event::Told { text: "so".into() },
             Some(assignment) => world.act(&assignment, &mut random),
             None if !world.in_flight.is_empty() => world.in_flight.swap_remove(random.usize(..world.in_flight.len())),
             None => {
@@ -429,6 +456,7 @@ fn simulate_many(runs: u64) {
     for (what, found, least_per_thousand_runs) in [
         ("approvals", total(|world| world.approvals), 50),
         ("landings", total(|world| world.landings.len()), 5),
+        ("consents", total(|world| world.consents), 2),
         ("results", total(|world| world.results.len()), 50),
         ("branches", total(|world| usize::from(world.has_branch)), 10),
         ("failures to publish", total(|world| usize::from(world.is_publishing && !world.has_branch)), 2),

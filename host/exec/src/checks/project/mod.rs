@@ -2,6 +2,7 @@
 
 use remit_core::env::HostEnv;
 
+mod commands;
 mod guess;
 mod propose;
 pub mod registries;

@@ -25,6 +25,16 @@ fn setting(env: &HostEnv, files: &[&str], key: &str) -> Option<String> {
     })
 }
 
+/// The origins of the public registries, and of the user's mirrors of them.
+pub fn usual_origins(env: &HostEnv) -> Vec<String> {
+    let mut origins = Vec::new();
+    for registry in [Registry::Npm, Registry::Python, Registry::Cargo, Registry::Go] {
+        origins.extend(registry.public().iter().map(|address| origin_of(address)));
+        origins.extend(registry.origins(env));
+    }
+    origins
+}
+
 impl Registry {
     /// The public registry's addresses: first its index, and then the origins that its files come from.
     fn public(self) -> &'static [&'static str] {

@@ -225,6 +225,12 @@ impl Toolchains {
         }
     }
 
+    /// The real paths of Cargo's registries and of Go's modules.
+    pub fn package_folders(&self) -> (Option<PathBuf>, Option<PathBuf>) {
+        let cargo = self.work_links.get(Path::new("cargo/registry")).and_then(|folder| folder.canonicalize().ok());
+        (cargo, self.variables.get("GOMODCACHE").and_then(|folder| Path::new(folder).canonicalize().ok()))
+    }
+
     /// Makes readable what the user has installed for Rust, Go, Python and Ruby outside any project.
     fn allow_packages(&mut self, downloads: Option<&Path>) {
         self.allow_and_export("RUSTUP_HOME", self.folder_or_default("RUSTUP_HOME", ".rustup"));

@@ -1,0 +1,192 @@
+//! Carries an ended run's team, settings, work and branch over to a follow-up.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use remit_core::history::History;
+use remit_core::journal::{BranchPlan, Header};
+use remit_core::ledger::{Change, RunOutcome};
+use remit_core::team::TeamFile;
+use remit_core::types::{ObjectId, problem, text};
+use remit_store::journal::{Reader, Select};
+use remit_store::storage::RunRef;
+use remit_store::workspace::{Authorship, Checkout, Delta, Start, Workspace};
+
+use super::{ChosenTeam, RunRequest};
+use crate::Host;
+
+/// How much of the earlier run's goal, and of each thing that it was told, the follow-up's roles see.
+const MAX_QUOTED_BYTES: usize = 4000;
+
+/// The run that `--from` names.
+pub(super) struct EarlierRun {
+    stored: RunRef,
+    header: Header,
+    history: History,
+    outcome: RunOutcome,
+}
+
+/// Where a run starts, and where its work goes.
+#[derive(Default)]
+pub(super) struct Origin {
+    pub start: Start,
+    /// See [`Header::first_base`].
+    pub first_base: Option<ObjectId>,
+    pub draft: Option<Change>,
+    pub branch: Option<BranchPlan>,
+    /// Tells the lead how the earlier run went.
+    pub constraints: Vec<String>,
+}
+
+impl EarlierRun {
+    pub fn open(host: &Host, name: &str) -> Result<Self> {
+        let stored = host.storage().find_run(name)?;
+        let (header, history) = Reader::open(&stored)?.history(Select::Notes)?;
+        let Some(outcome) = history.outcome.clone() else {
+            return Err(problem(
+                format!("{} has not ended", stored.id()),
+                format!(
+                    "steer it with `remit tell {0} TEXT`, go on with `remit resume {0}`, or end it with `remit cancel {0}`",
+                    stored.id()
+                ),
+            ));
+        };
+        Ok(Self { stored, header, history, outcome })
+    }
+
+    /// Fills in what the request leaves out. `--allow` is not carried over, because it was consent for one ticket.
+    pub fn fill_in(&self, request: &mut RunRequest) {
+        let Header { root, info, order, must_pass, .. } = &self.header;
+        request.team.repo.get_or_insert_with(|| root.clone());
+        request.goal.get_or_insert_with(|| info.goal.clone());
+        request.budget.tokens = request.budget.tokens.or(order.budget.tokens);
+        request.budget.millis = request.budget.millis.or(order.budget.millis);
+        if request.must_pass.is_empty() {
+            request.must_pass.clone_from(must_pass);
+        }
+        if request.items.is_empty() && request.items_file.is_none() {
+            let has_gap = |item: &&String| self.outcome.output["items"][*item].get("gap").is_some();
+            request.items = order.items.iter().filter(has_gap).cloned().collect();
+        }
+    }
+
+    pub fn was_a_survey(&self) -> bool {
+        !self.header.order.items.is_empty()
+    }
+
+    /// The team as it was when the run ended.
+    pub fn team(&self) -> ChosenTeam {
+        let Header { team_name, team, rules, info, .. } = &self.header;
+        // Any other component may have changed or moved since, so its stored copy is used.
+        let is_built_in = |role: &str| {
+            let component = team.roles.get(role).and_then(|role| role.component.as_deref());
+            component.is_some_and(|name| name.starts_with(remit_builtins::PREFIX))
+        };
+        let mut stored: BTreeMap<_, _> = info.digests.clone();
+        stored.retain(|role, _| !is_built_in(role));
+        stored.extend(self.history.swapped.clone());
+        let mut chosen = ChosenTeam::from(TeamFile::from_spec(team_name.clone(), team.clone(), *rules));
+        chosen.replaced_roles = team.roles.keys().cloned().collect();
+        chosen.stored = stored;
+        chosen
+    }
+
+    /// The last commit that the run landed or published, or else its base.
+    fn head(&self) -> ObjectId {
+        self.outcome.published.as_ref().map_or(self.outcome.head, |published| published.commit)
+    }
+
+    /// The latest draft that did not land, unless later work on the same files did.
+    fn unlanded_draft(&self) -> Option<&Change> {
+        if self.outcome.published.is_some() {
+            return None;
+        }
+        let mut drafts = self.history.tasks.iter().rev().filter_map(|task| Some((task.id, task.change.as_ref()?)));
+        let own = drafts.find(|(task, draft)| {
+            let mut since = self.history.landed.iter().filter(|landed| landed.task >= Some(*task));
+            !since.any(|landed| landed.paths.iter().any(|path| draft.paths.contains(path)))
+        });
+        let inherited = self.header.info.draft.as_ref().filter(|_| self.history.landed.is_empty());
+        own.map(|(_, draft)| draft).or(inherited)
+    }
+
+    /// The commit that the first run of the series started from.
+    fn first_base(&self) -> ObjectId {
+        self.header.first_base.unwrap_or(self.header.info.branch_point())
+    }
+
+    /// Starts a follow-up on the run's head. Its draft goes to a coder, and so through the gate like any other work.
+    pub fn carry_on(&self) -> Result<Origin> {
+        let draft = self.unlanded_draft().cloned();
+        let published = self.outcome.published.as_ref();
+        let fork = self.header.info.branch_point();
+        let start = Start {
+            commit: Some(self.head()),
+            dirty: false,
+            earlier_repository: Some(self.stored.git_folder()?),
+            inherited_from: (published.is_none() && fork != self.head()).then_some(fork),
+            earlier_work: draft.as_ref().map(|draft| draft.commit),
+        };
+        let branch = match published {
+            Some(published) => {
+                Some(BranchPlan::MoveForward { name: published.branch.clone(), commit: published.commit })
+            }
+            None => self.header.branch.clone(),
+        };
+        let constraints = vec![self.account(draft.as_ref())];
+        Ok(Origin { start, first_base: Some(self.first_base()), draft, branch, constraints })
+    }
+
+    /// Starts a follow-up on another commit. All the earlier work that `base` lacks becomes a draft, because it was
+    /// never checked there.
+    pub fn carry_onto(&self, checkout: &Checkout, base: ObjectId) -> Result<Origin> {
+        let draft =
+            if checkout.contains(base, self.head())? { self.unlanded_draft().cloned() } else { self.all_work()? };
+        let start = Start {
+            commit: Some(base),
+            earlier_repository: Some(self.stored.git_folder()?),
+            earlier_work: draft.as_ref().map(|draft| draft.commit),
+            ..Start::default()
+        };
+        let branch = match (&self.outcome.published, self.header.branch.clone()) {
+            (Some(published), _) => Some(BranchPlan::Leave(published.branch.clone())),
+            (None, Some(BranchPlan::MoveForward { name, .. })) => Some(BranchPlan::Leave(name)),
+            (None, plan) => plan,
+        };
+        let constraints = vec![self.account(draft.as_ref())];
+        Ok(Origin { start, first_base: None, draft, branch, constraints })
+    }
+
+    /// What the series has landed, and its last draft, as one change.
+    fn all_work(&self) -> Result<Option<Change>> {
+        let workspace = Workspace::open_run(&self.stored)?;
+        let tree = match self.unlanded_draft() {
+            Some(draft) => workspace.merge(draft.base, draft.commit, self.head())?.tree,
+            None => workspace.tree_of(self.head())?,
+        };
+        let base = self.first_base();
+        let deltas = workspace.deltas(workspace.tree_of(base)?, tree)?;
+        if deltas.is_empty() {
+            return Ok(None);
+        }
+        let message = format!("The work of {}", self.stored.id());
+        let commit = workspace.commit(tree, Some(base), &message, &Authorship::in_run(&self.header, 0))?;
+        let paths = deltas.iter().map(Delta::name).collect();
+        Ok(Some(Change { commit, base, paths, digest: Delta::digest(&deltas), read: Vec::new() }))
+    }
+
+    /// Tells a follow-up's roles what came before.
+    fn account(&self, draft: Option<&Change>) -> String {
+        let goal = text::clip(&self.header.info.goal, MAX_QUOTED_BYTES);
+        let mut account = format!("Keep what an earlier run landed. Its goal was: {goal}\n");
+        for told in &self.history.told {
+            account += &format!("It was also told: {}\n", text::clip(told, MAX_QUOTED_BYTES));
+        }
+        account += &format!("It ended {}. {}", self.outcome.status, self.outcome.reason);
+        if let Some(draft) = draft {
+            account +=
+                &format!("\nIts work on {} is not in the base. The coder starts from it.", text::list(&draft.paths));
+        }
+        account
+    }
+}

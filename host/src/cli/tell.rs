@@ -1,0 +1,41 @@
+//! `remit tell`: gives an instruction to a run that has not ended.
+
+use anyhow::Result;
+use remit_core::ledger::CommandRejected;
+use remit_core::types::problem;
+use remit_runtime::Host;
+
+use super::{Exit, ui};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The run's id, its last digits, or `last`
+    run: String,
+    /// What the team is to know or do
+    text: String,
+}
+
+pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    let run = host.open(&args.run).await?;
+    let id = run.id();
+    if let Err(error) = run.tell(&args.text).await {
+        let Some(rejected) = error.downcast_ref::<CommandRejected>() else { return Err(error) };
+        let hint = match rejected {
+            CommandRejected::EmptyInstruction => {
+                format!("give it in words, like `remit tell {id} \"keep the old name too\"`")
+            }
+            CommandRejected::RunHasEnded => format!("follow it up with `remit run --from {id} TEXT`"),
+            _ => format!("once it has ended, follow it up with `remit run --from {id} TEXT`"),
+        };
+        return Err(problem(format!("{id} was not told: {rejected}"), hint));
+    }
+    let open_question =
+        run.with_history(|_, history| history.questions().next().map(|question| question.id.clone()))?;
+    let next = match open_question {
+        Some(question) => format!("{question} still waits for an answer. Next: remit answer {id}"),
+        None if run.stored().is_live() => "The run goes on.".to_owned(),
+        None => format!("Next: remit resume {id}"),
+    };
+    ui::out(format!("Told {id}. {next}"));
+    Ok(Exit::Done)
+}
