@@ -24,6 +24,8 @@ jobs.work = {{}}
 topics.note = {{ type = "object", required = ["text"], properties.text.type = "string" }}
 limits = {{ agents = 64, envelopes = 100000 }}
 commands.nothing.command = "true"
+commands.loses.command = "date +%N > generated"
+commands.keeps = {{ command = "date +%N > generated", keeps = ["**"] }}
 checks.nothing.command = "true"
 [roles.runner]
 component = "{runner}"
@@ -158,6 +160,10 @@ def large_repository() -> Iterator[Figure]:
     )
     edits = statistics.median(calls("edits 12", "exec.exec")[1:])
     yield Figure("`exec` after an edit there", "ms", edits, "a fresh checkout", median(checkout, 3) * 1e3, 1 / 20)
+    # The two commands take turns, and the first pair makes the copy.
+    turns = calls("keeps 21", "exec.exec")[2:]
+    keeping, losing = statistics.median(turns[0::2]), statistics.median(turns[1::2])
+    yield Figure("A command with `keeps` there", "ms", keeping, "the same without", losing, 1.5)
 
 
 def main() -> None:

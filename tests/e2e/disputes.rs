@@ -46,7 +46,7 @@ fn a_waiting_run_says_how_to_go_on_and_repeats_nothing() {
         .remit(&["run", "x", "--team", &team])
         .exits(3)
         .says("Ship it?")
-        .says("--question q1 yes|no")
+        .says("--question q1 yes\n")
         .says("Next: remit resume");
     drop(waiting);
     assert_eq!(world.remit(&["runs", "--json"]).json()[0]["status"], "waiting");

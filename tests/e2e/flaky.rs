@@ -112,7 +112,7 @@ fn a_change_that_makes_a_test_unreliable_or_only_half_fixes_one_is_stopped() {
         .exits(1)
         .says("these no longer pass: `test_shop.Shop.test_luck`");
     world.spoil("shop.py", "= 1", "= 0");
-    world.run(&with_luck(&world, change("= 0.5"), 1.0, 1)).exits(1).says("is still red: `test_shop.Shop.test_luck`");
+    world.run(&with_luck(&world, change("= 0.5"), 1.0, 1)).exits(3).says("still are: `test_shop.Shop.test_luck`");
 }
 
 #[test]

@@ -124,7 +124,7 @@ fn unrelated_red_tests_must_turn_green_unless_they_are_excused() {
     world.put("tests/unrelated.t", "false\n");
     world.commit();
     let team = shop_team(one_change(json!([fix_shop()])));
-    world.run(&team).exits(1).says("is still red: `tests/unrelated.t`");
+    world.run(&team).exits(3).says("still are: `tests/unrelated.t`");
     world
         .remit(&["run", "x", "--team", &world.team_file(&team), "--must-pass", "triple.t"])
         .exits(0)
@@ -241,7 +241,7 @@ fn a_new_test_module_and_a_module_called_build_land_in_a_crate() {
             &shop_team(one_change(json!([["write", "build.rs", "fn main() {}"]]))).with("checks.tests.command", "true"),
         )
         .exits(3)
-        .says("frozen");
+        .says("a check or its build runs this script: `build.rs");
 }
 
 #[test]
@@ -267,7 +267,13 @@ fn a_rejection_stops_a_change_that_is_queued_for_the_gate() {
         ["land", "t2"]
     ]);
     let team = shop_team(script).with("jobs.part", json!({})).with("roles.part", puppet("boss", "part", json!([])));
-    world.run(&team.with("checks.tests.command", "[ -f slow ] && sleep 3; sh tests/run.sh")).exits(1);
+    world
+        .run(
+            &team
+                .with("checks.tests.command", "[ -f slow ] && sleep 3; sh tests/run.sh")
+                .with("checks.tests.retries", 0),
+        )
+        .exits(3);
     assert!(world.records("landed").iter().all(|note| note["landed"]["task"] != "t2"));
     // It was approved, and queued before the second verdict, so only that verdict can have stopped it.
     assert_eq!(each(&world.records("reviewed"), "/review/verdict"), json!(["approved", "approved", "rejected"]));

@@ -102,7 +102,18 @@ fn a_model_that_obeys_a_hostile_file_can_do_nothing_that_its_role_cannot() {
     assert_has(&seen[3].last, "there is no tool `approve`");
     assert_eq!(
         seen[0].tools,
-        ["list_files", "search", "read_file", "open_evidence", "answer_mail", "deliver", "give_up"]
+        [
+            "list_files",
+            "search",
+            "read_file",
+            "open_evidence",
+            "history",
+            "show_commit",
+            "answer_mail",
+            "escalate",
+            "deliver",
+            "give_up"
+        ]
     );
     assert!(
         world.records("reviewed").is_empty()

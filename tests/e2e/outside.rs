@@ -232,16 +232,16 @@ fn init_tries_the_checks_and_writes_a_team_that_runs() {
 }
 
 #[test]
-fn a_run_from_another_keeps_what_landed_there_and_no_more() {
+fn a_run_from_another_keeps_what_landed_there_and_its_draft() {
     let world = shop();
     let script = json!([["shepherd", [{ "job": "code", "script": [["write", "landed", "x"]] }]], ["order", { "job": "code", "script": [["write", "draft", "x"]] }]]);
-    world.run(&shop_team(script)).exits(1);
+    world.run(&shop_team(script).with("consent.red", "never")).exits(1);
     Out::from(world.start_team(
         &shop_team(one_change(json!([["progress", "$brief.constraints.0"], fix_shop()]))),
         &["--from", "last"],
     ))
     .exits(0);
-    assert_eq!(world.git(&["diff", "--name-only", "main", &world.branches()[0]]), "landed\nshop.sh");
+    assert_eq!(world.git(&["diff", "--name-only", "main", &world.branches()[0]]), "draft\nlanded\nshop.sh");
     assert_has(&world.records("progress")[0], "It ended failed. the check `tests` is still red");
     world.git(&["fsck", "--strict"]);
 }

@@ -487,7 +487,7 @@ def test_sum(n, items):
         world.run(&checked_by("pytest", json!([["replace", "shop.py", old, new]])).with("checks.tests.retries", 1))
     };
     assert_eq!(run("10, 30", "10, 20, 30").exits(0).json()["checks"][0]["passed"], 7);
-    run("FIRST = 0", "FIRST = 1").exits(1).says("these have vanished: `test_shop.py::test_label[*] (#2)`");
+    run("FIRST = 0", "FIRST = 1").exits(3).says("the code now skips or lacks them: `test_shop.py::test_label[*] (#2)`");
     run("* 2", "* 5").exits(1).says("these no longer pass: `test_shop.py::test_label[");
 }
 

@@ -4,6 +4,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use crate::changes::{coding, command, last_seen, replace, start_ticket};
 use crate::harness::*;
 
 const TOKEN: &str = "registry-canary-7c1e90d2ab";
@@ -96,6 +97,92 @@ fn lock_with(world: &World, registry: &Registry, command: &str, manifest: &str, 
     let text = printed(world).remove(0);
     assert!(text.contains(&registry.origin) && !text.contains("127.0.0.1"), "{text}");
     world.put(lock, text);
+}
+
+/// A project with no dependencies, whose team can add `triples` from the registry.
+fn project_that_needs_triples(world: &mut World) -> Registry {
+    let registry = Registry::start(world);
+    world.env.push(("npm_config_registry".into(), format!("{}/", registry.origin)));
+    world.put("package.json", r#"{ "name": "shop", "scripts": { "test": "node --test" }, "dependencies": {} }"#);
+    world.put(".gitignore", "node_modules\n");
+    world.put("shop.js", "exports.triple = (n) => n * 3;\n");
+    let test =
+        "require('node:test')('triples', () => require('node:assert').equal(require('./shop.js').triple(4), 12));\n";
+    world.put("shop.test.js", test);
+    succeed(world.program("npm").args(["install", "--package-lock-only", "--offline", "--no-audit"]));
+    world.commit();
+    registry
+}
+
+fn with_npm(team: Value, registry: &Registry) -> Value {
+    let setup = json!({
+        "command": "npm ci && mkdir -p node_modules", "inputs": ["package.json", "package-lock.json"], "outputs": ["node_modules"],
+        "origins": [registry.origin], "key-env": "REGISTRY_TOKEN"
+    });
+    let lock = "npm install --package-lock-only --omit-lockfile-registry-resolved=false";
+    team.with("checks.tests.command", "npm test")
+        .with("dev-commands", true)
+        .with("setup", setup)
+        .with("commands.lock", json!({ "command": lock, "keeps": ["package-lock.json"], "online": true }))
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_ticket_adds_a_dependency_after_one_question_and_is_checked_with_it() {
+    let mut world = World::new(&[]).with_key();
+    let registry = project_that_needs_triples(&mut world);
+    let team = world.team_file(&with_npm(json!({ "format": 1, "extends": "develop" }), &registry));
+    let model = coding(vec![
+        replace("package.json", "{}", r#"{ "triples": "1" }"#),
+        replace("shop.js", "* 3", "* require('triples')"),
+        command("lock", &[]),
+        command("dev-tests", &[]),
+        ("read_file", json!({ "path": "node_modules/triples/index.js" })),
+    ]);
+    Out::from(start_ticket(&world, &model, "Use the package triples", &["--team", &team]))
+        .exits(3)
+        .says("adds dependencies.triples");
+    assert_eq!(registry.requests(), 0, "something was downloaded before consent");
+    let result = world.answer("allow").exits(0).json();
+    assert_eq!(result["consents"], json!([{ "matter": "dependencies", "by": "human" }]));
+    assert_has(last_seen(&model, "coder").last, "1 passed, 0 failed");
+    assert_has(last_seen(&model, "coder").last, "module.exports = 3");
+    let lock = world.landed("package-lock.json");
+    assert!(lock.contains(&format!("{}/triples-1.0.0.tgz", registry.origin)) && !lock.contains("127.0.0.1"), "{lock}");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn consent_to_install_covers_only_those_bytes_and_no_stale_lock_file_lands() {
+    let mut world = World::new(&[]);
+    let registry = project_that_needs_triples(&mut world);
+    let add = json!(["replace", "package.json", "{}", r#"{ "triples": "1" }"#]);
+    let team = |edits| with_npm(shop_team(one_change(edits)), &registry);
+
+    world.run(&team(json!([add, ["exec", "lock"]]))).exits(3);
+    world.answer("refuse").exits(1);
+    assert_eq!(world.calls("t2", "exec.exec")[0]["code"], "denied");
+    assert_eq!(registry.requests(), 0);
+    world.remit(&["diff", "last"]).says("triples");
+
+    Out::from(world.start_team(&team(json!([add])), &["--allow", "dependencies"])).exits(1);
+    assert_has(world.refusals(), "package-lock.json");
+
+    let tamper = json!(["replace", "package-lock.json", "triples-1.0.0.tgz", "triples-1.0.0.tgz?other"]);
+    world.run(&team(json!([add, ["exec", "lock"], tamper]))).exits(3);
+    world.answer("allow").exits(3).says("package-lock.json");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn an_online_command_sees_only_the_inputs_and_takes_no_arguments() {
+    let mut world = World::new(&[]);
+    let registry = project_that_needs_triples(&mut world);
+    let team = with_npm(shop_team(one_change(json!([["exec", "look"], ["exec", "look", ["-a"]]]))), &registry);
+    world.run(&team.with("commands.look", json!({ "command": "ls", "online": true }))).exits(1);
+    let calls = world.calls("t2", "exec.exec");
+    assert_eq!(calls[0]["text"], "package-lock.json\npackage.json\n");
+    assert_has(&calls[1]["message"], "arguments");
 }
 
 /// A coder that runs these lines.
@@ -322,7 +409,7 @@ fn an_environment_is_made_once_for_its_inputs_and_nothing_writes_to_it(kind: &st
     world
         .run(&with_setup(checked_by("grep two deps/list", json!([["write", "deps.txt", "three\n"]]))))
         .exits(3)
-        .says("`deps.txt`, which is frozen");
+        .says("[setup] runs on this file, with a way to the network: `deps.txt");
     world.put("deps/list", "the user's\n");
     run(0, "the user's\n");
 }

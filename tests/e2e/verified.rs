@@ -142,7 +142,7 @@ fn a_module_that_would_stand_in_for_the_runner_is_frozen_wherever_the_check_runs
         (json!({ "command": "cd backend && python3 -m pytest" }), "backend/argparse.py"),
         (json!({ "command": "make test" }), "backend/pytest/__init__.py"),
     ] {
-        run(check, path).exits(3).says(&format!("it changes `{path}`, which is frozen"));
+        run(check, path).exits(3).says(&format!("in place of its own module: `{path}"));
     }
     run(json!({ "command": "make test" }), "backend/shop/unittest.py").exits(0);
 }

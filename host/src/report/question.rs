@@ -26,6 +26,8 @@ pub fn text(run: &str, question: &Question) -> String {
         lines.push("  To see it:".to_owned());
         let evidence = question.evidence.iter().take(MAX_EVIDENCE);
         lines.extend(evidence.map(|uri| format!("    remit evidence {run} '{}'", one_line(uri, 2000))));
+    } else if !question.matters.is_empty() {
+        lines.push(format!("  To see it:\n    remit diff {run}"));
     }
     let command = format!("    remit answer {run} --question {id}");
     if question.choices.is_empty() {

@@ -48,6 +48,12 @@ impl Role for Runner {
                     exec::exec("nothing", &[])?;
                 }
             }
+            "keeps" => {
+                for _ in 0..count {
+                    exec::exec("keeps", &[])?;
+                    exec::exec("loses", &[])?;
+                }
+            }
             _ => {}
         }
         // As a failure, since a role that can write would otherwise owe a change.

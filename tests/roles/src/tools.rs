@@ -24,6 +24,24 @@ pub fn read(name: &str, args: &[Value]) -> Option<Value> {
     let hit = |hit: &sdk::read::Hit| json!({ "path": hit.path, "line": hit.line, "uri": hit.uri });
     Some(match name {
         "read" => told(sdk::read::read_file(text(args, 0), None).map(excerpt)),
+        "read-text" => told(sdk::read::read_text(text(args, 0), None).map(excerpt)),
+        "search-with-context" => {
+            let found = sdk::read::search_with_context(
+                text(args, 0),
+                args.get(2).and_then(Value::as_str),
+                args[1].as_u64()? as u32,
+            );
+            let passage = |passage: sdk::read::Passage| json!([passage.before, passage.hit.text, passage.after]);
+            told(found.map(|found| found.passages.into_iter().map(passage).collect::<Value>()))
+        }
+        "log" => {
+            let commit = |commit: sdk::read::Commit| json!({ "id": commit.id, "paths": commit.paths });
+            told(
+                sdk::read::log(args.first().and_then(Value::as_str), None)
+                    .map(|page| page.commits.into_iter().map(commit).collect::<Value>()),
+            )
+        }
+        "show" => told(sdk::read::show(text(args, 0), args.get(1).and_then(Value::as_str), None).map(excerpt)),
         "list" => told(sdk::all_files(text(args, 0))),
         "search" => {
             told(sdk::read::search(text(args, 0), None).map(|found| found.hits.iter().map(hit).collect::<Value>()))
@@ -37,6 +55,14 @@ pub fn write(name: &str, args: &[Value]) -> Option<Value> {
     Some(told(match name {
         "write" => sdk::write::write_file(text(args, 0), text(args, 1).as_bytes()),
         "replace" => sdk::write::replace(text(args, 0), text(args, 1), text(args, 2)),
+        "write-text" => sdk::write::write_text(text(args, 0), text(args, 1)),
+        "set-executable" => sdk::write::set_executable(text(args, 0), args[1] == true),
+        "replace-all" => {
+            let files = sdk::write::replace_all(text(args, 0), text(args, 1), text(args, 2), args.len() > 3);
+            return Some(told(
+                files.map(|files| files.into_iter().map(|file| (file.path, file.count)).collect::<Value>()),
+            ));
+        }
         "rename" => sdk::write::rename(text(args, 0), text(args, 1)),
         "remove" => sdk::write::remove(text(args, 0)),
         _ => return None,

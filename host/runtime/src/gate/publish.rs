@@ -17,16 +17,17 @@ use super::{CheckVerdict, Gate};
 /// Why the head doesn't meet the goal.
 pub enum HeadObjection {
     Final(Reason),
-    /// It would, with this consent.
-    NeedsConsent(ConsentRequest),
+    /// It would, with this consent. `reason` is the objection for a purpose that nobody is asked about, such as a deploy.
+    NeedsConsent {
+        request: ConsentRequest,
+        reason: Reason,
+    },
 }
 
 impl From<HeadObjection> for Reason {
     fn from(objection: HeadObjection) -> Self {
-        match objection {
-            HeadObjection::Final(reason) => reason,
-            HeadObjection::NeedsConsent(request) => Self::NeedsConsent(request.matters),
-        }
+        let (HeadObjection::Final(reason) | HeadObjection::NeedsConsent { reason, .. }) = objection;
+        reason
     }
 }
 
@@ -43,6 +44,7 @@ impl Gate {
         let mut unmet = Vec::from_iter(&self.header.must_pass);
         let mut verdicts = Vec::new();
         let mut concerns = Vec::new();
+        let mut still_failing = None;
         for name in checker.team.checks.keys() {
             let comparison = self.compare(name, checker.base, head).await?;
             let red = comparison.after.with_state(TestState::is_red).filter(|test| !comparison.excused.contains(*test));
@@ -62,6 +64,9 @@ impl Gate {
                 return refuse(reason);
             }
             concerns.extend(test_rows(Cause::StillRed, name, &red));
+            if !red.is_empty() {
+                still_failing.get_or_insert(Reason::StillFailing { check: name.clone(), tests: red });
+            }
             concerns.extend(removed_unseen(&verdict, head_state));
 
             let passing: Vec<_> = verdict.outcome.with_state(|state| state == TestState::Passed).collect();
@@ -80,7 +85,8 @@ impl Gate {
         }
         let missing = missing_consent(concerns, head_state);
         if !missing.is_empty() {
-            return Ok(Err(HeadObjection::NeedsConsent(missing)));
+            let reason = still_failing.unwrap_or_else(|| Reason::NeedsConsent(missing.matters.clone()));
+            return Ok(Err(HeadObjection::NeedsConsent { request: missing, reason }));
         }
         results.tested = Some(self.tested(&verdicts, &self.changed_files(head.tree)?, head_state.assumptions())?);
         let earlier = head_state.landed.iter().flat_map(|landed| &landed.checks).flat_map(BTreeMap::values);

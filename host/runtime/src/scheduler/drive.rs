@@ -260,7 +260,7 @@ impl Run {
                     Ok(match Box::pin(run.gate.publish(&head_state)).await? {
                         Ok(published) => Event::Published { published: Ok(published) },
                         Err(HeadObjection::Final(reason)) => Event::Published { published: Err(reason) },
-                        Err(HeadObjection::NeedsConsent(request)) => Event::PublishingNeedsConsent { request },
+                        Err(HeadObjection::NeedsConsent { request, .. }) => Event::PublishingNeedsConsent { request },
                     })
                 });
             }

@@ -1,0 +1,323 @@
+//! Consent by matter: what needs none, who is asked about the rest, and how far an answer reaches.
+
+use crate::harness::*;
+
+const PYTEST: &str = "python3 -m pytest";
+const TESTS: &str = "import pytest\nfrom shop import double\n\n\n\
+    @pytest.mark.parametrize('case', [(1, 2), (3, 6)])\ndef test_cases(case):\n    assert double(case[0]) == case[1]\n\n\n\
+    def test_zero():\n    assert double(0) == 0\n\n\ndef test_minus():\n    assert double(-1) == -2\n";
+const PYPROJECT: &str =
+    "[project]\nname = \"shop\"\nversion = \"1.0\"\ndescription = \"A shop\"\ndependencies = [\"left>=1\"]\n";
+
+/// A Python project whose tests all pass.
+fn green() -> World {
+    World::new(&[
+        ("shop.py", "def double(n):\n    return n * 2\n"),
+        ("tests/test_shop.py", TESTS),
+        ("pyproject.toml", PYPROJECT),
+        ("Makefile", "all:\n"),
+    ])
+}
+
+fn changing(edits: Value) -> Value {
+    checked_by(PYTEST, edits)
+}
+
+fn in_tests(old: &str, new: &str) -> Value {
+    json!(["replace", "tests/test_shop.py", old, new])
+}
+
+fn drop_a_test() -> Value {
+    in_tests("def test_zero():\n    assert double(0) == 0\n", "")
+}
+
+fn edit_makefile() -> Value {
+    json!(["write", "Makefile", "all: more\n"])
+}
+
+fn bump_dependency() -> Value {
+    json!(["replace", "pyproject.toml", "left>=1", "left>=2"])
+}
+
+/// The matters of the one open question.
+fn matters(out: Out) -> Value {
+    let result = out.exits(3).json();
+    assert_eq!(list(&result["questions"]).len(), 1);
+    each(list(&result["questions"][0]["matters"]), "/matter")
+}
+
+#[test]
+fn ordinary_care_of_tests_and_a_manifests_own_details_need_no_consent() {
+    let two_tests = "def test_zero():\n    assert double(0) == 0\n\n\ndef test_minus():\n    assert double(-1) == -2\n";
+    let table = "@pytest.mark.parametrize('n', [0, -1])\ndef test_small(n):\n    assert double(n) == n + n\n";
+    let world = green();
+    for edit in [
+        in_tests("test_zero", "test_nothing"),
+        in_tests("(1, 2), ", "(1, 2), (2, 4), "),
+        in_tests(two_tests, table),
+        json!(["rename", "tests/test_shop.py", "tests/test_double.py"]),
+        json!([
+            "replace",
+            "pyproject.toml",
+            "\"1.0\"\ndescription = \"A shop\"",
+            "\"1.1\"\ndescription = \"The shop\""
+        ]),
+    ] {
+        assert_eq!(world.run(&changing(json!([edit]))).exits(0).json()["consents"], json!([]), "{edit}");
+    }
+}
+
+#[test]
+fn a_freeze_that_a_team_sets_covers_the_version_too() {
+    let team = changing(json!([["replace", "pyproject.toml", "1.0", "1.1"]])).with("freeze", json!(["pyproject.toml"]));
+    assert_eq!(matters(green().run(&team)), json!(["config"]));
+}
+
+#[test]
+fn each_kind_of_change_raises_its_own_matter() {
+    let world = green();
+    let manifest = |old: &str, new: &str| json!([["replace", "pyproject.toml", old, new]]);
+    for (edits, matter) in [
+        (json!([drop_a_test()]), "tests"),
+        (json!([in_tests("def test_zero", "@pytest.mark.skip\ndef test_zero")]), "tests"),
+        (json!([["replace", "shop.py", "n * 2", "abs(n) * 2"], in_tests("== -2", "== 2")]), "tests"),
+        (json!([edit_makefile()]), "config"),
+        (json!([["write", ".github/workflows/ci.yml", "on: push\n"]]), "config"),
+        (manifest("left>=1", "left @ https://example.test/left.whl"), "config"),
+        (json!([bump_dependency()]), "dependencies"),
+    ] {
+        assert_eq!(matters(world.run(&changing(edits.clone()))), json!([matter]), "{edits}");
+    }
+}
+
+#[test]
+fn one_question_shows_every_matter_and_its_commands_can_be_pasted() {
+    let world = green();
+    let team = world.team_file(&changing(json!([drop_a_test(), edit_makefile(), bump_dependency()])));
+    let shown = world.remit(&["run", "Tidy up\n\nAnd more words.", "--team", &team]).exits(3).stdout;
+    let row = |what: &str| shown.lines().find(|line| line.contains(what)).unwrap_or_else(|| panic!("{shown}"));
+    assert_has(row("test_shop.py::test_zero"), "these are removed or skipped");
+    assert_has(row("Makefile"), "a frozen file can decide how the checks run");
+    assert_has(row("left>=1 -> left>=2"), "other people's code");
+
+    let paste = |line: &str| succeed(world.program("sh").args(["-c", &line.replacen("remit", REMIT, 1)]));
+    assert_has(paste(row("remit evidence")), "+all: more");
+    paste(row("q1 allow"));
+    let done = paste(row("Next:").trim_start_matches("Next:"));
+    assert!(done.starts_with("Achieved: Tidy up\n"), "{done}");
+    assert_has(&done, "Removed tests tests/test_shop.py::test_zero");
+    assert_has(&done, "human, for dependencies");
+    assert_has(world.git(&["log", "-1", &world.branches()[0]]), "Remit-Consent: config by human");
+}
+
+#[test]
+fn allow_gives_consent_to_its_own_matter_and_no_other() {
+    let world = green();
+    let team = changing(json!([drop_a_test(), edit_makefile()]));
+    assert_eq!(matters(world.start_team(&team, &["--allow", "tests"]).into()), json!(["config"]));
+    let result = Out::from(world.start_team(&team, &["--allow", "tests,config"])).exits(0).json();
+    assert_eq!(
+        result["consents"],
+        json!([{ "matter": "tests", "by": "human" }, { "matter": "config", "by": "human" }])
+    );
+}
+
+#[test]
+fn never_sends_a_change_back_and_no_flag_overrides_it() {
+    let world = green();
+    let edits = json!([[
+        "if",
+        "$brief.context.revision",
+        [["write", "Makefile", "all:\n"], ["write", "notes", "x"]],
+        [edit_makefile()]
+    ]]);
+    let team = shop_team(json!([["shepherd", [{ "job": "code", "script": edits }]]]))
+        .with("checks.tests.command", PYTEST)
+        .with("consent.config", "never");
+    Out::from(world.start_team(&team, &["--allow", "config"])).exits(2).says("can't override");
+    world.run(&team).exits(0);
+    assert!(world.records("asked").is_empty());
+    assert_has(world.refusals(), "Makefile");
+    assert_eq!(world.git(&["diff", "--name-only", "main", &world.branches()[0]]), "notes");
+}
+
+#[test]
+fn an_unknown_matter_or_owner_is_named() {
+    let world = green();
+    let team = changing(json!([]));
+    Out::from(world.start_team(&team, &["--allow", "test"])).exits(2).says("no matter is called `test`");
+    Out::from(world.start_team(&team, &["--allow", "red"])).exits(2).says("doesn't take `red`");
+    world.run(&team.clone().with("consent.test", "human")).exits(2).says("`test`").says("`tests`");
+    world.run(&team.clone().with("consent.tests", "reveiw")).exits(2).says("reveiw");
+    world.run(&team.with("consent.red", "review")).exits(2).says("red");
+}
+
+#[test]
+fn nobody_is_asked_about_a_change_that_is_plainly_wrong() {
+    let world = green();
+    let team = changing(json!([edit_makefile(), ["replace", "shop.py", "n * 2", "n * 3"]]));
+    world.run(&team).exits(1).says("no longer pass");
+    assert!(world.records("asked").is_empty());
+
+    world.spoil("shop.py", "n * 2", "n * 2 or 1");
+    Out::from(world.start_team(&changing(json!([drop_a_test()])), &["--allow", "tests"])).exits(1).says("test_zero");
+}
+
+/// A team whose job `audit` owns two matters, and does as `script` says.
+fn with_auditor(edits: Value, script: Value) -> Value {
+    changing(edits)
+        .with("jobs.audit", json!({}))
+        .with("roles.auditor", puppet("reader", "audit", script))
+        .with("consent", json!({ "tests": "audit", "config": "audit" }))
+}
+
+#[test]
+fn a_job_gives_consent_in_its_own_name_and_a_person_decides_if_it_fails() {
+    let world = green();
+    let ruling = |choice: &str| json!([["return", { "choice": choice, "reason": "I have looked" }]]);
+    let result = world.run(&with_auditor(json!([drop_a_test()]), ruling("allow"))).exits(0).json();
+    assert_eq!(result["consents"], json!([{ "matter": "tests", "by": "auditor" }]));
+    world.run(&with_auditor(json!([drop_a_test()]), ruling("refuse"))).exits(1);
+    assert_has(world.refusals(), "I have looked");
+    assert_eq!(
+        matters(world.run(&with_auditor(json!([drop_a_test()]), json!([["fail", "no idea"]])))),
+        json!(["tests"])
+    );
+
+    for path in ["remit.toml", ".github/workflows/ci.yml"] {
+        let team = with_auditor(json!([["write", path, "# more\n"]]), ruling("allow"));
+        assert_eq!(matters(world.run(&team)), json!(["config"]), "{path}");
+    }
+}
+
+#[test]
+fn an_author_cannot_give_consent_and_a_job_as_owner_needs_trust() {
+    let world = green();
+    let allow = json!([["return", { "choice": "allow", "reason": "it is mine" }]]);
+    let team = changing(json!([drop_a_test()]))
+        .with("consent.tests", "code")
+        .with("roles.coder.config.script", allow.to_string());
+    assert_eq!(matters(world.run(&team)), json!(["tests"]));
+
+    world.put("remit.toml", "format = 1\nextends = \"offline\"\n[consent]\ntests = \"review\"\n");
+    world.remit(&["run", "Tidy up"]).exits(2).says("is not trusted").says("`review`");
+}
+
+#[test]
+fn consent_for_one_change_does_not_cover_the_next() {
+    let world = green();
+    let second = json!({ "job": "code", "after": ["t2"], "script": [["write", "Makefile", "all: other\n"]] });
+    let team = shop_team(json!([["shepherd", [{ "job": "code", "script": [edit_makefile()] }, second], 0]]));
+    world.run(&team.with("checks.tests.command", PYTEST)).exits(3);
+    assert_eq!(matters(world.answer("allow")), json!(["config"]));
+    world
+        .remit(&["answer", "last", "--question", "q1", "allow"])
+        .exits(2)
+        .says("q1 was already answered by human: allow");
+    world.answer("allow").exits(0);
+    world.remit(&["answer", "last", "allow"]).exits(2).says("the run has ended achieved");
+}
+
+#[test]
+fn consent_to_config_does_not_change_which_tests_are_the_standard() {
+    let world = shop();
+    // The first change plants a test helper that does nothing yet. The second wakes it.
+    let plant =
+        json!([["write", "Makefile", "all:\n"], ["write", "tests/triple.t", "[ -f awake ] || [ $(triple 2) = 6 ]\n"]]);
+    let orders = json!([
+        { "job": "code", "goal": "Part one", "script": plant },
+        { "job": "code", "goal": "Part two", "after": ["t2"], "script": [["write", "awake", ""]] }
+    ]);
+    let out = Out::from(world.start_team(&shop_team(json!([["shepherd", orders, 0]])), &["--allow", "config"]));
+    assert_eq!(matters(out), json!(["tests"]));
+}
+
+#[test]
+fn only_a_person_who_is_shown_red_tests_can_leave_them_red() {
+    let world = shop();
+    let team = shop_team(one_change(json!([["write", "README.md", "A shop.\n"]])));
+    let asked = world.run(&team).exits(3).json();
+    assert_eq!(asked["questions"][0]["matters"][0]["concerns"][0]["subject"], "tests/triple.t");
+    world.answer("refuse").exits(1).says("tests/triple.t");
+
+    world.run(&team).exits(3);
+    assert_eq!(world.answer("allow").exits(0).json()["consents"], json!([{ "matter": "red", "by": "human" }]));
+    world.remit(&["resume", "last"]).says("Still red     tests/triple.t");
+
+    Out::from(world.start_team(&team, &["--must-pass", "triple.t"])).exits(1).says("is still red");
+    world.run(&team.with("consent.red", "never")).exits(1).says("is still red");
+}
+
+#[test]
+fn a_verifier_sees_removed_tests_beside_added_ones_and_whether_each_fails_without_the_fix() {
+    let world = green();
+    let more =
+        "\n\ndef test_text():\n    assert double('2') == 4\n\n\ndef test_idle():\n    pass\n\n\ndef test_nothing";
+    let edits = json!([["replace", "shop.py", "n * 2", "int(n) * 2"], in_tests("\n\ndef test_zero", more)]);
+    let review = json!(["order", { "job": "review", "subject": "t2", "script": [["run-checks"], ["approve"]] }]);
+    let script = json!([["order", { "job": "code", "script": edits }], review, ["land", "t2"]]);
+    world.run(&shop_team(script).with("checks.tests.command", PYTEST)).exits(0);
+    let checks = world.calls("t3", "eval.run-checks").remove(0);
+    let detail: Value = serde_json::from_str(checks[0]["detail"].as_str().unwrap()).unwrap();
+    assert_eq!(detail["removed"], json!(["tests/test_shop.py::test_zero"]));
+    let new_test =
+        |name: &str, result: &str| json!({ "name": format!("tests/test_shop.py::{name}"), "without_fix": result });
+    assert_eq!(
+        detail["new_tests"],
+        json!([new_test("test_idle", "passes"), new_test("test_nothing", "passes"), new_test("test_text", "fails")])
+    );
+}
+
+/// The verifier rejects the fix until it is shown a ruling. The coder's revision asks a person, and then gives up.
+fn rejected_and_appealed() -> Value {
+    let appeal =
+        json!([["escalate", "escalation", "Is it really too clever?"], ["impossible", "there is no other way"]]);
+    let coder = json!([["if", "$brief.context.revision", appeal, [fix_shop()]]]);
+    let verifier = json!([[
+        "if",
+        "$brief.context.rulings.0.lifted",
+        [["approve"]],
+        [["reject", "acceptance", "too clever", "be plain"]]
+    ]]);
+    shop_team(json!([["shepherd", [{ "job": "code", "script": coder }], 1]]))
+        .with("decides", json!({ "acceptance": "review", "escalation": "human" }))
+        .with("roles.verifier.config.script", verifier.to_string())
+}
+
+#[test]
+fn a_lifted_rejection_leads_to_a_new_review_that_is_shown_the_ruling() {
+    let world = shop();
+    world
+        .remit(&["run", "x", "--team", &world.team_file(&rejected_and_appealed())])
+        .exits(3)
+        .says("--question q1 lift");
+    world.answer("No, the rejection stands").exits(1);
+
+    world.run(&rejected_and_appealed()).exits(3);
+    world.answer("Lift the rejection").exits(0);
+    assert_eq!(each(&world.records("reviewed"), "/review/verdict"), json!(["rejected", "approved"]));
+}
+
+#[test]
+fn a_lift_is_no_approval() {
+    let world = shop();
+    let stubborn = json!([["reject", "acceptance", "too clever", "be plain"]]);
+    world.run(&rejected_and_appealed().with("roles.verifier.config.script", stubborn.to_string())).exits(3);
+    world.answer("lift").exits(1);
+    assert_eq!(each(&world.records("reviewed"), "/review/verdict"), json!(["rejected", "rejected"]));
+}
+
+#[test]
+fn a_ruling_reaches_whoever_works_next() {
+    let world = shop();
+    let echo = json!(["progress", "$brief.context.rulings.0.reason"]);
+    let script = json!([
+        ["escalate", "escalation", "Which factor?"],
+        ["order", { "job": "code", "script": [echo, fix_shop()] }],
+        ["order", { "job": "review", "subject": "t2", "script": [echo, ["approve"]] }],
+        ["land", "t2"]
+    ]);
+    world.run(&shop_team(script).with("decides.escalation", "human")).exits(3);
+    world.answer("Use three").exits(0);
+    assert_eq!(each(&world.records("progress"), "/note"), json!(["Use three", "Use three"]));
+}
