@@ -98,7 +98,7 @@ fn one_question_shows_every_matter_and_its_commands_can_be_pasted() {
     let row = |what: &str| shown.lines().find(|line| line.contains(what)).unwrap_or_else(|| panic!("{shown}"));
     assert_has(row("test_shop.py::test_zero"), "these are removed or skipped");
     assert_has(row("Makefile"), "a frozen file can decide how the checks run");
-    assert_has(row("left>=1 -> left>=2"), "other people's code");
+    assert_has(row("left: >=1 -> >=2"), "other people's code");
 
     let paste = |line: &str| succeed(world.program("sh").args(["-c", &line.replacen("remit", REMIT, 1)]));
     assert_has(paste(row("remit evidence")), "+all: more");
@@ -280,7 +280,6 @@ fn rejected_and_appealed() -> Value {
         [["reject", "acceptance", "too clever", "be plain"]]
     ]]);
     shop_team(json!([["shepherd", [{ "job": "code", "script": coder }], 1]]))
-        .with("decides", json!({ "acceptance": "review", "escalation": "human" }))
         .with("roles.verifier.config.script", verifier.to_string())
 }
 
@@ -317,7 +316,7 @@ fn a_ruling_reaches_whoever_works_next() {
         ["order", { "job": "review", "subject": "t2", "script": [echo, ["approve"]] }],
         ["land", "t2"]
     ]);
-    world.run(&shop_team(script).with("decides.escalation", "human")).exits(3);
+    world.run(&shop_team(script)).exits(3);
     world.answer("Use three").exits(0);
     assert_eq!(each(&world.records("progress"), "/note"), json!(["Use three", "Use three"]));
 }

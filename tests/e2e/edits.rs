@@ -113,7 +113,7 @@ fn replacing_every_match_is_all_or_nothing_and_can_spare_longer_words() {
 fn a_new_script_is_executable_and_a_mode_can_be_set() {
     let world = shop();
     world.put_script("was", "echo\n");
-    world.put_script("stays", "echo\n");
+    world.put_script("stays", "echo one\necho two\n");
     world.put("becomes", "echo\n");
     world.commit();
     let edits = json!([
@@ -121,7 +121,7 @@ fn a_new_script_is_executable_and_a_mode_can_be_set() {
         ["write", "lib.rs", "#![no_std]\n"],
         ["set-executable", "was", false],
         ["set-executable", "becomes", true],
-        ["write-text", "stays", "echo more\n"],
+        ["write-text", "stays", "echo one\necho two\necho\n"],
         ["rename", "stays", "moved"]
     ]);
     edit(&world, edits);

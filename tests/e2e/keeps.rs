@@ -95,8 +95,7 @@ fn what_was_kept_survives_a_resume_without_running_again() {
     let edits =
         json!([["exec", "sh", ["date +%N > stamp; cat stamp"]], ["escalate", "escalation", "Go on?"], fix_shop()]);
     let team = shop_team(one_change(edits))
-        .with("commands.sh", json!({ "command": "sh -c", "args": true, "keeps": ["stamp"] }))
-        .with("decides.escalation", "human");
+        .with("commands.sh", json!({ "command": "sh -c", "args": true, "keeps": ["stamp"] }));
     world.run(&team).exits(3);
     world.answer("yes").exits(0);
     assert_eq!(printed(&world).lines().next().unwrap(), world.landed("stamp"));

@@ -148,7 +148,10 @@ fn a_ticket_adds_a_dependency_after_one_question_and_is_checked_with_it() {
     assert_has(last_seen(&model, "coder").last, "1 passed, 0 failed");
     assert_has(last_seen(&model, "coder").last, "module.exports = 3");
     let lock = world.landed("package-lock.json");
-    assert!(lock.contains(&format!("{}/triples-1.0.0.tgz", registry.origin)) && !lock.contains("127.0.0.1"), "{lock}");
+    assert!(
+        lock.contains(&format!("{}/triples/-/triples-1.0.0.tgz", registry.origin)) && !lock.contains("127.0.0.1"),
+        "{lock}"
+    );
 }
 
 #[test]
@@ -405,7 +408,7 @@ fn an_environment_is_made_once_for_its_inputs_and_nothing_writes_to_it(kind: &st
     world.spoil("deps.txt", "one", "two");
     run(1, "two\n");
 
-    // A change to an input needs a person, and is never installed.
+    // A change to an input needs consent, and is not installed before that.
     world
         .run(&with_setup(checked_by("grep two deps/list", json!([["write", "deps.txt", "three\n"]]))))
         .exits(3)

@@ -23,7 +23,7 @@ fn changed(world: &World, branch: &Value) -> String {
 #[test]
 fn a_live_run_shows_its_draft_and_takes_an_instruction() {
     let world = shop();
-    let edits = json!([fix_shop(), ["let", "told", ["receive"]], ["write", "notes", "$told.payload.text"]]);
+    let edits = json!([fix_shop(), ["let", "told", ["receive", 120_000]], ["write", "notes", "$told.payload.text"]]);
     let child = world.start_team(&shop_team(one_change(edits)), &[]);
     until("the diff shows the edit", || {
         world.remit(&["diff", "last"]).stdout.contains("+triple() { echo $(($1 * 3)); }")
@@ -100,7 +100,7 @@ fn a_follow_up_leaves_a_branch_that_someone_has_touched_and_says_why() {
     let touches: [(fn(&World, &str), &str); 4] = [
         (|world, branch| drop(world.git(&["checkout", "-q", branch])), "checked out"),
         (|world, branch| drop(world.git(&["worktree", "add", "-q", &world.path("tree"), branch])), "checked out"),
-        (|world, branch| drop(world.git(&["branch", "-f", branch, "main"])), "moved"),
+        (|world, branch| drop(world.git(&["branch", "-f", branch, "main"])), "no longer at Remit's commit"),
         (|world, branch| drop(world.git(&["branch", "-D", branch])), "deleted"),
     ];
     for (touch, why) in touches {
@@ -149,10 +149,10 @@ fn flags_override_what_a_follow_up_takes_over() {
     world.commit();
     let check = ["--check", "sh tests/run.sh"];
     world.remit(&[&["run", "triple() is wrong", "--must-pass", "triple.t"], &check[..]].concat()).exits(0);
+    // The other red test is still excused, so the team finds nothing to do.
+    follow_up(&world, &[]).exits(1).says("no test fails");
     let coder = format!("coder={}", component("writer"));
-    follow_up(&world, &["--check", "sh tests/run.sh # again", "--role", &coder]).says("# again").says("1 may stay red");
-    assert_eq!(
-        world.records("run")[0]["roles"]["coder"],
-        world.remit(&["inspect", &component("writer"), "--json"]).json()["digest"]
-    );
+    follow_up(&world, &["--check", "sh tests/run.sh # again", "--role", &coder]).says("# again");
+    let swapped_in = world.remit(&["inspect", &component("writer"), "--json"]).json();
+    assert_eq!(world.records("run")[0]["roles"]["coder"], swapped_in["digest"]);
 }

@@ -38,7 +38,7 @@ def wheel(files):
 MANIFEST = {"name": "triples", "version": "1.0.0"}
 NPM = tarball("package", {"package.json": json.dumps(MANIFEST), "index.js": "module.exports = 3;"})
 DIST = {
-    "tarball": f"{ORIGIN}/triples-1.0.0.tgz",
+    "tarball": f"{ORIGIN}/triples/-/triples-1.0.0.tgz",
     "integrity": "sha512-" + base64.b64encode(hashlib.sha512(NPM).digest()).decode(),
 }
 WHEEL_NAME = "triples-1.0.0-py3-none-any.whl"
@@ -57,7 +57,7 @@ CRATE = tarball(
 ENTRY = {"name": "triples", "vers": "1.0.0", "deps": [], "features": {}, "cksum": hashlib.sha256(CRATE).hexdigest()}
 PAGES = {
     "/triples": {**MANIFEST, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {**MANIFEST, "dist": DIST}}},
-    "/triples-1.0.0.tgz": NPM,
+    "/triples/-/triples-1.0.0.tgz": NPM,
     "/simple/triples/": f'<a href="{ORIGIN}/{WHEEL_NAME}#sha256={hashlib.sha256(WHEEL).hexdigest()}">{WHEEL_NAME}</a>',
     f"/{WHEEL_NAME}": WHEEL,
     "/config.json": {"dl": f"{ORIGIN}/crates"},
