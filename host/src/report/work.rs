@@ -25,12 +25,13 @@ pub fn so_far(header: &Header, history: &History, workspace: &Workspace) -> Resu
         let last = history.tasks.iter().rfind(|task| task.change.is_some() || task.edits.is_some());
         unlanded.extend(last.filter(|task| history.landed.iter().all(|landed| landed.task != Some(task.id))));
     }
-    for task in &unlanded {
-        if let Some((base, draft)) = draft_of(task, workspace)? {
+    let mut drafts = Vec::new();
+    for task in unlanded {
+        if let Some((base, draft)) = draft_of(task, workspace)?.filter(|(base, draft)| base != draft) {
             after = workspace.merge_trees(base, draft, after)?.tree;
+            drafts.push(task.id);
         }
     }
-    let drafts = unlanded.iter().map(|task| task.id).collect();
     Ok(WorkSoFar { before: workspace.tree_of(header.info.branch_point())?, after, drafts })
 }
 
