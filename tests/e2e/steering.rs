@@ -97,7 +97,8 @@ fn a_follow_up_has_the_same_team_and_moves_the_same_branch() {
 
 #[test]
 fn a_follow_up_leaves_a_branch_that_someone_has_touched_and_says_why() {
-    let touches: [(fn(&World, &str), &str); 4] = [
+    type Touch = fn(&World, &str);
+    let touches: [(Touch, &str); 4] = [
         (|world, branch| drop(world.git(&["checkout", "-q", branch])), "checked out"),
         (|world, branch| drop(world.git(&["worktree", "add", "-q", &world.path("tree"), branch])), "checked out"),
         (|world, branch| drop(world.git(&["branch", "-f", branch, "main"])), "no longer at Remit's commit"),
