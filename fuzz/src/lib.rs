@@ -3,6 +3,7 @@
 use remit_core::types::{Evidence, Globs, Item, Provider, RepoPath, RunSecret, text};
 use remit_exec::checks::reports::{self, Artifacts, File};
 use remit_exec::checks::{is_runner, shell};
+use remit_exec::manifests::{Format, ManifestChange, lock_names};
 use remit_runtime::wasm::Manifest;
 use remit_services::model;
 
@@ -39,6 +40,26 @@ pub fn evidence(bytes: &[u8]) -> Option<Evidence> {
     let whole = "one\ntwo\nthree";
     assert!(whole.contains(&*String::from_utf8_lossy(&evidence.cited_lines(whole.as_bytes()))));
     Some(evidence)
+}
+
+/// Fuzzes the readers of manifests and lock files. The bytes are two versions of a file, with a form feed between.
+pub fn manifests(bytes: &[u8]) {
+    const MANIFESTS: &str = "package.json Cargo.toml pyproject.toml requirements.txt pom.xml go.mod Gemfile setup.py \
+        setup.cfg build.gradle CMakeLists.txt package-lock.json yarn.lock Cargo.lock pnpm-lock.yaml Gemfile.lock go.sum";
+    let (before, after) = bytes.split_at(bytes.iter().position(|byte| *byte == 0x0c).unwrap_or(0));
+    let after = after.strip_prefix(b"\x0c").unwrap_or(after);
+    for (name, format) in MANIFESTS.split(' ').filter_map(|name| Some((name, Format::of(name)?))) {
+        let (Ok(old), Ok(new)) = (format.read(before), format.read(after)) else { continue };
+        assert!(format.differences(&new, &new, &[]).is_empty(), "{name} differs from itself");
+        format.differences(&old, &new, &[]);
+        for lock in lock_names(name) {
+            ManifestChange { old: &old, new: &new, folder: "", own_packages: &[] }.leaves_stale(
+                lock,
+                &String::from_utf8_lossy(after),
+                true,
+            );
+        }
+    }
 }
 
 /// Fuzzes the parsers of shell command lines and test reports.

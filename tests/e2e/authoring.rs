@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rustix::process::Signal;
 
+use crate::changes::{coding, last_seen, replace};
+use crate::consent::rejected_and_appealed;
 use crate::harness::model::{Model, ticket};
 use crate::harness::wire::Wire;
 use crate::harness::*;
@@ -89,6 +91,16 @@ fn each_sdks_shepherd_sends_back_what_is_the_coders_to_fix_and_no_more() {
             world.run(&team).exits(1).says("verifier");
             assert_eq!(world.records("drafted").len(), drafts, "{lang}, {decision}");
         }
+
+        // The revision gives up, but a person has had the first draft reviewed again.
+        let world = shop();
+        let lead = json!({ "component": generated(lang, "lead"), "job": "lead", "tools": { "delegate": true, "merge": true } });
+        let team = rejected_and_appealed()
+            .with("roles.lead", lead)
+            .with("roles.researcher", puppet("bare", "research", json!([])))
+            .with("jobs.research", json!({}));
+        world.run(&team).exits(3);
+        world.answer("lift").exits(0);
     }
 }
 
@@ -179,14 +191,38 @@ fn in_every_language_wasi_opens_nothing_and_a_crash_reaches_its_author() {
 #[test]
 #[ignore = "installs toolchains"]
 fn a_role_that_a_model_drives_works_in_each_sdk() {
-    for (lang, like) in [("rust", "verifier"), ("python", "coder"), ("typescript", "researcher")] {
+    for (lang, like) in [("rust", "verifier"), ("python", "coder"), ("typescript", "coder")] {
         let (world, model) = (workshop().with_key(), Model::start(Wire::Messages, ticket));
         role(&world, &["new", &world.path(lang), "--lang", lang, "--like", like, "--with-model"]).exits(0);
         role(&world, &["build", &world.path(lang)]).exits(0);
         let built = format!("{}/role.wasm", world.path(lang));
         role(&world, &["test", &built]).exits(0);
         model.run(&world, &["--role", &format!("{like}={built}")]).exits(0);
+        if like == "coder" {
+            coder_has_every_tool(&built);
+        }
     }
+}
+
+fn coder_has_every_tool(coder: &str) {
+    let world = shop().with_key();
+    world.put("notes", "one\r\ntwo two\r\nthree\r\n");
+    world.commit();
+    let model = coding(vec![
+        ("search", json!({ "pattern": "two", "context": 1 })),
+        ("history", json!({ "path": "notes" })),
+        ("show_commit", json!({ "commit": world.git(&["rev-parse", "HEAD"]) })),
+        ("replace", json!({ "path": "notes", "old_text": "two", "new_text": "2", "all": true })),
+        ("set_executable", json!({ "path": "notes", "executable": true })),
+        replace("shop.sh", "* 4", "* 3"),
+    ]);
+    model.run(&world, &["--role", &format!("coder={coder}")]).exits(0);
+    let results = last_seen(&model, "coder").last;
+    for part in ["two two\nthree\n--", "Set the scene", "+one"] {
+        assert_has(&results, part);
+    }
+    assert_eq!(world.landed("notes"), "one\r\n2 2\r\nthree");
+    assert!(world.git(&["ls-tree", &world.branches()[0], "notes"]).starts_with("100755"));
 }
 
 #[test]

@@ -130,7 +130,7 @@ fn a_releases_version_bump_with_the_projects_formatter() {
     world.commit();
     let model = coding(vec![
         replace("Cargo.toml", "0.1.0", "0.2.0"),
-        command("shell", &["cargo update --workspace --offline"]),
+        command("shell", &["sh", "-c", "cargo update --workspace --offline"]),
         replace("src/lib.rs", "#[cfg(test)]", "pub const VERSION:&str=\"0.2.0\";\n\n#[cfg(test)]"),
         command("format", &[]),
         write("CHANGELOG.md", "# 0.2.0\n"),

@@ -95,6 +95,10 @@ fn runs_stored_by_the_first_release_go_on_and_pay_for_no_model_call_again() {
     let paid: Vec<_> = model.seen().iter().map(|seen| format!("{} {}", seen.role(), seen.turn)).collect();
     assert_eq!(paid, ["coder 1", "coder 2", "reviewer 0"]);
 
+    // A follow-up takes over the old team, and runs under today's rules.
+    world.remit(&["run", "--from", id("revised")]).says("2 pass, 0 fail");
+    assert_eq!(world.records("run")[0]["rules"], 3);
+
     drop(world);
     std::fs::remove_dir_all(PLACE).unwrap();
 }

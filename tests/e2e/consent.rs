@@ -233,6 +233,79 @@ fn consent_to_config_does_not_change_which_tests_are_the_standard() {
 }
 
 #[test]
+fn a_later_change_cannot_undo_a_test_that_has_just_landed() {
+    let world = shop();
+    let first = json!([
+        fix_shop(),
+        ["write", "half.sh", "half() { echo 1; }"],
+        ["write", "tests/half.t", ". ./half.sh; [ $(half) = 1 ]"]
+    ]);
+    let second = json!([["remove", "tests/half.t"], ["write", "half.sh", "half() { echo 0; }"]]);
+    let orders = json!([{ "job": "code", "script": first }, { "job": "code", "after": ["t2"], "script": second }]);
+    assert_eq!(matters(world.run(&shop_team(json!([["shepherd", orders, 0]])))), json!(["tests"]));
+}
+
+#[test]
+fn a_check_that_a_change_skips_is_held_to_its_old_tests_before_publishing_in_a_follow_up_too() {
+    let gutted = json!([["replace", "shop.sh", "* 2", "* 5"], ["write", "tests/double.t", "true"]]);
+    for edits in [gutted, json!([["remove", "tests/double.t"]])] {
+        let world = shop();
+        world.spoil("shop.sh", "* 4", "* 3");
+        let team = |edits| shop_team(one_change(edits)).with("checks.tests.when", json!(["lib/**"]));
+        assert_eq!(matters(world.run(&team(edits))), json!(["tests"]));
+        world.answer("refuse").exits(1);
+        let follow_up = world.start_team(&team(json!([["write", "notes", "x"]])), &["--from", "last"]);
+        assert_eq!(matters(follow_up.into()), json!(["tests"]));
+        world.answer("allow").exits(0);
+    }
+}
+
+#[test]
+fn a_reproduction_must_turn_green_in_a_follow_up_too() {
+    let world = shop();
+    world.spoil("tests/triple.t", "[ $(triple 2) = 6 ]", "true");
+    let test = json!([["write", "tests/bug.t", "[ $(triple 1) = 3 ]"]]);
+    let reproduction = json!({ "job": "code", "options": { "reproduction": true }, "script": test });
+    world.run(&shop_team(json!([["shepherd", [reproduction], 0]]))).exits(1);
+    let follow_up = |edit| Out::from(world.start_team(&shop_team(one_change(json!([edit]))), &["--from", "last"]));
+    follow_up(json!(["write", "notes", "x"])).exits(1).says("is still red: `tests/bug.t`");
+    follow_up(fix_shop()).exits(0);
+}
+
+#[test]
+fn no_stale_lock_file_lands_for_a_new_workspace_member_or_under_a_teams_own_freeze() {
+    let root = r#"{ "workspaces": ["packages/*"], "dependencies": {} }"#;
+    let world = World::new(&[("package.json", root), ("package-lock.json", r#"{ "packages": { "": {} } }"#)]);
+    let run = |team: &Value| Out::from(world.start_team(team, &["--allow", "config,dependencies"]));
+    let adding = |path| checked_by("true", json!([["write", path, r#"{ "name": "new" }"#]]));
+    run(&adding("packages/new/package.json")).exits(1).says("package-lock.json");
+    run(&adding("examples/new/package.json")).exits(0);
+    let dependency = checked_by("true", json!([["replace", "package.json", "{}", r#"{ "left": "1" }"#]]));
+    run(&dependency.with("freeze", json!(["Makefile"]))).exits(1).says("package-lock.json");
+}
+
+#[test]
+fn yarn_need_not_lock_the_repositorys_own_packages() {
+    let manifest = r#"{ "dependencies": {} }"#;
+    let world =
+        World::new(&[("package.json", manifest), ("yarn.lock", ""), ("lib/package.json", r#"{ "name": "own" }"#)]);
+    for (name, code) in [("own", 0), ("other", 1)] {
+        let team = checked_by("true", json!([["replace", "package.json", "{}", format!(r#"{{ "{name}": "1" }}"#)]]));
+        Out::from(world.start_team(&team, &["--allow", "dependencies"])).exits(code);
+    }
+}
+
+#[test]
+fn a_change_whose_tests_need_its_own_setup_is_asked_about_and_not_refused() {
+    let world = World::new(&[("package.json", r#"{ "scripts": {} }"#), (".gitignore", "deps\n")]);
+    let setup =
+        json!({ "command": "mkdir deps; cp package.json deps", "inputs": ["package.json"], "outputs": ["deps"] });
+    let edits = json!([["replace", "package.json", "{}", r#"{ "postinstall": "x" }"#]]);
+    world.run(&checked_by("cmp package.json deps/package.json", edits).with("setup", setup)).exits(3);
+    world.answer("allow").exits(0);
+}
+
+#[test]
 fn only_a_person_who_is_shown_red_tests_can_leave_them_red() {
     let world = shop();
     let team = shop_team(one_change(json!([["write", "README.md", "A shop.\n"]])));
@@ -269,7 +342,7 @@ fn a_verifier_sees_removed_tests_beside_added_ones_and_whether_each_fails_withou
 }
 
 /// The verifier rejects the fix until it is shown a ruling. The coder's revision asks a person, and then gives up.
-fn rejected_and_appealed() -> Value {
+pub fn rejected_and_appealed() -> Value {
     let appeal =
         json!([["escalate", "escalation", "Is it really too clever?"], ["impossible", "there is no other way"]]);
     let coder = json!([["if", "$brief.context.revision", appeal, [fix_shop()]]]);
@@ -279,7 +352,8 @@ fn rejected_and_appealed() -> Value {
         [["approve"]],
         [["reject", "acceptance", "too clever", "be plain"]]
     ]]);
-    shop_team(json!([["shepherd", [{ "job": "code", "script": coder }], 1]]))
+    shop_team(json!([["shepherd", [{ "job": "code" }], 1]]))
+        .with("roles.coder.config.script", coder.to_string())
         .with("roles.verifier.config.script", verifier.to_string())
 }
 
@@ -290,10 +364,11 @@ fn a_lifted_rejection_leads_to_a_new_review_that_is_shown_the_ruling() {
         .remit(&["run", "x", "--team", &world.team_file(&rejected_and_appealed())])
         .exits(3)
         .says("--question q1 lift");
-    world.answer("No, the rejection stands").exits(1);
+    world.answer("Lift the rate limit instead").exits(1);
 
     world.run(&rejected_and_appealed()).exits(3);
-    world.answer("Lift the rejection").exits(0);
+    world.remit(&["answer", "last", "lift", "--reason", "it is plain enough"]).exits(0);
+    world.remit(&["resume", "last"]).exits(0).says("Lifted        the rejection of t2");
     assert_eq!(each(&world.records("reviewed"), "/review/verdict"), json!(["rejected", "approved"]));
 }
 
@@ -302,7 +377,7 @@ fn a_lift_is_no_approval() {
     let world = shop();
     let stubborn = json!([["reject", "acceptance", "too clever", "be plain"]]);
     world.run(&rejected_and_appealed().with("roles.verifier.config.script", stubborn.to_string())).exits(3);
-    world.answer("lift").exits(1);
+    world.answer("Lift the rejection, please").exits(1);
     assert_eq!(each(&world.records("reviewed"), "/review/verdict"), json!(["rejected", "rejected"]));
 }
 

@@ -54,6 +54,27 @@ fn every_way_to_edit_keeps_a_files_encoding_and_line_ends() {
 }
 
 #[test]
+fn an_edited_line_keeps_its_own_end_where_ends_are_mixed() {
+    let world = shop();
+    world.put("mixed", "a\nb\r\nc\n");
+    world.commit();
+    edit(&world, json!([["replace", "mixed", "a\nb\nc", "a\nB\nc"]]));
+    assert_eq!(landed_bytes(&world, "mixed"), b"a\nB\r\nc\n");
+}
+
+#[test]
+fn what_git_would_normalise_is_normalised() {
+    let world = shop();
+    world.put("old.txt", "a\r\n");
+    world.commit();
+    world.put(".gitattributes", "* text=auto\r\n*.bat eol=crlf\r\nraw/** -text\r\n");
+    world.commit();
+    let paths = ["new.bat", "deep/new.txt", "raw/new.txt", "old.txt"];
+    edit(&world, paths.iter().map(|path| json!(["write", path, "a\r\nb\r\n"])).collect());
+    assert_eq!(paths.map(|path| landed_bytes(&world, path).contains(&b'\r')), [false, false, true, true]);
+}
+
+#[test]
 fn a_utf16_file_is_text_to_a_coder_and_to_its_verifier() {
     let world = shop();
     world.put("names.rc", utf16("one\r\ntwo\r\n", u16::to_le_bytes));

@@ -79,6 +79,34 @@ fn the_bases_ignore_rules_apply_and_not_the_drafts() {
     let lines = ["echo hidden > .gitignore", "mkdir build; echo x > build/out; echo x > run.log; echo x > hidden"];
     world.run(&keeping(json!(["**"]), &lines)).exits(0);
     assert_eq!(changed(&world), "M\t.gitignore\nA\thidden\nM\tshop.sh");
+    assert_has(printed(&world), ".gitignore covers: `build`, `run.log`");
+}
+
+#[test]
+fn a_tracked_file_that_an_ignore_rule_covers_can_be_moved() {
+    let world = shop();
+    world.put("data/a.log", "x");
+    world.commit();
+    world.put(".gitignore", "*.log\n");
+    world.commit();
+    world.run(&keeping(json!(["**"]), &["mv data moved"])).exits(0);
+    assert_eq!(changed(&world), "D\tdata/a.log\nA\tmoved/a.log\nM\tshop.sh");
+}
+
+#[test]
+fn what_the_build_writes_is_not_kept_and_a_broken_build_can_be_mended() {
+    for kind in [None, Some("landlock")] {
+        let world = shop();
+        world.put("generated", "old\n");
+        world.commit();
+        let lines = ["cat generated; echo mine > out/own", "touch broken", "rm broken"];
+        let build = "mkdir -p out; echo x > out/a.o; echo built > generated; [ ! -e broken ]";
+        let team = keeping(json!(["**"]), &lines).with("setup.build", build);
+        world.run(&kind.into_iter().fold(team, |team, kind| team.with("sandbox.kind", kind))).exits(0);
+        assert_eq!(changed(&world), "A\tout/own\nM\tshop.sh");
+        assert!(printed(&world).starts_with("built\n"));
+        assert_has(printed(&world), "the build exited with 1");
+    }
 }
 
 #[test]

@@ -62,6 +62,7 @@ fn a_branch_gets_the_name_that_is_given_unless_git_cannot_make_it() {
         ("fix", "beside"),
         ("a b", "allows no branch"),
         ("HEAD", "allows no branch"),
+        ("refs/heads/a", "allows no branch"),
     ] {
         run(&world, &team, &["--branch", name]).exits(2).says(cause);
     }
@@ -128,6 +129,37 @@ fn a_follow_up_starts_from_the_draft_which_still_has_to_pass_the_gate() {
     follow_up(&world, &[]).exits(2).says("has not ended").says("remit tell");
     assert_eq!(world.answer("allow").exits(0).json()["branch"], "fix");
     assert_eq!(changed(&world, &json!("fix")), "Makefile\nshop.sh");
+}
+
+#[test]
+fn a_follow_up_gets_each_draft_that_was_not_replaced_and_every_earlier_goal() {
+    let world = shop();
+    let draft = |script| json!(["order", { "job": "code", "script": script }]);
+    let revised =
+        json!([["if", "$brief.context.revision", [["remove", "old"], ["write", "b", "x"]], [["write", "old", "x"]]]]);
+    let script = json!([draft(json!([["write", "a", "x"]])), draft(revised), ["revise", "t3"]]);
+    world.run(&shop_team(script)).exits(1);
+    world.remit(&["diff", "last"]).says("b/a").says("b/b");
+    let idle = world.team_file(&shop_team(json!([["fail", "later"]])));
+    follow_up(&world, &["--team", &idle]).exits(1);
+
+    let finish = shop_team(one_change(json!([["progress", "$brief.constraints"], fix_shop()])));
+    let result = run(&world, &finish, &["--from", "last"]).exits(0).json();
+    assert_eq!(changed(&world, &result["branch"]), "a\nb\nshop.sh");
+    for goal in ["Do as the script says", "Now also do this"] {
+        assert_has(&world.records("progress")[0]["note"], goal);
+    }
+}
+
+#[test]
+fn a_conflict_with_another_base_is_announced_and_its_markers_cannot_land() {
+    let world = shop();
+    world.run(&fix_then_more()).exits(0);
+    world.spoil("shop.sh", "* 4", "* 3 + 0");
+    follow_up(&world, &["--base", "main"])
+        .exits(1)
+        .says("conflicts with the base in `shop.sh`")
+        .says("conflict markers");
 }
 
 #[test]

@@ -16,6 +16,8 @@ pub struct Task {
     pub id: TaskId,
     pub job: String,
     pub creditor: Option<TaskId>,
+    /// The task that it revises.
+    pub revises: Option<TaskId>,
     /// How many creditors are above it.
     pub depth: usize,
     pub goal: String,
@@ -180,6 +182,26 @@ impl History {
             .map(|dispute| &dispute.question)
     }
 
+    /// The tasks whose changes have not landed, newest first. One is left out if a later change revises it or touches
+    /// one of its files, because that was meant to take its place.
+    pub fn unlanded(&self) -> Vec<&Task> {
+        let mut unlanded = Vec::new();
+        let mut replaced = BTreeSet::new();
+        let mut later_paths = BTreeSet::new();
+        for task in self.tasks.iter().rev() {
+            if task.change.is_some() || replaced.contains(&task.id) {
+                replaced.extend(task.revises);
+            }
+            let Some(change) = &task.change else { continue };
+            let is_replaced = replaced.contains(&task.id) || change.paths.iter().any(|path| later_paths.contains(path));
+            if !is_replaced && self.landed.iter().all(|landed| landed.task != Some(task.id)) {
+                unlanded.push(task);
+            }
+            later_paths.extend(&change.paths);
+        }
+        unlanded
+    }
+
     /// Each matter that the work on the head needed consent to, and who gave it.
     pub fn consents_used(&self) -> BTreeSet<(Matter, String)> {
         let on_landing = self.landed.iter().flat_map(|landed| &landed.consents);
@@ -275,12 +297,13 @@ impl History {
         self.now = self.now.max(at);
         match note {
             Note::BaseChecked { checks } => self.base_checks = Some(checks),
-            Note::Opened { task: id, job, creditor, goal, items, .. } => {
+            Note::Opened { task: id, job, creditor, revises, goal, items, .. } => {
                 let depth = creditor.and_then(|id| self.task(id)).map_or(0, |creditor| creditor.depth + 1);
                 self.tasks.push(Task {
                     id,
                     job,
                     creditor,
+                    revises,
                     depth,
                     goal,
                     items,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::{CommandResult, Installation, Tallies};
-use crate::ledger::{Change, Event, Note, Order, RecordedBrief, RunInfo};
+use crate::ledger::{Change, Event, Landed, Note, Order, RecordedBrief, RunInfo};
 use crate::team::{Rules, Team, TeamSpec};
 use crate::types::{AgentId, Digest, Millis, ObjectId, TaskId, ToolError};
 
@@ -92,6 +92,9 @@ pub struct Header {
     /// For a follow-up, the commit that the first run of the series started from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_base: Option<ObjectId>,
+    /// The landings of earlier runs that are in the base and were never published.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inherited_landings: Vec<Landed>,
 }
 
 /// Where a run is meant to publish its work.

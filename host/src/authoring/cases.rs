@@ -163,6 +163,7 @@ impl Case {
             allowed: Vec::new(),
             branch: None,
             first_base: None,
+            inherited_landings: Vec::new(),
             draft: None,
             team,
             checkout,

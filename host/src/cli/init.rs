@@ -47,6 +47,8 @@ pub async fn run(host: &Host, Args { repo, check, model, force }: Args) -> Resul
     let proposal = setup::propose_setup(host.env(), &file.spec, &checkout, &start)?.unwrap_or_default();
     let carried = choose_setup(host, &mut file, &proposal, &checkout, &start).await?;
     let commands = setup::propose_commands(host.env(), &file.spec, &checkout, &start)?;
+    let with_proposal = TeamSpec { setup: proposal.clone(), commands: commands.clone(), ..TeamSpec::default() };
+    let later_commands = setup::propose_commands(host.env(), &with_proposal, &checkout, &start)?;
     let chosen = file.spec.setup;
 
     let spec = TeamSpec {
@@ -58,7 +60,12 @@ pub async fn run(host: &Host, Args { repo, check, model, force }: Args) -> Resul
         models: file.spec.models,
         ..TeamSpec::default()
     };
-    let text = team_file_text(&spec, &chosen, proposal, carried)?;
+    let text = team_file_text(
+        &spec,
+        &chosen,
+        TeamSpec { setup: proposal, commands: later_commands, ..TeamSpec::default() },
+        carried,
+    )?;
     // The repository could have put a symbolic link here. Remove it, so that the write doesn't follow it.
     std::fs::remove_file(&path).ok();
     std::fs::write(&path, text)?;
@@ -74,7 +81,13 @@ pub async fn run(host: &Host, Args { repo, check, model, force }: Args) -> Resul
 }
 
 /// The text of the new team file. Settings that the user may want later are added as comments.
-fn team_file_text(spec: &TeamSpec, chosen: &SetupSpec, proposal: SetupSpec, carried: Vec<String>) -> Result<String> {
+fn team_file_text(
+    spec: &TeamSpec,
+    chosen: &SetupSpec,
+    for_fresh_clone: TeamSpec,
+    carried: Vec<String>,
+) -> Result<String> {
+    let TeamSpec { setup: proposal, commands, .. } = for_fresh_clone;
     let mut text = format!(
         "# This repository's team. `remit audit` shows who can do what, and `remit schema` every key.\n{}",
         toml::to_string(spec)?
@@ -86,6 +99,7 @@ fn team_file_text(spec: &TeamSpec, chosen: &SetupSpec, proposal: SetupSpec, carr
     if *chosen != proposal {
         // If there is a [setup] table above, it already has the heading and `build`, and the comment continues it.
         let unused = SetupSpec { build: proposal.build.filter(|_| !has_setup_table), ..proposal }.as_toml();
+        let unused = unused + &toml::to_string(&TeamSpec { commands, ..TeamSpec::default() })?;
         if !has_setup_table {
             text += "\n";
         }

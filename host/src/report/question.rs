@@ -36,7 +36,7 @@ pub fn text(run: &str, question: &Question) -> String {
     } else {
         lines.push("  To answer, with --reason TEXT if you like:".to_owned());
     }
-    for choice in &question.choices {
+    for choice in question.choices.iter().filter(|choice| question.lifts.is_none() || *choice != LIFT) {
         // A choice must not be taken for a flag.
         let separator = if choice.starts_with('-') { " --" } else { "" };
         lines.push(format!("{command}{separator} {}", shell_word(choice, usize::MAX)));

@@ -76,6 +76,8 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
             sections.add("Work", [format!("is kept; carry on with `remit run --from {run}`")]);
         }
     }
+    let lifted = history.disputes.iter().filter_map(|dispute| dispute.question.lifted_by(dispute.ruling.as_ref()?));
+    sections.add("Lifted", lifted.map(|task| format!("the rejection of {task}")));
     sections.add("Told", history.told.iter().map(|told| one_line(told, 200)));
     if let Some(verification) = &verification {
         add_verification(&mut sections, outcome, verification);

@@ -17,13 +17,12 @@ pub struct WorkSoFar {
 }
 
 /// Everything that has landed. Unless the run succeeded, the drafts that are being written are included too, or else
-/// the last draft, if that did not land.
+/// those that did not land.
 pub fn so_far(header: &Header, history: &History, workspace: &Workspace) -> Result<WorkSoFar> {
     let mut after = workspace.tree_of(history.head().unwrap_or(header.info.base))?;
     let mut unlanded: Vec<_> = history.tasks.iter().filter(|task| task.is_working() && task.edits.is_some()).collect();
     if unlanded.is_empty() && !history.outcome.as_ref().is_some_and(|outcome| outcome.status.is_success()) {
-        let last = history.tasks.iter().rfind(|task| task.change.is_some() || task.edits.is_some());
-        unlanded.extend(last.filter(|task| history.landed.iter().all(|landed| landed.task != Some(task.id))));
+        unlanded = history.unlanded();
     }
     let mut drafts = Vec::new();
     for task in unlanded {

@@ -32,8 +32,11 @@ pub fn section(tag: &str, value: &Value) -> Option<String> {
 /// Describes a check's result on the base: which tests fail, and what it printed.
 fn describe_check(check: &Value) -> String {
     let failing = check.texts("failing");
-    let mut text =
-        format!("`{}`, before any work: {} fail that must pass by the end.", check.text("command"), failing.len());
+    let mut text = format!(
+        "`{}`, before any work: {} fail. Those that bear on the ticket must pass by the end.",
+        check.text("command"),
+        failing.len()
+    );
     for test in failing.iter().take(30) {
         text += &format!("\n- {test}");
     }

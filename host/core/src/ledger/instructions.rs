@@ -40,7 +40,10 @@ impl Ledger {
 
     /// Handles [`Request::Instructions`](super::Request::Instructions).
     pub(super) fn instructions_after(&mut self, id: TaskId, known: usize) -> Vec<String> {
-        self.task_mut(id).instructions_seen = self.instructions.len();
+        // What a verifier hears after its verdict had no part in it.
+        if self.task(id).work().is_some_and(|work| work.review.is_none()) {
+            self.task_mut(id).instructions_seen = self.instructions.len();
+        }
         self.instructions.iter().skip(known).cloned().collect()
     }
 

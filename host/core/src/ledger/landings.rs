@@ -88,9 +88,6 @@ pub struct Landed {
     /// The consent to each matter that it raised.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub consents: Vec<Consent>,
-    /// For each check, the tests that the change renamed, removed or skipped.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub removed_tests: BTreeMap<String, Vec<String>>,
     /// For each check, the failing tests that the change added to reproduce a bug.
     pub reproductions: BTreeMap<String, Vec<String>>,
     /// Each check's result. It is `None` if the same edit had already landed, in which case no check ran.

@@ -28,6 +28,9 @@ pub enum Note {
         job: String,
         creditor: Option<TaskId>,
         subject: Option<TaskId>,
+        /// The task that this one revises. It is recorded from version 3 of the rules.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        revises: Option<TaskId>,
         goal: String,
         items: Vec<Item>,
     },

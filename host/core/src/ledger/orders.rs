@@ -11,6 +11,7 @@ use super::endings::Reporting;
 use super::task::{Revises, Task, TaskState, Terms};
 use super::{Inconsistent, Ledger, Note, Order, Status};
 use crate::contract::OrderOptions;
+use crate::team::Rules;
 use crate::types::{Globs, Item, Reason, Refusal, TaskId, Tool, text};
 
 /// The most that a task's goal and constraints may add up to.
@@ -123,6 +124,7 @@ impl Ledger {
             job: terms.job.clone(),
             creditor,
             subject: terms.subject,
+            revises: terms.revises.as_ref().map(|revises| revises.task).filter(|_| self.team.rules >= Rules::V3),
             goal: text::clip(&terms.goal, GOAL_IN_NOTE_CHARACTERS),
             items: terms.items.clone(),
         });

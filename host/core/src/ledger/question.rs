@@ -35,7 +35,7 @@ pub struct Question {
     /// For a question about consent, what changed and why that needs it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub matters: Vec<RaisedMatter>,
-    /// The task whose rejection a person can lift, with an answer whose first word is `lift`.
+    /// The task whose rejection a person can lift, with the answer `lift`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lifts: Option<TaskId>,
 }
@@ -63,14 +63,14 @@ impl Question {
     /// Makes the answer `lift` lift the rejection of `task`.
     pub(super) fn offer_to_lift(&mut self, task: TaskId) {
         self.lifts = Some(task);
-        if !self.choices.is_empty() && !self.choices.iter().any(|choice| starts_with_lift(choice)) {
+        if !self.choices.is_empty() && !self.choices.iter().any(|choice| choice == LIFT) {
             self.choices.push(LIFT.to_owned());
         }
     }
 
     /// The task whose rejection a person's ruling lifts, if it does that.
-    pub(super) fn lifted_by(&self, ruling: &Ruling) -> Option<TaskId> {
-        self.lifts.filter(|_| starts_with_lift(ruling.choice.as_deref().unwrap_or(&ruling.reason)))
+    pub fn lifted_by(&self, ruling: &Ruling) -> Option<TaskId> {
+        self.lifts.filter(|_| asks_to_lift(ruling.choice.as_deref().unwrap_or(&ruling.reason)))
     }
 
     /// Makes a ruling from what a person typed.
@@ -80,11 +80,16 @@ impl Question {
         let by = HUMAN.to_owned();
         let choice = choice.trim();
         if self.choices.is_empty() {
-            let answer = text::clip(format!("{choice} {reason}").trim(), MAX_ANSWER_CHARACTERS);
+            let separator = if self.lifts.is_some() && asks_to_lift(choice) && !reason.is_empty() { "." } else { "" };
+            let answer = text::clip(format!("{choice}{separator} {reason}").trim(), MAX_ANSWER_CHARACTERS);
             if answer.is_empty() {
                 return Err(CommandRejected::EmptyAnswer);
             }
             return Ok(Ruling { by, choice: None, reason: answer });
+        }
+        if self.find_choice(choice).is_none() && self.lifts.is_some() && asks_to_lift(choice) {
+            let reason = text::clip(format!("{choice} {reason}").trim(), MAX_ANSWER_CHARACTERS);
+            return Ok(Ruling { by, choice: Some(LIFT.to_owned()), reason });
         }
         let Some(choice) = self.find_choice(choice) else {
             return Err(CommandRejected::NoSuchChoice { question: self.id.clone(), choices: self.choices.clone() });
@@ -93,18 +98,22 @@ impl Question {
     }
 
     /// Finds the choice that matches exactly, or else one that differs only in case or in the spaces around it.
-    /// All the ways to say `lift` are the same choice.
     fn find_choice(&self, typed: &str) -> Option<&String> {
         let exact = self.choices.iter().find(|offered| *offered == typed);
         let is_alike = |offered: &&String| offered.trim().eq_ignore_ascii_case(typed);
-        let lifts_too =
-            |offered: &&String| self.lifts.is_some() && starts_with_lift(typed) && starts_with_lift(offered);
-        exact.or_else(|| self.choices.iter().find(is_alike)).or_else(|| self.choices.iter().find(lifts_too))
+        exact.or_else(|| self.choices.iter().find(is_alike))
     }
 }
 
-fn starts_with_lift(answer: &str) -> bool {
-    answer.trim().split(|c: char| !c.is_alphanumeric()).next().is_some_and(|word| word.eq_ignore_ascii_case(LIFT))
+/// Whether an answer begins with `lift` alone, or with words such as `lift the rejection`. `Lift the limit` is about
+/// something else.
+fn asks_to_lift(answer: &str) -> bool {
+    let clause = answer.split(['.', ',', ':', ';', '!', '\n']).next().unwrap_or_default().to_lowercase();
+    match clause.split_whitespace().collect::<Vec<_>>()[..] {
+        [LIFT] => true,
+        [LIFT, ref rest @ ..] => rest.iter().take(3).any(|word| *word == "rejection"),
+        _ => false,
+    }
 }
 
 /// The answer to a [`Question`].

@@ -182,6 +182,15 @@ impl Team {
                 }
             }
         }
+        for (matter, owner) in &self.consent {
+            if let ConsentOwner::Job(job) = owner
+                && self.roles_for(job).all(|(_, role)| role.grant.holds(Tool::Write) || !role.grant.holds(Tool::Read))
+            {
+                warnings.push(format!(
+                    "a person will be asked about `{matter}`, because the job `{job}` has no role that can read and can't write"
+                ));
+            }
+        }
         warnings.extend(self.warning_about_dev_commands());
         warnings
     }

@@ -232,9 +232,17 @@ fn keep_line_ends(old: &[u8], new: &str, new_end: &[u8]) -> Vec<u8> {
         unchanged.entry(String::from_utf8_lossy(content)).or_default().push_back((content, end));
     }
     let mut bytes = Vec::with_capacity(new.len());
-    for line in new.split_inclusive('\n') {
+    // If no line is added or removed, an edited line keeps the end of the one that it replaces.
+    let mut old_ends: Vec<_> = lines(old).map(|(_, end)| end).collect();
+    if old_ends.len() != new.split_inclusive('\n').count() {
+        old_ends.clear();
+    }
+    for (index, line) in new.split_inclusive('\n').enumerate() {
         let text = line.strip_suffix('\n').unwrap_or(line);
-        let (content, end) = unchanged.get_mut(text).and_then(VecDeque::pop_front).unwrap_or((text.as_bytes(), b""));
+        let (content, end) = unchanged
+            .get_mut(text)
+            .and_then(VecDeque::pop_front)
+            .unwrap_or((text.as_bytes(), old_ends.get(index).copied().unwrap_or_default()));
         bytes.extend_from_slice(content);
         if line.ends_with('\n') {
             bytes.extend_from_slice(if end.is_empty() { new_end } else { end });

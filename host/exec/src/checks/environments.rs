@@ -157,7 +157,7 @@ impl Runner {
         let result = online.run(&command.line, command.cwd.as_deref(), timeout, &copy.path, &downloads).await?;
         result.check_registries_were_up()?;
         let written = match keep.filter(|_| result.process.stopped.is_none()) {
-            Some(keep) => blocking(|| written::collect(&self.workspace, &mut copy, None, &keep, &[]))?,
+            Some(keep) => blocking(|| written::collect(&self.workspace, &mut copy, None, &keep, &[], None))?,
             None => Written::default(),
         };
         Ok((Self::result_without_tests(&result.process), written))

@@ -16,6 +16,8 @@ use crate::sandbox::{Environment, SandboxPaths, Variables, create_parent_dirs, w
 pub const REPORTS: &str = "reports";
 /// The file that `run.sh` creates in the `work` folder if the build fails.
 pub const BUILD_FAILED: &str = "build-failed";
+/// The file that `run.sh` creates in the `work` folder between the build and a command that keeps what it writes.
+pub const BUILT: &str = "built";
 
 /// The hooks that belong to no particular runner.
 const COMMON_HOOKS: [Hook; 3] = [
@@ -42,6 +44,8 @@ pub struct Plan<'a> {
     pub job: CommandJob<'a>,
     pub environment: &'a Environment,
     pub build: Option<&'a str>,
+    /// Whether what the command writes is kept.
+    pub keeps: bool,
     pub rerun: Option<Rerun<'a>>,
     /// Whether the copy's `.git` has its index yet.
     pub has_index: bool,
@@ -103,6 +107,7 @@ pub fn install(plan: &Plan, work: &Path, inside: &SandboxPaths, variables: &mut 
     let mut hook_variables = vec![
         ("REMIT_LINE", line.into()),
         ("REMIT_BUILD", plan.build.unwrap_or_default().into()),
+        ("REMIT_KEEPS", if plan.keeps { "1" } else { "" }.into()),
         ("REMIT_ROUNDS", rerun.map_or(1, |rerun| rerun.rounds).to_string().into()),
         ("REMIT_SECONDS", rerun.map_or(0, |rerun| rerun.time.as_secs()).to_string().into()),
         ("REMIT_TOP", inside.copy.clone().into()),

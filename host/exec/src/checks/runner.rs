@@ -137,7 +137,8 @@ impl Runner {
         let environment = &prepared.environment;
         let _slot = self.config.slots.acquire().await?;
         let started = Instant::now();
-        let FinishedCommand { mut work_dir, process, unopened } = Box::pin(self.launch(job, environment, None)).await?;
+        let FinishedCommand { mut work_dir, process, unopened } =
+            Box::pin(self.launch(job, environment, None, keep.is_some())).await?;
         let work = work_dir.folders().work();
         let reports = work.join(hooks::REPORTS);
         let silent_for = blocking(|| files::unchanged_for(&reports)).unwrap_or(process.silent_for);
@@ -165,7 +166,15 @@ impl Runner {
         if let Some(keep) = keep.filter(|_| process.stopped.is_none()) {
             let overlay = self.sandbox.uses_overlays().then(|| self.sandbox.written_dir(work_dir.folders()));
             let collect = || {
-                written::collect(&self.workspace, &mut work_dir.copy, overlay.as_deref(), &keep, &environment.carried)
+                let built = work.join(hooks::BUILT).symlink_metadata().ok();
+                written::collect(
+                    &self.workspace,
+                    &mut work_dir.copy,
+                    overlay.as_deref(),
+                    &keep,
+                    &environment.carried,
+                    built,
+                )
             };
             written = blocking(collect).context("can't read what the command wrote")?;
         }
@@ -191,7 +200,7 @@ impl Runner {
         let _slot = self.config.slots.acquire().await?;
         let job = CommandJob { timeout: job.timeout.saturating_add(time.as_millis() as Millis), ..job };
         let FinishedCommand { work_dir, process, .. } =
-            Box::pin(self.launch(job, &prepared.environment, Some(Rerun { tests, rounds, time }))).await?;
+            Box::pin(self.launch(job, &prepared.environment, Some(Rerun { tests, rounds, time }), false)).await?;
         let repeated = blocking(|| self.read_rounds(&work_dir, job, rounds, &process));
         lock(&self.idle).push(work_dir);
         Ok(repeated)
@@ -226,6 +235,7 @@ impl Runner {
         job: CommandJob<'_>,
         environment: &Environment,
         rerun: Option<Rerun<'_>>,
+        keeps: bool,
     ) -> Result<FinishedCommand> {
         let mut work_dir = blocking(|| self.work_dir_for(job.role))?;
         let CommandJob { tree, view, .. } = job;
@@ -249,6 +259,7 @@ impl Runner {
             job,
             environment,
             build: self.team.spec.setup.build.as_deref(),
+            keeps,
             rerun,
             has_index: git.has_index,
         };

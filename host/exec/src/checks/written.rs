@@ -38,6 +38,8 @@ pub struct Written {
     /// The size of `files`, added up.
     pub bytes: usize,
     pub removed: Vec<String>,
+    /// The new files and folders that are not kept because git ignores them.
+    pub ignored: Vec<String>,
     /// The changes that are not kept, although no ignore rule covers them.
     pub left_out: Vec<(String, LeftOut)>,
 }
@@ -69,13 +71,14 @@ impl std::fmt::Display for LeftOut {
 }
 
 /// Compares a copy with what the host put there. `overlay` is the folder that received the command's writes, if they
-/// didn't go to the copy itself.
+/// didn't go to the copy itself. What last changed no later than the file `built` did is the build's, and is left out.
 pub fn collect(
     workspace: &Workspace,
     copy: &mut Copy,
     overlay: Option<&Path>,
     keep: &Keep,
     carried: &[Carried],
+    built: Option<Metadata>,
 ) -> Result<Written> {
     let Scan { foreign, lost } = match overlay {
         Some(folder) => Scan { foreign: children(folder, Path::new(""))?, lost: Vec::new() },
@@ -87,6 +90,8 @@ pub fn collect(
         is_overlay: overlay.is_some(),
         copy,
         keep,
+        built,
+        ignored: Vec::new(),
         ignore_rules: HashMap::new(),
         written: Written::default(),
         present: HashSet::new(),
@@ -105,7 +110,7 @@ pub fn collect(
             });
         }
     }
-    Ok(walk.finish(&lost))
+    walk.finish(&lost)
 }
 
 /// The paths of a folder's entries. The command may have taken away the permission to list them.
@@ -121,6 +126,9 @@ struct Walk<'a> {
     is_overlay: bool,
     copy: &'a Copy,
     keep: &'a Keep,
+    built: Option<Metadata>,
+    /// The new files and folders that an ignore rule covers.
+    ignored: Vec<String>,
     /// The rules of each folder's `.gitignore`, read on first use.
     ignore_rules: HashMap<PathBuf, Gitignore>,
     written: Written,
@@ -141,7 +149,13 @@ impl Walk<'_> {
         }
         let metadata = self.root.join(path).symlink_metadata()?;
         let kind = metadata.file_type();
-        if self.is_overlay && (!kind.is_dir() || is_opaque(&self.root.join(path))) {
+        let changed_at = |metadata: &Metadata| (metadata.ctime(), metadata.ctime_nsec());
+        let is_from_build = self.built.as_ref().is_some_and(|built| changed_at(&metadata) <= changed_at(built));
+        if is_from_build && !kind.is_dir() {
+            self.skipped.insert(path.to_owned());
+            return Ok(Vec::new());
+        }
+        if self.is_overlay && !is_from_build && (!kind.is_dir() || is_opaque(&self.root.join(path))) {
             self.emptied.insert(path.to_owned());
         }
         // An overlay records a removal as a device with the number 0.
@@ -153,6 +167,9 @@ impl Walk<'_> {
         };
         let is_tracked = self.copy.entry(path).is_some() || self.workspace.entry(self.copy.tree, name)?.is_some();
         if !is_tracked && self.is_ignored(path, kind.is_dir())? {
+            if !is_from_build {
+                self.ignored.push(name.to_owned());
+            }
             return Ok(Vec::new());
         }
         if kind.is_dir() {
@@ -217,7 +234,7 @@ impl Walk<'_> {
     }
 
     /// Adds the removals. `lost` are the host's files that are changed or gone, where there is no overlay.
-    fn finish(mut self, lost: &[PathBuf]) -> Written {
+    fn finish(mut self, lost: &[PathBuf]) -> Result<Written> {
         let is_below = |path: &Path, set: &HashSet<PathBuf>| path.ancestors().any(|ancestor| set.contains(ancestor));
         // A file that replaces a file hides nothing else. Leaving those out usually spares a pass over the whole tree.
         self.emptied.retain(|path| !self.present.contains(path) || self.copy.entry(path).is_none());
@@ -239,11 +256,27 @@ impl Walk<'_> {
                 _ => self.written.left_out.push((name, LeftOut::BadName)),
             }
         }
+        // A file that git tracks in spite of an ignore rule stays tracked when it is moved.
+        let removed_names: HashSet<_> = self.written.removed.iter().map(|path| file_name(path).to_owned()).collect();
+        for path in std::mem::take(&mut self.ignored) {
+            let metadata = self.root.join(&path).symlink_metadata()?;
+            if removed_names.contains(file_name(&path)) && metadata.is_file() && metadata.len() <= MAX_FILE_BYTES as u64
+            {
+                self.add_file(&path, &metadata)?;
+            } else if self.keep.paths.matches(&path) {
+                self.written.ignored.push(path);
+            }
+        }
+        self.written.ignored.sort();
         self.written.files.sort_by(|one, other| one.path.cmp(&other.path));
         self.written.removed.sort();
         self.written.left_out.sort();
-        self.written
+        Ok(self.written)
     }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// Whether a folder of an overlay was removed and made again, so that it hides the one below it.

@@ -42,14 +42,25 @@ pub(super) fn gemfile(text: &str) -> Result<Contents, String> {
     let gem = pattern(&format!(r#"^\s*gem ["']([\w.-]+)["']((?:, *{LITERAL})*)(?:, *require: false)?\s*$"#))?;
     let mut contents = Contents::default();
     let mut rest = String::new();
+    // A gem's source and group depend on the lines around it, so one that moves past another kind of line has changed.
+    let mut last_other_line = (0, "");
     for line in text.lines().filter(|line| !line.trim().is_empty()) {
         match gem.captures(line) {
             Some(found) => {
                 let dependency =
                     Dependency::new(&found[1], found[2].replace(['"', '\''], "").trim_start_matches([',', ' ']));
-                contents.add(found[1].to_owned(), dependency);
+                let (position, opening) = last_other_line;
+                let has_source =
+                    opening.ends_with(" do") && !opening.starts_with("group") && !opening.starts_with("platform");
+                let dependency = Dependency { details: position.to_string(), ..dependency };
+                contents.add(found[1].to_owned(), dependency.with_source(has_source.then_some(opening)));
             }
-            None => rest += &format!("{line}\n"),
+            None => {
+                rest += &format!("{line}\n");
+                if !line.trim().starts_with('#') {
+                    last_other_line = (last_other_line.0 + 1, line.trim());
+                }
+            }
         }
     }
     contents.settings.insert(String::new(), rest);

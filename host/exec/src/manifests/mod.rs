@@ -15,7 +15,7 @@ mod stale;
 use std::collections::{BTreeMap, BTreeSet};
 
 use remit_core::consent::{Cause, Difference};
-use remit_core::types::text;
+use remit_core::types::{Globs, text};
 use serde_json::Value;
 pub use stale::{ManifestChange, lock_names};
 
@@ -163,6 +163,31 @@ impl Dependency {
 }
 
 impl Contents {
+    /// The package's own name.
+    pub fn name(&self) -> Option<String> {
+        serde_json::from_str(self.settings.get("name")?).ok()
+    }
+
+    /// Whether this is a workspace that has the package in `folder` as a member.
+    pub fn has_member(&self, folder: &str) -> bool {
+        let patterns = |keys: &[&str]| -> Vec<String> {
+            let lists =
+                keys.iter().filter_map(|key| serde_json::from_str::<Vec<String>>(self.settings.get(*key)?).ok());
+            lists.flatten().map(|pattern| pattern.trim_start_matches("./").to_owned()).collect()
+        };
+        let members =
+            patterns(&["workspaces", "workspaces.packages", "workspace.members", "tool.uv.workspace.members"]);
+        let mut excluded = patterns(&["workspace.exclude", "tool.uv.workspace.exclude"]);
+        excluded.extend(members.iter().filter_map(|pattern| Some(pattern.strip_prefix('!')?.to_owned())));
+        let covers = |pattern: &String, path: &str| {
+            Globs::allowing(std::slice::from_ref(pattern)).is_ok_and(|globs| globs.matches(path))
+        };
+        // A pattern covers all that is below a folder, but only that folder is a member.
+        let parent = folder.rsplit_once('/').map(|(parent, _)| parent);
+        members.iter().any(|pattern| covers(pattern, folder) && !parent.is_some_and(|parent| covers(pattern, parent)))
+            && !excluded.iter().any(|pattern| covers(pattern, folder))
+    }
+
     /// Adds a dependency. One whose key is taken gets a number, so that neither hides the other.
     fn add(&mut self, key: String, dependency: Dependency) {
         let numbered = (2..).map(|number| format!("{key} ({number})"));

@@ -89,7 +89,8 @@ pub(super) fn lock(text: &str) -> Result<Contents, String> {
         let folder = if folder.is_empty() { "." } else { &folder };
         for table in DEPENDENCY_TABLES {
             for (key, name, range) in take_entries(&mut entry, table)? {
-                contents.add(format!("{folder}: {key}"), ranged(&name, &plain(&range)));
+                contents
+                    .add(if folder == "." { key } else { format!("{folder}: {key}") }, ranged(&name, &plain(&range)));
             }
         }
         contents.settings.insert(format!("the package in {folder}"), entry.to_string());

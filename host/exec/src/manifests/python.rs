@@ -58,8 +58,19 @@ pub(super) fn pyproject(text: &str) -> Result<Contents, String> {
 }
 
 pub(super) fn requirements(text: &str) -> Result<Contents, String> {
+    // Python ends a line at each of these too, and pip takes a file's encoding from a comment.
+    let is_line_break = |c| matches!(c, '\r' | '\x0b' | '\x0c' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
+    let names_encoding = |line: &str| line.starts_with('#') && (line.contains("coding:") || line.contains("coding="));
+    if text.lines().any(|line| line.contains(is_line_break))
+        || text.lines().map(str::trim).take(2).any(|line| names_encoding(line) && !line.contains("utf-8"))
+    {
+        return Err("it has an unusual line break or encoding".to_owned());
+    }
+    // A backslash doesn't continue a comment.
+    let without_comments: Vec<_> =
+        text.lines().map(|line| if line.trim().starts_with('#') { "" } else { line }).collect();
     let mut contents = Contents::default();
-    for line in text.replace("\\\n", "").lines().map(str::trim) {
+    for line in without_comments.join("\n").replace("\\\n", "").lines().map(str::trim) {
         let line = line.split_once(" #").map_or(line, |(before, _)| before);
         if !line.is_empty() && !line.starts_with('#') {
             let dependency = requirement(line);

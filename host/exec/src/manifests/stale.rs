@@ -29,6 +29,8 @@ pub struct ManifestChange<'a> {
     pub new: &'a Contents,
     /// The manifest's folder, relative to the lock file's. It is empty if they are the same.
     pub folder: &'a str,
+    /// The names of the repository's own packages, which Yarn doesn't lock.
+    pub own_packages: &'a [String],
 }
 
 impl ManifestChange<'_> {
@@ -52,6 +54,7 @@ impl ManifestChange<'_> {
                             .iter()
                             .any(|separator| text.contains(&format!("{}{separator}{}", new.name, new.version)))
                             && new.sources.is_empty()
+                            && !self.own_packages.contains(&new.name)
                     }
                     ("go.sum", Some(new)) => {
                         let is_replaced = self.new.dependencies.contains_key(&format!("replace {}", new.name));

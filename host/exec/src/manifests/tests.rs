@@ -167,7 +167,7 @@ fn a_lock_file_is_stale_only_if_it_misses_what_the_change_did() {
     ] {
         let format = Format::of(manifest).unwrap();
         let [before, after] = [text, &text.replace(old, new)].map(|text| format.read(text.as_bytes()).unwrap());
-        let change = ManifestChange { old: &before, new: &after, folder: "" };
+        let change = ManifestChange { old: &before, new: &after, folder: "", own_packages: &[] };
         assert_eq!(change.leaves_stale(lock, lock_text, lock_text == uv_with_b), is_stale, "{lock}: {new}");
         assert!(!ManifestChange { folder: "examples/other", ..change }.leaves_stale(
             "package-lock.json",
@@ -175,4 +175,23 @@ fn a_lock_file_is_stale_only_if_it_misses_what_the_change_did() {
             false
         ));
     }
+}
+
+#[test]
+fn a_comment_cannot_hide_a_requirement() {
+    assert_eq!(matters("requirements.txt", "pad==1\n", "\n", "\n# note \\\nextra==1\n"), [Dependencies]);
+    assert_eq!(matters("requirements.txt", "pad==1\n", "\n", "\n# note\n"), []);
+    for text in ["# note\x0cextra==1\n", "# note\u{2028}extra==1\n", "# coding: utf-7\n"] {
+        assert!(Format::of("requirements.txt").unwrap().read(text.as_bytes()).is_err(), "{text:?}");
+    }
+}
+
+#[test]
+fn a_gem_that_moves_into_a_git_block_has_a_new_source() {
+    let block = "git \"https://git.test/x\" do\n";
+    let gemfile = format!("gem \"pad\"\n{block}end\n");
+    assert_eq!(
+        matters("Gemfile", &gemfile, &format!("gem \"pad\"\n{block}"), &format!("{block}gem \"pad\"\n")),
+        [Config]
+    );
 }

@@ -85,9 +85,6 @@ impl Checker {
             let path = delta.name();
             let frozen = frozen_paths.cause(&path)?;
             let is_setup_input = self.team.setup_inputs.matches(&path);
-            if frozen.is_none() && !is_setup_input {
-                continue;
-            }
             let mut rows = Vec::new();
             let is_understood = self.add_manifest_rows(delta, (before, after), &mut rows, &mut review.stale_locks)?;
             let is_edit = delta.old.zip(delta.new).is_some_and(|((_, old), (_, new))| old == new);
@@ -100,6 +97,9 @@ impl Checker {
             let names_packages =
                 rows.iter().any(|(cause, _)| cause.matter() == Matter::Dependencies || *cause == Cause::UnusualSource);
             review.changes_dependencies |= names_packages || (is_setup_input && !is_understood);
+            if frozen.is_none() && !is_setup_input {
+                continue;
+            }
             let is_only_described = is_understood && is_edit && rows.is_empty();
             if is_setup_input
                 && !is_only_described
@@ -144,7 +144,8 @@ impl Checker {
             self.team.spec.setup.origins.iter().flatten().map(|origin| origin.trim_end_matches('/').to_owned());
         let registries: Vec<_> = usual_origins(&self.env).into_iter().chain(setup_origins).collect();
         rows.extend(format.differences(&old, &new, &registries));
-        if delta.old.is_some() && delta.new.is_some() {
+        // A manifest among the tests' data may be out of step with its lock file on purpose.
+        if delta.new.is_some() && !self.team.protect.matches(&path) {
             stale_locks.extend(self.lock_left_stale(&path, &old, &new, trees)?);
         }
         Ok(true)

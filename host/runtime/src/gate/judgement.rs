@@ -28,8 +28,10 @@ pub struct Candidate {
 
 /// The trees before and after a change, and how the checks see them.
 pub(super) struct Sides<'a> {
-    pub author: &'a str,
-    pub landed: &'a [Landed],
+    /// The change's author, or `None` for all the work of a run.
+    author: Option<&'a str>,
+    /// All that has landed since the branch point.
+    pub landed: Vec<&'a Landed>,
     pub before: ObjectId,
     pub after: ObjectId,
     /// The `installed_from` of each side.
@@ -39,8 +41,13 @@ pub(super) struct Sides<'a> {
 impl Sides<'_> {
     /// Two trees as the author may see them, the first in the head's environment and the second in the change's.
     pub fn targets(&self, checker: &Checker, before: ObjectId, after: ObjectId) -> Result<(Target, Target)> {
-        let target =
-            |tree, installed_from| anyhow::Ok(Target { installed_from, ..checker.seen_by(tree, self.author)? });
+        let target = |tree, installed_from| {
+            let seen = match self.author {
+                Some(author) => checker.seen_by(tree, author)?,
+                None => Target { tree: checker.shared_part(tree)?, ..checker.base },
+            };
+            anyhow::Ok(Target { installed_from, ..seen })
+        };
         Ok((target(before, self.environments.0)?, target(after, self.environments.1)?))
     }
 }
@@ -61,25 +68,40 @@ pub struct Judgement {
 }
 
 impl Judgement {
-    /// Whether tests are red that may need only the change's own dependencies, so that it can't be judged yet.
+    /// Whether tests are red that may need only the change's own environment, so that it can't be judged yet.
     pub fn needs_install_first(&self) -> bool {
         let is_red = |verdict: &CheckVerdict| !verdict.regressions.is_empty() || !verdict.still_red.is_empty();
-        self.awaits_install
-            && self.files.changes_dependencies
-            && self.files.stale_locks.is_empty()
-            && self.verdicts.iter().any(is_red)
+        self.awaits_install && self.files.stale_locks.is_empty() && self.verdicts.iter().any(is_red)
     }
 }
 
 impl Gate {
-    pub(super) fn sides<'a>(&self, candidate: &'a Candidate, is_installed: bool) -> Result<Sides<'a>> {
+    /// All that has landed since the branch point, in this run or in those that it follows up.
+    pub(super) fn landings<'a>(&'a self, head_state: &'a HeadState) -> Vec<&'a Landed> {
+        self.header.inherited_landings.iter().chain(&head_state.landed).collect()
+    }
+
+    /// The commit that the tests are compared with. Work that an earlier run landed but did not publish has not had
+    /// its final check, so it is on the far side of this.
+    pub(super) fn origin(&self) -> ObjectId {
+        let info = &self.header.info;
+        if self.checker.team.rules >= Rules::V3 { info.branch_point() } else { info.base }
+    }
+
+    /// All the work since [`Self::origin`], as one change.
+    pub(super) fn sides_of_head<'a>(&'a self, head_state: &'a HeadState) -> Result<Sides<'a>> {
+        let (before, after) = (self.workspace().tree_of(self.origin())?, self.workspace().tree_of(head_state.head)?);
+        let environments = (self.checker.environment_of_head(before)?, self.checker.environment_of_head(after)?);
+        Ok(Sides { author: None, landed: self.landings(head_state), before, after, environments })
+    }
+
+    pub(super) fn sides<'a>(&'a self, candidate: &'a Candidate, is_installed: bool) -> Result<Sides<'a>> {
         let before = self.workspace().tree_of(candidate.head_state.head)?;
         let of_head = self.checker.environment_of_head(before)?;
         let of_change = if is_installed { Some(self.checker.shared_part(candidate.merged)?) } else { of_head };
-        let landed = &candidate.head_state.landed;
         Ok(Sides {
-            author: &candidate.author,
-            landed,
+            author: Some(&candidate.author),
+            landed: self.landings(&candidate.head_state),
             before,
             after: candidate.merged,
             environments: (of_head, of_change),
@@ -145,7 +167,7 @@ impl Gate {
     pub(super) async fn must_turn_green(&self, check: &str, red: &[String]) -> Result<Vec<String>> {
         let team = &self.checker.team;
         let may_ask = team.rules >= Rules::V3 && team.consent.get(&Matter::Red) == Some(&ConsentOwner::Human);
-        let base = self.checker.run(self.checker.check_run(check, self.checker.base)?).await?;
+        let base = self.checker.run(self.checker.check_run(check, self.checker.head_target(self.origin())?)?).await?;
         let was_red = |test: &String| base.tests.get(test).is_some_and(|state| state.is_red());
         Ok(red
             .iter()
@@ -154,44 +176,58 @@ impl Gate {
             .collect())
     }
 
-    /// Finds the concerns of the matter `tests`, and refuses the removal of a test that the ticket must turn green.
+    /// Finds the concerns of the matter `tests`.
     async fn judge_tests(&self, sides: &Sides<'_>, judgement: &mut Judgement) -> Result<()> {
-        let concerns = &mut judgement.test_concerns;
         for verdict in &mut judgement.verdicts {
-            let mut renamed_and_fixed = Vec::new();
-            for standard in Standard::all_for(sides.landed) {
-                let Some(old) = self.run_old_tests(sides, verdict, *standard).await? else { continue };
-                let fewer = fewer_tests(verdict, &old);
-                if fewer.is_empty() {
-                    let passes = |test: &&String| old.result.tests.get(*test) == Some(&TestState::Passed);
-                    renamed_and_fixed.extend(verdict.removed_red.iter().filter(passes).cloned());
-                }
-                let could_load = old.result.broken_count() <= verdict.outcome.broken_count();
-                let found = [
-                    test_rows(Cause::OldTestFails, &verdict.name, &old.failing),
-                    test_rows(
-                        if could_load { Cause::OldTestGone } else { Cause::OldTestFails },
-                        &verdict.name,
-                        &old.gone,
-                    ),
-                    fewer,
-                ];
-                let new: Vec<_> = found.concat().into_iter().filter(|concern| !concerns.contains(concern)).collect();
-                if !new.is_empty() {
-                    concerns.extend(new);
-                    judgement.old_tests_run.get_or_insert((verdict.name.clone(), old.result));
-                }
+            let (concerns, old_tests_run) = self.hold_to_old_tests(sides, verdict).await?;
+            judgement.test_concerns.extend(concerns);
+            if let Some(result) = old_tests_run {
+                judgement.old_tests_run.get_or_insert((verdict.name.clone(), result));
             }
-            let is_fixed = |test: &String| renamed_and_fixed.contains(test) && !is_named(&self.header.must_pass, test);
-            let (fixed, vanished): (Vec<_>, Vec<_>) = verdict.removed_red.iter().cloned().partition(is_fixed);
-            verdict.turned_green.extend(fixed);
-            if !vanished.is_empty() {
-                verdict.regressions.push(Regression::Vanished(vanished));
-            }
-            concerns.extend(test_rows(Cause::NeverRun, &verdict.name, &verdict.never_run));
         }
-        concerns.extend(only_flaky_passes(&judgement.verdicts).iter().map(|test| Concern::new(Cause::OnlyFlaky, test)));
+        let only_flaky = only_flaky_passes(&judgement.verdicts);
+        judgement.test_concerns.extend(only_flaky.iter().map(|test| Concern::new(Cause::OnlyFlaky, test)));
         Ok(())
+    }
+
+    /// Runs one check with the tests as they were. Returns the concerns, and the first result that raised one.
+    ///
+    /// If a test that the ticket must turn green is gone, this adds that to the verdict's regressions.
+    pub(super) async fn hold_to_old_tests(
+        &self,
+        sides: &Sides<'_>,
+        verdict: &mut CheckVerdict,
+    ) -> Result<(Vec<Concern>, Option<CommandResult>)> {
+        let mut concerns = Vec::new();
+        let mut first_result = None;
+        let mut renamed_and_fixed = Vec::new();
+        for standard in Standard::all_for(&sides.landed, verdict) {
+            let Some(old) = self.run_old_tests(sides, verdict, standard).await? else { continue };
+            let fewer = fewer_tests(verdict, &old);
+            if fewer.is_empty() && standard != Standard::Head {
+                let passes = |test: &&String| old.result.tests.get(*test) == Some(&TestState::Passed);
+                renamed_and_fixed.extend(verdict.removed_red.iter().filter(passes).cloned());
+            }
+            let could_load = old.result.broken_count() <= verdict.outcome.broken_count();
+            let found = [
+                test_rows(Cause::OldTestFails, &verdict.name, &old.failing),
+                test_rows(if could_load { Cause::OldTestGone } else { Cause::OldTestFails }, &verdict.name, &old.gone),
+                fewer,
+            ];
+            let new: Vec<_> = found.concat().into_iter().filter(|concern| !concerns.contains(concern)).collect();
+            if !new.is_empty() {
+                concerns.extend(new);
+                first_result.get_or_insert(old.result);
+            }
+        }
+        let is_fixed = |test: &String| renamed_and_fixed.contains(test) && !is_named(&self.header.must_pass, test);
+        let (fixed, vanished): (Vec<_>, Vec<_>) = verdict.removed_red.iter().cloned().partition(is_fixed);
+        verdict.turned_green.extend(fixed);
+        if !vanished.is_empty() {
+            verdict.regressions.push(Regression::Vanished(vanished));
+        }
+        concerns.extend(test_rows(Cause::NeverRun, &verdict.name, &verdict.never_run));
+        Ok((concerns, first_result))
     }
 
     /// All that a change needs consent to, apart from the matter `red`.

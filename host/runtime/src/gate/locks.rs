@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use anyhow::Result;
 use remit_core::team::ExecCommand;
 use remit_core::types::{Globs, ObjectId, lock};
-use remit_exec::manifests::{Contents, ManifestChange, lock_names};
+use remit_exec::manifests::{Contents, Format, ManifestChange, lock_names};
 
 use super::Checker;
 use super::checker::blob_text;
@@ -16,7 +16,8 @@ use super::checker::blob_text;
 pub(super) type LockRuns = Mutex<HashMap<(String, ObjectId), Option<Vec<String>>>>;
 
 impl Checker {
-    /// Reads the lock files that are nearest above a manifest, and returns those that miss the change to it.
+    /// Reads the lock files that are nearest above a manifest, and returns those that miss the change to it. A new
+    /// manifest needs an entry only if it is a member of their workspace.
     pub(super) fn lock_left_stale(
         &self,
         manifest: &str,
@@ -26,7 +27,7 @@ impl Checker {
     ) -> Result<Vec<String>> {
         let own_folder = Path::new(manifest).parent().unwrap_or(Path::new(""));
         for folder in own_folder.ancestors() {
-            let change = ManifestChange { old, new, folder: &own_folder.strip_prefix(folder)?.to_string_lossy() };
+            let member = own_folder.strip_prefix(folder)?.to_string_lossy();
             let mut stale = Vec::new();
             let mut has_lock = false;
             for name in lock_names(manifest) {
@@ -36,11 +37,21 @@ impl Checker {
                 };
                 has_lock = true;
                 let is_edited = self.workspace.entry(before, &path)?.as_ref() != Some(&file);
-                if change.leaves_stale(
-                    name,
-                    blob_text(&self.workspace, file.object)?.trim_start_matches('\u{feff}'),
-                    is_edited,
-                ) {
+                let own_packages = if *name == "yarn.lock" { self.npm_packages(after)? } else { Vec::new() };
+                let change = ManifestChange { old, new, folder: &member, own_packages: &own_packages };
+                let is_stale = if self.workspace.entry(before, manifest)?.is_some() {
+                    change.leaves_stale(
+                        name,
+                        blob_text(&self.workspace, file.object)?.trim_start_matches('\u{feff}'),
+                        is_edited,
+                    )
+                } else {
+                    let root = folder.join(Path::new(manifest).file_name().unwrap_or_default());
+                    !is_edited
+                        && *name != "yarn.lock"
+                        && self.contents_at(after, &root.to_string_lossy())?.has_member(&member)
+                };
+                if is_stale {
                     stale.push(path);
                 }
             }
@@ -49,6 +60,22 @@ impl Checker {
             }
         }
         Ok(Vec::new())
+    }
+
+    /// What a manifest says. One that is missing or can't be understood says nothing.
+    fn contents_at(&self, tree: ObjectId, path: &str) -> Result<Contents> {
+        let file = self.workspace.entry(tree, path)?.filter(|file| file.mode.is_file());
+        let Some((format, file)) = Format::of(path).zip(file) else { return Ok(Contents::default()) };
+        Ok(format.read(blob_text(&self.workspace, file.object)?.as_bytes()).unwrap_or_default())
+    }
+
+    /// The names of the npm packages in a tree.
+    fn npm_packages(&self, tree: ObjectId) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for file in self.workspace.files(tree)?.iter().filter(|file| Path::new(&file.path).ends_with("package.json")) {
+            names.extend(self.contents_at(tree, &file.path)?.name());
+        }
+        Ok(names)
     }
 
     /// Asks the team's own lock commands, which know better than a reading of the files. A file is stale if a command

@@ -82,7 +82,6 @@ impl Gate {
             approvers: approval.approvals.iter().map(|review| review.role.clone()).collect(),
             consent: approval.waived_by.clone(),
             consents: Vec::new(),
-            removed_tests: BTreeMap::new(),
             assumptions: assumptions_in(&approval.output),
             task: None,
             paths: Vec::new(),
@@ -144,12 +143,10 @@ impl Gate {
         let assumptions = [approval.head_state.assumptions(), landed.assumptions.clone()].concat();
         let tested = self.tested(&verdicts, &self.changed_files(candidate.merged)?, assumptions)?;
         let authorship = Authorship::in_run(&self.header, approval.at);
-        let with_removals = verdicts.iter().filter(|check| !check.removed.is_empty());
         Ok(Landed {
             tested: Some(tested),
             commit: self.workspace().commit(candidate.merged, Some(approval.head_state.head), &message, &authorship)?,
             reproductions: verdicts.iter().map(|check| (check.name.clone(), check.reproductions.clone())).collect(),
-            removed_tests: with_removals.map(|check| (check.name.clone(), check.removed.clone())).collect(),
             checks: Some(verdicts.iter().map(|check| (check.name.clone(), check.detail())).collect()),
             paths,
             ..landed

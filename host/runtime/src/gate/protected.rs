@@ -21,6 +21,8 @@ pub(super) enum Standard {
     /// Those, and the tests that reproductions added. A change must pass them too, but in a separate run, because
     /// nobody has allowed what else their files do.
     WithReproductions,
+    /// The head's. A change that removes a test must pass them too, or it could undo a test that has just landed.
+    Head,
 }
 
 /// One check's run on a change, with the tests as they were.
@@ -34,8 +36,21 @@ pub(super) struct OldTests {
 
 impl Standard {
     /// The standards that a change must meet, after these landings.
-    pub fn all_for(landed: &[Landed]) -> &'static [Self] {
-        if landed.iter().any(is_reproduction) { &[Self::Allowed, Self::WithReproductions] } else { &[Self::Allowed] }
+    pub fn all_for(landed: &[&Landed], verdict: &CheckVerdict) -> Vec<Self> {
+        let mut standards = Self::without_head(landed);
+        if !landed.is_empty() && !verdict.removed.is_empty() {
+            standards.push(Self::Head);
+        }
+        standards
+    }
+
+    /// The standards for a change that removes no test.
+    pub fn without_head(landed: &[&Landed]) -> Vec<Self> {
+        if landed.iter().any(|landed| is_reproduction(landed)) {
+            vec![Self::Allowed, Self::WithReproductions]
+        } else {
+            vec![Self::Allowed]
+        }
     }
 
     /// Whether a landed change's version of a file is part of this standard.
@@ -45,7 +60,12 @@ impl Standard {
         } else {
             landed.consents.iter().any(|given| given.shown.matter == Matter::Tests && given.shown.files.contains(path))
         };
-        landed.paths.contains(path) && (is_allowed || (self == Self::WithReproductions && is_reproduction(landed)))
+        landed.paths.contains(path)
+            && match self {
+                Self::Allowed => is_allowed,
+                Self::WithReproductions => is_allowed || is_reproduction(landed),
+                Self::Head => true,
+            }
     }
 }
 
@@ -57,10 +77,10 @@ impl Gate {
     /// Returns the tree with its protected files restored to a standard.
     ///
     /// This restores every protected file, not only those in this change, as an earlier change may have weakened a test.
-    fn with_old_tests(&self, tree: ObjectId, landed: &[Landed], standard: Standard) -> Result<ObjectId> {
+    fn with_old_tests(&self, tree: ObjectId, landed: &[&Landed], standard: Standard) -> Result<ObjectId> {
         let workspace = self.workspace();
         let team = &self.checker.team;
-        let base = workspace.tree_of(self.header.info.base)?;
+        let base = workspace.tree_of(self.origin())?;
         let mut paths: Vec<_> = workspace.deltas(base, tree)?.iter().map(|delta| delta.name()).collect();
         if team.rules >= Rules::V3 {
             // A change can also put a file back as it was on the base, although a later version is the standard.
@@ -95,11 +115,11 @@ impl Gate {
         verdict: &CheckVerdict,
         standard: Standard,
     ) -> Result<Option<OldTests>> {
-        let restored = self.with_old_tests(sides.after, sides.landed, standard)?;
+        let restored = self.with_old_tests(sides.after, &sides.landed, standard)?;
         if restored == sides.after && verdict.removed.is_empty() {
             return Ok(None);
         }
-        let head = self.with_old_tests(sides.before, sides.landed, standard)?;
+        let head = self.with_old_tests(sides.before, &sides.landed, standard)?;
         let (head, restored) = sides.targets(&self.checker, head, restored)?;
         let Comparison { before, after: result, .. } = self.compare(&verdict.name, head, restored).await?;
 

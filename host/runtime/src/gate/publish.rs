@@ -1,12 +1,13 @@
 //! Ends a ticket: checks that the tests pass on the head, and publishes the branch.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use remit_core::checks::{EXIT, TestState};
-use remit_core::consent::{Cause, Concern, ConsentRequest, ConsentScope, Matter};
+use remit_core::consent::{Cause, Concern, ConsentRequest, ConsentScope};
 use remit_core::journal::BranchPlan;
-use remit_core::ledger::{FinalResults, HeadState, Published};
+use remit_core::ledger::{FinalResults, HeadState, Landed, Published};
+use remit_core::team::Rules;
 use remit_core::types::{Hint, ObjectId, Reason, text};
 use remit_store::workspace::{Moved, Workspace};
 
@@ -40,13 +41,14 @@ impl Gate {
             return refuse(Reason::NoChecks);
         }
         let head = checker.head_target(head_state.head)?;
+        let sides = self.sides_of_head(head_state)?;
         let mut results = FinalResults::default();
         let mut unmet = Vec::from_iter(&self.header.must_pass);
         let mut verdicts = Vec::new();
         let mut concerns = Vec::new();
         let mut still_failing = None;
         for name in checker.team.checks.keys() {
-            let comparison = self.compare(name, checker.base, head).await?;
+            let comparison = self.compare(name, checker.head_target(self.origin())?, head).await?;
             let red = comparison.after.with_state(TestState::is_red).filter(|test| !comparison.excused.contains(*test));
             let red: Vec<_> = red.cloned().collect();
             let must_turn_green = self.must_turn_green(name, &red).await?;
@@ -54,7 +56,13 @@ impl Gate {
                 return refuse(Reason::StillFailing { check: name.clone(), tests: must_turn_green });
             }
             results.flaky.extend(comparison.before.flaky.iter().chain(&comparison.after.flaky).cloned());
-            let verdict = CheckVerdict::new(name, head.tree, comparison, false, checker.team.rules);
+            let mut verdict = CheckVerdict::new(name, head.tree, comparison, false, checker.team.rules);
+            // A check that has `when` may not have been run with the old tests yet.
+            let skipped_it = |landed: &&Landed| landed.checks.as_ref().is_some_and(|checks| !checks.contains_key(name));
+            if checker.team.rules >= Rules::V3 && verdict.regressions.is_empty() && sides.landed.iter().any(skipped_it)
+            {
+                concerns.extend(self.hold_to_old_tests(&sides, &mut verdict).await?.0);
+            }
             if !verdict.regressions.is_empty() {
                 let reason = if red.is_empty() {
                     Reason::WorseThanBase { check: name.clone(), regressions: verdict.regressions }
@@ -67,13 +75,13 @@ impl Gate {
             if !red.is_empty() {
                 still_failing.get_or_insert(Reason::StillFailing { check: name.clone(), tests: red });
             }
-            concerns.extend(removed_unseen(&verdict, head_state));
 
             let passing: Vec<_> = verdict.outcome.with_state(|state| state == TestState::Passed).collect();
             unmet.retain(|wanted| !passing.iter().any(|test| name_matches(wanted, test)));
             results.passing += passing.iter().filter(|test| **test != EXIT).count();
             // A red test that has landed under a new name was shown to pass under its old one.
-            let turned_green = verdict.turned_green.iter().chain(&verdict.removed_red);
+            let renamed = verdict.removed_red.iter().filter(|test| !verdict.turned_green.contains(test));
+            let turned_green = verdict.turned_green.iter().chain(renamed);
             results.turned_green.extend(turned_green.map(|test| display_name(name, test)));
             results.added.extend(verdict.added.iter().cloned());
             results.removed.extend(verdict.removed.iter().cloned());
@@ -145,19 +153,9 @@ impl Gate {
     }
 }
 
-/// Concerns for the tests that the head lacks and that no landing was seen to remove, as in a check that has `when`.
-fn removed_unseen(verdict: &CheckVerdict, head_state: &HeadState) -> Vec<Concern> {
-    let seen: BTreeSet<_> =
-        head_state.landed.iter().filter_map(|landed| landed.removed_tests.get(&verdict.name)).flatten().collect();
-    let unseen: Vec<_> = verdict.removed.iter().filter(|test| !seen.contains(test)).cloned().collect();
-    test_rows(Cause::TestRemoved, &verdict.name, &unseen)
-}
-
-/// The request for those of the head's concerns that have no consent. Red tests may have got it with a landing.
+/// The request for those of the head's concerns that have no consent. They may have got it with a landing.
 fn missing_consent(mut concerns: Vec<Concern>, head_state: &HeadState) -> ConsentRequest {
-    let on_landing =
-        head_state.landed.iter().flat_map(|landed| &landed.consents).filter(|given| given.shown.matter == Matter::Red);
-    for given in on_landing {
+    for given in head_state.landed.iter().flat_map(|landed| &landed.consents) {
         concerns.retain(|concern| !given.shown.concerns.contains(concern));
     }
     ConsentRequest::new(ConsentScope::of_head(head_state.head), concerns, &[]).without(&head_state.consents)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use remit_core::consent::Matter;
 use remit_core::journal::{BranchPlan, Header};
-use remit_core::ledger::{Change, Ledger, Order, RunInfo};
+use remit_core::ledger::{Change, Landed, Ledger, Order, RunInfo};
 use remit_core::team::Team;
 use remit_core::types::{Hint, ObjectId, RunId, RunSecret};
 use remit_store::blocking;
@@ -38,6 +38,8 @@ pub struct PreparedRun {
     pub branch: Option<BranchPlan>,
     /// For a follow-up, the commit that the first run of the series started from.
     pub first_base: Option<ObjectId>,
+    /// See [`Header::inherited_landings`].
+    pub inherited_landings: Vec<Landed>,
     /// For a follow-up, the earlier run's work that its base doesn't have.
     pub draft: Option<Change>,
 }
@@ -69,6 +71,7 @@ impl Run {
             allowed,
             branch,
             first_base,
+            inherited_landings,
             draft,
         } = prepared;
         check_first_input(&team, &order)?;
@@ -113,6 +116,7 @@ impl Run {
             base_was_named,
             branch,
             first_base,
+            inherited_landings,
         };
         let lock = guard.0.as_deref().context(LOCK_MISSING)?;
         let journal = blocking(|| Journal::create(lock, header.clone(), on_commit))?;

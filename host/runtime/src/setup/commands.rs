@@ -37,9 +37,11 @@ pub(super) fn forget_dev_commands(spec: &mut TeamSpec) {
 /// A shell, and the project's formatter if it has one.
 pub(super) fn coder_commands(project: Option<&Project>) -> BTreeMap<String, CommandSpec> {
     let shell = CommandSpec {
-        command: Some("eval \"$@\"".into()),
+        command: Some(r#"if [ $# = 1 ]; then eval "$1"; else "$@"; fi"#.into()),
         about: Some(
-            "Runs a shell command line, given as one argument, in a copy of your draft. It has no network.".into(),
+            "Runs a shell command line, given as one argument, in a copy of your draft. It has no network, \
+             and its git has no history and shows none of your earlier edits."
+                .into(),
         ),
         args: Some(true),
         keeps: Some(vec!["**".into()]),

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use remit_core::history::History;
+use remit_core::history::{History, Task};
 use remit_core::journal::{BranchPlan, Header};
-use remit_core::ledger::{Change, RunOutcome};
+use remit_core::ledger::{Change, Landed, RunOutcome};
 use remit_core::team::TeamFile;
 use remit_core::types::{ObjectId, problem, text};
 use remit_store::journal::{Reader, Select};
@@ -17,6 +17,7 @@ use crate::Host;
 
 /// How much of the earlier run's goal, and of each thing that it was told, the follow-up's roles see.
 const MAX_QUOTED_BYTES: usize = 4000;
+const MAX_EARLIER_ACCOUNTS_BYTES: usize = 64 << 10;
 
 /// The run that `--from` names.
 pub(super) struct EarlierRun {
@@ -32,7 +33,11 @@ pub(super) struct Origin {
     pub start: Start,
     /// See [`Header::first_base`].
     pub first_base: Option<ObjectId>,
+    /// See [`Header::inherited_landings`].
+    pub inherited_landings: Vec<Landed>,
     pub draft: Option<Change>,
+    /// The paths at which `draft` conflicts with the base.
+    pub conflicts: Vec<String>,
     pub branch: Option<BranchPlan>,
     /// Tells the lead how the earlier run went.
     pub constraints: Vec<String>,
@@ -61,7 +66,8 @@ impl EarlierRun {
         request.goal.get_or_insert_with(|| info.goal.clone());
         request.budget.tokens = request.budget.tokens.or(order.budget.tokens);
         request.budget.millis = request.budget.millis.or(order.budget.millis);
-        if request.must_pass.is_empty() {
+        // Other checks may have no tests of those names.
+        if request.must_pass.is_empty() && request.team.checks.is_empty() {
             request.must_pass.clone_from(must_pass);
         }
         if request.items.is_empty() && request.items_file.is_none() {
@@ -96,18 +102,19 @@ impl EarlierRun {
         self.outcome.published.as_ref().map_or(self.outcome.head, |published| published.commit)
     }
 
-    /// The latest draft that did not land, unless later work on the same files did.
-    fn unlanded_draft(&self) -> Option<&Change> {
+    /// The drafts that a follow-up carries on.
+    fn drafts(&self) -> Vec<&Change> {
         if self.outcome.published.is_some() {
-            return None;
+            return Vec::new();
         }
-        let mut drafts = self.history.tasks.iter().rev().filter_map(|task| Some((task.id, task.change.as_ref()?)));
-        let own = drafts.find(|(task, draft)| {
-            let mut since = self.history.landed.iter().filter(|landed| landed.task >= Some(*task));
-            !since.any(|landed| landed.paths.iter().any(|path| draft.paths.contains(path)))
-        });
-        let inherited = self.header.info.draft.as_ref().filter(|_| self.history.landed.is_empty());
-        own.map(|(_, draft)| draft).or(inherited)
+        let own: Vec<_> = self.history.unlanded().into_iter().filter_map(|task| task.change.as_ref()).collect();
+        // A task that took over an even earlier draft has it in its own.
+        let touches = |draft: &Change, task: &Task| {
+            task.change.iter().flat_map(|change| &change.paths).any(|path| draft.paths.contains(path))
+        };
+        let inherited =
+            self.header.info.draft.iter().filter(|draft| !self.history.tasks.iter().any(|task| touches(draft, task)));
+        own.into_iter().chain(inherited).collect()
     }
 
     /// The commit that the first run of the series started from.
@@ -115,9 +122,9 @@ impl EarlierRun {
         self.header.first_base.unwrap_or(self.header.info.branch_point())
     }
 
-    /// Starts a follow-up on the run's head. Its draft goes to a coder, and so through the gate like any other work.
+    /// Starts a follow-up on the run's head. Its drafts go to a coder, and so through the gate like any other work.
     pub fn carry_on(&self) -> Result<Origin> {
-        let draft = self.unlanded_draft().cloned();
+        let draft = self.work_since(self.head())?;
         let published = self.outcome.published.as_ref();
         let fork = self.header.info.branch_point();
         let start = Start {
@@ -133,15 +140,28 @@ impl EarlierRun {
             }
             None => self.header.branch.clone(),
         };
-        let constraints = vec![self.account(draft.as_ref())];
-        Ok(Origin { start, first_base: Some(self.first_base()), draft, branch, constraints })
+        let unpublished =
+            self.header.inherited_landings.iter().chain(&self.history.landed).filter(|_| published.is_none());
+        Ok(Origin {
+            start,
+            first_base: Some(self.first_base()),
+            inherited_landings: unpublished.cloned().collect(),
+            constraints: self.accounts(draft.as_ref(), &[]),
+            conflicts: Vec::new(),
+            draft,
+            branch,
+        })
     }
 
     /// Starts a follow-up on another commit. All the earlier work that `base` lacks becomes a draft, because it was
     /// never checked there.
     pub fn carry_onto(&self, checkout: &Checkout, base: ObjectId) -> Result<Origin> {
         let draft =
-            if checkout.contains(base, self.head())? { self.unlanded_draft().cloned() } else { self.all_work()? };
+            self.work_since(if checkout.contains(base, self.head())? { self.head() } else { self.first_base() })?;
+        let conflicts = match &draft {
+            Some(draft) => Workspace::open_run(&self.stored)?.merge(draft.base, draft.commit, base)?.conflicts,
+            None => Vec::new(),
+        };
         let start = Start {
             commit: Some(base),
             earlier_repository: Some(self.stored.git_folder()?),
@@ -153,18 +173,17 @@ impl EarlierRun {
             (None, Some(BranchPlan::MoveForward { name, .. })) => Some(BranchPlan::Leave(name)),
             (None, plan) => plan,
         };
-        let constraints = vec![self.account(draft.as_ref())];
-        Ok(Origin { start, first_base: None, draft, branch, constraints })
+        let constraints = self.accounts(draft.as_ref(), &conflicts);
+        Ok(Origin { start, draft, conflicts, branch, constraints, ..Origin::default() })
     }
 
-    /// What the series has landed, and its last draft, as one change.
-    fn all_work(&self) -> Result<Option<Change>> {
+    /// What has landed since `base`, and the drafts, as one change.
+    fn work_since(&self, base: ObjectId) -> Result<Option<Change>> {
         let workspace = Workspace::open_run(&self.stored)?;
-        let tree = match self.unlanded_draft() {
-            Some(draft) => workspace.merge(draft.base, draft.commit, self.head())?.tree,
-            None => workspace.tree_of(self.head())?,
-        };
-        let base = self.first_base();
+        let mut tree = workspace.tree_of(self.head())?;
+        for draft in self.drafts() {
+            tree = workspace.merge_trees(workspace.tree_of(draft.base)?, workspace.tree_of(draft.commit)?, tree)?.tree;
+        }
         let deltas = workspace.deltas(workspace.tree_of(base)?, tree)?;
         if deltas.is_empty() {
             return Ok(None);
@@ -175,8 +194,8 @@ impl EarlierRun {
         Ok(Some(Change { commit, base, paths, digest: Delta::digest(&deltas), read: Vec::new() }))
     }
 
-    /// Tells a follow-up's roles what came before.
-    fn account(&self, draft: Option<&Change>) -> String {
+    /// Tells a follow-up's roles of this run, and then of the runs before it, as far as there is room.
+    fn accounts(&self, draft: Option<&Change>, conflicts: &[String]) -> Vec<String> {
         let goal = text::clip(&self.header.info.goal, MAX_QUOTED_BYTES);
         let mut account = format!("Keep what an earlier run landed. Its goal was: {goal}\n");
         for told in &self.history.told {
@@ -184,9 +203,28 @@ impl EarlierRun {
         }
         account += &format!("It ended {}. {}", self.outcome.status, self.outcome.reason);
         if let Some(draft) = draft {
-            account +=
-                &format!("\nIts work on {} is not in the base. The coder starts from it.", text::list(&draft.paths));
+            account += &format!(
+                "\nIts edits to {} were passed on as a draft, to the next task that may write them all.",
+                text::list(&draft.paths)
+            );
         }
-        account
+        if !conflicts.is_empty() {
+            account += &format!(
+                "\nThey conflicted with the new base in {}. No conflict markers may remain.",
+                text::list(conflicts)
+            );
+        }
+
+        let mut room = MAX_EARLIER_ACCOUNTS_BYTES;
+        let mut accounts = vec![account];
+        for earlier in &self.header.order.constraints {
+            let Some(left) = room.checked_sub(earlier.len()) else {
+                accounts.push("There were more runs before those. Keep what they landed too.".to_owned());
+                break;
+            };
+            room = left;
+            accounts.push(earlier.clone());
+        }
+        accounts
     }
 }

@@ -90,6 +90,7 @@ impl RunRequest {
             allowed: self.allow,
             branch: origin.branch,
             first_base: origin.first_base,
+            inherited_landings: origin.inherited_landings,
             draft: origin.draft,
         })
     }
@@ -109,6 +110,12 @@ impl RunRequest {
             (Some(earlier), None) => earlier.carry_on()?,
             (None, _) => Origin { start: start.clone(), ..Origin::default() },
         };
+        if !origin.conflicts.is_empty() {
+            let paths = text::list(&origin.conflicts);
+            self.options.observer.notify(StartupStep::Note(&format!(
+                "the earlier work conflicts with the base in {paths}; the coder is to resolve that"
+            )));
+        }
         if let Some(name) = &self.branch {
             if !writes {
                 return Err(problem("this team changes nothing, so it makes no branch", "leave out `--branch`"));

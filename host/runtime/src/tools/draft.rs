@@ -90,7 +90,10 @@ impl AgentContext {
             None if is_script => Mode::Executable,
             None => Mode::Plain,
         };
-        Ok(File { path: path.to_string(), object: self.workspace().store_blob(bytes)?, mode })
+        let mut file = [File { path: path.to_string(), object: self.workspace().store_blob(bytes)?, mode }];
+        self.workspace().normalise_line_ends(self.view, &mut file)?;
+        let [file] = file;
+        Ok(file)
     }
 
     /// Puts what a command wrote into a copy of the view, as far as the role could have made those edits itself.
@@ -125,12 +128,18 @@ impl AgentContext {
             }
         }
 
+        self.workspace().normalise_line_ends(self.view, &mut files)?;
+
         let mut notes = String::new();
         if !files.is_empty() {
             notes += &format!("[remit kept in your draft: {}]\n", text::list(files.iter().map(|file| &file.path)));
         }
         if !removed.is_empty() {
             notes += &format!("[remit removed from your draft: {}]\n", text::list(&removed));
+        }
+        if !written.ignored.is_empty() {
+            notes +=
+                &format!("[remit did not keep what the base's .gitignore covers: {}]\n", text::list(&written.ignored));
         }
         for (path, why) in left_out.iter().take(MAX_LEFT_OUT_LISTED) {
             notes += &format!("[remit did not keep `{}`: {why}]\n", text::one_line(path, 200));

@@ -46,6 +46,8 @@ struct RecordedRun {
 struct AlteredInputs {
     request: ConsentRequest,
     changes_dependencies: bool,
+    /// The lock files that have not kept up. Until they have, `[setup]` is likely to fail on the draft.
+    stale_locks: Vec<String>,
     /// Evidence that shows the draft.
     diff: Option<String>,
 }
@@ -77,7 +79,7 @@ impl exec::Host for Agent {
         let about = describe_for_log(&name, &args);
         let is_online = context.command(&name, &args).is_ok_and(|spec| spec.is_online);
         let inputs = context.consent_to_inputs(is_online).await?;
-        if matches!(inputs, Inputs::Altered(_, ConsentAnswer::Given)) {
+        if matches!(&inputs, Inputs::Altered(altered, ConsentAnswer::Given) if altered.stale_locks.is_empty()) {
             context.installed_draft = Some(context.view);
         }
         let work = context.run_command(&name, &args, timeout_ms, &inputs);
@@ -164,6 +166,7 @@ impl AgentContext {
             Ok(Some(AlteredInputs {
                 request: review.request_for_inputs(),
                 changes_dependencies: review.changes_dependencies,
+                stale_locks: review.stale_locks,
                 diff,
             }))
         };
@@ -194,6 +197,11 @@ impl AgentContext {
         let mut draft = None;
         match inputs {
             Inputs::Unaltered => {}
+            Inputs::Altered(altered, ConsentAnswer::Given) if !altered.stale_locks.is_empty() && !spec.is_online => {
+                let paths = text::list(&altered.stale_locks);
+                notes +=
+                    &format!("[remit: this ran with the dependencies as they were, because {paths} is out of date]\n");
+            }
             Inputs::Altered(_, ConsentAnswer::Given) => draft = Some(self.view),
             Inputs::Altered(_, ConsentAnswer::Refused(reason)) => {
                 return Err(Refusal::InputsNotAllowed { reason: Box::new(reason.clone()) }.into());

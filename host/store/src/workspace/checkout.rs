@@ -177,6 +177,8 @@ impl Checkout {
     pub fn check_new_branch(&self, name: &str) -> Result<()> {
         let shown = text::one_line(name, 200);
         let is_valid = git2::Branch::name_is_valid(name).unwrap_or(false)
+            && name != "@"
+            && !name.starts_with("refs/")
             && name.split('/').all(|part| part.len() <= MAX_BRANCH_PART_BYTES);
         if !is_valid {
             return Err(problem(

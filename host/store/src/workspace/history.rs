@@ -40,7 +40,7 @@ impl Workspace {
     /// Finds the commit, among `base` and its ancestors, whose id starts with `name`.
     pub fn past_commit(&self, base: ObjectId, name: &str) -> Result<PastCommit> {
         self.with(|repository| {
-            let found = ancestors(repository, oid(base)?).find(|commit| is_named(commit, name));
+            let found = ancestors(repository, oid(base)?).find(|commit| name == "HEAD" || is_named(commit, name));
             Ok(PastCommit::of(&found.ok_or_else(|| Refusal::NoSuchCommit { name: name.to_owned() })?))
         })
     }

@@ -3,6 +3,7 @@
 //! Each run has its own bare repository, which borrows the objects of the user's. Nothing is written to the user's
 //! repository until a branch is published, and no git hook, filter or merge driver ever runs.
 
+mod attributes;
 mod checkout;
 mod commits;
 mod copy_repository;

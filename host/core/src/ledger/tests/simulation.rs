@@ -325,7 +325,6 @@ fn landed(approval: &ApprovedChange, random: &mut Rng) -> Landed {
         approvers: Vec::new(),
         consent: None,
         consents: Vec::new(),
-        removed_tests: BTreeMap::new(),
         reproductions: BTreeMap::new(),
         checks: None,
         tested: None,

@@ -1,6 +1,6 @@
 # Runs one of the team's commands, after the build if there is one.
-line=$REMIT_LINE build=$REMIT_BUILD rounds=$REMIT_ROUNDS seconds=$REMIT_SECONDS top=$REMIT_TOP
-unset REMIT_LINE REMIT_BUILD REMIT_ROUNDS REMIT_SECONDS REMIT_TOP
+line=$REMIT_LINE build=$REMIT_BUILD rounds=$REMIT_ROUNDS seconds=$REMIT_SECONDS top=$REMIT_TOP keeps=$REMIT_KEEPS
+unset REMIT_LINE REMIT_BUILD REMIT_ROUNDS REMIT_SECONDS REMIT_TOP REMIT_KEEPS
 work=${REMIT_REPORTS%/*}
 
 # The host watches this file too, to check that it can detect which files are opened.
@@ -10,9 +10,18 @@ if [ -n "$build" ]; then
     (cd "$top" && unset REMIT_REPORTS && exec /bin/sh -c "$build") >"$work/build.log" 2>&1 || {
         status=$?
         cat "$work/build.log"
-        : >"$work/build-failed"
-        exit $status
+        if [ -z "$keeps" ]; then
+            : >"$work/build-failed"
+            exit $status
+        fi
+        # This command may be what mends the build.
+        echo "[remit: the build exited with $status, and the command runs without it]"
     }
+    if [ -n "$keeps" ]; then
+        # The host tells the build's writes from the command's by their times, so wait for the clock to move on.
+        : >"$work/built"
+        until : >"$work/now" && [ "$work/now" -nt "$work/built" ]; do :; done
+    fi
 fi
 [ "$rounds" -gt 1 ] || exec /bin/sh -c "$line" sh "$@"
 
