@@ -22,6 +22,8 @@ pub struct Expectations<'a> {
     /// Red on the base, and may stay so.
     pub excused: &'a BTreeSet<String>,
     pub must_pass: &'a [String],
+    /// Whether both sides have the same tests. One that seems new has then only changed its name with the code.
+    pub has_same_tests: bool,
 }
 
 /// One check's results before and after a change.
@@ -175,7 +177,7 @@ impl Checker {
         let more_tests_load = new.outcome.broken_count() < old.outcome.broken_count();
         let is_untried = |test: &&String| match old.outcome.tests.get(*test) {
             Some(state) => more_tests_load && state.is_red(),
-            None => *test != EXIT,
+            None => *test != EXIT && !expectations.has_same_tests,
         };
         seem_fixed.extend(new.outcome.with_state(|state| state == TestState::Passed).filter(is_untried).cloned());
         seem_fixed.retain(|test| !tally_of(&old_tallies, test).is_flaky());

@@ -199,7 +199,11 @@ impl Gate {
     }
 
     async fn compare(&self, name: &str, before: Target, after: Target) -> Result<Comparison> {
-        let expectations = Expectations { excused: &self.excused(name).await?, must_pass: &self.header.must_pass };
+        let expectations = Expectations {
+            excused: &self.excused(name).await?,
+            must_pass: &self.header.must_pass,
+            has_same_tests: false,
+        };
         Box::pin(self.checker.compare(name, before, after, &expectations)).await
     }
 }

@@ -9,7 +9,7 @@ use remit_core::team::Rules;
 use remit_core::types::ObjectId;
 use remit_store::workspace::{File, Mode};
 
-use super::compare::Comparison;
+use super::compare::{Comparison, Expectations};
 use super::judgement::Sides;
 use super::{CheckVerdict, Gate};
 
@@ -121,7 +121,13 @@ impl Gate {
         }
         let head = self.with_old_tests(sides.before, &sides.landed, standard)?;
         let (head, restored) = sides.targets(&self.checker, head, restored)?;
-        let Comparison { before, after: result, .. } = self.compare(&verdict.name, head, restored).await?;
+        let expectations = Expectations {
+            excused: &self.excused(&verdict.name).await?,
+            must_pass: &self.header.must_pass,
+            has_same_tests: self.checker.team.rules >= Rules::V3,
+        };
+        let Comparison { before, after: result, .. } =
+            Box::pin(self.checker.compare(&verdict.name, head, restored, &expectations)).await?;
 
         let is_already_red = |test: &String| verdict.outcome.tests.get(test).is_some_and(|state| state.is_red());
         // A base with no tests is red for that reason alone.
