@@ -70,7 +70,8 @@ fn lands_in_a_fresh_clone(
 
     world.remit(&["run", "triple() is wrong"]).exits(2).says("[setup] failed").says("`key-env`");
     let file = std::fs::read_to_string(world.repo.join("remit.toml")).unwrap();
-    world.put("remit.toml", file.replace("\n[setup]\n", "retries = 2\n[setup]\nkey-env = \"REGISTRY_TOKEN\"\n"));
+    let file = file.replace("[checks.tests]\n", "[checks.tests]\nretries = 2\n");
+    world.put("remit.toml", file.replace("\n[setup]\n", "\n[setup]\nkey-env = \"REGISTRY_TOKEN\"\n"));
     world
         .remit(&["run", "triple() is wrong"])
         .exits(2)
