@@ -197,7 +197,7 @@ fn the_report_shows_a_success_a_failure_and_a_survey_of_a_thousand_tasks() {
         ))
         .exits(1);
     let page = in_chromium(&world, "failure");
-    ["class=\"badge bad\">failed", "which did not land", "class=\"mail\"", "id=\"denials\"", "no longer pass"]
+    ["class=\"badge bad\">failed", "which has not landed", "class=\"mail\"", "id=\"denials\"", "no longer pass"]
         .iter()
         .for_each(|part| assert_has(&page, part));
 
