@@ -55,7 +55,7 @@ struct AlteredInputs {
 /// Whether a command may run on the draft's version of `[setup]`'s inputs.
 enum Inputs {
     Unaltered,
-    Altered(AlteredInputs, ConsentAnswer),
+    Altered(Box<AlteredInputs>, ConsentAnswer),
 }
 
 impl exec::Host for Agent {
@@ -177,7 +177,7 @@ impl AgentContext {
     async fn consent_to_inputs(&self, may_ask: bool) -> wasmtime::Result<Inputs> {
         let Some(altered) = self.altered_inputs().await? else { return Ok(Inputs::Unaltered) };
         let answer = self.consent_to(altered.request.clone(), altered.diff.clone(), may_ask).await?;
-        Ok(Inputs::Altered(altered, answer))
+        Ok(Inputs::Altered(Box::new(altered), answer))
     }
 
     /// Tells the ledger what an online command has made of inputs that have consent, so that nobody is asked twice.
