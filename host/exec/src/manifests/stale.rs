@@ -76,7 +76,11 @@ impl ManifestChange<'_> {
         };
         let Some(own) = packages.get(self.folder) else { return false };
         let is_installed = packages.keys().any(|folder| folder.ends_with(&format!("node_modules/{name}")));
-        own[table][name].as_str() != new.map(|new| new.version.as_str()) || (is_required && !is_installed)
+        let wanted = new.map(|new| new.version.as_str());
+        // If a range is narrowed to the very version that is locked, npm accepts the lock file as it is.
+        let locked = packages.get(&format!("node_modules/{name}")).and_then(|package| package["version"].as_str());
+        let is_pinned_to_locked = wanted.is_some() && wanted == locked && own[table][name].is_string();
+        (own[table][name].as_str() != wanted && !is_pinned_to_locked) || (is_required && !is_installed)
     }
 
     /// Cargo lists the names that each package depends on, and the version that it chose for each.

@@ -195,3 +195,13 @@ fn a_gem_that_moves_into_a_git_block_has_a_new_source() {
         [Config]
     );
 }
+
+#[test]
+fn pinning_a_dependency_to_its_locked_version_leaves_the_lock_file_good() {
+    let read = |text: &str| Format::of("package.json").unwrap().read(text.as_bytes()).unwrap();
+    for (pin, is_stale) in [("1.2.0", false), ("1.3.0", true)] {
+        let (old, new) = (read(PACKAGE), read(&PACKAGE.replace("^1.0.0", pin)));
+        let change = ManifestChange { old: &old, new: &new, folder: "", own_packages: &[] };
+        assert_eq!(change.leaves_stale("package-lock.json", PACKAGE_LOCK, false), is_stale, "{pin}");
+    }
+}
