@@ -77,7 +77,7 @@ impl Judgement {
 
 impl Gate {
     /// All that has landed since the branch point, in this run or in those that it follows up.
-    pub(super) fn landings<'a>(&'a self, head_state: &'a HeadState) -> Vec<&'a Landed> {
+    fn landings<'a>(&'a self, head_state: &'a HeadState) -> Vec<&'a Landed> {
         self.header.inherited_landings.iter().chain(&head_state.landed).collect()
     }
 
@@ -201,7 +201,7 @@ impl Gate {
         let mut concerns = Vec::new();
         let mut first_result = None;
         let mut renamed_and_fixed = Vec::new();
-        for standard in Standard::all_for(&sides.landed, verdict) {
+        for standard in Standard::all_for(&sides.landed, !verdict.removed.is_empty()) {
             let Some(old) = self.run_old_tests(sides, verdict, standard).await? else { continue };
             let fewer = fewer_tests(verdict, &old);
             if fewer.is_empty() && standard != Standard::Head {

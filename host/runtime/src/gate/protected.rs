@@ -36,21 +36,15 @@ pub(super) struct OldTests {
 
 impl Standard {
     /// The standards that a change must meet, after these landings.
-    pub fn all_for(landed: &[&Landed], verdict: &CheckVerdict) -> Vec<Self> {
-        let mut standards = Self::without_head(landed);
-        if !landed.is_empty() && !verdict.removed.is_empty() {
+    pub fn all_for(landed: &[&Landed], removes_tests: bool) -> Vec<Self> {
+        let mut standards = vec![Self::Allowed];
+        if landed.iter().any(|landed| is_reproduction(landed)) {
+            standards.push(Self::WithReproductions);
+        }
+        if removes_tests && !landed.is_empty() {
             standards.push(Self::Head);
         }
         standards
-    }
-
-    /// The standards for a change that removes no test.
-    pub fn without_head(landed: &[&Landed]) -> Vec<Self> {
-        if landed.iter().any(|landed| is_reproduction(landed)) {
-            vec![Self::Allowed, Self::WithReproductions]
-        } else {
-            vec![Self::Allowed]
-        }
     }
 
     /// Whether a landed change's version of a file is part of this standard.

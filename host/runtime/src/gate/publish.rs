@@ -40,15 +40,15 @@ impl Gate {
         if checker.team.spec.checks.is_empty() {
             return refuse(Reason::NoChecks);
         }
-        let head = checker.head_target(head_state.head)?;
         let sides = self.sides_of_head(head_state)?;
+        let (origin, head) = sides.targets(checker, sides.before, sides.after)?;
         let mut results = FinalResults::default();
         let mut unmet = Vec::from_iter(&self.header.must_pass);
         let mut verdicts = Vec::new();
         let mut concerns = Vec::new();
         let mut still_failing = None;
         for name in checker.team.checks.keys() {
-            let comparison = self.compare(name, checker.head_target(self.origin())?, head).await?;
+            let comparison = self.compare(name, origin, head).await?;
             let red = comparison.after.with_state(TestState::is_red).filter(|test| !comparison.excused.contains(*test));
             let red: Vec<_> = red.cloned().collect();
             let must_turn_green = self.must_turn_green(name, &red).await?;

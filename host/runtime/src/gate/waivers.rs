@@ -47,7 +47,7 @@ impl Gate {
     }
 
     async fn old_tests_objection(&self, sides: &Sides<'_>, judgement: &Judgement) -> Result<Option<GateRefusal>> {
-        for standard in Standard::without_head(&sides.landed) {
+        for standard in Standard::all_for(&sides.landed, false) {
             for verdict in &judgement.verdicts {
                 let Some(old) = self.run_old_tests(sides, verdict, standard).await? else { continue };
                 let tests = [old.failing, old.gone].concat();
