@@ -7,6 +7,7 @@ use anyhow::Result;
 use remit_core::types::{ObjectId, Refusal, RepoPath};
 use remit_store::workspace::{MAX_FILE_BYTES, Workspace, is_dependency_folder};
 
+use super::project::file_name;
 use crate::manifests::Format;
 use crate::sandbox::Environment;
 
@@ -29,7 +30,7 @@ impl DependencySources {
         let indexes: Vec<_> =
             cargo_registry.iter().flat_map(|folder| folder.join("src").read_dir()).flatten().flatten().collect();
         for file in workspace.files(tree)?.iter().filter(|file| file.mode.is_file()) {
-            let name = file.path.rsplit('/').next().unwrap_or(&file.path);
+            let name = file_name(&file.path);
             let Some(format) = Format::of(name).filter(|_| ["Cargo.lock", "go.mod"].contains(&name)) else { continue };
             let Ok(contents) = format.read(&workspace.blob_of_any_size(file.object)?) else { continue };
             for dependency in contents.dependencies.values() {

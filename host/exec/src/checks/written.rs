@@ -15,6 +15,7 @@ use remit_core::types::{Globs, ObjectId, RepoPath, text};
 use remit_store::workspace::{File, MAX_FILE_BYTES, Mode, Workspace};
 
 use super::copy::{Copy, Scan};
+use super::project::file_name;
 use crate::sandbox::Carried;
 
 /// The most files and folders that are looked at, and the most that the kept files may add up to.
@@ -273,10 +274,6 @@ impl Walk<'_> {
         self.written.left_out.sort();
         Ok(self.written)
     }
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// Whether a folder of an overlay was removed and made again, so that it hides the one below it.

@@ -15,7 +15,7 @@ pub struct Project<'a> {
     pub read: Box<dyn Fn(&str) -> String + 'a>,
 }
 
-fn file_name(path: &str) -> &str {
+pub(super) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
