@@ -24,7 +24,6 @@ fn ways_to_save(text: &str) -> Vec<(&'static str, Vec<u8>)> {
         ("crlf", crlf.clone().into()),
         ("bom", format!("\u{feff}{crlf}").into()),
         ("mixed", text.replacen('\n', "\r\n", 1).into()),
-        ("latin", text.chars().map(|letter| letter as u8).collect()),
         ("utf-16-le", utf16(&crlf, u16::to_le_bytes)),
         ("utf-16-be", utf16(text, u16::to_be_bytes)),
     ]
@@ -46,7 +45,7 @@ fn every_way_to_edit_keeps_a_files_encoding_and_line_ends() {
             steps.push(edit_of(path));
         }
         world.commit();
-        assert_eq!(list(&edit(&world, steps.into())[0]).len(), 7);
+        assert_eq!(list(&edit(&world, steps.into())[0]).len(), 6);
         for (path, bytes) in ways_to_save(after) {
             assert_eq!(landed_bytes(&world, path), bytes, "{}", edit_of(path));
         }
@@ -88,12 +87,13 @@ fn a_utf16_file_is_text_to_a_coder_and_to_its_verifier() {
 }
 
 #[test]
-fn text_that_a_files_encoding_cannot_hold_is_refused() {
+fn a_file_in_another_encoding_keeps_its_bytes_and_takes_no_utf8() {
     let world = shop();
-    world.put("latin", b"caf\xe9\n");
+    world.put("latin", b"caf\xe9 old\n");
     world.commit();
-    assert_has(&edit(&world, json!([["replace", "latin", "caf", "日本"]]))[0]["message"], "windows-1252");
-    assert_eq!(landed_bytes(&world, "latin"), b"caf\xe9\n");
+    let seen = edit(&world, json!([["replace", "latin", "old", "néw"], ["replace", "latin", "old", "new"]]));
+    assert_has(&seen[0]["message"], "`latin` is neither UTF-8 nor UTF-16");
+    assert_eq!(landed_bytes(&world, "latin"), b"caf\xe9 new\n");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 
 use super::Refusal;
 
@@ -16,7 +16,7 @@ const MAX_MATCHES_LISTED: usize = 10;
 
 /// A file's content, and how it is encoded.
 pub struct FileText<'a> {
-    /// The content as UTF-8, with no byte order mark. Stray bytes in a UTF-8 file are left as they are.
+    /// The content as UTF-8, with no byte order mark. Bytes that are not UTF-8 are left as they are.
     pub utf8: Cow<'a, [u8]>,
     encoding: &'static Encoding,
     byte_order_mark: &'a [u8],
@@ -33,24 +33,16 @@ pub enum Matches {
 }
 
 impl<'a> FileText<'a> {
-    /// Decodes a file. A byte order mark names its encoding. With none it is UTF-8, unless none of its accents are, in
-    /// which case it is Windows-1252: that has a character for every byte, so no edit can lose one.
+    /// Decodes a file as its byte order mark says, or else as UTF-8. No other encoding is guessed.
     pub fn decode(bytes: &'a [u8]) -> Self {
-        let as_it_is =
-            |mark: usize| Self { utf8: bytes[mark..].into(), encoding: UTF_8, byte_order_mark: &bytes[..mark] };
-        let (encoding, mark) = match Encoding::for_bom(bytes) {
-            Some(found) => found,
-            None if bytes.is_ascii() || bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii()) => (UTF_8, 0),
-            None => (WINDOWS_1252, 0),
-        };
+        let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+        let (byte_order_mark, content) = bytes.split_at(mark);
         if encoding == UTF_8 {
-            return as_it_is(mark);
+            return Self { utf8: content.into(), encoding, byte_order_mark };
         }
-        match encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]) {
-            Some(text) => {
-                Self { utf8: text.into_owned().into_bytes().into(), encoding, byte_order_mark: &bytes[..mark] }
-            }
-            None => as_it_is(0),
+        match encoding.decode_without_bom_handling_and_without_replacement(content) {
+            Some(text) => Self { utf8: text.into_owned().into_bytes().into(), encoding, byte_order_mark },
+            None => Self { utf8: bytes.into(), encoding: UTF_8, byte_order_mark: &[] },
         }
     }
 
@@ -63,26 +55,24 @@ impl<'a> FileText<'a> {
         self.encoding == UTF_8
     }
 
+    fn has_undecoded_bytes(&self) -> bool {
+        std::str::from_utf8(&self.utf8).is_err()
+    }
+
     /// Encodes new content as this file is encoded. `path` is what a refusal calls the file.
     fn encode(&self, utf8: &[u8], path: &str) -> Result<Vec<u8>, Refusal> {
+        // The file's encoding is unknown, so new UTF-8 would leave it with two.
+        if self.has_undecoded_bytes() && count_beyond_ascii(utf8) > count_beyond_ascii(&self.utf8) {
+            return Err(Refusal::UnknownEncoding { path: path.to_owned() });
+        }
         let mut bytes = self.byte_order_mark.to_vec();
         if self.is_utf8() {
             bytes.extend_from_slice(utf8);
-            return Ok(bytes);
-        }
-        let text = String::from_utf8_lossy(utf8);
-        if self.encoding == UTF_16LE || self.encoding == UTF_16BE {
+        } else {
             let to_bytes = if self.encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
-            bytes.extend(text.encode_utf16().flat_map(to_bytes));
-            return Ok(bytes);
+            bytes.extend(String::from_utf8_lossy(utf8).encode_utf16().flat_map(to_bytes));
         }
-        let is_missing = |character: &char| self.encoding.encode(character.encode_utf8(&mut [0; 4])).2;
-        match text.chars().filter(|character| !character.is_ascii()).find(is_missing) {
-            Some(character) => {
-                Err(Refusal::NotEncodable { path: path.to_owned(), encoding: self.encoding.name(), character })
-            }
-            None => Ok(self.encoding.encode(&text).0.into_owned()),
-        }
+        Ok(bytes)
     }
 
     /// The file's bytes once its whole content is `text`.
@@ -91,7 +81,7 @@ impl<'a> FileText<'a> {
     pub fn overwritten(&self, text: &str, path: &str) -> Result<Vec<u8>, Refusal> {
         let without_mark = text.strip_prefix('\u{feff}').filter(|_| !self.byte_order_mark.is_empty()).unwrap_or(text);
         let rewritten = keep_line_ends(&self.utf8, without_mark, usual_line_end(&self.utf8));
-        if rewritten == *self.utf8 && self.is_utf8() && std::str::from_utf8(&self.utf8).is_ok() {
+        if rewritten == *self.utf8 && self.is_utf8() && !self.has_undecoded_bytes() {
             Ok(text.as_bytes().to_vec())
         } else {
             self.encode(&rewritten, path)
@@ -105,6 +95,9 @@ impl<'a> FileText<'a> {
     pub fn replaced(&self, old: &str, new: &str, matches: Matches, path: &str) -> Result<(Vec<u8>, usize), Refusal> {
         if old.is_empty() {
             return Err(Refusal::EmptyOldText);
+        }
+        if old.contains(char::REPLACEMENT_CHARACTER) && self.has_undecoded_bytes() {
+            return Err(Refusal::UnknownEncoding { path: path.to_owned() });
         }
         let searched =
             if old.contains('\r') { Searched::exact(&self.utf8) } else { Searched::with_plain_line_ends(&self.utf8) };
@@ -128,6 +121,11 @@ impl<'a> FileText<'a> {
         edited.extend_from_slice(&self.utf8[copied..]);
         Ok((self.encode(&edited, path)?, starts.len()))
     }
+}
+
+/// The number of UTF-8 characters that are not ASCII.
+fn count_beyond_ascii(bytes: &[u8]) -> usize {
+    bytes.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(|character| !character.is_ascii()).count()
 }
 
 /// A file's text as it is searched.
@@ -265,7 +263,6 @@ mod tests {
         for text in ["\n", "\r\n", "\r"].map(|end| text.replace('\n', end)) {
             forms.push(format!("\u{feff}{text}").into_bytes());
             forms.extend([utf16(&text, u16::to_le_bytes), utf16(&text, u16::to_be_bytes)]);
-            forms.push(WINDOWS_1252.encode(&text).0.into_owned());
             forms.push(text.into_bytes());
         }
         forms
@@ -300,9 +297,18 @@ mod tests {
     }
 
     #[test]
-    fn a_character_that_the_encoding_lacks_is_refused() {
-        let refusal = replace(b"caf\xe9", "caf", "→", Matches::One).unwrap_err();
-        assert_eq!(refusal.to_string(), "`f` is in windows-1252, which has no way to write '→'");
+    fn a_file_in_an_unknown_encoding_takes_only_edits_in_ascii() {
+        let file = b"caf\xe9 one\r\ntwo\r\n";
+        assert_eq!(replace(file, "one", "1", Matches::One).unwrap(), b"caf\xe9 1\r\ntwo\r\n");
+        assert_eq!(FileText::decode(file).overwritten("caf\u{fffd} one\n2\n", "f").unwrap(), b"caf\xe9 one\r\n2\r\n");
+        let refused = [
+            replace(file, "one", "é", Matches::One),
+            replace(file, "caf\u{fffd}", "tea", Matches::One),
+            FileText::decode(file).overwritten("caf\u{fffd} 1\ntwo\n", "f"),
+        ];
+        for result in refused {
+            assert!(matches!(result, Err(Refusal::UnknownEncoding { .. })), "{result:?}");
+        }
     }
 
     #[test]

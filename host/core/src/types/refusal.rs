@@ -175,8 +175,11 @@ pub enum Refusal {
     OldTextAmbiguous { lines: Vec<usize> },
     #[error("no file that `{}` matches has the text to replace", clip(.glob, 200))]
     OldTextInNoFile { glob: String },
-    #[error("`{path}` is in {encoding}, which has no way to write {character:?}")]
-    NotEncodable { path: String, encoding: &'static str, character: char },
+    #[error(
+        "`{path}` is neither UTF-8 nor UTF-16, so an edit to it must be in ASCII; replace only the text around the \
+         other characters, or remove the file and write it again as UTF-8"
+    )]
+    UnknownEncoding { path: String },
     #[error("a search may show {limit} lines on each side of a match")]
     TooMuchContext { limit: u32 },
     #[error("this role's `read` grant under [roles.{role}.tools] doesn't have `history = true`")]

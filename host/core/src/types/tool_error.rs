@@ -117,7 +117,7 @@ impl Refusal {
             | NoSuchLines { .. }
             | BadRegex { .. }
             | EmptyOldText
-            | NotEncodable { .. }
+            | UnknownEncoding { .. }
             | McpArgumentsNotAnObject
             | BadUrl { .. }
             | BadChatTool { .. }
