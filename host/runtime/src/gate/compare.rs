@@ -1,6 +1,7 @@
 //! Compares one check on two trees, ignoring what differs by chance: names that vary, and flaky tests.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use anyhow::Result;
 use remit_core::checks::{CommandResult, EXIT, Tallies, Tally, TestState};
@@ -11,7 +12,7 @@ use remit_exec::checks::{is_script, unnumbered};
 use super::Checker;
 use super::baseline::is_named;
 use super::checker::{CheckRun, Target};
-use super::flaky::{Side, Until, failures, green_runs, red_runs};
+use super::flaky::{OLD_TEST_TIME_LIMIT, RERUN_TIME_LIMIT, Side, Until, failures, green_runs, red_runs};
 use super::identity::{TestNames, vanished};
 
 /// A test that always fails on one tree and is flaky on the other gets this many times the usual number of runs.
@@ -22,8 +23,15 @@ pub struct Expectations<'a> {
     /// Red on the base, and may stay so.
     pub excused: &'a BTreeSet<String>,
     pub must_pass: &'a [String],
-    /// Whether both sides have the same tests. One that seems new has then only changed its name with the code.
+    /// Whether both sides have the tests as they were. One that seems new has then only changed its name with the code.
     pub has_same_tests: bool,
+}
+
+impl Expectations<'_> {
+    /// How long to spend on confirming that something fails after the change.
+    fn time_to_confirm_failure(&self) -> Duration {
+        if self.has_same_tests { OLD_TEST_TIME_LIMIT } else { RERUN_TIME_LIMIT }
+    }
 }
 
 /// One check's results before and after a change.
@@ -66,8 +74,10 @@ impl Checker {
         let new = self.check_run(name, after)?;
         let mut has_restarted = false;
         loop {
-            let mut before = self.run_past_flaky_obstacles(old, expectations.excused).await?;
-            let mut after = self.run_past_flaky_obstacles(new, expectations.excused).await?;
+            let mut before = self.run_past_flaky_obstacles(old, expectations.excused, RERUN_TIME_LIMIT).await?;
+            let mut after = self
+                .run_past_flaky_obstacles(new, expectations.excused, expectations.time_to_confirm_failure())
+                .await?;
             let mut excused = expectations.excused.clone();
             if self.team.rules == Rules::V1 {
                 return Ok(Comparison { before, after, excused, by_chance: Vec::new(), assumptions: Vec::new() });
@@ -81,8 +91,8 @@ impl Checker {
             );
             let assumptions = Vec::from_iter(fill_in_missing_results(&mut before, &after));
 
-            let old_side = Side { check_run: old, outcome: &before, names: &names };
-            let new_side = Side { check_run: new, outcome: &after, names: &names };
+            let old_side = Side { check_run: old, outcome: &before, names: &names, time_limit: RERUN_TIME_LIMIT };
+            let new_side = Side { check_run: new, outcome: &after, names: &names, time_limit: RERUN_TIME_LIMIT };
             let (old_tallies, new_tallies) = self
                 .sample_consistently(old_side, new_side, &Expectations { excused: &excused, ..*expectations })
                 .await?;
@@ -182,7 +192,10 @@ impl Checker {
         seem_fixed.extend(new.outcome.with_state(|state| state == TestState::Passed).filter(is_untried).cloned());
         seem_fixed.retain(|test| !tally_of(&old_tallies, test).is_flaky());
         self.sample(new, &seem_fixed, green, Until::Flaky).await?;
-        let new_tallies = self.sample(new, &failing, red, Until::Flaky).await?;
+        // A test that was flaky is let off unless it fails many times, so it always gets the full time.
+        let were_flaky = subset(&failing, |test| tally_of(&old_tallies, test).is_flaky());
+        let time_limit = if were_flaky.is_empty() { expectations.time_to_confirm_failure() } else { new.time_limit };
+        let new_tallies = self.sample(Side { time_limit, ..new }, &failing, red, Until::Flaky).await?;
 
         // If a test passed at least sometimes and now mostly fails, both pass rates are needed to judge it.
         let may_be_worse = subset(&failing, |test| {

@@ -16,7 +16,10 @@ use super::checker::{CacheEntry, CheckRun};
 use super::identity::TestNames;
 
 /// One series of reruns stops after this long, once its tests have had [`MIN_RUNS`] runs.
-const RERUN_TIME_LIMIT: Duration = Duration::from_secs(120);
+pub const RERUN_TIME_LIMIT: Duration = Duration::from_secs(120);
+/// The limit for confirming that an old test fails on the new code. If that is only chance, the cost is a needless
+/// question, and never a wrong verdict.
+pub const OLD_TEST_TIME_LIMIT: Duration = Duration::from_secs(20);
 const MIN_RUNS: u32 = 3;
 /// A test that is missing from this many full runs is not rerun again.
 const MAX_ABSENCES: u32 = 2;
@@ -50,6 +53,8 @@ pub(super) struct Side<'a> {
     /// The result of the first run, with `names` applied to its tests.
     pub outcome: &'a CommandResult,
     pub names: &'a TestNames,
+    /// How long one series of reruns may take.
+    pub time_limit: Duration,
 }
 
 /// When to stop rerunning a test.
@@ -79,6 +84,7 @@ impl Checker {
         &self,
         check_run: CheckRun<'_>,
         excused: &BTreeSet<String>,
+        time_limit: Duration,
     ) -> Result<CommandResult> {
         let mut best = CommandResult::clone(&*self.run(check_run).await?);
         let is_blocked = |outcome: &CommandResult| !obstacles(outcome).is_subset(excused);
@@ -87,7 +93,7 @@ impl Checker {
         }
         let started = Instant::now();
         for runs in 1..red_runs(check_run.check) {
-            if !is_blocked(&best) || (runs >= MIN_RUNS && started.elapsed() >= RERUN_TIME_LIMIT) {
+            if !is_blocked(&best) || (runs >= MIN_RUNS && started.elapsed() >= time_limit) {
                 break;
             }
             let again = self.run_uncached(check_run).await?;
@@ -151,7 +157,7 @@ impl Checker {
             let pending: Vec<_> =
                 tallies.iter_mut().filter(|(test, tally)| tests.contains(*test) && needs_rerun(tally)).collect();
             let Some(fewest_runs) = pending.iter().map(|(_, tally)| tally.runs()).min() else { break };
-            let time_left = RERUN_TIME_LIMIT.saturating_sub(started.elapsed());
+            let time_left = side.time_limit.saturating_sub(started.elapsed());
             if time_left.is_zero() && fewest_runs >= MIN_RUNS {
                 for (_, tally) in pending {
                     tally.is_cut_short = true;
@@ -217,7 +223,7 @@ impl Checker {
             return Ok(false);
         }
         let started = Instant::now();
-        for _ in (0..2 * side.check_run.check.retries).take_while(|_| started.elapsed() < RERUN_TIME_LIMIT) {
+        for _ in (0..2 * side.check_run.check.retries).take_while(|_| started.elapsed() < side.time_limit) {
             let again = self.run_uncached(side.check_run).await?;
             if !only_flaky_tests_fail(&side.names.apply(&again.tests)) {
                 self.replace_first_run(side.check_run, again).await?;
