@@ -62,6 +62,16 @@ impl Sample {
         assert_eq!(runs, most(self.doubles, "passed") + most(self.doubles, "failed"));
     }
 
+    fn runs_only_a_test_with_a_shortened_name_again(&self) {
+        let long_name = format!("triples{}", "_and_so_on".repeat(60));
+        let files = self.files.iter().map(|(path, text)| (*path, &*text.replace("triples", &long_name).leak()));
+        let world = Self { files: files.collect(), ..*self }.world();
+        let counter = world.save("counter", "");
+        world.run(&self.team(&[("* 4", "* 3")], "none").with("sandbox.env.COUNTER", counter.as_str())).exits(0);
+        // The other test ran once before the change, and once after it.
+        assert_eq!(std::fs::read_to_string(counter).unwrap().lines().count(), 2);
+    }
+
     fn names_what_hangs(&self, timeout: &str) {
         let world = self.world();
         world.spoil(self.source, "* 4", self.endless);
@@ -122,13 +132,16 @@ fn python(command: &'static str, doubles: &'static str, triples: &'static str) -
 
 #[test]
 fn pytest() {
-    python("pytest -x", "test_shop.py::Shop::test_doubles", "test_shop.py::Shop::test_triples")
-        .works("landlock", "10s");
+    let sample = python("pytest -x", "test_shop.py::Shop::test_doubles", "test_shop.py::Shop::test_triples");
+    sample.works("landlock", "10s");
+    sample.runs_only_a_test_with_a_shortened_name_again();
 }
 
 #[test]
 fn a_quiet_unittest_behind_make() {
-    python("make quiet", "test_shop.Shop.test_doubles", "test_shop.Shop.test_triples").works("landlock", "5s");
+    let sample = python("make quiet", "test_shop.Shop.test_doubles", "test_shop.Shop.test_triples");
+    sample.works("landlock", "5s");
+    sample.runs_only_a_test_with_a_shortened_name_again();
 }
 
 #[test]
@@ -232,6 +245,7 @@ fn nodes_own_runner_behind_npm() {
     let sample =
         javascript(r#"{ "scripts": { "test": "node --test" } }"#, head, "shop > doubles (a+b)", "shop > triples");
     sample.stops_a_break_and_runs_only_it_again();
+    sample.runs_only_a_test_with_a_shortened_name_again();
     Sample { hangs: Some("test/shop.test.js"), ..sample }.names_what_hangs("8s");
 }
 
@@ -263,6 +277,7 @@ fn mocha_behind_npm_with_a_reporter_of_its_own() {
     let sample = javascript(manifest, "", DOUBLES, TRIPLES);
     sample.works("bubblewrap", "10s");
     sample.is_judged_test_by_test("landlock");
+    sample.runs_only_a_test_with_a_shortened_name_again();
 }
 
 #[test]
@@ -317,6 +332,7 @@ end
         hangs: None,
     };
     sample.works("landlock", "8s");
+    sample.runs_only_a_test_with_a_shortened_name_again();
 
     // A spec's number is its place, and one put before the others renames none.
     let world = sample.world();

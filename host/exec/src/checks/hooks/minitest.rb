@@ -41,8 +41,11 @@ module RemitMinitest
   def remit_narrow(path)
     File.binwrite("#{path}.again", STARTED)
     only = File.read(ONLY, encoding: "UTF-8").split("\n")
+    # The host ends a name that it has shortened with an ellipsis.
+    starts = only.select { |name| name.end_with?("\u2026") }.map(&:chop)
+    should_run = ->(name) { only.include?(name) || name.start_with?(*starts) }
     chosen = Minitest::Runnable.runnables.to_h do |suite|
-      [suite, suite.runnable_methods.select { |test| only.include?(RemitMinitest.name_of(suite.name, test)) }]
+      [suite, suite.runnable_methods.select { |test| should_run.call(RemitMinitest.name_of(suite.name, test)) }]
     end
     chosen.each { |suite, tests| suite.define_singleton_method(:runnable_methods) { tests } }
   end

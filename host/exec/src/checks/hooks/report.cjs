@@ -34,10 +34,11 @@ const started = existsSync(join(__dirname, "only"))
 const literal = (text) => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
 
 /**
- * Matches the whole name of each of these tests, however a runner joins its parts.
+ * Matches the whole name of each of these tests, however a runner joins its parts. The host ends a name that it has
+ * shortened with `…`.
  * @param {string[][]} tests
  */
-const pattern = (tests) => tests.map((parts) => `${literal(parts.at(-1) ?? "")}$`).join("|");
+const pattern = (tests) => tests.map((parts) => `${literal(parts.at(-1) ?? "")}$`.replace(/…\$$/, "")).join("|");
 
 /** @param {string} path */
 const fileName = (path) => relative(top, existsSync(path) ? realpathSync(path) : path);

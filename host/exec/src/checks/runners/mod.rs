@@ -117,8 +117,13 @@ pub fn prepend(variables: &mut Variables, name: &str, value: impl AsRef<OsStr>, 
     variables.insert(name.to_owned(), joined);
 }
 
-/// A regular expression for exactly these names, or `None` if there are none.
+/// A regular expression for exactly these names, or `None` if there are none. A name that was shortened stands for any
+/// that starts with it.
 fn any_of<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    let names: std::collections::BTreeSet<_> = names.into_iter().map(regex::escape).collect();
+    let pattern = |name: &str| match name.strip_suffix('…') {
+        Some(start) => format!("{}.*", regex::escape(start)),
+        None => regex::escape(name),
+    };
+    let names: std::collections::BTreeSet<_> = names.into_iter().map(pattern).collect();
     (!names.is_empty()).then(|| format!("^({})$", Vec::from_iter(names).join("|")))
 }

@@ -22,7 +22,7 @@ class Listener:
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         if self.report.only is not None:
-            items[:] = [item for item in items if item.nodeid in self.report.only]
+            items[:] = [item for item in items if self.report.should_run(item.nodeid)]
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.report.say(nodeid, "running")

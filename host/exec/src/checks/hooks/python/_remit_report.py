@@ -31,6 +31,12 @@ class Report:
             with open(f"{path}.again", "wb") as again:
                 again.write(start + os.fsencode(sys.executable + "\0") + arguments)
 
+    def should_run(self, test: str) -> bool:
+        """Whether the host asked for this test. It ends a name that it has shortened with `…`."""
+        if self.only is None or test in self.only:
+            return True
+        return any(name.endswith("…") and test.startswith(name[:-1]) for name in self.only)
+
     @classmethod
     def claim(cls, runner: str) -> Report | None:
         folder = os.environ.pop("REMIT_REPORTS", None)

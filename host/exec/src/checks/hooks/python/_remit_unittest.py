@@ -67,11 +67,11 @@ def listen(result: Any, report: Report) -> Any:
     return result
 
 
-def narrow(suite: Any, only: set[str]) -> bool:
-    """Leaves only these tests in a suite, and returns whether any remain."""
+def narrow(suite: Any, report: Report) -> bool:
+    """Leaves only the tests that should run in a suite, and returns whether any remain."""
     if not hasattr(suite, "_tests"):
-        return not hasattr(suite, "id") or name_of(suite) in only
-    suite._tests = [test for test in suite._tests if narrow(test, only)]
+        return not hasattr(suite, "id") or report.should_run(name_of(suite))
+    suite._tests = [test for test in suite._tests if narrow(test, report)]
     return bool(suite._tests)
 
 
@@ -83,7 +83,7 @@ def hook(runner_class: Any) -> None:
         if report is None:
             return original(self, test)
         if report.only is not None:
-            narrow(test, report.only)
+            narrow(test, report)
         make_result = self._makeResult
         self.failfast, self._makeResult = False, lambda: listen(make_result(), report)
         result = original(self, test)
