@@ -179,6 +179,15 @@ fn a_flaky_test_that_a_change_breaks_for_good_stops_it() {
 }
 
 #[test]
+fn an_old_test_that_fails_in_a_slow_check_is_run_three_times_before_a_person_is_asked() {
+    let test = "    def test_n(self):\n        if shop.N == 1:\n            turn()\n            __import__('time').sleep(10)\n            self.fail()\n";
+    let edits = json!([["write", "shop.py", "N = 1\n"], ["replace", "test_shop.py", "N == 1", "N != 1"]]);
+    let (world, team) = counted(test, "python3 -m unittest", edits);
+    world.run(&team).exits(3).says("test_shop.T.test_n");
+    assert_eq!(std::fs::read_to_string(world.path("coin")).unwrap(), "...");
+}
+
+#[test]
 fn a_flaky_set_up_is_named_and_is_no_fix_and_no_break() {
     for passes in ["turn() % 3 == 0", "turn() % 3 == 1"] {
         let tests = format!(

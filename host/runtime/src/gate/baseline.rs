@@ -9,7 +9,7 @@ use remit_core::contract::{BaseCheck, CheckOutput};
 use remit_core::team::Check;
 use remit_core::types::{Evidence, EvidenceSource, RunSecret, problem, text};
 
-use super::flaky::{RERUN_TIME_LIMIT, Side, Until, failures, red_runs};
+use super::flaky::{Side, Until, failures, red_runs};
 use super::identity::TestNames;
 use super::{Checker, Gate, OUTPUT_BYTES, startup};
 
@@ -91,7 +91,7 @@ impl Checker {
         let hang_is_excused = first.still_running.iter().any(|test| excused_at_first.contains(test));
         startup::ensure_usable_baseline(check_run.check, &first, hang_is_excused)?;
 
-        let mut outcome = self.run_past_flaky_obstacles(check_run, &excused_at_first, RERUN_TIME_LIMIT).await?;
+        let mut outcome = self.run_past_flaky_obstacles(check_run, &excused_at_first).await?;
         let mut to_rerun = &failures(&outcome) - &excused(check_run.check, &outcome, must_pass);
         if !to_rerun.is_empty() && check_run.check.retries > 0 {
             on_rerun(to_rerun.len());
@@ -100,7 +100,7 @@ impl Checker {
         let passing = outcome.with_state(|state| state == TestState::Passed);
         to_rerun.extend(passing.filter(|test| is_named(must_pass, test)).cloned());
         let no_renames = TestNames::default();
-        let side = Side { check_run, outcome: &outcome, names: &no_renames, time_limit: RERUN_TIME_LIMIT };
+        let side = Side { check_run, outcome: &outcome, names: &no_renames };
         let tallies = self.sample(side, &to_rerun, red_runs(check_run.check), Until::Flaky).await?;
         if self.rerun_past_flaky_failures(side, &tallies).await? {
             outcome = CommandResult::clone(&*self.run(check_run).await?);

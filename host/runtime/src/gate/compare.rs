@@ -1,22 +1,23 @@
 //! Compares one check on two trees, ignoring what differs by chance: names that vary, and flaky tests.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use anyhow::Result;
 use remit_core::checks::{CommandResult, EXIT, Tallies, Tally, TestState};
 use remit_core::team::Rules;
-use remit_core::types::text;
+use remit_core::types::{Millis, text};
 use remit_exec::checks::{is_script, unnumbered};
 
 use super::Checker;
 use super::baseline::is_named;
 use super::checker::{CheckRun, Target};
-use super::flaky::{OLD_TEST_TIME_LIMIT, RERUN_TIME_LIMIT, Side, Until, failures, green_runs, red_runs};
+use super::flaky::{MIN_RUNS, Side, Until, failures, green_runs, red_runs};
 use super::identity::{TestNames, vanished};
 
 /// A test that always fails on one tree and is flaky on the other gets this many times the usual number of runs.
 const EXTRA_RUNS_FACTOR: u32 = 3;
+/// A check that takes longer than this gets fewer reruns with the old tests.
+const SLOW_CHECK: Millis = 10_000;
 
 /// Which of the base's red tests the ticket is about.
 pub struct Expectations<'a> {
@@ -28,9 +29,10 @@ pub struct Expectations<'a> {
 }
 
 impl Expectations<'_> {
-    /// How long to spend on confirming that something fails after the change.
-    fn time_to_confirm_failure(&self) -> Duration {
-        if self.has_same_tests { OLD_TEST_TIME_LIMIT } else { RERUN_TIME_LIMIT }
+    /// Whether a few runs are enough to believe a failure after the change. An old test that fails only raises the
+    /// matter `tests`, and isn't worth minutes of a slow check.
+    fn few_reruns_suffice(&self, after: &CommandResult) -> bool {
+        self.has_same_tests && after.millis > SLOW_CHECK
     }
 }
 
@@ -74,10 +76,12 @@ impl Checker {
         let new = self.check_run(name, after)?;
         let mut has_restarted = false;
         loop {
-            let mut before = self.run_past_flaky_obstacles(old, expectations.excused, RERUN_TIME_LIMIT).await?;
-            let mut after = self
-                .run_past_flaky_obstacles(new, expectations.excused, expectations.time_to_confirm_failure())
-                .await?;
+            let mut before = self.run_past_flaky_obstacles(old, expectations.excused).await?;
+            let mut after = if expectations.few_reruns_suffice(&*self.run(new).await?) {
+                self.run_past_flaky_obstacles_once(new, expectations.excused).await?
+            } else {
+                self.run_past_flaky_obstacles(new, expectations.excused).await?
+            };
             let mut excused = expectations.excused.clone();
             if self.team.rules == Rules::V1 {
                 return Ok(Comparison { before, after, excused, by_chance: Vec::new(), assumptions: Vec::new() });
@@ -91,8 +95,8 @@ impl Checker {
             );
             let assumptions = Vec::from_iter(fill_in_missing_results(&mut before, &after));
 
-            let old_side = Side { check_run: old, outcome: &before, names: &names, time_limit: RERUN_TIME_LIMIT };
-            let new_side = Side { check_run: new, outcome: &after, names: &names, time_limit: RERUN_TIME_LIMIT };
+            let old_side = Side { check_run: old, outcome: &before, names: &names };
+            let new_side = Side { check_run: new, outcome: &after, names: &names };
             let (old_tallies, new_tallies) = self
                 .sample_consistently(old_side, new_side, &Expectations { excused: &excused, ..*expectations })
                 .await?;
@@ -192,10 +196,8 @@ impl Checker {
         seem_fixed.extend(new.outcome.with_state(|state| state == TestState::Passed).filter(is_untried).cloned());
         seem_fixed.retain(|test| !tally_of(&old_tallies, test).is_flaky());
         self.sample(new, &seem_fixed, green, Until::Flaky).await?;
-        // A test that was flaky is let off unless it fails many times, so it always gets the full time.
-        let were_flaky = subset(&failing, |test| tally_of(&old_tallies, test).is_flaky());
-        let time_limit = if were_flaky.is_empty() { expectations.time_to_confirm_failure() } else { new.time_limit };
-        let new_tallies = self.sample(Side { time_limit, ..new }, &failing, red, Until::Flaky).await?;
+        let runs_to_confirm = if expectations.few_reruns_suffice(new.outcome) { red.min(MIN_RUNS) } else { red };
+        let new_tallies = self.sample(new, &failing, runs_to_confirm, Until::Flaky).await?;
 
         // If a test passed at least sometimes and now mostly fails, both pass rates are needed to judge it.
         let may_be_worse = subset(&failing, |test| {

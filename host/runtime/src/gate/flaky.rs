@@ -16,11 +16,8 @@ use super::checker::{CacheEntry, CheckRun};
 use super::identity::TestNames;
 
 /// One series of reruns stops after this long, once its tests have had [`MIN_RUNS`] runs.
-pub const RERUN_TIME_LIMIT: Duration = Duration::from_secs(120);
-/// The limit for confirming that an old test fails on the new code. If that is only chance, the cost is a needless
-/// question, and never a wrong verdict.
-pub const OLD_TEST_TIME_LIMIT: Duration = Duration::from_secs(20);
-const MIN_RUNS: u32 = 3;
+const RERUN_TIME_LIMIT: Duration = Duration::from_secs(120);
+pub const MIN_RUNS: u32 = 3;
 /// A test that is missing from this many full runs is not rerun again.
 const MAX_ABSENCES: u32 = 2;
 
@@ -53,8 +50,6 @@ pub(super) struct Side<'a> {
     /// The result of the first run, with `names` applied to its tests.
     pub outcome: &'a CommandResult,
     pub names: &'a TestNames,
-    /// How long one series of reruns may take.
-    pub time_limit: Duration,
 }
 
 /// When to stop rerunning a test.
@@ -75,6 +70,19 @@ fn is_complete(outcome: &CommandResult) -> bool {
     outcome.reported && outcome.stopped.is_none() && !outcome.build_failed
 }
 
+/// Returns `again` if it got past some of the obstacles of `best`, which it then lists as flaky. Otherwise returns `best`.
+fn whichever_got_further(best: CommandResult, again: CommandResult) -> CommandResult {
+    let old_obstacles = obstacles(&best);
+    let new_obstacles = obstacles(&again);
+    let got_further = new_obstacles.len() < old_obstacles.len() && new_obstacles.is_subset(&old_obstacles);
+    if !is_complete(&again) || !got_further {
+        return best;
+    }
+    let mut flaky = best.flaky;
+    flaky.extend(&old_obstacles - &new_obstacles);
+    CommandResult { flaky, ..again }
+}
+
 impl Checker {
     /// Returns the check's first run, or a rerun that got further.
     ///
@@ -84,7 +92,6 @@ impl Checker {
         &self,
         check_run: CheckRun<'_>,
         excused: &BTreeSet<String>,
-        time_limit: Duration,
     ) -> Result<CommandResult> {
         let mut best = CommandResult::clone(&*self.run(check_run).await?);
         let is_blocked = |outcome: &CommandResult| !obstacles(outcome).is_subset(excused);
@@ -93,22 +100,28 @@ impl Checker {
         }
         let started = Instant::now();
         for runs in 1..red_runs(check_run.check) {
-            if !is_blocked(&best) || (runs >= MIN_RUNS && started.elapsed() >= time_limit) {
+            if !is_blocked(&best) || (runs >= MIN_RUNS && started.elapsed() >= RERUN_TIME_LIMIT) {
                 break;
             }
-            let again = self.run_uncached(check_run).await?;
-            let old_obstacles = obstacles(&best);
-            let new_obstacles = obstacles(&again);
-            let got_further = new_obstacles.len() < old_obstacles.len() && new_obstacles.is_subset(&old_obstacles);
-            if is_complete(&again) && got_further {
-                let mut flaky = best.flaky;
-                flaky.extend(&old_obstacles - &new_obstacles);
-                best = CommandResult { flaky, ..again };
-            }
+            best = whichever_got_further(best, self.run_uncached(check_run).await?);
         }
         best.is_retried = true;
         self.replace_first_run(check_run, best.clone()).await?;
         Ok(best)
+    }
+
+    /// Like [`Self::run_past_flaky_obstacles`], with at most one rerun. It leaves the first run as it is, so that a
+    /// later call of that function still does all its reruns.
+    pub(super) async fn run_past_flaky_obstacles_once(
+        &self,
+        check_run: CheckRun<'_>,
+        excused: &BTreeSet<String>,
+    ) -> Result<CommandResult> {
+        let first = CommandResult::clone(&*self.run(check_run).await?);
+        if first.is_retried || !is_complete(&first) || obstacles(&first).is_subset(excused) {
+            return Ok(first);
+        }
+        Ok(whichever_got_further(first, CommandResult::clone(&*self.run_again(check_run).await?)))
     }
 
     /// Locks the tallies for a key. They start as the journal has them, or else empty.
@@ -157,7 +170,7 @@ impl Checker {
             let pending: Vec<_> =
                 tallies.iter_mut().filter(|(test, tally)| tests.contains(*test) && needs_rerun(tally)).collect();
             let Some(fewest_runs) = pending.iter().map(|(_, tally)| tally.runs()).min() else { break };
-            let time_left = side.time_limit.saturating_sub(started.elapsed());
+            let time_left = RERUN_TIME_LIMIT.saturating_sub(started.elapsed());
             if time_left.is_zero() && fewest_runs >= MIN_RUNS {
                 for (_, tally) in pending {
                     tally.is_cut_short = true;
@@ -223,7 +236,7 @@ impl Checker {
             return Ok(false);
         }
         let started = Instant::now();
-        for _ in (0..2 * side.check_run.check.retries).take_while(|_| started.elapsed() < side.time_limit) {
+        for _ in (0..2 * side.check_run.check.retries).take_while(|_| started.elapsed() < RERUN_TIME_LIMIT) {
             let again = self.run_uncached(side.check_run).await?;
             if !only_flaky_tests_fail(&side.names.apply(&again.tests)) {
                 self.replace_first_run(side.check_run, again).await?;

@@ -203,6 +203,8 @@ impl Gate {
         let mut renamed_and_fixed = Vec::new();
         for standard in Standard::all_for(&sides.landed, !verdict.removed.is_empty()) {
             let Some(old) = self.run_old_tests(sides, verdict, standard).await? else { continue };
+            let unsaid: Vec<_> = old.assumptions.iter().filter(|line| !verdict.assumptions.contains(line)).collect();
+            verdict.assumptions.extend(unsaid.into_iter().cloned());
             let fewer = fewer_tests(verdict, &old);
             if fewer.is_empty() && standard != Standard::Head {
                 let passes = |test: &&String| old.result.tests.get(*test) == Some(&TestState::Passed);

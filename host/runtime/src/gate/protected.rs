@@ -32,6 +32,7 @@ pub(super) struct OldTests {
     pub failing: Vec<String>,
     /// These passed before the change, and are skipped or absent here.
     pub gone: Vec<String>,
+    pub assumptions: Vec<String>,
 }
 
 impl Standard {
@@ -120,7 +121,7 @@ impl Gate {
             must_pass: &self.header.must_pass,
             has_same_tests: self.checker.team.rules >= Rules::V3,
         };
-        let Comparison { before, after: result, .. } =
+        let Comparison { before, after: result, assumptions, .. } =
             Box::pin(self.checker.compare(&verdict.name, head, restored, &expectations)).await?;
 
         let is_already_red = |test: &String| verdict.outcome.tests.get(test).is_some_and(|state| state.is_red());
@@ -130,6 +131,6 @@ impl Gate {
         let is_gone = |test: &&String| result.tests.get(*test).is_none_or(|state| *state == TestState::Skipped);
         let gone =
             before.with_state(|state| state == TestState::Passed).filter(is_gone).filter(|test| !is_already_red(test));
-        Ok(Some(OldTests { failing: failing.cloned().collect(), gone: gone.cloned().collect(), result }))
+        Ok(Some(OldTests { failing: failing.cloned().collect(), gone: gone.cloned().collect(), result, assumptions }))
     }
 }
