@@ -74,6 +74,18 @@ fn what_git_would_normalise_is_normalised() {
 }
 
 #[test]
+fn what_git_takes_for_binary_is_not_normalised() {
+    let world = shop();
+    world.put(".gitattributes", "* text=auto\n");
+    world.commit();
+    let files = [("lone-return", "a\rb\r\n"), ("controls", "\u{1}\u{2}\r\n")];
+    edit(&world, files.iter().map(|(path, text)| json!(["write", path, text])).collect());
+    for (path, text) in files {
+        assert_eq!(landed_bytes(&world, path), text.as_bytes());
+    }
+}
+
+#[test]
 fn a_utf16_file_is_text_to_a_coder_and_to_its_verifier() {
     let world = shop();
     world.put("names.rc", utf16("one\r\ntwo\r\n", u16::to_le_bytes));
@@ -84,6 +96,22 @@ fn a_utf16_file_is_text_to_a_coder_and_to_its_verifier() {
     ]);
     world.run(&shop_team(script)).exits(1);
     assert_has(&world.calls("t3", "eval.diff")[0], "+three");
+    assert_has(&world.calls("t3", "eval.diff")[0], "is in UTF-16LE, and is shown as UTF-8");
+}
+
+#[test]
+fn a_change_of_encoding_alone_is_in_the_diff() {
+    let world = shop();
+    world.put("names.rc", utf16("one\n", u16::to_le_bytes));
+    world.commit();
+    let recode = json!(["exec", "sh", [r"printf '\376\377\0o\0n\0e\0\n' > names.rc"]]);
+    let script = json!([
+        ["order", { "job": "code", "script": [recode] }],
+        ["order", { "job": "review", "subject": "t2", "script": [["diff"]] }]
+    ]);
+    let shell = json!({ "command": "sh -c", "args": true, "keeps": ["*.rc"] });
+    world.run(&shop_team(script).with("commands.sh", shell)).exits(1);
+    assert_has(&world.calls("t3", "eval.diff")[0], "+++ b/names.rc");
 }
 
 #[test]
@@ -188,6 +216,20 @@ fn history_is_read_only_where_granted_and_obeys_deny() {
     assert!(list(&seen)[3..].iter().all(|refused| refused["error"].is_string()), "{seen}");
     assert!(!seen.to_string().contains("canary"));
     assert_has(&world.run(&reader(json!(true), script)).seen()[0]["message"], "history = true");
+}
+
+#[test]
+fn history_gives_nothing_away_through_a_folder() {
+    let world = World::new(&[("a", "canary\n"), ("config/open", ""), ("config/secret", "one\n")]);
+    std::fs::remove_file(world.repo.join("a")).unwrap();
+    world.put("a/x", "new\n");
+    world.put("config/secret", "two\n");
+    world.commit();
+    let script = json!([["log", "config"], ["show", "HEAD"]]);
+    let seen = world.run(&reader(json!({ "history": true, "deny": ["config/secret"] }), script)).seen();
+    assert_eq!(each(list(&seen[0]), "/paths"), json!([["a", "config/open"]]));
+    assert_has(&seen[1]["text"], "+new");
+    assert!(!seen.to_string().contains("canary"), "{seen}");
 }
 
 #[test]

@@ -55,16 +55,16 @@ impl<'a> FileText<'a> {
         self.encoding == UTF_8
     }
 
+    pub fn encoding_name(&self) -> &'static str {
+        self.encoding.name()
+    }
+
     fn has_undecoded_bytes(&self) -> bool {
         std::str::from_utf8(&self.utf8).is_err()
     }
 
-    /// Encodes new content as this file is encoded. `path` is what a refusal calls the file.
-    fn encode(&self, utf8: &[u8], path: &str) -> Result<Vec<u8>, Refusal> {
-        // The file's encoding is unknown, so new UTF-8 would leave it with two.
-        if self.has_undecoded_bytes() && count_beyond_ascii(utf8) > count_beyond_ascii(&self.utf8) {
-            return Err(Refusal::UnknownEncoding { path: path.to_owned() });
-        }
+    /// Encodes new content as this file is encoded.
+    fn encode(&self, utf8: &[u8]) -> Vec<u8> {
         let mut bytes = self.byte_order_mark.to_vec();
         if self.is_utf8() {
             bytes.extend_from_slice(utf8);
@@ -72,20 +72,25 @@ impl<'a> FileText<'a> {
             let to_bytes = if self.encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
             bytes.extend(String::from_utf8_lossy(utf8).encode_utf16().flat_map(to_bytes));
         }
-        Ok(bytes)
+        bytes
     }
 
-    /// The file's bytes once its whole content is `text`.
+    /// The file's bytes once its whole content is `text`. `path` is what a refusal calls the file.
     ///
     /// If `text` differs only in its line ends or its byte order mark, then changing those is what was meant.
     pub fn overwritten(&self, text: &str, path: &str) -> Result<Vec<u8>, Refusal> {
         let without_mark = text.strip_prefix('\u{feff}').filter(|_| !self.byte_order_mark.is_empty()).unwrap_or(text);
         let rewritten = keep_line_ends(&self.utf8, without_mark, usual_line_end(&self.utf8));
-        if rewritten == *self.utf8 && self.is_utf8() && !self.has_undecoded_bytes() {
-            Ok(text.as_bytes().to_vec())
-        } else {
-            self.encode(&rewritten, path)
+        if self.has_undecoded_bytes() {
+            // The writer saw the same mark for each of those bytes, so it can keep all of them or none.
+            let beyond_ascii = |bytes: &[u8]| Vec::from_iter(bytes.iter().copied().filter(|byte| !byte.is_ascii()));
+            if !rewritten.is_ascii() && beyond_ascii(&rewritten) != beyond_ascii(&self.utf8) {
+                return Err(Refusal::UnknownEncoding { path: path.to_owned() });
+            }
+        } else if rewritten == *self.utf8 && self.is_utf8() {
+            return Ok(text.as_bytes().to_vec());
         }
+        Ok(self.encode(&rewritten))
     }
 
     /// The file's bytes with `old` replaced by `new`, and the number of replacements.
@@ -96,12 +101,19 @@ impl<'a> FileText<'a> {
         if old.is_empty() {
             return Err(Refusal::EmptyOldText);
         }
-        if old.contains(char::REPLACEMENT_CHARACTER) && self.has_undecoded_bytes() {
+        if old.contains(char::REPLACEMENT_CHARACTER)
+            && self.has_undecoded_bytes()
+            && String::from_utf8_lossy(&self.utf8).contains(old)
+        {
             return Err(Refusal::UnknownEncoding { path: path.to_owned() });
         }
         let searched =
             if old.contains('\r') { Searched::exact(&self.utf8) } else { Searched::with_plain_line_ends(&self.utf8) };
         let starts = searched.find(old.as_bytes(), matches)?;
+        // New UTF-8 would leave the file with two encodings.
+        if !new.is_ascii() && self.has_undecoded_bytes() {
+            return Err(Refusal::UnknownEncoding { path: path.to_owned() });
+        }
         let mut edited = Vec::with_capacity(self.utf8.len());
         let mut copied = 0;
         for start in &starts {
@@ -119,13 +131,8 @@ impl<'a> FileText<'a> {
             }
         }
         edited.extend_from_slice(&self.utf8[copied..]);
-        Ok((self.encode(&edited, path)?, starts.len()))
+        Ok((self.encode(&edited), starts.len()))
     }
-}
-
-/// The number of UTF-8 characters that are not ASCII.
-fn count_beyond_ascii(bytes: &[u8]) -> usize {
-    bytes.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(|character| !character.is_ascii()).count()
 }
 
 /// A file's text as it is searched.
@@ -185,12 +192,13 @@ impl Searched {
         }
     }
 
-    /// Whether there is a letter, a digit or `_` on both sides of an offset.
+    /// Whether there is a letter, a digit or `_` on both sides of an offset. A byte that isn't UTF-8 may be a letter.
     fn splits_word(&self, offset: usize) -> bool {
         const MAX_CHARACTER_BYTES: usize = 4;
         let before = String::from_utf8_lossy(&self.text[offset.saturating_sub(MAX_CHARACTER_BYTES)..offset]);
         let after = String::from_utf8_lossy(&self.text[offset..self.text.len().min(offset + MAX_CHARACTER_BYTES)]);
-        let is_in_word = |character: char| character.is_alphanumeric() || character == '_';
+        let is_in_word =
+            |character: char| character.is_alphanumeric() || matches!(character, '_' | char::REPLACEMENT_CHARACTER);
         before.ends_with(is_in_word) && after.starts_with(is_in_word)
     }
 }
@@ -301,10 +309,13 @@ mod tests {
         let file = b"caf\xe9 one\r\ntwo\r\n";
         assert_eq!(replace(file, "one", "1", Matches::One).unwrap(), b"caf\xe9 1\r\ntwo\r\n");
         assert_eq!(FileText::decode(file).overwritten("caf\u{fffd} one\n2\n", "f").unwrap(), b"caf\xe9 one\r\n2\r\n");
+        assert_eq!(replace(b"caf\xe9 caf", "caf", "tea", Matches::WholeWords).unwrap(), b"caf\xe9 tea");
         let refused = [
             replace(file, "one", "é", Matches::One),
             replace(file, "caf\u{fffd}", "tea", Matches::One),
             FileText::decode(file).overwritten("caf\u{fffd} 1\ntwo\n", "f"),
+            FileText::decode(b"\xe9\n\xe8\n").overwritten("\u{fffd}\n", "f"),
+            FileText::decode(b"\xc3\xa9\n\xe9 a\n").overwritten("\u{fffd} b\n", "f"),
         ];
         for result in refused {
             assert!(matches!(result, Err(Refusal::UnknownEncoding { .. })), "{result:?}");

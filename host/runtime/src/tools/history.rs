@@ -2,6 +2,8 @@
 //!
 //! A file that the role may not read is left out of every commit, and so is a commit that changed only such files.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use remit_core::team::PathFilter;
 use remit_core::types::{EvidenceSource, FileText, MAX_FILE_BYTES, Refusal, RepoPath, text};
@@ -46,7 +48,11 @@ impl AgentContext {
         let list = move |workspace: &Workspace| {
             let mut commits = Vec::new();
             workspace.visit_history(base, path.as_ref().map(RepoPath::as_str), after.as_deref(), |commit| {
-                if let Some(deltas) = visible_deltas(workspace, &commit, &grant.readable)? {
+                // A commit that changed only hidden files under `path` would give away that they changed.
+                let touches_path = |deltas: &Vec<Delta>| {
+                    path.as_ref().is_none_or(|path| deltas.iter().any(|delta| delta.path.starts_with(path.as_str())))
+                };
+                if let Some(deltas) = visible_deltas(workspace, &commit, &grant.readable)?.filter(touches_path) {
                     commits.push(Commit {
                         id: commit.id.to_string(),
                         author: commit.author,
@@ -101,6 +107,9 @@ impl AgentContext {
 
 /// A commit's message and the diff of these deltas, with the files that the diff shows.
 fn describe(workspace: &Workspace, commit: &PastCommit, deltas: &[Delta]) -> Result<(Vec<File>, Vec<u8>)> {
+    // The evidence lists the files that a reader must be allowed, and can't hold a file and a folder of the same name.
+    let folders: HashSet<_> = deltas.iter().flat_map(|delta| delta.path.ancestors().skip(1)).collect();
+    let (left_out, deltas): (Vec<_>, Vec<_>) = deltas.iter().partition(|delta| folders.contains(delta.path.as_path()));
     let files = |side: fn(&Delta) -> Option<_>| -> Vec<_> {
         deltas
             .iter()
@@ -110,10 +119,13 @@ fn describe(workspace: &Workspace, commit: &PastCommit, deltas: &[Delta]) -> Res
     let (old, new) = (files(|delta| delta.old), files(|delta| delta.new));
     let PastCommit { id, author, at, message, .. } = commit;
     let mut bytes = format!("commit {id}\nAuthor: {author}\nDate: {at}\n\n{}\n\n", message.trim_end()).into_bytes();
+    for delta in left_out {
+        bytes
+            .extend(format!("The file {:?} is not shown, because a folder has that name too.\n", delta.name()).bytes());
+    }
     bytes.extend(workspace.readable_patch(workspace.tree_with(&old)?, workspace.tree_with(&new)?)?);
     if bytes.len() > MAX_FILE_BYTES {
         return Err(Refusal::FileTooLargeToRead { bytes: bytes.len(), limit: MAX_FILE_BYTES }.into());
     }
-    // The evidence needs each path once. Where a file became a folder or the reverse, the later one stands for both.
     Ok(([old, new].concat(), bytes))
 }

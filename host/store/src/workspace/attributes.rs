@@ -54,6 +54,15 @@ fn has_crlf(bytes: &[u8]) -> bool {
     bytes.windows(2).any(|pair| pair == b"\r\n")
 }
 
+/// Git's test for `text=auto`: a file is binary if it has a lone carriage return, or more than one control character for
+/// each 128 other bytes.
+fn looks_binary(bytes: &[u8]) -> bool {
+    let has_lone_return = (0..bytes.len()).any(|at| bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n'));
+    let is_control = |byte: &&u8| byte.is_ascii_control() && !b"\x08\t\n\x0c\r\x1b".contains(byte);
+    let controls = bytes.iter().filter(is_control).count();
+    has_lone_return || controls > (bytes.len() - controls) / 128
+}
+
 impl Workspace {
     /// Turns CRLF into LF in each of `files` that the attributes in `tree` call text. A file that `tree` already has
     /// with CRLF keeps it, so that an edit doesn't rewrite every line.
@@ -73,10 +82,13 @@ impl Workspace {
                 }
                 attributes.apply(&by_folder[folder], Path::new(&file.path).strip_prefix(folder)?);
             }
-            if matches!(
-                attributes,
-                Attributes { text: Text::Set | Text::Auto, .. } | Attributes { text: Text::Unspecified, has_eol: true }
-            ) {
+            let is_text = match attributes.text {
+                Text::Set => true,
+                Text::Auto => !looks_binary(&bytes),
+                Text::Unspecified => attributes.has_eol,
+                Text::Unset => false,
+            };
+            if is_text {
                 let is_kept = |at: &usize| !bytes[*at..].starts_with(b"\r\n");
                 file.object =
                     self.store_blob(&(0..bytes.len()).filter(is_kept).map(|at| bytes[at]).collect::<Vec<_>>())?;

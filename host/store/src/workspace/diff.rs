@@ -54,6 +54,12 @@ pub struct ChangedLines {
     pub added: Vec<String>,
 }
 
+/// A file as UTF-8, and the encoding that it really has.
+struct Converted {
+    file: File,
+    encoding: &'static str,
+}
+
 impl Workspace {
     /// Lists the paths that differ between two trees.
     pub fn deltas(&self, old: ObjectId, new: ObjectId) -> Result<Vec<Delta>> {
@@ -66,25 +72,30 @@ impl Workspace {
         self.with(|repository| Ok(diff(repository, old, new, Detail::Paths)?.deltas().map(delta).collect()))
     }
 
-    /// Like [`Self::patch`], for someone to read: a file in another encoding is shown as UTF-8.
+    /// Like [`Self::patch`], for someone to read: a UTF-16 file is shown as UTF-8, and a line at the top says so.
     pub fn readable_patch(&self, old: ObjectId, new: ObjectId) -> Result<Vec<u8>> {
         let (mut old_files, mut new_files) = (Vec::new(), Vec::new());
+        let mut notes = String::new();
         for delta in self.deltas(old, new)? {
             let (old_text, new_text) = (self.as_utf8(&delta, delta.old)?, self.as_utf8(&delta, delta.new)?);
-            // If only one side needs converting, the encoding itself has changed, which must stay visible.
-            if old_text.is_some() == new_text.is_some() || delta.old.is_none() || delta.new.is_none() {
-                old_files.extend(old_text);
-                new_files.extend(new_text);
+            let [old_encoding, new_encoding] = [&old_text, &new_text].map(|text| Some(text.as_ref()?.encoding));
+            // A change of the encoding itself must stay visible.
+            let keeps_encoding = old_encoding == new_encoding || delta.old.is_none() || delta.new.is_none();
+            if let Some(encoding) = old_encoding.or(new_encoding).filter(|_| keeps_encoding) {
+                notes += &format!("{:?} is in {encoding}, and is shown as UTF-8.\n", delta.name());
+                old_files.extend(old_text.map(|text| text.file));
+                new_files.extend(new_text.map(|text| text.file));
             }
         }
-        if old_files.is_empty() && new_files.is_empty() {
+        if notes.is_empty() {
             return self.patch(old, new);
         }
-        self.patch(self.edit(old, &[], &old_files)?, self.edit(new, &[], &new_files)?)
+        let patch = self.patch(self.edit(old, &[], &old_files)?, self.edit(new, &[], &new_files)?)?;
+        Ok([notes.into_bytes(), patch].concat())
     }
 
     /// One side of a delta converted to UTF-8, or `None` if it needs no converting or is not text.
-    fn as_utf8(&self, delta: &Delta, side: Option<(ObjectId, Mode)>) -> Result<Option<File>> {
+    fn as_utf8(&self, delta: &Delta, side: Option<(ObjectId, Mode)>) -> Result<Option<Converted>> {
         let (Some((object, mode)), Some(path)) = (side.filter(|(_, mode)| mode.is_file()), delta.valid_path()) else {
             return Ok(None);
         };
@@ -93,7 +104,8 @@ impl Workspace {
         if text.is_utf8() || text.is_binary() {
             return Ok(None);
         }
-        Ok(Some(File { path: path.to_string(), object: self.store_blob(&text.utf8)?, mode }))
+        let file = File { path: path.to_string(), object: self.store_blob(&text.utf8)?, mode };
+        Ok(Some(Converted { file, encoding: text.encoding_name() }))
     }
 
     /// Returns a unified diff that `git apply` accepts. A file that has moved is shown as a rename.
