@@ -198,6 +198,7 @@ fn an_author_cannot_give_consent_and_a_job_as_owner_needs_trust() {
         .with("consent.tests", "code")
         .with("roles.coder.config.script", allow.to_string());
     assert_eq!(matters(world.run(&team)), json!(["tests"]));
+    world.remit(&["audit", "--team", &world.team_file(&team)]).says("a person will be asked about `tests`");
 
     world.put("remit.toml", "format = 1\nextends = \"offline\"\n[consent]\ntests = \"review\"\n");
     world.remit(&["run", "Tidy up"]).exits(2).says("is not trusted").says("`review`");

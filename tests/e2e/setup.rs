@@ -276,6 +276,19 @@ fn doctor_proposes_a_build_for_translations_deep_in_a_package() {
 }
 
 #[test]
+fn the_lock_command_that_init_leaves_as_a_comment_works_once_uncommented() {
+    let manifest = r#"{ "name": "shop", "dependencies": { "triples": "1.0.0" } }"#;
+    let world = World::new(&[("package.json", manifest), ("package-lock.json", r#"{ "lockfileVersion": 3 }"#)]);
+    world.remit(&["init", "--check", "true"]).exits(0);
+    let file = std::fs::read_to_string(world.repo.join("remit.toml")).unwrap();
+    let (chosen, comments) = file.split_once("add these and run `remit trust`:\n").unwrap();
+    let uncommented: Vec<_> = comments.lines().map_while(|line| line.strip_prefix("# ")).collect();
+    world.put("remit.toml", format!("{chosen}\n{}\n", uncommented.join("\n")));
+    world.remit(&["trust"]).exits(0);
+    world.remit(&["audit"]).exits(0).says("lock: npm install").says("(keeps package-lock.json) (online)");
+}
+
+#[test]
 fn doctor_proposes_the_lines_for_go() {
     let mut world = World::new(&[("go.mod", "module shop\nrequire example.test/triples v1.0.0\n"), ("go.sum", "")]);
     world.env.push(("GOPROXY".into(), "https://kim:secret@mirror.test/go,direct".into()));

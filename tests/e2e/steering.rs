@@ -43,6 +43,7 @@ fn an_approval_from_before_an_instruction_lands_nothing() {
     let order = json!({ "job": "code", "script": [fix_shop(), ["write", "Makefile", "all:\n"]] });
     let team = shop_team(json!([["shepherd", [order]]])).with("roles.verifier.config.script", verifier.to_string());
     world.run(&team).exits(3);
+    world.remit(&["tell", "last", &"a".repeat((64 << 10) + 1)]).exits(2).says("of up to 64 KiB each");
     world.remit(&["tell", "last", "Mind the tabs"]).exits(0).says("q1 still waits");
     world.answer("allow").exits(0);
     let notes = each(&world.records("progress"), "/note");

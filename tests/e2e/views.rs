@@ -89,6 +89,20 @@ fn the_audit_shows_the_authority_that_a_change_adds() {
     assert!(!added.contains("`coder`"));
 }
 
+#[test]
+fn the_audit_shows_who_consents_and_who_reads_history() {
+    let world = shop();
+    let file = |more: &str| world.put("remit.toml", format!("format = 1\nextends = 'offline'\n{more}\n"));
+    file("consent.config = 'never'\nroles.researcher.tools.read = true");
+    world.commit();
+    world.remit(&["audit"]).exits(0).says("tests: a person; config: nobody");
+    file("roles.researcher.tools.read = { history = true }");
+    let audit = world.remit(&["audit", "--against", "HEAD", "--json"]).json();
+    assert_eq!(audit["consent"]["config"], "human");
+    assert_has(&audit["added"], "+ history");
+    assert_has(&audit["added"], "gone: nobody may give consent to `config`");
+}
+
 const HOSTILE: &str =
     "<img src=x onerror=alert(1)></pre></svg><script>document.title='run'</script>\u{1b}[2J\u{1b}]0;x\u{7}\u{202e}gnp";
 
