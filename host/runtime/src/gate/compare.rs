@@ -278,10 +278,12 @@ impl Comparison {
     ) -> Self {
         let mut cut_short = Vec::new();
         let mut never_passed = Vec::new();
+        let more_tests_load = self.after.broken_count() < self.before.broken_count();
         for test in old_tallies.keys().chain(new_tallies.keys()).collect::<BTreeSet<_>>() {
             let old_tally = tally_of(old_tallies, test);
             let new_tally = tally_of(new_tallies, test);
-            let result = self.classify(test, old_tally, new_tally, red_runs, is_named(must_pass, test));
+            let is_added = !self.before.tests.contains_key(test) && !more_tests_load;
+            let result = self.classify(test, old_tally, new_tally, red_runs, is_named(must_pass, test), is_added);
             match result {
                 RerunResult::Steady => {}
                 RerunResult::Flaky | RerunResult::ByChance => {
@@ -333,10 +335,10 @@ impl Comparison {
         new_tally: Tally,
         red_runs: u32,
         must_pass: bool,
+        is_added: bool,
     ) -> RerunResult {
         let has_result = matches!(self.after.tests.get(test), Some(TestState::Passed | TestState::Failed))
             || (test == EXIT && !self.after.reported);
-        let is_added = !self.before.tests.contains_key(test) && self.after.broken_count() >= self.before.broken_count();
         let was_red = self.before.tests.get(test).is_some_and(|state| state.is_red());
         match (old_tally.is_flaky(), new_tally.is_flaky()) {
             (false, false) => RerunResult::Steady,

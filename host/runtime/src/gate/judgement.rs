@@ -1,6 +1,8 @@
 //! Judges a change: runs the checks on it, and finds all that it needs consent to. A verifier is shown the same
 //! judgement that the gate acts on.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use remit_core::checks::{CommandResult, EXIT, Regression, TestState};
 use remit_core::consent::{Cause, Concern, ConsentOwner, ConsentRequest, Difference, Matter};
@@ -200,7 +202,7 @@ impl Gate {
     ) -> Result<(Vec<Concern>, Option<CommandResult>)> {
         let mut concerns = Vec::new();
         let mut first_result = None;
-        let mut renamed_and_fixed = Vec::new();
+        let mut renamed_and_fixed = BTreeSet::new();
         for standard in Standard::all_for(&sides.landed, !verdict.removed.is_empty()) {
             let Some(old) = self.run_old_tests(sides, verdict, standard).await? else { continue };
             let unsaid: Vec<_> = old.assumptions.iter().filter(|line| !verdict.assumptions.contains(line)).collect();
