@@ -63,8 +63,12 @@ impl Sample {
     }
 
     fn runs_only_a_test_with_a_shortened_name_again(&self) {
-        let long_name = format!("triples{}", "_and_so_on".repeat(60));
-        let files = self.files.iter().map(|(path, text)| (*path, &*text.replace("triples", &long_name).leak()));
+        self.runs_only_this_test_again(&format!("triples{}", "_and_so_on".repeat(60)));
+    }
+
+    /// Gives the test of `triple` another name.
+    fn runs_only_this_test_again(&self, name: &str) {
+        let files = self.files.iter().map(|(path, text)| (*path, &*text.replace("triples", name).leak()));
         let world = Self { files: files.collect(), ..*self }.world();
         let counter = world.save("counter", "");
         world.run(&self.team(&[("* 4", "* 3")], "none").with("sandbox.env.COUNTER", counter.as_str())).exits(0);
@@ -277,6 +281,8 @@ fn mocha_behind_npm_with_a_reporter_of_its_own() {
     let sample = javascript(manifest, "", DOUBLES, TRIPLES);
     sample.works("bubblewrap", "10s");
     sample.is_judged_test_by_test("landlock");
+    sample.runs_only_this_test_again(r"triples\nin two lines");
+    sample.runs_only_this_test_again(r"triples\n");
     sample.runs_only_a_test_with_a_shortened_name_again();
 }
 

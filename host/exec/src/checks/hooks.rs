@@ -135,7 +135,11 @@ fn write_shim(folder: &Path, hooks: &Path, name: &str, wrapper: &str) -> Result<
 /// Writes the files that tell the runners to run only these tests: `only` lists them, and `only-NAME` holds the
 /// selector for the runner `NAME`.
 fn write_selectors(folder: &Path, tests: &BTreeSet<String>) -> Result<()> {
-    let tests: Vec<_> = tests.iter().map(|name| unnumbered(name)).collect();
+    // The hooks read a name from each line, so one with a line break is shortened, and matched by its start.
+    let first_line =
+        |name: &str| name.split_once('\n').map_or_else(|| name.to_owned(), |(start, _)| format!("{start}…"));
+    let names: Vec<_> = tests.iter().map(|name| first_line(unnumbered(name))).collect();
+    let tests: Vec<_> = names.iter().map(String::as_str).collect();
     let selectors =
         runners::ALL.iter().filter_map(|runner| Some((format!("only-{}", runner.name()), runner.selector(&tests)?)));
     for (name, selector) in selectors.chain([("only".to_owned(), tests.join("\n"))]) {

@@ -34,11 +34,16 @@ const started = existsSync(join(__dirname, "only"))
 const literal = (text) => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
 
 /**
- * Matches the whole name of each of these tests, however a runner joins its parts. The host ends a name that it has
- * shortened with `…`.
+ * Matches the end of a test's name. The host trims a name, and ends one that it has shortened with `…`.
+ * @param {string} title
+ */
+const ending = (title) => (title.endsWith("…") ? literal(title.slice(0, -1)) : `${literal(title)}\\s*$`);
+
+/**
+ * Matches the whole name of each of these tests, however a runner joins its parts.
  * @param {string[][]} tests
  */
-const pattern = (tests) => tests.map((parts) => `${literal(parts.at(-1) ?? "")}$`.replace(/…\$$/, "")).join("|");
+const pattern = (tests) => tests.map((parts) => ending(parts.at(-1) ?? "")).join("|");
 
 /** @param {string} path */
 const fileName = (path) => relative(top, existsSync(path) ? realpathSync(path) : path);

@@ -37,7 +37,8 @@ impl TestRunner for Cargo {
             Some((_, item)) => format!("{item}\n"),
             None => format!("{}\n", name.split_once("::").map_or(name.trim_end_matches(" -"), |(_, test)| test)),
         };
-        Some(tests.iter().map(filter).collect())
+        // A filter matches part of a name, so the start of a shortened one is enough.
+        Some(tests.iter().map(|name| filter(&name.trim_end_matches('…'))).collect())
     }
 
     fn read(&self, artifacts: &Artifacts) -> Result<Vec<Report>> {
