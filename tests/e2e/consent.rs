@@ -74,6 +74,28 @@ fn a_freeze_that_a_team_sets_covers_the_version_too() {
 }
 
 #[test]
+fn a_linters_settings_need_consent_only_if_a_check_may_run_it() {
+    let world = green();
+    let manifest = std::fs::read_to_string(world.repo.join("pyproject.toml")).unwrap();
+    let adding = |table: &str| changing(json!([["write", "pyproject.toml", format!("{manifest}\n{table}\n")]]));
+    let lax = "[tool.mypy]\nignore_errors = true";
+    assert_eq!(world.run(&adding(lax)).exits(0).json()["consents"], json!([]));
+
+    let with_script = adding(lax).with("checks.tests.command", format!("sh -c true && {PYTEST}"));
+    let with_build = adding(lax).with("setup.build", "true");
+    let with_own_freeze = adding(lax).with("freeze", json!(["pyproject.toml"]));
+    for team in [with_script, with_build, with_own_freeze, adding("[tool.mypyc]\nstrict = true")] {
+        assert_eq!(matters(world.run(&team)), json!(["config"]), "{team}");
+    }
+
+    let manifest = manifest.replace("left>=1", "pytest-mypy");
+    world.put("pyproject.toml", &manifest);
+    world.commit();
+    let with_plugin = changing(json!([["write", "pyproject.toml", format!("{manifest}\n{lax}\n")]]));
+    assert_eq!(matters(world.run(&with_plugin)), json!(["config"]));
+}
+
+#[test]
 fn each_kind_of_change_raises_its_own_matter() {
     let world = green();
     let manifest = |old: &str, new: &str| json!([["replace", "pyproject.toml", old, new]]);

@@ -6,6 +6,7 @@
 mod cargo;
 mod json;
 mod lines;
+mod linters;
 mod locks;
 mod maven;
 mod npm;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use remit_core::consent::{Cause, Concern, ConsentRequest, ConsentScope, Difference, Matter};
 use remit_core::team::Rules;
 use remit_core::types::{Digest, ObjectId};
-use remit_exec::checks::usual_origins;
+use remit_exec::checks::{is_runner, shell, usual_origins};
 use remit_exec::manifests::{Contents, Format};
 use remit_store::workspace::{Delta, MAX_FILE_BYTES, Mode};
 
@@ -133,13 +133,17 @@ impl Checker {
     ) -> Result<bool> {
         let path = delta.name();
         let Some(format) = Format::of(&path) else { return Ok(false) };
-        let (old, new) = match (self.read_manifest(format, delta.old)?, self.read_manifest(format, delta.new)?) {
+        let (mut old, mut new) = match (self.read_manifest(format, delta.old)?, self.read_manifest(format, delta.new)?)
+        {
             (Ok(old), Ok(new)) => (old, new),
             (_, Err(why)) | (Err(why), _) => {
                 rows.push((Cause::UnreadableManifest, Difference::remark(&why)));
                 return Ok(false);
             }
         };
+        if let Some(commands) = self.checks_that_only_run_tests() {
+            Contents::remove_linter_settings(&mut old, &mut new, &commands);
+        }
         let setup_origins =
             self.team.spec.setup.origins.iter().flatten().map(|origin| origin.trim_end_matches('/').to_owned());
         let registries: Vec<_> = usual_origins(&self.env).into_iter().chain(setup_origins).collect();
@@ -149,6 +153,13 @@ impl Checker {
             stale_locks.extend(self.lock_left_stale(&path, &old, &new, trees)?);
         }
         Ok(true)
+    }
+
+    /// The text of all the checks, if each step starts a test runner directly. A script or a build could run anything.
+    fn checks_that_only_run_tests(&self) -> Option<String> {
+        let lines: Vec<_> = self.team.checks.values().map(|check| check.command.as_str()).collect();
+        let only_run_tests = lines.iter().flat_map(|line| shell::parse(line)).all(|step| is_runner(&step));
+        (only_run_tests && self.team.spec.setup.build.is_none()).then(|| lines.join("\n"))
     }
 
     /// Reads one side of a delta. A file that is not there says nothing.
