@@ -216,6 +216,19 @@ fn a_new_test_that_passes_only_at_first_is_refused() {
 }
 
 #[test]
+fn a_new_test_that_is_flaky_alone_lands_only_if_it_is_steady_among_the_others() {
+    let first = "    def test_first(self):\n        shop.WARM = True\n";
+    let adding = |condition: &str| {
+        let test = format!("{first}    def test_new(self):\n        self.assertTrue({condition})\n");
+        let (world, team) = counted(first, "python3 -m unittest", json!([["replace", "test_shop.py", first, test]]));
+        world.run(&team)
+    };
+    let result = adding("hasattr(shop, 'WARM') or turn() % 2").exits(0).json();
+    assert_has(&result["assumptions"], "sometimes fail when run alone: `test_shop.T.test_new`");
+    adding("turn() % 4").exits(1);
+}
+
+#[test]
 fn flaky_tests_that_never_all_pass_leave_a_later_step_as_an_assumption() {
     let tests = "    def test_a(self):\n        T.now = turn()\n        assert T.now % 2\n    def test_b(self):\n        assert getattr(T, 'now', 0) % 2 == 0\n";
     let (world, team) = counted(tests, "python3 -m unittest && false", set_n());

@@ -20,6 +20,9 @@ pub struct Tally {
     pub is_cut_short: bool,
     /// It behaves differently alone than among the other tests, so only runs of the whole check count.
     pub needs_whole_runs: bool,
+    /// Its first failure came in a narrowed run.
+    #[serde(default)]
+    pub failed_alone: bool,
 }
 
 /// Each test's tally, by the test's name.
@@ -72,7 +75,7 @@ impl Tally {
         let ran_in_every_round = combined.absent == self.absent;
         let is_consistent = !combined.is_flaky() || after_first_round.is_flaky() || self.is_flaky();
         if ran_in_every_round && is_consistent {
-            *self = combined;
+            *self = Self { failed_alone: self.failed_alone || (self.failed == 0 && combined.failed > 0), ..combined };
         } else {
             self.needs_whole_runs = true;
         }

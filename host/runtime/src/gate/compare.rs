@@ -16,7 +16,7 @@ use super::identity::{TestNames, vanished};
 
 /// A test that always fails on one tree and is flaky on the other gets this many times the usual number of runs.
 const EXTRA_RUNS_FACTOR: u32 = 3;
-/// A check that takes longer than this gets fewer reruns with the old tests.
+/// A check that takes longer than this is spared the reruns that only excuse a failure.
 const SLOW_CHECK: Millis = 10_000;
 
 /// Which of the base's red tests the ticket is about.
@@ -97,9 +97,15 @@ impl Checker {
 
             let old_side = Side { check_run: old, outcome: &before, names: &names };
             let new_side = Side { check_run: new, outcome: &after, names: &names };
-            let (old_tallies, new_tallies) = self
+            let (old_tallies, mut new_tallies) = self
                 .sample_consistently(old_side, new_side, &Expectations { excused: &excused, ..*expectations })
                 .await?;
+            if self.team.rules >= Rules::V3 && after.millis <= SLOW_CHECK {
+                // A new test that fails only when it runs alone never fails the project's own check.
+                let failed_alone = new_tallies.iter().filter(|(_, tally)| tally.failed_alone).map(|(test, _)| test);
+                let tests = failed_alone.filter(|test| !before.tests.contains_key(*test)).cloned().collect();
+                new_tallies = self.resample_in_whole_runs(new_side, &tests).await?;
+            }
             // A test that is flaky on either tree may have ended the command early. If a rerun gets past it, the
             // comparison starts over, but only once.
             let flaky_tallies: Tallies = old_tallies
@@ -278,6 +284,7 @@ impl Comparison {
     ) -> Self {
         let mut cut_short = Vec::new();
         let mut never_passed = Vec::new();
+        let mut failed_alone = Vec::new();
         let more_tests_load = self.after.broken_count() < self.before.broken_count();
         for test in old_tallies.keys().chain(new_tallies.keys()).collect::<BTreeSet<_>>() {
             let old_tally = tally_of(old_tallies, test);
@@ -308,6 +315,7 @@ impl Comparison {
             }
             match result {
                 RerunResult::ByChance => self.by_chance.push(test.clone()),
+                RerunResult::Steady if new_tally.failed_alone && new_tally.failed == 0 => failed_alone.push(test),
                 RerunResult::Steady if old_tally.is_cut_short || new_tally.is_cut_short => cut_short.push(test),
                 RerunResult::Flaky if new_tally.failed > 0 && new_tally.passed == 0 => never_passed.push(test),
                 _ => {}
@@ -317,6 +325,12 @@ impl Comparison {
             let tests = text::list(never_passed);
             self.assumptions.push(format!(
                 "These flaky tests are not broken, though they passed in none of the runs that there was time for: {tests}."
+            ));
+        }
+        if !failed_alone.is_empty() {
+            let tests = text::list(failed_alone);
+            self.assumptions.push(format!(
+                "These new tests are steady in the whole check, though they sometimes fail when run alone: {tests}."
             ));
         }
         if !cut_short.is_empty() {

@@ -146,6 +146,18 @@ impl Checker {
         Ok(())
     }
 
+    /// Discards the narrowed runs of these tests, and gives each as many full runs as a steady failure needs.
+    pub(super) async fn resample_in_whole_runs(&self, side: Side<'_>, tests: &BTreeSet<String>) -> Result<Tallies> {
+        let mut tallies = self.lock_tallies(self.key(side.check_run, CacheEntry::Tallies).await?).await;
+        for (test, tally) in tallies.iter_mut().filter(|(test, tally)| tests.contains(*test) && !tally.needs_whole_runs)
+        {
+            let first_run = Tally::from_first_run(side.outcome.tests.get(test));
+            *tally = Tally { needs_whole_runs: true, failed_alone: true, ..first_run };
+        }
+        drop(tallies);
+        self.sample(side, tests, red_runs(side.check_run.check), Until::Flaky).await
+    }
+
     /// Reruns these tests until each has had `runs` runs in total. Returns the tallies of all the side's tests.
     pub(super) async fn sample(
         &self,
