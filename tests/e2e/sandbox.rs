@@ -27,6 +27,7 @@ under_both!(
     tests_see_the_draft_with_a_cargo_registry,
     quick_edits_of_equal_length_each_count,
     ordinary_tests_find_what_they_expect_of_a_machine,
+    a_program_can_find_its_own_cgroup,
     a_copy_is_a_repository_that_holds_only_its_files,
     of_the_users_folders_only_toolchains_are_shown,
     no_socket_or_attribute_outside_can_be_reached,
@@ -268,6 +269,11 @@ fn ordinary_tests_find_what_they_expect_of_a_machine(kind: &str) {
     let world = World::new(&[("expected.py", EXPECTED)]);
     assert_has(&commands(&world, kind, json!([sh("python3 expected.py")]), |team| team)[0]["text"], "all is there");
     assert!(!std::path::Path::new("/tmp/remit-expected").exists());
+}
+
+fn a_program_can_find_its_own_cgroup(kind: &str) {
+    let seen = commands(&shop(), kind, json!([sh("readlink /proc/self/ns/cgroup")]), |team| team);
+    assert_has(&seen[0]["text"], std::fs::read_link("/proc/self/ns/cgroup").unwrap().to_str().unwrap());
 }
 
 fn a_copy_is_a_repository_that_holds_only_its_files(kind: &str) {

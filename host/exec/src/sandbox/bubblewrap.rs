@@ -23,7 +23,9 @@ impl Sandbox {
         hidden: &[PathBuf],
     ) -> Result<()> {
         let scratch = launch.folders.scratch;
-        command.args(["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "localhost"]);
+        // There is no cgroup namespace. With one, /proc and /sys/fs/cgroup would disagree, which crashes some JVMs.
+        command.args(["--unshare-user-try", "--unshare-ipc", "--unshare-pid", "--unshare-net", "--unshare-uts"]);
+        command.args(["--die-with-parent", "--cap-drop", "ALL", "--hostname", "localhost"]);
         command.args(["--proc", "/proc", "--dev", "/dev"]);
         for (folder, target) in [("tmp", "/tmp"), ("tmp", "/var/tmp"), ("shm", "/dev/shm")] {
             command.arg("--bind").arg(scratch.join(folder)).arg(target);
