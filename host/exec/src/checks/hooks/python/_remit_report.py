@@ -24,18 +24,19 @@ class Report:
         # Tests may replace these.
         self._write, self._dumps = os.write, json.JSONEncoder().encode
         self.only: set[str] | None = None
+        self._starts: tuple[str, ...] = ()
         if os.path.exists(f"{HOOKS}/only"):
             self.only = set(_read(f"{HOOKS}/only").decode().split("\n"))
+            # The host ends a name that it has shortened with an ellipsis.
+            self._starts = tuple(name[:-1] for name in self.only if name.endswith("…"))
             arguments = _read("/proc/self/cmdline").split(b"\0", 1)[1]
             start = os.fsencode(os.readlink("/proc/self/cwd") + "\0") + _read("/proc/self/environ")
             with open(f"{path}.again", "wb") as again:
                 again.write(start + os.fsencode(sys.executable + "\0") + arguments)
 
     def should_run(self, test: str) -> bool:
-        """Whether the host asked for this test. It ends a name that it has shortened with `…`."""
-        if self.only is None or test in self.only:
-            return True
-        return any(name.endswith("…") and test.startswith(name[:-1]) for name in self.only)
+        """Whether the host asked for this test."""
+        return self.only is None or test in self.only or test.startswith(self._starts)
 
     @classmethod
     def claim(cls, runner: str) -> Report | None:
