@@ -1,4 +1,4 @@
-# Needs rustup and a C compiler; the tests also need git, Python 3.10 and Node 20. Nothing here needs root.
+# Needs rustup and a C compiler; the tests also need git, ssh-keygen, Python 3.10 and Node 20. Nothing here needs root.
 TOOLS := $(CURDIR)/target/tools
 VENV := $(TOOLS)/venv/bin
 PIP := $(VENV)/python -m pip install -q --disable-pip-version-check
@@ -6,11 +6,13 @@ WASM := wasm32-wasip2
 GUESTS := --workspace $(addprefix --exclude ,remit $(addprefix remit-,builtins core exec fuzz runtime services store))
 REMIT := cargo run -q --locked --
 BUILD_BARE := cargo bench --locked --no-run -p remit-runtime --bench bare
+BUILD_PUPPETS := cargo build --locked -p remit-puppets --examples --target $(WASM) --profile puppet --target-dir target/puppets
+PUPPETS := target/puppets/$(WASM)/puppet/examples
 DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname -m)-linux
 PROFILE ?= release
 OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 
-.PHONY: demo install test test-full test-kills test-flaky lint docs bench bench-checks dist target tools
+.PHONY: demo install test test-full test-kills test-flaky lint docs bench bench-checks bench-verify dist target tools
 .NOTPARALLEL:
 
 demo: target
@@ -41,7 +43,7 @@ lint: target $(TOOLS)/lint
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	rm -rf $(TOOLS)/types && $(VENV)/componentize-py -q -d wit -w tools bindings $(TOOLS)/types
-	MYPYPATH=$(TOOLS)/types:sdk/python $(VENV)/mypy sdk/python/remit sdk/python/template plugins/examples/secrets bench/speed.py bench/checks.py
+	MYPYPATH=$(TOOLS)/types:sdk/python $(VENV)/mypy sdk/python/remit sdk/python/template plugins/examples/secrets bench/*.py
 	$(VENV)/mypy host/exec/src/checks/hooks/python
 	$(TOOLS)/node_modules/.bin/jco guest-types wit -q -n tools -o $(TOOLS)/types
 	$(TOOLS)/node_modules/.bin/tsc
@@ -57,12 +59,16 @@ bench-checks: target $(TOOLS)/runners/installed
 	cargo build --locked --release
 	$(VENV)/python bench/checks.py target/release/remit $(TOOLS)/runners/node_modules target/bench-checks.json
 
-bench: bench-checks
+bench-verify: target
+	cargo build --locked --release
+	$(BUILD_PUPPETS)
+	python3 bench/verify.py target/release/remit $(PUPPETS) target/bench-verify.json
+
+bench: bench-checks bench-verify
 	$(PIP) langgraph langgraph-checkpoint-sqlite autogen-core
-	cargo build --locked -p remit-puppets --example runner --target $(WASM) --profile puppet --target-dir target/puppets
 	$(BUILD_BARE)
 	bare=$$($(BUILD_BARE) 2>&1 | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \
-	$(VENV)/python bench/speed.py target/release/remit $$bare target/puppets/$(WASM)/puppet/examples/runner.wasm target/bench.json
+	$(VENV)/python bench/speed.py target/release/remit $$bare $(PUPPETS)/runner.wasm target/bench.json
 
 dist: target
 	cargo build --locked --profile $(PROFILE)
@@ -95,6 +101,7 @@ $(TOOLS)/runners/installed: $(TOOLS)/test
 $(TOOLS)/full: $(TOOLS)/runners/installed
 	$(PIP) anthropic==2.25.* openai==3.76.* mcp==2.4.* gguf huggingface_hub numpy
 	test -x $(TOOLS)/llama/bin/llama-server || micromamba create -q -y -p $(TOOLS)/llama -c conda-forge 'llama.cpp=*=cpu*'
+	test -x $(TOOLS)/cosign/bin/cosign || micromamba create -q -y -p $(TOOLS)/cosign -c conda-forge 'cosign=3.0'
 	$(VENV)/python tests/scripts/smol_gguf.py $(TOOLS)/smol.gguf
 	touch $@
 

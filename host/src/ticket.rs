@@ -64,6 +64,18 @@ impl Ticket {
         self
     }
 
+    /// Adds a policy, which can only tighten the team. The machine's policies apply too.
+    pub fn policy(mut self, file: impl Into<PathBuf>) -> Self {
+        self.request.team.policies.push(file.into());
+        self
+    }
+
+    /// The SSH private key that signs the commits and the run's statement. It must have no passphrase.
+    pub fn sign_key(mut self, file: impl Into<PathBuf>) -> Self {
+        self.request.options.sign_key = Some(file.into());
+        self
+    }
+
     /// Adds an item that a survey must cover.
     pub fn item(mut self, name: impl Into<String>) -> Self {
         self.request.items.push(name.into());

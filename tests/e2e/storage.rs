@@ -115,6 +115,10 @@ impl StoredRun for Run {
     fn withdraw(&self, _: &PostId) -> Result<()> {
         panic!("no command fails in this test")
     }
+
+    fn import_record(&self) -> Result<Option<ImportRecord>> {
+        Ok(None)
+    }
 }
 
 impl RunLock for Lock {
@@ -136,6 +140,10 @@ impl RunLock for Lock {
     fn settle(&self, id: &PostId, reply: CommandReply) -> Result<()> {
         self.0.query().commands[id.0.parse::<usize>()?].1 = Some(reply);
         Ok(())
+    }
+
+    fn set_import_record(&self, _: &ImportRecord) -> Result<()> {
+        panic!("no run is imported in this test")
     }
 
     fn remove(self: Box<Self>) -> Result<()> {

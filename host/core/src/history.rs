@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::consent::{Consent, ConsentScope, Matter};
 use crate::contract::GateRefusal;
-use crate::journal::{Call, Entry, Record};
+use crate::journal::{Call, Entry, Header, Record};
 use crate::ledger::{
     Change, CheckResult, Envelope, Event, Finish, Landed, Note, Offer, Question, Review, Ruling, RunOutcome, Status,
     Verification,
@@ -209,6 +209,17 @@ impl History {
         let on_publishing =
             self.consents.iter().filter(|given| head.change.is_some() && given.scope.change == head.change);
         on_landing.chain(on_publishing).map(|given| (given.shown.matter, given.by.clone())).collect()
+    }
+
+    /// The people who approved a change that has landed.
+    pub fn people_who_approved(&self) -> BTreeSet<&str> {
+        let participants = self.landed.iter().flat_map(|landed| &landed.participants);
+        participants.filter(|one| one.component.is_none()).map(|person| person.name.as_str()).collect()
+    }
+
+    /// Every component that the run began with, or was given by a swap.
+    pub fn components(&self, header: &Header) -> BTreeSet<Digest> {
+        header.info.digests.values().chain(&self.swapped_in).copied().collect()
     }
 
     /// The commit of the last change that landed, if any has.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checks::{CommandResult, Installation, Tallies};
 use crate::ledger::{Change, Event, Landed, Note, Order, RecordedBrief, RunInfo};
+use crate::policy::{Policies, PolicyText};
 use crate::team::{Rules, Team, TeamSpec};
 use crate::types::{AgentId, Digest, Millis, ObjectId, TaskId, ToolError};
 
@@ -95,6 +96,19 @@ pub struct Header {
     /// The landings of earlier runs that are in the base and were never published.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inherited_landings: Vec<Landed>,
+    /// The policies that the run began under. They tighten `team`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<PolicyText>,
+    /// The key that is to sign the run's commits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sign_key: Option<KeyFile>,
+}
+
+/// Where a private key is. The key itself is never recorded.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeyFile {
+    pub path: PathBuf,
+    pub fingerprint: String,
 }
 
 /// Where a run is meant to publish its work.
@@ -117,9 +131,9 @@ impl BranchPlan {
 }
 
 impl Header {
-    /// The team as it was when the run began.
+    /// The team as it was when the run began, under the policies that it began with.
     pub fn restore_team(&self) -> anyhow::Result<Team> {
-        Team::restore(self.team.clone(), self.rules)
+        Policies::parse(self.policies.clone())?.tighten(Team::restore(self.team.clone(), self.rules)?)
     }
 }
 

@@ -29,6 +29,8 @@ pub struct RunSummary {
     consents: Vec<ConsentSummary>,
     /// Why `branch` is not the one that `--branch` or `--from` would have used.
     new_branch_because: Option<String>,
+    /// The fingerprint of the key that signed the branch.
+    signed_by: Option<String>,
     output: Option<Arc<Value>>,
     questions: Vec<Question>,
     usage: RunUsage,
@@ -101,6 +103,7 @@ impl RunSummary {
             new_branch_because: published
                 .and_then(|published| published.new_branch_because.as_ref())
                 .map(ToString::to_string),
+            signed_by: published.and_then(|published| published.signed_by.clone()),
             output: outcome.map(|outcome| outcome.output.clone()),
             questions: history.questions().cloned().collect(),
             usage: RunUsage {

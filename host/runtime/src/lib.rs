@@ -7,6 +7,8 @@ mod host;
 pub mod scheduler;
 pub mod setup;
 mod tools;
+pub mod transfer;
+pub mod verify;
 pub mod wasm;
 
 pub use host::{Events, Host, OpenQuestion, Outcome, RunEvent, RunHandle, Swapped};

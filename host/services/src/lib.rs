@@ -19,7 +19,7 @@ use model::Endpoint;
 pub use model::RateLimits;
 use remit_core::env::HostEnv;
 use remit_core::team::Team;
-pub use secrets::Secrets;
+pub use secrets::{SHORTEST_KEY, Secrets};
 
 /// The models and MCP servers that one run uses, by their names in the team file.
 #[derive(Default)]

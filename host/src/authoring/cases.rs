@@ -161,6 +161,8 @@ impl Case {
             team_name: self.name.clone(),
             must_pass: Vec::new(),
             allowed: Vec::new(),
+            identity: None,
+            sign_key: None,
             branch: None,
             first_base: None,
             inherited_landings: Vec::new(),

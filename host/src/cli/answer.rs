@@ -1,13 +1,17 @@
 //! `remit answer`: answers a question that waits for a person, by arguments or at a terminal prompt.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use remit_core::history::History;
-use remit_core::ledger::{CommandRejected, Question, Ruling};
-use remit_core::types::{problem, text};
-use remit_runtime::Host;
+use remit_core::ledger::{Command, CommandRejected, Question, Ruling};
+use remit_core::people::{self, SignedAnswer};
+use remit_core::types::{Hint, RunId, json, problem, text};
+use remit_runtime::{Host, RunHandle};
+use remit_store::files;
 use remit_store::journal::{Reader, Select};
 
-use super::{Exit, ui};
+use super::{Exit, keys, ui};
 use crate::report::question;
 
 #[derive(clap::Args)]
@@ -22,19 +26,35 @@ pub struct Args {
     /// The reason for your answer, which the team will see
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
+    /// Your SSH private key, which signs the answer; it is needed if the run has [people]
+    #[arg(long, value_name = "FILE")]
+    identity: Option<PathBuf>,
+    /// Write the signed answer to this file instead of giving it, for a run that is to go on elsewhere
+    #[arg(long, short, value_name = "FILE", requires = "identity")]
+    output: Option<PathBuf>,
+    /// Give the signed answer that `--output` wrote
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["choice", "question", "reason", "identity", "output"])]
+    signed: Option<PathBuf>,
 }
+
+const MAX_SIGNED_ANSWER_BYTES: usize = 1 << 20;
 
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let run = host.open(&args.run).await?;
     let stored = run.stored();
-    let (_, history) = Reader::open(stored)?.history(Select::Notes)?;
+    if let Some(path) = &args.signed {
+        let SignedAnswer { question, ruling, signature, .. } = read_signed(path, stored.id())?;
+        let command = Command::Answer { question: question.clone(), ruling, signature: Some(signature) };
+        return finish(&run, &question, run.send(command).await);
+    }
+    let (header, history) = Reader::open(stored)?.history(Select::Notes)?;
     let open: Vec<_> =
         history.questions().filter(|question| args.question.as_ref().is_none_or(|id| *id == question.id)).collect();
     let question = match open[..] {
         [] => return Err(nothing_to_answer(stored.id().as_str(), &history, args.question.as_deref())),
         _ if args.choice.is_none() && args.reason.is_none() => {
             for question in &open {
-                ui::out(question::text(stored.id().as_str(), question));
+                ui::out(question::text(&header, question));
             }
             return Ok(Exit::Waiting);
         }
@@ -46,23 +66,75 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
             ));
         }
     };
-    let choice = args.choice.unwrap_or_default();
-    let reason = args.reason.unwrap_or_default();
-    run.answer(&question.id, &choice, &reason).await.map_err(|error| match error.downcast_ref() {
-        Some(CommandRejected::EmptyAnswer) => problem("the answer is empty", "give it in words"),
-        Some(CommandRejected::NoSuchChoice { question, choices }) => problem(
-            format!("that is not one of the choices of {question}"),
-            format!("choose one of {}", text::list(choices)),
-        ),
-        Some(rejected) => {
-            problem(rejected.to_string(), format!("`remit log {}` shows what became of the question", stored.id()))
-        }
-        None => error,
-    })?;
+    let identity = args.identity.as_deref().map(keys::read).transpose()?;
+    let ruling = question.human_ruling(&args.choice.unwrap_or_default(), &args.reason.unwrap_or_default());
+    let ruling = ruling.map_err(|rejected| explain_rejection(run.id(), rejected.into()))?;
+    if let Some((path, key)) = args.output.zip(identity.as_ref()) {
+        let answer = SignedAnswer::new(key, stored.id(), question, ruling)?;
+        let people = header.restore_team()?.people;
+        let checked = people::identify(people.as_ref(), stored.id(), question, &answer.ruling, Some(&answer.signature));
+        checked.map_err(|rejected| explain_rejection(run.id(), rejected.into()))?;
+        std::fs::write(&path, format!("{}\n", json::value(answer)))
+            .or_problem(format!("can't write `{}`", path.display()), "name a file in a folder that you may write")?;
+        ui::out(format!(
+            "Wrote {}. Where the run is to go on: remit answer {} --signed FILE",
+            path.display(),
+            run.id()
+        ));
+        return Ok(Exit::Done);
+    }
+    finish(&run, &question.id, run.give_ruling(question, ruling, identity.as_ref()).await)
+}
+
+fn read_signed(path: &Path, run: &RunId) -> Result<SignedAnswer> {
+    let hint = "name a file that `remit answer --output` wrote";
+    let answer: SignedAnswer = serde_json::from_str(&files::read_text(path, "signed answer", MAX_SIGNED_ANSWER_BYTES)?)
+        .or_problem(format!("`{}` is not a signed answer", path.display()), hint)?;
+    if answer.format != SignedAnswer::FORMAT {
+        let message = format!(
+            "`{}` is in format {}, and this Remit reads format {}",
+            path.display(),
+            answer.format,
+            SignedAnswer::FORMAT
+        );
+        return Err(problem(message, "upgrade Remit"));
+    }
+    if answer.run != *run {
+        return Err(problem(
+            format!("`{}` answers the run {}, not {run}", path.display(), answer.run),
+            "name that run",
+        ));
+    }
+    Ok(answer)
+}
+
+fn finish(run: &RunHandle, question: &str, sent: Result<()>) -> Result<Exit> {
+    sent.map_err(|error| explain_rejection(run.id(), error))?;
     let next =
-        if stored.is_live() { "The run goes on.".to_owned() } else { format!("Next: remit resume {}", stored.id()) };
-    ui::out(format!("Answered {}. {next}", question.id));
+        if run.stored().is_live() { "The run goes on.".to_owned() } else { format!("Next: remit resume {}", run.id()) };
+    ui::out(format!("Answered {question}. {next}"));
     Ok(Exit::Done)
+}
+
+/// Adds the next step to an answer that the run didn't take.
+pub fn explain_rejection(run: &str, error: anyhow::Error) -> anyhow::Error {
+    let Some(rejected) = error.downcast_ref() else { return error };
+    let hint = match rejected {
+        CommandRejected::NoSuchChoice { question, choices } => {
+            let message = format!("that is not one of the choices of {question}");
+            return problem(message, format!("choose one of {}", text::list(choices)));
+        }
+        CommandRejected::EmptyAnswer => "give it in words".to_owned(),
+        CommandRejected::SignatureNeeded { .. }
+        | CommandRejected::UnknownKey { .. }
+        | CommandRejected::ForAnotherPerson { .. } => {
+            format!("have them run `remit answer {run} CHOICE --identity FILE`, with their private key")
+        }
+        CommandRejected::BadSignature => "sign the answer again, from the run's latest export".to_owned(),
+        CommandRejected::NoPeople => "leave out `--identity`, or list the key under [people] for later runs".to_owned(),
+        _ => format!("`remit log {run}` shows what became of the question"),
+    };
+    problem(rejected.to_string(), hint)
 }
 
 /// Says why no question, or not the one with this id, can be answered.
@@ -99,8 +171,11 @@ pub fn parse_typed(question: &Question, line: &str) -> Option<Ruling> {
 }
 
 /// Shows a question at the terminal, and asks for its answer.
-pub fn prompt(run: &str, question: &Question) {
-    ui::labelled(ui::Colour::Yellow, "\nQuestion", &question::text(run, question));
+pub fn prompt(run: &RunHandle, question: &Question) {
+    match run.with_history(|header, _| question::text(header, question)) {
+        Ok(text) => ui::labelled(ui::Colour::Yellow, "\nQuestion", &text),
+        Err(error) => ui::error(&error),
+    }
     let choices = if question.choices.is_empty() {
         "Your answer".to_owned()
     } else {

@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use remit_core::env::HostEnv;
+use remit_core::ledger::Budget;
+use remit_core::policy::Policies;
 use remit_core::team::{ModelSpec, Team, TeamFile};
 use remit_core::types::{Provider, Tool, text};
 use remit_runtime::Host;
 use remit_runtime::scheduler::{Component, ComponentSet};
-use remit_runtime::setup::{self, TeamOptions, trust};
+use remit_runtime::setup::{self, TeamOptions, policies, trust};
 use remit_store::workspace::{Checkout, Start};
 
 use super::flags::TeamArgs;
@@ -21,7 +23,7 @@ use crate::report::audit::{self, Audit, Confinement, SandboxStatus};
 pub struct Args {
     #[command(flatten)]
     team: TeamArgs,
-    /// Also show what this team may do that OLD may not; OLD is a team file, a built-in team, or a commit
+    /// Also show each way in which this team is looser than OLD, policies aside; OLD is a team file, a built-in team, or a commit
     #[arg(long, value_name = "OLD")]
     against: Option<String>,
     /// Exit with 1 if there is a warning, or if --against finds added authority
@@ -37,11 +39,23 @@ struct LoadedTeam {
     file: TeamFile,
     team: Arc<Team>,
     components: BTreeMap<String, Component>,
+    /// Whether its default model only stands in for one that `--model` is to give.
+    lacks_model: bool,
 }
 
 impl LoadedTeam {
     fn audit(&self, sandbox: SandboxStatus) -> Audit<'_> {
-        Audit { name: self.file.name(), team: &self.team, components: &self.components, sandbox }
+        let limits = self.team.all_limits(&self.file);
+        Audit { name: self.file.name(), team: &self.team, components: &self.components, sandbox, limits }
+    }
+
+    /// Fails if a run of this team would be refused for its policies or its budgets.
+    fn check(&self) -> Result<()> {
+        let mut safeguards = policies::safeguards_of_team(&self.team, Budget::default(), &self.components);
+        for (facts, role) in safeguards.roles.values_mut().zip(self.team.roles.values()) {
+            facts.model.take_if(|_| self.lacks_model && role.grant.model.as_deref() == Some("default"));
+        }
+        policies::check(&self.team, &safeguards)
     }
 }
 
@@ -51,7 +65,7 @@ struct Comparison {
     added: Vec<String>,
 }
 
-async fn load(host: &Host, args: &TeamOptions) -> Result<LoadedTeam> {
+async fn load(host: &Host, args: &TeamOptions, policies: &Policies) -> Result<LoadedTeam> {
     let mut chosen = args.choose(host.env(), |path, file| match trust::check(host.home(), path, file) {
         // An untrusted file can be audited unless it pulls components, as that would contact an address of its choice.
         Err(_) if file.spec.registry_references().next().is_none() => {
@@ -62,7 +76,8 @@ async fn load(host: &Host, args: &TeamOptions) -> Result<LoadedTeam> {
     })?;
     let file = &mut chosen.file;
     // A team that needs a model can be audited before one is chosen.
-    if file.grants(Tool::Model) && !file.spec.models.contains_key("default") {
+    let lacks_model = file.grants(Tool::Model) && !file.spec.models.contains_key("default");
+    if lacks_model {
         let placeholder = ModelSpec {
             provider: Some(Provider::Anthropic),
             name: Some("from --model".into()),
@@ -73,9 +88,9 @@ async fn load(host: &Host, args: &TeamOptions) -> Result<LoadedTeam> {
     let repository = Checkout::repository(args.folder()).ok();
     let start = Start { commit: repository.as_ref().and_then(|found| found.commit("HEAD").ok()?), ..Start::default() };
     chosen.add_commands(host.env(), repository.as_ref().map(|checkout| (checkout, &start)))?;
-    let team = Arc::new(chosen.file.build()?);
+    let team = Arc::new(policies.tighten(chosen.file.build()?)?);
     let components = setup::load_components(host, &chosen, &team).await?;
-    Ok(LoadedTeam { file: chosen.file, team, components })
+    Ok(LoadedTeam { file: chosen.file, team, components, lacks_model })
 }
 
 /// Starts the sandbox to see whether it works here, if the team needs one.
@@ -94,7 +109,7 @@ async fn probe_sandbox(env: HostEnv, team: Arc<Team>, root: PathBuf) -> SandboxS
 }
 
 /// Compares a team with `old`, which is a built-in team, a team file, or else a commit.
-async fn compare(host: &Host, repo: Option<PathBuf>, old: String, new: &Audit<'_>) -> Result<Comparison> {
+async fn compare(host: &Host, repo: Option<PathBuf>, old: String, new: &LoadedTeam) -> Result<Comparison> {
     let is_team = remit_builtins::find(remit_builtins::TEAMS, &old).is_some()
         || Path::new(&old).is_file()
         || old.ends_with(".toml");
@@ -103,8 +118,11 @@ async fn compare(host: &Host, repo: Option<PathBuf>, old: String, new: &Audit<'_
     } else {
         TeamOptions { repo, team_from: Some(old), ..TeamOptions::default() }
     };
-    let old = load(host, &options).await?;
-    let added = audit::added(&old.audit(SandboxStatus::NotNeeded), new);
+    let old = load(host, &options, &Policies::default()).await?;
+    // What a policy makes up for here would be loose wherever that policy is not.
+    let untightened = new.file.build()?;
+    let new = Audit { team: &untightened, ..new.audit(SandboxStatus::NotNeeded) };
+    let added = audit::added(&old.audit(SandboxStatus::NotNeeded), &new);
     Ok(Comparison { old_name: old.file.name().to_owned(), added })
 }
 
@@ -118,8 +136,9 @@ fn print_comparison(Comparison { old_name, added }: &Comparison) {
 }
 
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    let policies = args.team.policy.load(host)?;
     let options = TeamOptions::from(args.team);
-    let loaded = load(host, &options).await?;
+    let loaded = load(host, &options, &policies).await?;
     // Starting a sandbox takes as long as the rest of the audit, so the two run in parallel.
     let root = options.own_file()?.with_file_name("");
     let sandbox = tokio::spawn(probe_sandbox(host.env().clone(), loaded.team.clone(), root));
@@ -130,7 +149,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let audit = loaded.audit(sandbox.await?);
 
     let comparison = match args.against {
-        Some(old) => Some(compare(host, options.repo, old, &audit).await?),
+        Some(old) => Some(compare(host, options.repo, old, &loaded).await?),
         None => None,
     };
     let warnings = audit.warnings();
@@ -147,6 +166,8 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
             ui::warn(warning);
         }
     }
+    // This comes last, so that the limits are shown beside the refusal.
+    loaded.check()?;
     let is_clean = warnings.is_empty() && comparison.is_none_or(|comparison| comparison.added.is_empty());
     Ok(if args.deny_warnings && !is_clean { Exit::NotDone } else { Exit::Done })
 }

@@ -4,6 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use remit_core::ledger::Budget;
+use remit_core::policy::{Limit, Policies, Policy};
 use remit_core::team::{Model, Team, TeamSpec};
 use remit_core::types::{self, Problem, problem, text};
 use remit_exec::sandbox::{Environment, Sandbox};
@@ -16,6 +18,7 @@ use remit_store::workspace::{Checkout, Start};
 
 use super::flags::TeamArgs;
 use super::{Exit, ui};
+use crate::report;
 
 /// For each toolchain, a command that shows whether it runs in the sandbox.
 const TOOLCHAINS: [&str; 8] = [
@@ -86,6 +89,7 @@ struct Repository {
 struct LoadedTeam {
     name: String,
     team: Arc<Team>,
+    limits: Vec<Limit>,
     /// The repository, or why there is none. Everything but the checks can be tested without one.
     repository: Result<Repository>,
 }
@@ -97,10 +101,19 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
         format!("{}, with {}", host.home().path.display(), text::count(runs.len(), "run"))
     });
 
-    let loaded = findings.record("team", load_team(host, &args.team.into()).await, |loaded| {
+    let policies = match args.team.policy.load(host) {
+        Ok(policies) if policies.is_empty() => policies,
+        loaded => {
+            let names = |policies: &Policies| text::list(policies.iter().map(Policy::name));
+            let Some(policies) = findings.record("policy", loaded, names) else { return Ok(Exit::NotDone) };
+            policies
+        }
+    };
+    let loaded = findings.record("team", load_team(host, &args.team.into(), &policies).await, |loaded| {
         format!("{}, with {}", loaded.name, text::count(loaded.team.roles.len(), "role"))
     });
-    let Some(LoadedTeam { team, repository, .. }) = loaded else { return Ok(Exit::NotDone) };
+    let Some(LoadedTeam { team, limits, repository, .. }) = loaded else { return Ok(Exit::NotDone) };
+    print_finding(Mark::Ok, "limits", &report::limits::text(&limits));
 
     // The sandbox hides the repository's folder. With no repository, use an empty folder so that nothing is hidden.
     let empty = tempfile::tempdir()?;
@@ -125,7 +138,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     Ok(if findings.failures == 0 { Exit::Done } else { Exit::NotDone })
 }
 
-async fn load_team(host: &Host, options: &TeamOptions) -> Result<LoadedTeam> {
+async fn load_team(host: &Host, options: &TeamOptions, policies: &Policies) -> Result<LoadedTeam> {
     let mut chosen = options.choose(host.env(), |path, file| trust::check(host.home(), path, file))?;
     let file = &mut chosen.file;
     let repository = Checkout::repository(options.folder()).and_then(|checkout| {
@@ -140,9 +153,10 @@ async fn load_team(host: &Host, options: &TeamOptions) -> Result<LoadedTeam> {
     }
     let found = repository.as_ref().ok().map(|Repository { checkout, start }| (checkout, start));
     chosen.add_commands(host.env(), found)?;
-    let team = Arc::new(chosen.file.build()?);
-    setup::load_components(host, &chosen, &team).await?;
-    Ok(LoadedTeam { name: chosen.file.name().to_owned(), team, repository })
+    let team = Arc::new(policies.tighten(chosen.file.build()?)?);
+    let components = setup::load_components(host, &chosen, &team).await?;
+    setup::policies::check(&team, &setup::policies::safeguards_of_team(&team, Budget::default(), &components))?;
+    Ok(LoadedTeam { name: chosen.file.name().to_owned(), limits: team.all_limits(&chosen.file), team, repository })
 }
 
 fn describe_sandbox(sandbox: &Sandbox) -> String {

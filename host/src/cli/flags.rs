@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use remit_core::consent::Matter;
 use remit_core::ledger::Budget;
+use remit_core::policy::Policies;
 use remit_core::team::Time;
+use remit_runtime::Host;
 use remit_runtime::scheduler::RunOptions;
-use remit_runtime::setup::{ModelOptions, RunRequest, TeamOptions};
+use remit_runtime::setup::{ModelOptions, RunRequest, TeamOptions, policies};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct TeamArgs {
@@ -27,11 +29,37 @@ pub struct TeamArgs {
     pub check: Vec<String>,
     #[command(flatten)]
     pub model: ModelArgs,
+    #[command(flatten)]
+    pub policy: PolicyArgs,
+}
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct PolicyArgs {
+    /// A policy to apply, besides $REMIT_POLICY and /etc/remit/policy.toml; give it again for more
+    #[arg(long = "policy", value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+}
+
+impl PolicyArgs {
+    pub fn load(&self, host: &Host) -> anyhow::Result<Policies> {
+        policies::load(host.env(), &self.files)
+    }
+}
+
+/// The private keys with which a run is driven.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct KeyArgs {
+    /// The host's SSH private key, to sign the commits and a statement for `remit verify` [default: the run's own, if any]
+    #[arg(long, value_name = "FILE")]
+    pub sign_key: Option<PathBuf>,
+    /// Your SSH private key, if you are one of the team's [people]; it signs your consents and answers
+    #[arg(long, value_name = "FILE")]
+    pub identity: Option<PathBuf>,
 }
 
 impl From<TeamArgs> for TeamOptions {
-    fn from(TeamArgs { repo, team, team_from, role, check, model }: TeamArgs) -> Self {
-        Self { repo, team, team_from, roles: role, checks: check, model: model.into() }
+    fn from(TeamArgs { repo, team, team_from, role, check, model, policy }: TeamArgs) -> Self {
+        Self { repo, team, team_from, roles: role, checks: check, model: model.into(), policies: policy.files }
     }
 }
 
@@ -85,7 +113,7 @@ pub struct RunArgs {
     /// A file with one item on each line
     #[arg(long, value_name = "FILE")]
     pub items: Option<PathBuf>,
-    /// The most that the run may use: tokens (500k, 2M) or time (30min, 2h); give it twice to limit both
+    /// The most that the run may use: tokens (500k, 2M), time (30min, 2h) or money (5usd); give it once for each
     #[arg(long, value_name = "AMOUNT", value_parser = parse_budget)]
     pub budget: Vec<Budget>,
 }
@@ -98,6 +126,7 @@ impl From<RunArgs> for RunRequest {
         let budget = Budget {
             millis: budget.iter().rev().find_map(|budget| budget.millis),
             tokens: budget.iter().rev().find_map(|budget| budget.tokens),
+            money: budget.iter().rev().find_map(|budget| budget.money),
         };
         Self {
             goal,
@@ -108,6 +137,7 @@ impl From<RunArgs> for RunRequest {
             from,
             branch,
             allow,
+            identity: None,
             must_pass,
             items: item,
             items_file: items,
@@ -125,16 +155,21 @@ pub fn parse_role_override(argument: &str) -> Result<(String, String), String> {
         .ok_or_else(|| "write it like verifier=./strict.wasm".to_owned())
 }
 
-/// Parses an amount of tokens or time. `30m` is minutes, as in a team file, and `30M` is tokens.
+/// Parses an amount of tokens, time or money. `30m` is minutes, as in a team file, and `30M` is tokens.
 fn parse_budget(argument: &str) -> Result<Budget, String> {
+    if argument.contains('$') || argument.trim().to_lowercase().ends_with("usd") {
+        return Ok(Budget { money: Some(argument.parse()?), ..Budget::default() });
+    }
     let amount = argument.trim().trim_end_matches("tokens").trim().replace(['_', ','], "");
     let scaled = [("k", 1e3), ("K", 1e3), ("M", 1e6)]
         .iter()
         .find_map(|(unit, scale)| Some((amount.strip_suffix(unit)?, *scale)));
     let (digits, scale) = scaled.unwrap_or((&amount, 1.0));
     match (digits.parse::<f64>().map(|number| number * scale), argument.parse::<Time>()) {
-        (Ok(tokens), _) if (1.0..1e15).contains(&tokens) => Ok(Budget { tokens: Some(tokens as u64), millis: None }),
-        (Err(_), Ok(time)) => Ok(Budget { tokens: None, millis: Some(time.0) }),
-        _ => Err("give tokens like 500k or 2M, or a time like 30min or 2h".to_owned()),
+        (Ok(tokens), _) if (1.0..1e15).contains(&tokens) => {
+            Ok(Budget { tokens: Some(tokens as u64), ..Budget::default() })
+        }
+        (Err(_), Ok(time)) => Ok(Budget { millis: Some(time.0), ..Budget::default() }),
+        _ => Err("give tokens like 500k or 2M, a time like 30min or 2h, or US dollars like 5usd".to_owned()),
     }
 }

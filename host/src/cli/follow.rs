@@ -1,12 +1,14 @@
 //! Follows a run in the foreground: shows its progress, takes answers to its questions, and prints its result.
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use remit_core::history::History;
 use remit_core::journal::Header;
-use remit_core::ledger::{Command, Question};
+use remit_core::keys::SigningKey;
+use remit_core::ledger::Question;
 use remit_core::types::{copy_error, text};
 use remit_runtime::scheduler::{RunEnd, RunOptions};
 use remit_runtime::{Host, RunHandle};
@@ -16,7 +18,7 @@ use tokio::sync::mpsc;
 
 use super::progress::Progress;
 use super::signals::Signals;
-use super::{Exit, answer, startup, ui};
+use super::{Exit, answer, keys, startup, ui};
 use crate::report::spans::spans;
 use crate::report::{summary, survey};
 
@@ -27,8 +29,9 @@ fn is_interactive() -> bool {
 }
 
 /// The options for a foreground run. With nobody at a terminal to ask, it stops at a question.
-pub fn options() -> RunOptions {
-    RunOptions { stop_at_question: !is_interactive(), observer: startup::observer() }
+pub fn options(sign_key: Option<PathBuf>) -> RunOptions {
+    let ask_passphrase = keys::passphrase_prompt();
+    RunOptions { stop_at_question: !is_interactive(), observer: startup::observer(), sign_key, ask_passphrase }
 }
 
 /// Asks the person at the terminal a run's questions, one at a time.
@@ -53,7 +56,7 @@ impl Prompt {
             while input.try_recv().is_ok() {}
         }
         if let Some(question) = &open {
-            answer::prompt(run.id(), question);
+            answer::prompt(run, question);
         }
         self.asking = open;
         Ok(())
@@ -79,9 +82,15 @@ fn read_lines() -> mpsc::Receiver<String> {
 }
 
 /// Follows a run until it ends or stops, and prints its result. For a run that had already ended, only prints.
-pub async fn follow(host: &Host, run: RunHandle, signals: Signals, json: bool) -> Result<Exit> {
+pub async fn follow(
+    host: &Host,
+    run: RunHandle,
+    signals: Signals,
+    identity: Option<SigningKey>,
+    json: bool,
+) -> Result<Exit> {
     let Some(since) = run.resumed_after() else { return print_result(&run, json).await };
-    if let Err(error) = show_progress(&run, since, signals).await {
+    if let Err(error) = show_progress(&run, since, signals, identity.as_ref()).await {
         // Stop the run cleanly before the process exits.
         run.pause();
         run.end().await?;
@@ -115,7 +124,7 @@ pub async fn follow(host: &Host, run: RunHandle, signals: Signals, json: bool) -
 }
 
 /// Shows progress and asks questions until the run ends or stops. A signal or the end of input pauses the run.
-async fn show_progress(run: &RunHandle, since: u64, mut signals: Signals) -> Result<()> {
+async fn show_progress(run: &RunHandle, since: u64, mut signals: Signals, identity: Option<&SigningKey>) -> Result<()> {
     let mut progress = Progress::new(run)?;
     let mut events = run.events(since);
     let mut redraw = tokio::time::interval(REDRAW_INTERVAL);
@@ -134,7 +143,7 @@ async fn show_progress(run: &RunHandle, since: u64, mut signals: Signals) -> Res
                 progress.draw()?;
             }
             line = prompt.next_line(), if can_ask => match line {
-                Some((question, line)) => submit_answer(run, &question, &line).await,
+                Some((question, line)) => submit_answer(run, &question, &line, identity).await,
                 None => {
                     can_ask = false;
                     run.pause();
@@ -148,10 +157,10 @@ async fn show_progress(run: &RunHandle, since: u64, mut signals: Signals) -> Res
     }
 }
 
-async fn submit_answer(run: &RunHandle, question: &Question, line: &str) {
-    let Some(ruling) = answer::parse_typed(question, line) else { return answer::prompt(run.id(), question) };
-    if let Err(error) = run.send(Command::Answer { question: question.id.clone(), ruling }).await {
-        ui::error(&error);
+async fn submit_answer(run: &RunHandle, question: &Question, line: &str, identity: Option<&SigningKey>) {
+    let Some(ruling) = answer::parse_typed(question, line) else { return answer::prompt(run, question) };
+    if let Err(error) = run.give_ruling(question, ruling, identity).await {
+        ui::error(&answer::explain_rejection(run.id(), error));
     }
 }
 

@@ -134,7 +134,9 @@ async fn choose_setup(
             super::startup::print_step(step);
         }
     });
-    let tried = scheduler::try_checks(host, Arc::new(file.build()?), checkout, start, observer).await;
+    let policies = setup::policies::load(host.env(), &[])?;
+    let team = |file: &TeamFile| anyhow::Ok(Arc::new(policies.tighten(file.build()?)?));
+    let tried = scheduler::try_checks(host, team(file)?, checkout, start, observer).await;
     let any_missing = |outputs: &Vec<String>| outputs.iter().any(|output| !checkout.root.join(output).exists());
     let needs_install = match &tried {
         Ok(tried) => tried.may_lack_dependencies && proposal.outputs.as_ref().is_some_and(any_missing),
@@ -150,7 +152,7 @@ async fn choose_setup(
     if let Some(build) = &proposal.build {
         ui::say(format!("Trying them again after `{build}`, because git doesn't track what it builds"));
         file.spec.setup.build = Some(build.clone());
-        if let Err(error) = scheduler::try_checks(host, Arc::new(file.build()?), checkout, start, observer).await {
+        if let Err(error) = scheduler::try_checks(host, team(file)?, checkout, start, observer).await {
             ui::warn(format!("that build is left out, so tests that need it won't run: {error}"));
             file.spec.setup.build = None;
         }

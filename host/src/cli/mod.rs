@@ -7,10 +7,13 @@ mod demo;
 mod diff;
 mod doctor;
 mod evidence;
+mod export;
 mod flags;
 mod follow;
+mod import;
 mod init;
 mod inspect;
+mod keys;
 mod log;
 mod logging;
 mod manual;
@@ -29,6 +32,7 @@ mod swap;
 mod tell;
 mod trust;
 mod ui;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -58,7 +62,7 @@ enum Command {
     Run(Box<run::Args>),
     /// Try this repository's checks, and write a remit.toml for it
     Init(init::Args),
-    /// Allow this repository's remit.toml to reach outside the sandbox
+    /// Allow this repository's remit.toml to reach outside the sandbox, and to loosen the built-in safeguards
     Trust(trust::Args),
     /// Show what each role of a team may do, without running it
     Audit(audit::Args),
@@ -86,6 +90,12 @@ enum Command {
     Cancel(cancel::Args),
     /// Verify a run's journal, and run its components again against it
     Replay(replay::Args),
+    /// Check that a branch is exactly what signed runs made, with only a clone and a public key
+    Verify(verify::Args),
+    /// Write a run to one file, to replay or resume it on another machine
+    Export(export::Args),
+    /// Add the run from a file that `remit export` wrote
+    Import(import::Args),
     /// Replace a role's component in a run that has not ended
     Swap(swap::Args),
     /// Repeat past reviews with a different verifier
@@ -167,6 +177,9 @@ async fn dispatch(Cli { command, verbose }: Cli) -> Result<Exit> {
         Command::Inspect(args) => inspect::run(host, args).await,
         Command::Report(args) => report::run(host, args),
         Command::Replay(args) => replay::run(host, args).await,
+        Command::Verify(args) => verify::run(host, &args),
+        Command::Export(args) => export::run(host, args),
+        Command::Import(args) => import::run(host, &args),
         Command::Swap(args) => swap::run(host, args).await,
         Command::Rejudge(args) => rejudge::run(host, args).await,
         Command::Prune(args) => prune::run(host, &args),

@@ -87,9 +87,7 @@ fn components_in_use(runs: &[RunRef]) -> Result<BTreeSet<Digest>> {
     let mut digests = BTreeSet::new();
     for stored in runs {
         let (header, history) = Reader::open(stored)?.history(Select::Notes)?;
-        digests.extend(header.info.digests.into_values());
-        digests.extend(history.tasks.iter().flat_map(|task| &task.attempts).map(|attempt| attempt.digest));
-        digests.extend(&history.swapped_in);
+        digests.extend(history.components(&header));
     }
     Ok(digests)
 }

@@ -1,17 +1,20 @@
 //! `remit rejudge`: repeats past reviews with another verifier, and compares the verdicts.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 use remit_core::ledger::Verdict;
+use remit_core::policy::{Policies, Safeguards};
 use remit_core::team::{Team, TeamFile};
 use remit_core::types::{Tool, problem, text};
-use remit_runtime::Host;
 use remit_runtime::scheduler::{self, Component, Rejudged};
 use remit_runtime::setup::{self, ModelOptions, team_files};
+use remit_runtime::{Host, transfer};
 use remit_store::journal::Reader;
 use remit_store::storage::RunRef;
 use serde_json::{Value, json};
 
-use super::flags::{ModelArgs, parse_role_override};
+use super::flags::{ModelArgs, PolicyArgs, parse_role_override};
 use super::{Exit, ui};
 
 /// How many of the newest runs are used if none is named.
@@ -30,6 +33,8 @@ pub struct Args {
     team: Option<String>,
     #[command(flatten)]
     model: ModelArgs,
+    #[command(flatten)]
+    policy: PolicyArgs,
     /// Print a JSON array
     #[arg(long)]
     json: bool,
@@ -37,12 +42,13 @@ pub struct Args {
 
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let (role, name) = &args.role;
+    let policies = args.policy.load(host)?;
     let component = setup::find_component(host, name, None).await?;
     let override_team = override_team(&args)?;
 
     let mut results = Vec::new();
     for stored in choose_runs(host, &args.runs)? {
-        let rejudged = rejudge_run(host, &stored, role, &component, override_team.as_ref())
+        let rejudged = rejudge_run(host, &stored, role, &component, override_team.as_ref(), &policies)
             .await
             .with_context(|| format!("can't rejudge {}", stored.id()))?;
         if !args.json {
@@ -82,12 +88,13 @@ fn override_team(args: &Args) -> Result<Option<TeamFile>> {
     Ok(Some(file))
 }
 
-/// The runs that were named, or else the most recent ones.
+/// The runs that were named, or else the most recent ones that were begun here.
 fn choose_runs(host: &Host, names: &[String]) -> Result<Vec<RunRef>> {
     if !names.is_empty() {
         return names.iter().map(|name| host.storage().find_run(name)).collect();
     }
     let mut runs = host.storage().runs()?;
+    runs.retain(|run| run.import_record().is_ok_and(|record| record.is_none()));
     Ok(runs.split_off(runs.len().saturating_sub(RECENT_RUNS)))
 }
 
@@ -98,7 +105,9 @@ async fn rejudge_run(
     role: &str,
     component: &Component,
     override_team: Option<&TeamFile>,
+    policies: &Policies,
 ) -> Result<Vec<Rejudged>> {
+    transfer::check_may_go_on(stored, policies, None)?;
     let header = Reader::open(stored)?.header()?;
     let mut spec = header.team;
     let Some(verifier) = spec.roles.get_mut(role) else { return Ok(Vec::new()) };
@@ -112,7 +121,12 @@ async fn rejudge_run(
         verifier.config = replacement.config.clone();
         spec.models.extend(file.spec.models.clone());
     }
-    scheduler::rejudge(host, stored, Team::restore(spec, header.rules)?, role, component).await
+    // Nothing lands, so only what the verifier can reach and spend is held to the policies.
+    let policies = Policies::parse(header.policies.into_iter().chain(policies.texts()))?;
+    let team = policies.tighten(Team::restore(spec, header.rules)?)?;
+    policies.check_reach(&Safeguards::of(&team, header.order.budget, &BTreeMap::new()))?;
+    policies.check_signer(role, &setup::policies::facts_about(component))?;
+    scheduler::rejudge(host, stored, team, role, component).await
 }
 
 /// Whether the new verifier decided the other way, or gave no verdict.

@@ -1,8 +1,9 @@
 //! `remit replay`: verifies a run's journal, and runs its components against it again.
 
 use anyhow::Result;
-use remit_core::types::{json, text};
-use remit_runtime::{Host, scheduler};
+use remit_core::types::{json, problem, text};
+use remit_runtime::Host;
+use remit_runtime::scheduler::{self, BranchState};
 
 use super::{Exit, ui};
 use crate::report::grouped;
@@ -40,5 +41,30 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
             text::count(replayed.calls, "call"),
         )),
     }
-    Ok(if replayed.divergence.is_some() { Exit::NotDone } else { Exit::Done })
+    let mut is_amended = false;
+    match replayed.branch {
+        Some(BranchState::Amended { commit }) => {
+            let message =
+                format!("the branch was amended: {} names this run, and has other code than it made", commit.short());
+            ui::error(&problem(
+                message,
+                format!("review that commit as anyone's; `remit diff {}` shows the run's work", stored.id()),
+            ));
+            is_amended = true;
+        }
+        Some(BranchState::Rewritten { commit }) => ui::warn(format!(
+            "the branch was rebased or rewritten, so this says nothing about its commit {}",
+            commit.short()
+        )),
+        Some(BranchState::AsPublished { commit, later }) if later > 0 => ui::note(format!(
+            "this says nothing about the {} on the branch after {}",
+            text::count(later, "commit"),
+            commit.short()
+        )),
+        Some(BranchState::AsPublished { .. }) | None => {}
+    }
+    if stored.import_record()?.is_some_and(|record| !record.is_trusted) {
+        ui::note("the run came from an export whose signer is not trusted, so its journal is only that file's word");
+    }
+    Ok(if replayed.divergence.is_some() || is_amended { Exit::NotDone } else { Exit::Done })
 }

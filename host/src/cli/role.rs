@@ -1,6 +1,5 @@
 //! `remit role`: the subcommands for authors of roles.
 
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -10,10 +9,8 @@ use remit_runtime::scheduler::{Component, try_component};
 use remit_runtime::setup::{find_component, pull_component};
 use remit_runtime::wasm::{Outline, outline, signature};
 use remit_services::registry;
-use remit_store::files;
-use ssh_key::PrivateKey;
 
-use super::{Exit, startup, ui};
+use super::{Exit, keys, startup, ui};
 use crate::authoring::{self, Lang, Like, Project};
 
 #[derive(clap::Subcommand)]
@@ -188,28 +185,14 @@ async fn test(host: &Host, role: &str, cases: Option<PathBuf>, like: Option<Like
 
 fn sign(file: &Path, key_path: &Path) -> Result<()> {
     let component = Component::find(&file.to_string_lossy())?;
-    let hint = "name a private key with `--key`; `ssh-keygen -t ed25519` makes one";
-    let mut key = PrivateKey::from_openssh(files::read_text(key_path, "key", 1 << 20)?.trim())
-        .or_problem(format!("`{}` is not an OpenSSH private key", key_path.display()), hint)?;
-    if key.is_encrypted() {
-        if !std::io::stdin().is_terminal() {
-            return Err(problem(
-                "the key has a passphrase, and there is no terminal to ask at",
-                "sign at a terminal, or use a key without one",
-            ));
-        }
-        key = key
-            .decrypt(rpassword::prompt_password("Passphrase: ")?)
-            .or_problem("that passphrase doesn't open the key", "try again")?;
-    }
-    let signed = signature::sign(&component.bytes, &key)
-        .or_problem(format!("can't sign with a key of the kind {}", key.algorithm()), hint)?;
+    let key = keys::read(key_path)?;
+    let signed = signature::sign(&component.bytes, key.private())?;
     std::fs::write(file, &signed)
         .or_problem(format!("can't write `{}`", file.display()), "sign a copy that you can write to")?;
     ui::out(format!(
         "Signed; its digest is now {}. At the top of a team file:\n  signers = [{:?}]",
         Digest::of(&signed),
-        key.public_key().to_openssh()?
+        key.public().to_string()
     ));
     Ok(())
 }

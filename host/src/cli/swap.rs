@@ -33,7 +33,7 @@ pub async fn run(host: &Host, Args { run, role: (role, component) }: Args) -> Re
         format!("gains {}; drops {}", text::list(&new_tools - &old_tools), text::list(&old_tools - &new_tools))
     };
     ui::out(format!(
-        "`{role}` was {} and is now {}. Attempts under way keep the old one.\nTools: {tools}",
+        "`{role}` was {} and is now {}. Attempts under way keep the old one, but no change lands on its approval.\nTools: {tools}",
         old.short(),
         new.short()
     ));

@@ -1,8 +1,10 @@
 //! Views of a run or a team. They return text or JSON, and leave the printing to `cli`.
 
 pub mod audit;
+mod cost;
 pub mod events;
 pub mod html;
+pub mod limits;
 pub mod question;
 pub mod spans;
 pub mod summary;
@@ -10,6 +12,7 @@ pub mod survey;
 mod table;
 mod tested;
 pub mod trace;
+pub mod verification;
 pub mod work;
 
 use remit_core::history::History;

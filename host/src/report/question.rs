@@ -1,6 +1,7 @@
 //! Lays out a question for a person: what is asked, and then the commands that answer it.
 
 use remit_core::consent::RaisedMatter;
+use remit_core::journal::Header;
 use remit_core::ledger::{LIFT, Question};
 use remit_core::types::text::one_line;
 
@@ -10,7 +11,8 @@ const MAX_EVIDENCE: usize = 5;
 /// A longer entry of what changed gets a line to itself, so that it doesn't push every reason off the screen.
 const MAX_COLUMN_CHARS: usize = 60;
 
-pub fn text(run: &str, question: &Question) -> String {
+pub fn text(header: &Header, question: &Question) -> String {
+    let run = &header.info.run;
     let Question { id, decision, .. } = question;
     let asker = question.asked_by.as_ref().map_or(String::new(), |role| format!(" from `{role}`"));
     let mut lines = Vec::new();
@@ -29,7 +31,9 @@ pub fn text(run: &str, question: &Question) -> String {
     } else if !question.matters.is_empty() {
         lines.push(format!("  To see it:\n    remit diff {run}"));
     }
-    let command = format!("    remit answer {run} --question {id}");
+    let has_people = header.restore_team().is_ok_and(|team| team.people.is_some());
+    let identity = if has_people { " --identity YOUR_KEY" } else { "" };
+    let command = format!("    remit answer {run} --question {id}{identity}");
     if question.choices.is_empty() {
         lines.push("  To answer:".to_owned());
         lines.push(format!("{command} --reason 'YOUR ANSWER'"));

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use remit_core::journal::Header;
-use remit_core::ledger::{Published, RunOutcome, Status, Verdict, Verification};
+use remit_core::ledger::{Participant, Published, Question, Review, RunOutcome, Status, Verdict, Verification};
 use remit_core::types::Millis;
 use remit_core::types::text::{self, one_line};
 use remit_store::workspace::Workspace;
 
-use super::{History, elapsed, grouped, question, shell_word, tested, title_of};
+use super::{History, cost, elapsed, grouped, question, shell_word, tested, title_of};
 
 /// The most entries under one label. The rest are only counted.
 const MAX_LISTED: usize = 12;
@@ -48,8 +48,12 @@ fn labelled(label: &str, entry: &str) -> String {
 pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result<String> {
     let run = header.info.run.as_str();
     let Some(outcome) = &history.outcome else {
-        let questions: Vec<_> = history.questions().map(|open| question::text(run, open) + "\n\n").collect();
-        let state = if questions.is_empty() { "Stopped; nothing is lost." } else { "Waiting for a person." };
+        let questions: Vec<_> = history.questions().map(|open| question::text(header, open) + "\n\n").collect();
+        let state = match history.questions().map(Question::is_settled_by_resuming).min() {
+            None => "Stopped; nothing is lost.",
+            Some(true) => "Waiting for a required review; the work is kept.",
+            Some(false) => "Waiting for a person.",
+        };
         return Ok(format!("{state}\n\n{}Next: remit resume {run}", questions.concat()));
     };
     let verification = history.tested();
@@ -61,6 +65,7 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
             .add("", why_new.map(|reason| format!("It is a new one, because {}", one_line(&reason.to_string(), 400))));
         add_changes(&mut sections, header, outcome, workspace)?;
         add_approvals(&mut sections, history);
+        sections.add("Signed by", published.signed_by.clone());
         add_test_results(&mut sections, published);
         if verification.is_none() && published.results.passing > 0 {
             sections.add("Passing", [text::count(published.results.passing, "test")]);
@@ -82,7 +87,9 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
     if let Some(verification) = &verification {
         add_verification(&mut sections, outcome, verification);
     }
+    sections.add("Policy", header.policies.iter().map(|policy| one_line(&policy.name, 200)));
     sections.add("Took", [took(history, history.now)]);
+    sections.add("Cost", cost::lines(header, history));
 
     let title = title(header, outcome, verification.as_ref());
     Ok(format!("{title}\n{}\nNext: {}", sections.lines.join("\n"), next_command(header, history, outcome)))
@@ -121,14 +128,19 @@ fn add_changes(sections: &mut Sections, header: &Header, outcome: &RunOutcome, w
 
 /// Adds the verifiers that approved the landed changes, and the people who gave permission for them.
 fn add_approvals(sections: &mut Sections, history: &History) {
-    let has_landed = |task| history.landed.iter().any(|landed| landed.task == Some(task));
-    let approvals = history.reviews.iter().filter_map(|review| match &review.verdict {
-        Verdict::Approved { reason } if has_landed(review.subject) => {
+    // The approval of a component that was then swapped didn't count.
+    let counted = |review: &Review| {
+        let is_reviewer = |one: &Participant| one.name == review.role && one.component == Some(review.digest);
+        let landed = history.landed.iter().find(|landed| landed.task == Some(review.subject));
+        landed.is_some_and(|landed| landed.participants.is_empty() || landed.participants.iter().any(is_reviewer))
+    };
+    let by_roles = history.reviews.iter().filter_map(|review| match &review.verdict {
+        Verdict::Approved { reason } if counted(review) => {
             Some(format!("{} ({}): {}", review.role, review.digest.short(), one_line(reason, 160)))
         }
         _ => None,
     });
-    sections.add("Approved by", approvals);
+    sections.add("Approved by", by_roles.chain(history.people_who_approved().iter().map(|name| one_line(name, 80))));
     // A run under earlier rules has consents that name no matter.
     let for_whole_changes = history.landed.iter().filter(|landed| landed.consents.is_empty());
     let for_whole_changes =
@@ -190,6 +202,6 @@ fn next_command(header: &Header, history: &History, outcome: &RunOutcome) -> Str
 pub fn took(history: &History, now: Millis) -> String {
     let usage = history.usage();
     let tokens = if usage.tokens() == 0 { String::new() } else { format!(", {} tokens", grouped(usage.tokens())) };
-    let cost = usage.cost.map(|cost| format!(" costing {cost:.2}")).unwrap_or_default();
+    let cost = usage.cost.map(|cost| format!(" costing {}", cost::amount(cost))).unwrap_or_default();
     format!("{}, {}{tokens}{cost}", elapsed(now), text::count(history.tasks.len(), "task"))
 }

@@ -1,5 +1,6 @@
 //! Stores runs: their journals, git objects and components.
 
+pub mod export;
 pub mod files;
 pub mod home;
 pub mod journal;

@@ -10,8 +10,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use remit_core::journal::Anchor;
+use remit_core::keys::PublicKey;
 use remit_core::ledger::{Command, CommandRejected};
-use remit_core::types::{Digest, Millis, RunId, problem, text};
+use remit_core::types::{Digest, Millis, ObjectId, RunId, problem, text};
+use serde::{Deserialize, Serialize};
 
 /// How often, and how far apart, a run's lock is tried before giving up.
 const LOCK_ATTEMPTS: usize = 10;
@@ -60,6 +62,27 @@ pub trait StoredRun: Send + Sync {
 
     /// Takes back a command that has not been settled.
     fn withdraw(&self, id: &PostId) -> Result<()>;
+
+    /// How the run came here, or `None` if it was begun here.
+    fn import_record(&self) -> Result<Option<ImportRecord>>;
+}
+
+/// What is known about a run that came from an export. Its journal is only the word of whoever made that.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ImportRecord {
+    pub format: u32,
+    /// The key that signed the export.
+    pub signer: Option<PublicKey>,
+    /// Whether that key was trusted at the time of the import.
+    pub is_trusted: bool,
+    /// The commit that a repository must have for the run to go on in it. It is `None` for a run on a plain folder.
+    pub base: Option<ObjectId>,
+    /// The repository on this machine, once one has been found. It stands in for the one that the header names.
+    pub root: Option<PathBuf>,
+}
+
+impl ImportRecord {
+    pub const FORMAT: u32 = 1;
 }
 
 /// Identifies a posted command within its run.
@@ -81,6 +104,8 @@ pub trait RunLock: Send + Sync {
 
     /// Replies to a posted command, and removes it from those that are waiting.
     fn settle(&self, id: &PostId, reply: CommandReply) -> Result<()>;
+
+    fn set_import_record(&self, record: &ImportRecord) -> Result<()>;
 
     /// Deletes the run and everything in it.
     fn remove(self: Box<Self>) -> Result<()>;

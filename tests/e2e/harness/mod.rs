@@ -1,6 +1,7 @@
 //! A home and a repository of a test's own, and the binary to run on them.
 
 pub mod http;
+mod keys;
 pub mod model;
 mod teams;
 pub mod wire;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+pub use keys::Key;
 pub use serde_json::{Value, json};
 pub use teams::*;
 
@@ -211,6 +213,7 @@ impl World {
             "OTEL_EXPORTER_OTLP_ENDPOINT",
             "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
             "CARGO_TARGET_DIR",
+            "REMIT_POLICY",
         ] {
             command.env_remove(name);
         }
@@ -247,6 +250,15 @@ impl World {
 
     pub fn team_file(&self, team: &Value) -> String {
         self.save("team.toml", toml::to_string(team).unwrap())
+    }
+
+    /// Saves a policy whose first line is its format, so that `rules` start on line 2.
+    pub fn policy(&self, name: &str, rules: &str) -> String {
+        self.save(name, format!("format = 1\n{rules}\n"))
+    }
+
+    pub fn run_with(&self, team: &Value, more: &[&str]) -> Out {
+        self.start_team(team, more).into()
     }
 
     pub fn start_team(&self, team: &Value, more: &[&str]) -> Child {

@@ -85,6 +85,14 @@ pub fn one_change(edits: Value) -> Value {
     json!([["order", { "job": "code", "script": edits }], ["order", { "job": "review", "subject": "t2" }], ["land", "t2"]])
 }
 
+/// `shop_team` with a second verifier, `security`, whose approval every change needs.
+pub fn guarded_team(lead: Value, security: Value) -> Value {
+    shop_team(lead)
+        .with("roles.security", puppet("judge", "audit", security))
+        .with("jobs.audit", json!({}))
+        .with("require", json!([{ "approvals": ["security"] }]))
+}
+
 /// One change, under one check whose failures are run again three times.
 pub fn checked_by(command: &str, edits: Value) -> Value {
     shop_team(one_change(edits)).with("checks.tests", json!({ "command": command, "retries": 3 }))

@@ -13,6 +13,7 @@ pub use concern::{Cause, Concern, Difference};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::team::{HUMAN, NEVER};
 use crate::types::{Digest, ObjectId, text};
 
 /// A kind of change that needs consent. Each has its own owner, under `[consent]`.
@@ -69,6 +70,17 @@ pub enum ConsentOwner {
     Job(String),
 }
 
+impl ConsentOwner {
+    /// As it is written under `[consent]`.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Human => HUMAN,
+            Self::Never => NEVER,
+            Self::Job(job) => job,
+        }
+    }
+}
+
 /// A matter as it is shown to its owner.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RaisedMatter {
@@ -106,7 +118,7 @@ pub struct ConsentRequest {
 /// The record that someone has allowed a matter.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Consent {
-    /// The role that gave it, or `human`.
+    /// The role that gave it, one of `[people]` as `@NAME`, or `human`.
     pub by: String,
     pub scope: ConsentScope,
     #[serde(flatten)]

@@ -37,7 +37,9 @@ impl Ledger {
         let team = self.team.clone();
         let job = self.task(id).terms.job.clone();
         let mut invited = BTreeSet::new();
-        for (name, role) in team.roles_for(&job) {
+        let only_role = self.task(id).terms.only_role.clone();
+        for (name, role) in team.roles_for(&job).filter(|(name, _)| only_role.as_ref().is_none_or(|only| only == *name))
+        {
             match self.check_may_bid(id, name, role) {
                 Ok(()) => {
                     self.effects.push(self.invitation(id, name));
@@ -123,7 +125,10 @@ impl Ledger {
     fn award(&mut self, id: TaskId) {
         let Some(role) = self.next_bidder(id) else {
             let reason = self.failure_reason(id);
-            self.end_task(id, Status::Failed, reason, Reporting::ToCreditor);
+            match self.required_role_for(id) {
+                Some(role) => self.stall_review(id, role, &reason),
+                None => self.end_task(id, Status::Failed, reason, Reporting::ToCreditor),
+            }
             return;
         };
         if self.active.contains(&id) {
@@ -139,9 +144,10 @@ impl Ledger {
     fn next_bidder(&self, id: TaskId) -> Option<String> {
         let task = self.task(id);
         let attempts_per_role = self.job_of(task).attempts as usize;
-        let bid = task.bids.get(task.attempts.len() / attempts_per_role)?;
+        let attempts = task.attempts.len() - task.earlier_attempts;
+        let bid = task.bids.get(attempts / attempts_per_role)?;
         // The first attempt is always made, however small the budget.
-        if !task.attempts.is_empty() && self.is_out_of_budget(id) {
+        if attempts > 0 && self.is_out_of_budget(id) {
             return None;
         }
         Some(bid.role.clone())
@@ -168,11 +174,12 @@ impl Ledger {
     /// Sums up why a task failed. A role that failed in the same way several times in a row is listed once.
     fn failure_reason(&self, id: TaskId) -> Reason {
         let task = self.task(id);
-        if task.attempts.is_empty() {
+        let attempts = &task.attempts[task.earlier_attempts..];
+        if attempts.is_empty() {
             return Reason::NobodyBid { declined: task.declined.clone() };
         }
         let mut failures = Vec::new();
-        for attempt in &task.attempts {
+        for attempt in attempts {
             if let Some(reason) = &attempt.failure {
                 failures.push((attempt.role.clone(), reason.clone()));
             }

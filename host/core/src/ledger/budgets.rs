@@ -1,4 +1,4 @@
-//! Enforces the limits on time and tokens.
+//! Enforces the limits on time and tokens. Those on money are in `money`.
 //!
 //! A task's tokens include those of its subtasks, but its time is counted only over its own attempts. An agent
 //! reserves tokens before each model call, so that calls made at the same time can't overspend a shared budget.
@@ -6,7 +6,16 @@
 use super::disputes::DisputeId;
 use super::waits::Wait;
 use super::{Budget, Ledger, LedgerReply, Note, Task, Usage};
-use crate::types::{AgentId, Millis, Reason, Refusal, TaskId};
+use crate::types::{AgentId, Millis, Money, Reason, Refusal, TaskId};
+
+/// The tokens that an agent needs for a model call.
+#[derive(Clone, Copy, Debug)]
+pub struct TokenRequest {
+    pub least: u64,
+    pub most: u64,
+    /// How many of them are input.
+    pub input: u64,
+}
 
 impl Ledger {
     /// How long an attempt may take: the job's limit, or what is left of the order's limit if that is less.
@@ -23,7 +32,7 @@ impl Ledger {
     /// The tasks that are charged for this task's tokens: the task itself, and all those above it.
     ///
     /// A judge that the host appointed has no creditor, so the run's first task pays for it.
-    fn payers(&self, id: TaskId) -> impl Iterator<Item = &Task> {
+    pub(super) fn payers(&self, id: TaskId) -> impl Iterator<Item = &Task> {
         std::iter::successors(Some(self.task(id)), |task| match task.creditor {
             Some(creditor) => Some(self.task(creditor)),
             None if task.id == TaskId::FIRST => None,
@@ -35,7 +44,7 @@ impl Ledger {
     pub(super) fn budget_for_judge(&self) -> Budget {
         let has_time_limit = self.task(TaskId::FIRST).terms.budget.millis.is_some();
         let millis = if has_time_limit { self.remaining(TaskId::FIRST).millis } else { None };
-        Budget { millis, tokens: None }
+        Budget { millis, ..Budget::default() }
     }
 
     /// How many more tokens the task may spend, or `None` if there is no limit.
@@ -61,7 +70,8 @@ impl Ledger {
     /// Whether the task has too little left for another attempt. One that has used no tokens may not need any.
     pub(super) fn is_out_of_budget(&self, id: TaskId) -> bool {
         let uses_tokens = self.task(id).spent_tokens > 0;
-        self.time_for_attempt(id) == 0 || (uses_tokens && self.tokens_left(id) == Some(0))
+        let is_spent = self.tokens_left(id) == Some(0) || self.money_left(id) == Some(Money(0));
+        self.time_for_attempt(id) == 0 || (uses_tokens && is_spent)
     }
 
     /// What is left of the task's budget, given the limits of the tasks above it too.
@@ -71,29 +81,39 @@ impl Ledger {
             Some(work) => work.deadline.saturating_sub(self.now),
             None => self.time_for_attempt(task.id),
         };
-        Budget { millis: self.lineage(id).map(time_left).min(), tokens: self.tokens_left(id) }
+        Budget {
+            millis: self.lineage(id).map(time_left).min(),
+            tokens: self.tokens_left(id),
+            money: self.money_left(id),
+        }
     }
 
     /// Replaces the agent's reservation with a new one. The agent waits if other reservations leave too few tokens.
-    pub(super) fn wait_for_tokens(&mut self, id: TaskId, least: u64, most: u64) -> Option<LedgerReply> {
+    pub(super) fn wait_for_tokens(&mut self, id: TaskId, request: TokenRequest) -> Option<LedgerReply> {
         self.free_reservation(id);
-        self.reply_or_wait(id, Wait::Tokens { least, most })
+        self.reply_or_wait(id, Wait::Tokens(request))
     }
 
     /// Reserves between `least` and `most` tokens. Returns `None` if another reservation must be freed first.
-    pub(super) fn try_reserve(&mut self, id: TaskId, least: u64, most: u64) -> Option<LedgerReply> {
+    pub(super) fn try_reserve(&mut self, id: TaskId, request: TokenRequest) -> Option<LedgerReply> {
+        let TokenRequest { least, most, input } = request;
         if let Some(left) = self.tokens_left(id)
             && left < least
         {
             return Some(Err(Refusal::OutOfTokens { left, needed: least }));
         }
-        let granted = self.tokens_unreserved(id).map_or(most, |unreserved| unreserved.min(most));
+        let affordable = match self.affordable_tokens(id, request) {
+            Ok(affordable) => affordable.min(most),
+            Err(refusal) => return Some(Err(refusal)),
+        };
+        let granted = self.tokens_unreserved(id).map_or(affordable, |unreserved| unreserved.min(affordable));
         if granted < least.min(most) {
             self.short_of_tokens.insert(id);
             return None;
         }
         self.task_mut(id).work_mut()?.reservation = granted;
         self.update_payers(id, |payer| payer.reserved_tokens = payer.reserved_tokens.saturating_add(granted));
+        self.reserve_money(id, input, granted.saturating_sub(input));
         Some(Ok(granted.into()))
     }
 
@@ -103,6 +123,7 @@ impl Ledger {
         self.note(Note::Spent { agent, usage });
         self.free_reservation(id);
         self.charge(id, usage.tokens());
+        self.charge_money(id, Money::from_dollars(usage.cost.unwrap_or_default()));
         if let Some(role) = self.task(id).role().cloned() {
             *self.usage.entry(role).or_default() += usage;
         }
@@ -112,6 +133,7 @@ impl Ledger {
         let Some(work) = self.task_mut(id).work_mut() else { return };
         let freed = std::mem::take(&mut work.reservation);
         if freed > 0 {
+            self.free_money(id);
             self.update_payers(id, |payer| payer.reserved_tokens = payer.reserved_tokens.saturating_sub(freed));
             self.to_wake.append(&mut self.short_of_tokens);
         }
@@ -120,9 +142,10 @@ impl Ledger {
     /// Charges the whole reservation of an agent that is stopped during a model call, as the call may still be billed.
     pub(super) fn forfeit_reservation(&mut self, id: TaskId) {
         let Some(work) = self.task(id).work() else { return };
-        let reservation = work.reservation;
+        let (reservation, money) = (work.reservation, work.reserved_money);
         if reservation > 0 {
             self.charge(id, reservation);
+            self.charge_money(id, money);
             self.free_reservation(id);
         }
     }
@@ -131,7 +154,7 @@ impl Ledger {
         self.update_payers(id, |payer| payer.spent_tokens = payer.spent_tokens.saturating_add(tokens));
     }
 
-    fn update_payers(&mut self, id: TaskId, update: impl Fn(&mut Task)) {
+    pub(super) fn update_payers(&mut self, id: TaskId, update: impl Fn(&mut Task)) {
         let payers: Vec<_> = self.payers(id).map(|task| task.id).collect();
         for payer in payers {
             update(self.task_mut(payer));

@@ -17,7 +17,13 @@ const MAX_REASON_CHARACTERS: usize = 2000;
 pub enum Command {
     /// Answers the question that has this id.
     #[serde(rename = "ruled")]
-    Answer { question: String, ruling: Ruling },
+    Answer {
+        question: String,
+        ruling: Ruling,
+        /// The SSH signature of one of `[people]`. It decides whose the answer is, whatever `ruling` says.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        signature: Option<String>,
+    },
     /// Gives the team an instruction.
     Tell { text: String },
     /// Ends the run without publishing anything.
@@ -51,6 +57,16 @@ pub enum CommandRejected {
     TeamHasFinished,
     #[error("the team has no role `{}`", clip(.role, 80))]
     NoSuchRole { role: String },
+    #[error("only {} may answer in this run, by signing with their key", list(.people))]
+    SignatureNeeded { people: Vec<String> },
+    #[error("the key {fingerprint} belongs to none of the run's people, who are {}", list(.people))]
+    UnknownKey { fingerprint: String, people: Vec<String> },
+    #[error("the signature is not one of this answer to this question")]
+    BadSignature,
+    #[error("{question} is for {person} to answer")]
+    ForAnotherPerson { question: String, person: String },
+    #[error("the run has no [people], so a key names nobody")]
+    NoPeople,
 }
 
 impl Ledger {
@@ -60,14 +76,15 @@ impl Ledger {
             return Err(CommandRejected::RunHasEnded);
         }
         match command {
-            Command::Answer { question, ruling } => {
+            Command::Answer { question, ruling, signature } => {
                 let Some(open) = self.questions().find(|open| open.id == question) else {
                     return Err(CommandRejected::NoSuchQuestion { question });
                 };
                 if !open.accepts(ruling.choice.as_deref()) {
                     return Err(CommandRejected::NoSuchChoice { question, choices: open.choices.clone() });
                 }
-                Ok(Event::Ruled { question, ruling })
+                let by = self.identify(open, &ruling, signature.as_deref())?;
+                Ok(Event::Ruled { question, ruling: Ruling { by, ..ruling }, signature })
             }
             Command::Tell { text } => self.check_instruction(&text).map(|()| Event::Told { text }),
             Command::Cancel { .. } if self.is_publishing() => Err(CommandRejected::AlreadyPublishing),

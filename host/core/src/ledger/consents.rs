@@ -92,7 +92,8 @@ impl Ledger {
         let mut missing = request.without(&self.consents);
         let is_allowed = |raised: &mut RaisedMatter| self.info.allowed.contains(&raised.matter);
         let matters = missing.matters.extract_if(.., is_allowed).collect();
-        self.record_consent(ConsentRequest { scope: request.scope, matters }, HUMAN);
+        let by = self.info.allowed_by.as_ref().map_or(HUMAN, |allowance| &allowance.by).to_owned();
+        self.record_consent(ConsentRequest { scope: request.scope, matters }, &by);
         missing
     }
 

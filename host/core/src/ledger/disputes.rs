@@ -51,6 +51,10 @@ pub enum DisputeKind {
     Waiver(Box<GateRefusal>),
     /// A review task is blocked until a person lifts the rejection of its subject.
     Appeal,
+    /// A required review gave no verdict. The party is that review.
+    StalledReview,
+    /// The change of `task` needs a person's approval. The party is the task that asked for it to land.
+    Approval { task: TaskId },
 }
 
 struct Dispute {
@@ -235,12 +239,14 @@ impl Ledger {
     }
 
     /// Applies a person's ruling, if the question is still waiting for a person and offers that choice.
-    pub(super) fn handle_human_ruling(&mut self, question_id: &str, ruling: Ruling) {
+    pub(super) fn handle_human_ruling(&mut self, question_id: &str, ruling: Ruling, signature: Option<&str>) {
         let is_answered = |id: &DisputeId| {
             let dispute = self.disputes.get(*id);
             dispute.judge.is_none()
                 && dispute.question.id == question_id
                 && dispute.question.accepts(ruling.choice.as_deref())
+                // This is checked again here, so that a replay verifies each signature.
+                && self.identify(&dispute.question, &ruling, signature).is_ok_and(|by| by == ruling.by)
         };
         if let Some(id) = self.disputes.open.iter().copied().find(is_answered) {
             self.apply_ruling(id, ruling);
@@ -277,6 +283,8 @@ impl Ledger {
                 refusal.reason = Reason::ConsentRefused { asked: Box::new(refusal.reason), answer: ruling.reason };
                 self.refuse_waiting_change(party, *refusal);
             }
+            DisputeKind::StalledReview => self.apply_ruling_on_stalled_review(party, ruling),
+            DisputeKind::Approval { task } => self.apply_approval_ruling(party, task, ruling),
             DisputeKind::Deadlock => {
                 if let Some(name) = choice
                     && let Ok(chosen) = self.find_task(name)
@@ -305,7 +313,8 @@ impl Ledger {
     /// The run's latest rulings on its work, for the brief of a task that `reader` may take.
     pub(super) fn rulings_for(&self, reader: &Role) -> Vec<EarlierRuling> {
         let describe = |dispute: &Dispute| {
-            if matches!(dispute.kind, DisputeKind::ConflictingFindings { .. } | DisputeKind::Deadlock) {
+            use DisputeKind::{ConflictingFindings, Deadlock, StalledReview};
+            if matches!(dispute.kind, ConflictingFindings { .. } | Deadlock | StalledReview) {
                 return None;
             }
             let Ruling { by, choice, reason } = dispute.ruling.clone()?;

@@ -56,6 +56,10 @@ impl Ledger {
         let quote = |reason: String| Reason::quote(&reason, MAX_REASON_BYTES);
         match failure {
             Failure::Failed(reason) => self.fail_attempt(id, quote(reason)),
+            // A required review ends only with a verdict.
+            Failure::Impossible(reason) | Failure::Irrelevant(reason) if self.required_role_for(id).is_some() => {
+                self.fail_attempt(id, quote(reason))
+            }
             Failure::Impossible(reason) => self.end_task(id, Status::Impossible, quote(reason), Reporting::ToCreditor),
             Failure::Irrelevant(reason) => self.end_task(id, Status::Irrelevant, quote(reason), Reporting::ToCreditor),
             Failure::AlreadyDone(claim) => self.start_confirmation(agent, quote(claim)),
@@ -167,6 +171,7 @@ impl Ledger {
 
         self.tell_creditor(id, reporting);
         self.release_waiting_asker(id);
+        self.continue_landing_after(id);
         if let Some(dispute) = self.task(id).dispute {
             self.handle_judge_ended(dispute, id);
         }
@@ -196,8 +201,8 @@ impl Ledger {
     fn tell_creditor(&mut self, id: TaskId, reporting: Reporting) {
         let task = self.task(id);
         let Some(creditor_id) = task.creditor else { return };
-        // A judge's result reaches its creditor as a ruling, not as a report.
-        let gets_report = reporting == Reporting::ToCreditor && !task.is_judge();
+        // A judge's result reaches its creditor as a ruling, and a required review's as the result of its landing.
+        let gets_report = reporting == Reporting::ToCreditor && !task.is_judge() && !task.holds_up_landing;
         let creditor = self.task_mut(creditor_id);
         creditor.open_children.remove(&id);
         if let Some(work) = creditor.work_mut() {

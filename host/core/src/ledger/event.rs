@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::{CheckResult, GateResult, Published, Ruling};
 use crate::consent::ConsentRequest;
 use crate::contract::{BaseCheck, CommandRun};
-use crate::types::{AgentId, Digest, GuestStop, Millis, ObjectId, Reason, StopCause, TaskId, Usage};
+use crate::team::BudgetSpec;
+use crate::types::{AgentId, Digest, GuestStop, Millis, Money, ObjectId, Reason, StopCause, TaskId, Usage};
 
 /// Something that has happened in a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,7 +57,15 @@ pub enum Event {
     /// A person has given the team an instruction.
     Told { text: String },
     /// A person has answered a question.
-    Ruled { question: String, ruling: Ruling },
+    Ruled {
+        question: String,
+        ruling: Ruling,
+        /// Their SSH signature, if the team has `[people]`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        signature: Option<String>,
+    },
+    /// The run has been resumed, so each required review that gave no verdict is tried again.
+    RetryReviews,
     /// Someone has cancelled the run.
     Cancel { reason: String },
     /// Something outside the team prevents it from working at all, so the run fails.
@@ -157,6 +166,9 @@ pub enum Request {
     Reserve {
         least: u64,
         most: u64,
+        /// How many of the tokens are input. Output has another price.
+        #[serde(default)]
+        input: u64,
     },
     /// Frees the reservation and charges what was used.
     Spend {
@@ -233,11 +245,35 @@ pub struct Order {
     pub options: Value,
 }
 
-/// Limits on time and tokens. `None` sets no limit.
+/// Limits on time, tokens and money. `None` sets no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Budget {
     pub millis: Option<Millis>,
     pub tokens: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub money: Option<Money>,
+}
+
+/// The lower of two limits, either of which may be absent.
+pub fn least<T: Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
+    one.into_iter().chain(other).min()
+}
+
+impl Budget {
+    /// The lower of each limit.
+    pub fn within(self, other: Self) -> Self {
+        Self {
+            millis: least(self.millis, other.millis),
+            tokens: least(self.tokens, other.tokens),
+            money: least(self.money, other.money),
+        }
+    }
+}
+
+impl From<&BudgetSpec> for Budget {
+    fn from(spec: &BudgetSpec) -> Self {
+        Self { millis: spec.time.map(|time| time.0), tokens: spec.tokens, money: spec.money }
+    }
 }
 
 /// The two numbers of a role's bid.

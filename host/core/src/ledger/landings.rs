@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::consents::Purpose;
 use super::waits::Wait;
 use super::{Change, Effect, Ledger, LedgerReply, Note, Review, Verification};
-use crate::consent::{Consent, ConsentRequest};
+use crate::consent::{Consent, ConsentRequest, ConsentScope};
 use crate::contract::{CheckDetail, GateCheck, GateRefusal, HostNotice, RefusalDetail};
 use crate::team::Rules;
 use crate::types::{AgentId, Digest, Globs, Millis, ObjectId, Reason, Refusal, TaskId};
@@ -30,6 +30,10 @@ pub struct ApprovedChange {
     pub author_digest: Digest,
     /// The reviews that approve this exact change. There is at least one.
     pub approvals: Vec<Review>,
+    /// The roles that had to approve it. Each of them must have seen all the work that overlaps it.
+    pub required_roles: Vec<String>,
+    /// The people who have approved it.
+    pub people: Vec<String>,
     /// Before version 3 of the rules, the person who has waived the gate's objections.
     pub waived_by: Option<String>,
     /// Whether its task's goal is the run's own, so that no later change is expected.
@@ -52,6 +56,12 @@ pub struct HeadState {
 }
 
 impl HeadState {
+    /// The consents that were given to publish the head, and not to land a change.
+    pub fn consents_to_publish(&self) -> impl Iterator<Item = &Consent> {
+        let scope = ConsentScope::of_head(self.head);
+        self.consents.iter().filter(move |given| given.scope.change == scope.change)
+    }
+
     /// The assumptions of all the changes that have landed.
     pub fn assumptions(&self) -> Vec<String> {
         self.landed.iter().flat_map(|landed| landed.assumptions.clone()).collect()
@@ -83,6 +93,9 @@ pub struct Landed {
     pub paths: Vec<String>,
     pub author: String,
     pub approvers: Vec<String>,
+    /// The author, and then each role and person that approved it. It is recorded from version 4 of the rules.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub participants: Vec<Participant>,
     /// Who allowed it, if it needed consent.
     pub consent: Option<String>,
     /// The consent to each matter that it raised.
@@ -99,6 +112,32 @@ pub struct Landed {
     /// The assumptions that the change's author listed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub assumptions: Vec<String>,
+}
+
+/// A role or a person that had a part in a change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Participant {
+    /// A role, one of `[people]` as `@NAME`, or `human`.
+    pub name: String,
+    /// The component that a role ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub component: Option<Digest>,
+}
+
+impl ApprovedChange {
+    /// See [`Landed::participants`].
+    pub fn participants(&self) -> Vec<Participant> {
+        let role = |name: &String, digest| Participant { name: name.clone(), component: Some(digest) };
+        let verifiers = self.approvals.iter().map(|review| role(&review.role, review.digest));
+        let people = self.people.iter().map(|name| Participant { name: name.clone(), component: None });
+        let mut participants = vec![role(&self.author, self.author_digest)];
+        for approver in verifiers.chain(people) {
+            if !participants.contains(&approver) {
+                participants.push(approver);
+            }
+        }
+        participants
+    }
 }
 
 impl Landed {
@@ -126,6 +165,9 @@ pub struct Published {
     /// Why the branch is not the one that the run was meant to publish to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub new_branch_because: Option<Reason>,
+    /// The fingerprint of the key that signed the commits and the run's statement.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signed_by: Option<String>,
     #[serde(flatten)]
     pub results: FinalResults,
 }
@@ -167,8 +209,8 @@ pub struct Landings {
     at_gate: Option<ApprovedChange>,
     /// Whether the agent that asked for the change at the gate has stopped. If so, the gate's result is ignored.
     is_abandoned: bool,
-    /// For each asker, the task whose change is waiting for consent.
-    awaiting_consent: BTreeMap<TaskId, TaskId>,
+    /// For each asker, the task whose change is waiting for consent, a required review or a person's approval.
+    held: BTreeMap<TaskId, TaskId>,
     /// The changes that have landed, oldest first.
     landed: Vec<Landed>,
 }
@@ -176,6 +218,11 @@ pub struct Landings {
 impl Landings {
     pub fn at_gate(&self) -> Option<&ApprovedChange> {
         self.at_gate.as_ref()
+    }
+
+    /// Whether the gate is free, and a change is waiting for it.
+    pub fn has_next(&self) -> bool {
+        self.at_gate.is_none() && !self.queue.is_empty()
     }
 
     /// The commit as which a task's change landed.
@@ -192,18 +239,18 @@ impl Landings {
         self.commit_of(id).is_some()
     }
 
-    /// Whether a task's change has landed, is queued, is at the gate, or is waiting for permission.
+    /// Whether a task's change has landed, is queued, is at the gate, or is held.
     pub fn is_landing_or_landed(&self, id: TaskId) -> bool {
         self.has_landed(id)
             || self.at_gate.as_ref().is_some_and(|approval| approval.task == id && !self.is_abandoned)
             || self.queue.iter().any(|request| request.task == id)
-            || self.awaiting_consent.values().any(|task| *task == id)
+            || self.held.values().any(|task| *task == id)
     }
 
     /// Drops the request of a task whose agent has stopped.
     pub fn withdraw_request(&mut self, asker: TaskId) {
         self.queue.retain(|request| request.asker != asker);
-        self.awaiting_consent.remove(&asker);
+        self.held.remove(&asker);
         if self.at_gate.as_ref().is_some_and(|approval| approval.asker == asker) {
             self.is_abandoned = true;
         }
@@ -240,6 +287,15 @@ impl Ledger {
                 self.end_wait(asker, Ok(Landing::Landed(commit).into()));
                 continue;
             }
+            if let Err(refusal) = self.check_may_land(task) {
+                self.refuse_landing(asker, task, *refusal);
+                continue;
+            }
+            if let Some(role) = self.missing_roles(task).into_iter().next() {
+                self.landings.held.insert(asker, task);
+                self.order_required_review(asker, task, role);
+                continue;
+            }
             match self.check_approved(request) {
                 Ok(approval) => {
                     self.landings.at_gate = Some(approval.clone());
@@ -251,15 +307,13 @@ impl Ledger {
         }
     }
 
-    /// Checks that the task has delivered a change, and that its reviews allow that change to go to the gate.
-    fn check_approved(&self, request: LandingRequest) -> Result<ApprovedChange, Box<GateRefusal>> {
-        let LandingRequest { asker, task: id, waived_by } = request;
+    /// Checks that the task has delivered a change, which no revision, rejection or open review holds back.
+    fn check_may_land(&self, id: TaskId) -> Result<(), Box<GateRefusal>> {
         let task = self.task(id);
         let refuse = |check, reason| Err(Box::new(GateRefusal::new(check, reason)));
-
-        let (Some(change), Some(attempt)) = (task.delivered_change(), task.attempts.last()) else {
+        if task.delivered_change().is_none() {
             return refuse(GateCheck::Change, Reason::NoChangeDelivered { task: id });
-        };
+        }
         // A revision that came to nothing doesn't displace the draft that it was to replace.
         let latest = self.task(self.latest_revision(id));
         let is_displaced = self.team.rules < Rules::V3 || latest.is_open() || latest.is_achieved();
@@ -272,11 +326,29 @@ impl Ledger {
         if let Some(&reviewer) = task.reviewers.iter().find(|reviewer| self.task(**reviewer).is_open()) {
             return refuse(GateCheck::Approval, Reason::StillInReview { reviewer, task: id });
         }
-        let approves_change = |review: &&Review| review.is_approval() && review.subject_digest == change.digest;
-        let approvals: Vec<_> = task.reviews.iter().filter(approves_change).cloned().collect();
-        if approvals.is_empty() {
-            return refuse(GateCheck::Approval, Reason::NotApproved { task: id });
-        }
+        Ok(())
+    }
+
+    /// The reviews that approve exactly the change of this task, and whose components have not been swapped since.
+    pub(super) fn approvals_of(&self, id: TaskId) -> Vec<Review> {
+        let task = self.task(id);
+        let digest = task.delivered_change().map(|change| change.digest);
+        let counts = |review: &&Review| {
+            review.is_approval() && Some(review.subject_digest) == digest && self.is_by_current_component(review)
+        };
+        task.reviews.iter().filter(counts).cloned().collect()
+    }
+
+    /// Checks that a change has an approval that is up to date, and gathers what the gate needs.
+    fn check_approved(&self, request: LandingRequest) -> Result<ApprovedChange, Box<GateRefusal>> {
+        let LandingRequest { asker, task: id, waived_by } = request;
+        let task = self.task(id);
+        let approvals = self.approvals_of(id);
+        let (Some(change), Some(attempt), false) =
+            (task.delivered_change(), task.attempts.last(), approvals.is_empty())
+        else {
+            return Err(Box::new(GateRefusal::new(GateCheck::Approval, Reason::NotApproved { task: id })));
+        };
         if let Some(refusal) = self.refusal_if_told_since(&approvals) {
             return Err(refusal);
         }
@@ -290,6 +362,8 @@ impl Ledger {
             author: attempt.role.clone(),
             author_digest: attempt.digest,
             approvals,
+            required_roles: self.required_roles(id),
+            people: self.people_who_approved(id),
             waived_by,
             is_whole_ticket: task.terms.goal == self.info.goal && !task.terms.reproduction,
             at: self.now,
@@ -326,17 +400,37 @@ impl Ledger {
             self.refuse_landing(asker, task, *refusal);
             return;
         }
+        if let GateResult::Landed(landed) = &result {
+            self.task_mut(task).merged_paths.clone_from(&landed.paths);
+        }
         match result {
-            GateResult::Refused(refusal) => self.refuse_landing(asker, task, *refusal),
+            GateResult::Refused(refusal) => {
+                if refusal.check == GateCheck::TouchPoints {
+                    self.outdate_reviews_of(task);
+                }
+                self.refuse_landing(asker, task, *refusal)
+            }
+            // A role has been swapped meanwhile, or the merge has moved the change to a path that needs more approvals.
+            _ if !self.missing_roles(task).is_empty()
+                || !approvals.iter().all(|review| self.is_by_current_component(review)) =>
+            {
+                self.landings.queue.push_front(LandingRequest { asker, task, waived_by: None })
+            }
             GateResult::Raised { request, refusal } => {
-                self.landings.awaiting_consent.insert(asker, task);
+                self.landings.held.insert(asker, task);
                 self.seek_consent(request, Purpose::Landing { asker, task, refusal });
             }
             GateResult::NeedsWaiver(refusal) => {
-                self.landings.awaiting_consent.insert(asker, task);
+                self.landings.held.insert(asker, task);
                 self.ask_for_waiver(asker, task, *refusal);
             }
-            GateResult::Landed(landed) => self.record_landing(asker, task, *landed, readers),
+            GateResult::Landed(landed) => match self.missing_person(task) {
+                Some(person) => {
+                    self.landings.held.insert(asker, task);
+                    self.ask_for_approval(asker, task, person, &landed.paths);
+                }
+                None => self.record_landing(asker, task, *landed, readers),
+            },
         }
     }
 
@@ -359,16 +453,16 @@ impl Ledger {
         self.to_recheck.extend(&self.tasks[task.index()].dependants);
     }
 
-    /// Queues a change that has been allowed. The gate checks it again, because the head may have moved.
+    /// Queues a change that was held. The gate checks it again, because the head may have moved.
     pub(super) fn return_to_gate(&mut self, asker: TaskId, waived_by: Option<String>) {
-        if let Some(task) = self.landings.awaiting_consent.remove(&asker) {
+        if let Some(task) = self.landings.held.remove(&asker) {
             self.landings.queue.push_back(LandingRequest { asker, task, waived_by });
         }
     }
 
-    /// Refuses a change that was waiting for consent.
+    /// Refuses a change that was held.
     pub(super) fn refuse_waiting_change(&mut self, asker: TaskId, refusal: GateRefusal) {
-        if let Some(task) = self.landings.awaiting_consent.remove(&asker) {
+        if let Some(task) = self.landings.held.remove(&asker) {
             self.refuse_landing(asker, task, refusal);
         }
     }

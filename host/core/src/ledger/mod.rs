@@ -11,12 +11,14 @@
 //! 3. `requests` handles the agent's calls, and `waits` those that block.
 //! 4. `endings` checks the result, ends the task and tells its creditor.
 //! 5. `verdicts` records the reviews of its change, and `landings` takes the change to the gate.
-//! 6. `consents` asks about whatever the gate can't accept by itself.
+//! 6. `required` orders the reviews that `[[require]]` asks for, and `approvals` asks the people whom it names.
+//! 7. `consents` asks about whatever the gate can't accept by itself.
 //!
 //! Only `limits.agents` tasks may be active at once. Each of them is said to hold a *slot*. The guarantees that the
 //! modules cite by number are listed in `docs/security.md`.
 
 mod answer;
+mod approvals;
 mod awards;
 mod briefs;
 mod budgets;
@@ -33,10 +35,12 @@ mod instructions;
 mod landings;
 mod lifts;
 mod mail;
+mod money;
 mod note;
 mod orders;
 mod question;
 mod requests;
+mod required;
 mod task;
 mod tested;
 #[cfg(test)]
@@ -54,8 +58,8 @@ pub use briefs::{Assignment, Brief, RecordedBrief, Subject};
 pub use command::{Command, CommandRejected};
 pub use consents::ConsentAnswer;
 pub use effect::Effect;
-pub use event::{BaseChecks, Budget, Change, Event, Failure, Finish, Offer, Order, Request};
-pub use landings::{ApprovedChange, FinalResults, GateResult, HeadState, Landed, Landing, Published};
+pub use event::{BaseChecks, Budget, Change, Event, Failure, Finish, Offer, Order, Request, least};
+pub use landings::{ApprovedChange, FinalResults, GateResult, HeadState, Landed, Landing, Participant, Published};
 pub use mail::{Envelope, MailKind};
 pub use note::{Note, RunOutcome, Status};
 pub use question::{LIFT, Question, REPEAT, Ruling};
@@ -67,8 +71,9 @@ pub use wording::OldWording;
 
 use crate::consent::{Consent, Matter};
 use crate::contract::BaseCheck;
+use crate::people::SignedAllowance;
 use crate::team::{Job, Role, Team};
-use crate::types::{AgentId, Digest, Millis, ObjectId, Reason, Refusal, RunId, RunSecret, TaskId, Usage};
+use crate::types::{AgentId, Digest, Millis, MoneyAccount, ObjectId, Reason, Refusal, RunId, RunSecret, TaskId, Usage};
 
 /// The facts about a run that are set before its first event.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,6 +95,9 @@ pub struct RunInfo {
     /// The matters that a person allowed beforehand, with `--allow`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allowed: Vec<Matter>,
+    /// Who that was, if the team has `[people]`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allowed_by: Option<SignedAllowance>,
     /// Work of an earlier run that is not in the base. The first task that may write it starts from it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub draft: Option<Change>,
@@ -166,6 +174,12 @@ pub struct Ledger {
     draft_holder: Option<TaskId>,
     /// The tokens that each role has used.
     usage: BTreeMap<String, Usage>,
+    /// The money that each role has spent or reserved.
+    role_money: BTreeMap<String, MoneyAccount>,
+    /// For each role that has been swapped, the components that it had before, oldest first.
+    earlier_components: BTreeMap<String, Vec<Digest>>,
+    /// The people who have approved each change, by its digest.
+    approvals_by_people: BTreeMap<Digest, BTreeSet<String>>,
     /// The effects of the event that is being applied.
     effects: Vec<Effect>,
 }
@@ -202,6 +216,9 @@ impl Ledger {
             instructions: Vec::new(),
             draft_holder: None,
             usage: BTreeMap::new(),
+            role_money: BTreeMap::new(),
+            earlier_components: BTreeMap::new(),
+            approvals_by_people: BTreeMap::new(),
             effects: Vec::new(),
         })
     }
@@ -226,7 +243,10 @@ impl Ledger {
             Event::Published { published } => self.handle_publish_result(published),
             Event::PublishingNeedsConsent { request } => self.handle_publishing_needs_consent(request),
             Event::Told { text } => self.add_instruction(text),
-            Event::Ruled { question, ruling } => self.handle_human_ruling(&question, ruling),
+            Event::Ruled { question, ruling, signature } => {
+                self.handle_human_ruling(&question, ruling, signature.as_deref())
+            }
+            Event::RetryReviews => self.retry_stalled_reviews(),
             Event::Cancel { reason } => self.stop_run(Status::Cancelled, Reason::Quoted(reason)),
             Event::Fail { reason } => self.stop_run(Status::Failed, Reason::Quoted(reason)),
             Event::Swap { role, digest } => self.swap_component(role, digest)?,
@@ -244,7 +264,7 @@ impl Ledger {
                 TaskState::Bidding { awaited } => effects.extend(awaited.iter().map(|role| self.invitation(id, role))),
                 TaskState::Working(work) => effects.push(Effect::Start(work.assignment.clone())),
                 TaskState::Confirming { agent, .. } => effects.push(Effect::Confirm(*agent, self.head_state())),
-                TaskState::Blocked | TaskState::Queued | TaskState::Ended(_) => {}
+                TaskState::Blocked | TaskState::Stalled | TaskState::Queued | TaskState::Ended(_) => {}
             }
         }
         if let Some(approval) = self.landings.at_gate() {
@@ -266,9 +286,11 @@ impl Ledger {
         if let Phase::Ended(outcome) = &self.phase { Some(outcome) } else { None }
     }
 
-    /// Whether any role has used any tokens.
-    pub fn has_spent_tokens(&self) -> bool {
-        self.usage.values().any(|usage| usage.tokens() > 0)
+    /// Whether the run has more to lose than a new one would take to redo: it has used tokens, or has a change whose
+    /// required reviews are to be waited for.
+    pub fn is_worth_resuming(&self) -> bool {
+        let awaits_approval = |task: &Task| task.delivered_change().is_some() && !self.required_of(task).is_empty();
+        self.usage.values().any(|usage| usage.tokens() > 0) || self.tasks.iter().any(awaits_approval)
     }
 
     /// When the next [`Event::Tick`] is due.
@@ -289,6 +311,15 @@ impl Ledger {
     /// The component that each role's next agent will run.
     pub fn components(&self) -> &BTreeMap<String, Digest> {
         &self.info.digests
+    }
+
+    /// Every component that each role has had, with the current one last.
+    pub fn all_components(&self) -> BTreeMap<String, Vec<Digest>> {
+        let mut all = self.earlier_components.clone();
+        for (role, current) in &self.info.digests {
+            all.entry(role.clone()).or_default().push(*current);
+        }
+        all
     }
 
     fn is_running(&self) -> bool {
@@ -318,7 +349,7 @@ impl Ledger {
         let Some(current) = self.info.digests.get_mut(&role) else {
             return Err(Inconsistent::NoRole(role));
         };
-        *current = digest;
+        self.earlier_components.entry(role.clone()).or_default().push(std::mem::replace(current, digest));
         self.note(Note::Swapped { role, digest });
         Ok(())
     }
@@ -334,7 +365,7 @@ impl Ledger {
             // These steps can make work for each other. For example, a task for which no role may bid fails at once,
             // and then its creditor has to be woken.
             let needs_slot = !self.to_wake.is_empty() || !self.retry_queue.is_empty();
-            if !self.to_recheck.is_empty() || (needs_slot && self.has_free_slot()) {
+            if !self.to_recheck.is_empty() || self.landings.has_next() || (needs_slot && self.has_free_slot()) {
                 continue;
             }
             // Asking about a deadlock may open a task to rule on it, which needs another pass.
@@ -380,7 +411,7 @@ impl Ledger {
     /// Finds a task that `caller` ordered, directly or through its subtasks.
     ///
     /// A task that rules on a dispute doesn't count, so that a party can't cancel or revise its own judge. Nor does
-    /// the review that follows a lifted rejection.
+    /// a review that the host ordered.
     fn find_descendant(&self, caller: TaskId, name: &str) -> Result<TaskId, Refusal> {
         let id = self.find_task(name)?;
         let is_below_caller = self.lineage(id).skip(1).any(|task| task.id == caller);

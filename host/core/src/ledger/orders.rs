@@ -33,6 +33,7 @@ impl Ledger {
         }
         let items = parse_items(&order.items).map_err(Inconsistent::BadItem)?;
         let Order { job, goal, input, constraints, budget, .. } = order;
+        let budget = budget.within(self.team.run_budget);
         self.open_task(None, Terms { job, goal, input, items, constraints, budget, ..Terms::default() }, None);
         Ok(())
     }

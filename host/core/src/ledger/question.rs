@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::CommandRejected;
 use crate::consent::RaisedMatter;
-use crate::team::HUMAN;
+use crate::team::{ESCALATION, HUMAN};
 use crate::types::{TaskId, text};
 
 /// The most choices that a question can offer.
@@ -16,6 +16,8 @@ const MAX_ANSWER_CHARACTERS: usize = 20_000;
 pub(super) const ALLOW: &str = "allow";
 /// The choice that sends such a change back.
 pub(super) const REFUSE: &str = "refuse";
+/// The choice that has a required role review a change again.
+pub(super) const RETRY: &str = "retry";
 /// The choice that repeats an interrupted call.
 pub const REPEAT: &str = "repeat";
 /// The choice that lifts a rejection.
@@ -38,6 +40,9 @@ pub struct Question {
     /// The task whose rejection a person can lift, with the answer `lift`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lifts: Option<TaskId>,
+    /// The one person who may answer it, such as `@kim`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
 }
 
 impl Question {
@@ -53,6 +58,11 @@ impl Question {
     /// line, which quotes no file.
     pub(super) fn goal_for_judge(&self) -> &str {
         if self.matters.is_empty() { &self.text } else { self.headline() }
+    }
+
+    /// Whether it is about a required review that resuming the run tries again, so that it needs no answer.
+    pub fn is_settled_by_resuming(&self) -> bool {
+        self.asked_by.is_none() && self.decision == ESCALATION && self.choices == [RETRY, REFUSE]
     }
 
     /// The first line of its text.
@@ -119,7 +129,7 @@ fn asks_to_lift(answer: &str) -> bool {
 /// The answer to a [`Question`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ruling {
-    /// The role that gave it, or `human`.
+    /// The role that gave it, one of `[people]` as `@NAME`, or `human`.
     pub by: String,
     /// `None` if the question has no choices.
     pub choice: Option<String>,

@@ -1,5 +1,6 @@
 //! Routes each of an agent's requests to the code that handles it.
 
+use super::budgets::TokenRequest;
 use super::{Answer, Effect, Ledger, LedgerReply, Note, Request};
 use crate::types::{AgentId, Reason, Refusal, text};
 
@@ -56,7 +57,7 @@ impl Ledger {
                 self.ask_whether_to_repeat(id, &what);
                 None
             }
-            Request::Reserve { least, most } => self.wait_for_tokens(id, least, most),
+            Request::Reserve { least, most, input } => self.wait_for_tokens(id, TokenRequest { least, most, input }),
             Request::Spend { usage } => {
                 self.spend(agent, usage);
                 reply_now(Ok(()))

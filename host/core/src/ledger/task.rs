@@ -10,7 +10,7 @@ use super::waits::Wait;
 use super::{Assignment, Budget, Change, Envelope, Review, Ruling, Status};
 use crate::contract::{CommandRun, GateRefusal, TaskPhase};
 use crate::team::Schema;
-use crate::types::{AgentId, Digest, Globs, Item, Millis, Reason, TaskId};
+use crate::types::{AgentId, Digest, Globs, Item, Millis, Money, MoneyAccount, Reason, TaskId};
 
 /// What a task was ordered to do: an [`Order`](super::Order) that has been checked and parsed.
 #[derive(Clone, Debug, Default)]
@@ -36,6 +36,8 @@ pub struct Terms {
     pub revises: Option<Revises>,
     /// The output schema, if it is not the job's. Only a task that rules on a dispute has one.
     pub returns: Option<Schema>,
+    /// For a required review, the one role that may take it.
+    pub only_role: Option<String>,
 }
 
 /// The finished task that a revision redoes.
@@ -50,6 +52,8 @@ pub struct Revises {
 pub enum TaskState {
     /// Waiting for the tasks in [`Terms::after`], or for a ruling on its appeal.
     Blocked,
+    /// A required review that gave no verdict, and is waiting to be tried again.
+    Stalled,
     /// Waiting for a slot.
     Queued,
     /// Waiting for the `awaited` roles to bid or decline.
@@ -79,6 +83,8 @@ pub struct Work {
     pub wait: Option<Wait>,
     /// The tokens that are reserved for the agent's current model call.
     pub reservation: u64,
+    /// The most that those tokens can cost.
+    pub reserved_money: Money,
     /// The count for `limits.envelopes`. A broadcast counts once for each recipient.
     pub envelopes_sent: usize,
     /// The verdict that the agent has given. An approval counts only once this task is achieved.
@@ -96,6 +102,7 @@ impl Work {
             paused_at: 0,
             wait: None,
             reservation: 0,
+            reserved_money: Money::default(),
             envelopes_sent: 0,
             review: None,
             unread_reports: VecDeque::new(),
@@ -155,12 +162,16 @@ pub struct Task {
     /// The roles that declined or were not allowed to bid, and why.
     pub declined: Vec<(String, Reason)>,
     pub attempts: Vec<Attempt>,
+    /// How many of those were made before the task last invited bids. Only a required review does that twice.
+    pub earlier_attempts: usize,
     /// The latest progress note of the latest attempt.
     pub step: Option<String>,
     /// The tokens that this task and its subtasks have used.
     pub spent_tokens: u64,
     /// The tokens that this task and its subtasks have reserved for model calls in progress.
     pub reserved_tokens: u64,
+    /// The money that this task and its subtasks have spent or reserved.
+    pub money: MoneyAccount,
     pub open_children: BTreeSet<TaskId>,
     /// The tasks that name this one in their `after` or `needs`.
     pub dependants: Vec<TaskId>,
@@ -176,6 +187,8 @@ pub struct Task {
     pub commands_run: Vec<CommandRun>,
     /// The change made from its last draft, even if the task failed. See [`Task::delivered_change`].
     pub change: Option<Change>,
+    /// The paths that its change alters once it is merged. A rename on the head can make these differ from its own.
+    pub merged_paths: Vec<String>,
     /// The tasks that have this one as their subject.
     pub reviewers: Vec<TaskId>,
     /// The verdicts on this task.
@@ -188,6 +201,10 @@ pub struct Task {
     pub revised_as: Option<TaskId>,
     /// Whether it is a review that the host requires, and that its creditor therefore can't cancel.
     pub is_kept_by_host: bool,
+    /// Whether it is a review that the host ordered because its creditor asked for the subject to land.
+    pub holds_up_landing: bool,
+    /// Whether work that overlaps its subject has landed since this review began.
+    pub is_outdated: bool,
     pub waiting_asker: Option<WaitingAsker>,
     /// How many of the run's instructions its latest agent has been given.
     pub instructions_seen: usize,
@@ -205,9 +222,11 @@ impl Task {
             bids: Vec::new(),
             declined: Vec::new(),
             attempts: Vec::new(),
+            earlier_attempts: 0,
             step: None,
             spent_tokens: 0,
             reserved_tokens: 0,
+            money: MoneyAccount::default(),
             open_children: BTreeSet::new(),
             dependants: Vec::new(),
             claims: BTreeSet::new(),
@@ -216,12 +235,15 @@ impl Task {
             output: Value::Null,
             commands_run: Vec::new(),
             change: None,
+            merged_paths: Vec::new(),
             reviewers: Vec::new(),
             reviews: Vec::new(),
             given_review: None,
             gate_refusal: None,
             revised_as: None,
             is_kept_by_host: false,
+            holds_up_landing: false,
+            is_outdated: false,
             waiting_asker: None,
             instructions_seen: 0,
         }
@@ -274,7 +296,7 @@ impl Task {
     /// The task's state, as the plan shows it.
     pub fn phase(&self) -> TaskPhase {
         match &self.state {
-            TaskState::Blocked => TaskPhase::Blocked,
+            TaskState::Blocked | TaskState::Stalled => TaskPhase::Blocked,
             TaskState::Queued => TaskPhase::Queued,
             TaskState::Bidding { .. } => TaskPhase::Bidding,
             TaskState::Working(work) if work.wait.is_some() => TaskPhase::Waiting,

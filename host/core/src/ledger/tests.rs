@@ -47,6 +47,7 @@ fn ledger(team: &Arc<Team>) -> Ledger {
             digests,
             checks: BTreeMap::new(),
             allowed: Vec::new(),
+            allowed_by: None,
             draft: None,
         },
     )

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use super::budgets::TokenRequest;
 use super::task::TaskState;
 use super::{Effect, Ledger, LedgerReply, News};
 use crate::types::{Millis, TaskId, Tool};
@@ -16,8 +17,8 @@ pub enum Wait {
     Report { until: Option<Millis> },
     /// An envelope, in `mail.receive`. `until` is when the wait times out.
     Mail { until: Option<Millis> },
-    /// Enough unreserved tokens for a model call.
-    Tokens { least: u64, most: u64 },
+    /// Enough unreserved tokens and money for a model call.
+    Tokens(TokenRequest),
     /// The gate's decision, or a ruling. Only [`Ledger::end_wait`] ends this wait.
     Host,
     /// The reply is ready, and the agent needs only a free slot.
@@ -99,7 +100,7 @@ impl Ledger {
                 let envelope = self.take_mail(id);
                 if envelope.is_some() || has_timed_out(until) { Some(Ok(envelope.into())) } else { None }
             }
-            Wait::Tokens { least, most } => self.try_reserve(id, *least, *most),
+            Wait::Tokens(request) => self.try_reserve(id, *request),
             Wait::Host => None,
             Wait::Answered(reply) => Some(reply.clone()),
         }
@@ -147,7 +148,7 @@ impl Ledger {
                 let distinct: BTreeSet<_> = self.mailboxes.awaited_responders(id).collect();
                 distinct.into_iter().collect()
             }
-            Some(Wait::Tokens { .. } | Wait::Answered(_)) | None => Vec::new(),
+            Some(Wait::Tokens(_) | Wait::Answered(_)) | None => Vec::new(),
         }
     }
 }

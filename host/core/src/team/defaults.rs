@@ -5,7 +5,7 @@
 
 use std::num::{NonZeroU32, NonZeroUsize};
 
-use super::file::{ConsentSpec, LimitsSpec};
+use super::file::{CheckSpec, ConsentSpec, LimitsSpec};
 use super::units::{Size, Time};
 use super::{HUMAN, Rules, TeamSpec};
 use crate::types::Millis;
@@ -38,8 +38,7 @@ impl TeamSpec {
             job.budget.time.get_or_insert(ATTEMPT_TIME);
         }
         for check in self.checks.values_mut() {
-            check.retries.get_or_insert(if rules == Rules::V1 { RETRIES_IN_V1 } else { RETRIES });
-            check.timeout.get_or_insert(COMMAND_TIMEOUT);
+            check.fill_in_defaults(rules);
         }
         for command in self.commands.values_mut() {
             command.timeout.get_or_insert(COMMAND_TIMEOUT);
@@ -55,8 +54,15 @@ impl TeamSpec {
     }
 }
 
+impl CheckSpec {
+    pub(crate) fn fill_in_defaults(&mut self, rules: Rules) {
+        self.retries.get_or_insert(if rules == Rules::V1 { RETRIES_IN_V1 } else { RETRIES });
+        self.timeout.get_or_insert(COMMAND_TIMEOUT);
+    }
+}
+
 impl LimitsSpec {
-    fn fill_in_defaults(&mut self) {
+    pub(super) fn fill_in_defaults(&mut self) {
         self.agents = self.agents.or(NonZeroUsize::new(16));
         self.tasks = self.tasks.or(NonZeroUsize::new(25_000));
         self.depth = self.depth.or(NonZeroUsize::new(8));
@@ -78,11 +84,11 @@ fn patterns(rules: Rules, lists: &[(Rules, &[&str])]) -> Vec<String> {
     known.flat_map(|(_, list)| list.iter().map(|pattern| (*pattern).to_owned())).collect()
 }
 
-pub(super) fn default_protect(rules: Rules) -> Vec<String> {
+pub fn default_protect(rules: Rules) -> Vec<String> {
     patterns(rules, &[(Rules::V1, PROTECT), (Rules::V2, PROTECT_SINCE_V2)])
 }
 
-pub(super) fn default_freeze(rules: Rules) -> Vec<String> {
+pub fn default_freeze(rules: Rules) -> Vec<String> {
     patterns(rules, &[(Rules::V1, FREEZE), (Rules::V2, FREEZE_SINCE_V2), (Rules::V3, FREEZE_SINCE_V3)])
 }
 

@@ -7,10 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::outside::{DeploySpec, McpSpec, ModelSpec, SetupSpec};
-use super::units::{Signer, Size, Time};
+use super::require::RequireSpec;
+use super::units::{Size, Time};
 use crate::consent::Matter;
+use crate::keys::PublicKey;
+use crate::people::People;
 use crate::tools::ToolsSpec;
-use crate::types::Digest;
+use crate::types::{Digest, Money};
 
 /// The version of the team file's format.
 pub const FORMAT: u32 = 1;
@@ -45,7 +48,7 @@ macro_rules! table {
 
 pub(super) use table;
 
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -94,8 +97,16 @@ table!(TeamSpec {
     protect: Option<Vec<String>>,
     /// Files that decide how tests run. A change that adds, edits or removes one needs consent.
     freeze: Option<Vec<String>>,
+    /// Patterns to add to `protect`, whose defaults are then kept.
+    also_protect: Option<Vec<String>>,
+    /// Patterns to add to `freeze`, whose defaults are then kept.
+    also_freeze: Option<Vec<String>>,
+    /// The approvals that changes need. Every entry that matches a change must be met.
+    require: Option<Vec<RequireSpec>>,
+    /// The only people who may answer questions or use `--allow`, each with their SSH public key.
+    people: Option<People>,
     /// SSH public keys. Every component that is not built in must be signed by one of them.
-    signers: Option<Vec<Signer>>,
+    signers: Option<Vec<PublicKey>>,
     /// For each decision, the job that rules on it, or "human".
     decides: BTreeMap<String, String>,
     /// Who may allow a change that the gate can't accept by itself.
@@ -169,6 +180,13 @@ table!(BudgetSpec {
     time: Option<Time>,
     /// How many tokens the task may use, counting all of its attempts and subtasks.
     tokens: Option<u64>,
+    /// What the task may spend on models, counting all of its attempts and subtasks.
+    money: Option<Money>,
+});
+
+table!(RoleBudgetSpec {
+    /// What all of the role's agents may spend on its model in one run.
+    money: Option<Money>,
 });
 
 table!(CheckSpec {
@@ -251,6 +269,8 @@ table!(RoleSpec {
     /// The tools that the role may use. This table replaces the base team's completely, so it always shows the role's
     /// whole grant.
     tools: Option<ToolsSpec>,
+    /// The most that the role may use in one run.
+    budget: RoleBudgetSpec,
 });
 
 table!(LimitsSpec {
@@ -307,6 +327,14 @@ pub struct Limits {
     pub command_disk: u64,
     /// The size to which the home's builds and environments are trimmed.
     pub caches: u64,
+}
+
+impl Limits {
+    /// Each limit's value, by its key in `[limits]`.
+    pub fn by_key(&self) -> BTreeMap<String, u64> {
+        let Value::Object(fields) = crate::types::json::value(self) else { return BTreeMap::new() };
+        fields.into_iter().filter_map(|(name, value)| Some((name.replace('_', "-"), value.as_u64()?))).collect()
+    }
 }
 
 impl LimitsSpec {

@@ -24,6 +24,14 @@ impl Names {
         *self == Self::All
     }
 
+    /// Keeps only the names that `limit` allows too.
+    pub fn narrow_to(&mut self, limit: &Self) {
+        match self {
+            Self::All => *self = limit.clone(),
+            Self::Only(names) => names.retain(|name| limit.allows(name)),
+        }
+    }
+
     /// The names that are listed explicitly. It is empty for [`Names::All`].
     pub fn listed(&self) -> &[String] {
         match self {
@@ -50,39 +58,72 @@ pub struct PathFilter {
     pub paths: Option<Globs>,
     /// The paths that are denied even if `paths` matches them.
     pub deny: Globs,
+    /// The policies' limits. A path must be within each of them too.
+    pub caps: Vec<PathCap>,
+}
+
+/// The paths that a policy lets a tool be used on.
+#[derive(Clone, Debug)]
+pub struct PathCap {
+    pub filter: PathFilter,
+    /// The policy's file and line.
+    pub place: String,
 }
 
 impl PathFilter {
     fn new(setting: &Setting<PathsSpec>) -> Result<Self, String> {
-        Ok(match setting {
-            Setting::Switch(true) => Self { paths: None, deny: Globs::default() },
-            Setting::Switch(false) => Self { paths: Some(Globs::default()), deny: Globs::default() },
-            Setting::Limited(spec) => Self {
-                paths: spec.paths.as_deref().map(Globs::allowing).transpose()?,
-                deny: Globs::forbidding(&spec.deny)?,
-            },
-        })
+        let (paths, deny) = match setting {
+            Setting::Switch(true) => (None, Globs::default()),
+            Setting::Switch(false) => (Some(Globs::default()), Globs::default()),
+            Setting::Limited(spec) => {
+                (spec.paths.as_deref().map(Globs::allowing).transpose()?, Globs::forbidding(&spec.deny)?)
+            }
+        };
+        Ok(Self { paths, deny, caps: Vec::new() })
+    }
+
+    /// This filter, and then those of the policies.
+    fn layers(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.caps.iter().map(|cap| &cap.filter))
+    }
+
+    /// The lists of allowed patterns. A path must match one pattern of each list.
+    pub fn allowed_patterns(&self) -> Vec<&[String]> {
+        self.layers().filter_map(|layer| layer.paths.as_ref()).map(Globs::patterns).collect()
+    }
+
+    pub fn denied_patterns(&self) -> Vec<&String> {
+        self.layers().flat_map(|layer| layer.deny.patterns()).collect()
     }
 
     pub fn allows(&self, path: &str) -> bool {
-        self.paths.as_ref().is_none_or(|paths| paths.matches(path)) && !self.deny.matches(path)
+        !self.denies(path) && self.layers().all(|layer| layer.paths.as_ref().is_none_or(|paths| paths.matches(path)))
+    }
+
+    /// Whether a `deny` pattern matches the path.
+    pub fn denies(&self, path: &str) -> bool {
+        self.layers().any(|layer| layer.deny.matches(path))
+    }
+
+    /// The line of a policy that rules out this path, if any does.
+    pub fn policy_against(&self, path: &str) -> Option<&str> {
+        self.caps.iter().find(|cap| !cap.filter.allows(path)).map(|cap| cap.place.as_str())
     }
 
     pub fn allows_all(&self) -> bool {
-        self.paths.is_none() && self.deny.is_empty()
+        self.layers().all(|layer| layer.paths.is_none() && layer.deny.is_empty())
     }
 
     /// Whether this is sure to allow every path that `other` does.
     pub fn covers(&self, other: &Self) -> bool {
-        let has_all =
-            |all: &Globs, some: &Globs| some.patterns().iter().all(|pattern| all.patterns().contains(pattern));
-        let allows_as_much = match (&self.paths, &other.paths) {
-            (None, _) => true,
-            (Some(own), Some(others)) => has_all(own, others),
-            (Some(_), None) => false,
-        };
-        let other_allows_nothing = other.paths.as_ref().is_some_and(Globs::is_empty);
-        other_allows_nothing || (allows_as_much && has_all(&other.deny, &self.deny))
+        let (own_lists, other_lists) = (self.allowed_patterns(), other.allowed_patterns());
+        let has_narrower_list =
+            |own: &&[String]| other_lists.iter().any(|list| list.iter().all(|pattern| own.contains(pattern)));
+        let other_denied = other.denied_patterns();
+        let other_allows_nothing = other_lists.iter().any(|list| list.is_empty());
+        other_allows_nothing
+            || (own_lists.iter().all(has_narrower_list)
+                && self.denied_patterns().iter().all(|pattern| other_denied.contains(pattern)))
     }
 }
 
@@ -116,7 +157,7 @@ pub struct Grant {
 
 impl Grant {
     /// Fails if a path pattern is invalid. The error has the tool that the pattern belongs to, and a message.
-    pub(super) fn new(spec: &ToolsSpec) -> Result<Self, (Tool, String)> {
+    pub(crate) fn new(spec: &ToolsSpec) -> Result<Self, (Tool, String)> {
         let (read_paths, reads_history, reads_dependencies) = match spec.read.clone() {
             Setting::Switch(on) => (Setting::Switch(on), false, false),
             Setting::Limited(ReadSpec { paths, deny, history, dependencies }) => {
@@ -144,6 +185,18 @@ impl Grant {
     /// Whether the role may edit this path. It must be allowed to read it too.
     pub fn may_write(&self, path: &str) -> bool {
         self.write.allows(path) && self.readable.allows(path)
+    }
+
+    /// Each tool that is limited by a list of names, with that list.
+    pub fn named_limits(&self) -> [(Tool, &Names); 6] {
+        [
+            (Tool::Exec, &self.exec),
+            (Tool::Delegate, &self.delegate),
+            (Tool::Mail, &self.mail),
+            (Tool::Deploy, &self.deploy),
+            (Tool::Fetch, &self.fetch),
+            (Tool::Mcp, &self.mcp),
+        ]
     }
 
     pub fn holds(&self, tool: Tool) -> bool {

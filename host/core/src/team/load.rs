@@ -1,7 +1,6 @@
 //! Loads a team file into a self-contained spec, by merging it with the team that it extends and inlining its schemas.
 
 use anyhow::Result;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::defaults::{default_freeze, default_protect};
@@ -49,7 +48,7 @@ impl TeamFile {
     /// Parses a team file. `name` is what error messages call it.
     pub fn parse(name: String, text: String, includes: &dyn Includes) -> Result<Self> {
         let source = TomlSource { name, text };
-        check_format(&source)?;
+        source.check_format("team file", FORMAT)?;
         let mut file =
             Self { spec: source.parse()?, digest: Digest::of(&source.text), outside_schemas: Vec::new(), source };
         file.inline_schemas(includes).map_err(|error| file.source.explain(&error))?;
@@ -85,7 +84,7 @@ impl TeamFile {
     /// Describes each thing that the file does which needs the user's trust, if the user didn't name the file.
     pub fn trust_reasons(&self) -> Vec<String> {
         let read = |name: &String| format!("reads {}, which is outside its folder", quote(name));
-        self.spec.trust_reasons().into_iter().chain(self.outside_schemas.iter().map(read)).collect()
+        [self.spec.trust_reasons(), self.outside_schemas.iter().map(read).collect(), self.spec.loosenings()].concat()
     }
 
     pub fn name(&self) -> &str {
@@ -95,6 +94,11 @@ impl TeamFile {
     /// Validates the team, under the current rules.
     pub fn build(&self) -> Result<Team> {
         Team::validate(self.spec.clone(), Rules::CURRENT).map_err(|error| self.source.explain(&error))
+    }
+
+    /// See [`TomlSource::place_of`].
+    pub fn place_of(&self, key: &[&str]) -> Option<String> {
+        self.source.place_of(key)
     }
 
     /// An error that points at the line where `key` is set.
@@ -146,22 +150,4 @@ impl Team {
         Self::validate(spec, rules)
             .map_err(|error| problem(format!("the run's team is not valid: {}", error.message), error.hint))
     }
-}
-
-/// Checks the `format` key. This runs first, so that a newer file is refused for its version and not for its new keys.
-fn check_format(source: &TomlSource) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: Option<u32>,
-    }
-    let error = match source.parse::<Versioned>()?.format {
-        Some(FORMAT) => return Ok(()),
-        Some(other) => {
-            TeamError::new(&["format"], format!("this Remit reads format {FORMAT}, not {other}"), "upgrade Remit")
-        }
-        None => {
-            TeamError::new(&[], "the team file doesn't say which format it is in", "make `format = 1` its first line")
-        }
-    };
-    Err(source.explain(&error))
 }

@@ -8,30 +8,45 @@ mod defaults;
 mod file;
 mod grant;
 mod load;
+mod loosening;
 mod outside;
 mod references;
+mod require;
 mod rules;
 mod schema;
 mod source;
 mod units;
 mod validate;
 mod validate_outside;
+mod warnings;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use declaration::{Declaration, ItemsWanted};
-pub use file::{CheckSpec, CommandSpec, Limits, SandboxKind, SandboxSpec, TeamSpec, file_schema};
-pub use grant::{Grant, Names, PathFilter};
+pub use defaults::{default_freeze, default_protect};
+pub use file::{
+    BudgetSpec, CheckSpec, CommandSpec, ConsentSpec, JobSpec, Limits, RoleBudgetSpec, RoleSpec, SandboxKind,
+    SandboxSpec, TeamSpec, file_schema,
+};
+pub use grant::{Grant, Names, PathCap, PathFilter};
 pub use load::{IncludedSchema, Includes, TeamFile};
+pub use loosening::{BUILTIN_PREFIX, HIDDEN_BY_DEFAULT};
+pub(crate) use outside::origin_of;
 pub use outside::{DeploySpec, McpSpec, ModelSpec, SetupSpec};
+pub use require::{Approver, RequireSpec, Requirement};
 pub use rules::Rules;
 pub use schema::Schema;
-pub use source::TomlSource;
+pub use source::{TeamError, TomlSource};
 pub use units::Time;
+pub(crate) use validate::{build_check, build_globs, build_table, check_required_roles};
+pub(crate) use validate_outside::{validate_origin, validate_prices};
 
 use crate::consent::{ConsentOwner, Matter};
-use crate::types::{Globs, Millis, Provider, Tool};
+use crate::ledger::Budget;
+use crate::people::People;
+use crate::policy::Policies;
+use crate::types::{Globs, Millis, Money, Provider, Tool};
 
 /// In `[decides]`, the owner of a decision that a person rules on.
 pub const HUMAN: &str = "human";
@@ -46,12 +61,13 @@ pub const ESCALATION: &str = "escalation";
 /// The decisions that every team has.
 const DECISIONS: [&str; 4] = [FACTS, "feasibility", ACCEPTANCE, ESCALATION];
 
-/// A validated team, with every default filled in.
+/// A validated team, with every default filled in, and as its policies have tightened it.
 #[derive(Debug)]
 pub struct Team {
-    /// The team as it was written, merged with the team that it extends and with its schemas inlined.
+    /// The team as it was written, merged with the team that it extends and with its schemas inlined. Policies add
+    /// their checks to it, and may choose its kind of sandbox.
     pub spec: TeamSpec,
-    /// `spec` with every default filled in. A run's header stores this.
+    /// The team as it was written, with every default filled in and no policy applied. A run's header stores this.
     pub spec_with_defaults: TeamSpec,
     pub rules: Rules,
     pub checks: BTreeMap<String, Check>,
@@ -66,14 +82,24 @@ pub struct Team {
     pub decides: BTreeMap<String, Option<String>>,
     /// The tests and their data.
     pub protect: Globs,
+    /// The part of `protect` that no policy added. Being among the tests' data excuses a file from some rules, and a
+    /// policy must excuse nothing.
+    pub own_protect: Globs,
     /// The files that decide how tests run.
     pub freeze: Globs,
-    /// Whether `freeze` is the default one, under which a manifest's version and description are not frozen.
-    pub has_default_freeze: bool,
+    /// The part of `freeze` that is not the default. In a manifest that it matches, even the version is frozen.
+    pub frozen_whole: Globs,
     /// The files that `[setup]`'s command sees.
     pub setup_inputs: Globs,
     pub consent: BTreeMap<Matter, ConsentOwner>,
     pub limits: Limits,
+    pub requirements: Vec<Requirement>,
+    /// `None` if anyone who can use the home may answer.
+    pub people: Option<People>,
+    /// The most that the policies let a run use, whatever its flags say.
+    pub run_budget: Budget,
+    /// The policies that have been applied.
+    pub policies: Policies,
 }
 
 /// A kind of work.
@@ -91,6 +117,8 @@ pub struct Job {
     pub time: Millis,
     /// How many tokens a task may use, counting all of its attempts and subtasks.
     pub tokens: Option<u64>,
+    /// What a task may spend, counting all of its attempts and subtasks.
+    pub money: Option<Money>,
 }
 
 /// A command that decides whether work is done. [`CheckSpec`] describes the fields.
@@ -144,6 +172,8 @@ pub struct Role {
     pub component: String,
     pub config: serde_json::Value,
     pub grant: Arc<Grant>,
+    /// What all of its agents may spend in one run.
+    pub money: Option<Money>,
 }
 
 /// The schemas for one kind of mail.
@@ -170,45 +200,16 @@ impl Team {
         self.holders(Tool::Write).chain(self.holders(Tool::Merge)).next().is_some()
     }
 
-    /// Describes the settings that are valid, but are probably a mistake.
-    pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        for (index, (name, role)) in self.roles.iter().enumerate() {
-            for (other_name, other) in self.roles.iter().skip(index + 1) {
-                if role.job != other.job && self.spec.roles[name].tools == self.spec.roles[other_name].tools {
-                    warnings.push(format!(
-                        "`{name}` and `{other_name}` do different jobs with the same tools: neither can see what the other can't"
-                    ));
-                }
-            }
-        }
-        for (matter, owner) in &self.consent {
-            if let ConsentOwner::Job(job) = owner
-                && self.roles_for(job).all(|(_, role)| role.grant.holds(Tool::Write) || !role.grant.holds(Tool::Read))
-            {
-                warnings.push(format!(
-                    "a person will be asked about `{matter}`, because the job `{job}` has no role that can read and can't write"
-                ));
-            }
-        }
-        warnings.extend(self.warning_about_dev_commands());
-        warnings
+    /// The most that a run may use, given what its caller `asked` for.
+    pub fn budget_of_run(&self, asked: Budget) -> Budget {
+        // A job's time is for each attempt, so it doesn't limit the run.
+        let first_job =
+            self.jobs.get(&self.start).map(|job| Budget { millis: None, tokens: job.tokens, money: job.money });
+        asked.within(self.run_budget).within(first_job.unwrap_or_default())
     }
 
-    /// Naming any command takes away the `dev-NAME` commands, which is easy to miss.
-    fn warning_about_dev_commands(&self) -> Option<String> {
-        if self.spec.dev_commands.is_some() || self.checks.is_empty() {
-            return None;
-        }
-        let runs_tests = |(name, command): (&String, &ExecCommand)| {
-            name.contains("test") || self.checks.values().any(|check| check.command == command.line)
-        };
-        let (role, _) = self.holders(Tool::Write).find(|(_, role)| role.grant.exec.is_all())?;
-        (!self.commands.is_empty() && !self.commands.iter().any(runs_tests)).then(|| {
-            format!(
-                "`{role}` has no command that runs the checks, because the team names commands of its own; \
-                 put `dev-commands = true` at the top of the team file to have both, or `false` to leave it so"
-            )
-        })
+    /// The model of a role that holds `model`.
+    pub fn model_of(&self, role: &Role) -> Option<&Model> {
+        self.models.get(role.grant.model.as_ref()?)
     }
 }

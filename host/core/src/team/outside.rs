@@ -86,6 +86,12 @@ impl SetupSpec {
 }
 
 impl ModelSpec {
+    /// The scheme, host and port of the model's server.
+    pub fn origin(&self) -> String {
+        let url = self.base_url.as_deref().or(self.provider.and_then(Provider::default_origin));
+        url.map(origin_of).unwrap_or_default()
+    }
+
     /// The environment variable that holds the model's key, and whether a key is required.
     pub fn key_variable(&self) -> (&str, bool) {
         let host = self.base_url.as_deref().and_then(|url| Url::parse(url).ok()?.host_str().map(str::to_owned));
@@ -166,6 +172,11 @@ impl TeamSpec {
     pub fn registry_references(&self) -> impl Iterator<Item = &str> {
         self.roles.values().filter_map(|role| role.component.as_deref()).filter(|name| name.contains("://"))
     }
+}
+
+/// The scheme, host and port of a URL that has been validated.
+pub(crate) fn origin_of(url: &str) -> String {
+    Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
 }
 
 /// Puts a value from an untrusted file in backticks, as one short line that is safe to print.

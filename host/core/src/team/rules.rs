@@ -13,11 +13,13 @@ pub enum Rules {
     V2 = 2,
     /// Consent is given by matter, a test may be renamed, and a person can steer the run.
     V3 = 3,
+    /// The host orders required reviews, a swap voids the old component's approvals, and a run can be signed.
+    V4 = 4,
 }
 
 impl Rules {
     /// The rules of a new run.
-    pub const CURRENT: Self = Self::V3;
+    pub const CURRENT: Self = Self::V4;
 
     /// The rules of a run whose header names no version.
     pub fn first() -> Self {
@@ -33,6 +35,7 @@ impl TryFrom<u32> for Rules {
             1 => Ok(Self::V1),
             2 => Ok(Self::V2),
             3 => Ok(Self::V3),
+            4 => Ok(Self::V4),
             _ => Err(format!(
                 "it runs under rules version {version}, and this Remit knows up to {}",
                 Self::CURRENT as u32

@@ -13,7 +13,7 @@ const MAX_MESSAGE_CHARS: usize = 600;
 /// The most edits by which a misspelling may differ from the name that is suggested for it.
 const MAX_EDIT_DISTANCE: usize = 2;
 
-/// What is wrong with a team, and under which key.
+/// What is wrong with a team, and under which key of its file or of a policy.
 #[derive(Debug)]
 pub struct TeamError {
     /// The path to the key, such as `["roles", "coder", "job"]`. If it is empty, the error points to no line.
@@ -51,23 +51,56 @@ impl TomlSource {
         })
     }
 
-    /// Turns a [`TeamError`] into an error that shows the line of its key.
-    pub fn explain(&self, error: &TeamError) -> anyhow::Error {
-        self.error(self.locate(&error.key), &error.message, &error.hint)
+    /// Checks the `format` key. Call this first, so that a newer file is refused for its version and not for its new
+    /// keys. `what` is the kind of file.
+    pub(crate) fn check_format(&self, what: &str, known: u32) -> anyhow::Result<()> {
+        #[derive(serde::Deserialize)]
+        struct Versioned {
+            format: Option<u32>,
+        }
+        let error = match self.parse::<Versioned>()?.format {
+            Some(format) if format == known => return Ok(()),
+            Some(other) => {
+                TeamError::new(&["format"], format!("this Remit reads format {known}, not {other}"), "upgrade Remit")
+            }
+            None => {
+                let hint = format!("make `format = {known}` its first line");
+                TeamError::new(&[], format!("the {what} doesn't say which format it is in"), hint)
+            }
+        };
+        Err(self.explain(&error))
     }
 
-    /// Finds `key` in the text. If the file has only the start of that path, it finds the last part that the file has.
-    fn locate(&self, key: &[String]) -> Option<Range<usize>> {
-        let document = DeTable::parse(&self.text).ok()?;
-        let mut table = Some(document.get_ref());
+    /// Turns a [`TeamError`] into an error that shows the line of its key.
+    pub fn explain(&self, error: &TeamError) -> anyhow::Error {
+        self.error(self.locate(&error.key).map(|(span, _)| span), &error.message, &error.hint)
+    }
+
+    /// The file and the line at which `key` is set, like `remit.toml:12`, or `None` if the file doesn't set it.
+    pub fn place_of(&self, key: &[&str]) -> Option<String> {
+        let (span, _) = self.locate(key).filter(|(_, parts)| *parts == key.len())?;
+        Some(format!("{}:{}", self.name, self.text[..span.start].matches('\n').count() + 1))
+    }
+
+    /// Finds `key` in the text, or else the last part of that path that the file has. Also returns how many parts it
+    /// has. A number in the path is an index into a list.
+    fn locate(&self, key: &[impl AsRef<str>]) -> Option<(Range<usize>, usize)> {
+        let document = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
+        let mut value = &document;
         let mut found = None;
-        for part in key {
-            let Some((name, value)) = table.and_then(|table| table.iter().find(|(name, _)| name.get_ref() == part))
-            else {
-                break;
+        for (depth, part) in key.iter().map(AsRef::as_ref).enumerate() {
+            let child = match value {
+                DeValue::Table(table) => {
+                    table.iter().find(|(name, _)| name.get_ref() == part).map(|(name, child)| (name.span(), child))
+                }
+                DeValue::Array(list) => {
+                    part.parse().ok().and_then(|index: usize| list.get(index)).map(|child| (child.span(), child))
+                }
+                _ => None,
             };
-            found = Some(name.span());
-            table = if let DeValue::Table(inner) = value.get_ref() { Some(inner) } else { None };
+            let Some((span, child)) = child else { break };
+            found = Some((span, depth + 1));
+            value = child.get_ref();
         }
         found
     }

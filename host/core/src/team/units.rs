@@ -1,4 +1,4 @@
-//! Parses times, sizes and public keys as people write them in a team file.
+//! Parses times and sizes as people write them in a team file.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::types::{Millis, serde_as_text, text};
 
 /// A duration between a millisecond and a year, written like `90s`, `15m` or `1h 30m`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Time(pub Millis);
 
 impl FromStr for Time {
@@ -61,24 +61,3 @@ impl fmt::Display for Size {
     }
 }
 serde_as_text!(Size);
-
-/// An SSH public key, written as in an `id_*.pub` file.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Signer(pub ssh_key::PublicKey);
-
-impl FromStr for Signer {
-    type Err = &'static str;
-
-    fn from_str(given: &str) -> Result<Self, Self::Err> {
-        ssh_key::PublicKey::from_openssh(given.trim())
-            .map(Self)
-            .map_err(|_| "a signer is an SSH public key, like \"ssh-ed25519 AAAA… name\"")
-    }
-}
-
-impl fmt::Display for Signer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0.to_openssh().map_err(|_| fmt::Error)?)
-    }
-}
-serde_as_text!(Signer);

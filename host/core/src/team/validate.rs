@@ -8,14 +8,16 @@ use super::outside::SetupSpec;
 use super::source::{TeamError, nearest};
 use super::validate_outside::validate_origin;
 use super::{
-    Check, CommandSpec, DECISIONS, ExecCommand, Grant, HUMAN, Job, Model, ModelSpec, NEVER, Role, Rules, Schema, Team,
-    Topic,
+    Approver, Check, CommandSpec, DECISIONS, ExecCommand, Grant, HUMAN, Job, Model, ModelSpec, NEVER, Requirement,
+    Role, Rules, Schema, Team, Topic,
 };
 use crate::consent::{ConsentOwner, Matter};
+use crate::ledger::Budget;
+use crate::policy::Policies;
 use crate::types::{Globs, RepoPath, TaskId, Tool, text};
 
 /// The most entries in one table, such as `[roles]`.
-const MAX_ENTRIES: usize = 256;
+pub(super) const MAX_ENTRIES: usize = 256;
 const MAX_NAME_BYTES: usize = 64;
 /// These already have a meaning as a decision's owner or as a mail address, as does a task's id.
 const RESERVED_NAMES: [&str; 3] = [HUMAN, "host", "creditor"];
@@ -54,10 +56,24 @@ impl Team {
         spec.validate_outside_tables(|decision| decides.contains_key(decision))?;
         let models = build_table("models", &spec.models, build_model)?;
 
+        let joined = |key: &str, own: &[String], also: &Option<Vec<String>>| {
+            let also = also.as_deref().unwrap_or_default();
+            build_globs(&[&format!("also-{key}")], also)?;
+            build_globs(&[key], &[own, also].concat())
+        };
+        let protect = joined("protect", required(spec.protect.as_deref())?, &spec.also_protect)?;
+        let freeze = required(spec.freeze.as_deref())?;
+        let own_freeze = if *freeze == default_freeze(rules) { &[] } else { freeze };
+
         Ok(Self {
-            protect: build_globs(&["protect"], required(spec.protect.as_deref())?)?,
-            freeze: build_globs(&["freeze"], required(spec.freeze.as_deref())?)?,
-            has_default_freeze: spec.freeze == Some(default_freeze(rules)),
+            own_protect: protect.clone(),
+            protect,
+            freeze: joined("freeze", freeze, &spec.also_freeze)?,
+            frozen_whole: joined("freeze", own_freeze, &spec.also_freeze)?,
+            requirements: build_requirements(&spec, &roles)?,
+            people: spec.people.clone(),
+            run_budget: Budget::default(),
+            policies: Policies::default(),
             consent: consent_owners(&spec, &roles)?,
             setup_inputs,
             limits: required(spec.limits.to_limits())?,
@@ -83,6 +99,35 @@ fn start_job(spec: &TeamSpec, roles: &BTreeMap<String, Role>) -> Result<String, 
     };
     require_role_for_job(&["start"], start, roles)?;
     Ok(start.clone())
+}
+
+fn build_requirements(spec: &TeamSpec, roles: &BTreeMap<String, Role>) -> Result<Vec<Requirement>, TeamError> {
+    let requirements = Requirement::build_all(spec.require.as_deref().unwrap_or_default(), spec.people.as_ref())?;
+    let verifiers = roles.iter().filter(|(_, role)| role.grant.holds(Tool::Verdict));
+    let verifiers: Vec<_> = verifiers.map(|(name, _)| name.as_str()).collect();
+    for (index, requirement) in requirements.iter().enumerate() {
+        check_required_roles(index, &requirement.spec.approvals, &verifiers)?;
+    }
+    Ok(requirements)
+}
+
+/// Fails unless each role that an entry of `[[require]]` names is one of `verifiers`.
+pub(crate) fn check_required_roles(index: usize, approvals: &[Approver], verifiers: &[&str]) -> Result<(), TeamError> {
+    for approver in approvals {
+        if let Approver::Role(role) = approver
+            && !verifiers.contains(&role.as_str())
+        {
+            return Err(TeamError::new(
+                &["require", &index.to_string(), "approvals"],
+                format!("`{}` must approve, and the team has no such role that holds `verdict`", text::clip(role, 80)),
+                format!(
+                    "add that role to the team, whose verifiers are {}; a person is written \"@NAME\"",
+                    text::list(verifiers)
+                ),
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Builds [`Team::decides`]. If the team has no `[decides]`, a person owns every decision.
@@ -148,7 +193,7 @@ fn require_role_for_job(key: &[&str], job: &str, roles: &BTreeMap<String, Role>)
 }
 
 /// Validates a table's size and names, and builds each of its entries.
-fn build_table<S, T>(
+pub(crate) fn build_table<S, T>(
     table: &str,
     specs: &BTreeMap<String, S>,
     build: impl Fn(&str, &S) -> Result<T, TeamError>,
@@ -174,7 +219,7 @@ fn validate_table<S>(
     Ok(())
 }
 
-fn validate_name(table: &str, name: &str) -> Result<(), TeamError> {
+pub(super) fn validate_name(table: &str, name: &str) -> Result<(), TeamError> {
     let is_well_formed = (1..=MAX_NAME_BYTES).contains(&name.len())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     if !is_well_formed {
@@ -202,7 +247,7 @@ fn build_schema(key: &[&str], source: Option<&serde_json::Value>) -> Result<Sche
     })
 }
 
-fn build_globs(key: &[&str], patterns: &[String]) -> Result<Globs, TeamError> {
+pub(crate) fn build_globs(key: &[&str], patterns: &[String]) -> Result<Globs, TeamError> {
     Globs::forbidding(patterns).map_err(|error| TeamError::new(key, error, PATTERN_HINT))
 }
 
@@ -225,6 +270,7 @@ fn build_job(name: &str, spec: &JobSpec) -> Result<Job, TeamError> {
         quiet: required(spec.quiet)?.0,
         time: required(spec.budget.time)?.0,
         tokens: spec.budget.tokens,
+        money: spec.budget.money,
     })
 }
 
@@ -233,7 +279,7 @@ fn required<T>(value: Option<T>) -> Result<T, TeamError> {
     value.ok_or_else(|| TeamError::new(&[], "a default is missing", "this is a bug in Remit; please report it"))
 }
 
-fn build_check(name: &str, spec: &CheckSpec) -> Result<Check, TeamError> {
+pub(crate) fn build_check(name: &str, spec: &CheckSpec) -> Result<Check, TeamError> {
     validate_command("checks", name, spec.command.as_deref(), spec.cwd.as_deref(), spec.report.as_deref())?;
     Ok(Check {
         command: required(spec.command.clone())?,
@@ -402,7 +448,8 @@ fn build_role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, Team
     require_entries(&key_of(Tool::Deploy), "deploys", &team.deploys, grant.deploy.listed())?;
     team.choose_model(name, &mut grant)?;
     team.validate_network_grants(name, &grant)?;
-    Ok(Role { job, component, config: crate::types::json::value(&spec.config), grant: grant.into() })
+    let config = crate::types::json::value(&spec.config);
+    Ok(Role { job, component, config, grant: grant.into(), money: spec.budget.money })
 }
 
 /// Fails unless each of the `names` that `key` gives is an entry of `table`.

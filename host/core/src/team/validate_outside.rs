@@ -6,9 +6,6 @@ use super::source::TeamError;
 use super::{Grant, McpSpec, ModelSpec, TeamSpec};
 use crate::types::{Prices, Provider, Tool, text};
 
-/// Prices must be below this, which also rules out infinity.
-const MAX_PRICE: f64 = 1e9;
-
 impl TeamSpec {
     /// Validates `[models]` and `[mcp]`, and every `key-env` and `ask`.
     pub(super) fn validate_outside_tables(&self, is_decision: impl Fn(&str) -> bool) -> Result<(), TeamError> {
@@ -101,18 +98,14 @@ fn validate_model(name: &str, model: &ModelSpec) -> Result<(), TeamError> {
     } else if provider == Provider::Compatible {
         return Err(missing("base-url", "http://localhost:11434"));
     }
-    if let Some(prices) = model.prices
-        && !are_valid_prices(prices)
-    {
-        let message = "a price must be a number of 0 or more";
-        return Err(TeamError::new(&["models", name, "prices"], message, "give it for a million tokens"));
-    }
-    Ok(())
+    model.prices.map_or(Ok(()), |prices| validate_prices(&["models", name, "prices"], prices))
 }
 
-fn are_valid_prices(prices: Prices) -> bool {
-    let all = [Some(prices.input), Some(prices.output), prices.cached, prices.cache_write];
-    all.iter().flatten().all(|price| (0.0..MAX_PRICE).contains(price))
+pub(crate) fn validate_prices(key: &[&str], prices: Prices) -> Result<(), TeamError> {
+    if !prices.are_valid() {
+        return Err(TeamError::new(key, "a price must be a number of 0 or more", "give it for a million tokens"));
+    }
+    Ok(())
 }
 
 fn validate_key_env(table: &str, variable: Option<&str>) -> Result<(), TeamError> {
@@ -136,7 +129,7 @@ fn validate_mcp_server(name: &str, server: &McpSpec) -> Result<(), TeamError> {
     Ok(())
 }
 
-pub(super) fn validate_origin(key: &[&str], given: &str) -> Result<(), TeamError> {
+pub(crate) fn validate_origin(key: &[&str], given: &str) -> Result<(), TeamError> {
     let url = parse_url(key, given)?;
     if url.path() != "/" || url.host_str().is_some_and(|host| host.contains('*')) {
         let hint = "give a scheme, one host, and a port if need be; no path";

@@ -88,6 +88,10 @@ pub enum Reason {
     StillInReview { reviewer: TaskId, task: TaskId },
     #[error("no verifier has approved {task}")]
     NotApproved { task: TaskId },
+    #[error("it needs the approval of `{role}`, which gave no verdict, and a person refused it.{}", their_reason(.answer))]
+    RequiredReviewGivenUp { role: String, answer: String },
+    #[error("it needs a person's approval, which {} refused.{}", who(.by), their_reason(.answer))]
+    ApprovalNotGiven { by: String, answer: String },
     #[error("it changes {}, outside the paths of its task or its author", list(.paths))]
     OutsidePaths { paths: Vec<String> },
     #[error("it conflicts with what has landed, in {}", list(.paths))]
@@ -115,9 +119,9 @@ pub enum Reason {
     ConsentNever { matters: Vec<RaisedMatter> },
     #[error(
         "{} did not allow this: {}.{}",
-        if .by == HUMAN { "a person".to_owned() } else { format!("`{by}`") },
+        who(.by),
         Reason::NeedsConsent(.matters.clone()),
-        if .answer.is_empty() { String::new() } else { format!(" Their reason: {}", clip(.answer, 2000)) }
+        their_reason(.answer)
     )]
     ConsentNotGiven { matters: Vec<RaisedMatter>, by: String, answer: String },
 
@@ -171,6 +175,14 @@ impl Reason {
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::None) || matches!(self, Self::Quoted(text) if text.is_empty())
     }
+}
+
+fn who(by: &str) -> String {
+    if by == HUMAN { "a person".to_owned() } else { format!("`{by}`") }
+}
+
+fn their_reason(answer: &str) -> String {
+    if answer.is_empty() { String::new() } else { format!(" Their reason: {}", clip(answer, 2000)) }
 }
 
 fn joined(parts: &[impl ToString], separator: &str) -> String {

@@ -2,7 +2,7 @@
 
 use super::path::PathProblem;
 use super::text::{clip, head_and_tail, list, size};
-use super::{Item, RepoPath, TaskId};
+use super::{Item, Money, RepoPath, TaskId};
 use crate::ledger::Review;
 
 /// A tool call that the host won't carry out. The role gets it as a [`ToolError`](super::ToolError), and can go on.
@@ -61,6 +61,8 @@ pub enum Refusal {
     AlreadyEnded { task: TaskId },
     #[error("the token budget is spent: {left} are left, and the next call needs {needed}")]
     OutOfTokens { left: u64, needed: u64 },
+    #[error("the budget in money is spent: {left} is left, and the next call needs {needed}")]
+    OutOfMoney { left: Money, needed: Money },
 
     // Items.
     #[error("the orders don't divide the items; {}", joined(.problems))]
@@ -134,6 +136,8 @@ pub enum Refusal {
     ReadNotGranted { path: RepoPath, role: String },
     #[error("`{path}` is outside the `write` grant under [roles.{role}.tools]")]
     WriteNotGranted { path: RepoPath, role: String },
+    #[error("`{path}` is outside what the policy allows this role, at {place}")]
+    OutsidePolicy { path: RepoPath, place: String },
     #[error("`{path}` is outside this task's paths: {}", list(.patterns))]
     OutsideTaskPaths { path: RepoPath, patterns: Vec<String> },
     #[error("`{path}` is a link to a path that this role may not read")]

@@ -77,6 +77,7 @@ impl Refusal {
             | NotOwnRequest { .. }
             | ReadNotGranted { .. }
             | WriteNotGranted { .. }
+            | OutsidePolicy { .. }
             | OutsideTaskPaths { .. }
             | LinkToUnreadable { .. }
             | BadLink { .. }
@@ -158,6 +159,7 @@ impl Refusal {
             TasksTooDeep { .. }
             | TooManyTasks { .. }
             | OutOfTokens { .. }
+            | OutOfMoney { .. }
             | TooManyItems
             | TooManyEnvelopes { .. }
             | TooManyRedirects { .. } => Code::Exhausted,

@@ -104,8 +104,11 @@ pub struct Checker {
 
 /// Identifies a set of read permissions.
 fn view_key<'a>(filters: impl IntoIterator<Item = &'a PathFilter>) -> Digest {
-    let patterns =
-        |readable: &'a PathFilter| (readable.paths.as_ref().map(|paths| paths.patterns()), readable.deny.patterns());
+    // Journals store results under this, so a filter that no policy narrows must keep its form.
+    let patterns = |readable: &'a PathFilter| {
+        let paths = readable.allowed_patterns().into_iter().map(<[String]>::to_vec);
+        (paths.reduce(|all, more| [all, vec!["&".to_owned()], more].concat()), readable.denied_patterns())
+    };
     Digest::of(json::value(filters.into_iter().map(patterns).collect::<BTreeSet<_>>()).to_string())
 }
 

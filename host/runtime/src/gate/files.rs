@@ -89,7 +89,7 @@ impl Checker {
             let is_understood = self.add_manifest_rows(delta, (before, after), &mut rows, &mut review.stale_locks)?;
             let is_edit = delta.old.zip(delta.new).is_some_and(|((_, old), (_, new))| old == new);
             // Only the default `freeze` looks inside a manifest, and only at one that is frozen for being a manifest.
-            let may_look_inside = is_understood && is_edit && self.team.has_default_freeze;
+            let may_look_inside = is_understood && is_edit && !self.team.frozen_whole.matches(&path);
             if let Some(cause) = frozen.filter(|cause| !may_look_inside || *cause != Cause::Frozen) {
                 rows.retain(|(other, _)| *other != Cause::Frozen);
                 rows.insert(0, (cause, describe_whole_file(delta)));
@@ -149,7 +149,7 @@ impl Checker {
         let registries: Vec<_> = usual_origins(&self.env).into_iter().chain(setup_origins).collect();
         rows.extend(format.differences(&old, &new, &registries));
         // A manifest among the tests' data may be out of step with its lock file on purpose.
-        if delta.new.is_some() && !self.team.protect.matches(&path) {
+        if delta.new.is_some() && !self.team.own_protect.matches(&path) {
             stale_locks.extend(self.lock_left_stale(&path, &old, &new, trees)?);
         }
         Ok(true)

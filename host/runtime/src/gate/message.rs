@@ -36,6 +36,7 @@ fn trailers(header: &Header, approval: &ApprovedChange, verdicts: &[CheckVerdict
     for review in &approval.approvals {
         trailers.push(format!("Remit-Approved-By: {} {}", review.role, review.digest));
     }
+    trailers.extend(approval.people.iter().map(|person| format!("Remit-Approved-By: {person}")));
     if let Some(person) = &landed.consent {
         trailers.push(format!("Remit-Allowed-By: {}", text::one_line(person, 100)));
     }

@@ -11,8 +11,10 @@ mod locks;
 mod message;
 mod new_tests;
 mod paths;
+mod proof;
 mod protected;
 mod publish;
+mod redact;
 mod regressions;
 mod startup;
 mod tested;
@@ -28,6 +30,7 @@ pub use checker::{Checker, RecordedResults, Target};
 use compare::{Comparison, Expectations};
 use judgement::test_rows;
 pub use judgement::{Candidate, Judgement};
+pub use proof::Signing;
 pub use publish::HeadObjection;
 pub use regressions::{CheckVerdict, result_of};
 use remit_core::checks::CommandResult;
@@ -80,6 +83,7 @@ impl Gate {
             commit: head,
             author: approval.author.clone(),
             approvers: approval.approvals.iter().map(|review| review.role.clone()).collect(),
+            participants: if self.checker.team.rules >= Rules::V4 { approval.participants() } else { Vec::new() },
             consent: approval.waived_by.clone(),
             consents: Vec::new(),
             assumptions: assumptions_in(&approval.output),

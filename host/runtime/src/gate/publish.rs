@@ -9,11 +9,11 @@ use remit_core::journal::BranchPlan;
 use remit_core::ledger::{FinalResults, HeadState, Landed, Published};
 use remit_core::team::Rules;
 use remit_core::types::{Hint, ObjectId, Reason, text};
-use remit_store::workspace::{Moved, Workspace};
+use remit_store::workspace::{Authorship, Moved, Workspace};
 
 use super::baseline::name_matches;
 use super::judgement::{display_name, test_rows};
-use super::{CheckVerdict, Gate};
+use super::{CheckVerdict, Gate, Signing};
 
 /// Why the head doesn't meet the goal.
 pub enum HeadObjection {
@@ -107,7 +107,11 @@ impl Gate {
     /// Publishes the head as a branch if it meets the goal.
     ///
     /// An error leaves the run open, so that `remit resume` can publish it once the cause is fixed.
-    pub async fn publish(&self, head_state: &HeadState) -> Result<Result<Published, HeadObjection>> {
+    pub async fn publish(
+        &self,
+        head_state: &HeadState,
+        signing: Option<Signing>,
+    ) -> Result<Result<Published, HeadObjection>> {
         let checked = self.check_head(head_state).await?;
         let run = &self.header.info.run;
         let workspace = self.workspace();
@@ -126,24 +130,34 @@ impl Gate {
         if head_state.landed.is_empty() {
             trailers.push(run_trailer.clone());
         }
-        let scope = ConsentScope::of_head(head_state.head);
-        let consents = head_state.consents.iter().filter(|given| given.scope.change == scope.change);
-        trailers.extend(consents.map(super::message::consent_trailer));
+        trailers.extend(head_state.consents_to_publish().map(super::message::consent_trailer));
         trailers.push(format!("Remit-Journal: {} {}", anchor.seq, anchor.hash));
-        let commit = workspace.with_trailer(head_state.head, &trailers.join("\n"))?;
+        let mut commit = workspace.with_trailer(head_state.head, &trailers.join("\n"))?;
+        let signed_by = signing.as_ref().map(|signing| signing.key.public().fingerprint());
+        let mut note = None;
+        if let Some(signing) = signing {
+            let signed = self.sign(signing, commit, head_state, &results, anchor).await?;
+            (commit, note) = (signed.commit, Some(signed.envelope));
+        }
+        let author = Authorship::in_run(&self.header, self.journal.now());
 
         let header = self.header.clone();
         let publish = move |workspace: &Workspace| {
+            if let Some(note) = &note {
+                workspace.publish_note(&header.root, commit, note, &author)?;
+            }
             let mut new_branch_because = None;
             if let Some(plan) = &header.branch {
                 match follow_plan(workspace, &header.root, plan, commit, &run_trailer)? {
-                    Ok((branch, commit)) => return Ok(Published { branch, commit, new_branch_because, results }),
+                    Ok((branch, commit)) => {
+                        return Ok(Published { branch, commit, new_branch_because, signed_by, results });
+                    }
                     Err(reason) => new_branch_because = Some(reason),
                 }
             }
             let branch = format!("remit/{}{}", slug(&header.info.goal), header.info.run.random_suffix());
             let (branch, commit) = workspace.publish(&header.root, commit, &branch, &run_trailer)?;
-            Ok(Published { branch, commit, new_branch_because, results })
+            Ok(Published { branch, commit, new_branch_because, signed_by, results })
         };
         let published = workspace.off_thread(publish).await.or_problem(
             "the work is done, but its branch can't be made",

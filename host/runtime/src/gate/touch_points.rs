@@ -206,14 +206,18 @@ fn distinct_paths(one: &str, other: &str) -> Vec<String> {
 }
 
 impl Gate {
-    /// Refuses a change that has gained touch points since its latest approval.
+    /// Refuses a change that has gained touch points since its latest approval, or since that of a required role.
     pub(super) async fn check_touch_points(&self, approval: &ApprovedChange) -> Result<Option<GateRefusal>> {
         let change = approval.change.clone();
         let head_state = approval.head_state.clone();
         let landed_by =
             |head| head_state.landed.iter().rposition(|landed| landed.commit == head).map_or(0, |at| at + 1);
-        let latest_review = approval.approvals.iter().map(|review| (landed_by(review.head), review.head)).max();
-        let Some((reviewed_count, reviewed_head)) = latest_review else { return Ok(None) };
+        let latest_by = |role: Option<&String>| {
+            let reviews = approval.approvals.iter().filter(|review| role.is_none_or(|role| *role == review.role));
+            reviews.map(|review| (landed_by(review.head), review.head)).max()
+        };
+        let roles = approval.required_roles.iter().map(Some).chain([None]);
+        let Some((reviewed_count, reviewed_head)) = roles.filter_map(latest_by).min() else { return Ok(None) };
         if reviewed_head == head_state.head {
             return Ok(None);
         }

@@ -1,13 +1,16 @@
 //! [`RunHandle`]: following one run, and telling it things.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use remit_core::history::History;
 use remit_core::journal::Header;
-use remit_core::ledger::{Command, CommandRejected};
+use remit_core::keys::SigningKey;
+use remit_core::ledger::{Command, CommandRejected, Question, Ruling};
+use remit_core::people::SignedAnswer;
 use remit_core::summary::RunSummary;
 use remit_core::types::{Digest, Hint, Millis, Tool, copy_error, problem, text};
 use remit_store::blocking;
@@ -119,16 +122,32 @@ impl RunHandle {
     /// Answers a question as a person. `choice` is one of its choices or, if it has none, the answer in words.
     /// `reason` may be empty.
     pub async fn answer(&self, question: &str, choice: &str, reason: &str) -> Result<()> {
+        self.answer_in_own_task(None, [question, choice, reason]).await
+    }
+
+    /// Like [`Self::answer`], as one of the run's `[people]`. `identity` is their private key, with no passphrase.
+    pub async fn answer_as(
+        &self,
+        identity: impl AsRef<Path>,
+        question: &str,
+        choice: &str,
+        reason: &str,
+    ) -> Result<()> {
+        self.answer_in_own_task(Some(identity.as_ref().to_owned()), [question, choice, reason]).await
+    }
+
+    async fn answer_in_own_task(&self, identity: Option<PathBuf>, answer: [&str; 3]) -> Result<()> {
         let run = self.clone();
-        let [question, choice, reason] = [question, choice, reason].map(str::to_owned);
+        let [id, choice, reason] = answer.map(str::to_owned);
         in_own_task(async move {
-            let ruling =
-                run.read_journal(|_, history| match history.questions().find(|open| open.id == question) {
-                    Some(open) => open.human_ruling(&choice, &reason),
-                    None if history.outcome.is_some() => Err(CommandRejected::RunHasEnded),
-                    None => Err(CommandRejected::NoSuchQuestion { question: question.clone() }),
-                })??;
-            run.send(Command::Answer { question, ruling }).await
+            let identity = blocking(|| identity.map(|path| setup::keys::read_private(&path, None)).transpose())?;
+            let question = run.read_journal(|_, history| match history.questions().find(|open| open.id == id) {
+                Some(open) => Ok(open.clone()),
+                None if history.outcome.is_some() => Err(CommandRejected::RunHasEnded),
+                None => Err(CommandRejected::NoSuchQuestion { question: id.clone() }),
+            })??;
+            let ruling = question.human_ruling(&choice, &reason)?;
+            run.give_ruling(&question, ruling, identity.as_ref().map(|identity| &identity.key)).await
         })
         .await
     }
@@ -149,7 +168,7 @@ impl RunHandle {
     }
 
     /// Has the role's later agents run another component: a path, `builtin:NAME` or `oci://…`. It may import only the
-    /// tools that the role is granted.
+    /// tools that the role is granted. Approvals that the old one gave no longer count for changes that have not landed.
     pub async fn swap(&self, role: &str, component: &str) -> Result<()> {
         let run = self.clone();
         let [role, component] = [role, component].map(str::to_owned);
@@ -213,6 +232,13 @@ impl RunHandle {
         blocking(|| Ok(Reader::open(&self.stored)?.outcome().is_some()))
     }
 
+    /// Answers a question, and signs the answer if there is a key.
+    pub async fn give_ruling(&self, question: &Question, ruling: Ruling, identity: Option<&SigningKey>) -> Result<()> {
+        let sign = |key| SignedAnswer::new(key, self.stored.id(), question, ruling.clone());
+        let signature = identity.map(sign).transpose()?.map(|signed| signed.signature);
+        self.send(Command::Answer { question: question.id.clone(), ruling, signature }).await
+    }
+
     pub async fn send(&self, command: Command) -> Result<()> {
         if self.has_ended()? {
             return Err(CommandRejected::RunHasEnded.into());
@@ -267,6 +293,9 @@ impl RunHandle {
             ));
         }
         setup::check_signer(&team, &component)?;
+        let facts = setup::policies::facts_about(&component);
+        team.policies.check_component(role, &facts)?;
+        blocking(|| setup::policies::load(self.host.env(), &[]))?.check_component(role, &facts)?;
         let linked = blocking(|| ComponentSet::new(&self.host, team.clone()).load(role, &component, observer))?;
         if let Some(stop) = linked.check_starts(team.limits.memory).await? {
             return Err(problem(format!("`{name}` can't start: {stop}"), "the old component stays; fix this one"));

@@ -28,8 +28,9 @@ use remit_store::storage::Storage;
 use tokio::sync::Semaphore;
 use tracing::Instrument;
 
-use crate::scheduler::{Controls, PreparedRun, Run, RunEnd, RunOptions, StartupStep, explain_pause};
-use crate::setup::RunRequest;
+use crate::scheduler::{Controls, PreparedRun, ResumeOptions, Run, RunEnd, RunOptions, StartupStep, explain_pause};
+use crate::setup::{RunRequest, policies};
+use crate::transfer;
 use crate::wasm::WasmEngine;
 
 /// Runs tickets. Make one, and keep it for as long as the program runs: its runs share compiled components, the
@@ -92,7 +93,7 @@ impl Host {
     pub async fn resume(&self, run: &str) -> Result<RunHandle> {
         let host = self.clone();
         let run = run.to_owned();
-        in_own_task(async move { host.resume_with(&run, RunOptions::default()).await }).await
+        in_own_task(async move { host.resume_with(&run, ResumeOptions::default()).await }).await
     }
 
     /// A handle to any run in the home: live or not, and of this host or another. It starts nothing.
@@ -193,21 +194,25 @@ impl Host {
         Ok(self.spawn(run, feed, options))
     }
 
-    pub async fn resume_with(&self, run: &str, options: RunOptions) -> Result<RunHandle> {
+    pub async fn resume_with(&self, run: &str, options: ResumeOptions) -> Result<RunHandle> {
+        let policies = blocking(|| policies::load(self.env(), &options.policies))?;
         let stored = blocking(|| self.storage().find_run(run))?;
         let lock = blocking(|| stored.lock())?;
-        let (header, has_ended) = blocking(|| {
-            let reader = Reader::open(&stored)?;
-            anyhow::Ok((reader.header()?, reader.outcome().is_some()))
-        })?;
-        if has_ended {
+        if blocking(|| anyhow::Ok(Reader::open(&stored)?.outcome().is_some()))? {
             // The last host may have been killed between the run's end and its own.
             blocking(|| remit_exec::sandbox::sweep(&self.env().temp_dir()));
             return Ok(RunHandle { host: self.clone(), stored, live: None });
         }
+        let header = blocking(|| {
+            transfer::check_trusted(&stored, &policies)?;
+            transfer::attach_repository(&*lock, options.repo.as_deref())?;
+            Reader::open(&stored)?.header()
+        })?;
+        let options = options.run;
         let feed = Arc::new(Feed::new());
         let mut history = History::default();
-        let resumed = Run::resume(self, lock, |at, note| history.add_note(at, note), feed.on_commit()).await;
+        let resumed =
+            Run::resume(self, lock, &policies, &options, |at, note| history.add_note(at, note), feed.on_commit()).await;
         let run = resumed.map_err(|error| explain_pause(error, &header))?;
         feed.start_after(run.resumed_after(), history);
         tracing::info!(run = %stored.id(), records = run.resumed_after(), "a run is resumed");

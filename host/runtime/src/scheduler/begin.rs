@@ -6,7 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use remit_core::consent::Matter;
 use remit_core::journal::{BranchPlan, Header};
+use remit_core::keys::SigningKey;
 use remit_core::ledger::{Change, Landed, Ledger, Order, RunInfo};
+use remit_core::people::SignedAllowance;
 use remit_core::team::Team;
 use remit_core::types::{Hint, ObjectId, RunId, RunSecret};
 use remit_store::blocking;
@@ -17,6 +19,7 @@ use remit_store::workspace::{Authorship, Checkout, Start, Workspace};
 use super::run::{BaseCommit, new_checker};
 use super::{Component, ComponentSet, LedgerDriver, Observer, Run};
 use crate::Host;
+use crate::setup::keys::{self, LoadedKey};
 use crate::tools::RunContext;
 
 const LOCK_MISSING: &str = "Remit has a bug: a new run lost its lock";
@@ -35,6 +38,9 @@ pub struct PreparedRun {
     pub must_pass: Vec<String>,
     /// The matters that a person allows beforehand.
     pub allowed: Vec<Matter>,
+    /// The key of that person.
+    pub identity: Option<SigningKey>,
+    pub sign_key: Option<LoadedKey>,
     pub branch: Option<BranchPlan>,
     /// For a follow-up, the commit that the first run of the series started from.
     pub first_base: Option<ObjectId>,
@@ -69,6 +75,8 @@ impl Run {
             order,
             must_pass,
             allowed,
+            identity,
+            sign_key,
             branch,
             first_base,
             inherited_landings,
@@ -90,7 +98,12 @@ impl Run {
         let base_was_named = start.commit == Some(base) && start.earlier_repository.is_none();
         let base_commit = BaseCommit { commit: base, was_named: base_was_named, first: first_base };
         let checker = new_checker(host, team.clone(), Arc::new(workspace), &checkout.root, base_commit).await?;
+        if let Some(key) = &sign_key {
+            keys::check_out_of_reach(host, &key.file, &team, (&checkout.root, &checker.workspace, base)).await?;
+        }
 
+        let signs_allowance = team.people.as_ref().zip(identity.as_ref()).filter(|_| !allowed.is_empty());
+        let allowed_by = signs_allowance.map(|(people, key)| SignedAllowance::new(people, key, stored.id(), &allowed));
         let info = RunInfo {
             run: stored.id().clone(),
             goal: order.goal.clone(),
@@ -99,6 +112,7 @@ impl Run {
             secret: new_secret()?,
             digests: components.iter().map(|(role, component)| (role.clone(), component.manifest.digest)).collect(),
             checks: BTreeMap::new(),
+            allowed_by: allowed_by.transpose()?,
             allowed,
             draft,
         };
@@ -117,6 +131,8 @@ impl Run {
             branch,
             first_base,
             inherited_landings,
+            policies: team.policies.texts(),
+            sign_key: sign_key.as_ref().map(|key| key.file.clone()),
         };
         let lock = guard.0.as_deref().context(LOCK_MISSING)?;
         let journal = blocking(|| Journal::create(lock, header.clone(), on_commit))?;
@@ -131,6 +147,8 @@ impl Run {
             signals,
             components: Arc::new(component_set),
             recorded_work: HashMap::new(),
+            host: host.clone(),
+            sign_key: sign_key.map(|loaded| loaded.key),
             lock,
         })
     }

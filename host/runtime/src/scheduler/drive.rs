@@ -15,7 +15,8 @@ use tokio::task::{AbortHandle, JoinSet};
 use tracing::Instrument;
 
 use super::{Observer, Run, RunOptions, base};
-use crate::gate::{HeadObjection, result_of};
+use crate::gate::{HeadObjection, Signing, result_of};
+use crate::setup::policies::safeguards_of_run;
 use crate::tools::{Bid, Pause, RunContext};
 
 /// How often the run looks for commands that other processes have posted.
@@ -137,6 +138,9 @@ impl Run {
         }
         let mut effects = self.driver.restart_outstanding();
         effects.extend(self.driver.apply_posted_commands(&*self.lock).await?);
+        if self.driver.ledger.has_stalled_reviews() {
+            effects.extend(self.driver.apply(Event::RetryReviews)?);
+        }
         let journal = self.driver.journal.clone();
         let mut journal_broken = std::pin::pin!(journal.wait_for_failure());
         let mut interrupt = std::pin::pin!(controls.interrupt.notified());
@@ -181,8 +185,7 @@ impl Run {
                     self.driver.apply_posted_commands(&*self.lock).await?
                 }
                 Some(Pause { error, fail_if_nothing_spent }) = self.signals.pauses.recv() => {
-                    // A run that has spent tokens is only paused, so that its work is not lost.
-                    if fail_if_nothing_spent && !self.driver.ledger.has_spent_tokens() {
+                    if fail_if_nothing_spent && !self.driver.ledger.is_worth_resuming() {
                         self.driver.apply(Event::Fail { reason: error.to_string() })?;
                     }
                     return Err(error);
@@ -256,8 +259,15 @@ impl Run {
                 });
             }
             Effect::Publish(head_state) => {
+                let (host, key, components) =
+                    (self.host.clone(), self.sign_key.clone(), self.driver.ledger.all_components());
                 running.spawn(async move {
-                    Ok(match Box::pin(run.gate.publish(&head_state)).await? {
+                    let with_safeguards = |key| {
+                        let safeguards = blocking(|| safeguards_of_run(&host, &run.header, &run.team, &components))?;
+                        anyhow::Ok(Signing { key, safeguards })
+                    };
+                    let signing = key.map(with_safeguards).transpose()?;
+                    Ok(match Box::pin(run.gate.publish(&head_state, signing)).await? {
                         Ok(published) => Event::Published { published: Ok(published) },
                         Err(HeadObjection::Final(reason)) => Event::Published { published: Err(reason) },
                         Err(HeadObjection::NeedsConsent { request, .. }) => Event::PublishingNeedsConsent { request },

@@ -1,13 +1,17 @@
 //! The options for driving a run, and the callback that follows its startup.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Result;
+use remit_core::journal::KeyFile;
 use remit_core::team::SandboxKind;
 use remit_core::types::RunId;
 
 use super::Component;
 use crate::gate::Baseline;
+use crate::setup::keys::{self, AskPassphrase, LoadedKey};
 
 /// How the caller wants a run to be driven.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +19,30 @@ pub struct RunOptions {
     /// Whether to stop the run when all that it can do is wait for a person. If not, it keeps waiting for the answer.
     pub stop_at_question: bool,
     pub observer: Observer,
+    /// The private key that signs the run's commits. `None` is the one that the run, or the run that it follows, began with.
+    pub sign_key: Option<PathBuf>,
+    pub ask_passphrase: Option<AskPassphrase>,
+}
+
+impl RunOptions {
+    /// Reads the key that these options name, or else the one that a run has recorded.
+    pub fn read_sign_key(&self, recorded: Option<&KeyFile>) -> Result<Option<LoadedKey>> {
+        match (&self.sign_key, recorded) {
+            (Some(path), _) => keys::read_private(path, self.ask_passphrase).map(Some),
+            (None, Some(file)) => keys::read_recorded(file, self.ask_passphrase).map(Some),
+            (None, None) => Ok(None),
+        }
+    }
+}
+
+/// How the caller wants a run to be resumed.
+#[derive(Clone, Debug, Default)]
+pub struct ResumeOptions {
+    /// Policies that the run must meet, besides the machine's.
+    pub policies: Vec<PathBuf>,
+    /// For an imported run, the repository to go on in.
+    pub repo: Option<PathBuf>,
+    pub run: RunOptions,
 }
 
 /// A callback for the steps before a run's first task, which are not in the journal. The default one does nothing.

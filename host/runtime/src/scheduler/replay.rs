@@ -7,7 +7,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use anyhow::Result;
-use remit_core::journal::{Anchor, BranchPlan, Entry, Header, Record};
+use remit_core::journal::{Entry, Header, Record};
 use remit_core::ledger::{Assignment, Brief, Effect, Event, Failure, Finish, Ledger, Note, OldWording, RecordedBrief};
 use remit_core::team::{Rules, Team};
 use remit_core::types::{AgentId, Digest, Millis, Reason, StopCause, TaskId, ToolError, json, text};
@@ -15,11 +15,12 @@ use remit_services::Services;
 use remit_store::blocking;
 use remit_store::journal::{Journal, Reader, Select};
 use remit_store::storage::RunRef;
-use remit_store::workspace::{Checkout, Workspace};
+use remit_store::workspace::Workspace;
 use serde_json::{Value, json};
 
-use super::ComponentSet;
 use super::driver::read_old_wording;
+use super::published::ClaimedCommit;
+use super::{BranchState, ComponentSet};
 use crate::Host;
 use crate::gate::Checker;
 use crate::tools::{AgentMode, Bid, RecordedWork, RunContext};
@@ -32,8 +33,10 @@ const MAX_QUOTED_LENGTH: usize = 600;
 pub struct Replayed {
     /// How many records the journal has.
     pub records: u64,
-    /// Whether the journal was also verified against the anchor in the published commit.
+    /// Whether the journal was also verified against the anchor in the very commit that the run published.
     pub anchored_in_branch: bool,
+    /// `None` if no branch was found that names the run.
+    pub branch: Option<BranchState>,
     /// How many bids were replayed.
     pub bids: usize,
     /// How many agents were replayed.
@@ -240,21 +243,6 @@ fn describe_difference(who: &str, replayed: &Value, recorded: &Value) -> String 
     format!("{who} now gives {replayed}, where the journal has {recorded}")
 }
 
-/// Finds the anchor in the commit that the run published. It searches the repository's branches, because an altered
-/// journal could name the wrong commit.
-fn find_published_anchor(header: &Header) -> Option<Anchor> {
-    let run = &header.info.run;
-    let checkout = Checkout::repository(&header.root).ok()?;
-    let own = format!("remit*{}", run.random_suffix());
-    let planned = header.branch.as_ref().map(BranchPlan::name);
-    let marker = format!("\nRemit-Run: {run}\n");
-    let message =
-        [own.as_str()].into_iter().chain(planned).find_map(|glob| checkout.message_on_branch(glob, &marker))?;
-    let trailer = message.lines().rev().find_map(|line| line.strip_prefix("Remit-Journal: "))?;
-    let (seq, hash) = trailer.split_once(' ')?;
-    Some(Anchor { seq: seq.parse().ok()?, hash: hash.parse().ok()? })
-}
-
 /// The result of the first half of a replay, in which only the ledger runs.
 struct ReplayedLedger {
     header: Header,
@@ -268,7 +256,8 @@ fn replay_ledger(stored: &RunRef) -> Result<ReplayedLedger> {
     let reader = Reader::open(stored)?;
     let header = reader.header()?;
     let team = Arc::new(header.restore_team()?);
-    let anchor = find_published_anchor(&header);
+    let claimed = ClaimedCommit::find(&header);
+    let anchor = claimed.as_ref().map(|claimed| claimed.anchor);
     let ledger = Ledger::new(team.clone(), header.info.clone())?;
     let mut replay = LedgerReplay::new(ledger, read_old_wording(&reader, &header)?);
 
@@ -281,9 +270,13 @@ fn replay_ledger(stored: &RunRef) -> Result<ReplayedLedger> {
         Ok(())
     })?;
 
+    let branch = match claimed {
+        Some(claimed) => claimed.compare(replay.ledger.outcome(), &Workspace::open_run(stored)?)?,
+        None => None,
+    };
+    let anchored_in_branch = matches!(branch, Some(BranchState::AsPublished { .. }));
     let cases = replay.into_cases(divergence.as_ref().map_or(last.seq, |divergence| divergence.record));
-    let summary =
-        Replayed { records: last.seq, anchored_in_branch: anchor.is_some(), divergence, ..Replayed::default() };
+    let summary = Replayed { records: last.seq, anchored_in_branch, branch, divergence, ..Replayed::default() };
     Ok(ReplayedLedger { header, team, summary, cases })
 }
 

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use remit_core::journal::Header;
+use remit_core::keys::SigningKey;
 use remit_core::ledger::Note;
-use remit_core::team::Team;
-use remit_core::types::{AgentId, Millis, ObjectId};
+use remit_core::policy::Policies;
+use remit_core::team::{Rules, Team};
+use remit_core::types::{AgentId, Hint, Millis, ObjectId, problem};
 use remit_exec::checks::{CacheStore, Runner, RunnerConfig, input_files};
 use remit_store::blocking;
 use remit_store::home::BUILDS;
@@ -17,9 +19,11 @@ use remit_store::storage::{RunLock, RunRef};
 use remit_store::workspace::{Checkout, Workspace};
 
 use super::driver::Restored;
-use super::{ComponentSet, LedgerDriver};
+use super::{ComponentSet, LedgerDriver, RunOptions};
 use crate::Host;
 use crate::gate::Checker;
+use crate::setup::keys;
+use crate::setup::policies::safeguards_of_run;
 use crate::tools::{RecordedWork, RunContext, RunSignals};
 
 /// A run that is ready to be driven.
@@ -30,6 +34,9 @@ pub struct Run {
     pub(super) components: Arc<ComponentSet>,
     /// What the journal holds about the agents that were working when the run last stopped.
     pub(super) recorded_work: HashMap<AgentId, RecordedWork>,
+    pub(super) host: Host,
+    /// The key that signs the commits when they are published.
+    pub(super) sign_key: Option<SigningKey>,
     /// This must be the last field, so that the run stays locked until the others have been dropped.
     pub(super) lock: Box<dyn RunLock>,
 }
@@ -39,22 +46,48 @@ impl Run {
     pub async fn resume(
         host: &Host,
         lock: Box<dyn RunLock>,
+        policies: &Policies,
+        options: &RunOptions,
         on_note: impl FnMut(Millis, Note),
         on_commit: OnCommit,
     ) -> Result<Self> {
         let Restored { driver, header, team, recorded_work, results } =
             blocking(|| LedgerDriver::restore(&*lock, on_note, on_commit))?;
+        if !policies.is_empty() {
+            let safeguards = blocking(|| safeguards_of_run(host, &header, &team, &driver.ledger.all_components()))?;
+            let run = &header.info.run;
+            policies.check(&safeguards).or_problem(
+                format!("{run} is not resumed, because today's policy forbids it"),
+                format!("end it with `remit cancel {run}`, and carry its work on under this policy with `remit run --from {run}`"),
+            )?;
+        }
+        let sign_key = blocking(|| options.read_sign_key(header.sign_key.as_ref()))?;
+        if sign_key.is_some() {
+            check_can_be_signed(&header, &team)?;
+        }
         let components = ComponentSet::new(host, team.clone());
         for (role, digest) in driver.ledger.components() {
             blocking(|| components.load_stored(role, *digest))?;
         }
         let services = host.connect(&team, &header.root, |_| true).await?;
         let workspace = Arc::new(blocking(|| Workspace::open_run(&lock.run()))?);
+        if let Some(key) = &sign_key {
+            keys::check_out_of_reach(host, &key.file, &team, (&header.root, &workspace, header.info.base)).await?;
+        }
         let checker = new_checker(host, team, workspace, &header.root, BaseCommit::of(&header)).await?;
         checker.set_journal(&driver.journal);
         checker.restore_results(results);
         let (context, signals) = RunContext::new(header, driver.journal.clone(), checker, services);
-        Ok(Self { driver, context, signals, components: Arc::new(components), recorded_work, lock })
+        Ok(Self {
+            driver,
+            context,
+            signals,
+            components: Arc::new(components),
+            recorded_work,
+            host: host.clone(),
+            sign_key: sign_key.map(|loaded| loaded.key),
+            lock,
+        })
     }
 
     /// Returns the run's place in storage.
@@ -70,6 +103,24 @@ impl Run {
     pub fn header(&self) -> &Arc<Header> {
         &self.context.header
     }
+}
+
+/// Refuses a key for a run that began without one, if its journal lacks what a statement needs.
+fn check_can_be_signed(header: &Header, team: &Team) -> Result<()> {
+    let run = &header.info.run;
+    let why_not = if !team.makes_changes() {
+        return Err(problem("this team changes nothing, so it makes no commit to sign", "leave out `--sign-key`"));
+    } else if header.rules < Rules::V4 {
+        "an earlier release began it"
+    } else if header.info.inherited_from.is_some() {
+        "it builds on what an earlier run landed"
+    } else {
+        return Ok(());
+    };
+    Err(problem(
+        format!("{run} can't be signed, because {why_not}"),
+        format!("leave out `--sign-key`; or cancel it, and run `remit run --from {run} --sign-key FILE`"),
+    ))
 }
 
 /// The commit that a run starts from.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use remit_core::keys::PublicKey;
 use remit_core::team::Team;
 use remit_core::types::{Digest, problem};
 use remit_services::registry;
@@ -10,6 +11,7 @@ use remit_store::blocking;
 use remit_store::storage::Storage;
 
 use super::ChosenTeam;
+use super::policies::builtin_name;
 use crate::Host;
 use crate::scheduler::Component;
 use crate::wasm::signature;
@@ -40,14 +42,13 @@ pub async fn pull_component(host: &Host, reference: &str) -> Result<Component> {
 /// Refuses a component that none of the team's `signers` signed. Built-in components are part of the binary, so they
 /// need no signature.
 pub fn check_signer(team: &Team, component: &Component) -> Result<()> {
-    let Some(signers) = team.spec.signers.as_ref().filter(|_| !component.name.starts_with(remit_builtins::PREFIX))
-    else {
+    let Some(signers) = team.spec.signers.as_ref().filter(|_| builtin_name(&component.bytes).is_none()) else {
         return Ok(());
     };
-    let cause = match signature::signer(&component.bytes) {
-        Ok(Some(key)) if signers.iter().any(|signer| signer.0.key_data() == key.key_data()) => return Ok(()),
+    let cause = match signature::signer(&component.bytes).map(|key| key.map(PublicKey::from)) {
+        Ok(Some(key)) if signers.contains(&key) => return Ok(()),
         Ok(Some(key)) => {
-            format!("is signed by {}, which is not among the team's `signers`", key.fingerprint(Default::default()))
+            format!("is signed by {}, which is not among the team's `signers`", key.fingerprint())
         }
         Ok(None) => "is not signed, and the team has `signers`".to_owned(),
         Err(error) => error.to_string(),

@@ -1,11 +1,13 @@
 //! Carries an ended run's team, settings, work and branch over to a follow-up.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::Result;
 use remit_core::history::{History, Task};
-use remit_core::journal::{BranchPlan, Header};
+use remit_core::journal::{BranchPlan, Header, KeyFile};
 use remit_core::ledger::{Change, Landed, RunOutcome};
+use remit_core::policy::{Policies, PolicyText};
 use remit_core::team::TeamFile;
 use remit_core::types::{ObjectId, problem, text};
 use remit_store::journal::{Reader, Select};
@@ -13,7 +15,7 @@ use remit_store::storage::RunRef;
 use remit_store::workspace::{Authorship, Checkout, Delta, Start, Workspace};
 
 use super::{ChosenTeam, RunRequest};
-use crate::Host;
+use crate::{Host, transfer};
 
 /// How much of the earlier run's goal, and of each thing that it was told, the follow-up's roles see.
 const MAX_QUOTED_BYTES: usize = 4000;
@@ -44,8 +46,9 @@ pub(super) struct Origin {
 }
 
 impl EarlierRun {
-    pub fn open(host: &Host, name: &str) -> Result<Self> {
+    pub fn open(host: &Host, name: &str, policies: &Policies, repo: Option<&Path>) -> Result<Self> {
         let stored = host.storage().find_run(name)?;
+        transfer::check_may_go_on(&stored, policies, repo)?;
         let (header, history) = Reader::open(&stored)?.history(Select::Notes)?;
         let Some(outcome) = history.outcome.clone() else {
             return Err(problem(
@@ -66,6 +69,7 @@ impl EarlierRun {
         request.goal.get_or_insert_with(|| info.goal.clone());
         request.budget.tokens = request.budget.tokens.or(order.budget.tokens);
         request.budget.millis = request.budget.millis.or(order.budget.millis);
+        request.budget.money = request.budget.money.or(order.budget.money);
         // Other checks may have no tests of those names.
         if request.must_pass.is_empty() && request.team.checks.is_empty() {
             request.must_pass.clone_from(must_pass);
@@ -74,6 +78,15 @@ impl EarlierRun {
             let has_gap = |item: &&String| self.outcome.output["items"][*item].get("gap").is_some();
             request.items = order.items.iter().filter(has_gap).cloned().collect();
         }
+    }
+
+    /// The policies that the run's caller named, as they were then.
+    pub fn named_policies(&self) -> impl Iterator<Item = PolicyText> {
+        self.header.policies.iter().filter(|policy| policy.was_named).cloned()
+    }
+
+    pub fn sign_key(&self) -> Option<&KeyFile> {
+        self.header.sign_key.as_ref()
     }
 
     pub fn was_a_survey(&self) -> bool {
@@ -92,6 +105,12 @@ impl EarlierRun {
         stored.retain(|role, _| !is_built_in(role));
         stored.extend(self.history.swapped.clone());
         let mut chosen = ChosenTeam::from(TeamFile::from_spec(team_name.clone(), team.clone(), *rules));
+        // A swapped component must not pass for the one that it replaced.
+        for (role, digest) in &self.history.swapped {
+            if let Some(role) = chosen.file.spec.roles.get_mut(role) {
+                role.component = Some(digest.to_string());
+            }
+        }
         chosen.replaced_roles = team.roles.keys().cloned().collect();
         chosen.stored = stored;
         chosen
@@ -123,15 +142,19 @@ impl EarlierRun {
     }
 
     /// Starts a follow-up on the run's head. Its drafts go to a coder, and so through the gate like any other work.
-    pub fn carry_on(&self) -> Result<Origin> {
-        let draft = self.work_since(self.head())?;
+    ///
+    /// With `must_approve_all`, so does what it landed and never published, which may lack approvals that are now needed.
+    pub fn carry_on(&self, must_approve_all: bool) -> Result<Origin> {
         let published = self.outcome.published.as_ref();
         let fork = self.header.info.branch_point();
+        let base = if must_approve_all && published.is_none() { fork } else { self.head() };
+        let inherits_landings = published.is_none() && base != fork;
+        let draft = self.work_since(base)?;
         let start = Start {
-            commit: Some(self.head()),
+            commit: Some(base),
             dirty: false,
             earlier_repository: Some(self.stored.git_folder()?),
-            inherited_from: (published.is_none() && fork != self.head()).then_some(fork),
+            inherited_from: inherits_landings.then_some(fork),
             earlier_work: draft.as_ref().map(|draft| draft.commit),
         };
         let branch = match published {
@@ -141,7 +164,7 @@ impl EarlierRun {
             None => self.header.branch.clone(),
         };
         let unpublished =
-            self.header.inherited_landings.iter().chain(&self.history.landed).filter(|_| published.is_none());
+            self.header.inherited_landings.iter().chain(&self.history.landed).filter(|_| inherits_landings);
         Ok(Origin {
             start,
             first_base: Some(self.first_base()),

@@ -5,6 +5,8 @@ mod commands;
 mod components;
 mod follow_up;
 mod items;
+pub mod keys;
+pub mod policies;
 mod request;
 mod team;
 pub mod team_files;

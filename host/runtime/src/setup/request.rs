@@ -7,15 +7,18 @@ use std::sync::Arc;
 use anyhow::Result;
 use remit_core::consent::{ConsentOwner, Matter};
 use remit_core::journal::BranchPlan;
+use remit_core::keys::SigningKey;
 use remit_core::ledger::{Budget, Order};
+use remit_core::policy::Policies;
 use remit_core::team::{ItemsWanted, Team, TeamFile};
-use remit_core::types::{Tool, problem, text};
+use remit_core::types::{Hint, Tool, problem, text};
 use remit_store::workspace::{Checkout, Start};
 use remit_store::{blocking, files};
 use unicode_normalization::UnicodeNormalization;
 
 use super::follow_up::{EarlierRun, Origin};
-use super::{ChosenTeam, FILE_NAME, TeamOptions, guess_check, items, load_components, trust};
+use super::keys::LoadedKey;
+use super::{ChosenTeam, FILE_NAME, TeamOptions, guess_check, items, load_components, policies, trust};
 use crate::Host;
 use crate::scheduler::{Component, PreparedRun, RunOptions, StartupStep};
 
@@ -38,6 +41,8 @@ pub struct RunRequest {
     pub must_pass: Vec<String>,
     /// The matters that a person allows beforehand.
     pub allow: Vec<Matter>,
+    /// The key of that person, if the team has `[people]`.
+    pub identity: Option<SigningKey>,
     /// The name of the branch to create. `None` names it after the goal, or carries on that of `from`.
     pub branch: Option<String>,
     pub items: Vec<String>,
@@ -56,22 +61,29 @@ struct Resolved {
     order: Order,
     /// Set if the team needs a check, has none, and none can be guessed.
     no_check_found: Option<anyhow::Error>,
+    sign_key: Option<LoadedKey>,
 }
 
 impl RunRequest {
     pub(crate) async fn prepare(mut self, host: &Host) -> Result<PreparedRun> {
-        let Resolved { chosen, team, checkout, origin, order, no_check_found } = blocking(|| self.resolve(host))?;
+        let Resolved { chosen, team, checkout, origin, order, no_check_found, sign_key } =
+            blocking(|| self.resolve(host))?;
         let components = load_components(host, &chosen, &team).await?;
         // A mistake in the team file is reported first, as it may be why the team seems to need a check.
         if let Some(error) = no_check_found {
             return Err(error);
         }
         check_items_are_wanted(&team, &components, &order)?;
+        policies::check(&team, &policies::safeguards_of_team(&team, order.budget, &components))?;
         check_allowed(&chosen.file, &team, &self.allow)?;
+        check_identity(&team, &self.allow, self.identity.as_ref())?;
 
         let observer = &self.options.observer;
         for warning in team.warnings() {
             observer.notify(StartupStep::Warning(&warning));
+        }
+        for note in self.notes_on_policies(&team, sign_key.is_some()) {
+            observer.notify(StartupStep::Note(&note));
         }
         // Someone who names a team knows what it can do.
         for (role, component) in components.iter().filter(|_| self.team.team.is_none() && self.from.is_none()) {
@@ -88,6 +100,8 @@ impl RunRequest {
             order,
             must_pass: self.must_pass,
             allowed: self.allow,
+            identity: self.identity,
+            sign_key,
             branch: origin.branch,
             first_base: origin.first_base,
             inherited_landings: origin.inherited_landings,
@@ -96,18 +110,28 @@ impl RunRequest {
     }
 
     fn resolve(&mut self, host: &Host) -> Result<Resolved> {
-        let earlier = self.from.as_deref().map(|run| EarlierRun::open(host, run)).transpose()?;
+        let mut policies = policies::load(host.env(), &self.team.policies)?;
+        let open_earlier = |run| EarlierRun::open(host, run, &policies, self.team.repo.as_deref());
+        let earlier = self.from.as_deref().map(open_earlier).transpose()?;
         if let Some(earlier) = &earlier {
             earlier.fill_in(self);
+            if self.team.policies.is_empty() {
+                policies = Policies::parse(earlier.named_policies().chain(policies.texts()))?;
+            }
         }
+        let sign_key = self.options.read_sign_key(earlier.as_ref().and_then(EarlierRun::sign_key))?;
         let goal = self.goal()?;
         let items = items::gather(&self.items, self.items_file.as_deref(), &self.options.observer)?;
         let mut chosen = self.choose_team(host, earlier.as_ref())?;
         let writes = chosen.file.grants(Tool::Write) || chosen.file.grants(Tool::Merge);
+        if sign_key.is_some() && !writes {
+            return Err(problem("this team changes nothing, so it makes no commit to sign", "leave out `--sign-key`"));
+        }
+        let must_approve_all = sign_key.is_some() || !policies.is_empty() || chosen.file.spec.require.is_some();
         let (checkout, start) = self.checkout(writes, earlier.is_some())?;
         let mut origin = match (earlier.filter(|_| writes), start.commit.filter(|_| self.base.is_some())) {
             (Some(earlier), Some(base)) => earlier.carry_onto(&checkout, base)?,
-            (Some(earlier), None) => earlier.carry_on()?,
+            (Some(earlier), None) => earlier.carry_on(must_approve_all)?,
             (None, _) => Origin { start: start.clone(), ..Origin::default() },
         };
         if !origin.conflicts.is_empty() {
@@ -128,7 +152,7 @@ impl RunRequest {
         let no_check_found =
             if needs_a_check { guess_check(host.env(), &mut chosen.file, &checkout, &start).err() } else { None };
         chosen.add_commands(host.env(), Some((&checkout, &start)))?;
-        let team = Arc::new(chosen.file.build()?);
+        let team = Arc::new(policies.tighten(chosen.file.build()?)?);
         let order = Order {
             job: team.start.clone(),
             goal,
@@ -138,7 +162,39 @@ impl RunRequest {
             constraints: origin.constraints.clone(),
             ..Order::default()
         };
-        Ok(Resolved { chosen, team, checkout, origin, order, no_check_found })
+        Ok(Resolved { chosen, team, checkout, origin, order, no_check_found, sign_key })
+    }
+
+    fn notes_on_policies(&self, team: &Team, is_signed: bool) -> Vec<String> {
+        let mut notes = Vec::new();
+        if !team.policies.is_empty() {
+            notes.push(format!("the run is held to {}", text::list(team.policies.iter().map(|policy| policy.name()))));
+        }
+        let (asked, allowed) = (self.budget, self.budget.within(team.run_budget));
+        let lowered = [
+            asked
+                .millis
+                .zip(allowed.millis)
+                .filter(|(asked, allowed)| asked > allowed)
+                .map(|(_, time)| text::duration(time)),
+            asked
+                .tokens
+                .zip(allowed.tokens)
+                .filter(|(asked, allowed)| asked > allowed)
+                .map(|(_, tokens)| format!("{tokens} tokens")),
+            asked
+                .money
+                .zip(allowed.money)
+                .filter(|(asked, allowed)| asked > allowed)
+                .map(|(_, money)| money.to_string()),
+        ];
+        notes.extend(lowered.into_iter().flatten().map(|limit| format!("the policy lowers `--budget` to {limit}")));
+        if is_signed && self.dirty {
+            notes.push(
+                "no verifier sees the edits that `--dirty` takes along, so `remit verify` refuses their commit".into(),
+            );
+        }
+        notes
     }
 
     /// A follow-up has the earlier run's team, unless the request names another, or a model that this one can't use.
@@ -237,6 +293,7 @@ fn check_allowed(file: &TeamFile, team: &Team, allowed: &[Matter]) -> Result<()>
             "answer the question when the run asks it, or name the tests that must turn green with `--must-pass`",
         ));
     }
+    team.policies.check_allowed(allowed)?;
     match allowed.iter().find(|matter| team.consent.get(matter) == Some(&ConsentOwner::Never)) {
         Some(matter) => Err(file.error_at(
             &["consent", matter.name()],
@@ -244,5 +301,26 @@ fn check_allowed(file: &TeamFile, team: &Team, allowed: &[Matter]) -> Result<()>
             "leave out the flag, or change that line of the team file",
         )),
         None => Ok(()),
+    }
+}
+
+/// Refuses an `--allow` that is not signed by one of the team's people, and a key that could sign nothing.
+fn check_identity(team: &Team, allowed: &[Matter], identity: Option<&SigningKey>) -> Result<()> {
+    match (&team.people, identity) {
+        (Some(people), Some(key)) => {
+            people
+                .owner_of(&key.public())
+                .or_problem("`--identity` is not accepted", "use the key of one of [people]")?;
+            Ok(())
+        }
+        (Some(people), None) if !allowed.is_empty() => Err(problem(
+            format!("only {} may give consent, by signing with their key", text::list(people.names())),
+            "add `--identity FILE`, with your private key",
+        )),
+        (None, Some(_)) => Err(problem(
+            "the run would have no [people], so `--identity` names nobody",
+            "list the key under [people] in the team file or a policy, or leave out the flag",
+        )),
+        _ => Ok(()),
     }
 }

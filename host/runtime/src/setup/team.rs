@@ -30,6 +30,8 @@ pub struct TeamOptions {
     /// Commands that replace the team's checks.
     pub checks: Vec<String>,
     pub model: ModelOptions,
+    /// Policies that apply besides the machine's.
+    pub policies: Vec<PathBuf>,
 }
 
 /// Changes to the team's default model.

@@ -67,7 +67,11 @@ impl AgentContext {
 
 fn parse_order(order: delegate::Order) -> Result<Order, Refusal> {
     let delegate::Order { job, goal, input, items, paths, constraints, budget, after, subject, options } = order;
-    let budget = Budget { millis: budget.seconds.map(|seconds| seconds.saturating_mul(1000)), tokens: budget.tokens };
+    let budget = Budget {
+        millis: budget.seconds.map(|seconds| seconds.saturating_mul(1000)),
+        tokens: budget.tokens,
+        money: None,
+    };
     let input = json::parse("the order's input", &input)?;
     let options = json::parse("the order's options", &options)?;
     Ok(Order { job, goal, input, items, paths, constraints, budget, after, subject, options })

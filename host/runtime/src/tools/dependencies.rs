@@ -20,7 +20,7 @@ pub(super) struct DependencyFiles {
 
 impl AgentContext {
     pub(super) fn may_read_dependency(&self, path: &RepoPath) -> bool {
-        self.grant.reads_dependencies && !self.grant.readable.deny.matches(path.as_str())
+        self.grant.reads_dependencies && !self.grant.readable.denies(path.as_str())
     }
 
     /// The dependencies that the agent's commands use. There are none without the grant.
@@ -81,7 +81,7 @@ impl AgentContext {
             for path in files.paths {
                 let Ok(Some((real, bytes))) = files.sources.read(&path) else { continue };
                 let found = query.hits_in(&(), &bytes, query.limit - hits.len());
-                if found.is_empty() || grant.readable.deny.matches(real.as_str()) {
+                if found.is_empty() || grant.readable.denies(real.as_str()) {
                     continue;
                 }
                 let file = (path, workspace.store_blob(&bytes)?);

@@ -41,6 +41,9 @@ impl AgentContext {
     /// Refuses a path that the role's grant or the task's paths don't allow it to write.
     pub(super) fn check_writable(&self, path: &RepoPath) -> Result<(), Refusal> {
         self.paths().check_readable(path)?;
+        if let Some(place) = self.grant.write.policy_against(path.as_str()) {
+            return Err(Refusal::OutsidePolicy { path: path.clone(), place: place.to_owned() });
+        }
         if !self.grant.write.allows(path.as_str()) {
             return Err(Refusal::WriteNotGranted { path: path.clone(), role: self.role().to_owned() });
         }

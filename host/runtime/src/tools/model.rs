@@ -127,6 +127,10 @@ impl AgentContext {
             if let Ok(Some(response)) = &mut result {
                 was_prompt_truncated = chat.was_prompt_truncated(response);
                 chat.fill_in_usage(response);
+                // An estimate must have its price too, or a server that reports no usage would cost nothing.
+                if self.run.team.rules >= Rules::V4 {
+                    response.price(model.spec.prices);
+                }
                 usage = response.usage;
             }
             // This is sent even if the call failed, because it also releases the reserved tokens.
@@ -158,6 +162,7 @@ impl AgentContext {
         let request = Request::Reserve {
             least: input_tokens + MIN_OUTPUT_TOKENS.min(model.max_output),
             most: input_tokens.saturating_add(model.max_output),
+            input: input_tokens,
         };
         let reserved = self.ask_ledger_as_host::<u64>(request).await?;
         Ok(reserved.map(|reserved| reserved.saturating_sub(input_tokens)))

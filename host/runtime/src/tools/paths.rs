@@ -50,6 +50,9 @@ impl PathLookup {
         if self.grant.readable.allows(path.as_str()) {
             return Ok(());
         }
+        if let Some(place) = self.grant.readable.policy_against(path.as_str()) {
+            return Err(Refusal::OutsidePolicy { path: path.clone(), place: place.to_owned() });
+        }
         Err(Refusal::ReadNotGranted { path: path.clone(), role: self.assignment.role.clone() })
     }
 

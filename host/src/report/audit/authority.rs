@@ -6,7 +6,7 @@ use remit_core::consent::ConsentOwner;
 use remit_core::team::{HUMAN, PathFilter, Role, Team};
 use remit_core::types::{Tool, json};
 
-use super::{Audit, extras, limits};
+use super::{Audit, extras, limits, settings};
 
 /// One line for each piece of authority that `new` has and `old` lacks, and for each safeguard that it has lost.
 pub fn added(old: &Audit, new: &Audit) -> Vec<String> {
@@ -14,10 +14,16 @@ pub fn added(old: &Audit, new: &Audit) -> Vec<String> {
     for (name, role) in &new.team.roles {
         added.extend(added_to_role(old, new, name, role));
     }
-    added.extend(difference(team_powers(new.team), team_powers(old.team)));
+    let mut old_powers = team_powers(old.team);
+    // Where anyone could answer before, naming people only takes authority away.
+    if old.team.people.is_none() {
+        old_powers.extend(people(new.team));
+    }
+    added.extend(difference(team_powers(new.team), old_powers));
     for safeguard in difference(safeguards(old.team), safeguards(new.team)) {
         added.push(format!("gone: {safeguard}"));
     }
+    added.extend(settings::loosened(old.team, new.team));
     added
 }
 
@@ -74,6 +80,11 @@ fn gained_paths(old: &PathFilter, new: &PathFilter) -> Vec<String> {
     [newly_allowed, no_longer_denied].concat()
 }
 
+fn people(team: &Team) -> impl Iterator<Item = String> {
+    let people = team.people.iter().flat_map(|people| &people.0);
+    people.map(|(name, key)| format!("`{name}` may answer, with the key {}", key.fingerprint()))
+}
+
 /// What the team as a whole may do.
 fn team_powers(team: &Team) -> Vec<String> {
     let spec = &team.spec;
@@ -87,9 +98,7 @@ fn team_powers(team: &Team) -> Vec<String> {
     for (name, command) in &spec.commands {
         powers.push(format!("the command `{name}` is {}", json::value(command)));
     }
-    for (name, model) in &spec.models {
-        powers.push(format!("the model `{name}` is from {}", json::value(model.provider)));
-    }
+    powers.extend(people(team));
     if spec.setup != Default::default() {
         powers.push(format!("[setup] is {}", json::value(&spec.setup)));
     }
@@ -102,7 +111,7 @@ fn team_powers(team: &Team) -> Vec<String> {
         }
     }
     for signer in spec.signers.iter().flatten() {
-        powers.push(format!("{} may sign components", signer.0.fingerprint(Default::default())));
+        powers.push(format!("{} may sign components", signer.fingerprint()));
     }
     powers
 }
@@ -114,6 +123,12 @@ fn safeguards(team: &Team) -> Vec<String> {
         spec.checks.iter().map(|(name, check)| format!("the check `{name}` as {}", json::value(check))).collect();
     safeguards.extend(team.protect.patterns().iter().map(|glob| format!("`{glob}` is protected")));
     safeguards.extend(team.freeze.patterns().iter().map(|glob| format!("`{glob}` is frozen")));
+    safeguards
+        .extend(team.frozen_whole.patterns().iter().map(|glob| format!("all of `{glob}` is frozen, even a version")));
+    safeguards.extend(team.holders(Tool::Verdict).map(|(name, _)| format!("the verifier `{name}`")));
+    if team.people.is_some() {
+        safeguards.push("answers must be signed".to_owned());
+    }
     for (matter, _) in team.consent.iter().filter(|(_, owner)| **owner == ConsentOwner::Never) {
         safeguards.push(format!("nobody may give consent to `{matter}`"));
     }

@@ -3,11 +3,13 @@
 mod authority;
 mod flows;
 mod screen;
+mod settings;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use authority::added;
+use remit_core::policy::Limit;
 use remit_core::team::{Grant, HUMAN, Names, PathFilter, Role, SandboxKind, Team};
 use remit_core::types::Tool;
 use remit_runtime::scheduler::Component;
@@ -20,6 +22,7 @@ pub struct Audit<'a> {
     /// Each role's component, by the role's name.
     pub components: &'a BTreeMap<String, Component>,
     pub sandbox: SandboxStatus,
+    pub limits: Vec<Limit>,
 }
 
 /// Whether the team's commands can be confined on this machine.
@@ -71,12 +74,18 @@ impl Audit<'_> {
             "team": self.name,
             "roles": roles,
             "decides": decides,
-            "consent": team.spec_with_defaults.consent,
+            "consent": team.consent.iter().map(|(matter, owner)| (matter.name(), owner.name())).collect::<Value>(),
             "commands": team.spec.commands,
             "checks": team.spec.checks,
             "sandbox": sandbox,
             "setup": team.spec.setup,
             "outside": team.spec.trust_reasons(),
+            "protect": team.protect.patterns(),
+            "freeze": team.freeze.patterns(),
+            "require": team.requirements.iter().map(|requirement| &requirement.spec).collect::<Vec<_>>(),
+            "people": team.people,
+            "policies": team.policies.iter().map(|one| json!({ "file": one.name(), "digest": one.digest() })).collect::<Value>(),
+            "limits": self.limits,
             "warnings": self.warnings(),
         })
     }
@@ -88,6 +97,7 @@ impl Audit<'_> {
         json!({
             "job": role.job,
             "component": role.component,
+            "config": role.config,
             "digest": manifest.map(|manifest| manifest.digest),
             "tools": grant.tools().collect::<Vec<_>>(),
             "imports": manifest.map(|manifest| &manifest.tools),
@@ -145,7 +155,16 @@ fn allowed_names<'a>(granted: &Names, all: impl Iterator<Item = &'a String>) -> 
 
 /// The patterns that a filter allows, followed by those that it denies.
 fn path_patterns(filter: &PathFilter) -> Vec<String> {
-    let mut patterns = filter.paths.as_ref().map_or_else(|| vec!["all".to_owned()], |paths| paths.patterns().to_vec());
-    patterns.extend(filter.deny.patterns().iter().map(|pattern| format!("not {pattern}")));
+    let mut patterns = Vec::new();
+    for (index, list) in filter.allowed_patterns().into_iter().enumerate() {
+        let prefix = if index == 0 { "" } else { "within " };
+        patterns.extend(list.iter().map(|pattern| format!("{prefix}{pattern}")));
+    }
+    if filter.allowed_patterns().is_empty() {
+        patterns.push("all".to_owned());
+    }
+    let mut denied = filter.denied_patterns();
+    denied.dedup();
+    patterns.extend(denied.iter().map(|pattern| format!("not {pattern}")));
     patterns
 }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use remit_core::consent::ConsentOwner;
 use remit_core::team::Role;
-use remit_core::types::{Tool, text};
+use remit_core::types::{Tool, json, text};
 
 use super::{Audit, Confinement, SandboxStatus, limits};
-use crate::report::table;
+use crate::report::{self, table};
 
 const MAX_CELL_CHARS: usize = 400;
 
@@ -29,7 +29,9 @@ impl Audit<'_> {
                 legend = "\n\n* granted, but this component doesn't import it";
             }
         }
-        format!("Who can do what in {}\n\n{}{legend}\n\n{}", self.name, table(&rows), table(&self.fact_rows()))
+        let sections =
+            [format!("{}{legend}", table(&rows)), table(&self.fact_rows()), report::limits::text(&self.limits)];
+        format!("Who can do what in {}\n\n{}", self.name, sections.join("\n\n"))
     }
 
     /// Each role's name, job, component and digest, followed by a blank row.
@@ -98,9 +100,11 @@ impl Audit<'_> {
         let consent = self.team.makes_changes().then(|| consent.collect::<Vec<_>>().join("; "));
         let readable = self.confinement().map(|confinement| group_by_folder(&confinement.readable_paths));
         let signers = spec.signers.iter().flatten();
-        let signers =
-            signers.map(|signer| format!("{} {}", signer.0.fingerprint(Default::default()), signer.0.comment()));
+        let signers = signers.map(|signer| format!("{} {}", signer.fingerprint(), signer.comment()));
+        let with_settings = spec.roles.iter().filter(|(_, role)| !role.config.is_empty());
+        let settings = with_settings.map(|(name, role)| format!("{name}: {}", json::value(&role.config)));
         let facts = [
+            ("Settings", settings.collect()),
             ("Decides", vec![owners.join("; ")]),
             ("Consent", Vec::from_iter(consent)),
             ("Checks", checks.collect()),

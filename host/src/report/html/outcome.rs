@@ -5,7 +5,7 @@ use remit_core::types::text;
 
 use super::Page;
 use super::widgets::{Tone, badge, code, plain, prose};
-use crate::report::{elapsed, grouped, tested};
+use crate::report::{cost, elapsed, grouped, tested};
 
 /// The most tests or files that one fact names.
 const MAX_NAMES: usize = 20;
@@ -44,6 +44,7 @@ impl Page<'_> {
             if let Some(published) = &outcome.published {
                 facts.extend([
                     ("Branch", html! { (code(&published.branch)) " at " (code(&published.commit.short())) }),
+                    ("Signed by", lines(published.signed_by.iter().map(|key| code(key)))),
                     ("Turned green", names(&published.results.turned_green)),
                     ("New tests", names(&published.results.added)),
                     ("Removed tests", names(&published.results.removed)),
@@ -53,6 +54,7 @@ impl Page<'_> {
             }
         }
         let consents = history.consents_used().into_iter().map(|(matter, by)| prose(&format!("{by}, for {matter}")));
+        facts.push(("Approved by", lines(history.people_who_approved().into_iter().map(plain))));
         facts.push(("Allowed by", lines(consents)));
         facts.push(("Told", lines(history.told.iter().map(|told| prose(told)))));
         if let Some(verification) = &verification {
@@ -70,10 +72,12 @@ impl Page<'_> {
         if usage.tokens() > 0 {
             let tokens = html! {
                 (grouped(usage.tokens()))
-                @if let Some(cost) = usage.cost { ", costing " (format!("{cost:.2}")) }
+                @if let Some(cost) = usage.cost { ", costing " (cost::amount(cost)) }
             };
             facts.push(("Tokens", tokens));
         }
+        facts.push(("Cost", lines(cost::lines(self.header, history).iter().map(|line| plain(line)))));
+        facts.push(("Policy", lines(self.header.policies.iter().map(|policy| code(&policy.name)))));
         facts.push(("Run", html! { (code(self.header.info.run.as_str())) " of " (prose(&self.header.team_name)) }));
         facts.retain(|(_, value)| !value.0.is_empty());
         facts

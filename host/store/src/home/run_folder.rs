@@ -9,11 +9,12 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use remit_core::ledger::{Command, CommandRejected};
-use remit_core::types::{Hint, RunId};
+use remit_core::types::{Hint, RunId, problem};
 
 use super::sqlite::{SqliteReader, SqliteWriter};
 use super::{PRIVATE_FILE, write_atomically};
-use crate::storage::{CommandReply, PostId, RowReader, RowWriter, RunLock, RunRef, StoredRun};
+use crate::files;
+use crate::storage::{CommandReply, ImportRecord, PostId, RowReader, RowWriter, RunLock, RunRef, StoredRun};
 
 #[derive(Clone)]
 pub struct RunFolder {
@@ -34,6 +35,10 @@ impl RunFolder {
 
     fn anchor(&self) -> PathBuf {
         self.path.join("anchor")
+    }
+
+    fn import_file(&self) -> PathBuf {
+        self.path.join("import.json")
     }
 
     fn lock_file(&self) -> PathBuf {
@@ -114,6 +119,17 @@ impl StoredRun for RunFolder {
     fn withdraw(&self, id: &PostId) -> Result<()> {
         Ok(fs::remove_file(self.inbox_file(id, "json"))?)
     }
+
+    fn import_record(&self) -> Result<Option<ImportRecord>> {
+        let Some(bytes) = files::unless_missing(fs::read(self.import_file()))? else { return Ok(None) };
+        match serde_json::from_slice::<ImportRecord>(&bytes) {
+            Ok(record) if record.format <= ImportRecord::FORMAT => Ok(Some(record)),
+            _ => Err(problem(
+                format!("`{}` is damaged, or from a later release", self.import_file().display()),
+                format!("remove the run with `remit prune {}`, and import it again", self.id),
+            )),
+        }
+    }
 }
 
 impl RunLock for FolderLock {
@@ -146,6 +162,10 @@ impl RunLock for FolderLock {
             write_atomically(&self.folder.inbox_file(id, "rejected"), &serde_json::to_vec(&rejection)?)?;
         }
         self.folder.withdraw(id)
+    }
+
+    fn set_import_record(&self, record: &ImportRecord) -> Result<()> {
+        write_atomically(&self.folder.import_file(), &serde_json::to_vec(record)?)
     }
 
     fn remove(self: Box<Self>) -> Result<()> {

@@ -58,7 +58,11 @@ impl Reader {
         {
             return Err(problem(format!("the run {} can't be opened: {reason}", self.run.id()), "upgrade Remit"));
         }
-        or_damaged(&self.run, header)
+        let mut header = or_damaged(&self.run, header)?;
+        if let Some(root) = self.run.import_record()?.and_then(|record| record.root) {
+            header.root = root;
+        }
+        Ok(header)
     }
 
     /// Returns the header, and the history that the selected records describe.

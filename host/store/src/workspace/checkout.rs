@@ -9,7 +9,7 @@ use git2::{ErrorCode, Repository, RepositoryInitOptions, Signature, TreeWalkMode
 use remit_core::types::{Hint, ObjectId, problem, text};
 
 use super::publish::branch_in_the_way;
-use super::{id, oid};
+use super::{CommitInfo, id, oid};
 
 /// The git identity that is used when the user has none.
 pub(super) const DEFAULT_NAME: &str = "Remit";
@@ -19,7 +19,7 @@ pub(super) const DEFAULT_EMAIL: &str = "remit@localhost";
 const MAX_TRACKED_DEPTH: usize = 32;
 const MAX_TRACKED_PATHS: usize = 500_000;
 
-/// How many commits of each branch [`Checkout::message_on_branch`] looks at.
+/// How many commits of each branch [`Checkout::find_on_branch`] looks at.
 const MAX_COMMITS_SEARCHED: usize = 200;
 
 /// Each part of a branch's name is a file's name, and git adds `.lock` to it.
@@ -151,19 +151,25 @@ impl Checkout {
         Some(repository.find_blob(entry.id()).ok()?.content().to_vec())
     }
 
-    /// Finds the newest commit message that contains `marker`, near the tip of a branch whose name matches `glob`.
-    pub fn message_on_branch(&self, glob: &str, marker: &str) -> Option<String> {
+    /// Finds the newest commit whose message contains `marker`, near the tip of a branch whose name matches `glob`. Also
+    /// returns how many commits the branch has after it.
+    pub fn find_on_branch(&self, glob: &str, marker: &str) -> Option<(CommitInfo, usize)> {
         let branches = self.repository.as_ref()?.references_glob(&format!("refs/heads/{glob}")).ok()?;
         for tip in branches.flatten().filter_map(|branch| branch.peel_to_commit().ok()) {
             let history = std::iter::successors(Some(tip), |commit| commit.parent(0).ok());
-            for commit in history.take(MAX_COMMITS_SEARCHED) {
-                let message = String::from_utf8_lossy(commit.message_bytes());
-                if message.contains(marker) {
-                    return Some(message.into_owned());
+            for (later, commit) in history.take(MAX_COMMITS_SEARCHED).map(|commit| CommitInfo::of(&commit)).enumerate()
+            {
+                if commit.message.contains(marker) {
+                    return Some((commit, later));
                 }
             }
         }
         None
+    }
+
+    pub fn has_commit(&self, commit: ObjectId) -> bool {
+        let repository = self.repository.as_ref();
+        repository.is_some_and(|repository| oid(commit).is_ok_and(|commit| repository.find_commit(commit).is_ok()))
     }
 
     /// Whether `commit` is `tip`, or one of its ancestors.

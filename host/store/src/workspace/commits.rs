@@ -3,9 +3,10 @@
 use anyhow::{Context, Result};
 use git2::{Signature, Time};
 use remit_core::journal::Header;
+use remit_core::keys::{Purpose, SigningKey};
 use remit_core::types::{Millis, ObjectId};
 
-use super::{MISSING, Workspace, id, oid};
+use super::{CommitInfo, Delta, MISSING, Workspace, id, oid};
 
 /// Who made a commit, and when. The time comes from the journal, so repeating a commit gives the same id.
 #[derive(Clone, Debug)]
@@ -38,6 +39,45 @@ impl Workspace {
             let message = format!("{}{trailer}\n", String::from_utf8_lossy(commit.message_bytes()));
             Ok(id(commit.amend(None, None, None, None, Some(&message), None)?))
         })
+    }
+
+    /// Creates a signed copy of each commit after `base`, up to `head`. Returns the copies, oldest first.
+    pub fn sign_commits(&self, base: ObjectId, head: ObjectId, key: &SigningKey) -> Result<Vec<CommitInfo>> {
+        self.with(|repository| {
+            let mut originals = Vec::new();
+            let mut parent = repository.find_commit(oid(head)?)?;
+            while id(parent.id()) != base {
+                let next = parent.parent(0).context("the run's head doesn't descend from its base")?;
+                originals.push(std::mem::replace(&mut parent, next));
+            }
+            let mut signed = Vec::new();
+            for commit in originals.iter().rev() {
+                let message = String::from_utf8_lossy(commit.message_raw_bytes());
+                let (author, committer) = (commit.author(), commit.committer());
+                let content =
+                    repository.commit_create_buffer(&author, &committer, &message, &commit.tree()?, &[&parent])?;
+                let signature = key.sign(Purpose::Commit, &content)?;
+                let copy = repository.commit_signed(std::str::from_utf8(&content)?, signature.trim_end(), None)?;
+                parent = repository.find_commit(copy)?;
+                signed.push(CommitInfo::of(&parent));
+            }
+            Ok(signed)
+        })
+    }
+
+    pub fn commit_info(&self, commit: ObjectId) -> Result<CommitInfo> {
+        self.with(|repository| Ok(CommitInfo::of(&repository.find_commit(oid(commit)?).context(MISSING)?)))
+    }
+
+    /// A commit as `git cat-file commit` prints it.
+    pub fn commit_content(&self, commit: ObjectId) -> Result<Vec<u8>> {
+        self.with(|repository| Ok(repository.odb()?.read(oid(commit)?).context(MISSING)?.data().to_vec()))
+    }
+
+    /// The paths that a commit changes, compared with its first parent.
+    pub fn deltas_of(&self, commit: ObjectId) -> Result<Vec<Delta>> {
+        let (before, after) = self.trees_before_and_after(commit)?;
+        self.deltas(before, after)
     }
 
     /// Returns the trees before and after a commit.

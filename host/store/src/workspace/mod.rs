@@ -4,6 +4,7 @@
 //! repository until a branch is published, and no git hook, filter or merge driver ever runs.
 
 mod attributes;
+mod branch;
 mod checkout;
 mod commits;
 mod copy_repository;
@@ -15,6 +16,7 @@ mod readers;
 mod search;
 mod snapshot;
 mod status;
+mod transfer;
 mod trees;
 
 use std::collections::HashMap;
@@ -23,6 +25,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
+pub use branch::{BranchReader, CommitInfo};
 pub use checkout::{Checkout, Start};
 pub use commits::Authorship;
 pub use diff::{ChangedLines, Delta};
@@ -34,7 +37,9 @@ pub use publish::Moved;
 pub use remit_core::types::MAX_FILE_BYTES;
 use remit_core::types::{Evidence, EvidenceSource, FileText, ObjectId, Refusal, lock};
 pub use search::{Hit, Query};
+pub use snapshot::DIRTY_TITLE;
 pub use status::is_dependency_folder;
+pub use transfer::{ObjectKind, ObjectWriter};
 pub use trees::{File, Mode};
 
 use crate::blocking;
@@ -65,10 +70,8 @@ pub struct Workspace {
 impl Workspace {
     /// Creates a run's repository, and returns it with the commit that the run starts from.
     pub fn create(path: &Path, checkout: &Checkout, start: &Start, by: &Authorship) -> Result<(Self, ObjectId)> {
-        Repository::init_opts(path, RepositoryInitOptions::new().bare(true).external_template(false))?;
-        if let Some(objects) = checkout.objects_folder() {
-            std::fs::write(path.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
-        }
+        init_bare(path)?;
+        borrow_objects(path, checkout)?;
         if let Some(earlier) = &start.earlier_repository {
             let (earlier, own) = (Repository::open_bare(earlier)?, Repository::open_bare(path)?);
             for commit in start.commit.iter().chain(&start.earlier_work) {
@@ -80,10 +83,7 @@ impl Workspace {
         if Some(base) != start.commit || start.earlier_repository.is_some() {
             rustix::fs::syncfs(std::fs::File::open(path)?)?;
         }
-        let mut config = git2::Config::open(&path.join("config"))?;
-        config.set_bool("core.fsyncObjectFiles", true)?;
-        config.set_str("core.attributesFile", "/dev/null")?;
-        config.set_str("merge.default", "text")?;
+        configure(path)?;
         let workspace = Self::open(path);
         // Listing the base enforces the limit on its size before anything else walks it.
         workspace.files(workspace.tree_of(base)?)?;
@@ -180,6 +180,26 @@ impl Workspace {
         lock(&self.commit_trees).put(commit, tree);
         Ok(tree)
     }
+}
+
+fn init_bare(path: &Path) -> Result<Repository> {
+    Ok(Repository::init_opts(path, RepositoryInitOptions::new().bare(true).external_template(false))?)
+}
+
+/// Lets the run's repository at `path` read the objects of the user's.
+fn borrow_objects(path: &Path, checkout: &Checkout) -> Result<()> {
+    if let Some(objects) = checkout.objects_folder() {
+        std::fs::write(path.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
+    }
+    Ok(())
+}
+
+/// Sets up a run's repository once its first objects are in it.
+fn configure(path: &Path) -> Result<()> {
+    let mut config = git2::Config::open(&path.join("config"))?;
+    config.set_bool("core.fsyncObjectFiles", true)?;
+    config.set_str("core.attributesFile", "/dev/null")?;
+    Ok(config.set_str("merge.default", "text")?)
 }
 
 const MISSING: &str = "a git object is missing: the repository has moved, was pruned, or is a partial clone (`remit runs` shows where it was)";

@@ -1,12 +1,14 @@
-//! Publishes a run's commits as a branch. This is the only code that writes to the user's repository (guarantee 9).
+//! Publishes a run's commits as a branch, and its statement as a note. This is the only code that writes to the user's
+//! repository (guarantee 9).
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use git2::{BranchType, ErrorCode, ObjectType, Oid, Repository};
+use git2::{BranchType, ErrorCode, ObjectType, Oid, Repository, Signature, Time};
+use remit_core::proof::NOTES_REF;
 use remit_core::types::ObjectId;
 
-use super::{Mode, Workspace, checkout, id, oid};
+use super::{Authorship, Mode, Workspace, checkout, id, oid};
 
 /// The files in which git names the branch of a work tree whose `HEAD` is detached for a rebase or a bisection.
 const DETACHED_FROM: [&str; 3] = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"];
@@ -76,6 +78,18 @@ impl Workspace {
             Err(error) if error.code() == ErrorCode::Modified => Ok(Moved::Elsewhere),
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// Attaches a signed statement to `commit` in the repository at `root`. Do this before a branch points to it.
+    pub fn publish_note(&self, root: &Path, commit: ObjectId, note: &str, by: &Authorship) -> Result<()> {
+        let target = open(root)?;
+        self.with(|source| copy_missing_objects(source, &target, oid(commit)?))?;
+        // Runs that end together take turns, so that neither note replaces the other.
+        let folder = std::fs::File::open(target.commondir())?;
+        folder.lock()?;
+        let author = Signature::new(&by.name, &by.email, &Time::new(by.at / 1000, 0))?;
+        target.note(&author, &author, Some(NOTES_REF), oid(commit)?, &format!("{note}\n"), true)?;
+        Ok(())
     }
 }
 

@@ -9,6 +9,9 @@ use remit_core::types::{ObjectId, RepoPath, problem, text};
 use super::status::LineEndings;
 use super::{Authorship, Checkout, File, Mode, Start, Workspace};
 
+/// The message of the commit that holds the edits which `--dirty` takes along.
+pub const DIRTY_TITLE: &str = "Take along uncommitted edits";
+
 const MAX_FILES: usize = 500_000;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const MAX_TOTAL_BYTES: u64 = 4 << 30;
@@ -24,7 +27,7 @@ pub fn base_commit(workspace: &Workspace, checkout: &Checkout, start: &Start, by
     // This is the only place where the user's files are opened. cap-std keeps every read inside the folder.
     let root = Dir::open_ambient_dir(&checkout.root, cap_std::ambient_authority())?;
     let (tree, paths, title) = match start.commit {
-        Some(commit) => (workspace.tree_of(commit)?, checkout.uncommitted()?, "Take along uncommitted edits"),
+        Some(commit) => (workspace.tree_of(commit)?, checkout.uncommitted()?, DIRTY_TITLE),
         None => (workspace.empty_tree()?, list_files(&root)?, "Take a snapshot of the folder"),
     };
     check_file_count(paths.len())?;

@@ -26,6 +26,8 @@ roles.spare = { component = "x", job = "code", tools = { read = true, write = tr
 roles.judge = { component = "x", job = "review", tools = { read = true, verdict = true, delegate = true, merge = true } }
 roles.critic = { component = "x", job = "review", tools = { read = true, verdict = true, mail = true } }
 "#;
+/// Some runs have this too. In those, `critic` is also swapped now and then.
+const REQUIRED: &str = r#"require = [{ paths = ["f"], approvals = ["critic", "human"] }]"#;
 
 /// What an observer can tell from the effects alone.
 #[derive(Default)]
@@ -48,6 +50,11 @@ struct World {
     is_cooperative: bool,
     is_publishing: bool,
     has_branch: bool,
+    /// In a run that requires `critic`, the component that it has now.
+    required_component: Option<Digest>,
+    /// The tasks whose changes that component has approved.
+    approved_by_required: BTreeSet<TaskId>,
+    stalls: usize,
 }
 
 impl World {
@@ -115,6 +122,7 @@ impl World {
                         branch: "remit/x".into(),
                         commit: head_state.head,
                         new_branch_because: None,
+                        signed_by: None,
                         results: FinalResults::default(),
                     }),
                 };
@@ -141,6 +149,9 @@ impl World {
                     "{review:?}"
                 );
                 self.approvals += usize::from(review.is_approval());
+                if review.is_approval() && review.role == "critic" && Some(review.digest) == self.required_component {
+                    self.approved_by_required.insert(review.subject);
+                }
                 self.results.retain(|_, task| review.is_approval() || *task != review.subject);
             }
             Note::Consented { consent } => {
@@ -155,6 +166,14 @@ impl World {
             Note::Landed { landed } => {
                 assert!(!self.is_publishing, "a change lands after publishing began");
                 self.landings.push(landed.commit);
+                if self.required_component.is_some() {
+                    assert!(self.approved_by_required.contains(&landed.task.unwrap()), "{landed:?}");
+                    assert!(landed.participants.iter().any(|one| one.name == "human"), "{landed:?}");
+                }
+            }
+            Note::Swapped { digest, .. } if self.required_component != Some(digest) => {
+                self.required_component = Some(digest);
+                self.approved_by_required.clear();
             }
             Note::Over { outcome } => {
                 self.has_branch = outcome.published.is_some();
@@ -163,10 +182,14 @@ impl World {
                     outcome.published.is_none_or(|published| self.is_publishing && published.commit == self.head())
                 );
             }
+            Note::Asked { question, judge: None } if question.is_settled_by_resuming() && random.bool() => {
+                self.stalls += 1;
+                self.in_flight.push(Event::RetryReviews);
+            }
             Note::Asked { question, judge: None } => {
                 let ruling =
                     Ruling { by: "human".into(), choice: random.choice(question.choices), reason: "so".into() };
-                self.in_flight.push(Event::Ruled { question: question.id, ruling });
+                self.in_flight.push(Event::Ruled { question: question.id, ruling, signature: None });
             }
             _ => {}
         }
@@ -255,12 +278,12 @@ impl Action {
         let other = any_of(subtasks, random);
         let mut order = |job: &str, items: &[String]| {
             let after = Vec::from_iter((random.u8(..8) == 0).then(|| other.to_string()));
-            let budget = Budget { millis: None, tokens: random.bool().then_some(200) };
+            let budget = Budget { tokens: random.bool().then_some(200), ..Budget::default() };
             Order { job: job.into(), items: items.to_vec(), after, budget, ..Order::default() }
         };
         let (first_half, second_half) = brief.items.split_at(brief.items.len() / 2);
         match self {
-            Self::Reserve => Request::Reserve { least: 10, most: 100 },
+            Self::Reserve => Request::Reserve { least: 10, most: 100, input: 5 },
             Self::Receive => Request::Receive { timeout: Some(300) },
             Self::Claim => Request::Claim { item: "e".into() },
             Self::Talk => talk(random),
@@ -323,6 +346,7 @@ fn landed(approval: &ApprovedChange, random: &mut Rng) -> Landed {
         paths: approval.change.paths.clone(),
         author: approval.author.clone(),
         approvers: Vec::new(),
+        participants: approval.participants(),
         consent: None,
         consents: Vec::new(),
         reproductions: BTreeMap::new(),
@@ -361,13 +385,14 @@ fn finish(assignment: &Assignment, is_cooperative: bool, random: &mut Rng) -> Fi
 fn simulate(team: &Arc<Team>, seed: u64) -> World {
     let (mut random, mut ledger, mut world, mut now) = (Rng::with_seed(seed), ledger(team), World::default(), 0);
     world.is_cooperative = seed.is_multiple_of(4);
+    world.required_component = (!team.requirements.is_empty()).then(|| Digest::of("critic"));
     let items = ITEMS.map(String::from).to_vec();
     world.in_flight.push(Event::Begin {
         base: None,
         order: Order {
             job: "lead".into(),
             items,
-            budget: Budget { millis: None, tokens: Some(TOKENS) },
+            budget: Budget { tokens: Some(TOKENS), ..Budget::default() },
             ..Order::default()
         },
     });
@@ -379,6 +404,9 @@ fn simulate(team: &Arc<Team>, seed: u64) -> World {
         let event = match acting {
             _ if step > 0 && random.u16(..2000) == 0 => Event::Cancel { reason: "enough".into() },
             _ if step > 0 && !world.is_publishing && random.u16(..300) == 0 => Event::Told { text: "so".into() },
+            _ if step > 0 && world.required_component.is_some() && random.u8(..100) == 0 => {
+                Event::Swap { role: "critic".into(), digest: Digest::of(format!("at step {step}")) }
+            }
             Some(assignment) => world.act(&assignment, &mut random),
             None if !world.in_flight.is_empty() => world.in_flight.swap_remove(random.usize(..world.in_flight.len())),
             None => {
@@ -388,6 +416,7 @@ fn simulate(team: &Arc<Team>, seed: u64) -> World {
         };
         match &event {
             Event::Request { agent, .. } => world.waiting.extend(world.ready.remove_entry(agent)),
+            Event::Swap { .. } => {}
             _ if random.u8(..10) == 0 => world.in_flight.push(event.clone()),
             _ => {}
         }
@@ -442,11 +471,10 @@ fn the_rules_hold_through_ten_thousand_random_runs() {
 }
 
 fn simulate_many(runs: u64) {
-    let team = team(TEAM);
+    let teams = [team(TEAM), team(TEAM), team(&format!("{TEAM}{REQUIRED}"))];
     let worlds: Vec<_> = std::thread::scope(|scope| {
-        let team = &team;
-        let half =
-            |first| scope.spawn(move || (first..runs).step_by(2).map(|seed| simulate(team, seed)).collect::<Vec<_>>());
+        let simulate = |seed: u64| simulate(&teams[seed as usize % teams.len()], seed);
+        let half = |first| scope.spawn(move || (first..runs).step_by(2).map(simulate).collect::<Vec<_>>());
         [half(0), half(1)].into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
     let total = |count: fn(&World) -> usize| worlds.iter().map(count).sum::<usize>();
@@ -455,6 +483,12 @@ fn simulate_many(runs: u64) {
     for (what, found, least_per_thousand_runs) in [
         ("approvals", total(|world| world.approvals), 50),
         ("landings", total(|world| world.landings.len()), 5),
+        (
+            "required approvals that landed",
+            total(|world| world.required_component.map_or(0, |_| world.landings.len())),
+            1,
+        ),
+        ("stalled reviews", total(|world| world.stalls), 5),
         ("consents", total(|world| world.consents), 2),
         ("results", total(|world| world.results.len()), 50),
         ("branches", total(|world| usize::from(world.has_branch)), 10),

@@ -1,0 +1,185 @@
+//! Orders the reviews that a change must have, whatever its lead does (guarantee 11).
+//!
+//! A role is required by `[[require]]`, or because it has been swapped. No other role can stand in for it, and its
+//! review never fails: if it gives no verdict, the review *stalls* until the run is resumed or a person answers.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::disputes::DisputeKind;
+use super::endings::Reporting;
+use super::question::{REFUSE, RETRY};
+use super::task::{Task, TaskState, Terms};
+use super::{Budget, Ledger, Question, Review, Ruling, Status};
+use crate::contract::{GateCheck, GateRefusal};
+use crate::team::{Approver, ESCALATION, Rules};
+use crate::types::{Reason, TaskId, Tool, text};
+
+/// How much of the reason why a review failed is quoted in the question about it.
+const QUOTED_FAILURE_CHARACTERS: usize = 1500;
+
+impl Ledger {
+    /// Everyone who must approve the change that a task has delivered.
+    pub(super) fn required_of(&self, task: &Task) -> BTreeSet<Approver> {
+        let Some(change) = task.delivered_change().filter(|_| self.team.rules >= Rules::V4) else {
+            return BTreeSet::new();
+        };
+        let entries = self.team.requirements.iter();
+        let matching = entries.filter(|entry| entry.applies_to(&change.paths) || entry.applies_to(&task.merged_paths));
+        let swapped = self.earlier_components.keys().filter(|role| self.must_review_after_swap(role, task));
+        matching.flat_map(|entry| entry.spec.approvals.clone()).chain(swapped.cloned().map(Approver::Role)).collect()
+    }
+
+    /// Whether a swapped role has a say in this change: it approved it before the swap, or its job has reviewed it.
+    /// In the second case another role of that job may have outbid it.
+    fn must_review_after_swap(&self, name: &str, task: &Task) -> bool {
+        let Some(role) = self.team.roles.get(name).filter(|role| role.grant.holds(Tool::Verdict)) else { return false };
+        let is_original = self.earlier_components[name].first() == self.info.digests.get(name);
+        let is_its_job =
+            |id: &TaskId| self.task(*id).terms.job == role.job && self.check_may_review(*id, name, role).is_ok();
+        task.reviews.iter().any(|review| review.role == name && !self.is_by_current_component(review))
+            || (!is_original && task.reviewers.iter().any(is_its_job))
+    }
+
+    pub(super) fn is_by_current_component(&self, review: &Review) -> bool {
+        self.team.rules < Rules::V4 || self.info.digests.get(&review.role) == Some(&review.digest)
+    }
+
+    /// The roles that must approve a task's change.
+    pub(super) fn required_roles(&self, id: TaskId) -> Vec<String> {
+        let role = |approver| if let Approver::Role(name) = approver { Some(name) } else { None };
+        self.required_of(self.task(id)).into_iter().filter_map(role).collect()
+    }
+
+    /// The required roles that have given no approval which still counts.
+    pub(super) fn missing_roles(&self, id: TaskId) -> Vec<String> {
+        let still_counts = |review: &Review| self.knew_all_instructions(review) && !self.task(review.task).is_outdated;
+        let approvals = self.approvals_of(id);
+        let mut roles = self.required_roles(id);
+        roles.retain(|role| !approvals.iter().any(|review| review.role == *role && still_counts(review)));
+        roles
+    }
+
+    /// The terms of a review by one role. Nothing in them comes from the lead.
+    fn required_review_terms(&self, subject: TaskId, role: String) -> Terms {
+        let job = self.team.roles.get(&role).map(|role| role.job.clone()).unwrap_or_default();
+        let output = &self.task(subject).output;
+        let takes_output = self.team.jobs.get(&job).is_some_and(|job| job.takes.check("", output).is_ok());
+        Terms {
+            goal: format!("Review the change of {subject}"),
+            input: if takes_output { output.clone() } else { json!({}) },
+            constraints: self.task(TaskId::FIRST).terms.constraints.clone(),
+            subject: Some(subject),
+            only_role: Some(role),
+            job,
+            ..Terms::default()
+        }
+    }
+
+    /// Orders a review for the change that `asker` wants to land. The team's limit on tasks doesn't apply, so that a
+    /// lead can't use it up first.
+    pub(super) fn order_required_review(&mut self, asker: TaskId, subject: TaskId, role: String) {
+        let id = self.open_task(Some(asker), self.required_review_terms(subject, role), None);
+        let review = self.task_mut(id);
+        review.is_kept_by_host = true;
+        review.holds_up_landing = true;
+    }
+
+    /// If a landing was waiting for this review to end, takes its next step.
+    pub(super) fn continue_landing_after(&mut self, id: TaskId) {
+        let review = self.task(id);
+        let (true, Some(asker), Some(subject)) = (review.holds_up_landing, review.creditor, review.terms.subject)
+        else {
+            return;
+        };
+        let has_verdict = review.is_achieved() || self.rejections_of(subject).next().is_some();
+        match review.ending().filter(|_| !has_verdict) {
+            Some(ending) => {
+                let refusal = GateRefusal::new(GateCheck::Approval, ending.reason.clone());
+                self.refuse_waiting_change(asker, refusal);
+            }
+            None => self.return_to_gate(asker, None),
+        }
+    }
+
+    /// The required role whose verdict a task was meant to get, if the task's subject could still land with it.
+    pub(super) fn required_role_for(&self, id: TaskId) -> Option<String> {
+        let terms = &self.task(id).terms;
+        let subject = terms.subject.filter(|subject| self.rejections_of(*subject).next().is_none())?;
+        let does_the_job = |name: &String| self.team.roles.get(name).is_some_and(|role| role.job == terms.job);
+        terms.only_role.clone().or_else(|| self.missing_roles(subject).into_iter().find(does_the_job))
+    }
+
+    /// Keeps a review open although `role` gave no verdict. From here on it has the host's terms, and not the lead's.
+    pub(super) fn stall_review(&mut self, id: TaskId, role: String, failure: &Reason) {
+        let Some(subject) = self.task(id).terms.subject else { return };
+        let Terms { goal, input, constraints, only_role, .. } = self.required_review_terms(subject, role.clone());
+        let task = self.task_mut(id);
+        let had_own_budget = task.terms.budget != Budget::default();
+        task.terms = Terms { goal, input, constraints, only_role, budget: Budget::default(), ..task.terms.clone() };
+        task.state = TaskState::Stalled;
+        self.active.remove(&id);
+        // The lead's budget may be why it failed, and nobody need be asked to lift that.
+        if had_own_budget {
+            return self.retry_review(id);
+        }
+        let failure = text::clip(&failure.to_string(), QUOTED_FAILURE_CHARACTERS);
+        let question = Question {
+            decision: ESCALATION.into(),
+            text: format!(
+                "The change of {subject} needs the approval of `{role}`, which gave no verdict: {failure}\n\
+                 Ask it again, as resuming the run also does, or refuse the change?"
+            ),
+            choices: vec![RETRY.into(), REFUSE.into()],
+            evidence: Vec::from_iter(self.diff_uri(subject)),
+            ..Question::default()
+        };
+        self.open_dispute(question, DisputeKind::StalledReview, vec![id], None);
+    }
+
+    pub(super) fn apply_ruling_on_stalled_review(&mut self, id: TaskId, ruling: Ruling) {
+        if ruling.choice.as_deref() == Some(RETRY) {
+            return self.retry_review(id);
+        }
+        let role = self.task(id).terms.only_role.clone().unwrap_or_default();
+        let reason = Reason::RequiredReviewGivenUp { role, answer: ruling.reason };
+        self.end_task(id, Status::Failed, reason, Reporting::ToCreditor);
+    }
+
+    fn stalled_reviews(&self) -> impl Iterator<Item = TaskId> {
+        self.open.iter().copied().filter(|id| matches!(self.task(*id).state, TaskState::Stalled))
+    }
+
+    /// Whether [`Event::RetryReviews`](super::Event::RetryReviews) would do anything.
+    pub fn has_stalled_reviews(&self) -> bool {
+        self.stalled_reviews().next().is_some()
+    }
+
+    pub(super) fn retry_stalled_reviews(&mut self) {
+        for id in self.stalled_reviews().collect::<Vec<_>>() {
+            self.withdraw_disputes_of(id);
+            self.retry_review(id);
+        }
+    }
+
+    /// Has a stalled review invite a new bid.
+    fn retry_review(&mut self, id: TaskId) {
+        let task = self.task_mut(id);
+        task.earlier_attempts = task.attempts.len();
+        task.bids.clear();
+        task.declined.clear();
+        task.state = TaskState::Queued;
+        let depth = task.depth;
+        self.bid_queue.insert((Reverse(depth), id));
+    }
+
+    /// Notes that work which overlaps a change has landed, so that its required roles review it again.
+    pub(super) fn outdate_reviews_of(&mut self, id: TaskId) {
+        let earlier = self.task(id).reviews.iter().filter(|review| review.head != self.head);
+        for review_task in earlier.map(|review| review.task).collect::<Vec<_>>() {
+            self.task_mut(review_task).is_outdated = true;
+        }
+    }
+}

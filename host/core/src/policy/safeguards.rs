@@ -1,0 +1,252 @@
+//! All that a run is held to, in the form that policies are checked against.
+//!
+//! A signed statement includes this, so its JSON is part of that format. Free text that could hold a secret or a path
+//! of the host is here only as a digest.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::file::{PinnedModel, PolicySpec};
+use crate::consent::Matter;
+use crate::ledger::Budget;
+use crate::team::{
+    Check, Grant, HIDDEN_BY_DEFAULT, Model, Names, PathFilter, RequireSpec, Role, SandboxKind, Team, default_freeze,
+    default_protect,
+};
+use crate::tools::Setting;
+use crate::types::{Digest, Globs, Money, Prices, Provider, Tool};
+
+/// The fields of a request that decide what it costs. A team's `options` could overwrite them.
+const COSTLY_FIELDS: [&str; 7] =
+    ["model", "models", "max_tokens", "max_completion_tokens", "max_output_tokens", "n", "service_tier"];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Safeguards {
+    pub require: Vec<RequireSpec>,
+    /// Each matter's owner: `human`, `never` or a job.
+    pub consent: BTreeMap<Matter, String>,
+    /// The fingerprint of each person's key. It is `None` if answers are not signed.
+    pub people: Option<BTreeMap<String, String>>,
+    /// Whether all the default patterns of `protect` and `freeze` apply.
+    pub has_default_patterns: bool,
+    pub protect: Vec<String>,
+    /// The patterns that cover whole files.
+    pub freeze: Vec<String>,
+    /// The digest of each check's settings.
+    pub checks: Vec<Digest>,
+    pub surroundings: Vec<Surrounding>,
+    /// The kinds of sandbox that the run may use.
+    pub sandboxes: Vec<SandboxKind>,
+    pub budget: Budget,
+    pub roles: BTreeMap<String, RoleFacts>,
+}
+
+/// A setting of the team's that can change what any check does, such as a variable or a build step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Surrounding {
+    pub key: String,
+    pub value: Digest,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RoleFacts {
+    pub job: String,
+    /// Every component that the role has had, with the current one last.
+    pub components: Vec<ComponentFacts>,
+    pub config: Digest,
+    pub model: Option<ModelFacts>,
+    pub money: Option<Money>,
+    pub grant: GrantFacts,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ComponentFacts {
+    pub digest: Digest,
+    /// Its name, such as `builtin:checker`, if it is built in.
+    pub builtin: Option<String>,
+    /// The fingerprint of the key that signed it.
+    pub signer: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ModelFacts {
+    pub provider: Provider,
+    /// For people to read. A local model's name can be a path, which a statement then leaves out.
+    pub name: String,
+    pub name_digest: Digest,
+    pub server: String,
+    /// The digest of its provider, name, URL and options.
+    pub settings: Digest,
+    pub prices: Option<Prices>,
+    /// Those of its `options` that could change what a request costs.
+    pub costly_options: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GrantFacts {
+    pub tools: Vec<Tool>,
+    pub read: PathFacts,
+    pub history: bool,
+    pub dependencies: bool,
+    pub write: PathFacts,
+    /// For each tool that is limited to a list of names, that list.
+    pub names: BTreeMap<Tool, Vec<String>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PathFacts {
+    /// A path must match one pattern of each list.
+    pub within: Vec<Vec<String>>,
+    pub deny: Vec<String>,
+}
+
+impl Safeguards {
+    /// `budget` is that of the run's first order, and `components` has each role's.
+    pub fn of(team: &Team, budget: Budget, components: &BTreeMap<String, Vec<ComponentFacts>>) -> Self {
+        let has_all = |globs: &Globs, wanted: Vec<String>| wanted.iter().all(|one| globs.patterns().contains(one));
+        let role = |(name, role): (&String, &Role)| {
+            let facts = RoleFacts {
+                job: role.job.clone(),
+                components: components.get(name).cloned().unwrap_or_default(),
+                config: digest_of(&role.config),
+                model: team.model_of(role).map(ModelFacts::of),
+                money: role.money,
+                grant: GrantFacts::of(&role.grant),
+            };
+            (name.clone(), facts)
+        };
+        Self {
+            require: team.requirements.iter().map(|requirement| requirement.spec.clone()).collect(),
+            consent: team.consent.iter().map(|(matter, owner)| (*matter, owner.name().to_owned())).collect(),
+            people: (team.people.as_ref())
+                .map(|people| people.0.iter().map(|(name, key)| (name.clone(), key.fingerprint())).collect()),
+            has_default_patterns: has_all(&team.protect, default_protect(team.rules))
+                && has_all(&team.freeze, default_freeze(team.rules)),
+            protect: team.protect.patterns().to_vec(),
+            freeze: team.frozen_whole.patterns().to_vec(),
+            checks: team.checks.values().map(check_digest).collect(),
+            surroundings: surroundings_of(team),
+            sandboxes: possible_sandboxes(team),
+            budget: team.budget_of_run(budget),
+            roles: team.roles.iter().map(role).collect(),
+        }
+    }
+}
+
+impl ModelFacts {
+    fn of(model: &Model) -> Self {
+        let pinned = PinnedModel {
+            provider: model.provider,
+            name: model.name.clone(),
+            base_url: model.spec.base_url.clone(),
+            options: model.spec.options.clone(),
+        };
+        Self {
+            provider: model.provider,
+            name: model.name.clone(),
+            name_digest: Digest::of(&model.name),
+            server: model.spec.origin(),
+            settings: pinned.digest(),
+            prices: model.spec.prices,
+            costly_options: pinned.options.into_keys().filter(|key| COSTLY_FIELDS.contains(&key.as_str())).collect(),
+        }
+    }
+}
+
+impl PinnedModel {
+    pub(super) fn digest(&self) -> Digest {
+        let url = self.base_url.as_deref().map(|url| url.trim_end_matches('/'));
+        digest_of(&json!([self.provider, self.name, url, self.options]))
+    }
+}
+
+impl GrantFacts {
+    fn of(grant: &Grant) -> Self {
+        let paths = |filter: &PathFilter| PathFacts {
+            within: filter.allowed_patterns().into_iter().map(<[String]>::to_vec).collect(),
+            deny: filter.denied_patterns().into_iter().cloned().collect(),
+        };
+        let listed = |(tool, names): (Tool, &Names)| match names {
+            Names::Only(names) if grant.holds(tool) => Some((tool, names.clone())),
+            _ => None,
+        };
+        Self {
+            tools: grant.tools().collect(),
+            read: paths(&grant.readable),
+            history: grant.reads_history,
+            dependencies: grant.reads_dependencies,
+            write: paths(&grant.write),
+            names: grant.named_limits().into_iter().filter_map(listed).collect(),
+        }
+    }
+}
+
+pub(super) fn digest_of(value: &Value) -> Digest {
+    Digest::of(value.to_string())
+}
+
+/// Identifies all that decides a check's result. Its timeout is left out, because a check that times out fails.
+pub(super) fn check_digest(check: &Check) -> Digest {
+    let when = check.when.as_ref().map(Globs::patterns);
+    digest_of(&json!([check.command, check.cwd, check.report, check.known_failing, when, check.retries]))
+}
+
+pub(super) fn possible_sandboxes(team: &Team) -> Vec<SandboxKind> {
+    team.spec.sandbox.kind.map_or_else(|| vec![SandboxKind::Bubblewrap, SandboxKind::Landlock], |kind| vec![kind])
+}
+
+fn surroundings<'a>(key: &str, values: impl IntoIterator<Item = &'a String>) -> Vec<Surrounding> {
+    values.into_iter().map(|value| Surrounding { key: key.to_owned(), value: Digest::of(value) }).collect()
+}
+
+fn variables(env: &BTreeMap<String, String>) -> Vec<Surrounding> {
+    env.iter().flat_map(|(name, value)| surroundings(&format!("sandbox.env.{name}"), [value])).collect()
+}
+
+/// A check runs without the files that no writer may read, so a writer's `read` could hide a failing test.
+fn hidden_files(paths: Option<&[String]>, deny: &[String]) -> Vec<Surrounding> {
+    let denied = deny.iter().filter(|pattern| !HIDDEN_BY_DEFAULT.contains(&pattern.as_str()));
+    [surroundings("read.paths", &paths.map(|paths| paths.join("\n"))), surroundings("read.deny", denied)].concat()
+}
+
+fn surroundings_of(team: &Team) -> Vec<Surrounding> {
+    let (sandbox, setup) = (&team.spec.sandbox, &team.spec.setup);
+    let mut found = [
+        variables(&sandbox.env),
+        surroundings("sandbox.carry", sandbox.carry.iter().flatten()),
+        surroundings("setup.command", &setup.command),
+        surroundings("setup.build", &setup.build),
+        surroundings("setup.origins", setup.origins.iter().flatten()),
+    ]
+    .concat();
+    for (_, writer) in team.holders(Tool::Write) {
+        let own = &writer.grant.readable;
+        found.extend(hidden_files(own.paths.as_ref().map(Globs::patterns), own.deny.patterns()));
+    }
+    found
+}
+
+/// The settings that a policy lets a team have beside its checks, apart from limits on reading.
+pub(super) fn allowed_surroundings(policy: &PolicySpec) -> Vec<Surrounding> {
+    [
+        variables(&policy.sandbox.env),
+        surroundings("sandbox.carry", &policy.sandbox.carry),
+        surroundings("setup.command", &policy.setup.command),
+        surroundings("setup.build", &policy.setup.build),
+        surroundings("setup.origins", &policy.setup.origins),
+    ]
+    .concat()
+}
+
+/// The limits on reading that a policy sets itself, and that a team may therefore have too.
+pub(super) fn allowed_hidden_files(policy: &PolicySpec) -> Vec<Surrounding> {
+    let mut allowed = Vec::new();
+    for tools in policy.jobs.values().filter_map(|job| job.tools.as_ref()) {
+        if let Setting::Limited(read) = &tools.read {
+            allowed.extend(hidden_files(read.paths.as_deref(), &read.deny));
+        }
+    }
+    allowed
+}

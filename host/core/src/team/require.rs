@@ -1,0 +1,163 @@
+//! `[[require]]` and `[people]`: whose approval a change needs. Team files and policies both have these.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::validate::{MAX_ENTRIES, build_globs, validate_name};
+use super::{HUMAN, TeamError};
+use crate::keys::HOW_TO_MAKE_A_KEY;
+use crate::people::{PERSON_PREFIX, People};
+use crate::types::{Globs, serde_as_text, text};
+
+const MAX_PEOPLE: usize = 5000;
+
+/// One entry of `[[require]]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a [[require]] table")]
+pub struct RequireSpec {
+    /// The entry applies to a change to any of these paths. If this is left out, it applies to every change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Vec<String>>,
+    /// Each of these must approve the change: a role, "human" for any person, or "@NAME" for one of `[people]`.
+    pub approvals: Vec<Approver>,
+}
+
+/// Someone whose approval can be required.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Approver {
+    Role(String),
+    /// One of `[people]`, such as `@kim`.
+    Person(String),
+    AnyPerson,
+}
+
+impl Approver {
+    /// Whether an approval from `other` would do for this one.
+    pub fn is_met_by(&self, other: &Self) -> bool {
+        self == other || matches!((self, other), (Self::AnyPerson, Self::Person(_)))
+    }
+}
+
+impl From<&str> for Approver {
+    fn from(name: &str) -> Self {
+        match name.trim() {
+            HUMAN => Self::AnyPerson,
+            person if person.starts_with(PERSON_PREFIX) => Self::Person(person.to_owned()),
+            role => Self::Role(role.to_owned()),
+        }
+    }
+}
+
+impl FromStr for Approver {
+    type Err = Infallible;
+
+    fn from_str(name: &str) -> Result<Self, Infallible> {
+        Ok(name.into())
+    }
+}
+
+impl fmt::Display for Approver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Role(name) | Self::Person(name) => name,
+            Self::AnyPerson => HUMAN,
+        })
+    }
+}
+serde_as_text!(Approver);
+
+impl RequireSpec {
+    /// Each approval of this entry that `others` don't require too, with the changes that it is for, in words. Patterns
+    /// are compared as text.
+    pub fn gaps_in(&self, others: &[Self]) -> Vec<(&Approver, String)> {
+        let patterns: Vec<_> = self.paths.as_ref().map_or(vec![None], |paths| paths.iter().map(Some).collect());
+        let mut gaps = Vec::new();
+        for approver in &self.approvals {
+            for pattern in &patterns {
+                let requires_it = |other: &Self| {
+                    other.approvals.iter().any(|given| approver.is_met_by(given))
+                        && other.paths.as_ref().is_none_or(|paths| pattern.is_some_and(|one| paths.contains(one)))
+                };
+                if !others.iter().any(requires_it) {
+                    gaps.push((approver, pattern.map_or_else(|| "every change".to_owned(), |one| format!("`{one}`"))));
+                }
+            }
+        }
+        gaps
+    }
+}
+
+/// Like `verifier, security for auth/**`.
+impl fmt::Display for RequireSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let paths = self.paths.as_ref().map_or_else(|| "every change".to_owned(), |paths| paths.join(", "));
+        write!(f, "{} for {paths}", text::strings(&self.approvals).join(", "))
+    }
+}
+
+/// An entry of `[[require]]` that has been validated.
+#[derive(Clone, Debug)]
+pub struct Requirement {
+    pub spec: RequireSpec,
+    paths: Option<Globs>,
+}
+
+impl Requirement {
+    pub fn applies_to(&self, changed_paths: &[String]) -> bool {
+        self.paths.as_ref().is_none_or(|paths| changed_paths.iter().any(|path| paths.matches(path)))
+    }
+
+    /// Validates one file's `[[require]]` and `[people]`. The caller checks the roles that are named.
+    pub(crate) fn build_all(specs: &[RequireSpec], people: Option<&People>) -> Result<Vec<Self>, TeamError> {
+        if let Some(people) = people {
+            validate_people(people)?;
+        }
+        if specs.len() > MAX_ENTRIES {
+            let message = format!("[[require]] has more than {MAX_ENTRIES} entries");
+            return Err(TeamError::new(&["require"], message, "join those that need the same approvals"));
+        }
+        specs.iter().enumerate().map(|(index, spec)| Self::build(&index.to_string(), spec, people)).collect()
+    }
+
+    fn build(index: &str, spec: &RequireSpec, people: Option<&People>) -> Result<Self, TeamError> {
+        let paths_key = ["require", index, "paths"];
+        let approvals_key = ["require", index, "approvals"];
+        if spec.paths.as_ref().is_some_and(Vec::is_empty) {
+            let hint = "name some paths, or leave `paths` out to cover every change";
+            return Err(TeamError::new(&paths_key, "`paths` is empty, so this would apply to no change", hint));
+        }
+        if spec.approvals.is_empty() || spec.approvals.len() > MAX_ENTRIES {
+            let message = format!("`approvals` must have 1 to {MAX_ENTRIES} names");
+            return Err(TeamError::new(&approvals_key, message, "name roles, \"human\", or \"@NAME\""));
+        }
+        for approver in &spec.approvals {
+            if let Approver::Person(person) = approver
+                && people.is_none_or(|people| people.key_of(person).is_none())
+            {
+                let message = format!("`{}` is not one of this file's [people]", text::clip(person, 80));
+                let hint = "add their name, without the `@`, and their SSH public key under [people]";
+                return Err(TeamError::new(&approvals_key, message, hint));
+            }
+        }
+        let paths = spec.paths.as_deref().map(|paths| build_globs(&paths_key, paths)).transpose()?;
+        Ok(Self { spec: spec.clone(), paths })
+    }
+}
+
+fn validate_people(people: &People) -> Result<(), TeamError> {
+    if people.0.len() > MAX_PEOPLE {
+        return Err(TeamError::new(&["people"], format!("[people] has more than {MAX_PEOPLE} entries"), "remove some"));
+    }
+    for (name, key) in &people.0 {
+        validate_name("people", name)?;
+        key.check_kind().map_err(|message| TeamError::new(&["people", name], message, HOW_TO_MAKE_A_KEY))?;
+        if let Some((other, _)) = people.0.iter().find(|(other, other_key)| *other < name && *other_key == key) {
+            let message = format!("`{name}` has the same key as `{other}`, so their answers couldn't be told apart");
+            return Err(TeamError::new(&["people", name], message, "give each person a key of their own"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! Finds the policies that apply, and holds a team to them.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use remit_core::env::HostEnv;
+use remit_core::journal::Header;
+use remit_core::keys::PublicKey;
+use remit_core::ledger::Budget;
+use remit_core::policy::{ComponentFacts, Policies, PolicyText, Safeguards};
+use remit_core::team::{BUILTIN_PREFIX, Team};
+use remit_core::types::{Digest, problem};
+use remit_store::files;
+
+use crate::Host;
+use crate::scheduler::Component;
+use crate::wasm::signature;
+
+/// The policy of everyone on the machine.
+const SYSTEM_POLICY: &str = "/etc/remit/policy.toml";
+const MAX_FILE_BYTES: usize = 1 << 20;
+
+/// Reads the policies that the caller names, the one in `$REMIT_POLICY`, and the machine's.
+pub fn load(env: &HostEnv, named: &[PathBuf]) -> Result<Policies> {
+    Policies::parse(read_all(env, named)?)
+}
+
+pub(super) fn read_all(env: &HostEnv, named: &[PathBuf]) -> Result<Vec<PolicyText>> {
+    // Only a file that is certainly absent is skipped. A broken link, or a folder that can't be entered, is an error.
+    let is_absent = Path::new(SYSTEM_POLICY).symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound);
+    let of_machine = env.path("REMIT_POLICY").into_iter().chain((!is_absent).then(|| SYSTEM_POLICY.into()));
+    let paths = named.iter().map(|path| (path.clone(), true)).chain(of_machine.map(|path| (path, false)));
+    let read = |(path, was_named): (PathBuf, bool)| {
+        let text = files::read_text(&path, "policy", MAX_FILE_BYTES)?;
+        Ok(PolicyText { name: path.display().to_string(), text, was_named })
+    };
+    paths.map(read).collect()
+}
+
+/// The name under which the binary has a component with these bytes.
+pub fn builtin_name(bytes: &[u8]) -> Option<String> {
+    let (name, _) = remit_builtins::COMPONENTS.iter().find(|(_, builtin)| *builtin == bytes)?;
+    Some(format!("{BUILTIN_PREFIX}{name}"))
+}
+
+pub fn facts_about(component: &Component) -> ComponentFacts {
+    facts(component.manifest.digest, &component.bytes)
+}
+
+fn facts(digest: Digest, bytes: &[u8]) -> ComponentFacts {
+    let signer = signature::signer(bytes).ok().flatten().map(|key| PublicKey::from(key).fingerprint());
+    ComponentFacts { digest, builtin: builtin_name(bytes), signer }
+}
+
+/// The safeguards of a team that is about to run.
+pub fn safeguards_of_team(team: &Team, budget: Budget, components: &BTreeMap<String, Component>) -> Safeguards {
+    let facts = components.iter().map(|(role, component)| (role.clone(), vec![facts_about(component)])).collect();
+    Safeguards::of(team, budget, &facts)
+}
+
+/// The safeguards of a run that has begun. `components` has every component that each role has had.
+pub fn safeguards_of_run(
+    host: &Host,
+    header: &Header,
+    team: &Team,
+    components: &BTreeMap<String, Vec<Digest>>,
+) -> Result<Safeguards> {
+    let mut all = BTreeMap::new();
+    for (name, digests) in components {
+        let stored = |digest: &Digest| Ok(facts(*digest, &host.storage().component(*digest)?));
+        let mut of_role = digests.iter().map(stored).collect::<Result<Vec<_>>>()?;
+        // The run may have begun with the built-in component of an earlier release.
+        if let (Some(first), Some(role)) = (of_role.first_mut(), team.roles.get(name))
+            && role.component.starts_with(BUILTIN_PREFIX)
+        {
+            first.builtin = Some(role.component.clone());
+        }
+        all.insert(name.clone(), of_role);
+    }
+    Ok(Safeguards::of(team, header.order.budget, &all))
+}
+
+/// Refuses a team that its policies forbid, or that has a budget in money which can't be counted.
+pub fn check(team: &Team, safeguards: &Safeguards) -> Result<()> {
+    team.policies.check(safeguards)?;
+    let limits_all = safeguards.budget.money.is_some() || team.jobs.values().any(|job| job.money.is_some());
+    for (name, role) in &safeguards.roles {
+        if let Some(model) = role.model.as_ref().filter(|model| model.prices.is_none())
+            && (limits_all || role.money.is_some())
+        {
+            let key = team.roles.get(name).and_then(|role| role.grant.model.as_deref()).unwrap_or_default();
+            return Err(problem(
+                format!("the run has a budget in money, and `{}`, the model of `{name}`, has no price", model.name),
+                format!(
+                    "add `prices = {{ input = 3, output = 15 }}`, in dollars for a million tokens, under [models.{key}] \
+                     in the team file or as [prices.{:?}] in a policy; or give the budget in tokens",
+                    model.name
+                ),
+            ));
+        }
+    }
+    Ok(())
+}
