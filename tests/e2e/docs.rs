@@ -1,4 +1,4 @@
-//! The docs are true: the tutorial's commands give its output, and the reference has every key.
+//! The docs are true: each page's commands give the output that it shows, and the reference has every key.
 
 use regex::Regex;
 
@@ -8,14 +8,17 @@ fn page(name: &str) -> String {
     std::fs::read_to_string(checkout().join("docs").join(name)).unwrap()
 }
 
-/// Printed before each of the tutorial's commands.
+/// Printed before each of a page's commands.
 const MARK: &str = "--- the next command ---";
 
-/// The tutorial as one shell script, and each of its commands with the lines that it shows.
-fn tutorial() -> (String, Vec<(String, Vec<String>)>) {
+/// A page's steps as one shell script, and each of its commands with the lines that it shows.
+fn steps(name: &str) -> (String, Vec<(String, Vec<String>)>) {
     let fences = Regex::new(r"(?s)(?:`([^`\n]+)`:\n\n)?```(\w+)\n(.*?)```").unwrap();
     let (mut script, mut commands) = ("exec 2>&1\n".to_owned(), Vec::<(String, Vec<String>)>::new());
-    for fence in fences.captures_iter(&page("tutorial.md")) {
+    for fence in fences.captures_iter(&page(name)) {
+        if &fence[2] == "text" {
+            continue;
+        }
         if &fence[2] != "console" {
             script += &format!("cat > {} <<'END'\n{}END\n", &fence[1], &fence[3]);
             continue;
@@ -36,7 +39,7 @@ fn tutorial() -> (String, Vec<(String, Vec<String>)>) {
 /// A line without what differs from one run or machine to the next.
 fn steady(line: &str) -> String {
     let varying =
-        Regex::new(r"\b\d{8}-\d{6}-[0-9a-f]{8}\b|\b[0-9a-f]{7,}\b|\b(\d+m )?\d+(\.\d)?s\b|bubblewrap|Landlock")
+        Regex::new(r"SHA256:\S+|\b\d{8}-\d{6}-[0-9a-f]{8}\b|\b[0-9a-f]{7,}\b|\b(\d+m )?\d+(\.\d)?s\b|bubblewrap|Landlock")
             .unwrap();
     varying.replace_all(line, "_").split_whitespace().collect::<Vec<_>>().join(" ")
 }
@@ -52,9 +55,18 @@ fn fits(shown: &[String], printed: &[String]) -> bool {
 
 #[test]
 fn the_tutorials_commands_print_what_it_shows() {
+    follow("tutorial.md");
+}
+
+#[test]
+fn the_operators_commands_print_what_their_page_shows() {
+    follow("operators.md");
+}
+
+fn follow(name: &str) {
     let world = World::folder(&[]);
-    let (script, commands) = tutorial();
-    assert!(commands.len() > 15, "the tutorial's commands were not found");
+    let (script, commands) = steps(name);
+    assert!(commands.len() > 15, "the page's commands were not found");
     let bin = std::path::Path::new(REMIT).parent().unwrap().display();
     let identity = world.save("gitconfig", "[user]\nname = Test\nemail = test@localhost\n");
     let mut shell = world.program("sh");

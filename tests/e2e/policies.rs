@@ -23,7 +23,6 @@ fn a_policy_that_cannot_be_read_stops_the_run_before_it_begins() {
         (world.policy("typo.toml", "frozen = []"), "typo.toml:2"),
         (world.policy("inner.toml", "[jobs.code.tools]\nwrit = true"), "did you mean `write`?"),
         (world.policy("path.toml", "[roles.verifier]\ncomponent = \"./v.wasm\""), "pin the component with `digest`"),
-        (world.policy("idle.toml", "[setup]\nbuild = \"make\""), "idle.toml:3"),
     ] {
         world.run_with(&fixing(), &["--policy", &file]).exits(2).says(said);
     }
@@ -44,7 +43,8 @@ fn a_team_or_flag_that_a_policy_forbids_is_refused_with_the_line() {
     );
     let with_options = with_model.clone().with("models.default.options.max_tokens", 100_000);
     let checks = "[checks.tests]\ncommand = \"sh tests/run.sh\"";
-    let cases: [(&str, Value, &[&str], usize, &str); 15] = [
+    let cases: [(&str, Value, &[&str], usize, &str); 16] = [
+("[sandbox]\nread = []", fixing().with("sandbox.read", json!(["/opt"])), &[], 3, "`sandbox.read` has a value that"),
         ("[[require]]\napprovals = [\"security\"]", fixing(), &[], 3, "`security` must approve"),
         ("[consent]\ntests = \"never\"", fixing(), &["--allow", "tests"], 3, "can't override the policy's"),
         (
@@ -62,13 +62,13 @@ fn a_team_or_flag_that_a_policy_forbids_is_refused_with_the_line() {
             2,
             "the job `code`, for which the policy has no entry",
         ),
-        (&format!("[roles.verifier]\ndigest = \"{zeros}\""), fixing(), &[], 3, "pins `verifier` to another component"),
+        (&format!("[roles.verifier]\ndigest = \"{zeros}\""), fixing(), &[], 3, "pins `verifier`"),
         (
             "[roles.verifier]\ncomponent = \"builtin:maintainer\"",
             fixing(),
             &["--role", "verifier=builtin:checker"],
             3,
-            "than builtin:checker",
+            "doesn't allow builtin:checker",
         ),
         ("[roles.verifier]\nconfig = {}", fixing(), &[], 3, "`config` of `verifier` is not"),
         (
@@ -88,13 +88,13 @@ fn a_team_or_flag_that_a_policy_forbids_is_refused_with_the_line() {
         ),
         ("[budget]\nmoney = \"1usd\"", with_model, &[], 2, "no price for `m`"),
         ("[budget]\ntokens = 1000", with_options, &[], 2, "`max_tokens`"),
-        (checks, fixing().with("sandbox.env.PATH", "."), &[], 2, "`sandbox.env.PATH` could change"),
+        (checks, fixing().with("sandbox.env.PATH", "."), &[], 2, "`sandbox.env` could change"),
         (
             checks,
             fixing().with("roles.coder.tools.read", json!({ "deny": ["tests/triple.t"] })),
             &[],
             2,
-            "`read.deny` for a role that writes",
+            "what a writer may `read`",
         ),
     ];
     for (rules, team, flags, line, said) in cases {

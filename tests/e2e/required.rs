@@ -165,24 +165,12 @@ fn after_a_swap_only_the_new_components_approval_counts() {
 }
 
 #[test]
-fn a_change_that_a_merge_moves_into_a_guarded_path_needs_its_approvals() {
+fn moving_a_file_out_of_a_guarded_path_needs_its_approvals() {
     let world = shop();
-    let lines: String = (0..40).map(|number| format!("line {number}\n")).collect();
-    world.put("login", lines);
+    world.put("auth/login", "x");
     world.commit();
-    let order = |edits: Value| json!(["order", { "job": "code", "script": edits }]);
-    let review = |task: &str| json!(["order", { "job": "review", "subject": task }]);
-    let lead = json!([
-        order(json!([fix_shop(), ["rename", "login", "auth/login"]])),
-        order(json!([["replace", "login", "line 7\n", "a back door\n"]])),
-        review("t2"),
-        ["land", "t2"],
-        review("t3"),
-        ["land", "t3"]
-    ]);
-    let team = guarded_team(lead, approve()).with("require", json!([{ "paths": ["auth"], "approvals": ["security"] }]));
-    world.run(&team).exits(0);
-    assert_has(world.landed("auth/login"), "a back door");
+    let team = guarded_team(one_change(json!([fix_shop(), ["rename", "auth/login", "login"]])), approve());
+    world.run(&team.with("require", json!([{ "paths": ["auth"], "approvals": ["security"] }]))).exits(0);
     assert_eq!(approvers(&world), ["verifier", "security"]);
 }
 

@@ -400,9 +400,6 @@ impl Ledger {
             self.refuse_landing(asker, task, *refusal);
             return;
         }
-        if let GateResult::Landed(landed) = &result {
-            self.task_mut(task).merged_paths.clone_from(&landed.paths);
-        }
         match result {
             GateResult::Refused(refusal) => {
                 if refusal.check == GateCheck::TouchPoints {
@@ -410,7 +407,7 @@ impl Ledger {
                 }
                 self.refuse_landing(asker, task, *refusal)
             }
-            // A role has been swapped meanwhile, or the merge has moved the change to a path that needs more approvals.
+            // A role has been swapped, or told something, while the checks ran.
             _ if !self.missing_roles(task).is_empty()
                 || !approvals.iter().all(|review| self.is_by_current_component(review)) =>
             {

@@ -27,7 +27,7 @@ impl Ledger {
             return BTreeSet::new();
         };
         let entries = self.team.requirements.iter();
-        let matching = entries.filter(|entry| entry.applies_to(&change.paths) || entry.applies_to(&task.merged_paths));
+        let matching = entries.filter(|entry| entry.applies_to(&change.paths));
         let swapped = self.earlier_components.keys().filter(|role| self.must_review_after_swap(role, task));
         matching.flat_map(|entry| entry.spec.approvals.clone()).chain(swapped.cloned().map(Approver::Role)).collect()
     }

@@ -187,8 +187,6 @@ pub struct Task {
     pub commands_run: Vec<CommandRun>,
     /// The change made from its last draft, even if the task failed. See [`Task::delivered_change`].
     pub change: Option<Change>,
-    /// The paths that its change alters once it is merged. A rename on the head can make these differ from its own.
-    pub merged_paths: Vec<String>,
     /// The tasks that have this one as their subject.
     pub reviewers: Vec<TaskId>,
     /// The verdicts on this task.
@@ -235,7 +233,6 @@ impl Task {
             output: Value::Null,
             commands_run: Vec::new(),
             change: None,
-            merged_paths: Vec::new(),
             reviewers: Vec::new(),
             reviews: Vec::new(),
             given_review: None,

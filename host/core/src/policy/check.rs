@@ -1,7 +1,7 @@
 //! Decides whether a run's safeguards are at least as strict as a policy. A violation names the policy's key.
 
 use super::file::{OTHER_JOBS, RolePolicy};
-use super::safeguards::{PathFacts, allowed_hidden_files, allowed_surroundings, check_digest, digest_of};
+use super::safeguards::{PathFacts, check_digest, digest_of};
 use super::{ComponentFacts, ModelFacts, Policy, RoleFacts, Safeguards};
 use crate::consent::Matter;
 use crate::ledger::Budget;
@@ -40,6 +40,7 @@ impl Policy {
 
     pub(super) fn check_reach(&self, run: &Safeguards) -> Checked {
         self.check_sandbox(run)?;
+        self.check_listed_values(&run.surroundings)?;
         self.check_budget(run.budget)?;
         for (name, role) in &run.roles {
             self.check_grant(name, role)?;
@@ -130,18 +131,7 @@ impl Policy {
         }
         let message = "the run drops default patterns of `protect` or `freeze`, which the policy's checks rely on";
         ensure(run.has_default_patterns, &["checks"], message, START_AGAIN)?;
-
-        let allowed = [allowed_surroundings(&self.spec), allowed_hidden_files(&self.spec)].concat();
-        let Some(setting) = run.surroundings.iter().find(|setting| !allowed.contains(setting)) else { return Ok(()) };
-        let (what, place) = match setting.key.starts_with("read.") {
-            true => (format!("`{}` for a role that writes", setting.key), "a job's `tools` in the policy"),
-            false => (format!("`{}`", setting.key), "the policy"),
-        };
-        Err(TeamError::new(
-            &["checks"],
-            format!("the team's {what} could change what the policy's checks do"),
-            format!("remove it from the team, or have the same value added to {place}"),
-        ))
+        self.check_beside_checks(&run.surroundings)
     }
 
     fn check_sandbox(&self, run: &Safeguards) -> Checked {
@@ -209,7 +199,7 @@ impl Policy {
     pub(super) fn check_component(&self, role: &str, component: &ComponentFacts) -> Checked {
         let found = component.builtin.clone().unwrap_or_else(|| component.digest.to_string());
         if let Some(pinned) = self.spec.roles.get(role) {
-            let message = format!("the policy pins `{role}` to another component than {found}");
+            let message = format!("the policy pins `{role}`, and doesn't allow {found} for it");
             let hint = "use the pinned component";
             let has_digest = pinned.digest.is_none_or(|digest| digest == component.digest);
             ensure(has_digest, &["roles", role, "digest"], &message, hint)?;

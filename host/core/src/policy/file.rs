@@ -43,22 +43,23 @@ pub struct PolicySpec {
     pub roles: BTreeMap<String, RolePolicy>,
 }
 
-/// `env` and `carry` are what a team may have beside the policy's checks.
+/// `read`, `carry` and `env` are the only entries that a team may have under those keys.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxPolicy {
     pub kinds: Option<Vec<SandboxKind>>,
-    pub env: BTreeMap<String, String>,
-    pub carry: Vec<String>,
+    pub read: Option<Vec<String>>,
+    pub carry: Option<Vec<String>>,
+    pub env: Option<BTreeMap<String, String>>,
 }
 
-/// What a team's `[setup]` may have beside the policy's checks.
+/// The only values that a team's `[setup]` may have.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SetupPolicy {
     pub command: Option<String>,
     pub build: Option<String>,
-    pub origins: Vec<String>,
+    pub origins: Option<Vec<String>>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

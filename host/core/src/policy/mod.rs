@@ -8,6 +8,7 @@ mod check;
 mod file;
 mod limits;
 mod safeguards;
+mod surroundings;
 mod tighten;
 
 use std::collections::BTreeMap;
@@ -77,13 +78,6 @@ impl Policy {
             )),
             _ => Ok(()),
         })?;
-        if let Some(setting) = safeguards::allowed_surroundings(&spec).first().filter(|_| spec.checks.is_empty()) {
-            return Err(TeamError::new(
-                &setting.key.split('.').collect::<Vec<_>>(),
-                format!("`{}` says what a team may have beside the policy's checks, and it has none", setting.key),
-                "add [checks.NAME], or remove this",
-            ));
-        }
         // These are the defaults of the policy's format 1, so they don't follow the rules.
         spec.checks.values_mut().for_each(|check| check.fill_in_defaults(Rules::V4));
 

@@ -8,14 +8,14 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::file::{PinnedModel, PolicySpec};
+use super::file::PinnedModel;
+use super::surroundings::Surrounding;
 use crate::consent::Matter;
 use crate::ledger::Budget;
 use crate::team::{
-    Check, Grant, HIDDEN_BY_DEFAULT, Model, Names, PathFilter, RequireSpec, Role, SandboxKind, Team, default_freeze,
+    Check, Grant, Model, Names, PathFilter, RequireSpec, Role, SandboxKind, Team, default_freeze,
     default_protect,
 };
-use crate::tools::Setting;
 use crate::types::{Digest, Globs, Money, Prices, Provider, Tool};
 
 /// The fields of a request that decide what it costs. A team's `options` could overwrite them.
@@ -41,13 +41,6 @@ pub struct Safeguards {
     pub sandboxes: Vec<SandboxKind>,
     pub budget: Budget,
     pub roles: BTreeMap<String, RoleFacts>,
-}
-
-/// A setting of the team's that can change what any check does, such as a variable or a build step.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Surrounding {
-    pub key: String,
-    pub value: Digest,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -127,7 +120,7 @@ impl Safeguards {
             protect: team.protect.patterns().to_vec(),
             freeze: team.frozen_whole.patterns().to_vec(),
             checks: team.checks.values().map(check_digest).collect(),
-            surroundings: surroundings_of(team),
+            surroundings: Surrounding::all_of(team),
             sandboxes: possible_sandboxes(team),
             budget: team.budget_of_run(budget),
             roles: team.roles.iter().map(role).collect(),
@@ -195,58 +188,4 @@ pub(super) fn check_digest(check: &Check) -> Digest {
 
 pub(super) fn possible_sandboxes(team: &Team) -> Vec<SandboxKind> {
     team.spec.sandbox.kind.map_or_else(|| vec![SandboxKind::Bubblewrap, SandboxKind::Landlock], |kind| vec![kind])
-}
-
-fn surroundings<'a>(key: &str, values: impl IntoIterator<Item = &'a String>) -> Vec<Surrounding> {
-    values.into_iter().map(|value| Surrounding { key: key.to_owned(), value: Digest::of(value) }).collect()
-}
-
-fn variables(env: &BTreeMap<String, String>) -> Vec<Surrounding> {
-    env.iter().flat_map(|(name, value)| surroundings(&format!("sandbox.env.{name}"), [value])).collect()
-}
-
-/// A check runs without the files that no writer may read, so a writer's `read` could hide a failing test.
-fn hidden_files(paths: Option<&[String]>, deny: &[String]) -> Vec<Surrounding> {
-    let denied = deny.iter().filter(|pattern| !HIDDEN_BY_DEFAULT.contains(&pattern.as_str()));
-    [surroundings("read.paths", &paths.map(|paths| paths.join("\n"))), surroundings("read.deny", denied)].concat()
-}
-
-fn surroundings_of(team: &Team) -> Vec<Surrounding> {
-    let (sandbox, setup) = (&team.spec.sandbox, &team.spec.setup);
-    let mut found = [
-        variables(&sandbox.env),
-        surroundings("sandbox.carry", sandbox.carry.iter().flatten()),
-        surroundings("setup.command", &setup.command),
-        surroundings("setup.build", &setup.build),
-        surroundings("setup.origins", setup.origins.iter().flatten()),
-    ]
-    .concat();
-    for (_, writer) in team.holders(Tool::Write) {
-        let own = &writer.grant.readable;
-        found.extend(hidden_files(own.paths.as_ref().map(Globs::patterns), own.deny.patterns()));
-    }
-    found
-}
-
-/// The settings that a policy lets a team have beside its checks, apart from limits on reading.
-pub(super) fn allowed_surroundings(policy: &PolicySpec) -> Vec<Surrounding> {
-    [
-        variables(&policy.sandbox.env),
-        surroundings("sandbox.carry", &policy.sandbox.carry),
-        surroundings("setup.command", &policy.setup.command),
-        surroundings("setup.build", &policy.setup.build),
-        surroundings("setup.origins", &policy.setup.origins),
-    ]
-    .concat()
-}
-
-/// The limits on reading that a policy sets itself, and that a team may therefore have too.
-pub(super) fn allowed_hidden_files(policy: &PolicySpec) -> Vec<Surrounding> {
-    let mut allowed = Vec::new();
-    for tools in policy.jobs.values().filter_map(|job| job.tools.as_ref()) {
-        if let Setting::Limited(read) = &tools.read {
-            allowed.extend(hidden_files(read.paths.as_deref(), &read.deny));
-        }
-    }
-    allowed
 }
