@@ -38,9 +38,10 @@ fn steps(name: &str) -> (String, Vec<(String, Vec<String>)>) {
 
 /// A line without what differs from one run or machine to the next.
 fn steady(line: &str) -> String {
-    let varying =
-        Regex::new(r"SHA256:\S+|\b\d{8}-\d{6}-[0-9a-f]{8}\b|\b[0-9a-f]{7,}\b|\b(\d+m )?\d+(\.\d)?s\b|bubblewrap|Landlock")
-            .unwrap();
+    let varying = Regex::new(
+        r"SHA256:\S+|\b\d{8}-\d{6}-[0-9a-f]{8}\b|\b[0-9a-f]{7,}\b|\b(\d+m )?\d+(\.\d)?s\b|bubblewrap|Landlock",
+    )
+    .unwrap();
     varying.replace_all(line, "_").split_whitespace().collect::<Vec<_>>().join(" ")
 }
 

@@ -87,6 +87,8 @@ fn a_job_waits_for_an_answer_from_elsewhere_and_another_job_signs_the_branch() {
     first_job.remit(&["export", "last", "-o", &file]).exits(0);
     drop(first_job);
 
+    // The imported run is `last`, although this one began after it.
+    laptop.run(&talkers(json!([]), &[])).exits(0);
     laptop.remit(&["import", &file, "--key", &host.public]).exits(0);
     laptop.remit(&["answer", "last", "allow", "--identity", &kim.private, "-o", &answer]).exits(0);
     laptop.remit(&["resume", "last"]).exits(2).says("is not in a git repository");
@@ -123,6 +125,7 @@ fn an_import_goes_no_further_than_replay_unless_its_signer_is_trusted() {
     for (file, said) in [(&unsigned, "is not signed"), (&forged, "is signed by another key")] {
         other.remit(&["import", file, "--key", &host.public]).exits(2).says(said);
         other.remit(&["import", file, "--policy", &policy]).exits(0);
+        other.remit(&["answer", "last", "allow", "--identity", &host.private]).exits(2).says("can only be read");
         other.remit(&["answer", "last", "allow"]).exits(0);
         for command in [
             &["resume", "last", "--policy", &policy, "--sign-key", &host.private][..],

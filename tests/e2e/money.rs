@@ -74,6 +74,8 @@ fn a_budget_in_money_with_no_price_is_refused_before_any_call() {
         let team = json!({ "format": 1, "extends": "code" }).with(key, "5usd");
         model.run(&world, &["--team", &world.team_file(&team)]).exits(2).says("has no price");
     }
+    let overriding = json!({ "format": 1, "extends": "code", "models": { "default": priced(&model).with("options.max_tokens", 9) } });
+    model.run(&world, &["--team", &world.team_file(&overriding), "--budget", "5usd"]).exits(2).says("could get around");
     for amount in ["5eur", "0,50usd", "0usd"] {
         model.run(&world, &["--budget", amount]).exits(2).says("5usd");
     }

@@ -43,8 +43,15 @@ fn a_team_or_flag_that_a_policy_forbids_is_refused_with_the_line() {
     );
     let with_options = with_model.clone().with("models.default.options.max_tokens", 100_000);
     let checks = "[checks.tests]\ncommand = \"sh tests/run.sh\"";
-    let cases: [(&str, Value, &[&str], usize, &str); 16] = [
-("[sandbox]\nread = []", fixing().with("sandbox.read", json!(["/opt"])), &[], 3, "`sandbox.read` has a value that"),
+    let cases: [(&str, Value, &[&str], usize, &str); 17] = [
+        (checks, fixing().with("sandbox.kind", "none"), &[], 2, "turns the sandbox off"),
+        (
+            "[sandbox]\nread = []",
+            fixing().with("sandbox.read", json!(["/opt"])),
+            &[],
+            3,
+            "`sandbox.read` has a value that",
+        ),
         ("[[require]]\napprovals = [\"security\"]", fixing(), &[], 3, "`security` must approve"),
         ("[consent]\ntests = \"never\"", fixing(), &["--allow", "tests"], 3, "can't override the policy's"),
         (
@@ -165,6 +172,56 @@ fn a_policys_checks_run_whatever_the_team_and_its_flags_say() {
 
     let gutting = shop_team(one_change(json!([["write", "tests/triple.t", "true\n"]]))).with("protect", json!([]));
     assert_eq!(world.run_with(&gutting, &flags).exits(3).json()["questions"][0]["matters"][0]["matter"], "tests");
+}
+
+#[test]
+fn protecting_source_code_does_not_let_a_change_gut_its_test() {
+    let world = shop();
+    world.spoil("shop.sh", "* 4", "* 3");
+    let edits = json!([["replace", "shop.sh", "* 2", "* 5"], ["write", "tests/double.t", "true\n"]]);
+    let team = shop_team(one_change(edits)).with("consent.tests", "never");
+    let pinned = "[checks.tests]\ncommand = \"sh tests/run.sh\"";
+    for (team, rules) in [
+        (team.clone(), "protect = [\"shop.sh\"]"),
+        (team.clone().with("also-protect", json!(["**"])), ""),
+        (team.with("protect", json!(["**"])), pinned),
+    ] {
+        world.run_with(&team, &["--policy", &world.policy("org.toml", rules)]).exits(1);
+        assert_has(world.refusals(), "tests/double.t");
+    }
+}
+
+#[test]
+fn a_policy_protects_more_tests_and_its_check_does_for_a_team_that_has_none() {
+    let world = World::new(&[
+        ("verify.sh", "[ $(cat answer) = $(cat golden/answer) ]"),
+        ("answer", "1"),
+        ("golden/answer", "1"),
+    ]);
+    let mut team = shop_team(one_change(json!([["write", "answer", "2"], ["write", "golden/answer", "2"]])));
+    team.as_object_mut().unwrap().remove("checks");
+    let run = |more: &str| {
+        let policy = world.policy("org.toml", &format!("{more}\n[checks.golden]\ncommand = \"sh verify.sh\""));
+        world.run_with(&team, &["--policy", &policy])
+    };
+    run("").exits(0);
+    assert_eq!(run("protect = [\"golden\"]").exits(3).json()["questions"][0]["matters"][0]["matter"], "tests");
+}
+
+#[test]
+fn a_policy_does_not_hide_a_test_from_the_checks_unless_the_team_does_too() {
+    let world = shop();
+    let tools = "write = true\nexec = true\nmail = true\nboard = true\nescalate = true";
+    let policy = world
+        .policy("org.toml", &format!("[jobs.\"*\"]\n[jobs.code.tools]\nread = {{ deny = [\"double.t\"] }}\n{tools}"));
+    world
+        .run_with(&fixing(), &["--policy", &policy])
+        .exits(2)
+        .says("org.toml:4 keeps `coder` from reading `tests/double.t`");
+    assert_no_run(&world);
+    world
+        .run_with(&fixing().with("roles.coder.tools.read", json!({ "deny": ["double.t"] })), &["--policy", &policy])
+        .exits(0);
 }
 
 #[test]

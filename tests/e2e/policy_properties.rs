@@ -152,7 +152,7 @@ fn start(flags: &Flags, texts: &[PolicyText]) -> Option<Team> {
 }
 
 /// All that a run of this team could do, of the things that are probed.
-fn permitted(team: Option<Team>, flags: &Flags, keys: &[PublicKey]) -> BTreeSet<String> {
+fn permitted(team: Option<Team>, flags: &Flags, keys: &[PublicKey], earlier_sets: &[Vec<String>]) -> BTreeSet<String> {
     let Some(team) = team else { return BTreeSet::new() };
     let mut permitted = BTreeSet::from(["start".to_owned()]);
     let mut probe = |is_permitted: bool, what: String| permitted.extend(is_permitted.then_some(what));
@@ -188,6 +188,11 @@ fn permitted(team: Option<Team>, flags: &Flags, keys: &[PublicKey]) -> BTreeSet<
             probe(!required.contains(&&Approver::from(approver)), format!("land {path} without {approver}"));
         }
     }
+    // Restoring more files at once is not stricter, so each set must stay as it is.
+    let sets: Vec<_> = team.protected_sets().map(|set| set.patterns()).collect();
+    for set in earlier_sets {
+        probe(!sets.contains(&&set[..]), format!("skip the run that restores {set:?}"));
+    }
     let owner = &team.consent[&Matter::Tests];
     probe(*owner != ConsentOwner::Never, "a person consents".into());
     probe(matches!(owner, ConsentOwner::Job(_)), format!("{} consents", owner.name()));
@@ -218,9 +223,11 @@ fn adding_a_policy_never_permits_anything_that_was_forbidden_without_it() {
         let mut flags = maker.flags(world.team_file(&team));
         flags.team.repo = Some(world.repo.clone());
         let mut texts = Vec::from_iter(maker.random.bool().then(|| maker.policy("first")));
-        let before = permitted(start(&flags, &texts), &flags, &keys);
+        let earlier = start(&flags, &texts);
+        let sets: Vec<_> = earlier.iter().flat_map(Team::protected_sets).map(|set| set.patterns().to_vec()).collect();
+        let before = permitted(earlier, &flags, &keys, &sets);
         texts.insert(maker.random.usize(..=texts.len()), maker.policy("added"));
-        let after = permitted(start(&flags, &texts), &flags, &keys);
+        let after = permitted(start(&flags, &texts), &flags, &keys, &sets);
 
         assert!(after.is_subset(&before), "seed {seed} permits {:?}\n{team}\n{texts:#?}", &after - &before);
         tightened += u64::from(!after.is_empty() && after != before);

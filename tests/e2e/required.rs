@@ -60,6 +60,7 @@ fn a_lead_cannot_skip_outbid_starve_or_impersonate_a_required_verifier() {
         ("skip", team(json!([fix(), review(), land]))),
         ("outbid", team(json!([fix(), ["order", audit(json!({}))], land])).with("roles.lenient", lenient)),
         ("starve of time", team(json!([fix(), review(), ["order", audit(json!({ "seconds": 0 }))], land]))),
+        ("instruct", team(json!([fix(), ["order", audit(json!({ "script": [["approve"]] }))], land]))),
         ("starve of tasks", team(json!([fix(), review(), land])).with("limits.tasks", 3)),
         (
             "cancel",
@@ -128,6 +129,23 @@ fn a_required_verifier_that_declines_the_leads_own_order_does_not_end_the_ticket
     world.run(&team).exits(3);
     world.answer("refuse").exits(1);
     assert_eq!(world.branches().len(), 1);
+}
+
+#[test]
+fn a_required_verifier_that_outlasts_the_run_leaves_it_time_to_ask_again() {
+    let world = shop();
+    let slow_at_first = json!([["if", "$brief.context.attempts.0", [["approve"]], [["sleep", 4_000_000]]]]);
+    let team = guarded_team(json!([fix(), ["land", "t2"]]), slow_at_first).with("jobs.audit.quiet", "1h");
+    world.run_with(&team, &["--budget", "15s"]).exits(3).says("all that the run had left");
+    world.remit(&["resume", "last"]).exits(0);
+}
+
+#[test]
+fn a_change_that_a_required_verifier_may_not_read_goes_back_to_the_lead() {
+    let world = shop();
+    let team = guarded_team(one_change(json!([fix_shop()])), approve());
+    world.run(&team.with("roles.security.tools.read", json!({ "paths": ["auth"] }))).exits(1);
+    assert_has(world.refusals(), "`security` may not read `shop.sh`");
 }
 
 #[test]
@@ -210,6 +228,22 @@ fn a_follow_up_does_not_publish_what_an_earlier_run_landed_without_todays_approv
     world.remit(&["run", "--from", "last", "--team", &strict(approve())]).exits(0);
     assert_eq!(world.git(&["rev-list", "--count", &format!("main..{}", world.branches()[0])]), "1");
     assert_has(world.landed("shop.sh"), "* 3");
+}
+
+#[test]
+fn a_follow_up_keeps_what_was_landed_under_the_same_rules_and_names_a_draft_that_it_lacks() {
+    let world = shop();
+    let both = json!(["order", { "job": "code", "script": [fix_shop(), ["write", "notes", "x"]] }]);
+    let first = world.run(&guarded_team(json!([both, ["land", "t2"], ["fail", "enough"]]), approve())).exits(1).json();
+    let follow_up = |edit: Value, path: &str, more: &[&str]| {
+        let lead = json!([["order", { "job": "code", "paths": [path], "script": [edit] }], ["land", "t2"]]);
+        let team = world.team_file(&guarded_team(lead, approve()));
+        world.remit(&[&["run", "--from", first["run"].as_str().unwrap(), "--team", &team], more].concat()).exits(0)
+    };
+    follow_up(json!(["write", "more", "x"]), "more", &[]);
+    assert_eq!(world.landed("notes"), "x");
+    follow_up(fix_shop(), "shop.sh", &["--sign-key", &world.key("host").private])
+        .says("edits to `notes` are not needed");
 }
 
 #[test]

@@ -7,7 +7,8 @@ use remit_core::history::History;
 use remit_core::ledger::{Command, CommandRejected, Question, Ruling};
 use remit_core::people::{self, SignedAnswer};
 use remit_core::types::{Hint, RunId, json, problem, text};
-use remit_runtime::{Host, RunHandle};
+use remit_runtime::setup::policies;
+use remit_runtime::{Host, RunHandle, transfer};
 use remit_store::files;
 use remit_store::journal::{Reader, Select};
 
@@ -66,6 +67,10 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
             ));
         }
     };
+    // A forged export could show one change, and so get a signature that is valid for another.
+    if args.identity.is_some() {
+        transfer::check_trusted(stored, &policies::load(host.env(), &[])?)?;
+    }
     let identity = args.identity.as_deref().map(keys::read).transpose()?;
     let ruling = question.human_ruling(&args.choice.unwrap_or_default(), &args.reason.unwrap_or_default());
     let ruling = ruling.map_err(|rejected| explain_rejection(run.id(), rejected.into()))?;

@@ -10,7 +10,6 @@ use std::sync::Arc;
 use super::endings::Reporting;
 use super::task::{Attempt, Bid, TaskState, Work};
 use super::{Effect, Ledger, Note, Offer, Status};
-use crate::team::Role;
 use crate::types::{AgentId, Digest, Reason, TaskId, text};
 
 /// The most that is kept of a role's reason for declining a task.
@@ -38,9 +37,8 @@ impl Ledger {
         let job = self.task(id).terms.job.clone();
         let mut invited = BTreeSet::new();
         let only_role = self.task(id).terms.only_role.clone();
-        for (name, role) in team.roles_for(&job).filter(|(name, _)| only_role.as_ref().is_none_or(|only| only == *name))
-        {
-            match self.check_may_bid(id, name, role) {
+        for (name, _) in team.roles_for(&job).filter(|(name, _)| only_role.as_ref().is_none_or(|only| only == *name)) {
+            match self.check_may_bid(id, name) {
                 Ok(()) => {
                     self.effects.push(self.invitation(id, name));
                     invited.insert(name.clone());
@@ -51,8 +49,8 @@ impl Ledger {
         invited
     }
 
-    fn check_may_bid(&self, id: TaskId, role_name: &str, role: &Role) -> Result<(), Reason> {
-        self.check_may_review(id, role_name, role)?;
+    fn check_may_bid(&self, id: TaskId, role_name: &str) -> Result<(), Reason> {
+        self.check_may_review(id, role_name)?;
         self.check_may_rule(id, role_name)
     }
 
@@ -106,6 +104,7 @@ impl Ledger {
         }
         self.note(Note::AttemptFailed { agent, reason });
         self.stop_agent(id, &Reason::CreditorFailed { agent });
+        self.refund_failed_review(id);
         let claims = std::mem::take(&mut self.task_mut(id).claims);
         self.coverage.release_claims(id, &claims);
         self.award(id);
@@ -157,7 +156,7 @@ impl Ledger {
         let agent = AgentId { task: id, attempt: self.task(id).attempts.len() as u32 + 1 };
         let digest = self.digest_of(&role);
         let started = self.now;
-        let deadline = started.saturating_add(self.time_for_attempt(id));
+        let deadline = self.deadline_for(id, &role);
         self.offer_inherited_draft(id, &role);
         self.task_mut(id).instructions_seen = self.instructions.len();
         let assignment = Arc::new(self.assignment(agent, &role, digest));

@@ -169,7 +169,7 @@ impl Ledger {
     pub(super) fn brief(&self, id: TaskId, role: &str) -> Brief {
         let task = self.task(id);
         let terms = &task.terms;
-        Brief {
+        let mut brief = Brief {
             id,
             job: terms.job.clone(),
             creditor: task.creditor,
@@ -182,7 +182,9 @@ impl Ledger {
             returns: self.output_schema(id).source.clone(),
             budget: self.remaining(id),
             context: self.brief_context(task, role),
-        }
+        };
+        self.use_host_terms(&mut brief, role);
+        brief
     }
 
     fn brief_context(&self, task: &Task, role: &str) -> BriefContext {

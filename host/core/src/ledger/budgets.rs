@@ -170,7 +170,12 @@ impl Ledger {
             let task = self.task(id);
             let Some(work) = task.work() else { continue };
             if !work.is_paused() && work.deadline <= self.now {
-                let reason = Reason::OutOfTime { allowed: self.time_for_attempt(id), job: task.terms.job.clone() };
+                let allowed = self.time_for_attempt(id);
+                let had = work.deadline.saturating_sub(task.attempts.last().map_or(0, |attempt| attempt.started));
+                let reason = match had < allowed {
+                    true => Reason::CreditorOutOfTime { had },
+                    false => Reason::OutOfTime { allowed, job: task.terms.job.clone() },
+                };
                 self.fail_attempt(id, reason);
             } else {
                 self.to_wake.insert(id);
@@ -202,11 +207,18 @@ impl Ledger {
                 continue;
             }
             let pause = self.now.saturating_sub(work.paused_at);
-            work.deadline = work.deadline.saturating_add(pause);
-            self.timers.insert((work.deadline, id));
-            if let Some(attempt) = task.attempts.last_mut() {
-                attempt.started = attempt.started.saturating_add(pause);
-            }
+            self.extend_deadline(id, pause);
+        }
+    }
+
+    /// Gives a task's attempt more time, which doesn't count as used.
+    pub(super) fn extend_deadline(&mut self, id: TaskId, time: Millis) {
+        let task = &mut self.tasks[id.index()];
+        let Some(work) = task.work_mut() else { return };
+        work.deadline = work.deadline.saturating_add(time);
+        self.timers.insert((work.deadline, id));
+        if let Some(attempt) = task.attempts.last_mut() {
+            attempt.started = attempt.started.saturating_add(time);
         }
     }
 }

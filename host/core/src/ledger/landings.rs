@@ -326,7 +326,11 @@ impl Ledger {
         if let Some(&reviewer) = task.reviewers.iter().find(|reviewer| self.task(**reviewer).is_open()) {
             return refuse(GateCheck::Approval, Reason::StillInReview { reviewer, task: id });
         }
-        Ok(())
+        // Asking again could never change this, so the lead is told, and can divide the change.
+        match self.required_roles(id).iter().find_map(|role| self.check_may_judge(id, role).err()) {
+            Some(barred) => refuse(GateCheck::Approval, Reason::RequiredRoleBarred(barred)),
+            None => Ok(()),
+        }
     }
 
     /// The reviews that approve exactly the change of this task, and whose components have not been swapped since.

@@ -11,11 +11,11 @@ use serde_json::json;
 use super::disputes::DisputeKind;
 use super::endings::Reporting;
 use super::question::{REFUSE, RETRY};
-use super::task::{Task, TaskState, Terms};
-use super::{Budget, Ledger, Question, Review, Ruling, Status};
+use super::task::{Attempt, Task, TaskState, Terms};
+use super::{Brief, Budget, Ledger, Question, Review, Ruling, Status};
 use crate::contract::{GateCheck, GateRefusal};
 use crate::team::{Approver, ESCALATION, Rules};
-use crate::types::{Reason, TaskId, Tool, text};
+use crate::types::{Millis, Reason, TaskId, Tool, text};
 
 /// How much of the reason why a review failed is quoted in the question about it.
 const QUOTED_FAILURE_CHARACTERS: usize = 1500;
@@ -37,10 +37,9 @@ impl Ledger {
     fn must_review_after_swap(&self, name: &str, task: &Task) -> bool {
         let Some(role) = self.team.roles.get(name).filter(|role| role.grant.holds(Tool::Verdict)) else { return false };
         let is_original = self.earlier_components[name].first() == self.info.digests.get(name);
-        let is_its_job =
-            |id: &TaskId| self.task(*id).terms.job == role.job && self.check_may_review(*id, name, role).is_ok();
+        let is_its_job = |id: &TaskId| self.task(*id).terms.job == role.job;
         task.reviews.iter().any(|review| review.role == name && !self.is_by_current_component(review))
-            || (!is_original && task.reviewers.iter().any(is_its_job))
+            || (!is_original && task.reviewers.iter().any(is_its_job) && self.check_may_judge(task.id, name).is_ok())
     }
 
     pub(super) fn is_by_current_component(&self, review: &Review) -> bool {
@@ -60,6 +59,42 @@ impl Ledger {
         let mut roles = self.required_roles(id);
         roles.retain(|role| !approvals.iter().any(|review| review.role == *role && still_counts(review)));
         roles
+    }
+
+    /// Whether `role` must approve the change that this task is to review.
+    fn is_required_in(&self, id: TaskId, role: &str) -> bool {
+        self.task(id).terms.subject.is_some_and(|subject| self.required_roles(subject).iter().any(|one| one == role))
+    }
+
+    /// Gives a required role the host's words in place of the lead's, which could tell it to approve.
+    pub(super) fn use_host_terms(&self, brief: &mut Brief, role: &str) {
+        if let Some(subject) = brief.subject.filter(|_| self.is_required_in(brief.id, role)) {
+            let Terms { goal, input, constraints, .. } = self.required_review_terms(subject, role.to_owned());
+            (brief.goal, brief.input, brief.constraints, brief.paths) = (goal, input, constraints, Vec::new());
+        }
+    }
+
+    /// The deadline of an attempt that starts now. A required role's comes before those of the tasks above it, so that
+    /// it is the review that runs out of time, and not the run.
+    pub(super) fn deadline_for(&self, id: TaskId, role: &str) -> Millis {
+        let own = self.now.saturating_add(self.time_for_attempt(id));
+        if !self.is_required_in(id, role) {
+            return own;
+        }
+        let above = self.lineage(id).skip(1).filter_map(Task::work).filter(|work| !work.is_paused());
+        above.map(|work| work.deadline.saturating_sub(1)).fold(own, Millis::min).max(self.now)
+    }
+
+    /// Gives the tasks above a required role the time that its failed attempt took, so that they can wait for another.
+    /// A lead that set the review's budget gets none, or it could stop its own clock that way.
+    pub(super) fn refund_failed_review(&mut self, id: TaskId) {
+        let task = self.task(id);
+        let is_refunded =
+            |attempt: &&Attempt| task.terms.budget == Budget::default() && self.is_required_in(id, &attempt.role);
+        let Some(time) = task.attempts.last().filter(is_refunded).map(|attempt| attempt.duration) else { return };
+        for above in self.lineage(id).skip(1).map(|task| task.id).collect::<Vec<_>>() {
+            self.extend_deadline(above, time);
+        }
     }
 
     /// The terms of a review by one role. Nothing in them comes from the lead.
@@ -108,17 +143,20 @@ impl Ledger {
     pub(super) fn required_role_for(&self, id: TaskId) -> Option<String> {
         let terms = &self.task(id).terms;
         let subject = terms.subject.filter(|subject| self.rejections_of(*subject).next().is_none())?;
-        let does_the_job = |name: &String| self.team.roles.get(name).is_some_and(|role| role.job == terms.job);
+        let does_the_job = |name: &String| {
+            self.team.roles.get(name).is_some_and(|role| role.job == terms.job)
+                && self.check_may_judge(subject, name).is_ok()
+        };
         terms.only_role.clone().or_else(|| self.missing_roles(subject).into_iter().find(does_the_job))
     }
 
-    /// Keeps a review open although `role` gave no verdict. From here on it has the host's terms, and not the lead's.
+    /// Keeps a review open although `role` gave no verdict. From here on, only that role may take it.
     pub(super) fn stall_review(&mut self, id: TaskId, role: String, failure: &Reason) {
         let Some(subject) = self.task(id).terms.subject else { return };
-        let Terms { goal, input, constraints, only_role, .. } = self.required_review_terms(subject, role.clone());
         let task = self.task_mut(id);
         let had_own_budget = task.terms.budget != Budget::default();
-        task.terms = Terms { goal, input, constraints, only_role, budget: Budget::default(), ..task.terms.clone() };
+        task.terms.budget = Budget::default();
+        task.terms.only_role = Some(role.clone());
         task.state = TaskState::Stalled;
         self.active.remove(&id);
         // The lead's budget may be why it failed, and nobody need be asked to lift that.

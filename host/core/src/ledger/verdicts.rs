@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, Note};
-use crate::team::Role;
 use crate::types::{Digest, ObjectId, Refusal, TaskId, Tool, text};
 
 /// The most that is kept of each text in a verdict.
@@ -98,9 +97,7 @@ impl Ledger {
             return Err(Refusal::NoSubject);
         };
         let assignment = &work.assignment;
-        if let Some(role) = self.role_of(verifier) {
-            self.check_may_review(verifier, &assignment.role, role)?;
-        }
+        self.check_may_review(verifier, &assignment.role)?;
         if work.review.is_some() {
             return Err(Refusal::SecondVerdict);
         }
@@ -135,12 +132,13 @@ impl Ledger {
     }
 
     /// Checks that a role may review the subject of the task `id`. Any role passes if the task has no subject.
-    ///
-    /// The role must have had no part in the subject. If it can judge changes, it must be able to read all of this one.
-    pub(super) fn check_may_review(&self, id: TaskId, role_name: &str, role: &Role) -> Result<(), Refusal> {
-        let Some(subject) = self.task(id).terms.subject else {
-            return Ok(());
-        };
+    pub(super) fn check_may_review(&self, id: TaskId, role: &str) -> Result<(), Refusal> {
+        self.task(id).terms.subject.map_or(Ok(()), |subject| self.check_may_judge(subject, role))
+    }
+
+    /// The role must have had no part in `subject`. If it can judge changes, it must be able to read all of this one.
+    pub(super) fn check_may_judge(&self, subject: TaskId, role_name: &str) -> Result<(), Refusal> {
+        let Some(role) = self.team.roles.get(role_name) else { return Ok(()) };
         let subject = self.task(subject);
         // A revision builds on the earlier drafts, so their authors count as its authors.
         for task in self.revision_history(subject).chain(self.lineage(subject.id)) {

@@ -5,7 +5,9 @@ use super::safeguards::{PathFacts, check_digest, digest_of};
 use super::{ComponentFacts, ModelFacts, Policy, RoleFacts, Safeguards};
 use crate::consent::Matter;
 use crate::ledger::Budget;
-use crate::team::{Approver, Grant, HUMAN, NEVER, Names, PathFilter, TeamError, check_required_roles, origin_of};
+use crate::team::{
+    Approver, Grant, HUMAN, NEVER, Names, PathFilter, SandboxKind, TeamError, check_required_roles, origin_of,
+};
 use crate::types::{Digest, Money, Tool, json, text};
 
 type Checked = Result<(), TeamError>;
@@ -112,11 +114,17 @@ impl Policy {
     }
 
     fn check_patterns(&self, run: &Safeguards) -> Checked {
-        let lists = [("protect", &self.spec.protect, &run.protect), ("freeze", &self.spec.freeze, &run.freeze)];
-        for (key, wanted, own) in lists {
-            for pattern in wanted {
-                ensure(own.contains(pattern), &[key], format!("the run's `{key}` lacks `{pattern}`"), START_AGAIN)?;
-            }
+        for (key, added) in self.protected_sets() {
+            let message = "the run doesn't protect exactly the tests that the policy does";
+            ensure(run.protect.contains(&added.iter().cloned().collect()), &[key], message, START_AGAIN)?;
+        }
+        for pattern in &self.spec.freeze {
+            ensure(
+                run.freeze.contains(pattern),
+                &["freeze"],
+                format!("the run doesn't freeze `{pattern}`"),
+                START_AGAIN,
+            )?;
         }
         Ok(())
     }
@@ -129,13 +137,22 @@ impl Policy {
             let message = format!("the run doesn't have the check `{name}` as the policy has it");
             ensure(run.checks.contains(&check_digest(check)), &["checks", name], message, START_AGAIN)?;
         }
-        let message = "the run drops default patterns of `protect` or `freeze`, which the policy's checks rely on";
-        ensure(run.has_default_patterns, &["checks"], message, START_AGAIN)?;
+        let message = "the run drops default patterns of `freeze`, which the policy's checks rely on";
+        ensure(run.has_default_freeze, &["checks"], message, START_AGAIN)?;
         self.check_beside_checks(&run.surroundings)
     }
 
     fn check_sandbox(&self, run: &Safeguards) -> Checked {
-        let Some(allowed) = &self.spec.sandbox.kinds else { return Ok(()) };
+        let Some(allowed) = &self.spec.sandbox.kinds else {
+            let message = "the team turns the sandbox off, so its commands could change what the policy's checks do";
+            let hint = "remove the team's `kind = \"none\"`, or have it listed in the policy's `kinds` under [sandbox]";
+            return ensure(
+                self.checks.is_empty() || !run.sandboxes.contains(&SandboxKind::None),
+                &["checks"],
+                message,
+                hint,
+            );
+        };
         run.sandboxes.iter().try_for_each(|kind| {
             let message = format!("the policy doesn't allow commands to run under {kind}");
             let hint = "set the team's `kind` under [sandbox] to one of these, or leave it out";

@@ -3,7 +3,7 @@
 //! A signed statement includes this, so its JSON is part of that format. Free text that could hold a secret or a path
 //! of the host is here only as a digest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -13,14 +13,28 @@ use super::surroundings::Surrounding;
 use crate::consent::Matter;
 use crate::ledger::Budget;
 use crate::team::{
-    Check, Grant, Model, Names, PathFilter, RequireSpec, Role, SandboxKind, Team, default_freeze,
-    default_protect,
+    Check, Grant, Model, Names, PathFilter, RequireSpec, Role, SandboxKind, Team, default_freeze, default_protect,
 };
 use crate::types::{Digest, Globs, Money, Prices, Provider, Tool};
 
-/// The fields of a request that decide what it costs. A team's `options` could overwrite them.
-const COSTLY_FIELDS: [&str; 7] =
-    ["model", "models", "max_tokens", "max_completion_tokens", "max_output_tokens", "n", "service_tier"];
+/// The fields of a request that decide its size and its price, and how it is counted. `options` could overwrite them.
+const COSTLY_FIELDS: [&str; 15] = [
+    "model",
+    "models",
+    "service_tier",
+    "n",
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "system",
+    "instructions",
+    "messages",
+    "input",
+    "prompt",
+    "tools",
+    "stream",
+    "stream_options",
+];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Safeguards {
@@ -29,9 +43,10 @@ pub struct Safeguards {
     pub consent: BTreeMap<Matter, String>,
     /// The fingerprint of each person's key. It is `None` if answers are not signed.
     pub people: Option<BTreeMap<String, String>>,
-    /// Whether all the default patterns of `protect` and `freeze` apply.
-    pub has_default_patterns: bool,
-    pub protect: Vec<String>,
+    /// For each set of protected files that has all the default patterns, its other patterns.
+    pub protect: Vec<BTreeSet<String>>,
+    /// Whether all the default patterns of `freeze` apply.
+    pub has_default_freeze: bool,
     /// The patterns that cover whole files.
     pub freeze: Vec<String>,
     /// The digest of each check's settings.
@@ -98,7 +113,6 @@ pub struct PathFacts {
 impl Safeguards {
     /// `budget` is that of the run's first order, and `components` has each role's.
     pub fn of(team: &Team, budget: Budget, components: &BTreeMap<String, Vec<ComponentFacts>>) -> Self {
-        let has_all = |globs: &Globs, wanted: Vec<String>| wanted.iter().all(|one| globs.patterns().contains(one));
         let role = |(name, role): (&String, &Role)| {
             let facts = RoleFacts {
                 job: role.job.clone(),
@@ -115,9 +129,8 @@ impl Safeguards {
             consent: team.consent.iter().map(|(matter, owner)| (*matter, owner.name().to_owned())).collect(),
             people: (team.people.as_ref())
                 .map(|people| people.0.iter().map(|(name, key)| (name.clone(), key.fingerprint())).collect()),
-            has_default_patterns: has_all(&team.protect, default_protect(team.rules))
-                && has_all(&team.freeze, default_freeze(team.rules)),
-            protect: team.protect.patterns().to_vec(),
+            protect: team.protected_sets().filter_map(|set| beyond(set, default_protect(team.rules))).collect(),
+            has_default_freeze: beyond(&team.freeze, default_freeze(team.rules)).is_some(),
             freeze: team.frozen_whole.patterns().to_vec(),
             checks: team.checks.values().map(check_digest).collect(),
             surroundings: Surrounding::all_of(team),
@@ -174,6 +187,12 @@ impl GrantFacts {
             names: grant.named_limits().into_iter().filter_map(listed).collect(),
         }
     }
+}
+
+/// The patterns of a set that are not defaults, or `None` if it lacks one of those.
+fn beyond(set: &Globs, defaults: Vec<String>) -> Option<BTreeSet<String>> {
+    let (own, defaults) = (BTreeSet::from_iter(set.patterns().iter().cloned()), BTreeSet::from_iter(defaults));
+    own.is_superset(&defaults).then(|| &own - &defaults)
 }
 
 pub(super) fn digest_of(value: &Value) -> Digest {

@@ -95,7 +95,9 @@ impl Policy {
         };
         let (what, place) = match settings.iter().find(is_unforeseen) {
             None => return Ok(()),
-            Some(one) if one.key == WRITER_READ => ("limit on what a writer may `read`".into(), "a job's `tools` in the policy"),
+            Some(one) if one.key == WRITER_READ => {
+                ("limit on what a writer may `read`".into(), "a job's `tools` in the policy")
+            }
             Some(one) => (format!("`{}`", one.key), "the policy"),
         };
         Err(TeamError::new(

@@ -50,6 +50,12 @@ impl Policy {
         }
     }
 
+    /// The sets of files that the policy has restored, each as what it adds to the default, with the key that asks for it.
+    pub(super) fn protected_sets(&self) -> impl Iterator<Item = (&str, &[String])> {
+        let for_checks = (!self.checks.is_empty()).then_some(("checks", &[][..]));
+        for_checks.into_iter().chain((!self.spec.protect.is_empty()).then_some(("protect", &self.spec.protect[..])))
+    }
+
     fn add_patterns(&self, team: &mut Team) -> Result<(), TeamError> {
         let add = |key: &str, globs: &mut Globs, more: &[String]| {
             let mut patterns = globs.patterns().to_vec();
@@ -59,12 +65,17 @@ impl Policy {
             }
             Ok(())
         };
-        // A check proves little if a change may rewrite its tests or its configuration.
+        for (_, added) in self.protected_sets() {
+            let patterns = [&default_protect(team.rules), added].concat();
+            if team.protected_sets().all(|set| set.patterns() != patterns) {
+                team.added_protect.push(build_globs(&["protect"], &patterns)?);
+                add("protect", &mut team.protect, &patterns)?;
+            }
+        }
+        // A check proves little if a change may rewrite its configuration.
         if !self.checks.is_empty() {
-            add("protect", &mut team.protect, &default_protect(team.rules))?;
             add("freeze", &mut team.freeze, &default_freeze(team.rules))?;
         }
-        add("protect", &mut team.protect, &self.spec.protect)?;
         add("freeze", &mut team.freeze, &self.spec.freeze)?;
         add("freeze", &mut team.frozen_whole, &self.spec.freeze)
     }

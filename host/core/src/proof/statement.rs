@@ -101,8 +101,6 @@ pub struct CheckRecord {
     pub name: String,
     /// The command, without any secret or path of the host.
     pub command: String,
-    /// The digest of the command as it was run.
-    pub command_digest: Digest,
     /// Whether it reports each test. If not, only its exit status counts.
     pub by_test: bool,
     pub passed: usize,

@@ -54,6 +54,15 @@ impl TeamSpec {
         for DroppedDefaults { key, patterns, .. } in self.dropped_defaults(Rules::CURRENT) {
             found.push(format!("drops {} from `{key}`", text::count(patterns.len(), "default pattern")));
         }
+        // With source code among the protected files, the old tests would run on the old code.
+        let defaults = default_protect(Rules::CURRENT);
+        let added: Vec<_> = self.protect.iter().flatten().filter(|pattern| !defaults.contains(pattern)).collect();
+        if !added.is_empty() {
+            found.push(format!(
+                "counts {} as tests, and not as the code that they test",
+                text::one_line(&text::list(added), 300)
+            ));
+        }
         for (name, check) in &self.checks {
             if check.known_failing.as_ref().is_some_and(|tests| !tests.is_empty()) {
                 found.push(format!("lets tests of the check {} stay red, and asks nobody", quote(name)));

@@ -80,11 +80,14 @@ pub struct Team {
     pub topics: BTreeMap<String, Topic>,
     /// The job that owns each decision. `None` means that a person owns it.
     pub decides: BTreeMap<String, Option<String>>,
-    /// The tests and their data.
+    /// The tests and their data: all that `own_protect` and `added_protect` cover.
     pub protect: Globs,
-    /// The part of `protect` that no policy added. Being among the tests' data excuses a file from some rules, and a
-    /// policy must excuse nothing.
+    /// The team's `protect` key alone. Being among the tests' data excuses a file from some rules, and what is added to
+    /// that key must excuse nothing.
     pub own_protect: Globs,
+    /// More sets of files to restore, each in a run of its own. Restoring them together with `own_protect` would check
+    /// less if one of them covered source code, since the old tests would then run on the old code.
+    pub added_protect: Vec<Globs>,
     /// The files that decide how tests run.
     pub freeze: Globs,
     /// The part of `freeze` that is not the default. In a manifest that it matches, even the version is frozen.
@@ -198,6 +201,11 @@ impl Team {
     /// Whether a run of this team is judged by what lands, and not by its output alone.
     pub fn makes_changes(&self) -> bool {
         self.holders(Tool::Write).chain(self.holders(Tool::Merge)).next().is_some()
+    }
+
+    /// Each set of files that the gate restores to run the tests as they were.
+    pub fn protected_sets(&self) -> impl Iterator<Item = &Globs> {
+        std::iter::once(&self.own_protect).chain(&self.added_protect)
     }
 
     /// The most that a run may use, given what its caller `asked` for.

@@ -61,13 +61,18 @@ impl Team {
             build_globs(&[&format!("also-{key}")], also)?;
             build_globs(&[key], &[own, also].concat())
         };
-        let protect = joined("protect", required(spec.protect.as_deref())?, &spec.also_protect)?;
+        let own_protect = build_globs(&["protect"], required(spec.protect.as_deref())?)?;
+        let mut added_protect = Vec::new();
+        if spec.also_protect.as_ref().is_some_and(|also| !also.is_empty()) {
+            added_protect.push(joined("protect", own_protect.patterns(), &spec.also_protect)?);
+        }
         let freeze = required(spec.freeze.as_deref())?;
         let own_freeze = if *freeze == default_freeze(rules) { &[] } else { freeze };
 
         Ok(Self {
-            own_protect: protect.clone(),
-            protect,
+            protect: added_protect.last().unwrap_or(&own_protect).clone(),
+            own_protect,
+            added_protect,
             freeze: joined("freeze", freeze, &spec.also_freeze)?,
             frozen_whole: joined("freeze", own_freeze, &spec.also_freeze)?,
             requirements: build_requirements(&spec, &roles)?,

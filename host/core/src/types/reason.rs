@@ -37,6 +37,8 @@ pub enum Reason {
     // Attempts.
     #[error("it ran out of time ({}, the `budget.time` of `{job}`)", duration(*.allowed))]
     OutOfTime { allowed: Millis, job: String },
+    #[error("it ran out of time ({}, which was all that the run had left)", duration(*.had))]
+    CreditorOutOfTime { had: Millis },
     #[error("it ended without a verdict")]
     NoVerdict,
     #[error("it said that it was done, but changed nothing")]
@@ -90,6 +92,8 @@ pub enum Reason {
     NotApproved { task: TaskId },
     #[error("it needs the approval of `{role}`, which gave no verdict, and a person refused it.{}", their_reason(.answer))]
     RequiredReviewGivenUp { role: String, answer: String },
+    #[error("it needs the approval of a role that can't give it: {0}")]
+    RequiredRoleBarred(Refusal),
     #[error("it needs a person's approval, which {} refused.{}", who(.by), their_reason(.answer))]
     ApprovalNotGiven { by: String, answer: String },
     #[error("it changes {}, outside the paths of its task or its author", list(.paths))]

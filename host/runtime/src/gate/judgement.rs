@@ -203,12 +203,18 @@ impl Gate {
         let mut concerns = Vec::new();
         let mut first_result = None;
         let mut renamed_and_fixed = BTreeSet::new();
-        for standard in Standard::all_for(&sides.landed, !verdict.removed.is_empty()) {
-            let Some(old) = self.run_old_tests(sides, verdict, standard).await? else { continue };
+        let standards = Standard::all_for(&sides.landed, !verdict.removed.is_empty());
+        let mut runs = Vec::new();
+        for (index, protected) in self.checker.team.protected_sets().enumerate() {
+            runs.extend(standards.iter().map(|standard| (*standard, protected, index == 0)));
+        }
+        // Sets that restore the same files give the same tree, whose result is cached.
+        for (standard, protected, is_own_set) in runs {
+            let Some(old) = self.run_old_tests(sides, verdict, standard, protected).await? else { continue };
             let unsaid: Vec<_> = old.assumptions.iter().filter(|line| !verdict.assumptions.contains(line)).collect();
             verdict.assumptions.extend(unsaid.into_iter().cloned());
             let fewer = fewer_tests(verdict, &old);
-            if fewer.is_empty() && standard != Standard::Head {
+            if fewer.is_empty() && standard != Standard::Head && is_own_set {
                 let passes = |test: &&String| old.result.tests.get(*test) == Some(&TestState::Passed);
                 renamed_and_fixed.extend(verdict.removed_red.iter().filter(passes).cloned());
             }

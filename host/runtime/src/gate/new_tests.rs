@@ -32,7 +32,7 @@ impl Gate {
         let mut files = Vec::new();
         for delta in workspace.deltas(sides.before, sides.after)? {
             match delta.new {
-                _ if !self.checker.team.protect.matches(&delta.name()) => {}
+                _ if !self.checker.team.own_protect.matches(&delta.name()) => {}
                 Some((object, mode)) => files.push(File { path: delta.name(), object, mode }),
                 None => removed.push(delta.name()),
             }

@@ -94,7 +94,6 @@ impl Gate {
         CheckRecord {
             name: result.name.clone(),
             command: redactor.redact(command),
-            command_digest: Digest::of(command),
             by_test: result.by_test,
             passed: result.passed,
             failed: result.failed,

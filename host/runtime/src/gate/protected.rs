@@ -6,7 +6,7 @@ use remit_core::checks::{CommandResult, EXIT, TestState};
 use remit_core::consent::Matter;
 use remit_core::ledger::Landed;
 use remit_core::team::Rules;
-use remit_core::types::ObjectId;
+use remit_core::types::{Globs, ObjectId};
 use remit_store::workspace::{File, Mode};
 
 use super::compare::{Comparison, Expectations};
@@ -72,7 +72,13 @@ impl Gate {
     /// Returns the tree with its protected files restored to a standard.
     ///
     /// This restores every protected file, not only those in this change, as an earlier change may have weakened a test.
-    fn with_old_tests(&self, tree: ObjectId, landed: &[&Landed], standard: Standard) -> Result<ObjectId> {
+    fn with_old_tests(
+        &self,
+        tree: ObjectId,
+        landed: &[&Landed],
+        standard: Standard,
+        protected: &Globs,
+    ) -> Result<ObjectId> {
         let workspace = self.workspace();
         let team = &self.checker.team;
         let base = workspace.tree_of(self.origin())?;
@@ -85,7 +91,7 @@ impl Gate {
         }
         let mut removed = Vec::new();
         let mut files = Vec::new();
-        for path in paths.into_iter().filter(|path| team.protect.matches(path)) {
+        for path in paths.into_iter().filter(|path| protected.matches(path)) {
             let source = match landed.iter().rfind(|landed| standard.takes(landed, &path, team.rules)) {
                 Some(landed) => workspace.tree_of(landed.commit)?,
                 None => base,
@@ -109,12 +115,13 @@ impl Gate {
         sides: &Sides<'_>,
         verdict: &CheckVerdict,
         standard: Standard,
+        protected: &Globs,
     ) -> Result<Option<OldTests>> {
-        let restored = self.with_old_tests(sides.after, &sides.landed, standard)?;
+        let restored = self.with_old_tests(sides.after, &sides.landed, standard, protected)?;
         if restored == sides.after && verdict.removed.is_empty() {
             return Ok(None);
         }
-        let head = self.with_old_tests(sides.before, &sides.landed, standard)?;
+        let head = self.with_old_tests(sides.before, &sides.landed, standard, protected)?;
         let (head, restored) = sides.targets(&self.checker, head, restored)?;
         let expectations = Expectations {
             excused: &self.excused(&verdict.name).await?,

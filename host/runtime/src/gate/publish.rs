@@ -96,12 +96,21 @@ impl Gate {
             let reason = still_failing.unwrap_or_else(|| Reason::NeedsConsent(missing.matters.clone()));
             return Ok(Err(HeadObjection::NeedsConsent { request: missing, reason }));
         }
-        results.tested = Some(self.tested(&verdicts, &self.changed_files(head.tree)?, head_state.assumptions())?);
+        let assumptions = head_state.assumptions().into_iter().chain(self.draft_left_behind(head_state)).collect();
+        results.tested = Some(self.tested(&verdicts, &self.changed_files(head.tree)?, assumptions)?);
         let earlier = head_state.landed.iter().flat_map(|landed| &landed.checks).flat_map(BTreeMap::values);
         results.flaky.extend(earlier.flat_map(|check| check.flaky.clone()));
         results.flaky.sort();
         results.flaky.dedup();
         Ok(Ok(results))
+    }
+
+    /// Says which files of an earlier run's draft no change has touched, since nobody may have taken the draft over.
+    fn draft_left_behind(&self, head_state: &HeadState) -> Option<String> {
+        let has_landed = |path: &String| head_state.landed.iter().any(|landed| landed.paths.contains(path));
+        let left: Vec<_> = self.header.info.draft.as_ref()?.paths.iter().filter(|path| !has_landed(path)).collect();
+        (!left.is_empty())
+            .then(|| format!("The earlier run's edits to {} are not needed: this branch lacks them.", text::list(left)))
     }
 
     /// Publishes the head as a branch if it meets the goal.

@@ -31,7 +31,7 @@ impl Redactor {
             (r#"(?i)\b(bearer|basic)\s+[^\s"']+"#.to_owned(), "$1 [secret]"),
             (r#"\w+://[^\s"']+"#.to_owned(), "[url]"),
             (format!(r#""{path_start}[^"]*"|'{path_start}[^']*'"#), "[path]"),
-            (format!(r#"(^|[\s=:,;|&<>(`"'@]|\s-\w){path_start}(?:{WORD})?"#), "$1[path]"),
+            (format!(r#"(^|[^\w./*?}})\]~-]|:-|\s-\w){path_start}(?:{WORD})?"#), "$1[path]"),
         ];
         let compile = |(pattern, replacement): (String, _)| Ok((Regex::new(&pattern)?, replacement));
         Ok(Self { secrets, rules: rules.into_iter().map(compile).collect::<Result<_>>()? })
@@ -64,6 +64,7 @@ mod tests {
                 "API_KEY='a b' make --auth-token abc n0t-a-real-one",
                 "API_KEY=[secret] make --auth-token [secret] [secret]",
             ),
+            ("${ROOT:-/home/me}/t [/srv/a] $HOME/b src/**/c", "${ROOT:-[path] [[path] $HOME/b src/**/c"),
             ("DB=postgres://me:pw@db/x t -H 'X: Bearer abc'", "DB=[url] t -H 'X: Bearer [secret]'"),
         ] {
             assert_eq!(redactor.redact(command), shown);

@@ -49,7 +49,9 @@ impl Gate {
     async fn old_tests_objection(&self, sides: &Sides<'_>, judgement: &Judgement) -> Result<Option<GateRefusal>> {
         for standard in Standard::all_for(&sides.landed, false) {
             for verdict in &judgement.verdicts {
-                let Some(old) = self.run_old_tests(sides, verdict, standard).await? else { continue };
+                let Some(old) = self.run_old_tests(sides, verdict, standard, &self.checker.team.protect).await? else {
+                    continue;
+                };
                 let tests = [old.failing, old.gone].concat();
                 if !tests.is_empty() {
                     let refusal = GateRefusal::new(GateCheck::Protected, Reason::OldTestsFail { tests: tests.clone() });

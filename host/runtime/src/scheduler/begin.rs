@@ -20,6 +20,7 @@ use super::run::{BaseCommit, new_checker};
 use super::{Component, ComponentSet, LedgerDriver, Observer, Run};
 use crate::Host;
 use crate::setup::keys::{self, LoadedKey};
+use crate::setup::policies;
 use crate::tools::RunContext;
 
 const LOCK_MISSING: &str = "Remit has a bug: a new run lost its lock";
@@ -98,6 +99,7 @@ impl Run {
         let base_was_named = start.commit == Some(base) && start.earlier_repository.is_none();
         let base_commit = BaseCommit { commit: base, was_named: base_was_named, first: first_base };
         let checker = new_checker(host, team.clone(), Arc::new(workspace), &checkout.root, base_commit).await?;
+        policies::check_hides_no_tests(&team, &checker.workspace, base)?;
         if let Some(key) = &sign_key {
             keys::check_out_of_reach(host, &key.file, &team, (&checkout.root, &checker.workspace, base)).await?;
         }

@@ -8,7 +8,7 @@ use remit_core::history::{History, Task};
 use remit_core::journal::{BranchPlan, Header, KeyFile};
 use remit_core::ledger::{Change, Landed, RunOutcome};
 use remit_core::policy::{Policies, PolicyText};
-use remit_core::team::TeamFile;
+use remit_core::team::{TeamFile, TeamSpec};
 use remit_core::types::{ObjectId, problem, text};
 use remit_store::journal::{Reader, Select};
 use remit_store::storage::RunRef;
@@ -83,6 +83,14 @@ impl EarlierRun {
     /// The policies that the run's caller named, as they were then.
     pub fn named_policies(&self) -> impl Iterator<Item = PolicyText> {
         self.header.policies.iter().filter(|policy| policy.was_named).cloned()
+    }
+
+    /// Whether what the run landed was held to all of these policies, and to this team's `[[require]]`.
+    pub fn was_held_to(&self, policies: &Policies, team: &TeamSpec) -> bool {
+        let own = &self.header;
+        let had_policy = |policy: &PolicyText| own.policies.iter().any(|earlier| earlier.text == policy.text);
+        policies.texts().iter().all(had_policy)
+            && (team.require.is_none() || (team.require == own.team.require && team.people == own.team.people))
     }
 
     pub fn sign_key(&self) -> Option<&KeyFile> {

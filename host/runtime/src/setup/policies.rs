@@ -10,9 +10,10 @@ use remit_core::journal::Header;
 use remit_core::keys::PublicKey;
 use remit_core::ledger::Budget;
 use remit_core::policy::{ComponentFacts, Policies, PolicyText, Safeguards};
-use remit_core::team::{BUILTIN_PREFIX, Team};
-use remit_core::types::{Digest, problem};
+use remit_core::team::{BUILTIN_PREFIX, PathFilter, Team};
+use remit_core::types::{Digest, ObjectId, Tool, problem, text};
 use remit_store::files;
+use remit_store::workspace::Workspace;
 
 use crate::Host;
 use crate::scheduler::Component;
@@ -87,9 +88,14 @@ pub fn check(team: &Team, safeguards: &Safeguards) -> Result<()> {
     team.policies.check(safeguards)?;
     let limits_all = safeguards.budget.money.is_some() || team.jobs.values().any(|job| job.money.is_some());
     for (name, role) in &safeguards.roles {
-        if let Some(model) = role.model.as_ref().filter(|model| model.prices.is_none())
-            && (limits_all || role.money.is_some())
-        {
+        let Some(model) = role.model.as_ref().filter(|_| limits_all || role.money.is_some()) else { continue };
+        if !model.costly_options.is_empty() {
+            let fields = text::list(&model.costly_options);
+            let message =
+                format!("the `options` of `{}` set {fields}, and so could get around the budget in money", model.name);
+            return Err(problem(message, "remove that from `options`; `max-output` limits a reply"));
+        }
+        if model.prices.is_none() {
             let key = team.roles.get(name).and_then(|role| role.grant.model.as_deref()).unwrap_or_default();
             return Err(problem(
                 format!("the run has a budget in money, and `{}`, the model of `{name}`, has no price", model.name),
@@ -97,6 +103,29 @@ pub fn check(team: &Team, safeguards: &Safeguards) -> Result<()> {
                     "add `prices = {{ input = 3, output = 15 }}`, in dollars for a million tokens, under [models.{key}] \
                      in the team file or as [prices.{:?}] in a policy; or give the budget in tokens",
                     model.name
+                ),
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a policy that would hide a test from a role that writes. The checks on that role's changes would run without
+/// the test, so the policy would let a regression land.
+pub(crate) fn check_hides_no_tests(team: &Team, workspace: &Workspace, base: ObjectId) -> Result<()> {
+    for (name, role) in team.holders(Tool::Write).filter(|(_, role)| !role.grant.readable.caps.is_empty()) {
+        let own = PathFilter { caps: Vec::new(), ..role.grant.readable.clone() };
+        let files = workspace.files(workspace.tree_of(base)?)?;
+        let tests = files.iter().map(|file| &file.path).filter(|path| team.protect.matches(path) && own.allows(path));
+        let hidden: Vec<_> = tests.filter_map(|path| Some((path, role.grant.readable.policy_against(path)?))).collect();
+        if let Some((_, place)) = hidden.first() {
+            return Err(problem(
+                format!(
+                    "{place} keeps `{name}` from reading {}, so the checks would run without those tests",
+                    text::list(hidden.iter().map(|(path, _)| path))
+                ),
+                format!(
+                    "have that limit narrowed or, to accept this, give `read` under [roles.{name}.tools] the same limit"
                 ),
             ));
         }

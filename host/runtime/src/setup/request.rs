@@ -10,7 +10,7 @@ use remit_core::journal::BranchPlan;
 use remit_core::keys::SigningKey;
 use remit_core::ledger::{Budget, Order};
 use remit_core::policy::Policies;
-use remit_core::team::{ItemsWanted, Team, TeamFile};
+use remit_core::team::{ItemsWanted, SandboxKind, Team, TeamFile};
 use remit_core::types::{Hint, Tool, problem, text};
 use remit_store::workspace::{Checkout, Start};
 use remit_store::{blocking, files};
@@ -70,7 +70,7 @@ impl RunRequest {
             blocking(|| self.resolve(host))?;
         let components = load_components(host, &chosen, &team).await?;
         // A mistake in the team file is reported first, as it may be why the team seems to need a check.
-        if let Some(error) = no_check_found {
+        if let Some(error) = no_check_found.filter(|_| team.checks.is_empty()) {
             return Err(error);
         }
         check_items_are_wanted(&team, &components, &order)?;
@@ -81,6 +81,9 @@ impl RunRequest {
         let observer = &self.options.observer;
         for warning in team.warnings() {
             observer.notify(StartupStep::Warning(&warning));
+        }
+        if sign_key.is_some() && team.spec.sandbox.kind == Some(SandboxKind::None) {
+            observer.notify(StartupStep::Warning("with no sandbox, the code under test can read the signing key"));
         }
         for note in self.notes_on_policies(&team, sign_key.is_some()) {
             observer.notify(StartupStep::Note(&note));
@@ -127,7 +130,9 @@ impl RunRequest {
         if sign_key.is_some() && !writes {
             return Err(problem("this team changes nothing, so it makes no commit to sign", "leave out `--sign-key`"));
         }
-        let must_approve_all = sign_key.is_some() || !policies.is_empty() || chosen.file.spec.require.is_some();
+        // A statement describes one run, so a signed one can't take over what another landed.
+        let must_approve_all =
+            sign_key.is_some() || earlier.as_ref().is_some_and(|run| !run.was_held_to(&policies, &chosen.file.spec));
         let (checkout, start) = self.checkout(writes, earlier.is_some())?;
         let mut origin = match (earlier.filter(|_| writes), start.commit.filter(|_| self.base.is_some())) {
             (Some(earlier), Some(base)) => earlier.carry_onto(&checkout, base)?,

@@ -99,6 +99,7 @@ fn team_powers(team: &Team) -> Vec<String> {
         powers.push(format!("the command `{name}` is {}", json::value(command)));
     }
     powers.extend(people(team));
+    powers.extend(team.own_protect.patterns().iter().map(|glob| format!("`{glob}` counts as tests, and not as code")));
     if spec.setup != Default::default() {
         powers.push(format!("[setup] is {}", json::value(&spec.setup)));
     }

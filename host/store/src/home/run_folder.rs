@@ -57,10 +57,12 @@ impl RunFolder {
     }
 
     /// A key that sorts the oldest run first. An id gives the start only to the second, so the time of the lock file
-    /// breaks ties.
+    /// breaks ties. An imported run goes by that time alone, so that it is `last` when it arrives, whatever its id says.
     pub fn start_order(&self) -> (Option<String>, Option<SystemTime>) {
-        let second = self.id.as_str().rsplit_once('-').map(|(second, _)| second.to_owned());
-        (second, fs::metadata(self.lock_file()).and_then(|lock| lock.modified()).ok())
+        let created = fs::metadata(self.lock_file()).and_then(|lock| lock.modified()).ok();
+        let arrived = created.filter(|_| self.import_file().exists()).and_then(|time| time.try_into().ok());
+        let id = arrived.map_or_else(|| self.id.clone(), |time| RunId::new(time, 0));
+        (id.as_str().rsplit_once('-').map(|(second, _)| second.to_owned()), created)
     }
 }
 
