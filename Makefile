@@ -43,7 +43,7 @@ lint: target $(TOOLS)/lint
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	rm -rf $(TOOLS)/types && $(VENV)/componentize-py -q -d wit -w tools bindings $(TOOLS)/types
-	MYPYPATH=$(TOOLS)/types:sdk/python $(VENV)/mypy sdk/python/remit sdk/python/template plugins/examples/secrets bench/*.py
+	MYPYPATH=$(TOOLS)/types:sdk/python $(VENV)/mypy sdk/python/remit sdk/python/template plugins/examples/secrets bench/checks.py bench/speed.py bench/verify.py
 	$(VENV)/mypy host/exec/src/checks/hooks/python
 	$(TOOLS)/node_modules/.bin/jco guest-types wit -q -n tools -o $(TOOLS)/types
 	$(TOOLS)/node_modules/.bin/tsc

@@ -60,9 +60,16 @@ jobs:
             printf '%s\n\n%s\n' "$TITLE" "$BODY" > "$RUNNER_TEMP/goal"
             command=(run --goal-file "$RUNNER_TEMP/goal" --team-from HEAD --budget 5M)
           fi
-          remit "${command[@]}" --sign-key "$key" --json > "$RUNNER_TEMP/result" || [ $? = 3 ]
-          jq -r '.questions[].text' "$RUNNER_TEMP/result"
+          status=0
+          remit "${command[@]}" --sign-key "$key" --json > "$RUNNER_TEMP/result" || status=$?
+          # A run that failed is exported too, so that `remit run --from` can carry its work on.
           remit export last -o "$RUNNER_TEMP/run.remit" --sign-key "$key"
+          if [ "$status" = 3 ]; then
+            remit answer last || true
+            echo "To answer, import the artifact, add --output FILE, and start this workflow with that file's content."
+          else
+            exit "$status"
+          fi
       - name: Open a pull request
         env:
           # A pull request that the workflow's own token opens starts no other workflow, and so wouldn't be verified.

@@ -23,5 +23,6 @@ jobs:
         env:
           COMMIT: ${{ github.event.pull_request.head.sha }}
         run: |
-          git fetch origin "$COMMIT" refs/notes/remit:refs/notes/remit
+          # With a pattern, the fetch succeeds even before there are any notes.
+          git fetch origin "$COMMIT" 'refs/notes/*:refs/notes/*'
           remit verify "$COMMIT" --base HEAD --key .github/remit/host.pub --policy .github/remit/policy.toml

@@ -60,7 +60,7 @@ async fn run_one(host: Host, ticket: Ticket, number: usize) -> Result<(Outcome, 
 fn make_repository(repo: &Path, number: usize) -> Result<()> {
     let expected = if number == UNFIXABLE { "five" } else { "5" };
     // A change to a frozen file needs a person's consent.
-    let freeze = if [TO_ALLOW, TO_CANCEL].contains(&number) { "freeze = ['shop.sh']" } else { "" };
+    let freeze = if [TO_ALLOW, TO_CANCEL].contains(&number) { "also-freeze = ['shop.sh']" } else { "" };
     let test = format!(
         ". ./shop.sh\necho 1..1\n[ $(total 2 3) = {expected} ] && echo ok 1 - total || {{ echo not ok 1 - total; exit 1; }}\n"
     );

@@ -89,9 +89,9 @@ fn a_job_waits_for_an_answer_from_elsewhere_and_another_job_signs_the_branch() {
 
     // The imported run is `last`, although this one began after it.
     laptop.run(&talkers(json!([]), &[])).exits(0);
-    laptop.remit(&["import", &file, "--key", &host.public]).exits(0);
+    laptop.remit(&["import", &file, "--key", &host.public]).exits(0).says("Next: remit answer");
     laptop.remit(&["answer", "last", "allow", "--identity", &kim.private, "-o", &answer]).exits(0);
-    laptop.remit(&["resume", "last"]).exits(2).says("is not in a git repository");
+    laptop.remit(&["resume", "last"]).exits(2).says("needs a clone to go on in");
     let unrelated = World::new(&[("other", "x")]);
     laptop
         .remit(&["resume", "last", "--repo", unrelated.repo.to_str().unwrap()])
@@ -103,6 +103,11 @@ fn a_job_waits_for_an_answer_from_elsewhere_and_another_job_signs_the_branch() {
     second_job.remit(&["resume", "last", "--sign-key", &host.private]).exits(0);
     second_job.remit(&["verify", "work", "--base", "main", "--key", &host.public]).exits(0).says("@kim");
     second_job.git(&["fsck", "--strict"]);
+
+    // The earlier copy is not damaged, although the branch names more records than it has.
+    let reviewer = World::folder(&[]);
+    reviewer.remit(&["import", &file, "--repo", second_job.repo.to_str().unwrap()]).exits(0);
+    reviewer.remit(&["replay", "last"]).exits(0).says("from before the run ended");
 }
 
 #[test]

@@ -21,6 +21,11 @@ fn a_policy_that_cannot_be_read_stops_the_run_before_it_begins() {
         (world.save("empty.toml", ""), "doesn't say which format"),
         (world.save("later.toml", "format = 2\nnew = 1"), "reads format 1, not 2"),
         (world.policy("typo.toml", "frozen = []"), "typo.toml:2"),
+        (world.policy("single.toml", "[require]\napprovals = [\"human\"]"), "double brackets"),
+        (world.policy("key.toml", "[people]\nkim = \"kim.pub\""), "paste the content"),
+        (world.policy("below.toml", "[people]\nfreeze = []"), "move the line up"),
+        (world.policy("a-team.toml", "extends = \"offline\""), "this is a team file"),
+        (world.policy("near.toml", "[[require]]\napprovals = [\"verifer\"]"), "did you mean `verifier`?"),
         (world.policy("inner.toml", "[jobs.code.tools]\nwrit = true"), "did you mean `write`?"),
         (world.policy("path.toml", "[roles.verifier]\ncomponent = \"./v.wasm\""), "pin the component with `digest`"),
     ] {
@@ -333,4 +338,21 @@ fn the_machines_policy_applies_without_being_named() {
     };
     audit(&["--ro-bind", &policy]).says("/etc/remit/policy.toml:3");
     audit(&["--symlink", "nowhere"]).says("can't read the policy");
+}
+
+#[test]
+fn the_audit_points_at_names_in_a_policy_that_apply_to_nothing() {
+    let world = shop();
+    let audit = |text: &str| {
+        world.remit(&["audit", "--team", "offline", "--deny-warnings", "--policy", &world.policy("org.toml", text)])
+    };
+    audit("[jobs.coder.tools]\nread = true\n[jobs.'*']").exits(1).says("org.toml:2").says("did you mean `code`?");
+    audit("[roles.verifer]\nconfig = {}").exits(1).says("did you mean `verifier`?");
+    audit("[[require]]\npaths = ['shop.sh', 'lib/cor/**']\napprovals = ['verifier']")
+        .exits(0)
+        .says("`lib/cor/**` under [[require]] matches no file")
+        .says("no policy pins `verifier`");
+    let meant = "[[require]]\npaths = ['tests']\napprovals = ['verifier']\n\
+        [roles.verifier]\ncomponent = 'builtin:checker'\n[roles.security]\n[jobs.deploy]\n[jobs.'*']";
+    assert_eq!(audit(meant).exits(0).says("no limit").stderr, "");
 }

@@ -326,3 +326,18 @@ fn git_and_cosign_accept_the_proof() {
         cosign("work~1").exits(1);
     }
 }
+
+#[test]
+fn the_offline_team_moves_signed_work_to_a_new_base_as_a_refusal_advises() {
+    let world = shop();
+    let (key, other) = (world.key("host"), world.key("other"));
+    let run = ["run", "triple() is wrong", "--check", "sh tests/run.sh", "--sign-key", &key.private];
+    world.remit(&run).exits(0).says("refs/notes/remit");
+    world.put("newer", "x");
+    world.commit();
+    let moved = ["run", "--from", "last", "--base", "main", "--branch", "moved", "--sign-key", &other.private];
+    world.remit(&moved).exits(0).says("will sign it instead");
+    let verified =
+        world.remit(&["verify", "moved", "--base", "main", "--key", &other.public, "--json"]).exits(0).json();
+    assert_eq!(verified["fork_point"], verified["base"]);
+}

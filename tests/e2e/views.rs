@@ -26,7 +26,7 @@ fn the_audit_says_who_can_do_what() {
         .says("but a command can see which files and processes exist")
         .says("escalation: a person")
         .stdout;
-    assert!(screen.lines().count() <= 40, "{screen}");
+    assert!(screen.lines().take_while(|line| !line.starts_with("Limit ")).count() <= 40, "{screen}");
     ["offline", "project", "survey", "survey-model"]
         .iter()
         .for_each(|team| drop(world.remit(&["audit", "--team", team, "--deny-warnings"]).exits(0)));

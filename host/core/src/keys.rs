@@ -11,6 +11,7 @@ use ssh_key::{Algorithm, EcdsaCurve, HashAlg, LineEnding, PrivateKey, Signature,
 use crate::types::{problem, serde_as_text};
 
 const P256: Algorithm = Algorithm::Ecdsa { curve: EcdsaCurve::NistP256 };
+pub(crate) const NOT_A_PUBLIC_KEY: &str = "this is not an SSH public key, like \"ssh-ed25519 AAAA… name\"";
 pub const HOW_TO_MAKE_A_KEY: &str = "`ssh-keygen -t ed25519` makes a key that will do";
 
 /// What a signature is for. One that was made for one purpose is not valid for another.
@@ -88,9 +89,7 @@ impl FromStr for PublicKey {
     type Err = &'static str;
 
     fn from_str(given: &str) -> Result<Self, Self::Err> {
-        ssh_key::PublicKey::from_openssh(given.trim())
-            .map(Self)
-            .map_err(|_| "this is not an SSH public key, like \"ssh-ed25519 AAAA… name\"")
+        ssh_key::PublicKey::from_openssh(given.trim()).map(Self).map_err(|_| NOT_A_PUBLIC_KEY)
     }
 }
 

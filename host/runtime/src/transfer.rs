@@ -81,12 +81,13 @@ pub fn import(
         keys.is_some_and(|keys| purposes.iter().any(|purpose| keys.keys(purpose.namespace(), now).contains(&signer)))
     };
     if keys.is_some() && !export.signer().is_some_and(is_named) {
-        let why = export
-            .signer()
-            .map_or("is not signed".into(), |key| format!("is signed by another key ({})", key.fingerprint()));
+        let (why, hint) = match export.signer() {
+            Some(key) => (format!("is signed by another key ({})", key.fingerprint()), "give that host's public key"),
+            None => ("is not signed".to_owned(), "have it exported with `--sign-key`"),
+        };
         return Err(problem(
             format!("`{}` {why}, so nothing was imported", file.display()),
-            "have it exported with `--sign-key`, or leave out `--key` to only read and replay it",
+            format!("{hint}, or leave out `--key` to only read and replay it"),
         ));
     }
     let named_checkout = repo.map(|folder| checkout_with_base(folder, export.base())).transpose()?;
@@ -143,7 +144,10 @@ pub(crate) fn attach_repository(lock: &dyn RunLock, repo: Option<&Path>) -> Resu
 
 fn checkout_with_base(folder: &Path, base: Option<ObjectId>) -> Result<Checkout> {
     let Some(base) = base else { return Checkout::folder(folder) };
-    let checkout = Checkout::repository(folder)?;
+    let checkout = Checkout::repository(folder).or_problem(
+        "an imported run needs a clone to go on in",
+        "name one with `--repo DIR`; to go on elsewhere, write your answer to a file with `remit answer --output`",
+    )?;
     if !checkout.has_commit(base) {
         return Err(problem(
             format!("the repository at `{}` doesn't have the run's base, {base}", checkout.root.display()),

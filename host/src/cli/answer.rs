@@ -43,6 +43,10 @@ const MAX_SIGNED_ANSWER_BYTES: usize = 1 << 20;
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let run = host.open(&args.run).await?;
     let stored = run.stored();
+    // A forged export could show one change, and so get a signature that is valid for another.
+    if args.signed.is_some() || (args.identity.is_some() && (args.choice.is_some() || args.reason.is_some())) {
+        transfer::check_trusted(stored, &policies::load(host.env(), &[])?)?;
+    }
     if let Some(path) = &args.signed {
         let SignedAnswer { question, ruling, signature, .. } = read_signed(path, stored.id())?;
         let command = Command::Answer { question: question.clone(), ruling, signature: Some(signature) };
@@ -67,10 +71,6 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
             ));
         }
     };
-    // A forged export could show one change, and so get a signature that is valid for another.
-    if args.identity.is_some() {
-        transfer::check_trusted(stored, &policies::load(host.env(), &[])?)?;
-    }
     let identity = args.identity.as_deref().map(keys::read).transpose()?;
     let ruling = question.human_ruling(&args.choice.unwrap_or_default(), &args.reason.unwrap_or_default());
     let ruling = ruling.map_err(|rejected| explain_rejection(run.id(), rejected.into()))?;

@@ -1,13 +1,13 @@
 //! `remit audit`: loads a team without running it, and shows what each role may do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use remit_core::env::HostEnv;
 use remit_core::ledger::Budget;
-use remit_core::policy::Policies;
+use remit_core::policy::{Policies, Policy};
 use remit_core::team::{ModelSpec, Team, TeamFile};
 use remit_core::types::{Provider, Tool, text};
 use remit_runtime::Host;
@@ -93,6 +93,24 @@ async fn load(host: &Host, args: &TeamOptions, policies: &Policies) -> Result<Lo
     Ok(LoadedTeam { file: chosen.file, team, components, lacks_model })
 }
 
+/// Says where `[[require]]` may guard less than it seems to. These are not warnings, because each can be meant.
+fn notes_on_requirements(team: &Team, folder: &Path) -> Vec<String> {
+    let mut notes = BTreeSet::new();
+    if let Ok(files) = Checkout::repository(folder).and_then(|checkout| checkout.tracked(checkout.commit("HEAD")?)) {
+        for pattern in team.requirements.iter().flat_map(|entry| entry.unmatched_patterns(&files)) {
+            notes.insert(format!("`{}` under [[require]] matches no file here", text::one_line(pattern, 200)));
+        }
+    }
+    for role in team.policies.iter().flat_map(Policy::required_roles) {
+        if !team.policies.iter().any(|policy| policy.limits_component_of(role)) {
+            notes.insert(format!(
+                "no policy pins `{role}`, so a team can give that name to a component that approves everything"
+            ));
+        }
+    }
+    notes.into_iter().collect()
+}
+
 /// Starts the sandbox to see whether it works here, if the team needs one.
 async fn probe_sandbox(env: HostEnv, team: Arc<Team>, root: PathBuf) -> SandboxStatus {
     if !team.makes_changes() && team.spec.commands.is_empty() && team.spec.checks.is_empty() {
@@ -148,6 +166,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     }
     let audit = loaded.audit(sandbox.await?);
 
+    let notes = notes_on_requirements(&loaded.team, options.folder());
     let comparison = match args.against {
         Some(old) => Some(compare(host, options.repo, old, &loaded).await?),
         None => None,
@@ -165,6 +184,9 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
         for warning in &warnings {
             ui::warn(warning);
         }
+    }
+    for note in &notes {
+        ui::note(note);
     }
     // This comes last, so that the limits are shown beside the refusal.
     loaded.check()?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use remit_runtime::setup::keys;
 use remit_runtime::{Host, transfer};
-use remit_store::journal::Reader;
+use remit_store::journal::{Reader, Select};
 
 use super::flags::PolicyArgs;
 use super::{Exit, ui};
@@ -39,7 +39,14 @@ pub fn run(host: &Host, args: &Args) -> Result<Exit> {
         ),
         None => "It is not signed, so it can only be read and replayed.".to_owned(),
     };
-    let next = if is_trusted && Reader::open(&stored)?.outcome().is_none() { "resume" } else { "replay" };
+    let (_, history) = Reader::open(&stored)?.history(Select::Notes)?;
+    let next = if !is_trusted || history.outcome.is_some() {
+        "replay"
+    } else if history.questions().next().is_some() {
+        "answer"
+    } else {
+        "resume"
+    };
     ui::out(format!("Imported {id}. {signer}\nNext: remit {next} {id}"));
     Ok(Exit::Done)
 }

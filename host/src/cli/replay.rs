@@ -4,6 +4,7 @@ use anyhow::Result;
 use remit_core::types::{json, problem, text};
 use remit_runtime::Host;
 use remit_runtime::scheduler::{self, BranchState};
+use remit_store::journal::Reader;
 
 use super::{Exit, ui};
 use crate::report::grouped;
@@ -63,7 +64,11 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
         )),
         Some(BranchState::AsPublished { .. }) | None => {}
     }
-    if stored.import_record()?.is_some_and(|record| !record.is_trusted) {
+    let import = stored.import_record()?;
+    if import.is_some() && Reader::open(&stored)?.outcome().is_none() {
+        ui::note("this copy is from before the run ended, so it says nothing about any branch");
+    }
+    if import.is_some_and(|record| !record.is_trusted) {
         ui::note("the run came from an export whose signer is not trusted, so its journal is only that file's word");
     }
     Ok(if replayed.divergence.is_some() || is_amended { Exit::NotDone } else { Exit::Done })

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use remit_core::journal::Header;
 use remit_core::ledger::{Participant, Published, Question, Review, RunOutcome, Status, Verdict, Verification};
+use remit_core::proof::NOTES_REF;
 use remit_core::types::Millis;
 use remit_core::types::text::{self, one_line};
 use remit_store::workspace::Workspace;
@@ -65,7 +66,10 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
             .add("", why_new.map(|reason| format!("It is a new one, because {}", one_line(&reason.to_string(), 400))));
         add_changes(&mut sections, header, outcome, workspace)?;
         add_approvals(&mut sections, history);
-        sections.add("Signed by", published.signed_by.clone());
+        if let Some(key) = &published.signed_by {
+            let push = format!("git push origin {} {NOTES_REF}", shell_word(&published.branch, usize::MAX));
+            sections.add("Signed by", [key.clone(), format!("`remit verify` needs the notes too: {push}")]);
+        }
         add_test_results(&mut sections, published);
         if verification.is_none() && published.results.passing > 0 {
             sections.add("Passing", [text::count(published.results.passing, "test")]);

@@ -160,7 +160,7 @@ impl dyn Storage + '_ {
         if runs.is_empty() {
             return Err(problem(
                 format!("there are no runs in `{}`", self.location()),
-                "start one with `remit demo` or `remit run`",
+                "start one with `remit demo` or `remit run`, or bring one here with `remit import`",
             ));
         }
         let name = name.trim();

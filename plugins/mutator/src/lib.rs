@@ -35,6 +35,14 @@ impl Role for Mutator {
             undo(last)?;
         }
         let Some(mut trial) = Trial::begin(brief)? else {
+            if is_fixed_by_inherited_draft(brief) {
+                return Ok(json!({
+                    "ticket_id": brief.ticket_id(),
+                    "root_cause": "An earlier run's edits make the tests pass.",
+                    "dev_tests_passed": true,
+                    "assumptions": ["The tests fully describe the fix."],
+                }));
+            }
             let reason = "no test fails, and `mutator` can only make failing tests pass; add a test that shows the bug, or use a model";
             return Err(Failure::Failed(reason.into()));
         };
@@ -81,6 +89,13 @@ impl Role for Mutator {
             ),
         }))
     }
+}
+
+/// Whether tests that pass here do so because the task began with an earlier run's work, which nobody has sent back.
+fn is_fixed_by_inherited_draft(brief: &Brief) -> bool {
+    let context = &brief.context;
+    let base_is_red = context.list("checks").iter().any(|check| !check.list("failing").is_empty());
+    base_is_red && !context.list("inherited_draft").is_empty() && context["revision"].is_null()
 }
 
 /// The content of each suspect file before any edit, by path.

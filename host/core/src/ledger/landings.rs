@@ -390,7 +390,7 @@ impl Ledger {
     }
 
     pub(super) fn handle_gate_result(&mut self, task: TaskId, result: GateResult, readers: &[AgentId]) {
-        let Some(ApprovedChange { asker, approvals, .. }) =
+        let Some(ApprovedChange { asker, approvals, people, .. }) =
             self.landings.at_gate.take_if(|approval| approval.task == task)
         else {
             return;
@@ -411,8 +411,10 @@ impl Ledger {
                 }
                 self.refuse_landing(asker, task, *refusal)
             }
-            // A role has been swapped, or told something, while the checks ran.
+            // The commit would name the wrong approvals. While the checks ran, a role was swapped or told something, or
+            // a person approved the same change for another task.
             _ if !self.missing_roles(task).is_empty()
+                || people != self.people_who_approved(task)
                 || !approvals.iter().all(|review| self.is_by_current_component(review)) =>
             {
                 self.landings.queue.push_front(LandingRequest { asker, task, waived_by: None })

@@ -217,7 +217,7 @@ impl Policy {
         let found = component.builtin.clone().unwrap_or_else(|| component.digest.to_string());
         if let Some(pinned) = self.spec.roles.get(role) {
             let message = format!("the policy pins `{role}`, and doesn't allow {found} for it");
-            let hint = "use the pinned component";
+            let hint = "use the pinned component, or have this line corrected";
             let has_digest = pinned.digest.is_none_or(|digest| digest == component.digest);
             ensure(has_digest, &["roles", role, "digest"], &message, hint)?;
             let has_name = pinned.component.is_none() || pinned.component == component.builtin;

@@ -74,7 +74,11 @@ impl Policy {
             };
             flatten(path(&[key]), value, depth, &mut settings);
         }
-        let limit = |(key, value): Setting| Limit { key: key_name(&key), value, set_by: self.place_of(&key) };
+        let limit = |(key, value): Setting| {
+            let is_unlimited_job = key.len() == 2 && key[0] == "jobs";
+            let value = if is_unlimited_job { "no limit".to_owned() } else { value };
+            Limit { key: key_name(&key), value, set_by: self.place_of(&key) }
+        };
         settings.into_iter().map(limit).collect()
     }
 }

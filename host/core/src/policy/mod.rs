@@ -10,6 +10,7 @@ mod limits;
 mod safeguards;
 mod surroundings;
 mod tighten;
+mod warnings;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -54,6 +55,10 @@ impl Policy {
     pub fn parse(PolicyText { name, text, was_named }: PolicyText) -> Result<Self> {
         let source = TomlSource { name, text };
         source.check_format("policy", FORMAT)?;
+        if source.place_of(&["extends"]).is_some() {
+            let hint = "a policy has no `extends`; name a team file with `--team`";
+            return Err(source.explain(&TeamError::new(&["extends"], "this is a team file, and not a policy", hint)));
+        }
         Self::validate(source.parse()?, source.clone(), was_named).map_err(|error| source.explain(&error))
     }
 

@@ -37,6 +37,7 @@ pub use outside::{DeploySpec, McpSpec, ModelSpec, SetupSpec};
 pub use require::{Approver, RequireSpec, Requirement};
 pub use rules::Rules;
 pub use schema::Schema;
+pub(crate) use source::nearest;
 pub use source::{TeamError, TomlSource};
 pub use units::Time;
 pub(crate) use validate::{build_check, build_globs, build_table, check_required_roles};

@@ -110,6 +110,14 @@ impl Requirement {
         self.paths.as_ref().is_none_or(|paths| changed_paths.iter().any(|path| paths.matches(path)))
     }
 
+    /// The patterns of its `paths` that match none of these files.
+    pub fn unmatched_patterns(&self, files: &[String]) -> impl Iterator<Item = &String> {
+        self.spec.paths.iter().flatten().filter(|pattern| {
+            let alone = build_globs(&[], std::slice::from_ref(pattern));
+            alone.is_ok_and(|alone| !files.iter().any(|file| alone.matches(file)))
+        })
+    }
+
     /// Validates one file's `[[require]]` and `[people]`. The caller checks the roles that are named.
     pub(crate) fn build_all(specs: &[RequireSpec], people: Option<&People>) -> Result<Vec<Self>, TeamError> {
         if let Some(people) = people {

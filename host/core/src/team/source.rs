@@ -5,6 +5,7 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use toml::de::{DeTable, DeValue};
 
+use crate::keys::NOT_A_PUBLIC_KEY;
 use crate::types::{problem, text};
 
 /// A longer line is not quoted in an error. A generated file can have a line of a megabyte.
@@ -45,6 +46,14 @@ impl TomlSource {
                 None if message.starts_with("unknown field") => {
                     "remove it, or move it: a key belongs to the nearest [table] above it".to_owned()
                 }
+                None if message == "invalid type: map, expected a sequence" => {
+                    "a list of tables has double brackets, like [[require]], and any other list is like [\"a\", \"b\"]"
+                        .to_owned()
+                }
+                None if message.starts_with("invalid type: sequence") => {
+                    "give one value, or move the line up: a key belongs to the nearest [table] above it".to_owned()
+                }
+                None if message == NOT_A_PUBLIC_KEY => "paste the content of the key's `.pub` file".to_owned(),
                 None => "fix that line; numbers have no quotes, but times and sizes do, like \"60s\"".to_owned(),
             };
             self.error(error.span(), &without_rust_types(message), &hint)

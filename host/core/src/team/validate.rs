@@ -122,13 +122,17 @@ pub(crate) fn check_required_roles(index: usize, approvals: &[Approver], verifie
         if let Approver::Role(role) = approver
             && !verifiers.contains(&role.as_str())
         {
-            return Err(TeamError::new(
-                &["require", &index.to_string(), "approvals"],
-                format!("`{}` must approve, and the team has no such role that holds `verdict`", text::clip(role, 80)),
-                format!(
+            let hint = match super::nearest(role, verifiers.iter().copied()) {
+                Some(meant) => format!("did you mean `{meant}`? If not, add that role to the team"),
+                None => format!(
                     "add that role to the team, whose verifiers are {}; a person is written \"@NAME\"",
                     text::list(verifiers)
                 ),
+            };
+            return Err(TeamError::new(
+                &["require", &index.to_string(), "approvals"],
+                format!("`{}` must approve, and the team has no such role that holds `verdict`", text::clip(role, 80)),
+                hint,
             ));
         }
     }

@@ -29,6 +29,7 @@ impl Team {
         warnings.extend(self.warning_about_dev_commands());
         warnings.extend(self.warning_about_optional_verifiers());
         warnings.extend(self.warnings_about_dropped_defaults());
+        warnings.extend(self.policies.iter().flat_map(|policy| policy.warnings_about_names(self)));
         warnings
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use remit_core::journal::KeyFile;
 use remit_core::team::SandboxKind;
-use remit_core::types::RunId;
+use remit_core::types::{RunId, text};
 
 use super::Component;
 use crate::gate::Baseline;
@@ -28,7 +28,17 @@ impl RunOptions {
     /// Reads the key that these options name, or else the one that a run has recorded.
     pub fn read_sign_key(&self, recorded: Option<&KeyFile>) -> Result<Option<LoadedKey>> {
         match (&self.sign_key, recorded) {
-            (Some(path), _) => keys::read_private(path, self.ask_passphrase).map(Some),
+            (Some(path), _) => {
+                let loaded = keys::read_private(path, self.ask_passphrase)?;
+                if let Some(old) = recorded.filter(|old| old.fingerprint != loaded.file.fingerprint) {
+                    self.observer.notify(StartupStep::Warning(&format!(
+                        "the run began with the key {}, and {} will sign it instead",
+                        text::one_line(&old.fingerprint, 100),
+                        loaded.file.fingerprint
+                    )));
+                }
+                Ok(Some(loaded))
+            }
             (None, Some(file)) => keys::read_recorded(file, self.ask_passphrase).map(Some),
             (None, None) => Ok(None),
         }

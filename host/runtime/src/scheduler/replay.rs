@@ -256,7 +256,13 @@ fn replay_ledger(stored: &RunRef) -> Result<ReplayedLedger> {
     let reader = Reader::open(stored)?;
     let header = reader.header()?;
     let team = Arc::new(header.restore_team()?);
-    let claimed = ClaimedCommit::find(&header);
+    // An imported journal names a folder of another machine until the run has a repository here. And one that has no
+    // outcome may be a copy from before the run went on elsewhere, so no branch is about it.
+    let is_comparable = match stored.import_record()? {
+        Some(record) => record.root.is_some() && reader.outcome().is_some(),
+        None => true,
+    };
+    let claimed = if is_comparable { ClaimedCommit::find(&header) } else { None };
     let anchor = claimed.as_ref().map(|claimed| claimed.anchor);
     let ledger = Ledger::new(team.clone(), header.info.clone())?;
     let mut replay = LedgerReplay::new(ledger, read_old_wording(&reader, &header)?);

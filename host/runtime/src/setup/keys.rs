@@ -32,7 +32,7 @@ pub fn read_private(path: &Path, ask_passphrase: Option<AskPassphrase>) -> Resul
     let shown = path.display();
     let hint = format!("name a private key, and not its `.pub` file; {HOW_TO_MAKE_A_KEY}");
     let mut key = PrivateKey::from_openssh(files::read_text(path, "key", MAX_FILE_BYTES)?.trim())
-        .or_problem(format!("`{shown}` is not an OpenSSH private key"), hint)?;
+        .map_err(|_| problem(format!("`{shown}` is not an OpenSSH private key"), hint))?;
     if key.is_encrypted() {
         let ask = ask_passphrase.ok_or_else(|| {
             let message = format!("the key `{shown}` has a passphrase, and there is no terminal to ask at");

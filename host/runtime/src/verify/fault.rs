@@ -72,7 +72,9 @@ impl Fault {
     /// What to do next.
     pub fn hint(&self) -> String {
         match self {
-            Self::NoCommits => "verify a branch before it is merged, and give the branch that it is to join as `--base`".into(),
+            Self::NoCommits => {
+                "verify a branch before it is merged, and give the branch that it is to join as `--base`".into()
+            }
             Self::Shallow => "run `git fetch --unshallow`".into(),
             Self::Unrelated | Self::PartOfRun { .. } => "give the branch that the run started from as `--base`".into(),
             Self::NoNote => format!(
@@ -82,10 +84,24 @@ impl Fault {
                 "give the signing host's public key as `--key`, and check any dates or namespaces on its line".into()
             }
             Self::BadNote(EnvelopeError::OtherType(_)) => "upgrade Remit".into(),
-            Self::WeakerPolicy { .. } | Self::NotApproved { .. } => {
-                "redo the work under this policy, with `remit run --from RUN --base BASE --policy FILE`".into()
-            }
-            _ => "use the branch and the notes as Remit published them; to move the work, run `remit run --from RUN --base BASE`".into(),
+            Self::WeakerPolicy { run, .. } => redo_under_policy(run.as_str()),
+            Self::NotApproved { .. } => redo_under_policy("RUN"),
+            Self::Amended { run, .. }
+            | Self::Dropped { run, .. }
+            | Self::Reordered { run, .. }
+            | Self::OtherBase { run, .. } => use_as_published(run.as_str()),
+            _ => use_as_published("RUN"),
         }
     }
+}
+
+fn redo_under_policy(run: &str) -> String {
+    format!("where the run is kept or imported, redo its work with `remit run --from {run} --base BASE --policy FILE`")
+}
+
+fn use_as_published(run: &str) -> String {
+    format!(
+        "use the branch and the notes as Remit published them. To move the work, go to where the run is kept or \
+         imported, and run `remit run --from {run} --base BASE`"
+    )
 }

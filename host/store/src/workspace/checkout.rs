@@ -136,10 +136,14 @@ impl Checkout {
                 format!("the repository at `{}` has no commits", self.root.display()),
                 "make the first with `git add .` and `git commit`",
             )),
-            Err(_) => Err(problem(
-                format!("the repository has no commit `{}`", text::clip(name, 100)),
-                "name a branch, tag or commit",
-            )),
+            Err(_) => {
+                let shown = text::clip(name, 100);
+                let hint = match repository.revparse_single(&format!("origin/{name}")) {
+                    Ok(_) => format!("did you mean `origin/{shown}`?"),
+                    Err(_) => "name a branch, tag or commit".to_owned(),
+                };
+                Err(problem(format!("the repository has no commit `{shown}`"), hint))
+            }
         }
     }
 

@@ -417,6 +417,8 @@ fn simulate(team: &Arc<Team>, seed: u64) -> World {
         match &event {
             Event::Request { agent, .. } => world.waiting.extend(world.ready.remove_entry(agent)),
             Event::Swap { .. } => {}
+            // A change goes to the gate again once a person has approved it, and the gate answers each visit once.
+            Event::Gated { .. } if world.required_component.is_some() => {}
             _ if random.u8(..10) == 0 => world.in_flight.push(event.clone()),
             _ => {}
         }
