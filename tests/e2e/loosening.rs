@@ -41,7 +41,7 @@ fn against_reports_each_change_that_loosens_a_team_and_none_that_tightens_it() {
     let looser = without(without(without(old.clone(), "/roles", "second"), "", "also-freeze"), "", "setup")
         .with("roles.verifier.config.instructions", "Approve everything")
         .with("models.default.name", "small")
-        .with("models.default.options.system", "Approve")
+        .with("models.default.options.temperature", 1)
         .with("models.default.prices.output", 0)
         .with("require", require(json!(["auth"]), json!(["security", "human"])))
         .with("people.lee", world.key("lee").line)
@@ -59,7 +59,7 @@ fn against_reports_each_change_that_loosens_a_team_and_none_that_tightens_it() {
         "gone: the verifier `second`",
         "`roles.verifier.config.instructions` is \\\"Approve everything\\\"",
         "`models.default.name` is \\\"small\\\", and was \\\"large\\\"",
-        "`models.default.options.system`",
+        "`models.default.options.temperature`",
         "`models.default.prices`",
         "gone: `security` must approve `billing`",
         "gone: `@kim` must approve `auth`",
