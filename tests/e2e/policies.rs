@@ -197,6 +197,21 @@ fn protecting_source_code_does_not_let_a_change_gut_its_test() {
 }
 
 #[test]
+fn edits_to_what_two_policies_protect_cannot_cover_for_each_other() {
+    let world = World::new(&[
+        ("tests/run.sh", "sh qa/compare.sh"),
+        ("qa/compare.sh", "[ $(cat answer) = $(cat golden/answer) ]"),
+        ("answer", "1"),
+        ("golden/answer", "1"),
+    ]);
+    let edits = json!([["write", "answer", "2"], ["write", "golden/answer", "2"], ["write", "qa/compare.sh", "true"]]);
+    let (golden, qa) = (world.policy("a.toml", "protect = ['golden']"), world.policy("b.toml", "protect = ['qa']"));
+    let waiting =
+        world.run_with(&shop_team(one_change(edits)), &["--policy", &golden, "--policy", &qa]).exits(3).json();
+    assert_eq!(waiting["questions"][0]["matters"][0]["matter"], "tests");
+}
+
+#[test]
 fn a_policy_protects_more_tests_and_its_check_does_for_a_team_that_has_none() {
     let world = World::new(&[
         ("verify.sh", "[ $(cat answer) = $(cat golden/answer) ]"),
@@ -210,7 +225,10 @@ fn a_policy_protects_more_tests_and_its_check_does_for_a_team_that_has_none() {
         world.run_with(&team, &["--policy", &policy])
     };
     run("").exits(0);
-    assert_eq!(run("protect = [\"golden\"]").exits(3).json()["questions"][0]["matters"][0]["matter"], "tests");
+    assert_eq!(
+        run("protect = [\"tests\", \"golden\"]").exits(3).json()["questions"][0]["matters"][0]["matter"],
+        "tests"
+    );
 }
 
 #[test]

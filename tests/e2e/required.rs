@@ -56,11 +56,23 @@ fn a_lead_cannot_skip_outbid_starve_or_impersonate_a_required_verifier() {
     let audit = |order: Value| order.with("job", "audit").with("subject", "t2");
     let team = |lead: Value| guarded_team(lead, reject());
     let lenient = puppet("judge", "audit", approve()).with("config.confidence", "1");
+    let on_seeing = |field: &str, steps: Value| {
+        let lead = [&[fix()], list(&steps), std::slice::from_ref(&land)].concat();
+        guarded_team(json!(lead), json!([["if", format!("$brief.context.{field}"), approve(), reject()]]))
+    };
     let cheats = [
         ("skip", team(json!([fix(), review(), land]))),
         ("outbid", team(json!([fix(), ["order", audit(json!({}))], land])).with("roles.lenient", lenient)),
         ("starve of time", team(json!([fix(), review(), ["order", audit(json!({ "seconds": 0 }))], land]))),
         ("instruct", team(json!([fix(), ["order", audit(json!({ "script": [["approve"]] }))], land]))),
+        (
+            "instruct in a revision",
+            on_seeing("revision", json!([["assign", audit(json!({}))], ["cancel", "t3"], ["revise", "t3"]])),
+        ),
+        (
+            "instruct in an earlier task",
+            on_seeing("after.0", json!([review(), ["order", audit(json!({ "after": ["t3"] }))]])),
+        ),
         ("starve of tasks", team(json!([fix(), review(), land])).with("limits.tasks", 3)),
         (
             "cancel",
@@ -135,9 +147,20 @@ fn a_required_verifier_that_declines_the_leads_own_order_does_not_end_the_ticket
 fn a_required_verifier_that_outlasts_the_run_leaves_it_time_to_ask_again() {
     let world = shop();
     let slow_at_first = json!([["if", "$brief.context.attempts.0", [["approve"]], [["sleep", 4_000_000]]]]);
-    let team = guarded_team(json!([fix(), ["land", "t2"]]), slow_at_first).with("jobs.audit.quiet", "1h");
+    // The lead's own budget would get the review a second try at once, if there were time for one.
+    let audit = json!(["order", { "job": "audit", "subject": "t2", "tokens": 1000 }]);
+    let team = guarded_team(json!([fix(), audit, ["land", "t2"]]), slow_at_first).with("jobs.audit.quiet", "1h");
     world.run_with(&team, &["--budget", "15s"]).exits(3).says("all that the run had left");
     world.remit(&["resume", "last"]).exits(0);
+}
+
+#[test]
+fn failed_attempts_of_a_required_verifier_do_not_stretch_the_runs_time() {
+    let world = shop();
+    let team = guarded_team(json!([fix(), ["land", "t2"]]), json!([["sleep", 4_000_000]]))
+        .with("jobs.audit", json!({ "quiet": "1h", "attempts": 6 }));
+    world.run_with(&team, &["--budget", "8s"]).exits(3);
+    assert_eq!(world.records("awarded").iter().filter(|one| one["role"] == "security").count(), 1);
 }
 
 #[test]
@@ -228,6 +251,15 @@ fn a_follow_up_does_not_publish_what_an_earlier_run_landed_without_todays_approv
     world.remit(&["run", "--from", "last", "--team", &strict(approve())]).exits(0);
     assert_eq!(world.git(&["rev-list", "--count", &format!("main..{}", world.branches()[0])]), "1");
     assert_has(world.landed("shop.sh"), "* 3");
+}
+
+#[test]
+fn a_follow_up_with_another_required_verifier_has_it_review_what_was_never_published() {
+    let world = shop();
+    world.run(&guarded_team(json!([fix(), ["land", "t2"], ["fail", "enough"]]), approve())).exits(1);
+    let strict = world.team_file(&guarded_team(json!([]), reject()));
+    world.remit(&["run", "--from", "last", "--team", &strict]).exits(1);
+    assert!(world.branches().is_empty());
 }
 
 #[test]

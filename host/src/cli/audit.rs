@@ -102,7 +102,7 @@ fn notes_on_requirements(team: &Team, folder: &Path) -> Vec<String> {
         }
     }
     for role in team.policies.iter().flat_map(Policy::required_roles) {
-        if !team.policies.iter().any(|policy| policy.limits_component_of(role)) {
+        if !team.policies.iter().any(|policy| policy.pins_component_of(role)) {
             notes.insert(format!(
                 "no policy pins `{role}`, so a team can give that name to a component that approves everything"
             ));

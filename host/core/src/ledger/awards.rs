@@ -104,7 +104,6 @@ impl Ledger {
         }
         self.note(Note::AttemptFailed { agent, reason });
         self.stop_agent(id, &Reason::CreditorFailed { agent });
-        self.refund_failed_review(id);
         let claims = std::mem::take(&mut self.task_mut(id).claims);
         self.coverage.release_claims(id, &claims);
         self.award(id);
@@ -146,7 +145,7 @@ impl Ledger {
         let attempts = task.attempts.len() - task.earlier_attempts;
         let bid = task.bids.get(attempts / attempts_per_role)?;
         // The first attempt is always made, however small the budget.
-        if attempts > 0 && self.is_out_of_budget(id) {
+        if attempts > 0 && (self.is_out_of_budget(id) || self.has_outlasted_creditor(id)) {
             return None;
         }
         Some(bid.role.clone())
@@ -157,6 +156,7 @@ impl Ledger {
         let digest = self.digest_of(&role);
         let started = self.now;
         let deadline = self.deadline_for(id, &role);
+        self.note_time_to_restore(id, &role);
         self.offer_inherited_draft(id, &role);
         self.task_mut(id).instructions_seen = self.instructions.len();
         let assignment = Arc::new(self.assignment(agent, &role, digest));

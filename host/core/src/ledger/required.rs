@@ -11,7 +11,7 @@ use serde_json::json;
 use super::disputes::DisputeKind;
 use super::endings::Reporting;
 use super::question::{REFUSE, RETRY};
-use super::task::{Attempt, Task, TaskState, Terms};
+use super::task::{Task, TaskState, Terms};
 use super::{Brief, Budget, Ledger, Question, Review, Ruling, Status};
 use crate::contract::{GateCheck, GateRefusal};
 use crate::team::{Approver, ESCALATION, Rules};
@@ -54,7 +54,12 @@ impl Ledger {
 
     /// The required roles that have given no approval which still counts.
     pub(super) fn missing_roles(&self, id: TaskId) -> Vec<String> {
-        let still_counts = |review: &Review| self.knew_all_instructions(review) && !self.task(review.task).is_outdated;
+        let still_counts = |review: &Review| {
+            let task = self.task(review.task);
+            // A lead's items and schema can't be kept from the role, as its other words are.
+            let has_terms_of_lead = !task.terms.items.is_empty() || task.terms.returns.is_some();
+            self.knew_all_instructions(review) && !task.is_outdated && !has_terms_of_lead
+        };
         let approvals = self.approvals_of(id);
         let mut roles = self.required_roles(id);
         roles.retain(|role| !approvals.iter().any(|review| review.role == *role && still_counts(review)));
@@ -71,6 +76,8 @@ impl Ledger {
         if let Some(subject) = brief.subject.filter(|_| self.is_required_in(brief.id, role)) {
             let Terms { goal, input, constraints, .. } = self.required_review_terms(subject, role.to_owned());
             (brief.goal, brief.input, brief.constraints, brief.paths) = (goal, input, constraints, Vec::new());
+            brief.context.task.after.clear();
+            brief.context.task.revision = None;
         }
     }
 
@@ -85,15 +92,31 @@ impl Ledger {
         above.map(|work| work.deadline.saturating_sub(1)).fold(own, Millis::min).max(self.now)
     }
 
-    /// Gives the tasks above a required role the time that its failed attempt took, so that they can wait for another.
-    /// A lead that set the review's budget gets none, or it could stop its own clock that way.
-    pub(super) fn refund_failed_review(&mut self, id: TaskId) {
-        let task = self.task(id);
-        let is_refunded =
-            |attempt: &&Attempt| task.terms.budget == Budget::default() && self.is_required_in(id, &attempt.role);
-        let Some(time) = task.attempts.last().filter(is_refunded).map(|attempt| attempt.duration) else { return };
+    /// How long the tasks above this one can still wait for it.
+    fn time_left_above(&self, id: TaskId) -> Option<Millis> {
+        self.remaining(self.task(id).creditor?).millis
+    }
+
+    /// Whether a required review has used all of that time, so that only a stall can keep the run alive.
+    pub(super) fn has_outlasted_creditor(&self, id: TaskId) -> bool {
+        self.task(id).time_to_restore.is_some() && self.time_left_above(id).is_some_and(|left| left <= 1)
+    }
+
+    /// Notes how much time the tasks above a required role have, as it begins.
+    pub(super) fn note_time_to_restore(&mut self, id: TaskId, role: &str) {
+        if self.task(id).time_to_restore.is_none() && self.is_required_in(id, role) {
+            self.task_mut(id).time_to_restore = self.time_left_above(id);
+        }
+    }
+
+    /// Gives the tasks above a stalled review the time that they had when it began. Only a person's retry does this, so no
+    /// lead can stretch a run's budget.
+    fn restore_time_above(&mut self, id: TaskId) {
+        let Some(time) = self.task_mut(id).time_to_restore.take() else { return };
         for above in self.lineage(id).skip(1).map(|task| task.id).collect::<Vec<_>>() {
-            self.extend_deadline(above, time);
+            let Some(work) = self.task(above).work() else { continue };
+            let clock = if work.is_paused() { work.paused_at } else { self.now };
+            self.extend_deadline(above, clock.saturating_add(time).saturating_sub(work.deadline));
         }
     }
 
@@ -160,7 +183,7 @@ impl Ledger {
         task.state = TaskState::Stalled;
         self.active.remove(&id);
         // The lead's budget may be why it failed, and nobody need be asked to lift that.
-        if had_own_budget {
+        if had_own_budget && !self.has_outlasted_creditor(id) {
             return self.retry_review(id);
         }
         let failure = text::clip(&failure.to_string(), QUOTED_FAILURE_CHARACTERS);
@@ -179,6 +202,7 @@ impl Ledger {
 
     pub(super) fn apply_ruling_on_stalled_review(&mut self, id: TaskId, ruling: Ruling) {
         if ruling.choice.as_deref() == Some(RETRY) {
+            self.restore_time_above(id);
             return self.retry_review(id);
         }
         let role = self.task(id).terms.only_role.clone().unwrap_or_default();
@@ -198,6 +222,7 @@ impl Ledger {
     pub(super) fn retry_stalled_reviews(&mut self) {
         for id in self.stalled_reviews().collect::<Vec<_>>() {
             self.withdraw_disputes_of(id);
+            self.restore_time_above(id);
             self.retry_review(id);
         }
     }

@@ -164,6 +164,8 @@ pub struct Task {
     pub attempts: Vec<Attempt>,
     /// How many of those were made before the task last invited bids. Only a required review does that twice.
     pub earlier_attempts: usize,
+    /// For a required review, the time that the tasks above it had when it began. They get that back if a person retries it.
+    pub time_to_restore: Option<Millis>,
     /// The latest progress note of the latest attempt.
     pub step: Option<String>,
     /// The tokens that this task and its subtasks have used.
@@ -221,6 +223,7 @@ impl Task {
             declined: Vec::new(),
             attempts: Vec::new(),
             earlier_attempts: 0,
+            time_to_restore: None,
             step: None,
             spent_tokens: 0,
             reserved_tokens: 0,

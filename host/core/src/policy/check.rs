@@ -6,7 +6,8 @@ use super::{ComponentFacts, ModelFacts, Policy, RoleFacts, Safeguards};
 use crate::consent::Matter;
 use crate::ledger::Budget;
 use crate::team::{
-    Approver, Grant, HUMAN, NEVER, Names, PathFilter, SandboxKind, TeamError, check_required_roles, origin_of,
+    Approver, Grant, HUMAN, NEVER, Names, PathFilter, Rules, SandboxKind, TeamError, check_required_roles,
+    default_protect, origin_of,
 };
 use crate::types::{Digest, Money, Tool, json, text};
 
@@ -114,9 +115,11 @@ impl Policy {
     }
 
     fn check_patterns(&self, run: &Safeguards) -> Checked {
+        let defaults = default_protect(Rules::V4);
         for (key, added) in self.protected_sets() {
             let message = "the run doesn't protect exactly the tests that the policy does";
-            ensure(run.protect.contains(&added.iter().cloned().collect()), &[key], message, START_AGAIN)?;
+            let beyond_defaults = added.iter().filter(|pattern| !defaults.contains(pattern)).cloned().collect();
+            ensure(run.protect.contains(&beyond_defaults), &[key], message, START_AGAIN)?;
         }
         for pattern in &self.spec.freeze {
             ensure(

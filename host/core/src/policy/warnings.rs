@@ -43,9 +43,8 @@ impl Policy {
         approvers.filter_map(|one| if let Approver::Role(name) = one { Some(name.as_str()) } else { None }).collect()
     }
 
-    /// Whether a role's component is limited, by a pin or by `signers`.
-    pub fn limits_component_of(&self, role: &str) -> bool {
-        self.spec.signers.is_some()
-            || self.spec.roles.get(role).is_some_and(|pinned| pinned.component.is_some() || pinned.digest.is_some())
+    /// Whether it says which component a role must run.
+    pub fn pins_component_of(&self, role: &str) -> bool {
+        self.spec.roles.get(role).is_some_and(|pinned| pinned.component.is_some() || pinned.digest.is_some())
     }
 }

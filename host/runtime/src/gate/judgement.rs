@@ -205,7 +205,10 @@ impl Gate {
         let mut renamed_and_fixed = BTreeSet::new();
         let standards = Standard::all_for(&sides.landed, !verdict.removed.is_empty());
         let mut runs = Vec::new();
-        for (index, protected) in self.checker.team.protected_sets().enumerate() {
+        // Edits in two sets can cover for each other, so they are also restored all together.
+        let team = &self.checker.team;
+        let all_together = (!team.added_protect.is_empty()).then_some(&team.protect);
+        for (index, protected) in team.protected_sets().chain(all_together).enumerate() {
             runs.extend(standards.iter().map(|standard| (*standard, protected, index == 0)));
         }
         // Sets that restore the same files give the same tree, whose result is cached.

@@ -8,11 +8,12 @@ use remit_core::history::{History, Task};
 use remit_core::journal::{BranchPlan, Header, KeyFile};
 use remit_core::ledger::{Change, Landed, RunOutcome};
 use remit_core::policy::{Policies, PolicyText};
-use remit_core::team::{TeamFile, TeamSpec};
-use remit_core::types::{ObjectId, problem, text};
+use remit_core::team::{RoleSpec, TeamFile, TeamSpec};
+use remit_core::types::{ObjectId, Tool, problem, text};
 use remit_store::journal::{Reader, Select};
 use remit_store::storage::RunRef;
 use remit_store::workspace::{Authorship, Checkout, Delta, Start, Workspace};
+use serde_json::{Value, json};
 
 use super::{ChosenTeam, RunRequest};
 use crate::{Host, transfer};
@@ -85,11 +86,14 @@ impl EarlierRun {
         self.header.policies.iter().filter(|policy| policy.was_named).cloned()
     }
 
-    /// Whether what the run landed was held to all of these policies, and to this team's `[[require]]`.
+    /// Whether what the run landed was held to all of these policies, and to this team's `[[require]]` with the
+    /// same verifiers.
     pub fn was_held_to(&self, policies: &Policies, team: &TeamSpec) -> bool {
         let own = &self.header;
         let had_policy = |policy: &PolicyText| own.policies.iter().any(|earlier| earlier.text == policy.text);
+        let has_requirements = team.require.is_some() || policies.iter().any(|one| !one.requirements().is_empty());
         policies.texts().iter().all(had_policy)
+            && (!has_requirements || verifiers(team) == verifiers(&own.team))
             && (team.require.is_none() || (team.require == own.team.require && team.people == own.team.people))
     }
 
@@ -258,4 +262,12 @@ impl EarlierRun {
         }
         accounts
     }
+}
+
+/// What decides the verdicts of each of a team's verifiers.
+fn verifiers(team: &TeamSpec) -> BTreeMap<&String, Value> {
+    let gives_verdicts = |role: &RoleSpec| role.tools.as_ref().is_some_and(|tools| tools.grants(Tool::Verdict));
+    let models: Vec<_> = team.models.values().map(|model| &model.name).collect();
+    let roles = team.roles.iter().filter(|(_, role)| gives_verdicts(role));
+    roles.map(|(name, role)| (name, json!([role.component, role.config, models]))).collect()
 }
