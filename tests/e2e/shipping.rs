@@ -114,8 +114,8 @@ fn a_key_may_have_a_passphrase_and_one_of_another_kind_is_named() {
     };
     let sign = ["role", "sign", &file, "--key", &key("ed25519", "open-sesame")];
     world.remit(&sign).exits(2).says("no terminal to ask at");
-    world.at_a_terminal("Passphrase:", "open-barley", &sign).exits(2).says("doesn't open the key");
-    world.at_a_terminal("Passphrase:", "open-sesame", &sign).exits(0).says("signers = [\"ssh-ed25519 ");
+    world.at_a_terminal("Passphrase for", "open-barley", &sign).exits(2).says("doesn't open the key");
+    world.at_a_terminal("Passphrase for", "open-sesame", &sign).exits(0).says("signers = [\"ssh-ed25519 ");
     world.remit(&["role", "sign", &file, "--key", &key("ecdsa", "")]).exits(0).says("ecdsa-sha2-nistp256");
     world.remit(&["role", "sign", &file, "--key", &key("rsa", "")]).exits(2).says("ssh-keygen -t ed25519");
 }

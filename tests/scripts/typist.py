@@ -6,12 +6,15 @@ Usage: typist.py PROMPT LINE COMMAND...
 import contextlib
 import os
 import pty
+import signal
 import sys
 
 prompt, line, *command = sys.argv[1:]
 pid, terminal = pty.fork()
 if not pid:
     os.execv(command[0], command)
+# If the prompt never comes, both sides would wait for ever.
+signal.alarm(300)
 shown, typed = b"", False
 # A terminal whose program has ended gives an error, and not an empty read.
 with contextlib.suppress(OSError):
