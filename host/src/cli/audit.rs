@@ -96,7 +96,10 @@ async fn load(host: &Host, args: &TeamOptions, policies: &Policies) -> Result<Lo
 /// Says where `[[require]]` may guard less than it seems to. These are not warnings, because each can be meant.
 fn notes_on_requirements(team: &Team, folder: &Path) -> Vec<String> {
     let mut notes = BTreeSet::new();
-    if let Ok(files) = Checkout::repository(folder).and_then(|checkout| checkout.tracked(checkout.commit("HEAD")?)) {
+    // Listing a large repository is slow, and most teams require nothing.
+    if !team.requirements.is_empty()
+        && let Ok(files) = Checkout::repository(folder).and_then(|checkout| checkout.tracked(checkout.commit("HEAD")?))
+    {
         for pattern in team.requirements.iter().flat_map(|entry| entry.unmatched_patterns(&files)) {
             notes.insert(format!("`{}` under [[require]] matches no file here", text::one_line(pattern, 200)));
         }

@@ -51,10 +51,6 @@ impl AllowedSigners {
         };
         self.0.iter().filter(is_allowed).map(|signer| &signer.key).collect()
     }
-
-    pub fn lists(&self, key: &PublicKey) -> bool {
-        self.0.iter().any(|signer| signer.key == *key)
-    }
 }
 
 /// Splits at each `is_separator` that is not inside double quotes.

@@ -109,7 +109,7 @@ impl Run {
 fn check_can_be_signed(header: &Header, team: &Team) -> Result<()> {
     let run = &header.info.run;
     let why_not = if !team.makes_changes() {
-        return Err(problem("this team changes nothing, so it makes no commit to sign", "leave out `--sign-key`"));
+        return Err(keys::nothing_to_sign());
     } else if header.rules < Rules::V4 {
         "an earlier release began it"
     } else if header.info.inherited_from.is_some() {

@@ -66,6 +66,11 @@ pub fn read_public(path: &Path) -> Result<AllowedSigners> {
     AllowedSigners::parse(&path.display().to_string(), &files::read_text(path, "public key", MAX_FILE_BYTES)?)
 }
 
+/// The error for a signing key that is given to a team which lands nothing.
+pub(crate) fn nothing_to_sign() -> anyhow::Error {
+    problem("this team changes nothing, so it makes no commit to sign", "leave out `--sign-key`")
+}
+
 /// Refuses a signing key that the run's roles or tests could read, and then sign anything with.
 pub(crate) async fn check_out_of_reach(
     host: &Host,

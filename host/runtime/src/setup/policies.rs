@@ -25,10 +25,6 @@ const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// Reads the policies that the caller names, the one in `$REMIT_POLICY`, and the machine's.
 pub fn load(env: &HostEnv, named: &[PathBuf]) -> Result<Policies> {
-    Policies::parse(read_all(env, named)?)
-}
-
-pub(super) fn read_all(env: &HostEnv, named: &[PathBuf]) -> Result<Vec<PolicyText>> {
     // Only a file that is certainly absent is skipped. A broken link, or a folder that can't be entered, is an error.
     let is_absent = Path::new(SYSTEM_POLICY).symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound);
     let of_machine = env.path("REMIT_POLICY").into_iter().chain((!is_absent).then(|| SYSTEM_POLICY.into()));
@@ -37,7 +33,7 @@ pub(super) fn read_all(env: &HostEnv, named: &[PathBuf]) -> Result<Vec<PolicyTex
         let text = files::read_text(&path, "policy", MAX_FILE_BYTES)?;
         Ok(PolicyText { name: path.display().to_string(), text, was_named })
     };
-    paths.map(read).collect()
+    Policies::parse(paths.map(read).collect::<Result<Vec<_>>>()?)
 }
 
 /// The name under which the binary has a component with these bytes.

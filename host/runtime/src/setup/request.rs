@@ -17,7 +17,7 @@ use remit_store::{blocking, files};
 use unicode_normalization::UnicodeNormalization;
 
 use super::follow_up::{EarlierRun, Origin};
-use super::keys::LoadedKey;
+use super::keys::{self, LoadedKey};
 use super::{ChosenTeam, FILE_NAME, TeamOptions, guess_check, items, load_components, policies, trust};
 use crate::Host;
 use crate::scheduler::{Component, PreparedRun, RunOptions, StartupStep};
@@ -128,7 +128,7 @@ impl RunRequest {
         let mut chosen = self.choose_team(host, earlier.as_ref())?;
         let writes = chosen.file.grants(Tool::Write) || chosen.file.grants(Tool::Merge);
         if sign_key.is_some() && !writes {
-            return Err(problem("this team changes nothing, so it makes no commit to sign", "leave out `--sign-key`"));
+            return Err(keys::nothing_to_sign());
         }
         // A statement describes one run, so a signed one can't take over what another landed.
         let must_approve_all =
@@ -175,23 +175,11 @@ impl RunRequest {
         if !team.policies.is_empty() {
             notes.push(format!("the run is held to {}", text::list(team.policies.iter().map(|policy| policy.name()))));
         }
-        let (asked, allowed) = (self.budget, self.budget.within(team.run_budget));
+        let (asked, allowed) = (self.budget, team.run_budget);
         let lowered = [
-            asked
-                .millis
-                .zip(allowed.millis)
-                .filter(|(asked, allowed)| asked > allowed)
-                .map(|(_, time)| text::duration(time)),
-            asked
-                .tokens
-                .zip(allowed.tokens)
-                .filter(|(asked, allowed)| asked > allowed)
-                .map(|(_, tokens)| format!("{tokens} tokens")),
-            asked
-                .money
-                .zip(allowed.money)
-                .filter(|(asked, allowed)| asked > allowed)
-                .map(|(_, money)| money.to_string()),
+            limit_if_lower(asked.millis, allowed.millis).map(text::duration),
+            limit_if_lower(asked.tokens, allowed.tokens).map(|tokens| format!("{tokens} tokens")),
+            limit_if_lower(asked.money, allowed.money).map(|money| money.to_string()),
         ];
         notes.extend(lowered.into_iter().flatten().map(|limit| format!("the policy lowers `--budget` to {limit}")));
         if is_signed && self.dirty {
@@ -307,6 +295,12 @@ fn check_allowed(file: &TeamFile, team: &Team, allowed: &[Matter]) -> Result<()>
         )),
         None => Ok(()),
     }
+}
+
+/// The limit, if more than that was asked for.
+fn limit_if_lower<T: Ord>(asked: Option<T>, limit: Option<T>) -> Option<T> {
+    let (asked, limit) = asked.zip(limit)?;
+    (limit < asked).then_some(limit)
 }
 
 /// Refuses an `--allow` that is not signed by one of the team's people, and a key that could sign nothing.

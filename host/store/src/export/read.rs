@@ -1,4 +1,4 @@
-//! Checks an export, and stores its run. The file is read twice, so that nothing of a damaged one is ever stored.
+//! Checks an export, and stores its run. The whole file is checked first, so that nothing of a damaged one is ever stored.
 
 use std::collections::BTreeSet;
 use std::fs::File;
