@@ -53,6 +53,7 @@ fn against_reports_each_change_that_loosens_a_team_and_none_that_tightens_it() {
         .with("roles.coder.budget.money", "3usd")
         .with("limits.tasks", 90_000)
         .with("sandbox", json!({}))
+        .with("commands.shell", json!({ "command": "sh -c", "args": true }))
         .with("checks.tests.when", json!(["src"]));
     let lines = added(&looser).to_string();
     for said in [
@@ -74,13 +75,16 @@ fn against_reports_each_change_that_loosens_a_team_and_none_that_tightens_it() {
         "`limits.tasks` rises",
         "`**` counts as tests",
         "`sandbox.kind` is unset",
-        "gone: the check `tests`",
+        "`checks.tests.when` is [\\\"src\\\"], and was unset",
+        "`commands.shell.args` is true, and was unset",
         "gone: `deploy` is frozen",
         "`setup.build` is unset",
     ] {
         assert_has(&lines, said);
     }
     assert_has(added(&without(without(old.clone(), "", "people"), "", "require")), "gone: answers must be signed");
+    assert_has(added(&without(old.clone(), "", "checks")), "gone: the check `tests`");
+    assert_has(added(&edit("setup.build", json!("true"))), "`setup.build` is \\\"true\\\", and was \\\"make\\\"");
 
     let tighter = edit("require", json!([{ "approvals": ["security", "second", "@kim"] }]))
         .with("also-freeze", json!(["deploy", "more"]))

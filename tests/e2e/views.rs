@@ -81,7 +81,7 @@ fn the_audit_shows_the_authority_that_a_change_adds() {
     for line in [
         "`researcher` holds `write`: docs/**",
         "`researcher`'s `read` also reaches .env",
-        "gone: the check `tests`",
+        "`checks.tests.command` is \\\"true\\\", and was \\\"sh tests/run.sh\\\"",
         "gone: `conftest.py` is frozen",
     ] {
         assert_has(&added, line);

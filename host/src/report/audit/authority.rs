@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use remit_core::consent::ConsentOwner;
 use remit_core::team::{HUMAN, PathFilter, Role, Team};
-use remit_core::types::{Tool, json};
+use remit_core::types::Tool;
 
 use super::{Audit, extras, limits, settings};
 
@@ -95,14 +95,8 @@ fn team_powers(team: &Team) -> Vec<String> {
             powers.push(format!("the job `{job}` decides on {decision}"));
         }
     }
-    for (name, command) in &spec.commands {
-        powers.push(format!("the command `{name}` is {}", json::value(command)));
-    }
     powers.extend(people(team));
     powers.extend(team.own_protect.patterns().iter().map(|glob| format!("`{glob}` counts as tests, and not as code")));
-    if spec.setup != Default::default() {
-        powers.push(format!("[setup] is {}", json::value(&spec.setup)));
-    }
     for (name, value) in &spec.sandbox.env {
         powers.push(format!("commands get {name}={value}"));
     }
@@ -120,8 +114,7 @@ fn team_powers(team: &Team) -> Vec<String> {
 /// The settings that restrict the team, so that removing one adds authority.
 fn safeguards(team: &Team) -> Vec<String> {
     let spec = &team.spec;
-    let mut safeguards: Vec<_> =
-        spec.checks.iter().map(|(name, check)| format!("the check `{name}` as {}", json::value(check))).collect();
+    let mut safeguards: Vec<_> = spec.checks.keys().map(|name| format!("the check `{name}`")).collect();
     safeguards.extend(team.protect.patterns().iter().map(|glob| format!("`{glob}` is protected")));
     safeguards.extend(team.freeze.patterns().iter().map(|glob| format!("`{glob}` is frozen")));
     safeguards

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use remit_core::team::{BudgetSpec, JobSpec, ModelSpec, RoleSpec, SandboxKind, Team, TeamSpec};
+use remit_core::team::{BudgetSpec, CommandSpec, JobSpec, ModelSpec, RoleSpec, SandboxKind, SetupSpec, Team, TeamSpec};
 use remit_core::types::json;
 use serde::Serialize;
 use serde_json::Value;
@@ -35,6 +35,12 @@ impl Changes {
         for name in new.keys().chain(old.keys().filter(|name| !new.contains_key(*name))) {
             self.setting(format!("{key}.{name}"), &old.get(name), &new.get(name));
         }
+    }
+
+    /// Any change to any key of a table of the team file may be a loosening.
+    fn each_key<T: Serialize>(&mut self, key: &str, old: &T, new: &T) {
+        let keys_of = |table: &T| json::value(table).as_object().cloned().into_iter().flatten().collect();
+        self.table(key, &keys_of(old), &keys_of(new));
     }
 
     fn job(&mut self, key: &str, old: &JobSpec, new: &JobSpec) {
@@ -94,6 +100,9 @@ pub fn loosened(old_team: &Team, new_team: &Team) -> Vec<String> {
         deploys,
         sandbox,
         decides,
+        checks,
+        commands,
+        setup,
         require: _,
         limits: _,
         // `authority` compares these.
@@ -105,16 +114,20 @@ pub fn loosened(old_team: &Team, new_team: &Team) -> Vec<String> {
         people: _,
         signers: _,
         consent: _,
-        checks: _,
+        // These take effect through the other keys.
         dev_commands: _,
-        commands: _,
-        setup: _,
         format: _,
         extends: _,
     } = &old_team.spec_with_defaults;
     let new = &new_team.spec_with_defaults;
     let mut changes = Changes::default();
     changes.requirements(old_team, new_team);
+    for (name, old, new) in in_both(checks, &new.checks) {
+        changes.each_key(&format!("checks.{name}"), old, new);
+    }
+    for (name, command) in &new.commands {
+        changes.each_key(&format!("commands.{name}"), commands.get(name).unwrap_or(&CommandSpec::default()), command);
+    }
     for (name, old, new) in in_both(jobs, &new.jobs) {
         changes.job(&format!("jobs.{name}"), old, new);
     }
@@ -133,10 +146,10 @@ pub fn loosened(old_team: &Team, new_team: &Team) -> Vec<String> {
         changes.setting(format!("topics.{name}"), &topics.get(name), &Some(topic));
     }
     for (name, old, new) in in_both(mcp, &new.mcp) {
-        changes.setting(format!("mcp.{name}"), old, new);
+        changes.each_key(&format!("mcp.{name}"), old, new);
     }
     for (name, old, new) in in_both(deploys, &new.deploys) {
-        changes.setting(format!("deploys.{name}"), old, new);
+        changes.each_key(&format!("deploys.{name}"), old, new);
     }
     for decision in new.decides.keys().filter(|decision| !old_team.decides.contains_key(*decision)) {
         changes.setting(format!("decides.{decision}"), &decides.get(decision), &new.decides.get(decision));
@@ -150,9 +163,11 @@ pub fn loosened(old_team: &Team, new_team: &Team) -> Vec<String> {
     for name in sandbox.env.keys().filter(|name| !new.sandbox.env.contains_key(*name)) {
         changes.setting(format!("sandbox.env.{name}"), &sandbox.env.get(name), &None);
     }
-    // The build is part of what the checks test.
-    if new.setup.build.is_none() {
-        changes.setting("setup.build", &old_team.spec.setup.build, &None);
+    if new.setup == SetupSpec::default() {
+        // Dropping `[setup]` takes authority away, except that its build is part of what the checks test.
+        changes.setting("setup.build", &setup.build, &None);
+    } else {
+        changes.each_key("setup", setup, &new.setup);
     }
     changes.0
 }
