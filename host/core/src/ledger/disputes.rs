@@ -322,7 +322,7 @@ impl Ledger {
             // A question can quote any file that its asker may read.
             let asker = asked_by.as_ref().and_then(|name| self.team.roles.get(name));
             let question = match asker {
-                Some(asker) if !reader.grant.readable.covers(&asker.grant.readable) => None,
+                Some(asker) if !reader.grant.readable.covers(&asker.grant.readable.patterns()) => None,
                 _ if matters.is_empty() => Some(text::head_and_tail(text, QUESTION_IN_BRIEF_BYTES)),
                 _ => Some(format!("{} {}", dispute.question.headline(), Reason::NeedsConsent(matters.clone()))),
             };

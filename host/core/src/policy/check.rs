@@ -1,13 +1,13 @@
 //! Decides whether a run's safeguards are at least as strict as a policy. A violation names the policy's key.
 
 use super::file::{OTHER_JOBS, RolePolicy};
-use super::safeguards::{PathFacts, check_digest, digest_of};
+use super::safeguards::{check_digest, digest_of};
 use super::{ComponentFacts, ModelFacts, Policy, RoleFacts, Safeguards};
 use crate::consent::Matter;
 use crate::ledger::Budget;
 use crate::team::{
-    Approver, Grant, HUMAN, NEVER, Names, PathFilter, Rules, SandboxKind, TeamError, check_required_roles,
-    default_protect, origin_of,
+    Approver, Grant, HUMAN, NEVER, Names, Rules, SandboxKind, TeamError, check_required_roles, default_protect,
+    origin_of,
 };
 use crate::types::{Digest, Money, Tool, json, text};
 
@@ -263,11 +263,9 @@ impl Policy {
         let (history, dependencies) = self.allowed_extras(job, cap);
         match tool {
             Tool::Read => {
-                are_paths_within(&grant.read, &cap.readable)
-                    && (history || !grant.history)
-                    && (dependencies || !grant.dependencies)
+                cap.readable.covers(&grant.read) && (history || !grant.history) && (dependencies || !grant.dependencies)
             }
-            Tool::Write => are_paths_within(&grant.write, &cap.write) && are_paths_within(&grant.read, &cap.readable),
+            Tool::Write => cap.write.covers(&grant.write) && cap.readable.covers(&grant.read),
             _ => match cap.named_limits().into_iter().find(|(limited, _)| *limited == tool) {
                 Some((_, limit @ Names::Only(_))) => {
                     grant.names.get(&tool).is_some_and(|names| names.iter().all(|name| limit.allows(name)))
@@ -283,13 +281,6 @@ impl Safeguards {
     fn can_land(&self) -> bool {
         self.roles.values().any(|role| role.grant.tools.iter().any(|tool| [Tool::Write, Tool::Merge].contains(tool)))
     }
-}
-
-/// Patterns are compared as text, so `src/a/**` is not known to be within `src/**`.
-fn are_paths_within(own: &PathFacts, limit: &PathFilter) -> bool {
-    let is_narrower = |allowed: &[String]| own.within.iter().any(|list| list.iter().all(|one| allowed.contains(one)));
-    limit.allowed_patterns().into_iter().all(is_narrower)
-        && limit.denied_patterns().into_iter().all(|pattern| own.deny.contains(pattern))
 }
 
 fn check_pinned_settings(name: &str, role: &RoleFacts, pinned: &RolePolicy) -> Checked {

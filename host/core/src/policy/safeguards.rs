@@ -13,7 +13,7 @@ use super::surroundings::Surrounding;
 use crate::consent::Matter;
 use crate::ledger::Budget;
 use crate::team::{
-    Check, Grant, Model, Names, PathFilter, RequireSpec, Role, SandboxKind, Team, default_freeze, default_protect,
+    Check, Grant, Model, Names, PathPatterns, RequireSpec, Role, SandboxKind, Team, default_freeze, default_protect,
 };
 use crate::types::{Digest, Globs, Money, Prices, Provider, Tool};
 
@@ -95,19 +95,12 @@ pub struct ModelFacts {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GrantFacts {
     pub tools: Vec<Tool>,
-    pub read: PathFacts,
+    pub read: PathPatterns,
     pub history: bool,
     pub dependencies: bool,
-    pub write: PathFacts,
+    pub write: PathPatterns,
     /// For each tool that is limited to a list of names, that list.
     pub names: BTreeMap<Tool, Vec<String>>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PathFacts {
-    /// A path must match one pattern of each list.
-    pub within: Vec<Vec<String>>,
-    pub deny: Vec<String>,
 }
 
 impl Safeguards {
@@ -170,20 +163,16 @@ impl PinnedModel {
 
 impl GrantFacts {
     fn of(grant: &Grant) -> Self {
-        let paths = |filter: &PathFilter| PathFacts {
-            within: filter.allowed_patterns().into_iter().map(<[String]>::to_vec).collect(),
-            deny: filter.denied_patterns().into_iter().cloned().collect(),
-        };
         let listed = |(tool, names): (Tool, &Names)| match names {
             Names::Only(names) if grant.holds(tool) => Some((tool, names.clone())),
             _ => None,
         };
         Self {
             tools: grant.tools().collect(),
-            read: paths(&grant.readable),
+            read: grant.readable.patterns(),
             history: grant.reads_history,
             dependencies: grant.reads_dependencies,
-            write: paths(&grant.write),
+            write: grant.write.patterns(),
             names: grant.named_limits().into_iter().filter_map(listed).collect(),
         }
     }

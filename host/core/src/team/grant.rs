@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::tools::{PathsSpec, ReadSpec, Setting, Tool, ToolSetting, ToolsSpec};
 use crate::types::Globs;
 
@@ -114,17 +116,31 @@ impl PathFilter {
         self.layers().all(|layer| layer.paths.is_none() && layer.deny.is_empty())
     }
 
-    /// Whether this is sure to allow every path that `other` does.
-    pub fn covers(&self, other: &Self) -> bool {
-        let (own_lists, other_lists) = (self.allowed_patterns(), other.allowed_patterns());
-        let has_narrower_list =
-            |own: &&[String]| other_lists.iter().any(|list| list.iter().all(|pattern| own.contains(pattern)));
-        let other_denied = other.denied_patterns();
-        let other_allows_nothing = other_lists.iter().any(|list| list.is_empty());
-        other_allows_nothing
-            || (own_lists.iter().all(has_narrower_list)
-                && self.denied_patterns().iter().all(|pattern| other_denied.contains(pattern)))
+    pub fn patterns(&self) -> PathPatterns {
+        PathPatterns {
+            within: self.allowed_patterns().into_iter().map(<[String]>::to_vec).collect(),
+            deny: self.denied_patterns().into_iter().cloned().collect(),
+        }
     }
+
+    /// Whether this is sure to allow every path that `other` does. Patterns are compared as text, so `src/**` is not
+    /// known to cover `src/a/**`.
+    pub fn covers(&self, other: &PathPatterns) -> bool {
+        let has_narrower_list =
+            |own: &[String]| other.within.iter().any(|list| list.iter().all(|pattern| own.contains(pattern)));
+        let other_allows_nothing = other.within.iter().any(Vec::is_empty);
+        other_allows_nothing
+            || (self.allowed_patterns().into_iter().all(has_narrower_list)
+                && self.denied_patterns().into_iter().all(|pattern| other.deny.contains(pattern)))
+    }
+}
+
+/// A [`PathFilter`] as text. A signed statement includes this, so its JSON is part of that format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PathPatterns {
+    /// A path must match one pattern of each list.
+    within: Vec<Vec<String>>,
+    deny: Vec<String>,
 }
 
 /// The tools that a role may use, and the limits on each.

@@ -29,7 +29,7 @@ pub use file::{
     BudgetSpec, CheckSpec, CommandSpec, ConsentSpec, JobSpec, Limits, RoleBudgetSpec, RoleSpec, SandboxKind,
     SandboxSpec, TeamSpec, file_schema,
 };
-pub use grant::{Grant, Names, PathCap, PathFilter};
+pub use grant::{Grant, Names, PathCap, PathFilter, PathPatterns};
 pub use load::{IncludedSchema, Includes, TeamFile};
 pub use loosening::{BUILTIN_PREFIX, HIDDEN_BY_DEFAULT};
 pub(crate) use outside::origin_of;
