@@ -58,6 +58,23 @@ fn the_library_runs_a_ticket() {
 }
 
 #[test]
+fn a_ticket_from_the_library_is_held_to_its_policy_and_signed() {
+    let world = shop();
+    let key = world.key("host");
+    let requires = |role: &str| world.policy("org.toml", &format!("[[require]]\napprovals = [{role:?}]"));
+    let team = shop_team(one_change(json!([fix_shop()])));
+    let run = |policy: &str| {
+        let ticket = ticket(&world, &team).policy(policy).sign_key(&key.private).branch("work");
+        block_on(ticket.home(world.path("home")).run())
+    };
+    assert_has(format!("{:#}", run(&requires("security")).unwrap_err()), "`security` must approve");
+
+    let policy = requires("verifier");
+    assert_eq!(run(&policy).unwrap().status, "achieved");
+    world.remit(&["verify", "work", "--base", "main", "--key", &key.public, "--policy", &policy]).exits(0);
+}
+
+#[test]
 fn twenty_tickets_share_a_host_and_one_failure_touches_no_other() {
     let world = World::folder(&[]);
     let runs = block_on(many_tickets::run_all(&host(&world), &world.repo)).unwrap();

@@ -80,5 +80,12 @@ fn rejudge_shows_which_verdicts_would_differ_and_changes_nothing() {
         "--base-url",
         &model.origin,
     ];
-    world.with_key().remit(&with_model).exits(0).says("0 of 2 verdicts would differ");
+    let world = world.with_key();
+    let under_policy = |server: &str| {
+        let policy = world.policy("org.toml", &format!("model-servers = [{server:?}]"));
+        world.remit(&[&with_model[..], &["--policy", &policy]].concat())
+    };
+    under_policy("https://models.example").exits(2).says("which the policy doesn't allow").says("org.toml:2");
+    assert!(model.seen().is_empty());
+    under_policy(&model.origin).exits(0).says("0 of 2 verdicts would differ");
 }
