@@ -77,6 +77,28 @@ fn a_run_with_a_model_replays_with_no_repository_and_its_export_holds_no_key() {
 }
 
 #[test]
+fn an_export_is_refused_if_the_run_holds_a_key_that_signs_for_it_but_may_hold_any_other() {
+    let world = shop();
+    let (team, kim) = needs_a_person(&world);
+    let (host, test_data) = (world.key("host"), world.key("test-data"));
+    let file = world.path("run.remit");
+    let export = || world.remit(&["export", "last", "-o", &file, "--sign-key", &host.private]);
+    let private = |key: &Key| std::fs::read_to_string(&key.private).unwrap();
+    for text in [private(&host), private(&kim).replace('\n', "\r\n"), private(&test_data) + &private(&host)] {
+        world.put("key", text);
+        world.run_with(&team, &["--dirty"]).exits(3);
+        export().exits(2).says("holds the private key SHA256:");
+    }
+    world.remit(&["run", &format!("Use {}", private(&host)), "--team", &world.team_file(&team)]).exits(3);
+    export().exits(2).says("holds the private key SHA256:");
+    assert!(!Path::new(&file).exists());
+
+    world.put("key", private(&test_data));
+    world.run_with(&team, &["--dirty"]).exits(3);
+    export().exits(0);
+}
+
+#[test]
 fn a_job_waits_for_an_answer_from_elsewhere_and_another_job_signs_the_branch() {
     let first_job = shop();
     let (laptop, second_job) = (World::folder(&[]), clone_of(&first_job));
