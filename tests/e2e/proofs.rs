@@ -263,6 +263,11 @@ fn a_key_that_the_code_under_test_could_read_is_refused() {
     let team = shop_team(json!([]));
     world.put("key", &key);
     world.run_with(&team, &["--sign-key", "key", "--dirty"]).exits(2).says("among the files that the run starts from");
+    world.put("keys/host", &key);
+    for pattern in ["keys", "keys/*", "k*"] {
+        let carrying = team.clone().with("sandbox.carry", json!([pattern]));
+        world.run_with(&carrying, &["--sign-key", "keys/host"]).exits(2).says("files that commands are given");
+    }
     std::fs::create_dir(world.path("shared")).unwrap();
     let shared = world.save("shared/key", &key);
     let reading = team.clone().with("sandbox.read", json!([world.path("shared")]));

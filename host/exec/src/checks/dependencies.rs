@@ -51,6 +51,11 @@ pub fn find(team: &Team, root: &Path, files: &[File], installed: Option<&Install
     Ok(all)
 }
 
+/// The paths in the checkout that commands are given, unless `[setup]` runs and makes them anew.
+pub fn carried_from_checkout(team: &Team, root: &Path, files: &[File]) -> Result<Vec<String>> {
+    Ok(find(team, root, files, None)?.into_iter().map(|carried| carried.path).collect())
+}
+
 fn first_at_or_after<'a>(files: &'a [File], path: &str) -> Option<&'a String> {
     files.get(files.partition_point(|file| *file.path < *path)).map(|file| &file.path)
 }

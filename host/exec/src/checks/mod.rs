@@ -20,6 +20,7 @@ mod work_dir;
 mod written;
 
 pub use caches::CacheStore;
+pub use dependencies::carried_from_checkout;
 pub use install::input_files;
 pub use project::Project;
 pub use project::registries::usual_origins;

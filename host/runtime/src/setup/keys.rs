@@ -1,6 +1,6 @@
 //! Reads SSH keys from files, and makes sure that no role can get at a signing key.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use remit_core::journal::KeyFile;
@@ -8,6 +8,7 @@ use remit_core::keys::{HOW_TO_MAKE_A_KEY, SigningKey};
 use remit_core::proof::AllowedSigners;
 use remit_core::team::{SandboxKind, Team};
 use remit_core::types::{Hint, ObjectId, problem};
+use remit_exec::checks::carried_from_checkout;
 use remit_store::files;
 use remit_store::workspace::{Workspace, is_dependency_folder};
 use ssh_key::PrivateKey;
@@ -83,13 +84,14 @@ pub(crate) async fn check_out_of_reach(
         Err(problem(message, "keep the key outside the repository and the toolchains' folders, such as in ~/.ssh"))
     };
     if let Ok(inside) = key.path.strip_prefix(root) {
-        if workspace.entry(workspace.tree_of(base)?, &inside.to_string_lossy())?.is_some() {
+        let tree = workspace.tree_of(base)?;
+        if workspace.entry(tree, &inside.to_string_lossy())?.is_some() {
             return refuse("is among the files that the run starts from");
         }
-        let carried = team.spec.sandbox.carry.iter().chain(&team.spec.setup.outputs).flatten().map(PathBuf::from);
+        let carried = carried_from_checkout(team, root, &workspace.files(tree)?)?;
         let is_in_dependencies = inside.ancestors().any(|folder| is_dependency_folder(&root.join(folder)));
-        if is_in_dependencies || carried.into_iter().any(|folder| inside.starts_with(folder)) {
-            return refuse("is in a folder that commands are given");
+        if is_in_dependencies || carried.iter().any(|path| inside.starts_with(path)) {
+            return refuse("is among the untracked files that commands are given");
         }
     }
     if key.path.is_file() {
