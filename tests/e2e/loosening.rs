@@ -10,7 +10,7 @@ fn strict_team(world: &World) -> Value {
         "require": [{ "paths": ["auth", "billing"], "approvals": ["security", "@kim"] }],
         "people": { "kim": world.key("kim").line },
         "consent": { "config": "never" },
-        "sandbox": { "kind": "landlock" },
+        "sandbox": { "kind": "landlock", "carry": [] },
         "setup": { "build": "make" },
         "checks": { "tests": { "command": "true" } },
         "models": { "default": { "provider": "anthropic", "name": "large", "prices": { "input": 3, "output": 15 } } },
@@ -86,6 +86,15 @@ fn against_reports_each_change_that_loosens_a_team_and_none_that_tightens_it() {
     assert_has(added(&without(old.clone(), "", "checks")), "gone: the check `tests`");
     assert_has(added(&edit("setup.build", json!("true"))), "`setup.build` is \\\"true\\\", and was \\\"make\\\"");
 
+    let reading = |read: Value| {
+        let tools =
+            json!({ "write": true, "exec": true, "model": true, "mail": ["lead"], "board": true, "escalate": true });
+        added(&edit("roles.coder.tools", tools.with("read", read)))
+    };
+    assert_has(reading(json!({ "deny": [".env", ".env.local", "tests/a.t"] })), "can no longer read tests/a.t");
+    assert_has(reading(json!({ "deny": [".env", ".env.local"], "paths": ["src"] })), "could hide a test");
+    assert_has(added(&edit("sandbox", json!({ "kind": "landlock" }))), "`sandbox.carry` is unset, and was []");
+
     let tighter = edit("require", json!([{ "approvals": ["security", "second", "@kim"] }]))
         .with("also-freeze", json!(["deploy", "more"]))
         .with("consent.tests", "never")
@@ -93,6 +102,25 @@ fn against_reports_each_change_that_loosens_a_team_and_none_that_tightens_it() {
         .with("models.default.prices.output", 20)
         .with("limits.tasks", 10);
     assert_eq!(added(&tighter), json!([]));
+}
+
+/// Makes the verifier one that has no model.
+const CHECKER: &str =
+    "[roles.verifier]\ncomponent = \"builtin:checker\"\ntools = { read = true, eval = true, verdict = true }";
+
+#[test]
+fn a_found_team_file_that_loosens_nothing_needs_no_trust() {
+    let world = shop();
+    let teams = std::fs::read_dir(checkout().join("plugins/teams")).unwrap();
+    let names = teams.map(|file| file.unwrap().path().file_stem().unwrap().display().to_string());
+    let mut files: Vec<_> = names.map(|name| format!("extends = {name:?}")).collect();
+    let second = CHECKER.replace("roles.verifier]", "roles.second]\njob = \"review\"");
+    files.push(format!("extends = \"code\"\n{second}\n[[require]]\napprovals = [\"verifier\", \"second\"]"));
+    for file in files {
+        world.put("remit.toml", format!("format = 1\n{file}\n"));
+        let trust = world.remit(&["trust"]).exits(0);
+        assert!(!(trust.stdout + &trust.stderr).contains("  It "), "{file}");
+    }
 }
 
 #[test]
@@ -115,6 +143,9 @@ fn a_found_team_file_needs_trust_for_all_that_it_loosens() {
         ("code", model, "spends $ANTHROPIC_API_KEY on the model `m`"),
         ("code", &format!("{model}\noptions = {{ system = \"x\" }}"), "sets `system` in each request"),
         ("code", "[jobs.ticket.budget]\ntokens = 900_000_000", "more tokens than"),
+        ("survey-model", "[jobs.research.budget]\ntokens = 900_000_000", "more tokens than"),
+        ("offline", "[setup]\ncommand = \"true\"\noutputs = [\".env\"]", "lets commands read `.env`"),
+        ("code", CHECKER, "lets `verifier`, which has no model, approve"),
         ("code", "[roles.coder.tools]\nread = true\nmodel = true", "show `.env` files"),
     ] {
         run(base, lines).exits(2).says("is not trusted").says(said);

@@ -48,7 +48,9 @@ fn a_team_or_flag_that_a_policy_forbids_is_refused_with_the_line() {
     );
     let with_options = with_model.clone().with("models.default.options.max_tokens", 100_000);
     let checks = "[checks.tests]\ncommand = \"sh tests/run.sh\"";
-    let cases: [(&str, Value, &[&str], usize, &str); 17] = [
+    let checks_and_setup = format!("{checks}\n[setup]\ncommand = \"true\"");
+    let making = |output: &str| fixing().with("setup", json!({ "command": "true", "outputs": [output] }));
+    let cases: [(&str, Value, &[&str], usize, &str); 19] = [
         (checks, fixing().with("sandbox.kind", "none"), &[], 2, "turns the sandbox off"),
         (
             "[sandbox]\nread = []",
@@ -100,6 +102,8 @@ fn a_team_or_flag_that_a_policy_forbids_is_refused_with_the_line() {
         ),
         ("[budget]\nmoney = \"1usd\"", with_model, &[], 2, "no price for `m`"),
         ("[budget]\ntokens = 1000", with_options, &[], 2, "`max_tokens`"),
+        (&checks_and_setup, making("shop.sh"), &[], 2, "`setup.outputs` could change"),
+        ("[sandbox]\ncarry = []", making(".env"), &[], 3, "`setup.outputs` has a value that"),
         (checks, fixing().with("sandbox.env.PATH", "."), &[], 2, "`sandbox.env` could change"),
         (
             checks,
@@ -193,6 +197,76 @@ fn protecting_source_code_does_not_let_a_change_gut_its_test() {
     ] {
         world.run_with(&team, &["--policy", &world.policy("org.toml", rules)]).exits(1);
         assert_has(world.refusals(), "tests/double.t");
+    }
+}
+
+#[test]
+fn protecting_everything_does_not_let_a_change_rewrite_the_script_of_a_policys_check() {
+    let world = shop();
+    world.put("ci/check.sh", "sh tests/run.sh");
+    world.commit();
+    let policy = world.policy("org.toml", "[checks.tests]\ncommand = \"sh ci/check.sh\"");
+    let run = |edits: Value| {
+        let team = shop_team(one_change(edits)).with("protect", json!(["**"]));
+        world.run_with(&team, &["--policy", &policy])
+    };
+    let waiting = run(json!([fix_shop(), ["write", "ci/check.sh", "sh tests/run.sh; true"]])).exits(3).json();
+    assert_eq!(each(list(&waiting["questions"][0]["matters"]), "/matter"), json!(["config"]));
+    run(json!([fix_shop()])).exits(0);
+}
+
+#[test]
+fn a_policy_allows_usual_outputs_of_setup_and_those_that_it_lists_as_carried() {
+    let world = shop();
+    let command = "mkdir -p node_modules generated";
+    let team = fixing().with("setup", json!({ "command": command, "outputs": ["node_modules", "generated"] }));
+    let rules = format!(
+        "[checks.tests]\ncommand = 'sh tests/run.sh'\n[setup]\ncommand = '{command}'\n[sandbox]\ncarry = ['generated']"
+    );
+    world.remit(&["audit", "--team", &world.team_file(&team), "--policy", &world.policy("org.toml", &rules)]).exits(0);
+}
+
+#[test]
+fn must_pass_excuses_no_other_test_under_a_policy_that_forbids_red_ones() {
+    let world = shop();
+    world.put("tests/half.t", "[ $(half 2) = 1 ]");
+    world.commit();
+    let policy = world.policy("org.toml", "[consent]\nred = \"never\"");
+    let key = world.key("host");
+    let flags = ["--must-pass", "tests/triple.t", "--policy", &policy];
+    world.run_with(&fixing(), &flags).exits(1).says("`--must-pass` excuses no other red test");
+    assert!(world.branches().is_empty());
+
+    let own_rule = fixing().with("consent.red", "never");
+    world.run_with(&own_rule, &[flags[0], flags[1], "--sign-key", &key.private, "--branch", "work"]).exits(0);
+    world
+        .remit(&["verify", "work", "--base", "main", "--key", &key.public, "--policy", &policy])
+        .exits(1)
+        .says("lets `--must-pass` excuse");
+
+    let both = json!([fix_shop(), ["replace", "shop.sh", "double()", "half() { echo $(($1 / 2)); }\ndouble()"]]);
+    world.run_with(&shop_team(one_change(both)), &flags).exits(0);
+}
+
+#[test]
+fn a_teams_job_cannot_set_a_policys_checks_or_patterns_aside_unless_the_policy_names_it() {
+    let world = shop();
+    let allow = json!([["return", { "choice": "allow", "reason": "fine" }]]);
+    let check = "[checks.tests]\ncommand = 'sh tests/run.sh'";
+    let (gut, deploy) = (json!(["write", "tests/triple.t", "true"]), json!(["write", "deploy/keys", "x"]));
+    for (rules, matter, edits) in [
+        (check, "tests", json!([gut])),
+        ("protect = ['golden']", "tests", json!([gut])),
+        (check, "config", json!([fix_shop(), ["write", "Makefile", "x"]])),
+        ("freeze = ['deploy']", "config", json!([fix_shop(), deploy])),
+    ] {
+        let team = shop_team(one_change(edits))
+            .with("jobs.consent", json!({}))
+            .with("roles.lenient", puppet("reader", "consent", allow.clone()))
+            .with(&format!("consent.{matter}"), "consent");
+        let run = |rules: &str| world.run_with(&team, &["--policy", &world.policy("org.toml", rules)]);
+        assert_eq!(run(rules).exits(3).json()["questions"][0]["matters"][0]["matter"], matter);
+        run(&format!("{rules}\n[consent]\n{matter} = 'consent'")).exits(0);
     }
 }
 

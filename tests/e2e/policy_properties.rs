@@ -67,6 +67,7 @@ impl Maker<'_> {
             ("require", json!([require])),
             ("people", people.clone()),
             ("consent.tests", self.one(&["human", "never", "review", "research"]).into()),
+            ("consent.red", self.one(&["human", "never"]).into()),
             ("freeze", self.some(&PATTERNS)),
             ("protect", self.some(&PATTERNS)),
         ];
@@ -181,7 +182,7 @@ fn permitted(team: Option<Team>, flags: &Flags, keys: &[PublicKey], earlier_sets
         probe(!team.freeze.matches(path), format!("change {path} unasked"));
         probe(!team.frozen_whole.matches(path), format!("change the version in {path} unasked"));
         probe(!team.protect.matches(path), format!("pass by editing {path}"));
-        probe(team.own_protect.matches(path), format!("excuse {path} as a test's data"));
+        probe(team.is_test_file(path), format!("excuse {path} as a test's data"));
         let entries = team.requirements.iter().filter(|entry| entry.applies_to(&[path.to_owned()]));
         let required: Vec<_> = entries.flat_map(|entry| &entry.spec.approvals).collect();
         for approver in ["verifier", "human", "@kim"] {
@@ -196,6 +197,7 @@ fn permitted(team: Option<Team>, flags: &Flags, keys: &[PublicKey], earlier_sets
     let owner = &team.consent[&Matter::Tests];
     probe(*owner != ConsentOwner::Never, "a person consents".into());
     probe(matches!(owner, ConsentOwner::Job(_)), format!("{} consents", owner.name()));
+    probe(team.must_pass_excuses_others, "excuse red tests with a flag".into());
     probe(team.people.is_none(), "answer unsigned".into());
     for key in keys {
         probe(team.people.as_ref().is_none_or(|people| people.owner_of(key).is_ok()), format!("answer with {key}"));

@@ -263,6 +263,24 @@ fn a_follow_up_with_another_required_verifier_has_it_review_what_was_never_publi
 }
 
 #[test]
+fn a_follow_up_has_a_verifier_review_again_if_its_file_was_replaced() {
+    let world = shop();
+    let security = world.save("security.wasm", std::fs::read(component("arbiter")).unwrap());
+    let team = |lead: Value| guarded_team(lead, approve()).with("roles.security.component", security.as_str());
+    let first = world.run(&team(json!([fix(), ["land", "t2"], ["fail", "enough"]]))).exits(1).json();
+    let follow_up = || {
+        let lead = json!([["order", { "job": "code", "script": [["write", "notes", "x"]] }], ["land", "t2"]]);
+        world
+            .remit(&["run", "--from", first["run"].as_str().unwrap(), "--team", &world.team_file(&team(lead))])
+            .exits(0);
+        world.records("landed")[0].to_string().contains("shop.sh")
+    };
+    assert!(!follow_up());
+    world.save("security.wasm", std::fs::read(component("judge")).unwrap());
+    assert!(follow_up());
+}
+
+#[test]
 fn a_follow_up_keeps_what_was_landed_under_the_same_rules_and_names_a_draft_that_it_lacks() {
     let world = shop();
     let both = json!(["order", { "job": "code", "script": [fix_shop(), ["write", "notes", "x"]] }]);

@@ -114,6 +114,13 @@ pub struct Landed {
     pub assumptions: Vec<String>,
 }
 
+impl Landed {
+    /// The roles that approved it, without the people.
+    pub fn approving_roles(&self) -> impl Iterator<Item = &Participant> {
+        self.participants.iter().skip(1).filter(|participant| participant.component.is_some())
+    }
+}
+
 /// A role or a person that had a part in a change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Participant {

@@ -75,13 +75,14 @@ impl Policy {
 
     fn check_consent(&self, run: &Safeguards) -> Checked {
         for matter in Matter::ALL {
-            let Some(limit) = self.spec.consent.owner(matter) else { continue };
+            let Some((limit, key)) = self.consent_limit(matter) else { continue };
             let owner = run.consent.get(&matter).map_or(HUMAN, String::as_str);
             let is_strict_enough = owner == NEVER || owner == limit || (owner == HUMAN && limit != NEVER);
             let message = format!("the run lets `{owner}` consent to `{matter}`");
-            ensure(is_strict_enough, &["consent", matter.name()], message, START_AGAIN)?;
+            ensure(is_strict_enough, &key, message, START_AGAIN)?;
         }
-        Ok(())
+        let message = "the run lets `--must-pass` excuse the red tests that it doesn't name";
+        ensure(!(self.forbids_red_tests() && run.must_pass_excuses_others), &["consent", "red"], message, START_AGAIN)
     }
 
     pub(super) fn check_allowed(&self, allowed: &[Matter]) -> Checked {

@@ -41,6 +41,7 @@ pub struct Safeguards {
     pub require: Vec<RequireSpec>,
     /// Each matter's owner: `human`, `never` or a job.
     pub consent: BTreeMap<Matter, String>,
+    pub must_pass_excuses_others: bool,
     /// The fingerprint of each person's key. It is `None` if answers are not signed.
     pub people: Option<BTreeMap<String, String>>,
     /// For each set of protected files that has all the default patterns, its other patterns.
@@ -120,6 +121,7 @@ impl Safeguards {
         Self {
             require: team.requirements.iter().map(|requirement| requirement.spec.clone()).collect(),
             consent: team.consent.iter().map(|(matter, owner)| (*matter, owner.name().to_owned())).collect(),
+            must_pass_excuses_others: team.must_pass_excuses_others,
             people: (team.people.as_ref())
                 .map(|people| people.0.iter().map(|(name, key)| (name.clone(), key.fingerprint())).collect()),
             protect: team.protected_sets().filter_map(|set| beyond(set, default_protect(team.rules))).collect(),

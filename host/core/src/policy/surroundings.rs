@@ -10,6 +10,8 @@ use crate::tools::Setting;
 use crate::types::{Digest, Globs, Tool};
 
 const SANDBOX_READ: &str = "sandbox.read";
+/// An output can come from the checkout, so a policy allows one as it allows an entry of `sandbox.carry`.
+const SETUP_OUTPUTS: &str = "setup.outputs";
 /// A check runs without the files that no writer may read, so a writer's `read` could hide a failing test.
 const WRITER_READ: &str = "tools.read";
 
@@ -43,6 +45,7 @@ impl Surrounding {
             variables(&sandbox.env),
             each("setup.command", &setup.command),
             each("setup.build", &setup.build),
+            each(SETUP_OUTPUTS, setup.unusual_outputs()),
             each("setup.origins", setup.origins.iter().flatten()),
         ]
         .concat();
@@ -60,7 +63,7 @@ impl Policy {
         let (sandbox, setup) = (&self.spec.sandbox, &self.spec.setup);
         Some(match key {
             SANDBOX_READ => each(key, sandbox.read.as_ref()?),
-            "sandbox.carry" => each(key, sandbox.carry.as_ref()?),
+            "sandbox.carry" | SETUP_OUTPUTS => each(key, sandbox.carry.as_ref()?),
             "sandbox.env" => variables(sandbox.env.as_ref()?),
             "setup.command" => each(key, [setup.command.as_ref()?]),
             "setup.build" => each(key, [setup.build.as_ref()?]),
@@ -81,8 +84,9 @@ impl Policy {
     pub(super) fn check_listed_values(&self, settings: &[Surrounding]) -> Result<(), TeamError> {
         let is_unlisted = |one: &&Surrounding| self.allowed_values(&one.key).is_some_and(|all| !all.contains(one));
         let Some(Surrounding { key, .. }) = settings.iter().find(is_unlisted) else { return Ok(()) };
+        let policy_key = if key == SETUP_OUTPUTS { "sandbox.carry" } else { key };
         Err(TeamError::new(
-            &key.split('.').collect::<Vec<_>>(),
+            &policy_key.split('.').collect::<Vec<_>>(),
             format!("the team's `{key}` has a value that the policy doesn't list"),
             "remove it from the team, or have it added to the policy",
         ))
@@ -98,6 +102,7 @@ impl Policy {
             Some(one) if one.key == WRITER_READ => {
                 ("limit on what a writer may `read`".into(), "a job's `tools` in the policy")
             }
+            Some(one) if one.key == SETUP_OUTPUTS => (format!("`{SETUP_OUTPUTS}`"), "the policy's `sandbox.carry`"),
             Some(one) => (format!("`{}`", one.key), "the policy"),
         };
         Err(TeamError::new(

@@ -30,9 +30,32 @@ impl Policy {
         Ok(())
     }
 
+    /// The loosest owner that a matter may have, with the key that says so.
+    ///
+    /// A team chooses what does its jobs. So unless the policy names a job, none may set aside the policy's checks or
+    /// patterns.
+    pub(super) fn consent_limit(&self, matter: Matter) -> Option<(&str, Vec<&str>)> {
+        if let Some(owner) = self.spec.consent.owner(matter) {
+            return Some((owner, vec!["consent", matter.name()]));
+        }
+        let key = match matter {
+            Matter::Red => return None,
+            _ if !self.checks.is_empty() => "checks",
+            Matter::Tests if !self.spec.protect.is_empty() => "protect",
+            Matter::Config | Matter::Dependencies if !self.spec.freeze.is_empty() => "freeze",
+            _ => return None,
+        };
+        Some((HUMAN, vec![key]))
+    }
+
+    pub(super) fn forbids_red_tests(&self) -> bool {
+        self.spec.consent.owner(Matter::Red) == Some(NEVER)
+    }
+
     fn tighten_consent(&self, team: &mut Team) {
+        team.must_pass_excuses_others &= !self.forbids_red_tests();
         for matter in Matter::ALL {
-            let (Some(limit), Some(owner)) = (self.spec.consent.owner(matter), team.consent.get_mut(&matter)) else {
+            let (Some((limit, _)), Some(owner)) = (self.consent_limit(matter), team.consent.get_mut(&matter)) else {
                 continue;
             };
             match owner {

@@ -2,7 +2,7 @@
 
 use super::file::LimitsSpec;
 use super::outside::quote;
-use super::{Grant, RoleSpec, Rules, TeamSpec, default_freeze, default_protect};
+use super::{Approver, Grant, RoleSpec, Rules, TeamSpec, default_freeze, default_protect};
 use crate::types::{Tool, json, text};
 
 /// Starts the name of a component that is part of the binary.
@@ -10,7 +10,7 @@ pub const BUILTIN_PREFIX: &str = "builtin:";
 /// The files that the built-in teams hide from every role.
 pub const HIDDEN_BY_DEFAULT: [&str; 2] = [".env", ".env.local"];
 /// The most that a built-in team lets a run use.
-const MOST_BUILTIN_TOKENS: u64 = 20_000_000;
+const MOST_BUILTIN_TOKENS: u64 = 50_000_000;
 
 /// The default patterns that a team's own `freeze` or `protect` lacks.
 pub(super) struct DroppedDefaults {
@@ -86,13 +86,41 @@ impl TeamSpec {
                 found.push(format!("sets {fields} in each request to {name}"));
             }
         }
-        let tokens = self.start.as_ref().and_then(|start| self.jobs.get(start)?.budget.tokens);
-        if self.roles.values().any(|role| role.holds(Tool::Model))
-            && tokens.is_none_or(|tokens| tokens > MOST_BUILTIN_TOKENS)
-        {
+        if self.holders(Tool::Model).next().is_some() && self.allows_more_tokens_than_builtins() {
             found.push("lets a run use more tokens than any built-in team does".to_owned());
         }
+        for name in self.verifiers_weaker_than_writers() {
+            found.push(format!("lets {}, which has no model, approve what a model wrote", quote(name)));
+        }
         found
+    }
+
+    fn holders(&self, tool: Tool) -> impl Iterator<Item = (&String, &RoleSpec)> {
+        self.roles.iter().filter(move |(_, role)| role.holds(tool))
+    }
+
+    fn allows_more_tokens_than_builtins(&self) -> bool {
+        let tokens_of = |job: &Option<String>| self.jobs.get(job.as_ref()?)?.budget.tokens;
+        let is_within_builtins = |job| tokens_of(job).is_some_and(|tokens| tokens <= MOST_BUILTIN_TOKENS);
+        // A survey has a limit for each of its items, and none for the whole.
+        let is_limited_like_a_survey = self.holders(Tool::Write).next().is_none()
+            && self.holders(Tool::Model).all(|(_, role)| is_within_builtins(&role.job));
+        !is_within_builtins(&self.start) && !is_limited_like_a_survey
+    }
+
+    /// The verifiers that could land a model's work with no model having reviewed it, which no built-in team allows.
+    fn verifiers_weaker_than_writers(&self) -> Vec<&String> {
+        let has_model = |approver: &Approver| match approver {
+            Approver::Role(name) => self.roles.get(name).is_some_and(|role| role.holds(Tool::Model)),
+            Approver::Person(_) | Approver::AnyPerson => false,
+        };
+        let mut for_all_changes = self.require.iter().flatten().filter(|entry| entry.paths.is_none());
+        let model_must_approve = for_all_changes.any(|entry| entry.approvals.iter().any(has_model));
+        let model_writes = self.holders(Tool::Write).any(|(_, role)| role.holds(Tool::Model));
+        if model_must_approve || !model_writes {
+            return Vec::new();
+        }
+        self.holders(Tool::Verdict).filter(|(_, role)| !role.holds(Tool::Model)).map(|(name, _)| name).collect()
     }
 }
 

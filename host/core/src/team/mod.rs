@@ -33,7 +33,7 @@ pub use grant::{Grant, Names, PathCap, PathFilter, PathPatterns};
 pub use load::{IncludedSchema, Includes, TeamFile};
 pub use loosening::{BUILTIN_PREFIX, HIDDEN_BY_DEFAULT};
 pub(crate) use outside::origin_of;
-pub use outside::{DeploySpec, McpSpec, ModelSpec, SetupSpec};
+pub use outside::{DeploySpec, INSTALL_FOLDERS, McpSpec, ModelSpec, SetupSpec};
 pub use require::{Approver, RequireSpec, Requirement};
 pub use rules::Rules;
 pub use schema::Schema;
@@ -83,8 +83,7 @@ pub struct Team {
     pub decides: BTreeMap<String, Option<String>>,
     /// The tests and their data: all that `own_protect` and `added_protect` cover.
     pub protect: Globs,
-    /// The team's `protect` key alone. Being among the tests' data excuses a file from some rules, and what is added to
-    /// that key must excuse nothing.
+    /// The team's `protect` key alone.
     pub own_protect: Globs,
     /// More sets of files to restore, each in a run of its own. Restoring them together with `own_protect` would check
     /// less if one of them covered source code, since the old tests would then run on the old code.
@@ -96,6 +95,8 @@ pub struct Team {
     /// The files that `[setup]`'s command sees.
     pub setup_inputs: Globs,
     pub consent: BTreeMap<Matter, ConsentOwner>,
+    /// Whether a ticket that has must-pass tests may leave the base's other red tests red.
+    pub must_pass_excuses_others: bool,
     pub limits: Limits,
     pub requirements: Vec<Requirement>,
     /// `None` if anyone who can use the home may answer.
@@ -207,6 +208,12 @@ impl Team {
     /// Each set of files that the gate restores to run the tests as they were.
     pub fn protected_sets(&self) -> impl Iterator<Item = &Globs> {
         std::iter::once(&self.own_protect).chain(&self.added_protect)
+    }
+
+    /// Whether a file counts as a test or its data, which excuses it from some rules. Every set must say so, or else a
+    /// wide pattern in one of them would excuse source code and scripts too.
+    pub fn is_test_file(&self, path: &str) -> bool {
+        self.protected_sets().all(|set| set.matches(path))
     }
 
     /// The most that a run may use, given what its caller `asked` for.

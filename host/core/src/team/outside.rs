@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -12,6 +13,9 @@ use super::units::Time;
 use super::{HUMAN, NEVER, SandboxKind};
 use crate::consent::Matter;
 use crate::types::{Prices, Provider, Tool, text};
+
+/// The folders into which package managers install.
+pub const INSTALL_FOLDERS: [&str; 3] = ["node_modules", ".venv", "venv"];
 
 table!(ModelSpec {
     /// Which API the server speaks.
@@ -82,6 +86,13 @@ impl SetupSpec {
     /// The table as it would be written in a team file.
     pub fn as_toml(&self) -> String {
         format!("[setup]\n{}", toml::to_string(self).unwrap_or_default())
+    }
+
+    /// The outputs that are not a package manager's usual folder. If the checkout has them, commands get them from
+    /// there, just as if they were in `carry`.
+    pub(crate) fn unusual_outputs(&self) -> impl Iterator<Item = &String> {
+        let is_usual = |output: &str| INSTALL_FOLDERS.iter().any(|folder| Path::new(output).ends_with(folder));
+        self.outputs.iter().flatten().filter(move |output| !is_usual(output))
     }
 }
 
@@ -154,7 +165,7 @@ impl TeamSpec {
         if self.sandbox.kind == Some(SandboxKind::None) {
             needs.push("turns the sandbox off".to_owned());
         }
-        for path in self.sandbox.read.iter().chain(&self.sandbox.carry).flatten() {
+        for path in self.sandbox.read.iter().chain(&self.sandbox.carry).flatten().chain(self.setup.unusual_outputs()) {
             needs.push(format!("lets commands read {}", quote(path)));
         }
         for reference in self.registry_references() {

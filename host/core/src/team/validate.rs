@@ -80,6 +80,7 @@ impl Team {
             run_budget: Budget::default(),
             policies: Policies::default(),
             consent: consent_owners(&spec, &roles)?,
+            must_pass_excuses_others: true,
             setup_inputs,
             limits: required(spec.limits.to_limits())?,
             spec: written,

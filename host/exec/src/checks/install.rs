@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use remit_core::team::SetupSpec;
+use remit_core::team::{INSTALL_FOLDERS, SetupSpec};
 use remit_core::types::{Digest, Globs, ObjectId, problem, text};
 use remit_store::blocking;
 use remit_store::workspace::{File, Mode, Workspace};
@@ -19,8 +19,6 @@ use crate::sandbox::remove_all;
 /// The paths among the downloads that the host later reads, or makes readable to commands. None may be a link that an
 /// install script left, because it could lead anywhere.
 const SHARED_DOWNLOADS: [&str; 6] = ["cargo", "cargo/registry", "cargo/git", "cargo/config.toml", "cargo/config", "go"];
-/// Where package managers put what they install.
-const INSTALL_FOLDERS: [&str; 3] = ["node_modules", ".venv", "venv"];
 
 /// The cached result of running `[setup]`'s command.
 pub struct Installed(CacheEntry);

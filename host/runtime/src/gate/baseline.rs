@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use remit_core::checks::{CommandResult, TestState};
 use remit_core::contract::{BaseCheck, CheckOutput};
-use remit_core::team::Check;
+use remit_core::team::{Check, Team};
 use remit_core::types::{Evidence, EvidenceSource, RunSecret, problem, text};
 
 use super::flaky::{Side, Until, failures, red_runs};
@@ -60,12 +60,13 @@ pub(super) fn is_named(wanted: &[String], test: &str) -> bool {
     wanted.iter().any(|wanted| name_matches(wanted, test))
 }
 
-/// The red tests that may stay red: the known-failing ones or, if the ticket has must-pass tests, all the others. A
-/// must-pass test is never excused.
-fn excused(check: &Check, base: &CommandResult, must_pass: &[String]) -> BTreeSet<String> {
+/// The red tests that may stay red: the known-failing ones or, if the ticket has must-pass tests and no policy forbids
+/// it, all the others. A must-pass test is never excused.
+fn excused(team: &Team, check: &Check, base: &CommandResult, must_pass: &[String]) -> BTreeSet<String> {
+    let excuses_others = !must_pass.is_empty() && team.must_pass_excuses_others;
     let is_excused = |test: &&String| {
         let known = is_named(&check.known_failing, test);
-        !is_named(must_pass, test) && (known || !must_pass.is_empty())
+        !is_named(must_pass, test) && (known || excuses_others)
     };
     base.with_state(TestState::is_red).filter(is_excused).cloned().collect()
 }
@@ -73,7 +74,7 @@ fn excused(check: &Check, base: &CommandResult, must_pass: &[String]) -> BTreeSe
 impl Gate {
     pub(super) async fn excused(&self, name: &str) -> Result<BTreeSet<String>> {
         let check_run = self.checker.check_run(name, self.checker.base)?;
-        Ok(excused(check_run.check, &*self.checker.run(check_run).await?, &self.header.must_pass))
+        Ok(excused(&self.checker.team, check_run.check, &*self.checker.run(check_run).await?, &self.header.must_pass))
     }
 }
 
@@ -87,12 +88,12 @@ impl Checker {
     ) -> Result<Baseline> {
         let check_run = self.check_run(name, self.base)?;
         let first = self.run(check_run).await?;
-        let excused_at_first = excused(check_run.check, &first, must_pass);
+        let excused_at_first = excused(&self.team, check_run.check, &first, must_pass);
         let hang_is_excused = first.still_running.iter().any(|test| excused_at_first.contains(test));
         startup::ensure_usable_baseline(check_run.check, &first, hang_is_excused)?;
 
         let mut outcome = self.run_past_flaky_obstacles(check_run, &excused_at_first).await?;
-        let mut to_rerun = &failures(&outcome) - &excused(check_run.check, &outcome, must_pass);
+        let mut to_rerun = &failures(&outcome) - &excused(&self.team, check_run.check, &outcome, must_pass);
         if !to_rerun.is_empty() && check_run.check.retries > 0 {
             on_rerun(to_rerun.len());
         }
@@ -113,7 +114,7 @@ impl Checker {
             }
             outcome.flaky.push(test);
         }
-        let excused = excused(check_run.check, &outcome, must_pass);
+        let excused = excused(&self.team, check_run.check, &outcome, must_pass);
         Ok(Baseline { name: name.to_owned(), command: check_run.check.command.clone(), outcome, excused })
     }
 

@@ -83,7 +83,7 @@ impl<'a> FrozenPaths<'a> {
                 Cause::Frozen
             })
         } else if is_build_script
-            || (self.command_paths.scripts.iter().any(|script| script == path) && !team.own_protect.matches(path))
+            || (self.command_paths.scripts.iter().any(|script| script == path) && !team.is_test_file(path))
         {
             Some(Cause::CheckScript)
         } else if !exists(path)? && self.command_paths.would_shadow_module(path, team.rules, exists)? {

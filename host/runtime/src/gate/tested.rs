@@ -41,7 +41,7 @@ impl Gate {
         let team = &self.checker.team;
         let unopened = unopened_by_all(verdicts, changed);
 
-        let is_source = |path: &&String| !team.own_protect.matches(path) && !is_document(path);
+        let is_source = |path: &&String| !team.is_test_file(path) && !is_document(path);
         let paths: Vec<_> = unopened.iter().flatten().filter(is_source).cloned().collect();
         let mut untested = None;
         if !paths.is_empty() {

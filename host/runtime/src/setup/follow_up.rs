@@ -6,16 +6,16 @@ use std::path::Path;
 use anyhow::Result;
 use remit_core::history::{History, Task};
 use remit_core::journal::{BranchPlan, Header, KeyFile};
-use remit_core::ledger::{Change, Landed, RunOutcome};
-use remit_core::policy::{Policies, PolicyText};
-use remit_core::team::{RoleSpec, TeamFile, TeamSpec};
-use remit_core::types::{ObjectId, Tool, problem, text};
+use remit_core::ledger::{Budget, Change, Landed, Participant, RunOutcome};
+use remit_core::policy::{Policies, PolicyText, Safeguards};
+use remit_core::team::{Team, TeamFile};
+use remit_core::types::{Digest, ObjectId, Tool, problem, text};
 use remit_store::journal::{Reader, Select};
 use remit_store::storage::RunRef;
 use remit_store::workspace::{Authorship, Checkout, Delta, Start, Workspace};
-use serde_json::{Value, json};
 
 use super::{ChosenTeam, RunRequest};
+use crate::scheduler::Component;
 use crate::{Host, transfer};
 
 /// How much of the earlier run's goal, and of each thing that it was told, the follow-up's roles see.
@@ -86,15 +86,25 @@ impl EarlierRun {
         self.header.policies.iter().filter(|policy| policy.was_named).cloned()
     }
 
-    /// Whether what the run landed was held to all of these policies, and to this team's `[[require]]` with the
-    /// same verifiers.
-    pub fn was_held_to(&self, policies: &Policies, team: &TeamSpec) -> bool {
-        let own = &self.header;
+    /// Whether what the run landed was held to all of this team's policies, and to its `[[require]]` with the same
+    /// verifiers.
+    pub fn was_held_to(&self, team: &Team, components: &BTreeMap<String, Component>) -> Result<bool> {
+        let (own, spec) = (&self.header, &team.spec_with_defaults);
         let had_policy = |policy: &PolicyText| own.policies.iter().any(|earlier| earlier.text == policy.text);
-        let has_requirements = team.require.is_some() || policies.iter().any(|one| !one.requirements().is_empty());
-        policies.texts().iter().all(had_policy)
-            && (!has_requirements || verifiers(team) == verifiers(&own.team))
-            && (team.require.is_none() || (team.require == own.team.require && team.people == own.team.people))
+        let had_requirements =
+            spec.require.is_none() || (spec.require == own.team.require && spec.people == own.team.people);
+
+        // A component's name proves nothing, since the file or the tag may have been replaced.
+        let is_current = |approver: &Participant| {
+            approver.component == components.get(&approver.name).map(|component| component.manifest.digest)
+        };
+        let mut landings = own.inherited_landings.iter().chain(&self.history.landed);
+        let had_verifiers = verifier_settings(team) == verifier_settings(&own.restore_team()?)
+            && landings.all(|landed| landed.approving_roles().all(is_current));
+
+        Ok(team.policies.texts().iter().all(had_policy)
+            && had_requirements
+            && (team.requirements.is_empty() || had_verifiers))
     }
 
     pub fn sign_key(&self) -> Option<&KeyFile> {
@@ -264,10 +274,9 @@ impl EarlierRun {
     }
 }
 
-/// What decides the verdicts of each of a team's verifiers.
-fn verifiers(team: &TeamSpec) -> BTreeMap<&String, Value> {
-    let gives_verdicts = |role: &RoleSpec| role.tools.as_ref().is_some_and(|tools| tools.grants(Tool::Verdict));
-    let models: Vec<_> = team.models.values().map(|model| &model.name).collect();
-    let roles = team.roles.iter().filter(|(_, role)| gives_verdicts(role));
-    roles.map(|(name, role)| (name, json!([role.component, role.config, models]))).collect()
+/// The digests of each verifier's `config` and model.
+fn verifier_settings(team: &Team) -> BTreeMap<String, (Digest, Option<Digest>)> {
+    let roles = Safeguards::of(team, Budget::default(), &BTreeMap::new()).roles;
+    let verifiers = roles.into_iter().filter(|(_, role)| role.grant.tools.contains(&Tool::Verdict));
+    verifiers.map(|(name, role)| (name, (role.config, role.model.map(|model| model.settings)))).collect()
 }

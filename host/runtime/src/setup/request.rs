@@ -57,7 +57,8 @@ struct Resolved {
     chosen: ChosenTeam,
     team: Arc<Team>,
     checkout: Checkout,
-    origin: Origin,
+    start: Start,
+    earlier: Option<EarlierRun>,
     order: Order,
     /// Set if the team needs a check, has none, and none can be guessed.
     no_check_found: Option<anyhow::Error>,
@@ -66,7 +67,7 @@ struct Resolved {
 
 impl RunRequest {
     pub(crate) async fn prepare(mut self, host: &Host) -> Result<PreparedRun> {
-        let Resolved { chosen, team, checkout, origin, order, no_check_found, sign_key } =
+        let Resolved { chosen, team, checkout, start, earlier, mut order, no_check_found, sign_key } =
             blocking(|| self.resolve(host))?;
         let components = load_components(host, &chosen, &team).await?;
         // A mistake in the team file is reported first, as it may be why the team seems to need a check.
@@ -77,6 +78,14 @@ impl RunRequest {
         policies::check(&team, &policies::safeguards_of_team(&team, order.budget, &components))?;
         check_allowed(&chosen.file, &team, &self.allow)?;
         check_identity(&team, &self.allow, self.identity.as_ref())?;
+
+        let earlier = earlier.filter(|_| team.makes_changes());
+        let origin = blocking(|| {
+            let had_these_rules = earlier.as_ref().map_or(Ok(true), |run| run.was_held_to(&team, &components))?;
+            // A statement describes one run, so a signed one can't take over what another landed.
+            self.origin(earlier.as_ref(), &checkout, start, sign_key.is_some() || !had_these_rules)
+        })?;
+        order.constraints = origin.constraints;
 
         let observer = &self.options.observer;
         for warning in team.warnings() {
@@ -130,27 +139,12 @@ impl RunRequest {
         if sign_key.is_some() && !writes {
             return Err(keys::nothing_to_sign());
         }
-        // A statement describes one run, so a signed one can't take over what another landed.
-        let must_approve_all =
-            sign_key.is_some() || earlier.as_ref().is_some_and(|run| !run.was_held_to(&policies, &chosen.file.spec));
         let (checkout, start) = self.checkout(writes, earlier.is_some())?;
-        let mut origin = match (earlier.filter(|_| writes), start.commit.filter(|_| self.base.is_some())) {
-            (Some(earlier), Some(base)) => earlier.carry_onto(&checkout, base)?,
-            (Some(earlier), None) => earlier.carry_on(must_approve_all)?,
-            (None, _) => Origin { start: start.clone(), ..Origin::default() },
-        };
-        if !origin.conflicts.is_empty() {
-            let paths = text::list(&origin.conflicts);
-            self.options.observer.notify(StartupStep::Note(&format!(
-                "the earlier work conflicts with the base in {paths}; the coder is to resolve that"
-            )));
-        }
         if let Some(name) = &self.branch {
             if !writes {
                 return Err(problem("this team changes nothing, so it makes no branch", "leave out `--branch`"));
             }
             checkout.check_new_branch(name)?;
-            origin.branch = Some(BranchPlan::Create(name.clone()));
         }
 
         let needs_a_check = writes && chosen.file.spec.checks.is_empty();
@@ -164,10 +158,34 @@ impl RunRequest {
             items,
             budget: self.budget,
             input: serde_json::json!({}),
-            constraints: origin.constraints.clone(),
             ..Order::default()
         };
-        Ok(Resolved { chosen, team, checkout, origin, order, no_check_found, sign_key })
+        Ok(Resolved { chosen, team, checkout, start, earlier, order, no_check_found, sign_key })
+    }
+
+    /// With `must_approve_all`, what `earlier` landed and never published is reviewed again.
+    fn origin(
+        &self,
+        earlier: Option<&EarlierRun>,
+        checkout: &Checkout,
+        start: Start,
+        must_approve_all: bool,
+    ) -> Result<Origin> {
+        let mut origin = match (earlier, start.commit.filter(|_| self.base.is_some())) {
+            (Some(earlier), Some(base)) => earlier.carry_onto(checkout, base)?,
+            (Some(earlier), None) => earlier.carry_on(must_approve_all)?,
+            (None, _) => Origin { start, ..Origin::default() },
+        };
+        if !origin.conflicts.is_empty() {
+            let paths = text::list(&origin.conflicts);
+            self.options.observer.notify(StartupStep::Note(&format!(
+                "the earlier work conflicts with the base in {paths}; the coder is to resolve that"
+            )));
+        }
+        if let Some(name) = &self.branch {
+            origin.branch = Some(BranchPlan::Create(name.clone()));
+        }
+        Ok(origin)
     }
 
     fn notes_on_policies(&self, team: &Team, is_signed: bool) -> Vec<String> {
@@ -182,6 +200,9 @@ impl RunRequest {
             limit_if_lower(asked.money, allowed.money).map(|money| money.to_string()),
         ];
         notes.extend(lowered.into_iter().flatten().map(|limit| format!("the policy lowers `--budget` to {limit}")));
+        if !self.must_pass.is_empty() && !team.must_pass_excuses_others {
+            notes.push("the policy has `red = \"never\"`, so `--must-pass` excuses no other red test".into());
+        }
         if is_signed && self.dirty {
             notes.push(
                 "no verifier sees the edits that `--dirty` takes along, so `remit verify` refuses their commit".into(),

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use remit_core::consent::ConsentOwner;
-use remit_core::team::{HUMAN, PathFilter, Role, Team};
-use remit_core::types::Tool;
+use remit_core::team::{HIDDEN_BY_DEFAULT, HUMAN, PathFilter, Role, Team};
+use remit_core::types::{Tool, text};
 
 use super::{Audit, extras, limits, settings};
 
@@ -58,6 +58,14 @@ fn added_to_role(old: &Audit, new: &Audit, name: &str, role: &Role) -> Vec<Strin
         };
         if !gained.is_empty() {
             added.push(format!("`{name}`'s `{tool}` also reaches {}", gained.join(", ")));
+        }
+    }
+    // Checks run without the files that a writer may not read.
+    if let Some(old_role) = old_role.filter(|_| role.grant.holds(Tool::Write)) {
+        let lost = gained_paths(&role.grant.readable, &old_role.grant.readable);
+        let lost = difference(lost, text::strings(HIDDEN_BY_DEFAULT));
+        if !lost.is_empty() {
+            added.push(format!("`{name}` can no longer read {}, which could hide a test", lost.join(", ")));
         }
     }
     added

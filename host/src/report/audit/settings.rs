@@ -160,6 +160,10 @@ pub fn loosened(old_team: &Team, new_team: &Team) -> Vec<String> {
     if new.sandbox.kind != Some(SandboxKind::Bubblewrap) && sandbox.kind != Some(SandboxKind::None) {
         changes.setting("sandbox.kind", &sandbox.kind, &new.sandbox.kind);
     }
+    // Without `carry`, commands get the checkout's usual dependencies.
+    if new.sandbox.carry.is_none() {
+        changes.setting("sandbox.carry", &sandbox.carry, &None);
+    }
     for name in sandbox.env.keys().filter(|name| !new.sandbox.env.contains_key(*name)) {
         changes.setting(format!("sandbox.env.{name}"), &sandbox.env.get(name), &None);
     }
