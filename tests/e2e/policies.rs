@@ -201,13 +201,13 @@ fn protecting_source_code_does_not_let_a_change_gut_its_test() {
 }
 
 #[test]
-fn protecting_everything_does_not_let_a_change_rewrite_the_script_of_a_policys_check() {
+fn protecting_the_script_of_a_policys_check_does_not_let_a_change_rewrite_it() {
     let world = shop();
     world.put("ci/check.sh", "sh tests/run.sh");
     world.commit();
     let policy = world.policy("org.toml", "[checks.tests]\ncommand = \"sh ci/check.sh\"");
     let run = |edits: Value| {
-        let team = shop_team(one_change(edits)).with("protect", json!(["**"]));
+        let team = shop_team(one_change(edits)).with("protect", json!(["tests", "ci"]));
         world.run_with(&team, &["--policy", &policy])
     };
     let waiting = run(json!([fix_shop(), ["write", "ci/check.sh", "sh tests/run.sh; true"]])).exits(3).json();
