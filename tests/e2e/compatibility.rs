@@ -102,3 +102,33 @@ fn runs_stored_by_the_first_release_go_on_and_pay_for_no_model_call_again() {
     drop(world);
     std::fs::remove_dir_all(PLACE).unwrap();
 }
+
+/// The run in this fixture was exported after a person's signed consent, while it waited for their approval. It then went
+/// on where it began, and made the branch `work`.
+#[test]
+fn a_statement_an_export_and_signed_answers_in_their_first_formats_still_hold() {
+    let world = World::folder(&[]);
+    let archive = checkout().join("tests/fixtures/proof-1.tar.gz");
+    succeed(world.program("tar").arg("-xzf").arg(archive).args(["-C", &world.path("")]));
+    let [bundle, policy, old_key, export, answer] =
+        ["repo.bundle", "policy.toml", "host.pub", "run.remit", "answer.json"].map(|name| world.path(name));
+    let verify = |branch: &str, key: &str| {
+        let verified = world.remit(&["verify", branch, "--base", "main", "--key", key, "--policy", &policy, "--json"]);
+        let commit = verified.exits(0).json()["runs"][0]["commits"][0].take();
+        assert_eq!(each(list(&commit["approvals"]), "/name"), json!(["verifier", "security", "@owner"]));
+        assert_eq!(commit["consents"], json!([{ "matter": "config", "by": "@owner" }]));
+    };
+    world.git(&["clone", "-q", "-b", "main", &bundle, "."]);
+    world.git(&["fetch", "-q", "origin", "refs/notes/remit:refs/notes/remit"]);
+    verify("origin/work", &old_key);
+
+    // In a clone that lacks the branch, the export goes on to make its own.
+    world.git(&["remote", "remove", "origin"]);
+    world.git(&["update-ref", "-d", "refs/notes/remit"]);
+    world.remit(&["import", &export, "--key", &old_key]).exits(0);
+    world.remit(&["replay", "last"]).exits(0).says("no divergence");
+    world.remit(&["answer", "last", "--signed", &answer]).exits(0);
+    let new_key = world.key("new-host");
+    world.remit(&["resume", "last", "--sign-key", &new_key.private, "--policy", &policy]).exits(0);
+    verify("work", &new_key.public);
+}
