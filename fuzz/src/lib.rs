@@ -1,5 +1,7 @@
 //! Fuzz targets for the host's parsers. Each function takes any bytes, and panics if a parser breaks an invariant.
 
+use remit_core::policy::{Policy, PolicyText};
+use remit_core::proof::{AllowedSigners, Envelope};
 use remit_core::types::{Evidence, Globs, Item, Provider, RepoPath, RunSecret, text};
 use remit_exec::checks::reports::{self, Artifacts, File};
 use remit_exec::checks::{is_runner, shell};
@@ -94,6 +96,18 @@ pub fn streams(bytes: &[u8]) {
         chat.push_turn(&[], None, Vec::new());
         chat.shorten();
     }
+}
+
+/// Fuzzes the parsers of what `remit verify` reads: a policy, the trusted keys, and a note.
+pub fn proofs(bytes: &[u8]) {
+    const UNUSED_KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIADQ4zSzBBXeULYHSvOvmDxWwfA7zmaGBlv1d04GEury";
+    let text = String::from_utf8_lossy(bytes);
+    Policy::parse(PolicyText { name: "fuzzed".into(), text: text.to_string(), was_named: true }).ok();
+    if let Ok(signers) = AllowedSigners::parse("fuzzed", &text) {
+        signers.keys("git", 0);
+    }
+    let is_refused = UNUSED_KEY.parse().is_ok_and(|key| Envelope::open(bytes, &[&key]).is_err());
+    assert!(is_refused, "a note that the key never signed was accepted");
 }
 
 /// Fuzzes the reading of a component's manifest.
