@@ -84,7 +84,15 @@ fn an_export_is_refused_if_the_run_holds_a_key_that_signs_for_it_but_may_hold_an
     let file = world.path("run.remit");
     let export = || world.remit(&["export", "last", "-o", &file, "--sign-key", &host.private]);
     let private = |key: &Key| std::fs::read_to_string(&key.private).unwrap();
-    for text in [private(&host), private(&kim).replace('\n', "\r\n"), private(&test_data) + &private(&host)] {
+    let prefixed = |prefix: &str| private(&host).lines().map(|line| format!("{prefix}{line}\n")).collect::<String>();
+    for text in [
+        private(&host),
+        private(&kim).replace('\n', "\r\n"),
+        private(&test_data) + &private(&host),
+        prefixed("+"),
+        prefixed("keys/host:12:"),
+        json!(json!(private(&host)).to_string()).to_string(),
+    ] {
         world.put("key", text);
         world.run_with(&team, &["--dirty"]).exits(3);
         export().exits(2).says("holds the private key SHA256:");

@@ -1,18 +1,21 @@
 //! Keeps the keys that a run uses out of its export. Any other key may be the repository's test data, so it can stay.
 
 use anyhow::Result;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use memchr::memmem;
 use remit_core::journal::Header;
 use remit_core::keys::{PublicKey, SigningKey};
 use remit_core::team::Team;
 use remit_core::types::problem;
 use remit_services::SHORTEST_KEY;
-use ssh_key::PrivateKey;
 
 use crate::Host;
 
 const KEY_BEGIN: &str = "-----BEGIN OPENSSH PRIVATE KEY-----";
-const KEY_END: &str = "-----END OPENSSH PRIVATE KEY-----";
+const KEY_LINE_WIDTH: usize = 70;
+/// The public key ends within four lines. This leaves room for a long path before each of them.
+const KEY_SEARCH_BYTES: usize = 4096;
 const WHERE: &str = "in its ticket, its team or a file that a role may read";
 
 pub(super) struct Secrets<'a> {
@@ -54,17 +57,27 @@ fn contains(part: &[u8], text: &str) -> bool {
     memmem::find(part, text.as_bytes()).is_some()
 }
 
-/// The fingerprint of each OpenSSH private key in a file, or in a journal's JSON.
+/// The fingerprint of each OpenSSH private key in a part.
 fn private_keys_in(part: &[u8]) -> Vec<String> {
-    if !contains(part, KEY_BEGIN) {
-        return Vec::new();
-    }
-    let fingerprint = |after_begin: &str| {
-        let (body, _) = after_begin.split_once(KEY_END)?;
-        let body = body.replace("\\r", "").replace("\\n", "\n");
-        let lines: Vec<_> = body.split_whitespace().collect();
-        let key = PrivateKey::from_openssh(format!("{KEY_BEGIN}\n{}\n{KEY_END}", lines.join("\n"))).ok()?;
-        Some(PublicKey::from(key.public_key().clone()).fingerprint())
+    let starts = memmem::find_iter(part, KEY_BEGIN);
+    starts.filter_map(|start| public_half(&part[start..])).map(|key| key.fingerprint()).collect()
+}
+
+/// Finds the public key that comes early in a private key's file, even an encrypted one.
+///
+/// The text may be in JSON, a diff or a numbered listing. Each of those only puts something before a line's base64.
+fn public_half(text: &[u8]) -> Option<PublicKey> {
+    let words =
+        text[..text.len().min(KEY_SEARCH_BYTES)].split(|byte| !byte.is_ascii_alphanumeric() && !b"+/".contains(byte));
+    let lines = words.filter_map(|word| word.get(word.len().checked_sub(KEY_LINE_WIDTH)?..));
+    let mut base64 = lines.flatten().copied().collect::<Vec<_>>();
+    base64.truncate(base64.len() / 4 * 4);
+    let bytes = STANDARD.decode(base64).ok()?;
+
+    // Each field is its length, and then its content.
+    let key_at = |offset: usize| {
+        let (length, rest) = bytes[offset..].split_first_chunk()?;
+        ssh_key::PublicKey::from_bytes(rest.get(..u32::from_be_bytes(*length) as usize)?).ok()
     };
-    String::from_utf8_lossy(part).split(KEY_BEGIN).skip(1).filter_map(fingerprint).collect()
+    (0..bytes.len()).find_map(key_at).map(PublicKey::from)
 }
