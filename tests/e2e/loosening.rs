@@ -92,7 +92,7 @@ fn against_reports_each_change_that_loosens_a_team_and_none_that_tightens_it() {
         added(&edit("roles.coder.tools", tools.with("read", read)))
     };
     assert_has(reading(json!({ "deny": [".env", ".env.local", "tests/a.t"] })), "can no longer read tests/a.t");
-    assert_has(reading(json!({ "deny": [".env", ".env.local"], "paths": ["src"] })), "could hide a test");
+    assert_has(reading(json!({ "deny": [".env", ".env.local"], "paths": ["src"] })), "can now read only src");
     assert_has(added(&edit("sandbox", json!({ "kind": "landlock" }))), "`sandbox.carry` is unset, and was []");
 
     let tighter = edit("require", json!([{ "approvals": ["security", "second", "@kim"] }]))
@@ -143,8 +143,9 @@ fn a_found_team_file_needs_trust_for_all_that_it_loosens() {
         ("code", model, "spends $ANTHROPIC_API_KEY on the model `m`"),
         ("code", &format!("{model}\noptions = {{ system = \"x\" }}"), "sets `system` in each request"),
         ("code", "[jobs.ticket.budget]\ntokens = 900_000_000", "more tokens than"),
-        ("survey-model", "[jobs.research.budget]\ntokens = 900_000_000", "more tokens than"),
+        ("survey-model", "[jobs.research.budget]\ntokens = 500_001", "more tokens than"),
         ("offline", "[setup]\ncommand = \"true\"\noutputs = [\".env\"]", "lets commands read `.env`"),
+        ("code", "[roles.verifier]\ncomponent = \"builtin:checker\"", "lets `verifier`, which has no model, approve"),
         ("code", CHECKER, "lets `verifier`, which has no model, approve"),
         ("code", "[roles.coder.tools]\nread = true\nmodel = true", "show `.env` files"),
     ] {

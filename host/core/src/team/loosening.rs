@@ -11,6 +11,10 @@ pub const BUILTIN_PREFIX: &str = "builtin:";
 pub const HIDDEN_BY_DEFAULT: [&str; 2] = [".env", ".env.local"];
 /// The most that a built-in team lets a run use.
 const MOST_BUILTIN_TOKENS: u64 = 50_000_000;
+/// What the built-in survey, which has no limit for a run, lets each item use.
+const SURVEY_TOKENS_PER_TASK: u64 = 500_000;
+/// The one built-in verifier that uses no model, even if it is granted one.
+const CHECKER: &str = "builtin:checker";
 
 /// The default patterns that a team's own `freeze` or `protect` lacks.
 pub(super) struct DroppedDefaults {
@@ -101,17 +105,17 @@ impl TeamSpec {
 
     fn allows_more_tokens_than_builtins(&self) -> bool {
         let tokens_of = |job: &Option<String>| self.jobs.get(job.as_ref()?)?.budget.tokens;
-        let is_within_builtins = |job| tokens_of(job).is_some_and(|tokens| tokens <= MOST_BUILTIN_TOKENS);
-        // A survey has a limit for each of its items, and none for the whole.
+        let is_within = |job, most: u64| tokens_of(job).is_some_and(|tokens| tokens <= most);
         let is_limited_like_a_survey = self.holders(Tool::Write).next().is_none()
-            && self.holders(Tool::Model).all(|(_, role)| is_within_builtins(&role.job));
-        !is_within_builtins(&self.start) && !is_limited_like_a_survey
+            && self.holders(Tool::Model).all(|(_, role)| is_within(&role.job, SURVEY_TOKENS_PER_TASK));
+        !is_within(&self.start, MOST_BUILTIN_TOKENS) && !is_limited_like_a_survey
     }
 
     /// The verifiers that could land a model's work with no model having reviewed it, which no built-in team allows.
     fn verifiers_weaker_than_writers(&self) -> Vec<&String> {
+        let uses_model = |role: &RoleSpec| role.holds(Tool::Model) && role.component.as_deref() != Some(CHECKER);
         let has_model = |approver: &Approver| match approver {
-            Approver::Role(name) => self.roles.get(name).is_some_and(|role| role.holds(Tool::Model)),
+            Approver::Role(name) => self.roles.get(name).is_some_and(uses_model),
             Approver::Person(_) | Approver::AnyPerson => false,
         };
         let mut for_all_changes = self.require.iter().flatten().filter(|entry| entry.paths.is_none());
@@ -120,7 +124,7 @@ impl TeamSpec {
         if model_must_approve || !model_writes {
             return Vec::new();
         }
-        self.holders(Tool::Verdict).filter(|(_, role)| !role.holds(Tool::Model)).map(|(name, _)| name).collect()
+        self.holders(Tool::Verdict).filter(|(_, role)| !uses_model(role)).map(|(name, _)| name).collect()
     }
 }
 

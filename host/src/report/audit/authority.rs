@@ -62,9 +62,11 @@ fn added_to_role(old: &Audit, new: &Audit, name: &str, role: &Role) -> Vec<Strin
     }
     // Checks run without the files that a writer may not read.
     if let Some(old_role) = old_role.filter(|_| role.grant.holds(Tool::Write)) {
-        let lost = gained_paths(&role.grant.readable, &old_role.grant.readable);
-        let lost = difference(lost, text::strings(HIDDEN_BY_DEFAULT));
-        if !lost.is_empty() {
+        let (old_read, new_read) = (&old_role.grant.readable, &role.grant.readable);
+        let lost = difference(gained_paths(new_read, old_read), text::strings(HIDDEN_BY_DEFAULT));
+        if let (None, Some(paths)) = (&old_read.paths, &new_read.paths) {
+            added.push(format!("`{name}` can now read only {}, which could hide a test", paths.patterns().join(", ")));
+        } else if !lost.is_empty() {
             added.push(format!("`{name}` can no longer read {}, which could hide a test", lost.join(", ")));
         }
     }
