@@ -14,6 +14,7 @@ fn assert_no_run(world: &World) {
 fn a_policy_that_cannot_be_read_stops_the_run_before_it_begins() {
     let mut world = shop();
     world.link("broken", "nowhere");
+    let kim = world.key("kim");
     for (file, said) in [
         (world.path("missing.toml"), "can't read the policy"),
         (world.path("repo/broken"), "can't read the policy"),
@@ -27,9 +28,21 @@ fn a_policy_that_cannot_be_read_stops_the_run_before_it_begins() {
         (world.policy("a-team.toml", "extends = \"offline\""), "this is a team file"),
         (world.policy("near.toml", "[[require]]\napprovals = [\"verifer\"]"), "did you mean `verifier`?"),
         (world.policy("inner.toml", "[jobs.code.tools]\nwrit = true"), "did you mean `write`?"),
-        (world.policy("path.toml", "[roles.verifier]\ncomponent = \"./v.wasm\""), "pin the component with `digest`"),
+        (world.policy("path.toml", "[roles.verifier]\ncomponent = \"./v.wasm\""), "pin any other with `digest`"),
+        (world.policy("kind.toml", "[sandbox]\nkinds = [\"bwrap\"]"), "use one of those"),
+        (world.policy("pasted.toml", &format!("[people]\nkim = \"{}\r\"", kim.line)), "move the quote"),
+        (
+            world.policy("who.toml", &format!("[[require]]\napprovals = ['@Kim']\n[people]\nkim = '{}'", kim.line)),
+            "did you mean `@kim`?",
+        ),
     ] {
         world.run_with(&fixing(), &["--policy", &file]).exits(2).says(said);
+    }
+    let private = std::fs::read_to_string(&kim.private).unwrap();
+    for quotes in ["\"", "\"\"\""] {
+        let file = world.policy("private.toml", &format!("[people]\nkim = {quotes}{private}{quotes}"));
+        let refused = world.run_with(&fixing(), &["--policy", &file]).exits(2).says("holds a private key");
+        assert!(private.lines().all(|line| !refused.stderr.contains(line)));
     }
     world.env.push(("REMIT_POLICY".into(), world.path("missing.toml")));
     world.run(&fixing()).exits(2).says("can't read the policy");
@@ -216,6 +229,18 @@ fn protecting_the_script_of_a_policys_check_does_not_let_a_change_rewrite_it() {
 }
 
 #[test]
+fn a_manifest_among_a_teams_own_test_data_may_differ_from_its_lock_file_under_a_policy() {
+    let world = shop();
+    world.put("cases/p/package.json", r#"{"name":"p"}"#);
+    world.put("cases/p/package-lock.json", r#"{"lockfileVersion":3,"packages":{"":{"name":"p"}}}"#);
+    world.commit();
+    let policy = world.policy("org.toml", "[checks.tests]\ncommand = 'sh tests/run.sh'");
+    let edit = json!(["write", "cases/p/package.json", r#"{"name":"p","dependencies":{"a":"1"}}"#]);
+    let team = shop_team(one_change(json!([fix_shop(), edit]))).with("protect", json!(["tests", "cases"]));
+    world.run_with(&team, &["--policy", &policy, "--allow", "dependencies"]).exits(0);
+}
+
+#[test]
 fn a_policy_allows_usual_outputs_of_setup_and_those_that_it_lists_as_carried() {
     let world = shop();
     let command = "mkdir -p node_modules generated";
@@ -245,7 +270,14 @@ fn must_pass_excuses_no_other_test_under_a_policy_that_forbids_red_ones() {
         .says("lets `--must-pass` excuse");
 
     let both = json!([fix_shop(), ["replace", "shop.sh", "double()", "half() { echo $(($1 / 2)); }\ndouble()"]]);
-    world.run_with(&shop_team(one_change(both)), &flags).exits(0);
+    let fixing_both = shop_team(one_change(both));
+    world.run_with(&fixing_both, &flags).exits(0);
+
+    // A run that had no `--must-pass` meets the policy by its team's own rule.
+    world
+        .run_with(&fixing_both.with("consent.red", "never"), &["--sign-key", &key.private, "--branch", "both"])
+        .exits(0);
+    world.remit(&["verify", "both", "--base", "main", "--key", &key.public, "--policy", &policy]).exits(0);
 }
 
 #[test]
@@ -266,6 +298,9 @@ fn a_teams_job_cannot_set_a_policys_checks_or_patterns_aside_unless_the_policy_n
             .with(&format!("consent.{matter}"), "consent");
         let run = |rules: &str| world.run_with(&team, &["--policy", &world.policy("org.toml", rules)]);
         assert_eq!(run(rules).exits(3).json()["questions"][0]["matters"][0]["matter"], matter);
+        let policy = world.policy("org.toml", rules);
+        let audit = world.remit(&["audit", "--team", &world.team_file(&team), "--policy", &policy]);
+        audit.says(&format!("consent.{matter}")).says("human, because the policy has");
         run(&format!("{rules}\n[consent]\n{matter} = 'consent'")).exits(0);
     }
 }
@@ -447,4 +482,25 @@ fn the_audit_points_at_names_in_a_policy_that_apply_to_nothing() {
     let meant = "[[require]]\npaths = ['tests']\napprovals = ['verifier']\n\
         [roles.verifier]\ncomponent = 'builtin:checker'\n[roles.security]\n[jobs.deploy]\n[jobs.'*']";
     assert_eq!(audit(meant).exits(0).says("no limit").stderr, "");
+}
+
+#[test]
+fn a_required_path_that_is_one_letter_from_an_unguarded_one_is_warned_of() {
+    let world = shop();
+    let policy = |paths: &str| {
+        let pinned = "[roles.verifier]\ncomponent = 'builtin:checker'";
+        world.policy("org.toml", &format!("[[require]]\npaths = {paths}\napprovals = ['verifier']\n{pinned}"))
+    };
+    let offline = |command: &[&str], paths: &str| {
+        world.remit(
+            &[command, &["--team", "offline", "--check", "sh tests/run.sh", "--policy", &policy(paths)]].concat(),
+        )
+    };
+    let audit = |paths: &str| offline(&["audit", "--deny-warnings"], paths);
+    let meant = "did you mean `tests/**`?";
+    audit("['tesst/**']").exits(1).says(meant);
+    offline(&["doctor"], "['tesst/**']").says(meant);
+    offline(&["run", "Fix triple()"], "['tesst/**']").exits(0).says(meant);
+    audit("['test/**', 'tests/**']").exits(0);
+    audit("['texts/*.md', 'billing/**']").exits(0);
 }

@@ -84,7 +84,7 @@ fn a_fresh_clone_and_a_public_key_show_who_approved_what() {
     stranger.git(&["fetch", "-q", "origin", "refs/notes/remit:refs/notes/remit"]);
     verify(&["--policy", &policy]).exits(0).says("4 commits of 2 signed runs").says("org.toml").says("tests: 2 pass");
 
-    let runs = verify(&["--json"]).exits(0).json()["runs"].take();
+    let runs = verify(&["--json"]).exits(0).says("any run that this key signed passes").json()["runs"].take();
     assert_eq!(each(list(&runs[0]["commits"]), "/commit"), json!(commits));
     assert_eq!(each(list(&runs[0]["commits"][1]["approvals"]), "/name"), json!(["verifier", "security"]));
     assert_eq!(each(list(&runs[0]["commits"][2]["approvals"]), "/name"), json!(["verifier"]));
@@ -337,7 +337,8 @@ fn the_offline_team_moves_signed_work_to_a_new_base_as_a_refusal_advises() {
     let world = shop();
     let (key, other) = (world.key("host"), world.key("other"));
     let run = ["run", "triple() is wrong", "--check", "sh tests/run.sh", "--sign-key", &key.private];
-    world.remit(&run).exits(0).says("refs/notes/remit");
+    world.remit(&run).exits(0).says("git push --atomic origin").says("refs/notes/remit");
+    world.remit(&["resume", "last", "--sign-key", &other.private]).exits(0).says("`--sign-key` changes nothing");
     world.put("newer", "x");
     world.commit();
     let moved = ["run", "--from", "last", "--base", "main", "--branch", "moved", "--sign-key", &other.private];

@@ -12,6 +12,8 @@ use crate::types::{problem, serde_as_text};
 
 const P256: Algorithm = Algorithm::Ecdsa { curve: EcdsaCurve::NistP256 };
 pub(crate) const NOT_A_PUBLIC_KEY: &str = "this is not an SSH public key, like \"ssh-ed25519 AAAA… name\"";
+/// Ends the first and the last line of a private key's file.
+pub(crate) const PRIVATE_KEY_MARK: &str = "PRIVATE KEY-----";
 pub const HOW_TO_MAKE_A_KEY: &str = "`ssh-keygen -t ed25519` makes a key that will do";
 
 /// What a signature is for. One that was made for one purpose is not valid for another.

@@ -41,12 +41,21 @@ struct LoadedTeam {
     components: BTreeMap<String, Component>,
     /// Whether its default model only stands in for one that `--model` is to give.
     lacks_model: bool,
+    /// The repository's files, if there is one and `[[require]]` has patterns.
+    files: Vec<String>,
 }
 
 impl LoadedTeam {
     fn audit(&self, sandbox: SandboxStatus) -> Audit<'_> {
         let limits = self.team.all_limits(&self.file);
-        Audit { name: self.file.name(), team: &self.team, components: &self.components, sandbox, limits }
+        Audit {
+            name: self.file.name(),
+            team: &self.team,
+            components: &self.components,
+            files: &self.files,
+            sandbox,
+            limits,
+        }
     }
 
     /// Fails if a run of this team would be refused for its policies or its budgets.
@@ -90,17 +99,15 @@ async fn load(host: &Host, args: &TeamOptions, policies: &Policies) -> Result<Lo
     chosen.add_commands(host.env(), repository.as_ref().map(|checkout| (checkout, &start)))?;
     let team = Arc::new(policies.tighten(chosen.file.build()?)?);
     let components = setup::load_components(host, &chosen, &team).await?;
-    Ok(LoadedTeam { file: chosen.file, team, components, lacks_model })
+    let files = repository.map(|checkout| policies::files_to_guard(&team, &checkout, start.commit)).transpose()?;
+    Ok(LoadedTeam { file: chosen.file, team, components, lacks_model, files: files.unwrap_or_default() })
 }
 
 /// Says where `[[require]]` may guard less than it seems to. These are not warnings, because each can be meant.
-fn notes_on_requirements(team: &Team, folder: &Path) -> Vec<String> {
+fn notes_on_requirements(LoadedTeam { team, files, .. }: &LoadedTeam) -> Vec<String> {
     let mut notes = BTreeSet::new();
-    // Listing a large repository is slow, and most teams require nothing.
-    if !team.requirements.is_empty()
-        && let Ok(files) = Checkout::repository(folder).and_then(|checkout| checkout.tracked(checkout.commit("HEAD")?))
-    {
-        for pattern in team.requirements.iter().flat_map(|entry| entry.unmatched_patterns(&files)) {
+    for entry in team.requirements.iter().filter(|_| !files.is_empty()) {
+        for pattern in entry.unmatched_patterns(files) {
             notes.insert(format!("`{}` under [[require]] matches no file here", text::one_line(pattern, 200)));
         }
     }
@@ -169,7 +176,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     }
     let audit = loaded.audit(sandbox.await?);
 
-    let notes = notes_on_requirements(&loaded.team, options.folder());
+    let notes = notes_on_requirements(&loaded);
     let comparison = match args.against {
         Some(old) => Some(compare(host, options.repo, old, &loaded).await?),
         None => None,

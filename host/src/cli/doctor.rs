@@ -114,6 +114,13 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     });
     let Some(LoadedTeam { team, limits, repository, .. }) = loaded else { return Ok(Exit::NotDone) };
     print_finding(Mark::Ok, "limits", &report::limits::text(&limits));
+    let files = match &repository {
+        Ok(Repository { checkout, start }) => setup::policies::files_to_guard(&team, checkout, start.commit)?,
+        Err(_) => Vec::new(),
+    };
+    for warning in team.warnings(&files) {
+        print_finding(Mark::Warning, "team", &warning);
+    }
 
     // The sandbox hides the repository's folder. With no repository, use an empty folder so that nothing is hidden.
     let empty = tempfile::tempdir()?;

@@ -45,7 +45,12 @@ pub fn run(host: &Host, args: &Args) -> Result<Exit> {
     } else if !verified.runs.is_empty() {
         ui::out(verification::text(&verified));
     }
-    let Some(refusal) = &verified.refusal else { return Ok(Exit::Done) };
+    let Some(refusal) = &verified.refusal else {
+        if policies.is_empty() {
+            ui::note("with no `--policy`, any run that this key signed passes");
+        }
+        return Ok(Exit::Done);
+    };
     let hint = refusal.faults.first().map(|fault| fault.hint()).unwrap_or_default();
     ui::error(&problem(format!("not verified: {}", verification::describe_refusal(refusal)), hint));
     Ok(Exit::NotDone)

@@ -67,7 +67,7 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
         add_changes(&mut sections, header, outcome, workspace)?;
         add_approvals(&mut sections, history);
         if let Some(key) = &published.signed_by {
-            let push = format!("git push origin {} {NOTES_REF}", shell_word(&published.branch, usize::MAX));
+            let push = format!("git push --atomic origin {} {NOTES_REF}", shell_word(&published.branch, usize::MAX));
             sections.add("Signed by", [key.clone(), format!("`remit verify` needs the notes too: {push}")]);
         }
         add_test_results(&mut sections, published);

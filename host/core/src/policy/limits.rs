@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Policy;
+use crate::consent::Matter;
 use crate::keys::PublicKey;
 use crate::team::{Team, TeamFile, default_freeze, default_protect};
 use crate::types::{json, text};
@@ -79,7 +80,16 @@ impl Policy {
             let value = if is_unlimited_job { "no limit".to_owned() } else { value };
             Limit { key: key_name(&key), value, set_by: self.place_of(&key) }
         };
-        settings.into_iter().map(limit).collect()
+        settings.into_iter().map(limit).chain(self.implied_consent_limits()).collect()
+    }
+
+    /// The limits on consent that come from keys other than `[consent]`.
+    fn implied_consent_limits(&self) -> impl Iterator<Item = Limit> {
+        Matter::ALL.into_iter().filter(|matter| self.spec.consent.owner(*matter).is_none()).filter_map(|matter| {
+            let (owner, key) = self.consent_limit(matter)?;
+            let value = format!("{owner}, because the policy has `{}`", key.join("."));
+            Some(Limit { key: format!("consent.{}", matter.name()), value, set_by: self.place_of(&key) })
+        })
     }
 }
 

@@ -79,7 +79,7 @@ impl Policy {
             Some(component) if !component.starts_with(BUILTIN_PREFIX) => Err(TeamError::new(
                 &["roles", name, "component"],
                 "a path or a reference says nothing about what is there",
-                "pin the component with `digest`, which `remit inspect` shows",
+                "write a built-in one as `builtin:NAME`, and pin any other with `digest`, which `remit inspect` shows",
             )),
             _ => Ok(()),
         })?;

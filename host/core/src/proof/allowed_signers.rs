@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use crate::keys::{HOW_TO_MAKE_A_KEY, PublicKey};
+use crate::keys::{HOW_TO_MAKE_A_KEY, PRIVATE_KEY_MARK, PublicKey};
 use crate::types::problem;
 
 const HINT: &str = "give a `.pub` file from `ssh-keygen`, or git's allowed-signers file";
@@ -25,7 +25,7 @@ struct AllowedSigner {
 impl AllowedSigners {
     /// `name` is what error messages call the file.
     pub fn parse(name: &str, text: &str) -> Result<Self> {
-        if text.contains("PRIVATE KEY-----") {
+        if text.contains(PRIVATE_KEY_MARK) {
             return Err(problem(format!("`{name}` is a private key"), "give its public half, which ends in `.pub`"));
         }
         let mut signers = Vec::new();

@@ -1,5 +1,6 @@
 //! `[[require]]` and `[people]`: whose approval a change needs. Team files and policies both have these.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::fmt;
 use std::str::FromStr;
@@ -7,11 +8,13 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::validate::{MAX_ENTRIES, build_globs, validate_name};
-use super::{HUMAN, TeamError};
+use super::{HUMAN, TeamError, nearest};
 use crate::keys::HOW_TO_MAKE_A_KEY;
 use crate::people::{PERSON_PREFIX, People};
 use crate::types::{Globs, serde_as_text, text};
 
+/// Shorter names, such as `api` and `app`, are too often one letter apart.
+const SHORTEST_MISSPELT_NAME: usize = 4;
 const MAX_PEOPLE: usize = 5000;
 
 /// One entry of `[[require]]`.
@@ -118,6 +121,21 @@ impl Requirement {
         })
     }
 
+    /// Describes each pattern that matches no file, but would guard more files if one letter in it were different.
+    pub(super) fn warnings_about_paths(&self, files: &[String]) -> Vec<String> {
+        let guards_more = |pattern: &String| {
+            let is_unguarded = |file: &String| !self.applies_to(std::slice::from_ref(file));
+            build_globs(&[], std::slice::from_ref(pattern))
+                .is_ok_and(|globs| files.iter().any(|file| globs.matches(file) && is_unguarded(file)))
+        };
+        let warn = |pattern: &String| {
+            let meant = respellings(pattern, files).into_iter().find(guards_more)?;
+            let [pattern, meant] = [pattern, &meant].map(|one| text::one_line(one, 200));
+            Some(format!("`{pattern}` under [[require]] matches no file here; did you mean `{meant}`?"))
+        };
+        self.unmatched_patterns(files).filter_map(warn).collect()
+    }
+
     /// Validates one file's `[[require]]` and `[people]`. The caller checks the roles that are named.
     pub(crate) fn build_all(specs: &[RequireSpec], people: Option<&People>) -> Result<Vec<Self>, TeamError> {
         if let Some(people) = people {
@@ -146,13 +164,30 @@ impl Requirement {
                 && people.is_none_or(|people| people.key_of(person).is_none())
             {
                 let message = format!("`{}` is not one of this file's [people]", text::clip(person, 80));
-                let hint = "add their name, without the `@`, and their SSH public key under [people]";
+                let names = people.iter().flat_map(|people| people.0.keys()).map(String::as_str);
+                let hint = match nearest(person.trim_start_matches(PERSON_PREFIX), names) {
+                    Some(meant) => format!("did you mean `{PERSON_PREFIX}{meant}`?"),
+                    None => "add their name, without the `@`, and their SSH public key under [people]".to_owned(),
+                };
                 return Err(TeamError::new(&approvals_key, message, hint));
             }
         }
         let paths = spec.paths.as_deref().map(|paths| build_globs(&paths_key, paths)).transpose()?;
         Ok(Self { spec: spec.clone(), paths })
     }
+}
+
+/// The patterns that differ from this one in one part, which is one edit away from the name of a file or a folder.
+fn respellings(pattern: &str, files: &[String]) -> Vec<String> {
+    let names: BTreeSet<_> = files.iter().flat_map(|file| file.split('/')).collect();
+    let parts: Vec<_> = pattern.split('/').collect();
+    let mut found = Vec::new();
+    for (index, part) in parts.iter().enumerate().filter(|(_, part)| part.len() >= SHORTEST_MISSPELT_NAME) {
+        for name in names.iter().filter(|name| strsim::damerau_levenshtein(part, name) == 1) {
+            found.push([&parts[..index], &[name], &parts[index + 1..]].concat().join("/"));
+        }
+    }
+    found
 }
 
 fn validate_people(people: &People) -> Result<(), TeamError> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use toml::de::{DeTable, DeValue};
 
-use crate::keys::NOT_A_PUBLIC_KEY;
+use crate::keys::{NOT_A_PUBLIC_KEY, PRIVATE_KEY_MARK};
 use crate::types::{problem, text};
 
 /// A longer line is not quoted in an error. A generated file can have a line of a megabyte.
@@ -40,6 +40,9 @@ pub struct TomlSource {
 impl TomlSource {
     pub fn parse<T: serde::de::DeserializeOwned>(&self) -> anyhow::Result<T> {
         toml::from_str(&self.text).map_err(|error| {
+            if error.span().is_some_and(|span| self.is_in_private_key(&span)) {
+                return self.error(None, "this holds a private key", "remove it, and paste its `.pub` file instead");
+            }
             let message = error.message();
             let hint = match nearest_key(message) {
                 Some(key) => format!("did you mean `{key}`?"),
@@ -54,10 +57,21 @@ impl TomlSource {
                     "give one value, or move the line up: a key belongs to the nearest [table] above it".to_owned()
                 }
                 None if message == NOT_A_PUBLIC_KEY => "paste the content of the key's `.pub` file".to_owned(),
+                None if message.starts_with("unknown variant") => "use one of those".to_owned(),
+                // Pasting a key from a file with Windows line ends does this.
+                None if self.text.lines().any(|line| line.trim() == "\"") => {
+                    "move the quote that is alone on a line to the end of the line above".to_owned()
+                }
                 None => "fix that line; numbers have no quotes, but times and sizes do, like \"60s\"".to_owned(),
             };
             self.error(error.span(), &without_rust_types(message), &hint)
         })
+    }
+
+    /// Whether quoting the text at `span` would show part of a private key.
+    fn is_in_private_key(&self, span: &Range<usize>) -> bool {
+        let (first, last) = (self.text.find(PRIVATE_KEY_MARK), self.text.rfind(PRIVATE_KEY_MARK));
+        first.zip(last).is_some_and(|(first, last)| span.start <= last + PRIVATE_KEY_MARK.len() && span.end >= first)
     }
 
     /// Checks the `format` key. Call this first, so that a newer file is refused for its version and not for its new

@@ -5,8 +5,8 @@ use crate::consent::ConsentOwner;
 use crate::types::{Tool, text};
 
 impl Team {
-    /// Describes the settings that are valid, but are probably a mistake.
-    pub fn warnings(&self) -> Vec<String> {
+    /// Describes the settings that are valid, but are probably a mistake. `files` are the repository's.
+    pub fn warnings(&self, files: &[String]) -> Vec<String> {
         let mut warnings = Vec::new();
         for (index, (name, role)) in self.roles.iter().enumerate() {
             for (other_name, other) in self.roles.iter().skip(index + 1) {
@@ -30,6 +30,7 @@ impl Team {
         warnings.extend(self.warning_about_optional_verifiers());
         warnings.extend(self.warnings_about_dropped_defaults());
         warnings.extend(self.policies.iter().flat_map(|policy| policy.warnings_about_names(self)));
+        warnings.extend(self.requirements.iter().flat_map(|entry| entry.warnings_about_paths(files)));
         warnings
     }
 

@@ -149,7 +149,7 @@ impl Checker {
         let registries: Vec<_> = usual_origins(&self.env).into_iter().chain(setup_origins).collect();
         rows.extend(format.differences(&old, &new, &registries));
         // A manifest among the tests' data may be out of step with its lock file on purpose.
-        if delta.new.is_some() && !self.team.is_test_file(&path) {
+        if delta.new.is_some() && !self.team.own_protect.matches(&path) {
             stale_locks.extend(self.lock_left_stale(&path, &old, &new, trees)?);
         }
         Ok(true)

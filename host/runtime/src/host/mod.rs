@@ -199,6 +199,13 @@ impl Host {
         let stored = blocking(|| self.storage().find_run(run))?;
         let lock = blocking(|| stored.lock())?;
         if blocking(|| anyhow::Ok(Reader::open(&stored)?.outcome().is_some()))? {
+            if options.run.sign_key.is_some() {
+                options.run.observer.notify(StartupStep::Warning(&format!(
+                    "the run has ended, so `--sign-key` changes nothing; to have its work signed by another key, use \
+                     `remit run --from {} --base REF --sign-key FILE`",
+                    stored.id()
+                )));
+            }
             // The last host may have been killed between the run's end and its own.
             blocking(|| remit_exec::sandbox::sweep(&self.env().temp_dir()));
             return Ok(RunHandle { host: self.clone(), stored, live: None });

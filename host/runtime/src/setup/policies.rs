@@ -13,7 +13,7 @@ use remit_core::policy::{ComponentFacts, Policies, PolicyText, Safeguards};
 use remit_core::team::{BUILTIN_PREFIX, PathFilter, Team};
 use remit_core::types::{Digest, ObjectId, Tool, problem, text};
 use remit_store::files;
-use remit_store::workspace::Workspace;
+use remit_store::workspace::{Checkout, Workspace};
 
 use crate::Host;
 use crate::scheduler::Component;
@@ -51,6 +51,12 @@ fn facts(digest: Digest, bytes: &[u8]) -> ComponentFacts {
     ComponentFacts { digest, builtin: builtin_name(bytes), signer }
 }
 
+/// The files of `commit`, if the team has a `[[require]]` to compare with them. Listing a large repository is slow.
+pub fn files_to_guard(team: &Team, checkout: &Checkout, commit: Option<ObjectId>) -> Result<Vec<String>> {
+    let has_patterns = team.requirements.iter().any(|entry| entry.spec.paths.is_some());
+    if has_patterns { checkout.tracked(commit) } else { Ok(Vec::new()) }
+}
+
 /// The safeguards of a team that is about to run.
 pub fn safeguards_of_team(team: &Team, budget: Budget, components: &BTreeMap<String, Component>) -> Safeguards {
     let facts = components.iter().map(|(role, component)| (role.clone(), vec![facts_about(component)])).collect();
@@ -76,7 +82,9 @@ pub fn safeguards_of_run(
         }
         all.insert(name.clone(), of_role);
     }
-    Ok(Safeguards::of(team, header.order.budget, &all))
+    let mut safeguards = Safeguards::of(team, header.order.budget, &all);
+    safeguards.must_pass_excuses_others &= !header.must_pass.is_empty();
+    Ok(safeguards)
 }
 
 /// Refuses a team that its policies forbid, or that has a budget in money which can't be counted.

@@ -88,7 +88,8 @@ impl RunRequest {
         order.constraints = origin.constraints;
 
         let observer = &self.options.observer;
-        for warning in team.warnings() {
+        let files = blocking(|| policies::files_to_guard(&team, &checkout, origin.start.commit))?;
+        for warning in team.warnings(&files) {
             observer.notify(StartupStep::Warning(&warning));
         }
         if sign_key.is_some() && team.spec.sandbox.kind == Some(SandboxKind::None) {

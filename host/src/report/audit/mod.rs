@@ -21,6 +21,8 @@ pub struct Audit<'a> {
     pub team: &'a Team,
     /// Each role's component, by the role's name.
     pub components: &'a BTreeMap<String, Component>,
+    /// The repository's files, to compare with `[[require]]`.
+    pub files: &'a [String],
     pub sandbox: SandboxStatus,
     pub limits: Vec<Limit>,
 }
@@ -46,7 +48,7 @@ pub struct Confinement {
 impl Audit<'_> {
     /// What is allowed, but is risky or probably a mistake.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = [self.team.warnings(), flows::warnings(self.team)].concat();
+        let mut warnings = [self.team.warnings(self.files), flows::warnings(self.team)].concat();
         match &self.sandbox {
             SandboxStatus::Available(Confinement { kind: SandboxKind::None, .. }) => {
                 warnings.push("the sandbox is off: commands can do all that you can".to_owned());
