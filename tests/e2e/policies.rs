@@ -197,6 +197,17 @@ fn a_policys_checks_run_whatever_the_team_and_its_flags_say() {
 }
 
 #[test]
+fn a_test_that_both_the_team_and_a_policy_run_is_named_once() {
+    let world = shop();
+    let policy = world.policy("org.toml", "[checks.tests]\ncommand = \"sh ./tests/run.sh\"");
+    let team = world.team_file(&fixing());
+    let summary = world.remit(&["run", "Fix it", "--team", &team, "--policy", &policy, "--branch", "work"]).exits(0);
+    for text in [summary.says("policy-tests").stdout, world.git(&["log", "-1", "work"])] {
+        assert_eq!(text.matches("tests/triple.t").count(), 1, "{text}");
+    }
+}
+
+#[test]
 fn protecting_source_code_does_not_let_a_change_gut_its_test() {
     let world = shop();
     world.spoil("shop.sh", "* 4", "* 3");

@@ -37,7 +37,7 @@ impl Sections {
 
     /// Adds names of tests or files.
     fn add_names<'a>(&mut self, label: &str, names: impl IntoIterator<Item = &'a String>) {
-        self.add(label, names.into_iter().map(|name| one_line(name, 200)));
+        self.add(label, text::distinct(names).into_iter().map(|name| one_line(name, 200)));
     }
 }
 

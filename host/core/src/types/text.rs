@@ -1,5 +1,6 @@
 //! Decodes, shortens and formats text, and makes untrusted text safe to print.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use anyhow::Result;
@@ -89,6 +90,12 @@ pub fn list<T: Display>(names: impl IntoIterator<Item = T>) -> String {
 /// Converts each value to a string.
 pub fn strings<T: Display>(values: impl IntoIterator<Item = T>) -> Vec<String> {
     values.into_iter().map(|value| value.to_string()).collect()
+}
+
+/// The names without repeats, in their order. Two checks can run the same test.
+pub fn distinct<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<&'a String> {
+    let mut seen = BTreeSet::new();
+    names.into_iter().filter(|name| seen.insert(*name)).collect()
 }
 
 /// Formats a count, like `1 test` or `3 tests`.

@@ -19,8 +19,8 @@ pub fn write(header: &Header, approval: &ApprovedChange, verdicts: &[CheckVerdic
     let title = output_field("title").or_else(goal_line).unwrap_or("Change");
     let mut paragraphs = vec![quote_if_special(&text::one_line(title.trim_start_matches(['#', ' ']), WIDTH - 1))];
     paragraphs.extend(["root_cause", "summary"].into_iter().filter_map(output_field).map(wrap));
-    let green: Vec<_> =
-        verdicts.iter().filter(|check| check.outcome.reported).flat_map(|check| &check.turned_green).collect();
+    let reporting = verdicts.iter().filter(|check| check.outcome.reported);
+    let green = text::distinct(reporting.flat_map(|check| &check.turned_green));
     if !green.is_empty() {
         paragraphs.push(wrap(&format!("Turns green: {}.", text::list(green))));
     }

@@ -86,6 +86,7 @@ impl Page<'_> {
 
 /// Names of tests or files, one on each line.
 fn names(names: &[String]) -> Markup {
+    let names = text::distinct(names);
     html! {
         (lines(names.iter().take(MAX_NAMES).map(|name| code(name))))
         @if names.len() > MAX_NAMES { br; "and " (names.len() - MAX_NAMES) " more" }
