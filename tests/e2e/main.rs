@@ -36,6 +36,7 @@ mod money;
 mod outside;
 mod people;
 mod policies;
+mod policy_checks;
 mod policy_properties;
 mod process;
 mod proofs;
