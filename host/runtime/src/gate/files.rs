@@ -148,7 +148,8 @@ impl Checker {
             self.team.spec.setup.origins.iter().flatten().map(|origin| origin.trim_end_matches('/').to_owned());
         let registries: Vec<_> = usual_origins(&self.env).into_iter().chain(setup_origins).collect();
         rows.extend(format.differences(&old, &new, &registries));
-        // A manifest among the tests' data may be out of step with its lock file on purpose.
+        // A manifest among the tests' data may be out of step with its lock file on purpose. The team alone says what
+        // that data is, because no consent can lift this refusal.
         if delta.new.is_some() && !self.team.own_protect.matches(&path) {
             stale_locks.extend(self.lock_left_stale(&path, &old, &new, trees)?);
         }
