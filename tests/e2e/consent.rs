@@ -113,6 +113,25 @@ fn each_kind_of_change_raises_its_own_matter() {
 }
 
 #[test]
+fn a_change_that_a_carried_folder_hides_from_the_checks_needs_consent() {
+    let world = shop();
+    world.put("lib/gen/tax.sh", "true");
+    world.put("tests/tax.t", "sh lib/gen/tax.sh");
+    world.commit();
+    world.put("web/dist/app.js", "");
+    let writing = |path: &str| shop_team(one_change(json!([fix_shop(), ["write", path, "false"]])));
+    for (key, value, hidden) in [
+        ("sandbox.carry", json!(["lib/gen"]), "lib/gen/tax.sh"),
+        ("sandbox.carry", json!(["*/dist"]), "web/dist/new.js"),
+        ("setup", json!({ "command": "mkdir -p lib/gen", "outputs": ["lib/gen"] }), "lib/gen/tax.sh"),
+    ] {
+        let waiting = world.run(&writing(hidden).with(key, value.clone())).exits(3).json();
+        assert_eq!(waiting["questions"][0]["matters"][0]["concerns"][0]["cause"], "in-carried-folder", "{value}");
+        world.run(&writing("lib/general/tax.sh").with(key, value)).exits(0);
+    }
+}
+
+#[test]
 fn one_question_shows_every_matter_and_its_commands_can_be_pasted() {
     let world = green();
     let team = world.team_file(&changing(json!([drop_a_test(), edit_makefile(), bump_dependency()])));

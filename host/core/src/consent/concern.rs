@@ -52,6 +52,7 @@ pub enum Cause {
     Frozen,
     CheckScript,
     ShadowsRunner,
+    InCarriedFolder,
     UnusualSource,
     UnreadableManifest,
     Dependency,
@@ -65,7 +66,8 @@ impl Cause {
         use Cause::*;
         match self {
             OldTestFails | OldTestGone | FewerTests | TestRemoved | NeverRun | OnlyFlaky => Matter::Tests,
-            TeamFile | Ci | Frozen | CheckScript | ShadowsRunner | UnusualSource | UnreadableManifest => Matter::Config,
+            TeamFile | Ci | Frozen | CheckScript | ShadowsRunner | InCarriedFolder | UnusualSource
+            | UnreadableManifest => Matter::Config,
             Dependency | LockedVersion | SetupInput => Matter::Dependencies,
             StillRed => Matter::Red,
         }
@@ -91,6 +93,7 @@ impl fmt::Display for Cause {
             Self::Frozen => "a frozen file can decide how the checks run",
             Self::CheckScript => "a check or its build runs this script",
             Self::ShadowsRunner => "a test runner could import this in place of its own module",
+            Self::InCarriedFolder => "the checks can't see this, because its folder is carried in from elsewhere",
             Self::UnusualSource => "a dependency is not the registry's own package of that name",
             Self::UnreadableManifest => "Remit can't tell what this manifest means",
             Self::Dependency => "a dependency is other people's code, which will run",

@@ -1,7 +1,8 @@
 //! Makes a run's environments: one for its base, and one for each version of `[setup]`'s inputs that has consent.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 use remit_core::checks::{CommandResult, Installation};
@@ -36,6 +37,7 @@ pub(super) struct Environments {
     base: OnceCell<Arc<Prepared>>,
     /// By the tree of their inputs.
     altered: Mutex<HashMap<ObjectId, Arc<OnceCell<Attempted>>>>,
+    carried_paths: OnceLock<BTreeSet<PathBuf>>,
 }
 
 impl Runner {
@@ -45,6 +47,17 @@ impl Runner {
         let is_installed = |output: &String| dependencies::carried(&self.config.root, output).exists_without_links();
         let has_outputs = || !outputs.is_empty() && blocking(|| outputs.iter().all(is_installed));
         setup.command.is_some() && (self.config.base_has_unlanded_inputs || !has_outputs())
+    }
+
+    /// The paths at which any environment of the run may carry something. This needs no environment to be made.
+    pub fn carried_paths(&self) -> Result<&BTreeSet<PathBuf>> {
+        if let Some(paths) = self.environments.carried_paths.get() {
+            return Ok(paths);
+        }
+        let files = self.workspace.files(self.config.base)?;
+        let from_checkout = dependencies::carried_from_checkout(&self.team, &self.config.root, &files)?;
+        let paths = from_checkout.iter().chain(self.team.spec.setup.outputs.iter().flatten());
+        Ok(self.environments.carried_paths.get_or_init(|| paths.map(PathBuf::from).collect()))
     }
 
     /// Returns the base's environment.

@@ -2,6 +2,7 @@
 //! frozen.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::Result;
 use remit_core::consent::Cause;
@@ -88,9 +89,19 @@ impl<'a> FrozenPaths<'a> {
             Some(Cause::CheckScript)
         } else if !exists(path)? && self.command_paths.would_shadow_module(path, team.rules, exists)? {
             Some(Cause::ShadowsRunner)
+        } else if team.rules >= Rules::V4 && self.is_in_carried_folder(path)? {
+            Some(Cause::InCarriedFolder)
         } else {
             None
         })
+    }
+
+    /// A carried folder replaces the copy's, so the checks don't see what a change puts there.
+    fn is_in_carried_folder(&self, path: &str) -> Result<bool> {
+        let Some(runner) = &self.checker.runner else { return Ok(false) };
+        let mut parents = Path::new(path).ancestors().skip(1);
+        let carried = runner.carried_paths()?;
+        Ok(parents.any(|parent| carried.contains(parent)))
     }
 }
 
