@@ -141,6 +141,29 @@ fn a_job_waits_for_an_answer_from_elsewhere_and_another_job_signs_the_branch() {
 }
 
 #[test]
+fn an_import_that_lacks_a_file_which_dirty_took_along_says_so_before_it_goes_on() {
+    let first = shop();
+    first.put("secret.txt", "old");
+    first.commit();
+    let second = clone_of(&first);
+    first.put("secret.txt", "new");
+    let host = second.key("host");
+    let mut team = shop_team(one_change(json!([fix_shop()]))).with("require", json!([{ "approvals": ["human"] }]));
+    for role in team["roles"].as_object_mut().unwrap().values_mut() {
+        role["tools"]["read"] = json!({ "deny": ["secret.txt"] });
+    }
+    first.run_with(&team, &["--dirty", "--branch", "work"]).exits(3);
+    let file = second.path("run.remit");
+    first.remit(&["export", "last", "-o", &file, "--sign-key", &host.private]).exits(0);
+
+    second.remit(&["import", &file, "--key", &host.public]).exits(0);
+    second.answer("allow").exits(2).says("`--dirty` took along `secret.txt`").says("git hash-object");
+    second.git(&["hash-object", "-w", &second.save("secret.txt", "new")]);
+    second.remit(&["resume", "last"]).exits(0);
+    assert_eq!(second.git(&["show", "work:secret.txt"]), "new");
+}
+
+#[test]
 fn an_import_goes_no_further_than_replay_unless_its_signer_is_trusted() {
     let world = shop();
     let (host, forger) = (world.key("host"), world.key("forger"));

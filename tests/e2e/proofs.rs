@@ -257,6 +257,28 @@ fn a_run_that_began_with_a_key_is_never_published_unsigned() {
 }
 
 #[test]
+fn the_last_key_that_a_run_was_given_signs_its_branch_its_export_and_its_follow_up() {
+    let world = shop();
+    let (old, new) = (world.key("old"), world.key("new"));
+    let team = shop_team(one_change(json!([fix_shop()]))).with("require", json!([{ "approvals": ["human"] }]));
+    let verify = |branch| world.remit(&["verify", branch, "--base", "main", "--key", &new.public]).exits(0);
+    for (branch, first_key) in [("unsigned", &[][..]), ("rotated", &["--sign-key", &old.private])] {
+        world.run_with(&team, &[&["--branch", branch], first_key].concat()).exits(3);
+        world.remit(&["resume", "last", "--sign-key", &new.private]).exits(3);
+        world.answer("allow").exits(0);
+        verify(branch);
+        world.remit(&["replay", "last"]).exits(0);
+    }
+    let file = world.path("run.remit");
+    world.remit(&["export", "last", "-o", &file]).exits(0);
+    World::folder(&[]).remit(&["import", &file, "--key", &new.public]).exits(0);
+
+    let more = shop_team(one_change(json!([["write", "b", "b\n"]])));
+    world.run_with(&more, &["--from", "last"]).exits(0);
+    verify("rotated").says("2 signed runs");
+}
+
+#[test]
 fn a_key_that_the_code_under_test_could_read_is_refused() {
     let world = shop();
     let key = std::fs::read(world.key("host").private).unwrap();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::consent::{Consent, ConsentScope, Matter};
 use crate::contract::GateRefusal;
-use crate::journal::{Call, Entry, Header, Record};
+use crate::journal::{Call, Entry, Header, KeyFile, Record};
 use crate::ledger::{
     Change, CheckResult, Envelope, Event, Finish, Landed, Note, Offer, Question, Review, Ruling, RunOutcome, Status,
     Verification,
@@ -96,6 +96,8 @@ pub struct History {
     pub swapped: BTreeMap<String, Digest>,
     /// Every component that was ever swapped in.
     pub swapped_in: Vec<Digest>,
+    /// The keys that the run was resumed with, oldest first.
+    later_keys: Vec<KeyFile>,
     pub outcome: Option<RunOutcome>,
     base_checks: Option<Vec<CheckResult>>,
 }
@@ -161,6 +163,7 @@ impl History {
                 self.update_task(agent.task, |task| task.edits = Some((head, tree)))
             }
             Record::Call(call) => self.add_call(&call),
+            Record::SignKey(key) => self.later_keys.push(key),
             Record::Event(event) => {
                 if let Event::Finished { agent, finish } = *event {
                     self.update_task(agent.task, |task| task.record_finish(finish));
@@ -168,6 +171,11 @@ impl History {
             }
             _ => {}
         }
+    }
+
+    /// Every signing key that the run has had. The last is the one that it has now.
+    pub fn sign_keys<'a>(&'a self, header: &'a Header) -> impl Iterator<Item = &'a KeyFile> {
+        header.sign_key.iter().chain(&self.later_keys)
     }
 
     pub fn task(&self, id: TaskId) -> Option<&Task> {

@@ -46,6 +46,8 @@ pub enum Record {
     },
     /// What `[setup]`'s command printed, and what it asked the proxy for.
     Setup(Installation),
+    /// A key that was given when the run was resumed. It replaces the header's, and any earlier one of these.
+    SignKey(KeyFile),
     /// What an agent wrote to its standard output and error.
     Log {
         agent: AgentId,
@@ -99,13 +101,13 @@ pub struct Header {
     /// The policies that the run began under. They tighten `team`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<PolicyText>,
-    /// The key that is to sign the run's commits.
+    /// The key that is to sign the run's commits, unless a [`Record::SignKey`] replaces it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sign_key: Option<KeyFile>,
 }
 
 /// Where a private key is. The key itself is never recorded.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KeyFile {
     pub path: PathBuf,
     pub fingerprint: String,

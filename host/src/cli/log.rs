@@ -79,6 +79,7 @@ fn describe(stored: &RunRef, record: &Record, all_calls: bool) -> Vec<String> {
             }
             lines
         }
+        Record::SignKey(key) => vec![format!("the run is to be signed by {}", one_line(&key.fingerprint))],
         Record::Log { agent, text } => {
             text.lines().map(|line| format!("{agent} printed: {}", one_line(line))).collect()
         }

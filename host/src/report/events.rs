@@ -132,6 +132,7 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Result<Option<Value>> {
             })
         }
         Record::Setup(setup) => json!({ "type": "setup", "setup": setup }),
+        Record::SignKey(key) => json!({ "type": "sign-key", "fingerprint": key.fingerprint }),
         Record::Log { agent, text } => json!({ "type": "log", "agent": agent, "text": text }),
         Record::Draft { agent, change } => json!(Note::Drafted { agent: *agent, change: change.clone() }),
         Record::Brief { agent, brief } => json!({ "type": "brief", "agent": agent, "context": brief.context }),

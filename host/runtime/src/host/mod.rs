@@ -213,6 +213,7 @@ impl Host {
         let header = blocking(|| {
             transfer::check_trusted(&stored, &policies)?;
             transfer::attach_repository(&*lock, options.repo.as_deref())?;
+            transfer::check_base_is_whole(&stored)?;
             Reader::open(&stored)?.header()
         })?;
         let options = options.run;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use remit_core::journal::{Call, Entry, Header, Record};
+use remit_core::journal::{Call, Entry, Header, KeyFile, Record};
 use remit_core::ledger::{Effect, Event, Ledger, Note, OldWording, Request};
 use remit_core::team::{Rules, Team};
 use remit_core::types::{AgentId, Digest, Millis};
@@ -42,6 +42,8 @@ pub struct Restored {
     pub recorded_work: HashMap<AgentId, RecordedWork>,
     /// The results of the checks that have already been run.
     pub results: RecordedResults,
+    /// The latest signing key that the run was given.
+    pub sign_key: Option<KeyFile>,
 }
 
 /// Returns the record of the brief that an effect gives to a role, if it gives one.
@@ -97,6 +99,7 @@ struct Restorer<OnNote> {
     /// Each agent's request that the ledger has not replied to.
     unanswered: HashMap<AgentId, Request>,
     results: RecordedResults,
+    sign_key: Option<KeyFile>,
     /// The latest time in any record so far.
     now: Millis,
     on_note: OnNote,
@@ -118,6 +121,7 @@ impl<OnNote: FnMut(Millis, Note)> Restorer<OnNote> {
                 }
             }
             record @ (Record::Checked { .. } | Record::Repeated { .. }) => self.results.add(record),
+            Record::SignKey(key) => self.sign_key = Some(key),
             Record::Setup(_)
             | Record::Header(_)
             | Record::Note(_)
@@ -177,11 +181,12 @@ impl LedgerDriver {
             recorded_work: HashMap::new(),
             unanswered: HashMap::new(),
             results: RecordedResults::default(),
+            sign_key: header.sign_key.clone(),
             now: 0,
             on_note,
         };
         let last = reader.read(Select::AllButNotes, &[], |entry| restorer.add_entry(entry))?;
-        let Restorer { ledger, mut recorded_work, unanswered, results, now, .. } = restorer;
+        let Restorer { ledger, mut recorded_work, unanswered, results, sign_key, now, .. } = restorer;
 
         let restored_records = last.seq;
         let journal = Journal::reopen(lock, last, now, on_commit)?;
@@ -194,7 +199,7 @@ impl LedgerDriver {
             driver.open_requests.insert(agent, OpenRequest { name: request.name(), args, reply: sender });
             recorded.pending = Some(PendingRequest { args, reply: receiver });
         }
-        Ok(Restored { driver, header, team, recorded_work, results })
+        Ok(Restored { driver, header, team, recorded_work, results, sign_key })
     }
 
     /// Returns the effects that were still in progress when the run stopped, so that they can be started again.

@@ -19,7 +19,7 @@ pub struct RunOptions {
     /// Whether to stop the run when all that it can do is wait for a person. If not, it keeps waiting for the answer.
     pub stop_at_question: bool,
     pub observer: Observer,
-    /// The private key that signs the run's commits. `None` is the one that the run, or the run that it follows, began with.
+    /// The private key that signs the run's commits. `None` is the last one that the run, or the run that it follows, had.
     pub sign_key: Option<PathBuf>,
     pub ask_passphrase: Option<AskPassphrase>,
 }
@@ -32,7 +32,7 @@ impl RunOptions {
                 let loaded = keys::read_private(path, self.ask_passphrase)?;
                 if let Some(old) = recorded.filter(|old| old.fingerprint != loaded.file.fingerprint) {
                     self.observer.notify(StartupStep::Warning(&format!(
-                        "the run began with the key {}, and {} will sign it instead",
+                        "the run had the key {}, and {} will sign it instead",
                         text::one_line(&old.fingerprint, 100),
                         loaded.file.fingerprint
                     )));

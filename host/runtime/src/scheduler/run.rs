@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use remit_core::journal::Header;
+use remit_core::journal::{Header, Record};
 use remit_core::keys::SigningKey;
 use remit_core::ledger::Note;
 use remit_core::policy::Policies;
@@ -51,7 +51,7 @@ impl Run {
         on_note: impl FnMut(Millis, Note),
         on_commit: OnCommit,
     ) -> Result<Self> {
-        let Restored { driver, header, team, recorded_work, results } =
+        let Restored { driver, header, team, recorded_work, results, sign_key: recorded_key } =
             blocking(|| LedgerDriver::restore(&*lock, on_note, on_commit))?;
         if !policies.is_empty() {
             let safeguards = blocking(|| safeguards_of_run(host, &header, &team, &driver.ledger.all_components()))?;
@@ -61,7 +61,7 @@ impl Run {
                 format!("end it with `remit cancel {run}`, and carry its work on under this policy with `remit run --from {run}`"),
             )?;
         }
-        let sign_key = blocking(|| options.read_sign_key(header.sign_key.as_ref()))?;
+        let sign_key = blocking(|| options.read_sign_key(recorded_key.as_ref()))?;
         if sign_key.is_some() {
             check_can_be_signed(&header, &team)?;
         }
@@ -73,6 +73,9 @@ impl Run {
         let workspace = Arc::new(blocking(|| Workspace::open_run(&lock.run()))?);
         if let Some(key) = &sign_key {
             keys::check_out_of_reach(host, &key.file, &team, (&header.root, &workspace, header.info.base)).await?;
+            if recorded_key.as_ref() != Some(&key.file) {
+                driver.journal.record(Record::SignKey(key.file.clone()));
+            }
         }
         let checker = new_checker(host, team, workspace, &header.root, BaseCommit::of(&header)).await?;
         checker.set_journal(&driver.journal);

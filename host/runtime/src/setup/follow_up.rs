@@ -50,6 +50,7 @@ impl EarlierRun {
     pub fn open(host: &Host, name: &str, policies: &Policies, repo: Option<&Path>) -> Result<Self> {
         let stored = host.storage().find_run(name)?;
         transfer::check_may_go_on(&stored, policies, repo)?;
+        transfer::check_base_is_whole(&stored)?;
         let (header, history) = Reader::open(&stored)?.history(Select::Notes)?;
         let Some(outcome) = history.outcome.clone() else {
             return Err(problem(
@@ -108,7 +109,7 @@ impl EarlierRun {
     }
 
     pub fn sign_key(&self) -> Option<&KeyFile> {
-        self.header.sign_key.as_ref()
+        self.history.sign_keys(&self.header).last()
     }
 
     pub fn was_a_survey(&self) -> bool {

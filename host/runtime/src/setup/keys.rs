@@ -47,7 +47,7 @@ pub fn read_private(path: &Path, ask_passphrase: Option<AskPassphrase>) -> Resul
     Ok(LoadedKey { file: KeyFile { path, fingerprint: key.public().fingerprint() }, key })
 }
 
-/// Reads the key that a run began with again.
+/// Reads the key that a run has recorded.
 pub fn read_recorded(file: &KeyFile, ask_passphrase: Option<AskPassphrase>) -> Result<LoadedKey> {
     let read = || {
         // A pipe or a device of that name is no longer the key, and reading it could block.

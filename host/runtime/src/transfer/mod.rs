@@ -9,10 +9,11 @@ use std::io::BufWriter;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use remit_core::journal::KeyFile;
 use remit_core::keys::{PublicKey, Purpose};
 use remit_core::policy::Policies;
 use remit_core::proof::AllowedSigners;
-use remit_core::types::{Hint, ObjectId, problem};
+use remit_core::types::{Hint, ObjectId, problem, text};
 use remit_store::export::{self, CheckedExport, Contents};
 use remit_store::journal::{Reader, Select};
 use remit_store::storage::{ImportRecord, RunLock, RunRef};
@@ -37,11 +38,10 @@ pub fn export(
     if options.sign_key.is_some() {
         check_trusted(stored, policies)?;
     }
-    let is_at_hand =
-        header.sign_key.as_ref().is_some_and(|key| key.path.is_file()) && check_trusted(stored, policies).is_ok();
-    let key = options.read_sign_key(header.sign_key.as_ref().filter(|_| is_at_hand))?.map(|loaded| loaded.key);
+    let is_at_hand = |key: &&KeyFile| key.path.is_file() && check_trusted(stored, policies).is_ok();
+    let key = options.read_sign_key(history.sign_keys(&header).last().filter(is_at_hand))?.map(|loaded| loaded.key);
 
-    let secrets = Secrets::of(host, &header, &team, key.as_ref());
+    let secrets = Secrets::of(host, history.sign_keys(&header), &team, key.as_ref());
 
     let message = format!("can't write `{}`", file.display());
     let hint = "name a plain file in a folder that you may write";
@@ -119,6 +119,21 @@ pub fn check_may_go_on(stored: &RunRef, policies: &Policies, repo: Option<&Path>
         Some(_) => attach_repository(&*stored.lock()?, repo),
         None => Ok(()),
     }
+}
+
+/// Refuses an imported run that could never be published here, because `--dirty` took along a file that no role may
+/// read, and an export leaves those out.
+pub(crate) fn check_base_is_whole(stored: &RunRef) -> Result<()> {
+    let Some(borrowed) = stored.import_record()?.and_then(|record| record.base) else { return Ok(()) };
+    let base = Reader::open(stored)?.header()?.info.base;
+    let missing = Workspace::open_run(stored)?.missing_since(borrowed, base)?;
+    if missing.is_empty() {
+        return Ok(());
+    }
+    Err(problem(
+        format!("`--dirty` took along {}, which no role may read, so the export left it out", text::list(&missing)),
+        "go on where the run began; or copy each such file here, and store it with `git hash-object -w FILE`",
+    ))
 }
 
 /// Gives an imported run its repository: `repo`, or else the one that it has, or else the current one.

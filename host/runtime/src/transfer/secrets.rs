@@ -4,7 +4,7 @@ use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use memchr::memmem;
-use remit_core::journal::Header;
+use remit_core::journal::KeyFile;
 use remit_core::keys::{PublicKey, SigningKey};
 use remit_core::team::Team;
 use remit_core::types::problem;
@@ -26,11 +26,16 @@ pub(super) struct Secrets<'a> {
 }
 
 impl<'a> Secrets<'a> {
-    pub fn of(host: &'a Host, header: &Header, team: &'a Team, export_key: Option<&SigningKey>) -> Self {
+    pub fn of(
+        host: &'a Host,
+        run_keys: impl Iterator<Item = &'a KeyFile>,
+        team: &'a Team,
+        export_key: Option<&SigningKey>,
+    ) -> Self {
         let variables = team.spec.key_variables().filter_map(|name| Some((name, host.env().text(name)?)));
         let people = team.people.iter().flat_map(|people| people.0.values());
         let mut signers: Vec<_> = people.map(PublicKey::fingerprint).collect();
-        signers.extend(header.sign_key.as_ref().map(|key| key.fingerprint.clone()));
+        signers.extend(run_keys.map(|key| key.fingerprint.clone()));
         signers.extend(export_key.map(|key| key.public().fingerprint()));
         Self { variables: variables.filter(|(_, value)| value.len() >= SHORTEST_KEY).collect(), signers }
     }

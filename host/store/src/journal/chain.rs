@@ -17,6 +17,7 @@ const LARGE_BYTES: usize = 1024;
 pub const EVENT: u8 = b'e';
 pub const NOTE: u8 = b'n';
 pub const DRAFT: u8 = b'd';
+pub const SIGN_KEY: u8 = b'g';
 
 fn kind(record: &Record) -> u8 {
     match record {
@@ -27,6 +28,7 @@ fn kind(record: &Record) -> u8 {
         Record::BidBrief { .. } | Record::Brief { .. } => b'b',
         Record::Checked { .. } | Record::Repeated { .. } => b'k',
         Record::Setup(_) => b's',
+        Record::SignKey(_) => SIGN_KEY,
         Record::Log { .. } => b'l',
         Record::Draft { .. } | Record::Edited { .. } => DRAFT,
     }

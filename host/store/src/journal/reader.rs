@@ -8,14 +8,14 @@ use remit_core::team::Rules;
 use remit_core::types::{Digest, Hint, problem};
 use serde::Deserialize;
 
-use super::chain::{self, DRAFT, EVENT, FORMAT, NOTE};
+use super::chain::{self, DRAFT, EVENT, FORMAT, NOTE, SIGN_KEY};
 use crate::storage::{Row, RowReader, RunRef};
 
 /// Which records a reader wants parsed. All of them are verified.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Select {
     All,
-    /// Only notes and drafts.
+    /// Only notes, drafts and signing keys.
     Notes,
     /// Everything except notes and drafts.
     AllButNotes,
@@ -26,7 +26,7 @@ impl Select {
         let is_note = matches!(kind, NOTE | DRAFT);
         match self {
             Self::All => true,
-            Self::Notes => is_note,
+            Self::Notes => is_note || kind == SIGN_KEY,
             Self::AllButNotes => !is_note,
         }
     }

@@ -79,6 +79,24 @@ impl Workspace {
         })
     }
 
+    /// The files that were added or changed between two commits, and whose content is not here.
+    pub fn missing_since(&self, old: ObjectId, new: ObjectId) -> Result<Vec<String>> {
+        let deltas = self.deltas(self.tree_of(old)?, self.tree_of(new)?)?;
+        self.with(|repository| {
+            let objects = repository.odb()?;
+            let mut missing = Vec::new();
+            for delta in deltas {
+                if let Some((object, mode)) = delta.new
+                    && mode != Mode::Submodule
+                    && !objects.exists(oid(object)?)
+                {
+                    missing.push(delta.name());
+                }
+            }
+            Ok(missing)
+        })
+    }
+
     /// Lets an imported run read the objects of a repository on this machine.
     pub fn attach(&self, checkout: &Checkout) -> Result<()> {
         borrow_objects(&self.path, checkout)
