@@ -26,7 +26,7 @@ fn only_the_person_who_is_named_can_approve_and_only_once_the_checks_pass() {
     assert_eq!(world.run(&team(fix_shop())).exits(3).json()["questions"][0]["person"], "@lee");
     let answer = |choice, key: &Key| world.remit(&["answer", "last", choice, "--identity", &key.private]);
     world.remit(&["answer", "last"]).says("--identity YOUR_KEY allow");
-    world.remit(&["answer", "last", "allow"]).exits(2).says("only `kim`, `lee` may answer");
+    world.remit(&["answer", "last", "allow"]).exits(2).says("only `lee` may answer");
     answer("allow", &stranger).exits(2).says("belongs to none of the run's people");
     answer("allow", &kim).exits(2).says("is for @lee to answer");
     world.remit(&["answer", "last", "allow", "--identity", &lee.public]).exits(2).says("is not an OpenSSH private key");
@@ -68,6 +68,7 @@ fn a_signed_answer_holds_for_one_choice_in_one_run() {
     let team = with_people(shop_team(one_change(json!([fix_shop()]))), &kim, &lee)
         .with("require", json!([{ "approvals": ["human"] }]));
     let first = world.run(&team).exits(3).json()["run"].as_str().unwrap().to_owned();
+    world.remit(&["answer", &first, "allow"]).exits(2).says("only `kim`, `lee` may answer");
     let file = world.path("answer.json");
     world.remit(&["answer", &first, "refuse", "--identity", &kim.private, "-o", &file]).exits(0);
     let signed = std::fs::read_to_string(&file).unwrap();
@@ -103,6 +104,10 @@ fn the_people_of_a_team_and_its_policies_intersect() {
     world.run_with(&team, &["--policy", &policy]).exits(3);
     world.remit(&["answer", "last", "yes", "--identity", &lee.private]).exits(2).says("who are `kim`");
     world.remit(&["answer", "last", "yes", "--identity", &kim.private]).exits(0);
+
+    let strangers = world.policy("strangers.toml", &format!("[people]\nsam = {:?}", world.key("sam").line));
+    world.run_with(&team, &["--policy", &strangers]).exits(3).says("nobody can answer a question");
+    world.remit(&["answer", "last", "yes", "--identity", &kim.private]).exits(2).says("make those tables agree");
 
     let needs_lee = team.with("require", json!([{ "approvals": ["@lee"] }]));
     world.run_with(&needs_lee, &["--policy", &policy]).exits(2).says("`@lee` must approve").says("org.toml:2");

@@ -325,7 +325,8 @@ fn a_required_path_that_is_one_letter_from_an_unguarded_one_is_warned_of() {
     };
     let audit = |paths: &str| offline(&["audit", "--deny-warnings"], paths);
     let meant = "did you mean `tests/**`?";
-    audit("['tesst/**']").exits(1).says(meant);
+    let warned = audit("['tesst/**']").exits(1).says(meant);
+    assert_eq!(warned.stderr.matches("matches no file").count(), 1, "{}", warned.stderr);
     offline(&["doctor"], "['tesst/**']").says(meant);
     offline(&["run", "Fix triple()"], "['tesst/**']").exits(0).says(meant);
     audit("['test/**', 'tests/**']").exits(0);

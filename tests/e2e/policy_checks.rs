@@ -17,6 +17,26 @@ fn a_policys_checks_run_whatever_the_team_and_its_flags_say() {
 }
 
 #[test]
+fn a_team_cannot_give_a_policys_check_more_time_than_the_policy_sets() {
+    let world = shop();
+    let key = world.key("host");
+    let policy =
+        |timeout: &str| world.policy("org.toml", &format!("[checks.tests]\ncommand = 'sh tests/run.sh'\n{timeout}"));
+    let team = fixing().with("checks.tests.timeout", "2h");
+    let run = |branch, policy: &str| {
+        world.run_with(&team, &["--policy", policy, "--sign-key", &key.private, "--branch", branch]).exits(0)
+    };
+    let verify = |branch, policy: &str| {
+        world.remit(&["verify", branch, "--base", "main", "--key", &key.public, "--policy", policy])
+    };
+    run("slow", &policy(""));
+    verify("slow", &policy("")).exits(0);
+    verify("slow", &policy("timeout = '1h'")).exits(1).says("gives the check `tests` more time");
+    run("quick", &policy("timeout = '1h'"));
+    verify("quick", &policy("timeout = '1h'")).exits(0);
+}
+
+#[test]
 fn a_test_that_both_the_team_and_a_policy_run_is_named_once() {
     let world = shop();
     let policy = world.policy("org.toml", "[checks.tests]\ncommand = \"sh ./tests/run.sh\"");
@@ -112,6 +132,25 @@ fn must_pass_excuses_no_other_test_under_a_policy_that_forbids_red_ones() {
 }
 
 #[test]
+fn a_policy_that_forbids_red_tests_holds_when_a_run_is_resumed() {
+    let world = shop();
+    world.put("tests/half.t", "[ $(half 2) = 1 ]");
+    world.commit();
+    let policy = world.policy("org.toml", "[consent]\nred = 'never'");
+    let team = fixing().with("require", json!([{ "approvals": ["human"] }])).with("consent.red", "never");
+    let wait = |flags: &[&str]| {
+        world.run_with(&team, &[&["--must-pass", "tests/triple.t"], flags].concat()).exits(3);
+        world.remit(&["answer", "last", "allow"]).exits(0);
+    };
+    wait(&["--policy", &policy]);
+    world.remit(&["resume", "last"]).exits(1).says("is still red: `tests/half.t`");
+    wait(&[]);
+    world.remit(&["resume", "last", "--policy", &policy]).exits(2).says("lets `--must-pass` excuse");
+    assert!(world.branches().is_empty());
+    world.remit(&["resume", "last"]).exits(0);
+}
+
+#[test]
 fn a_teams_job_cannot_set_a_policys_checks_or_patterns_aside_unless_the_policy_names_it() {
     let world = shop();
     let allow = json!([["return", { "choice": "allow", "reason": "fine" }]]);
@@ -172,11 +211,24 @@ fn a_policy_protects_more_tests_and_its_check_does_for_a_team_that_has_none() {
 }
 
 #[test]
+fn a_policy_that_hides_another_file_from_the_checks_is_warned_of() {
+    let world = shop();
+    world.put("billing/tax.sh", "true");
+    world.commit();
+    let hiding = |pattern| world.run_with(&fixing(), &["--policy", &policy_that_hides(&world, pattern)]).exits(0);
+    hiding("billing/**").says("org.toml:4 keeps `coder` from reading `billing/tax.sh`, so the checks run without");
+    assert!(!hiding("absent/**").stderr.contains("the checks run without"));
+}
+
+fn policy_that_hides(world: &World, pattern: &str) -> String {
+    let tools = "write = true\nexec = true\nmail = true\nboard = true\nescalate = true";
+    world.policy("org.toml", &format!("[jobs.\"*\"]\n[jobs.code.tools]\nread = {{ deny = [{pattern:?}] }}\n{tools}"))
+}
+
+#[test]
 fn a_policy_does_not_hide_a_test_from_the_checks_unless_the_team_does_too() {
     let world = shop();
-    let tools = "write = true\nexec = true\nmail = true\nboard = true\nescalate = true";
-    let policy = world
-        .policy("org.toml", &format!("[jobs.\"*\"]\n[jobs.code.tools]\nread = {{ deny = [\"double.t\"] }}\n{tools}"));
+    let policy = policy_that_hides(&world, "double.t");
     world
         .run_with(&fixing(), &["--policy", &policy])
         .exits(2)

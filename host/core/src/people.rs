@@ -50,7 +50,14 @@ pub fn identify(
     let by = match (people, signature) {
         (None, None) => HUMAN.to_owned(),
         (None, Some(_)) => return Err(CommandRejected::NoPeople),
-        (Some(people), None) => return Err(CommandRejected::SignatureNeeded { people: people.names() }),
+        (Some(people), _) if people.0.is_empty() => return Err(CommandRejected::NobodyMayAnswer),
+        (Some(people), None) => {
+            let people = match &question.person {
+                Some(person) => vec![person.trim_start_matches(PERSON_PREFIX).to_owned()],
+                None => people.names(),
+            };
+            return Err(CommandRejected::SignatureNeeded { people });
+        }
         (Some(people), Some(signature)) => {
             let key = PublicKey::that_signed(Purpose::Answer, &answer_message(run, question, ruling), signature);
             people.owner_of(&key.ok_or(CommandRejected::BadSignature)?)?

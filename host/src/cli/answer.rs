@@ -136,6 +136,10 @@ pub fn explain_rejection(run: &str, error: anyhow::Error) -> anyhow::Error {
             format!("have them run `remit answer {run} CHOICE --identity FILE`, with their private key")
         }
         CommandRejected::BadSignature => "sign the answer again, from the run's latest export".to_owned(),
+        CommandRejected::NobodyMayAnswer => format!(
+            "make those tables agree, and carry the work on with `remit cancel {run}` and \
+             `remit run --from {run} --team FILE`"
+        ),
         CommandRejected::NoPeople => "leave out `--identity`, or list the key under [people] for later runs".to_owned(),
         _ => format!("`remit log {run}` shows what became of the question"),
     };

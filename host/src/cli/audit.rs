@@ -107,8 +107,9 @@ async fn load(host: &Host, args: &TeamOptions, policies: &Policies) -> Result<Lo
 fn notes_on_requirements(LoadedTeam { team, files, .. }: &LoadedTeam) -> Vec<String> {
     let mut notes = BTreeSet::new();
     for entry in team.requirements.iter().filter(|_| !files.is_empty()) {
-        for pattern in entry.unmatched_patterns(files) {
-            notes.insert(format!("`{}` under [[require]] matches no file here", text::one_line(pattern, 200)));
+        // One that looks misspelt is among the warnings.
+        for pattern in entry.unmatched_patterns(files).iter().filter(|pattern| !pattern.looks_misspelt()) {
+            notes.insert(pattern.to_string());
         }
     }
     for role in team.policies.iter().flat_map(Policy::required_roles) {

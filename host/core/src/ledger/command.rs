@@ -57,7 +57,7 @@ pub enum CommandRejected {
     TeamHasFinished,
     #[error("the team has no role `{}`", clip(.role, 80))]
     NoSuchRole { role: String },
-    #[error("only {} may answer in this run, by signing with their key", list(.people))]
+    #[error("only {} may answer this question, by signing with their key", list(.people))]
     SignatureNeeded { people: Vec<String> },
     #[error("the key {fingerprint} belongs to none of the run's people, who are {}", list(.people))]
     UnknownKey { fingerprint: String, people: Vec<String> },
@@ -67,6 +67,8 @@ pub enum CommandRejected {
     ForAnotherPerson { question: String, person: String },
     #[error("the run has no [people], so a key names nobody")]
     NoPeople,
+    #[error("nobody can answer a question, because no person has the same name and key in every [people] table")]
+    NobodyMayAnswer,
 }
 
 impl Ledger {

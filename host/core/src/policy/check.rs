@@ -139,7 +139,11 @@ impl Policy {
         }
         for (name, check) in &self.checks {
             let message = format!("the run doesn't have the check `{name}` as the policy has it");
-            ensure(run.checks.contains(&check_digest(check)), &["checks", name], message, START_AGAIN)?;
+            let index = run.checks.iter().position(|own| *own == check_digest(check));
+            ensure(index.is_some(), &["checks", name], message, START_AGAIN)?;
+            let timeout = index.and_then(|index| run.timeouts.get(index));
+            let message = format!("the run gives the check `{name}` more time than this");
+            ensure(is_within(timeout, self.timeouts.get(name)), &["checks", name, "timeout"], message, START_AGAIN)?;
         }
         let message = "the run drops default patterns of `freeze`, which the policy's checks rely on";
         ensure(run.has_default_freeze, &["checks"], message, START_AGAIN)?;

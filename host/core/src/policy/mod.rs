@@ -27,7 +27,7 @@ use crate::team::{
     BUILTIN_PREFIX, Check, Grant, HUMAN, NEVER, Requirement, Rules, Team, TeamError, TomlSource, build_check,
     build_globs, build_table, validate_origin, validate_prices,
 };
-use crate::types::Digest;
+use crate::types::{Digest, Millis};
 
 /// A policy's file, as a run's header stores it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,6 +47,8 @@ pub struct Policy {
     was_named: bool,
     requirements: Vec<Requirement>,
     checks: BTreeMap<String, Check>,
+    /// The `timeout` of each check that sets one. The default is no limit on a team's own check.
+    timeouts: BTreeMap<String, Millis>,
     /// The most that each job may be granted. `None` sets no limit.
     caps: BTreeMap<String, Option<Grant>>,
 }
@@ -83,6 +85,7 @@ impl Policy {
             )),
             _ => Ok(()),
         })?;
+        let timeouts = spec.checks.iter().filter_map(|(name, check)| Some((name.clone(), check.timeout?.0))).collect();
         // These are the defaults of the policy's format 1, so they don't follow the rules.
         spec.checks.values_mut().for_each(|check| check.fill_in_defaults(Rules::V4));
 
@@ -96,6 +99,7 @@ impl Policy {
         Ok(Self {
             requirements: Requirement::build_all(&spec.require, spec.people.as_ref())?,
             checks: build_table("checks", &spec.checks, build_check)?,
+            timeouts,
             caps,
             spec,
             source,

@@ -15,7 +15,7 @@ use crate::ledger::Budget;
 use crate::team::{
     Check, Grant, Model, Names, PathPatterns, RequireSpec, Role, SandboxKind, Team, default_freeze, default_protect,
 };
-use crate::types::{Digest, Globs, Money, Prices, Provider, Tool};
+use crate::types::{Digest, Globs, Millis, Money, Prices, Provider, Tool};
 
 /// The fields of a request that decide its size and its price, and how it is counted. `options` could overwrite them.
 const COSTLY_FIELDS: [&str; 15] = [
@@ -52,6 +52,9 @@ pub struct Safeguards {
     pub freeze: Vec<String>,
     /// The digest of each check's settings.
     pub checks: Vec<Digest>,
+    /// The timeout of each of `checks`, in the same order.
+    #[serde(default)]
+    pub timeouts: Vec<Millis>,
     pub surroundings: Vec<Surrounding>,
     /// The kinds of sandbox that the run may use.
     pub sandboxes: Vec<SandboxKind>,
@@ -128,6 +131,7 @@ impl Safeguards {
             has_default_freeze: beyond(&team.freeze, default_freeze(team.rules)).is_some(),
             freeze: team.frozen_whole.patterns().to_vec(),
             checks: team.checks.values().map(check_digest).collect(),
+            timeouts: team.checks.values().map(|check| check.timeout).collect(),
             surroundings: Surrounding::all_of(team),
             sandboxes: possible_sandboxes(team),
             budget: team.budget_of_run(budget),
@@ -190,7 +194,7 @@ pub(super) fn digest_of(value: &Value) -> Digest {
     Digest::of(value.to_string())
 }
 
-/// Identifies all that decides a check's result. Its timeout is left out, because a check that times out fails.
+/// Identifies all that decides a check's result. Its timeout is kept apart, because a shorter one will do.
 pub(super) fn check_digest(check: &Check) -> Digest {
     let when = check.when.as_ref().map(Globs::patterns);
     digest_of(&json!([check.command, check.cwd, check.report, check.known_failing, when, check.retries]))

@@ -34,7 +34,7 @@ pub use load::{IncludedSchema, Includes, TeamFile};
 pub use loosening::{BUILTIN_PREFIX, HIDDEN_BY_DEFAULT};
 pub(crate) use outside::origin_of;
 pub use outside::{DeploySpec, INSTALL_FOLDERS, McpSpec, ModelSpec, SetupSpec};
-pub use require::{Approver, RequireSpec, Requirement};
+pub use require::{Approver, RequireSpec, Requirement, UnmatchedPattern};
 pub use rules::Rules;
 pub use schema::Schema;
 pub(crate) use source::nearest;

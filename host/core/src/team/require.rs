@@ -108,32 +108,47 @@ pub struct Requirement {
     paths: Option<Globs>,
 }
 
+/// A pattern of `[[require]]` that matches no file.
+pub struct UnmatchedPattern {
+    pattern: String,
+    /// A pattern that is one letter different, and would guard more files.
+    meant: Option<String>,
+}
+
+impl UnmatchedPattern {
+    pub fn looks_misspelt(&self) -> bool {
+        self.meant.is_some()
+    }
+}
+
+impl fmt::Display for UnmatchedPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` under [[require]] matches no file here", text::one_line(&self.pattern, 200))?;
+        match &self.meant {
+            Some(meant) => write!(f, "; did you mean `{}`?", text::one_line(meant, 200)),
+            None => Ok(()),
+        }
+    }
+}
+
 impl Requirement {
     pub fn applies_to(&self, changed_paths: &[String]) -> bool {
         self.paths.as_ref().is_none_or(|paths| changed_paths.iter().any(|path| paths.matches(path)))
     }
 
     /// The patterns of its `paths` that match none of these files.
-    pub fn unmatched_patterns(&self, files: &[String]) -> impl Iterator<Item = &String> {
-        self.spec.paths.iter().flatten().filter(|pattern| {
-            let alone = build_globs(&[], std::slice::from_ref(pattern));
-            alone.is_ok_and(|alone| !files.iter().any(|file| alone.matches(file)))
-        })
-    }
-
-    /// Describes each pattern that matches no file, but would guard more files if one letter in it were different.
-    pub(super) fn warnings_about_paths(&self, files: &[String]) -> Vec<String> {
-        let guards_more = |pattern: &String| {
-            let is_unguarded = |file: &String| !self.applies_to(std::slice::from_ref(file));
+    pub fn unmatched_patterns(&self, files: &[String]) -> Vec<UnmatchedPattern> {
+        let matches_any = |pattern: &String, wanted: &dyn Fn(&String) -> bool| {
             build_globs(&[], std::slice::from_ref(pattern))
-                .is_ok_and(|globs| files.iter().any(|file| globs.matches(file) && is_unguarded(file)))
+                .is_ok_and(|globs| files.iter().any(|file| globs.matches(file) && wanted(file)))
         };
-        let warn = |pattern: &String| {
-            let meant = respellings(pattern, files).into_iter().find(guards_more)?;
-            let [pattern, meant] = [pattern, &meant].map(|one| text::one_line(one, 200));
-            Some(format!("`{pattern}` under [[require]] matches no file here; did you mean `{meant}`?"))
+        let is_unguarded = |file: &String| !self.applies_to(std::slice::from_ref(file));
+        let unmatched = self.spec.paths.iter().flatten().filter(|pattern| !matches_any(pattern, &|_| true));
+        let with_guess = |pattern: &String| UnmatchedPattern {
+            pattern: pattern.clone(),
+            meant: respellings(pattern, files).into_iter().find(|other| matches_any(other, &is_unguarded)),
         };
-        self.unmatched_patterns(files).filter_map(warn).collect()
+        unmatched.map(with_guess).collect()
     }
 
     /// Validates one file's `[[require]]` and `[people]`. The caller checks the roles that are named.

@@ -2,6 +2,7 @@
 
 use super::{Approver, ExecCommand, Team};
 use crate::consent::ConsentOwner;
+use crate::ledger::CommandRejected;
 use crate::types::{Tool, text};
 
 impl Team {
@@ -26,11 +27,15 @@ impl Team {
                 ));
             }
         }
+        if self.people.as_ref().is_some_and(|people| people.0.is_empty()) {
+            warnings.push(CommandRejected::NobodyMayAnswer.to_string());
+        }
         warnings.extend(self.warning_about_dev_commands());
         warnings.extend(self.warning_about_optional_verifiers());
         warnings.extend(self.warnings_about_dropped_defaults());
         warnings.extend(self.policies.iter().flat_map(|policy| policy.warnings_about_names(self)));
-        warnings.extend(self.requirements.iter().flat_map(|entry| entry.warnings_about_paths(files)));
+        let unmatched = self.requirements.iter().flat_map(|entry| entry.unmatched_patterns(files));
+        warnings.extend(unmatched.filter(|pattern| pattern.looks_misspelt()).map(|pattern| pattern.to_string()));
         warnings
     }
 

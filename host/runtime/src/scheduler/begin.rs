@@ -17,7 +17,7 @@ use remit_store::storage::RunLock;
 use remit_store::workspace::{Authorship, Checkout, Start, Workspace};
 
 use super::run::{BaseCommit, new_checker};
-use super::{Component, ComponentSet, LedgerDriver, Observer, Run};
+use super::{Component, ComponentSet, LedgerDriver, Observer, Run, StartupStep};
 use crate::Host;
 use crate::setup::keys::{self, LoadedKey};
 use crate::setup::policies;
@@ -99,7 +99,9 @@ impl Run {
         let base_was_named = start.commit == Some(base) && start.earlier_repository.is_none();
         let base_commit = BaseCommit { commit: base, was_named: base_was_named, first: first_base };
         let checker = new_checker(host, team.clone(), Arc::new(workspace), &checkout.root, base_commit).await?;
-        policies::check_hides_no_tests(&team, &checker.workspace, base)?;
+        for warning in policies::check_hidden_files(&team, &checker.workspace, base)? {
+            observer.notify(StartupStep::Warning(&warning));
+        }
         if let Some(key) = &sign_key {
             keys::check_out_of_reach(host, &key.file, &team, (&checkout.root, &checker.workspace, base)).await?;
         }

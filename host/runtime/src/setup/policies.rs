@@ -114,25 +114,30 @@ pub fn check(team: &Team, safeguards: &Safeguards) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a policy that would hide a test from a role that writes. The checks on that role's changes would run without
-/// the test, so the policy would let a regression land.
-pub(crate) fn check_hides_no_tests(team: &Team, workspace: &Workspace, base: ObjectId) -> Result<()> {
+/// The checks on a role's changes run without the files that it may not read, so a policy that hides files from a writer
+/// can let a regression land. This refuses one that hides a test, and returns a warning about any other file.
+pub(crate) fn check_hidden_files(team: &Team, workspace: &Workspace, base: ObjectId) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
     for (name, role) in team.holders(Tool::Write).filter(|(_, role)| !role.grant.readable.caps.is_empty()) {
         let own = PathFilter { caps: Vec::new(), ..role.grant.readable.clone() };
         let files = workspace.files(workspace.tree_of(base)?)?;
-        let tests = files.iter().map(|file| &file.path).filter(|path| team.protect.matches(path) && own.allows(path));
-        let hidden: Vec<_> = tests.filter_map(|path| Some((path, role.grant.readable.policy_against(path)?))).collect();
-        if let Some((_, place)) = hidden.first() {
+        let readable = files.iter().map(|file| &file.path).filter(|path| own.allows(path));
+        let (tests, others): (Vec<_>, Vec<_>) = readable
+            .filter_map(|path| Some((path, role.grant.readable.policy_against(path)?)))
+            .partition(|(path, _)| team.protect.matches(path));
+        let [about_tests, about_others] = [tests, others].map(|hidden| {
+            let (_, place) = hidden.first()?;
+            Some(format!("{place} keeps `{name}` from reading {}", text::list(hidden.iter().map(|(path, _)| path))))
+        });
+        if let Some(cause) = about_tests {
             return Err(problem(
-                format!(
-                    "{place} keeps `{name}` from reading {}, so the checks would run without those tests",
-                    text::list(hidden.iter().map(|(path, _)| path))
-                ),
+                format!("{cause}, so the checks would run without those tests"),
                 format!(
                     "have that limit narrowed or, to accept this, give `read` under [roles.{name}.tools] the same limit"
                 ),
             ));
         }
+        warnings.extend(about_others.map(|cause| format!("{cause}, so the checks run without those files")));
     }
-    Ok(())
+    Ok(warnings)
 }
