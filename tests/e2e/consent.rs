@@ -129,6 +129,14 @@ fn a_change_that_a_carried_folder_hides_from_the_checks_needs_consent() {
         assert_eq!(waiting["questions"][0]["matters"][0]["concerns"][0]["cause"], "in-carried-folder", "{value}");
         world.run(&writing("lib/general/tax.sh").with(key, value)).exits(0);
     }
+
+    // Anywhere else, a manifest's version is free.
+    world.put("lib/gen/package.json", r#"{ "version": "1.0.0" }"#);
+    world.commit();
+    let bump = json!([fix_shop(), ["write", "lib/gen/package.json", r#"{ "version": "2.0.0" }"#]]);
+    world.run(&shop_team(one_change(bump.clone()))).exits(0);
+    let waiting = world.run(&shop_team(one_change(bump)).with("sandbox.carry", json!(["lib/gen"]))).exits(3).json();
+    assert_eq!(waiting["questions"][0]["matters"][0]["concerns"][0]["cause"], "in-carried-folder");
 }
 
 #[test]

@@ -73,24 +73,24 @@ impl<'a> FrozenPaths<'a> {
         let exists = |path: &str| self.checker.workspace.entry(self.before, path).map(|found| found.is_some());
         let is_build_script =
             path.rsplit('/').next() == Some("build.rs") && exists(&path.replace("build.rs", "Cargo.toml"))?;
-        Ok(if team.freeze.matches(path) {
-            let has_part =
-                |names: &[&str]| path.split('/').any(|part| names.iter().any(|name| name.eq_ignore_ascii_case(part)));
-            Some(if has_part(&[FILE_NAME]) {
-                Cause::TeamFile
-            } else if has_part(&CI_NAMES) {
-                Cause::Ci
-            } else {
-                Cause::Frozen
-            })
+        let has_part =
+            |names: &[&str]| path.split('/').any(|part| names.iter().any(|name| name.eq_ignore_ascii_case(part)));
+        let is_frozen = team.freeze.matches(path);
+        Ok(if is_frozen && has_part(&[FILE_NAME]) {
+            Some(Cause::TeamFile)
+        } else if is_frozen && has_part(&CI_NAMES) {
+            Some(Cause::Ci)
+        } else if team.rules >= Rules::V4 && self.is_in_carried_folder(path)? {
+            // This comes before `Frozen`, which leaves some edits to a manifest free.
+            Some(Cause::InCarriedFolder)
+        } else if is_frozen {
+            Some(Cause::Frozen)
         } else if is_build_script
             || (self.command_paths.scripts.iter().any(|script| script == path) && !team.is_test_file(path))
         {
             Some(Cause::CheckScript)
         } else if !exists(path)? && self.command_paths.would_shadow_module(path, team.rules, exists)? {
             Some(Cause::ShadowsRunner)
-        } else if team.rules >= Rules::V4 && self.is_in_carried_folder(path)? {
-            Some(Cause::InCarriedFolder)
         } else {
             None
         })
