@@ -31,9 +31,18 @@ fn a_team_cannot_give_a_policys_check_more_time_than_the_policy_sets() {
     };
     run("slow", &policy(""));
     verify("slow", &policy("")).exits(0);
-    verify("slow", &policy("timeout = '1h'")).exits(1).says("gives the check `tests` more time");
+    verify("slow", &policy("timeout = '1h'")).exits(1).says("doesn't hold the check `tests` to this timeout");
     run("quick", &policy("timeout = '1h'"));
     verify("quick", &policy("timeout = '1h'")).exits(0);
+
+    // A later policy's check with the same command shares its result with this one, so it gets no more time either.
+    let later = |timeout: &str| {
+        let check = format!("[checks.again]\ncommand = 'sh tests/run.sh'\nretries = 0\ntimeout = '{timeout}'");
+        world.policy("later.toml", &check)
+    };
+    let policies = ["--policy", &policy("timeout = '1h'"), "--policy", &later("2h")];
+    world.run_with(&team, &[&policies[..], &["--sign-key", &key.private, "--branch", "both"]].concat()).exits(0);
+    verify("both", &later("1h")).exits(0);
 }
 
 #[test]

@@ -142,7 +142,7 @@ impl Policy {
             let index = run.checks.iter().position(|own| *own == check_digest(check));
             ensure(index.is_some(), &["checks", name], message, START_AGAIN)?;
             let timeout = index.and_then(|index| run.timeouts.get(index));
-            let message = format!("the run gives the check `{name}` more time than this");
+            let message = format!("the run doesn't hold the check `{name}` to this timeout");
             ensure(is_within(timeout, self.timeouts.get(name)), &["checks", name, "timeout"], message, START_AGAIN)?;
         }
         let message = "the run drops default patterns of `freeze`, which the policy's checks rely on";

@@ -176,6 +176,10 @@ impl Policies {
         for policy in self.iter() {
             policy.tighten(&mut team).map_err(|error| policy.explain(&error))?;
         }
+        // One policy's timeout also holds for a check that a later policy adds.
+        for policy in self.iter() {
+            policy.shorten_timeouts(&mut team);
+        }
         team.policies.0.extend(self.0.iter().cloned());
         Ok(team)
     }

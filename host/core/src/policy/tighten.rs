@@ -19,7 +19,6 @@ impl Policy {
         self.add_patterns(team)?;
         if team.makes_changes() {
             self.add_checks(team);
-            self.shorten_timeouts(team);
         }
         self.tighten_sandbox(team);
         self.tighten_spending(team);
@@ -120,7 +119,7 @@ impl Policy {
     }
 
     /// Checks with the same command share their results, so each of them gets the policy's `timeout`.
-    fn shorten_timeouts(&self, team: &mut Team) {
+    pub(super) fn shorten_timeouts(&self, team: &mut Team) {
         for (name, pinned) in &self.checks {
             let Some(&limit) = self.timeouts.get(name) else { continue };
             for own in team.checks.values_mut().filter(|own| own.command == pinned.command && own.cwd == pinned.cwd) {
