@@ -164,6 +164,22 @@ fn an_import_that_lacks_a_file_which_dirty_took_along_says_so_before_it_goes_on(
 }
 
 #[test]
+fn an_import_that_changes_nothing_goes_on_without_a_file_which_dirty_took_along() {
+    let first = shop();
+    let second = clone_of(&first);
+    first.put("secret.txt", "new");
+    let host = second.key("host");
+    let lead = puppet("reader", "lead", json!([["escalate", "escalation", "Well?"]]));
+    let reading = team(&[("lead", lead.with("tools.read", json!({ "deny": ["secret.txt"] })))]);
+    first.run_with(&reading, &["--dirty"]).exits(3);
+    let file = second.path("run.remit");
+    first.remit(&["export", "last", "-o", &file, "--sign-key", &host.private]).exits(0);
+
+    second.remit(&["import", &file, "--key", &host.public]).exits(0);
+    second.answer("yes").exits(0);
+}
+
+#[test]
 fn an_import_goes_no_further_than_replay_unless_its_signer_is_trusted() {
     let world = shop();
     let (host, forger) = (world.key("host"), world.key("forger"));
@@ -196,7 +212,7 @@ fn an_import_goes_no_further_than_replay_unless_its_signer_is_trusted() {
         other.remit(&["prune", "last"]).exits(0);
     }
     other.remit(&["import", &signed]).exits(0);
-    other.answer("allow").exits(2).says("is not trusted");
+    other.answer("allow").exits(2).says("is not trusted").says("Hint: if you trust it, run `remit prune");
     other.remit(&["resume", "last", "--policy", &policy]).exits(0);
     assert_has(other.landed("shop.sh"), "* 3");
 }

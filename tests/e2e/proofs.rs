@@ -279,6 +279,18 @@ fn the_last_key_that_a_run_was_given_signs_its_branch_its_export_and_its_follow_
 }
 
 #[test]
+fn a_run_that_is_given_its_own_key_through_a_pipe_still_knows_where_the_file_is() {
+    let world = shop();
+    let key = world.key("host");
+    let team = shop_team(one_change(json!([fix_shop()]))).with("require", json!([{ "approvals": ["human"] }]));
+    world.run_with(&team, &["--branch", "work", "--sign-key", &key.private]).exits(3);
+    let piped = r#""$0" resume last --sign-key <(cat "$1"); [ $? = 3 ]"#;
+    succeed(world.program("bash").args(["-c", piped, REMIT, &key.private]));
+    world.answer("allow").exits(0);
+    world.remit(&["verify", "work", "--base", "main", "--key", &key.public]).exits(0);
+}
+
+#[test]
 fn a_key_that_the_code_under_test_could_read_is_refused() {
     let world = shop();
     let key = std::fs::read(world.key("host").private).unwrap();

@@ -107,7 +107,7 @@ pub struct Header {
 }
 
 /// Where a private key is. The key itself is never recorded.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KeyFile {
     pub path: PathBuf,
     pub fingerprint: String,

@@ -73,7 +73,11 @@ impl Run {
         let workspace = Arc::new(blocking(|| Workspace::open_run(&lock.run()))?);
         if let Some(key) = &sign_key {
             keys::check_out_of_reach(host, &key.file, &team, (&header.root, &workspace, header.info.base)).await?;
-            if recorded_key.as_ref() != Some(&key.file) {
+            // The same key from a pipe says nothing about where to find it next time.
+            let is_recorded = recorded_key.is_some_and(|old| {
+                old.fingerprint == key.file.fingerprint && (old.path == key.file.path || !key.file.path.is_file())
+            });
+            if !is_recorded {
                 driver.journal.record(Record::SignKey(key.file.clone()));
             }
         }

@@ -97,19 +97,24 @@ pub fn import(
 /// Refuses an imported run unless its export was signed by a key that is trusted.
 pub fn check_trusted(stored: &RunRef, policies: &Policies) -> Result<()> {
     let run = stored.id();
-    let why = match stored.import_record()? {
+    let (why, hint) = match stored.import_record()? {
         None | Some(ImportRecord { is_trusted: true, .. }) => return Ok(()),
         Some(ImportRecord { signer: Some(key), .. }) if policies.has_signer(&key) => return Ok(()),
-        Some(ImportRecord { signer: Some(key), .. }) => format!("its signer {} is not trusted", key.fingerprint()),
-        Some(_) => "nobody signed it".to_owned(),
-    };
-    Err(problem(
-        format!("{run} came from an export, and {why}, so it can only be read and replayed"),
-        format!(
-            "an export needs `--sign-key`, and that key must be in the policy's `signers`; or else run \
-             `remit prune {run}`, and import it again with `--key PUBLIC`"
+        Some(ImportRecord { signer: Some(key), .. }) => (
+            format!("its signer {} is not trusted", key.fingerprint()),
+            format!(
+                "if you trust it, run `remit prune {run}` and import it again with `--key PUBLIC`, or have it added to \
+                 the policy's `signers`"
+            ),
         ),
-    ))
+        Some(_) => (
+            "nobody signed it".to_owned(),
+            format!(
+                "have it exported with `--sign-key`; then run `remit prune {run}`, and import that with `--key PUBLIC`"
+            ),
+        ),
+    };
+    Err(problem(format!("{run} came from an export, and {why}, so it can only be read and replayed"), hint))
 }
 
 /// Makes sure that new work may be based on a run, and that its repository is at hand.
