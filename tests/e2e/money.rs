@@ -79,6 +79,8 @@ fn a_budget_in_money_with_no_price_is_refused_before_any_call() {
     for amount in ["5eur", "0,50usd", "0usd"] {
         model.run(&world, &["--budget", amount]).exits(2).says("5usd");
     }
+    let bare_number = world.policy("org.toml", "[budget]\nmoney = 5");
+    model.run(&world, &["--policy", &bare_number]).exits(2).says("5usd");
     assert!(model.seen().is_empty());
     model
         .run(

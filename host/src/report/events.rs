@@ -55,11 +55,8 @@ pub fn describe(note: &Note) -> String {
                 format!("{} {} rejects {}: {}", review.task, review.role, review.subject, short_line(failing_check))
             }
         },
-        Note::Landed { landed } => format!(
-            "{} lands as {}",
-            landed.task.map(|task| task.to_string()).unwrap_or_default(),
-            landed.commit.short()
-        ),
+        // The commit is not named, because it gets another id when it is signed or given the run's last trailer.
+        Note::Landed { landed } => format!("{} lands", landed.task.map(|task| task.to_string()).unwrap_or_default()),
         Note::Refused { task, refused } => {
             format!("{task} is refused at the gate: {}", short_line(&refused.reason.to_string()))
         }

@@ -62,7 +62,10 @@ impl TomlSource {
                 None if self.text.lines().any(|line| line.trim() == "\"") => {
                     "move the quote that is alone on a line to the end of the line above".to_owned()
                 }
-                None => "fix that line; numbers have no quotes, but times and sizes do, like \"60s\"".to_owned(),
+                None => {
+                    "fix that line; numbers have no quotes, but times, sizes and money do, like \"60s\" or \"5usd\""
+                        .to_owned()
+                }
             };
             self.error(error.span(), &without_rust_types(message), &hint)
         })

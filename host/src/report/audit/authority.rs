@@ -20,10 +20,10 @@ pub fn added(old: &Audit, new: &Audit) -> Vec<String> {
         old_powers.extend(people(new.team));
     }
     added.extend(difference(team_powers(new.team), old_powers));
+    added.extend(settings::loosened(old.team, new.team));
     for safeguard in difference(safeguards(old.team), safeguards(new.team)) {
         added.push(format!("gone: {safeguard}"));
     }
-    added.extend(settings::loosened(old.team, new.team));
     added
 }
 
@@ -125,10 +125,6 @@ fn team_powers(team: &Team) -> Vec<String> {
 fn safeguards(team: &Team) -> Vec<String> {
     let spec = &team.spec;
     let mut safeguards: Vec<_> = spec.checks.keys().map(|name| format!("the check `{name}`")).collect();
-    safeguards.extend(team.protect.patterns().iter().map(|glob| format!("`{glob}` is protected")));
-    safeguards.extend(team.freeze.patterns().iter().map(|glob| format!("`{glob}` is frozen")));
-    safeguards
-        .extend(team.frozen_whole.patterns().iter().map(|glob| format!("all of `{glob}` is frozen, even a version")));
     safeguards.extend(team.holders(Tool::Verdict).map(|(name, _)| format!("the verifier `{name}`")));
     if team.people.is_some() {
         safeguards.push("answers must be signed".to_owned());
@@ -151,5 +147,10 @@ fn safeguards(team: &Team) -> Vec<String> {
     if spec.signers.is_some() {
         safeguards.push("components must be signed".to_owned());
     }
+    // Patterns come last, since dropping the defaults lists a hundred of them.
+    safeguards.extend(team.protect.patterns().iter().map(|glob| format!("`{glob}` is protected")));
+    safeguards.extend(team.freeze.patterns().iter().map(|glob| format!("`{glob}` is frozen")));
+    safeguards
+        .extend(team.frozen_whole.patterns().iter().map(|glob| format!("all of `{glob}` is frozen, even a version")));
     safeguards
 }
