@@ -130,7 +130,7 @@ fn a_change_that_a_carried_folder_hides_from_the_checks_needs_consent() {
         world.run(&writing("lib/general/tax.sh").with(key, value)).exits(0);
     }
 
-    // Anywhere else, a manifest's version is free.
+    // A manifest's version is free to change, except in a carried folder.
     world.put("lib/gen/package.json", r#"{ "version": "1.0.0" }"#);
     world.commit();
     let bump = json!([fix_shop(), ["write", "lib/gen/package.json", r#"{ "version": "2.0.0" }"#]]);

@@ -213,11 +213,7 @@ impl Host {
         let header = blocking(|| {
             transfer::check_trusted(&stored, &policies)?;
             transfer::attach_repository(&*lock, options.repo.as_deref())?;
-            let header = Reader::open(&stored)?.header()?;
-            if header.restore_team()?.makes_changes() {
-                transfer::check_base_is_whole(&stored)?;
-            }
-            anyhow::Ok(header)
+            Reader::open(&stored)?.header()
         })?;
         let options = options.run;
         let feed = Arc::new(Feed::new());

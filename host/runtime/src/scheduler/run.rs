@@ -25,6 +25,7 @@ use crate::gate::Checker;
 use crate::setup::keys;
 use crate::setup::policies::safeguards_of_run;
 use crate::tools::{RecordedWork, RunContext, RunSignals};
+use crate::transfer::check_base_is_whole;
 
 /// A run that is ready to be driven.
 pub struct Run {
@@ -53,6 +54,9 @@ impl Run {
     ) -> Result<Self> {
         let Restored { driver, header, team, recorded_work, results, sign_key: recorded_key } =
             blocking(|| LedgerDriver::restore(&*lock, on_note, on_commit))?;
+        if team.makes_changes() {
+            blocking(|| check_base_is_whole(&lock.run(), header.info.base))?;
+        }
         if !policies.is_empty() {
             let safeguards = blocking(|| safeguards_of_run(host, &header, &team, &driver.ledger.all_components()))?;
             let run = &header.info.run;

@@ -50,8 +50,8 @@ impl EarlierRun {
     pub fn open(host: &Host, name: &str, policies: &Policies, repo: Option<&Path>) -> Result<Self> {
         let stored = host.storage().find_run(name)?;
         transfer::check_may_go_on(&stored, policies, repo)?;
-        transfer::check_base_is_whole(&stored)?;
         let (header, history) = Reader::open(&stored)?.history(Select::Notes)?;
+        transfer::check_base_is_whole(&stored, header.info.base)?;
         let Some(outcome) = history.outcome.clone() else {
             return Err(problem(
                 format!("{} has not ended", stored.id()),

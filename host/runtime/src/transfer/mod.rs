@@ -128,9 +128,8 @@ pub fn check_may_go_on(stored: &RunRef, policies: &Policies, repo: Option<&Path>
 
 /// Refuses an imported run that could never be published here, because `--dirty` took along a file that no role may
 /// read, and an export leaves those out.
-pub(crate) fn check_base_is_whole(stored: &RunRef) -> Result<()> {
+pub(crate) fn check_base_is_whole(stored: &RunRef, base: ObjectId) -> Result<()> {
     let Some(borrowed) = stored.import_record()?.and_then(|record| record.base) else { return Ok(()) };
-    let base = Reader::open(stored)?.header()?.info.base;
     let missing = Workspace::open_run(stored)?.missing_since(borrowed, base)?;
     if missing.is_empty() {
         return Ok(());
