@@ -12,7 +12,7 @@ DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell un
 PROFILE ?= release
 OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 
-.PHONY: demo install test test-full test-kills test-flaky lint docs bench bench-checks bench-verify dist target tools
+.PHONY: demo install test test-full test-agents test-model test-kills test-flaky lint docs bench bench-checks bench-verify dist target tools
 .NOTPARALLEL:
 
 demo: target
@@ -26,7 +26,15 @@ test: target $(TOOLS)/test
 
 # The tests that `make test` lists as ignored. .ci/run shows what they need from the system.
 test-full: target $(TOOLS)/full
-	cargo test --locked -- --ignored
+	cargo test --locked -- --ignored --skip on_request
+
+# All four presets. Claude Code is not free software, so `make test-full` leaves it out, along with OpenCode.
+test-agents: target $(TOOLS)/agents/all
+	cargo test --locked --test e2e agent_presets -- --ignored
+
+# A real model that calls tools. It downloads 3.4 GB, and takes a quarter of an hour on two cores.
+test-model: target $(TOOLS)/smol-1.7b.gguf
+	cargo test --locked --test e2e real_model::on_request -- --ignored --nocapture
 
 test-kills: target $(TOOLS)/test
 	REMIT_KILLS=200 cargo test --locked --test e2e a_killed_host -- --nocapture
@@ -98,11 +106,26 @@ $(TOOLS)/runners/installed: $(TOOLS)/test
 	npm install --prefix $(TOOLS)/runners --no-fund --no-audit --loglevel=error jest@30 vitest@4 mocha@11
 	touch $@
 
-$(TOOLS)/full: $(TOOLS)/runners/installed
+$(TOOLS)/agents/free:
+	npm install --prefix $(TOOLS)/agents --no-fund --no-audit --loglevel=error @openai/codex@0.177
+	python3 -m venv $(TOOLS)/agents/mini
+	$(TOOLS)/agents/mini/bin/python -m pip install -q --disable-pip-version-check mini-swe-agent==2.4.*
+	touch $@
+
+$(TOOLS)/agents/all: $(TOOLS)/agents/free
+	npm install --prefix $(TOOLS)/agents --no-fund --no-audit --loglevel=error @anthropic-ai/claude-code@2.1 opencode-ai@1.19
+	touch $@
+
+$(TOOLS)/smol-1.7b.gguf: | $(TOOLS)/full
+	$(VENV)/python tests/scripts/smol_gguf.py 1.7B $@.whole
+	$(TOOLS)/llama/bin/llama-quantize $@.whole $@.partial Q8_0 > /dev/null
+	rm $@.whole && mv $@.partial $@
+
+$(TOOLS)/full: $(TOOLS)/runners/installed $(TOOLS)/agents/free
 	$(PIP) anthropic==2.25.* openai==3.76.* mcp==2.4.* gguf huggingface_hub numpy
 	test -x $(TOOLS)/llama/bin/llama-server || micromamba create -q -y -p $(TOOLS)/llama -c conda-forge 'llama.cpp=*=cpu*'
 	test -x $(TOOLS)/cosign/bin/cosign || micromamba create -q -y -p $(TOOLS)/cosign -c conda-forge 'cosign=3.0'
-	$(VENV)/python tests/scripts/smol_gguf.py $(TOOLS)/smol.gguf
+	$(VENV)/python tests/scripts/smol_gguf.py 135M $(TOOLS)/smol.gguf
 	touch $@
 
 $(TOOLS)/lint: $(TOOLS)/test

@@ -87,7 +87,7 @@ pub fn reports(bytes: &[u8]) {
 /// Fuzzes the parser of each model provider's streamed responses.
 pub fn streams(bytes: &[u8]) {
     for provider in [Provider::Anthropic, Provider::Openai, Provider::Compatible] {
-        let mut chat = model::Chat::new(provider, String::new(), Vec::new());
+        let mut chat = model::Chat::new(provider, remit_core::team::Rules::CURRENT, String::new(), Vec::new());
         let Ok(response) = model::stream::read(&chat, bytes) else { continue };
         let ids: std::collections::BTreeSet<_> =
             response.calls.iter().map(|call| &call.id).filter(|id| !id.is_empty()).collect();

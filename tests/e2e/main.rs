@@ -3,8 +3,12 @@
 //! A test marked `ignore` needs a system program, and `make test-full` runs it.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::disallowed_methods)]
 
+mod agent_guards;
+mod agent_presets;
+mod agents;
 mod authoring;
 mod boundaries;
+mod briefs;
 mod caches;
 mod changes;
 mod cheats;
@@ -16,6 +20,7 @@ mod crashes;
 mod declarations;
 mod disputes;
 mod docs;
+mod doctor;
 mod edits;
 mod envelopes;
 mod exports;
@@ -29,8 +34,11 @@ mod layers;
 mod library;
 mod limits;
 mod loosening;
+mod mcp;
 mod merging;
 mod model_faults;
+mod model_logins;
+mod model_servers;
 mod models;
 mod money;
 mod outside;

@@ -250,5 +250,5 @@ fn a_call_that_is_cut_short_counts_against_the_budget() {
         puppet("online", "chat", json!([["chat", "hi"]])).with("tools.fetch", json!([])).with("tools.mcp", json!([]));
     let team = talkers(json!([["order", { "job": "chat", "seconds": 3 }], ["remaining"]]), &[("talker", talker)]);
     let seen = Out::from(world.start_team(&team.with("models.default", model.table()), &["--budget", "100k"])).seen();
-    assert!((83_000..84_000).contains(&seen[1]["tokens"].as_u64().unwrap()), "{seen}");
+    assert!((67_000..68_000).contains(&seen[1]["tokens"].as_u64().unwrap()), "{seen}");
 }

@@ -158,7 +158,7 @@ fn the_planner_splits_by_path_and_plans_again_after_a_failure() {
             }
             ("planner", 2) => call("carry_out", json!({ "parts": [part("Document", "docs/**")] })),
             ("planner", _) => call("deliver", json!({ "summary": "Both parts landed." })),
-            ("coder", 0) if seen.brief.starts_with("<task>\nDocument") => write("docs/shop.md"),
+            ("coder", 0) if seen.brief.contains("<task>\nDocument") => write("docs/shop.md"),
             ("coder", _) if seen.last.contains("outside this task's paths") => {
                 call("give_up", json!({ "kind": "impossible", "reason": seen.last }))
             }

@@ -141,7 +141,7 @@ struct Flags {
 fn start(flags: &Flags, texts: &[PolicyText]) -> Option<Team> {
     let policies = Policies::parse(texts.to_vec()).unwrap();
     let mut chosen = flags.team.choose(&HostEnv::default(), |_, _| Ok(())).unwrap();
-    chosen.add_commands(&HostEnv::default(), None).unwrap();
+    chosen.complete(&HostEnv::default(), None).unwrap();
     let team = policies.tighten(chosen.file.build().unwrap()).unwrap();
     let facts =
         |name: &String| vec![ComponentFacts { digest: Digest::of(name), builtin: Some(name.clone()), signer: None }];

@@ -64,6 +64,7 @@ tools! {
     Model, model: Setting<String> = "true";
     Fetch, fetch: Setting<Vec<String>> = r#"["https://example.com"]"#;
     Mcp, mcp: Setting<Vec<String>> = r#"["SERVER.TOOL"]"#;
+    Agent, agent: Setting<String> = r#""NAME""#;
 }
 
 impl fmt::Display for Tool {

@@ -1,5 +1,7 @@
 //! Settings and helpers that all of the HTTP clients share.
 
+use std::time::Duration;
+
 use remit_core::env::HostEnv;
 
 /// Starts building a client for `url`. It follows no redirects, so no key or request goes to an unchecked address.
@@ -8,7 +10,7 @@ pub fn client(url: &url::Url, env: &HostEnv) -> reqwest::ClientBuilder {
         .no_proxy()
         .user_agent(concat!("remit/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(std::time::Duration::from_secs(10));
+        .connect_timeout(Duration::from_secs(10));
     // Plain HTTP needs no certificates, and a machine may have none.
     let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
     let proxy = proxy_address(url.scheme(), env)
@@ -61,4 +63,18 @@ pub async fn body(mut response: reqwest::Response, limit: usize) -> reqwest::Res
 /// The message of the innermost cause, which is the most specific one.
 pub fn cause(error: impl Into<anyhow::Error>) -> String {
     error.into().root_cause().to_string()
+}
+
+/// Parses the value of a `Retry-After` header, which is a number of seconds or a date.
+pub fn retry_after(value: &str) -> Option<Duration> {
+    if let Ok(seconds) = value.parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let date = jiff::fmt::rfc2822::parse(value).ok()?;
+    Duration::try_from(date.timestamp().duration_since(jiff::Timestamp::now())).ok()
+}
+
+/// How long to wait after this many failures, if the server doesn't say.
+pub fn backoff(failures: u32) -> Duration {
+    Duration::from_millis(250 << failures.min(7)).mul_f64(1.0 - fastrand::f64() / 4.0)
 }

@@ -9,6 +9,7 @@ pub mod otlp;
 pub mod proxy;
 pub mod registry;
 mod secrets;
+mod shell;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -46,7 +47,7 @@ impl Services {
             if !grants.iter().any(|grant| grant.model.as_ref() == Some(name)) {
                 continue;
             }
-            let endpoint = Endpoint::new(model, env, rate_limits).await?;
+            let endpoint = Endpoint::new(model, root, env, rate_limits, &services.secrets).await?;
             services.models.insert(name.clone(), endpoint);
         }
         for (name, spec) in &team.spec.mcp {

@@ -2,16 +2,23 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use anyhow::{Context, Result, bail, ensure};
+use opentelemetry_proto::tonic::collector::trace::v1::{ExportTraceServiceRequest, ExportTraceServiceResponse};
 use opentelemetry_proto::tonic::common::v1::{AnyValue, InstrumentationScope, KeyValue, any_value};
 use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
 use prost::Message;
 use remit_core::env::HostEnv;
+use remit_core::types::text;
 use serde_json::Value;
 
 const SPANS_PER_REQUEST: usize = 2000;
+/// The statuses after which OTLP has a request sent again.
+const RETRIED_STATUSES: [u16; 4] = [429, 502, 503, 504];
+const MAX_TRIES: u32 = 4;
+/// A command waits for its traces to be sent, so it gives up on a collector that asks for a longer pause.
+const MAX_WAIT: Duration = Duration::from_secs(10);
+const MAX_REPLY_BYTES: usize = 1 << 20;
 
 /// Reads an exporter setting from its variable for traces, or else from its variable for all signals.
 fn setting<'a>(env: &'a HostEnv, name: &str) -> Option<&'a str> {
@@ -64,12 +71,13 @@ fn resource(env: &HostEnv) -> Resource {
     Resource { attributes, ..Resource::default() }
 }
 
-/// Sends the spans in batches, and stops at the first batch that fails.
+/// Sends the spans in batches, and stops at the first batch that fails. It is an error too if any span is rejected.
 pub async fn send(env: &HostEnv, endpoint: &str, spans: &[Span]) -> Result<()> {
     let url = endpoint.parse()?;
     let timeout = setting(env, "TIMEOUT").and_then(|millis| millis.parse().ok()).unwrap_or(10_000);
     let client = crate::http::build(crate::http::client(&url, env).timeout(Duration::from_millis(timeout))).await?;
     let resource = resource(env);
+    let mut rejected = (0, String::new());
     for batch in spans.chunks(SPANS_PER_REQUEST) {
         let scope = InstrumentationScope {
             name: "remit".into(),
@@ -93,8 +101,43 @@ pub async fn send(env: &HostEnv, endpoint: &str, spans: &[Span]) -> Result<()> {
         for (name, value) in parse_pairs(setting(env, "HEADERS")) {
             request = request.header(name, value);
         }
-        let status = request.header("content-type", media_type).body(body).send().await?.status();
-        ensure!(status.is_success(), "the collector answered {status}");
+        let reply = post(request.header("content-type", media_type).body(body)).await?;
+        if let Some((count, reason)) = rejected_spans(&reply).filter(|(count, _)| *count > 0) {
+            rejected = (count.saturating_add(rejected.0), reason);
+        }
     }
+    let (count, reason) = rejected;
+    ensure!(count == 0, "the collector rejected {count} of {} spans: {}", spans.len(), text::one_line(&reason, 300));
     Ok(())
+}
+
+/// Sends one request, again if the collector is busy, and returns the body of its reply.
+async fn post(request: reqwest::RequestBuilder) -> Result<Vec<u8>> {
+    let mut tries = 0;
+    loop {
+        let response = request.try_clone().context("the request can't be copied")?.send().await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(crate::http::body(response, MAX_REPLY_BYTES).await?.unwrap_or_default());
+        }
+        tries += 1;
+        let asked =
+            response.headers().get("retry-after").and_then(|value| crate::http::retry_after(value.to_str().ok()?));
+        let wait = asked.unwrap_or_else(|| crate::http::backoff(tries));
+        let may_retry = RETRIED_STATUSES.contains(&status.as_u16()) && tries < MAX_TRIES && wait <= MAX_WAIT;
+        ensure!(may_retry, "the collector answered {status}");
+        tokio::time::sleep(wait).await;
+    }
+}
+
+/// How many spans a reply's `partial_success` rejects, and why.
+fn rejected_spans(reply: &[u8]) -> Option<(i64, String)> {
+    let Ok(json) = serde_json::from_slice::<Value>(reply) else {
+        let partial = ExportTraceServiceResponse::decode(reply).ok()?.partial_success?;
+        return Some((partial.rejected_spans, partial.error_message));
+    };
+    // In JSON, a 64-bit number may be written as a string.
+    let partial = &json["partialSuccess"];
+    let count = partial["rejectedSpans"].as_i64().or_else(|| partial["rejectedSpans"].as_str()?.parse().ok())?;
+    Some((count, partial["errorMessage"].as_str().unwrap_or_default().to_owned()))
 }

@@ -1,9 +1,11 @@
 //! Reads the team's keys, and redacts them from what outside services send back. An error page may quote a key.
 
+use std::sync::{Arc, Mutex};
+
 use anyhow::Result;
 use remit_core::env::HostEnv;
 use remit_core::team::TeamSpec;
-use remit_core::types::problem;
+use remit_core::types::{lock, problem};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -11,9 +13,9 @@ use serde::de::DeserializeOwned;
 /// everywhere would garble replies.
 pub const SHORTEST_KEY: usize = 12;
 
-/// The keys to redact.
+/// The keys to redact. Clones share them, because a `key-command` brings new ones during a run.
 #[derive(Clone, Default)]
-pub struct Secrets(Vec<String>);
+pub struct Secrets(Arc<Mutex<Vec<String>>>);
 
 /// Reads a key from the environment variable `name`. Returns `None` if it is not set and not `required`.
 pub fn key(env: &HostEnv, name: &str, required: bool) -> Result<Option<String>> {
@@ -30,27 +32,34 @@ pub fn key(env: &HostEnv, name: &str, required: bool) -> Result<Option<String>> 
 impl Secrets {
     /// Collects the values of all the key variables that the team names.
     pub fn of(team: &TeamSpec, env: &HostEnv) -> Self {
-        let keys = team.key_variables().filter_map(|name| env.text(name)).filter(|key| key.len() >= SHORTEST_KEY);
+        let secrets = Self::default();
+        for value in team.key_variables().filter_map(|name| env.text(name)) {
+            // A header's value may be a scheme and then a key, and a server may quote the key alone.
+            std::iter::once(value).chain(value.split(' ')).for_each(|key| secrets.add(key));
+        }
+        secrets
+    }
+
+    pub(crate) fn add(&self, key: &str) {
+        let mut keys = lock(&self.0);
         // In JSON, a key's quotes and backslashes are escaped. That form is longer, so it is replaced first.
-        let spellings = |key: &str| [key.replace('\\', r"\\").replace('"', r#"\""#), key.to_owned()];
-        let mut keys: Vec<_> = keys.flat_map(spellings).collect();
-        keys.dedup();
-        Self(keys)
+        for spelling in [key.replace('\\', r"\\").replace('"', r#"\""#), key.to_owned()] {
+            if key.len() >= SHORTEST_KEY && !keys.contains(&spelling) {
+                keys.push(spelling);
+            }
+        }
     }
 
     /// Replaces each key in `text` with `[key]`.
     pub fn redact(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, key| text.replace(key, "[key]"))
+        lock(&self.0).iter().fold(text.to_owned(), |text, key| text.replace(key, "[key]"))
     }
 
     /// Replaces each key with `[key]` in all of a value's strings.
     pub fn redact_all<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
         let json = serde_json::to_string(&value)?;
-        if self.0.iter().any(|key| json.contains(key)) {
-            Ok(serde_json::from_str(&self.redact(&json))?)
-        } else {
-            Ok(value)
-        }
+        let holds_a_key = lock(&self.0).iter().any(|key| json.contains(key));
+        if holds_a_key { Ok(serde_json::from_str(&self.redact(&json))?) } else { Ok(value) }
     }
 }
 

@@ -102,6 +102,10 @@ impl Case {
         let mut tools: Value = component.manifest.tools.iter().map(grant).collect();
         // A verifier must be allowed to read what it judges, whether or not it does.
         tools["read"] = true.into();
+        // An outside agent uses its role's model. In a case, it is a program that does nothing.
+        if component.manifest.tools.contains(&Tool::Agent) {
+            tools["model"] = true.into();
+        }
         // A name with a colon is a `builtin:` or `oci://` reference. Any other is a path.
         let reference = if component.name.contains(':') {
             json!(component.name)
@@ -113,6 +117,7 @@ impl Case {
             "extends": "offline",
             "checks": { "tests": { "command": self.check.as_deref().unwrap_or("true") } },
             "models": { "default": { "provider": "compatible", "name": "scripted", "base-url": model_url } },
+            "agents": { "idle": { "command": "true" } },
             "roles": { like.role(): { "component": reference, "config": self.config, "tools": tools } },
         });
         // A lead takes the run's first task. Any other role needs `stagehand` to prepare its task and order it.
@@ -145,7 +150,7 @@ impl Case {
         Checkout::init(&repo, "Set the scene")?;
         let (model_url, _server) = scripted::serve(self.replies.clone()).await?;
         let mut chosen = setup::ChosenTeam::from(self.team(component, like, &model_url)?);
-        chosen.add_commands(host.env(), None)?;
+        chosen.complete(host.env(), None)?;
         let team = Arc::new(chosen.file.build()?);
         let checkout = Checkout::repository(&repo)?;
         let prepared = PreparedRun {

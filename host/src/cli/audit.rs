@@ -87,8 +87,12 @@ async fn load(host: &Host, args: &TeamOptions, policies: &Policies) -> Result<Lo
     // A team that needs a model can be audited before one is chosen.
     let lacks_model = file.grants(Tool::Model) && !file.spec.models.contains_key("default");
     if lacks_model {
+        let preset = file.spec.agents.values().find_map(|agent| agent.preset);
+        let provider = preset.map_or(Provider::Anthropic, |preset| preset.provider());
         let placeholder = ModelSpec {
-            provider: Some(Provider::Anthropic),
+            // A preset is refused with a model of another kind.
+            provider: Some(provider),
+            base_url: (provider == Provider::Compatible).then(|| "http://localhost".into()),
             name: Some("from --model".into()),
             ..ModelSpec::default()
         };
@@ -96,7 +100,7 @@ async fn load(host: &Host, args: &TeamOptions, policies: &Policies) -> Result<Lo
     }
     let repository = Checkout::repository(args.folder()).ok();
     let start = Start { commit: repository.as_ref().and_then(|found| found.commit("HEAD").ok()?), ..Start::default() };
-    chosen.add_commands(host.env(), repository.as_ref().map(|checkout| (checkout, &start)))?;
+    chosen.complete(host.env(), repository.as_ref().map(|checkout| (checkout, &start)))?;
     let team = Arc::new(policies.tighten(chosen.file.build()?)?);
     let components = setup::load_components(host, &chosen, &team).await?;
     let files = repository.map(|checkout| policies::files_to_guard(&team, &checkout, start.commit)).transpose()?;

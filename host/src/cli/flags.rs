@@ -15,7 +15,7 @@ pub struct TeamArgs {
     /// The repository to work in; a team that changes nothing can use any folder [default: .]
     #[arg(long, value_name = "DIR")]
     pub repo: Option<PathBuf>,
-    /// A team file or a built-in team [default: the repository's remit.toml, else `offline`, or `develop` with --model]
+    /// A team file or a built-in team [default: the repository's remit.toml, else `offline`, or `develop` with --model or --agent]
     #[arg(long, value_name = "FILE-or-NAME")]
     pub team: Option<String>,
     /// Read remit.toml from this commit, so that a branch under test can't change its own team
@@ -24,6 +24,9 @@ pub struct TeamArgs {
     /// Use a different component for a role
     #[arg(long, value_name = "NAME=COMPONENT", value_parser = parse_role_override)]
     pub role: Vec<(String, String)>,
+    /// Have an outside agent do the coder's work, or another role's: codex, claude, opencode, mini, or one of [agents]
+    #[arg(long, value_name = "[ROLE=]NAME")]
+    pub agent: Vec<String>,
     /// The command that decides whether the work is done [default: guessed from the repository]
     #[arg(long, value_name = "COMMAND")]
     pub check: Vec<String>,
@@ -58,8 +61,17 @@ pub struct KeyArgs {
 }
 
 impl From<TeamArgs> for TeamOptions {
-    fn from(TeamArgs { repo, team, team_from, role, check, model, policy }: TeamArgs) -> Self {
-        Self { repo, team, team_from, roles: role, checks: check, model: model.into(), policies: policy.files }
+    fn from(TeamArgs { repo, team, team_from, role, agent, check, model, policy }: TeamArgs) -> Self {
+        Self {
+            repo,
+            team,
+            team_from,
+            roles: role,
+            agents: agent,
+            checks: check,
+            model: model.into(),
+            policies: policy.files,
+        }
     }
 }
 

@@ -44,7 +44,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let (role, name) = &args.role;
     let policies = args.policy.load(host)?;
     let component = setup::find_component(host, name, None).await?;
-    let override_team = override_team(&args)?;
+    let override_team = override_team(host, &args)?;
 
     let mut results = Vec::new();
     for stored in choose_runs(host, &args.runs)? {
@@ -77,7 +77,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
 }
 
 /// The team from which to take the role's grant, config and models, if `--team` or `--model` asks for one.
-fn override_team(args: &Args) -> Result<Option<TeamFile>> {
+fn override_team(host: &Host, args: &Args) -> Result<Option<TeamFile>> {
     let name = match &args.team {
         Some(name) => name,
         None if args.model.model.is_some() => "code",
@@ -85,6 +85,7 @@ fn override_team(args: &Args) -> Result<Option<TeamFile>> {
     };
     let mut file = team_files::named(name)?;
     ModelOptions::from(args.model.clone()).apply(&mut file)?;
+    setup::use_gateways(&mut file.spec, host.env())?;
     Ok(Some(file))
 }
 

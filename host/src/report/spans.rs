@@ -16,7 +16,7 @@ use remit_store::storage::RunRef;
 use serde_json::{Value, json};
 
 /// The host calls that get a span.
-const TRACED_CALLS: [&str; 3] = ["model.send", "exec.exec", "deploy.deploy"];
+const TRACED_CALLS: [&str; 4] = ["model.send", "exec.exec", "agent.run", "deploy.deploy"];
 
 /// Something that took time in a run.
 struct Activity {
@@ -93,7 +93,8 @@ fn call_activity(call: &Call, seq: u64, at: Millis) -> Result<Activity> {
         });
         (format!("chat {first_word}"), attributes)
     } else {
-        (format!("command {first_word}"), json!({ "process.exit.code": result["Ok"]["exit_code"] }))
+        let output = result["Ok"].get("output").unwrap_or(&result["Ok"]);
+        (format!("command {first_word}"), json!({ "process.exit.code": output["exit_code"] }))
     };
     Ok(Activity {
         key: seq.to_string(),

@@ -8,8 +8,8 @@ remit_sdk::export!(Coder);
 impl Role for Coder {
     fn work(brief: &Brief) -> Result<Value, Failure> {
         Conversation::new(brief, include_str!("../prompt.md"))
-            .knowing("repositorys_own_instructions", toolkit::guidance())
-            .knowing("files", toolkit::overview("")?)
+            .with_background("repositorys_own_instructions", toolkit::guidance())
+            .with_background("files", toolkit::overview("")?)
             .with(toolkit::read())
             .with(toolkit::extras())
             .with(toolkit::write())

@@ -10,6 +10,6 @@ remit_sdk::export!(Investigator);
 
 impl Role for Investigator {
     fn work(brief: &Brief) -> Result<Value, Failure> {
-        research::conversation(brief)?.with(toolkit::escalate()).run()
+        research::research(brief, toolkit::escalate())
     }
 }

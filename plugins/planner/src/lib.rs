@@ -16,7 +16,7 @@ remit_sdk::export!(Planner);
 impl Role for Planner {
     fn work(brief: &Brief) -> Result<Value, Failure> {
         let conversation = Conversation::new(brief, include_str!("../prompt.md"))
-            .knowing("files", toolkit::overview("")?)
+            .with_background("files", toolkit::overview("")?)
             .with(toolkit::read())
             .with(toolkit::extras());
         if brief.is_ruling() {

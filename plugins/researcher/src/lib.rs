@@ -9,6 +9,6 @@ remit_sdk::export!(Researcher);
 
 impl Role for Researcher {
     fn work(brief: &Brief) -> Result<Value, Failure> {
-        research::conversation(brief)?.run()
+        research::research(brief, [])
     }
 }

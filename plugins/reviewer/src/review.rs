@@ -36,7 +36,7 @@ pub fn review<'a>(brief: &'a Brief, more_tools: impl IntoIterator<Item = Tool<'a
     let guidance = if edits_guidance { String::new() } else { toolkit::guidance() };
     let check_details: Value = checks.iter().map(|check| (check.name.clone(), parse(&check.detail))).collect();
     conversation
-        .knowing("repositorys_own_instructions", guidance)
+        .with_background("repositorys_own_instructions", guidance)
         .knowing("checks_that_the_host_ran", check_details)
         .knowing("touch_points", parse(&eval::touch_points()?))
         .knowing("diff", diff())

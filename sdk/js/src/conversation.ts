@@ -2,10 +2,11 @@
 import * as model from "remit:role/model@0.1.0";
 
 import { type Brief, Failed, type Json } from "./brief.ts";
+import { openingMessage, section } from "./briefing.ts";
 import { call, holds, Refusal } from "./host.ts";
 import { toolsFor } from "./standard.ts";
 import { mail, task } from "./team.ts";
-import { askForNames, CONTEXT, expand, Finished, headAndTail, shorten, TEXTS, type Tool } from "./toolkit.ts";
+import { askForNames, expand, Finished, headAndTail, TEXTS, type Tool } from "./toolkit.ts";
 
 const MAX_RESULT = 40_000;
 const MAX_TURNS = 200;
@@ -19,35 +20,6 @@ const TYPES: Record<string, (value: unknown) => boolean> = {
   integer: Number.isInteger,
   array: Array.isArray,
 };
-
-function section(tag: string, value: Json): string {
-  if (!value || Object.keys(value).length === 0) return "";
-  return `<${tag}>\n${typeof value === "string" ? value : JSON.stringify(shorten(value), null, 2)}\n</${tag}>\n\n`;
-}
-
-/** The context, less what a verifier's subject has in common with the rest of the message. */
-function withoutRepeats({ context, input }: Brief): Json {
-  const subject = { ...context.subject };
-  if (subject.goal === context.ticket) delete subject.goal;
-  if (JSON.stringify(subject.output) === JSON.stringify(input)) delete subject.output;
-  return { ...context, subject };
-}
-
-function openingMessage(brief: Brief): string {
-  const { goal, constraints, items, paths, input } = brief;
-  const context = withoutRepeats(brief);
-  return [
-    section("task", goal),
-    section("users_ticket", context.ticket !== goal && context.ticket),
-    section("constraints_that_bind_you", constraints.join("\n")),
-    section("items_to_cover_each_exactly_once", items),
-    section("only_paths_you_may_change", paths),
-    section("handed_to_you", input),
-    section("acceptance_checks_before_any_work", context.checks),
-    ...CONTEXT.map(([key, tag]) => section(tag, context[key])),
-    section("reproduction", context.reproduction && TEXTS.reproduction),
-  ].join("");
-}
 
 function readMail(): string {
   let text = "";

@@ -6,4 +6,4 @@ export { Refusal } from "./host.ts";
 export { type Settled, Shepherd } from "./shepherd.ts";
 export { board, delegate, type Delivery, escalate, mail, merge, type Order, type Report, task, verdict } from "./team.ts";
 export { cite, fields, Finished, type Tool } from "./toolkit.ts";
-export { type Check, deploy, evaluate, type Excerpt, execute, fetchPage, mcp, type Output, read, write } from "./work.ts";
+export { agent, type Check, deploy, evaluate, type Excerpt, execute, fetchPage, mcp, type Output, read, write } from "./work.ts";

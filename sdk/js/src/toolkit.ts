@@ -4,6 +4,7 @@ import shared from "./toolkit.json" with { type: "json" };
 
 export const TEXTS = shared.texts;
 export const CONTEXT = shared.context;
+export const PROSE = shared.prose;
 
 const names = new Map<string, string>();
 

@@ -1,4 +1,5 @@
 // The tools that work on files, commands and the outside world. docs/tools.md describes each.
+import * as hostAgent from "remit:role/agent@0.1.0";
 import * as hostDeploy from "remit:role/deploy@0.1.0";
 import * as hostEval from "remit:role/eval@0.1.0";
 import * as hostExec from "remit:role/exec@0.1.0";
@@ -84,6 +85,12 @@ export const mcp = {
     const answer = call("mcp", () => hostMcp.call(name, JSON.stringify(given)));
     return { ...answer, content: JSON.parse(answer.content) };
   },
+};
+
+export const agent = {
+  describe: (): hostAgent.Description => call("agent", () => hostAgent.describe()),
+  /** Gives the role's outside agent a task in words, and waits for it to end. */
+  run: (task: string): hostAgent.Outcome => call("agent", () => hostAgent.run(task)),
 };
 
 /** The `fetch` tool. JavaScript's global `fetch` has no network access in a role. */

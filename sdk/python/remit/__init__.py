@@ -9,11 +9,11 @@ from .host import Refusal
 from .shepherd import Settled, Shepherd
 from .team import Delivery, Order, Report, board, delegate, escalate, mail, merge, task, verdict
 from .toolkit import Finished, Tool, cite, fields
-from .work import Check, Excerpt, Output, deploy, evaluate, execute, fetch, mcp, read, write
+from .work import Check, Excerpt, Output, agent, deploy, evaluate, execute, fetch, mcp, read, write
 
 __all__ = [
     "AlreadyDone", "Brief", "Check", "Conversation", "Delivery", "Excerpt", "Failed", "Failure", "Finished",
     "Impossible", "Irrelevant", "Json", "Offer", "Order", "Output", "Refusal", "Report", "Settled", "Shepherd", "Tool",
-    "board", "cite", "delegate", "deploy", "escalate", "evaluate", "execute", "fetch", "fields", "mail", "mcp",
-    "merge", "read", "task", "verdict", "write",
+    "agent", "board", "cite", "delegate", "deploy", "escalate", "evaluate", "execute", "fetch", "fields", "mail",
+    "mcp", "merge", "read", "task", "verdict", "write",
 ]  # fmt: skip

@@ -7,10 +7,11 @@ import re
 from collections.abc import Sequence
 
 from .brief import Brief, Failed, Json
+from .briefing import opening_message, section
 from .host import Refusal, call, held, tools
 from .standard import tools_for
 from .team import mail, task
-from .toolkit import SHARED, TEXTS, Finished, Tool, ask_for_names, expand, head_and_tail, shorten
+from .toolkit import TEXTS, Finished, Tool, ask_for_names, expand, head_and_tail
 
 MAX_RESULT = 40_000
 MAX_TURNS = 200
@@ -21,40 +22,12 @@ MAX_MAIL = 20
 TYPES = {"string": str, "integer": int, "array": list, "boolean": bool}
 
 
-def _section(tag: str, value: Json) -> str:
-    text = value if isinstance(value, str) else json.dumps(shorten(value), indent=2, ensure_ascii=False)
-    return f"<{tag}>\n{text}\n</{tag}>\n\n" if value else ""
-
-
-def _without_repeats(brief: Brief) -> Json:
-    """The context, less what a verifier's subject has in common with the rest of the message."""
-    repeats = [("goal", brief.context["ticket"]), ("output", brief.input)]
-    subject = {key: value for key, value in brief.context.get("subject", {}).items() if (key, value) not in repeats}
-    return {**brief.context, "subject": subject}
-
-
-def _opening_message(brief: Brief) -> str:
-    context = _without_repeats(brief)
-    sections = {
-        "task": brief.goal,
-        "users_ticket": context["ticket"] if context["ticket"] != brief.goal else None,
-        "constraints_that_bind_you": "\n".join(brief.constraints),
-        "items_to_cover_each_exactly_once": brief.items,
-        "only_paths_you_may_change": brief.paths,
-        "handed_to_you": brief.input,
-        "acceptance_checks_before_any_work": context.get("checks"),
-        **{tag: context.get(key) for key, tag in SHARED["context"]},
-        "reproduction": context.get("reproduction") and TEXTS["reproduction"],
-    }
-    return "".join(_section(tag, value) for tag, value in sections.items())
-
-
 def _read_mail() -> str:
     text = ""
     for _ in range(MAX_MAIL if "mail" in held else 0):
         if (envelope := mail.receive(0)) is None:
             break
-        text += "\n\n" + head_and_tail(_section("mail", vars(envelope)), 4000)
+        text += "\n\n" + head_and_tail(section("mail", vars(envelope)), 4000)
     return text
 
 
@@ -64,13 +37,13 @@ class Conversation:
     def __init__(self, brief: Brief, prompt: str, extra: Sequence[Tool] = ()) -> None:
         self._brief = brief
         self._prompt = f"{prompt.strip()}\n\n{TEXTS['rules']}\n{brief.config.get('instructions', '')}"
-        self._opening = _opening_message(brief)
+        self._opening = opening_message(brief)
         self._tools = {tool.name: tool for tool in [*tools_for(brief), *extra]}
         self._evidence: dict[str, set[str]] = {name: set() for name in self._tools}
 
     def knowing(self, tag: str, what: Json) -> Conversation:
         """Adds a section to the first message, which is kept in full even when the history has to be shortened."""
-        self._opening += _section(tag, what)
+        self._opening += section(tag, what)
         return self
 
     def run(self) -> Json:

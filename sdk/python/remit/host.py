@@ -50,6 +50,7 @@ def _load(tool: str) -> Any:
 if TYPE_CHECKING:
     from wit_world import imports as tools
     from wit_world.imports import (  # noqa: F401
+        agent,
         board,
         delegate,
         deploy,
@@ -67,7 +68,7 @@ if TYPE_CHECKING:
         write,
     )  # fmt: skip
 else:
-    _NAMES = "board delegate deploy escalate eval exec fetch mail mcp merge model read task verdict write"
+    _NAMES = "agent board delegate deploy escalate eval exec fetch mail mcp merge model read task verdict write"
     tools = type("Tools", (), {name: _load(name) for name in _NAMES.split()})
 
 __all__ = ["Refusal", "call", "held", "tools"]

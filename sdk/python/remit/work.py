@@ -149,6 +149,15 @@ class Mcp:
         return json.loads(answer.content), answer.is_error, answer.uri
 
 
+class Agent:
+    def describe(self) -> tools.agent.Description:
+        return tools.agent.describe()
+
+    def run(self, task: str) -> tools.agent.Outcome:
+        """Gives the role's outside agent a task in words, and waits for it to end."""
+        return call(tools.agent.run, task)
+
+
 def fetch(url: str) -> tools.fetch.Page:
     return call(tools.fetch.get, url)
 
@@ -157,4 +166,4 @@ def deploy(name: str) -> Output:
     return _output(call(tools.deploy.deploy, name))
 
 
-read, write, execute, evaluate, mcp = Read(), Write(), Execute(), Evaluate(), Mcp()
+read, write, execute, evaluate, mcp, agent = Read(), Write(), Execute(), Evaluate(), Mcp(), Agent()

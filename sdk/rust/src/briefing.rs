@@ -5,6 +5,11 @@ use serde_json::{Value, json};
 use crate::toolkit::shared;
 use crate::{Brief, Fields, citations};
 
+/// A shorter text costs little more than a reference to it would.
+const SHORTEST_REPEAT: usize = 30;
+/// How many texts a later one is compared with.
+const MAX_REMEMBERED: usize = 200;
+
 /// Shortens a long text to about `limit` bytes, by keeping its start and its end.
 pub fn head_and_tail(text: &str, limit: usize) -> String {
     if text.len() <= limit {
@@ -49,35 +54,79 @@ fn describe_check(check: &Value) -> String {
     text
 }
 
-/// The context, less what a verifier's subject has in common with the rest of the message.
+/// Leaves out of a message what it has already said.
+struct Repeats {
+    /// The long texts so far.
+    said: Vec<String>,
+}
+
+impl Repeats {
+    /// Copies a value, with each long text that came before replaced by a reference to it. Only the fields that hold
+    /// prose are changed, because a path or a choice must stay as it is.
+    fn remove_from(&mut self, value: &Value, key: &str) -> Value {
+        match value {
+            Value::String(text) if text.len() >= SHORTEST_REPEAT && shared::SHARED.texts("prose").contains(&key) => {
+                let above = shared::text("said_above");
+                if self.said.iter().any(|earlier| earlier.contains(text.as_str())) {
+                    return above.into();
+                }
+                let shorter = self.said.iter().fold(text.clone(), |text, earlier| text.replace(earlier, above));
+                if self.said.len() < MAX_REMEMBERED {
+                    self.said.push(text.clone());
+                }
+                shorter.into()
+            }
+            Value::Array(values) => values.iter().map(|value| self.remove_from(value, key)).collect(),
+            Value::Object(fields) => {
+                fields.iter().map(|(key, value)| (key.clone(), self.remove_from(value, key))).collect()
+            }
+            other => other.clone(),
+        }
+    }
+}
+
+/// The context, less the records that the message has elsewhere.
 fn without_repeats(brief: &Brief) -> Value {
     let mut context = brief.context.clone();
     if let Some(subject) = context.get_mut("subject").and_then(Value::as_object_mut) {
         subject.retain(|key, value| match key.as_str() {
             "goal" => *value != brief.context["ticket"],
             "output" => *value != brief.input,
+            "constraints" => *value != json!(brief.constraints),
             _ => true,
         });
+    }
+    if let Some(rejections) = context.get_mut("rejections").and_then(Value::as_array_mut) {
+        rejections.retain(|rejection| *rejection != brief.context["revision"]["rejection"]);
     }
     context
 }
 
-/// The sections of the first message.
+impl Brief {
+    /// The brief in words, as a [`Conversation`](crate::Conversation) tells it to a model.
+    pub fn in_words(&self) -> String {
+        opening_sections(self).join("\n\n")
+    }
+}
+
+/// The sections of the first message. Those that change from one attempt at a task to the next come last.
 pub fn opening_sections(brief: &Brief) -> Vec<String> {
     let context = &without_repeats(brief);
+    let goals = [brief.goal.as_str(), context.text("ticket")].into_iter().filter(|goal| goal.len() >= SHORTEST_REPEAT);
+    let mut repeats = Repeats { said: goals.map(str::to_owned).collect() };
     let mut sections = vec![
         section("task", &json!(brief.goal)),
         section("users_ticket", &context["ticket"]).filter(|_| context["ticket"] != brief.goal),
         section("constraints_that_bind_you", &json!(brief.constraints)),
         section("items_to_cover_each_exactly_once", &json!(brief.items)),
         section("only_paths_you_may_change", &json!(brief.paths)),
-        section("handed_to_you", &brief.input),
+        section("handed_to_you", &repeats.remove_from(&brief.input, "")),
     ];
     for check in context.list("checks") {
         sections.push(section("acceptance_check", &json!(describe_check(check))));
     }
     // Each pair is a key of the context, and the tag to show it under.
-    let tagged = |pair: &Value| section(pair[1].as_str()?, &context[pair[0].as_str()?]);
+    let tagged = |pair: &Value| section(pair[1].as_str()?, &repeats.remove_from(&context[pair[0].as_str()?], ""));
     sections.extend(shared::SHARED.list("context").iter().map(tagged));
     if context["reproduction"] == true {
         sections.push(section("reproduction", &json!(shared::text("reproduction"))));

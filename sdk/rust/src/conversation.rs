@@ -83,7 +83,9 @@ impl<'a> Tool<'a> {
 pub struct Conversation<'a> {
     brief: &'a Brief,
     prompt: String,
-    /// The sections of the first message.
+    /// The sections that start the first message.
+    background: Vec<String>,
+    /// The rest of its sections.
     opening: Vec<String>,
     tools: Vec<Tool<'a>>,
     /// Whether the model gets the `deliver` tool.
@@ -99,6 +101,7 @@ impl<'a> Conversation<'a> {
         Self {
             brief,
             prompt,
+            background: Vec::new(),
             opening: briefing::opening_sections(brief),
             tools: Vec::new(),
             delivers: true,
@@ -115,6 +118,13 @@ impl<'a> Conversation<'a> {
     /// Adds a section to the first message, which is kept in full even when the history has to be shortened.
     pub fn knowing(mut self, tag: &str, what: impl Into<Value>) -> Self {
         self.opening.extend(briefing::section(tag, &what.into()));
+        self
+    }
+
+    /// Like [`Self::knowing`], for what is the same in every task. It comes before the task, so that a provider's cache
+    /// can serve it.
+    pub fn with_background(mut self, tag: &str, what: impl Into<Value>) -> Self {
+        self.background.extend(briefing::section(tag, &what.into()));
         self
     }
 
@@ -145,7 +155,7 @@ impl<'a> Conversation<'a> {
             parameters: tool.parameters.to_string(),
         };
         let chat = Chat::start(&self.prompt, &self.tools.iter().map(describe).collect::<Vec<_>>(), "{}")?;
-        let mut turn = Turn::Say(self.opening.join("\n\n") + &self.new_mail());
+        let mut turn = Turn::Say([&self.background[..], &self.opening].concat().join("\n\n") + &self.new_mail());
         let mut seen = HashSet::new();
         let mut repeats = 0;
         let mut idle_replies = 0;

@@ -25,7 +25,7 @@ pub mod bindings {
 pub use bindings::exports::remit::role::role::Offer;
 pub use bindings::remit::role::types::{Budget, CommandOutput, Error, ErrorCode, Failure};
 pub use bindings::remit::role::{
-    board, delegate, deploy, escalate, eval, exec, fetch, mail, mcp, merge, model, read, task, verdict, write,
+    agent, board, delegate, deploy, escalate, eval, exec, fetch, mail, mcp, merge, model, read, task, verdict, write,
 };
 pub use brief::{Brief, Fields, parse};
 pub use briefing::head_and_tail;

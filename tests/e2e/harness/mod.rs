@@ -1,8 +1,10 @@
 //! A home and a repository of a test's own, and the binary to run on them.
 
+pub mod agent;
 pub mod http;
 mod keys;
 pub mod model;
+pub mod server;
 mod teams;
 pub mod wire;
 
@@ -209,7 +211,10 @@ impl World {
         command.env("REMIT_HOME", self.path("home")).env("REMIT_CACHE", target().join("tmp/compiled"));
         for name in [
             "ANTHROPIC_API_KEY",
+            "ANTHROPIC_AUTH_TOKEN",
+            "ANTHROPIC_BASE_URL",
             "OPENAI_API_KEY",
+            "OPENAI_BASE_URL",
             "OTEL_EXPORTER_OTLP_ENDPOINT",
             "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
             "CARGO_TARGET_DIR",

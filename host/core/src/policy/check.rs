@@ -297,7 +297,8 @@ fn check_pinned_settings(name: &str, role: &RoleFacts, pinned: &RolePolicy) -> C
     if let Some(model) = &pinned.model {
         let is_pinned = role.model.as_ref().is_some_and(|own| own.settings == model.digest());
         let message = format!("the model of `{name}` is not the one that the policy pins");
-        let hint = format!("give [models.{name}] exactly this `provider`, `name`, `base-url` and `options`");
+        let hint =
+            format!("give [models.{name}] exactly this `provider`, `name`, `base-url`, `options`, `query` and headers");
         ensure(is_pinned, &["roles", name, "model"], message, hint)?;
     }
     Ok(())

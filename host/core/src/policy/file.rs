@@ -31,6 +31,8 @@ pub struct PolicySpec {
     pub protect: Vec<String>,
     /// The only origins at which a model may be.
     pub model_servers: Option<Vec<String>>,
+    /// The only commands that a model's `key-command` may be.
+    pub key_commands: Option<Vec<String>>,
     /// The least that each model costs, by the provider's name for it.
     pub prices: BTreeMap<String, Prices>,
     /// The most that a run may use.
@@ -90,4 +92,10 @@ pub struct PinnedModel {
     pub base_url: Option<String>,
     #[serde(default)]
     pub options: BTreeMap<String, Value>,
+    #[serde(default)]
+    pub query: BTreeMap<String, String>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    #[serde(default)]
+    pub headers_env: BTreeMap<String, String>,
 }

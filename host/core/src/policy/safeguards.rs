@@ -89,7 +89,7 @@ pub struct ModelFacts {
     pub name: String,
     pub name_digest: Digest,
     pub server: String,
-    /// The digest of its provider, name, URL and options.
+    /// The digest of its provider, name, URL, options, query and headers.
     pub settings: Digest,
     pub prices: Option<Prices>,
     /// Those of its `options` that could change what a request costs.
@@ -147,6 +147,9 @@ impl ModelFacts {
             name: model.name.clone(),
             base_url: model.spec.base_url.clone(),
             options: model.spec.options.clone(),
+            query: model.spec.query.clone(),
+            headers: model.spec.headers.clone(),
+            headers_env: model.spec.headers_env.clone(),
         };
         Self {
             provider: model.provider,
@@ -163,7 +166,13 @@ impl ModelFacts {
 impl PinnedModel {
     pub(super) fn digest(&self) -> Digest {
         let url = self.base_url.as_deref().map(|url| url.trim_end_matches('/'));
-        digest_of(&json!([self.provider, self.name, url, self.options]))
+        let mut settings = vec![json!(self.provider), json!(self.name), json!(url), json!(self.options)];
+        // Statements hold this digest, so that of a model with none of these must stay as it is.
+        let extras = [&self.query, &self.headers, &self.headers_env];
+        if extras.iter().any(|table| !table.is_empty()) {
+            settings.push(json!(extras));
+        }
+        digest_of(&settings.into())
     }
 }
 

@@ -15,6 +15,9 @@ const SETUP_OUTPUTS: &str = "setup.outputs";
 /// A check runs without the files that no writer may read, so a writer's `read` could hide a failing test.
 const WRITER_READ: &str = "tools.read";
 
+/// Such a command runs outside the sandbox, where it could change what the checks run with.
+const KEY_COMMANDS: &str = "key-commands";
+
 /// One value of such a setting.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Surrounding {
@@ -47,6 +50,7 @@ impl Surrounding {
             each("setup.build", &setup.build),
             each(SETUP_OUTPUTS, setup.unusual_outputs()),
             each("setup.origins", setup.origins.iter().flatten()),
+            each(KEY_COMMANDS, team.spec.models.values().filter_map(|model| model.key_command.as_ref())),
         ]
         .concat();
         for (_, writer) in team.holders(Tool::Write) {
@@ -68,6 +72,7 @@ impl Policy {
             "setup.command" => each(key, [setup.command.as_ref()?]),
             "setup.build" => each(key, [setup.build.as_ref()?]),
             "setup.origins" => each(key, setup.origins.as_ref()?),
+            KEY_COMMANDS => each(key, self.spec.key_commands.as_ref()?),
             _ => return None,
         })
     }
@@ -85,6 +90,7 @@ impl Policy {
         let is_unlisted = |one: &&Surrounding| self.allowed_values(&one.key).is_some_and(|all| !all.contains(one));
         let Some(Surrounding { key, .. }) = settings.iter().find(is_unlisted) else { return Ok(()) };
         let policy_key = if key == SETUP_OUTPUTS { "sandbox.carry" } else { key };
+        let key = if key == KEY_COMMANDS { "key-command" } else { key };
         Err(TeamError::new(
             &policy_key.split('.').collect::<Vec<_>>(),
             format!("the team's `{key}` has a value that the policy doesn't list"),
@@ -103,6 +109,7 @@ impl Policy {
                 ("limit on what a writer may `read`".into(), "a job's `tools` in the policy")
             }
             Some(one) if one.key == SETUP_OUTPUTS => (format!("`{SETUP_OUTPUTS}`"), "the policy's `sandbox.carry`"),
+            Some(one) if one.key == KEY_COMMANDS => ("`key-command`".into(), "the policy's `key-commands`"),
             Some(one) => (format!("`{}`", one.key), "the policy"),
         };
         Err(TeamError::new(

@@ -78,6 +78,11 @@ impl LimitsSpec {
     }
 }
 
+/// The most tokens in a reply, for a model that sets no `max-output`. A model that thinks needs room for that too.
+pub(super) fn max_output(rules: Rules) -> u64 {
+    if rules < Rules::V4 { 16_000 } else { 32_000 }
+}
+
 /// Joins the lists of patterns that these rules have. Each list comes with the version that added it.
 fn patterns(rules: Rules, lists: &[(Rules, &[&str])]) -> Vec<String> {
     let known = lists.iter().filter(|(since, _)| *since <= rules);

@@ -6,7 +6,9 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::outside::{DeploySpec, McpSpec, ModelSpec, SetupSpec};
+use super::agents::AgentSpec;
+use super::model::ModelSpec;
+use super::outside::{DeploySpec, McpSpec, SetupSpec};
 use super::require::RequireSpec;
 use super::units::{Size, Time};
 use crate::consent::Matter;
@@ -131,6 +133,8 @@ table!(TeamSpec {
     topics: BTreeMap<String, Value>,
     /// The models that roles may use.
     models: BTreeMap<String, ModelSpec>,
+    /// The outside coding agents that roles may run.
+    agents: BTreeMap<String, AgentSpec>,
     /// The MCP servers that roles may call.
     mcp: BTreeMap<String, McpSpec>,
     /// The deploy commands that roles may run.

@@ -169,6 +169,8 @@ pub struct Grant {
     pub mcp: Names,
     /// Its model, as a key of `[models]`.
     pub model: Option<String>,
+    /// The outside agent that it may run. In a team that has been built, this has at most one name.
+    pub agent: Names,
 }
 
 impl Grant {
@@ -195,6 +197,10 @@ impl Grant {
             fetch: (&spec.fetch).into(),
             mcp: (&spec.mcp).into(),
             model: if let Setting::Limited(name) = &spec.model { Some(name.clone()) } else { None },
+            agent: match &spec.agent {
+                Setting::Switch(on) => (&Setting::Switch(*on)).into(),
+                Setting::Limited(name) => Names::Only(vec![name.clone()]),
+            },
         })
     }
 
@@ -204,7 +210,7 @@ impl Grant {
     }
 
     /// Each tool that is limited by a list of names, with that list.
-    pub fn named_limits(&self) -> [(Tool, &Names); 6] {
+    pub fn named_limits(&self) -> [(Tool, &Names); 7] {
         [
             (Tool::Exec, &self.exec),
             (Tool::Delegate, &self.delegate),
@@ -212,6 +218,7 @@ impl Grant {
             (Tool::Deploy, &self.deploy),
             (Tool::Fetch, &self.fetch),
             (Tool::Mcp, &self.mcp),
+            (Tool::Agent, &self.agent),
         ]
     }
 

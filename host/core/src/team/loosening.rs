@@ -84,7 +84,7 @@ impl TeamSpec {
         let mut found = Vec::new();
         for model in self.models.values() {
             let name = quote(model.name.as_deref().unwrap_or_default());
-            found.push(format!("spends ${} on the model {name}", model.key_variable().0));
+            found.push(format!("spends {} on the model {name}", model.key_source()));
             if !model.options.is_empty() {
                 let fields = text::one_line(&text::list(model.options.keys()), 300);
                 found.push(format!("sets {fields} in each request to {name}"));

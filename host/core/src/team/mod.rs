@@ -3,12 +3,14 @@
 //! [`TeamFile`] reads the text into a [`TeamSpec`], in which every key is optional. [`TeamFile::build`] then fills in
 //! the defaults and validates the result, so a `Team` is valid once it exists.
 
+mod agents;
 mod declaration;
 mod defaults;
 mod file;
 mod grant;
 mod load;
 mod loosening;
+mod model;
 mod outside;
 mod references;
 mod require;
@@ -23,6 +25,7 @@ mod warnings;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use agents::{AgentProgram, AgentSpec, Preset};
 pub use declaration::{Declaration, ItemsWanted};
 pub use defaults::{default_freeze, default_protect};
 pub use file::{
@@ -32,8 +35,9 @@ pub use file::{
 pub use grant::{Grant, Names, PathCap, PathFilter, PathPatterns};
 pub use load::{IncludedSchema, Includes, TeamFile};
 pub use loosening::{BUILTIN_PREFIX, HIDDEN_BY_DEFAULT};
+pub use model::{KeySource, ModelSpec};
 pub(crate) use outside::origin_of;
-pub use outside::{DeploySpec, INSTALL_FOLDERS, McpSpec, ModelSpec, SetupSpec};
+pub use outside::{DeploySpec, INSTALL_FOLDERS, McpSpec, SetupSpec};
 pub use require::{Approver, RequireSpec, Requirement, UnmatchedPattern};
 pub use rules::Rules;
 pub use schema::Schema;
@@ -47,6 +51,7 @@ use crate::consent::{ConsentOwner, Matter};
 use crate::ledger::Budget;
 use crate::people::People;
 use crate::policy::Policies;
+pub use crate::tools::{Setting, ToolsSpec};
 use crate::types::{Globs, Millis, Money, Provider, Tool};
 
 /// In `[decides]`, the owner of a decision that a person rules on.
@@ -74,6 +79,7 @@ pub struct Team {
     pub checks: BTreeMap<String, Check>,
     pub commands: BTreeMap<String, ExecCommand>,
     pub models: BTreeMap<String, Model>,
+    pub agents: BTreeMap<String, AgentProgram>,
     /// The job of a run's first task.
     pub start: String,
     pub jobs: BTreeMap<String, Job>,
@@ -222,6 +228,11 @@ impl Team {
         let first_job =
             self.jobs.get(&self.start).map(|job| Budget { millis: None, tokens: job.tokens, money: job.money });
         asked.within(self.run_budget).within(first_job.unwrap_or_default())
+    }
+
+    /// The outside agent that a grant names, with its name.
+    pub fn agent_of(&self, grant: &Grant) -> Option<(&String, &AgentProgram)> {
+        self.agents.get_key_value(grant.agent.listed().first()?)
     }
 
     /// The model of a role that holds `model`.

@@ -1,40 +1,19 @@
-//! The tables that reach outside the host (models, MCP servers, deploys and setup), and what in a team needs trust.
+//! The tables that reach outside the host (MCP servers, deploys and setup), and what in a team needs trust.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU64;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use url::Url;
 
 use super::file::{Overlay, TeamSpec, is_default, table};
 use super::units::Time;
-use super::{HUMAN, NEVER, SandboxKind};
+use super::{HUMAN, ModelSpec, NEVER, SandboxKind};
 use crate::consent::Matter;
-use crate::types::{Prices, Provider, Tool, text};
+use crate::types::{Tool, text};
 
 /// The folders into which package managers install.
 pub const INSTALL_FOLDERS: [&str; 3] = ["node_modules", ".venv", "venv"];
-
-table!(ModelSpec {
-    /// Which API the server speaks.
-    provider: Option<Provider>,
-    /// The provider's name for the model.
-    name: Option<String>,
-    /// Where the server is. It can't contain a user, a password or a query.
-    base_url: Option<String>,
-    /// The environment variable that holds the API key.
-    key_env: Option<String>,
-    /// What the model costs you.
-    prices: Option<Prices>,
-    /// The most tokens in one reply, including reasoning.
-    max_output: Option<NonZeroU64>,
-    /// How long the server may go without sending anything.
-    timeout: Option<Time>,
-    /// Fields to add, unchanged, to the body of each request.
-    options: BTreeMap<String, Value>,
-});
 
 table!(McpSpec {
     /// Starts a server that talks over standard input and output. It runs outside the sandbox.
@@ -96,33 +75,12 @@ impl SetupSpec {
     }
 }
 
-impl ModelSpec {
-    /// The scheme, host and port of the model's server.
-    pub fn origin(&self) -> String {
-        let url = self.base_url.as_deref().or(self.provider.and_then(Provider::default_origin));
-        url.map(origin_of).unwrap_or_default()
-    }
-
-    /// The environment variable that holds the model's key, and whether a key is required.
-    pub fn key_variable(&self) -> (&str, bool) {
-        let host = self.base_url.as_deref().and_then(|url| Url::parse(url).ok()?.host_str().map(str::to_owned));
-        match (&self.key_env, self.provider) {
-            (Some(name), _) => (name, true),
-            (None, Some(Provider::Anthropic)) => ("ANTHROPIC_API_KEY", true),
-            (None, Some(Provider::Openai)) => ("OPENAI_API_KEY", true),
-            (None, _) if host.as_deref() == Some("openrouter.ai") => ("OPENROUTER_API_KEY", true),
-            // A vendor's key is never sent to someone else's server by default.
-            (None, _) => ("REMIT_API_KEY", false),
-        }
-    }
-}
-
 impl TeamSpec {
     /// The environment variables that hold the team's keys.
     pub fn key_variables(&self) -> impl Iterator<Item = &str> {
         self.models
             .values()
-            .map(|model| model.key_variable().0)
+            .flat_map(ModelSpec::secret_variables)
             .chain(self.mcp.values().filter_map(|server| server.key_env.as_deref()))
             .chain(self.setup.key_env.as_deref())
     }
@@ -145,10 +103,9 @@ impl TeamSpec {
         for variable in self.mcp.values().filter_map(|server| server.key_env.as_ref()) {
             needs.push(format!("gives ${variable} to an MCP server"));
         }
-        for model in self.models.values().filter(|model| model.base_url.is_some() || model.key_env.is_some()) {
-            let (variable, _) = model.key_variable();
-            let server = model.base_url.as_deref().map_or_else(|| "a model's provider".to_owned(), quote);
-            needs.push(format!("sends the repository's files, and ${variable}, to {server}"));
+        needs.extend(self.models.values().flat_map(ModelSpec::trust_reasons));
+        for agent in self.agents.values() {
+            needs.push(format!("runs the outside agent {}, which can call a model", quote(agent.program())));
         }
         let origins = self.setup.origins.as_deref().unwrap_or_default();
         for origin in origins {

@@ -21,7 +21,6 @@ pub(super) const MAX_ENTRIES: usize = 256;
 const MAX_NAME_BYTES: usize = 64;
 /// These already have a meaning as a decision's owner or as a mail address, as does a task's id.
 const RESERVED_NAMES: [&str; 3] = [HUMAN, "host", "creditor"];
-const DEFAULT_MAX_OUTPUT_TOKENS: u64 = 16_000;
 const PATTERN_HINT: &str = "fix the pattern";
 
 impl Team {
@@ -54,7 +53,8 @@ impl Team {
             validate_command("deploys", name, deploy.command.as_deref(), deploy.cwd.as_deref(), None)
         })?;
         spec.validate_outside_tables(|decision| decides.contains_key(decision))?;
-        let models = build_table("models", &spec.models, build_model)?;
+        let models = build_table("models", &spec.models, |key, model| build_model(key, model, rules))?;
+        let agents = build_table("agents", &spec.agents, super::AgentSpec::build)?;
 
         let joined = |key: &str, own: &[String], also: &Option<Vec<String>>| {
             let also = also.as_deref().unwrap_or_default();
@@ -91,6 +91,7 @@ impl Team {
             checks,
             commands,
             models,
+            agents,
             roles,
             topics,
             decides,
@@ -340,12 +341,12 @@ fn validate_online_command(team: &TeamSpec, name: &str, spec: &CommandSpec) -> R
     Ok(())
 }
 
-fn build_model(key: &str, spec: &ModelSpec) -> Result<Model, TeamError> {
+fn build_model(key: &str, spec: &ModelSpec, rules: Rules) -> Result<Model, TeamError> {
     Ok(Model {
         key: key.to_owned(),
         provider: required(spec.provider)?,
         name: required(spec.name.clone())?,
-        max_output: spec.max_output.map_or(DEFAULT_MAX_OUTPUT_TOKENS, u64::from),
+        max_output: spec.max_output.map_or(super::defaults::max_output(rules), u64::from),
         spec: spec.clone(),
     })
 }
@@ -417,7 +418,7 @@ fn validate_command(
 }
 
 /// Whether a command line can be given to a shell.
-fn is_runnable(line: &str) -> bool {
+pub(super) fn is_runnable(line: &str) -> bool {
     !line.trim().is_empty() && !line.contains('\0')
 }
 
@@ -457,6 +458,7 @@ fn build_role(team: &TeamSpec, name: &str, spec: &RoleSpec) -> Result<Role, Team
     require_entries(&key_of(Tool::Mail), "roles", &team.roles, grant.mail.listed())?;
     require_entries(&key_of(Tool::Deploy), "deploys", &team.deploys, grant.deploy.listed())?;
     team.choose_model(name, &mut grant)?;
+    team.choose_agent(name, &mut grant)?;
     team.validate_network_grants(name, &grant)?;
     let config = crate::types::json::value(&spec.config);
     Ok(Role { job, component, config, grant: grant.into(), money: spec.budget.money })

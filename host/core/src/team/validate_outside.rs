@@ -3,23 +3,19 @@
 use url::Url;
 
 use super::source::TeamError;
-use super::{Grant, McpSpec, ModelSpec, TeamSpec};
-use crate::types::{Prices, Provider, Tool, text};
+use super::{Grant, McpSpec, TeamSpec};
+use crate::types::{Prices, Tool, text};
 
 impl TeamSpec {
     /// Validates `[models]` and `[mcp]`, and every `key-env` and `ask`.
     pub(super) fn validate_outside_tables(&self, is_decision: impl Fn(&str) -> bool) -> Result<(), TeamError> {
         for (name, model) in &self.models {
-            validate_model(name, model)?;
-        }
-
-        for (name, model) in &self.models {
-            validate_key_env(&format!("models.{name}"), model.key_env.as_deref())?;
+            model.validate(name)?;
         }
         for (name, server) in &self.mcp {
-            validate_key_env(&format!("mcp.{name}"), server.key_env.as_deref())?;
+            validate_variable(&format!("mcp.{name}"), "key-env", server.key_env.as_deref())?;
         }
-        validate_key_env("setup", self.setup.key_env.as_deref())?;
+        validate_variable("setup", "key-env", self.setup.key_env.as_deref())?;
 
         for (name, server) in &self.mcp {
             validate_mcp_server(name, server)?;
@@ -81,26 +77,6 @@ impl TeamSpec {
     }
 }
 
-fn validate_model(name: &str, model: &ModelSpec) -> Result<(), TeamError> {
-    let missing = |key: &str, example: &str| {
-        TeamError::new(
-            &["models", name],
-            format!("the model `{name}` has no `{key}`"),
-            format!("add `{key} = \"{example}\"`, or give `--model` and `--base-url`"),
-        )
-    };
-    let provider = model.provider.ok_or_else(|| missing("provider", "anthropic"))?;
-    if model.name.as_ref().is_none_or(|name| name.trim().is_empty()) {
-        return Err(missing("name", "NAME"));
-    }
-    if let Some(url) = &model.base_url {
-        parse_url(&["models", name, "base-url"], url)?;
-    } else if provider == Provider::Compatible {
-        return Err(missing("base-url", "http://localhost:11434"));
-    }
-    model.prices.map_or(Ok(()), |prices| validate_prices(&["models", name, "prices"], prices))
-}
-
 pub(crate) fn validate_prices(key: &[&str], prices: Prices) -> Result<(), TeamError> {
     if !prices.are_valid() {
         return Err(TeamError::new(key, "a price must be a number of 0 or more", "give it for a million tokens"));
@@ -108,11 +84,11 @@ pub(crate) fn validate_prices(key: &[&str], prices: Prices) -> Result<(), TeamEr
     Ok(())
 }
 
-fn validate_key_env(table: &str, variable: Option<&str>) -> Result<(), TeamError> {
+pub(super) fn validate_variable(table: &str, key: &str, variable: Option<&str>) -> Result<(), TeamError> {
     let Some(variable) = variable else { return Ok(()) };
     if variable.is_empty() || !variable.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         // The error doesn't quote the line, because the user may have put the key itself there.
-        let message = format!("`key-env` of [{table}] is not a variable's name");
+        let message = format!("`{key}` of [{table}] is not a variable's name");
         return Err(TeamError::new(&[], message, "name the variable that holds the key, never the key"));
     }
     Ok(())
@@ -139,7 +115,7 @@ pub(crate) fn validate_origin(key: &[&str], given: &str) -> Result<(), TeamError
 }
 
 /// Parses an HTTP or HTTPS URL that has no user, password or query.
-fn parse_url(key: &[&str], given: &str) -> Result<Url, TeamError> {
+pub(super) fn parse_url(key: &[&str], given: &str) -> Result<Url, TeamError> {
     let url = Url::parse(given).ok().filter(|url| ["http", "https"].contains(&url.scheme()) && url.has_host());
     let Some(url) = url else {
         let message = format!("`{}` is not an http or https address", text::clip(given, 200));
@@ -149,7 +125,8 @@ fn parse_url(key: &[&str], given: &str) -> Result<Url, TeamError> {
     // error doesn't quote the line.
     if url.password().is_some() || !url.username().is_empty() || url.query().is_some() {
         let message = format!("`{}` holds a user, a password or a query", key.join("."));
-        return Err(TeamError::new(&[], message, "put a key in a variable, and name that with `key-env`"));
+        let hint = "put a key in a variable, and name that with `key-env`; a model's other parameters go in `query`";
+        return Err(TeamError::new(&[], message, hint));
     }
     Ok(url)
 }

@@ -26,6 +26,35 @@ impl Provider {
             Self::Compatible => None,
         }
     }
+
+    /// The variable with which the vendor's own clients are pointed at another server.
+    pub fn base_url_variable(self) -> Option<&'static str> {
+        match self {
+            Self::Anthropic => Some("ANTHROPIC_BASE_URL"),
+            Self::Openai => Some("OPENAI_BASE_URL"),
+            Self::Compatible => None,
+        }
+    }
+
+    /// What people call its API.
+    pub fn api(self) -> &'static str {
+        match self {
+            Self::Anthropic => "Anthropic's Messages API",
+            Self::Openai => "OpenAI's Responses API",
+            Self::Compatible => "the Chat Completions API",
+        }
+    }
+}
+
+/// Its name in a team file.
+impl std::fmt::Display for Provider {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Anthropic => "anthropic",
+            Self::Openai => "openai",
+            Self::Compatible => "compatible",
+        })
+    }
 }
 
 /// A model's prices for a million tokens.

@@ -253,8 +253,20 @@ pub enum Refusal {
         "the server read only {tokens} tokens and silently dropped the rest of the brief; give the model a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH)"
     )]
     BriefCutByServer { tokens: u64 },
+    #[error("the model refused to answer: {}", clip(.reason, 500))]
+    ModelDeclined { reason: String },
     #[error("the brief alone doesn't fit the model's context; give the model a larger one")]
     BriefTooLong,
+
+    // An outside agent's calls to its model.
+    #[error("an agent may only send `POST {route}`, and not `{asked}`")]
+    AgentRouteNotAllowed { asked: String, route: String },
+    #[error("a request may be {}", size(*.limit as u64))]
+    AgentRequestTooLarge { limit: usize },
+    #[error(
+        "`{place}` has something of the type `{kind}`, and an agent may send only inline content and tools that it runs itself"
+    )]
+    AgentContentNotAllowed { place: String, kind: String },
 }
 
 fn joined(parts: &[impl ToString]) -> String {

@@ -122,7 +122,9 @@ impl Refusal {
             | McpArgumentsNotAnObject
             | BadUrl { .. }
             | BadChatTool { .. }
+            | ModelDeclined { .. }
             | ModelRefused { .. } => Code::Invalid,
+            AgentRouteNotAllowed { .. } | AgentContentNotAllowed { .. } => Code::Denied,
             OverlappingWriters { .. }
             | CannotRevise { .. }
             | AlreadyRevised { .. }
@@ -155,6 +157,7 @@ impl Refusal {
             | PageTooLarge
             | TooManyChatTools { .. }
             | BriefCutByServer { .. }
+            | AgentRequestTooLarge { .. }
             | BriefTooLong => Code::TooLarge,
             TasksTooDeep { .. }
             | TooManyTasks { .. }

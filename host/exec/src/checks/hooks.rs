@@ -46,9 +46,9 @@ pub struct Plan<'a> {
     pub build: Option<&'a str>,
     /// Whether what the command writes is kept.
     pub keeps: bool,
+    /// Whether test runners are to report to the host. An outside agent's are left as they are.
+    pub reads_tests: bool,
     pub rerun: Option<Rerun<'a>>,
-    /// Whether the copy's `.git` has its index yet.
-    pub has_index: bool,
 }
 
 fn quoted(path: &Path) -> Result<String> {
@@ -63,7 +63,14 @@ fn write_hook(folder: &Path, name: &str, text: &str) -> std::io::Result<()> {
 }
 
 /// Writes the hooks into `work`, adds their variables to `variables`, and returns the command line that runs the job.
-pub fn install(plan: &Plan, work: &Path, inside: &SandboxPaths, variables: &mut Variables) -> Result<String> {
+/// `has_index` says whether the copy's `.git` has its index yet.
+pub fn install(
+    plan: &Plan,
+    has_index: bool,
+    work: &Path,
+    inside: &SandboxPaths,
+    variables: &mut Variables,
+) -> Result<String> {
     // The host writes the hooks to `folder`, and the command sees that folder as `hooks`.
     let folder = work.join("hooks");
     let hooks = inside.work.join("hooks");
@@ -75,10 +82,10 @@ pub fn install(plan: &Plan, work: &Path, inside: &SandboxPaths, variables: &mut 
 
     // The wrapper script for each program, by the program's name.
     let mut wrappers = BTreeMap::new();
-    if !plan.has_index {
+    if !has_index {
         wrappers.insert("git", "git.sh");
     }
-    for runner in runners::ALL {
+    for runner in runners::ALL.iter().filter(|_| plan.reads_tests) {
         runner.prepare(variables, &hooks, plan.job.report.is_none().then_some(&reports));
         if let Some((programs, wrapper)) = runner.wrapper() {
             wrappers.extend(programs.iter().map(|name| (*name, wrapper)));
@@ -116,7 +123,7 @@ pub fn install(plan: &Plan, work: &Path, inside: &SandboxPaths, variables: &mut 
     if plan.job.report.is_some() {
         hook_variables.push(("REMIT_OWN_REPORT", "1".into()));
     }
-    if !plan.has_index {
+    if !has_index {
         hook_variables.push(("REMIT_GIT_DIR", inside.copy.join(".git").into()));
     }
     variables.extend(hook_variables.into_iter().map(|(name, value)| (name.to_owned(), value)));

@@ -2,6 +2,7 @@
 //!
 //! A result depends on a tree, a command line and the environment.
 
+mod agents;
 mod caches;
 mod copy;
 mod dependencies;
@@ -19,6 +20,7 @@ mod sources;
 mod work_dir;
 mod written;
 
+pub use agents::{AgentJob, check_agents, try_agent};
 pub use caches::CacheStore;
 pub use dependencies::carried_from_checkout;
 pub use install::input_files;

@@ -22,7 +22,7 @@ use super::reports::{self, Artifacts, Results, files};
 use super::work_dir::{History, WorkDir};
 use super::written::{self, Keep, Written};
 use super::{CommandJob, runners, shell};
-use crate::sandbox::{Environment, Launch, ProcessResult, Sandbox, SandboxConfig};
+use crate::sandbox::{Environment, Launch, ProcessResult, Sandbox, SandboxConfig, Variables};
 
 /// How much of a command's output is kept. Longer output loses its middle.
 const KEPT_BYTES: usize = 256 << 10;
@@ -72,6 +72,16 @@ struct FinishedCommand {
     work_dir: WorkDir,
     process: ProcessResult,
     unopened: Option<Vec<String>>,
+}
+
+/// A copy and its hooks, ready for a command to run on.
+pub(super) struct ReadyCopy {
+    pub work_dir: WorkDir,
+    /// The command line that runs the job through its hooks.
+    pub line: String,
+    pub variables: Variables,
+    /// The folder of objects that the copy's `.git` borrows.
+    pub git_objects: PathBuf,
 }
 
 impl Runner {
@@ -164,26 +174,34 @@ impl Runner {
         }
         let mut written = Written::default();
         if let Some(keep) = keep.filter(|_| process.stopped.is_none()) {
-            let overlay = self.sandbox.uses_overlays().then(|| self.sandbox.written_dir(work_dir.folders()));
-            let collect = || {
-                let built = work.join(hooks::BUILT).symlink_metadata().ok();
-                written::collect(
-                    &self.workspace,
-                    &mut work_dir.copy,
-                    overlay.as_deref(),
-                    &keep,
-                    &environment.carried,
-                    built,
-                )
-            };
-            written = blocking(collect).context("can't read what the command wrote")?;
+            written = self.collect_written(&mut work_dir, &keep, environment)?;
         }
         let is_base = job.tree == job.view.base && job.installed_from.is_none();
         if job.role.is_none() && is_base && process.stopped.is_none() {
             work_dir = tokio::task::spawn_blocking(move || work_dir.keep_build(job.view).map(|()| work_dir)).await??;
         }
-        lock(&self.idle).push(work_dir);
+        self.release(work_dir);
         Ok((CommandResult { millis: started.elapsed().as_millis() as Millis, ..outcome }, written))
+    }
+
+    /// Finds what the command that has just ended wrote to its copy.
+    pub(super) fn collect_written(
+        &self,
+        work_dir: &mut WorkDir,
+        keep: &Keep,
+        environment: &Environment,
+    ) -> Result<Written> {
+        let overlay = self.sandbox.uses_overlays().then(|| self.sandbox.written_dir(work_dir.folders()));
+        let collect = || {
+            let built = work_dir.folders().work().join(hooks::BUILT).symlink_metadata().ok();
+            written::collect(&self.workspace, &mut work_dir.copy, overlay.as_deref(), keep, &environment.carried, built)
+        };
+        blocking(collect).context("can't read what the command wrote")
+    }
+
+    /// Lets the next command use a work directory.
+    pub(super) fn release(&self, work_dir: WorkDir) {
+        lock(&self.idle).push(work_dir);
     }
 
     /// Runs `tests` up to `rounds` times, without the other tests if the runner allows. No round begins after `time`.
@@ -202,7 +220,7 @@ impl Runner {
         let FinishedCommand { work_dir, process, .. } =
             Box::pin(self.launch(job, &prepared.environment, Some(Rerun { tests, rounds, time }), false)).await?;
         let repeated = blocking(|| self.read_rounds(&work_dir, job, rounds, &process));
-        lock(&self.idle).push(work_dir);
+        self.release(work_dir);
         Ok(repeated)
     }
 
@@ -229,20 +247,14 @@ impl Runner {
         repeated
     }
 
-    /// Prepares a copy with its hooks, and runs the command on it.
-    async fn launch(
-        &self,
-        job: CommandJob<'_>,
-        environment: &Environment,
-        rerun: Option<Rerun<'_>>,
-        keeps: bool,
-    ) -> Result<FinishedCommand> {
-        let mut work_dir = blocking(|| self.work_dir_for(job.role))?;
-        let CommandJob { tree, view, .. } = job;
-        let role = job.role.map(str::to_owned);
+    /// Makes a copy of the job's tree, and installs its hooks.
+    pub(super) async fn prepare_copy(&self, plan: hooks::Plan<'_>) -> Result<ReadyCopy> {
+        let CommandJob { tree, view, role, .. } = plan.job;
+        let mut work_dir = blocking(|| self.work_dir_for(role))?;
+        let role = role.map(str::to_owned);
         let scrub = !self.sandbox.uses_overlays();
         let history = self.history.clone();
-        let untracked: Vec<_> = environment.carried.iter().map(|carried| carried.path.clone()).collect();
+        let untracked: Vec<_> = plan.environment.carried.iter().map(|carried| carried.path.clone()).collect();
         let (work_dir, git) = self
             .workspace
             .off_thread(move |workspace| {
@@ -254,17 +266,25 @@ impl Runner {
             .context("can't make a copy to run the command on")?;
 
         let folders = work_dir.folders();
-        let mut variables = self.sandbox.variables(environment, folders)?;
-        let plan = hooks::Plan {
-            job,
-            environment,
-            build: self.team.spec.setup.build.as_deref(),
-            keeps,
-            rerun,
-            has_index: git.has_index,
-        };
-        let line =
-            blocking(|| hooks::install(&plan, &folders.work(), &self.sandbox.paths_inside(folders), &mut variables))?;
+        let mut variables = self.sandbox.variables(plan.environment, folders)?;
+        let inside = self.sandbox.paths_inside(folders);
+        let line = blocking(|| hooks::install(&plan, git.has_index, &folders.work(), &inside, &mut variables))?;
+        Ok(ReadyCopy { work_dir, line, variables, git_objects: git.objects })
+    }
+
+    /// Prepares a copy with its hooks, and runs the command on it.
+    async fn launch(
+        &self,
+        job: CommandJob<'_>,
+        environment: &Environment,
+        rerun: Option<Rerun<'_>>,
+        keeps: bool,
+    ) -> Result<FinishedCommand> {
+        let CommandJob { tree, view, .. } = job;
+        let build = self.team.spec.setup.build.as_deref();
+        let plan = hooks::Plan { job, environment, build, keeps, reads_tests: true, rerun };
+        let ReadyCopy { work_dir, line, variables, git_objects } = self.prepare_copy(plan).await?;
+        let folders = work_dir.folders();
         let watch = match job.role {
             None => blocking(|| anyhow::Ok(Watch::start(folders.copy, &self.workspace.deltas(view.base, tree)?)))?,
             Some(_) => None,
@@ -273,7 +293,7 @@ impl Runner {
             args: job.args,
             cwd: job.cwd,
             variables,
-            extra_readable: Some(&git.objects),
+            extra_readable: Some(&git_objects),
             timeout: Duration::from_millis(job.timeout),
             on_output: &|line| self.record_output(line),
             ..self.sandbox.default_launch(&line, folders, environment)?
@@ -347,7 +367,7 @@ impl Runner {
 }
 
 /// The result of a command that never ran, because `[setup]` failed on a change's inputs and printed `text`.
-fn setup_failure(text: String) -> CommandResult {
+pub(super) fn setup_failure(text: String) -> CommandResult {
     CommandResult {
         exit_code: Some(1),
         text,

@@ -32,6 +32,7 @@ const FIXED_VARIABLES: [(&str, &str); 12] = [
 ];
 
 /// The installed packages and the toolchains that commands may use.
+#[derive(Clone)]
 pub struct Environment {
     pub carried: Vec<Carried>,
     pub(super) toolchains: Toolchains,
@@ -135,6 +136,14 @@ impl Sandbox {
 }
 
 impl Environment {
+    /// This environment, in which an outside agent's programs and scripts are readable too.
+    pub fn with_agent(&self, programs: &[PathBuf], scripts: &[PathBuf]) -> Self {
+        let mut environment = self.clone();
+        programs.iter().for_each(|program| environment.toolchains.allow_agent(program));
+        scripts.iter().for_each(|script| environment.toolchains.allow_with_link_target(script));
+        environment
+    }
+
     /// The paths that commands can read and that belong to the user, as opposed to the system.
     pub fn readable_user_paths(&self) -> &[PathBuf] {
         self.toolchains.readable_user_paths()

@@ -31,7 +31,7 @@ use remit_core::types::problem;
 use remit_store::blocking;
 pub use scratch_dir::{ScratchDir, sweep};
 use tokio::process::Command;
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 pub use toolchains::which;
 
 /// Where a command's `work` folder appears when the sandbox uses overlays.
@@ -110,6 +110,8 @@ pub struct Launch<'a> {
     /// Ports on the command's own loopback on which the host is to listen.
     pub listen: Option<Listen>,
     pub timeout: Duration,
+    /// Kills the command when it is notified.
+    pub stop: Option<&'a Notify>,
     /// Called with the latest line of output.
     pub on_output: &'a (dyn Fn(&str) + Sync),
 }
@@ -209,6 +211,7 @@ impl Sandbox {
             extra_readable: None,
             keeps_writes: false,
             listen: None,
+            stop: None,
             timeout: Duration::from_secs(30),
             on_output: &|_| {},
         })
@@ -269,7 +272,8 @@ impl Sandbox {
         if launch.keeps_writes || !self.uses_overlays() {
             metered_folders.push(folders.copy.to_owned());
         }
-        let limits = process::ProcessLimits { timeout: launch.timeout, limits: self.limits, metered_folders };
+        let limits =
+            process::ProcessLimits { timeout: launch.timeout, limits: self.limits, metered_folders, stop: launch.stop };
         let listen = async {
             match pending_listeners {
                 Some(pending) => pending.open().await,

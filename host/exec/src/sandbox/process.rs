@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use futures_util::future::OptionFuture;
 use remit_core::checks::Limit;
 use remit_core::team::Limits;
 use remit_core::types::Millis;
@@ -13,6 +14,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::Command;
+use tokio::sync::Notify;
 
 use super::{disk, spawner, watch};
 
@@ -39,11 +41,13 @@ pub struct ProcessResult {
 }
 
 /// The limits that [`supervise`] enforces.
-pub struct ProcessLimits {
+pub struct ProcessLimits<'a> {
     pub timeout: Duration,
     pub limits: Limits,
     /// The folders in which the command's writes count towards its disk limit.
     pub metered_folders: Vec<PathBuf>,
+    /// Kills the command when it is notified.
+    pub stop: Option<&'a Notify>,
 }
 
 /// Appends `"$@"` to the line, if there are arguments and the line doesn't already say where they go.
@@ -71,10 +75,10 @@ impl Drop for ProcessGroup {
 /// Runs the command until it ends or exceeds a limit. `on_output` is called with the latest line that it has printed.
 pub async fn supervise(
     mut command: Command,
-    limits: ProcessLimits,
+    limits: ProcessLimits<'_>,
     on_output: &(dyn Fn(&str) + Sync),
 ) -> Result<ProcessResult> {
-    let ProcessLimits { timeout, limits, metered_folders } = limits;
+    let ProcessLimits { timeout, limits, metered_folders, stop } = limits;
     let (reader, writer) = std::io::pipe()?;
     command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
     let mut child = spawner::spawn(command).await.context("can't start the command")?;
@@ -108,6 +112,7 @@ pub async fn supervise(
             None
         }
         () = tokio::time::sleep(timeout) => Some(Limit::Time(timeout.as_millis() as Millis)),
+        Some(()) = OptionFuture::from(stop.map(Notify::notified)) => None,
         () = too_much_output => Some(Limit::Output(limits.command_output)),
         measured = disk.wait_until_over(limits.command_disk) => {
             measured?;

@@ -21,7 +21,7 @@ impl Sandbox {
         command.args(process::shell_arguments(cwd, line, &[]));
         command.env_clear().envs(self.env.all().filter(|(name, _)| withheld.iter().all(|key| name != key)));
         confine::start_in_new_session(&mut command, self.limits, None);
-        let limits = process::ProcessLimits { timeout, limits: self.limits, metered_folders: Vec::new() };
+        let limits = process::ProcessLimits { timeout, limits: self.limits, metered_folders: Vec::new(), stop: None };
         process::supervise(command, limits, &|_| {}).await
     }
 }

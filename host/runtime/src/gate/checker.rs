@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
@@ -10,7 +11,7 @@ use remit_core::env::HostEnv;
 use remit_core::journal::Record;
 use remit_core::team::{Check, PathFilter, Rules, Team};
 use remit_core::types::{Digest, Globs, ObjectId, Refusal, Tool, json, lock};
-use remit_exec::checks::{CommandJob, Keep, Project, Runner, View, Written};
+use remit_exec::checks::{CommandJob, Keep, Project, Runner, View, Written, check_agents};
 use remit_store::blocking;
 use remit_store::journal::Journal;
 use remit_store::workspace::{Mode, Workspace};
@@ -184,6 +185,11 @@ impl Checker {
 
     pub fn runner(&self) -> Result<&Runner> {
         self.runner.as_ref().context("the team has no commands")
+    }
+
+    /// Fails unless each outside agent that a role holds can be started here. `root` is the user's checkout.
+    pub fn check_agents(&self, root: &Path) -> Result<()> {
+        self.runner.as_ref().map_or(Ok(()), |runner| blocking(|| check_agents(&self.team, &runner.sandbox, root)))
     }
 
     /// Records all later results in this journal.

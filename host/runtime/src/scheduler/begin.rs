@@ -99,6 +99,7 @@ impl Run {
         let base_was_named = start.commit == Some(base) && start.earlier_repository.is_none();
         let base_commit = BaseCommit { commit: base, was_named: base_was_named, first: first_base };
         let checker = new_checker(host, team.clone(), Arc::new(workspace), &checkout.root, base_commit).await?;
+        checker.check_agents(&checkout.root)?;
         for warning in policies::check_hidden_files(&team, &checker.workspace, base)? {
             observer.notify(StartupStep::Warning(&warning));
         }

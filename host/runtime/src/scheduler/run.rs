@@ -10,7 +10,7 @@ use remit_core::keys::SigningKey;
 use remit_core::ledger::Note;
 use remit_core::policy::Policies;
 use remit_core::team::{Rules, Team};
-use remit_core::types::{AgentId, Hint, Millis, ObjectId, problem};
+use remit_core::types::{AgentId, Hint, Millis, ObjectId, Tool, problem};
 use remit_exec::checks::{CacheStore, Runner, RunnerConfig, input_files};
 use remit_store::blocking;
 use remit_store::home::BUILDS;
@@ -86,6 +86,7 @@ impl Run {
             }
         }
         let checker = new_checker(host, team, workspace, &header.root, BaseCommit::of(&header)).await?;
+        checker.check_agents(&header.root)?;
         checker.set_journal(&driver.journal);
         checker.restore_results(results);
         let (context, signals) = RunContext::new(header, driver.journal.clone(), checker, services);
@@ -149,7 +150,7 @@ impl BaseCommit {
     }
 }
 
-/// Makes a run's checker. It gets a sandbox only if the team has checks or commands to run in one.
+/// Makes a run's checker. It gets a sandbox only if the team has checks, commands or an agent to run in one.
 pub(super) async fn new_checker(
     host: &Host,
     team: Arc<Team>,
@@ -158,7 +159,7 @@ pub(super) async fn new_checker(
     base: BaseCommit,
 ) -> Result<Checker> {
     let mut checker = Checker::new(team.clone(), workspace.clone(), base.commit, host.env().clone())?;
-    if team.checks.is_empty() && team.commands.is_empty() {
+    if team.checks.is_empty() && team.commands.is_empty() && team.holders(Tool::Agent).next().is_none() {
         return Ok(checker);
     }
     let inputs_in = |commit| input_files(&workspace, &team.setup_inputs, workspace.tree_of(commit)?);

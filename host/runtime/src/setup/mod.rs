@@ -1,11 +1,13 @@
 //! Turns what a caller asks for into what the scheduler needs: a team, its components, a goal and a base.
 
+mod agents;
 mod checks;
 mod commands;
 mod components;
 mod follow_up;
 mod items;
 pub mod keys;
+mod models;
 pub mod policies;
 mod request;
 mod team;
@@ -15,6 +17,7 @@ pub mod trust;
 pub use checks::{guess_check, propose_setup};
 pub use commands::propose_commands;
 pub use components::{check_signer, find_component, load_components, pull_component};
+pub use models::{ModelOptions, use_gateways};
 pub use request::RunRequest;
-pub use team::{ChosenTeam, ModelOptions, TeamOptions};
+pub use team::{ChosenTeam, TeamOptions};
 pub use team_files::FILE_NAME;

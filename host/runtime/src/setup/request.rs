@@ -151,7 +151,7 @@ impl RunRequest {
         let needs_a_check = writes && chosen.file.spec.checks.is_empty();
         let no_check_found =
             if needs_a_check { guess_check(host.env(), &mut chosen.file, &checkout, &start).err() } else { None };
-        chosen.add_commands(host.env(), Some((&checkout, &start)))?;
+        chosen.complete(host.env(), Some((&checkout, &start)))?;
         let team = Arc::new(policies.tighten(chosen.file.build()?)?);
         let order = Order {
             job: team.start.clone(),

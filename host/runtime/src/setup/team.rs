@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use remit_core::env::HostEnv;
 use remit_core::team::TeamFile;
-use remit_core::types::{Digest, Provider, Tool, problem, text};
+use remit_core::types::{Digest, Tool, problem, text};
 use remit_store::workspace::{Checkout, Start};
 
 use super::checks::{project, set_checks};
 use super::commands::{add_dev_commands, coder_commands, forget_dev_commands};
 use super::team_files::{self, FILE_NAME, named};
+use super::{ModelOptions, agents, use_gateways};
 
 /// The built-in team for a ticket, where a model is named.
 const DEFAULT_TEAM: &str = "develop";
@@ -27,48 +28,13 @@ pub struct TeamOptions {
     pub team_from: Option<String>,
     /// Roles, each with the component to use instead of the team's.
     pub roles: Vec<(String, String)>,
+    /// Outside agents, each as `NAME` for the coder's seat or as `ROLE=NAME`.
+    pub agents: Vec<String>,
     /// Commands that replace the team's checks.
     pub checks: Vec<String>,
     pub model: ModelOptions,
     /// Policies that apply besides the machine's.
     pub policies: Vec<PathBuf>,
-}
-
-/// Changes to the team's default model.
-#[derive(Clone, Debug, Default)]
-pub struct ModelOptions {
-    /// `PROVIDER:NAME`
-    pub model: Option<String>,
-    pub base_url: Option<String>,
-}
-
-impl ModelOptions {
-    pub fn apply(&self, file: &mut TeamFile) -> Result<()> {
-        if let Some(given) = &self.model {
-            let parsed = given.split_once(':').and_then(|(provider, name)| {
-                Some((serde_json::from_value::<Provider>(provider.into()).ok()?, name.trim()))
-            });
-            let (provider, name) = parsed.filter(|(_, name)| !name.is_empty()).ok_or_else(|| {
-                let hint = "write anthropic:NAME or openai:NAME; for Ollama, llama.cpp, vLLM or OpenRouter, compatible:NAME with `--base-url URL`";
-                problem(format!("`{}` is not PROVIDER:NAME", text::clip(given, 100)), hint)
-            })?;
-            // The file's address and key only apply to the provider that it names, and its prices to the model.
-            let model = file.spec.models.entry("default".into()).or_default();
-            if model.provider != Some(provider) {
-                *model = Default::default();
-            }
-            model.prices = model.prices.filter(|_| model.name.as_deref() == Some(name));
-            model.provider = Some(provider);
-            model.name = Some(name.to_owned());
-        }
-        if let Some(url) = &self.base_url {
-            let model = file.spec.models.get_mut("default").ok_or_else(|| {
-                problem("`--base-url` is for a model, and none is named", "add `--model compatible:NAME`")
-            })?;
-            model.base_url = Some(url.trim().to_owned());
-        }
-        Ok(())
-    }
 }
 
 /// A team file, with the options applied.
@@ -124,12 +90,17 @@ impl TeamOptions {
 
     /// The built-in team that is used where there is no team file.
     pub fn default_team(&self) -> &'static str {
-        if self.model.model.is_some() { DEFAULT_TEAM } else { "offline" }
+        if self.model.model.is_some() || !self.agents.is_empty() { DEFAULT_TEAM } else { "offline" }
     }
 
     /// Makes the changes that the options ask for.
     pub(super) fn apply_to(&self, mut chosen: ChosenTeam) -> Result<ChosenTeam> {
         let file = &mut chosen.file;
+        for agent in &self.agents {
+            let role = agents::seat(&mut file.spec, agent)?;
+            chosen.stored.remove(&role);
+            chosen.replaced_roles.push(role);
+        }
         for (name, component) in &self.roles {
             let hint = format!("`--role` takes one of {}", text::list(file.spec.roles.keys()));
             let role =
@@ -160,8 +131,10 @@ impl From<TeamFile> for ChosenTeam {
 }
 
 impl ChosenTeam {
-    /// Adds the commands that the team has without naming them. Call this once its checks are known.
-    pub fn add_commands(&mut self, env: &HostEnv, repository: Option<(&Checkout, &Start)>) -> Result<()> {
+    /// Adds what the team has without naming it: commands, and the gateways that the environment names. Call this once its
+    /// checks are known.
+    pub fn complete(&mut self, env: &HostEnv, repository: Option<(&Checkout, &Start)>) -> Result<()> {
+        use_gateways(&mut self.file.spec, env)?;
         if !self.file.grants(Tool::Exec) {
             return Ok(());
         }

@@ -72,8 +72,10 @@ struct State {
     calls: usize,
     /// The total size of their arguments and results.
     bytes: u64,
-    /// When the last call returned. It is `None` during a call.
-    quiet_since: Option<Instant>,
+    /// When the last call returned.
+    quiet_since: Instant,
+    /// How many calls are under way. Those that the host makes for an outside agent are inside the role's own.
+    open_calls: usize,
     /// An error from reading the clock. A clock can't trap, so the agent is stopped at the next opportunity.
     pending_stop: Option<GuestStop>,
     /// Whether the agent has made a call that differs from the recorded one.
@@ -105,7 +107,8 @@ impl CallLog {
             recorded,
             calls: 0,
             bytes: 0,
-            quiet_since: Some(Instant::now()),
+            quiet_since: Instant::now(),
+            open_calls: 0,
             pending_stop: None,
             has_diverged: false,
         };
@@ -156,6 +159,16 @@ impl CallLog {
         match serde_json::from_str(&call.result) {
             Ok(result) => Ok(Some(result)),
             Err(_) => Err(diverged(Divergence::UnreadableResult { name: call.name })),
+        }
+    }
+
+    /// Passes over the next recorded calls, for as long as they have one of these names. They still count against the
+    /// agent's limits.
+    pub fn skip_recorded(&self, names: &[&str]) {
+        let mut state = lock(&self.state);
+        while let Some(call) = state.recorded.calls.pop_front_if(|call| names.contains(&call.name.as_str())) {
+            state.calls += 1;
+            state.bytes += call.result.len() as u64;
         }
     }
 
@@ -225,14 +238,17 @@ impl CallLog {
 
     /// Stops the timer for the `quiet` limit. It starts again from zero when the guard is dropped.
     pub fn suspend_quiet_timer(&self) -> QuietTimerGuard<'_> {
-        lock(&self.state).quiet_since = None;
+        lock(&self.state).open_calls += 1;
         QuietTimerGuard(self)
     }
 
     /// Resolves once the agent has gone for `limit` without calling the host.
     pub async fn wait_until_quiet_for(&self, limit: Duration) {
         loop {
-            let quiet = lock(&self.state).quiet_since.map_or(Duration::ZERO, |since| since.elapsed());
+            let quiet = match &*lock(&self.state) {
+                State { open_calls: 0, quiet_since, .. } => quiet_since.elapsed(),
+                _ => Duration::ZERO,
+            };
             if quiet >= limit {
                 return;
             }
@@ -273,7 +289,9 @@ pub struct QuietTimerGuard<'a>(&'a CallLog);
 
 impl Drop for QuietTimerGuard<'_> {
     fn drop(&mut self) {
-        lock(&self.0.state).quiet_since = Some(Instant::now());
+        let mut state = lock(&self.0.state);
+        state.open_calls -= 1;
+        state.quiet_since = Instant::now();
     }
 }
 

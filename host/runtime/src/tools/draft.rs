@@ -21,6 +21,8 @@ pub(super) struct Kept {
     pub bytes: usize,
     /// Tells the role what was kept, and what was not.
     pub notes: String,
+    /// A sentence for each change that was not kept, and that no ignore rule covers.
+    pub left_out: Vec<String>,
 }
 
 impl AgentContext {
@@ -144,12 +146,13 @@ impl AgentContext {
             notes +=
                 &format!("[remit did not keep what the base's .gitignore covers: {}]\n", text::list(&written.ignored));
         }
-        for (path, why) in left_out.iter().take(MAX_LEFT_OUT_LISTED) {
-            notes += &format!("[remit did not keep `{}`: {why}]\n", text::one_line(path, 200));
-        }
+        let describe = |(path, why): &(String, String)| format!("did not keep `{}`: {why}", text::one_line(path, 200));
+        let mut sentences: Vec<_> = left_out.iter().take(MAX_LEFT_OUT_LISTED).map(describe).collect();
         if left_out.len() > MAX_LEFT_OUT_LISTED {
-            notes += &format!("[nor {} more]\n", left_out.len() - MAX_LEFT_OUT_LISTED);
+            sentences.push(format!("did not keep {} more", left_out.len() - MAX_LEFT_OUT_LISTED));
         }
-        Ok(Kept { tree: self.workspace().edit(without_removed, &[], &files)?, bytes: written.bytes, notes })
+        notes.extend(sentences.iter().map(|sentence| format!("[remit {sentence}]\n")));
+        let tree = self.workspace().edit(without_removed, &[], &files)?;
+        Ok(Kept { tree, bytes: written.bytes, notes, left_out: sentences })
     }
 }

@@ -43,7 +43,7 @@ struct RecordedRun {
 
 /// A draft's edits to `[setup]`'s inputs.
 #[derive(Serialize, Deserialize)]
-struct AlteredInputs {
+pub(super) struct AlteredInputs {
     request: ConsentRequest,
     changes_dependencies: bool,
     /// The lock files that have not kept up. Until they have, `[setup]` is likely to fail on the draft.
@@ -53,9 +53,16 @@ struct AlteredInputs {
 }
 
 /// Whether a command may run on the draft's version of `[setup]`'s inputs.
-enum Inputs {
+pub(super) enum Inputs {
     Unaltered,
     Altered(Box<AlteredInputs>, ConsentAnswer),
+}
+
+impl Inputs {
+    /// Whether the draft has altered them, and `[setup]` may run on its version.
+    pub fn may_be_installed(&self) -> bool {
+        matches!(self, Self::Altered(altered, ConsentAnswer::Given) if altered.stale_locks.is_empty())
+    }
 }
 
 impl exec::Host for Agent {
@@ -79,7 +86,7 @@ impl exec::Host for Agent {
         let about = describe_for_log(&name, &args);
         let is_online = context.command(&name, &args).is_ok_and(|spec| spec.is_online);
         let inputs = context.consent_to_inputs(is_online).await?;
-        if matches!(&inputs, Inputs::Altered(altered, ConsentAnswer::Given) if altered.stale_locks.is_empty()) {
+        if inputs.may_be_installed() {
             context.installed_draft = Some(context.view);
         }
         let work = context.run_command(&name, &args, timeout_ms, &inputs);
@@ -174,7 +181,7 @@ impl AgentContext {
     }
 
     /// Only an online command is worth a question now. Any other can run in the head's environment.
-    async fn consent_to_inputs(&self, may_ask: bool) -> wasmtime::Result<Inputs> {
+    pub(super) async fn consent_to_inputs(&self, may_ask: bool) -> wasmtime::Result<Inputs> {
         let Some(altered) = self.altered_inputs().await? else { return Ok(Inputs::Unaltered) };
         let answer = self.consent_to(altered.request.clone(), altered.diff.clone(), may_ask).await?;
         Ok(Inputs::Altered(Box::new(altered), answer))

@@ -47,8 +47,7 @@ impl mcp::Host for Agent {
         }
 
         let work = async {
-            let services = &context.run.services;
-            let (content, is_error) = services.server(server)?.call(tool, fields, &services.secrets).await?;
+            let (content, is_error) = context.run.services.server(server)?.call(tool, fields).await?;
             let object = context.workspace().store_blob(format!("{content:#}").as_bytes())?;
             let uri = context.cite(EvidenceSource::Mcp(name.clone()), object, None);
             Ok(Answer { content: content.to_string(), is_error, uri })

@@ -22,6 +22,7 @@ mod mail;
 mod mcp;
 mod merge;
 mod model;
+mod outside_agent;
 mod paths;
 mod read;
 mod run_context;
@@ -66,5 +67,6 @@ fn add_tool(linker: &mut Linker<Agent>, tool: Tool) -> wasmtime::Result<()> {
         Tool::Model => add!(model),
         Tool::Fetch => add!(fetch),
         Tool::Mcp => add!(mcp),
+        Tool::Agent => add!(agent),
     }
 }

@@ -12,13 +12,12 @@ use super::bindings::wit::model::{self, Turn};
 use super::context::AgentContext;
 use super::{Agent, Reply};
 
+/// The name under which a request to a model is journaled.
+pub(super) const SEND: &str = "model.send";
 const MAX_TOOLS: usize = 128;
 
 /// If the budget leaves less room than this for a reply, it counts as spent.
 const MIN_OUTPUT_TOKENS: u64 = 256;
-
-/// The stop reason of a reply that was cut off because the model's context window filled up.
-const CONTEXT_WINDOW_EXCEEDED: &str = "model_context_window_exceeded";
 
 impl model::Host for Agent {}
 
@@ -34,9 +33,9 @@ impl model::HostChat for Agent {
             }
         };
         let recorded = context.call("model.start", "", (&system, &tools, &options), work).await?;
-        let provider = context.model().await.provider;
+        let (provider, rules) = (context.model().await.provider, context.run.team.rules);
         Ok(match recorded.and(parsed.map_err(ToolError::from)) {
-            Ok(tools) => Ok(self.guest.table.push(Chat::new(provider, system, tools))?),
+            Ok(tools) => Ok(self.guest.table.push(Chat::new(provider, rules, system, tools))?),
             Err(refusal) => Err(refusal.into()),
         })
     }
@@ -103,7 +102,7 @@ fn parse_tools(tools: &[model::Tool]) -> Result<Vec<Tool>, Refusal> {
 
 impl AgentContext {
     /// Returns the role's model. Only a role that has one is linked to this tool, so a missing one pauses the run.
-    async fn model(&self) -> &Model {
+    pub(super) async fn model(&self) -> &Model {
         match self.grant.model.as_ref().and_then(|name| self.run.team.models.get(name)) {
             Some(model) => model,
             None => self.run.pause(anyhow::anyhow!("the role `{}` is linked to no model", self.role())).await,
@@ -120,7 +119,7 @@ impl AgentContext {
                 Err(refusal) => return Ok(Err(refusal)),
             };
             let work = self.send_to_server(model, chat, max_output);
-            let mut result = self.call("model.send", &model.name, turn, work).await?;
+            let mut result = self.call(SEND, &model.name, turn, work).await?;
 
             let mut was_prompt_truncated = false;
             let mut usage = Usage::default();
@@ -138,7 +137,11 @@ impl AgentContext {
 
             match result {
                 Err(refusal) => return Ok(Err(refusal)),
-                Ok(Some(response)) if !was_prompt_truncated && response.stop != CONTEXT_WINDOW_EXCEEDED => {
+                Ok(Some(Response { is_refusal: true, text, stop, .. })) => {
+                    let reason = if text.trim().is_empty() { format!("its server said only `{stop}`") } else { text };
+                    return Ok(Err(self.record_refusal("model.refusal", Refusal::ModelDeclined { reason }.into())?));
+                }
+                Ok(Some(response)) if !was_prompt_truncated && !response.has_filled_context() => {
                     chat.push_response(&response);
                     return Ok(Ok(response));
                 }
@@ -158,7 +161,11 @@ impl AgentContext {
 
     /// Reserves the tokens for one request, so that agents that share a budget can't overspend it together. Returns
     /// how many of them are left for the output.
-    async fn reserve_tokens(&self, model: &Model, input_tokens: u64) -> wasmtime::Result<Result<u64, ToolError>> {
+    pub(super) async fn reserve_tokens(
+        &self,
+        model: &Model,
+        input_tokens: u64,
+    ) -> wasmtime::Result<Result<u64, ToolError>> {
         let request = Request::Reserve {
             least: input_tokens + MIN_OUTPUT_TOKENS.min(model.max_output),
             most: input_tokens.saturating_add(model.max_output),
@@ -170,8 +177,7 @@ impl AgentContext {
 
     /// Makes one request to the model's server. Returns `None` if the server says that the chat is too long.
     async fn send_to_server(&self, model: &Model, chat: &Chat, max_output: u64) -> anyhow::Result<Option<Response>> {
-        let services = &self.run.services;
-        match services.model(&model.key)?.send(chat, max_output, &services.secrets).await {
+        match self.run.services.model(&model.key)?.send(chat, max_output).await {
             Err(error) if !error.is::<Refusal>() => self.run.pause_for_model(error).await,
             result => result,
         }

@@ -6,7 +6,8 @@ use remit_core::types::Usage;
 use serde_json::{Value, json};
 
 use super::{
-    CallIds, CallLayout, Chat, EMPTY_REPLY, Response, ToolResult, WireFormat, append, count, field, take_list, text,
+    CONTEXT_FILLED, CallIds, CallLayout, Chat, EMPTY_REPLY, Response, ToolResult, WireFormat, append, count, field,
+    take_list, text,
 };
 
 pub const VERSION: &str = "2026-10-21";
@@ -19,10 +20,6 @@ pub struct Messages;
 impl WireFormat for Messages {
     fn path(&self) -> &'static str {
         "messages"
-    }
-
-    fn default_base_url(&self) -> &'static str {
-        "https://api.anthropic.com"
     }
 
     fn request_body(&self, chat: &Chat, model: &str, max_output: u64) -> Value {
@@ -113,13 +110,13 @@ impl WireFormat for Messages {
             output_tokens: count(&usage["output_tokens"]),
             cost: None,
         };
-        let truncated = ["max_tokens", "model_context_window_exceeded", "schema_enforcement_failed", "refusal"]
-            .contains(&stop.as_str());
-        let mut response = Response { truncated, stop, usage, cache_write_tokens, ..Response::default() };
+        let truncated = ["max_tokens", CONTEXT_FILLED, "schema_enforcement_failed"].contains(&stop.as_str());
+        let is_refusal = stop == "refusal";
+        let mut response = Response { truncated, is_refusal, stop, usage, cache_write_tokens, ..Response::default() };
         let mut content = take_list(&mut reply, "content");
         // Collect the text and the calls, and keep only the blocks that the API will accept in a later request.
         content.retain_mut(|block| match text(&block["type"]) {
-            "tool_use" if truncated => false,
+            "tool_use" if truncated || is_refusal => false,
             "tool_use" => {
                 response.calls.push(ids.extract_call(block, &CALL_LAYOUT));
                 true

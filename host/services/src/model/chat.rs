@@ -3,13 +3,14 @@
 //! Providers tie a model's reasoning to everything before it, so the history is append-only. When it grows too
 //! long, a new conversation starts with the first message and a summary of the rest.
 
+use remit_core::team::Rules;
 use remit_core::types::{Provider, json, text};
 use serde_json::Value;
 
-use super::{Call, CallIds, Response, Tool, ToolResult, wire_format};
+use super::{Call, CallIds, Response, Tool, ToolResult, schema, wire_format};
 
 /// A low figure, so that estimates of tokens are too high rather than too low.
-const BYTES_PER_TOKEN: u64 = 3;
+pub(super) const BYTES_PER_TOKEN: u64 = 3;
 /// No real model has a smaller context, so a count below this doesn't mean that the prompt was truncated.
 const SMALLEST_CONTEXT: u64 = 1024;
 const SUMMARY_PREFACE: &str = "Your context was full, so this is a shortened account of your work so far. All that you did still stands; \
@@ -20,6 +21,8 @@ const INSTRUCTION_PREFACE: &str =
 /// A conversation's history, in its provider's format.
 pub struct Chat {
     pub(super) provider: Provider,
+    /// A conversation of an earlier run must be rebuilt just as it was.
+    rules: Rules,
     pub(super) system: String,
     pub(super) tools: Vec<Tool>,
     pub(super) messages: Vec<Value>,
@@ -39,6 +42,8 @@ pub struct Chat {
     /// How much text has been added since the server last counted.
     new_bytes: u64,
     new_words: u64,
+    /// Whether the server may leave out earlier reasoning, as chat templates do once the user speaks again.
+    may_drop_reasoning: bool,
 }
 
 impl ToolResult {
@@ -49,16 +54,26 @@ impl ToolResult {
 }
 
 /// The text of a user's message, followed by a person's instructions.
-fn with_instructions(text: Option<&str>, instructions: &[String]) -> Option<String> {
+pub fn with_instructions(text: Option<&str>, instructions: &[String]) -> Option<String> {
     let told = instructions.iter().map(|instruction| format!("{INSTRUCTION_PREFACE}\n{instruction}"));
     let parts: Vec<_> = text.map(str::to_owned).into_iter().chain(told).collect();
     (!parts.is_empty()).then(|| parts.join("\n\n"))
 }
 
+/// Whether a message of the Chat Completions format holds a model's reasoning.
+fn has_reasoning(message: &Value) -> bool {
+    let has_field = message.as_object().is_some_and(|fields| fields.keys().any(|key| key.starts_with("reasoning")));
+    has_field || message["content"].as_str().is_some_and(|content| content.contains("</think>"))
+}
+
 impl Chat {
-    pub fn new(provider: Provider, system: String, tools: Vec<Tool>) -> Self {
+    pub fn new(provider: Provider, rules: Rules, system: String, mut tools: Vec<Tool>) -> Self {
+        if rules >= Rules::V4 {
+            tools.iter_mut().for_each(|tool| schema::make_portable(&mut tool.parameters));
+        }
         let mut chat = Self {
             provider,
+            rules,
             system,
             tools,
             messages: Vec::new(),
@@ -71,6 +86,7 @@ impl Chat {
             last_usage: None,
             new_bytes: 0,
             new_words: 0,
+            may_drop_reasoning: false,
         };
         chat.restart();
         chat
@@ -89,6 +105,7 @@ impl Chat {
             self.new_bytes += text.len() as u64 + 20;
             self.new_words += text.split_whitespace().count() as u64;
         }
+        self.may_drop_reasoning = text.is_some() && self.messages.iter().any(has_reasoning);
         self.messages.extend(wire_format(self.provider).user_messages(results, text));
     }
 
@@ -166,9 +183,12 @@ impl Chat {
     pub fn was_prompt_truncated(&self, response: &Response) -> bool {
         let input_tokens = response.usage.input_tokens;
         let previous_input_tokens = self.last_usage.map_or(0, |(input, _)| input);
+        let is_long_turn = self.new_words > 300;
+        // After a short turn, a count that stands still may only be coarse.
+        let is_telling = self.rules >= Rules::V4 && input_tokens != previous_input_tokens && !self.may_drop_reasoning;
         self.provider == Provider::Compatible
             && input_tokens >= SMALLEST_CONTEXT
-            && self.new_words > 300
+            && (is_long_turn || is_telling)
             && input_tokens < previous_input_tokens + self.new_words * 2 / 3
     }
 

@@ -1,208 +1,327 @@
-//! Sends requests to one model on one server, with retries and a rate-limit pause that all its callers share.
+//! Sends requests to one model on one server, and tries again where that may help.
 
-use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::path::Path;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use remit_core::env::HostEnv;
-use remit_core::team::{Model, ModelSpec};
-use remit_core::types::{Provider, Refusal, lock, problem};
-use reqwest::header::HeaderMap;
-use tokio::time::Instant;
+use remit_core::team::{KeySource, Model};
+use remit_core::types::{Hint, Provider, Refusal, lock, problem};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-use super::{Chat, ModelError, Response, anthropic, stream, wire_format};
-use crate::{Secrets, secrets};
+use super::body::{ReplyBody, silence};
+use super::key::Key;
+use super::ordered::{Fields, Ordered};
+use super::quirks::Quirks;
+use super::rate_limits::{RateLimits, ServerState, requested_wait};
+use super::{Chat, ErrorClass, ModelError, Response, anthropic, stream, wire_format};
+use crate::Secrets;
 
-const MAX_REPLY_BYTES: usize = 64 << 20;
-const DEFAULT_READ_TIMEOUT_MS: u64 = 300_000;
+const DEFAULT_TIMEOUT_MS: u64 = 600_000;
 const MAX_TRIES: u32 = 6;
 const MAX_TRIES_WHEN_RATE_LIMITED: u32 = 12;
 const MAX_WAIT: Duration = Duration::from_secs(600);
 
-/// Tracks which servers have asked for a pause. All of a host's runs share this, because they share the keys.
-#[derive(Default)]
-pub struct RateLimits(Mutex<HashMap<Account, Arc<ServerState>>>);
-
-/// A server's address, and the key used there.
-type Account = (Url, Option<String>);
-
-/// The state that is shared by everyone who calls one server with one key.
-struct ServerState {
-    paused_until: Mutex<Instant>,
-    /// Whether any request has got as far as connecting.
-    has_answered: AtomicBool,
-}
-
-/// A request that failed once, and may be retried.
-struct FailedRequest {
-    error: ModelError,
-    /// How long the server asked us to wait. `Duration::MAX` means that it asked us not to retry.
-    retry_after: Option<Duration>,
-}
-
 /// One model on one server.
 pub struct Endpoint {
-    model: Model,
+    pub(super) model: Model,
     url: Url,
-    key: Option<String>,
+    /// The headers of every request, except for the key.
+    headers: HeaderMap,
+    key: Key,
+    secrets: Secrets,
+    timeout: Duration,
     client: reqwest::Client,
     server: Arc<ServerState>,
+    quirks: Mutex<Quirks>,
+}
+
+/// A request that has yet to get its reply.
+pub(super) struct PendingRequest {
+    body: Fields,
+    /// Headers that replace Remit's own, but not the team's.
+    headers: HeaderMap,
+    /// An estimate of its input tokens.
+    input: u64,
+    failures: u32,
+    /// The key that it was last sent with.
+    key: Option<String>,
+    has_renewed_key: bool,
+}
+
+/// A request that has failed.
+pub(super) struct FailedRequest {
+    pub error: ModelError,
+    /// How long the server asked us to wait.
+    wait: Option<Duration>,
+    /// The status and the body of the reply, if it was an HTTP error.
+    pub reply: Option<(u16, String)>,
+}
+
+impl From<ModelError> for FailedRequest {
+    fn from(error: ModelError) -> Self {
+        Self { error, wait: None, reply: None }
+    }
 }
 
 /// The URL to post to. The team's base URL may include the API's version and the request's path, or leave them out.
-fn request_url(spec: &ModelSpec, provider: Provider) -> Result<Url> {
-    let format = wire_format(provider);
-    let route = format.path();
-    let mut url = Url::parse(spec.base_url.as_deref().unwrap_or(format.default_base_url()))?;
+fn request_url(model: &Model) -> Result<Url> {
+    let route = wire_format(model.provider).path();
+    let base_url = model.spec.base_url.as_deref().or(model.provider.default_origin());
+    let mut url = Url::parse(base_url.context("the model has no address")?)?;
     let base = url.path().trim_end_matches('/').trim_end_matches(route).trim_end_matches('/').to_owned();
-    let version =
-        if base.is_empty() || (provider == Provider::Anthropic && !base.ends_with("/v1")) { "/v1" } else { "" };
-    url.set_path(&format!("{base}{version}/{route}"));
+    let lacks_version = base.is_empty() || (model.provider == Provider::Anthropic && !base.ends_with("/v1"));
+    url.set_path(&format!("{base}{}/{route}", if lacks_version { "/v1" } else { "" }));
+    if !model.spec.query.is_empty() {
+        url.query_pairs_mut().extend_pairs(&model.spec.query);
+    }
     Ok(url)
 }
 
-impl Endpoint {
-    pub async fn new(model: &Model, env: &HostEnv, rate_limits: &RateLimits) -> Result<Self> {
-        let url = request_url(&model.spec, model.provider)?;
-        let (variable, required) = model.spec.key_variable();
-        let key = secrets::key(env, variable, required)?;
-        let read_timeout = Duration::from_millis(model.spec.timeout.map_or(DEFAULT_READ_TIMEOUT_MS, |time| time.0));
-        let client = crate::http::build(crate::http::client(&url, env).read_timeout(read_timeout)).await?;
-        let new_server =
-            || Arc::new(ServerState { paused_until: Mutex::new(Instant::now()), has_answered: AtomicBool::new(false) });
-        let server = lock(&rate_limits.0).entry((url.clone(), key.clone())).or_insert_with(new_server).clone();
-        Ok(Self { model: model.clone(), url, key, client, server })
+/// The headers that the team adds.
+fn extra_headers(model: &Model, env: &HostEnv) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    for (name, value) in &model.spec.headers {
+        headers.insert(HeaderName::try_from(name)?, HeaderValue::try_from(value)?);
     }
-
-    /// Asks the model for the next reply in `chat`, retrying where that may help.
-    ///
-    /// Returns `None` if the request doesn't fit the model's context. An error is either a [`Refusal`] for the role,
-    /// or a problem that only a person can fix.
-    pub async fn send(&self, chat: &Chat, max_output: u64, secrets: &Secrets) -> Result<Option<Response>> {
-        let name = &self.model.name;
-        let mut body = wire_format(chat.provider).request_body(chat, name, max_output);
-        for (key, value) in &self.model.spec.options {
-            body[key] = value.clone();
-        }
-        let body = bytes::Bytes::from(serde_json::to_vec(&body)?);
-        let origin = self.url.origin().ascii_serialization();
-        let mut tried = 0;
-        loop {
-            self.wait_until_unpaused().await;
-            let FailedRequest { error, retry_after } = match self.post(chat, body.clone(), secrets).await {
-                Ok(mut response) => {
-                    response.price(self.model.spec.prices);
-                    return secrets.redact_all(response).map(Some);
-                }
-                Err(failed) => failed,
-            };
-            tried += 1;
-            let backoff = Duration::from_millis(250 << tried.min(7)).mul_f64(1.0 - fastrand::f64() / 4.0);
-            let wait = retry_after.unwrap_or(backoff);
-            tracing::info!(model = name, server = origin, tried, ?wait, "a request to a model failed");
-            match error {
-                ModelError::RateLimit(_) if tried < MAX_TRIES_WHEN_RATE_LIMITED && wait <= MAX_WAIT => {
-                    let mut paused_until = lock(&self.server.paused_until);
-                    *paused_until = (*paused_until).max(Instant::now() + wait);
-                }
-                // If the server has never answered, it is down or its address is wrong, and waiting won't help.
-                ModelError::Transient(_)
-                    if tried < MAX_TRIES && wait <= MAX_WAIT && self.server.has_answered.load(Ordering::Relaxed) =>
-                {
-                    tokio::time::sleep(wait).await
-                }
-                error => return self.give_up(error, secrets),
-            }
-        }
+    for (name, variable) in &model.spec.headers_env {
+        let value = env.text(variable).context("it is not set").and_then(|value| Ok(HeaderValue::try_from(value)?));
+        let mut value = value.or_problem(
+            format!("{variable} has no value for the header `{name}`"),
+            format!("run `export {variable}=…` first"),
+        )?;
+        value.set_sensitive(true);
+        headers.insert(HeaderName::try_from(name)?, value);
     }
+    Ok(headers)
+}
 
-    /// The result of [`Self::send`] for an error that won't be retried.
-    fn give_up(&self, error: ModelError, secrets: &Secrets) -> Result<Option<Response>> {
-        let name = &self.model.name;
-        let origin = self.url.origin().ascii_serialization();
-        let (message, hint) = match error {
-            ModelError::Overflow => return Ok(None),
-            ModelError::Refused(cause) => {
-                return Err(Refusal::ModelRefused { origin, error: secrets.redact(&cause) }.into());
-            }
-            ModelError::Transient(cause) => (
-                format!("the model's server at {origin} is down: {cause}"),
-                "check that it is running, and that its address is right".into(),
+/// A run keeps the address that it began with. If the environment has come to name a gateway, the key that is set is
+/// likely to be the gateway's, and must not go to the vendor.
+fn check_no_gateway_is_bypassed(model: &Model, env: &HostEnv) -> Result<()> {
+    let Some(variable) = model.provider.base_url_variable().filter(|_| model.spec.base_url.is_none()) else {
+        return Ok(());
+    };
+    let origin = model.spec.origin();
+    match env.text(variable) {
+        Some(url) if Url::parse(url).is_ok_and(|url| url.origin().ascii_serialization() == origin) => Ok(()),
+        Some(_) => Err(problem(
+            format!("this run began with its model at {origin}, and {variable} now names another server"),
+            format!(
+                "unset {variable}, and set the key for {origin}; or cancel the run, and follow it up with `--from`"
             ),
-            ModelError::RateLimit(cause) => {
-                (format!("{origin} is still rate-limiting requests: {cause}"), "wait, or lower `limits.agents`".into())
-            }
-            ModelError::Key(cause) => {
-                let (variable, _) = self.model.spec.key_variable();
-                (format!("{origin} refused the key: {cause}"), format!("put a key that may use `{name}` in {variable}"))
-            }
-            ModelError::Quota(cause) => {
-                (format!("the quota at {origin} is spent: {cause}"), "add credit or raise the limit there".into())
-            }
-            ModelError::NotFound(cause) => (
-                format!("{} has no usable model `{name}`: {cause}", self.url),
-                "check the model's name, its provider and the base URL".into(),
-            ),
-        };
-        Err(problem(secrets.redact(&message), hint))
-    }
-
-    /// Waits for a rate-limit pause to end. A random extra delay keeps the callers from all hitting the limit together.
-    async fn wait_until_unpaused(&self) {
-        loop {
-            let remaining = lock(&self.server.paused_until).saturating_duration_since(Instant::now());
-            if remaining.is_zero() {
-                return;
-            }
-            tokio::time::sleep(remaining + (remaining / 4 + Duration::from_millis(250)).mul_f64(fastrand::f64())).await;
-        }
-    }
-
-    /// Makes one attempt at a request.
-    async fn post(&self, chat: &Chat, body: bytes::Bytes, secrets: &Secrets) -> Result<Response, FailedRequest> {
-        let mut request = self.client.post(self.url.clone()).header("content-type", "application/json").body(body);
-        if let Some(key) = &self.key {
-            request = request.bearer_auth(key);
-        }
-        if chat.provider == Provider::Anthropic {
-            request = request.header("anthropic-version", anthropic::VERSION);
-        }
-        let sent = request.send().await;
-        let has_connected = !sent.as_ref().is_err_and(reqwest::Error::is_connect);
-        self.server.has_answered.fetch_or(has_connected, Ordering::Relaxed);
-        let network_error =
-            |error| FailedRequest { error: ModelError::Transient(crate::http::cause(error)), retry_after: None };
-        let response = sent.map_err(network_error)?;
-        let status = response.status();
-        let forbids_retry = response.headers().get("x-should-retry").is_some_and(|retry| retry == "false");
-        let retry_after = if forbids_retry { Some(Duration::MAX) } else { retry_after(response.headers()) };
-        let Some(body) = crate::http::body(response, MAX_REPLY_BYTES).await.map_err(network_error)? else {
-            let error = ModelError::Refused("the reply is over 64 MiB".into());
-            return Err(FailedRequest { error, retry_after: None });
-        };
-        // Redact keys before any message is shortened, because half of a key would no longer be found.
-        let body = secrets.redact(&String::from_utf8_lossy(&body));
-        let result = if status.is_success() {
-            stream::read(chat, body.as_bytes())
-        } else {
-            Err(ModelError::from_response(status.as_u16(), &body))
-        };
-        result.map_err(|error| FailedRequest { error, retry_after })
+        )),
+        None => Ok(()),
     }
 }
 
-/// How long the server asks us to wait.
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
-    let seconds = |text: &str, scale: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? / scale).ok();
-    let date = |text: &str| {
-        Duration::try_from(jiff::fmt::rfc2822::parse(text).ok()?.timestamp().duration_since(jiff::Timestamp::now()))
-            .ok()
-    };
-    header("retry-after-ms")
-        .and_then(|text| seconds(text, 1000.0))
-        .or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| date(text))))
+impl Endpoint {
+    /// Fails if there is no key. A `key-command` runs in `root`.
+    pub async fn new(
+        model: &Model,
+        root: &Path,
+        env: &HostEnv,
+        limits: &RateLimits,
+        secrets: &Secrets,
+    ) -> Result<Self> {
+        check_no_gateway_is_bypassed(model, env)?;
+        let url = request_url(model)?;
+        let key = Key::new(model.spec.key_source(), root, env, secrets)?;
+        let first_key = key.current().await?;
+        Ok(Self {
+            model: model.clone(),
+            headers: extra_headers(model, env)?,
+            secrets: secrets.clone(),
+            timeout: Duration::from_millis(model.spec.timeout.map_or(DEFAULT_TIMEOUT_MS, |time| time.0)),
+            client: crate::http::build(crate::http::client(&url, env)).await?,
+            server: limits.of((url.clone(), model.spec.key_command.clone().or(first_key))),
+            quirks: Mutex::default(),
+            url,
+            key,
+        })
+    }
+
+    /// What this server has been found not to take, in plain words.
+    pub fn quirks(&self) -> Vec<String> {
+        lock(&self.quirks).describe()
+    }
+
+    /// Asks the model for the next reply in `chat`.
+    ///
+    /// Returns `None` if the request doesn't fit the model's context. An error is either a [`Refusal`] for the role,
+    /// or a problem that only a person can fix.
+    pub async fn send(&self, chat: &Chat, max_output: u64) -> Result<Option<Response>> {
+        let body = wire_format(chat.provider).request_body(chat, &self.model.name, max_output);
+        let Ordered::Object(body) = body.into() else { anyhow::bail!("Remit has a bug: a request is no object") };
+        let mut request = self.prepare(body, HeaderMap::new(), chat.estimate());
+        let error = loop {
+            let failed = match self.post(&mut request).await? {
+                Ok(mut body) => {
+                    let read = body.read_to_end().await.and_then(|text| stream::read(chat, text.as_bytes()));
+                    match read {
+                        Ok(response) => return self.finish(response).map(Some),
+                        Err(error) => FailedRequest { error, wait: requested_wait(&body), reply: None },
+                    }
+                }
+                Err(failed) => failed,
+            };
+            if !self.get_ready_to_retry(&mut request, &failed).await? {
+                break failed.error;
+            }
+        };
+        self.check_person_is_not_needed(&error)?;
+        match error.class {
+            // The cap has been lowered as far as it can be, so it is the prompt that leaves no room.
+            ErrorClass::Overflow | ErrorClass::ReplyCap => Ok(None),
+            ErrorClass::BadToolCall => Ok(Some(stream::unparsed_call(&error))),
+            _ => Err(self.refusal(error).into()),
+        }
+    }
+
+    /// Tells a role of an error that is about its request.
+    pub(super) fn refusal(&self, error: ModelError) -> Refusal {
+        Refusal::ModelRefused { origin: self.model.spec.origin(), error: self.secrets.redact(&error.message) }
+    }
+
+    /// Prices a reply, and redacts a key that its stream had split between events.
+    pub(super) fn finish(&self, mut response: Response) -> Result<Response> {
+        response.price(self.model.spec.prices);
+        self.secrets.redact_all(response)
+    }
+
+    /// Adds the team's `options` to a request.
+    pub(super) fn prepare(&self, mut body: Fields, headers: HeaderMap, input: u64) -> PendingRequest {
+        body.extend(self.model.spec.options.iter().map(|(key, value)| (key.clone(), value.clone().into())));
+        PendingRequest { body, headers, input, failures: 0, key: None, has_renewed_key: false }
+    }
+
+    /// Makes one attempt at a request, and returns once a successful reply has begun.
+    pub(super) async fn post(&self, request: &mut PendingRequest) -> Result<Result<ReplyBody, FailedRequest>> {
+        self.server.wait_until_unpaused().await;
+        lock(&self.quirks).apply(&mut request.body, request.input);
+        request.key = self.key.current().await?;
+        let post = self.client.post(self.url.clone()).headers(self.headers_for(request)?);
+        let sent = tokio::time::timeout(self.timeout, post.body(serde_json::to_vec(&request.body)?).send()).await;
+        let has_connected = !matches!(&sent, Ok(Err(error)) if error.is_connect());
+        self.server.has_answered.fetch_or(has_connected, Ordering::Relaxed);
+        let response = match sent {
+            Ok(Ok(response)) => response,
+            Ok(Err(error)) => return Ok(Err(ModelError::new(ErrorClass::Transient, crate::http::cause(error)).into())),
+            Err(_) => return Ok(Err(silence(self.timeout).into())),
+        };
+        let status = response.status();
+        let mut body = ReplyBody::new(response, self.timeout, &self.secrets);
+        if status.is_success() {
+            return Ok(Ok(body));
+        }
+        let wait = requested_wait(&body);
+        Ok(Err(match body.read_to_end().await {
+            Ok(text) => FailedRequest {
+                error: ModelError::from_response(status.as_u16(), text),
+                wait,
+                reply: Some((status.as_u16(), body.text)),
+            },
+            Err(error) => error.into(),
+        }))
+    }
+
+    fn headers_for(&self, request: &PendingRequest) -> Result<HeaderMap> {
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        if self.model.provider == Provider::Anthropic {
+            headers.insert("anthropic-version", HeaderValue::from_static(anthropic::VERSION));
+        }
+        headers.extend(request.headers.clone());
+        if let Some(key) = &request.key {
+            let name = self.model.spec.key_header.as_ref().map_or(Ok(AUTHORIZATION), HeaderName::try_from)?;
+            let mut value =
+                HeaderValue::try_from(if name == AUTHORIZATION { format!("Bearer {key}") } else { key.clone() })?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+        headers.extend(self.headers.clone());
+        Ok(headers)
+    }
+
+    /// Waits, or changes the request or its key, as the failure calls for. Returns false if no retry would help.
+    pub(super) async fn get_ready_to_retry(
+        &self,
+        request: &mut PendingRequest,
+        failed: &FailedRequest,
+    ) -> Result<bool> {
+        let class = failed.error.class;
+        tracing::info!(
+            model = self.model.name,
+            server = self.model.spec.origin(),
+            ?class,
+            "a request to a model failed"
+        );
+        if lock(&self.quirks).learn(&failed.error, &request.body, request.input) {
+            lock(&self.quirks).apply(&mut request.body, request.input);
+            return Ok(true);
+        }
+        request.failures += 1;
+        let wait = failed.wait.unwrap_or_else(|| crate::http::backoff(request.failures));
+        match class {
+            ErrorClass::Key if !request.has_renewed_key => {
+                request.has_renewed_key = true;
+                return self.key.renew(request.key.as_deref()).await;
+            }
+            _ if wait > MAX_WAIT => return Ok(false),
+            ErrorClass::RateLimit if request.failures < MAX_TRIES_WHEN_RATE_LIMITED => self.server.pause_for(wait),
+            // If the server has never answered, it is down or its address is wrong, and waiting won't help.
+            ErrorClass::Transient
+                if request.failures < MAX_TRIES && self.server.has_answered.load(Ordering::Relaxed) =>
+            {
+                tokio::time::sleep(wait).await
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Fails with the cause and the next step, if an error that won't be retried is one that only a person can fix.
+    pub(super) fn check_person_is_not_needed(&self, error: &ModelError) -> Result<()> {
+        let (name, origin, cause) = (&self.model.name, self.model.spec.origin(), &error.message);
+        let (message, hint) = match error.class {
+            ErrorClass::Overflow
+            | ErrorClass::ReplyCap
+            | ErrorClass::BadToolCall
+            | ErrorClass::Refused
+            | ErrorClass::UnwantedField(_) => {
+                return Ok(());
+            }
+            ErrorClass::Transient => (
+                format!("the model's server at {origin} is down: {cause}"),
+                "check that it is running, and that its address is right".into(),
+            ),
+            ErrorClass::RateLimit => {
+                (format!("{origin} is still rate-limiting requests: {cause}"), "wait, or lower `limits.agents`".into())
+            }
+            ErrorClass::Key => {
+                let hint = match self.model.spec.key_source() {
+                    KeySource::Variable { name: variable, .. } => {
+                        format!("put a key that may use `{name}` in {variable}")
+                    }
+                    KeySource::Command(_) => format!("make the `key-command` print a key that may use `{name}`"),
+                };
+                (format!("{origin} refused the key: {cause}"), hint)
+            }
+            ErrorClass::Quota => {
+                (format!("the quota at {origin} is spent: {cause}"), "add credit or raise the limit there".into())
+            }
+            ErrorClass::NotFound => (
+                format!("{} has no usable model `{name}`: {cause}", self.url),
+                "check the model's name, its provider and the base URL".into(),
+            ),
+            ErrorClass::NoTools => (
+                format!("`{name}` at {origin} can't call tools: {cause}"),
+                "use a model, and server flags, that support tool calls; docs/models.md lists them".into(),
+            ),
+        };
+        Err(problem(self.secrets.redact(&message), hint))
+    }
 }

@@ -1,18 +1,26 @@
 //! Talks to models. [`Chat`] is a conversation with any provider, and each provider's wire format has an adapter.
 
 mod anthropic;
+mod body;
 mod chat;
 mod completions;
 mod endpoint;
 mod error;
+mod key;
+mod ordered;
+mod quirks;
+mod rate_limits;
+pub mod relay;
 mod responses;
+mod schema;
 pub mod stream;
 
 use std::collections::BTreeSet;
 
-pub use chat::Chat;
-pub use endpoint::{Endpoint, RateLimits};
-pub use error::ModelError;
+pub use chat::{Chat, with_instructions};
+pub use endpoint::Endpoint;
+pub use error::{ErrorClass, ModelError};
+pub use rate_limits::RateLimits;
 use remit_core::types::{Prices, Provider, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -30,7 +38,7 @@ pub struct Tool {
 pub struct Call {
     pub id: String,
     pub name: String,
-    /// The arguments as the model wrote them, which may not be valid JSON.
+    /// The arguments as the model wrote them, which may not be valid JSON, but with `schema::parse_stringified` applied.
     pub arguments: String,
 }
 
@@ -51,6 +59,9 @@ pub struct Response {
     /// Empty if the reply is truncated.
     pub calls: Vec<Call>,
     pub truncated: bool,
+    /// Whether the model, or a filter in front of it, refused to answer. There are then no calls.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_refusal: bool,
     /// The provider's own name for the reason why the reply ended.
     pub stop: String,
     pub usage: Usage,
@@ -59,6 +70,11 @@ pub struct Response {
 }
 
 impl Response {
+    /// Whether the reply was cut off because the model's context filled up.
+    pub fn has_filled_context(&self) -> bool {
+        self.stop == CONTEXT_FILLED
+    }
+
     /// Sets `usage.cost` from prices per million tokens.
     pub fn price(&mut self, prices: Option<Prices>) {
         let usage = self.usage;
@@ -80,8 +96,6 @@ impl Response {
 trait WireFormat: Sync {
     /// The request's path, after the API's version.
     fn path(&self) -> &'static str;
-    /// The address to use if the team names none.
-    fn default_base_url(&self) -> &'static str;
     /// The body of the request that continues `chat`.
     fn request_body(&self, chat: &Chat, model: &str, max_output: u64) -> Value;
     /// The messages that give the results of the last reply's calls, followed by `text`.
@@ -104,6 +118,9 @@ fn wire_format(provider: Provider) -> &'static dyn WireFormat {
 /// The ids of all the tool calls in a conversation so far.
 #[derive(Clone, Default)]
 struct CallIds(BTreeSet<String>);
+
+/// The stop reason of a reply that was cut off because the model's context filled up.
+const CONTEXT_FILLED: &str = "model_context_window_exceeded";
 
 /// Replaces an empty reply in the history, because some providers reject an empty message.
 const EMPTY_REPLY: &str = "(no reply)";
@@ -135,7 +152,10 @@ impl CallIds {
 
         let arguments_field = nested_field(message, layout.arguments);
         let arguments = match &*arguments_field {
-            Value::String(text) if !text.trim().is_empty() => text.clone(),
+            // Some servers encode the arguments twice.
+            Value::String(text) if !text.trim().is_empty() => {
+                serde_json::from_str(text).unwrap_or_else(|_| text.clone())
+            }
             Value::String(_) | Value::Null => "{}".to_owned(),
             other => other.to_string(),
         };
@@ -195,6 +215,22 @@ fn text(value: &Value) -> &str {
 /// Reads a count that a server may have left out. It is capped, so that sums can't overflow.
 fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or_default().min(1 << 40)
+}
+
+/// Reads OpenAI's count of tokens. Its two APIs differ only in what they call the `input` and the `output`.
+fn openai_usage(usage: &Value, input: &str, output: &str) -> Response {
+    let input_tokens = count(&usage[format!("{input}_tokens")]);
+    let cache = &usage[format!("{input}_tokens_details")];
+    let written = count(&usage[format!("{output}_tokens")]);
+    let reasoning = count(&usage[format!("{output}_tokens_details")]["reasoning_tokens"]);
+    // Gemini and xAI bill reasoning as output, but count it only in the total or in its own field.
+    let least_output = if reasoning > written { reasoning + written } else { written };
+    let output_tokens = count(&usage["total_tokens"]).saturating_sub(input_tokens).max(least_output);
+    Response {
+        usage: Usage { input_tokens, cached_tokens: count(&cache["cached_tokens"]), output_tokens, cost: None },
+        cache_write_tokens: count(&cache["cache_write_tokens"]),
+        ..Response::default()
+    }
 }
 
 /// Takes the array out of a field. Any other value gives an empty list.

@@ -1,10 +1,10 @@
 //! The wire format of OpenAI's Responses API. Nothing is stored at OpenAI, so each request carries the model's
 //! earlier reasoning in encrypted form.
 
-use remit_core::types::{Digest, Usage};
+use remit_core::types::Digest;
 use serde_json::{Value, json};
 
-use super::{CallIds, CallLayout, Chat, Response, ToolResult, WireFormat, count, field, take_list, text};
+use super::{Call, CallIds, CallLayout, Chat, Response, ToolResult, WireFormat, field, openai_usage, take_list, text};
 
 const CALL_LAYOUT: CallLayout =
     CallLayout { id: &["call_id"], name: &["name"], arguments: &["arguments"], arguments_are_text: true };
@@ -14,10 +14,6 @@ pub struct Responses;
 impl WireFormat for Responses {
     fn path(&self) -> &'static str {
         "responses"
-    }
-
-    fn default_base_url(&self) -> &'static str {
-        "https://api.openai.com"
     }
 
     fn request_body(&self, chat: &Chat, model: &str, max_output: u64) -> Value {
@@ -30,7 +26,7 @@ impl WireFormat for Responses {
                 "strict": false,
             })
         };
-        json!({
+        let mut body = json!({
             "model": model,
             "instructions": chat.system,
             "input": chat.messages,
@@ -38,9 +34,12 @@ impl WireFormat for Responses {
             "max_output_tokens": max_output,
             "stream": true,
             "store": false,
-            "include": ["reasoning.encrypted_content"],
             "prompt_cache_key": Digest::of(&chat.system).short(),
-        })
+        });
+        if may_reason(model) {
+            body["include"] = json!(["reasoning.encrypted_content"]);
+        }
+        body
     }
 
     fn user_messages(&self, results: &[ToolResult], text: Option<&str>) -> Vec<Value> {
@@ -73,28 +72,29 @@ impl WireFormat for Responses {
     }
 
     fn parse_reply(&self, mut reply: Value, ids: &mut CallIds) -> Response {
-        let truncated = reply["status"] == "incomplete";
-        let usage = &reply["usage"];
+        let is_incomplete = reply["status"] == "incomplete";
+        let stop = text(if is_incomplete { &reply["incomplete_details"]["reason"] } else { &reply["status"] });
+        let is_refusal = stop == "content_filter";
         let mut response = Response {
-            truncated,
-            stop: text(if truncated { &reply["incomplete_details"]["reason"] } else { &reply["status"] }).to_owned(),
-            usage: Usage {
-                input_tokens: count(&usage["input_tokens"]),
-                cached_tokens: count(&usage["input_tokens_details"]["cached_tokens"]),
-                output_tokens: count(&usage["output_tokens"]),
-                cost: None,
-            },
-            cache_write_tokens: count(&usage["input_tokens_details"]["cache_write_tokens"]),
-            ..Response::default()
+            truncated: is_incomplete && !is_refusal,
+            is_refusal,
+            stop: stop.to_owned(),
+            ..openai_usage(&reply["usage"], "input", "output")
         };
         for mut item in take_list(&mut reply, "output") {
             match text(&item["type"]) {
-                "function_call" if truncated => continue,
+                "function_call" | "custom_tool_call" if is_incomplete => continue,
                 "function_call" => response.calls.push(ids.extract_call(&mut item, &CALL_LAYOUT)),
+                // Only an outside agent has such a tool, whose input is free text.
+                "custom_tool_call" => {
+                    let [id, name, arguments] = ["call_id", "name", "input"].map(|key| text(&item[key]).to_owned());
+                    response.calls.push(Call { id, name, arguments });
+                }
                 "message" => {
                     for part in item["content"].as_array().into_iter().flatten() {
                         response.text += text(&part["text"]);
                         response.text += text(&part["refusal"]);
+                        response.is_refusal |= part["type"] == "refusal";
                     }
                 }
                 "" => continue,
@@ -102,8 +102,16 @@ impl WireFormat for Responses {
             }
             response.raw.push(item);
         }
+        response.is_refusal &= response.calls.is_empty();
         // The API rejects a reasoning item that is sent back without the item that followed it.
         while response.raw.pop_if(|item| item["type"] == "reasoning").is_some() {}
         response
     }
+}
+
+/// A model that doesn't reason refuses a request for its reasoning. One whose name doesn't show that, such as a
+/// deployment on Azure, is found out by its first error.
+fn may_reason(model: &str) -> bool {
+    let family = model.trim_start_matches("ft:");
+    !(family.starts_with("gpt-3") || family.starts_with("gpt-4") || family.contains("-chat"))
 }

@@ -4,7 +4,7 @@ use futures_util::{FutureExt, StreamExt};
 use serde_json::Value;
 use sse_stream::SseStream;
 
-use super::{Chat, ModelError, Response, wire_format};
+use super::{Chat, ErrorClass, ModelError, Response, schema, wire_format};
 
 /// Parses the complete body of a reply whose HTTP status was a success.
 pub fn read(chat: &Chat, body: &[u8]) -> Result<Response, ModelError> {
@@ -13,7 +13,7 @@ pub fn read(chat: &Chat, body: &[u8]) -> Result<Response, ModelError> {
     let format = wire_format(chat.provider);
     let reply = if body.starts_with(['{', '[']) {
         // Some servers ignore `stream`.
-        let reply = parse(body).ok_or_else(|| ModelError::Transient("the reply broke off".into()))?;
+        let reply = parse(body).ok_or_else(|| broke_off("reply"))?;
         if let Some(error) = ModelError::from_event(&reply) {
             return Err(error);
         }
@@ -24,11 +24,35 @@ pub fn read(chat: &Chat, body: &[u8]) -> Result<Response, ModelError> {
             return Err(error);
         }
         if events.is_empty() && body.starts_with('<') {
-            return Err(ModelError::NotFound("the server answered with a web page".into()));
+            return Err(ModelError::new(ErrorClass::NotFound, "the server answered with a web page"));
         }
-        format.assemble(events, done).ok_or_else(|| ModelError::Transient("the stream broke off".into()))?
+        format.assemble(events, done).ok_or_else(|| broke_off("stream"))?
     };
-    Ok(format.parse_reply(reply, &mut chat.call_ids.clone()))
+    let mut response = format.parse_reply(reply, &mut chat.call_ids.clone());
+    if ["error", "failed", "cancelled"].contains(&response.stop.as_str()) {
+        return Err(broke_off("reply"));
+    }
+    for call in &mut response.calls {
+        if let Some(tool) = chat.tools.iter().find(|tool| tool.name == call.name)
+            && let Some(mut arguments) = parse(&call.arguments)
+            && schema::parse_stringified(&mut arguments, &tool.parameters)
+        {
+            call.arguments = arguments.to_string();
+        }
+    }
+    Ok(response)
+}
+
+fn broke_off(what: &str) -> ModelError {
+    ModelError::new(ErrorClass::Transient, format!("the {what} broke off"))
+}
+
+/// Stands for a reply that the server threw away, because it couldn't parse the tool call in it. The role sees a reply
+/// with no call, and the model sees why.
+pub(super) fn unparsed_call(error: &ModelError) -> Response {
+    let text = format!("[The server could not parse the tool call in this reply: {}]", error.message);
+    let raw = vec![serde_json::json!({ "role": "assistant", "content": text })];
+    Response { raw, text, stop: "unparsed_tool_call".into(), ..Response::default() }
 }
 
 /// Parses JSON within the host's limit on depth, so that it can be read back from the journal.

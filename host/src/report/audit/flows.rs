@@ -90,7 +90,7 @@ fn outside_text_tool(grant: &Grant) -> Option<Tool> {
 
 /// A tool with which a role sees the repository's files.
 fn private_files_tool(grant: &Grant) -> Option<Tool> {
-    [Tool::Read, Tool::Exec, Tool::Eval].into_iter().find(|tool| grant.holds(*tool))
+    [Tool::Read, Tool::Exec, Tool::Agent, Tool::Eval].into_iter().find(|tool| grant.holds(*tool))
 }
 
 /// A tool with which a role can send data out. Those that fetch text count, as a URL or an argument can carry data.

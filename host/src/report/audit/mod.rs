@@ -130,6 +130,7 @@ fn limits(team: &Team, name: &str, grant: &Grant, tool: Tool) -> Vec<String> {
         Tool::Model => grant.model.iter().filter_map(|model| team.spec.models.get(model)?.name.clone()).collect(),
         Tool::Fetch => grant.fetch.listed().to_vec(),
         Tool::Mcp => grant.mcp.listed().to_vec(),
+        Tool::Agent => grant.agent.listed().to_vec(),
         // The other tools are granted whole, so they have no limits to show.
         _ => Vec::new(),
     }

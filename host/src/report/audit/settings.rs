@@ -61,11 +61,30 @@ impl Changes {
     }
 
     fn model(&mut self, key: &str, old: &ModelSpec, new: &ModelSpec) {
-        let ModelSpec { provider, name, base_url, key_env, prices, max_output, options, timeout: _ } = old;
+        let ModelSpec {
+            provider,
+            name,
+            base_url,
+            query,
+            headers,
+            headers_env,
+            key_env,
+            key_command,
+            key_header,
+            prices,
+            max_output,
+            options,
+            timeout: _,
+        } = old;
         self.setting(format!("{key}.provider"), provider, &new.provider);
         self.setting(format!("{key}.name"), name, &new.name);
         self.setting(format!("{key}.base-url"), base_url, &new.base_url);
         self.setting(format!("{key}.key-env"), key_env, &new.key_env);
+        self.setting(format!("{key}.key-command"), key_command, &new.key_command);
+        self.setting(format!("{key}.key-header"), key_header, &new.key_header);
+        self.each_key(&format!("{key}.query"), query, &new.query);
+        self.each_key(&format!("{key}.headers"), headers, &new.headers);
+        self.each_key(&format!("{key}.headers-env"), headers_env, &new.headers_env);
         self.setting(format!("{key}.max-output"), max_output, &new.max_output);
         self.table(&format!("{key}.options"), options, &new.options);
         if prices.is_some_and(|old| new.prices.is_none_or(|new| !new.are_at_least(old))) {
@@ -95,6 +114,7 @@ pub fn loosened(old_team: &Team, new_team: &Team) -> Vec<String> {
         jobs,
         roles,
         models,
+        agents,
         topics,
         mcp,
         deploys,
@@ -144,6 +164,9 @@ pub fn loosened(old_team: &Team, new_team: &Team) -> Vec<String> {
     }
     for (name, topic) in &new.topics {
         changes.setting(format!("topics.{name}"), &topics.get(name), &Some(topic));
+    }
+    for (name, old, new) in in_both(agents, &new.agents) {
+        changes.each_key(&format!("agents.{name}"), old, new);
     }
     for (name, old, new) in in_both(mcp, &new.mcp) {
         changes.each_key(&format!("mcp.{name}"), old, new);

@@ -50,6 +50,7 @@ const TOOLCHAIN_PARTS: [&str; 20] = [
 const VERSION_FOLDERS: [&str; 3] = ["versions", "installs", "tools/image"];
 /// The other parts of its folder that a version manager needs in order to run.
 const MANAGER_PARTS: [&str; 8] = ["shims", "bin", "lib", "libexec", "plugins", "version", "completions", "tools/user"];
+const MAX_LINKS: usize = 8;
 
 fn is_toolchain(prefix: &Path) -> bool {
     TOOLCHAIN_MARKERS.iter().map(|marker| prefix.join(marker)).any(|marker| {
@@ -83,6 +84,29 @@ impl Toolchains {
             } else {
                 self.allow(file);
             }
+        }
+    }
+
+    /// Makes an outside agent's program readable, along with the packages and the interpreter that were installed for it.
+    pub(in crate::sandbox) fn allow_agent(&mut self, program: &Path) {
+        let Ok(real) = program.canonicalize() else { return };
+        // npm may put the packages that it needs beside its own.
+        if let Some(packages) = real.ancestors().filter(|folder| file_name(folder) == "node_modules").last() {
+            self.allow(packages);
+        }
+        self.allow_program(program);
+        let mut interpreter = real.with_file_name("python");
+        if real.ancestors().nth(2).is_some_and(|prefix| prefix.join("pyvenv.cfg").is_file()) {
+            // A virtual environment reaches its interpreter through a chain of links.
+            for _ in 0..MAX_LINKS {
+                let Ok(target) = interpreter.read_link() else { break };
+                interpreter.pop();
+                interpreter.push(target);
+                self.allow_program(&interpreter);
+            }
+        }
+        if let Some(folder) = program.parent().filter(|folder| !self.path.iter().any(|known| known == folder)) {
+            self.path.push(folder.to_owned());
         }
     }
 

@@ -71,6 +71,7 @@ const VERSION_VARIABLES: [&str; 6] =
     ["PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_TOOLCHAIN", "JAVA_HOME", "GOROOT"];
 
 /// The host's toolchains: the paths that commands may read, and the variables and files that lead them there.
+#[derive(Clone)]
 pub struct Toolchains {
     /// The system's paths, followed by the user's.
     pub readable: Vec<PathBuf>,
@@ -209,7 +210,7 @@ impl Toolchains {
     }
 
     /// Makes readable the file that `path` resolves to, and then `path` itself.
-    fn allow_with_link_target(&mut self, path: &Path) {
+    pub(super) fn allow_with_link_target(&mut self, path: &Path) {
         if let Ok(target) = path.canonicalize() {
             self.allow(&target);
         }

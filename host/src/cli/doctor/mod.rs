@@ -1,19 +1,20 @@
 //! `remit doctor`: tests everything that a run needs on this machine.
 
+mod model;
+mod tools;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use remit_core::ledger::Budget;
 use remit_core::policy::{Limit, Policies, Policy};
-use remit_core::team::{Model, Team, TeamSpec};
-use remit_core::types::{self, Problem, problem, text};
+use remit_core::team::{Team, TeamSpec};
+use remit_core::types::{self, Problem, text};
 use remit_exec::sandbox::{Environment, Sandbox};
 use remit_runtime::Host;
 use remit_runtime::scheduler::{self, Observer, StartupStep};
 use remit_runtime::setup::{self, TeamOptions, trust};
-use remit_services::Services;
-use remit_services::model::{Chat, Tool};
 use remit_store::workspace::{Checkout, Start};
 
 use super::flags::TeamArgs;
@@ -129,6 +130,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     if let Some((sandbox, environment)) = findings.record("sandbox", sandbox, |(sandbox, _)| describe_sandbox(sandbox))
     {
         test_toolchains(host, &sandbox, &environment).await?;
+        test_agents(&team, &sandbox, &environment, &root, &mut findings).await;
         match repository {
             Err(error) => print_finding(Mark::Skipped, "checks", &error.to_string()),
             Ok(_) if team.spec.checks.is_empty() => {
@@ -159,7 +161,7 @@ async fn load_team(host: &Host, options: &TeamOptions, policies: &Policies) -> R
         setup::guess_check(host.env(), file, checkout, start).ok();
     }
     let found = repository.as_ref().ok().map(|Repository { checkout, start }| (checkout, start));
-    chosen.add_commands(host.env(), found)?;
+    chosen.complete(host.env(), found)?;
     let team = Arc::new(policies.tighten(chosen.file.build()?)?);
     let components = setup::load_components(host, &chosen, &team).await?;
     setup::policies::check(&team, &setup::policies::safeguards_of_team(&team, Budget::default(), &components))?;
@@ -239,7 +241,7 @@ fn suggest_commands(host: &Host, team: &Team, repository: &Repository) -> Result
     Ok(())
 }
 
-/// Connects to the team's models and MCP servers, and sends each model a request.
+/// Connects to the team's models and MCP servers, and holds a short conversation with each model.
 async fn test_services(host: &Host, team: &Arc<Team>, root: &Path, findings: &mut Findings) {
     if team.spec.models.is_empty() {
         print_finding(Mark::Skipped, "model", "none is named; try one with `--model PROVIDER:NAME`");
@@ -251,27 +253,18 @@ async fn test_services(host: &Host, team: &Arc<Team>, root: &Path, findings: &mu
     let describe = |_: &_| "each key is set, and each MCP server answers".to_owned();
     let Some(services) = findings.record("services", services, describe) else { return };
     for model in team.models.values().filter(|model| services.model(&model.key).is_ok()) {
-        findings.record("model", try_model(&services, model).await, String::clone);
+        let mut warnings = Vec::new();
+        findings.record("model", model::try_conversation(team, &services, model, &mut warnings).await, String::clone);
+        for warning in warnings {
+            print_finding(Mark::Warning, "model", &warning);
+        }
     }
 }
 
-/// Sends one short request, to see that the model answers and can call a tool.
-async fn try_model(services: &Services, model: &Model) -> Result<String> {
-    let tool = Tool {
-        name: "ready".into(),
-        about: "Say that you are ready.".into(),
-        parameters: serde_json::json!({ "type": "object", "properties": {} }),
-    };
-    let mut chat = Chat::new(model.provider, "You answer only by calling tools.".into(), vec![tool]);
-    chat.push_turn(&[], Some("Call the tool `ready`."), Vec::new());
-    let name = &model.name;
-    match services.model(&model.key)?.send(&chat, 1000, &services.secrets).await? {
-        Some(response) if !response.calls.is_empty() => {
-            Ok(format!("{name} answers and calls tools ({} tokens)", response.usage.tokens()))
-        }
-        _ => Err(problem(
-            format!("{name} answers, but called no tool"),
-            "use a model, and server flags, that support tool calls; docs/models.md lists them",
-        )),
+/// Checks that each outside agent is installed, and that a preset's program starts in the sandbox.
+async fn test_agents(team: &Team, sandbox: &Sandbox, environment: &Environment, root: &Path, findings: &mut Findings) {
+    for (name, program) in team.roles.values().filter_map(|role| team.agent_of(&role.grant)) {
+        let tried = remit_exec::checks::try_agent(sandbox, environment, root, name, program).await;
+        findings.record("agent", tried, |version| format!("`{name}` {version}"));
     }
 }

@@ -1,9 +1,10 @@
 //! Pushes and pulls components as standard wasm OCI artifacts, logging in with Docker's credentials.
 
+mod login;
+
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use docker_credential::{CredentialRetrievalError, DockerCredential};
 use futures_util::TryStreamExt;
 use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
@@ -17,8 +18,8 @@ pub const SCHEME: &str = "oci://";
 const CONFIG_MEDIA_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const LAYER_MEDIA_TYPE: &str = "application/wasm";
 
-/// Makes a client for the registry in `name`. This blocks: it reads Docker's settings, and may run a credential helper.
-fn connect(env: &HostEnv, name: &str) -> Result<(Client, Reference, RegistryAuth)> {
+/// Makes a client for the registry in `name`, with a login that is good for `actions`, such as `pull,push`.
+async fn connect(env: &HostEnv, name: &str, actions: &str) -> Result<(Client, Reference, RegistryAuth)> {
     let without_scheme = name.trim_start_matches(SCHEME);
     // Require an explicit registry. A name without one means Docker Hub, where nobody should publish by mistake.
     let reference =
@@ -31,11 +32,9 @@ fn connect(env: &HostEnv, name: &str) -> Result<(Client, Reference, RegistryAuth
     })?;
     let is_local = format!("http://{}", reference.registry()).parse().is_ok_and(|url| crate::http::is_local(&url));
     let protocol = if is_local { ClientProtocol::Http } else { ClientProtocol::Https };
-    let auth = match credential(env, reference.resolve_registry()) {
-        Some(DockerCredential::UsernamePassword(user, password)) => RegistryAuth::Basic(user, password),
-        Some(DockerCredential::IdentityToken(token)) => RegistryAuth::Bearer(token),
-        None => RegistryAuth::Anonymous,
-    };
+    let origin = format!("{}://{}", if is_local { "http" } else { "https" }, reference.resolve_registry());
+    let auth = login::authenticate(env, &reference, &origin, actions).await;
+    let auth = auth.or_problem(format!("can't log in to {}", reference.registry()), hint(&reference))?;
     let proxy = |scheme| crate::http::proxy_address(scheme, env).filter(|_| !is_local).map(str::to_owned);
     let config = ClientConfig {
         protocol,
@@ -46,28 +45,9 @@ fn connect(env: &HostEnv, name: &str) -> Result<(Client, Reference, RegistryAuth
         no_proxy: crate::http::hosts_without_proxy(env).map(str::to_owned),
         ..ClientConfig::default()
     };
-    Ok((Client::try_from(config)?, reference, auth))
-}
-
-/// The login that Docker has stored for a registry, if there is one.
-fn credential(env: &HostEnv, registry: &str) -> Option<DockerCredential> {
-    let folder = env.path("DOCKER_CONFIG").or_else(|| Some(env.user_home()?.join(".docker")))?;
-    let settings = std::fs::File::open(folder.join("config.json")).ok()?;
-    match docker_credential::get_credential_from_reader(std::io::BufReader::new(settings), registry) {
-        Ok(credential) => Some(credential),
-        Err(CredentialRetrievalError::NoCredentialConfigured) => None,
-        // A public component needs no login, so this isn't an error. A helper's own output may hold a secret.
-        Err(_) => {
-            tracing::warn!(registry, "Docker's settings or credential helper gave no login; going on without one");
-            None
-        }
-    }
-}
-
-async fn connect_off_thread(env: &HostEnv, name: &str) -> Result<(Client, Reference, RegistryAuth)> {
-    let env = env.clone();
-    let name = name.to_owned();
-    tokio::task::spawn_blocking(move || connect(&env, &name)).await?
+    // Making a client reads the system's certificates from disk.
+    let client = tokio::task::spawn_blocking(|| Client::try_from(config)).await??;
+    Ok((client, reference, auth))
 }
 
 fn hint(reference: &Reference) -> String {
@@ -76,7 +56,7 @@ fn hint(reference: &Reference) -> String {
 
 /// Downloads a component of at most `limit` bytes. The imports that its manifest lists are not trusted.
 pub async fn pull(env: &HostEnv, name: &str, limit: usize) -> Result<Vec<u8>> {
-    let (client, reference, auth) = connect_off_thread(env, name).await?;
+    let (client, reference, auth) = connect(env, name, "pull").await?;
     let pull = async {
         let (manifest, _) = client.pull_image_manifest(&reference, &auth).await?;
         let [layer] = &manifest.layers[..] else {
@@ -101,7 +81,7 @@ pub async fn pull(env: &HostEnv, name: &str, limit: usize) -> Result<Vec<u8>> {
 
 /// Uploads a component. `imports` and `exports` are listed in the artifact's config.
 pub async fn push(env: &HostEnv, name: &str, bytes: &[u8], imports: &[&str], exports: &[&str]) -> Result<()> {
-    let (client, reference, auth) = connect_off_thread(env, name).await?;
+    let (client, reference, auth) = connect(env, name, "pull,push").await?;
     let config = json!({
         "created": jiff::Timestamp::now().to_string(), "architecture": "wasm", "os": "wasip2",
         "layerDigests": [Digest::of(bytes)], "component": { "imports": imports, "exports": exports },
