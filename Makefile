@@ -12,7 +12,7 @@ DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell un
 PROFILE ?= release
 OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 
-.PHONY: demo install test test-full test-agents test-model test-kills test-flaky lint docs bench bench-checks bench-verify dist target tools
+.PHONY: demo install test test-full test-agents test-model test-kills test-flaky lint docs bench bench-checks bench-verify bench-models dist target tools
 .NOTPARALLEL:
 
 demo: target
@@ -51,7 +51,7 @@ lint: target $(TOOLS)/lint
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	rm -rf $(TOOLS)/types && $(VENV)/componentize-py -q -d wit -w tools bindings $(TOOLS)/types
-	MYPYPATH=$(TOOLS)/types:sdk/python $(VENV)/mypy sdk/python/remit sdk/python/template plugins/examples/secrets bench/checks.py bench/speed.py bench/verify.py
+	MYPYPATH=$(TOOLS)/types:sdk/python $(VENV)/mypy sdk/python/remit sdk/python/template plugins/examples/secrets $(filter-out bench/peers.py,$(wildcard bench/*.py))
 	$(VENV)/mypy host/exec/src/checks/hooks/python
 	$(TOOLS)/node_modules/.bin/jco guest-types wit -q -n tools -o $(TOOLS)/types
 	$(TOOLS)/node_modules/.bin/tsc
@@ -72,7 +72,12 @@ bench-verify: target
 	$(BUILD_PUPPETS)
 	python3 bench/verify.py target/release/remit $(PUPPETS) target/bench-verify.json
 
-bench: bench-checks bench-verify
+bench-models: target $(TOOLS)/test
+	cargo build --locked --release
+	PATH=$(VENV):$$PATH python3 bench/tokens.py target/release/remit target/bench-tokens.json
+	python3 bench/proxy.py target/release/remit target/bench-proxy.json
+
+bench: bench-checks bench-verify bench-models
 	$(PIP) langgraph langgraph-checkpoint-sqlite autogen-core
 	$(BUILD_BARE)
 	bare=$$($(BUILD_BARE) 2>&1 | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \

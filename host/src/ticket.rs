@@ -46,6 +46,12 @@ impl Ticket {
         self
     }
 
+    /// Has an outside agent, such as `codex`, do the coder's work. `ROLE=NAME` gives it another role's.
+    pub fn agent(mut self, name: impl Into<String>) -> Self {
+        self.request.team.agents.push(name.into());
+        self
+    }
+
     /// The default model, as `anthropic:NAME`, `openai:NAME` or `compatible:NAME`.
     pub fn model(mut self, provider_and_name: impl Into<String>) -> Self {
         self.request.team.model.model = Some(provider_and_name.into());

@@ -183,7 +183,8 @@ fn an_agent_needs_trust_shows_in_the_audit_and_can_be_forbidden_by_a_policy() {
     assert_eq!(world.remit(&["audit", "--json"]).json()["roles"]["coder"]["limits"]["agent"], json!(["own"]));
     world
         .remit(&["audit", "--against", "HEAD"])
-        .exits(1)
+        .exits(0)
+        .says("`agent` counts as `exec`")
         .says("`coder` holds `agent`: own")
         .says("`agents.own.command` is");
 

@@ -48,6 +48,7 @@ mod policy_checks;
 mod policy_properties;
 mod process;
 mod proofs;
+mod real_model;
 mod refusals;
 mod repositories;
 mod required;

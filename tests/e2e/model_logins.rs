@@ -113,7 +113,7 @@ fn a_key_from_a_command_is_renewed_when_it_expires_and_is_never_stored() {
     let under = |commands: Value| {
         world.run_with(&team, &["--policy", &world.policy("policy.toml", &format!("key-commands = {commands}"))])
     };
-    under(json!([])).exits(2).says("`key-command` has a value that the policy doesn't list");
+    under(json!([])).exits(2).says("added to the policy's `key-commands`");
     under(json!([command])).exits(0);
     world.put("remit.toml", toml::to_string(&team).unwrap());
     world.remit(&["run", "x"]).exits(2).says("outside the sandbox");

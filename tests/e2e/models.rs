@@ -233,37 +233,3 @@ fn mail_reaches_a_model_between_turns() {
         World::new(&[]).with_key().run(&team.with("models.default", model.table()).with("limits.agents", 1)).seen();
     assert_eq!(seen[2]["payload"], json!({ "text": "soon" }));
 }
-
-#[test]
-#[ignore = "needs llama-server and its model"]
-fn a_real_small_model_streams_and_its_nonsense_ends_in_a_clear_failure() {
-    let (world, port, tools) = (shop(), http::free_port().to_string(), target().join("tools"));
-    let mut server = world.program(tools.join("llama/bin/llama-server").to_str().unwrap());
-    let _server = Background::start(server.arg("-m").arg(tools.join("smol.gguf")).args([
-        "--jinja",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        &port,
-        "-c",
-        "4096",
-        "-np",
-        "1",
-        "--seed",
-        "1",
-    ]));
-    let health = format!("import urllib.request; urllib.request.urlopen('http://127.0.0.1:{port}/health')");
-    until("the model is loaded", || world.program("python3").args(["-c", &health]).output().unwrap().status.success());
-    let model = json!({ "provider": "compatible", "name": "smol", "base-url": format!("http://127.0.0.1:{port}"), "max-output": 60 });
-    let team = json!({ "format": 1, "extends": "code", "models": { "default": model }, "checks": { "tests": { "command": "sh tests/run.sh" } } });
-    let result = Out::from(world.start_team(&team, &["--budget", "20k"])).exits(1).json();
-    assert_has(&result["reason"], "3 times in a row");
-    assert!((1000..=20_000).contains(&result["usage"]["tokens"].as_u64().unwrap()) && world.branches().is_empty());
-    let reply = &world.calls("t2", "model.send")[0];
-    assert!(
-        reply["text"] != ""
-            && reply["usage"]["input_tokens"].as_u64() > Some(300)
-            && reply["usage"]["output_tokens"].as_u64() > Some(0),
-        "{reply}"
-    );
-}

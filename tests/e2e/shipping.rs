@@ -119,3 +119,30 @@ fn a_key_may_have_a_passphrase_and_one_of_another_kind_is_named() {
     world.remit(&["role", "sign", &file, "--key", &key("ecdsa", "")]).exits(0).says("ecdsa-sha2-nistp256");
     world.remit(&["role", "sign", &file, "--key", &key("rsa", "")]).exits(2).says("ssh-keygen -t ed25519");
 }
+
+#[test]
+fn dockers_identity_token_is_traded_for_an_access_token() {
+    let tokens = server::Server::start(|request| match request.text.contains("refresh_token=long%2Blived") {
+        true => (200, json!({ "access_token": "short-lived" }).to_string()),
+        false => (401, String::new()),
+    });
+    let challenge = format!(r#"Bearer realm="{}/token",service="shelf""#, tokens.origin);
+    let registry = http::serve(move |request, stream| match request.headers.get("authorization").map(String::as_str) {
+        Some("Bearer short-lived") => {
+            let error =
+                json!({ "errors": [{ "code": "MANIFEST_UNKNOWN", "message": "logged in, and it is not here" }] });
+            http::respond(stream, 404, &[], &error.to_string());
+        }
+        _ => http::respond(stream, 401, &[("www-authenticate", &challenge)], ""),
+    });
+    let address = registry.trim_start_matches("http://");
+    let mut world = World::folder(&[]);
+    world.env.push(("DOCKER_CONFIG".into(), world.path("tmp")));
+    for (token, outcome) in [("long+lived", "logged in, and it is not here"), ("revoked", "can't log in")] {
+        world.save("tmp/config.json", json!({ "auths": { address: { "identitytoken": token } } }).to_string());
+        world.remit(&["role", "pull", &format!("oci://{address}/team/judge:1")]).exits(2).says(outcome);
+    }
+    for field in ["grant_type=refresh_token", "service=shelf", "scope=repository%3Ateam%2Fjudge%3Apull", "client_id="] {
+        assert_has(&tokens.received()[0].text, field);
+    }
+}

@@ -287,6 +287,21 @@ fn a_trace_has_a_span_for_each_task_model_call_and_command() {
 }
 
 #[test]
+fn a_busy_collector_is_tried_again_and_rejected_spans_are_reported() {
+    let partly = json!({ "partialSuccess": { "rejectedSpans": "1", "errorMessage": "Too old." } }).to_string();
+    // The same, as Protobuf.
+    for reply in [partly, "\x0a\x0c\x08\x01\x12\x08Too old.".to_owned()] {
+        let statuses = Mutex::new(vec![200, 504, 503, 429]);
+        let collector = http::serve(move |_, stream| {
+            http::respond(stream, statuses.lock().unwrap().pop().unwrap(), &[("retry-after", "0")], &reply);
+        });
+        let mut world = World::new(&[]);
+        world.env.push(("OTEL_EXPORTER_OTLP_ENDPOINT".into(), collector));
+        world.run(&talkers(json!([]), &[])).exits(0).says("the collector rejected 1 of 1 spans: Too old.");
+    }
+}
+
+#[test]
 fn the_doctor_tries_the_sandbox_the_checks_and_the_model() {
     let (world, model) = (shop().with_key(), Model::start(Wire::Completions, |_| call("ready", json!({}))));
     let doctor = |origin: &str| {

@@ -11,11 +11,11 @@ import subprocess
 import sys
 from urllib.parse import urlsplit
 
-RELAY = urlsplit(os.environ["REMIT_BASE_URL"])
+PROXY = urlsplit(os.environ["REMIT_BASE_URL"])
 
 
 def send(route, body, headers=None):
-    connection = http.client.HTTPConnection(RELAY.hostname, RELAY.port)
+    connection = http.client.HTTPConnection(PROXY.hostname, PROXY.port)
     connection.request("POST", route, body if isinstance(body, str) else json.dumps(body), headers or {})
     return connection.getresponse()
 

@@ -128,7 +128,8 @@ fn notes_on_requirements(LoadedTeam { team, files, .. }: &LoadedTeam) -> Vec<Str
 
 /// Starts the sandbox to see whether it works here, if the team needs one.
 async fn probe_sandbox(env: HostEnv, team: Arc<Team>, root: PathBuf) -> SandboxStatus {
-    if !team.makes_changes() && team.spec.commands.is_empty() && team.spec.checks.is_empty() {
+    let runs_commands = !team.spec.commands.is_empty() || team.holders(Tool::Agent).next().is_some();
+    if !team.makes_changes() && !runs_commands && team.spec.checks.is_empty() {
         return SandboxStatus::NotNeeded;
     }
     match remit_runtime::scheduler::try_sandbox(&env, &team, root.components().as_path()).await {

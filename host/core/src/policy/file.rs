@@ -32,7 +32,7 @@ pub struct PolicySpec {
     /// The only origins at which a model may be.
     pub model_servers: Option<Vec<String>>,
     /// The only commands that a model's `key-command` may be.
-    pub key_commands: Option<Vec<String>>,
+    pub key_commands: Vec<String>,
     /// The least that each model costs, by the provider's name for it.
     pub prices: BTreeMap<String, Prices>,
     /// The most that a run may use.

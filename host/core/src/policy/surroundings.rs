@@ -15,7 +15,7 @@ const SETUP_OUTPUTS: &str = "setup.outputs";
 /// A check runs without the files that no writer may read, so a writer's `read` could hide a failing test.
 const WRITER_READ: &str = "tools.read";
 
-/// Such a command runs outside the sandbox, where it could change what the checks run with.
+/// Such a command runs outside the sandbox, where it could get around any rule. So every policy must list it.
 const KEY_COMMANDS: &str = "key-commands";
 
 /// One value of such a setting.
@@ -72,7 +72,7 @@ impl Policy {
             "setup.command" => each(key, [setup.command.as_ref()?]),
             "setup.build" => each(key, [setup.build.as_ref()?]),
             "setup.origins" => each(key, setup.origins.as_ref()?),
-            KEY_COMMANDS => each(key, self.spec.key_commands.as_ref()?),
+            KEY_COMMANDS => each(key, &self.spec.key_commands),
             _ => return None,
         })
     }
@@ -90,7 +90,14 @@ impl Policy {
         let is_unlisted = |one: &&Surrounding| self.allowed_values(&one.key).is_some_and(|all| !all.contains(one));
         let Some(Surrounding { key, .. }) = settings.iter().find(is_unlisted) else { return Ok(()) };
         let policy_key = if key == SETUP_OUTPUTS { "sandbox.carry" } else { key };
-        let key = if key == KEY_COMMANDS { "key-command" } else { key };
+        if key == KEY_COMMANDS {
+            let message = "a model's `key-command` runs outside the sandbox, and the policy doesn't list it";
+            return Err(TeamError::new(
+                &[key],
+                message,
+                "use `key-env`, or have it added to the policy's `key-commands`",
+            ));
+        }
         Err(TeamError::new(
             &policy_key.split('.').collect::<Vec<_>>(),
             format!("the team's `{key}` has a value that the policy doesn't list"),
@@ -109,7 +116,6 @@ impl Policy {
                 ("limit on what a writer may `read`".into(), "a job's `tools` in the policy")
             }
             Some(one) if one.key == SETUP_OUTPUTS => (format!("`{SETUP_OUTPUTS}`"), "the policy's `sandbox.carry`"),
-            Some(one) if one.key == KEY_COMMANDS => ("`key-command`".into(), "the policy's `key-commands`"),
             Some(one) => (format!("`{}`", one.key), "the policy"),
         };
         Err(TeamError::new(

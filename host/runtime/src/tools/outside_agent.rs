@@ -12,7 +12,7 @@ use remit_core::ledger::{Budget, Request};
 use remit_core::team::{AgentProgram, Model};
 use remit_core::types::{Digest, Globs, Millis, ObjectId, Refusal, Tool, ToolError, text};
 use remit_exec::checks::{AgentJob, CommandJob, Written};
-use remit_services::model::relay::{AgentCall, Forwarded};
+use remit_services::model::proxy::{AgentCall, Forwarded};
 use remit_services::model::{Response, with_instructions};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, mpsc};

@@ -87,8 +87,8 @@ impl WireFormat for Responses {
                 "function_call" => response.calls.push(ids.extract_call(&mut item, &CALL_LAYOUT)),
                 // Only an outside agent has such a tool, whose input is free text.
                 "custom_tool_call" => {
-                    let [id, name, arguments] = ["call_id", "name", "input"].map(|key| text(&item[key]).to_owned());
-                    response.calls.push(Call { id, name, arguments });
+                    let [name, arguments] = ["name", "input"].map(|key| text(&item[key]).to_owned());
+                    response.calls.push(Call { id: ids.reserve(item["call_id"].as_str()), name, arguments });
                 }
                 "message" => {
                     for part in item["content"].as_array().into_iter().flatten() {

@@ -25,6 +25,8 @@ pub fn offered_to(model: &Model, team: &Team, services: &Services) -> Result<Vec
     let roles: Vec<_> = team.roles.values().filter(|role| role.grant.model.as_ref() == Some(&model.key)).collect();
     let is_held = |tool| tool == types::Tool::Read || roles.iter().any(|role| role.grant.holds(tool));
     let names = TOOLKITS.iter().filter(|(tool, _)| is_held(*tool)).flat_map(|(_, names)| *names);
+    let reads_history = roles.iter().any(|role| role.grant.reads_history);
+    let names = names.chain(["history", "show_commit"].iter().filter(|_| reads_history));
     let mut tools: Vec<_> = names.chain(&["give_up"]).map(|name| standard(&toolkit, name)).collect();
 
     // Each role delivers in the shape that its job returns.

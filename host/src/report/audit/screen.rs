@@ -22,12 +22,16 @@ impl Audit<'_> {
         roles.sort_by_key(|(_, role)| role.job != self.team.start);
 
         let mut rows = self.heading_rows(&roles);
-        let mut legend = "";
+        let mut legend = String::new();
         for &tool in Tool::ALL.iter().filter(|tool| self.team.holders(**tool).next().is_some()) {
             rows.extend(self.tool_rows(&roles, tool));
             if self.team.holders(tool).any(|(name, _)| self.is_unused(name, tool)) {
-                legend = "\n\n* granted, but this component doesn't import it";
+                legend = "\n\n* granted, but this component doesn't import it".into();
             }
+        }
+        if self.team.holders(Tool::Agent).next().is_some() {
+            legend +=
+                "\n\n`agent` counts as `exec` of any command: an outside agent runs what it likes, in the sandbox";
         }
         let sections =
             [format!("{}{legend}", table(&rows)), table(&self.fact_rows()), report::limits::text(&self.limits)];
@@ -72,9 +76,11 @@ impl Audit<'_> {
         lines
     }
 
-    /// Whether the role's component doesn't import the tool.
+    /// Whether the role's component doesn't import the tool, and runs no outside agent that would use it.
     fn is_unused(&self, role: &str, tool: Tool) -> bool {
-        self.components.get(role).is_some_and(|component| !component.manifest.tools.contains(&tool))
+        let Some(imports) = self.components.get(role).map(|component| &component.manifest.tools) else { return false };
+        let is_used_by_agent = imports.contains(&Tool::Agent) && [Tool::Read, Tool::Write, Tool::Model].contains(&tool);
+        !imports.contains(&tool) && !is_used_by_agent
     }
 
     /// The facts about the whole team. A label with no entries is left out.

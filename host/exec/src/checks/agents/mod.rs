@@ -1,4 +1,4 @@
-//! Runs an outside coding agent on a copy. Its only way out is the host's relay to its role's model.
+//! Runs an outside coding agent on a copy. Its only way out is the host's proxy to its role's model.
 
 mod installed;
 mod presets;
@@ -12,7 +12,7 @@ pub use installed::{check_agents, try_agent};
 use remit_core::checks::{CommandResult, Limit};
 use remit_core::team::{AgentProgram, Model};
 use remit_core::types::Millis;
-use remit_services::model::relay::{self, AgentCall};
+use remit_services::model::proxy::{self, AgentCall};
 use remit_store::blocking;
 use tokio::sync::{Notify, mpsc, oneshot};
 
@@ -75,14 +75,14 @@ impl Runner {
         let launch = Launch {
             variables,
             extra_readable: Some(&git_objects),
-            listen: Some(Listen { ports: vec![relay::PORT], listeners }),
+            listen: Some(Listen { ports: vec![proxy::PORT], listeners }),
             timeout: Duration::from_millis(job.command.timeout),
             stop: Some(job.stop),
             ..self.sandbox.default_launch(&line, folders, &environment)?
         };
         let serve = async {
             match listening.await.ok().and_then(|mut listeners| listeners.pop()) {
-                Some(listener) => relay::serve(listener, job.model.provider, job.calls).await,
+                Some(listener) => proxy::serve(listener, job.model.provider, job.calls).await,
                 // The sandbox has failed to start, and will say why.
                 None => std::future::pending().await,
             }

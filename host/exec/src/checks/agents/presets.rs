@@ -1,17 +1,17 @@
-//! How each known agent is started, and pointed at the relay.
+//! How each known agent is started, and pointed at the proxy.
 
 use remit_core::team::{AgentProgram, Model, Preset};
 use remit_core::types::Provider;
-use remit_services::model::relay;
+use remit_services::model::proxy;
 use serde_json::json;
 
 use crate::sandbox::Variables;
 
-/// What an agent sends in place of a key, because clients won't start without one. The relay ignores it.
+/// What an agent sends in place of a key, because clients won't start without one. The proxy ignores it.
 const PLACEHOLDER_KEY: &str = "remit-adds-the-key";
 
 fn origin() -> String {
-    format!("http://127.0.0.1:{}", relay::PORT)
+    format!("http://127.0.0.1:{}", proxy::PORT)
 }
 
 pub fn install_command(preset: Preset) -> &'static str {
