@@ -22,6 +22,7 @@ GOAL = 1.5
 # With no researcher, and a verifier that has no model.
 CODER_ALONE = """format = 1
 extends = "develop"
+jobs.code.takes = {}
 [roles.lead]
 component = "builtin:lead"
 tools = { delegate = ["code", "review"], merge = true }
