@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use crate::harness::agent::*;
-use crate::harness::model::{KEY, Reply};
+use crate::harness::model::{KEY, call};
 use crate::harness::server::*;
 use crate::harness::wire::{WIRES, Wire};
 use crate::harness::*;
@@ -90,7 +91,7 @@ fn it_cannot_choose_another_model_or_price_and_only_known_fields_go_on() {
         let extras = json!({
             "model": "dearest", "models": ["dearest"], "fallbacks": ["dearest"], "service_tier": "dearest", "speed": "dearest", "n": 9,
             "previous_response_id": "dearest", "mcp_servers": ["dearest"], "plugins": ["dearest"], "web_search_options": { "dearest": 1 },
-            "store": true, "max_tokens": 0, "max_output_tokens": 1 << 30, "max_completion_tokens": 1 << 30, "stream_options": { "include_usage": false },
+            "cache_control": { "type": "ephemeral", "ttl": "dearest" }, "store": true, "max_tokens": 0, "max_output_tokens": 1 << 30, "max_completion_tokens": 1 << 30, "stream_options": { "include_usage": false },
         });
         let mut body = saying(wire, json!("Hello?"));
         body.as_object_mut().unwrap().extend(extras.as_object().unwrap().clone());
@@ -112,7 +113,7 @@ fn it_cannot_choose_another_model_or_price_and_only_known_fields_go_on() {
         let caps = ["max_tokens", "max_output_tokens", "max_completion_tokens"].map(|field| sent.body[field].as_u64());
         assert_eq!(caps.into_iter().flatten().collect::<Vec<_>>(), [32_000]);
         assert_eq!(sent.body["stream_options"]["include_usage"] == true, wire == Wire::Completions);
-        assert_has(&world.agent_runs()[0]["output"]["text"], "did not send these fields to the model: `fallbacks`");
+        assert_has(&world.agent_runs()[0]["output"]["text"], "`fallbacks`");
     }
 }
 
@@ -209,12 +210,72 @@ fn it_cannot_outspend_its_budget_by_calling_at_once_or_with_a_server_that_counts
 }
 
 #[test]
-fn it_is_stopped_at_its_time_limit_and_when_every_call_fails() {
-    let server = Server::start(|request| answer(WIRE, request, &Reply::Text(String::new())));
-    let team = seated("sleep 1000", server.table(WIRE)).with("jobs.code.budget.time", "3s");
-    shop().with_key().run(&team).exits(1).says("time");
-    let team = seated(&scripted(json!([["forever", ["post", "/v1/files", {}]]])), server.table(WIRE));
-    shop().with_key().run(&team).exits(1).says("50 calls in a row failed");
+fn a_call_that_the_model_worked_on_is_charged_even_if_it_fails() {
+    let unparsed = Server::start(|_| refusal(500, "error parsing tool call: raw='…'"));
+    let stalled = Server::start(|_| {
+        std::thread::sleep(Duration::from_secs(60));
+        refusal(500, "Too late.")
+    });
+    for server in [unparsed, stalled] {
+        let spend = scripted(json!([["forever", post(WIRE, saying(WIRE, json!("Hello?")))]]));
+        let model = server.table(WIRE).with("timeout", "1s").with("max-output", 4000);
+        shop().with_key().run_with(&seated(&spend, model), &["--budget", "10k"]).exits(1).says("budget is spent");
+        assert_eq!(server.received().len(), 3);
+    }
+}
+
+#[test]
+fn it_is_stopped_at_its_time_limit_even_in_a_call_and_its_edits_are_kept() {
+    let server = Server::start(|_| {
+        std::thread::sleep(Duration::from_secs(60));
+        refusal(500, "Too late.")
+    });
+    let steps = json!([["sh", FIX], post(WIRE, saying(WIRE, json!("Hello?"))), ["sh", "sleep 1000"]]);
+    let world = shop().with_key();
+    let team = seated(&scripted(steps), server.table(WIRE)).with("jobs.code.budget.time", "12s");
+    let result = world.run(&team).exits(1).says("`budget.time` under [jobs.code]").json();
+    assert!(result["usage"]["tokens"].as_u64() > Some(32_000), "{result}");
+    world.remit(&["diff", "last"]).says("* 3");
+}
+
+#[test]
+fn it_is_stopped_when_every_call_fails_and_cannot_fill_the_hosts_memory() {
+    let huge = r#"python3 -c "
+import os, urllib.request as http
+try: http.urlopen(os.environ['REMIT_BASE_URL'] + '/chat/completions', b'[' * 100 + b'0,' * 600_000)
+except OSError as error: print(error.read())""#;
+    let world = shop().with_key();
+    let steps = json!([["sh", huge], ["forever", ["post", "/v1/files", {}]]]);
+    world.run(&seated(&scripted(steps), greeter(WIRE).table(WIRE))).exits(1).says("50 calls in a row failed");
+    assert_has(&world.agent_runs()[0]["answer"], "it has over 500000 values");
+}
+
+#[test]
+fn its_bad_requests_neither_stop_the_run_nor_change_what_other_roles_send() {
+    let wire = Wire::Responses;
+    let server = Server::start(move |request| match request.body["temperature"].as_u64() {
+        Some(1) if request.body["max_output_tokens"] == 4000 => refusal(400, "4000 is more than the context length"),
+        Some(2) => refusal(404, "No endpoint takes images."),
+        _ => answer(wire, request, &call("approve", json!({ "reason": "Fine." }))),
+    });
+    let hello = saying(wire, json!("Hello?"));
+    let stored = json!([{ "type": "reasoning", "id": "rs_stored", "summary": [] }]);
+    let steps = json!([
+        post(wire, hello.clone().with("temperature", 1).with("max_output_tokens", 4000)),
+        post(wire, hello.clone().with("temperature", 2).with("max_output_tokens", 2000)),
+        post(wire, hello.with("input", stored).with("instructions", "A longer request than the first.")),
+        ["sh", FIX],
+    ]);
+    let reviewer = json!({ "component": "builtin:reviewer", "tools": { "read": true, "eval": true, "verdict": true, "model": true, "mail": [] } });
+    let world = shop().with_key();
+    world.run(&seated(&scripted(steps), server.table(wire)).with("roles.verifier", reviewer)).exits(0);
+    assert!(world.agent_saw()[1].starts_with("404 "));
+    let received = server.received();
+    assert_eq!(
+        each(received.iter().map(|sent| &sent.body), "/max_output_tokens"),
+        json!([4000, 2000, 2000, 2000, 32_000])
+    );
+    assert!(!received[3].text.contains("rs_stored"));
 }
 
 #[test]

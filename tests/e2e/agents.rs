@@ -33,6 +33,8 @@ fn an_agents_edits_land_and_its_turns_and_cost_are_seen_like_any_roles() {
     let branch = &world.branches()[0];
     assert_eq!(world.git(&["diff", "--name-status", "main", branch]), "M\tshop.sh\nD\ttests/double.t.old");
     assert_has(world.git(&["log", "-1", "--format=%B", branch]), "Multiply by three\n\nIt used four.");
+    assert_has(world.git(&["log", "-1", "--format=%B", branch]), "\nRemit-Agent: own\n");
+    world.remit(&["resume", "last"]).says("own, as coder, in 2 turns");
     let used = &result["usage"]["roles"]["coder"];
     assert_eq!(
         (&used["input_tokens"], &used["output_tokens"], &used["cost"]),
@@ -40,19 +42,27 @@ fn an_agents_edits_land_and_its_turns_and_cost_are_seen_like_any_roles() {
     );
     assert_eq!(each(&world.calls("t3", "model.send"), "/calls/0/name"), json!(["bash", "bash"]));
     world.remit(&["report", "last", "-o", &world.path("report.html")]).exits(0);
-    assert_has(std::fs::read_to_string(world.path("report.html")).unwrap(), "2,100");
+    assert_has(std::fs::read_to_string(world.path("report.html")).unwrap(), "own, as coder, in 2 turns");
 }
 
 #[test]
 fn a_revision_gets_the_rejection_and_its_own_draft() {
     let cheat = r"sed -i 's/echo $(($1 \* 4))/echo 6/' shop.sh";
-    let fix = r"grep -q 'returns what the test expects' $REMIT_BRIEF && sed -i 's/echo 6/echo $(($1 * 3))/' shop.sh";
+    let fix = r"grep -q 'returns what the test expects' $REMIT_BRIEF && grep -q '^+triple.*echo 6' $REMIT_BRIEF && sed -i 's/echo 6/echo $(($1 * 3))/' shop.sh";
     let (world, model) = (shop().with_key(), Model::start(WIRE, model::ticket));
     let team =
         json!({ "format": 1, "extends": "develop", "agents": { "own": { "command": format!("{fix} || {cheat}") } } });
     model.run(&world, &["--team", &world.team_file(&team), "--agent", "own"]).exits(0).says("verifier rejects t3");
     assert_has(world.landed("shop.sh"), "* 3");
     assert!(model.seen().iter().all(|seen| seen.role() != "coder"));
+}
+
+#[test]
+fn a_crash_that_leaves_a_revisions_draft_as_it_was_is_a_failure() {
+    let command =
+        "if [ -e notes ]; then echo 'Out of ideas.'; exit 1; fi; echo x > notes; echo 'double() { :; }' >> shop.sh";
+    let team = seated(command, greeter(WIRE).table(WIRE));
+    shop().with_key().run(&team).exits(1).says("exited with 1, and changed nothing. It ended with: Out of ideas.");
 }
 
 #[test]

@@ -21,11 +21,13 @@ fn run(world: &World, model: &Model, goal: &str) -> Out {
 fn a_path_in_the_ticket_is_handed_on_with_no_model_call() {
     for (goal, named) in [
         ("triple() is wrong, e.g. at ./shop.sh:6 (see `tests/triple.t`).", Some("`shop.sh`, `tests/triple.t`")),
+        ("The Makefile runs a test that fails.", Some("`Makefile`")),
         ("Something in tests/ fails.", Some("`tests/`")),
         ("The tests fail in shop.py, in lib/shop.sh, in ../shop.sh and with .env", None),
     ] {
         let (world, model) = (shop().with_key(), Model::start(Wire::Messages, ticket));
         world.put(".env", "A=1");
+        world.put("Makefile", "test:\n");
         world.commit();
         run(&world, &model, goal).exits(0);
         let first = &model.seen()[0];
@@ -34,6 +36,17 @@ fn a_path_in_the_ticket_is_handed_on_with_no_model_call() {
             None => assert_eq!(first.role(), "researcher"),
         }
     }
+}
+
+#[test]
+fn a_researcher_with_nobody_to_hand_a_path_on_to_looks_into_it() {
+    let model = Model::start(Wire::Messages, ticket);
+    let team = server::researcher_with(model.table()).with("jobs.research.returns", "builtin:finding");
+    let world = shop().with_key();
+    world
+        .remit(&["run", "Why is shop.sh wrong?", "--team", &world.team_file(&team), "--json"])
+        .exits(0)
+        .says("multiplies by four");
 }
 
 #[test]

@@ -145,6 +145,27 @@ fn a_cap_that_the_context_has_no_room_for_is_lowered_once_for_the_whole_conversa
 }
 
 #[test]
+fn a_limit_for_a_minute_lowers_the_cap_and_is_named_if_that_is_not_enough() {
+    for (limit, code, outcome) in [(30_000, 0, "Done."), (500, 1, "tokens per min (TPM): Limit 500")] {
+        let server = Server::start(move |request| match request.body["max_tokens"].as_u64() > Some(limit) {
+            true => refusal(429, &format!("Request too large for m on tokens per min (TPM): Limit {limit}")),
+            false => delivery(CHAT, request),
+        });
+        shop().run(&server.researcher(CHAT)).exits(code).says(outcome);
+    }
+}
+
+#[test]
+fn a_server_that_takes_no_cache_marks_gets_none() {
+    let server = Server::start(|request| match request.text.contains("cache_control") {
+        true => refusal(400, "cache_control: Extra inputs are not permitted"),
+        false => delivery(Wire::Messages, request),
+    });
+    shop().with_key().run(&server.researcher(Wire::Messages)).exits(0);
+    assert_eq!(server.received()[2].headers["x-api-key"], model::KEY);
+}
+
+#[test]
 fn a_full_context_that_is_reported_inside_a_200_shortens_the_conversation() {
     let full = (
         200,

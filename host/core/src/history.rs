@@ -32,6 +32,8 @@ pub struct Task {
     pub calls: BTreeMap<String, usize>,
     /// What it used itself, not counting its subtasks.
     pub usage: Usage,
+    /// How many of its calls to a model were charged.
+    pub turns: usize,
     pub change: Option<Change>,
     /// The head that its agent began on and the tree that it has now, if it has made edits since `change`.
     pub edits: Option<(ObjectId, ObjectId)>,
@@ -332,6 +334,7 @@ impl History {
                     step: None,
                     calls: BTreeMap::new(),
                     usage: Usage::default(),
+                    turns: 0,
                     change: None,
                     edits: None,
                     output: serde_json::Value::Null,
@@ -345,7 +348,10 @@ impl History {
                 task.attempts.push(Attempt { role, digest, started: at, ended: None, failure: None })
             }),
             Note::Progress { agent, note } => self.update_task(agent.task, |task| task.step = Some(note)),
-            Note::Spent { agent, usage } => self.update_task(agent.task, |task| task.usage += usage),
+            Note::Spent { agent, usage } => self.update_task(agent.task, |task| {
+                task.usage += usage;
+                task.turns += usize::from(usage.tokens() > 0);
+            }),
             Note::Drafted { agent, change } => self.update_task(agent.task, |task| {
                 task.change = Some(change);
                 task.edits = None;

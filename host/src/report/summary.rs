@@ -51,6 +51,13 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
     let Some(outcome) = &history.outcome else {
         let questions: Vec<_> = history.questions().map(|open| question::text(header, open) + "\n\n").collect();
         let state = match history.questions().map(Question::is_settled_by_resuming).min() {
+            None if history
+                .tasks
+                .iter()
+                .any(|task| task.is_working() && header.team.agent_name(task.role()).is_some()) =>
+            {
+                "Stopped; the outside agent will start its task again, and nothing else is lost."
+            }
             None => "Stopped; nothing is lost.",
             Some(true) => "Waiting for a required review; the work is kept.",
             Some(false) => "Waiting for a person.",
@@ -92,11 +99,23 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
         add_verification(&mut sections, outcome, verification);
     }
     sections.add("Policy", header.policies.iter().map(|policy| one_line(&policy.name, 200)));
+    sections.add("Agent", outside_agents(header, history));
     sections.add("Took", [took(history, history.now)]);
     sections.add("Cost", cost::lines(header, history));
 
     let title = title(header, outcome, verification.as_ref());
     Ok(format!("{title}\n{}\nNext: {}", sections.lines.join("\n"), next_command(header, history, outcome)))
+}
+
+/// A line for each role that has run an outside agent.
+pub fn outside_agents(header: &Header, history: &History) -> Vec<String> {
+    let describe = |role: &String| {
+        let agent = header.team.agent_name(role)?;
+        let tasks: Vec<_> = history.tasks.iter().filter(|task| task.role() == role).collect();
+        let turns = tasks.iter().map(|task| task.turns).sum();
+        (!tasks.is_empty()).then(|| format!("{agent}, as {role}, in {}", text::count(turns, "turn")))
+    };
+    header.team.roles.keys().filter_map(describe).collect()
 }
 
 /// The status and the goal. If a branch holds untested source, the warning comes before the goal.

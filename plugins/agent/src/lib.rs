@@ -35,7 +35,8 @@ impl Role for Seat {
             _ => {}
         }
         // An exit code proves nothing either way. A change goes to review, however the program ended.
-        if must_edit && !outcome.has_change {
+        let has_crashed_on_old_draft = !outcome.has_edited && outcome.output.exit_code != Some(0);
+        if must_edit && (!outcome.has_change || has_crashed_on_old_draft) {
             return Err(failure(&agent.name, "changed nothing", &outcome));
         }
         if !must_edit && (outcome.output.exit_code != Some(0) || outcome.answer.trim().is_empty()) {

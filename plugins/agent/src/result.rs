@@ -36,6 +36,7 @@ pub fn split(answer: &str) -> (&str, Value) {
 
 /// The agent's own result, with each field that it lacks filled in. If that won't do, its words stand in for it.
 pub fn output(brief: &Brief, outcome: &Outcome, account: &str, claimed: &Value) -> Result<Value, Error> {
+    let account = if account.is_empty() { claimed["title"].as_str().unwrap_or_default() } else { account };
     let account = if account.is_empty() {
         "The agent gave no account of its work.".into()
     } else {

@@ -23,7 +23,11 @@ pub fn research<'a>(brief: &'a Brief, more_tools: impl IntoIterator<Item = Tool<
 /// and a researcher with instructions of its own, get the model.
 fn finding_in_ticket(brief: &Brief) -> Option<Value> {
     let is_first_try = brief.context["revision"].is_null() && brief.context["attempts"].is_null();
-    let is_plain = brief.subject.is_none() && !brief.is_ruling() && brief.config.text("instructions").is_empty();
+    // A run's first task has nobody to hand anything on to.
+    let is_plain = brief.creditor.is_some()
+        && brief.subject.is_none()
+        && !brief.is_ruling()
+        && brief.config.text("instructions").is_empty();
     if !is_first_try || !is_plain || !brief.returns.texts("required").contains(&"root_cause") {
         return None;
     }
@@ -46,17 +50,20 @@ fn finding_in_ticket(brief: &Brief) -> Option<Value> {
     Some(finding)
 }
 
-/// The words that look like paths. A word such as `test` is more likely to be English, even if a folder has that name.
+/// The words that look like paths, and then those that may be a file like `Makefile`. A word such as `test` is more likely
+/// to be English, even if a file has that name.
 fn candidates(ticket: &str) -> impl Iterator<Item = &str> {
     let words = ticket.split(|character: char| character.is_whitespace() || "`'\"()[]<>{},;:#*?!".contains(character));
+    let words = words.map(|word| word.trim_start_matches("./").trim_end_matches('.'));
     let is_path = |word: &&str| word.contains(['/', '.']) && !word.starts_with('/') && !word.contains("..");
-    words.map(|word| word.trim_start_matches("./").trim_end_matches('.')).filter(is_path)
+    let is_name = |word: &&str| word.starts_with(char::is_uppercase) && !word.contains(['/', '.']);
+    words.clone().filter(is_path).chain(words.filter(is_name))
 }
 
 /// Cites a file that the role may read, or the first such file in a folder.
 fn evidence_of(path: &str) -> Option<String> {
     let files = read::list_files(path, None).ok()?.paths;
     let folder = format!("{}/", path.trim_end_matches('/'));
-    let is_named = |file: &&String| *file == path || file.starts_with(&folder);
+    let is_named = |file: &&String| *file == path || (path.contains('/') && file.starts_with(&folder));
     Some(read::read_text(files.iter().find(is_named)?, None).ok()?.uri)
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::file::{Overlay, is_default, table};
 use super::source::TeamError;
 use super::validate::is_runnable;
-use super::{Grant, Names, SandboxKind, TeamSpec};
+use super::{Grant, Names, SandboxKind, Setting, TeamSpec};
 use crate::types::{Provider, Tool, text};
 
 table!(AgentSpec {
@@ -80,6 +80,14 @@ impl AgentSpec {
 }
 
 impl TeamSpec {
+    /// The name of the outside agent that a role holds, if it holds one.
+    pub fn agent_name(&self, role: &str) -> Option<&String> {
+        match &self.roles.get(role)?.tools.as_ref()?.agent {
+            Setting::Limited(name) => Some(name),
+            Setting::Switch(is_on) => self.agents.keys().next().filter(|_| *is_on),
+        }
+    }
+
     /// Sets the agent of a role that holds the `agent` tool, and checks that it can run there. Unless the grant names
     /// one, it is the team's only agent. The role's model must have been chosen.
     pub(super) fn choose_agent(&self, role: &str, grant: &mut Grant) -> Result<(), TeamError> {
@@ -124,7 +132,8 @@ impl TeamSpec {
 
 fn wrong_kind_of_model(role: &str, preset: Preset, provider: Provider) -> TeamError {
     let wanted = preset.provider();
-    let address = if wanted == Provider::Compatible { " --base-url URL" } else { "" };
+    let address =
+        if wanted == Provider::Compatible || provider == Provider::Compatible { " --base-url URL" } else { "" };
     let others = Preset::ALL.into_iter().filter(|other| other.provider() == provider).map(Preset::name);
     TeamError::new(
         &[],

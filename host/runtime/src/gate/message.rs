@@ -33,6 +33,7 @@ fn trailers(header: &Header, approval: &ApprovedChange, verdicts: &[CheckVerdict
         format!("Remit-Run: {}", header.info.run),
         format!("Remit-Author: {} {}", approval.author, approval.author_digest),
     ];
+    trailers.extend(header.team.agent_name(&approval.author).map(|agent| format!("Remit-Agent: {agent}")));
     for review in &approval.approvals {
         trailers.push(format!("Remit-Approved-By: {} {}", review.role, review.digest));
     }

@@ -35,8 +35,13 @@ pub(super) fn seat(team: &mut TeamSpec, argument: &str) -> Result<String> {
         return Err(problem(message, "put the agent in the seat of the coder or of the researcher"));
     }
     let model = if old.grants(Tool::Model) { old.model } else { Setting::Switch(true) };
+    let mut read = old.read;
+    // Its copy has no history.
+    if let Setting::Limited(limits) = &mut read {
+        limits.history = false;
+    }
     let agent = Setting::Limited(name.to_owned());
-    spec.tools = Some(ToolsSpec { read: old.read, write: old.write, model, agent, ..ToolsSpec::default() });
+    spec.tools = Some(ToolsSpec { read, write: old.write, model, agent, ..ToolsSpec::default() });
     spec.component = Some(COMPONENT.to_owned());
     Ok(role)
 }

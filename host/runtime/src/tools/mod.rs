@@ -3,6 +3,7 @@
 //! Each tool has one file, which checks the role's grant, does the work, and journals the result.
 
 mod agent;
+mod agent_calls;
 mod bindings;
 mod board;
 mod call_log;

@@ -3,21 +3,22 @@
 //! The whole run is one call in the journal, which comes after those that the host made for the agent on its way. A replay
 //! passes over those. So does a resume, which then starts the agent again if its run has no record.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::Duration;
 
 use remit_core::checks::CommandResult;
 use remit_core::ledger::{Budget, Request};
-use remit_core::team::{AgentProgram, Model};
-use remit_core::types::{Digest, Globs, Millis, ObjectId, Refusal, Tool, ToolError, text};
+use remit_core::team::AgentProgram;
+use remit_core::types::{Globs, Millis, ObjectId, Tool, ToolError, text};
 use remit_exec::checks::{AgentJob, CommandJob, Written};
-use remit_services::model::proxy::{AgentCall, Forwarded};
-use remit_services::model::{Response, with_instructions};
+use remit_services::model::proxy::AgentCall;
+use remit_services::model::with_instructions;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, mpsc};
+use tokio::time::Instant;
 use wasmtime::Result;
 
+use super::agent_calls::Calls;
 use super::bindings::wit::agent::{self, Description, Outcome};
 use super::call_log::{MatchBy, digest_and_size};
 use super::context::AgentContext;
@@ -30,11 +31,10 @@ const INNER_CALLS: [&str; 6] =
     [SEND, "budget.reserve", "budget.spend", "task.instructions", "task.progress", "task.remaining"];
 /// An agent is stopped this long before its attempt's time is up, so that its edits can be saved.
 const TIME_TO_SAVE: Millis = 5000;
-/// An agent is stopped after this many calls in a row have failed.
-const MAX_FAILURES_IN_A_ROW: u32 = 50;
+/// No attempt is longer than this, and a longer time can't be added to the clock.
+const LONGEST_RUN: Millis = 365 * 24 * 3_600_000;
+const MAX_DIFF_BYTES: usize = 40_000;
 const MAX_ANSWER_BYTES: usize = 32 << 10;
-/// How many different refusals, and names of dropped fields, the role is told of. The journal has every refusal.
-const MAX_LISTED: usize = 20;
 
 /// An agent's run as it is journaled.
 #[derive(Serialize, Deserialize)]
@@ -45,19 +45,6 @@ struct RecordedRun {
     view: ObjectId,
     /// The size of those files.
     bytes: usize,
-}
-
-/// What the host has seen of an agent's calls to its model.
-#[derive(Default)]
-struct Calls {
-    turns: u32,
-    failures_in_a_row: u32,
-    /// The text of the latest reply that had any.
-    last_words: String,
-    refusals: BTreeSet<String>,
-    dropped_fields: BTreeSet<String>,
-    /// Why the agent must be stopped, once it must.
-    stop_because: Option<String>,
 }
 
 impl agent::Host for Agent {
@@ -113,14 +100,19 @@ impl AgentContext {
 
     async fn run_outside_agent(&self, task: &str) -> Result<RecordedRun> {
         let instructions: Vec<String> = self.ask_ledger_as_host(Request::Instructions { known: 0 }).await??;
-        let brief = with_instructions(Some(task), &instructions).unwrap_or_default();
+        let task = match self.with_draft_so_far(task) {
+            Ok(task) => task,
+            Err(error) => return self.run.pause(error).await,
+        };
+        let brief = with_instructions(Some(&task), &instructions).unwrap_or_default();
         let left: Budget = self.ask_ledger_as_host(Request::Remaining).await??;
-        let timeout = left.millis.map_or(Millis::MAX, |millis| millis - TIME_TO_SAVE.min(millis / 10));
+        let millis = left.millis.unwrap_or(Millis::MAX).min(LONGEST_RUN);
+        let deadline = Instant::now() + Duration::from_millis(millis - TIME_TO_SAVE.min(millis / 4));
 
         let (sender, receiver) = mpsc::channel(1);
         let stop = Arc::new(Notify::new());
-        let process = async { Ok(self.launch_agent(brief, timeout, sender, stop.clone()).await) };
-        let ((result, written), calls) = tokio::try_join!(process, self.serve_calls(receiver, &stop))?;
+        let process = async { Ok(self.launch_agent(brief, sender, stop.clone()).await) };
+        let ((result, written), calls) = tokio::try_join!(process, self.serve_calls(receiver, deadline, &stop))?;
         let (_, program) = self.outside_agent().await;
         match self.describe_run(program, &result, written, calls) {
             Ok(recorded) => Ok(recorded),
@@ -128,10 +120,21 @@ impl AgentContext {
         }
     }
 
+    /// The copy's `git diff` doesn't show the edits that a revision starts with, so the task does.
+    fn with_draft_so_far(&self, task: &str) -> anyhow::Result<String> {
+        let head = self.workspace().tree_of(self.assignment.head)?;
+        if head == self.view || !self.grant.holds(Tool::Write) {
+            return Ok(task.to_owned());
+        }
+        let [before, after] = [head, self.view].map(|tree| self.run.checker.seen_by(tree, self.role()));
+        let diff = self.workspace().patch(before?.tree, after?.tree)?;
+        let diff = text::head_and_tail(&String::from_utf8_lossy(&diff), MAX_DIFF_BYTES);
+        Ok(format!("{task}\n<your_edits_so_far>\n{diff}</your_edits_so_far>\n"))
+    }
+
     async fn launch_agent(
         &self,
         brief: String,
-        timeout: Millis,
         calls: mpsc::Sender<AgentCall>,
         stop: Arc<Notify>,
     ) -> (CommandResult, Written) {
@@ -154,7 +157,8 @@ impl AgentContext {
                         args: &[],
                         cwd: None,
                         report: None,
-                        timeout,
+                        // `serve_calls` stops it in time.
+                        timeout: LONGEST_RUN,
                         role: Some(&role),
                     };
                     let everything = Globs::allowing(&["**".to_owned()]).map_err(anyhow::Error::msg)?;
@@ -173,101 +177,6 @@ impl AgentContext {
                 })
             })
             .await
-    }
-
-    /// Answers the agent's calls until it has ended. They take turns, because a task has one reservation of tokens.
-    async fn serve_calls(&self, mut receiver: mpsc::Receiver<AgentCall>, stop: &Notify) -> Result<Calls> {
-        let model = self.model().await;
-        let mut calls = Calls::default();
-        while let Some(call) = receiver.recv().await {
-            if let Some(reason) = &calls.stop_because {
-                call.caller.refuse(reason);
-            } else if !call.caller.has_left() {
-                self.serve_call(model, call, &mut calls).await?;
-            }
-            if calls.stop_because.is_some() {
-                stop.notify_one();
-            }
-        }
-        Ok(calls)
-    }
-
-    async fn serve_call(
-        &self,
-        model: &Model,
-        AgentCall { request, caller }: AgentCall,
-        calls: &mut Calls,
-    ) -> Result<()> {
-        let started = Instant::now();
-        let request = match request {
-            Ok(request) => request,
-            Err(refusal) => {
-                caller.refuse(&refusal.to_string());
-                return self.record_turn(model, started, Err(refusal.into()), calls).await;
-            }
-        };
-        calls
-            .dropped_fields
-            .extend(request.dropped.iter().take(MAX_LISTED.saturating_sub(calls.dropped_fields.len())).cloned());
-        let max_output = match self.reserve_tokens(model, request.input_tokens).await? {
-            Ok(max_output) => max_output,
-            Err(refusal) => {
-                caller.refuse(&refusal.message);
-                calls.stop_because = Some(refusal.message);
-                return Ok(());
-            }
-        };
-
-        let forward = async { self.run.services.model(&model.key)?.forward(request, caller, max_output).await };
-        let Forwarded { response, error } = match Box::pin(forward).await {
-            Ok(forwarded) => forwarded,
-            Err(error) => return self.run.pause_for_model(error).await,
-        };
-        let usage = response.usage;
-        let result = match error.map(anyhow::Error::downcast::<Refusal>) {
-            None => Ok(response),
-            Some(Ok(refusal)) => Err(refusal.into()),
-            Some(Err(error)) => return self.run.pause_for_model(error).await,
-        };
-        self.ask_ledger_as_host::<()>(Request::Spend { usage }).await??;
-        self.record_turn(model, started, result, calls).await
-    }
-
-    /// Journals one call to the model, as the `model` tool does, and shows it as the task's progress.
-    async fn record_turn(
-        &self,
-        model: &Model,
-        started: Instant,
-        result: Result<Response, ToolError>,
-        calls: &mut Calls,
-    ) -> Result<()> {
-        self.call_log.begin_call::<()>(SEND, Digest::ZERO, 0, MatchBy::Name)?;
-        self.call_log.record(SEND, Digest::ZERO, &model.name, started.elapsed().as_millis() as u64, &result)?;
-        let response = match result {
-            Ok(response) => response,
-            Err(refusal) => {
-                calls.failures_in_a_row += 1;
-                if calls.failures_in_a_row >= MAX_FAILURES_IN_A_ROW {
-                    calls.stop_because =
-                        Some(format!("{MAX_FAILURES_IN_A_ROW} calls in a row failed, the last as {refusal}"));
-                }
-                if calls.refusals.len() < MAX_LISTED {
-                    calls.refusals.insert(refusal.message);
-                }
-                return Ok(());
-            }
-        };
-        calls.turns += 1;
-        calls.failures_in_a_row = 0;
-        let what = match response.calls.first() {
-            Some(call) => format!("{} {}", call.name, call.arguments),
-            None => response.text.clone(),
-        };
-        let note = format!("turn {}: {}", calls.turns, text::one_line(&what, 100));
-        if !response.text.trim().is_empty() {
-            calls.last_words = response.text;
-        }
-        Ok(self.ask_ledger_as_host::<()>(Request::Progress { note }).await??)
     }
 
     /// Puts what the agent wrote into a copy of the view, and says how its run went.
@@ -292,12 +201,20 @@ impl AgentContext {
         }
         let left_out = kept.left_out.iter().map(|sentence| format!("Remit {sentence}"));
         let refusals = calls.refusals.iter().map(|refusal| format!("A call to the model failed: {refusal}"));
+        // An agent that had ended by itself is not to blame for a call that was still open at the deadline.
+        let out_of_time = (calls.is_out_of_time && result.exit_code.is_none()).then(|| {
+            format!(
+                "its time ran out, as set by `--budget` or by `budget.time` under [jobs.{}]",
+                self.assignment.brief.job
+            )
+        });
         let outcome = Outcome {
             output,
             answer,
             has_change: kept.tree != self.workspace().tree_of(self.assignment.head)? && self.grant.holds(Tool::Write),
+            has_edited: kept.tree != self.view,
             withheld: left_out.chain(refusals).collect(),
-            stopped: calls.stop_because.or(result.stopped.map(|limit| limit.to_string())),
+            stopped: calls.stop_because.or(out_of_time).or(result.stopped.map(|limit| limit.to_string())),
         };
         Ok(RecordedRun { outcome, view: kept.tree, bytes: kept.bytes })
     }

@@ -192,9 +192,14 @@ impl Chat {
             && input_tokens < previous_input_tokens + self.new_words * 2 / 3
     }
 
+    /// Whether there is enough besides the brief for a summary to save anything.
+    pub(super) fn can_be_shortened(&self) -> bool {
+        self.step_bytes >= 300
+    }
+
     /// Restarts the conversation from a summary of under half its size. Returns false if it is already too short.
     pub fn shorten(&mut self) -> bool {
-        if self.step_bytes < 300 {
+        if !self.can_be_shortened() {
             return false;
         }
         let mut room = self.step_bytes * 2 / 5;

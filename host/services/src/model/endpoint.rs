@@ -36,6 +36,7 @@ pub struct Endpoint {
     timeout: Duration,
     client: reqwest::Client,
     server: Arc<ServerState>,
+    /// Only what has made a request succeed is kept here, so that one role's bad request can't hinder the others.
     quirks: Mutex<Quirks>,
 }
 
@@ -50,6 +51,8 @@ pub(super) struct PendingRequest {
     /// The key that it was last sent with.
     key: Option<String>,
     has_renewed_key: bool,
+    /// What was known of the server at the start, and what this request's failures suggest.
+    pub quirks: Quirks,
 }
 
 /// A request that has failed.
@@ -59,11 +62,13 @@ pub(super) struct FailedRequest {
     wait: Option<Duration>,
     /// The status and the body of the reply, if it was an HTTP error.
     pub reply: Option<(u16, String)>,
+    /// Whether the server took the request, and gave no reply within the model's `timeout`.
+    pub has_timed_out: bool,
 }
 
 impl From<ModelError> for FailedRequest {
     fn from(error: ModelError) -> Self {
-        Self { error, wait: None, reply: None }
+        Self { error, wait: None, reply: None, has_timed_out: false }
     }
 }
 
@@ -156,14 +161,20 @@ impl Endpoint {
     pub async fn send(&self, chat: &Chat, max_output: u64) -> Result<Option<Response>> {
         let body = wire_format(chat.provider).request_body(chat, &self.model.name, max_output);
         let Ordered::Object(body) = body.into() else { anyhow::bail!("Remit has a bug: a request is no object") };
-        let mut request = self.prepare(body, HeaderMap::new(), chat.estimate());
+        let known = lock(&self.quirks).clone();
+        let mut request = self.prepare(body, HeaderMap::new(), chat.estimate(), known.clone());
         let error = loop {
             let failed = match self.post(&mut request).await? {
                 Ok(mut body) => {
                     let read = body.read_to_end().await.and_then(|text| stream::read(chat, text.as_bytes()));
                     match read {
-                        Ok(response) => return self.finish(response).map(Some),
-                        Err(error) => FailedRequest { error, wait: requested_wait(&body), reply: None },
+                        Ok(response) => {
+                            if request.quirks != known {
+                                *lock(&self.quirks) = request.quirks;
+                            }
+                            return self.finish(response).map(Some);
+                        }
+                        Err(error) => FailedRequest { wait: requested_wait(&body), ..error.into() },
                     }
                 }
                 Err(failed) => failed,
@@ -174,8 +185,8 @@ impl Endpoint {
         };
         self.check_person_is_not_needed(&error)?;
         match error.class {
-            // The cap has been lowered as far as it can be, so it is the prompt that leaves no room.
-            ErrorClass::Overflow | ErrorClass::ReplyCap => Ok(None),
+            ErrorClass::Overflow => Ok(None),
+            ErrorClass::OverMinuteLimit if chat.can_be_shortened() => Ok(None),
             ErrorClass::BadToolCall => Ok(Some(stream::unparsed_call(&error))),
             _ => Err(self.refusal(error).into()),
         }
@@ -193,15 +204,15 @@ impl Endpoint {
     }
 
     /// Adds the team's `options` to a request.
-    pub(super) fn prepare(&self, mut body: Fields, headers: HeaderMap, input: u64) -> PendingRequest {
+    pub(super) fn prepare(&self, mut body: Fields, headers: HeaderMap, input: u64, quirks: Quirks) -> PendingRequest {
         body.extend(self.model.spec.options.iter().map(|(key, value)| (key.clone(), value.clone().into())));
-        PendingRequest { body, headers, input, failures: 0, key: None, has_renewed_key: false }
+        PendingRequest { body, headers, input, failures: 0, key: None, has_renewed_key: false, quirks }
     }
 
     /// Makes one attempt at a request, and returns once a successful reply has begun.
     pub(super) async fn post(&self, request: &mut PendingRequest) -> Result<Result<ReplyBody, FailedRequest>> {
         self.server.wait_until_unpaused().await;
-        lock(&self.quirks).apply(&mut request.body, request.input);
+        request.quirks.apply(&mut request.body, request.input);
         request.key = self.key.current().await?;
         let post = self.client.post(self.url.clone()).headers(self.headers_for(request)?);
         let sent = tokio::time::timeout(self.timeout, post.body(serde_json::to_vec(&request.body)?).send()).await;
@@ -210,7 +221,7 @@ impl Endpoint {
         let response = match sent {
             Ok(Ok(response)) => response,
             Ok(Err(error)) => return Ok(Err(ModelError::new(ErrorClass::Transient, crate::http::cause(error)).into())),
-            Err(_) => return Ok(Err(silence(self.timeout).into())),
+            Err(_) => return Ok(Err(FailedRequest { has_timed_out: true, ..silence(self.timeout).into() })),
         };
         let status = response.status();
         let mut body = ReplyBody::new(response, self.timeout, &self.secrets);
@@ -223,9 +234,17 @@ impl Endpoint {
                 error: ModelError::from_response(status.as_u16(), text),
                 wait,
                 reply: Some((status.as_u16(), body.text)),
+                has_timed_out: false,
             },
             Err(error) => error.into(),
         }))
+    }
+
+    /// Anthropic takes its key in either of two headers, and a gateway may read only one. So that gets both.
+    fn may_be_an_anthropic_gateway(&self) -> bool {
+        let spec = &self.model.spec;
+        let has_usual_key = spec.key_env.is_none() && spec.key_command.is_none() && spec.key_header.is_none();
+        self.model.provider == Provider::Anthropic && spec.base_url.is_some() && has_usual_key
     }
 
     fn headers_for(&self, request: &PendingRequest) -> Result<HeaderMap> {
@@ -241,6 +260,11 @@ impl Endpoint {
                 HeaderValue::try_from(if name == AUTHORIZATION { format!("Bearer {key}") } else { key.clone() })?;
             value.set_sensitive(true);
             headers.insert(name, value);
+            if self.may_be_an_anthropic_gateway() {
+                let mut bare = HeaderValue::try_from(key)?;
+                bare.set_sensitive(true);
+                headers.insert("x-api-key", bare);
+            }
         }
         headers.extend(self.headers.clone());
         Ok(headers)
@@ -259,8 +283,7 @@ impl Endpoint {
             ?class,
             "a request to a model failed"
         );
-        if lock(&self.quirks).learn(&failed.error, &request.body, request.input) {
-            lock(&self.quirks).apply(&mut request.body, request.input);
+        if request.quirks.learn(&failed.error, &request.body, request.input) {
             return Ok(true);
         }
         request.failures += 1;
@@ -288,6 +311,7 @@ impl Endpoint {
         let (name, origin, cause) = (&self.model.name, self.model.spec.origin(), &error.message);
         let (message, hint) = match error.class {
             ErrorClass::Overflow
+            | ErrorClass::OverMinuteLimit
             | ErrorClass::ReplyCap
             | ErrorClass::BadToolCall
             | ErrorClass::Refused
@@ -308,7 +332,9 @@ impl Endpoint {
                     }
                     KeySource::Command(_) => format!("make the `key-command` print a key that may use `{name}`"),
                 };
-                (format!("{origin} refused the key: {cause}"), hint)
+                let other_header = "; if the server wants it in a header of its own, set the model's `key-header`";
+                let is_vendor = self.model.spec.base_url.is_none();
+                (format!("{origin} refused the key: {cause}"), hint + if is_vendor { "" } else { other_header })
             }
             ErrorClass::Quota => {
                 (format!("the quota at {origin} is spent: {cause}"), "add credit or raise the limit there".into())

@@ -15,6 +15,8 @@ pub enum ErrorClass {
     RateLimit,
     /// The request doesn't fit the model's context.
     Overflow,
+    /// The request, with its cap on the reply, is larger than the account's limit for a whole minute.
+    OverMinuteLimit,
     /// The request allows a longer reply than the model can give.
     ReplyCap,
     /// The server doesn't take a field that the request can do without.
@@ -97,16 +99,10 @@ const TABLE: &[(Sign, ErrorClass)] = &[
     (Code("contract_spend_limit_reached"), Quota),
     (Words("credit balance is too low"), Quota),
     (Words("api usage limits"), Quota),
-    // A request that is larger than the limit for a whole minute would never get through.
-    (Words("request too large"), Overflow),
+    // Rates.
+    (Words("request too large"), OverMinuteLimit),
     (Status(429, 429), RateLimit),
     // Size.
-    (Words("max_tokens is too large"), ReplyCap),
-    (Words("'max_completion_tokens' is too large"), ReplyCap),
-    (Words("maximum allowed number of output tokens"), ReplyCap),
-    (Words("cannot be greater than max_model_len"), ReplyCap),
-    (Words("valid range of max_tokens"), ReplyCap),
-    (Words("tokens` must be less than or equal to"), ReplyCap),
     (Status(413, 413), Overflow),
     (Code("context_length_exceeded"), Overflow),
     (Code("exceed_context_size_error"), Overflow),
@@ -122,14 +118,20 @@ const TABLE: &[(Sign, ErrorClass)] = &[
     (Words("reduce the length of the messages"), Overflow),
     (Words("cannot truncate prompt"), Overflow),
     // What the server can't do.
-    (Words("encrypted content is not supported"), UnwantedField(OptionalField::Include)),
     (Words("use 'max_completion_tokens'"), UnwantedField(OptionalField::MaxTokens)),
+    (Words("max_tokens"), ReplyCap),
+    (Words("max_completion_tokens"), ReplyCap),
+    (Words("max_output_tokens"), ReplyCap),
+    (Words("maxoutputtokens"), ReplyCap),
+    (Words("maximum tokens you requested"), ReplyCap),
+    (Words("encrypted content is not supported"), UnwantedField(OptionalField::Include)),
     (Words("stream_options"), UnwantedField(OptionalField::StreamOptions)),
     (Words("cache_control"), UnwantedField(OptionalField::CacheControl)),
     (Words("does not support tools"), NoTools),
     (Words("no endpoints found that support tool"), NoTools),
     (Words("requires --jinja"), NoTools),
     (Words("requires --enable-auto-tool-choice"), NoTools),
+    (Words("item with id"), Refused),
     (Code("model_not_found"), NotFound),
     (Words("not a valid model"), NotFound),
     (Words("no models loaded"), NotFound),
@@ -247,6 +249,6 @@ impl ModelError {
         let cap = cap.to_string();
         let names_cap =
             || self.message.split(|character: char| !character.is_ascii_digit()).any(|number| number == cap);
-        self.class == ReplyCap || (matches!(self.class, Overflow | Refused) && names_cap())
+        matches!(self.class, ReplyCap | OverMinuteLimit) || (matches!(self.class, Overflow | Refused) && names_cap())
     }
 }

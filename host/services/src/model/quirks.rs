@@ -11,9 +11,11 @@ pub const CAP_FIELDS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_o
 /// A context with less room than this for a reply counts as full.
 const LEAST_CAP: u64 = 1000;
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Quirks {
     unwanted: BTreeSet<OptionalField>,
+    /// Whether it refuses `cache_control` on a part of a message too, and not only on the request.
+    refuses_cache_marks: bool,
     /// The last cap that had to be lowered, and the estimate of that request's input. A longer input has no more room.
     lowered: Option<(u64, u64)>,
 }
@@ -36,6 +38,19 @@ pub fn limit_cap(request: &mut Fields, most: u64) {
     }
 }
 
+/// Removes `cache_control` from a request's system prompt, tools and messages, and from the parts of those.
+fn remove_cache_marks(fields: &mut Fields) {
+    fields.shift_remove(OptionalField::CacheControl.name());
+    for key in ["system", "tools", "messages", "content"] {
+        let Some(Ordered::List(items)) = fields.get_mut(key) else { continue };
+        for item in items {
+            if let Ordered::Object(inner) = item {
+                remove_cache_marks(inner);
+            }
+        }
+    }
+}
+
 impl Quirks {
     /// Changes a request, whose input is about `input` tokens, to suit all that is known.
     pub fn apply(&self, request: &mut Fields, input: u64) {
@@ -44,6 +59,9 @@ impl Quirks {
             if let Some(cap) = removed.filter(|_| *field == OptionalField::MaxTokens) {
                 request.entry("max_completion_tokens".into()).or_insert(cap);
             }
+        }
+        if self.refuses_cache_marks {
+            remove_cache_marks(request);
         }
         if let Some((cap, _)) = self.lowered.filter(|(_, lowered_at)| input >= *lowered_at) {
             limit_cap(request, cap);
@@ -56,6 +74,10 @@ impl Quirks {
             && request.contains_key(field.name())
         {
             self.unwanted.insert(field);
+            return true;
+        }
+        if error.class == ErrorClass::UnwantedField(OptionalField::CacheControl) && !self.refuses_cache_marks {
+            self.refuses_cache_marks = true;
             return true;
         }
         let Some(cap) = cap_of(request).filter(|cap| error.blames_cap(*cap) && cap / 2 >= LEAST_CAP) else {

@@ -38,6 +38,7 @@ pub fn offered_to(model: &Model, team: &Team, services: &Services) -> Result<Vec
         let mut parameters = Value::clone(&job.returns.source);
         if parameters["type"] == "object" {
             ask_for_short_names(&mut parameters);
+            leave_out_ticket_id(&mut parameters);
             let is_first = tools.iter().all(|tool| tool.name != "deliver");
             let name = if is_first { "deliver".into() } else { portable(&format!("deliver_{name}")) };
             tools.push(Tool { name, parameters, ..standard(&toolkit, "deliver") });
@@ -76,6 +77,16 @@ fn ask_for_short_names(schema: &mut Value) {
         }
         Value::Array(parts) => parts.iter_mut().for_each(ask_for_short_names),
         _ => {}
+    }
+}
+
+/// The SDKs fill this in, so a model is not asked for it.
+fn leave_out_ticket_id(schema: &mut Value) {
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.remove("ticket_id");
+    }
+    if let Some(Value::Array(required)) = schema.get_mut("required") {
+        required.retain(|name| name != "ticket_id");
     }
 }
 

@@ -67,6 +67,8 @@ impl Page<'_> {
             (elapsed(history.now)) " on the clock; "
             (elapsed(history.agent_time())) " of agents' time in " (text::count(history.tasks.len(), "task"))
         };
+        let agents = crate::report::summary::outside_agents(self.header, history);
+        facts.push(("Agent", lines(agents.iter().map(|line| plain(line)))));
         facts.push(("Time", time));
         let usage = history.usage();
         if usage.tokens() > 0 {

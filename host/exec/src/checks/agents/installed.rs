@@ -50,7 +50,7 @@ impl InstalledAgent {
         Ok(Self {
             line: format!("exec {quoted} {}", presets::arguments(preset)),
             preset_program: Some(quoted.into_owned()),
-            programs: vec![found],
+            programs: [found].into_iter().chain(search_program(env)).collect(),
             scripts: Vec::new(),
         })
     }
@@ -64,6 +64,11 @@ impl InstalledAgent {
         }
         agent
     }
+}
+
+/// Ripgrep, which the presets search with. In the sandbox they can't download it.
+pub fn search_program(env: &HostEnv) -> Option<PathBuf> {
+    which(env, "rg")
 }
 
 /// A program that is named by its absolute path, or is on `PATH`.
@@ -91,7 +96,8 @@ fn check_first_program(env: &HostEnv, root: &Path, name: &str, line: &str) -> Re
     let is_in_checkout = ["", "node_modules/.bin", ".venv/bin", "venv/bin"]
         .iter()
         .any(|folder| root.join(folder).join(program).is_file());
-    let is_found = find_program(env, program).is_some() || (!program.starts_with('/') && is_in_checkout);
+    let is_found = find_program(env, program).is_some()
+        || (!program.starts_with('/') && !program.contains("..") && is_in_checkout);
     if is_found || !is_plain || SHELL_WORDS.split_whitespace().any(|word| word == program) {
         return Ok(());
     }

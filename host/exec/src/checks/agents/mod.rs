@@ -63,7 +63,11 @@ impl Runner {
         let ReadyCopy { mut work_dir, line, mut variables, git_objects } = self.prepare_copy(plan).await?;
         let folders = work_dir.folders();
         let work_inside = self.sandbox.paths_inside(folders).work;
-        variables.extend(presets::variables(job.program, job.model));
+        variables.extend(presets::variables(
+            job.program,
+            job.model,
+            installed::search_program(&self.config.env).is_some(),
+        ));
         variables.insert("REMIT_BRIEF".into(), work_inside.join(BRIEF_FILE).into());
         blocking(|| {
             let mut files = presets::files(job.program, job.model, job.brief).into_iter();

@@ -60,7 +60,7 @@ pub fn files(program: &AgentProgram, model: &Model, brief: &str) -> Vec<(&'stati
 }
 
 /// The variables that lead the agent to its model. Every agent gets those that the vendors' own clients read.
-pub fn variables(program: &AgentProgram, model: &Model) -> Variables {
+pub fn variables(program: &AgentProgram, model: &Model, has_ripgrep: bool) -> Variables {
     let with_version = format!("{}/v1", origin());
     let provider = model.provider.to_string();
     let mut variables = vec![
@@ -84,7 +84,11 @@ pub fn variables(program: &AgentProgram, model: &Model) -> Variables {
             let options = json!({ "baseURL": with_version, "apiKey": PLACEHOLDER_KEY });
             let server =
                 json!({ "npm": "@ai-sdk/openai-compatible", "options": options, "models": { &model.name: {} } });
-            let permission = json!({ "*": "allow", "webfetch": "deny", "websearch": "deny", "question": "deny" });
+            // It is offered no tool that would only fail here.
+            let search = if has_ripgrep { "allow" } else { "deny" };
+            let permission = json!({
+                "*": "allow", "webfetch": "deny", "websearch": "deny", "question": "deny", "grep": search, "glob": search,
+            });
             let settings = json!({ "provider": { "remit": server }, "permission": permission, "snapshot": false });
             variables.push(("OPENCODE_CONFIG_CONTENT", settings.to_string()));
             &[

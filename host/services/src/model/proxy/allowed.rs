@@ -41,6 +41,9 @@ pub fn request(provider: Provider) -> &'static Kind {
     }
 }
 
+/// What is kept of a `cache_control`, in any kind that has that field. A longer `ttl` would cost more.
+pub const CACHE_CONTROL: (&str, &[Kind]) = ("cache_control", &[kind(&["ephemeral"], &[])]);
+
 /// How the names of the features start that an agent may ask for in `anthropic-beta`.
 pub const ANTHROPIC_BETAS: [&str; 10] = [
     "claude-code-",

@@ -13,6 +13,7 @@ use crate::model::chat::BYTES_PER_TOKEN;
 use crate::model::ordered::{Fields, Ordered};
 use crate::model::quirks::CAP_FIELDS;
 
+const MAX_VALUES: usize = 500_000;
 /// How many names of dropped fields are kept for one request, and how much of each.
 const MAX_DROPPED_NAMES: usize = 20;
 const MAX_NAME_LENGTH: usize = 60;
@@ -20,7 +21,7 @@ const MAX_NAME_LENGTH: usize = 60;
 /// Parses a request, and keeps the part of it that may be sent on.
 pub fn read(provider: Provider, headers: &HeaderMap, body: &[u8]) -> Result<AgentRequest, Refusal> {
     let not_json = |error: String| Refusal::NotJson { what: "the request".into(), error };
-    let mut request: Ordered = serde_json::from_slice(body).map_err(|error| not_json(error.to_string()))?;
+    let mut request = Ordered::parse(body, MAX_VALUES).map_err(|error| not_json(error.to_string()))?;
     let mut dropped = BTreeSet::new();
     keep_allowed(&mut request, "request", std::slice::from_ref(allowed::request(provider)), &mut dropped)?;
     let Ordered::Object(fields) = request else { return Err(not_json("it must be an object".into())) };
@@ -68,7 +69,7 @@ fn keep_allowed(
         }
         is_known
     });
-    for (field, kinds) in kind.nested {
+    for (field, kinds) in kind.nested.iter().chain([&allowed::CACHE_CONTROL]) {
         if let Some(inner) = fields.get_mut(*field) {
             keep_allowed(inner, field, kinds, dropped)?;
         }
@@ -99,6 +100,9 @@ pub fn fix_fields(request: &mut Fields, provider: Provider, model: &str) {
     // A cap of 0 means no cap to some servers.
     request.retain(|field, value| !CAP_FIELDS.contains(&field.as_str()) || value.as_u64() > Some(0));
     request.shift_remove("stream_options");
+    if let Some(Ordered::List(items)) = request.get_mut("input") {
+        items.iter_mut().for_each(forget_stored_item);
+    }
     let mut set = |field: &str, value: serde_json::Value| _ = request.insert(field.to_owned(), value.into());
     set("model", model.into());
     set("stream", streams.into());
@@ -111,4 +115,15 @@ pub fn fix_fields(request: &mut Fields, provider: Provider, model: &str) {
     let cap_field = if provider == Provider::Openai { "max_output_tokens" } else { "max_tokens" };
     let own_cap = request.shift_remove("max_completion_tokens");
     request.entry(cap_field.to_owned()).or_insert(own_cap.unwrap_or(Ordered::Other(u64::MAX.into())));
+}
+
+/// OpenAI takes reasoning that has an id, and no `encrypted_content`, as a reference to what it has stored.
+fn forget_stored_item(item: &mut Ordered) {
+    let is_reference = matches!(item.get("type").as_str(), Some("reasoning" | "compaction"))
+        && item.get("encrypted_content").as_str().is_none_or(str::is_empty);
+    if let Ordered::Object(fields) = item
+        && is_reference
+    {
+        fields.shift_remove("id");
+    }
 }

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use anyhow::Result;
-use http_body_util::{BodyExt, Limited, StreamBody};
+use http_body_util::{BodyExt, LengthLimitError, Limited, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper::header::CONTENT_TYPE;
 use hyper::{Method, Request, Response};
@@ -67,6 +67,9 @@ async fn read_request(request: Request<Incoming>, provider: Provider) -> Result<
         return Err(Refusal::AgentRouteNotAllowed { asked: text::one_line(&asked, 200), route });
     }
     let body = Limited::new(body, MAX_REQUEST_BYTES).collect().await;
-    let body = body.map_err(|_| Refusal::AgentRequestTooLarge { limit: MAX_REQUEST_BYTES })?.to_bytes();
-    filter::read(provider, &head.headers, &body)
+    let body = body.map_err(|error| match error.is::<LengthLimitError>() {
+        true => Refusal::AgentRequestTooLarge { limit: MAX_REQUEST_BYTES },
+        false => Refusal::NotJson { what: "the request".into(), error: error.to_string() },
+    })?;
+    filter::read(provider, &head.headers, &body.to_bytes())
 }

@@ -1,0 +1,152 @@
+//! Sends an outside agent's calls to its model, passes the replies back, and works out what each cost.
+
+use anyhow::Result;
+use bytes::Bytes;
+use hyper::StatusCode;
+use remit_core::team::Rules;
+use remit_core::types::{Usage, json};
+use tokio::time::Instant;
+
+use super::{AgentRequest, Caller, filter};
+use crate::model::body::ReplyBody;
+use crate::model::chat::BYTES_PER_TOKEN;
+use crate::model::endpoint::{FailedRequest, PendingRequest};
+use crate::model::quirks::{self, Quirks};
+use crate::model::{Chat, Endpoint, ErrorClass, ModelError, Response, stream};
+
+/// Forwards the calls of one run of an agent.
+pub struct Forwarder<'a> {
+    endpoint: &'a Endpoint,
+    /// No call goes on after this.
+    deadline: Instant,
+    /// The agent chooses its requests, so what is learnt from them stays with it.
+    quirks: Quirks,
+    has_had_reply: bool,
+}
+
+/// What came of a call that was sent on.
+pub struct Forwarded {
+    /// The reply, with what it cost. A call that the server refused at once cost nothing.
+    pub response: Response,
+    /// Why the call failed, if it did. It is a [`Refusal`](remit_core::types::Refusal), or a problem that only a person
+    /// can fix.
+    pub error: Option<anyhow::Error>,
+}
+
+/// A call that brought no whole reply.
+struct Failure {
+    error: ModelError,
+    /// How many tokens the model may have written for it. `None` if it never got to work.
+    output_tokens: Option<u64>,
+}
+
+impl<'a> Forwarder<'a> {
+    pub fn new(endpoint: &'a Endpoint, deadline: Instant) -> Self {
+        Self { endpoint, deadline, quirks: Quirks::default(), has_had_reply: false }
+    }
+
+    /// Sends a request on, for a reply of at most `max_output` tokens, and passes that back as it arrives.
+    ///
+    /// The reply is read to its end even if the agent leaves, because its last event says what it cost. Where the server
+    /// gives no count, an estimate is charged, so that no work of the model's is free.
+    pub async fn forward(&mut self, request: AgentRequest, caller: Caller, max_output: u64) -> Result<Forwarded> {
+        let AgentRequest { mut body, headers, input_tokens, .. } = request;
+        let endpoint = self.endpoint;
+        filter::fix_fields(&mut body, endpoint.model.provider, &endpoint.model.name);
+        quirks::limit_cap(&mut body, max_output);
+        let mut request = endpoint.prepare(body, headers, input_tokens, self.quirks.clone());
+
+        let exchange = tokio::time::timeout_at(self.deadline, self.exchange(&mut request, caller, max_output));
+        let result = exchange.await.unwrap_or_else(|_| {
+            let error = ModelError::new(ErrorClass::Refused, "the task's time ran out during this call");
+            Ok(Err(Failure { error, output_tokens: Some(max_output) }))
+        })?;
+        let estimate = |output: u64| Usage { input_tokens, output_tokens: output.min(max_output), ..Usage::default() };
+        let (response, error) = match result {
+            Ok(mut response) => {
+                self.quirks = request.quirks;
+                self.has_had_reply = true;
+                if response.usage.tokens() == 0 {
+                    response.usage =
+                        estimate(response.raw.iter().map(json::size).sum::<usize>() as u64 / BYTES_PER_TOKEN);
+                }
+                // The agent keeps its own history, so the provider's form of the reply is of no further use.
+                (Response { raw: Vec::new(), ..response }, None)
+            }
+            Err(Failure { error, output_tokens }) => {
+                let usage = output_tokens.map(estimate).unwrap_or_default();
+                (Response { usage, ..Response::default() }, Some(self.explain(error, output_tokens.is_some())))
+            }
+        };
+        Ok(Forwarded { response: endpoint.finish(response)?, error })
+    }
+
+    async fn exchange(
+        &self,
+        request: &mut PendingRequest,
+        caller: Caller,
+        max_output: u64,
+    ) -> Result<Result<Response, Failure>> {
+        loop {
+            let failed = match self.endpoint.post(request).await? {
+                Ok(reply) => return Ok(self.pass_back(reply, caller, max_output).await),
+                Err(failed) => failed,
+            };
+            // Each try that the model has worked on must be charged, so it is left to the agent to try such a call again.
+            let has_worked = failed.has_timed_out || failed.error.class == ErrorClass::BadToolCall;
+            if !has_worked && !caller.has_left() && self.endpoint.get_ready_to_retry(request, &failed).await? {
+                continue;
+            }
+            let FailedRequest { error, reply, .. } = failed;
+            // The agent gets the server's own words, by which it knows when to shorten its history. But where a person is
+            // needed the run stops, and those words may have part of the key in them.
+            match reply {
+                _ if self.needs_person(&error, has_worked) => {}
+                Some((status, body)) => caller.fail(StatusCode::from_u16(status)?, body),
+                None => caller.fail(StatusCode::GATEWAY_TIMEOUT, super::error_body(&error.message)),
+            }
+            return Ok(Err(Failure { error, output_tokens: has_worked.then_some(max_output) }));
+        }
+    }
+
+    async fn pass_back(&self, mut reply: ReplyBody, caller: Caller, max_output: u64) -> Result<Response, Failure> {
+        let is_stream = reply.header("content-type").is_some_and(|kind| kind.starts_with("text/event-stream"));
+        let agent = caller.begin(StatusCode::OK, if is_stream { "text/event-stream" } else { "application/json" });
+        loop {
+            match reply.next_lines().await {
+                Ok(Some(lines)) => _ = agent.send(Ok(Bytes::copy_from_slice(lines.as_bytes()))),
+                Ok(None) => break,
+                Err(error) => {
+                    agent.send(Err(error.message.clone())).ok();
+                    return Err(Failure { error, output_tokens: Some(max_output) });
+                }
+            }
+        }
+        drop(agent);
+        let no_history = Chat::new(self.endpoint.model.provider, Rules::CURRENT, String::new(), Vec::new());
+        stream::read(&no_history, reply.text.as_bytes()).map_err(|error| {
+            let seen = reply.text.len() as u64 / BYTES_PER_TOKEN;
+            Failure {
+                output_tokens: Some(if error.class == ErrorClass::BadToolCall { max_output } else { seen }),
+                error,
+            }
+        })
+    }
+
+    /// Whether an error must stop the run. `agent_may_retry` says that the host has not tried the call again itself.
+    fn needs_person(&self, error: &ModelError, agent_may_retry: bool) -> bool {
+        match error.class {
+            ErrorClass::Transient | ErrorClass::RateLimit if agent_may_retry => false,
+            // The model is known to be there, so this is about something in the agent's request.
+            ErrorClass::NotFound | ErrorClass::NoTools if self.has_had_reply => false,
+            _ => self.endpoint.check_person_is_not_needed(error).is_err(),
+        }
+    }
+
+    fn explain(&self, error: ModelError, agent_may_retry: bool) -> anyhow::Error {
+        let problem = self.endpoint.check_person_is_not_needed(&error).err();
+        problem
+            .filter(|_| self.needs_person(&error, agent_may_retry))
+            .unwrap_or_else(|| self.endpoint.refusal(error).into())
+    }
+}
