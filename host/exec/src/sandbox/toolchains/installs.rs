@@ -96,7 +96,9 @@ impl Toolchains {
         }
         self.allow_program(program);
         let mut interpreter = real.with_file_name("python");
-        if real.ancestors().nth(2).is_some_and(|prefix| prefix.join("pyvenv.cfg").is_file()) {
+        // Such a link could lead to anything, so it is followed only to an interpreter.
+        let is_python = interpreter.canonicalize().is_ok_and(|end| end.is_file() && file_name(&end).starts_with("py"));
+        if is_python && real.ancestors().nth(2).is_some_and(|prefix| prefix.join("pyvenv.cfg").is_file()) {
             // A virtual environment reaches its interpreter through a chain of links.
             for _ in 0..MAX_LINKS {
                 let Ok(target) = interpreter.read_link() else { break };
