@@ -3,6 +3,7 @@
 #
 # Set the variable REMIT_ARCHIVE to where you keep what `make dist` made, and the secret REMIT_SIGN_KEY to the host's
 # private key. Commit a remit.toml that names a model, and the two files under .github/remit that operators.md describes.
+# Set the secret PULL_REQUEST_TOKEN to a token of an app or a user that may read the contents and write pull requests.
 name: remit
 on:
   issues:

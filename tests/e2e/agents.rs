@@ -124,6 +124,26 @@ fn a_spent_quota_pauses_the_run_and_a_busy_server_is_waited_for() {
 }
 
 #[test]
+fn an_agent_that_gives_up_on_a_stalled_server_pauses_the_run() {
+    let server = Server::start(|_| {
+        std::thread::sleep(std::time::Duration::from_secs(60));
+        refusal(500, "Too late.")
+    });
+    let team = seated(&scripted(json!([say_hello()])), server.table(WIRE).with("timeout", "500ms"));
+    let world = shop().with_key();
+    world.run(&team).exits(3).says("is down");
+    assert!(world.failures().is_empty());
+}
+
+#[test]
+fn time_that_runs_out_in_a_rate_limits_pause_costs_nothing() {
+    let origin = http::serve(|_, stream| http::respond(stream, 429, &[("retry-after", "60")], "{}"));
+    let model = json!({ "provider": "compatible", "name": "scripted", "base-url": origin });
+    let team = seated(&scripted(json!([say_hello()])), model).with("jobs.code.budget.time", "5s");
+    assert_eq!(shop().with_key().run(&team).exits(1).json()["usage"]["tokens"], 0);
+}
+
+#[test]
 fn a_stream_reaches_the_agent_as_it_arrives() {
     let agent_has_read = Arc::new(AtomicBool::new(false));
     let has_read = agent_has_read.clone();

@@ -120,6 +120,16 @@ fn a_key_from_a_command_is_renewed_when_it_expires_and_is_never_stored() {
 }
 
 #[test]
+fn a_key_command_may_leave_a_process_behind() {
+    let server = Server::start(|request| delivery(Wire::Messages, request));
+    let world = shop();
+    // It stays for as long as the test's folder does.
+    let command = format!("while [ -d {} ]; do sleep 1; done & echo {KEY}", world.path("tmp"));
+    world.run(&server.researcher(Wire::Messages).with("models.default.key-command", command)).exits(0);
+    assert_eq!(server.received()[0].headers["authorization"], format!("Bearer {KEY}"));
+}
+
+#[test]
 fn the_model_flag_keeps_the_teams_limit_on_a_reply_and_drops_another_providers_key() {
     let server = Server::start(|request| delivery(Wire::Completions, request));
     let flags = ["--model", "compatible:m", "--base-url", &server.origin];

@@ -201,6 +201,47 @@ fn a_call_that_the_server_cannot_parse_is_the_models_fault() {
 }
 
 #[test]
+fn a_count_that_follows_an_estimate_or_falls_a_little_is_no_sign_of_a_dropped_brief() {
+    let counted = |name: &str, arguments: Value, tokens: u64| {
+        let usage = json!({ "prompt_tokens": tokens, "completion_tokens": 9 });
+        (200, json!({ "choices": [{ "message": calling(name, arguments) }], "usage": usage }).to_string())
+    };
+    let server = in_turn(
+        CHAT,
+        vec![
+            refusal(500, "error parsing tool call"),
+            counted("list_files", json!({}), 1100),
+            counted("deliver", json!({ "summary": "All of it." }), 1060),
+        ],
+    );
+    assert_eq!(shop().run(&server.researcher(CHAT)).exits(0).json()["output"]["summary"], "All of it.");
+}
+
+#[test]
+fn a_small_budget_lowers_the_cap_and_the_thinking_that_options_ask_for() {
+    let server = in_turn(Wire::Messages, Vec::new());
+    let options = json!({ "max_tokens": 64_000, "thinking": { "type": "enabled", "budget_tokens": 10_000 } });
+    let team = server.researcher(Wire::Messages).with("models.default.options", options);
+    shop().with_key().run_with(&team, &["--budget", "9k"]).exits(0);
+    shop().with_key().run(&team).exits(0);
+    let caps = |sent: &Received| {
+        ["/max_tokens", "/thinking/budget_tokens"].map(|at| sent.body.pointer(at).unwrap().as_u64().unwrap())
+    };
+    let [[cap, thinking], whole] = [0, 1].map(|number| caps(&server.received()[number]));
+    assert!(thinking < cap && cap < 9000 && whole == [64_000, 10_000], "{cap} {thinking} {whole:?}");
+}
+
+#[test]
+fn a_call_that_is_streamed_in_the_old_form_too_is_taken_once() {
+    let call = calling("deliver", json!({ "summary": "Once." }));
+    let both = call.clone().with("function_call", call["tool_calls"][0]["function"].clone());
+    assert_eq!(
+        shop().run(&in_turn(CHAT, vec![deltas(&[both])]).researcher(CHAT)).exits(0).json()["output"]["summary"],
+        "Once."
+    );
+}
+
+#[test]
 fn a_refusal_is_told_as_one() {
     let by_claude = json!({ "content": [{ "type": "text", "text": "I won't." }], "stop_reason": "refusal" });
     let by_openai = json!({ "status": "completed", "output": [{ "type": "message", "content": [{ "type": "refusal", "refusal": "I won't." }] }] });
@@ -228,7 +269,7 @@ fn keep_alives_do_not_outlast_the_timeout_and_a_slow_reply_does() {
         let filler = if is_slow {
             format!("data: {event}\n\n")
         } else {
-            ": wait\n\nevent: ping\ndata: {\"type\": \"ping\"}\n\n".into()
+            ": wait\n\nevent: ping\ndata: {\"type\": \"ping\"}\n\ndata: {\"choices\": [{\"delta\": {}}]}\n\n".into()
         };
         for _ in 0..if is_slow { 40 } else { 1200 } {
             if stream.write_all(filler.as_bytes()).is_err() {

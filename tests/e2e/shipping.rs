@@ -138,7 +138,7 @@ fn dockers_identity_token_is_traded_for_an_access_token() {
     let address = registry.trim_start_matches("http://");
     let mut world = World::folder(&[]);
     world.env.push(("DOCKER_CONFIG".into(), world.path("tmp")));
-    for (token, outcome) in [("long+lived", "logged in, and it is not here"), ("revoked", "can't log in")] {
+    for (token, outcome) in [("long+lived", "logged in, and it is not here"), ("revoked", "docker login")] {
         world.save("tmp/config.json", json!({ "auths": { address: { "identitytoken": token } } }).to_string());
         world.remit(&["role", "pull", &format!("oci://{address}/team/judge:1")]).exits(2).says(outcome);
     }

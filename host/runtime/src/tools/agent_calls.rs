@@ -32,6 +32,8 @@ pub(super) struct Calls {
     /// Why the agent must be stopped before its deadline, once it must.
     pub stop_because: Option<String>,
     pub is_out_of_time: bool,
+    /// Set if the agent ended by itself, and its last call had found the model's server down.
+    pub outage: Option<anyhow::Error>,
 }
 
 impl AgentContext {
@@ -51,7 +53,7 @@ impl AgentContext {
         let mut calls = Calls::default();
         while calls.stop_because.is_none() && !calls.is_out_of_time {
             match tokio::time::timeout_at(deadline, receiver.recv()).await {
-                Ok(None) => return Ok(calls),
+                Ok(None) => return Ok(Calls { outage: forwarder.check_server_was_up().err(), ..calls }),
                 Ok(Some(call)) if !call.caller.has_left() => {
                     self.serve_call(model, &mut forwarder, call, &mut calls).await?
                 }

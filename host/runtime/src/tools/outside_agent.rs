@@ -112,11 +112,14 @@ impl AgentContext {
         let (sender, receiver) = mpsc::channel(1);
         let stop = Arc::new(Notify::new());
         let process = async { Ok(self.launch_agent(brief, sender, stop.clone()).await) };
-        let ((result, written), calls) = tokio::try_join!(process, self.serve_calls(receiver, deadline, &stop))?;
+        let ((result, written), mut calls) = tokio::try_join!(process, self.serve_calls(receiver, deadline, &stop))?;
         let (_, program) = self.outside_agent().await;
-        match self.describe_run(program, &result, written, calls) {
-            Ok(recorded) => Ok(recorded),
-            Err(error) => self.run.pause(error).await,
+        let outage = calls.outage.take();
+        match (self.describe_run(program, &result, written, calls), outage) {
+            // An agent that gave up because its server was down has not failed.
+            (Ok(recorded), Some(error)) if !recorded.outcome.has_edited => self.run.pause_for_model(error).await,
+            (Ok(recorded), _) => Ok(recorded),
+            (Err(error), _) => self.run.pause(error).await,
         }
     }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use remit_core::types::text;
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{ErrorClass, ModelError};
@@ -10,7 +11,7 @@ use crate::Secrets;
 
 const MAX_BYTES: usize = 64 << 20;
 /// An event that is only a keep-alive is no longer than this.
-const MAX_KEEP_ALIVE_BYTES: usize = 200;
+const MAX_KEEP_ALIVE_BYTES: usize = 1000;
 
 pub struct ReplyBody {
     response: reqwest::Response,
@@ -85,13 +86,20 @@ pub fn silence(timeout: Duration) -> ModelError {
 
 /// Whether a line brings nothing of the reply itself.
 fn is_filler(line: &str) -> bool {
-    let is_keep_alive = |data: &str| {
-        let event = (data.len() <= MAX_KEEP_ALIVE_BYTES).then(|| serde_json::from_str::<serde_json::Value>(data).ok());
-        let kinds = ["ping", "keepalive"];
-        data.trim().is_empty() || event.flatten().is_some_and(|event| kinds.iter().any(|kind| event["type"] == *kind))
-    };
     match line.strip_prefix("data:") {
-        Some(data) => is_keep_alive(data),
+        Some(data) if data.len() > MAX_KEEP_ALIVE_BYTES => false,
+        Some(data) => data.trim().is_empty() || serde_json::from_str(data).is_ok_and(|event| is_keep_alive(&event)),
         None => line.trim().is_empty() || [":", "event:", "id:", "retry:"].iter().any(|start| line.starts_with(start)),
     }
+}
+
+/// Whether an event is a ping, or a piece of a Chat Completions stream with nothing in it.
+fn is_keep_alive(event: &Value) -> bool {
+    let is_empty = |choice: &Value| {
+        let mut fields = choice["delta"].as_object().into_iter().flatten();
+        choice["finish_reason"].is_null() && fields.all(|(key, value)| key == "role" || value.is_null() || value == "")
+    };
+    let is_empty_piece =
+        event["usage"].is_null() && event["choices"].as_array().is_some_and(|all| all.iter().all(is_empty));
+    is_empty_piece || event["type"] == "ping" || event["type"] == "keepalive"
 }

@@ -13,6 +13,9 @@ use super::{Call, CallIds, Response, Tool, ToolResult, schema, wire_format};
 pub(super) const BYTES_PER_TOKEN: u64 = 3;
 /// No real model has a smaller context, so a count below this doesn't mean that the prompt was truncated.
 const SMALLEST_CONTEXT: u64 = 1024;
+/// A context is usually a multiple of this many tokens.
+const CONTEXT_STEP: u64 = 4096;
+const LONG_TURN_WORDS: u64 = 300;
 const SUMMARY_PREFACE: &str = "Your context was full, so this is a shortened account of your work so far. All that you did still stands; \
     read again whatever you need in full.";
 const INSTRUCTION_PREFACE: &str =
@@ -39,6 +42,8 @@ pub struct Chat {
     unanswered: Vec<Call>,
     /// The input and output tokens of the last request, as the server counted them.
     last_usage: Option<(u64, u64)>,
+    /// Whether the server gave no count for it, so that `last_usage` is an estimate.
+    is_usage_estimated: bool,
     /// How much text has been added since the server last counted.
     new_bytes: u64,
     new_words: u64,
@@ -84,6 +89,7 @@ impl Chat {
             step_bytes: 0,
             unanswered: Vec::new(),
             last_usage: None,
+            is_usage_estimated: false,
             new_bytes: 0,
             new_words: 0,
             may_drop_reasoning: false,
@@ -171,8 +177,9 @@ impl Chat {
     }
 
     /// Estimates a reply's usage if the server reported none, so that the token budget still applies.
-    pub fn fill_in_usage(&self, response: &mut Response) {
-        if response.usage.tokens() == 0 {
+    pub fn fill_in_usage(&mut self, response: &mut Response) {
+        self.is_usage_estimated = response.usage.tokens() == 0;
+        if self.is_usage_estimated {
             response.usage.input_tokens = self.estimate();
             response.usage.output_tokens = response.raw.iter().map(json::size).sum::<usize>() as u64 / BYTES_PER_TOKEN;
         }
@@ -181,15 +188,21 @@ impl Chat {
     /// Whether the server counted too few tokens to have read the whole prompt, which means that it silently
     /// truncated it. Every word is at least one token.
     pub fn was_prompt_truncated(&self, response: &Response) -> bool {
-        let input_tokens = response.usage.input_tokens;
-        let previous_input_tokens = self.last_usage.map_or(0, |(input, _)| input);
-        let is_long_turn = self.new_words > 300;
-        // After a short turn, a count that stands still may only be coarse.
-        let is_telling = self.rules >= Rules::V4 && input_tokens != previous_input_tokens && !self.may_drop_reasoning;
-        self.provider == Provider::Compatible
-            && input_tokens >= SMALLEST_CONTEXT
-            && (is_long_turn || is_telling)
-            && input_tokens < previous_input_tokens + self.new_words * 2 / 3
+        let counted = response.usage.input_tokens;
+        if self.provider != Provider::Compatible || counted < SMALLEST_CONTEXT {
+            return false;
+        }
+        let is_comparable = !self.is_usage_estimated || self.rules < Rules::V4;
+        let previous = self.last_usage.filter(|_| is_comparable).map_or(0, |(input, _)| input);
+        let shortfall = (previous + self.new_words * 2 / 3).saturating_sub(counted);
+        if self.new_words > LONG_TURN_WORDS {
+            return shortfall > 0;
+        }
+        // After a short turn, a count that stands still may only be coarse. One that falls a little may come from another
+        // server behind the same gateway, unless the prompt has just grown past a usual size for a context.
+        let is_telling = self.rules >= Rules::V4 && counted != previous && !self.may_drop_reasoning;
+        let may_have_filled = self.estimate() >= previous.next_multiple_of(CONTEXT_STEP);
+        is_telling && shortfall > if may_have_filled { 0 } else { previous / 16 }
     }
 
     /// Whether there is enough besides the brief for a summary to save anything.

@@ -110,7 +110,7 @@ impl WireFormat for Completions {
         // Look for calls whatever the finish reason is, because some servers say `stop` even when there are calls.
         let mut calls = take_list(&mut message, "tool_calls");
         let only_call = field(&mut message, "function_call").take();
-        if calls.is_empty() && only_call.is_object() {
+        if calls.is_empty() && !text(&only_call["name"]).is_empty() {
             calls.push(json!({ "function": only_call }));
         }
         if response.truncated || response.is_refusal {
@@ -148,7 +148,7 @@ fn add_field_fragment(message: &mut Value, calls: &mut Vec<PartialCall>, key: &s
         ("role", _) | (_, Value::Null) => {}
         ("content", _) => append(message, key, &text_of(value)),
         ("tool_calls", Value::Array(fragments)) => fragments.iter().for_each(|one| add_call_fragment(calls, one)),
-        ("function_call", _) => add_call_fragment(calls, &json!({ "index": 0, "function": value })),
+        ("function_call", _) => add_function_fragment(field(message, key), value),
         (_, Value::String(more)) => append(message, key, more),
         (_, Value::Array(more)) => {
             let mut kept = take_list(message, key);
@@ -210,12 +210,17 @@ fn add_call_fragment(calls: &mut Vec<PartialCall>, fragment: &Value) {
             *field(call, key) = value.clone();
         }
     }
-    let function = field(call, "function");
+    add_function_fragment(field(call, "function"), &fragment["function"]);
+}
+
+/// Adds a streamed fragment to a call's name and arguments.
+fn add_function_fragment(function: &mut Value, fragment: &Value) {
+    let name = text(&fragment["name"]);
     // Some servers repeat the name in every fragment, and others split it.
     if !name.is_empty() && function["name"] != name {
         append(function, "name", name);
     }
-    match &fragment["function"]["arguments"] {
+    match &fragment["arguments"] {
         Value::String(more) => append(function, "arguments", more),
         Value::Null => {}
         object => *field(function, "arguments") = object.clone(),

@@ -15,13 +15,13 @@ use url::Url;
 use super::body::{ReplyBody, silence};
 use super::key::Key;
 use super::ordered::{Fields, Ordered};
-use super::quirks::Quirks;
+use super::quirks::{self, Quirks};
 use super::rate_limits::{RateLimits, ServerState, requested_wait};
 use super::{Chat, ErrorClass, ModelError, Response, anthropic, stream, wire_format};
 use crate::Secrets;
 
 const DEFAULT_TIMEOUT_MS: u64 = 600_000;
-const MAX_TRIES: u32 = 6;
+pub(super) const MAX_TRIES: u32 = 6;
 const MAX_TRIES_WHEN_RATE_LIMITED: u32 = 12;
 const MAX_WAIT: Duration = Duration::from_secs(600);
 
@@ -53,6 +53,8 @@ pub(super) struct PendingRequest {
     has_renewed_key: bool,
     /// What was known of the server at the start, and what this request's failures suggest.
     pub quirks: Quirks,
+    /// Whether the server has it, as opposed to its waiting to be sent or sent again.
+    pub is_under_way: bool,
 }
 
 /// A request that has failed.
@@ -162,14 +164,15 @@ impl Endpoint {
         let body = wire_format(chat.provider).request_body(chat, &self.model.name, max_output);
         let Ordered::Object(body) = body.into() else { anyhow::bail!("Remit has a bug: a request is no object") };
         let known = lock(&self.quirks).clone();
-        let mut request = self.prepare(body, HeaderMap::new(), chat.estimate(), known.clone());
+        let mut request = self.prepare(body, HeaderMap::new(), chat.estimate(), max_output, known.clone());
         let error = loop {
             let failed = match self.post(&mut request).await? {
                 Ok(mut body) => {
                     let read = body.read_to_end().await.and_then(|text| stream::read(chat, text.as_bytes()));
                     match read {
                         Ok(response) => {
-                            if request.quirks != known {
+                            // A cap that one task's budget has set says nothing about the others'.
+                            if request.quirks != known && max_output == self.model.max_output {
                                 *lock(&self.quirks) = request.quirks;
                             }
                             return self.finish(response).map(Some);
@@ -203,10 +206,29 @@ impl Endpoint {
         self.secrets.redact_all(response)
     }
 
-    /// Adds the team's `options` to a request.
-    pub(super) fn prepare(&self, mut body: Fields, headers: HeaderMap, input: u64, quirks: Quirks) -> PendingRequest {
+    /// Adds the team's `options` to a request of about `input` tokens. They can't raise a cap that a budget has lowered.
+    pub(super) fn prepare(
+        &self,
+        mut body: Fields,
+        headers: HeaderMap,
+        input: u64,
+        max_output: u64,
+        quirks: Quirks,
+    ) -> PendingRequest {
         body.extend(self.model.spec.options.iter().map(|(key, value)| (key.clone(), value.clone().into())));
-        PendingRequest { body, headers, input, failures: 0, key: None, has_renewed_key: false, quirks }
+        if max_output < self.model.max_output {
+            quirks::limit_cap(&mut body, max_output);
+        }
+        PendingRequest {
+            body,
+            headers,
+            input,
+            failures: 0,
+            key: None,
+            has_renewed_key: false,
+            quirks,
+            is_under_way: false,
+        }
     }
 
     /// Makes one attempt at a request, and returns once a successful reply has begun.
@@ -215,6 +237,7 @@ impl Endpoint {
         request.quirks.apply(&mut request.body, request.input);
         request.key = self.key.current().await?;
         let post = self.client.post(self.url.clone()).headers(self.headers_for(request)?);
+        request.is_under_way = true;
         let sent = tokio::time::timeout(self.timeout, post.body(serde_json::to_vec(&request.body)?).send()).await;
         let has_connected = !matches!(&sent, Ok(Err(error)) if error.is_connect());
         self.server.has_answered.fetch_or(has_connected, Ordering::Relaxed);
@@ -277,6 +300,7 @@ impl Endpoint {
         failed: &FailedRequest,
     ) -> Result<bool> {
         let class = failed.error.class;
+        request.is_under_way = false;
         tracing::info!(
             model = self.model.name,
             server = self.model.spec.origin(),

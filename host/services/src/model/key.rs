@@ -15,6 +15,8 @@ use crate::{Secrets, secrets, shell};
 
 const MAX_AGE: Duration = Duration::from_secs(300);
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long its pipes are still read after it has exited.
+const DRAIN_TIME: Duration = Duration::from_millis(500);
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 
 pub enum Key {
@@ -88,8 +90,21 @@ impl KeyCommand {
         let mut command = shell::command(&self.line, &self.folder);
         command.envs(self.env.all()).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn()?;
-        let (output, errors) = tokio::try_join!(read_all(child.stdout.take()), read_all(child.stderr.take()))?;
+        let (mut output, mut errors) = (Vec::new(), Vec::new());
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        let read = async { tokio::try_join!(read_all(stdout, &mut output), read_all(stderr, &mut errors)) };
+        // It may leave a process behind, such as a helper that caches the login, which keeps its pipes open.
+        let ended = async {
+            child.wait().await.ok();
+            tokio::time::sleep(DRAIN_TIME).await
+        };
+        tokio::select! {
+            biased;
+            read = read => read.map(drop)?,
+            () = ended => {}
+        }
         let status = child.wait().await?;
+        let (output, errors) = (String::from_utf8_lossy(&output), String::from_utf8_lossy(&errors));
         // What it wrote to standard output may be a key, so that is never quoted.
         ensure!(status.success(), "it ended with {status}: {}", text::one_line(&self.secrets.redact(&errors), 500));
         let key = output.trim();
@@ -99,9 +114,10 @@ impl KeyCommand {
     }
 }
 
-async fn read_all(pipe: Option<impl AsyncRead + Unpin>) -> Result<String> {
-    let mut bytes = Vec::new();
-    let length = pipe.context("it has no pipe")?.take(MAX_OUTPUT_BYTES + 1).read_to_end(&mut bytes).await?;
-    ensure!(length as u64 <= MAX_OUTPUT_BYTES, "it printed over {}", text::size(MAX_OUTPUT_BYTES));
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+async fn read_all(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> Result<()> {
+    let mut pipe = pipe.context("it has no pipe")?;
+    while pipe.read_buf(bytes).await? > 0 {
+        ensure!(bytes.len() as u64 <= MAX_OUTPUT_BYTES, "it printed over {}", text::size(MAX_OUTPUT_BYTES));
+    }
+    Ok(())
 }

@@ -23,7 +23,15 @@ pub async fn authenticate(env: &HostEnv, reference: &Reference, origin: &str, ac
         Some(DockerCredential::UsernamePassword(user, password)) => RegistryAuth::Basic(user, password),
         Some(DockerCredential::IdentityToken(token)) => {
             let scope = format!("repository:{}:{actions}", reference.repository());
-            exchange(env, origin.parse()?, &token, &scope).await?.map_or(RegistryAuth::Anonymous, RegistryAuth::Bearer)
+            match exchange(env, origin.parse()?, &token, &scope).await {
+                Ok(token) => token.map_or(RegistryAuth::Anonymous, RegistryAuth::Bearer),
+                // A public component needs no login.
+                Err(error) if actions == "pull" => {
+                    tracing::warn!(origin, "Docker's login was not accepted, as {error}; going on without one");
+                    RegistryAuth::Anonymous
+                }
+                Err(error) => return Err(error),
+            }
         }
         None => RegistryAuth::Anonymous,
     })

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::{AgentRequest, Caller, filter};
 use crate::model::body::ReplyBody;
 use crate::model::chat::BYTES_PER_TOKEN;
-use crate::model::endpoint::{FailedRequest, PendingRequest};
+use crate::model::endpoint::{FailedRequest, MAX_TRIES, PendingRequest};
 use crate::model::quirks::{self, Quirks};
 use crate::model::{Chat, Endpoint, ErrorClass, ModelError, Response, stream};
 
@@ -22,6 +22,8 @@ pub struct Forwarder<'a> {
     /// The agent chooses its requests, so what is learnt from them stays with it.
     quirks: Quirks,
     has_had_reply: bool,
+    /// The errors of the latest calls, for as long as each found the server down.
+    outage: Vec<ModelError>,
 }
 
 /// What came of a call that was sent on.
@@ -42,7 +44,7 @@ struct Failure {
 
 impl<'a> Forwarder<'a> {
     pub fn new(endpoint: &'a Endpoint, deadline: Instant) -> Self {
-        Self { endpoint, deadline, quirks: Quirks::default(), has_had_reply: false }
+        Self { endpoint, deadline, quirks: Quirks::default(), has_had_reply: false, outage: Vec::new() }
     }
 
     /// Sends a request on, for a reply of at most `max_output` tokens, and passes that back as it arrives.
@@ -54,13 +56,17 @@ impl<'a> Forwarder<'a> {
         let endpoint = self.endpoint;
         filter::fix_fields(&mut body, endpoint.model.provider, &endpoint.model.name);
         quirks::limit_cap(&mut body, max_output);
-        let mut request = endpoint.prepare(body, headers, input_tokens, self.quirks.clone());
+        let mut request = endpoint.prepare(body, headers, input_tokens, max_output, self.quirks.clone());
 
         let exchange = tokio::time::timeout_at(self.deadline, self.exchange(&mut request, caller, max_output));
         let result = exchange.await.unwrap_or_else(|_| {
             let error = ModelError::new(ErrorClass::Refused, "the task's time ran out during this call");
-            Ok(Err(Failure { error, output_tokens: Some(max_output) }))
+            Ok(Err(Failure { error, output_tokens: request.is_under_way.then_some(max_output) }))
         })?;
+        match &result {
+            Err(Failure { error, .. }) if error.class == ErrorClass::Transient => self.outage.push(error.clone()),
+            _ => self.outage.clear(),
+        }
         let estimate = |output: u64| Usage { input_tokens, output_tokens: output.min(max_output), ..Usage::default() };
         let (response, error) = match result {
             Ok(mut response) => {
@@ -79,6 +85,11 @@ impl<'a> Forwarder<'a> {
             }
         };
         Ok(Forwarded { response: endpoint.finish(response)?, error })
+    }
+
+    /// Fails, with the cause and the next step, if the latest call found the server down.
+    pub fn check_server_was_up(&self) -> Result<()> {
+        self.outage.last().map_or(Ok(()), |error| self.endpoint.check_person_is_not_needed(error))
     }
 
     async fn exchange(
@@ -136,7 +147,7 @@ impl<'a> Forwarder<'a> {
     /// Whether an error must stop the run. `agent_may_retry` says that the host has not tried the call again itself.
     fn needs_person(&self, error: &ModelError, agent_may_retry: bool) -> bool {
         match error.class {
-            ErrorClass::Transient | ErrorClass::RateLimit if agent_may_retry => false,
+            ErrorClass::Transient | ErrorClass::RateLimit if agent_may_retry => self.outage.len() >= MAX_TRIES as usize,
             // The model is known to be there, so this is about something in the agent's request.
             ErrorClass::NotFound | ErrorClass::NoTools if self.has_had_reply => false,
             _ => self.endpoint.check_person_is_not_needed(error).is_err(),
