@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use remit_core::env::HostEnv;
+use reqwest::header::{HeaderValue, InvalidHeaderValue};
 
 /// Starts building a client for `url`. It follows no redirects, so no key or request goes to an unchecked address.
 pub fn client(url: &url::Url, env: &HostEnv) -> reqwest::ClientBuilder {
@@ -36,6 +37,13 @@ pub fn hosts_without_proxy(env: &HostEnv) -> Option<&str> {
 /// Builds a client on a blocking thread, because building reads the system's certificates from disk.
 pub async fn build(builder: reqwest::ClientBuilder) -> anyhow::Result<reqwest::Client> {
     Ok(tokio::task::spawn_blocking(|| builder.build()).await??)
+}
+
+/// A header's value that debug output leaves out.
+pub fn secret_header(text: &str) -> Result<HeaderValue, InvalidHeaderValue> {
+    let mut value = HeaderValue::try_from(text)?;
+    value.set_sensitive(true);
+    Ok(value)
 }
 
 /// Whether the URL's host is `localhost` or a loopback address.

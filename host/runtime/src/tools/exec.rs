@@ -58,13 +58,6 @@ pub(super) enum Inputs {
     Altered(Box<AlteredInputs>, ConsentAnswer),
 }
 
-impl Inputs {
-    /// Whether the draft has altered them, and `[setup]` may run on its version.
-    pub fn may_be_installed(&self) -> bool {
-        matches!(self, Self::Altered(altered, ConsentAnswer::Given) if altered.stale_locks.is_empty())
-    }
-}
-
 impl exec::Host for Agent {
     async fn commands(&mut self) -> wasmtime::Result<Vec<Command>> {
         let context = &*self.context()?;
@@ -86,9 +79,6 @@ impl exec::Host for Agent {
         let about = describe_for_log(&name, &args);
         let is_online = context.command(&name, &args).is_ok_and(|spec| spec.is_online);
         let inputs = context.consent_to_inputs(is_online).await?;
-        if inputs.may_be_installed() {
-            context.installed_draft = Some(context.view);
-        }
         let work = context.run_command(&name, &args, timeout_ms, &inputs);
         let RecordedRun { output, kept } =
             match context.call("exec.exec", &about, (&name, &args, timeout_ms), work).await? {
@@ -180,10 +170,15 @@ impl AgentContext {
         Ok(self.call("exec.inputs", "", (), work).await??)
     }
 
+    /// Finds out whether `[setup]` may run on the draft's version of its inputs, and if so notes the draft as installed.
+    ///
     /// Only an online command is worth a question now. Any other can run in the head's environment.
-    pub(super) async fn consent_to_inputs(&self, may_ask: bool) -> wasmtime::Result<Inputs> {
+    pub(super) async fn consent_to_inputs(&mut self, may_ask: bool) -> wasmtime::Result<Inputs> {
         let Some(altered) = self.altered_inputs().await? else { return Ok(Inputs::Unaltered) };
         let answer = self.consent_to(altered.request.clone(), altered.diff.clone(), may_ask).await?;
+        if matches!(answer, ConsentAnswer::Given) && altered.stale_locks.is_empty() {
+            self.installed_draft = Some(self.view);
+        }
         Ok(Inputs::Altered(Box::new(altered), answer))
     }
 

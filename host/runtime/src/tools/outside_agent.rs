@@ -57,9 +57,7 @@ impl agent::Host for Agent {
 
     async fn run(&mut self, task: String) -> Reply<Outcome> {
         let context = self.context()?;
-        if context.consent_to_inputs(false).await?.may_be_installed() {
-            context.installed_draft = Some(context.view);
-        }
+        context.consent_to_inputs(false).await?;
         Ok(match context.recorded_or_new_run(&task).await? {
             Ok(RecordedRun { outcome, view, bytes }) => {
                 context.call_log.count_bytes(bytes);

@@ -154,11 +154,7 @@ impl ErrorOutput {
     async fn last_words(self) -> String {
         let Some(mut kept) = self.0 else { return String::new() };
         tokio::time::timeout(LAST_WORDS_TIMEOUT, async { while kept.changed().await.is_ok() {} }).await.ok();
-        let words = kept.borrow().split_whitespace().collect::<Vec<_>>().join(" ");
-        if words.is_empty() {
-            words
-        } else {
-            format!("; it last wrote: {}", text::one_line(&words, 2 * KEPT_ERROR_BYTES))
-        }
+        let words = text::one_line(&kept.borrow(), 2 * KEPT_ERROR_BYTES);
+        if words.is_empty() { words } else { format!("; it last wrote: {words}") }
     }
 }

@@ -181,7 +181,7 @@ impl Chat {
         self.is_usage_estimated = response.usage.tokens() == 0;
         if self.is_usage_estimated {
             response.usage.input_tokens = self.estimate();
-            response.usage.output_tokens = response.raw.iter().map(json::size).sum::<usize>() as u64 / BYTES_PER_TOKEN;
+            response.usage.output_tokens = response.estimate_output_tokens();
         }
     }
 

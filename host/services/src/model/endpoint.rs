@@ -19,6 +19,7 @@ use super::quirks::{self, Quirks};
 use super::rate_limits::{RateLimits, ServerState, requested_wait};
 use super::{Chat, ErrorClass, ModelError, Response, anthropic, stream, wire_format};
 use crate::Secrets;
+use crate::http::secret_header;
 
 const DEFAULT_TIMEOUT_MS: u64 = 600_000;
 pub(super) const MAX_TRIES: u32 = 6;
@@ -95,12 +96,11 @@ fn extra_headers(model: &Model, env: &HostEnv) -> Result<HeaderMap> {
         headers.insert(HeaderName::try_from(name)?, HeaderValue::try_from(value)?);
     }
     for (name, variable) in &model.spec.headers_env {
-        let value = env.text(variable).context("it is not set").and_then(|value| Ok(HeaderValue::try_from(value)?));
-        let mut value = value.or_problem(
+        let value = env.text(variable).context("it is not set").and_then(|value| Ok(secret_header(value)?));
+        let value = value.or_problem(
             format!("{variable} has no value for the header `{name}`"),
             format!("run `export {variable}=…` first"),
         )?;
-        value.set_sensitive(true);
         headers.insert(HeaderName::try_from(name)?, value);
     }
     Ok(headers)
@@ -279,14 +279,10 @@ impl Endpoint {
         headers.extend(request.headers.clone());
         if let Some(key) = &request.key {
             let name = self.model.spec.key_header.as_ref().map_or(Ok(AUTHORIZATION), HeaderName::try_from)?;
-            let mut value =
-                HeaderValue::try_from(if name == AUTHORIZATION { format!("Bearer {key}") } else { key.clone() })?;
-            value.set_sensitive(true);
-            headers.insert(name, value);
+            let value = if name == AUTHORIZATION { format!("Bearer {key}") } else { key.clone() };
+            headers.insert(name, secret_header(&value)?);
             if self.may_be_an_anthropic_gateway() {
-                let mut bare = HeaderValue::try_from(key)?;
-                bare.set_sensitive(true);
-                headers.insert("x-api-key", bare);
+                headers.insert("x-api-key", secret_header(key)?);
             }
         }
         headers.extend(self.headers.clone());

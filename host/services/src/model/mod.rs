@@ -21,7 +21,7 @@ pub use chat::{Chat, with_instructions};
 pub use endpoint::Endpoint;
 pub use error::{ErrorClass, ModelError};
 pub use rate_limits::RateLimits;
-use remit_core::types::{Prices, Provider, Usage};
+use remit_core::types::{Prices, Provider, Usage, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -73,6 +73,11 @@ impl Response {
     /// Whether the reply was cut off because the model's context filled up.
     pub fn has_filled_context(&self) -> bool {
         self.stop == CONTEXT_FILLED
+    }
+
+    /// For a reply that the server gave no count of.
+    fn estimate_output_tokens(&self) -> u64 {
+        self.raw.iter().map(json::size).sum::<usize>() as u64 / chat::BYTES_PER_TOKEN
     }
 
     /// Sets `usage.cost` from prices per million tokens.

@@ -27,9 +27,7 @@ impl Credential {
         };
         forms.insert(0, header.clone());
         forms.retain(|form| form.len() >= secrets::SHORTEST_KEY);
-        let mut header = HeaderValue::try_from(header)?;
-        header.set_sensitive(true);
-        Ok(Self { header, forms })
+        Ok(Self { header: crate::http::secret_header(&header)?, forms })
     }
 
     /// Whether `bytes` contain any form of the credential, ignoring case.

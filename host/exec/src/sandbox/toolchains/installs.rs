@@ -50,6 +50,7 @@ const TOOLCHAIN_PARTS: [&str; 20] = [
 const VERSION_FOLDERS: [&str; 3] = ["versions", "installs", "tools/image"];
 /// The other parts of its folder that a version manager needs in order to run.
 const MANAGER_PARTS: [&str; 8] = ["shims", "bin", "lib", "libexec", "plugins", "version", "completions", "tools/user"];
+/// The most symbolic links that are followed from a virtual environment to its interpreter.
 const MAX_LINKS: usize = 8;
 
 fn is_toolchain(prefix: &Path) -> bool {

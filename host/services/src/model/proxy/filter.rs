@@ -13,6 +13,7 @@ use crate::model::chat::BYTES_PER_TOKEN;
 use crate::model::ordered::{Fields, Ordered};
 use crate::model::quirks::CAP_FIELDS;
 
+/// The most JSON values that one request may hold.
 const MAX_VALUES: usize = 500_000;
 /// How many names of dropped fields are kept for one request, and how much of each.
 const MAX_DROPPED_NAMES: usize = 20;

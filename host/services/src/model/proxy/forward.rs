@@ -4,7 +4,7 @@ use anyhow::Result;
 use bytes::Bytes;
 use hyper::StatusCode;
 use remit_core::team::Rules;
-use remit_core::types::{Usage, json};
+use remit_core::types::Usage;
 use tokio::time::Instant;
 
 use super::{AgentRequest, Caller, filter};
@@ -73,15 +73,16 @@ impl<'a> Forwarder<'a> {
                 self.quirks = request.quirks;
                 self.has_had_reply = true;
                 if response.usage.tokens() == 0 {
-                    response.usage =
-                        estimate(response.raw.iter().map(json::size).sum::<usize>() as u64 / BYTES_PER_TOKEN);
+                    response.usage = estimate(response.estimate_output_tokens());
                 }
                 // The agent keeps its own history, so the provider's form of the reply is of no further use.
                 (Response { raw: Vec::new(), ..response }, None)
             }
             Err(Failure { error, output_tokens }) => {
                 let usage = output_tokens.map(estimate).unwrap_or_default();
-                (Response { usage, ..Response::default() }, Some(self.explain(error, output_tokens.is_some())))
+                let problem = self.problem_for_person(&error, output_tokens.is_some());
+                let error = problem.unwrap_or_else(|| endpoint.refusal(error).into());
+                (Response { usage, ..Response::default() }, Some(error))
             }
         };
         Ok(Forwarded { response: endpoint.finish(response)?, error })
@@ -112,7 +113,7 @@ impl<'a> Forwarder<'a> {
             // The agent gets the server's own words, by which it knows when to shorten its history. But where a person is
             // needed the run stops, and those words may have part of the key in them.
             match reply {
-                _ if self.needs_person(&error, has_worked) => {}
+                _ if self.problem_for_person(&error, has_worked).is_some() => {}
                 Some((status, body)) => caller.fail(StatusCode::from_u16(status)?, body),
                 None => caller.fail(StatusCode::GATEWAY_TIMEOUT, super::error_body(&error.message)),
             }
@@ -144,20 +145,15 @@ impl<'a> Forwarder<'a> {
         })
     }
 
-    /// Whether an error must stop the run. `agent_may_retry` says that the host has not tried the call again itself.
-    fn needs_person(&self, error: &ModelError, agent_may_retry: bool) -> bool {
-        match error.class {
-            ErrorClass::Transient | ErrorClass::RateLimit if agent_may_retry => self.outage.len() >= MAX_TRIES as usize,
+    /// The cause and the next step, if an error must stop the run. `agent_may_retry` says that the host has not tried the
+    /// call again itself.
+    fn problem_for_person(&self, error: &ModelError, agent_may_retry: bool) -> Option<anyhow::Error> {
+        let is_left_to_agent = match error.class {
+            ErrorClass::Transient | ErrorClass::RateLimit if agent_may_retry => self.outage.len() < MAX_TRIES as usize,
             // The model is known to be there, so this is about something in the agent's request.
-            ErrorClass::NotFound | ErrorClass::NoTools if self.has_had_reply => false,
-            _ => self.endpoint.check_person_is_not_needed(error).is_err(),
-        }
-    }
-
-    fn explain(&self, error: ModelError, agent_may_retry: bool) -> anyhow::Error {
-        let problem = self.endpoint.check_person_is_not_needed(&error).err();
-        problem
-            .filter(|_| self.needs_person(&error, agent_may_retry))
-            .unwrap_or_else(|| self.endpoint.refusal(error).into())
+            ErrorClass::NotFound | ErrorClass::NoTools => self.has_had_reply,
+            _ => false,
+        };
+        if is_left_to_agent { None } else { self.endpoint.check_person_is_not_needed(error).err() }
     }
 }
