@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "guest.h"
+#include "remit_json.h"
 
 typedef guest_string_t remit_string;
 typedef remit_role_types_brief_t remit_brief;
