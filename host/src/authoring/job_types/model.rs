@@ -151,6 +151,7 @@ impl Parser {
             [Kind::Object] if schema.keys().is_empty() => {
                 self.container(Type::Map, schema, &schema.values(), &format!("{place}Value"), depth)
             }
+            [Kind::String | Kind::Object] if has_nul(schema) => Type::Any,
             // The root's own name goes to the alias that adds null.
             [Kind::String | Kind::Object] if is_nullable && depth == 0 => {
                 self.named(schema, &format!("{place}Value"), 1)
@@ -189,10 +190,10 @@ impl Parser {
             return Type::Any;
         }
         let (title, description) = schema.definition();
-        let (name, description) = match title.map(names::pascal_case).filter(|title| !title.is_empty()) {
+        let (name, description) = match names::pascal_case(&title).as_str() {
             _ if depth == 0 => (self.root.to_owned(), schema.description()),
-            Some(title) => (self.names.claim(&format!("{}{title}", self.root)), description),
-            None => (self.names.claim(place), description),
+            "" => (self.names.claim(place), description),
+            title => (self.names.claim(&format!("{}{title}", self.root)), description),
         };
         let (found, body) = match schema.choices().filter(|_| schema.kinds().contains(&Kind::String)) {
             Some(choices) => (Type::Enum(name.clone()), Body::Enum(distinct_strings(&choices))),
@@ -214,7 +215,10 @@ impl Parser {
         for key in required.iter().chain(object.keys().difference(&required)) {
             let schema = object.field(key);
             let value = self.type_of(&schema, &format!("{owner}{}", names::pascal_case(key)), depth + 1);
-            let description = describe(&schema);
+            let description = match value.without_null() {
+                Type::Enum(_) | Type::Object(_) | Type::Recursive(_) => schema.own_description().to_owned(),
+                _ => describe(&schema),
+            };
             fields.push(Field { key: (*key).to_owned(), description, is_required: required.contains(key), value });
         }
         self.containers = containers;
@@ -231,6 +235,12 @@ fn describe(schema: &Schema) -> String {
         return schema.description().to_owned();
     }
     format!("{} It must be {}.", schema.description(), limited.join(" or ")).trim_start().to_owned()
+}
+
+/// Whether a key or a choice has a NUL, which no C string or Zig identifier can hold.
+fn has_nul(schema: &Schema) -> bool {
+    let choices = schema.choices().into_iter().flatten().filter_map(Value::as_str);
+    choices.chain(schema.keys()).chain(schema.required()).any(|name| name.contains('\0'))
 }
 
 fn distinct_strings(values: &[&Value]) -> Vec<String> {

@@ -6,6 +6,8 @@ use super::schema::{Identity, Kind, MAX_DEPTH, Schema, list};
 
 /// About how many bytes a sample may have. Each value that is tried counts too, so this also limits the time.
 const MAX_SIZE: usize = 100_000;
+/// The size after which a value that may be null is null.
+const SMALL_SIZE: usize = 2_000;
 
 /// A string of each `format` that a plain word doesn't meet.
 const FORMATS: [(&str, &str); 13] = [
@@ -58,17 +60,22 @@ impl Sampler {
             self.enclosing.pop();
             return found;
         }
-        // The kinds are in order of size, so a value that may be null is null.
-        let kinds = schema.kinds();
-        match kinds.first()? {
-            _ if kinds == Kind::ALL => Some(if variant == 0 { json!({}) } else { json!(variant) }),
+        let mut kinds = schema.kinds();
+        if kinds == Kind::ALL {
+            return Some(if variant == 0 { json!({}) } else { json!(variant) });
+        }
+        // A case file is TOML, which has no null. So null comes last, until the sample is no longer small.
+        if kinds.first() == Some(&Kind::Null) && MAX_SIZE - self.room < SMALL_SIZE {
+            kinds.rotate_left(1);
+        }
+        kinds.iter().find_map(|kind| match kind {
             Kind::Null => Some(Value::Null),
             Kind::Boolean => Some(json!(variant % 2 == 1)),
             Kind::Integer | Kind::Number => Some(number(schema, variant)),
             Kind::String => self.string(schema, variant),
             Kind::Array => self.inside(schema, |sampler| sampler.array(schema)),
             Kind::Object => self.inside(schema, |sampler| sampler.object(schema, variant)),
-        }
+        })
     }
 
     fn spend(&mut self, size: usize) -> Option<()> {
@@ -122,7 +129,7 @@ impl Sampler {
     }
 }
 
-/// A value that the schema itself gives. A default or an example of the wrong type is passed over.
+/// A value other than null that the schema itself gives. A default or an example of the wrong type is passed over.
 fn given<'a>(schema: &Schema<'a>, variant: usize) -> Option<&'a Value> {
     let kinds = schema.kinds();
     let choices = schema.choices();
@@ -132,7 +139,7 @@ fn given<'a>(schema: &Schema<'a>, variant: usize) -> Option<&'a Value> {
     };
     let suggested: Vec<_> = schema.all("default").chain(schema.all("examples").flat_map(list)).filter(fits).collect();
     let others = choices.iter().flatten().copied().filter(|choice| !suggested.contains(choice));
-    suggested.iter().copied().chain(others).nth(variant)
+    suggested.iter().copied().chain(others).filter(|value| !value.is_null()).nth(variant)
 }
 
 fn counts<'a>(schema: &'a Schema, keyword: &'a str) -> impl Iterator<Item = usize> {

@@ -92,7 +92,7 @@ impl<'a> Schema<'a> {
                 pending.push(Part { keywords, reference: None, or_null: true });
             }
             let reference = part.keywords["$ref"].as_str();
-            if let Some(keywords) = reference.and_then(|reference| resolve(self.document, reference)) {
+            if let Some(keywords) = reference.and_then(pointer).and_then(|path| self.document.pointer(&path)) {
                 pending.push(Part { keywords, reference, ..part });
             }
         }
@@ -214,12 +214,19 @@ impl<'a> Schema<'a> {
         self.all("description").find_map(Value::as_str).unwrap_or_default()
     }
 
-    /// The name and the description of the type itself, and not of this use of it.
-    pub fn definition(&self) -> (Option<&'a str>, &'a str) {
+    /// What is said about this value before any `$ref` is followed.
+    pub fn own_description(&self) -> &'a str {
+        let mut own = self.parts.iter().take_while(|part| part.reference.is_none());
+        own.find_map(|part| part.keywords["description"].as_str()).unwrap_or_default()
+    }
+
+    /// The name and the description of the type itself, and not of this use of it. Either may be empty.
+    pub fn definition(&self) -> (String, &'a str) {
         let defines = |part: &&Part| has_shape(part.keywords) || list(&part.keywords["allOf"]).len() > 1;
-        let Some(part) = self.parts.iter().find(defines) else { return (None, "") };
-        let name = part.reference.and_then(|reference| reference.rsplit('/').next());
-        (name.or(part.keywords["title"].as_str()), part.keywords["description"].as_str().unwrap_or_default())
+        let Some(part) = self.parts.iter().find(defines) else { return (String::new(), "") };
+        let referred = part.reference.and_then(pointer).and_then(|path| Some(path.rsplit_once('/')?.1.to_owned()));
+        let name = referred.or_else(|| part.keywords["title"].as_str().map(str::to_owned));
+        (name.unwrap_or_default(), part.keywords["description"].as_str().unwrap_or_default())
     }
 }
 
@@ -247,8 +254,8 @@ fn other_than_null(keywords: &Value) -> Option<&Value> {
     }
 }
 
-/// Looks up a reference such as `#/$defs/node`.
-fn resolve<'a>(document: &'a Value, reference: &str) -> Option<&'a Value> {
+/// The JSON Pointer in a reference such as `#/$defs/node`.
+fn pointer(reference: &str) -> Option<String> {
     let mut pieces = reference.strip_prefix('#')?.split('%');
     let mut pointer = pieces.next()?.as_bytes().to_vec();
     for piece in pieces {
@@ -256,5 +263,5 @@ fn resolve<'a>(document: &'a Value, reference: &str) -> Option<&'a Value> {
         pointer.push(u8::from_str_radix(escape, 16).ok()?);
         pointer.extend(rest.bytes());
     }
-    document.pointer(str::from_utf8(&pointer).ok()?)
+    String::from_utf8(pointer).ok()
 }
