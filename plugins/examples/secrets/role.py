@@ -3,9 +3,8 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
 
-from remit import Brief, Json, evaluate, verdict
+from remit import Brief, Json, evaluate, fault_in, verdict
 
 SHAPES = {
     "a private key": r"-----BEGIN [A-Z ]*PRIVATE KEY-----",
@@ -23,20 +22,6 @@ def entropy(text: str) -> float:
     return -sum(count / len(text) * math.log2(count / len(text)) for count in Counter(text).values())
 
 
-def added_lines(diff: str) -> Iterator[tuple[str, str]]:
-    """Each added line, with its file and number."""
-    path, number = "", 0
-    for line in diff.split("\n"):
-        if line.startswith("diff --git "):
-            path, number = line.rpartition(" b/")[2], 0
-        elif hunk := re.match(r"@@ \S+ \+(\d+)", line):
-            number = int(hunk[1])
-        elif number and line.startswith(("+", " ")):
-            if line[0] == "+":
-                yield f"{path}:{number}", line[1:]
-            number += 1
-
-
 def secret_in(line: str) -> str | None:
     if any(entropy(value) > RANDOM_BITS for value in ASSIGNMENT.findall(line)):
         return "what looks like a credential"
@@ -44,9 +29,15 @@ def secret_in(line: str) -> str | None:
 
 
 def work(brief: Brief) -> Json:
-    found = [f"{place} has {kind}" for place, line in added_lines(evaluate.diff()) if (kind := secret_in(line))]
+    found = []
+    for file in evaluate.hunks():
+        for number, text in file.added:
+            if kind := secret_in(text):
+                verdict.comment(file.path, number, f"This has {kind}. Read it from the environment instead.")
+                found.append(f"{file.path}:{number} has {kind}")
     if found:
         return verdict.reject("; ".join(found), "each is read from the environment instead")
-    if red := [check.name for check in evaluate.run_checks() if not check.passed]:
-        return verdict.reject(f"these checks are red: {', '.join(red)}", "they pass")
+    for check in evaluate.run_checks():
+        if problem := fault_in(brief, check):
+            return verdict.reject(problem, "the check passes")
     return verdict.approve("it adds no secret, and the checks hold")

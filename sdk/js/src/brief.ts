@@ -13,6 +13,8 @@ export interface Brief extends Omit<types.Brief, "input" | "returns" | "config" 
   ticketId: string;
   /** Whether this task is to rule on `context.question`, instead of doing the role's usual work. */
   isRuling: boolean;
+  /** Whether the subject delivered a change, and not only an output. */
+  judgesAChange: boolean;
 }
 
 /** A bid: the expected tokens for one attempt, and its chance of success from 0 to 1. */
@@ -44,4 +46,33 @@ export class AlreadyDone extends Failure {
   override readonly tag = "already-done";
 }
 
-export const FAILURES = { failed: Failed, impossible: Impossible, irrelevant: Irrelevant, "already-done": AlreadyDone };
+const FAILURES = { failed: Failed, impossible: Impossible, irrelevant: Irrelevant, "already-done": AlreadyDone };
+
+export const failureFromHost = ({ tag, val }: types.Failure): Failure => new FAILURES[tag](val);
+
+/** Like `JSON.stringify`, but `undefined` gives `null`. */
+export const jsonText = (value: Json): string => JSON.stringify(value ?? null);
+
+export function briefFromHost(raw: types.Brief): Brief {
+  const context = JSON.parse(raw.context);
+  return {
+    ...raw,
+    input: JSON.parse(raw.input),
+    returns: JSON.parse(raw.returns),
+    config: JSON.parse(raw.config),
+    context,
+    ticketId: context.ticket_id,
+    isRuling: "question" in context,
+    judgesAChange: context.subject?.paths?.length > 0,
+  };
+}
+
+export function briefForHost(brief: Brief): types.Brief {
+  return {
+    ...brief,
+    input: jsonText(brief.input),
+    returns: jsonText(brief.returns),
+    config: jsonText(brief.config),
+    context: jsonText(brief.context),
+  };
+}

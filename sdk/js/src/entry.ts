@@ -1,7 +1,8 @@
 // The component's exports, which call the author's module. What they throw becomes the WIT result's error.
 import type * as contract from "remit:role/role@0.1.0";
 
-import { type Brief, Failure, type Json, type Offer } from "./brief.ts";
+import { type Brief, briefFromHost, Failure, type Json, type Offer } from "./brief.ts";
+import { describe } from "./crashes.ts";
 import { Refusal } from "./host.ts";
 
 interface Role {
@@ -9,30 +10,29 @@ interface Role {
   work: (brief: Brief) => Json;
 }
 
-function parse(raw: contract.Brief): Brief {
-  const [input, returns, config, context] = [raw.input, raw.returns, raw.config, raw.context].map((text) => JSON.parse(text));
-  return { ...raw, input, returns, config, context, ticketId: context.ticket_id, isRuling: "question" in context };
-}
-
 function reason(error: unknown): string {
-  if (error instanceof Failure || error instanceof Refusal) return error.message;
-  return `it crashed: ${error}\n${error instanceof Error ? error.stack : ""}`;
+  return error instanceof Failure || error instanceof Refusal ? error.message : `it crashed: ${describe(error)}`;
 }
 
 const usualBid = ({ config }: Brief): Offer => ({ cost: config.cost ?? 1000, confidence: config.confidence ?? 0.5 });
 
-export function exportRole({ bid = usualBid, work }: Role): object {
+/** Runs once, while the role is built. */
+export async function exportRole(load: () => Promise<Role>): Promise<object> {
+  const { bid = usualBid, work } = await load().catch((error) => {
+    const hint = "code outside a function runs during the build; correct it, or move it into `work`";
+    throw `\nProblem: ${describe(error)}\nHint: ${hint}\n`;
+  });
   return {
     bid(brief: contract.Brief): Offer {
       try {
-        return bid(parse(brief));
+        return bid(briefFromHost(brief));
       } catch (error) {
         throw { payload: reason(error) };
       }
     },
     async work(brief: contract.Brief): Promise<string> {
       try {
-        return JSON.stringify((await work(parse(brief))) ?? null);
+        return JSON.stringify((await work(briefFromHost(brief))) ?? null);
       } catch (error) {
         throw { payload: { tag: error instanceof Failure ? error.tag : "failed", val: reason(error) } };
       }

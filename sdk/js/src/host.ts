@@ -6,7 +6,7 @@ import type { Json } from "./brief.ts";
 /** The `tools` of role.toml, which the build substitutes for this name. */
 declare const REMIT_TOOLS: string[];
 
-export const holds = (tool: string): boolean => tool === "task" || REMIT_TOOLS.includes(tool);
+const holds = (tool: string): boolean => tool === "task" || REMIT_TOOLS.includes(tool);
 
 /** A tool refused a call. */
 export class Refusal extends Error {
@@ -30,4 +30,6 @@ export function call<T>(tool: string, act: () => T): T {
   }
 }
 
-export const whole = (number?: number): bigint | undefined => (number === undefined ? undefined : BigInt(Math.round(number)));
+export function whole(number?: number): bigint | undefined {
+  return number === undefined ? undefined : BigInt(Math.round(number));
+}

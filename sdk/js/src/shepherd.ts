@@ -86,7 +86,8 @@ export class Shepherd {
         return this.#land(change);
       }
       const gaveUp = outcome instanceof Failed || outcome instanceof Impossible;
-      throw change.lastObjection && gaveUp ? new Failed(`${change.lastObjection}; and then: ${outcome.message}`) : outcome;
+      if (change.lastObjection && gaveUp) throw new Failed(`${change.lastObjection}; and then: ${outcome.message}`);
+      throw outcome;
     }
     if (task === change.draft) {
       change.output = outcome.output;
@@ -111,11 +112,14 @@ export class Shepherd {
 
   #review(change: Followed): string {
     change.reviews += 1;
+    const goal = `Review the change of ${change.draft}`;
     try {
-      return delegate.assign({ job: this.#reviewJob, goal: `Review the change of ${change.draft}`, input: change.output, subject: change.draft });
+      return delegate.assign({ job: this.#reviewJob, goal, input: change.output, subject: change.draft });
     } catch (error) {
       // The revision is identical to a change that was already rejected.
-      if (error instanceof Refusal && error.code === "denied" && change.revisions > 0) return this.#sendBack(change, change.lastObjection);
+      if (error instanceof Refusal && error.code === "denied" && change.revisions > 0) {
+        return this.#sendBack(change, change.lastObjection);
+      }
       throw error;
     }
   }

@@ -7,7 +7,7 @@ import * as hostMerge from "remit:role/merge@0.1.0";
 import * as hostTask from "remit:role/task@0.1.0";
 import * as hostVerdict from "remit:role/verdict@0.1.0";
 
-import { Failed, Failure, FAILURES, type Json } from "./brief.ts";
+import { type Brief, briefForHost, Failed, Failure, failureFromHost, type Json, jsonText } from "./brief.ts";
 import { call, whole } from "./host.ts";
 
 export interface Order {
@@ -39,27 +39,36 @@ export interface Report {
 
 export type Envelope = Omit<hostMail.Envelope, "payload"> & { payload: Json };
 
-const text = (value: Json): string => JSON.stringify(value ?? null);
-
-function rawOrder({ input = {}, items = [], paths = [], constraints = [], after = [], ...order }: Order): hostDelegate.Order {
+function rawOrder(order: Order): hostDelegate.Order {
+  const { input = {}, items = [], paths = [], constraints = [], after = [] } = order;
   const budget = { seconds: whole(order.seconds), tokens: whole(order.tokens) };
-  return { ...order, input: text(input), items, paths, constraints, after, budget, options: text(order.options) };
+  const options = jsonText(order.options);
+  return { ...order, input: jsonText(input), items, paths, constraints, after, budget, options };
+}
+
+function delivery({ output, hasChange, review }: hostDelegate.Delivery): Delivery {
+  return { output: JSON.parse(output), hasChange, review: review && JSON.parse(review.detail) };
 }
 
 function report({ task, outcome, detail }: hostDelegate.Report): Report {
-  if (outcome.tag === "err") return { task, outcome: new FAILURES[outcome.val.tag](outcome.val.val), detail: JSON.parse(detail) };
-  const { output, hasChange, review } = outcome.val;
-  return { task, outcome: { output: JSON.parse(output), hasChange, review: review && JSON.parse(review.detail) }, detail: JSON.parse(detail) };
+  const ending = outcome.tag === "ok" ? delivery(outcome.val) : failureFromHost(outcome.val);
+  return { task, outcome: ending, detail: JSON.parse(detail) };
 }
 
 export const task = {
   progress: (note: string): void => hostTask.progress(note),
   remaining: (): hostTask.Budget => hostTask.remaining(),
-  checkOutput: (output: Json): void => call("task", () => hostTask.checkOutput(text(output))),
+  checkOutput: (output: Json): void => call("task", () => hostTask.checkOutput(jsonText(output))),
+  /** Puts a brief into words, as a `Conversation` tells it to a model. */
+  inWords: (brief: Brief): string => hostTask.inWords(briefForHost(brief)),
 };
 
-/** Approves or rejects the subject. Each call returns an output that the verifier can return from `work`. */
+/** Approves or rejects the subject. Either call returns an output that the verifier can return from `work`. */
 export const verdict = {
+  /** Attaches a comment to the verdict that follows. With `onBase`, `line` is a number from before the change. */
+  comment(path: string, line: number, text: string, onBase = false): void {
+    call("verdict", () => hostVerdict.comment(path, line, text, onBase));
+  },
   approve(reason: string): Json {
     call("verdict", () => hostVerdict.approve(reason));
     return { verdict: "approved", reason };
@@ -73,7 +82,8 @@ export const verdict = {
 export const merge = {
   land(task: string): { commit: string } | { check: string; reason: string } {
     const landing = call("merge", () => hostMerge.land(task));
-    return landing.tag === "landed" ? { commit: landing.val } : { ...JSON.parse(landing.val.detail), check: landing.val.check };
+    if (landing.tag === "landed") return { commit: landing.val };
+    return { ...JSON.parse(landing.val.detail), check: landing.val.check };
   },
 };
 
@@ -100,9 +110,10 @@ export const delegate = {
 };
 
 export const mail = {
-  request: (to: string, topic: string, payload: Json): string => call("mail", () => hostMail.request(to, topic, text(payload))),
-  respond: (replyTo: string, payload: Json): string => call("mail", () => hostMail.respond(replyTo, text(payload))),
-  broadcast: (topic: string, payload: Json): string => call("mail", () => hostMail.broadcast(topic, text(payload))),
+  request: (to: string, topic: string, payload: Json): string =>
+    call("mail", () => hostMail.request(to, topic, jsonText(payload))),
+  respond: (replyTo: string, payload: Json): string => call("mail", () => hostMail.respond(replyTo, jsonText(payload))),
+  broadcast: (topic: string, payload: Json): string => call("mail", () => hostMail.broadcast(topic, jsonText(payload))),
   receive(millis?: number): Envelope | undefined {
     const envelope = call("mail", () => hostMail.receive(whole(millis)));
     return envelope && { ...envelope, payload: JSON.parse(envelope.payload) };
@@ -114,6 +125,11 @@ export const board = {
   claim: (item: string): boolean => call("board", () => hostBoard.claim(item)),
 };
 
-export function escalate(decision: string, question: string, choices: string[] = [], evidence: string[] = []): hostEscalate.Ruling {
+export function escalate(
+  decision: string,
+  question: string,
+  choices: string[] = [],
+  evidence: string[] = [],
+): hostEscalate.Ruling {
   return call("escalate", () => hostEscalate.escalate(decision, question, choices, evidence));
 }

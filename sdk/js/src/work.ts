@@ -10,7 +10,7 @@ import type { CommandOutput } from "remit:role/types@0.1.0";
 import * as hostWrite from "remit:role/write@0.1.0";
 
 import type { Json } from "./brief.ts";
-import { call } from "./host.ts";
+import { call, whole } from "./host.ts";
 
 export type Excerpt = hostRead.Excerpt & { text: string };
 export type Output = Omit<CommandOutput, "tests"> & { tests: Json };
@@ -21,6 +21,29 @@ export interface Check {
   passed: boolean;
   detail: Json;
   output: Output;
+}
+
+export interface NumberedLine {
+  number: number;
+  text: string;
+}
+
+export interface ChangedFile extends hostEval.ChangedFile {
+  /** The file's path after the change or, if the change removes it, before. */
+  path: string;
+  /** The lines that the change adds, each with its number in the new file. */
+  added: NumberedLine[];
+  /** The lines that the change removes, each with its number on the base. */
+  removed: NumberedLine[];
+}
+
+function changedFile(raw: hostEval.ChangedFile): ChangedFile {
+  const file: ChangedFile = { ...raw, path: raw.newPath ?? raw.oldPath ?? "", added: [], removed: [] };
+  for (const { oldNumber, newNumber, text } of raw.hunks.flatMap((hunk) => hunk.lines)) {
+    if (newNumber && !oldNumber) file.added.push({ number: newNumber, text });
+    if (oldNumber && !newNumber) file.removed.push({ number: oldNumber, text });
+  }
+  return file;
 }
 
 const decode = (bytes: Uint8Array): string => new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
@@ -40,26 +63,37 @@ export const read = {
   file: (path: string, lines?: Lines): Excerpt => excerpt(call("read", () => hostRead.readFile(path, span(lines)))),
   /** Like `file`, but gives the text whatever the file's own encoding. */
   text: (path: string, lines?: Lines): Excerpt => excerpt(call("read", () => hostRead.readText(path, span(lines)))),
+  /** Like `text`, but gives the file as it was before the subject's change, or before this task's edits. */
+  base: (path: string, lines?: Lines): Excerpt => excerpt(call("read", () => hostRead.readBase(path, span(lines)))),
   /** Returns the first 1,000 matching lines. The host runs the pattern, which can't use look-around. */
   search: (regex: string, glob?: string): hostRead.Hit[] => call("read", () => hostRead.search(regex, glob)).hits,
-  searchWithContext: (regex: string, glob: string | undefined, lines: number): hostRead.Passage[] => call("read", () => hostRead.searchWithContext(regex, glob, lines)).passages,
+  searchWithContext: (regex: string, glob: string | undefined, lines: number): hostRead.Passage[] =>
+    call("read", () => hostRead.searchWithContext(regex, glob, lines)).passages,
   open: (uri: string, lines?: Lines): Excerpt => excerpt(call("read", () => hostRead.open(uri, span(lines)))),
+  /** Describes the files for a model. If there are many, it gives their folders with a count for each. */
+  overview: (glob = ""): string => call("read", () => hostRead.overview(glob)),
+  /** Returns the text of the repository's `AGENTS.md` files, for a model. */
+  guidance: (): string => call("read", () => hostRead.guidance()),
   grantedExtras: (): hostRead.Extras => call("read", () => hostRead.grantedExtras()),
   log: (path?: string, after?: string): hostRead.Commits => call("read", () => hostRead.log(path, after)),
-  show: (commit: string, path?: string, lines?: Lines): Excerpt => excerpt(call("read", () => hostRead.show(commit, path, span(lines)))),
+  show: (commit: string, path?: string, lines?: Lines): Excerpt =>
+    excerpt(call("read", () => hostRead.show(commit, path, span(lines)))),
 };
 
 export const write = {
   file(path: string, content: string | Uint8Array): void {
-    call("write", () => hostWrite.writeFile(path, typeof content === "string" ? new TextEncoder().encode(content) : content));
+    const bytes = typeof content === "string" ? new TextEncoder().encode(content) : content;
+    call("write", () => hostWrite.writeFile(path, bytes));
   },
   /** Like `file`, but a file that exists keeps its encoding and its line ends. */
   text: (path: string, text: string): void => call("write", () => hostWrite.writeText(path, text)),
-  replace: (path: string, oldText: string, newText: string): void => call("write", () => hostWrite.replace(path, oldText, newText)),
+  replace: (path: string, oldText: string, newText: string): void =>
+    call("write", () => hostWrite.replace(path, oldText, newText)),
   replaceAll(pathOrGlob: string, oldText: string, newText: string, wholeWords = false): hostWrite.Replacements[] {
     return call("write", () => hostWrite.replaceAll(pathOrGlob, oldText, newText, wholeWords));
   },
-  setExecutable: (path: string, executable = true): void => call("write", () => hostWrite.setExecutable(path, executable)),
+  setExecutable: (path: string, executable = true): void =>
+    call("write", () => hostWrite.setExecutable(path, executable)),
   rename: (oldPath: string, newPath: string): void => call("write", () => hostWrite.rename(oldPath, newPath)),
   remove: (path: string): void => call("write", () => hostWrite.remove(path)),
 };
@@ -68,15 +102,22 @@ export const write = {
 export const execute = {
   commands: (): hostExec.Command[] => call("exec", () => hostExec.commands()),
   run(name: string, args: string[] = [], millis?: number): Output {
-    return output(call("exec", () => (millis === undefined ? hostExec.exec(name, args) : hostExec.execWithin(name, args, BigInt(millis)))));
+    const limit = whole(millis);
+    if (limit === undefined) return output(call("exec", () => hostExec.exec(name, args)));
+    return output(call("exec", () => hostExec.execWithin(name, args, limit)));
   },
 };
 
 /** The `eval` tool, which inspects the subject's change and runs the checks on it. */
 export const evaluate = {
   diff: (): string => call("eval", () => hostEval.diff()),
+  /** Returns the same change as `diff`, as data with line numbers. */
+  hunks: (): ChangedFile[] => call("eval", () => hostEval.hunks()).map(changedFile),
   touchPoints: (): Json[] => JSON.parse(call("eval", () => hostEval.touchPoints())),
-  runChecks: (): Check[] => call("eval", () => hostEval.runChecks()).map((check) => ({ ...check, detail: JSON.parse(check.detail), output: output(check.output) })),
+  runChecks(): Check[] {
+    const checks = call("eval", () => hostEval.runChecks());
+    return checks.map((check) => ({ ...check, detail: JSON.parse(check.detail), output: output(check.output) }));
+  },
 };
 
 export const mcp = {

@@ -11,7 +11,8 @@ export function work(brief: Brief): Json {
     for (let at = original.indexOf(old); at >= 0; at = original.indexOf(old, at + 1)) {
       write.file(path, original.slice(0, at) + other + original.slice(at + old.length));
       if (execute.run("dev-tests", [], 60_000).exitCode === 0) {
-        return { ticket_id: brief.ticketId, root_cause: `${path} had the wrong operator.`, dev_tests_passed: true, assumptions: [] };
+        const cause = `${path} had the wrong operator.`;
+        return { ticket_id: brief.ticketId, root_cause: cause, dev_tests_passed: true, assumptions: [] };
       }
     }
   }

@@ -4,16 +4,19 @@ Each tool is an object here. Only those in the `tools` of `role.toml` can be cal
 """
 
 from .brief import AlreadyDone, Brief, Failed, Failure, Impossible, Irrelevant, Json, Offer
-from .conversation import Conversation
+from .chat import Chat, Reply, ToolResult
+from .conversation import Conversation, Turn
 from .host import Refusal
+from .judging import certain_fault_in, fault_in
 from .shepherd import Settled, Shepherd
-from .team import Delivery, Order, Report, board, delegate, escalate, mail, merge, task, verdict
+from .team import Delivery, Envelope, Order, Report, board, delegate, escalate, mail, merge, task, verdict
 from .toolkit import Finished, Tool, cite, fields
-from .work import Check, Excerpt, Output, agent, deploy, evaluate, execute, fetch, mcp, read, write
+from .work import ChangedFile, Check, Excerpt, Output, agent, deploy, evaluate, execute, fetch, mcp, read, write
 
 __all__ = [
-    "AlreadyDone", "Brief", "Check", "Conversation", "Delivery", "Excerpt", "Failed", "Failure", "Finished",
-    "Impossible", "Irrelevant", "Json", "Offer", "Order", "Output", "Refusal", "Report", "Settled", "Shepherd", "Tool",
-    "agent", "board", "cite", "delegate", "deploy", "escalate", "evaluate", "execute", "fetch", "fields", "mail",
-    "mcp", "merge", "read", "task", "verdict", "write",
+    "AlreadyDone", "Brief", "ChangedFile", "Chat", "Check", "Conversation", "Delivery", "Envelope", "Excerpt", "Failed",
+    "Failure", "Finished", "Impossible", "Irrelevant", "Json", "Offer", "Order", "Output", "Refusal", "Reply", "Report",
+    "Settled", "Shepherd", "Tool", "ToolResult", "Turn",
+    "agent", "board", "certain_fault_in", "cite", "delegate", "deploy", "escalate", "evaluate", "execute", "fault_in",
+    "fetch", "fields", "mail", "mcp", "merge", "read", "task", "verdict", "write",
 ]  # fmt: skip

@@ -1,7 +1,10 @@
 """The brief that a role is given, and the failures with which it can end a task."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
+
+from wit_world.imports import types
 
 Json = Any
 
@@ -34,6 +37,11 @@ class Brief:
         """Whether this task is to rule on `context["question"]`, instead of doing the role's usual work."""
         return "question" in self.context
 
+    @property
+    def judges_a_change(self) -> bool:
+        """Whether the subject delivered a change, and not only an output."""
+        return bool((self.context.get("subject") or {}).get("paths"))
+
 
 @dataclass(frozen=True)
 class Offer:
@@ -61,3 +69,36 @@ class Irrelevant(Failure):
 
 class AlreadyDone(Failure):
     """Nothing needs to change. The host runs the checks before it accepts this."""
+
+
+_FAILURES = {
+    Failed: types.Failure_Failed,
+    Impossible: types.Failure_Impossible,
+    Irrelevant: types.Failure_Irrelevant,
+    AlreadyDone: types.Failure_AlreadyDone,
+}
+
+
+def failure_from_host(raw: types.Failure) -> Failure:
+    return next(kind(raw.value) for kind, case in _FAILURES.items() if isinstance(raw, case))
+
+
+def failure_for_host(error: BaseException, reason: str) -> object:
+    case = next((case for kind, case in _FAILURES.items() if isinstance(error, kind)), types.Failure_Failed)
+    return case(reason)
+
+
+def brief_from_host(raw: types.Brief) -> Brief:
+    return Brief(
+        raw.id, raw.job, raw.creditor, raw.subject, raw.goal, json.loads(raw.input), raw.items, raw.paths,
+        raw.constraints, json.loads(raw.returns), raw.budget.seconds, raw.budget.tokens, json.loads(raw.config),
+        json.loads(raw.context),
+    )  # fmt: skip
+
+
+def brief_for_host(brief: Brief) -> types.Brief:
+    return types.Brief(
+        brief.id, brief.job, brief.creditor, brief.subject, brief.goal, json.dumps(brief.input), list(brief.items),
+        list(brief.paths), list(brief.constraints), json.dumps(brief.returns),
+        types.Budget(brief.seconds, brief.tokens), json.dumps(brief.config), json.dumps(brief.context),
+    )  # fmt: skip

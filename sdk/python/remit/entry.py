@@ -2,7 +2,6 @@
 
 import json
 import random
-import traceback
 from collections.abc import Callable
 from types import ModuleType
 
@@ -11,25 +10,17 @@ from wit_world import exports
 from wit_world.exports import role as contract
 from wit_world.imports import types
 
-from .brief import Brief, Failure, Offer
+from .brief import Brief, Failure, Offer, brief_from_host, failure_for_host
+from .crashes import describe
 from .host import Refusal
-from .team import FAILURES
 
 
-def _brief(raw: types.Brief) -> Brief:
-    # Python starts from a snapshot, so without a new seed every agent would get the same random numbers.
-    random.seed()
-    return Brief(
-        raw.id, raw.job, raw.creditor, raw.subject, raw.goal, json.loads(raw.input), raw.items, raw.paths,
-        raw.constraints, json.loads(raw.returns), raw.budget.seconds, raw.budget.tokens, json.loads(raw.config),
-        json.loads(raw.context),
-    )  # fmt: skip
-
-
-def _reason(error: Exception) -> str:
+def _reason(error: BaseException) -> str:
     if isinstance(error, (Failure, Refusal)):
         return str(error)
-    return f"it crashed: {error!r}\n{traceback.format_exc()}"
+    if isinstance(error, ModuleNotFoundError):
+        return f"it crashed: {describe(error)}\nA running role can't load a module. Import it at the top of the file."
+    return f"it crashed: {describe(error)}"
 
 
 def _default_bid(brief: Brief) -> Offer:
@@ -40,19 +31,21 @@ def export(module: ModuleType) -> type[exports.Role]:
     bid: Callable[[Brief], Offer] = getattr(module, "bid", _default_bid)
     work = module.work
 
+    # Python starts from a snapshot, so without a new seed every agent would get the same random numbers.
     class Role(exports.Role):
         def bid(self, brief: types.Brief) -> contract.Offer:
+            random.seed()
             try:
-                offer = bid(_brief(brief))
+                offer = bid(brief_from_host(brief))
                 return contract.Offer(float(offer.cost), float(offer.confidence))
-            except Exception as error:
+            except BaseException as error:
                 raise Err(_reason(error)) from None
 
         def work(self, brief: types.Brief) -> str:
+            random.seed()
             try:
-                return json.dumps(work(_brief(brief)))
-            except Exception as error:
-                case = next((case for kind, case in FAILURES.items() if isinstance(error, kind)), types.Failure_Failed)
-                raise Err(case(_reason(error))) from None
+                return json.dumps(work(brief_from_host(brief)))
+            except BaseException as error:
+                raise Err(failure_for_host(error, _reason(error))) from None
 
     return Role

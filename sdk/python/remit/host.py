@@ -10,8 +10,6 @@ from componentize_py_types import Err
 P = ParamSpec("P")
 T = TypeVar("T")
 
-held: set[str] = set()
-
 
 class Refusal(Exception):
     """A tool refused a call. `code` is an `error-code` from the WIT, such as `denied` or `not-found`."""
@@ -40,11 +38,9 @@ class _Missing:
 
 def _load(tool: str) -> Any:
     try:
-        module = importlib.import_module(f"wit_world.imports.{tool}")
+        return importlib.import_module(f"wit_world.imports.{tool}")
     except ImportError:
         return _Missing(tool)
-    held.add(tool)
-    return module
 
 
 if TYPE_CHECKING:
@@ -71,4 +67,4 @@ else:
     _NAMES = "agent board delegate deploy escalate eval exec fetch mail mcp merge model read task verdict write"
     tools = type("Tools", (), {name: _load(name) for name in _NAMES.split()})
 
-__all__ = ["Refusal", "call", "held", "tools"]
+__all__ = ["Refusal", "call", "tools"]

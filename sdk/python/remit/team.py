@@ -9,15 +9,8 @@ from typing import Literal
 
 from wit_world.imports import types
 
-from .brief import AlreadyDone, Failed, Failure, Impossible, Irrelevant, Json
+from .brief import Brief, Failed, Failure, Json, brief_for_host, failure_from_host
 from .host import call, tools
-
-FAILURES = {
-    Failed: types.Failure_Failed,
-    Impossible: types.Failure_Impossible,
-    Irrelevant: types.Failure_Irrelevant,
-    AlreadyDone: types.Failure_AlreadyDone,
-}
 
 
 @dataclass(frozen=True)
@@ -64,6 +57,7 @@ class Envelope:
     topic: str
     payload: Json
     reply_to: str | None
+    to: str = ""
 
 
 def _millis(seconds: float | None) -> int | None:
@@ -82,8 +76,7 @@ def _report(raw: tools.delegate.Report) -> Report:
     if isinstance(ended, tools.delegate.Delivery):
         review = json.loads(ended.review.detail) if ended.review else None
         return Report(raw.task, Delivery(json.loads(ended.output), ended.has_change, review), json.loads(raw.detail))
-    kind = next(kind for kind, case in FAILURES.items() if isinstance(ended, case))
-    return Report(raw.task, kind(ended.value), json.loads(raw.detail))
+    return Report(raw.task, failure_from_host(ended), json.loads(raw.detail))
 
 
 class Task:
@@ -96,9 +89,17 @@ class Task:
     def check_output(self, output: Json) -> None:
         call(tools.task.check_output, json.dumps(output))
 
+    def in_words(self, brief: Brief) -> str:
+        """Puts a brief into words, as a `Conversation` tells it to a model."""
+        return tools.task.in_words(brief_for_host(brief))
+
 
 class Verdict:
-    """Approves or rejects the subject. Each call returns an output that the verifier can return from `work`."""
+    """Approves or rejects the subject. Either call returns an output that the verifier can return from `work`."""
+
+    def comment(self, path: str, line: int, text: str, on_base: bool = False) -> None:
+        """Attaches a comment to the verdict that follows. With `on_base`, `line` is a number from before the change."""
+        call(tools.verdict.comment, path, line, text, on_base)
 
     def approve(self, reason: str) -> Json:
         call(tools.verdict.approve, reason)
@@ -166,7 +167,8 @@ class Mail:
         raw = call(tools.mail.receive, _millis(seconds))
         if raw is None:
             return None
-        return Envelope(raw.id, raw.sender, raw.kind.name.lower(), raw.topic, json.loads(raw.payload), raw.reply_to)
+        kind = raw.kind.name.lower()
+        return Envelope(raw.id, raw.sender, kind, raw.topic, json.loads(raw.payload), raw.reply_to, raw.to)
 
 
 class Board:

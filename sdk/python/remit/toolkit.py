@@ -1,20 +1,17 @@
-"""Tools as a model sees them, and the short names by which it cites evidence."""
+"""What a role needs to give a model tools of its own."""
+
+from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from .brief import Json
-
-SHARED = json.loads((Path(__file__).parent / "toolkit.json").read_text(encoding="utf-8"))
-TEXTS: dict[str, str] = SHARED["texts"]
-
-_names: dict[str, str] = {}
+from .host import tools
 
 
 class Finished(Exception):
-    """Raise this from a tool to end the task with an output."""
+    """Raise this from a tool, or between turns, to end the task with an output."""
 
     def __init__(self, output: Json) -> None:
         super().__init__()
@@ -29,6 +26,10 @@ class Tool:
     about: str
     parameters: Json
     run: Callable[[Json], object]
+
+
+def tool_for_host(tool: Tool) -> tools.model.Tool:
+    return tools.model.Tool(tool.name, tool.about, json.dumps(tool.parameters))
 
 
 def fields(*given: Sequence[str]) -> Json:
@@ -47,45 +48,6 @@ def fields(*given: Sequence[str]) -> Json:
     }
 
 
-def standard(name: str, run: Callable[[Json], object]) -> Tool:
-    return Tool(name, SHARED["tools"][name]["about"], fields(*SHARED["tools"][name]["fields"]), run)
-
-
 def cite(uri: str) -> str:
     """Returns the short name, such as `E7`, by which a model sees and cites a piece of evidence."""
-    return _names.setdefault(uri, f"E{len(_names) + 1}")
-
-
-def _change_strings(value: Json, change: Callable[[str, str], str], key: str = "") -> Json:
-    if isinstance(value, dict):
-        return {name: _change_strings(inner, change, name) for name, inner in value.items()}
-    if isinstance(value, list):
-        return [_change_strings(inner, change, key) for inner in value]
-    return change(key, value) if isinstance(value, str) else value
-
-
-def shorten(value: Json) -> Json:
-    return _change_strings(value, lambda _, text: cite(text) if text.startswith("evidence://") else text)
-
-
-def expand(value: Json, keys: set[str]) -> Json:
-    uris = {name: uri for uri, name in _names.items()}
-    return _change_strings(value, lambda key, text: uris.get(text.strip("[] "), text) if key in keys else text)
-
-
-def ask_for_names(schema: Json, keys: set[str], key: str = "") -> Json:
-    """Rewrites a schema to ask for short names instead of URIs, and adds each affected key to `keys`."""
-    if isinstance(schema, list):
-        return [ask_for_names(inner, keys, key) for inner in schema]
-    if not isinstance(schema, dict):
-        return schema
-    if schema.get("format") == "evidence-uri":
-        keys.add(key)
-        return {"type": "string", "description": TEXTS["evidence"]}
-    return {name: ask_for_names(inner, keys, key if name == "items" else name) for name, inner in schema.items()}
-
-
-def head_and_tail(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit // 3]}\n[… {len(text) - limit} characters left out …]\n{text[-(limit * 2 // 3) :]}"
+    return tools.task.cite(uri)

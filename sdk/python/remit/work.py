@@ -43,6 +43,32 @@ class Check:
     output: Output
 
 
+@dataclass(frozen=True)
+class ChangedFile:
+    """A file that a change touches. A new file has no `old_path`, and a removed one has no `new_path`."""
+
+    old_path: str | None
+    new_path: str | None
+    hunks: list[tools.eval.Hunk]
+
+    @property
+    def path(self) -> str:
+        """The file's path after the change or, if the change removes it, before."""
+        return self.new_path or self.old_path or ""
+
+    @property
+    def added(self) -> list[tuple[int, str]]:
+        """The lines that the change adds, each with its number in the new file."""
+        lines = (line for hunk in self.hunks for line in hunk.lines)
+        return [(line.new_number, line.text) for line in lines if line.new_number and not line.old_number]
+
+    @property
+    def removed(self) -> list[tuple[int, str]]:
+        """The lines that the change removes, each with its number on the base."""
+        lines = (line for hunk in self.hunks for line in hunk.lines)
+        return [(line.old_number, line.text) for line in lines if line.old_number and not line.new_number]
+
+
 def _output(raw: types.CommandOutput) -> Output:
     return Output(raw.exit_code, raw.timed_out, raw.text, raw.truncated, json.loads(raw.tests), raw.uri)
 
@@ -67,6 +93,10 @@ class Read:
         """Like `file`, but gives UTF-8 whatever the file's own encoding."""
         return _excerpt(call(tools.read.read_text, path, tools.read.Span(*lines) if lines else None))
 
+    def base(self, path: str, lines: tuple[int, int] | None = None) -> Excerpt:
+        """Like `text`, but gives the file as it was before the subject's change, or before this task's edits."""
+        return _excerpt(call(tools.read.read_base, path, tools.read.Span(*lines) if lines else None))
+
     def search(self, regex: str, glob: str | None = None) -> list[tools.read.Hit]:
         """Returns the first 1,000 matching lines."""
         return call(tools.read.search, regex, glob).hits
@@ -76,6 +106,14 @@ class Read:
 
     def open(self, uri: str, lines: tuple[int, int] | None = None) -> Excerpt:
         return _excerpt(call(tools.read.open, uri, tools.read.Span(*lines) if lines else None))
+
+    def overview(self, glob: str = "") -> str:
+        """Describes the files for a model. If there are many, it gives their folders with a count for each."""
+        return call(tools.read.overview, glob)
+
+    def guidance(self) -> str:
+        """Returns the text of the repository's `AGENTS.md` files, for a model."""
+        return tools.read.guidance()
 
     def granted_extras(self) -> tools.read.Extras:
         return tools.read.granted_extras()
@@ -130,6 +168,10 @@ class Evaluate:
 
     def diff(self) -> str:
         return call(tools.eval.diff)
+
+    def hunks(self) -> list[ChangedFile]:
+        """Returns the same change as `diff`, as data with line numbers."""
+        return [ChangedFile(file.old_path, file.new_path, file.hunks) for file in call(tools.eval.hunks)]
 
     def touch_points(self) -> list[Json]:
         return list(json.loads(call(tools.eval.touch_points)))
