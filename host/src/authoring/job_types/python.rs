@@ -127,10 +127,10 @@ fn type_name(of: &Type) -> String {
 /// A string, in the quotes that need the fewest escapes, as formatters write it.
 fn string(text: &str) -> String {
     let double = quoted_without_braces(text);
-    if !text.contains('"') || text.contains('\'') {
+    if text.matches('"').count() <= text.matches('\'').count() {
         return double;
     }
-    format!("'{}'", double[1..double.len() - 1].replace("\\\"", "\""))
+    format!("'{}'", double[1..double.len() - 1].replace("\\\"", "\"").replace('\'', "\\'"))
 }
 
 /// A docstring. It is empty if the text is.

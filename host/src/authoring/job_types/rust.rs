@@ -5,8 +5,8 @@ use super::text::{line_comment, quoted};
 use super::{NOTICE, names};
 
 const KEYWORDS: &str = "abstract as async await become box break const continue crate do dyn else enum extern false \
-    final fn for gen if impl in let loop macro match mod move mut override priv pub ref return self static struct super \
-    trait true try type typeof unsafe unsized use virtual where while yield";
+    final fn for gen if impl in let loop macro match mod move mut override priv pub ref return self static struct \
+    super trait true try type typeof unsafe unsized use virtual where while yield";
 
 pub fn source(job: &Job) -> String {
     let summary = line_comment("//! ", &job.summary);

@@ -44,7 +44,8 @@ struct Sampler {
 impl Sampler {
     /// Each `variant` gives another value where that is easy, for an array whose items must differ.
     fn value(&mut self, schema: &Schema, variant: usize) -> Option<Value> {
-        self.spend(4)?;
+        // Finding a later variant means passing over the earlier ones.
+        self.spend(4 + variant)?;
         if let Some(given) = given(schema, variant) {
             self.spend(given.to_string().len())?;
             return Some(given.clone());

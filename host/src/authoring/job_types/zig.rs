@@ -4,7 +4,7 @@ use super::model::{Body, Definition, Field, Job, Type};
 use super::text::{line_comment, quoted};
 use super::{NOTICE, names};
 
-const KEYWORDS: &str = "_ addrspace align allowzero and anyframe anytype asm break callconv catch comptime const \
+const KEYWORDS: &str = "addrspace align allowzero and anyframe anytype asm break callconv catch comptime const \
     continue defer else enum errdefer error export extern fn for if inline linksection noalias noinline nosuspend \
     opaque or orelse packed pub resume return struct suspend switch test threadlocal try union unreachable var \
     volatile while";
@@ -64,7 +64,9 @@ fn definition(Definition { name, description, body }: &Definition) -> String {
         }
         Body::Enum(values) if values.iter().any(String::is_empty) => type_name(&Type::String),
         Body::Enum(values) => {
-            let tags: String = values.iter().map(|value| format!("    {},\n", identifier(value))).collect();
+            // A bare `_` would mean that the enum has other values too.
+            let tag = |value: &String| if value == "_" { "@\"_\"".to_owned() } else { identifier(value) };
+            let tags: String = values.iter().map(|value| format!("    {},\n", tag(value))).collect();
             format!("enum {{\n{tags}}}")
         }
         Body::Alias(target) => type_name(target),
