@@ -25,7 +25,8 @@ function frames(stack: string, map: LineMap): string[] {
     if (file.startsWith(".remit/") || file === "<stdin>") return [];
     // The engine names a callback after the function around it, as in `work/<`, and marks awaits with `async*`.
     const plainName = name.replace(/^.*[*/]/, "");
-    return /^[\w$#.]+$/.test(plainName) ? `  at ${plainName} (${file}:${run[2]})` : `  at ${file}:${run[2]}`;
+    const place = `${file}:${run[2]}`;
+    return /^[\w$#]+$/.test(plainName) ? `  at ${plainName} (${place})` : `  at ${place}`;
   });
 }
 
@@ -35,6 +36,24 @@ function describeOne(error: unknown, map: LineMap): string {
   const extra = calls.length - MAX_FRAMES;
   if (extra > 0) calls.splice(MAX_FRAMES / 2, extra, `  … ${extra} more`);
   return [String(error), ...calls].join("\n");
+}
+
+/** Rejects when a timer's callback throws. The engine would otherwise stop the role, and name a line of the bundle. */
+export function timerCrash(): Promise<never> {
+  return new Promise((_, reject) => {
+    for (const name of ["setTimeout", "setInterval"] as const) {
+      const start = globalThis[name];
+      const guarded = (callback: (...args: unknown[]) => void, delay?: number, ...args: unknown[]) =>
+        start(() => {
+          try {
+            callback(...args);
+          } catch (error) {
+            reject(error);
+          }
+        }, delay);
+      Object.assign(globalThis, { [name]: guarded });
+    }
+  });
 }
 
 /** Gives the exception, its calls from the innermost outwards, and then the same for what led to it. */

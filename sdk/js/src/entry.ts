@@ -1,8 +1,8 @@
 // The component's exports, which call the author's module. What they throw becomes the WIT result's error.
 import type * as contract from "remit:role/role@0.1.0";
 
-import { type Brief, briefFromHost, Failure, type Json, type Offer } from "./brief.ts";
-import { describe } from "./crashes.ts";
+import { type Brief, briefFromHost, Failure, type Json, jsonText, type Offer } from "./brief.ts";
+import { describe, timerCrash } from "./crashes.ts";
 import { Refusal } from "./host.ts";
 
 interface Role {
@@ -32,7 +32,7 @@ export async function exportRole(load: () => Promise<Role>): Promise<object> {
     },
     async work(brief: contract.Brief): Promise<string> {
       try {
-        return JSON.stringify((await work(briefFromHost(brief))) ?? null);
+        return jsonText(await Promise.race([timerCrash(), work(briefFromHost(brief))]));
       } catch (error) {
         throw { payload: { tag: error instanceof Failure ? error.tag : "failed", val: reason(error) } };
       }

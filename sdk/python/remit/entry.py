@@ -16,11 +16,11 @@ from .host import Refusal
 
 
 def _reason(error: BaseException) -> str:
-    if isinstance(error, (Failure, Refusal)):
-        return str(error)
+    reason = str(error) if isinstance(error, (Failure, Refusal)) else f"it crashed: {describe(error)}"
     if isinstance(error, ModuleNotFoundError):
-        return f"it crashed: {describe(error)}\nA running role can't load a module. Import it at the top of the file."
-    return f"it crashed: {describe(error)}"
+        reason += "\nA running role can't load a module. Import it at the top of the file."
+    # The host takes only valid Unicode.
+    return reason.encode(errors="replace").decode()
 
 
 def _default_bid(brief: Brief) -> Offer:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from componentize_py_types import Err
 
+from .arguments import check_arguments
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -21,6 +23,11 @@ class Refusal(Exception):
 
 
 def call(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    try:
+        check_arguments(function, args)
+    except OverflowError as error:
+        # The number may be a model's, so treat it as the host treats any other line that doesn't exist.
+        raise Refusal(str(error)) from None
     try:
         return function(*args, **kwargs)
     except Err as error:

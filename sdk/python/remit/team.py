@@ -81,7 +81,7 @@ def _report(raw: tools.delegate.Report) -> Report:
 
 class Task:
     def progress(self, note: str) -> None:
-        tools.task.progress(note)
+        call(tools.task.progress, note)
 
     def remaining(self) -> types.Budget:
         return tools.task.remaining()
@@ -91,7 +91,7 @@ class Task:
 
     def in_words(self, brief: Brief) -> str:
         """Puts a brief into words, as a `Conversation` tells it to a model."""
-        return tools.task.in_words(brief_for_host(brief))
+        return call(tools.task.in_words, brief_for_host(brief))
 
 
 class Verdict:
@@ -137,7 +137,7 @@ class Delegate:
         call(tools.delegate.cancel, task, reason)
 
     def wait(self, seconds: float | None = None) -> Report | Literal["mail", "timeout", "idle"]:
-        news = tools.delegate.wait(_millis(seconds))
+        news = call(tools.delegate.wait, _millis(seconds))
         if isinstance(news, tools.delegate.News_Report):
             return _report(news.value)
         if isinstance(news, tools.delegate.News_Mail):

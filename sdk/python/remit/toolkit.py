@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from .brief import Json
-from .host import tools
+from .host import call, tools
 
 
 class Finished(Exception):
@@ -50,4 +50,4 @@ def fields(*given: Sequence[str]) -> Json:
 
 def cite(uri: str) -> str:
     """Returns the short name, such as `E7`, by which a model sees and cites a piece of evidence."""
-    return tools.task.cite(uri)
+    return call(tools.task.cite, uri)

@@ -127,7 +127,7 @@ class Read:
 
 class Write:
     def file(self, path: str, content: str | bytes) -> None:
-        call(tools.write.write_file, path, content.encode() if isinstance(content, str) else content)
+        call(tools.write.write_file, path, content.encode() if isinstance(content, str) else bytes(memoryview(content)))
 
     def text(self, path: str, text: str) -> None:
         """Like `file`, but a file that exists keeps its encoding and its line ends."""
