@@ -1,6 +1,6 @@
 """An MCP server of the generation that starts with `initialize`, and that exits on any other first request.
 
-Its tool `echo` returns its arguments as its result, and `crash` ends the process.
+Its tool `echo` returns its arguments as its result, or only their `text`, and `crash` ends the process.
 """
 
 import json
@@ -22,6 +22,8 @@ for number, line in enumerate(sys.stdin):
         sys.exit("out of jars")
     elif method == "tools/call":
         result = message["params"]["arguments"]
+        if "text" in result:
+            result = {"content": [{"type": "text", "text": result["text"]}]}
     else:
         continue
     print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)

@@ -95,12 +95,21 @@ pub fn warn(text: impl AsRef<str>) {
     labelled(Colour::Yellow, "Warning:", text.as_ref());
 }
 
+/// An error, its causes, and its hint if it has one, each with a label.
+fn error_parts(error: &anyhow::Error) -> impl Iterator<Item = (Colour, &'static str, String)> {
+    let label = |index| if index == 0 { "Error:" } else { "Caused by:" };
+    let causes = error.chain().enumerate().map(move |(index, cause)| (Colour::Red, label(index), cause.to_string()));
+    causes.chain(error.downcast_ref::<Problem>().map(|problem| (Colour::Cyan, "Hint:", problem.hint.clone())))
+}
+
 /// Prints an error, its causes, and its hint if it has one.
 pub fn error(error: &anyhow::Error) {
-    for (index, cause) in error.chain().enumerate() {
-        labelled(Colour::Red, if index == 0 { "Error:" } else { "Caused by:" }, &cause.to_string());
+    for (colour, label, text) in error_parts(error) {
+        labelled(colour, label, &text);
     }
-    if let Some(problem) = error.downcast_ref::<Problem>() {
-        labelled(Colour::Cyan, "Hint:", &problem.hint);
-    }
+}
+
+/// What [`error`] would print, with no colour.
+pub fn describe_error(error: &anyhow::Error) -> String {
+    error_parts(error).map(|(_, label, text)| format!("{label} {text}")).collect::<Vec<_>>().join("\n")
 }

@@ -9,7 +9,7 @@ pub mod question;
 pub mod spans;
 pub mod summary;
 pub mod survey;
-mod table;
+pub mod table;
 mod tested;
 pub mod trace;
 pub mod verification;
@@ -37,7 +37,7 @@ pub fn grouped(number: u64) -> String {
 }
 
 /// Outside text as one escaped, quoted shell argument.
-fn shell_word(word: &str, max_chars: usize) -> String {
+pub fn shell_word(word: &str, max_chars: usize) -> String {
     // Quoting fails only for a NUL, which `one_line` has already escaped.
     shlex::try_quote(&text::one_line(word, max_chars)).unwrap_or_default().into_owned()
 }

@@ -8,8 +8,6 @@ remit_sdk::export!(Coder);
 impl Role for Coder {
     fn work(brief: &Brief) -> Result<Value, Failure> {
         Conversation::new(brief, include_str!("../prompt.md"))
-            .with_background("repositorys_own_instructions", toolkit::guidance())
-            .with_background("files", toolkit::overview("")?)
             .with(toolkit::read())
             .with(toolkit::extras())
             .with(toolkit::write())

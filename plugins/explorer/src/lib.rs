@@ -8,7 +8,6 @@ remit_sdk::export!(Explorer);
 impl Role for Explorer {
     fn work(brief: &Brief) -> Result<Value, Failure> {
         Conversation::new(brief, include_str!("../../researcher/prompt.md"))
-            .with_background("files", toolkit::overview("")?)
             .with(toolkit::read())
             .with(toolkit::fetch())
             .with(toolkit::mcp())

@@ -15,10 +15,8 @@ remit_sdk::export!(Planner);
 
 impl Role for Planner {
     fn work(brief: &Brief) -> Result<Value, Failure> {
-        let conversation = Conversation::new(brief, include_str!("../prompt.md"))
-            .with_background("files", toolkit::overview("")?)
-            .with(toolkit::read())
-            .with(toolkit::extras());
+        let conversation =
+            Conversation::new(brief, include_str!("../prompt.md")).with(toolkit::read()).with(toolkit::extras());
         if brief.is_ruling() {
             return conversation.run();
         }

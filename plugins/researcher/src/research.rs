@@ -11,7 +11,6 @@ pub fn research<'a>(brief: &'a Brief, more_tools: impl IntoIterator<Item = Tool<
         return Ok(finding);
     }
     Conversation::new(brief, include_str!("../prompt.md"))
-        .with_background("files", toolkit::overview("")?)
         .with(toolkit::read())
         .with(toolkit::extras())
         .with_mail()

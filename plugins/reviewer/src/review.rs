@@ -9,6 +9,8 @@ const MAX_DIFF_BYTES: usize = 100_000;
 /// Reviews the subject, or rules on a question. A change that fails the checks is rejected without asking the model.
 pub fn review<'a>(brief: &'a Brief, more_tools: impl IntoIterator<Item = Tool<'a>>) -> Result<Value, Failure> {
     let conversation = Conversation::new(brief, include_str!("../prompt.md"))
+        // The diff says where to look, so a list of all the files would only cost tokens.
+        .with_background("files", "")
         .with(toolkit::read())
         .with(toolkit::extras())
         .with(more_tools)
@@ -31,12 +33,8 @@ pub fn review<'a>(brief: &'a Brief, more_tools: impl IntoIterator<Item = Tool<'a
         let remedy = format!("the check passes. It printed:\n{}", head_and_tail(&check.output.text, 8000));
         return Ok(brief.reject("acceptance", &problem, &remedy)?);
     }
-    // A change must not be judged by instructions that it wrote itself.
-    let edits_guidance = brief.context["subject"].texts("paths").iter().any(|path| path.ends_with("AGENTS.md"));
-    let guidance = if edits_guidance { String::new() } else { toolkit::guidance() };
     let check_details: Value = checks.iter().map(|check| (check.name.clone(), parse(&check.detail))).collect();
     conversation
-        .with_background("repositorys_own_instructions", guidance)
         .knowing("checks_that_the_host_ran", check_details)
         .knowing("touch_points", parse(&eval::touch_points()?))
         .knowing("diff", diff())

@@ -51,7 +51,32 @@ impl From<types::Brief> for Brief {
     }
 }
 
+impl From<&Brief> for types::Brief {
+    fn from(brief: &Brief) -> Self {
+        Self {
+            id: brief.id.clone(),
+            job: brief.job.clone(),
+            creditor: brief.creditor.clone(),
+            subject: brief.subject.clone(),
+            goal: brief.goal.clone(),
+            input: brief.input.to_string(),
+            items: brief.items.clone(),
+            paths: brief.paths.clone(),
+            constraints: brief.constraints.clone(),
+            returns: brief.returns.to_string(),
+            budget: brief.budget,
+            config: brief.config.to_string(),
+            context: brief.context.to_string(),
+        }
+    }
+}
+
 impl Brief {
+    /// The brief in words, as a [`Conversation`](crate::Conversation) tells it to a model.
+    pub fn in_words(&self) -> String {
+        crate::task::in_words(&self.into())
+    }
+
     /// Makes an offer. `cost` and `confidence` in the role's `config` override the arguments.
     pub fn offer(&self, cost: f64, confidence: f64) -> Offer {
         Offer {

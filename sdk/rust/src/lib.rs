@@ -3,9 +3,8 @@
 //! Each tool is a module. A component imports only the tools that its code calls, and it can do nothing else.
 
 mod brief;
-mod briefing;
-mod citations;
 mod conversation;
+mod judging;
 mod orders;
 mod shepherd;
 pub mod toolkit;
@@ -28,12 +27,11 @@ pub use bindings::remit::role::{
     agent, board, delegate, deploy, escalate, eval, exec, fetch, mail, mcp, merge, model, read, task, verdict, write,
 };
 pub use brief::{Brief, Fields, parse};
-pub use briefing::head_and_tail;
-pub use citations::cite;
 pub use conversation::{Conversation, Step, Tool};
 pub use orders::{Order, report_of};
 pub use serde_json::{self, Value, json};
 pub use shepherd::{Settled, Shepherd};
+pub use task::cite;
 
 /// What a role implements. Each attempt at a task runs in a new instance of the component.
 pub trait Role {
@@ -104,4 +102,14 @@ pub fn all_files(glob: &str) -> Result<Vec<String>, Error> {
             return Ok(paths);
         }
     }
+}
+
+/// Shortens a long text to about `limit` bytes, by keeping its start and its end.
+pub fn head_and_tail(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let head = (0..=limit / 3).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0);
+    let tail = (text.len() - limit * 2 / 3..text.len()).find(|at| text.is_char_boundary(*at)).unwrap_or(text.len());
+    format!("{}\n[… {} bytes left out …]\n{}", &text[..head], tail - head, &text[tail..])
 }

@@ -8,11 +8,13 @@ remit_sdk::export!(Model);
 impl Role for Model {
     fn work(brief: &Brief) -> Result<Value, Failure> {
         Conversation::new(brief, include_str!("prompt.md"))
-            .with(toolkit::read())
-            .with(toolkit::write()) // only: coder
-            .with(toolkit::exec()) // only: coder
-            .with(toolkit::eval()) // only: verifier
-            .with_verdict() // only: verifier
+            .with(toolkit::read()) // with: read
+            .with(toolkit::extras()) // with: read
+            .with(toolkit::write()) // with: write
+            .with(toolkit::modes()) // with: write
+            .with(toolkit::exec()) // with: exec
+            .with(toolkit::eval()) // with: eval
+            .with_verdict() // with: verdict
             .run()
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{CheckResult, GateResult, Published, Ruling};
+use super::{CheckResult, Comment, GateResult, Published, Ruling};
 use crate::consent::ConsentRequest;
 use crate::contract::{BaseCheck, CommandRun};
 use crate::team::BudgetSpec;
@@ -119,11 +119,15 @@ pub enum Request {
     },
     Approve {
         reason: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        comments: Vec<Comment>,
     },
     Reject {
         decision: String,
         failing_check: String,
         what_would_settle_it: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        comments: Vec<Comment>,
     },
     Land {
         task: String,

@@ -66,7 +66,7 @@ pub use question::{LIFT, Question, REPEAT, Ruling};
 use serde::{Deserialize, Serialize};
 use task::{Task, TaskState};
 pub use tested::{CheckResult, Untested, Verification, assumptions_in};
-pub use verdicts::{Review, Verdict};
+pub use verdicts::{Comment, Review, Verdict};
 pub use wording::OldWording;
 
 use crate::consent::{Consent, Matter};

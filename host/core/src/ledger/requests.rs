@@ -35,9 +35,9 @@ impl Ledger {
             Request::Revise { task, note } => reply_now(self.revise(id, &task, &note)),
             Request::Cancel { task, reason } => reply_now(self.cancel(id, &task, &reason)),
             Request::Wait { timeout } => self.wait_for_report(id, timeout),
-            Request::Approve { reason } => reply_now(self.approve(id, reason)),
-            Request::Reject { decision, failing_check, what_would_settle_it } => {
-                reply_now(self.reject(id, decision, &failing_check, &what_would_settle_it))
+            Request::Approve { reason, comments } => reply_now(self.approve(id, reason, comments)),
+            Request::Reject { decision, failing_check, what_would_settle_it, comments } => {
+                reply_now(self.reject(id, decision, &failing_check, &what_would_settle_it, comments))
             }
             Request::Land { task } => self.request_landing(id, &task),
             Request::Send { to, topic, payload } => reply_now(self.send_request(id, &to, topic, payload)),

@@ -10,7 +10,7 @@ const MAX_TEXT_BYTES: usize = 20_000;
 /// How much of a rejection is quoted in the gap that replaces a rejected result.
 const REJECTION_IN_GAP_CHARACTERS: usize = 300;
 
-// The doc comments on `Verdict` and `Review` are copied into `wit/schemas`. If you change one, generate those again.
+// The doc comments on `Verdict`, `Comment` and `Review` are copied into `wit/schemas`. If you change one, generate those again.
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(tag = "verdict", rename_all = "kebab-case")]
@@ -25,6 +25,19 @@ pub enum Verdict {
         failing_check: String,
         what_would_settle_it: String,
     },
+}
+
+/// A verifier's remark on one line of a file.
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Comment {
+    pub path: String,
+    /// The line's number, counted from 1.
+    pub line: u32,
+    /// Whether the path and the number are those from before the change, as for a line that it removes.
+    pub on_base: bool,
+    /// The line itself, up to 300 characters.
+    pub code: String,
+    pub text: String,
 }
 
 /// The host's record of a verdict.
@@ -42,6 +55,8 @@ pub struct Review {
     pub head: ObjectId,
     #[serde(flatten)]
     pub verdict: Verdict,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub comments: Vec<Comment>,
 }
 
 impl Review {
@@ -52,9 +67,9 @@ impl Review {
 
 impl Ledger {
     /// Handles `verdict.approve`. The approval takes effect only if the verifier's task is then achieved.
-    pub(super) fn approve(&mut self, verifier: TaskId, reason: String) -> Result<(), Refusal> {
+    pub(super) fn approve(&mut self, verifier: TaskId, reason: String, comments: Vec<Comment>) -> Result<(), Refusal> {
         let reason = text::head_and_tail(&reason, MAX_TEXT_BYTES);
-        self.give_verdict(verifier, Verdict::Approved { reason })?;
+        self.give_verdict(verifier, Verdict::Approved { reason }, comments)?;
         Ok(())
     }
 
@@ -65,6 +80,7 @@ impl Ledger {
         decision: String,
         failing_check: &str,
         what_would_settle_it: &str,
+        comments: Vec<Comment>,
     ) -> Result<(), Refusal> {
         let owner_job = self.owner_of(&decision)?;
         if failing_check.trim().is_empty() || what_would_settle_it.trim().is_empty() {
@@ -74,7 +90,7 @@ impl Ledger {
         let what_would_settle_it = text::head_and_tail(what_would_settle_it, MAX_TEXT_BYTES);
         let why = format!("it was rejected: {}", text::clip(&failing_check, REJECTION_IN_GAP_CHARACTERS));
         let verdict = Verdict::Rejected { decision, owner_job, failing_check, what_would_settle_it };
-        let review = self.give_verdict(verifier, verdict)?;
+        let review = self.give_verdict(verifier, verdict, comments)?;
 
         let subject = &mut self.tasks[review.subject.index()];
         self.coverage.withdraw_results(subject.id, subject.terms.items.iter().chain(&subject.claims), &why);
@@ -91,7 +107,7 @@ impl Ledger {
     }
 
     /// Checks that the verifier may give this verdict, and stores it with the current attempt.
-    fn give_verdict(&mut self, verifier: TaskId, verdict: Verdict) -> Result<Review, Refusal> {
+    fn give_verdict(&mut self, verifier: TaskId, verdict: Verdict, comments: Vec<Comment>) -> Result<Review, Refusal> {
         let task = self.task(verifier);
         let (Some(subject), Some(work)) = (task.terms.subject, task.work()) else {
             return Err(Refusal::NoSubject);
@@ -115,6 +131,7 @@ impl Ledger {
             digest: assignment.digest,
             head: assignment.head,
             verdict,
+            comments,
         };
         if let Some(work) = self.task_mut(verifier).work_mut() {
             work.review = Some(review.clone());

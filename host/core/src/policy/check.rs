@@ -57,6 +57,11 @@ impl Policy {
         Ok(())
     }
 
+    pub(super) fn check_models(&self, run: &Safeguards) -> Checked {
+        let mut models = run.roles.iter().filter_map(|(name, role)| Some((name, role.model.as_ref()?)));
+        models.try_for_each(|(name, model)| self.check_model(name, model, None))
+    }
+
     fn check_requirements(&self, run: &Safeguards) -> Checked {
         if !run.can_land() {
             return Ok(());

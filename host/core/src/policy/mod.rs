@@ -194,6 +194,11 @@ impl Policies {
         self.each(|policy| policy.check_reach(safeguards))
     }
 
+    /// Like [`Self::check`], for only the models. It is for a trial on made-up code.
+    pub fn check_models(&self, safeguards: &Safeguards) -> Result<()> {
+        self.each(|policy| policy.check_models(safeguards))
+    }
+
     /// Fails unless a role may run this component.
     pub fn check_component(&self, role: &str, component: &ComponentFacts) -> Result<()> {
         self.each(|policy| policy.check_component(role, component))

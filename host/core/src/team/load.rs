@@ -76,6 +76,15 @@ impl TeamFile {
         Self { spec, digest: Digest::of(&source.text), outside_schemas: Vec::new(), source }
     }
 
+    /// Lays the settings of another kind of file over these. From here on, errors point into `source`.
+    pub fn overlay_from(&mut self, spec: TeamSpec, source: TomlSource, includes: &dyn Includes) -> Result<()> {
+        let mut over = Self { spec, digest: self.digest, outside_schemas: Vec::new(), source };
+        over.inline_schemas(includes).map_err(|error| over.source.explain(&error))?;
+        self.spec.overlay(over.spec);
+        self.source = over.source;
+        Ok(())
+    }
+
     /// Whether any role is granted this tool.
     pub fn grants(&self, tool: Tool) -> bool {
         self.spec.roles.values().filter_map(|role| role.tools.as_ref()).any(|tools| tools.grants(tool))

@@ -30,7 +30,7 @@ impl TeamError {
 }
 
 /// The text of a TOML file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct TomlSource {
     /// What error messages call the file.
     pub name: String,
@@ -79,7 +79,7 @@ impl TomlSource {
 
     /// Checks the `format` key. Call this first, so that a newer file is refused for its version and not for its new
     /// keys. `what` is the kind of file.
-    pub(crate) fn check_format(&self, what: &str, known: u32) -> anyhow::Result<()> {
+    pub fn check_format(&self, what: &str, known: u32) -> anyhow::Result<()> {
         #[derive(serde::Deserialize)]
         struct Versioned {
             format: Option<u32>,

@@ -2,7 +2,7 @@
 
 use super::path::PathProblem;
 use super::text::{clip, head_and_tail, list, size};
-use super::{Item, Money, RepoPath, TaskId};
+use super::{Item, Money, RepoPath, TaskId, Tool};
 use crate::ledger::Review;
 
 /// A tool call that the host won't carry out. The role gets it as a [`ToolError`](super::ToolError), and can go on.
@@ -89,6 +89,12 @@ pub enum Refusal {
     SecondVerdict,
     #[error("a rejection says which check fails and what would settle it")]
     EmptyRejection,
+    #[error("a verdict may have {limit} comments; put the rest in its reason")]
+    TooManyComments { limit: usize },
+    #[error("a comment needs a text, of at most {limit} bytes")]
+    BadCommentText { limit: usize },
+    #[error("a comment can't be on line {line} of `{path}`, whose lines are 1 to {total}")]
+    NoLineToCommentOn { path: RepoPath, line: u32, total: usize },
     #[error("{subject} has already landed")]
     AlreadyLanded { subject: TaskId },
     #[error("{subject} has already landed or is landing")]
@@ -247,6 +253,16 @@ pub enum Refusal {
         clip(.name, 80)
     )]
     BadChatTool { name: String },
+    #[error("there is no standard tool `{}`; docs/tools.md lists them", clip(.name, 80))]
+    NoSuchStandardTool { name: String },
+    #[error("a model can't be offered `{}`, because its role's component doesn't import `{interface}`", clip(.name, 80))]
+    ToolNotImported { name: String, interface: Tool },
+    #[error("the conversation has ended; start another")]
+    ConversationEnded,
+    #[error("the model's last call has no result yet; give one with `answer`")]
+    CallNotAnswered,
+    #[error("no call of the model is waiting for an answer; call `next`")]
+    NoCallToAnswer,
     #[error("{origin} refused the request: {error}")]
     ModelRefused { origin: String, error: String },
     #[error(

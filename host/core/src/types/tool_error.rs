@@ -92,6 +92,7 @@ impl Refusal {
             | HeadNotGreen { .. }
             | NotAllowed { .. }
             | McpToolNotGranted { .. }
+            | ToolNotImported { .. }
             | OriginNotGranted { .. }
             | PrivateAddress { .. } => Code::Denied,
             NoSuchTask { .. }
@@ -113,6 +114,9 @@ impl Refusal {
             | ItemsNotCovered { .. }
             | NoItemsInOutput { .. }
             | EmptyRejection
+            | BadCommentText { .. }
+            | NoLineToCommentOn { .. }
+            | NoSuchStandardTool { .. }
             | AppealWithoutSubject
             | NotAFile { .. }
             | NoSuchLines { .. }
@@ -132,6 +136,9 @@ impl Refusal {
             | ItemsNotDivided { .. }
             | NothingDelivered { .. }
             | SecondVerdict
+            | ConversationEnded
+            | CallNotAnswered
+            | NoCallToAnswer
             | AlreadyLanded { .. }
             | AlreadyLanding { .. }
             | NothingToAppeal { .. }
@@ -164,6 +171,7 @@ impl Refusal {
             | OutOfTokens { .. }
             | OutOfMoney { .. }
             | TooManyItems
+            | TooManyComments { .. }
             | TooManyEnvelopes { .. }
             | TooManyRedirects { .. } => Code::Exhausted,
             NoTeamInRejudge

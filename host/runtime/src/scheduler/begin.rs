@@ -51,6 +51,35 @@ pub struct PreparedRun {
     pub draft: Option<Change>,
 }
 
+impl PreparedRun {
+    /// A run with nothing but what every run needs.
+    pub fn new(
+        team_name: String,
+        team: Arc<Team>,
+        components: BTreeMap<String, Component>,
+        checkout: Checkout,
+        start: Start,
+        order: Order,
+    ) -> Self {
+        Self {
+            team,
+            team_name,
+            components,
+            checkout,
+            start,
+            order,
+            must_pass: Vec::new(),
+            allowed: Vec::new(),
+            identity: None,
+            sign_key: None,
+            branch: None,
+            first_base: None,
+            inherited_landings: Vec::new(),
+            draft: None,
+        }
+    }
+}
+
 /// Removes a half-made run if [`Run::begin`] fails or is cancelled. Taking the lock out keeps the run.
 struct RemoveOnDrop(Option<Box<dyn RunLock>>);
 

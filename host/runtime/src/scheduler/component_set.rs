@@ -108,7 +108,8 @@ impl ComponentSet {
         }
         let definition = self.team.roles.get(role).with_context(|| format!("the team has no role `{role}`"))?;
         let linked = compile_and_link(&self.host, component, definition.grant.tools(), observer)?;
-        let loaded = Arc::new(LinkedRole { role: definition.clone(), component: linked });
+        let imports = component.manifest.tools.clone();
+        let loaded = Arc::new(LinkedRole { role: definition.clone(), component: linked, imports });
         lock(&self.loaded).insert((role.to_owned(), component.manifest.digest), loaded.clone());
         Ok(loaded)
     }

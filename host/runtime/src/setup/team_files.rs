@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use remit_core::team::{IncludedSchema, Includes, TeamFile};
+use remit_core::team::{IncludedSchema, Includes, TeamFile, TeamSpec, TomlSource};
 use remit_core::types::{RepoPath, json, problem, text};
 use remit_store::files;
 use remit_store::workspace::Checkout;
@@ -47,6 +47,11 @@ pub fn parse(name: String, text: String, folder: &Path) -> Result<TeamFile> {
     TeamFile::parse(name, text, &InFolder(folder))
 }
 
+/// See [`TeamFile::overlay_from`]. The paths in `spec` are relative to `folder`.
+pub fn overlay(file: &mut TeamFile, spec: TeamSpec, source: TomlSource, folder: &Path) -> Result<()> {
+    file.overlay_from(spec, source, &InFolder(folder))
+}
+
 pub fn read(path: &Path) -> Result<TeamFile> {
     let text = files::read_text(path, "team file", MAX_FILE_BYTES)?;
     parse(path.display().to_string(), text, path.parent().unwrap_or(Path::new("")))
@@ -59,9 +64,15 @@ fn builtin(name: &str) -> Option<Result<TeamFile>> {
 
 /// A built-in team, or else the file at this path.
 pub fn named(name: &str) -> Result<TeamFile> {
+    named_from(Path::new(""), name)
+}
+
+/// Like [`named`], for a path that is relative to `folder`.
+pub fn named_from(folder: &Path, name: &str) -> Result<TeamFile> {
+    let path = folder.join(name);
     match builtin(name) {
         Some(file) => file,
-        None if Path::new(name).exists() || name.contains(['/', '.']) => read(Path::new(name)),
+        None if path.exists() || name.contains(['/', '.']) => read(&path),
         None => Err(problem(
             format!("no team is called `{name}`"),
             format!("name a team file, or one of {}", remit_builtins::names(remit_builtins::TEAMS)),

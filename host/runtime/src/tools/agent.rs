@@ -2,6 +2,7 @@
 //!
 //! If the instance crashes or exceeds a limit, only that bid or attempt fails.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,12 +10,13 @@ use anyhow::Result;
 use remit_core::journal::Record;
 use remit_core::ledger::{Assignment, Brief, Budget, Finish, Inconsistent, Offer};
 use remit_core::team::Role;
-use remit_core::types::{Digest, GuestStop, Millis, Reason, StopCause, json, text};
+use remit_core::types::{Digest, GuestStop, Millis, Reason, StopCause, Tool, json, text};
 use wasmtime_wasi::{WasiCtxView, WasiView};
 
 use super::bindings::{self, wit};
 use super::call_log::CallLog;
 use super::context::AgentContext;
+use super::conversation::Citations;
 use super::linking::{Instance, LinkedComponent};
 use super::traps::explain_trap;
 use super::{RecordedWork, RunContext};
@@ -28,6 +30,7 @@ const MAX_DECLINE_LENGTH: usize = 2000;
 pub struct Agent {
     pub(super) guest: GuestState,
     pub(super) activity: Activity,
+    pub(super) citations: Citations,
 }
 
 /// What an instance was started for.
@@ -39,6 +42,10 @@ pub(super) enum Activity {
 }
 
 impl Agent {
+    fn new(guest: GuestState, activity: Activity) -> Self {
+        Self { guest, activity, citations: Citations::default() }
+    }
+
     /// Returns the context that a tool needs. Traps if the agent is only bidding.
     pub(super) fn context(&mut self) -> wasmtime::Result<&mut AgentContext> {
         match &mut self.activity {
@@ -93,6 +100,8 @@ impl Clock for FixedClock {
 pub struct LinkedRole {
     pub role: Role,
     pub component: LinkedComponent,
+    /// The tools that the component imports, which may be fewer than the role is granted.
+    pub imports: BTreeSet<Tool>,
 }
 
 /// A working instance. Dropping it journals the agent's log, and also its draft if it was stopped from outside.
@@ -133,7 +142,7 @@ impl LinkedRole {
         let log = GuestLog::default();
         let guest = GuestState::new(Arc::new(FixedClock(Duration::ZERO)), Digest::ZERO, &log, memory_limit);
         let activity = Activity::Bidding { budget: Budget::default() };
-        let mut instance = self.component.prepare(Agent { guest, activity })?;
+        let mut instance = self.component.prepare(Agent::new(guest, activity))?;
         match tokio::time::timeout(Duration::from_millis(MAX_BID_TIME), instance.start()).await {
             Ok(Ok(_exports)) => Ok(None),
             Ok(Err(trap)) => explain_trap(trap, &log).map(Some),
@@ -154,7 +163,7 @@ impl LinkedRole {
         let seed = run.secret().derive("bid", &format!("{} {name}", brief.id));
         let guest = GuestState::new(clock, seed, &log, run.team.limits.memory);
         let activity = Activity::Bidding { budget: brief.budget };
-        let mut instance = self.component.prepare(Agent { guest, activity })?;
+        let mut instance = self.component.prepare(Agent::new(guest, activity))?;
         let limit = self.quiet_limit(run)?.min(MAX_BID_TIME);
         let call = async {
             let exports = instance.start().await?;
@@ -203,12 +212,14 @@ impl LinkedRole {
             run,
             assignment,
             grant: self.role.grant.clone(),
+            imports: self.imports.clone(),
             call_log: call_log.clone(),
             view,
             commands_run: Vec::new(),
             installed_draft: None,
+            comments: Vec::new(),
         };
-        let instance = self.component.prepare(Agent { guest, activity: Activity::Working(context) })?;
+        let instance = self.component.prepare(Agent::new(guest, Activity::Working(context)))?;
         let mut attempt = Attempt { instance, log: &log, has_ended: false };
 
         let call = async {

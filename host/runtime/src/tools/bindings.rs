@@ -11,7 +11,10 @@ wasmtime::component::bindgen!({
     world: "tools",
     imports: { default: async | trappable },
     exports: { default: async },
-    with: { "remit:role/model.chat": remit_services::model::Chat },
+    with: {
+        "remit:role/model.chat": remit_services::model::Chat,
+        "remit:role/model.conversation": super::conversation::Conversation,
+    },
     additional_derives: [serde::Serialize, serde::Deserialize],
 });
 

@@ -3,11 +3,12 @@
 //! A tool either does the work itself, through [`AgentContext::call`], or sends a request to the ledger, through
 //! [`AgentContext::ask_ledger`].
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use remit_core::consent::ConsentRequest;
 use remit_core::contract::CommandRun;
-use remit_core::ledger::{Answer, Assignment, Change, ConsentAnswer, Inconsistent, Request};
+use remit_core::ledger::{Answer, Assignment, Change, Comment, ConsentAnswer, Inconsistent, Request};
 use remit_core::team::Grant;
 use remit_core::types::{Divergence, Evidence, EvidenceSource, GuestStop, ObjectId, Refusal, Tool, ToolError, lock};
 use remit_store::workspace::{Authorship, Delta, Workspace};
@@ -30,6 +31,8 @@ pub struct AgentContext {
     pub run: Arc<RunContext>,
     pub assignment: Arc<Assignment>,
     pub grant: Arc<Grant>,
+    /// The tools that the role's component imports.
+    pub imports: BTreeSet<Tool>,
     pub call_log: Arc<CallLog>,
     /// The tree that the agent sees: the head, plus its own draft or its subject's change.
     pub view: ObjectId,
@@ -37,6 +40,8 @@ pub struct AgentContext {
     pub commands_run: Vec<CommandRun>,
     /// The latest view whose altered `[setup]` inputs have consent. Its dependencies are those that the agent reads.
     pub installed_draft: Option<ObjectId>,
+    /// The comments for the verdict that the agent has yet to give.
+    pub comments: Vec<Comment>,
 }
 
 impl AgentContext {
@@ -60,6 +65,12 @@ impl AgentContext {
 
     pub fn workspace(&self) -> &Arc<Workspace> {
         &self.run.workspace
+    }
+
+    /// The tree from before the subject's change, or from before the agent's own edits.
+    pub fn base_tree(&self) -> anyhow::Result<ObjectId> {
+        let subject = self.assignment.subject.as_ref().filter(|_| !self.grant.holds(Tool::Write));
+        self.workspace().tree_of(subject.map_or(self.assignment.head, |subject| subject.change.base))
     }
 
     pub fn role(&self) -> &str {
@@ -87,9 +98,26 @@ impl AgentContext {
         args: impl Serialize,
         work: impl Future<Output = anyhow::Result<T>>,
     ) -> Result<Result<T, ToolError>> {
+        self.call_matching(MatchBy::NameAndArguments, name, about, args, work).await
+    }
+
+    /// Journals a call that has no result, so that a replay compares its arguments and they count against the limits.
+    pub async fn record_arguments(&self, name: &str, args: impl Serialize) -> Result<()> {
+        Ok(self.call(name, "", args, async { Ok(()) }).await??)
+    }
+
+    /// Like [`Self::call`], with a choice of what a replay compares.
+    pub async fn call_matching<T: Serialize + DeserializeOwned>(
+        &self,
+        match_by: MatchBy,
+        name: &str,
+        about: &str,
+        args: impl Serialize,
+        work: impl Future<Output = anyhow::Result<T>>,
+    ) -> Result<Result<T, ToolError>> {
         let _busy = self.call_log.suspend_quiet_timer();
         let (args, size) = digest_and_size(&args)?;
-        if let Some(recorded) = self.call_log.begin_call(name, args, size, MatchBy::NameAndArguments)? {
+        if let Some(recorded) = self.call_log.begin_call(name, args, size, match_by)? {
             return Ok(recorded);
         }
         // This fails if the agent should be repeating a request to the ledger instead.

@@ -6,8 +6,9 @@ use anyhow::Result;
 use remit_core::contract::VerifierCheckDetail;
 use remit_core::ledger::{ConsentAnswer, Subject};
 use remit_core::types::{Reason, Refusal, json};
+use remit_store::workspace::{DiffLine, FileDiff};
 
-use super::bindings::wit::eval::{self, Check};
+use super::bindings::wit::eval::{self, ChangedFile, Check, Hunk, Line};
 use super::context::AgentContext;
 use super::{Agent, Reply};
 use crate::gate::{Candidate, Judgement, touch_points};
@@ -26,6 +27,20 @@ impl eval::Host for Agent {
             Ok(String::from_utf8_lossy(&patch).into_owned())
         };
         Ok(context.call("eval.diff", "", (), work).await?.map_err(Into::into))
+    }
+
+    async fn hunks(&mut self) -> Reply<Vec<ChangedFile>> {
+        let context = &*self.context()?;
+        let work = async {
+            let (before, after) = context.workspace().trees_before_and_after(context.subject()?.change.commit)?;
+            let files = context.workspace().readable_hunks(before, after)?;
+            let lines = files.iter().flat_map(|file| file.hunks.iter().flatten());
+            if lines.map(|line| line.text.len() + 2).sum::<usize>() > MAX_DIFF_BYTES {
+                return Err(Refusal::DiffTooLarge.into());
+            }
+            Ok(files.into_iter().map(to_wit_file).collect())
+        };
+        Ok(context.call("eval.hunks", "", (), work).await?.map_err(Into::into))
     }
 
     async fn touch_points(&mut self) -> Reply<String> {
@@ -47,6 +62,12 @@ impl eval::Host for Agent {
         let consent = context.consent_to_install().await?;
         Ok(context.call("eval.run-checks", "", (), context.run_checks(consent)).await?.map_err(Into::into))
     }
+}
+
+fn to_wit_file(FileDiff { old_path, new_path, hunks }: FileDiff) -> ChangedFile {
+    let to_wit_line = |DiffLine { old_number, new_number, text }| Line { old_number, new_number, text };
+    let hunks = hunks.into_iter().map(|lines| Hunk { lines: lines.into_iter().map(to_wit_line).collect() }).collect();
+    ChangedFile { old_path, new_path, hunks }
 }
 
 impl AgentContext {

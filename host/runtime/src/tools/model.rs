@@ -9,6 +9,7 @@ use wasmtime::component::Resource;
 
 use super::agent::Activity;
 use super::bindings::wit::model::{self, Turn};
+use super::call_log::MatchBy;
 use super::context::AgentContext;
 use super::{Agent, Reply};
 
@@ -45,20 +46,7 @@ impl model::HostChat for Agent {
         let Activity::Working(context) = &self.activity else {
             return Err(GuestStop::CalledWhileBidding.into());
         };
-        let mut instructions = Vec::new();
-        if context.run.team.rules >= Rules::V3 {
-            let request = Request::Instructions { known: chat.instruction_count() };
-            instructions = context.ask_ledger_as_host(request).await??;
-        }
-        match &turn {
-            Turn::Say(text) => chat.push_turn(&[], Some(text), instructions),
-            Turn::Results(results) => {
-                let results: Vec<_> = results.iter().map(from_wit_result).collect();
-                chat.push_turn(&results, None, instructions);
-            }
-        }
-        let response = context.get_response(chat, &turn).await?;
-        Ok(response.map(to_wit_reply).map_err(Into::into))
+        context.send_turn(chat, &turn, MatchBy::NameAndArguments).await
     }
 
     async fn drop(&mut self, chat: Resource<Chat>) -> wasmtime::Result<()> {
@@ -81,23 +69,29 @@ fn to_wit_reply(response: Response) -> model::Reply {
     model::Reply { calls, detail, text: response.text, truncated: response.truncated }
 }
 
-/// Parses the tools that a role offers to its model. Each needs a unique name that every provider accepts, and a
-/// schema that describes an object.
 fn parse_tools(tools: &[model::Tool]) -> Result<Vec<Tool>, Refusal> {
+    let parse = |tool: &model::Tool| {
+        let parameters = json::parse("a tool's parameters", &tool.parameters)?;
+        Ok(Tool { name: tool.name.clone(), about: tool.about.clone(), parameters })
+    };
+    let parsed = tools.iter().map(parse).collect::<Result<Vec<_>, Refusal>>()?;
+    check_tools(&parsed)?;
+    Ok(parsed)
+}
+
+/// Checks the tools that a model is offered. Each needs a unique name that every provider accepts, and a schema that
+/// describes an object.
+pub(super) fn check_tools(tools: &[Tool]) -> Result<(), Refusal> {
     if tools.len() > MAX_TOOLS {
         return Err(Refusal::TooManyChatTools { limit: MAX_TOOLS });
     }
-    let mut parsed: Vec<Tool> = Vec::new();
-    for tool in tools {
-        let name = tool.name.clone();
-        let parameters = json::parse("a tool's parameters", &tool.parameters)?;
-        let is_duplicate = parsed.iter().any(|earlier| earlier.name == name);
-        if !is_portable(&name) || is_duplicate || parameters["type"] != "object" {
-            return Err(Refusal::BadChatTool { name });
+    for (index, Tool { name, parameters, .. }) in tools.iter().enumerate() {
+        let is_duplicate = tools[..index].iter().any(|earlier| earlier.name == *name);
+        if !is_portable(name) || is_duplicate || parameters["type"] != "object" {
+            return Err(Refusal::BadChatTool { name: name.clone() });
         }
-        parsed.push(Tool { name, about: tool.about.clone(), parameters });
     }
-    Ok(parsed)
+    Ok(())
 }
 
 impl AgentContext {
@@ -109,9 +103,32 @@ impl AgentContext {
         }
     }
 
+    /// Adds a turn to the chat, with what a person has told the run meanwhile, and waits for the model's reply.
+    pub(super) async fn send_turn(&self, chat: &mut Chat, turn: &Turn, match_by: MatchBy) -> Reply<model::Reply> {
+        let mut instructions = Vec::new();
+        if self.run.team.rules >= Rules::V3 {
+            let request = Request::Instructions { known: chat.instruction_count() };
+            instructions = self.ask_ledger_as_host(request).await??;
+        }
+        match turn {
+            Turn::Say(text) => chat.push_turn(&[], Some(text), instructions),
+            Turn::Results(results) => {
+                let results: Vec<_> = results.iter().map(from_wit_result).collect();
+                chat.push_turn(&results, None, instructions);
+            }
+        }
+        let response = self.get_response(chat, turn, match_by).await?;
+        Ok(response.map(to_wit_reply).map_err(Into::into))
+    }
+
     /// Sends the chat to the model, and adds the response to it. If the chat is too long for the model, it is
     /// shortened and sent again.
-    async fn get_response(&self, chat: &mut Chat, turn: &Turn) -> wasmtime::Result<Result<Response, ToolError>> {
+    async fn get_response(
+        &self,
+        chat: &mut Chat,
+        turn: &Turn,
+        match_by: MatchBy,
+    ) -> wasmtime::Result<Result<Response, ToolError>> {
         let model = self.model().await;
         loop {
             let max_output = match self.reserve_tokens(model, chat.estimate()).await? {
@@ -119,7 +136,7 @@ impl AgentContext {
                 Err(refusal) => return Ok(Err(refusal)),
             };
             let work = self.send_to_server(model, chat, max_output);
-            let mut result = self.call(SEND, &model.name, turn, work).await?;
+            let mut result = self.call_matching(match_by, SEND, &model.name, turn, work).await?;
 
             let mut was_prompt_truncated = false;
             let mut usage = Usage::default();

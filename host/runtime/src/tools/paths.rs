@@ -25,7 +25,7 @@ pub(super) struct ResolvedPath {
     pub real: RepoPath,
 }
 
-/// Looks up paths in an agent's view. It borrows nothing, so it can move to another thread.
+/// Looks up paths in a tree, for one agent. It borrows nothing, so it can move to another thread.
 pub(super) struct PathLookup {
     workspace: Arc<Workspace>,
     tree: ObjectId,
@@ -35,9 +35,13 @@ pub(super) struct PathLookup {
 
 impl AgentContext {
     pub(super) fn paths(&self) -> PathLookup {
+        self.paths_in(self.view)
+    }
+
+    pub(super) fn paths_in(&self, tree: ObjectId) -> PathLookup {
         PathLookup {
             workspace: self.workspace().clone(),
-            tree: self.view,
+            tree,
             grant: self.grant.clone(),
             assignment: self.assignment.clone(),
         }

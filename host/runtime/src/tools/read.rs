@@ -1,5 +1,5 @@
-//! `read`: lists and reads the files in an agent's view, and opens evidence. Searching, history and dependencies have
-//! files of their own.
+//! `read`: lists and reads the files in an agent's view, and opens evidence. Searching, history, dependencies and the
+//! overview have files of their own.
 
 use anyhow::Result;
 use remit_core::types::{Evidence, EvidenceSource, FileText, ObjectId, Refusal};
@@ -53,6 +53,26 @@ impl read::Host for Agent {
         let work = context.read_file(&path, lines, Form::Utf8);
         let excerpt = context.call("read.read-text", &path, (&path, lines), work).await?;
         Ok(excerpt.map(|excerpt| context.serve(excerpt)).map_err(Into::into))
+    }
+
+    async fn read_base(&mut self, path: String, lines: Option<Span>) -> Reply<Excerpt> {
+        let context = &*self.context()?;
+        let work = async {
+            let (source, object, bytes) = context.file_in(context.base_tree()?, &path).await?;
+            context.make_excerpt(source, object, &FileText::decode(&bytes).utf8, lines)
+        };
+        let excerpt = context.call("read.read-base", &path, (&path, lines), work).await?;
+        Ok(excerpt.map(|excerpt| context.serve(excerpt)).map_err(Into::into))
+    }
+
+    async fn overview(&mut self, glob: String) -> Reply<String> {
+        let context = &*self.context()?;
+        Ok(context.call("read.overview", &glob, &glob, context.overview(&glob)).await?.map_err(Into::into))
+    }
+
+    async fn guidance(&mut self) -> wasmtime::Result<String> {
+        let context = &*self.context()?;
+        Ok(context.call("read.guidance", "", (), context.guidance()).await??)
     }
 
     async fn search(&mut self, regex: String, glob: Option<String>) -> Reply<Hits> {
@@ -115,16 +135,7 @@ impl AgentContext {
     async fn read_file(&self, path: &str, lines: Option<Span>, form: Form) -> Result<RecordedExcerpt> {
         let (source, object, bytes) = match self.read_dependency(path).await? {
             Some(found) => found,
-            None => {
-                let paths = self.paths();
-                let path = path.to_owned();
-                let read = move |workspace: &Workspace| {
-                    let path = paths.resolve_readable(&path, FinalLink::Follow)?;
-                    let file = paths.existing_file(&path.real)?;
-                    Ok((EvidenceSource::File(path.real), file.object, workspace.blob(file.object)?))
-                };
-                self.workspace().read_in_turn(read).await?
-            }
+            None => self.file_in(self.view, path).await?,
         };
         match form {
             Form::ExactBytes => self.make_excerpt(source, object, &bytes, lines),
@@ -132,7 +143,19 @@ impl AgentContext {
         }
     }
 
-    async fn list_files(&self, glob: &str, after: Option<&str>) -> Result<Listing> {
+    /// Reads a file that the role may read, and returns its real path, its blob and its bytes.
+    pub(super) async fn file_in(&self, tree: ObjectId, path: &str) -> Result<(EvidenceSource, ObjectId, Vec<u8>)> {
+        let paths = self.paths_in(tree);
+        let path = path.to_owned();
+        let read = move |workspace: &Workspace| {
+            let path = paths.resolve_readable(&path, FinalLink::Follow)?;
+            let file = paths.existing_file(&path.real)?;
+            Ok((EvidenceSource::File(path.real), file.object, workspace.blob(file.object)?))
+        };
+        self.workspace().read_in_turn(read).await
+    }
+
+    pub(super) async fn list_files(&self, glob: &str, after: Option<&str>) -> Result<Listing> {
         let globs = parse_glob(glob, &self.paths())?;
         if let Some(found) = self.dependency_files(glob, &globs).await {
             return Ok(page(found.paths.iter().map(|path| path.as_str()).filter(|path| Some(*path) > after)));

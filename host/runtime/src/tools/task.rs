@@ -1,13 +1,14 @@
-//! `task`: reports progress, reads the remaining budget, and validates an output. Every role has it, without a grant.
+//! `task`: calls about the role's own task. Every role has it, without a grant.
 
 use remit_core::ledger::{Budget, Request};
-use remit_core::types::{json, text};
+use remit_core::types::{GuestStop, json, text};
 
 use super::agent::Activity;
 use super::bindings::wit::{task, types};
+use super::conversation::Brief;
 use super::{Agent, Reply};
 
-const MAX_PROGRESS_LENGTH: usize = 300;
+pub(super) const MAX_PROGRESS_LENGTH: usize = 300;
 
 impl task::Host for Agent {
     async fn progress(&mut self, note: String) -> wasmtime::Result<()> {
@@ -25,5 +26,20 @@ impl task::Host for Agent {
     async fn check_output(&mut self, output: String) -> Reply<()> {
         let request = json::parse("the output", &output).map(|output| Request::CheckOutput { output });
         self.context()?.ask_ledger_or_refuse("task.check-output", request).await
+    }
+
+    async fn cite(&mut self, uri: String) -> wasmtime::Result<String> {
+        Ok(self.citations.cite(&uri))
+    }
+
+    async fn in_words(&mut self, brief: types::Brief) -> wasmtime::Result<String> {
+        // A resumed agent must give the same short names to the brief's evidence, so this is always done.
+        let words = match Brief::parse(&brief) {
+            Ok(parsed) => parsed.sections(&mut self.citations).join("\n\n"),
+            Err(refusal) => return Err(GuestStop::BadResult(Box::new(refusal.into())).into()),
+        };
+        let Activity::Working(context) = &self.activity else { return Ok(words) };
+        // The words are journaled, because a later release may choose others.
+        Ok(context.call("task.in-words", "", &brief, async { Ok(words) }).await??)
     }
 }

@@ -9,8 +9,9 @@ use remit_core::types::{Digest, FileText, ObjectId, RepoPath};
 
 use super::{File, MISSING, Mode, Workspace, id, oid};
 
-/// The origin that libgit2 gives to the header of each file in a patch.
+/// The origin that libgit2 gives to the header of each file in a patch, and to that of each hunk.
 const FILE_HEADER: char = 'F';
+const HUNK_HEADER: char = 'H';
 
 /// One path that differs between two trees.
 #[derive(Clone, Debug)]
@@ -54,6 +55,24 @@ pub struct ChangedLines {
     pub added: Vec<String>,
 }
 
+/// How one file differs between two trees.
+#[derive(Clone, Debug)]
+pub struct FileDiff {
+    /// `None` if the file was added.
+    pub old_path: Option<String>,
+    /// `None` if the file was removed.
+    pub new_path: Option<String>,
+    pub hunks: Vec<Vec<DiffLine>>,
+}
+
+/// A line of a hunk, without its line end. It has a number on each side that it is on.
+#[derive(Clone, Debug)]
+pub struct DiffLine {
+    pub old_number: Option<u32>,
+    pub new_number: Option<u32>,
+    pub text: String,
+}
+
 /// A file as UTF-8, and the encoding that it really has.
 struct Converted {
     file: File,
@@ -74,6 +93,42 @@ impl Workspace {
 
     /// Like [`Self::patch`], for someone to read: a UTF-16 file is shown as UTF-8, and a line at the top says so.
     pub fn readable_patch(&self, old: ObjectId, new: ObjectId) -> Result<Vec<u8>> {
+        let (old, new, notes) = self.readable_trees(old, new)?;
+        Ok([notes.into_bytes(), self.patch(old, new)?].concat())
+    }
+
+    /// The same difference as [`Self::readable_patch`], as data.
+    pub fn readable_hunks(&self, old: ObjectId, new: ObjectId) -> Result<Vec<FileDiff>> {
+        let (old, new, _notes) = self.readable_trees(old, new)?;
+        let mut files: Vec<FileDiff> = Vec::new();
+        self.with(|repository| {
+            Ok(diff_with_renames(repository, old, new)?.print(DiffFormat::Patch, |delta, _, line| {
+                let path = |file: DiffFile| {
+                    file.path_bytes().filter(|_| file.exists()).map(|path| String::from_utf8_lossy(path).into_owned())
+                };
+                match (line.origin(), files.last_mut()) {
+                    (FILE_HEADER, _) => {
+                        let (old_path, new_path) = (path(delta.old_file()), path(delta.new_file()));
+                        files.push(FileDiff { old_path, new_path, hunks: Vec::new() });
+                    }
+                    (HUNK_HEADER, Some(file)) => file.hunks.push(Vec::new()),
+                    ('+' | '-' | ' ', Some(file)) => {
+                        let text =
+                            String::from_utf8_lossy(line.content()).lines().next().unwrap_or_default().to_owned();
+                        if let Some(hunk) = file.hunks.last_mut() {
+                            hunk.push(DiffLine { old_number: line.old_lineno(), new_number: line.new_lineno(), text });
+                        }
+                    }
+                    _ => {}
+                }
+                true
+            })?)
+        })?;
+        Ok(files)
+    }
+
+    /// The two trees with their changed UTF-16 files in UTF-8, and a line about each such file.
+    fn readable_trees(&self, old: ObjectId, new: ObjectId) -> Result<(ObjectId, ObjectId, String)> {
         let (mut old_files, mut new_files) = (Vec::new(), Vec::new());
         let mut notes = String::new();
         for delta in self.deltas(old, new)? {
@@ -88,10 +143,9 @@ impl Workspace {
             }
         }
         if notes.is_empty() {
-            return self.patch(old, new);
+            return Ok((old, new, notes));
         }
-        let patch = self.patch(self.edit(old, &[], &old_files)?, self.edit(new, &[], &new_files)?)?;
-        Ok([notes.into_bytes(), patch].concat())
+        Ok((self.edit(old, &[], &old_files)?, self.edit(new, &[], &new_files)?, notes))
     }
 
     /// One side of a delta converted to UTF-8, or `None` if it needs no converting or is not text.
@@ -112,9 +166,7 @@ impl Workspace {
     pub fn patch(&self, old: ObjectId, new: ObjectId) -> Result<Vec<u8>> {
         let mut patch = Vec::new();
         self.with(|repository| {
-            let mut diff = diff(repository, old, new, Detail::Lines)?;
-            diff.find_similar(Some(DiffFindOptions::new().renames(true)))?;
-            Ok(diff.print(DiffFormat::Patch, |_, _, line| {
+            Ok(diff_with_renames(repository, old, new)?.print(DiffFormat::Patch, |_, _, line| {
                 // The other origins mark headers, which have no prefix.
                 if matches!(line.origin(), '+' | '-' | ' ') {
                     patch.push(line.origin() as u8);
@@ -154,6 +206,12 @@ impl Workspace {
 enum Detail {
     Paths,
     Lines,
+}
+
+fn diff_with_renames(repository: &Repository, old: ObjectId, new: ObjectId) -> Result<Diff<'_>> {
+    let mut diff = diff(repository, old, new, Detail::Lines)?;
+    diff.find_similar(Some(DiffFindOptions::new().renames(true)))?;
+    Ok(diff)
 }
 
 fn diff(repository: &Repository, old: ObjectId, new: ObjectId, detail: Detail) -> Result<Diff<'_>> {

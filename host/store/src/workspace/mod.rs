@@ -28,7 +28,7 @@ use anyhow::{Context, Result};
 pub use branch::{BranchReader, CommitInfo};
 pub use checkout::{Checkout, Start};
 pub use commits::Authorship;
-pub use diff::{ChangedLines, Delta};
+pub use diff::{ChangedLines, Delta, DiffLine, FileDiff};
 use git2::{Oid, Repository, RepositoryInitOptions};
 pub use history::PastCommit;
 use lru::LruCache;

@@ -301,8 +301,9 @@ impl Action {
             Self::Cancel => Request::Cancel { task: other.to_string(), reason: String::new() },
             Self::Land(task) => Request::Land { task: task.to_string() },
             Self::Wait => Request::Wait { timeout: None },
-            Self::Approve => Request::Approve { reason: String::new() },
+            Self::Approve => Request::Approve { reason: String::new(), comments: Vec::new() },
             Self::Reject => Request::Reject {
+                comments: Vec::new(),
                 decision: "facts".into(),
                 failing_check: "x".into(),
                 what_would_settle_it: "y".into(),

@@ -1,17 +1,22 @@
 //! `remit role`: the subcommands for authors of roles.
 
+mod score;
+mod test;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use remit_core::types::{Digest, Hint, problem, text};
 use remit_runtime::Host;
 use remit_runtime::scheduler::{Component, try_component};
-use remit_runtime::setup::{find_component, pull_component};
+use remit_runtime::setup::{find_component, pull_component, team_files};
 use remit_runtime::wasm::{Outline, outline, signature};
 use remit_services::registry;
 
 use super::{Exit, keys, startup, ui};
-use crate::authoring::{self, Lang, Like, Project};
+use crate::authoring::cases::{Case, read_cases};
+use crate::authoring::{self, Job, Lang, Like, Project};
+use crate::report::shell_word;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -23,8 +28,14 @@ pub enum Command {
         #[arg(long)]
         lang: Lang,
         /// The built-in role whose job it does
-        #[arg(long)]
-        like: Like,
+        #[arg(long, required_unless_present = "job", conflicts_with = "job")]
+        like: Option<Like>,
+        /// A job of your own team; the role gets types from its schemas, and the tools that the team grants for it
+        #[arg(long, value_name = "NAME")]
+        job: Option<String>,
+        /// The team file that has that job
+        #[arg(long, value_name = "FILE", requires = "job", default_value = "remit.toml")]
+        team: String,
         /// Generate a role in which a model follows a prompt
         #[arg(long)]
         with_model: bool,
@@ -39,17 +50,9 @@ pub enum Command {
         output: Option<PathBuf>,
     },
     /// Test a role in the real host, with its own cases and Remit's cases for its job
-    Test {
-        /// A role's folder, which is built first, or a component
-        #[arg(default_value = ".", value_name = "DIR-or-COMPONENT")]
-        role: String,
-        /// The folder of cases [default: cases in DIR]
-        #[arg(long, value_name = "DIR")]
-        cases: Option<PathBuf>,
-        /// The built-in role whose job it does [default: from role.toml, or from its tools]
-        #[arg(long)]
-        like: Option<Like>,
-    },
+    Test(test::Args),
+    /// Count a verifier's false approvals and false rejections, or compare two verifiers
+    Score(score::Args),
     /// Sign a component with an SSH key; the signature is added to the file
     Sign {
         /// The component to sign
@@ -77,27 +80,29 @@ pub enum Command {
 
 pub async fn run(host: &Host, command: Command) -> Result<Exit> {
     match command {
-        Command::New { dir, lang, like, with_model } => {
-            let source = authoring::scaffold(&dir, lang, like, with_model)?;
-            ui::out(format!(
-                "Made {0}; the role is {1}.\nNext: remit role build {0} -o {2}.wasm",
-                dir.display(),
-                source.display(),
-                dir.components().as_path().display()
-            ));
+        Command::New { dir, lang, like, job, team, with_model } => {
+            let job = like.map_or_else(|| Job::Own { name: job.unwrap_or_default(), team }, Job::Like);
+            let source = authoring::scaffold(&dir, lang, &job, with_model)?;
+            let (dir, source) = (dir.components().as_path().display(), source.display());
+            ui::out(format!("Made {dir}; the role is {source}.\nNext: remit role test {}", quoted(&dir.to_string())));
         }
         Command::Build { dir, output } => {
             let project = Project::read(&dir)?;
-            let Component { name, manifest, .. } =
-                build(host, &project, &output.unwrap_or_else(|| dir.join("role.wasm")))?;
+            let component = build(host, &project, &output.unwrap_or_else(|| dir.join("role.wasm")))?;
+            let Component { name, manifest, .. } = &component;
+            let tools = if manifest.tools.is_empty() {
+                "no tools".into()
+            } else {
+                format!("the tools {}", text::list(&manifest.tools))
+            };
             ui::out(format!(
-                "Built {name} ({}), with the tools {}.\nNext: remit demo --role {}={name}",
+                "Built {name} ({}), with {tools}.\n{}",
                 manifest.digest.short(),
-                text::list(manifest.tools),
-                project.like.role()
+                next_step(&project.job, &component)?
             ));
         }
-        Command::Test { role, cases, like } => return test(host, &role, cases, like).await,
+        Command::Test(args) => return test::run(host, args).await,
+        Command::Score(args) => return score::run(host, args).await,
         Command::Sign { file, key } => {
             let Some(key) = key.or_else(|| Some(host.env().user_home()?.join(".ssh/id_ed25519"))) else {
                 return Err(problem("there is no home folder to find a key in", "name one with `--key`"));
@@ -149,38 +154,68 @@ fn build(host: &Host, project: &Project, output: &Path) -> Result<Component> {
     Ok(component)
 }
 
-async fn test(host: &Host, role: &str, cases: Option<PathBuf>, like: Option<Like>) -> Result<Exit> {
-    let project = Path::new(role).is_dir().then(|| Project::read(role.as_ref())).transpose()?;
-    if let Some(folder) = cases.as_ref().filter(|folder| !folder.is_dir()) {
-        return Err(problem(
-            format!("there is no folder `{}`", folder.display()),
-            "name the folder that holds the cases",
-        ));
-    }
-    let mut cases = match cases {
-        Some(folder) => authoring::read_cases(&folder)?,
-        None if project.is_some() => authoring::read_cases(&Path::new(role).join("cases"))?,
-        None => Vec::new(),
+/// Says how to run a new component in a team that grants all that it imports.
+fn next_step(job: &Job, component: &Component) -> Result<String> {
+    let fits = |team: &str, role: &str| -> Result<bool> {
+        let file = team_files::named(team)?;
+        let tools = file.spec.roles.get(role).and_then(|role| role.tools.as_ref());
+        Ok(component.manifest.tools.iter().all(|tool| tools.is_some_and(|tools| tools.grants(*tool))))
     };
-    let component = match &project {
-        Some(project) => build(host, project, &project.support_path("test.wasm"))?,
-        None => find_component(host, role, None).await?,
+    let seat = |role: &str| quoted(&format!("{role}={}", component.name));
+    let (role, team) = match job {
+        Job::Like(like) if fits("offline", like.role())? => {
+            return Ok(format!("Next: remit demo --role {}", seat(like.role())));
+        }
+        Job::Like(like) if fits("develop", like.role())? => {
+            return Ok(format!("Next: remit run \"TICKET\" --model PROVIDER:NAME --role {}", seat(like.role())));
+        }
+        Job::Like(like) => (like.role().to_owned(), None),
+        Job::Own { name, team } => {
+            let roles = team_files::named(team)?.spec.roles;
+            let role = roles.into_iter().find(|(_, role)| role.job.as_ref() == Some(name));
+            (role.map_or_else(|| name.clone(), |(role, _)| role), Some(team))
+        }
     };
-    let like = like.or(project.map(|project| project.like)).unwrap_or_else(|| Like::guess(&component.manifest.tools));
-    cases.extend(authoring::conformance_cases(like)?);
-    let mut failed = 0;
-    for case in &cases {
-        let failures = case.run(host, &component, like).await.unwrap_or_else(|error| vec![format!("{error:#}")]);
-        ui::out(format!("{}  {}", if failures.is_empty() { "ok  " } else { "FAIL" }, case.name));
-        for line in failures.iter().flat_map(|failure| failure.lines()) {
-            ui::out(format!("      {line}"));
-        }
-        if !failures.is_empty() {
-            failed += 1;
-        }
+    if let Some(team) = team
+        && fits(team, &role)?
+    {
+        return Ok(format!("Next: remit run \"TICKET\" --team {} --role {}", quoted(team), seat(&role)));
     }
-    ui::out(format!("{} passed, {failed} failed", cases.len() - failed));
-    Ok(if failed == 0 { Exit::Done } else { Exit::NotDone })
+    let grants: String = component.manifest.tools.iter().map(|tool| format!("\n  {}", tool.example_grant())).collect();
+    let component = serde_json::json!(component.name);
+    Ok(format!(
+        "Next: grant those tools in your team file, which `remit init` can start:\n  [roles.{role}]\n  \
+         component = {component}\n\n  [roles.{role}.tools]{grants}"
+    ))
+}
+
+fn quoted(word: &str) -> String {
+    shell_word(word, usize::MAX)
+}
+
+/// Finds a component, or builds the project in a folder. Returns that project too.
+async fn find_or_build(host: &Host, role: &str) -> Result<(Component, Option<Project>)> {
+    if !Path::new(role).is_dir() {
+        return Ok((find_component(host, role, None).await?, None));
+    }
+    let project = Project::read(role.as_ref())?;
+    Ok((build(host, &project, &project.support_path("test.wasm"))?, Some(project)))
+}
+
+/// The cases that `--cases` names or, without it, those of a role's folder.
+fn own_cases(role: &str, named: Option<&Path>) -> Result<Vec<Case>> {
+    let in_folder = Path::new(role).join("cases");
+    named.or(Some(in_folder.as_path()).filter(|folder| folder.is_dir())).map_or(Ok(Vec::new()), read_cases)
+}
+
+/// Keeps the cases whose names contain one of `filters`, or all if there is none.
+fn select<T>(cases: &mut Vec<T>, filters: &[String], name: impl Fn(&T) -> &str) -> Result<()> {
+    if let Some(filter) = filters.iter().find(|filter| !cases.iter().any(|case| name(case).contains(*filter))) {
+        let hint = format!("give part of the name of one of {}", text::list(cases.iter().map(&name)));
+        return Err(problem(format!("no case has `{filter}` in its name"), hint));
+    }
+    cases.retain(|case| filters.is_empty() || filters.iter().any(|filter| name(case).contains(filter)));
+    Ok(())
 }
 
 fn sign(file: &Path, key_path: &Path) -> Result<()> {

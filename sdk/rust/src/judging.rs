@@ -1,28 +1,13 @@
-//! What a verifier needs: a model's tools for `eval` and `verdict`, and helpers on the brief.
+//! What a verifier needs besides the tools themselves.
 
 use serde_json::{Value, json};
 
-use super::shared::standard;
-use crate::{Brief, Fields, Step, Tool, eval as host_eval, verdict as host_verdict};
-
-/// Tools to inspect the subject's change and run the checks on it. Imports `eval`.
-pub fn eval<'a>() -> [Tool<'a>; 3] {
-    let describe = |check: host_eval::Check| {
-        format!("{}: {}\n{}\n", check.name, check.detail, super::files::format_output(check.output))
-    };
-    [
-        standard("diff", |_| host_eval::diff()),
-        standard("touch_points", |_| host_eval::touch_points()),
-        standard("run_checks", move |_| {
-            host_eval::run_checks().map(|checks| checks.into_iter().map(describe).collect::<String>())
-        }),
-    ]
-}
+use crate::{Brief, Fields, eval, verdict};
 
 impl Brief {
     /// Approves the subject, and returns an output for the task that says so. Imports `verdict`.
     pub fn approve(&self, reason: &str) -> Result<Value, crate::Error> {
-        host_verdict::approve(reason)?;
+        verdict::approve(reason)?;
         Ok(json!({ "ticket_id": self.ticket_id(), "verdict": "approved", "reason": reason }))
     }
 
@@ -33,33 +18,13 @@ impl Brief {
         failing_check: &str,
         what_would_settle_it: &str,
     ) -> Result<Value, crate::Error> {
-        host_verdict::reject(decision, failing_check, what_would_settle_it)?;
+        verdict::reject(decision, failing_check, what_would_settle_it)?;
         Ok(json!({
             "ticket_id": self.ticket_id(), "verdict": "rejected", "decision": decision,
             "failing_check": failing_check, "what_would_settle_it": what_would_settle_it,
         }))
     }
-}
 
-/// The `approve` and `reject` tools, each of which ends the task.
-pub fn verdict(brief: &Brief) -> [Tool<'_>; 2] {
-    let end = |result: Result<Value, crate::Error>| match result {
-        Ok(output) => Step::End(Ok(output)),
-        Err(error) => Step::Refuse(error.message),
-    };
-    [
-        standard("approve", move |arguments| end(brief.approve(arguments.text("reason")))),
-        standard("reject", move |arguments| {
-            end(brief.reject(
-                arguments.text("decision"),
-                arguments.text("failing_check"),
-                arguments.text("what_would_settle_it"),
-            ))
-        }),
-    ]
-}
-
-impl Brief {
     /// Whether the subject delivered a change, and not only an output.
     pub fn judges_a_change(&self) -> bool {
         !self.context["subject"].list("paths").is_empty()
@@ -70,7 +35,7 @@ impl Brief {
     /// A change that covers the whole ticket must leave none of the ticket's tests failing. A change that covers only
     /// one part may leave some for the other parts. One that is plainly about something else may leave the tests that
     /// were red on the base, and the host then asks a person.
-    pub fn fault_in(&self, check: &host_eval::Check) -> Option<String> {
+    pub fn fault_in(&self, check: &eval::Check) -> Option<String> {
         let detail = crate::parse(&check.detail);
         let unopened = detail.texts("unopened");
         let is_unopened = self.context["subject"].texts("paths").iter().all(|path| unopened.contains(path));
@@ -80,12 +45,12 @@ impl Brief {
 
     /// Like [`Self::fault_in`], for a verifier that can judge by itself whether a test that was red on the base has
     /// anything to do with the ticket.
-    pub fn certain_fault_in(&self, check: &host_eval::Check) -> Option<String> {
+    pub fn certain_fault_in(&self, check: &eval::Check) -> Option<String> {
         self.fault_among(check, "must_turn_green")
     }
 
     /// `key` names the list of red tests that count against a change for the whole ticket.
-    fn fault_among(&self, check: &host_eval::Check, key: &str) -> Option<String> {
+    fn fault_among(&self, check: &eval::Check, key: &str) -> Option<String> {
         let detail = crate::parse(&check.detail);
         if !check.passed {
             return Some(format!("`{}`: {}", check.name, detail.texts("faults").join("; ")));
@@ -95,5 +60,24 @@ impl Brief {
         // A run under earlier rules has no `must_turn_green`.
         let red = detail.texts(if detail[key].is_array() { key } else { "still_red" });
         (is_whole_ticket && !red.is_empty()).then(|| format!("`{}`: these still fail: {}", check.name, red.join(", ")))
+    }
+}
+
+impl eval::ChangedFile {
+    /// The file's path after the change or, if the change removes it, before.
+    pub fn path(&self) -> &str {
+        self.new_path.as_deref().or(self.old_path.as_deref()).unwrap_or_default()
+    }
+
+    /// The lines that the change adds, each with its number in the new file.
+    pub fn added(&self) -> impl Iterator<Item = (u32, &str)> {
+        let lines = self.hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.old_number.is_none());
+        lines.filter_map(|line| Some((line.new_number?, line.text.as_str())))
+    }
+
+    /// The lines that the change removes, each with its number on the base.
+    pub fn removed(&self) -> impl Iterator<Item = (u32, &str)> {
+        let lines = self.hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.new_number.is_none());
+        lines.filter_map(|line| Some((line.old_number?, line.text.as_str())))
     }
 }

@@ -1,0 +1,112 @@
+//! Puts what the tools return into words for a model.
+
+use remit_core::types::text::head_and_tail;
+use serde_json::Value;
+
+use super::Citations;
+use super::fields::{Fields, from_host};
+use crate::tools::bindings::wit::read::{Commit, Commits, Excerpt, Passage, Passages};
+use crate::tools::bindings::wit::types::CommandOutput;
+use crate::tools::bindings::wit::{eval, fetch, mail, mcp};
+
+const MAX_EXCERPT_BYTES: usize = 30_000;
+const MAX_HITS: usize = 100;
+
+/// Numbers an excerpt's lines, and says where to continue if there are more.
+pub fn excerpt(excerpt: &Excerpt, citations: &mut Citations) -> String {
+    let Excerpt { path, first_line, total_lines, bytes, uri, .. } = excerpt;
+    let name = path.as_deref().unwrap_or("output");
+    if bytes.contains(&0) {
+        return format!("{name} is not text");
+    }
+    let mut shown = String::new();
+    let mut last = first_line.saturating_sub(1);
+    for line in String::from_utf8_lossy(bytes).lines() {
+        if shown.len() > MAX_EXCERPT_BYTES {
+            break;
+        }
+        last += 1;
+        shown += &format!("{last}\t{}\n", head_and_tail(line, 2000));
+    }
+    let more = if last < *total_lines { format!("[more follows: first_line {}]", last + 1) } else { String::new() };
+    format!("[{}] {name}, lines {first_line}-{last} of {total_lines}\n{shown}{more}", citations.cite(uri))
+}
+
+pub fn passages(found: &Passages, citations: &mut Citations) -> String {
+    let hits: String = found.passages.iter().take(MAX_HITS).map(|found| passage(found, citations)).collect();
+    match found.passages.len() {
+        0 => "no line matches".to_owned(),
+        1..=MAX_HITS if !found.truncated => hits,
+        _ => hits + "[more lines match; narrow the search]",
+    }
+}
+
+/// A hit and the lines around it, as `grep` prints them.
+fn passage(Passage { hit, before, after }: &Passage, citations: &mut Citations) -> String {
+    let first = hit.line.saturating_sub(before.len() as u32);
+    let around = |(line, text): (u32, &String)| format!("{}-{line}-{text}\n", hit.path);
+    let has_context = !(before.is_empty() && after.is_empty());
+    let matched = if has_context { &hit.text } else { hit.text.trim() };
+    let mut text: String = (first..).zip(before).map(around).collect();
+    text += &format!("[{}] {}:{}: {matched}\n", citations.cite(&hit.uri), hit.path, hit.line);
+    text.extend((hit.line + 1..).zip(after).map(around));
+    if has_context { text + "--\n" } else { text }
+}
+
+pub fn commits(page: Commits) -> String {
+    let describe = |Commit { id, author, date, message, paths }: &Commit| {
+        format!("{id} {date} {author}\n  {}\n  {}\n", message.lines().next().unwrap_or_default(), paths.join(", "))
+    };
+    let more = if page.truncated { "[there are older commits]" } else { "[there are no more]" };
+    page.commits.iter().map(describe).collect::<String>() + more
+}
+
+/// Describes how a command ended, which tests failed, and what it printed.
+pub fn command_output(output: &CommandOutput, citations: &mut Citations) -> String {
+    let ending = match output.exit_code {
+        Some(code) => format!("exited with {code}"),
+        None if output.timed_out => "timed out".to_owned(),
+        None => "was killed".to_owned(),
+    };
+    let tests = from_host(&output.tests);
+    let failed = [tests.texts("failed"), tests.texts("broken")].concat();
+    let test_summary = if tests["reported"] == true {
+        format!("; {} passed, {} failed {}", tests["passed"], failed.len(), failed[..failed.len().min(20)].join(", "))
+    } else {
+        String::new()
+    };
+    format!("[{}] It {ending}{test_summary}\n{}", citations.cite(&output.uri), head_and_tail(&output.text, 12_000))
+}
+
+pub fn checks(checks: &[eval::Check], citations: &mut Citations) -> String {
+    let describe = |check: &eval::Check| {
+        format!("{}: {}\n{}\n", check.name, check.detail, command_output(&check.output, citations))
+    };
+    checks.iter().map(describe).collect()
+}
+
+pub fn page(page: &fetch::Page, citations: &mut Citations) -> String {
+    let body = String::from_utf8_lossy(&page.body);
+    format!("[{}] HTTP {}, {}\n{body}", citations.cite(&page.uri), page.status, page.media_type)
+}
+
+/// A part that isn't text, such as an image, is shown only by its type.
+pub fn mcp_answer(answer: &mcp::Answer, citations: &mut Citations) -> String {
+    let describe = |part: &Value| part.optional_string("text").unwrap_or_else(|| format!("[{}]", part.text("type")));
+    let parts: Vec<_> = from_host(&answer.content).as_array().into_iter().flatten().map(describe).collect();
+    format!("[{}] {}", citations.cite(&answer.uri), parts.join("\n"))
+}
+
+pub fn envelope(envelope: &mail::Envelope, citations: &mut Citations) -> String {
+    let mail::Envelope { id, sender, kind, topic, payload, reply_to, .. } = envelope;
+    let answers = reply_to.as_ref().map(|id| format!(" answering=\"{id}\"")).unwrap_or_default();
+    let payload = head_and_tail(&citations.shorten(&from_host(payload)).to_string(), 4000);
+    let kind = match kind {
+        mail::Kind::Request => "request",
+        mail::Kind::Response => "response",
+        mail::Kind::Broadcast => "broadcast",
+        mail::Kind::Unanswered => "unanswered",
+        mail::Kind::Notice => "notice",
+    };
+    format!("\n\n<mail id=\"{id}\" from=\"{sender}\" kind=\"{kind}\" topic=\"{topic}\"{answers}>\n{payload}\n</mail>")
+}

@@ -1,0 +1,88 @@
+//! Builds roles in the languages that compile to WebAssembly. Their compilers do nothing twice.
+
+use std::process::Stdio;
+
+use anyhow::Result;
+use remit_core::types::{json, problem};
+use serde_json::Value;
+
+use super::{Progress, wrap};
+use crate::authoring::Project;
+use crate::authoring::sdk::write_if_changed;
+use crate::authoring::toolchain::{self, compile};
+
+/// Where a compiler writes its module, under `.remit`.
+const MODULE: &str = "module.wasm";
+const C_BINDINGS: [&str; 2] = [".remit/types/guest.c", ".remit/types/guest_component_type.o"];
+
+pub fn rust(project: &Project, progress: Progress) -> Result<Vec<u8>> {
+    let built = toolchain::cargo(project, progress)?
+        .arg("--message-format=json-render-diagnostics")
+        .stderr(Stdio::inherit())
+        .output()?;
+    if !built.status.success() {
+        return Err(toolchain::compile_error());
+    }
+    let messages: Vec<Value> =
+        String::from_utf8_lossy(&built.stdout).lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    let mut files = messages.iter().rev().flat_map(|message| json::strings(&message["filenames"]));
+    match files.find(|file| file.ends_with(".wasm")) {
+        Some(file) => Ok(std::fs::read(file)?),
+        None => Err(problem("Cargo made no component", "set `crate-type = [\"cdylib\"]` under [lib] in Cargo.toml")),
+    }
+}
+
+pub fn c(project: &Project, progress: Progress) -> Result<Vec<u8>> {
+    let names = project.folder.read_dir()?.flatten().map(|entry| entry.file_name());
+    let mut sources: Vec<_> = names.filter(|name| name.as_encoded_bytes().ends_with(b".c")).collect();
+    sources.sort();
+    let mut zig = toolchain::zig(project, progress)?;
+    zig.args(["cc", "-target", "wasm32-wasi", "-mexec-model=reactor", "-O2", "-Wall", "-g0", "-D_GNU_SOURCE"]);
+    zig.args(["-I.remit/sdk", "-I.remit/types"]).args(sources).args(C_BINDINGS);
+    compile(zig.arg("-o").arg(project.support_path(MODULE)))?;
+    wrap::component(project, &std::fs::read(project.support_path(MODULE))?)
+}
+
+pub fn zig(project: &Project, progress: Progress) -> Result<Vec<u8>> {
+    let mut zig = toolchain::zig(project, progress)?;
+    zig.args(["build-exe", &format!("-femit-bin=.remit/{MODULE}")]);
+    if let Ok(args) = crate::authoring::sdk::sdk_file("zig/build-args") {
+        zig.args(args.lines());
+    } else {
+        zig.args(["-target", "wasm32-wasi", "-mexec-model=reactor", "-fno-entry", "-rdynamic", "-lc", "-OReleaseSafe"]);
+        zig.arg("-I.remit/types").args(C_BINDINGS);
+        zig.args(["--dep", "remit", "--dep", "role", "-Mroot=.remit/sdk/entry.zig"]);
+        zig.args(["-I.remit/types", "-Mremit=.remit/sdk/remit.zig"]);
+        zig.args(["--dep", "remit", "-Mrole=role.zig"]);
+    }
+    compile(&mut zig)?;
+    wrap::component(project, &std::fs::read(project.support_path(MODULE))?)
+}
+
+pub fn go(project: &Project, progress: Progress) -> Result<Vec<u8>> {
+    let mut go = toolchain::go(project, progress)?;
+    go.current_dir(&project.folder);
+    go.envs([
+        ("GOOS", "wasip1"),
+        ("GOARCH", "wasm"),
+        ("CGO_ENABLED", "0"),
+        ("GOTOOLCHAIN", "local"),
+        ("GOWORK", "off"),
+    ]);
+    go.args(["build", "-trimpath", "-buildvcs=false", "-buildmode=c-shared", "-ldflags=-checklinkname=0"]);
+    compile(go.arg("-o").arg(project.support_path(MODULE)).arg("."))?;
+    let mut module = std::fs::read(project.support_path(MODULE))?;
+    wrap::embed_world(&mut module)?;
+    wrap::component(project, &module)
+}
+
+/// Writes the C bindings of every tool. The linker drops those that the code doesn't call.
+pub fn write_c_bindings(project: &Project) -> Result<()> {
+    let (mut resolve, world) = wrap::world_of_all_tools()?;
+    let mut files = wit_bindgen_core::Files::default();
+    wit_bindgen_c::Opts::default().build().generate(&mut resolve, world, &mut files)?;
+    for (name, content) in files.iter() {
+        write_if_changed(&project.support_path("types").join(name), content)?;
+    }
+    Ok(())
+}
