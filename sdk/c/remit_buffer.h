@@ -2,7 +2,7 @@
 #ifndef REMIT_BUFFER_H
 #define REMIT_BUFFER_H
 
-#include <math.h>
+/* The SDK leaves out <math.h>, which would take names such as `log` and `round` from a role. */
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -110,7 +110,7 @@ static inline void remit_buffer_quote(remit_buffer *buffer, const char *text) {
 static inline void remit_buffer_number(remit_buffer *buffer, double number) {
     char digits[32] = "null";
     /* The fewest digits that read back as the same number, so that 0.1 isn't 0.10000000000000001. */
-    for (int precision = 15; isfinite(number) && precision <= 17; precision++) {
+    for (int precision = 15; __builtin_isfinite(number) && precision <= 17; precision++) {
         snprintf(digits, sizeof digits, "%.*g", precision, number);
         if (strtod(digits, NULL) == number) break;
     }

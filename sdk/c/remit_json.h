@@ -5,8 +5,6 @@
 #ifndef REMIT_JSON_H
 #define REMIT_JSON_H
 
-#include <errno.h>
-
 #include "guest.h"
 #include "remit_buffer.h"
 
@@ -184,20 +182,25 @@ static inline double remit_json_double(remit_json value, double otherwise) {
     char *digits = remit_json_text(value);
     double number = strtod(digits, NULL);
     free(digits);
-    return isfinite(number) ? number : otherwise;
+    return __builtin_isfinite(number) ? number : otherwise;
 }
 
 /* 2.0 and 2e3 are integers. A number with a fraction, or one that doesn't fit, gives `otherwise`. */
 static inline int64_t remit_json_integer(remit_json value, int64_t otherwise) {
     if (remit_json_type_of(value) != REMIT_JSON_NUMBER) return otherwise;
-    char *digits = remit_json_text(value), *rest;
-    errno = 0;
-    int64_t integer = strtoll(digits, &rest, 10);
-    bool fits = !errno, only_digits = !*rest;
-    free(digits);
-    if (only_digits) return fits ? integer : otherwise;
-    double number = remit_json_double(value, NAN);
-    return number >= -0x1p63 && number < 0x1p63 && number == trunc(number) ? (int64_t)number : otherwise;
+    if (memchr(value.ptr, '.', value.len) || memchr(value.ptr, 'e', value.len) || memchr(value.ptr, 'E', value.len)) {
+        double number = remit_json_double(value, 0x1p63);
+        bool fits = number >= -0x1p63 && number < 0x1p63;
+        return fits && number == (double)(int64_t)number ? (int64_t)number : otherwise;
+    }
+    /* Plain digits don't go through a double, which would round them above 2^53. */
+    int sign = *value.ptr == '-' ? -1 : 1;
+    int64_t integer = 0;
+    for (size_t i = sign < 0 ? 1 : 0; i < value.len; i++) {
+        if (__builtin_mul_overflow(integer, 10, &integer)) return otherwise;
+        if (__builtin_add_overflow(integer, sign * (value.ptr[i] - '0'), &integer)) return otherwise;
+    }
+    return integer;
 }
 
 static inline uint32_t remit__four_hex_digits(const char *at) {

@@ -1,28 +1,30 @@
 /* A verifier that keeps changes small enough for a person to read. Its `config` may set `max-lines` (400). */
 #include "remit.h"
 
+static long long count_lines(remit_lines lines) {
+    long long count = 0;
+    while (remit_next_line(&lines)) count++;
+    return count;
+}
+
 const char *remit_work(remit_brief *brief) {
-    const char *setting = remit_field(brief->config, "max-lines"), *problem = NULL;
-    long limit = setting ? atol(setting) : 400, changed = 0;
+    long long limit = remit_json_integer(remit_json_get(remit_json_of(brief->config), "max-lines"), 400);
 
-    remit_string diff;
-    REMIT_TRY(remit_role_eval_diff, &diff);
-    /* Count added and removed lines. A hunk starts at an `@@` line, and ends at the next `diff` line. */
-    bool in_hunk = false;
-    for (char *line = strtok(remit_c(diff), "\n"); line; line = strtok(NULL, "\n")) {
-        in_hunk = *line == '@' || (in_hunk && *line != 'd');
-        changed += in_hunk && (*line == '+' || *line == '-');
+    remit_role_eval_list_changed_file_t files;
+    REMIT_TRY(remit_role_eval_hunks, &files);
+    long long changed = 0;
+    for (size_t i = 0; i < files.len; i++)
+        changed += count_lines(remit_added_lines(&files.ptr[i])) + count_lines(remit_removed_lines(&files.ptr[i]));
+    if (changed > limit) {
+        const char *problem = remit_format("it changes %lld lines, and the limit is %lld", changed, limit);
+        return remit_reject(brief, "acceptance", problem, "a smaller change that passes");
     }
-    if (changed > limit) problem = remit_format("it changes %ld lines, and the limit is %ld", changed, limit);
 
-    remit_role_eval_list_check_t checks = {0};
-    if (!problem) REMIT_TRY(remit_role_eval_run_checks, &checks);
-    for (size_t i = 0; i < checks.len; i++)
-        if (!checks.ptr[i].passed) problem = remit_field(checks.ptr[i].detail, "faults");
-
-    if (problem)
-        REMIT_TRY(remit_role_verdict_reject, remit_text("acceptance"), remit_text(problem), remit_text("a smaller change that passes"));
-    else
-        REMIT_TRY(remit_role_verdict_approve, remit_text(remit_format("it changes %ld lines, and the checks hold", changed)));
-    return "{}";
+    remit_role_eval_list_check_t checks;
+    REMIT_TRY(remit_role_eval_run_checks, &checks);
+    for (size_t i = 0; i < checks.len; i++) {
+        const char *problem = remit_fault_in(brief, &checks.ptr[i]);
+        if (problem) return remit_reject(brief, "acceptance", problem, "the check passes");
+    }
+    return remit_approve(brief, remit_format("it changes %lld lines, and the checks hold", changed));
 }

@@ -29,6 +29,9 @@ const char *remit_work(remit_brief *brief) {
 
     remit_role_merge_landing_t landing;
     REMIT_TRY(remit_role_merge_land, remit_text(change), &landing);
-    if (landing.tag == REMIT_ROLE_MERGE_LANDING_REFUSED) return remit_fail(remit_field(landing.val.refused.detail, "reason"));
+    if (landing.tag == REMIT_ROLE_MERGE_LANDING_REFUSED) {
+        remit_json reason = remit_json_get(remit_json_of(landing.val.refused.detail), "reason");
+        return remit_fail(remit_json_string(reason, "the gate refused the change"));
+    }
     return remit_c(patch.output);
 }

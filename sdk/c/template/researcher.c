@@ -18,9 +18,10 @@ const char *remit_work(remit_brief *brief) {
             remit_role_read_excerpt_t excerpt;
             REMIT_TRY(remit_role_read_read_file, &hit->path, &lines, &excerpt);
             const char *cause = remit_format("The ticket names %s, at %s:%u.", name, remit_c(hit->path), hit->line);
-            return remit_format(
-                "{\"ticket_id\": %s, \"root_cause\": %s, \"evidence_uri\": %s, \"confidence\": 0.5, \"severity\": \"medium\"}",
-                remit_field(brief->context, "ticket_id"), remit_quote(cause), remit_quote(remit_c(excerpt.uri)));
+            const char *uri = remit_c(excerpt.uri);
+            return remit_format(REMIT_JSON({"ticket_id": %s, "root_cause": %s, "evidence_uri": %s, "confidence": 0.5,
+                                            "severity": "medium"}),
+                                remit_quote(remit_ticket_id(brief)), remit_quote(cause), remit_quote(uri));
         }
     }
     return remit_fail("the ticket names no function; write one like `pages()`");
