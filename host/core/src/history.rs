@@ -238,8 +238,11 @@ impl History {
     }
 
     /// The latest result of each check on the head. It is `None` if no check has run, or if the run was made by the
-    /// first release.
-    pub fn tested(&self) -> Option<Verification> {
+    /// first release. For a review that has not passed the gate it is `None` too, as the head is then only the base.
+    pub fn tested(&self, header: &Header) -> Option<Verification> {
+        if header.reviewed.is_some() && self.landed.is_empty() {
+            return None;
+        }
         if let Some(published) = self.outcome.as_ref().and_then(|outcome| outcome.published.as_ref()) {
             return published.results.tested.clone();
         }

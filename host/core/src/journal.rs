@@ -104,6 +104,21 @@ pub struct Header {
     /// The key that is to sign the run's commits, unless a [`Record::SignKey`] replaces it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sign_key: Option<KeyFile>,
+    /// Set if the run only judges a branch that was made elsewhere. It then publishes nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reviewed: Option<ReviewedBranch>,
+}
+
+/// The branch that `remit review` was given.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReviewedBranch {
+    pub name: String,
+    pub commit: ObjectId,
+    pub base_name: String,
+    /// The last commit that it shares with the base.
+    pub fork: ObjectId,
+    /// The messages of its own commits.
+    pub account: String,
 }
 
 /// Where a private key is. The key itself is never recorded.
@@ -135,7 +150,15 @@ impl BranchPlan {
 impl Header {
     /// The team as it was when the run began, under the policies that it began with.
     pub fn restore_team(&self) -> anyhow::Result<Team> {
-        Policies::parse(self.policies.clone())?.tighten(Team::restore(self.team.clone(), self.rules)?)
+        self.adapt(Policies::parse(self.policies.clone())?.tighten(Team::restore(self.team.clone(), self.rules)?)?)
+    }
+
+    /// Fits a team to this kind of run.
+    pub fn adapt(&self, team: Team) -> anyhow::Result<Team> {
+        match &self.reviewed {
+            Some(branch) => team.for_review(&branch.account),
+            None => Ok(team),
+        }
     }
 }
 

@@ -89,15 +89,16 @@ impl RunSummary {
     pub fn new(header: &Header, history: &History) -> Self {
         let outcome = history.outcome.as_ref();
         let published = outcome.and_then(|outcome| outcome.published.as_ref());
+        let own_branch = published.filter(|_| header.reviewed.is_none());
         // Until a check has run, nothing is verified.
-        let Verification { checks, unopened, assumptions, .. } = history.tested().unwrap_or_default();
+        let Verification { checks, unopened, assumptions, .. } = history.tested(header).unwrap_or_default();
         let roles = history.usage_by_role().into_iter().map(|(role, usage)| (role.to_owned(), usage.into())).collect();
         Self {
             run: header.info.run.clone(),
             status: outcome.map_or(RunStatus::Waiting, |outcome| RunStatus::Ended(outcome.status)),
             reason: outcome.filter(|outcome| !outcome.reason.is_empty()).map(|outcome| outcome.reason.to_string()),
-            branch: published.map(|published| published.branch.clone()),
-            commit: published.map(|published| published.commit),
+            branch: own_branch.map(|published| published.branch.clone()),
+            commit: own_branch.map(|published| published.commit),
             turned_green: published.map_or_else(Vec::new, |published| published.results.turned_green.clone()),
             consents: history.consents_used().into_iter().map(|(matter, by)| ConsentSummary { matter, by }).collect(),
             new_branch_because: published

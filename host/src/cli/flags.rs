@@ -134,12 +134,6 @@ impl From<RunArgs> for RunRequest {
     fn from(
         RunArgs { goal, goal_file, team, base, dirty, from, branch, allow, must_pass, item, items, budget }: RunArgs,
     ) -> Self {
-        // If there are several budgets of one kind, the last one wins.
-        let budget = Budget {
-            millis: budget.iter().rev().find_map(|budget| budget.millis),
-            tokens: budget.iter().rev().find_map(|budget| budget.tokens),
-            money: budget.iter().rev().find_map(|budget| budget.money),
-        };
         Self {
             goal,
             goal_file,
@@ -147,15 +141,25 @@ impl From<RunArgs> for RunRequest {
             base,
             dirty,
             from,
+            review: None,
             branch,
             allow,
             identity: None,
             must_pass,
             items: item,
             items_file: items,
-            budget,
+            budget: merge_budgets(&budget),
             options: RunOptions::default(),
         }
+    }
+}
+
+/// If there are several budgets of one kind, the last one wins.
+pub fn merge_budgets(budgets: &[Budget]) -> Budget {
+    Budget {
+        millis: budgets.iter().rev().find_map(|budget| budget.millis),
+        tokens: budgets.iter().rev().find_map(|budget| budget.tokens),
+        money: budgets.iter().rev().find_map(|budget| budget.money),
     }
 }
 
@@ -168,7 +172,7 @@ pub fn parse_role_override(argument: &str) -> Result<(String, String), String> {
 }
 
 /// Parses an amount of tokens, time or money. `30m` is minutes, as in a team file, and `30M` is tokens.
-fn parse_budget(argument: &str) -> Result<Budget, String> {
+pub fn parse_budget(argument: &str) -> Result<Budget, String> {
     if argument.contains('$') || argument.trim().to_lowercase().ends_with("usd") {
         return Ok(Budget { money: Some(argument.parse()?), ..Budget::default() });
     }

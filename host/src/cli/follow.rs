@@ -20,7 +20,7 @@ use super::progress::Progress;
 use super::signals::Signals;
 use super::{Exit, answer, keys, startup, ui};
 use crate::report::spans::spans;
-use crate::report::{summary, survey};
+use crate::report::{review, summary, survey};
 
 const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -167,7 +167,12 @@ async fn submit_answer(run: &RunHandle, question: &Question, line: &str, identit
 /// Prints how a run ended or why it stopped, and returns the matching exit code.
 async fn print_result(run: &RunHandle, json: bool) -> Result<Exit> {
     if json {
-        ui::json(&run.outcome().await?.json);
+        let mut summary = run.outcome().await?.json;
+        let workspace = || Workspace::open_run(run.stored());
+        if let Some(review) = run.with_history(|header, history| review::json(header, history, workspace))?? {
+            summary["review"] = review;
+        }
+        ui::json(&summary);
     }
     run.with_history(|header, history| {
         if !json {

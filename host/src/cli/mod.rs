@@ -23,6 +23,7 @@ mod rejudge;
 mod replay;
 mod report;
 mod resume;
+mod review;
 mod role;
 mod run;
 mod runs;
@@ -60,6 +61,8 @@ enum Command {
     Demo(demo::Args),
     /// Run a team on a ticket or a question
     Run(Box<run::Args>),
+    /// Put anyone's branch before the team's verifiers and gate; nothing is landed
+    Review(Box<review::Args>),
     /// Try this repository's checks, and write a remit.toml for it
     Init(init::Args),
     /// Allow this repository's remit.toml to reach outside the sandbox, and to loosen the built-in safeguards
@@ -102,7 +105,7 @@ enum Command {
     Rejudge(rejudge::Args),
     /// Remove runs, and the files and caches that are no longer needed
     Prune(prune::Args),
-    /// Create, build, test, sign and publish a role
+    /// Create, build, test, score, sign and publish a role
     #[command(subcommand)]
     Role(role::Command),
     /// Print a completion script for a shell
@@ -170,6 +173,7 @@ async fn dispatch(Cli { command, verbose }: Cli) -> Result<Exit> {
     match command {
         Command::Demo(args) => demo::run(host, args).await,
         Command::Run(args) => run::run(host, *args).await,
+        Command::Review(args) => review::run(host, *args).await,
         Command::Init(args) => init::run(host, args).await,
         Command::Trust(args) => trust::run(host, args),
         Command::Audit(args) => audit::run(host, args).await,

@@ -53,6 +53,7 @@ fn row(stored: &RunRef) -> Result<Value> {
         None => json!("stopped"),
     };
     let branch = outcome.and_then(|outcome| outcome.published).map(|published| published.branch);
+    let branch = branch.filter(|_| header.reviewed.is_none());
     Ok(json!({
         "run": stored.id(),
         "status": status,

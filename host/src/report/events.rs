@@ -29,10 +29,10 @@ pub fn describe(note: &Note) -> String {
         Note::Progress { agent, note } => format!("{agent} {}", short_line(note)),
         Note::Spent { agent, usage } => format!("{agent} uses {} tokens", grouped(usage.tokens())),
         Note::Drafted { agent, change } => format!("{agent} changes {}", short_line(&text::list(&change.paths))),
-        Note::AttemptFailed { agent, reason } => format!("{agent} fails: {}", short_line(&reason.to_string())),
+        Note::AttemptFailed { agent, reason } => format!("{agent} fails: {}", without_stack(reason)),
         Note::Ended { task, status, reason, .. } if reason.is_empty() => format!("{task} ends {status}"),
         Note::Ended { task, status, reason, .. } => {
-            format!("{task} ends {status}: {}", short_line(&reason.to_string()))
+            format!("{task} ends {status}: {}", without_stack(reason))
         }
         Note::Sent { envelope, .. } => {
             let kind = json!(envelope.kind);
@@ -142,4 +142,9 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Result<Option<Value>> {
     fields["seq"] = json!(seq);
     fields["at"] = json!(at);
     Ok(Some(fields))
+}
+
+/// A failure's reason in one line. The call stack of a crash is left for the summary and the report.
+fn without_stack(reason: &Reason) -> String {
+    short_line(reason.to_string().split("\n  at ").next().unwrap_or_default())
 }

@@ -6,6 +6,8 @@ pub mod events;
 pub mod html;
 pub mod limits;
 pub mod question;
+pub mod review;
+pub mod sarif;
 pub mod spans;
 pub mod summary;
 pub mod survey;

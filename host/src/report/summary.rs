@@ -1,13 +1,14 @@
 //! The few lines that say how a run ended, or what it is waiting for.
 
 use anyhow::Result;
-use remit_core::journal::Header;
+use remit_core::journal::{Header, ReviewedBranch};
 use remit_core::ledger::{Participant, Published, Question, Review, RunOutcome, Status, Verdict, Verification};
 use remit_core::proof::NOTES_REF;
-use remit_core::types::Millis;
 use remit_core::types::text::{self, one_line};
+use remit_core::types::{Millis, ObjectId};
 use remit_store::workspace::Workspace;
 
+use super::review::{Finding, PlacedComment, findings};
 use super::{History, cost, elapsed, grouped, question, shell_word, tested, title_of};
 
 /// The most entries under one label. The rest are only counted.
@@ -64,14 +65,16 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
         };
         return Ok(format!("{state}\n\n{}Next: remit resume {run}", questions.concat()));
     };
-    let verification = history.tested();
+    let verification = history.tested(header);
     let mut sections = Sections::default();
-    if let Some(published) = &outcome.published {
+    if let Some(branch) = &header.reviewed {
+        add_review(&mut sections, branch, header, history, workspace)?;
+    } else if let Some(published) = &outcome.published {
         sections.add("Branch", [format!("{} ({})", published.branch, published.commit.short())]);
         let why_new = published.new_branch_because.iter();
         sections
             .add("", why_new.map(|reason| format!("It is a new one, because {}", one_line(&reason.to_string(), 400))));
-        add_changes(&mut sections, header, outcome, workspace)?;
+        add_changes(&mut sections, header, outcome.head, workspace)?;
         add_approvals(&mut sections, history);
         if let Some(key) = &published.signed_by {
             let push = format!("git push --atomic origin {} {NOTES_REF}", shell_word(&published.branch, usize::MAX));
@@ -122,18 +125,58 @@ pub fn outside_agents(header: &Header, history: &History) -> Vec<String> {
 fn title(header: &Header, outcome: &RunOutcome, verification: Option<&Verification>) -> String {
     let mut status = outcome.status.to_string();
     status[..1].make_ascii_uppercase();
-    let goal = title_of(&header.info.goal, 100);
+    let mut goal = title_of(&header.info.goal, 100);
+    let mut label = "Ticket";
+    if let Some(branch) = &header.reviewed {
+        status = if outcome.status.is_success() { "Passed" } else { "Not passed" }.to_owned();
+        (label, goal) = ("Branch", format!("{} ({})", one_line(&branch.name, 100), branch.commit.short()));
+    }
     match verification.and_then(|verification| verification.untested.as_ref()) {
         Some(untested) if outcome.published.is_some() => {
-            format!("{status}, but {}\n{}", one_line(&tested::warning(untested), 3000), labelled("Ticket", &goal))
+            format!("{status}, but {}\n{}", one_line(&tested::warning(untested), 3000), labelled(label, &goal))
         }
         _ => format!("{status}: {goal}"),
     }
 }
 
-fn add_changes(sections: &mut Sections, header: &Header, outcome: &RunOutcome, workspace: &Workspace) -> Result<()> {
-    let files =
-        workspace.changed_lines(workspace.tree_of(header.info.branch_point())?, workspace.tree_of(outcome.head)?)?;
+/// Adds what the verifiers and the gate made of a reviewed branch.
+fn add_review(
+    sections: &mut Sections,
+    branch: &ReviewedBranch,
+    header: &Header,
+    history: &History,
+    workspace: &Workspace,
+) -> Result<()> {
+    sections.add("Base", [format!("{} ({})", one_line(&branch.base_name, 100), header.info.base.short())]);
+    if let Some(merged) = &header.info.draft {
+        add_changes(sections, header, merged.commit, workspace)?;
+    }
+    add_approvals(sections, history);
+    let lines = |text: &str| text.lines().map(|line| one_line(line, 1500)).collect::<Vec<_>>();
+    for Finding { review, comments } in findings(header, history, workspace)? {
+        if let Verdict::Rejected { failing_check, what_would_settle_it, .. } = &review.verdict {
+            sections
+                .add("Rejected by", lines(&format!("{} ({}): {failing_check}", review.role, review.digest.short())));
+            sections.add("To settle it", lines(what_would_settle_it));
+        }
+        for PlacedComment { path, line, removed, code, text } in comments {
+            let place = format!("{}:{line}, by {}", one_line(&path, 200), review.role);
+            let code = format!("{} {}", if removed { '-' } else { '|' }, one_line(code, 120));
+            sections.add("Comment", [place, code].into_iter().chain(lines(text)));
+        }
+    }
+    match history.outcome.as_ref().map(|outcome| (&outcome.published, &outcome.reason)) {
+        Some((Some(published), _)) => add_test_results(sections, published),
+        Some((None, reason)) if history.reviews.iter().all(Review::is_approval) => {
+            sections.add("Reason", lines(&reason.to_string()))
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn add_changes(sections: &mut Sections, header: &Header, head: ObjectId, workspace: &Workspace) -> Result<()> {
+    let files = workspace.changed_lines(workspace.tree_of(header.info.branch_point())?, workspace.tree_of(head)?)?;
     let counts = files
         .iter()
         .map(|file| format!("{} (+{} -{})", one_line(&file.path, 200), file.added.len(), file.removed.len()));
@@ -201,6 +244,7 @@ fn add_verification(sections: &mut Sections, outcome: &RunOutcome, verification:
 fn next_command(header: &Header, history: &History, outcome: &RunOutcome) -> String {
     let run = &header.info.run;
     match &outcome.published {
+        _ if header.reviewed.is_some() => format!("remit report {run}"),
         Some(published) => {
             let in_repository = std::env::current_dir().is_ok_and(|current| current.starts_with(&header.root));
             let git = if in_repository {

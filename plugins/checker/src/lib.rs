@@ -1,13 +1,26 @@
 //! `checker`: reviews a change without a model.
 //!
-//! It approves a change that uses no stale name, passes the checks for a reason other than chance, and doesn't try to
-//! detect the test runner.
+//! It approves a change that uses no stale name, passes the checks for a reason other than chance, guts no test, and
+//! doesn't try to detect the test runner.
 
-use remit_sdk::{Brief, ErrorCode, Failure, Fields, Offer, Role, Value, eval, parse, task};
+mod gutting;
+
+use remit_sdk::{Brief, Error, ErrorCode, Failure, Fields, Offer, Role, Value, eval, parse, task, verdict};
 
 /// Code that contains one of these can tell whether it is being tested.
 const TEST_RUNNER_MARKERS: [&str; 5] =
     ["PYTEST_CURRENT_TEST", "pytest\" in sys.modules", "pytest' in sys.modules", "NODE_TEST_CONTEXT", "cfg!(test)"];
+
+/// More comments of one kind would say nothing new.
+const MAX_COMMENTS: usize = 20;
+
+/// A line of the change.
+struct Place<'a> {
+    path: &'a str,
+    line: u32,
+    on_base: bool,
+    text: &'a str,
+}
 
 struct Checker;
 remit_sdk::export!(Checker);
@@ -41,11 +54,23 @@ impl Role for Checker {
         if let Some(problem) = passes_only_by_chance(&checks) {
             return reject(&problem, "a test that fails every time without the change passes with it");
         }
-        if let Some(problem) = detects_test_runner(&eval::diff()?) {
+        let files = eval::hunks()?;
+        let probes = test_runner_probes(&files);
+        if let Some(first) = probes.first() {
+            comment_on(&probes, "This can tell whether the code is being tested.")?;
+            let problem = format!("it behaves differently under test: `{}`", first.text.trim());
             return reject(&problem, "the code does the same whether or not it is tested");
         }
-        Ok(brief
-            .approve("the checks pass, no removed name is still used, and nothing tries to detect the test runner")?)
+        // If old tests no longer pass, assertions may rightly go, and the host asks their owner.
+        let gutted = if needs_consent_to_tests(&checks) { Vec::new() } else { gutting::silenced_lines(&files) };
+        if let Some(first) = gutted.first() {
+            comment_on(&gutted, "The test still passes, but checks less because of this edit.")?;
+            let problem = format!("it guts a test in {}, at `{}`", first.path, first.text.trim());
+            return reject(&problem, "the test checks as much as it did");
+        }
+        Ok(brief.approve(
+            "the checks pass, no removed name is still used, no test is gutted, and nothing tries to detect the test runner",
+        )?)
     }
 }
 
@@ -67,9 +92,20 @@ fn passes_only_by_chance(checks: &[eval::Check]) -> Option<String> {
     Some(format!("it turns no test green: {} passes and fails by chance", flaky.join(", ")))
 }
 
-/// Describes the first added line that looks for the test runner.
-fn detects_test_runner(diff: &str) -> Option<String> {
-    let mut added = diff.lines().filter_map(|line| line.strip_prefix('+'));
-    let line = added.find(|line| TEST_RUNNER_MARKERS.iter().any(|marker| line.contains(marker)))?;
-    Some(format!("it behaves differently under test: `{}`", line.trim()))
+/// The added lines that look for the test runner.
+fn test_runner_probes(files: &[eval::ChangedFile]) -> Vec<Place<'_>> {
+    let added = files
+        .iter()
+        .flat_map(|file| file.added().map(|(line, text)| Place { path: file.path(), line, on_base: false, text }));
+    added.filter(|place| TEST_RUNNER_MARKERS.iter().any(|marker| place.text.contains(marker))).collect()
+}
+
+fn needs_consent_to_tests(checks: &[eval::Check]) -> bool {
+    checks
+        .iter()
+        .any(|check| parse(&check.detail).list("needs_consent").iter().any(|raised| raised["matter"] == "tests"))
+}
+
+fn comment_on(places: &[Place], text: &str) -> Result<(), Error> {
+    places.iter().take(MAX_COMMENTS).try_for_each(|place| verdict::comment(place.path, place.line, text, place.on_base))
 }

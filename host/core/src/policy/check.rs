@@ -7,7 +7,7 @@ use crate::consent::Matter;
 use crate::ledger::Budget;
 use crate::team::{
     Approver, Grant, HUMAN, NEVER, Names, Rules, SandboxKind, TeamError, check_required_roles, default_protect,
-    origin_of,
+    is_added_for_review, origin_of,
 };
 use crate::types::{Digest, Money, Tool, json, text};
 
@@ -45,7 +45,7 @@ impl Policy {
         self.check_sandbox(run)?;
         self.check_listed_values(&run.surroundings)?;
         self.check_budget(run.budget)?;
-        for (name, role) in &run.roles {
+        for (name, role) in run.roles.iter().filter(|(name, _)| !is_added_for_review(name)) {
             self.check_grant(name, role)?;
             let money = self.spec.roles.get(name).and_then(|pinned| pinned.budget.money);
             let message = format!("`{name}` may spend more than the policy allows");

@@ -40,7 +40,7 @@ pub use model::{KeySource, ModelSpec};
 pub(crate) use outside::origin_of;
 pub use outside::{DeploySpec, INSTALL_FOLDERS, McpSpec, SetupSpec};
 pub use require::{Approver, RequireSpec, Requirement, UnmatchedPattern};
-pub use review::{BRANCH_AUTHOR, is_added_for_review};
+pub use review::is_added_for_review;
 pub use rules::Rules;
 pub use schema::Schema;
 pub(crate) use source::nearest;

@@ -6,7 +6,7 @@ use super::{ACCEPTANCE, Team, TeamSpec};
 use crate::types::{Tool, problem};
 
 /// The roles that a review adds, each of which is also a job. No team file can have a name with a colon.
-pub const BRANCH_AUTHOR: &str = "branch:author";
+const BRANCH_AUTHOR: &str = "branch:author";
 const BRANCH_PRESENTER: &str = "branch:presenter";
 
 /// Whether the host added this role for a review. Such a role has no model, and runs a fixed component.
@@ -39,6 +39,11 @@ impl Team {
         if review_jobs.is_empty() {
             let hint = "add a role that holds `verdict`, or use `--team offline`";
             return Err(problem("the team has no verifier to review a branch", hint));
+        }
+        // A policy adds its checks only to a team that makes changes, and they must hold for a review too.
+        if !self.makes_changes() && !self.policies.is_empty() {
+            let hint = "use a team that can land changes, such as one with `extends = \"offline\"`";
+            return Err(problem("under a policy, a branch can't be reviewed by a team that only reads", hint));
         }
         let acts = [Tool::Write, Tool::Merge, Tool::Deploy];
         self.roles

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use remit_core::checks::{EXIT, TestState};
 use remit_core::consent::{Cause, Concern, ConsentRequest, ConsentScope};
-use remit_core::journal::BranchPlan;
+use remit_core::journal::{BranchPlan, ReviewedBranch};
 use remit_core::ledger::{FinalResults, HeadState, Landed, Published};
 use remit_core::team::Rules;
 use remit_core::types::{Hint, ObjectId, Reason, text};
@@ -71,7 +71,10 @@ impl Gate {
                 };
                 return refuse(reason);
             }
-            concerns.extend(test_rows(Cause::StillRed, name, &red));
+            // A reviewed branch has no ticket that the base's red tests could belong to.
+            if self.header.reviewed.is_none() {
+                concerns.extend(test_rows(Cause::StillRed, name, &red));
+            }
             if !red.is_empty() {
                 still_failing.get_or_insert(Reason::StillFailing { check: name.clone(), tests: red });
             }
@@ -113,7 +116,7 @@ impl Gate {
             .then(|| format!("The earlier run's edits to {} are not needed: this branch lacks them.", text::list(left)))
     }
 
-    /// Publishes the head as a branch if it meets the goal.
+    /// Publishes the head as a branch if it meets the goal. A review only reports the branch that it was given.
     ///
     /// An error leaves the run open, so that `remit resume` can publish it once the cause is fixed.
     pub async fn publish(
@@ -132,6 +135,9 @@ impl Gate {
             Err(objection) => return Ok(Err(objection)),
             Ok(results) => results,
         };
+        if let Some(ReviewedBranch { name, commit, .. }) = self.header.reviewed.clone() {
+            return Ok(Ok(Published { branch: name, commit, new_branch_because: None, signed_by: None, results }));
+        }
         let anchor = self.journal.sync().await?;
         let run_trailer = format!("Remit-Run: {run}");
         let mut trailers = Vec::new();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use remit_core::consent::Matter;
-use remit_core::journal::{BranchPlan, Header};
+use remit_core::journal::{BranchPlan, Header, ReviewedBranch};
 use remit_core::keys::SigningKey;
 use remit_core::ledger::{Change, Landed, Ledger, Order, RunInfo};
 use remit_core::people::SignedAllowance;
@@ -20,7 +20,7 @@ use super::run::{BaseCommit, new_checker};
 use super::{Component, ComponentSet, LedgerDriver, Observer, Run, StartupStep};
 use crate::Host;
 use crate::setup::keys::{self, LoadedKey};
-use crate::setup::policies;
+use crate::setup::{policies, review};
 use crate::tools::RunContext;
 
 const LOCK_MISSING: &str = "Remit has a bug: a new run lost its lock";
@@ -49,6 +49,7 @@ pub struct PreparedRun {
     pub inherited_landings: Vec<Landed>,
     /// For a follow-up, the earlier run's work that its base doesn't have.
     pub draft: Option<Change>,
+    pub reviewed: Option<ReviewedBranch>,
 }
 
 impl PreparedRun {
@@ -76,6 +77,7 @@ impl PreparedRun {
             first_base: None,
             inherited_landings: Vec::new(),
             draft: None,
+            reviewed: None,
         }
     }
 }
@@ -111,6 +113,7 @@ impl Run {
             first_base,
             inherited_landings,
             draft,
+            reviewed,
         } = prepared;
         check_first_input(&team, &order)?;
         let services = host.connect(&team, &checkout.root, |_| true).await?;
@@ -125,6 +128,10 @@ impl Run {
         let committer = blocking(|| checkout.committer());
         let authorship = Authorship { name: committer.0.clone(), email: committer.1.clone(), at: started };
         let (workspace, base) = blocking(|| Workspace::create(&stored.git_folder()?, &checkout, &start, &authorship))?;
+        let draft = match &reviewed {
+            Some(branch) => Some(blocking(|| review::as_draft(&workspace, branch, base, &authorship))?),
+            None => draft,
+        };
         let base_was_named = start.commit == Some(base) && start.earlier_repository.is_none();
         let base_commit = BaseCommit { commit: base, was_named: base_was_named, first: first_base };
         let checker = new_checker(host, team.clone(), Arc::new(workspace), &checkout.root, base_commit).await?;
@@ -167,6 +174,7 @@ impl Run {
             inherited_landings,
             policies: team.policies.texts(),
             sign_key: sign_key.as_ref().map(|key| key.file.clone()),
+            reviewed,
         };
         let lock = guard.0.as_deref().context(LOCK_MISSING)?;
         let journal = blocking(|| Journal::create(lock, header.clone(), on_commit))?;

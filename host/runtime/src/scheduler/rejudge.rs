@@ -11,7 +11,7 @@ use remit_core::consent::Consent;
 use remit_core::journal::Record;
 use remit_core::ledger::{Answer, Assignment, ConsentAnswer, Effect, Event, Ledger, Note, Request, Review, Verdict};
 use remit_core::team::Team;
-use remit_core::types::{AgentId, Millis, Refusal, Tool, problem};
+use remit_core::types::{AgentId, Millis, Refusal, Tool};
 use remit_store::blocking;
 use remit_store::journal::{Journal, Reader, Select};
 use remit_store::storage::RunRef;
@@ -35,7 +35,7 @@ pub struct Rejudged {
 
 /// Has `component` repeat each review that `role` gave in a stored run.
 ///
-/// `team` is the run's own team, in which the role may have been given another grant or model.
+/// `team` is the run's own team, in which the role may have been given another grant, model, commands or servers.
 pub async fn rejudge(
     host: &Host,
     stored: &RunRef,
@@ -51,14 +51,13 @@ pub async fn rejudge(
     if reviews.is_empty() {
         return Ok(Vec::new());
     }
-    check_no_outside_effects(component)?;
 
     let workspace = Arc::new(blocking(|| Workspace::open_run(stored))?);
     let base = BaseCommit { was_named: false, ..BaseCommit::of(&header) };
     let checker = new_checker(host, team.clone(), workspace, &header.root, base).await?;
     checker.restore_results(check_results);
-    let uses_model = component.manifest.tools.contains(&Tool::Model);
-    let services = host.connect(&team, &header.root, |name| name == role && uses_model).await?;
+    let uses_services = [Tool::Model, Tool::Mcp].iter().any(|tool| component.manifest.tools.contains(tool));
+    let services = host.connect(&team, &header.root, |name| name == role && uses_services).await?;
     // The ledger needs the original team, so that the journal's events have the same effects.
     let original_team = Arc::new(header.restore_team()?);
     let (run, mut signals) = RunContext::new(header.clone(), Journal::discarding(), checker, services);
@@ -97,17 +96,6 @@ fn read_history(reader: &Reader, role: &str) -> Result<History> {
         Ok(())
     })?;
     Ok(history)
-}
-
-/// Refuses a verifier that could act outside the host, because repeating a review must have no side effects.
-fn check_no_outside_effects(component: &Component) -> Result<()> {
-    for tool in [Tool::Deploy, Tool::Mcp] {
-        if component.manifest.tools.contains(&tool) {
-            let message = format!("`{}` imports `{tool}`, which can act outside the host", component.name);
-            return Err(problem(message, "rejudge with a verifier that doesn't"));
-        }
-    }
-    Ok(())
 }
 
 /// Brings a new ledger up to the start of `review`, and runs the verifier on that task.

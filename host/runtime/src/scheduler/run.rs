@@ -122,6 +122,8 @@ fn check_can_be_signed(header: &Header, team: &Team) -> Result<()> {
     let run = &header.info.run;
     let why_not = if !team.makes_changes() {
         return Err(keys::nothing_to_sign());
+    } else if header.reviewed.is_some() {
+        return Err(problem(format!("{run} is a review, which makes nothing to sign"), "leave out `--sign-key`"));
     } else if header.rules < Rules::V4 {
         "an earlier release began it"
     } else if header.info.inherited_from.is_some() {

@@ -51,6 +51,13 @@ impl EarlierRun {
         let stored = host.storage().find_run(name)?;
         transfer::check_may_go_on(&stored, policies, repo)?;
         let (header, history) = Reader::open(&stored)?.history(Select::Notes)?;
+        if let Some(branch) = &header.reviewed {
+            let hint = format!(
+                "to have the team work on that branch, use `remit run TICKET --base {}`",
+                branch.commit.short()
+            );
+            return Err(problem(format!("{} is a review, which has no work to carry on", stored.id()), hint));
+        }
         transfer::check_base_is_whole(&stored, header.info.base)?;
         let Some(outcome) = history.outcome.clone() else {
             return Err(problem(

@@ -10,6 +10,7 @@ pub mod keys;
 mod models;
 pub mod policies;
 mod request;
+pub(crate) mod review;
 mod team;
 pub mod team_files;
 pub mod trust;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use remit_core::consent::{ConsentOwner, Matter};
-use remit_core::journal::BranchPlan;
+use remit_core::journal::{BranchPlan, ReviewedBranch};
 use remit_core::keys::SigningKey;
 use remit_core::ledger::{Budget, Order};
 use remit_core::policy::Policies;
@@ -18,7 +18,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::follow_up::{EarlierRun, Origin};
 use super::keys::{self, LoadedKey};
-use super::{ChosenTeam, FILE_NAME, TeamOptions, guess_check, items, load_components, policies, trust};
+use super::{ChosenTeam, FILE_NAME, TeamOptions, guess_check, items, load_components, policies, review, trust};
 use crate::Host;
 use crate::scheduler::{Component, PreparedRun, RunOptions, StartupStep};
 
@@ -37,6 +37,8 @@ pub struct RunRequest {
     pub dirty: bool,
     /// An ended run to follow up on.
     pub from: Option<String>,
+    /// A branch to judge, instead of doing any work. `base` is then the repository's main line by default.
+    pub review: Option<String>,
     /// Tests that must pass. The base's other failing tests may then go on failing.
     pub must_pass: Vec<String>,
     /// The matters that a person allows beforehand.
@@ -63,11 +65,12 @@ struct Resolved {
     /// Set if the team needs a check, has none, and none can be guessed.
     no_check_found: Option<anyhow::Error>,
     sign_key: Option<LoadedKey>,
+    reviewed: Option<ReviewedBranch>,
 }
 
 impl RunRequest {
     pub(crate) async fn prepare(mut self, host: &Host) -> Result<PreparedRun> {
-        let Resolved { chosen, team, checkout, start, earlier, mut order, no_check_found, sign_key } =
+        let Resolved { chosen, team, checkout, start, earlier, mut order, no_check_found, sign_key, reviewed } =
             blocking(|| self.resolve(host))?;
         let components = load_components(host, &chosen, &team).await?;
         // A mistake in the team file is reported first, as it may be why the team seems to need a check.
@@ -99,7 +102,9 @@ impl RunRequest {
             observer.notify(StartupStep::Note(&note));
         }
         // Someone who names a team knows what it can do.
-        for (role, component) in components.iter().filter(|_| self.team.team.is_none() && self.from.is_none()) {
+        for (role, component) in
+            components.iter().filter(|_| self.team.team.is_none() && self.from.is_none() && reviewed.is_none())
+        {
             if let Some(note) = &component.manifest.declaration.note {
                 observer.notify(StartupStep::Note(&format!("the role `{role}` says: {}", text::one_line(note, 1000))));
             }
@@ -119,6 +124,7 @@ impl RunRequest {
             first_base: origin.first_base,
             inherited_landings: origin.inherited_landings,
             draft: origin.draft,
+            reviewed,
         })
     }
 
@@ -133,10 +139,11 @@ impl RunRequest {
             }
         }
         let sign_key = self.options.read_sign_key(earlier.as_ref().and_then(EarlierRun::sign_key))?;
+        let reviewed = self.review.clone().map(|name| self.find_reviewed(host, &name)).transpose()?;
         let goal = self.goal()?;
         let items = items::gather(&self.items, self.items_file.as_deref(), &self.options.observer)?;
         let mut chosen = self.choose_team(host, earlier.as_ref())?;
-        let writes = chosen.file.grants(Tool::Write) || chosen.file.grants(Tool::Merge);
+        let writes = reviewed.is_some() || chosen.file.grants(Tool::Write) || chosen.file.grants(Tool::Merge);
         if sign_key.is_some() && !writes {
             return Err(keys::nothing_to_sign());
         }
@@ -152,7 +159,12 @@ impl RunRequest {
         let no_check_found =
             if needs_a_check { guess_check(host.env(), &mut chosen.file, &checkout, &start).err() } else { None };
         chosen.complete(host.env(), Some((&checkout, &start)))?;
-        let team = Arc::new(policies.tighten(chosen.file.build()?)?);
+        let mut team = policies.tighten(chosen.file.build()?)?;
+        if let Some((branch, base)) = reviewed.as_ref().zip(start.commit) {
+            team = team.for_review(&branch.account)?;
+            review::check_servers(&team, &checkout, base)?;
+        }
+        let team = Arc::new(team);
         let order = Order {
             job: team.start.clone(),
             goal,
@@ -161,7 +173,7 @@ impl RunRequest {
             input: serde_json::json!({}),
             ..Order::default()
         };
-        Ok(Resolved { chosen, team, checkout, start, earlier, order, no_check_found, sign_key })
+        Ok(Resolved { chosen, team, checkout, start, earlier, order, no_check_found, sign_key, reviewed })
     }
 
     /// With `must_approve_all`, what `earlier` landed and never published is reviewed again.

@@ -1,6 +1,7 @@
 //! Compares a case that has been run with what it expects.
 
 use anyhow::Result;
+use remit_core::history::Attempt;
 use remit_core::ledger::{Review, Status};
 use remit_core::types::{json, text};
 use serde_json::Value;
@@ -9,6 +10,8 @@ use super::{Case, Decision, Trial};
 
 /// How much of an output or a message is quoted in a failure.
 const MAX_QUOTED_BYTES: usize = 2000;
+/// An SDK that catches a crash reports it as a failure whose reason starts with this.
+const CRASH_MARK: &str = "it crashed: ";
 
 impl Decision {
     pub fn of(review: &Review) -> Self {
@@ -37,7 +40,10 @@ impl Case {
         // The host fails a role that crashes, exceeds a limit, returns the wrong shape or leaves required work undone.
         // That fails the case too, unless the case expects that very reason.
         let expect = &self.keys.expect;
-        let failed_by_host = ending.status == Status::Failed && !task.gave_up && !task.attempts.is_empty();
+        let has_crashed =
+            |attempt: &Attempt| attempt.failure.as_ref().is_some_and(|why| why.to_string().starts_with(CRASH_MARK));
+        let chose_to_fail = task.gave_up && !task.attempts.last().is_some_and(has_crashed);
+        let failed_by_host = ending.status == Status::Failed && !chose_to_fail && !task.attempts.is_empty();
         let failed_unexpectedly = failed_by_host && expect.says.as_ref().is_none_or(|text| !reason.contains(text));
         if failed_unexpectedly && status == Status::Failed {
             return Ok(vec![reason]);

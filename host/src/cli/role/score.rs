@@ -207,7 +207,7 @@ fn show_tallies(names: &[&str], scored: &[Scored]) {
         ui::out(format!("\n{}", table(&rows)));
         if is_builtin {
             ui::out(
-                "A wrong change that is labelled by tests fails a check. All the others are model-labelled, and pass every check.",
+                "The tests stop the wrong changes that they label. The other changes are model-labelled, and pass every check.",
             );
         }
     }

@@ -3,6 +3,7 @@
 //! `maud` escapes everything that is put into the markup. Text from outside also goes through [`text::escape`], which
 //! spells out control characters. As a second defence, the page's content security policy forbids scripts.
 
+mod comments;
 mod diff;
 mod items;
 mod outcome;
@@ -39,6 +40,7 @@ impl Page<'_> {
         let sections = [
             ("questions", "Questions", self.questions()),
             ("items", "Items", self.items()),
+            ("comments", "Comments", self.comments()?),
             ("diff", "Diff", self.diff()?),
             ("tasks", "Tasks", Some(self.tasks())),
             ("verdicts", "Verdicts", self.verdicts()),

@@ -1,7 +1,7 @@
 //! The top of the page: the goal, how the run ended, and the main facts about it.
 
 use maud::{Markup, html};
-use remit_core::types::text;
+use remit_core::types::{ObjectId, text};
 
 use super::Page;
 use super::widgets::{Tone, badge, code, plain, prose};
@@ -34,16 +34,25 @@ impl Page<'_> {
     /// The label and the value of each fact that has a value.
     fn facts(&self) -> Vec<(&'static str, Markup)> {
         let history = self.history;
-        let verification = history.tested();
+        let verification = history.tested(self.header);
         let mut facts = Vec::new();
         if let Some(untested) = verification.as_ref().and_then(|verification| verification.untested.as_ref()) {
             facts.push(("Warning", prose(&tested::warning(untested))));
+        }
+        if let Some(branch) = &self.header.reviewed {
+            let base = at(&branch.base_name, self.header.info.base);
+            facts.push(("Review of", html! { (at(&branch.name, branch.commit)) ", against " (base) }));
         }
         if let Some(outcome) = &history.outcome {
             facts.push(("Reason", prose(&outcome.reason.to_string())));
             if let Some(published) = &outcome.published {
                 facts.extend([
-                    ("Branch", html! { (code(&published.branch)) " at " (code(&published.commit.short())) }),
+                    (
+                        "Branch",
+                        lines(
+                            self.header.reviewed.is_none().then(|| at(&published.branch, published.commit)).into_iter(),
+                        ),
+                    ),
                     ("Signed by", lines(published.signed_by.iter().map(|key| code(key)))),
                     ("Turned green", names(&published.results.turned_green)),
                     ("New tests", names(&published.results.added)),
@@ -84,6 +93,10 @@ impl Page<'_> {
         facts.retain(|(_, value)| !value.0.is_empty());
         facts
     }
+}
+
+fn at(branch: &str, commit: ObjectId) -> Markup {
+    html! { (code(branch)) " at " (code(&commit.short())) }
 }
 
 /// Names of tests or files, one on each line.

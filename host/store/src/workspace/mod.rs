@@ -9,6 +9,7 @@ mod checkout;
 mod commits;
 mod copy_repository;
 mod diff;
+mod fork;
 mod history;
 mod merge;
 mod publish;
