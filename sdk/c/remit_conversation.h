@@ -39,10 +39,10 @@ typedef struct {
 } remit_conversation;
 
 /* Adds an item to a list that has `ptr` and `len`. */
-#define REMIT__PUSH(list, item)                                                       \
-    do {                                                                              \
+#define REMIT__PUSH(list, item)                                                        \
+    do {                                                                               \
         (list).ptr = remit__resize((list).ptr, ((list).len + 1) * sizeof *(list).ptr); \
-        (list).ptr[(list).len++] = (item);                                            \
+        (list).ptr[(list).len++] = (item);                                             \
     } while (0)
 
 /* Starts with `prompt` as the system prompt, the brief as the first message, and the standard tools of every tool that
