@@ -3,36 +3,19 @@
 use std::path::Path;
 
 use anyhow::Result;
+use remit_builtins::SDK;
 use remit_core::types::{Hint, problem};
-
-// TEMPORARY-BEGIN
-static FROM_DISK: std::sync::LazyLock<Vec<(&'static str, &'static str)>> = std::sync::LazyLock::new(|| {
-    let Some(root) = std::env::var_os("REMIT_SDK_DIR") else { return remit_builtins::SDK.to_vec() };
-    let mut all: Vec<(&str, &str)> =
-        remit_builtins::SDK.iter().filter(|(p, _)| p.starts_with("prompts/") || *p == "role.wit").copied().collect();
-    for entry in ignore::WalkBuilder::new(&root).follow_links(true).sort_by_file_name(Ord::cmp).build().flatten() {
-        if let Ok(text) = std::fs::read_to_string(entry.path()) {
-            all.push((
-                entry.path().strip_prefix(&root).unwrap_or(entry.path()).display().to_string().leak(),
-                text.leak(),
-            ));
-        }
-    }
-    all
-});
-// TEMPORARY-END
 
 /// The content of a file of the embedded SDK.
 pub fn sdk_file(path: &str) -> Result<&'static str> {
-    remit_builtins::find(&FROM_DISK, path).ok_or_else(|| missing_from_sdk(path))
+    remit_builtins::find(SDK, path).ok_or_else(|| missing_from_sdk(path))
 }
 
 /// The relative path and the content of each embedded file below `folder`, which must end in a slash.
 ///
 /// Every folder that is asked for should have files, so an empty one is an error.
 pub fn sdk_files(folder: &str) -> Result<Vec<(&'static str, &'static str)>> {
-    let files: Vec<_> =
-        FROM_DISK.iter().filter_map(|(path, content)| Some((path.strip_prefix(folder)?, *content))).collect();
+    let files: Vec<_> = SDK.iter().filter_map(|(path, content)| Some((path.strip_prefix(folder)?, *content))).collect();
     if files.is_empty() { Err(missing_from_sdk(folder)) } else { Ok(files) }
 }
 

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use remit_core::journal::{Call, Entry, Record};
 use remit_core::ledger::{Note, Verdict};
+use remit_core::types::Reason;
 use remit_core::types::text::{self, one_line};
 use serde_json::{Value, json};
 

@@ -94,7 +94,7 @@ def tour(brief: Brief) -> str:
         content, _, _ = mcp.call(tool.name, {"text": "hello"})
         lines.append(f"mcp {tool.name} {content[0]['text']}")
     lines += refusal_of(lambda: fetch("https://example.invalid/"))
-    lines += refusal_of(lambda: board.claim("nothing"))
+    lines += refusal_of(lambda: board.claim(""))
     envelope = mail.receive(0)
     lines.append(f"mail {envelope.topic if envelope else 'none'}")
     task.progress("toured")

@@ -68,7 +68,7 @@ function tour(brief: Brief): string {
     lines.push(`mcp ${name} ${mcp.call(name, { text: "hello" }).content[0].text}`);
   }
   lines.push(...refusalOf(() => fetchPage("https://example.invalid/")));
-  lines.push(...refusalOf(() => board.claim("nothing")));
+  lines.push(...refusalOf(() => board.claim("")));
   lines.push(`mail ${mail.receive(0)?.topic ?? "none"}`);
   task.progress("toured");
   return lines.join("\n");

@@ -46,15 +46,14 @@ pub fn c(project: &Project, progress: Progress) -> Result<Vec<u8>> {
 pub fn zig(project: &Project, progress: Progress) -> Result<Vec<u8>> {
     let mut zig = toolchain::zig(project, progress)?;
     zig.args(["build-exe", &format!("-femit-bin=.remit/{MODULE}")]);
-    if let Ok(args) = crate::authoring::sdk::sdk_file("zig/build-args") {
-        zig.args(args.lines());
-    } else {
-        zig.args(["-target", "wasm32-wasi", "-mexec-model=reactor", "-fno-entry", "-rdynamic", "-lc", "-OReleaseSafe"]);
-        zig.arg("-I.remit/types").args(C_BINDINGS);
-        zig.args(["--dep", "remit", "--dep", "role", "-Mroot=.remit/sdk/entry.zig"]);
-        zig.args(["-I.remit/types", "-Mremit=.remit/sdk/remit.zig"]);
-        zig.args(["--dep", "remit", "-Mrole=role.zig"]);
-    }
+    zig.args(["-target", "wasm32-wasi", "-mexec-model=reactor", "-fno-entry", "-OReleaseSafe"]);
+    // Deep enough that an error inside the SDK's generic code leads back to role.zig.
+    zig.arg("-freference-trace=16");
+    zig.args(["-I.remit/sdk/libc", "-I.remit/types"]).args(C_BINDINGS);
+    // Three modules: the entry point, the SDK and the role. Flags apply to the `-M` that follows them.
+    zig.args(["--dep", "remit", "--dep", "role", "-Mroot=.remit/sdk/entry.zig"]);
+    zig.args(["-I.remit/types", "-Mremit=.remit/sdk/remit.zig"]);
+    zig.args(["--dep", "remit", "-Mrole=role.zig"]);
     compile(&mut zig)?;
     wrap::component(project, &std::fs::read(project.support_path(MODULE))?)
 }
