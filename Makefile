@@ -1,6 +1,8 @@
 # Needs rustup and a C compiler; the tests also need git, ssh-keygen, Python 3.10 and Node 20. Nothing here needs root.
 TOOLS := $(CURDIR)/target/tools
 VENV := $(TOOLS)/venv/bin
+GO := $(TOOLS)/go/bin
+GENERATE_TYPES := sdk/generate-types.sh $(VENV)/componentize-py $(TOOLS)/node_modules/.bin/jco
 PIP := $(VENV)/python -m pip install -q --disable-pip-version-check
 WASM := wasm32-wasip2
 GUESTS := --workspace $(addprefix --exclude ,remit $(addprefix remit-,builtins core exec fuzz runtime services store))
@@ -12,7 +14,7 @@ DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell un
 PROFILE ?= release
 OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 
-.PHONY: demo install test test-full test-agents test-model test-kills test-flaky lint docs bench bench-checks bench-verify bench-models dist target tools
+.PHONY: demo install test test-full test-agents test-model test-scores test-kills test-flaky lint docs bench bench-checks bench-verify bench-models bench-roles dist target tools
 .NOTPARALLEL:
 
 demo: target
@@ -36,6 +38,9 @@ test-agents: target $(TOOLS)/agents/all
 test-model: target $(TOOLS)/smol-1.7b.gguf
 	cargo test --locked --test e2e real_model::on_request -- --ignored --nocapture
 
+test-scores: target $(TOOLS)/test
+	cargo test --locked --test e2e scores::on_request -- --ignored
+
 test-kills: target $(TOOLS)/test
 	REMIT_KILLS=200 cargo test --locked --test e2e a_killed_host -- --nocapture
 
@@ -45,23 +50,27 @@ test-flaky: target $(TOOLS)/test
 lint: target $(TOOLS)/lint
 	rustup component add rustfmt clippy
 	cargo fmt --all --check
-	rustfmt --check --edition 2024 sdk/rust/template/*.rs plugins/examples/*/*.rs
+	rustfmt --check --edition 2024 sdk/rust/template/*.rs plugins/examples/*/*.rs tests/roles/probe/*.rs
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked $(GUESTS) --lib --examples --target $(WASM) -- -D warnings
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
-	rm -rf $(TOOLS)/types && $(VENV)/componentize-py -q -d wit -w tools bindings $(TOOLS)/types
-	MYPYPATH=$(TOOLS)/types:sdk/python $(VENV)/mypy sdk/python/remit sdk/python/template plugins/examples/secrets $(filter-out bench/peers.py,$(wildcard bench/*.py))
+	$(GENERATE_TYPES) $(TOOLS)/types
+	diff -r sdk/python/types $(TOOLS)/types/python/types && diff -r sdk/js/types $(TOOLS)/types/js/types
+	$(VENV)/mypy sdk/python/remit sdk/python/template plugins/examples/secrets $(filter-out bench/peers.py,$(wildcard bench/*.py))
 	$(VENV)/mypy host/exec/src/checks/hooks/python
-	$(TOOLS)/node_modules/.bin/jco guest-types wit -q -n tools -o $(TOOLS)/types
 	$(TOOLS)/node_modules/.bin/tsc
 	$(TOOLS)/node_modules/.bin/tsc -p host/exec/src/checks/hooks
-	$(TOOLS)/node_modules/.bin/oxlint --deny-warnings sdk/js plugins/examples tests/repos host/exec/src/checks/hooks
-	for script in host/exec/src/checks/hooks/*.sh; do sh -n $$script || exit; done
+	$(TOOLS)/node_modules/.bin/oxlint --deny-warnings sdk/js plugins/examples tests/repos tests/roles host/exec/src/checks/hooks
+	! $(GO)/gofmt -l sdk/go plugins/examples tests/roles | grep .
+	tests/scripts/vet_go.sh $(GO)/go
+	$(VENV)/python -m ziglang fmt --check sdk/zig plugins/examples tests/roles
+	for script in sdk/*.sh tests/scripts/*.sh host/exec/src/checks/hooks/*.sh; do sh -n $$script || exit; done
 
-docs: target
+docs: target $(TOOLS)/lint
 	$(REMIT) reference > docs/commands.md
 	cargo run -q --locked -p remit-core --example schemas
+	$(GENERATE_TYPES) sdk
 
 bench-checks: target $(TOOLS)/runners/installed
 	cargo build --locked --release
@@ -77,7 +86,11 @@ bench-models: target $(TOOLS)/test
 	PATH=$(VENV):$$PATH python3 bench/tokens.py target/release/remit target/bench-tokens.json
 	python3 bench/proxy.py target/release/remit target/bench-proxy.json
 
-bench: bench-checks bench-verify bench-models
+bench-roles: target
+	cargo build --locked --release
+	python3 bench/roles.py target/release/remit target/bench-roles.json
+
+bench: bench-checks bench-verify bench-models bench-roles
 	$(PIP) langgraph langgraph-checkpoint-sqlite autogen-core
 	$(BUILD_BARE)
 	bare=$$($(BUILD_BARE) 2>&1 | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \
@@ -134,6 +147,7 @@ $(TOOLS)/full: $(TOOLS)/runners/installed $(TOOLS)/agents/free
 	touch $@
 
 $(TOOLS)/lint: $(TOOLS)/test
-	$(PIP) ruff==0.17.* mypy componentize-py==0.25.*
+	$(PIP) ruff==0.17.* mypy componentize-py==0.25.* ziglang==0.15.*
+	test -x $(GO)/go || micromamba create -q -y -p $(TOOLS)/go -c conda-forge go-nocgo=1.26
 	npm install --prefix $(TOOLS) --no-fund --no-audit --loglevel=error @bytecodealliance/jco@1.42 @types/node@20 typescript@7 oxlint@1.99
 	touch $@

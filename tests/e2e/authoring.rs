@@ -1,4 +1,4 @@
-//! Roles in four languages, made with the `role` commands outside the checkout.
+//! Roles in six languages, made with the `role` commands outside the checkout.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -13,18 +13,22 @@ use crate::harness::wire::Wire;
 use crate::harness::*;
 use crate::shipping::registry;
 
-const LANGS: [(&str, &str); 4] = [("rust", "rs"), ("python", "py"), ("typescript", "ts"), ("c", "c")];
+pub const LANGS: [(&str, &str); 6] =
+    [("rust", "rs"), ("python", "py"), ("typescript", "ts"), ("c", "c"), ("go", "go"), ("zig", "zig")];
+
+pub fn workshop() -> World {
+    with_toolchains(shop())
+}
 
 /// Every project shares its language's toolchain, so that each is installed once.
-fn workshop() -> World {
-    let mut world = shop();
+pub fn with_toolchains(mut world: World) -> World {
     let shared = [("REMIT_TOOLCHAINS", "tools/toolchains"), ("CARGO_TARGET_DIR", "tools/roles")];
     world.env.extend(shared.map(|(name, folder)| (name.to_owned(), target().join(folder).display().to_string())));
     world
 }
 
 /// Rust projects share a target folder and a name, so they are built one at a time.
-fn role(world: &World, args: &[&str]) -> Out {
+pub fn role(world: &World, args: &[&str]) -> Out {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = args.iter().any(|arg| arg.contains("rust")).then(|| ONE_AT_A_TIME.lock());
     world.remit(&[&["role"], args].concat())
@@ -72,6 +76,18 @@ fn each_typescript_template_works_as_generated() {
 #[ignore = "installs a toolchain"]
 fn each_c_template_works_as_generated() {
     templates_conform("c");
+}
+
+#[test]
+#[ignore = "installs a toolchain"]
+fn each_go_template_works_as_generated() {
+    templates_conform("go");
+}
+
+#[test]
+#[ignore = "installs a toolchain"]
+fn each_zig_template_works_as_generated() {
+    templates_conform("zig");
 }
 
 #[test]
@@ -191,7 +207,14 @@ fn in_every_language_wasi_opens_nothing_and_a_crash_reaches_its_author() {
 #[test]
 #[ignore = "installs toolchains"]
 fn a_role_that_a_model_drives_works_in_each_sdk() {
-    for (lang, like) in [("rust", "verifier"), ("python", "coder"), ("typescript", "coder")] {
+    for (lang, like) in [
+        ("rust", "verifier"),
+        ("python", "coder"),
+        ("typescript", "coder"),
+        ("c", "coder"),
+        ("go", "verifier"),
+        ("zig", "coder"),
+    ] {
         let (world, model) = (workshop().with_key(), Model::start(Wire::Messages, ticket));
         role(&world, &["new", &world.path(lang), "--lang", lang, "--like", like, "--with-model"]).exits(0);
         role(&world, &["build", &world.path(lang)]).exits(0);
@@ -228,7 +251,14 @@ fn coder_has_every_tool(coder: &str) {
 #[test]
 #[ignore = "installs toolchains"]
 fn the_examples_pass_their_cases() {
-    for (example, name) in [("secrets", "python"), ("tested", "typescript"), ("hidden-text", "rust"), ("small", "c")] {
+    for (example, name) in [
+        ("secrets", "python"),
+        ("tested", "typescript"),
+        ("hidden-text", "rust"),
+        ("small", "c"),
+        ("go-api", "go"),
+        ("valid-json", "zig"),
+    ] {
         let world = workshop();
         succeed(
             world.program("cp").arg("-r").arg(checkout().join("plugins/examples").join(example)).arg(world.path(name)),
@@ -277,21 +307,6 @@ fn a_damaged_cache_entry_is_only_a_miss() {
 }
 
 #[test]
-fn the_built_in_roles_conform_and_a_role_that_does_not_is_told_why() {
-    let world = shop();
-    for name in ["lead", "scout", "mutator", "checker", "researcher", "coder", "reviewer"] {
-        role(&world, &["test", &format!("builtin:{name}")]).exits(0);
-    }
-    role(&world, &["test", &component("judge")]).exits(1).says("it ended without a verdict");
-    std::fs::create_dir(world.path("cases")).unwrap();
-    world.save("cases/a.toml", "format = 1\ngoal = 'x'\nchange.a = 'b'\nexpect.verdict = 'rejected'\n");
-    role(&world, &["test", "builtin:checker", "--cases", &world.path("cases")])
-        .exits(1)
-        .says("the change was not rejected")
-        .says("2 passed, 1 failed");
-}
-
-#[test]
 fn a_missing_toolchain_and_a_mismatched_type_are_named() {
     let mut world = shop();
     let mut bytes = std::fs::read(component("judge")).unwrap();
@@ -301,8 +316,29 @@ fn a_missing_toolchain_and_a_mismatched_type_are_named() {
     world.remit(&["audit", "--role", &swap]).exits(2).says("remit:role/read@0.1.0").says("whole-lines");
 
     world.env.push(("PATH".into(), "/nowhere".into()));
-    for (lang, program) in [("rust", "rustc"), ("python", "python3"), ("typescript", "node"), ("c", "python3")] {
+    let programs = ["`rustc`", "`python3`", "`node`", "`python3`", "Go 1.24", "`python3`"];
+    for ((lang, _), program) in LANGS.into_iter().zip(programs) {
         role(&world, &["new", lang, "--lang", lang, "--like", "verifier"]).exits(0);
-        role(&world, &["build", lang]).exits(2).says(&format!("`{program}` is not on PATH")).says("Hint: install");
+        role(&world, &["build", lang])
+            .exits(2)
+            .says(&format!("{lang}/role.toml:2"))
+            .says(&format!("this language needs {program}"))
+            .says("Hint: install");
+    }
+}
+
+#[test]
+#[ignore = "installs toolchains"]
+fn in_every_language_a_compile_error_names_its_file_and_line() {
+    for (lang, extension) in LANGS {
+        let world = workshop();
+        role(&world, &["new", lang, "--lang", lang, "--like", "verifier"]).exits(0);
+        let source = world.repo.join(format!("{lang}/role.{extension}"));
+        let text = std::fs::read_to_string(&source).unwrap() + ") oops (\n";
+        std::fs::write(source, &text).unwrap();
+        role(&world, &["build", lang])
+            .exits(2)
+            .says(&format!("role.{extension}:{}", text.lines().count()))
+            .says("Hint: ");
     }
 }

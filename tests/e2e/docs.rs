@@ -56,18 +56,23 @@ fn fits(shown: &[String], printed: &[String]) -> bool {
 
 #[test]
 fn the_tutorials_commands_print_what_it_shows() {
-    follow("tutorial.md");
+    follow("tutorial.md", World::folder(&[]));
 }
 
 #[test]
 fn the_operators_commands_print_what_their_page_shows() {
-    follow("operators.md");
+    follow("operators.md", World::folder(&[]));
 }
 
-fn follow(name: &str) {
-    let world = World::folder(&[]);
+#[test]
+#[ignore = "installs a toolchain"]
+fn the_guides_verifier_builds_and_does_what_its_page_shows() {
+    follow("first-verifier.md", crate::authoring::with_toolchains(World::folder(&[])));
+}
+
+fn follow(name: &str, world: World) {
     let (script, commands) = steps(name);
-    assert!(commands.len() > 15, "the page's commands were not found");
+    assert!(commands.len() > 5, "the page's commands were not found");
     let bin = std::path::Path::new(REMIT).parent().unwrap().display();
     let identity = world.save("gitconfig", "[user]\nname = Test\nemail = test@localhost\n");
     let mut shell = world.program("sh");

@@ -89,3 +89,34 @@ fn rejudge_shows_which_verdicts_would_differ_and_changes_nothing() {
     assert!(model.seen().is_empty());
     under_policy(&model.origin).exits(0).says("0 of 2 verdicts would differ");
 }
+
+#[test]
+fn rejudge_takes_a_teams_commands_and_servers_and_goes_on_past_a_run_that_does_not_suit() {
+    let world = shop();
+    let fix = || shop_team(one_change(json!([fix_shop()])));
+    // The second run's policy doesn't let a verifier run commands, and the third has no verifier.
+    let tools = "read = true\neval = true\nverdict = true\nmail = true\nboard = true\nescalate = true";
+    let policy = world.policy("org.toml", &format!("[jobs.review.tools]\n{tools}"));
+    world.run(&fix()).exits(0);
+    world.run_with(&fix(), &["--policy", &policy]).exits(0);
+    world.run(&talkers(json!([]), &[])).exits(0);
+
+    let server = format!("python3 {}", checkout().join("tests/scripts/plain_mcp_server.py").display());
+    let script = json!([
+        ["let", "lint", ["exec", "lint"]],
+        ["let", "echo", ["mcp", "plain.echo", { "text": "$lint.text" }]],
+        ["reject", "acceptance", "$echo.content.0.text", "nothing"],
+    ]);
+    let verifier = puppet("inspector", "review", script).with("tools.mcp", json!(["plain.echo"]));
+    let team = fix()
+        .with("roles.verifier", verifier)
+        .with("commands.lint.command", "echo untidy")
+        .with("mcp.plain.command", server);
+    let role = format!("verifier={}", component("inspector"));
+    world
+        .remit(&["rejudge", "--all", "--role", &role, "--team", &world.team_file(&team)])
+        .exits(0)
+        .says("now  rejected: untidy")
+        .says("a run is left out")
+        .says("1 of 1 verdict would differ, not counting 1 run");
+}

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 pub use build::build;
 pub use project::{Job, Project};
 use remit_core::types::Tool;
-pub use scaffold::scaffold;
+pub use scaffold::{Scaffolded, scaffold};
 use serde::{Deserialize, Serialize};
 
 /// The version of the format of `role.toml` and of case files.

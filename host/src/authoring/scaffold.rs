@@ -22,14 +22,23 @@ struct Plan {
     template: &'static str,
     prompt: String,
     first_case: String,
+    needs_evidence: bool,
 }
 
-/// Generates a project in `folder`, and returns the path of the role's source file.
-pub fn scaffold(folder: &Path, lang: Lang, job: &Job, with_model: bool) -> Result<PathBuf> {
+/// A project that has just been generated.
+pub struct Scaffolded {
+    /// The role's source file.
+    pub source: PathBuf,
+    /// Whether the job must return evidence. A sample can't have any, so the first case fails until the role is written.
+    pub needs_evidence: bool,
+}
+
+/// Generates a project in `folder`.
+pub fn scaffold(folder: &Path, lang: Lang, job: &Job, with_model: bool) -> Result<Scaffolded> {
     if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(problem(format!("`{}` is not empty", folder.display()), "name a new folder"));
     }
-    let Plan { job_keys, tools, template, prompt, first_case } = match job {
+    let Plan { job_keys, tools, template, prompt, first_case, needs_evidence } = match job {
         Job::Like(like) => plan_like(*like, with_model)?,
         Job::Own { name, team } => plan_own_job(folder, name, team, with_model)?,
     };
@@ -57,7 +66,7 @@ pub fn scaffold(folder: &Path, lang: Lang, job: &Job, with_model: bool) -> Resul
     let source = folder.join(format!("role.{extension}"));
     write_if_changed(&source, lines_with(template, &features))?;
     Project::read(folder)?.write_support_files()?;
-    Ok(source)
+    Ok(Scaffolded { source, needs_evidence })
 }
 
 fn plan_like(like: Like, with_model: bool) -> Result<Plan> {
@@ -72,6 +81,7 @@ fn plan_like(like: Like, with_model: bool) -> Result<Plan> {
         template: role,
         prompt: if with_model { sdk_file(&prompt)?.to_owned() } else { String::new() },
         first_case: sdk_files(&format!("cases/{role}/"))?.iter().take(1).map(|(_, case)| *case).collect(),
+        needs_evidence: false,
     })
 }
 
@@ -86,8 +96,9 @@ fn plan_own_job(folder: &Path, job: &str, team: &str, with_model: bool) -> Resul
     let team = if is_builtin_team(team) { team.to_owned() } else { path_from(folder, Path::new(team))? };
 
     let mut case = json!({ "input": citing_readme(job_types::sample(&takes)), "expect": { "status": "achieved" } });
+    let output = job_types::sample(&returns);
+    let needs_evidence = json::strings(&output).iter().any(|text| text.starts_with(Evidence::SCHEME));
     if with_model {
-        let output = job_types::sample(&returns);
         let arguments = if returns == json!({}) { json!({ "summary": "Done." }) } else { output };
         case["replies"] = json!([{ "calls": [{ "name": "deliver", "arguments": arguments }] }]);
     }
@@ -100,6 +111,7 @@ fn plan_own_job(folder: &Path, job: &str, team: &str, with_model: bool) -> Resul
         template: "job",
         prompt: format!("You do the job `{job}` for a team. Use your tools to find out what you need, then deliver.\n"),
         first_case: format!("format = {FORMAT}\ngoal = \"Try the role\"\n\n{tables}"),
+        needs_evidence,
     })
 }
 

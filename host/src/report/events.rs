@@ -11,7 +11,6 @@ use super::{grouped, title_of};
 
 /// Describes a note in one line. Any outside text in it is escaped.
 pub fn describe(note: &Note) -> String {
-    let short_line = |text: &str| one_line(text, 400);
     match note {
         Note::BaseChecked { checks } => {
             format!("on the base, {}", checks.iter().map(super::tested::counts).collect::<Vec<_>>().join("; "))
@@ -143,6 +142,10 @@ pub fn as_json(Entry { seq, at, record }: &Entry) -> Result<Option<Value>> {
     fields["seq"] = json!(seq);
     fields["at"] = json!(at);
     Ok(Some(fields))
+}
+
+fn short_line(text: &str) -> String {
+    one_line(text, 400)
 }
 
 /// A failure's reason in one line. The call stack of a crash is left for the summary and the report.

@@ -37,6 +37,7 @@ pub fn puppet(name: &str, job: &str, script: Value) -> Value {
         "reader" => "read mail board escalate",
         "writer" => "read write exec mail board escalate",
         "judge" => "read eval verdict mail board escalate",
+        "inspector" => "read exec verdict mcp",
         "arbiter" => "verdict",
         "meddler" => "read verdict delegate merge",
         "deployer" => "delegate merge deploy",

@@ -25,6 +25,8 @@ pub fn read(name: &str, args: &[Value]) -> Option<Value> {
     Some(match name {
         "read" => told(sdk::read::read_file(text(args, 0), None).map(excerpt)),
         "read-text" => told(sdk::read::read_text(text(args, 0), None).map(excerpt)),
+        "read-base" => told(sdk::read::read_base(text(args, 0), None).map(excerpt)),
+        "guidance" => sdk::read::guidance().into(),
         "search-with-context" => {
             let found = sdk::read::search_with_context(
                 text(args, 0),
@@ -75,8 +77,14 @@ pub fn exec(name: &str, args: &[Value]) -> Option<Value> {
 
 pub fn eval(name: &str, _: &[Value]) -> Option<Value> {
     let check = |check: sdk::eval::Check| json!({ "passed": check.passed, "detail": parse(&check.detail), "output": output(check.output) });
+    let file = |file: sdk::eval::ChangedFile| {
+        let lines = file.hunks.iter().flat_map(|hunk| &hunk.lines);
+        let lines: Value = lines.map(|line| json!([line.old_number, line.new_number, line.text])).collect();
+        json!({ "old": file.old_path, "new": file.new_path, "lines": lines })
+    };
     Some(match name {
         "diff" => told(sdk::eval::diff()),
+        "hunks" => told(sdk::eval::hunks().map(|files| files.into_iter().map(file).collect::<Value>())),
         "touch-points" => told(sdk::eval::touch_points().map(|points| parse(&points))),
         "run-checks" => told(sdk::eval::run_checks().map(|checks| checks.into_iter().map(check).collect::<Value>())),
         _ => return None,
@@ -85,6 +93,7 @@ pub fn eval(name: &str, _: &[Value]) -> Option<Value> {
 
 pub fn verdict(name: &str, args: &[Value]) -> Option<Value> {
     Some(told(match name {
+        "comment" => sdk::verdict::comment(text(args, 0), args[1].as_u64()? as u32, text(args, 2), args.len() > 3),
         "approve" => sdk::verdict::approve("it looks fine"),
         "reject" => sdk::verdict::reject(text(args, 0), text(args, 1), text(args, 2)),
         _ => return None,
@@ -188,13 +197,65 @@ pub fn talk(name: &str, args: &[Value]) -> Option<Value> {
     })
 }
 
-/// One chat, with one turn for each argument.
 pub fn model(name: &str, args: &[Value]) -> Option<Value> {
-    let chat = (name == "chat").then(|| sdk::model::Chat::start("Be brief.", &[], "{}"))?;
+    match name {
+        "chat" => Some(chat(args)),
+        "converse" => Some(told(converse(&args[0], &texts(args.get(1))))),
+        _ => None,
+    }
+}
+
+/// Starts the host's loop with a brief that the puppet makes up, and then makes each of `calls` on it, in any order.
+fn converse(standard_tools: &Value, calls: &[String]) -> Result<Value, Error> {
+    let empty = || "{}".to_owned();
+    let brief = sdk::bindings::remit::role::types::Brief {
+        id: "t1".into(),
+        job: "code".into(),
+        creditor: None,
+        subject: Some("t1".into()),
+        goal: "Do what you like".into(),
+        input: empty(),
+        items: Vec::new(),
+        paths: vec!["**".into()],
+        constraints: Vec::new(),
+        returns: empty(),
+        budget: Budget { seconds: None, tokens: None },
+        config: empty(),
+        context: empty(),
+    };
+    let setup = sdk::model::Setup {
+        prompt: "You are the puppet.".into(),
+        background: Vec::new(),
+        sections: Vec::new(),
+        standard_tools: standard_tools.is_array().then(|| texts(Some(standard_tools))),
+        own_tools: vec![sdk::model::Tool {
+            name: "own".into(),
+            about: "The role runs it.".into(),
+            parameters: sdk::toolkit::fields(&[]).to_string(),
+        }],
+        options: empty(),
+    };
+    let conversation = sdk::model::Conversation::start(&brief, &setup)?;
+    let step = |step| match step {
+        sdk::model::Step::OwnCall(_) => "own-call",
+        sdk::model::Step::BetweenTurns(_) => "between-turns",
+        sdk::model::Step::Ended(_) => "ended",
+    };
+    let call = |name: &String| match name.as_str() {
+        "next" => told(conversation.next().map(step)),
+        "answer" => told(conversation.answer("an answer", false)),
+        text => told(conversation.say(text)),
+    };
+    Ok(calls.iter().map(call).collect())
+}
+
+/// One chat, with one turn for each argument.
+fn chat(args: &[Value]) -> Value {
+    let chat = sdk::model::Chat::start("Be brief.", &[], "{}");
     let say = |chat: &sdk::model::Chat, index| {
         told(chat.send(&sdk::model::Turn::Say(text(args, index).to_owned())).map(|reply| reply.text))
     };
-    Some(told(chat.map(|chat| (0..args.len()).map(|index| say(&chat, index)).collect::<Value>())))
+    told(chat.map(|chat| (0..args.len()).map(|index| say(&chat, index)).collect::<Value>()))
 }
 
 pub fn fetch(name: &str, args: &[Value]) -> Option<Value> {

@@ -253,7 +253,7 @@ pub enum Refusal {
         clip(.name, 80)
     )]
     BadChatTool { name: String },
-    #[error("there is no standard tool `{}`; docs/tools.md lists them", clip(.name, 80))]
+    #[error("there is no standard tool `{}`; docs/sdk/common.md lists them", clip(.name, 80))]
     NoSuchStandardTool { name: String },
     #[error("a model can't be offered `{}`, because its role's component doesn't import `{interface}`", clip(.name, 80))]
     ToolNotImported { name: String, interface: Tool },

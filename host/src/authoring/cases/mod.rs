@@ -8,7 +8,7 @@ mod team;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 pub use file::{Case, Decision, conformance_cases, read_cases, scoring_cases};
 use remit_core::history::{History, Task};
 use remit_core::journal::Record;
@@ -111,13 +111,19 @@ impl Case {
             }
             Ok(())
         })?;
-        let task = history.tasks.iter().position(|task| task.job == job).with_context(|| {
-            let reason = history.outcome.as_ref().map_or_else(String::new, |outcome| outcome.reason.to_string());
-            format!("the case could not be set up: {reason}")
-        })?;
+        let task = history.tasks.iter().position(|task| task.job == job).ok_or_else(|| self.setup_error(&history))?;
         logs.retain(|(task, _)| history.tasks.get(task.index()).is_some_and(|task| task.role() == role));
         let printed = logs.iter().map(|(_, text)| format!("{}\n", text.trim_end())).collect();
         let workspace = Workspace::open_run(run.stored())?;
         Ok(Trial { history, workspace, task, is_lead, printed, requests: mock.requests(), _folder: folder })
+    }
+
+    /// Explains a run in which the role's task was never ordered. Most often, the job's schema refused the input.
+    fn setup_error(&self, history: &History) -> anyhow::Error {
+        let reason = history.outcome.as_ref().map_or_else(String::new, |outcome| outcome.reason.to_string());
+        let key = if self.keys.input.is_some() { "input" } else { "goal" };
+        let hint =
+            "give an `input` that meets the job's `takes` schema, and the `files` or `change` that the job needs";
+        self.error_at(&[key], format!("the case could not be set up: {reason}"), hint)
     }
 }

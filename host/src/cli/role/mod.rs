@@ -15,7 +15,7 @@ use remit_services::registry;
 
 use super::{Exit, keys, startup, ui};
 use crate::authoring::cases::{Case, read_cases};
-use crate::authoring::{self, Job, Lang, Like, Project};
+use crate::authoring::{self, Job, Lang, Like, Project, Scaffolded};
 use crate::report::shell_word;
 
 #[derive(clap::Subcommand)]
@@ -82,7 +82,12 @@ pub async fn run(host: &Host, command: Command) -> Result<Exit> {
     match command {
         Command::New { dir, lang, like, job, team, with_model } => {
             let job = like.map_or_else(|| Job::Own { name: job.unwrap_or_default(), team }, Job::Like);
-            let source = authoring::scaffold(&dir, lang, &job, with_model)?;
+            let Scaffolded { source, needs_evidence } = authoring::scaffold(&dir, lang, &job, with_model)?;
+            if needs_evidence {
+                ui::note(
+                    "the job returns evidence, so its first case fails until the role cites a `uri` that a tool gave it",
+                );
+            }
             let (dir, source) = (dir.components().as_path().display(), source.display());
             ui::out(format!("Made {dir}; the role is {source}.\nNext: remit role test {}", quoted(&dir.to_string())));
         }

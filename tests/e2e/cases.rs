@@ -1,0 +1,113 @@
+//! `remit role test` and its cases, with components that need no toolchain.
+
+use crate::harness::*;
+
+fn test(world: &World, args: &[&str]) -> Out {
+    world.remit(&[&["role", "test"], args].concat())
+}
+
+/// Runs one case, which is named `own.toml`, on a component.
+fn test_case(world: &World, component: &str, case: impl AsRef<[u8]>) -> Out {
+    world.put("cases/own.toml", case);
+    test(world, &[component, "--cases", "cases", "--case", "own.toml"])
+}
+
+#[test]
+fn the_built_in_roles_conform_and_a_role_that_does_not_is_told_why() {
+    let world = shop();
+    for name in ["lead", "scout", "mutator", "checker", "researcher", "coder", "reviewer"] {
+        test(&world, &[&format!("builtin:{name}")]).exits(0);
+    }
+    test(&world, &[&component("judge")]).exits(1).says("it ended without a verdict");
+    std::fs::create_dir(world.path("cases")).unwrap();
+    world.save("cases/a.toml", "format = 1\ngoal = 'x'\nchange.a = 'b'\nexpect.verdict = 'rejected'\n");
+    test(&world, &["builtin:checker", "--cases", &world.path("cases")])
+        .exits(1)
+        .says("the change was not rejected")
+        .says("2 passed, 1 failed");
+}
+
+#[test]
+fn a_case_runs_alone_with_its_commands_and_mail_and_shows_what_the_role_printed() {
+    let world = shop();
+    let script = json!([
+        ["print", "one\ntwo"],
+        ["let", "mail", ["receive", 0]],
+        ["respond", "$mail.id", { "text": "at noon" }],
+        ["let", "ran", ["exec", "greet"]],
+        ["print", "$ran.text"],
+        ["impossible", "enough"],
+    ]);
+    let case = json!({
+        "format": 1,
+        "goal": "Say hello",
+        "files": { "a.txt": "a" },
+        "config": { "script": script.to_string() },
+        "commands": { "greet": { "command": "echo hello" } },
+        "mail": [{ "topic": "note", "payload": { "text": "When?" } }],
+        "expect": { "status": "impossible", "mail": "at noon", "printed": "hello" },
+    });
+    let run = |case: &Value| test_case(&world, &component("writer"), toml::to_string(case).unwrap());
+    run(&case).exits(0).says("| one\n      | two\n      | hello").says("1 passed, 0 failed");
+    run(&case.clone().with("expect.mail", "never"))
+        .exits(1)
+        .says("cases/own.toml:")
+        .says("it sent no mail with \"never\"");
+    run(&case.with("expect.printed", "goodbye")).exits(1).says("it did not print \"goodbye\"");
+}
+
+#[test]
+fn a_case_is_held_to_its_teams_schemas_and_grants() {
+    let world = shop();
+    let script = json!([["let", "secret", ["read", ".env"]], ["return", { "count": "$brief.input.count", "error": "$secret.error" }]]);
+    let counter = puppet("reader", "count", script).with("tools.read", json!({ "deny": [".env"] }));
+    let schema =
+        |kind: &str| json!({ "type": "object", "properties": { "count": { "type": kind } }, "required": ["count"] });
+    let save_team = |returns: &str| {
+        let team = talkers(json!([]), &[("counter", counter.clone())])
+            .with("roles.lead.component", "./not-built-yet.wasm")
+            .with("jobs.count", json!({ "takes": schema("integer"), "returns": schema(returns) }));
+        world.put("team.toml", toml::to_string(&team).unwrap());
+    };
+    let case = "format = 1\ngoal = 'Count'\nteam = '../team.toml'\nrole = 'counter'\nfiles.'.env' = 'x'\ninput.count = 3\n\
+                expect.output = { count = 3, error = 'ErrorCode::Denied' }\n";
+    save_team("integer");
+    test_case(&world, &component("reader"), case).exits(0).says("1 passed, 0 failed");
+    test_case(&world, &component("reader"), case.replace("input.count = 3", "input.count = 'x'"))
+        .exits(1)
+        .says("own.toml:6");
+    test_case(&world, &component("writer"), case).exits(1).says("is not granted `write`");
+    save_team("string");
+    test_case(&world, &component("reader"), case).exits(1).says("is not of type");
+}
+
+#[test]
+fn a_bad_case_names_its_file_and_line_and_the_next_step() {
+    let world = shop();
+    for (third_line, cause) in [
+        ("gaol = 'x'", "gaol"),
+        ("expect.verdict = 'maybe'", "approved"),
+        ("change = { 'a.py' = { old = 'x', new = 'y' } }", "the repository has no `a.py`"),
+        ("change.a.py = 'x'", "a path with a dot needs quotes"),
+        ("files = { '../out' = 'x' }", "../out"),
+        ("extends = 'own.toml'", "form a circle"),
+        ("extends = 'nothing.toml'", "there is no file"),
+        ("role = 'nobody'", "has no such role"),
+        ("tools.wrote = true", "wrote"),
+        ("check = ", "own.toml"),
+    ] {
+        let out = test_case(&world, "builtin:checker", format!("format = 1\ngoal = 'x'\n{third_line}\n"));
+        assert_ne!(out.code, 0, "{third_line}");
+        out.says("own.toml:3").says(cause).says("Hint: ");
+    }
+    test_case(&world, "builtin:checker", "format = 2\nnew = 1\n").exits(2).says("upgrade Remit");
+}
+
+#[test]
+fn a_case_saved_on_windows_works_like_a_clean_one() {
+    let case = "format = 1\ngoal = 'x'\nfiles.a = '''\none\ntwo\n'''\n\
+                change.a = { old = \"one\\ntwo\", new = 'PYTEST_CURRENT_TEST' }\nexpect.comments = ['a:1']\n";
+    for saved in [case.to_owned(), format!("\u{feff}{}", case.replace('\n', "\r\n"))] {
+        test_case(&shop(), "builtin:checker", saved).exits(0);
+    }
+}

@@ -1,0 +1,1 @@
+remit_puppets::puppet!(read, exec, verdict, mcp);
