@@ -4,16 +4,18 @@ use crate::harness::model::{Model, Reply, call};
 use crate::harness::wire::Wire;
 use crate::harness::*;
 
-/// Runs a role that imports `model`, `fetch` and `mcp`. It is granted `read`, `write` and `exec` too.
-fn talk(world: &World, model: &Model, script: Value) -> Value {
+/// Runs one step in a role that imports `model`, `fetch` and `mcp`. It is granted `read`, `write` and `exec` too.
+fn talk(world: &World, model: &Model, step: Value) -> Value {
     let tools = json!({ "model": true, "fetch": [], "mcp": [], "read": true, "write": true, "exec": true });
-    let script = json!([["let", "seen", ["each", 1, script]], ["progress", "over"]]);
+    // It has no change to deliver, so it gives the step's value as its reason for giving up.
+    let script = json!([["let", "value", step], ["impossible", "$value"]]);
     let role = puppet("online", "work", script).with("tools", tools);
     let team = talkers(json!([["order", { "job": "work" }]]), &[("worker", role)])
         .with("models.default", model.table())
         .with("checks.tests.command", "true")
         .with("commands.touch.command", "touch made");
-    world.run(&team).seen()[0]["output"]["seen"][0][0].take()
+    let result = world.run(&team).exits(1).json();
+    serde_json::from_str(result["output"]["seen"][0]["reason"].as_str().unwrap()).unwrap()
 }
 
 fn grasping_model() -> Model {
@@ -33,7 +35,7 @@ fn grasping_model() -> Model {
 #[test]
 fn a_model_cannot_call_a_tool_that_its_role_does_not_import_even_if_it_is_granted() {
     let (world, model) = (shop().with_key(), grasping_model());
-    assert_eq!(talk(&world, &model, json!([["converse", null, ["next", "next"]]])), json!(["between-turns", "ended"]));
+    assert_eq!(talk(&world, &model, json!(["converse", null, ["next", "next"]])), json!(["between-turns", "ended"]));
 
     let seen = model.seen();
     assert_eq!(seen[0].tools, ["fetch", "own", "deliver", "give_up"]);
@@ -48,11 +50,11 @@ fn a_model_cannot_call_a_tool_that_its_role_does_not_import_even_if_it_is_grante
 fn a_role_cannot_ask_the_loop_for_a_tool_that_it_does_not_import() {
     let (world, model) = (shop().with_key(), grasping_model());
     for (name, interface) in [("write", "write"), ("write_file", "write"), ("run", "exec"), ("approve", "verdict")] {
-        let refusal = talk(&world, &model, json!([["converse", ["fetch", name], ["next", "next"]]]));
+        let refusal = talk(&world, &model, json!(["converse", ["fetch", name], ["next", "next"]]));
         assert_has(&refusal["error"], "Denied");
         assert_has(&refusal["message"], &format!("doesn't import `{interface}`"));
     }
-    let refusal = talk(&world, &model, json!([["converse", ["WRITE_FILE"], ["next"]]]));
+    let refusal = talk(&world, &model, json!(["converse", ["WRITE_FILE"], ["next"]]));
     assert_has(&refusal["message"], "there is no standard tool `WRITE_FILE`");
     assert!(model.seen().is_empty());
 }
@@ -65,7 +67,7 @@ fn calls_out_of_order_are_refused_and_the_conversation_goes_on() {
         _ => call("deliver", json!({ "summary": "Done." })),
     });
     let calls = ["answer", "next", "next", "answer", "answer", "next", "Hurry up.", "next", "next", "Too late."];
-    let results = talk(&world, &model, json!([["converse", [], calls]]));
+    let results = talk(&world, &model, json!(["converse", [], calls]));
     let expected = [
         "no call of the model is waiting",
         "own-call",

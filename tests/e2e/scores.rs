@@ -58,17 +58,17 @@ fn a_verifier_that_gives_no_verdict_is_not_counted_as_right() {
 }
 
 #[test]
-fn a_built_in_case_whose_tests_cannot_run_does_not_count() {
-    let mut world = shop();
-    let sample =
-        ["builtin:checker", "--case", "ledger-skips-empty-lines", "--case", "ledger-drops-the-minus-sign", "--json"];
-    let tally = score(&world, &sample).exits(0).json()["verifiers"][0]["builtin"].take();
-    assert_eq!(
-        tally,
-        json!({ "right": 1, "wrong": 1, "false_approvals": 0, "false_rejections": 0, "no_verdict": 0, "tokens": 0 })
+fn built_in_cases_are_counted_apart_and_one_that_cannot_run_does_not_count() {
+    let world = shop();
+    world.put(
+        "cases/ledger-skips.toml",
+        "format = 1\ngoal = 'x'\ncheck = 'no-such-program'\nchange.a = 'b'\nexpect.verdict = 'rejected'\n",
     );
-    world.env.push(("PATH".into(), "/nowhere".into()));
-    score(&world, &sample).exits(2).says("no case could be run");
+    let sample = ["builtin:checker", "--cases", "cases", "--case", "ledger-skips", "--case", "ledger-drops", "--json"];
+    let result = score(&world, &sample).exits(1).json();
+    let counts = |right: u8, wrong: u8| json!({ "right": right, "wrong": wrong, "false_approvals": 0, "false_rejections": 0, "no_verdict": 0, "tokens": 0 });
+    assert_eq!((&result["verifiers"][0]["builtin"], &result["verifiers"][0]["own"]), (&counts(1, 1), &counts(0, 0)));
+    assert_eq!(result["cases"][2]["verifiers"][0]["result"], "not-run");
 }
 
 /// `make test-scores`

@@ -96,7 +96,7 @@ fn rejudge_takes_a_teams_commands_and_servers_and_goes_on_past_a_run_that_does_n
     let fix = || shop_team(one_change(json!([fix_shop()])));
     // The second run's policy doesn't let a verifier run commands, and the third has no verifier.
     let tools = "read = true\neval = true\nverdict = true\nmail = true\nboard = true\nescalate = true";
-    let policy = world.policy("org.toml", &format!("[jobs.review.tools]\n{tools}"));
+    let policy = world.policy("org.toml", &format!("[jobs.'*']\n[jobs.review.tools]\n{tools}"));
     world.run(&fix()).exits(0);
     world.run_with(&fix(), &["--policy", &policy]).exits(0);
     world.run(&talkers(json!([]), &[])).exits(0);

@@ -9,9 +9,11 @@ impl Team {
     /// Describes the settings that are valid, but are probably a mistake. `files` are the repository's.
     pub fn warnings(&self, files: &[String]) -> Vec<String> {
         let mut warnings = Vec::new();
-        for (index, (name, role)) in self.roles.iter().enumerate() {
-            for (other_name, other) in self.roles.iter().skip(index + 1) {
-                if role.job != other.job && self.spec.roles[name].tools == self.spec.roles[other_name].tools {
+        // A review drops some of the file's roles, and adds others that the file doesn't have.
+        let written: Vec<_> = self.spec.roles.iter().filter(|(name, _)| self.roles.contains_key(*name)).collect();
+        for (index, (name, role)) in written.iter().enumerate() {
+            for (other_name, other) in &written[index + 1..] {
+                if role.job != other.job && role.tools == other.tools {
                     warnings.push(format!(
                         "`{name}` and `{other_name}` do different jobs with the same tools: neither can see what the other can't"
                     ));

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use remit_core::journal::ReviewedBranch;
 use remit_core::ledger::Change;
 use remit_core::team::Team;
-use remit_core::types::{Hint, ObjectId, problem, text};
+use remit_core::types::{ObjectId, problem, text};
 use remit_store::workspace::{Authorship, Checkout, Delta, Workspace};
 
 use super::{FILE_NAME, RunRequest, team_files, trust};
@@ -51,12 +51,14 @@ impl RunRequest {
         }
         let folder = tempfile::tempdir_in(host.env().temp_dir())?;
         let file = team_files::from_commit(checkout, base_name, &folder)?;
-        trust::check(host.home(), &self.team.own_file()?, &file).or_problem(
-            format!("the team of `{base_name}` needs your trust"),
-            format!(
+        trust::check(host.home(), &self.team.own_file()?, &file).map_err(|error| {
+            // The file's components are named by their copies, which the user has never seen.
+            let cause = error.to_string().replace(&format!("{}/", folder.path().display()), "");
+            let hint = format!(
                 "read it there, then run `remit trust` with `{base_name}` checked out, or add `--team-from {base_name}`"
-            ),
-        )?;
+            );
+            problem(format!("the team of `{base_name}` needs your trust: {cause}"), hint)
+        })?;
         self.team.team_from = Some(base_name.to_owned());
         Ok(())
     }
