@@ -56,7 +56,7 @@ fn describe_trap(error: &wasmtime::Error, log: &GuestLog) -> String {
 
 /// Whether a function belongs to the language's own handling of a crash, which tells the role's author nothing.
 fn is_panic_handler(function: &str) -> bool {
-    ["abort", "std::", "__rustc::", "core::panicking"].iter().any(|prefix| function.starts_with(prefix))
+    ["abort", "std::", "__rustc::", "core::panicking", "runtime."].iter().any(|prefix| function.starts_with(prefix))
 }
 
 fn demangle(name: &str) -> String {
