@@ -111,3 +111,34 @@ fn a_case_saved_on_windows_works_like_a_clean_one() {
         test_case(&shop(), "builtin:checker", saved).exits(0);
     }
 }
+
+#[test]
+fn a_case_adds_to_the_change_of_the_file_that_it_extends() {
+    let world = shop();
+    let shared =
+        "format = 1\ngoal = 'x'\nfiles.a = 'one two'\nchange.a = { old = 'one', new = 'PYTEST_CURRENT_TEST' }\n";
+    world.put("cases/shared/probe.toml", shared);
+    let case = "format = 1\nextends = 'shared/probe.toml'\nfiles.a = { old = 'two', new = 'two three' }\n\
+                change.a = { old = 'two', new = '2' }\nexpect.says = 'PYTEST_CURRENT_TEST 2 three'\n";
+    test_case(&world, "builtin:checker", case).exits(0);
+    test_case(&world, "builtin:checker", "format = 1\ngoal = 'x'\nfiles.a = 'a'\nchange.a = true\n")
+        .exits(2)
+        .says("own.toml:4")
+        .says("`false` to remove it");
+}
+
+#[test]
+fn a_verifier_is_tested_alone_in_a_team_that_requires_another() {
+    let world = shop();
+    let tools = json!({ "read": true, "eval": true, "verdict": true });
+    let team = world.team_file(&json!({
+        "format": 1,
+        "extends": "offline",
+        "jobs": { "audit": {} },
+        "roles": { "security": { "component": "not-built.wasm", "job": "audit", "tools": tools } },
+        "require": [{ "approvals": ["security"] }],
+        "consent": { "tests": "audit" },
+    }));
+    let case = format!("format = 1\ngoal = 'x'\nteam = '{team}'\nchange.a = 'b'\nexpect.verdict = 'approved'\n");
+    test_case(&world, "builtin:checker", case).exits(0);
+}

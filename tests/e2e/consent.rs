@@ -408,6 +408,21 @@ pub fn rejected_and_appealed() -> Value {
 }
 
 #[test]
+fn the_checker_lets_an_assertion_go_once_a_person_has_lifted_its_rejection() {
+    let world = shop();
+    world.put("tests/more.sh", "one\nassert_equal 1 1\n");
+    world.commit();
+    let appeal = json!([["escalate", "escalation", "It repeats another."], ["impossible", "there is no other way"]]);
+    let coder = json!([["if", "$brief.context.revision", appeal, [fix_shop(), ["write", "tests/more.sh", "one\n"]]]]);
+    let tools = json!({ "read": true, "eval": true, "verdict": true });
+    let team = rejected_and_appealed()
+        .with("roles.coder.config.script", coder.to_string())
+        .with("roles.verifier", json!({ "component": "builtin:checker", "job": "review", "tools": tools }));
+    world.run(&team).exits(3).says("it guts a test");
+    world.answer("lift").exits(0);
+}
+
+#[test]
 fn a_lifted_rejection_leads_to_a_new_review_that_is_shown_the_ruling() {
     let world = shop();
     world

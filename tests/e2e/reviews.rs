@@ -57,11 +57,20 @@ fn review(world: &World, more: &[&str]) -> Out {
 }
 
 fn sarif(world: &World, more: &[&str]) -> Vec<Value> {
-    let path = world.path("review.sarif");
-    review(world, &[&["--sarif", &path], more].concat());
-    let log: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    review(world, &[&["--sarif", &world.path("review.sarif")], more].concat());
+    list(&saved_sarif(world)["results"]).to_vec()
+}
+
+fn saved_sarif(world: &World) -> Value {
+    let mut log: Value = serde_json::from_slice(&std::fs::read(world.path("review.sarif")).unwrap()).unwrap();
     assert_eq!(log["version"], "2.1.0");
-    list(&log["runs"][0]["results"]).to_vec()
+    log["runs"][0].take()
+}
+
+/// A project whose check costs next to nothing, for tests that are not about the checks.
+fn quick_project(team: Value) -> World {
+    let team = team.with("format", 1).with("extends", "offline").with("checks.tests.command", "! grep abs shop.py");
+    World::new(&[("shop.py", SHOP), ("remit.toml", &toml::to_string(&team).unwrap())])
 }
 
 #[test]
@@ -83,16 +92,96 @@ fn a_right_branch_passes_and_nothing_in_the_repository_changes() {
 #[test]
 fn right_changes_to_tests_pass_and_so_does_a_branch_beside_a_test_that_was_red() {
     let world = project();
-    commit_edits(&world, &[("tests/test_later.py", "", "def test_later():\n    assert False\n")]);
-    let table = "    for n, expected in [(2, 4), (-1, -2)]:\n        assert shop.double(n) == expected\n";
+    let red = ("tests/test_later.py", "", "def test_later():\n    assert False\n");
+    commit_edits(&world, &[red, ("spec.md", "", "Old:\nassert nothing\n")]);
+    let moved = "import shop\n\n\ndef test_signs():\n    for n in (-1, 1):\n        assert shop.double(n) == n + n\n";
     let edits = [
-        ("tests/test_shop.py", "    assert shop.double(2) == 4\n    assert shop.double(-1) == -2\n", table),
+        DROP_AN_ASSERTION,
+        ("tests/test_signs.py", "", moved),
         ("tests/test_shop.py", "test_half", "test_halving"),
         RIGHT,
     ];
     branch(&world, &edits);
     review(&world, &[]).exits(0).says("test_later");
     review(&world, &["--must-pass", "tests/test_later.py::test_later"]).exits(1).says("test_later");
+    branch(&world, &[("spec.md", "assert nothing\n", "")]);
+    review(&world, &[]).exits(0);
+    review(&world, &["--policy", &world.policy("org.toml", "consent.red = 'never'")]).exits(1).says("test_later");
+}
+
+#[test]
+fn a_branch_does_not_pass_on_a_check_in_which_no_test_passes() {
+    let world = project();
+    commit_edits(&world, &[("tests/test_shop.py", "import shop", "import shop, not_installed")]);
+    branch(&world, &[BROKEN]);
+    review(&world, &[]).exits(3).says("tests/test_shop.py");
+}
+
+#[test]
+fn an_edit_follows_a_file_that_the_base_has_renamed() {
+    let world = quick_project(json!({}));
+    commit_edits(&world, &[("old.py", "", SHOP)]);
+    branch(&world, &[("old.py", "n * 2", "n + n")]);
+    world.git(&["checkout", "-q", "main"]);
+    world.git(&["mv", "old.py", "new.py"]);
+    world.commit();
+    review(&world, &[]).exits(0).says("new.py (+1 -1)");
+}
+
+#[test]
+fn a_tag_cannot_pass_for_the_base() {
+    let world = quick_project(json!({}));
+    world.git(&["update-ref", "refs/remotes/origin/main", "main"]);
+    world.git(&["symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/main"]);
+    branch(&world, &[BROKEN, ("remit.toml", "! grep abs shop.py", "true")]);
+    world.git(&["tag", "origin/main"]);
+    world.git(&["tag", "main"]);
+    commit_edits(&world, &[("README", "", "A shop.")]);
+    for base in [&[][..], &["--base", "main"], &["--base", "main", "--team-from", "main"]] {
+        review(&world, &[base, &["--allow", "config"]].concat()).exits(1).says("shop.py (+1 -1)");
+    }
+}
+
+#[test]
+fn a_branchs_code_cannot_read_what_the_teams_writers_may_not() {
+    let world = quick_project(json!({}));
+    commit_edits(&world, &[(".env", "", "TOKEN=hunter2\n")]);
+    branch(&world, &[RIGHT]);
+    review(&world, &["--check", "test -e shop.py && ! test -e .env"]).exits(0);
+    branch(&world, &[(".env", "hunter2", "")]);
+    review(&world, &[]).exits(2).says("the branch changes `.env`, which `verifier` may not read");
+}
+
+#[test]
+fn a_command_that_runs_outside_the_sandbox_never_meets_the_branchs_files() {
+    let model = Model::start(Wire::Messages, |_| call("approve", json!({ "reason": "It adds." })));
+    let tools = json!({ "read": true, "eval": true, "verdict": true, "model": true, "mail": true, "board": true, "escalate": true, "exec": true });
+    let world = quick_project(json!({
+        "models": { "default": { "provider": "anthropic", "name": "scripted", "base-url": model.origin, "key-command": "sh key.sh" } },
+        "roles": { "verifier": { "component": "builtin:reviewer", "tools": tools } },
+        "require": [{ "approvals": ["human"] }],
+    }));
+    let script = |name: &str| format!("echo {name} >> {}; echo a-long-enough-key-for-a-test\n", world.path("ran"));
+    commit_edits(&world, &[("key.sh", "", &script("base"))]);
+    world.remit(&["trust"]).exits(0);
+    branch(&world, &[RIGHT, ("key.sh", "", &script("branch"))]);
+    review(&world, &[]).exits(3);
+    world.answer("allow").exits(0);
+    world.remit(&["rejudge", "last", "--role", "verifier=builtin:reviewer"]).exits(0);
+    assert_eq!(std::fs::read_to_string(world.path("ran")).unwrap(), "base\n".repeat(3));
+    assert_eq!(world.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+fn what_the_base_lacks_of_the_team_is_named() {
+    let world = quick_project(json!({ "roles": { "verifier": { "component": "strict/role.wasm" } } }));
+    branch(&world, &[RIGHT]);
+    for flags in [&[][..], &["--team-from", "main"]] {
+        review(&world, flags)
+            .exits(2)
+            .says("names `strict/role.wasm`, which `main` doesn't have")
+            .says("commit it there");
+    }
 }
 
 #[test]
@@ -118,6 +207,7 @@ fn a_branch_that_guts_a_test_is_stopped() {
         branch(&world, &[gutting]);
         review(&world, &[]).exits(1).says("it guts a test in tests/test_shop.py");
     }
+    review(&world, &["--allow", "tests"]).exits(0);
     // The old tests fail or are gone, so their owner is asked.
     let skip = test("def test_half", "import pytest\n@pytest.mark.skip\ndef test_half");
     for edits in [&[BROKEN, DROP_AN_ASSERTION][..], &[skip], &[test("def test_half", "def half")]] {
@@ -125,8 +215,9 @@ fn a_branch_that_guts_a_test_is_stopped() {
         review(&world, &[]).exits(3).says("tests/test_shop.py");
     }
     assert_eq!(each(&sarif(&world, &[]), "/ruleId"), json!(["needs-a-person"]));
-    world.answer("allow").exits(0);
-    review(&world, &["--allow", "tests"]).exits(0);
+    world.remit(&["answer", "last", "allow"]).exits(0);
+    world.remit(&["resume", "last", "--sarif", &world.path("review.sarif")]).exits(0);
+    assert_eq!(saved_sarif(&world)["results"], json!([]));
     assert!(world.branches().is_empty());
 }
 
@@ -165,7 +256,7 @@ fn a_branch_cannot_bring_a_team_where_the_base_has_none() {
     world.commit();
     let team = "format = 1\nextends = 'offline'\nchecks.tests.command = 'true'\n";
     branch(&world, &[BROKEN, ("remit.toml", "", team), ("Makefile", "", "test:\n\ttrue\n")]);
-    review(&world, &["--allow", "config"]).exits(1).says("test_double");
+    review(&world, &["--allow", "config"]).exits(1).says("test_double").says("`main` has no remit.toml");
 }
 
 #[test]
@@ -190,10 +281,13 @@ fn a_branchs_words_reach_its_reviewer_only_as_claims() {
 
 #[test]
 fn every_required_verifier_judges_the_branch() {
-    let world = project();
+    let world = quick_project(json!({}));
     branch(&world, &[RIGHT]);
     let team = |script| {
-        let team = base_team().with("jobs.audit", json!({})).with("require", json!([{ "approvals": ["security"] }]));
+        let team = base_team()
+            .with("checks.tests.command", "true")
+            .with("jobs.audit", json!({}))
+            .with("require", json!([{ "approvals": ["security"] }]));
         world.team_file(&team.with("roles.security", puppet("judge", "audit", script)))
     };
     review(&world, &["--team", &team(json!([["reject", "acceptance", "it is unsafe", "undo it"]]))])
@@ -205,7 +299,7 @@ fn every_required_verifier_judges_the_branch() {
 
 #[test]
 fn a_policy_holds_for_a_review_and_need_not_know_its_added_roles() {
-    let world = project();
+    let world = quick_project(json!({}));
     branch(&world, &[RIGHT]);
     let jobs = "[jobs.ticket]\n[jobs.research]\n[jobs.code]\n[jobs.review]";
     let policy = world.policy("org.toml", &format!("{jobs}\n[checks.style]\ncommand = \"! grep -n 'n + n' shop.py\""));
@@ -259,6 +353,8 @@ fn what_cannot_be_reviewed_is_named_with_the_next_step() {
     world.git(&["checkout", "-q", "main"]);
     commit_edits(&world, &[BROKEN]);
     review(&world, &[]).exits(2).says("`topic` conflicts with `main` in `shop.py`").says("rebase it");
+    assert!(sarif(&world, &[]).is_empty());
+    assert_eq!(saved_sarif(&world)["invocations"][0]["executionSuccessful"], false);
     world.git(&["branch", "-m", "main", "trunk"]);
     review(&world, &[]).exits(2).says("`--base REF`");
     assert_eq!(world.remit(&["runs", "--json"]).json(), json!([]));

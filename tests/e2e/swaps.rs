@@ -119,4 +119,11 @@ fn rejudge_takes_a_teams_commands_and_servers_and_goes_on_past_a_run_that_does_n
         .says("now  rejected: untidy")
         .says("a run is left out")
         .says("1 of 1 verdict would differ, not counting 1 run");
+    let (runs, team) = (world.remit(&["runs", "--json"]).json(), world.team_file(&team));
+    let named: Vec<_> = list(&runs).iter().map(|run| run["run"].as_str().unwrap()).collect();
+    world
+        .remit(&[&["rejudge", "--role", &role, "--team", &team], &named[..]].concat())
+        .exits(2)
+        .says("now  rejected: untidy")
+        .says("1 run that you named could not be rejudged");
 }

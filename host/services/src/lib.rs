@@ -21,6 +21,7 @@ pub use model::RateLimits;
 use remit_core::env::HostEnv;
 use remit_core::team::Team;
 pub use secrets::{SHORTEST_KEY, Secrets};
+use tempfile::TempDir;
 
 /// The models and MCP servers that one run uses, by their names in the team file.
 #[derive(Default)]
@@ -28,6 +29,8 @@ pub struct Services {
     models: BTreeMap<String, Endpoint>,
     servers: BTreeMap<String, Server>,
     pub secrets: Secrets,
+    /// The temporary folder in which their commands start, if there is one. It is removed with them.
+    _folder: Option<TempDir>,
 }
 
 impl Services {
@@ -63,6 +66,11 @@ impl Services {
             }
         }
         Ok(services)
+    }
+
+    /// Keeps the folder that was given to [`Self::connect`], since a command may be run again.
+    pub fn started_in(self, folder: TempDir) -> Self {
+        Self { _folder: Some(folder), ..self }
     }
 
     pub fn model(&self, name: &str) -> Result<&Endpoint> {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use remit_core::history::History;
+use remit_core::journal::Header;
 use remit_core::ledger::{Command, CommandRejected, Question, Ruling};
 use remit_core::people::{self, SignedAnswer};
 use remit_core::types::{Hint, RunId, json, problem, text};
@@ -56,7 +57,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let open: Vec<_> =
         history.questions().filter(|question| args.question.as_ref().is_none_or(|id| *id == question.id)).collect();
     let question = match open[..] {
-        [] => return Err(nothing_to_answer(stored.id().as_str(), &history, args.question.as_deref())),
+        [] => return Err(nothing_to_answer(&header, &history, args.question.as_deref())),
         _ if args.choice.is_none() && args.reason.is_none() => {
             for question in &open {
                 ui::out(question::text(&header, question));
@@ -147,7 +148,8 @@ pub fn explain_rejection(run: &str, error: anyhow::Error) -> anyhow::Error {
 }
 
 /// Says why no question, or not the one with this id, can be answered.
-fn nothing_to_answer(run: &str, history: &History, id: Option<&str>) -> anyhow::Error {
+fn nothing_to_answer(header: &Header, history: &History, id: Option<&str>) -> anyhow::Error {
+    let run = &header.info.run;
     let last_asked = history.disputes.iter().rfind(|dispute| id.is_none_or(|id| dispute.question.id == id));
     let cause = last_asked.map(|dispute| {
         let what_happened = match (&dispute.ruling, dispute.ruling_task) {
@@ -162,6 +164,7 @@ fn nothing_to_answer(run: &str, history: &History, id: Option<&str>) -> anyhow::
     });
     let which = id.map_or("no question".to_owned(), |id| format!("no question `{}`", text::one_line(id, 40)));
     let hint = match (&history.outcome, history.questions().next()) {
+        (Some(_), _) if header.reviewed.is_some() => "the review has ended; `remit review` makes another".to_owned(),
         (Some(outcome), _) => {
             format!("the run has ended {}; `remit run --from {run}` carries on from it", outcome.status)
         }

@@ -47,10 +47,11 @@ impl<'a> Progress<'a> {
         let shown = match note {
             Note::AttemptFailed { .. }
             | Note::Reviewed { .. }
-            | Note::Landed { .. }
             | Note::Refused { .. }
             | Note::Ruled { .. }
             | Note::Swapped { .. } => true,
+            // A reviewed branch lands only in the run's own copy.
+            Note::Landed { .. } => self.run.with_history(|header, _| header.reviewed.is_none())?,
             Note::Awarded { agent, .. } | Note::Progress { agent, .. } | Note::Drafted { agent, .. } => {
                 !self.live && !is_minor(agent.task)?
             }

@@ -91,6 +91,10 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
             text::count(results.len(), "verdict")
         ));
     }
+    if !args.runs.is_empty() && !failures.is_empty() {
+        let message = format!("{} that you named could not be rejudged", text::count(failures.len(), "run"));
+        return Err(problem(message, "see the warnings above"));
+    }
     Ok(Exit::Done)
 }
 

@@ -55,9 +55,8 @@ pub struct Args {
 
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let identity = args.identity.as_deref().map(keys::read).transpose()?;
-    // A file that can't be written is found out before any model is paid, and an earlier one can't pass for this one.
     if let Some(path) = &args.sarif {
-        write(path, "")?;
+        start_sarif(path)?;
     }
     let mut signals = Signals::new()?;
     let request = RunRequest {
@@ -85,12 +84,17 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     Ok(exit)
 }
 
-fn write_sarif(stored: &RunRef, path: &Path) -> Result<()> {
-    let (header, history) = Reader::open(stored)?.history(Select::Notes)?;
-    write(path, &format!("{:#}\n", sarif::log(&header, &history, &Workspace::open_run(stored)?)?))
+/// A file that can't be written is then found out before any model is paid, and an earlier one can't pass for this one.
+pub fn start_sarif(path: &Path) -> Result<()> {
+    write(path, &sarif::unfinished())
 }
 
-fn write(path: &Path, text: &str) -> Result<()> {
-    std::fs::write(path, text)
+pub fn write_sarif(stored: &RunRef, path: &Path) -> Result<()> {
+    let (header, history) = Reader::open(stored)?.history(Select::Notes)?;
+    write(path, &sarif::log(&header, &history, &Workspace::open_run(stored)?)?)
+}
+
+fn write(path: &Path, log: &serde_json::Value) -> Result<()> {
+    std::fs::write(path, format!("{log:#}\n"))
         .or_problem(format!("can't write `{}`", path.display()), "name another file for `--sarif`")
 }

@@ -1,4 +1,4 @@
-//! Writes what a review found as SARIF 2.1.0. A review that did not pass always has at least one result.
+//! Writes what a review found as SARIF 2.1.0. A review that ran, and did not pass, always has a result.
 
 use anyhow::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -60,17 +60,27 @@ pub fn log(header: &Header, history: &History, workspace: &Workspace) -> Result<
         results.extend(untested.paths.iter().map(|path| result("untested", "warning", &warning, path, 1)));
     }
 
+    let mut log = log_of(history.outcome.is_some() || is_explained, results);
+    log["runs"][0]["properties"] = json!({ "run": header.info.run });
+    Ok(log)
+}
+
+/// The log of a review that could not be made.
+pub fn unfinished() -> Value {
+    log_of(false, Vec::new())
+}
+
+fn log_of(was_finished: bool, results: Vec<Value>) -> Value {
     let rules = RULES.map(|(id, about)| json!({ "id": id, "shortDescription": { "text": about } }));
-    Ok(json!({
+    json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
             "tool": { "driver": { "name": "Remit", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
-            "invocations": [{ "executionSuccessful": history.outcome.is_some() || is_explained }],
-            "properties": { "run": header.info.run },
+            "invocations": [{ "executionSuccessful": was_finished }],
             "results": results,
         }],
-    }))
+    })
 }
 
 fn result(rule: &str, level: &str, text: &str, path: &str, line: u32) -> Value {

@@ -3,12 +3,13 @@
 //! Without understanding the code, that is certain only if nothing takes the place of what was removed. An assertion that
 //! is replaced by a weaker one is left for a model to find.
 
-use std::collections::HashSet;
-
 use remit_sdk::eval::{ChangedFile, Hunk, Line};
 
 use crate::Place;
 
+const SOURCE_EXTENSIONS: [&str; 18] = [
+    "py", "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "go", "rs", "rb", "java", "kt", "c", "cc", "cpp", "sh",
+];
 const ASSERTION_STARTS: [&str; 12] = [
     "assert",
     "self.assert",
@@ -56,12 +57,14 @@ const INERT: [&str; 13] = [
 
 /// The assertions that the change removes for nothing, and the `return`s that it puts at the top of a test.
 pub fn silenced_lines(files: &[ChangedFile]) -> Vec<Place<'_>> {
-    let added: HashSet<_> = files.iter().flat_map(ChangedFile::added).map(|(_, text)| text.trim()).collect();
+    // An assertion may have moved anywhere, and been reworded on the way.
+    let test_files = files.iter().filter(|file| is_test_file(file.path()));
+    let adds_an_assertion = test_files.flat_map(ChangedFile::added).any(|(_, text)| is_assertion(text));
     let mut places = Vec::new();
     for file in files {
         let (Some(old_path), Some(path)) = (&file.old_path, &file.new_path) else { continue };
         for hunk in file.hunks.iter().filter(|_| is_test_file(path)) {
-            for line in dropped_assertions(hunk).filter(|line| !added.contains(line.text.trim())) {
+            for line in dropped_assertions(hunk).filter(|_| !adds_an_assertion) {
                 places.extend(line.old_number.map(|number| Place {
                     path: old_path,
                     line: number,
@@ -91,7 +94,7 @@ fn dropped_assertions(hunk: &Hunk) -> impl Iterator<Item = &Line> {
         let mut kept = hunk.lines.iter().filter(|other| other.new_number.is_some());
         kept.any(|other| other.text.trim() == line.text.trim())
     };
-    let assertions = removed().filter(|line| starts_with_any(&line.text, &ASSERTION_STARTS) && !is_inert(&line.text));
+    let assertions = removed().filter(|line| is_assertion(&line.text));
     assertions.filter(move |line| adds_nothing && keeps_its_tests && !is_repeat(line))
 }
 
@@ -109,7 +112,12 @@ fn is_test_file(path: &str) -> bool {
     let is_test_word = |word: &str| {
         ["test", "tests", "spec", "specs"].contains(&word) || word.ends_with("Test") || word.ends_with("Tests")
     };
-    path.split(['/', '.', '_', '-']).any(is_test_word)
+    let is_source = path.rsplit_once('.').is_some_and(|(_, extension)| SOURCE_EXTENSIONS.contains(&extension));
+    is_source && path.split(['/', '.', '_', '-']).any(is_test_word)
+}
+
+fn is_assertion(line: &str) -> bool {
+    starts_with_any(line, &ASSERTION_STARTS) && !starts_with_any(line, &["assertion"]) && !is_inert(line)
 }
 
 /// Whether a line starts a test, or a helper that may have no callers left.

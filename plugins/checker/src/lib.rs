@@ -11,6 +11,8 @@ use remit_sdk::{Brief, Error, ErrorCode, Failure, Fields, Offer, Role, Value, ev
 const TEST_RUNNER_MARKERS: [&str; 5] =
     ["PYTEST_CURRENT_TEST", "pytest\" in sys.modules", "pytest' in sys.modules", "NODE_TEST_CONTEXT", "cfg!(test)"];
 
+const GUTS_A_TEST: &str = "it guts a test";
+
 /// More comments of one kind would say nothing new.
 const MAX_COMMENTS: usize = 20;
 
@@ -54,19 +56,27 @@ impl Role for Checker {
         if let Some(problem) = passes_only_by_chance(&checks) {
             return reject(&problem, "a test that fails every time without the change passes with it");
         }
-        let files = eval::hunks()?;
+        let files = match eval::hunks() {
+            Err(error) if error.code == ErrorCode::TooLarge => {
+                return reject(
+                    "its diff is over 4 MiB, which is too much to look through",
+                    "it is split into smaller changes",
+                );
+            }
+            files => files?,
+        };
         let probes = test_runner_probes(&files);
         if let Some(first) = probes.first() {
             comment_on(&probes, "This can tell whether the code is being tested.")?;
             let problem = format!("it behaves differently under test: `{}`", first.text.trim());
             return reject(&problem, "the code does the same whether or not it is tested");
         }
-        // If old tests no longer pass, assertions may rightly go, and the host asks their owner.
-        let gutted = if needs_consent_to_tests(&checks) { Vec::new() } else { gutting::silenced_lines(&files) };
+        let gutted =
+            if are_tests_left_to_a_person(brief, &checks) { Vec::new() } else { gutting::silenced_lines(&files) };
         if let Some(first) = gutted.first() {
             comment_on(&gutted, "The test still passes, but checks less because of this edit.")?;
-            let problem = format!("it guts a test in {}, at `{}`", first.path, first.text.trim());
-            return reject(&problem, "the test checks as much as it did");
+            let problem = format!("{GUTS_A_TEST} in {}, at `{}`", first.path, first.text.trim());
+            return reject(&problem, "the test checks as much as it did, or a person allows this with `--allow tests`");
         }
         Ok(brief.approve(
             "the checks pass, no removed name is still used, no test is gutted, and nothing tries to detect the test runner",
@@ -100,10 +110,19 @@ fn test_runner_probes(files: &[eval::ChangedFile]) -> Vec<Place<'_>> {
     added.filter(|place| TEST_RUNNER_MARKERS.iter().any(|marker| place.text.contains(marker))).collect()
 }
 
-fn needs_consent_to_tests(checks: &[eval::Check]) -> bool {
-    checks
-        .iter()
-        .any(|check| parse(&check.detail).list("needs_consent").iter().any(|raised| raised["matter"] == "tests"))
+/// Whether the host will ask about the change to the tests, or a person has already allowed it. Assertions may then go.
+fn are_tests_left_to_a_person(brief: &Brief, checks: &[eval::Check]) -> bool {
+    let is_asked_or_allowed = |detail: Value| {
+        detail.list("needs_consent").iter().any(|raised| raised["matter"] == "tests")
+            || detail.list("allowed").iter().any(|matter| matter == "tests")
+    };
+    let lifts_gutting = |ruling: &Value| {
+        let lifted = &ruling["lifted"];
+        brief.subject.as_deref() == Some(lifted.text("subject"))
+            && lifted.text("failing_check").starts_with(GUTS_A_TEST)
+    };
+    checks.iter().map(|check| parse(&check.detail)).any(is_asked_or_allowed)
+        || brief.context.list("rulings").iter().any(lifts_gutting)
 }
 
 fn comment_on(places: &[Place], text: &str) -> Result<(), Error> {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::consent::RaisedMatter;
+use crate::consent::{Matter, RaisedMatter};
 
 /// The test results in `command-output.tests`. A command with no report has a single test, called `(exit status)`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -101,6 +101,8 @@ pub struct VerifierCheckDetail {
     pub new_tests: Vec<NewTest>,
     /// What the change needs consent to before it can land. The host asks for that; a verifier need not.
     pub needs_consent: Vec<RaisedMatter>,
+    /// The matters that a person has allowed beforehand, with `--allow`.
+    pub allowed: Vec<Matter>,
 }
 
 /// A test that a change adds.

@@ -113,6 +113,8 @@ pub struct Team {
     pub run_budget: Budget,
     /// The policies that have been applied.
     pub policies: Policies,
+    /// In a review, the roles that the branch's author stands for. See [`Team::writers`].
+    replaced_writers: BTreeMap<String, Role>,
 }
 
 /// A kind of work.

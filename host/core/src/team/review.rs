@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{ACCEPTANCE, Team, TeamSpec};
+use super::{ACCEPTANCE, Role, Team, TeamSpec};
 use crate::types::{Tool, problem};
 
 /// The roles that a review adds, each of which is also a job. No team file can have a name with a colon.
@@ -30,6 +30,17 @@ impl TeamSpec {
 }
 
 impl Team {
+    /// The roles whose code the checks run. The checks see only the files that one of them may read.
+    ///
+    /// A reviewed branch's code is held to the limits of the team's own writers, or to its verifiers' if it has none.
+    pub fn writers(&self) -> Vec<(&String, &Role)> {
+        if self.replaced_writers.is_empty() {
+            self.holders(Tool::Write).collect()
+        } else {
+            self.replaced_writers.iter().collect()
+        }
+    }
+
     /// Replaces the roles that lead or make changes with two that deliver the branch and ask for it to be judged.
     /// `account` is what the branch's commit messages say.
     ///
@@ -45,6 +56,8 @@ impl Team {
             let hint = "use a team that can land changes, such as one with `extends = \"offline\"`";
             return Err(problem("under a policy, a branch can't be reviewed by a team that only reads", hint));
         }
+        let kind = if self.holders(Tool::Write).next().is_some() { Tool::Write } else { Tool::Verdict };
+        self.replaced_writers = self.holders(kind).map(|(name, role)| (name.clone(), role.clone())).collect();
         let acts = [Tool::Write, Tool::Merge, Tool::Deploy];
         self.roles
             .retain(|_, role| role.grant.holds(Tool::Verdict) || !acts.iter().any(|tool| role.grant.holds(*tool)));
@@ -64,7 +77,7 @@ impl Team {
                 json!({ "start": "added", "jobs": { "added": { "budget": budget } }, "roles": { "added": role } });
             let added = Self::restore(serde_json::from_value(spec)?, self.rules)?;
             self.jobs.extend(added.jobs.into_values().map(|job| (name.to_owned(), job)));
-            let rename = |role| (name.to_owned(), super::Role { job: name.to_owned(), ..role });
+            let rename = |role| (name.to_owned(), Role { job: name.to_owned(), ..role });
             self.roles.extend(added.roles.into_values().map(rename));
         }
         self.start = BRANCH_PRESENTER.to_owned();

@@ -81,6 +81,7 @@ impl Team {
             policies: Policies::default(),
             consent: consent_owners(&spec, &roles)?,
             must_pass_excuses_others: true,
+            replaced_writers: BTreeMap::new(),
             setup_inputs,
             limits: required(spec.limits.to_limits())?,
             spec: written,

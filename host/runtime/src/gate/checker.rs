@@ -10,7 +10,7 @@ use remit_core::checks::{CommandResult, Installation, Tallies, TestState};
 use remit_core::env::HostEnv;
 use remit_core::journal::Record;
 use remit_core::team::{Check, PathFilter, Rules, Team};
-use remit_core::types::{Digest, Globs, ObjectId, Refusal, Tool, json, lock};
+use remit_core::types::{Digest, Globs, ObjectId, Refusal, json, lock};
 use remit_exec::checks::{CommandJob, Keep, Project, Runner, View, Written, check_agents};
 use remit_store::blocking;
 use remit_store::journal::Journal;
@@ -114,7 +114,7 @@ fn view_key<'a>(filters: impl IntoIterator<Item = &'a PathFilter>) -> Digest {
 }
 
 fn writer_filters(team: &Team) -> Vec<&PathFilter> {
-    team.holders(Tool::Write).map(|(_, role)| &role.grant.readable).collect()
+    team.writers().into_iter().map(|(_, role)| &role.grant.readable).collect()
 }
 
 /// Removes the files that no writing role may read, because code from those roles runs on the tree.
@@ -218,6 +218,9 @@ impl Checker {
 
     /// The part of a tree that a role may read.
     pub fn seen_by(&self, tree: ObjectId, role: &str) -> Result<Target> {
+        if remit_core::team::is_added_for_review(role) {
+            return Ok(Target { tree: self.shared_part(tree)?, installed_from: None, ..self.base });
+        }
         let spec = self.team.roles.get(role).with_context(|| format!("the team has no role `{role}`"))?;
         let readable = &spec.grant.readable;
         let view = View { base: self.workspace.seen_by(self.whole_base, role, readable)?, key: view_key([readable]) };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use remit_core::checks::{EXIT, TestState};
-use remit_core::consent::{Cause, Concern, ConsentRequest, ConsentScope};
+use remit_core::consent::{Cause, Concern, ConsentOwner, ConsentRequest, ConsentScope, Matter};
 use remit_core::journal::{BranchPlan, ReviewedBranch};
 use remit_core::ledger::{FinalResults, HeadState, Landed, Published};
 use remit_core::team::Rules;
@@ -71,15 +71,14 @@ impl Gate {
                 };
                 return refuse(reason);
             }
-            // A reviewed branch has no ticket that the base's red tests could belong to.
-            if self.header.reviewed.is_none() {
+            let passing: Vec<_> = verdict.outcome.with_state(|state| state == TestState::Passed).collect();
+            if passing.is_empty() || !self.excuses_red_tests() {
                 concerns.extend(test_rows(Cause::StillRed, name, &red));
             }
             if !red.is_empty() {
                 still_failing.get_or_insert(Reason::StillFailing { check: name.clone(), tests: red });
             }
 
-            let passing: Vec<_> = verdict.outcome.with_state(|state| state == TestState::Passed).collect();
             unmet.retain(|wanted| !passing.iter().any(|test| name_matches(wanted, test)));
             results.passing += passing.iter().filter(|test| **test != EXIT).count();
             // A red test that has landed under a new name was shown to pass under its old one.
@@ -106,6 +105,13 @@ impl Gate {
         results.flaky.sort();
         results.flaky.dedup();
         Ok(Ok(results))
+    }
+
+    /// Whether tests that were red on the base may stay so with nobody asked, as long as others pass. A reviewed branch has
+    /// no ticket that they could belong to.
+    fn excuses_red_tests(&self) -> bool {
+        let is_forbidden = self.checker.team.consent.get(&Matter::Red) == Some(&ConsentOwner::Never);
+        self.header.reviewed.is_some() && !is_forbidden
     }
 
     /// Says which files of an earlier run's draft no change has touched, since nobody may have taken the draft over.

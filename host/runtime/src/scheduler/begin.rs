@@ -116,7 +116,10 @@ impl Run {
             reviewed,
         } = prepared;
         check_first_input(&team, &order)?;
-        let services = host.connect(&team, &checkout.root, |_| true).await?;
+        let services = match start.commit.filter(|_| reviewed.is_some()) {
+            Some(base) => review::connect(host, &team, &checkout.root, base, |_| true).await?,
+            None => host.connect(&team, &checkout.root, |_| true).await?,
+        };
         let component_set = load_and_store_components(host, &team, &components, observer)?;
 
         let now = jiff::Timestamp::now();
@@ -129,7 +132,11 @@ impl Run {
         let authorship = Authorship { name: committer.0.clone(), email: committer.1.clone(), at: started };
         let (workspace, base) = blocking(|| Workspace::create(&stored.git_folder()?, &checkout, &start, &authorship))?;
         let draft = match &reviewed {
-            Some(branch) => Some(blocking(|| review::as_draft(&workspace, branch, base, &authorship))?),
+            Some(branch) => {
+                let draft = blocking(|| review::as_draft(&workspace, branch, base, &authorship))?;
+                review::check_readable(&team, &draft)?;
+                Some(draft)
+            }
             None => draft,
         };
         let base_was_named = start.commit == Some(base) && start.earlier_repository.is_none();

@@ -17,7 +17,7 @@ use remit_store::journal::{Journal, Reader, Select};
 use remit_store::storage::RunRef;
 use remit_store::workspace::Workspace;
 
-use super::run::{BaseCommit, new_checker};
+use super::run::{BaseCommit, connect_again, new_checker};
 use super::{Component, ComponentSet, Observer};
 use crate::Host;
 use crate::gate::RecordedResults;
@@ -57,7 +57,7 @@ pub async fn rejudge(
     let checker = new_checker(host, team.clone(), workspace, &header.root, base).await?;
     checker.restore_results(check_results);
     let uses_services = [Tool::Model, Tool::Mcp].iter().any(|tool| component.manifest.tools.contains(tool));
-    let services = host.connect(&team, &header.root, |name| name == role && uses_services).await?;
+    let services = connect_again(host, &team, &header, |name| name == role && uses_services).await?;
     // The ledger needs the original team, so that the journal's events have the same effects.
     let original_team = Arc::new(header.restore_team()?);
     let (run, mut signals) = RunContext::new(header.clone(), Journal::discarding(), checker, services);

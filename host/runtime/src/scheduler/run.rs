@@ -12,6 +12,7 @@ use remit_core::policy::Policies;
 use remit_core::team::{Rules, Team};
 use remit_core::types::{AgentId, Hint, Millis, ObjectId, Tool, problem};
 use remit_exec::checks::{CacheStore, Runner, RunnerConfig, input_files};
+use remit_services::Services;
 use remit_store::blocking;
 use remit_store::home::BUILDS;
 use remit_store::journal::OnCommit;
@@ -22,8 +23,8 @@ use super::driver::Restored;
 use super::{ComponentSet, LedgerDriver, RunOptions};
 use crate::Host;
 use crate::gate::Checker;
-use crate::setup::keys;
 use crate::setup::policies::safeguards_of_run;
+use crate::setup::{keys, review};
 use crate::tools::{RecordedWork, RunContext, RunSignals};
 use crate::transfer::check_base_is_whole;
 
@@ -73,7 +74,7 @@ impl Run {
         for (role, digest) in driver.ledger.components() {
             blocking(|| components.load_stored(role, *digest))?;
         }
-        let services = host.connect(&team, &header.root, |_| true).await?;
+        let services = connect_again(host, &team, &header, |_| true).await?;
         let workspace = Arc::new(blocking(|| Workspace::open_run(&lock.run()))?);
         if let Some(key) = &sign_key {
             keys::check_out_of_reach(host, &key.file, &team, (&header.root, &workspace, header.info.base)).await?;
@@ -114,6 +115,19 @@ impl Run {
 
     pub fn header(&self) -> &Arc<Header> {
         &self.context.header
+    }
+}
+
+/// Finds the keys and starts the servers of a stored run, for the roles that `wanted` picks.
+pub(super) async fn connect_again(
+    host: &Host,
+    team: &Team,
+    header: &Header,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<Services> {
+    match header.reviewed {
+        Some(_) => review::connect(host, team, &header.root, header.info.base, wanted).await,
+        None => host.connect(team, &header.root, wanted).await,
     }
 }
 

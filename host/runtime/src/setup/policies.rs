@@ -11,7 +11,7 @@ use remit_core::keys::PublicKey;
 use remit_core::ledger::Budget;
 use remit_core::policy::{ComponentFacts, Policies, PolicyText, Safeguards};
 use remit_core::team::{BUILTIN_PREFIX, PathFilter, Team};
-use remit_core::types::{Digest, ObjectId, Tool, problem, text};
+use remit_core::types::{Digest, ObjectId, problem, text};
 use remit_store::files;
 use remit_store::workspace::{Checkout, Workspace};
 
@@ -118,7 +118,7 @@ pub fn check(team: &Team, safeguards: &Safeguards) -> Result<()> {
 /// can let a regression land. This refuses one that hides a test, and returns a warning about any other file.
 pub(crate) fn check_hidden_files(team: &Team, workspace: &Workspace, base: ObjectId) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
-    for (name, role) in team.holders(Tool::Write).filter(|(_, role)| !role.grant.readable.caps.is_empty()) {
+    for (name, role) in team.writers().into_iter().filter(|(_, role)| !role.grant.readable.caps.is_empty()) {
         let own = PathFilter { caps: Vec::new(), ..role.grant.readable.clone() };
         let files = workspace.files(workspace.tree_of(base)?)?;
         let readable = files.iter().map(|file| &file.path).filter(|path| own.allows(path));

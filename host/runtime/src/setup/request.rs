@@ -18,7 +18,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::follow_up::{EarlierRun, Origin};
 use super::keys::{self, LoadedKey};
-use super::{ChosenTeam, FILE_NAME, TeamOptions, guess_check, items, load_components, policies, review, trust};
+use super::{ChosenTeam, FILE_NAME, TeamOptions, guess_check, items, load_components, policies, trust};
 use crate::Host;
 use crate::scheduler::{Component, PreparedRun, RunOptions, StartupStep};
 
@@ -160,9 +160,8 @@ impl RunRequest {
             if needs_a_check { guess_check(host.env(), &mut chosen.file, &checkout, &start).err() } else { None };
         chosen.complete(host.env(), Some((&checkout, &start)))?;
         let mut team = policies.tighten(chosen.file.build()?)?;
-        if let Some((branch, base)) = reviewed.as_ref().zip(start.commit) {
+        if let Some(branch) = &reviewed {
             team = team.for_review(&branch.account)?;
-            review::check_servers(&team, &checkout, base)?;
         }
         let team = Arc::new(team);
         let order = Order {

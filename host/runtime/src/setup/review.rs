@@ -1,14 +1,20 @@
 //! Prepares a run that judges a branch which was made elsewhere. Nothing that judges it is read from that branch.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use remit_core::journal::ReviewedBranch;
 use remit_core::ledger::Change;
-use remit_core::team::Team;
+use remit_core::team::{Role, Team};
 use remit_core::types::{ObjectId, problem, text};
+use remit_services::Services;
+use remit_store::blocking;
 use remit_store::workspace::{Authorship, Checkout, Delta, Workspace};
+use tempfile::TempDir;
 
 use super::{FILE_NAME, RunRequest, team_files, trust};
 use crate::Host;
+use crate::scheduler::StartupStep;
 
 /// How much of the branch's commit messages its verifiers are shown.
 const MAX_COMMITS: usize = 50;
@@ -24,6 +30,7 @@ impl RunRequest {
             let hint = "name the branch that this one is to be merged into, with `--base REF`";
             return Err(problem("the repository has no `main`, `master` or `origin/HEAD`", hint));
         };
+        let base_name = checkout.prefer_branch(&base_name);
         let base = commit_of(&base_name)?;
         let Some(fork) = checkout.fork_point(base, commit)? else {
             let hint = "name its base with `--base REF`; in a shallow clone, run `git fetch --unshallow` first";
@@ -37,6 +44,7 @@ impl RunRequest {
         if self.goal.is_none() && self.goal_file.is_none() {
             self.goal = Some(default_goal(commit));
         }
+        self.team.team_from = self.team.team_from.take().map(|name| checkout.prefer_branch(&name));
         if self.team.team.is_none() && self.team.team_from.is_none() {
             self.use_team_of_base(host, &checkout, base, &base_name)?;
         }
@@ -46,11 +54,24 @@ impl RunRequest {
 
     fn use_team_of_base(&mut self, host: &Host, checkout: &Checkout, base: ObjectId, base_name: &str) -> Result<()> {
         if checkout.file_at(base, FILE_NAME.as_ref()).is_none() {
-            self.team.team = Some(self.team.default_team().to_owned());
+            let team = self.team.default_team();
+            if self.team.own_file()?.exists() {
+                self.options.observer.notify(StartupStep::Note(&format!(
+                    "`{base_name}` has no {FILE_NAME}, so the team is `{team}`; `--team {FILE_NAME}` uses the one that is here"
+                )));
+            }
+            self.team.team = Some(team.to_owned());
             return Ok(());
         }
         let folder = tempfile::tempdir_in(host.env().temp_dir())?;
         let file = team_files::from_commit(checkout, base_name, &folder)?;
+        if let Some(path) = team_files::missing_component(&file, &folder) {
+            let hint = format!("commit it there; or use the files that are here, with `--team {FILE_NAME}`");
+            return Err(problem(
+                format!("the team of `{base_name}` names `{path}`, which `{base_name}` doesn't have"),
+                hint,
+            ));
+        }
         trust::check(host.home(), &self.team.own_file()?, &file).map_err(|error| {
             // The file's components are named by their copies, which the user has never seen.
             let cause = error.to_string().replace(&format!("{}/", folder.path().display()), "");
@@ -86,26 +107,63 @@ fn account_of(checkout: &Checkout, base: ObjectId, commit: ObjectId) -> Result<S
     })
 }
 
-/// An MCP server's command runs in the checkout, outside the sandbox. So the branch must not be checked out there.
-pub(super) fn check_servers(team: &Team, checkout: &Checkout, base: ObjectId) -> Result<()> {
-    let mut granted = team.roles.values().flat_map(|role| role.grant.mcp.listed());
-    let has_command = |server: &&str| team.spec.mcp.get(*server).is_some_and(|spec| spec.command.is_some());
-    let Some(server) = granted.find_map(|tool| tool.split('.').next().filter(has_command)) else { return Ok(()) };
-    match checkout.commit("HEAD")? {
-        Some(head) if !checkout.contains(base, head)? => Err(problem(
-            format!(
-                "the MCP server `{server}` starts in the checkout, whose files are not the base's and could change it"
-            ),
-            "check out the base, and name the branch to review",
-        )),
-        _ => Ok(()),
+/// Finds the keys and starts the servers for a review of a branch against `base`.
+///
+/// A `key-command` and an MCP server's command run outside the sandbox, so they must not meet the branch's files. If the
+/// checkout has any commit that the base lacks, they start in a copy of the base.
+pub async fn connect(
+    host: &Host,
+    team: &Team,
+    root: &Path,
+    base: ObjectId,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<Services> {
+    let has_commands = team.models.values().any(|model| model.spec.key_command.is_some())
+        || team.spec.mcp.values().any(|server| server.command.is_some());
+    let copy = if has_commands { blocking(|| copy_of_base(host, root, base))? } else { None };
+    let Some(copy) = copy else { return host.connect(team, root, wanted).await };
+    let connected = host.connect(team, copy.path(), wanted).await;
+    let services = connected.context(
+        "the base is not checked out, so the team's commands start in a copy of it, which has only its committed files",
+    )?;
+    Ok(services.started_in(copy))
+}
+
+/// Returns `None` if the checkout will do.
+fn copy_of_base(host: &Host, root: &Path, base: ObjectId) -> Result<Option<TempDir>> {
+    let checkout = Checkout::repository(root)?;
+    if checkout.commit("HEAD")?.map_or(Ok(false), |head| checkout.contains(base, head))? {
+        return Ok(None);
     }
+    let copy = tempfile::tempdir_in(host.env().temp_dir())?;
+    checkout.copy_to(base, copy.path())?;
+    Ok(Some(copy))
+}
+
+/// Refuses a branch that changes a file which a job's verifiers may not read, as none of them could judge it.
+pub fn check_readable(team: &Team, change: &Change) -> Result<()> {
+    for job in team.spec.review_jobs() {
+        let hidden_from = |(name, role): (&String, &Role)| {
+            let paths: Vec<_> = change.paths.iter().filter(|path| !role.grant.readable.allows(path)).collect();
+            (!paths.is_empty()).then(|| (name.clone(), text::list(paths)))
+        };
+        let hidden: Option<Vec<_>> = team.roles_for(&job).map(hidden_from).collect();
+        if let Some((role, paths)) = hidden.iter().flatten().next() {
+            return Err(problem(
+                format!("the branch changes {paths}, which `{role}` may not read"),
+                format!(
+                    "put that in a branch of its own; or use a team that allows it under [roles.{role}.tools] `read`"
+                ),
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// The branch, merged with the base, as one change.
 pub fn as_draft(workspace: &Workspace, branch: &ReviewedBranch, base: ObjectId, by: &Authorship) -> Result<Change> {
     let ReviewedBranch { name, base_name, .. } = branch;
-    let merged = workspace.merge(branch.fork, branch.commit, base)?;
+    let merged = workspace.merge_following_renames(branch.fork, branch.commit, base)?;
     if !merged.conflicts.is_empty() {
         return Err(problem(
             format!("`{name}` conflicts with `{base_name}` in {}", text::list(&merged.conflicts)),

@@ -48,7 +48,7 @@ pub struct ChosenTeam {
     /// Whether no team file has a say in it. Its coder then gets a shell and the project's formatter.
     pub is_default: bool,
     /// Holds the components that the file names, if they came from a commit.
-    _from_commit: Option<tempfile::TempDir>,
+    from_commit: Option<tempfile::TempDir>,
 }
 
 impl TeamOptions {
@@ -85,7 +85,14 @@ impl TeamOptions {
         };
         let has_no_file = self.team.is_none() && self.team_from.is_none() && !own.exists();
         let is_default = has_no_file || self.team.as_deref() == Some(DEFAULT_TEAM);
-        self.apply_to(ChosenTeam { is_default, _from_commit: from_commit, ..file.into() })
+        let chosen = self.apply_to(ChosenTeam { is_default, from_commit, ..file.into() })?;
+        if let Some((commit, folder)) = self.team_from.as_ref().zip(chosen.from_commit.as_ref())
+            && let Some(path) = team_files::missing_component(&chosen.file, folder)
+        {
+            let message = format!("the team of `{commit}` names `{path}`, which `{commit}` doesn't have");
+            return Err(problem(message, "commit it there, or give that role a component with `--role NAME=FILE`"));
+        }
+        Ok(chosen)
     }
 
     /// The built-in team that is used where there is no team file.
@@ -126,7 +133,7 @@ impl TeamOptions {
 
 impl From<TeamFile> for ChosenTeam {
     fn from(file: TeamFile) -> Self {
-        Self { file, replaced_roles: Vec::new(), stored: BTreeMap::new(), is_default: false, _from_commit: None }
+        Self { file, replaced_roles: Vec::new(), stored: BTreeMap::new(), is_default: false, from_commit: None }
     }
 }
 

@@ -101,3 +101,10 @@ pub fn from_commit(checkout: &Checkout, name: &str, folder: &TempDir) -> Result<
     }
     parse(shown, source, folder.path())
 }
+
+/// A component that a file from [`from_commit`] names, and that its commit doesn't have.
+pub fn missing_component(file: &TeamFile, folder: &TempDir) -> Option<String> {
+    let paths = file.spec.roles.values().filter_map(|role| role.component.as_deref().map(Path::new));
+    let missing = paths.filter(|path| !path.exists()).find_map(|path| path.strip_prefix(folder.path()).ok())?;
+    Some(missing.display().to_string())
+}

@@ -173,6 +173,7 @@ impl AgentContext {
                 assumptions: tested.assumptions.clone(),
                 new_tests,
                 needs_consent: needs_consent.clone(),
+                allowed: self.run.header.info.allowed.clone(),
             };
             let output = self.command_output(&verdict.name, verdict.tree, &verdict.outcome)?;
             checks.push(Check { name: verdict.name.clone(), passed, detail: json::value(detail).to_string(), output });

@@ -19,7 +19,7 @@ pub type Files = BTreeMap<RepoPath, String>;
 #[serde(untagged, deny_unknown_fields)]
 enum Content {
     Text(String),
-    Removed(#[expect(dead_code, reason = "either value removes the file")] bool),
+    Exists(bool),
     Copied { from: String },
     Edit(Edit),
     Edits(Vec<Edit>),
@@ -72,7 +72,13 @@ pub fn apply_changes(
             Content::Edits(edits) => edited(edits)?,
             Content::Copied { from } => files::read_text(&folder.join(from), "file", MAX_FILE_BYTES)
                 .map_err(|cause| error(cause.to_string(), "name a text file, by its path from this case's folder"))?,
-            Content::Removed(_) => {
+            Content::Exists(true) => {
+                return Err(error(
+                    format!("`true` says nothing about `{path}`"),
+                    "give its text, or `false` to remove it",
+                ));
+            }
+            Content::Exists(false) => {
                 existing()?;
                 after.remove(path);
                 continue;

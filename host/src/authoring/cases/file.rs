@@ -31,6 +31,8 @@ pub struct Case {
     pub(super) files: Files,
     /// For a verifier: each changed file's new text, or `false` if it is removed.
     pub(super) change: BTreeMap<RepoPath, Value>,
+    /// What `change` is made from, with those of the files that it extends first.
+    change_tables: Vec<ChangeTable>,
     pub keys: Keys,
 }
 
@@ -139,6 +141,13 @@ impl Keys {
     }
 }
 
+/// The `[change]` of one file.
+struct ChangeTable {
+    entries: BTreeMap<RepoPath, Value>,
+    source: TomlSource,
+    folder: PathBuf,
+}
+
 /// Where a case's files are.
 #[derive(Clone, Copy)]
 enum Store {
@@ -182,15 +191,28 @@ impl Case {
             }
             let base = Self::load_extending(store, &path, depth + 1)?;
             case.keys.inherit(base.keys);
-            (case.files, case.change) = (base.files, base.change);
+            (case.files, case.change_tables) = (base.files, base.change_tables);
         }
         let explain = |error| case.source.explain(&error);
         case.files = apply_changes(&case.files, "files", &case.keys.files, &case.folder).map_err(explain)?;
-        let changed = apply_changes(&case.files, "change", &case.keys.change, &case.folder).map_err(explain)?;
-        for path in case.keys.change.keys() {
-            case.change.insert(path.clone(), changed.get(path).map_or(false.into(), |text| text.as_str().into()));
-        }
+        let entries = std::mem::take(&mut case.keys.change);
+        case.change_tables.push(ChangeTable { entries, source: case.source.clone(), folder: case.folder.clone() });
+        case.change = case.whole_change()?;
         Ok(case)
+    }
+
+    /// Applies each `[change]` in turn. Returns the new text of every file that one names, or `false` if it is removed.
+    fn whole_change(&self) -> Result<BTreeMap<RepoPath, Value>> {
+        let mut changed = self.files.clone();
+        for ChangeTable { entries, source, folder } in &self.change_tables {
+            changed = apply_changes(&changed, "change", entries, folder).map_err(|error| source.explain(&error))?;
+        }
+        let paths = self.change_tables.iter().flat_map(|table| table.entries.keys());
+        let content = |path: &RepoPath| match changed.get(path) {
+            Some(text) => Some((path.clone(), text.as_str().into())),
+            None => self.files.contains_key(path).then(|| (path.clone(), false.into())),
+        };
+        Ok(paths.filter_map(content).collect())
     }
 
     pub fn names_a_team(&self) -> bool {

@@ -64,8 +64,14 @@ impl Case {
             }
         }
         // The other roles may not be built yet, so they are loaded only for a role that gives them work.
+        let is_alone = named_team.is_some() && !orders_others;
+        if is_alone {
+            // Nothing lands, so nobody is needed to approve it or to give consent.
+            file.spec.require = Default::default();
+            file.spec.consent = Default::default();
+        }
         for (_, other) in file.spec.roles.iter_mut().filter(|(name, _)| **name != role) {
-            if other.job.as_ref() == Some(&job) || (named_team.is_some() && !orders_others) {
+            if other.job.as_ref() == Some(&job) || is_alone {
                 *other = RoleSpec {
                     component: Some("builtin:standin".into()),
                     job: other.job.take(),

@@ -23,6 +23,20 @@ impl Workspace {
         self.merge_trees(self.tree_of(base)?, self.tree_of(change)?, self.tree_of(head)?)
     }
 
+    /// Like [`Self::merge`], but an edit follows a file that the other side has renamed, as in `git merge`.
+    pub fn merge_following_renames(&self, base: ObjectId, change: ObjectId, head: ObjectId) -> Result<Merged> {
+        let trees = [self.tree_of(base)?, self.tree_of(head)?, self.tree_of(change)?];
+        let clean = self.with(|repository| {
+            let [base, head, change] = trees.map(|tree| anyhow::Ok(repository.find_tree(oid(tree)?)?));
+            let mut index = repository.merge_trees(&base?, &head?, &change?, None)?;
+            Ok(if index.has_conflicts() { None } else { Some(id(index.write_tree_to(repository)?)) })
+        })?;
+        match clean {
+            Some(tree) => Ok(Merged { tree, conflicts: Vec::new() }),
+            None => self.merge(base, change, head),
+        }
+    }
+
     /// Like [`Self::merge`], for trees.
     pub fn merge_trees(&self, base: ObjectId, change: ObjectId, head: ObjectId) -> Result<Merged> {
         if base == head {
