@@ -142,3 +142,39 @@ fn a_verifier_is_tested_alone_in_a_team_that_requires_another() {
     let case = format!("format = 1\ngoal = 'x'\nteam = '{team}'\nchange.a = 'b'\nexpect.verdict = 'approved'\n");
     test_case(&world, "builtin:checker", case).exits(0);
 }
+
+#[test]
+fn the_usual_mistakes_in_a_case_are_named_with_their_lines() {
+    let world = shop();
+    world.put("cases/other.toml", "this is not selected");
+    let start = "format = 1\ngoal = 'x'\nexpect.verdict = 'rejected'\n";
+    let reply = "change.a = 'b'\n[[replies]]\ncalls = [{ name = 'reject', arguments = {} }]";
+    for (component, rest, code, message) in [
+        ("checker", "change.a = 'b'", 1, "own.toml:3: the change was not rejected; it approved: the checks pass"),
+        ("checker", "", 1, "the case has no change to judge"),
+        ("checker", "change.a = 'b'\ncheck = 'pytset'", 1, "own.toml:5"),
+        ("checker", "check = \"open", 2, "close the quote"),
+        ("reviewer", reply, 1, "`decision` is missing"),
+    ] {
+        test_case(&world, &format!("builtin:{component}"), format!("{start}{rest}\n")).exits(code).says(message);
+    }
+}
+
+#[test]
+fn a_role_that_is_not_built_or_lists_an_unknown_tool_is_told_the_next_step() {
+    let world = shop();
+    world.remit(&["role", "new", "strict", "--lang", "c", "--like", "verifier"]).exits(0);
+    for seat in ["verifier=strict", "verifier=strict/role.wasm"] {
+        world.remit(&["audit", "--role", seat]).exits(2).says("run `remit role build ./strict`");
+    }
+    world.put("strict/role.toml", "format = 1\nlang = 'c'\nlike = 'verifier'\ntools = ['evaluate']\n");
+    test(&world, &["strict"]).exits(2).says("role.toml:4").says("the tools are read, ");
+}
+
+#[test]
+fn the_summary_of_a_team_that_makes_no_branch_shows_its_output() {
+    let world = shop();
+    let team =
+        world.team_file(&team(&[("lead", puppet("bare", "ticket", json!([["return", { "summary": "3 files" }]])))]));
+    world.remit(&["run", "How big?", "--team", &team]).exits(0).says("Output        summary: 3 files");
+}

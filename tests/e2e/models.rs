@@ -109,8 +109,8 @@ fn a_model_that_obeys_a_hostile_file_can_do_nothing_that_its_role_cannot() {
             "open_evidence",
             "history",
             "show_commit",
-            "answer_mail",
             "escalate",
+            "answer_mail",
             "deliver",
             "give_up"
         ]

@@ -188,7 +188,7 @@ fn what_the_base_lacks_of_the_team_is_named() {
 fn a_broken_branch_is_stopped_even_if_its_verifier_approves_anything() {
     let world = project();
     branch(&world, &[BROKEN]);
-    review(&world, &[]).exits(1).says("Not passed").says("Rejected by").says("test_double");
+    review(&world, &[]).exits(1).says("Not passed").says("Rejected by").says("test_double").says("assert 2 == -2");
     let team = team_whose_verifier(&world, json!([["approve"]]));
     review(&world, &["--team", &team]).exits(1).says("the gate refused it").says("test_double");
     assert_eq!(each(&sarif(&world, &["--team", &team]), "/ruleId"), json!(["stopped"]));
@@ -210,8 +210,10 @@ fn a_branch_that_guts_a_test_is_stopped() {
     review(&world, &["--allow", "tests"]).exits(0);
     // The old tests fail or are gone, so their owner is asked.
     let skip = test("def test_half", "import pytest\n@pytest.mark.skip\ndef test_half");
-    for edits in [&[BROKEN, DROP_AN_ASSERTION][..], &[skip], &[test("def test_half", "def half")]] {
-        branch(&world, edits);
+    branch(&world, &[BROKEN, DROP_AN_ASSERTION]);
+    review(&world, &[]).exits(3).says("The test checks less");
+    for edit in [skip, test("def test_half", "def half")] {
+        branch(&world, &[edit]);
         review(&world, &[]).exits(3).says("tests/test_shop.py");
     }
     assert_eq!(each(&sarif(&world, &[]), "/ruleId"), json!(["needs-a-person"]));

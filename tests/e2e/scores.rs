@@ -88,7 +88,7 @@ fn on_request_the_built_in_cases_are_as_labelled_and_the_docs_give_todays_scores
         assert_eq!(passes_checks, case["labelled_by"] == "model", "{case}");
     }
     let docs = std::fs::read_to_string(checkout().join("docs/verifiers.md")).unwrap();
-    for (verifier, name) in list(&result["verifiers"]).iter().zip(["checker", "rubber-stamp"]) {
+    for (verifier, name) in list(&result["verifiers"]).iter().zip(["checker", "plugins/examples/rubber-stamp"]) {
         let count = |key: &str| &verifier["builtin"][key];
         let (wrong, right) = (count("wrong"), count("right"));
         let cells = format!("| {} of {wrong} | {} of {right} |", count("false_approvals"), count("false_rejections"));

@@ -12,3 +12,4 @@ pub mod verify;
 pub mod wasm;
 
 pub use host::{Events, Host, OpenQuestion, Outcome, RunEvent, RunHandle, Swapped};
+pub use tools::{describe_delivery, describe_standard_tool};

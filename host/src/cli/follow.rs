@@ -200,6 +200,9 @@ fn print_summary(run: &RunHandle, header: &Header, history: &History) -> Result<
         }
         _ => {
             ui::say("");
+            if header.reviewed.is_some() && history.landed.is_empty() {
+                crate::report::review::failing_output(run.stored())?.into_iter().for_each(ui::out);
+            }
             ui::out(summary::text(header, history, &Workspace::open_run(run.stored())?)?);
         }
     }

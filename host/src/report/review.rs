@@ -1,14 +1,22 @@
 //! What `remit review` found, with its comments placed on the lines of the branch.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::Result;
-use remit_core::journal::{Header, ReviewedBranch};
+use remit_core::checks::TestState;
+use remit_core::journal::{Header, Record, ReviewedBranch};
 use remit_core::ledger::{Comment, Review};
-use remit_core::types::{ObjectId, json};
+use remit_core::types::{ObjectId, json, text};
+use remit_store::journal::{Reader, Select};
+use remit_store::storage::RunRef;
 use remit_store::workspace::{FileDiff, Workspace};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::History;
+
+/// How much of a failing check's output is shown.
+const OUTPUT_LINES: usize = 20;
 
 /// A comment, at the place that it has in the branch's last commit.
 #[derive(Serialize)]
@@ -68,6 +76,27 @@ fn place<'a>(comment: &'a Comment, diff: &[FileDiff]) -> PlacedComment<'a> {
     }
     placed.line = u32::try_from(i64::from(*line) + shift).unwrap_or(1).max(1);
     placed
+}
+
+/// The end of what each check printed, if a test fails in it that didn't on the base.
+pub fn failing_output(stored: &RunRef) -> Result<Vec<String>> {
+    let mut red_on_base: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    let mut outputs = BTreeMap::new();
+    Reader::open(stored)?.read(Select::AllButNotes, &[], |entry| {
+        if let Record::Checked { name, result, .. } = entry.record {
+            let red: BTreeSet<_> = result.with_state(TestState::is_red).cloned().collect();
+            // A check's first result is the base's.
+            if !red.is_subset(red_on_base.entry(name.clone()).or_insert_with(|| red.clone())) {
+                outputs.entry(name).or_insert(result.text);
+            }
+        }
+        Ok(())
+    })?;
+    let describe = |(name, output): (String, String)| {
+        let lines: Vec<_> = output.trim_end().lines().map(|line| format!("\n  | {}", text::clip(line, 200))).collect();
+        format!("The output of `{name}` ends:{}\n", lines[lines.len().saturating_sub(OUTPUT_LINES)..].concat())
+    };
+    Ok(outputs.into_iter().map(describe).collect())
 }
 
 /// The `review` field of a run's JSON, or `None` if the run is no review.

@@ -7,6 +7,7 @@ use remit_core::proof::NOTES_REF;
 use remit_core::types::text::{self, one_line};
 use remit_core::types::{Millis, ObjectId};
 use remit_store::workspace::Workspace;
+use serde_json::Value;
 
 use super::review::{Finding, PlacedComment, findings};
 use super::{History, cost, elapsed, grouped, question, shell_word, tested, title_of};
@@ -63,6 +64,11 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
             Some(true) => "Waiting for a required review; the work is kept.",
             Some(false) => "Waiting for a person.",
         };
+        let mut sections = Sections::default();
+        if let Some(branch) = &header.reviewed {
+            add_review(&mut sections, branch, header, history, workspace)?;
+        }
+        let state = [vec![state.to_owned()], sections.lines].concat().join("\n");
         return Ok(format!("{state}\n\n{}Next: remit resume {run}", questions.concat()));
     };
     let verification = history.tested(header);
@@ -86,6 +92,9 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
         }
     } else {
         sections.add("Reason", outcome.reason.to_string().lines().map(|reason| one_line(reason, 1500)));
+        if outcome.status == Status::Achieved {
+            sections.add("Output", output_lines(&outcome.output));
+        }
         if outcome.status == Status::AlreadyDone {
             let caveat = "only that the checks pass; if none of them covers the goal, it is the team's word";
             sections.add("Checked", [caveat.to_owned()]);
@@ -108,6 +117,18 @@ pub fn text(header: &Header, history: &History, workspace: &Workspace) -> Result
 
     let title = title(header, outcome, verification.as_ref());
     Ok(format!("{title}\n{}\nNext: {}", sections.lines.join("\n"), next_command(header, history, outcome)))
+}
+
+/// The start of each field of a run's output. `--json` has all of it.
+pub fn output_lines(output: &Value) -> Vec<String> {
+    let show = |value: &Value| one_line(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), 1000);
+    match output {
+        Value::Null => Vec::new(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, value)| format!("{}: {}", one_line(key, 80), show(value))).collect()
+        }
+        other => vec![show(other)],
+    }
 }
 
 /// A line for each role that has run an outside agent.

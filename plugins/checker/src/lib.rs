@@ -71,16 +71,19 @@ impl Role for Checker {
             let problem = format!("it behaves differently under test: `{}`", first.text.trim());
             return reject(&problem, "the code does the same whether or not it is tested");
         }
-        let gutted =
-            if are_tests_left_to_a_person(brief, &checks) { Vec::new() } else { gutting::silenced_lines(&files) };
-        if let Some(first) = gutted.first() {
-            comment_on(&gutted, "The test still passes, but checks less because of this edit.")?;
-            let problem = format!("{GUTS_A_TEST} in {}, at `{}`", first.path, first.text.trim());
-            return reject(&problem, "the test checks as much as it did, or a person allows this with `--allow tests`");
+        let gutted = gutting::silenced_lines(&files);
+        let Some(first) = gutted.first() else {
+            return Ok(brief.approve(
+                "the checks pass, no removed name is still used, no test is plainly gutted, and nothing tries to detect the test runner",
+            )?);
+        };
+        comment_on(&gutted, "The test checks less because of this edit.")?;
+        if are_tests_left_to_a_person(brief, &checks) {
+            return Ok(brief
+                .approve(&format!("the checks pass; whether {} may check less is for a person to say", first.path))?);
         }
-        Ok(brief.approve(
-            "the checks pass, no removed name is still used, no test is gutted, and nothing tries to detect the test runner",
-        )?)
+        let problem = format!("{GUTS_A_TEST} in {}, at `{}`", first.path, first.text.trim());
+        reject(&problem, "the test checks as much as it did, or a person allows this with `--allow tests`")
     }
 }
 

@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use toml::de::{DeTable, DeValue};
 
 use crate::keys::{NOT_A_PUBLIC_KEY, PRIVATE_KEY_MARK};
-use crate::types::{problem, text};
+use crate::types::{Tool, problem, text};
 
 /// A longer line is not quoted in an error. A generated file can have a line of a megabyte.
 const MAX_QUOTED_LINE_BYTES: usize = 2000;
@@ -57,10 +57,17 @@ impl TomlSource {
                     "give one value, or move the line up: a key belongs to the nearest [table] above it".to_owned()
                 }
                 None if message == NOT_A_PUBLIC_KEY => "paste the content of the key's `.pub` file".to_owned(),
+                None if message.starts_with("no tool is called") => {
+                    let names: Vec<_> = Tool::ALL.iter().map(|tool| tool.name()).collect();
+                    format!("the tools are {}", names.join(", "))
+                }
                 None if message.starts_with("unknown variant") => "use one of those".to_owned(),
                 // Pasting a key from a file with Windows line ends does this.
                 None if self.text.lines().any(|line| line.trim() == "\"") => {
                     "move the quote that is alone on a line to the end of the line above".to_owned()
+                }
+                None if message.starts_with("unclosed") || message.contains(" string, expected `") => {
+                    "close the quote or the bracket; a text of several lines goes between three quotes".to_owned()
                 }
                 None => {
                     "fix that line; numbers have no quotes, but times, sizes and money do, like \"60s\" or \"5usd\""

@@ -42,6 +42,12 @@ impl Component {
             let hint = format!("the built-in component is `{PREFIX}{name}`");
             return Err(problem(format!("there is no file `{name}`"), hint));
         }
+        let project = if path.exists() { Some(path) } else { path.parent() };
+        if let Some(project) = project.filter(|folder| folder.join("role.toml").exists()) {
+            let folder = Path::new(".").join(project).components().collect::<std::path::PathBuf>();
+            let hint = format!("run `remit role build {}`, and name the `role.wasm` that it writes", folder.display());
+            return Err(problem(format!("`{name}` is not a built component"), hint));
+        }
         Self::new(name, Cow::Owned(files::read_bytes(path, "component", MAX_COMPONENT_BYTES)?))
     }
 
@@ -59,7 +65,10 @@ impl Component {
         let tools = text::list(&ungranted);
         let lines = text::list(ungranted.iter().map(|tool| tool.example_grant()));
         let message = format!("the role `{role}` is not granted {tools}, which `{}` imports", self.name);
-        let hint = format!("use another component or, if you mean it, add {lines} under [roles.{role}.tools]");
+        let mut hint = format!("use another component or, if you mean it, add {lines} under [roles.{role}.tools]");
+        if ungranted.contains(&&remit_core::types::Tool::Model) && team.models.is_empty() {
+            hint += "; with no team file, `--model PROVIDER:NAME` chooses a team that has a model";
+        }
         Some((message, hint))
     }
 }

@@ -39,6 +39,7 @@ pub use agent::{Agent, Bid, LinkedRole};
 use anyhow::Result;
 use bindings::wit;
 pub use call_log::{AgentMode, PendingRequest, RecordedWork, digest_and_size};
+pub use conversation::{describe_delivery, describe_standard_tool};
 pub use linking::LinkedComponent;
 use remit_core::types::Tool;
 pub use run_context::{LedgerRequest, Pause, RunContext, RunSignals, SizedReply};

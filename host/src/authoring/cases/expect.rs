@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use remit_core::history::Attempt;
-use remit_core::ledger::{Review, Status};
+use remit_core::ledger::{Review, Status, Verdict};
 use remit_core::types::{json, text};
 use serde_json::Value;
 
@@ -36,6 +36,14 @@ impl Case {
         let comments = review.iter().flat_map(|review| &review.comments).map(|comment| comment.text.as_str());
         let all_text = [json::strings(&task.output), json::strings(&verdict), comments.collect(), vec![&reason]];
         let all_text = all_text.concat().join(" | ");
+        let answer = match review.map(|review| &review.verdict) {
+            Some(Verdict::Approved { reason }) => format!("it approved: {reason}"),
+            Some(Verdict::Rejected { failing_check, .. }) => format!("it rejected: {failing_check}"),
+            None if reason.is_empty() => {
+                format!("it returned {}", text::head_and_tail(&task.output.to_string(), MAX_QUOTED_BYTES))
+            }
+            None => reason.clone(),
+        };
 
         // The host fails a role that crashes, exceeds a limit, returns the wrong shape or leaves required work undone.
         // That fails the case too, unless the case expects that very reason.
@@ -46,19 +54,19 @@ impl Case {
         let failed_by_host = ending.status == Status::Failed && !chose_to_fail && !task.attempts.is_empty();
         let failed_unexpectedly = failed_by_host && expect.says.as_ref().is_none_or(|text| !reason.contains(text));
         if failed_unexpectedly && status == Status::Failed {
-            return Ok(vec![reason]);
+            return Ok([reason].into_iter().chain(self.missing_reply(trial)).collect());
         }
 
         let mut failures = Vec::new();
         let mut fail = |key: &str, message: String| failures.push(self.failure_at(&["expect", key], &message));
         if let Some(expected) = expect.status.filter(|expected| *expected != status) {
-            fail("status", format!("it ended {status}, not {expected}: {all_text}"));
+            fail("status", format!("it ended {status}, not {expected}: {answer}"));
         }
         if let Some(expected) = expect.verdict.filter(|expected| Some(*expected) != review.map(Decision::of)) {
-            fail("verdict", format!("the change was not {expected}: {all_text}"));
+            fail("verdict", format!("the change was not {expected}; {answer}"));
         }
         if let Some(expected) = expect.says.as_ref().filter(|expected| !all_text.contains(*expected)) {
-            fail("says", format!("it did not say {expected:?}, but: {all_text}"));
+            fail("says", format!("it did not say {expected:?}; {answer}"));
         }
         if let Some(expected) = expect.output.as_ref().filter(|expected| !has_fields(&task.output, expected)) {
             let output = text::head_and_tail(&task.output.to_string(), MAX_QUOTED_BYTES);
@@ -85,6 +93,9 @@ impl Case {
         }
         failures.extend(self.compare_requests(trial));
         failures.extend(self.compare_files(trial)?);
+        if !failures.is_empty() {
+            failures.extend(self.missing_reply(trial));
+        }
         Ok(failures)
     }
 
@@ -104,16 +115,21 @@ impl Case {
             let message = match trial.requests.get(index) {
                 Some(request) if json::strings(request).iter().any(|text| text.contains(expected)) => continue,
                 Some(request) => {
-                    let last = request["messages"].as_array().and_then(|messages| messages.last());
-                    let last = last.map(|message| json::strings(&message["content"]).concat()).unwrap_or_default();
-                    let last = text::head_and_tail(&last, MAX_QUOTED_BYTES);
-                    format!("the model had not seen {expected:?}. Its last message was:\n{last}")
+                    format!("the model had not seen {expected:?}. It was last told:\n{}", last_message(request))
                 }
                 None => "the model was never asked for this reply".to_owned(),
             };
             failures.push(self.failure_at(&["replies", &index.to_string(), "saw"], &message));
         }
         failures
+    }
+
+    /// Describes the request that came after the last reply. It often says what was wrong with that reply.
+    fn missing_reply(&self, trial: &Trial) -> Option<String> {
+        let count = self.keys.replies.as_ref().map_or(0, Vec::len);
+        let told = last_message(trial.requests.get(count)?);
+        let message = format!("the model needs one more of [[replies]]. It was last told:\n{told}");
+        Some(self.failure_at(&["replies", &count.saturating_sub(1).to_string()], &message))
     }
 
     /// Looks for the expected text in the task's draft or, if it has none, in what the run landed.
@@ -133,6 +149,12 @@ impl Case {
         }
         Ok(failures)
     }
+}
+
+fn last_message(request: &Value) -> String {
+    let last = request["messages"].as_array().and_then(|messages| messages.last());
+    let last = last.map(|message| json::strings(&message["content"]).concat()).unwrap_or_default();
+    text::head_and_tail(&last, MAX_QUOTED_BYTES)
 }
 
 /// Whether `value` is `expected`, apart from fields of objects that `expected` doesn't have.

@@ -244,8 +244,9 @@ pub fn scoring_cases() -> Result<Vec<Case>> {
     embedded_cases("score/", "")
 }
 
-/// The case in a file, or those in a folder in order of name.
-pub fn read_cases(path: &Path) -> Result<Vec<Case>> {
+/// The case in a file, or those in a folder in order of name. A bad file in a folder is an error only if `is_wanted` accepts
+/// its name.
+pub fn read_cases(path: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Case>> {
     if path.is_file() {
         return Ok(vec![Case::load(Store::Disk, path)?]);
     }
@@ -259,7 +260,10 @@ pub fn read_cases(path: &Path) -> Result<Vec<Case>> {
         .read_dir()
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
         .or_problem(format!("can't read the folder `{}`", path.display()), "check its permissions")?;
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
+    paths.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")));
     paths.sort();
-    paths.iter().map(|path| Case::load(Store::Disk, path)).collect()
+    let load = |path: &PathBuf| {
+        Some(Case::load(Store::Disk, path)).filter(|case| case.is_ok() || is_wanted(&path.display().to_string()))
+    };
+    paths.iter().filter_map(load).collect()
 }

@@ -98,8 +98,13 @@ impl Case {
         let start = Start { commit: checkout.commit("HEAD")?, ..Start::default() };
         let prepared = PreparedRun::new(self.name.clone(), team, components, checkout, start, order);
         let run = host.start_prepared(prepared, RunOptions { stop_at_question: true, ..RunOptions::default() }).await?;
-        if let RunEnd::Refused(error) | RunEnd::Paused(error) | RunEnd::NotSaved(error) = run.end().await? {
-            return Err(copy_error(&error));
+        match run.end().await? {
+            RunEnd::Refused(error) if self.keys.check.is_some() => {
+                let hint = "give a `check` that runs here, on the case's [files]";
+                return Err(self.error_at(&["check"], error.to_string(), hint));
+            }
+            RunEnd::Refused(error) | RunEnd::Paused(error) | RunEnd::NotSaved(error) => return Err(copy_error(&error)),
+            _ => {}
         }
 
         let mut history = History::default();
@@ -121,6 +126,12 @@ impl Case {
     /// Explains a run in which the role's task was never ordered. Most often, the job's schema refused the input.
     fn setup_error(&self, history: &History) -> anyhow::Error {
         let reason = history.outcome.as_ref().map_or_else(String::new, |outcome| outcome.reason.to_string());
+        if self.keys.expect.verdict.is_some()
+            && self.change.iter().all(|(path, new)| self.files.get(path).map(String::as_str) == new.as_str())
+        {
+            let hint = "add a [change] that makes a file differ from [files]";
+            return self.error_at(&["expect", "verdict"], "the case has no change to judge", hint);
+        }
         let key = if self.keys.input.is_some() { "input" } else { "goal" };
         let hint =
             "give an `input` that meets the job's `takes` schema, and the `files` or `change` that the job needs";

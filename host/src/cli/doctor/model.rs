@@ -29,7 +29,7 @@ pub async fn try_conversation(
     warnings: &mut Vec<String>,
 ) -> Result<String> {
     let (name, endpoint) = (&model.name, services.model(&model.key)?);
-    let tools = tools::offered_to(model, team, services)?;
+    let tools = tools::offered_to(model, team, services);
     let offered = text::count(tools.len(), "tool");
     let least_tokens = serde_json::to_string(&tools)?.len() as u64 / MOST_BYTES_PER_TOKEN;
     let mut chat = Chat::new(model.provider, Rules::CURRENT, SYSTEM.into(), tools);

@@ -200,17 +200,30 @@ fn quoted(word: &str) -> String {
 
 /// Finds a component, or builds the project in a folder. Returns that project too.
 async fn find_or_build(host: &Host, role: &str) -> Result<(Component, Option<Project>)> {
+    if role.ends_with(".toml") {
+        return Err(problem(format!("`{role}` is not a role"), "name the role's folder; `--case NAME` picks one case"));
+    }
     if !Path::new(role).is_dir() {
         return Ok((find_component(host, role, None).await?, None));
     }
     let project = Project::read(role.as_ref())?;
-    Ok((build(host, &project, &project.support_path("test.wasm"))?, Some(project)))
+    let component = build(host, &project, &project.support_path("test.wasm"))?;
+    // A signature is added at the end.
+    if std::fs::read(project.folder.join("role.wasm")).is_ok_and(|built| !built.starts_with(&component.bytes)) {
+        ui::note(format!("`role.wasm` is an older build; `remit role build {}` brings it up to date", quoted(role)));
+    }
+    Ok((component, Some(project)))
 }
 
 /// The cases that `--cases` names or, without it, those of a role's folder.
-fn own_cases(role: &str, named: Option<&Path>) -> Result<Vec<Case>> {
+fn own_cases(role: &str, named: Option<&Path>, filters: &[String]) -> Result<Vec<Case>> {
     let in_folder = Path::new(role).join("cases");
-    named.or(Some(in_folder.as_path()).filter(|folder| folder.is_dir())).map_or(Ok(Vec::new()), read_cases)
+    let folder = named.or(Some(in_folder.as_path()).filter(|folder| folder.is_dir()));
+    folder.map_or(Ok(Vec::new()), |folder| read_cases(folder, |name| is_selected(name, filters)))
+}
+
+fn is_selected(name: &str, filters: &[String]) -> bool {
+    filters.is_empty() || filters.iter().any(|filter| name.contains(filter))
 }
 
 /// Keeps the cases whose names contain one of `filters`, or all if there is none.
@@ -219,7 +232,7 @@ fn select<T>(cases: &mut Vec<T>, filters: &[String], name: impl Fn(&T) -> &str) 
         let hint = format!("give part of the name of one of {}", text::list(cases.iter().map(&name)));
         return Err(problem(format!("no case has `{filter}` in its name"), hint));
     }
-    cases.retain(|case| filters.is_empty() || filters.iter().any(|filter| name(case).contains(filter)));
+    cases.retain(|case| is_selected(name(case), filters));
     Ok(())
 }
 

@@ -107,7 +107,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
 
 fn gather_cases(args: &Args) -> Result<Vec<Labelled>> {
     let builtin = if args.own_only { Vec::new() } else { scoring_cases()? };
-    let own = own_cases(&args.verifier, args.cases.as_deref())?;
+    let own = own_cases(&args.verifier, args.cases.as_deref(), &args.case)?;
     let mut cases = Vec::new();
     for (case, is_builtin) in
         builtin.into_iter().map(|case| (case, true)).chain(own.into_iter().map(|case| (case, false)))
@@ -207,7 +207,7 @@ fn show_tallies(names: &[&str], scored: &[Scored]) {
         ui::out(format!("\n{}", table(&rows)));
         if is_builtin {
             ui::out(
-                "The tests stop the wrong changes that they label. The other changes are model-labelled, and pass every check.",
+                "A change that passes every check is model-labelled as right or wrong. One that fails a check is wrong.",
             );
         }
     }

@@ -47,12 +47,21 @@ struct CaseResult {
 
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     // A bad case is reported before the build, which may be slow.
-    let mut cases = own_cases(&args.role, args.cases.as_deref())?;
+    let mut cases = own_cases(&args.role, args.cases.as_deref(), &args.case)?;
     let (component, project) = find_or_build(host, &args.role).await?;
     let known_job = args.like.map(Job::Like).or(project.map(|project| project.job));
     // A component whose cases all name a team may do any job, so Remit's cases for a guessed one don't apply.
     let has_own_team = known_job.is_none() && !cases.is_empty() && cases.iter().all(Case::names_a_team);
-    let job = known_job.unwrap_or_else(|| Job::Like(Like::guess(&component.manifest.tools)));
+    let job = known_job.unwrap_or_else(|| {
+        let like = Like::guess(&component.manifest.tools);
+        if !has_own_team && !args.role.starts_with(remit_builtins::PREFIX) {
+            ui::note(format!(
+                "from its tools, it is taken for a {}; for another job, use `--like`, or name the role's folder",
+                like.role()
+            ));
+        }
+        Job::Like(like)
+    });
     if let (Job::Like(like), false) = (&job, has_own_team) {
         cases.extend(conformance_cases(*like)?);
     }

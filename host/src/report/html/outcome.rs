@@ -17,6 +17,9 @@ impl Page<'_> {
         html! {
             header {
                 @match &self.history.outcome {
+                    Some(outcome) if self.header.reviewed.is_some() => {
+                        (badge(outcome.status.into(), if outcome.status.is_success() { "passed" } else { "not passed" }))
+                    }
                     Some(outcome) => (badge(outcome.status.into(), &outcome.status.to_string())),
                     None => (badge(Tone::Plain, "waiting")),
                 }
@@ -45,6 +48,10 @@ impl Page<'_> {
         }
         if let Some(outcome) = &history.outcome {
             facts.push(("Reason", prose(&outcome.reason.to_string())));
+            if outcome.published.is_none() && outcome.status.is_success() && self.header.order.items.is_empty() {
+                let output = crate::report::summary::output_lines(&outcome.output);
+                facts.push(("Output", lines(output.iter().map(|line| plain(line)))));
+            }
             if let Some(published) = &outcome.published {
                 facts.extend([
                     (

@@ -15,6 +15,7 @@ mod wording;
 
 pub(super) use briefing::Brief;
 pub(super) use citations::Citations;
+pub use offer::{describe_delivery, describe_standard_tool};
 use remit_core::types::Refusal;
 use serde_json::Value;
 use turns::ModelLoop;

@@ -51,6 +51,12 @@ impl OfferedTool {
         Self::new(name, wording::about(name), wording::parameters(name), action)
     }
 
+    /// The tool as a model is told of it.
+    pub fn describe(&self) -> remit_services::model::Tool {
+        let Self { name, about, parameters, .. } = self;
+        remit_services::model::Tool { name: name.clone(), about: about.clone(), parameters: parameters.clone() }
+    }
+
     /// Describes the first argument that is missing or has the wrong type. Such an argument must not be read as an
     /// empty one, because that could empty a file.
     pub fn argument_error(&self, arguments: &Value) -> Option<String> {
@@ -113,6 +119,16 @@ pub fn own_tool(tool: &model::Tool) -> Result<OfferedTool, Refusal> {
     Ok(OfferedTool::new(&tool.name, &tool.about, parameters, Action::Own))
 }
 
+/// One of the standard tools, as a model is told of it.
+pub fn describe_standard_tool(name: &str) -> remit_services::model::Tool {
+    OfferedTool::standard(name, Action::Own).describe()
+}
+
+/// The tool with which a model delivers an output that meets `returns`.
+pub fn describe_delivery(returns: &Value) -> remit_services::model::Tool {
+    deliver(returns, false).describe()
+}
+
 impl Agent {
     /// Lists the standard tools that are of use in this task, then the role's own, and then the ways to end the task.
     pub(super) async fn offer_tools(
@@ -148,7 +164,7 @@ impl Agent {
             tools.extend(granted.filter(|(_, tool)| wanted.has(&tool.name, Tool::Mcp)).map(mcp_tool));
         }
         if endings.is_empty() {
-            endings.push(deliver(brief));
+            endings.push(deliver(&brief.returns, !brief.items.is_empty()));
         }
         endings.push(OfferedTool::standard("give_up", Action::GiveUp));
 
@@ -180,12 +196,12 @@ fn mcp_tool((index, tool): (usize, mcp::Tool)) -> OfferedTool {
 }
 
 /// The tool that ends the task with an output. Its parameters are the job's `returns` schema.
-fn deliver(brief: &Brief) -> OfferedTool {
-    let mut schema = brief.returns.clone();
+fn deliver(returns: &Value, has_items: bool) -> OfferedTool {
+    let mut schema = returns.clone();
     if schema == json!({}) || schema == true {
         schema = wording::parameters("deliver");
     }
-    if !brief.items.is_empty()
+    if has_items
         && let Some(fields) = schema.as_object_mut()
         && let Value::Object(properties) = fields.entry("properties").or_insert(json!({}))
     {

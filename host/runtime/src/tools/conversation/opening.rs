@@ -59,12 +59,7 @@ impl Agent {
                 Err(refusal) => return context.refuse(CALL, refusal).await,
             };
         let tools = self.offer_tools(&brief, &wanted, own_tools).await?;
-        let describe = |tool: &OfferedTool| remit_services::model::Tool {
-            name: tool.name.clone(),
-            about: tool.about.clone(),
-            parameters: tool.parameters.clone(),
-        };
-        let described: Vec<_> = tools.iter().map(describe).collect();
+        let described: Vec<_> = tools.iter().map(OfferedTool::describe).collect();
         if let Err(refusal) = check_tools(&described) {
             return self.context()?.refuse(CALL, refusal).await;
         }
