@@ -1,6 +1,6 @@
 //! `remit review`: anyone's branch, before the base's verifiers and gate.
 
-use crate::harness::model::{Model, call};
+use crate::harness::model::{KEY, Model, call};
 use crate::harness::wire::Wire;
 use crate::harness::*;
 
@@ -161,7 +161,7 @@ fn a_command_that_runs_outside_the_sandbox_never_meets_the_branchs_files() {
         "roles": { "verifier": { "component": "builtin:reviewer", "tools": tools } },
         "require": [{ "approvals": ["human"] }],
     }));
-    let script = |name: &str| format!("echo {name} >> {}; echo a-long-enough-key-for-a-test\n", world.path("ran"));
+    let script = |name: &str| format!("echo {name} >> {}; echo {KEY}\n", world.path("ran"));
     commit_edits(&world, &[("key.sh", "", &script("base"))]);
     world.remit(&["trust"]).exits(0);
     branch(&world, &[RIGHT, ("key.sh", "", &script("branch"))]);
