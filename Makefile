@@ -1,6 +1,8 @@
 # Needs rustup and a C compiler; the tests also need git, ssh-keygen, Python 3.10 and Node 20. Nothing here needs root.
 TOOLS := $(CURDIR)/target/tools
 VENV := $(TOOLS)/venv/bin
+# The vendors' libraries bring pytest plugins, which would double the time of each pytest run. So they are kept apart.
+CLIENTS := $(TOOLS)/clients/bin
 GO := $(TOOLS)/go/bin
 GENERATE_TYPES := sdk/generate-types.sh $(VENV)/componentize-py $(TOOLS)/node_modules/.bin/jco
 PIP := $(VENV)/python -m pip install -q --disable-pip-version-check
@@ -16,6 +18,8 @@ OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 
 .PHONY: demo install test test-full test-agents test-model test-scores test-kills test-flaky lint docs bench bench-checks bench-verify bench-models bench-roles dist target tools
 .NOTPARALLEL:
+# A test often waits for a server or a download, so one more than there are cores keeps them busy.
+export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 1)))
 
 demo: target
 	cargo run --locked --profile demo -- demo
@@ -135,15 +139,16 @@ $(TOOLS)/agents/all: $(TOOLS)/agents/free
 	touch $@
 
 $(TOOLS)/smol-1.7b.gguf: | $(TOOLS)/full
-	$(VENV)/python tests/scripts/smol_gguf.py 1.7B $@.whole
+	$(CLIENTS)/python tests/scripts/smol_gguf.py 1.7B $@.whole
 	$(TOOLS)/llama/bin/llama-quantize $@.whole $@.partial Q8_0 > /dev/null
 	rm $@.whole && mv $@.partial $@
 
 $(TOOLS)/full: $(TOOLS)/runners/installed $(TOOLS)/agents/free
-	$(PIP) anthropic==2.25.* openai==3.76.* mcp==2.4.* gguf huggingface_hub numpy
+	python3 -m venv $(TOOLS)/clients
+	$(CLIENTS)/python -m pip install -q --disable-pip-version-check anthropic==2.25.* openai==3.76.* mcp==2.4.* gguf huggingface_hub numpy
 	test -x $(TOOLS)/llama/bin/llama-server || micromamba create -q -y -p $(TOOLS)/llama -c conda-forge 'llama.cpp=*=cpu*'
 	test -x $(TOOLS)/cosign/bin/cosign || micromamba create -q -y -p $(TOOLS)/cosign -c conda-forge 'cosign=3.0'
-	$(VENV)/python tests/scripts/smol_gguf.py 135M $(TOOLS)/smol.gguf
+	$(CLIENTS)/python tests/scripts/smol_gguf.py 135M $(TOOLS)/smol.gguf
 	touch $@
 
 $(TOOLS)/lint: $(TOOLS)/test

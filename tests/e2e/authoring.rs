@@ -241,7 +241,7 @@ fn coder_has_every_tool(coder: &str) {
     ]);
     model.run(&world, &["--role", &format!("coder={coder}")]).exits(0);
     let results = last_seen(&model, "coder").last;
-    for part in ["two two\nthree\n--", "Set the scene", "+one"] {
+    for part in ["notes:2: two two\nnotes-3-three", "Set the scene", "+one"] {
         assert_has(&results, part);
     }
     assert_eq!(world.landed("notes"), "one\r\n2 2\r\nthree");
@@ -334,7 +334,7 @@ fn in_every_language_a_compile_error_names_its_file_and_line() {
         let world = workshop();
         role(&world, &["new", lang, "--lang", lang, "--like", "verifier"]).exits(0);
         let source = world.repo.join(format!("{lang}/role.{extension}"));
-        let text = std::fs::read_to_string(&source).unwrap() + ") oops (\n";
+        let text = std::fs::read_to_string(&source).unwrap() + "oops oops\n";
         std::fs::write(source, &text).unwrap();
         role(&world, &["build", lang])
             .exits(2)

@@ -45,7 +45,7 @@ fn a_role_for_a_job_of_ones_own_works_as_generated_and_builds_to_the_same_digest
         world.put(&format!("{lang}/cases/every-field.toml"), case);
         role(&world, &["test", lang]).exits(0).says("2 passed, 0 failed");
 
-        role(&world, &["build", lang]).exits(0).says("--role triager=");
+        role(&world, &["build", lang]).exits(0).says("--role 'triager=");
         let read = |name: &str| std::fs::read(world.repo.join(lang).join(name)).unwrap();
         assert!(read("role.wasm") == read(".remit/test.wasm"), "{lang} built another component from the same source");
     }

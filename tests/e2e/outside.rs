@@ -48,7 +48,7 @@ fn fetch_keeps_to_its_origins_through_every_redirect() {
 }
 
 fn mcp_server() -> String {
-    format!("python3 {}", checkout().join("tests/scripts/mcp_server.py").display())
+    format!("{} {}", python_with_clients(), checkout().join("tests/scripts/mcp_server.py").display())
 }
 
 #[test]

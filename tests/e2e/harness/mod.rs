@@ -28,6 +28,11 @@ pub fn target() -> &'static Path {
     Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()
 }
 
+/// The Python that has the vendors' client libraries, which `make test-full` installs.
+pub fn python_with_clients() -> String {
+    target().join("tools/clients/bin/python").display().to_string()
+}
+
 /// Runs a program that must succeed, and gives what it printed.
 #[track_caller]
 pub fn succeed(command: &mut Command) -> String {
