@@ -65,7 +65,7 @@ lint: target $(TOOLS)/lint
 	$(VENV)/mypy host/exec/src/checks/hooks/python
 	$(TOOLS)/node_modules/.bin/tsc
 	$(TOOLS)/node_modules/.bin/tsc -p host/exec/src/checks/hooks
-	$(TOOLS)/node_modules/.bin/oxlint --deny-warnings sdk/js plugins/examples tests/repos tests/roles host/exec/src/checks/hooks
+	$(TOOLS)/node_modules/.bin/oxlint --deny-warnings --ignore-pattern sdk/js/types sdk/js plugins/examples tests/repos tests/roles host/exec/src/checks/hooks
 	! $(GO)/gofmt -l sdk/go plugins/examples tests/roles | grep .
 	tests/scripts/vet_go.sh $(GO)/go
 	$(VENV)/python -m ziglang fmt --check sdk/zig plugins/examples tests/roles

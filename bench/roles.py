@@ -49,7 +49,8 @@ def main() -> None:
             installed, _ = first_and_later(language, Path(toolchains))
         ratio = unchanged / first
         met = "yes" if ratio <= GOAL else "no"
-        print(f"| {language} | {first:.1f} s | {installed:.1f} s | {unchanged:.2f} s | {ratio:.3f} | {met} |", flush=True)
+        row = f"| {language} | {first:.1f} s | {installed:.1f} s | {unchanged:.2f} s | {ratio:.3f} | {met} |"
+        print(row, flush=True)
         results.append({"language": language, "first": first, "installed": installed, "unchanged": unchanged})
     OUT.write_text(json.dumps(results, indent=2))
 

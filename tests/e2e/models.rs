@@ -44,7 +44,10 @@ fn requests_and_fixtures_meet_the_vendors_own_types() {
         let script = checkout().join("tests/scripts/vendor_types.py");
         assert_eq!(
             succeed(
-                world.program(&python_with_clients()).arg(script).args([wire.provider(), &world.save("log.json", log.to_string())])
+                world
+                    .program(&python_with_clients())
+                    .arg(script)
+                    .args([wire.provider(), &world.save("log.json", log.to_string())])
             ),
             "8"
         );

@@ -1,8 +1,6 @@
 //! The work of `reviewer` and `maintainer`.
 
-use remit_sdk::{
-    Brief, Conversation, ErrorCode, Failure, Fields, Tool, Value, eval, head_and_tail, parse, task, toolkit,
-};
+use remit_sdk::{Brief, Conversation, ErrorCode, Failure, Tool, Value, eval, head_and_tail, parse, task, toolkit};
 
 const MAX_DIFF_BYTES: usize = 100_000;
 
