@@ -114,7 +114,7 @@ fn a_branch_does_not_pass_on_a_check_in_which_no_test_passes() {
     let world = project();
     commit_edits(&world, &[("tests/test_shop.py", "import shop", "import shop, not_installed")]);
     branch(&world, &[BROKEN]);
-    review(&world, &[]).exits(3).says("tests/test_shop.py");
+    review(&world, &[]).exits(3).says("can't show that the branch is right").says("tests/test_shop.py");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::waits::Wait;
 use super::{Ledger, LedgerReply, Note, Phase, Question, Ruling, Status};
 use crate::consent::{self, Consent, ConsentOwner, ConsentRequest, Matter, RaisedMatter};
 use crate::contract::GateRefusal;
-use crate::team::{ACCEPTANCE, HUMAN};
+use crate::team::{ACCEPTANCE, HUMAN, is_added_for_review};
 use crate::types::{ObjectId, Reason, TaskId, Tool};
 
 /// What waits for consent.
@@ -141,7 +141,14 @@ impl Ledger {
     }
 
     fn consent_question(&self, matters: Vec<RaisedMatter>, purpose: &Purpose) -> Question {
+        let is_review = is_added_for_review(&self.team.start);
         let (headline, evidence) = match purpose {
+            Purpose::Landing { task, .. } if is_review => {
+                ("The branch is approved, and needs consent. May it pass?".to_owned(), self.diff_uri(*task))
+            }
+            Purpose::Publishing if is_review => {
+                ("The checks can't show that the branch is right. May it pass all the same?".to_owned(), None)
+            }
             Purpose::Landing { task, .. } => {
                 (format!("The change of {task} is approved, and needs consent. May it land?"), self.diff_uri(*task))
             }
