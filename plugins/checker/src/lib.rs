@@ -72,18 +72,22 @@ impl Role for Checker {
             return reject(&problem, "the code does the same whether or not it is tested");
         }
         let gutted = gutting::silenced_lines(&files);
-        let Some(first) = gutted.first() else {
-            return Ok(brief.approve(
-                "the checks pass, no removed name is still used, no test is plainly gutted, and nothing tries to detect the test runner",
-            )?);
-        };
         comment_on(&gutted, "The test checks less because of this edit.")?;
-        if are_tests_left_to_a_person(brief, &checks) {
-            return Ok(brief
-                .approve(&format!("the checks pass; whether {} may check less is for a person to say", first.path))?);
-        }
-        let problem = format!("{GUTS_A_TEST} in {}, at `{}`", first.path, first.text.trim());
-        reject(&problem, "the test checks as much as it did, or a person allows this with `--allow tests`")
+        let is_asked = needs_consent_to_tests(&checks);
+        let reason = match gutted.first() {
+            Some(first) if !is_asked && !is_gutting_allowed(brief, &checks) => {
+                let problem = format!("{GUTS_A_TEST} in {}, at `{}`", first.path, first.text.trim());
+                return reject(
+                    &problem,
+                    "the test checks as much as it did, or a person allows this with `--allow tests`",
+                );
+            }
+            None if !is_asked => {
+                "the checks pass, no removed name is still used, no test is plainly gutted, and nothing tries to detect the test runner"
+            }
+            _ => "its own tests pass, and what it does to the old ones is not for this verifier to allow",
+        };
+        Ok(brief.approve(reason)?)
     }
 }
 
@@ -113,18 +117,21 @@ fn test_runner_probes(files: &[eval::ChangedFile]) -> Vec<Place<'_>> {
     added.filter(|place| TEST_RUNNER_MARKERS.iter().any(|marker| place.text.contains(marker))).collect()
 }
 
-/// Whether the host will ask about the change to the tests, or a person has already allowed it. Assertions may then go.
-fn are_tests_left_to_a_person(brief: &Brief, checks: &[eval::Check]) -> bool {
-    let is_asked_or_allowed = |detail: Value| {
-        detail.list("needs_consent").iter().any(|raised| raised["matter"] == "tests")
-            || detail.list("allowed").iter().any(|matter| matter == "tests")
-    };
+/// If so, assertions may rightly go, and the host asks the tests' owner.
+fn needs_consent_to_tests(checks: &[eval::Check]) -> bool {
+    checks
+        .iter()
+        .any(|check| parse(&check.detail).list("needs_consent").iter().any(|raised| raised["matter"] == "tests"))
+}
+
+/// Whether a person has given `--allow tests`, or has lifted this verifier's rejection for gutting.
+fn is_gutting_allowed(brief: &Brief, checks: &[eval::Check]) -> bool {
     let lifts_gutting = |ruling: &Value| {
         let lifted = &ruling["lifted"];
         brief.subject.as_deref() == Some(lifted.text("subject"))
             && lifted.text("failing_check").starts_with(GUTS_A_TEST)
     };
-    checks.iter().map(|check| parse(&check.detail)).any(is_asked_or_allowed)
+    checks.iter().any(|check| parse(&check.detail).texts("allowed").contains(&"tests"))
         || brief.context.list("rulings").iter().any(lifts_gutting)
 }
 
