@@ -108,7 +108,8 @@ impl Case {
 
     /// Replaces what the team says about its own repository, because the case brings another.
     fn fit_to_repository(&self, spec: &mut TeamSpec) -> Result<()> {
-        let check = json!({ "command": self.keys.check.as_deref().unwrap_or("true") });
+        // Ruling out flakiness takes dozens of runs, which would be most of a case's time.
+        let check = json!({ "command": self.keys.check.as_deref().unwrap_or("true"), "retries": 0 });
         spec.checks = BTreeMap::from([("tests".to_owned(), serde_json::from_value(check)?)]);
         spec.setup = Default::default();
         spec.sandbox.carry = None;
