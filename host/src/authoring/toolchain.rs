@@ -9,6 +9,9 @@ use remit_core::types::{Digest, problem};
 use super::Project;
 use super::sdk::write_if_changed;
 
+/// The package that has Zig's compiler, which compiles C too.
+pub const ZIG: &str = "ziglang==0.15.*";
+
 const TARGET: &str = "wasm32-wasip2";
 /// The first Go that can export a function from WebAssembly is 1.24.
 const OLDEST_GO: u32 = 24;
@@ -164,7 +167,7 @@ fn go_version(go: &Path) -> Option<u32> {
 
 /// A command for Zig, which also compiles C.
 pub fn zig(project: &Project, progress: &dyn Fn(&str)) -> Result<Command> {
-    let bin = from_pip(project, "ziglang==0.15.*", progress)?;
+    let bin = from_pip(project, ZIG, progress)?;
     let mut zig = Command::new(bin.join("python"));
     zig.current_dir(&project.folder)
         .env("ZIG_GLOBAL_CACHE_DIR", bin.with_file_name("cache"))

@@ -1,11 +1,13 @@
-//! Builds roles in the languages that compile to WebAssembly. Their compilers do nothing twice.
+//! Builds roles in the languages that compile to WebAssembly.
 
+use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::Result;
 use remit_core::types::{json, problem};
 use serde_json::Value;
 
+use super::reuse::{build_once, sources};
 use super::{Progress, wrap};
 use crate::authoring::Project;
 use crate::authoring::sdk::write_if_changed;
@@ -44,6 +46,12 @@ pub fn c(project: &Project, progress: Progress) -> Result<Vec<u8>> {
 }
 
 pub fn zig(project: &Project, progress: Progress) -> Result<Vec<u8>> {
+    let module =
+        build_once(project, toolchain::ZIG, sources(project), |module| compile_zig(project, module, progress))?;
+    wrap::component(project, &module)
+}
+
+fn compile_zig(project: &Project, module: &Path, progress: Progress) -> Result<()> {
     let mut zig = toolchain::zig(project, progress)?;
     zig.args(["build-exe", &format!("-femit-bin=.remit/{MODULE}")]);
     zig.args(["-target", "wasm32-wasi", "-mexec-model=reactor", "-fno-entry", "-OReleaseSafe"]);
@@ -55,7 +63,7 @@ pub fn zig(project: &Project, progress: Progress) -> Result<Vec<u8>> {
     zig.args(["-I.remit/types", "-Mremit=.remit/sdk/remit.zig"]);
     zig.args(["--dep", "remit", "-Mrole=role.zig"]);
     compile(&mut zig)?;
-    wrap::component(project, &std::fs::read(project.support_path(MODULE))?)
+    Ok(std::fs::rename(project.support_path(MODULE), module)?)
 }
 
 pub fn go(project: &Project, progress: Progress) -> Result<Vec<u8>> {

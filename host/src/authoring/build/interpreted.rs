@@ -4,12 +4,12 @@
 //! what went into it changes.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
-use remit_core::types::Digest;
 
+use super::reuse::{build_once, sources};
 use super::{Progress, files_in};
 use crate::authoring::Project;
 use crate::authoring::sdk::{sdk_file, write_if_changed};
@@ -18,10 +18,7 @@ use crate::authoring::toolchain::{self, compile_with_sdk, require, run};
 const COMPONENTIZE_PY: &str = "componentize-py==0.25.*";
 
 pub fn python(project: &Project, progress: Progress) -> Result<Vec<u8>> {
-    let mut inputs = files_in(&project.folder);
-    inputs.retain(|path| !path.starts_with(project.folder.join("cases")));
-    inputs.extend(files_in(&project.support_path("sdk")));
-    snapshot(project, COMPONENTIZE_PY, inputs, |wasm| {
+    build_once(project, COMPONENTIZE_PY, sources(project), |wasm| {
         let bin = toolchain::from_pip(project, COMPONENTIZE_PY, progress)?;
         let packages = project.support_path("packages");
         let requirements = project.folder.join("requirements.txt");
@@ -65,35 +62,10 @@ pub fn typescript(project: &Project, progress: Progress) -> Result<Vec<u8>> {
     node.arg(tools.join("bundle.mjs")).args([&project.folder, &bundle]);
     compile_with_sdk(node.args(project.tools.iter().map(|tool| tool.name())), progress)?;
 
-    snapshot(project, package, files_in(&project.support_path("bundle")), |wasm| {
+    build_once(project, package, files_in(&project.support_path("bundle")), |wasm| {
         progress("Building, which takes some seconds");
         let mut jco = Command::new(tools.join("node_modules/.bin/jco"));
         jco.arg("componentize").arg(&bundle).arg("--wit").arg(project.support_path("wit"));
         compile_with_sdk(jco.args(["--disable", "http", "fetch-event", "-o"]).arg(wasm), progress)
     })
-}
-
-/// Returns the last snapshot if it was made by `toolchain` from the same inputs and WIT. If not, calls `make` first.
-fn snapshot(
-    project: &Project,
-    toolchain: &str,
-    inputs: Vec<PathBuf>,
-    make: impl FnOnce(&Path) -> Result<()>,
-) -> Result<Vec<u8>> {
-    let mut digest = Digest::of(toolchain);
-    for path in inputs.into_iter().chain(files_in(&project.support_path("wit"))) {
-        let name = path.strip_prefix(&project.folder)?.as_os_str().as_encoded_bytes();
-        digest = Digest::of_parts(&[&digest.0, name, &std::fs::read(&path)?]);
-    }
-    let folder = project.support_path("snapshot");
-    let kept = folder.join(format!("{}.wasm", digest.hex()));
-    if !kept.exists() {
-        remit_exec::sandbox::remove_all(&folder)?;
-        std::fs::create_dir_all(&folder)?;
-        // It gets its name only when it is whole.
-        let partial = folder.join("partial.wasm");
-        make(&partial)?;
-        std::fs::rename(partial, &kept)?;
-    }
-    Ok(std::fs::read(kept)?)
 }

@@ -2,6 +2,7 @@
 
 mod compiled;
 mod interpreted;
+mod reuse;
 mod wrap;
 
 use std::path::{Path, PathBuf};
