@@ -7,7 +7,7 @@ GO := $(TOOLS)/go/bin
 GENERATE_TYPES := sdk/generate-types.sh $(VENV)/componentize-py $(TOOLS)/node_modules/.bin/jco
 PIP := $(VENV)/python -m pip install -q --disable-pip-version-check
 WASM := wasm32-wasip2
-GUESTS := --workspace $(addprefix --exclude ,remit $(addprefix remit-,builtins core exec fuzz runtime services store))
+GUESTS := --workspace $(addprefix --exclude ,remit $(addprefix remit-,builtins core exec fuzz report runtime server services store))
 REMIT := cargo run -q --locked --
 BUILD_BARE := cargo bench --locked --no-run -p remit-runtime --bench bare
 BUILD_PUPPETS := cargo build --locked -p remit-puppets --examples --target $(WASM) --profile puppet --target-dir target/puppets
@@ -16,7 +16,7 @@ DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell un
 PROFILE ?= release
 OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 
-.PHONY: demo install test test-full test-agents test-model test-scores test-kills test-flaky lint docs bench bench-checks bench-verify bench-models bench-roles dist target tools
+.PHONY: demo install test test-full test-agents test-gitlab test-model test-scores test-sdks test-server test-kills test-flaky lint docs bench bench-checks bench-verify bench-models bench-roles bench-server dist target tools
 .NOTPARALLEL:
 # A test often waits for a server or a download, so one more than there are cores keeps them busy.
 export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 1)))
@@ -38,12 +38,22 @@ test-full: target $(TOOLS)/full
 test-agents: target $(TOOLS)/agents/all
 	cargo test --locked --test e2e agent_presets -- --ignored
 
+# GitLab publishes its API's description only in its repository, as doc/api/openapi/openapi_v3.yaml or openapi_v2.yaml.
+test-gitlab: $(TOOLS)/test
+	@test -f "$(GITLAB_OPENAPI)" || { echo "Name GitLab's API description: make test-gitlab GITLAB_OPENAPI=FILE" >&2; exit 2; }
+	$(PIP) pyyaml
+	$(VENV)/python tests/scripts/api_description.py $(TOOLS)/forges/gitlab.json "$(GITLAB_OPENAPI)"
+	cargo test --locked -p remit-services gitlab::on_request -- --ignored --nocapture
+
 # A real model that calls tools. It downloads 3.4 GB, and takes a quarter of an hour on two cores.
 test-model: target $(TOOLS)/smol-1.7b.gguf
 	cargo test --locked --test e2e real_model::on_request -- --ignored --nocapture
 
 test-scores: target $(TOOLS)/test
 	cargo test --locked --test e2e scores::on_request -- --ignored
+
+test-server: target $(TOOLS)/test $(TOOLS)/server
+	REMIT_TICKETS=200 REMIT_EXAMPLES=300 cargo test --locked --test e2e -- --include-ignored --nocapture through_ten_kills schemathesis
 
 test-kills: target $(TOOLS)/test
 	REMIT_KILLS=200 cargo test --locked --test e2e a_killed_host -- --nocapture
@@ -65,7 +75,8 @@ lint: target $(TOOLS)/lint
 	$(VENV)/mypy host/exec/src/checks/hooks/python
 	$(TOOLS)/node_modules/.bin/tsc
 	$(TOOLS)/node_modules/.bin/tsc -p host/exec/src/checks/hooks
-	$(TOOLS)/node_modules/.bin/oxlint --deny-warnings --ignore-pattern sdk/js/types sdk/js plugins/examples tests/repos tests/roles host/exec/src/checks/hooks
+	$(TOOLS)/node_modules/.bin/tsc -p host/server/src/pages
+	$(TOOLS)/node_modules/.bin/oxlint --deny-warnings --ignore-pattern sdk/js/types sdk/js plugins/examples tests/repos tests/roles tests/scripts host/exec/src/checks/hooks host/server/src/pages
 	! $(GO)/gofmt -l sdk/go plugins/examples tests/roles | grep .
 	tests/scripts/vet_go.sh $(GO)/go
 	$(VENV)/python -m ziglang fmt --check sdk/zig plugins/examples tests/roles
@@ -94,7 +105,12 @@ bench-roles: target
 	cargo build --locked --release
 	python3 bench/roles.py target/release/remit target/bench-roles.json
 
-bench: bench-checks bench-verify bench-models bench-roles
+bench-server: target
+	cargo build --locked --release
+	$(BUILD_PUPPETS)
+	python3 bench/server.py target/release/remit $(PUPPETS) target/bench-server.json
+
+bench: bench-checks bench-verify bench-models bench-roles bench-server
 	$(PIP) langgraph langgraph-checkpoint-sqlite autogen-core
 	$(BUILD_BARE)
 	bare=$$($(BUILD_BARE) 2>&1 | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \
@@ -143,7 +159,25 @@ $(TOOLS)/smol-1.7b.gguf: | $(TOOLS)/full
 	$(TOOLS)/llama/bin/llama-quantize $@.whole $@.partial Q8_0 > /dev/null
 	rm $@.whole && mv $@.partial $@
 
-$(TOOLS)/full: $(TOOLS)/runners/installed $(TOOLS)/agents/free
+# Installed, GitHub's two packages take hundreds of megabytes. So only one file of each is unpacked.
+$(TOOLS)/forges/github.json: tests/scripts/api_description.py
+	rm -rf $@.parts && mkdir -p $@.parts
+	cd $@.parts && for package in openapi@24 openapi-webhooks@12; do \
+		archive=$$(npm pack --loglevel=error @octokit/$$package) && \
+		tar -xzOf $$archive package/generated/api.github.com.json > $$package.json || exit; \
+	done
+	python3 tests/scripts/api_description.py $@ $@.parts/*.json
+	rm -r $@.parts
+
+# What the server is tested with. The browser itself is the system's Chromium.
+$(TOOLS)/server:
+	npm install --prefix $(TOOLS)/browser --no-fund --no-audit --loglevel=error playwright-core@1
+	python3 -m venv $(TOOLS)/schemathesis
+	$(TOOLS)/schemathesis/bin/python -m pip install -q --disable-pip-version-check schemathesis==4.*
+	test -x $(TOOLS)/gitea/bin/gitea || micromamba create -q -y -p $(TOOLS)/gitea -c conda-forge gitea=1.25
+	touch $@
+
+$(TOOLS)/full: $(TOOLS)/runners/installed $(TOOLS)/agents/free $(TOOLS)/forges/github.json $(TOOLS)/server
 	python3 -m venv $(TOOLS)/clients
 	$(CLIENTS)/python -m pip install -q --disable-pip-version-check anthropic==2.25.* openai==3.76.* mcp==2.4.* gguf huggingface_hub numpy
 	test -x $(TOOLS)/llama/bin/llama-server || micromamba create -q -y -p $(TOOLS)/llama -c conda-forge 'llama.cpp=*=cpu*'

@@ -49,7 +49,6 @@ mod authoring;
 /// The command line. It is public only so that the binary can call it, and is not part of the API.
 #[doc(hidden)]
 pub mod cli;
-mod report;
 mod ticket;
 
 use std::ffi::OsString;

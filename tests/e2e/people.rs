@@ -86,7 +86,10 @@ fn a_signed_answer_holds_for_one_choice_in_one_run() {
     block_on(async {
         let run = remit::Host::new(world.variables()).unwrap().open(&second).await.unwrap();
         let ruling = Ruling { by: "@kim".into(), choice: Some("allow".into()), reason: String::new() };
-        let error = run.send(Command::Answer { question: "q1".into(), ruling, signature: None }).await.unwrap_err();
+        let error = run
+            .send(Command::Answer { question: "q1".into(), ruling, signature: None, token_of: None })
+            .await
+            .unwrap_err();
         assert!(matches!(error.downcast_ref(), Some(CommandRejected::SignatureNeeded { .. })), "{error}");
         run.answer_as(&lee.private, "q1", "allow", "").await.unwrap();
     });

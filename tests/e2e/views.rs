@@ -223,7 +223,7 @@ fn the_report_shows_a_success_a_failure_and_a_survey_of_a_thousand_tasks() {
         .remit(&["run", "What is each firm's retention?", "--team", &world.team_file(&team), "--items", &items])
         .exits(0);
     let page = in_chromium(&world, "survey");
-    assert_eq!((page.matches("class=\"task\"").count(), page.matches("class=\"fold\"").count()), (1009, 8));
+    assert_eq!((page.matches("class=\"task ").count(), page.matches("class=\"fold ").count()), (1009, 8));
     assert_has(&page, "1000 items; 2 gaps");
 
     let page = in_chromium(&hostile_run().0, "hostile");

@@ -1,7 +1,8 @@
 //! What happened in a run, built from the journal's records for use in reports.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use crate::checks::CommandResult;
 use crate::consent::{Consent, ConsentScope, Matter};
 use crate::contract::GateRefusal;
 use crate::journal::{Call, Entry, Header, KeyFile, Record};
@@ -10,6 +11,9 @@ use crate::ledger::{
     Verification,
 };
 use crate::types::{AgentId, Code, Digest, Item, Millis, ObjectId, Reason, TaskId, ToolError, Usage};
+
+/// A result holds the name of every test, so a history doesn't keep them all.
+const KEPT_CHECK_RUNS: usize = 50;
 
 /// What happened to one task.
 pub struct Task {
@@ -78,6 +82,13 @@ pub struct Denial {
     pub refusal: ToolError,
 }
 
+/// One run of a check.
+pub struct CheckRun {
+    pub name: String,
+    pub tree: Option<ObjectId>,
+    pub result: Box<CommandResult>,
+}
+
 #[derive(Default)]
 pub struct History {
     /// The time of the latest note.
@@ -90,6 +101,10 @@ pub struct History {
     /// The changes that the gate refused.
     pub refused: Vec<(TaskId, GateRefusal)>,
     pub denials: Vec<Denial>,
+    /// The latest runs of the checks, oldest first. Notes alone don't give these.
+    pub check_runs: VecDeque<CheckRun>,
+    /// How many came before those.
+    pub earlier_check_runs: usize,
     pub disputes: Vec<Dispute>,
     pub consents: Vec<Consent>,
     /// What a person has told the run.
@@ -165,6 +180,13 @@ impl History {
                 self.update_task(agent.task, |task| task.edits = Some((head, tree)))
             }
             Record::Call(call) => self.add_call(&call),
+            Record::Checked { name, tree, result, .. } => {
+                self.check_runs.push_back(CheckRun { name, tree, result });
+                if self.check_runs.len() > KEPT_CHECK_RUNS {
+                    self.check_runs.pop_front();
+                    self.earlier_check_runs += 1;
+                }
+            }
             Record::SignKey(key) => self.later_keys.push(key),
             Record::Event(event) => {
                 if let Event::Finished { agent, finish } = *event {

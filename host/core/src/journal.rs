@@ -36,6 +36,9 @@ pub enum Record {
     Checked {
         name: String,
         key: Digest,
+        /// The tree, for reports. Runs of earlier releases don't have it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tree: Option<ObjectId>,
         result: Box<CommandResult>,
     },
     /// How often each test that was run again passed and failed on a tree.
@@ -107,6 +110,18 @@ pub struct Header {
     /// Set if the run only judges a branch that was made elsewhere. It then publishes nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reviewed: Option<ReviewedBranch>,
+    /// Set if the run's commits are meant for a forge. Their messages then mention nobody, and close nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forge: Option<ForgePlan>,
+}
+
+/// What ties a run to a forge.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ForgePlan {
+    /// The address of the issue that the ticket came from.
+    pub issue: Option<String>,
+    /// The branch that its pull request is to be merged into, if it is to have one.
+    pub pull_into: Option<String>,
 }
 
 /// The branch that `remit review` was given.

@@ -1,4 +1,4 @@
-//! The people whom `[people]` names, and the answers that they sign.
+//! The people whom `[people]` names, and how an answer shows whose it is.
 
 use std::collections::BTreeMap;
 
@@ -29,6 +29,15 @@ impl People {
         }
     }
 
+    /// The person of this name, such as `@kim` for `kim`.
+    pub fn named(&self, name: &str) -> Result<String, CommandRejected> {
+        if self.0.contains_key(name) {
+            Ok(format!("{PERSON_PREFIX}{name}"))
+        } else {
+            Err(CommandRejected::UnknownPerson { name: name.to_owned(), people: self.names() })
+        }
+    }
+
     /// The key of a person such as `@kim`.
     pub fn key_of(&self, person: &str) -> Option<&PublicKey> {
         self.0.get(person.strip_prefix(PERSON_PREFIX)?)
@@ -39,18 +48,36 @@ impl People {
     }
 }
 
+/// What shows who gave an answer.
+#[derive(Clone, Copy)]
+pub enum Credential<'a> {
+    /// An SSH signature of the answer.
+    Signature(&'a str),
+    /// A server has checked a token, which belongs to the person of this name.
+    Token(&'a str),
+}
+
+impl<'a> Credential<'a> {
+    /// A signature proves more, so it is used if there are both.
+    pub fn of(signature: &'a Option<String>, token_of: &'a Option<String>) -> Option<Self> {
+        signature.as_deref().map(Self::Signature).or(token_of.as_deref().map(Self::Token))
+    }
+}
+
 /// Checks that the giver of a ruling may answer the question. Returns who they are: `@NAME`, or else `human`.
 pub fn identify(
     people: Option<&People>,
     run: &RunId,
     question: &Question,
     ruling: &Ruling,
-    signature: Option<&str>,
+    credential: Option<Credential>,
 ) -> Result<String, CommandRejected> {
-    let by = match (people, signature) {
+    let by = match (people, credential) {
         (None, None) => HUMAN.to_owned(),
-        (None, Some(_)) => return Err(CommandRejected::NoPeople),
+        (None, Some(Credential::Token(name))) => format!("{PERSON_PREFIX}{name}"),
+        (None, Some(Credential::Signature(_))) => return Err(CommandRejected::NoPeople),
         (Some(people), _) if people.0.is_empty() => return Err(CommandRejected::NobodyMayAnswer),
+        (Some(people), Some(Credential::Token(name))) => people.named(name)?,
         (Some(people), None) => {
             let people = match &question.person {
                 Some(person) => vec![person.trim_start_matches(PERSON_PREFIX).to_owned()],
@@ -58,7 +85,7 @@ pub fn identify(
             };
             return Err(CommandRejected::SignatureNeeded { people });
         }
-        (Some(people), Some(signature)) => {
+        (Some(people), Some(Credential::Signature(signature))) => {
             let key = PublicKey::that_signed(Purpose::Answer, &answer_message(run, question, ruling), signature);
             people.owner_of(&key.ok_or(CommandRejected::BadSignature)?)?
         }
@@ -100,16 +127,23 @@ impl SignedAnswer {
     }
 }
 
-/// A person's signature on a run's `--allow`.
+/// Who gave a run's `--allow`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SignedAllowance {
+pub struct Allowance {
     pub by: String,
-    pub signature: String,
+    /// `None` if they were known by a token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<String>,
 }
 
-impl SignedAllowance {
-    pub fn new(people: &People, key: &SigningKey, run: &RunId, matters: &[Matter]) -> Result<Self> {
+impl Allowance {
+    pub fn signed(people: &People, key: &SigningKey, run: &RunId, matters: &[Matter]) -> Result<Self> {
         let message = json!(["allow", run, matters]).to_string();
-        Ok(Self { by: people.owner_of(&key.public())?, signature: key.sign(Purpose::Answer, message.as_bytes())? })
+        let signature = key.sign(Purpose::Answer, message.as_bytes())?;
+        Ok(Self { by: people.owner_of(&key.public())?, signature: Some(signature) })
+    }
+
+    pub fn by_token(name: &str) -> Self {
+        Self { by: format!("{PERSON_PREFIX}{name}"), signature: None }
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::consent::Matter;
@@ -12,7 +13,7 @@ use crate::journal::Header;
 use crate::ledger::{CheckResult, Question, Status, Verification};
 use crate::types::{Millis, ObjectId, RunId, Usage, json};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct RunSummary {
     pub run: RunId,
     pub status: RunStatus,
@@ -36,11 +37,17 @@ pub struct RunSummary {
     usage: RunUsage,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum RunStatus {
+    /// A server has it in its queue.
+    Queued,
+    /// A server is driving it.
+    Running,
     /// It has not ended, and can be resumed.
     Waiting,
+    /// A server couldn't start it.
+    Refused,
     #[serde(untagged)]
     Ended(Status),
 }
@@ -48,20 +55,27 @@ pub enum RunStatus {
 impl RunStatus {
     /// The status as it is spelled in the JSON.
     pub fn name(self) -> String {
-        match self {
-            Self::Waiting => "waiting".to_owned(),
-            Self::Ended(status) => status.to_string().replace(' ', "-"),
-        }
+        json::value(self).as_str().unwrap_or_default().to_owned()
+    }
+
+    /// Whether nothing more can happen in the run.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Refused | Self::Ended(_))
+    }
+
+    /// Whether the run goes on without a person.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct ConsentSummary {
     matter: Matter,
     by: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 struct RunUsage {
     #[serde(flatten)]
     total: UsageWithTotal,
@@ -72,7 +86,7 @@ struct RunUsage {
     agent_ms: Millis,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 struct UsageWithTotal {
     #[serde(flatten)]
     usage: Usage,
@@ -116,6 +130,27 @@ impl RunSummary {
             checks,
             unopened,
             assumptions,
+        }
+    }
+
+    /// The summary of a run that has no journal.
+    pub fn without_journal(run: RunId, status: RunStatus) -> Self {
+        Self {
+            run,
+            status,
+            reason: None,
+            branch: None,
+            commit: None,
+            turned_green: Vec::new(),
+            checks: Vec::new(),
+            unopened: None,
+            assumptions: Vec::new(),
+            consents: Vec::new(),
+            new_branch_because: None,
+            signed_by: None,
+            output: None,
+            questions: Vec::new(),
+            usage: RunUsage::default(),
         }
     }
 

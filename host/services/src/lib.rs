@@ -1,13 +1,15 @@
-//! Clients for the services outside the host: models, web pages, MCP servers, registries and trace collectors.
-//! The team's keys stay in this crate, and never reach a role (guarantee 10).
+//! Clients for the services outside the host: models, web pages, MCP servers, registries, forges and trace
+//! collectors. The team's keys stay in this crate, and never reach a role (guarantee 10).
 
 pub mod fetch;
-mod http;
+pub mod forge;
+pub mod http;
 mod mcp;
 pub mod model;
 pub mod otlp;
 pub mod proxy;
 pub mod registry;
+pub mod remote;
 mod secrets;
 mod shell;
 

@@ -1,20 +1,21 @@
-//! `remit answer`: answers a question that waits for a person, by arguments or at a terminal prompt.
+//! `remit answer`: answers a question that waits for a person, here or on a server.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use remit_core::history::History;
 use remit_core::journal::Header;
-use remit_core::ledger::{Command, CommandRejected, Question, Ruling};
-use remit_core::people::{self, SignedAnswer};
+use remit_core::ledger::{Command, CommandRejected};
+use remit_core::people::{self, Credential, SignedAnswer};
 use remit_core::types::{Hint, RunId, json, problem, text};
 use remit_runtime::setup::policies;
 use remit_runtime::{Host, RunHandle, transfer};
 use remit_store::files;
 use remit_store::journal::{Reader, Select};
 
-use super::{Exit, keys, ui};
-use crate::report::question;
+use super::flags::ServerArgs;
+use super::{Exit, keys, remote, ui};
+use remit_report::{Place, question};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,11 +38,17 @@ pub struct Args {
     /// Give the signed answer that `--output` wrote
     #[arg(long, value_name = "FILE", conflicts_with_all = ["choice", "question", "reason", "identity", "output"])]
     signed: Option<PathBuf>,
+    #[command(flatten)]
+    server: ServerArgs,
 }
 
 const MAX_SIGNED_ANSWER_BYTES: usize = 1 << 20;
 
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    if let Some(url) = &args.server.url {
+        remote::refuse_flags(&[("--identity", args.identity.is_some()), ("--signed", args.signed.is_some())])?;
+        return remote::answer(host, url, &args.run, args.question, args.choice, args.reason).await;
+    }
     let run = host.open(&args.run).await?;
     let stored = run.stored();
     // A forged export could show one change, and so get a signature that is valid for another.
@@ -50,7 +57,8 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     }
     if let Some(path) = &args.signed {
         let SignedAnswer { question, ruling, signature, .. } = read_signed(path, stored.id())?;
-        let command = Command::Answer { question: question.clone(), ruling, signature: Some(signature) };
+        let command =
+            Command::Answer { question: question.clone(), ruling, signature: Some(signature), token_of: None };
         return finish(&run, &question, run.send(command).await);
     }
     let (header, history) = Reader::open(stored)?.history(Select::Notes)?;
@@ -60,17 +68,12 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
         [] => return Err(nothing_to_answer(&header, &history, args.question.as_deref())),
         _ if args.choice.is_none() && args.reason.is_none() => {
             for question in &open {
-                ui::out(question::text(&header, question));
+                ui::out(question::text(&header, question, Place::HERE));
             }
             return Ok(Exit::Waiting);
         }
         [only] => only,
-        _ => {
-            return Err(problem(
-                "several questions are open",
-                format!("add `--question` with one of {}", text::list(open.iter().map(|question| &question.id))),
-            ));
-        }
+        _ => return Err(several_are_open(open.iter().map(|question| &question.id))),
     };
     let identity = args.identity.as_deref().map(keys::read).transpose()?;
     let ruling = question.human_ruling(&args.choice.unwrap_or_default(), &args.reason.unwrap_or_default());
@@ -78,7 +81,13 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     if let Some((path, key)) = args.output.zip(identity.as_ref()) {
         let answer = SignedAnswer::new(key, stored.id(), question, ruling)?;
         let people = header.restore_team()?.people;
-        let checked = people::identify(people.as_ref(), stored.id(), question, &answer.ruling, Some(&answer.signature));
+        let checked = people::identify(
+            people.as_ref(),
+            stored.id(),
+            question,
+            &answer.ruling,
+            Some(Credential::Signature(&answer.signature)),
+        );
         checked.map_err(|rejected| explain_rejection(run.id(), rejected.into()))?;
         std::fs::write(&path, format!("{}\n", json::value(answer)))
             .or_problem(format!("can't write `{}`", path.display()), "name a file in a folder that you may write")?;
@@ -90,6 +99,10 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     finish(&run, &question.id, run.give_ruling(question, ruling, identity.as_ref()).await)
+}
+
+pub fn several_are_open<'a>(ids: impl Iterator<Item = &'a String>) -> anyhow::Error {
+    problem("several questions are open", format!("add `--question` with one of {}", text::list(ids)))
 }
 
 fn read_signed(path: &Path, run: &RunId) -> Result<SignedAnswer> {
@@ -172,26 +185,4 @@ fn nothing_to_answer(header: &Header, history: &History, id: Option<&str>) -> an
         (None, None) => format!("`remit log {run}` shows what was asked, and `remit resume {run}` goes on"),
     };
     problem(format!("{which} waits for a person in {run}{}", cause.unwrap_or_default()), hint)
-}
-
-/// Parses a line typed at the prompt: a choice, optionally followed by a reason.
-///
-/// A choice can contain spaces, so the longest prefix that is a valid choice is used.
-pub fn parse_typed(question: &Question, line: &str) -> Option<Ruling> {
-    let splits = line.match_indices([' ', ':', ',']).rev().map(|(at, _)| (&line[..at], &line[at + 1..]));
-    std::iter::once((line, "")).chain(splits).find_map(|(choice, reason)| question.human_ruling(choice, reason).ok())
-}
-
-/// Shows a question at the terminal, and asks for its answer.
-pub fn prompt(run: &RunHandle, question: &Question) {
-    match run.with_history(|header, _| question::text(header, question)) {
-        Ok(text) => ui::labelled(ui::Colour::Yellow, "\nQuestion", &text),
-        Err(error) => ui::error(&error),
-    }
-    let choices = if question.choices.is_empty() {
-        "Your answer".to_owned()
-    } else {
-        format!("Type {}, and a reason if you like", question.choices.join(" or "))
-    };
-    ui::raw(&format!("{}: ", ui::paint(ui::Colour::Bold, &text::one_line(&choices, 1000))));
 }

@@ -1,23 +1,18 @@
 //! `remit audit`: loads a team without running it, and shows what each role may do.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::Result;
-use remit_core::env::HostEnv;
-use remit_core::ledger::Budget;
 use remit_core::policy::{Policies, Policy};
-use remit_core::team::{ModelSpec, Team, TeamFile};
-use remit_core::types::{Provider, Tool, text};
+use remit_core::types::text;
+use remit_report::audit::{self, Audit, LoadedTeam, SandboxStatus, load, probe_sandbox};
 use remit_runtime::Host;
-use remit_runtime::scheduler::{Component, ComponentSet};
-use remit_runtime::setup::{self, TeamOptions, policies, trust};
-use remit_store::workspace::{Checkout, Start};
+use remit_runtime::scheduler::ComponentSet;
+use remit_runtime::setup::TeamOptions;
 
 use super::flags::TeamArgs;
 use super::{Exit, startup, ui};
-use crate::report::audit::{self, Audit, Confinement, SandboxStatus};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,6 +21,9 @@ pub struct Args {
     /// Also show each way in which this team is looser than OLD, policies aside; OLD is a team file, a built-in team, or a commit
     #[arg(long, value_name = "OLD")]
     against: Option<String>,
+    /// Audit it for tickets that come from a forge's issues, whose text is outside text
+    #[arg(long)]
+    issues: bool,
     /// Exit with 1 if there is a warning, or if --against finds added authority
     #[arg(long)]
     deny_warnings: bool,
@@ -34,77 +32,10 @@ pub struct Args {
     json: bool,
 }
 
-/// A team with its components, which have not been compiled.
-struct LoadedTeam {
-    file: TeamFile,
-    team: Arc<Team>,
-    components: BTreeMap<String, Component>,
-    /// Whether its default model only stands in for one that `--model` is to give.
-    lacks_model: bool,
-    /// The repository's files, if there is one and `[[require]]` has patterns.
-    files: Vec<String>,
-}
-
-impl LoadedTeam {
-    fn audit(&self, sandbox: SandboxStatus) -> Audit<'_> {
-        let limits = self.team.all_limits(&self.file);
-        Audit {
-            name: self.file.name(),
-            team: &self.team,
-            components: &self.components,
-            files: &self.files,
-            sandbox,
-            limits,
-        }
-    }
-
-    /// Fails if a run of this team would be refused for its policies or its budgets.
-    fn check(&self) -> Result<()> {
-        let mut safeguards = policies::safeguards_of_team(&self.team, Budget::default(), &self.components);
-        for (facts, role) in safeguards.roles.values_mut().zip(self.team.roles.values()) {
-            facts.model.take_if(|_| self.lacks_model && role.grant.model.as_deref() == Some("default"));
-        }
-        policies::check(&self.team, &safeguards)
-    }
-}
-
 /// The result of `--against`.
 struct Comparison {
     old_name: String,
     added: Vec<String>,
-}
-
-async fn load(host: &Host, args: &TeamOptions, policies: &Policies) -> Result<LoadedTeam> {
-    let mut chosen = args.choose(host.env(), |path, file| match trust::check(host.home(), path, file) {
-        // An untrusted file can be audited unless it pulls components, as that would contact an address of its choice.
-        Err(_) if file.spec.registry_references().next().is_none() => {
-            ui::note("this team file won't run until `remit trust`");
-            Ok(())
-        }
-        checked => checked,
-    })?;
-    let file = &mut chosen.file;
-    // A team that needs a model can be audited before one is chosen.
-    let lacks_model = file.grants(Tool::Model) && !file.spec.models.contains_key("default");
-    if lacks_model {
-        let preset = file.spec.agents.values().find_map(|agent| agent.preset);
-        let provider = preset.map_or(Provider::Anthropic, |preset| preset.provider());
-        let placeholder = ModelSpec {
-            // A preset is refused with a model of another kind.
-            provider: Some(provider),
-            base_url: (provider == Provider::Compatible).then(|| "http://localhost".into()),
-            name: Some("from --model".into()),
-            ..ModelSpec::default()
-        };
-        file.spec.models.insert("default".into(), placeholder);
-    }
-    let repository = Checkout::repository(args.folder()).ok();
-    let start = Start { commit: repository.as_ref().and_then(|found| found.commit("HEAD").ok()?), ..Start::default() };
-    chosen.complete(host.env(), repository.as_ref().map(|checkout| (checkout, &start)))?;
-    let team = Arc::new(policies.tighten(chosen.file.build()?)?);
-    let components = setup::load_components(host, &chosen, &team).await?;
-    let files = repository.map(|checkout| policies::files_to_guard(&team, &checkout, start.commit)).transpose()?;
-    Ok(LoadedTeam { file: chosen.file, team, components, lacks_model, files: files.unwrap_or_default() })
 }
 
 /// Says where `[[require]]` may guard less than it seems to. These are not warnings, because each can be meant.
@@ -126,22 +57,6 @@ fn notes_on_requirements(LoadedTeam { team, files, .. }: &LoadedTeam) -> Vec<Str
     notes.into_iter().collect()
 }
 
-/// Starts the sandbox to see whether it works here, if the team needs one.
-async fn probe_sandbox(env: HostEnv, team: Arc<Team>, root: PathBuf) -> SandboxStatus {
-    let runs_commands = !team.spec.commands.is_empty() || team.holders(Tool::Agent).next().is_some();
-    if !team.makes_changes() && !runs_commands && team.spec.checks.is_empty() {
-        return SandboxStatus::NotNeeded;
-    }
-    match remit_runtime::scheduler::try_sandbox(&env, &team, root.components().as_path()).await {
-        Ok((sandbox, environment)) => SandboxStatus::Available(Confinement {
-            kind: sandbox.kind(),
-            gaps: sandbox.gaps(),
-            readable_paths: environment.readable_user_paths().to_vec(),
-        }),
-        Err(error) => SandboxStatus::Unavailable(error.to_string()),
-    }
-}
-
 /// Compares a team with `old`, which is a built-in team, a team file, or else a commit.
 async fn compare(host: &Host, repo: Option<PathBuf>, old: String, new: &LoadedTeam) -> Result<Comparison> {
     let is_team = remit_builtins::find(remit_builtins::TEAMS, &old).is_some()
@@ -152,7 +67,7 @@ async fn compare(host: &Host, repo: Option<PathBuf>, old: String, new: &LoadedTe
     } else {
         TeamOptions { repo, team_from: Some(old), ..TeamOptions::default() }
     };
-    let old = load(host, &options, &Policies::default()).await?;
+    let old = load(host, &options, &Policies::default(), &startup::observer()).await?;
     // What a policy makes up for here would be loose wherever that policy is not.
     let untightened = new.file.build()?;
     let new = Audit { team: &untightened, ..new.audit(SandboxStatus::NotNeeded) };
@@ -172,7 +87,7 @@ fn print_comparison(Comparison { old_name, added }: &Comparison) {
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let policies = args.team.policy.load(host)?;
     let options = TeamOptions::from(args.team);
-    let loaded = load(host, &options, &policies).await?;
+    let loaded = load(host, &options, &policies, &startup::observer()).await?;
     // Starting a sandbox takes as long as the rest of the audit, so the two run in parallel.
     let root = options.own_file()?.with_file_name("");
     let sandbox = tokio::spawn(probe_sandbox(host.env().clone(), loaded.team.clone(), root));
@@ -180,7 +95,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     for (role, component) in &loaded.components {
         component_set.load(role, component, &startup::observer())?;
     }
-    let audit = loaded.audit(sandbox.await?);
+    let audit = Audit { takes_issues: args.issues, ..loaded.audit(sandbox.await?) };
 
     let notes = notes_on_requirements(&loaded);
     let comparison = match args.against {

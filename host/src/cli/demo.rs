@@ -7,7 +7,7 @@ use anyhow::Result;
 use remit_core::types::{Hint, problem};
 use remit_runtime::Host;
 
-use super::flags::{KeyArgs, RunArgs, TeamArgs, parse_role_override};
+use super::flags::{RunArgs, TeamArgs, parse_role_override};
 use super::{Exit, run, ui};
 
 /// The sample is a shell script whose tests print TAP, so the demo needs nothing installed.
@@ -43,7 +43,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     ));
     let team = TeamArgs { repo: Some(repo), check: vec![check.into()], role: args.role, ..TeamArgs::default() };
     let run = RunArgs { goal: Some(TICKET.into()), team, ..RunArgs::default() };
-    run::run(host, run::Args { run, keys: KeyArgs::default(), json: args.json }).await
+    run::run(host, run::Args { run, json: args.json, ..run::Args::default() }).await
 }
 
 fn create_repository(repo: &Path) -> Result<()> {

@@ -7,7 +7,7 @@ use remit_store::journal::{Reader, Select};
 use remit_store::workspace::Workspace;
 
 use super::{Exit, ui};
-use crate::report::work;
+use remit_report::work;
 
 #[derive(clap::Args)]
 pub struct Args {

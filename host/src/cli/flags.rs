@@ -7,8 +7,9 @@ use remit_core::ledger::Budget;
 use remit_core::policy::Policies;
 use remit_core::team::Time;
 use remit_runtime::Host;
-use remit_runtime::scheduler::RunOptions;
 use remit_runtime::setup::{ModelOptions, RunRequest, TeamOptions, policies};
+use remit_services::forge::ForgeKind;
+use url::Url;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct TeamArgs {
@@ -60,6 +61,24 @@ pub struct KeyArgs {
     pub identity: Option<PathBuf>,
 }
 
+/// Where a run's branch goes, besides the repository.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct PullArgs {
+    /// Push the branch and its proof to `origin`, and open or update its pull request
+    #[arg(long)]
+    pub pr: bool,
+    /// The kind of a forge of your own: github, gitlab or gitea
+    #[arg(long, value_name = "KIND")]
+    pub forge: Option<ForgeKind>,
+}
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct ServerArgs {
+    /// Use the server at this address, with the token in $REMIT_TOKEN
+    #[arg(long = "server", id = "server", value_name = "URL", value_parser = parse_server_url)]
+    pub url: Option<Url>,
+}
+
 impl From<TeamArgs> for TeamOptions {
     fn from(TeamArgs { repo, team, team_from, role, agent, check, model, policy }: TeamArgs) -> Self {
         Self {
@@ -94,7 +113,7 @@ impl From<ModelArgs> for ModelOptions {
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct RunArgs {
     /// The ticket or the question, in words
-    #[arg(required_unless_present_any = ["goal_file", "from"], conflicts_with = "goal_file")]
+    #[arg(required_unless_present_any = ["goal_file", "from", "issue"], conflicts_with = "goal_file")]
     pub goal: Option<String>,
     /// Read the goal from a file
     #[arg(long, value_name = "FILE")]
@@ -141,15 +160,13 @@ impl From<RunArgs> for RunRequest {
             base,
             dirty,
             from,
-            review: None,
             branch,
             allow,
-            identity: None,
             must_pass,
             items: item,
             items_file: items,
             budget: merge_budgets(&budget),
-            options: RunOptions::default(),
+            ..Self::default()
         }
     }
 }
@@ -188,4 +205,11 @@ pub fn parse_budget(argument: &str) -> Result<Budget, String> {
         (Err(_), Ok(time)) => Ok(Budget { millis: Some(time.0), ..Budget::default() }),
         _ => Err("give tokens like 500k or 2M, a time like 30min or 2h, or US dollars like 5usd".to_owned()),
     }
+}
+
+/// Parses a server's address. Remit serves from the root of its host.
+pub fn parse_server_url(argument: &str) -> Result<Url, String> {
+    let url = Url::parse(argument.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    let is_bare = |url: &Url| url.path() == "/" && url.query().is_none() && url.username().is_empty();
+    url.filter(is_bare).ok_or_else(|| "write it like https://remit.example.org, with no path".to_owned())
 }

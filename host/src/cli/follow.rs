@@ -1,32 +1,21 @@
 //! Follows a run in the foreground: shows its progress, takes answers to its questions, and prints its result.
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::Result;
-use remit_core::history::History;
-use remit_core::journal::Header;
 use remit_core::keys::SigningKey;
-use remit_core::ledger::Question;
-use remit_core::types::{copy_error, text};
+use remit_core::summary::RunStatus;
+use remit_core::types::{copy_error, json};
+use remit_report::result::{RunJson, RunText};
+use remit_report::{Place, question, spans};
 use remit_runtime::scheduler::{RunEnd, RunOptions};
 use remit_runtime::{Host, RunHandle};
-use remit_services::otlp;
-use remit_store::workspace::Workspace;
-use tokio::sync::mpsc;
+use remit_server::origin::Origin;
 
-use super::progress::Progress;
+use super::progress::{Progress, REDRAW_INTERVAL};
+use super::prompt::{Prompt, is_interactive};
 use super::signals::Signals;
-use super::{Exit, answer, keys, startup, ui};
-use crate::report::spans::spans;
-use crate::report::{review, summary, survey};
-
-const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
-
-fn is_interactive() -> bool {
-    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
-}
+use super::{Exit, answer, forge, keys, review, startup, ui};
 
 /// The options for a foreground run. With nobody at a terminal to ask, it stops at a question.
 pub fn options(sign_key: Option<PathBuf>) -> RunOptions {
@@ -34,51 +23,12 @@ pub fn options(sign_key: Option<PathBuf>) -> RunOptions {
     RunOptions { stop_at_question: !is_interactive(), observer: startup::observer(), sign_key, ask_passphrase }
 }
 
-/// Asks the person at the terminal a run's questions, one at a time.
-#[derive(Default)]
-struct Prompt {
-    asking: Option<Question>,
-    /// The lines of standard input. Reading starts at the first question, and the channel closes at the end of input.
-    input: Option<mpsc::Receiver<String>>,
-}
-
-impl Prompt {
-    /// Shows the oldest open question, if that is not the one on the screen.
-    fn update(&mut self, run: &RunHandle, progress: &mut Progress) -> Result<()> {
-        let open = run.with_history(|_, history| history.questions().next().cloned())?;
-        if open.as_ref().map(|question| &question.id) == self.asking.as_ref().map(|question| &question.id) {
-            return Ok(());
-        }
-        progress.hold(open.is_some());
-        // Discard what was typed before the question was shown, as it is not an answer to it.
-        rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush).ok();
-        if let Some(input) = &mut self.input {
-            while input.try_recv().is_ok() {}
-        }
-        if let Some(question) = &open {
-            answer::prompt(run, question);
-        }
-        self.asking = open;
-        Ok(())
-    }
-
-    /// The next line that is typed while a question is shown. `None` at the end of input.
-    async fn next_line(&mut self) -> Option<(Question, String)> {
-        let Some(question) = self.asking.clone() else { return std::future::pending().await };
-        Some((question, self.input.get_or_insert_with(read_lines).recv().await?))
-    }
-}
-
-fn read_lines() -> mpsc::Receiver<String> {
-    let (sender, lines) = mpsc::channel(1);
-    std::thread::spawn(move || {
-        for line in std::io::stdin().lines().map_while(Result::ok) {
-            if sender.blocking_send(line).is_err() {
-                break;
-            }
-        }
-    });
-    lines
+/// Where a run's result goes.
+pub struct Output {
+    pub json: bool,
+    pub sarif: Option<PathBuf>,
+    /// Where to open a pull request.
+    pub pull_to: Option<Origin>,
 }
 
 /// Follows a run until it ends or stops, and prints its result. For a run that had already ended, only prints.
@@ -87,9 +37,9 @@ pub async fn follow(
     run: RunHandle,
     signals: Signals,
     identity: Option<SigningKey>,
-    json: bool,
+    output: Output,
 ) -> Result<Exit> {
-    let Some(since) = run.resumed_after() else { return print_result(&run, json).await };
+    let Some(since) = run.resumed_after() else { return finish(&run, &output).await };
     if let Err(error) = show_progress(&run, since, signals, identity.as_ref()).await {
         // Stop the run cleanly before the process exits.
         run.pause();
@@ -98,25 +48,22 @@ pub async fn follow(
     }
     let end = run.end().await?;
     if !matches!(end, RunEnd::Refused(_))
-        && let Some(endpoint) = otlp::endpoint(host.env())
+        && let Err(error) = spans::export(host.env(), run.stored(), since).await
     {
-        let export = async { otlp::send(host.env(), &endpoint, &spans(run.stored(), since)?).await };
-        if let Err(error) = export.await {
-            ui::warn(format!("the trace was not sent: {error:#}"));
-        }
+        ui::warn(format!("the trace was not sent: {error:#}"));
     }
     match end {
-        RunEnd::Finished | RunEnd::Waiting => print_result(&run, json).await,
-        RunEnd::Interrupted => print_result(&run, json).await.map(|_| Exit::Interrupted),
+        RunEnd::Finished | RunEnd::Waiting => finish(&run, &output).await,
+        RunEnd::Interrupted => finish(&run, &output).await.map(|_| Exit::Interrupted),
         RunEnd::Refused(error) => Err(copy_error(&error)),
         RunEnd::Paused(error) => {
             ui::error(&error);
-            print_result(&run, json).await
+            finish(&run, &output).await
         }
         RunEnd::NotSaved(error) => {
             ui::error(&error);
-            if json {
-                print_result(&run, true).await?;
+            if output.json {
+                print_json(&run, None).await?;
             }
             Ok(Exit::NotDone)
         }
@@ -125,86 +72,102 @@ pub async fn follow(
 
 /// Shows progress and asks questions until the run ends or stops. A signal or the end of input pauses the run.
 async fn show_progress(run: &RunHandle, since: u64, mut signals: Signals, identity: Option<&SigningKey>) -> Result<()> {
-    let mut progress = Progress::new(run)?;
-    let mut events = run.events(since);
+    let header = run.with_history(|header, _| header.clone())?;
+    let mut progress = Progress::new(since, header.reviewed.is_some());
+    let mut events = run.events(0);
     let mut redraw = tokio::time::interval(REDRAW_INTERVAL);
     let mut prompt = Prompt::default();
     let mut can_ask = is_interactive();
     loop {
         tokio::select! {
-            event = events.next() => match event? {
-                Some(event) => progress.show(&event)?,
-                None => return progress.finish(),
-            },
+            () = signals.next() => {
+                can_ask = false;
+                run.pause();
+            }
             _ = redraw.tick() => {
                 if can_ask {
-                    prompt.update(run, &mut progress)?;
+                    let open = run.with_history(|_, history| history.questions().next().cloned())?;
+                    prompt.update(open, &mut progress, |open| question::text(&header, open, Place::HERE));
                 }
-                progress.draw()?;
+                progress.draw();
             }
-            line = prompt.next_line(), if can_ask => match line {
-                Some((question, line)) => submit_answer(run, &question, &line, identity).await,
+            event = events.next() => match event? {
+                Some(event) => progress.add(event.seq(), event.millis(), event.note().clone()),
+                None => break,
+            },
+            typed = prompt.next_answer(), if can_ask => match typed {
+                Some((question, ruling)) => {
+                    if let Err(error) = run.give_ruling(&question, ruling, identity).await {
+                        ui::error(&answer::explain_rejection(run.id(), error));
+                    }
+                }
                 None => {
                     can_ask = false;
                     run.pause();
                 }
             },
-            () = signals.next() => {
-                can_ask = false;
-                run.pause();
-            }
         }
     }
+    progress.finish();
+    Ok(())
 }
 
-async fn submit_answer(run: &RunHandle, question: &Question, line: &str, identity: Option<&SigningKey>) {
-    let Some(ruling) = answer::parse_typed(question, line) else { return answer::prompt(run, question) };
-    if let Err(error) = run.give_ruling(question, ruling, identity).await {
-        ui::error(&answer::explain_rejection(run.id(), error));
+/// Opens the pull request if one is wanted, prints how the run ended or why it stopped, and returns the exit code.
+async fn finish(run: &RunHandle, output: &Output) -> Result<Exit> {
+    let proposed = match &output.pull_to {
+        Some(origin) => forge::propose(origin, run.stored()).await,
+        None => Ok(None),
+    };
+    let pull_request = proposed.as_ref().ok().cloned().flatten();
+    if output.json {
+        print_json(run, pull_request).await?;
+    } else {
+        let folder = std::env::current_dir().ok();
+        let place = Place::Here { folder: folder.as_deref() };
+        let text = run.with_history(|header, history| RunText::new(run.stored(), header, history, place))??;
+        print_text(&text, pull_request.as_deref());
     }
+    if let Some(path) = &output.sarif {
+        review::write_sarif(run.stored(), path)?;
+    }
+    if let Err(error) = proposed {
+        return Ok(report_undelivered(&error, &format!("remit resume {} --pr", run.id())));
+    }
+    let status = run.with_history(|_, history| history.outcome.as_ref().map(|outcome| outcome.status))?;
+    Ok(status.map_or(RunStatus::Waiting, RunStatus::Ended).into())
 }
 
-/// Prints how a run ended or why it stopped, and returns the matching exit code.
-async fn print_result(run: &RunHandle, json: bool) -> Result<Exit> {
-    if json {
-        let mut summary = run.outcome().await?.json;
-        let workspace = || Workspace::open_run(run.stored());
-        if let Some(review) = run.with_history(|header, history| review::json(header, history, workspace))?? {
-            summary["review"] = review;
-        }
-        ui::json(&summary);
-    }
-    run.with_history(|header, history| {
-        if !json {
-            print_summary(run, header, history)?;
-        }
-        Ok(match &history.outcome {
-            Some(outcome) if outcome.status.is_success() => Exit::Done,
-            Some(_) => Exit::NotDone,
-            None => Exit::Waiting,
-        })
-    })?
+async fn print_json(run: &RunHandle, pull_request: Option<String>) -> Result<()> {
+    let mut result = run.with_history(|header, history| RunJson::new(run.stored(), header, history))??;
+    result.summary.reason = run.outcome().await?.reason;
+    ui::json(&json::value(RunJson { pull_request, ..result }));
+    Ok(())
 }
 
 /// Prints a survey as a document, and any other run as a summary.
-fn print_summary(run: &RunHandle, header: &Header, history: &History) -> Result<()> {
-    match &history.outcome {
-        Some(outcome) if outcome.published.is_none() && outcome.output["items"].is_object() => {
-            ui::out(survey::markdown(header, &outcome.output));
-            let reason = if outcome.reason.is_empty() {
-                String::new()
-            } else {
-                format!(" ({})", text::one_line(&outcome.reason.to_string(), 1000))
-            };
-            ui::say(format!("\nStatus: {}{reason}. Took {}.", outcome.status, summary::took(history, history.now)));
-        }
-        _ => {
-            ui::say("");
-            if header.reviewed.is_some() && history.landed.is_empty() {
-                crate::report::review::failing_output(run.stored())?.into_iter().for_each(ui::out);
-            }
-            ui::out(summary::text(header, history, &Workspace::open_run(run.stored())?)?);
+pub fn print_text(RunText { text, footer }: &RunText, pull_request: Option<&str>) {
+    if footer.is_none() {
+        ui::say("");
+    }
+    ui::out(text);
+    footer.iter().for_each(|footer| ui::say(format!("\n{footer}")));
+    pull_request.iter().for_each(|url| ui::out(format!("Pull request: {url}")));
+}
+
+/// Says why a run's result has not reached the forge. `retry` is the command that tries again.
+pub fn report_undelivered(error: &anyhow::Error, retry: &str) -> Exit {
+    ui::error(error);
+    ui::note(format!("the work is kept, and has not reached the forge; `{retry}` tries again"));
+    Exit::Waiting
+}
+
+impl From<RunStatus> for Exit {
+    fn from(status: RunStatus) -> Self {
+        match status {
+            RunStatus::Ended(status) if status.is_success() => Self::Done,
+            RunStatus::Ended(_) => Self::NotDone,
+            RunStatus::Refused => Self::Refused,
+            RunStatus::Queued | RunStatus::Running | RunStatus::Waiting => Self::Waiting,
         }
     }
-    Ok(())
 }

@@ -8,7 +8,7 @@ use remit_runtime::setup::find_component;
 use remit_runtime::wasm::signature;
 
 use super::{Exit, ui};
-use crate::report::table;
+use remit_report::table;
 
 #[derive(clap::Args)]
 pub struct Args {

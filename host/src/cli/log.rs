@@ -8,7 +8,7 @@ use remit_store::journal::{Reader, Select};
 use remit_store::storage::RunRef;
 
 use super::{Exit, ui};
-use crate::report::{elapsed, events, trace};
+use remit_report::{elapsed, events, trace};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -12,12 +12,14 @@ use tracing_subscriber::util::SubscriberInitExt;
 
 use super::ui;
 
-pub fn start(verbose: u8, env: &HostEnv) -> Result<()> {
+/// A server logs its warnings even without `verbose`, as nobody else would see them.
+pub fn start(verbose: u8, is_server: bool, env: &HostEnv) -> Result<()> {
     let targets = match (env.text("REMIT_LOG"), verbose) {
         (Some(filter), _) => filter.parse::<Targets>().or_problem(
             format!("REMIT_LOG is `{}`, which is not a filter", text::clip(filter, 200)),
             "give a level, such as `debug`, or a list like `remit_exec=debug,remit_runtime=info`",
         )?,
+        (None, 0) if is_server => Targets::new().with_default(Level::WARN),
         (None, 0) => return Ok(()),
         (None, 1) => Targets::new().with_default(Level::INFO),
         (None, _) => Targets::new().with_default(Level::DEBUG),
@@ -26,7 +28,7 @@ pub fn start(verbose: u8, env: &HostEnv) -> Result<()> {
     if let Some((target, _)) = targets.iter().find(|(target, _)| !is_remit_target(target)) {
         return Err(problem(
             format!("REMIT_LOG names `{}`, which is neither a level nor a part of Remit", text::clip(target, 200)),
-            "the levels are error, warn, info, debug and trace, and the parts are remit_runtime, remit_exec and remit_services",
+            "the levels are error, warn, info, debug and trace, and the parts are remit_runtime, remit_exec, remit_services and remit_server",
         ));
     }
     let subscriber = tracing_subscriber::fmt().with_max_level(Level::TRACE).with_writer(|| InertStderr).finish();

@@ -10,6 +10,7 @@ mod evidence;
 mod export;
 mod flags;
 mod follow;
+mod forge;
 mod import;
 mod init;
 mod inspect;
@@ -18,8 +19,10 @@ mod log;
 mod logging;
 mod manual;
 mod progress;
+mod prompt;
 mod prune;
 mod rejudge;
+mod remote;
 mod replay;
 mod report;
 mod resume;
@@ -27,10 +30,12 @@ mod review;
 mod role;
 mod run;
 mod runs;
+mod serve;
 mod signals;
 mod startup;
 mod swap;
 mod tell;
+mod token;
 mod trust;
 mod ui;
 mod verify;
@@ -63,6 +68,11 @@ enum Command {
     Run(Box<run::Args>),
     /// Put anyone's branch before the team's verifiers and gate; nothing is landed
     Review(Box<review::Args>),
+    /// Serve a team: an API, a web page, and a loop from issues to pull requests
+    Serve(Box<serve::Args>),
+    /// Make, list and revoke the tokens with which people use a server
+    #[command(subcommand)]
+    Token(token::Command),
     /// Try this repository's checks, and write a remit.toml for it
     Init(init::Args),
     /// Allow this repository's remit.toml to reach outside the sandbox, and to loosen the built-in safeguards
@@ -169,11 +179,13 @@ fn run_on_runtime(cli: Cli) -> Result<Exit> {
 
 async fn dispatch(Cli { command, verbose }: Cli) -> Result<Exit> {
     let host = &Host::new(crate::process_variables())?;
-    logging::start(verbose, host.env())?;
+    logging::start(verbose, matches!(command, Command::Serve(_)), host.env())?;
     match command {
         Command::Demo(args) => demo::run(host, args).await,
         Command::Run(args) => run::run(host, *args).await,
         Command::Review(args) => review::run(host, *args).await,
+        Command::Serve(args) => serve::run(host, *args).await,
+        Command::Token(command) => token::run(host, command),
         Command::Init(args) => init::run(host, args).await,
         Command::Trust(args) => trust::run(host, args),
         Command::Audit(args) => audit::run(host, args).await,

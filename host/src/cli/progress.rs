@@ -1,23 +1,25 @@
 //! Shows a run's progress: as a tree of tasks that is redrawn at a terminal, and as plain lines anywhere else.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
 use remit_core::history::{History, Task};
 use remit_core::ledger::{Note, Status};
 use remit_core::types::{Millis, text};
-use remit_runtime::{RunEvent, RunHandle};
 use unicode_width::UnicodeWidthChar;
 
 use super::ui::{self, Colour, paint};
-use crate::report::{elapsed, events, grouped, summary, title_of};
+use remit_report::{elapsed, events, grouped, summary, title_of};
 
 /// In a run with more tasks than this, routine events get a line only for the top two levels of the tree.
 const MANY_TASKS: usize = 40;
+pub const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The progress display for one run, on standard error.
-pub struct Progress<'a> {
-    run: &'a RunHandle,
+pub struct Progress {
+    pub history: History,
+    /// The events up to this one are from before, and get no line.
+    pub since: u64,
+    is_review: bool,
     /// Whether standard error is a terminal that can be redrawn.
     live: bool,
     /// How many lines of the tree are on the screen.
@@ -28,22 +30,33 @@ pub struct Progress<'a> {
     clock: (Millis, Instant),
 }
 
-impl<'a> Progress<'a> {
-    pub fn new(run: &'a RunHandle) -> Result<Self> {
-        let now = run.with_history(|_, history| history.now)?;
-        Ok(Self { run, clock: (now, Instant::now()), live: ui::is_live_terminal(), drawn: 0, held: None })
+impl Progress {
+    pub fn new(since: u64, is_review: bool) -> Self {
+        let clock = (0, Instant::now());
+        Self {
+            history: History::default(),
+            since,
+            is_review,
+            clock,
+            live: ui::is_live_terminal(),
+            drawn: 0,
+            held: None,
+        }
+    }
+
+    /// Takes the run's next event. It must be given all of them, from the first.
+    pub fn add(&mut self, seq: u64, at: Millis, note: Note) {
+        self.clock = (at, Instant::now());
+        if seq > self.since {
+            self.show(at, &note);
+        }
+        self.history.add_note(at, note);
     }
 
     /// Prints a line for an event, unless it is unimportant or the live tree shows it.
-    pub fn show(&mut self, event: &RunEvent) -> Result<()> {
-        let at = event.millis();
-        let note = event.note();
-        self.clock = (at, Instant::now());
-        let is_minor = |task| {
-            self.run.with_history(|_, history| {
-                history.tasks.len() > MANY_TASKS && history.task(task).is_some_and(|task| task.depth > 1)
-            })
-        };
+    fn show(&mut self, at: Millis, note: &Note) {
+        let history = &self.history;
+        let is_minor = |task| history.tasks.len() > MANY_TASKS && history.task(task).is_some_and(|task| task.depth > 1);
         let shown = match note {
             Note::AttemptFailed { .. }
             | Note::Reviewed { .. }
@@ -51,11 +64,11 @@ impl<'a> Progress<'a> {
             | Note::Ruled { .. }
             | Note::Swapped { .. } => true,
             // A reviewed branch lands only in the run's own copy.
-            Note::Landed { .. } => self.run.with_history(|header, _| header.reviewed.is_none())?,
+            Note::Landed { .. } => !self.is_review,
             Note::Awarded { agent, .. } | Note::Progress { agent, .. } | Note::Drafted { agent, .. } => {
-                !self.live && !is_minor(agent.task)?
+                !self.live && !is_minor(agent.task)
             }
-            Note::Ended { task, status, .. } => !self.live && *status != Status::Failed && !is_minor(*task)?,
+            Note::Ended { task, status, .. } => !self.live && *status != Status::Failed && !is_minor(*task),
             _ => false,
         };
         if shown {
@@ -68,7 +81,6 @@ impl<'a> Progress<'a> {
                 }
             }
         }
-        Ok(())
     }
 
     /// Prints any lines that were held back. With `hold`, later lines are held back and the tree stays hidden.
@@ -80,7 +92,7 @@ impl<'a> Progress<'a> {
         self.held = hold.then(Vec::new);
     }
 
-    fn erase(&mut self) {
+    pub fn erase(&mut self) {
         ui::raw(&self.take_erase_sequence());
     }
 
@@ -93,25 +105,23 @@ impl<'a> Progress<'a> {
     }
 
     /// Leaves the last tree on the screen.
-    pub fn finish(&mut self) -> Result<()> {
+    pub fn finish(&mut self) {
         self.hold(false);
-        self.draw()
+        self.draw();
     }
 
     /// Redraws the tree, if there is a terminal for it.
-    pub fn draw(&mut self) -> Result<()> {
+    pub fn draw(&mut self) {
         if !self.live || self.held.is_some() {
-            return Ok(());
+            return;
         }
         let size =
             rustix::termios::tcgetwinsize(std::io::stderr()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0);
         let (columns, rows) = size.map_or((80, 24), |size| (usize::from(size.ws_col), usize::from(size.ws_row)));
-        let lines =
-            self.run.with_history(|_, history| self.tree(history, columns - 1, rows.saturating_sub(4).clamp(1, 30)))?;
+        let lines = self.tree(&self.history, columns - 1, rows.saturating_sub(4).clamp(1, 30));
         let frame = self.take_erase_sequence() + &lines.concat();
         ui::raw(&frame);
         self.drawn = lines.len();
-        Ok(())
     }
 
     /// The lines of the tree, for a screen of this size.

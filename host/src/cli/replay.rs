@@ -7,7 +7,7 @@ use remit_runtime::scheduler::{self, BranchState};
 use remit_store::journal::Reader;
 
 use super::{Exit, ui};
-use crate::report::grouped;
+use remit_report::grouped;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,7 +9,7 @@ use remit_store::journal::{Reader, Select};
 use remit_store::workspace::Workspace;
 
 use super::{Exit, ui};
-use crate::report::html::Page;
+use remit_report::html::Page;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,11 +6,13 @@ use anyhow::Result;
 use remit_core::types::problem;
 use remit_runtime::Host;
 use remit_runtime::scheduler::ResumeOptions;
+use remit_server::origin::without_forge_secrets;
 use remit_store::journal::Reader;
 
-use super::flags::{KeyArgs, PolicyArgs};
+use super::flags::{KeyArgs, PolicyArgs, PullArgs, ServerArgs};
+use super::follow::{self, Output};
 use super::signals::Signals;
-use super::{Exit, follow, keys, review};
+use super::{Exit, forge, keys, remote, review, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,6 +25,10 @@ pub struct Args {
     policy: PolicyArgs,
     #[command(flatten)]
     keys: KeyArgs,
+    #[command(flatten)]
+    pull: PullArgs,
+    #[command(flatten)]
+    server: ServerArgs,
     /// Print one JSON object instead of the summary
     #[arg(long)]
     json: bool,
@@ -32,22 +38,37 @@ pub struct Args {
 }
 
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    if let Some(url) = &args.server.url {
+        remote::refuse_flags(&[
+            ("--repo", args.repo.is_some()),
+            ("--policy", !args.policy.files.is_empty()),
+            ("--sign-key", args.keys.sign_key.is_some()),
+            ("--identity", args.keys.identity.is_some()),
+            ("--pr", args.pull.pr),
+            ("--sarif", args.sarif.is_some()),
+        ])?;
+        return remote::resume(host, url, &args.run, args.json).await;
+    }
     let identity = args.keys.identity.as_deref().map(keys::read).transpose()?;
+    let stored = host.storage().find_run(&args.run)?;
+    let header = Reader::open(&stored)?.header()?;
     if let Some(path) = &args.sarif {
-        let stored = host.storage().find_run(&args.run)?;
-        if Reader::open(&stored)?.header()?.reviewed.is_none() {
+        if header.reviewed.is_none() {
             return Err(problem(format!("{} is not a review", stored.id()), "leave out `--sarif`"));
         }
         review::start_sarif(path)?;
     }
+    let mut pull_to = None;
+    if args.pull.pr {
+        pull_to = Some(forge::connect(host, args.repo.as_ref().unwrap_or(&header.root), args.pull.forge).await?);
+        if header.forge.is_none() {
+            ui::note("the run began without `--pr`, so its commit messages may mention people and close issues");
+        }
+    }
+    let run_host = if args.pull.pr || header.forge.is_some() { without_forge_secrets(host) } else { host.clone() };
     let signals = Signals::new()?;
     let options =
         ResumeOptions { policies: args.policy.files, repo: args.repo, run: follow::options(args.keys.sign_key) };
-    let run = host.resume_with(&args.run, options).await?;
-    let stored = run.stored().clone();
-    let exit = follow::follow(host, run, signals, identity, args.json).await?;
-    if let Some(path) = &args.sarif {
-        review::write_sarif(&stored, path)?;
-    }
-    Ok(exit)
+    let run = run_host.resume_with(stored.id().as_str(), options).await?;
+    follow::follow(host, run, signals, identity, Output { json: args.json, sarif: args.sarif, pull_to }).await
 }

@@ -13,9 +13,10 @@ use remit_store::storage::RunRef;
 use remit_store::workspace::Workspace;
 
 use super::flags::{TeamArgs, merge_budgets, parse_budget};
+use super::follow::{self, Output};
 use super::signals::Signals;
-use super::{Exit, follow, keys};
-use crate::report::sarif;
+use super::{Exit, keys};
+use remit_report::sarif;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,12 +77,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
         run = host.start(request) => run?,
         () = signals.next() => return Ok(Exit::Interrupted),
     };
-    let stored = run.stored().clone();
-    let exit = follow::follow(host, run, signals, identity, args.json).await?;
-    if let Some(path) = &args.sarif {
-        write_sarif(&stored, path)?;
-    }
-    Ok(exit)
+    follow::follow(host, run, signals, identity, Output { json: args.json, sarif: args.sarif, pull_to: None }).await
 }
 
 /// A file that can't be written is then found out before any model is paid, and an earlier one can't pass for this one.

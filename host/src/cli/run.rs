@@ -3,15 +3,24 @@
 use anyhow::Result;
 use remit_runtime::Host;
 use remit_runtime::setup::RunRequest;
+use remit_server::origin::without_forge_secrets;
 
-use super::flags::{KeyArgs, RunArgs};
+use super::flags::{KeyArgs, PullArgs, RunArgs, ServerArgs};
+use super::follow::{self, Output};
 use super::signals::Signals;
-use super::{Exit, follow, keys};
+use super::{Exit, forge, keys, remote};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Args {
     #[command(flatten)]
     pub run: RunArgs,
+    /// Take the ticket from the issue at this address; any GOAL is added to it
+    #[arg(long, value_name = "URL")]
+    pub issue: Option<String>,
+    #[command(flatten)]
+    pub pull: PullArgs,
+    #[command(flatten)]
+    pub server: ServerArgs,
     #[command(flatten)]
     pub keys: KeyArgs,
     /// Print one JSON object instead of the summary
@@ -20,13 +29,25 @@ pub struct Args {
 }
 
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    if let Some(url) = args.server.url.clone() {
+        return remote::run(host, &url, args).await;
+    }
     let identity = args.keys.identity.as_deref().map(keys::read).transpose()?;
     let mut signals = Signals::new()?;
     let options = follow::options(args.keys.sign_key);
-    let request = RunRequest { options, identity: identity.clone(), ..args.run.into() };
-    let run = tokio::select! {
-        run = host.start(request) => run?,
+    let mut request = RunRequest { options, identity: identity.clone(), ..args.run.into() };
+    let uses_forge = args.issue.is_some() || args.pull.pr;
+    let run_host = if uses_forge { without_forge_secrets(host) } else { host.clone() };
+    let start = async {
+        let origin = forge::prepare(host, &mut request, args.issue.as_deref(), &args.pull).await?;
+        anyhow::Ok((run_host.start(request).await?, origin))
+    };
+    let (run, pull_to) = tokio::select! {
+        started = start => started?,
         () = signals.next() => return Ok(Exit::Interrupted),
     };
-    follow::follow(host, run, signals, identity, args.json).await
+    if args.issue.is_some() {
+        forge::warn_of_leaks(&run)?;
+    }
+    follow::follow(host, run, signals, identity, Output { json: args.json, sarif: None, pull_to }).await
 }

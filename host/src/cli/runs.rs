@@ -8,7 +8,7 @@ use remit_store::storage::RunRef;
 use serde_json::{Value, json};
 
 use super::{Exit, ui};
-use crate::report::{table, title_of};
+use remit_report::{table, title_of};
 
 #[derive(clap::Args)]
 pub struct Args {

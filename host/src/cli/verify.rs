@@ -10,7 +10,7 @@ use remit_store::workspace::Checkout;
 
 use super::flags::PolicyArgs;
 use super::{Exit, ui};
-use crate::report::verification;
+use remit_report::verification;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -30,6 +30,11 @@ pub trait Storage: Send + Sync {
     /// Lists every run, the oldest first.
     fn runs(&self) -> Result<Vec<RunRef>>;
 
+    /// The run that has this id, if [`Self::runs`] would list it.
+    fn run(&self, id: &RunId) -> Result<Option<RunRef>> {
+        Ok(self.runs()?.into_iter().find(|run| run.id() == id))
+    }
+
     fn store_component(&self, digest: Digest, bytes: &[u8]) -> Result<()>;
 
     /// Reads a stored component. It fails unless the bytes have this digest.
@@ -156,6 +161,11 @@ pub trait RowWriter: Send {
 impl dyn Storage + '_ {
     /// Finds the run that a person means by `name`: `last`, an id, or an unambiguous start or end of an id.
     pub fn find_run(&self, name: &str) -> Result<RunRef> {
+        if let Ok(id) = name.parse()
+            && let Some(run) = self.run(&id)?
+        {
+            return Ok(run);
+        }
         let mut runs = self.runs()?;
         if runs.is_empty() {
             return Err(problem(

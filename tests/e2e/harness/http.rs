@@ -1,10 +1,13 @@
-//! A small HTTP server on loopback.
+//! A small HTTP server and client, on loopback.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 
+use serde_json::Value;
+
+#[derive(Clone)]
 pub struct Request {
     pub method: String,
     pub path: String,
@@ -49,4 +52,59 @@ fn read(stream: &TcpStream) -> Option<Request> {
 /// A port that nothing listens on.
 pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+pub struct Response {
+    pub status: u16,
+    pub headers: BTreeMap<String, String>,
+    pub text: String,
+}
+
+impl Response {
+    #[track_caller]
+    pub fn has(self, status: u16) -> Self {
+        assert_eq!(self.status, status, "{}", self.text);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, part: &str) -> Self {
+        super::assert_has(&self.text, part);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.text).unwrap_or_else(|_| panic!("not JSON: {} {}", self.status, self.text))
+    }
+}
+
+/// Sends exactly these headers, and the body's length unless they have one. It is `None` if nothing answers.
+pub fn try_send(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> Option<Response> {
+    let address = url.strip_prefix("http://").unwrap();
+    let (host, path) = address.split_at(address.find('/').unwrap());
+    let mut stream = TcpStream::connect(host).ok()?;
+    // With HTTP/1.0, the answer is not in chunks.
+    let mut head = format!("{method} {path} HTTP/1.0\r\nhost: {host}\r\n");
+    head.extend(headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
+    if headers.iter().all(|(name, _)| *name != "content-length") {
+        head += &format!("content-length: {}\r\n", body.len());
+    }
+    stream.write_all(&[head.as_bytes(), b"\r\n", body].concat()).ok()?;
+    let mut answer = Vec::new();
+    // A server that answers before it has read the body may reset the connection.
+    stream.read_to_end(&mut answer).ok();
+    let answer = String::from_utf8_lossy(&answer);
+    let (head, text) = answer.split_once("\r\n\r\n")?;
+    let headers = head.lines().filter_map(|line| line.split_once(": "));
+    Some(Response {
+        status: head.split(' ').nth(1)?.parse().ok()?,
+        headers: headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect(),
+        text: text.to_owned(),
+    })
+}
+
+#[track_caller]
+pub fn send(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> Response {
+    try_send(method, url, headers, body).unwrap_or_else(|| panic!("no answer from {url}"))
 }

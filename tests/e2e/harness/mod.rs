@@ -1,9 +1,11 @@
 //! A home and a repository of a test's own, and the binary to run on them.
 
 pub mod agent;
+pub mod gitea;
 pub mod http;
 mod keys;
 pub mod model;
+pub mod served;
 pub mod server;
 mod teams;
 pub mod wire;

@@ -121,3 +121,17 @@ pub fn shop() -> World {
 pub fn fix_shop() -> Value {
     json!(["replace", "shop.sh", "* 4", "* 3"])
 }
+
+/// A team that fixes `shop`, and then waits for consent to the `Makefile` that it adds.
+pub fn team_that_asks() -> Value {
+    shop_team(one_change(json!([fix_shop(), ["write", "Makefile", "all:\n"]])))
+}
+
+pub fn team_that_fixes() -> Value {
+    shop_team(one_change(json!([fix_shop()])))
+}
+
+/// One role that runs no command. It does nothing until it is told something, and then returns that.
+pub fn team_that_listens() -> Value {
+    talkers(json!([["let", "told", ["receive", 600_000]], ["return", "$told"]]), &[]).with("jobs.lead.quiet", "1h")
+}

@@ -4,7 +4,7 @@ use super::disputes::DisputeKind;
 use super::question::{ALLOW, REFUSE};
 use super::{CommandRejected, Ledger, Question, Ruling};
 use crate::contract::{GateCheck, GateRefusal};
-use crate::people;
+use crate::people::{self, Credential};
 use crate::team::{ACCEPTANCE, Approver};
 use crate::types::{Reason, TaskId, text};
 
@@ -62,8 +62,8 @@ impl Ledger {
         &self,
         question: &Question,
         ruling: &Ruling,
-        signature: Option<&str>,
+        credential: Option<Credential>,
     ) -> Result<String, CommandRejected> {
-        people::identify(self.team.people.as_ref(), &self.info.run, question, ruling, signature)
+        people::identify(self.team.people.as_ref(), &self.info.run, question, ruling, credential)
     }
 }

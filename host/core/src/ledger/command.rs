@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Event, Ledger, Ruling};
+use crate::people::Credential;
 use crate::types::Digest;
 use crate::types::text::{clip, list, size};
 
@@ -23,6 +24,9 @@ pub enum Command {
         /// The SSH signature of one of `[people]`. It decides whose the answer is, whatever `ruling` says.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         signature: Option<String>,
+        /// The person whose token a server has checked.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        token_of: Option<String>,
     },
     /// Gives the team an instruction.
     Tell { text: String },
@@ -69,6 +73,8 @@ pub enum CommandRejected {
     NoPeople,
     #[error("nobody can answer a question, because no person has the same name and key in every [people] table")]
     NobodyMayAnswer,
+    #[error("`{name}` is none of the run's people, who are {}", list(.people))]
+    UnknownPerson { name: String, people: Vec<String> },
 }
 
 impl Ledger {
@@ -78,15 +84,15 @@ impl Ledger {
             return Err(CommandRejected::RunHasEnded);
         }
         match command {
-            Command::Answer { question, ruling, signature } => {
+            Command::Answer { question, ruling, signature, token_of } => {
                 let Some(open) = self.questions().find(|open| open.id == question) else {
                     return Err(CommandRejected::NoSuchQuestion { question });
                 };
                 if !open.accepts(ruling.choice.as_deref()) {
                     return Err(CommandRejected::NoSuchChoice { question, choices: open.choices.clone() });
                 }
-                let by = self.identify(open, &ruling, signature.as_deref())?;
-                Ok(Event::Ruled { question, ruling: Ruling { by, ..ruling }, signature })
+                let by = self.identify(open, &ruling, Credential::of(&signature, &token_of))?;
+                Ok(Event::Ruled { question, ruling: Ruling { by, ..ruling }, signature, token_of })
             }
             Command::Tell { text } => self.check_instruction(&text).map(|()| Event::Told { text }),
             Command::Cancel { .. } if self.is_publishing() => Err(CommandRejected::AlreadyPublishing),

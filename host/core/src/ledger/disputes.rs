@@ -14,6 +14,7 @@ use super::question::{ALLOW, LIFT};
 use super::task::Terms;
 use super::{Budget, Ledger, Note, Question, Review, Ruling, Status};
 use crate::contract::{EarlierRuling, GateRefusal};
+use crate::people::Credential;
 use crate::team::{Role, Schema};
 use crate::types::{Item, Reason, TaskId, text};
 
@@ -239,14 +240,14 @@ impl Ledger {
     }
 
     /// Applies a person's ruling, if the question is still waiting for a person and offers that choice.
-    pub(super) fn handle_human_ruling(&mut self, question_id: &str, ruling: Ruling, signature: Option<&str>) {
+    pub(super) fn handle_human_ruling(&mut self, question_id: &str, ruling: Ruling, credential: Option<Credential>) {
         let is_answered = |id: &DisputeId| {
             let dispute = self.disputes.get(*id);
             dispute.judge.is_none()
                 && dispute.question.id == question_id
                 && dispute.question.accepts(ruling.choice.as_deref())
                 // This is checked again here, so that a replay verifies each signature.
-                && self.identify(&dispute.question, &ruling, signature).is_ok_and(|by| by == ruling.by)
+                && self.identify(&dispute.question, &ruling, credential).is_ok_and(|by| by == ruling.by)
         };
         if let Some(id) = self.disputes.open.iter().copied().find(is_answered) {
             self.apply_ruling(id, ruling);

@@ -63,6 +63,9 @@ pub enum Event {
         /// Their SSH signature, if the team has `[people]`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         signature: Option<String>,
+        /// Their name, if a server knew them by a token.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        token_of: Option<String>,
     },
     /// The run has been resumed, so each required review that gave no verdict is tried again.
     RetryReviews,
@@ -250,7 +253,7 @@ pub struct Order {
 }
 
 /// Limits on time, tokens and money. `None` sets no limit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Budget {
     pub millis: Option<Millis>,
     pub tokens: Option<u64>,

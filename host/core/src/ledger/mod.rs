@@ -71,7 +71,7 @@ pub use wording::OldWording;
 
 use crate::consent::{Consent, Matter};
 use crate::contract::BaseCheck;
-use crate::people::SignedAllowance;
+use crate::people::{Allowance, Credential};
 use crate::team::{Job, Role, Team};
 use crate::types::{AgentId, Digest, Millis, MoneyAccount, ObjectId, Reason, Refusal, RunId, RunSecret, TaskId, Usage};
 
@@ -97,7 +97,7 @@ pub struct RunInfo {
     pub allowed: Vec<Matter>,
     /// Who that was, if the team has `[people]`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub allowed_by: Option<SignedAllowance>,
+    pub allowed_by: Option<Allowance>,
     /// Work of an earlier run that is not in the base. The first task that may write it starts from it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub draft: Option<Change>,
@@ -243,8 +243,8 @@ impl Ledger {
             Event::Published { published } => self.handle_publish_result(published),
             Event::PublishingNeedsConsent { request } => self.handle_publishing_needs_consent(request),
             Event::Told { text } => self.add_instruction(text),
-            Event::Ruled { question, ruling, signature } => {
-                self.handle_human_ruling(&question, ruling, signature.as_deref())
+            Event::Ruled { question, ruling, signature, token_of } => {
+                self.handle_human_ruling(&question, ruling, Credential::of(&signature, &token_of))
             }
             Event::RetryReviews => self.retry_stalled_reviews(),
             Event::Cancel { reason } => self.stop_run(Status::Cancelled, Reason::Quoted(reason)),

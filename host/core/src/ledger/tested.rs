@@ -22,7 +22,7 @@ pub struct Verification {
 }
 
 /// A summary of one check's result.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct CheckResult {
     pub name: String,
     /// Whether the check reports each test's result. If not, only its exit status counts.

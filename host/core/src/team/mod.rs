@@ -46,6 +46,7 @@ pub use schema::Schema;
 pub(crate) use source::nearest;
 pub use source::{TeamError, TomlSource};
 pub use units::Time;
+pub use validate::validate_name;
 pub(crate) use validate::{build_check, build_globs, build_table, check_required_roles};
 pub(crate) use validate_outside::{validate_origin, validate_prices};
 

@@ -231,7 +231,8 @@ fn validate_table<S>(
     Ok(())
 }
 
-pub(super) fn validate_name(table: &str, name: &str) -> Result<(), TeamError> {
+/// Checks the name of an entry in a table, such as a role's or a person's.
+pub fn validate_name(table: &str, name: &str) -> Result<(), TeamError> {
     let is_well_formed = (1..=MAX_NAME_BYTES).contains(&name.len())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     if !is_well_formed {

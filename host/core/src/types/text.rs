@@ -58,6 +58,40 @@ pub fn one_line(text: &str, limit: usize) -> String {
     escape(&clip(&words.join(" "), limit))
 }
 
+/// Puts a space into whatever a forge would take for a mention, for a reference to an issue, or for a command, as in
+/// `@ kim` and `fixes # 12`. Code spans are not enough: titles and commit messages have none, and GitLab looks inside.
+pub fn without_references(text: &str) -> String {
+    const BEFORE_A_NUMBER: [&str; 11] = [
+        "#",
+        "!",
+        "gh-",
+        "gl-",
+        "issue:",
+        "item:",
+        "/issues/",
+        "/pull/",
+        "/pulls/",
+        "/work_items/",
+        "/merge_requests/",
+    ];
+    let mut safe = String::with_capacity(text.len());
+    for (at, c) in text.char_indices() {
+        let before = &text[..at];
+        let follows =
+            |mark: &&str| before.get(at.saturating_sub(mark.len())..).is_some_and(|end| end.eq_ignore_ascii_case(mark));
+        let is_reference = c.is_ascii_digit() && BEFORE_A_NUMBER.iter().any(follows);
+        // An email address mentions nobody.
+        let is_mention = (c.is_alphanumeric() || matches!(c, '_' | '.'))
+            && before.strip_suffix('@').is_some_and(|rest| !rest.ends_with(|last: char| last.is_ascii_alphanumeric()));
+        let is_command = c == '/' && (before.is_empty() || before.ends_with(['\n', '\r']));
+        if is_reference || is_mention || is_command {
+            safe.push(' ');
+        }
+        safe.push(c);
+    }
+    safe
+}
+
 /// Keeps the first `limit` characters, and adds `…` if there were more.
 pub fn clip(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
@@ -128,6 +162,21 @@ mod tests {
             assert_eq!(decode(bytes, "f").unwrap(), "é\nb");
         }
         assert_eq!(decode(b"a\ncaf\xe9", "f").unwrap_err().to_string(), "`f` is not UTF-8 text at line 2");
+    }
+
+    #[test]
+    fn what_a_forge_would_act_on_is_broken_and_the_rest_is_kept() {
+        for (text, safe) in [
+            ("@kim, (@org/team) é@lee", "@ kim, (@ org/team) é@ lee"),
+            ("Fixes #12, a/b#3, !4 and GH-5", "Fixes # 12, a/b# 3, ! 4 and GH- 5"),
+            ("closes https://forge.test/a/b/-/issues/7", "closes https://forge.test/a/b/-/issues/ 7"),
+            ("/close\n/merge", " /close\n /merge"),
+        ] {
+            assert_eq!(without_references(text), safe);
+            assert_eq!(without_references(safe), safe);
+        }
+        let harmless = "kim@example.org wrote `a != b` in C#, at src/x.py:12 # é1";
+        assert_eq!(without_references(harmless), harmless);
     }
 
     #[test]

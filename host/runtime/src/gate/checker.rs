@@ -213,7 +213,8 @@ impl Checker {
     }
 
     fn record_outcome(&self, check_run: CheckRun, key: Digest, outcome: &CommandResult) {
-        self.record(Record::Checked { name: check_run.name.to_owned(), key, result: Box::new(outcome.clone()) });
+        let tree = Some(check_run.target.tree);
+        self.record(Record::Checked { name: check_run.name.to_owned(), key, tree, result: Box::new(outcome.clone()) });
     }
 
     /// The part of a tree that a role may read.

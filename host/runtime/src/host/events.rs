@@ -138,7 +138,7 @@ impl Events {
 }
 
 /// Returns the number of the last record that was read, and the next page of events after `since`.
-fn read_journal(stored: &RunRef, since: u64) -> Result<(u64, VecDeque<RunEvent>)> {
+pub(super) fn read_journal(stored: &RunRef, since: u64) -> Result<(u64, VecDeque<RunEvent>)> {
     let mut events = VecDeque::new();
     let cursor = Reader::open(stored)?.read_after(since, Select::Notes, PAGE_EVENTS, |entry| {
         events.extend(RunEvent::of(entry));

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use remit_core::history::History;
-use remit_core::types::lock;
+use remit_core::types::{Millis, lock};
 use remit_store::journal::OnCommit;
 use tokio::sync::watch;
 
@@ -26,6 +27,8 @@ struct State {
     /// Every event after the record `recent_after`.
     recent: VecDeque<RunEvent>,
     recent_after: u64,
+    /// When the last event came.
+    updated: Option<Instant>,
 }
 
 impl Feed {
@@ -35,7 +38,7 @@ impl Feed {
 
     /// For a resumed run, before it adds anything: what its first `records` records said.
     pub fn start_after(&self, records: u64, history: History) {
-        *lock(&self.state) = State { history, recent: VecDeque::new(), recent_after: records };
+        *lock(&self.state) = State { history, recent: VecDeque::new(), recent_after: records, updated: None };
     }
 
     pub fn on_commit(self: &Arc<Self>) -> OnCommit {
@@ -51,6 +54,7 @@ impl Feed {
 
     fn add(&self, events: impl Iterator<Item = RunEvent>) {
         let mut state = lock(&self.state);
+        state.updated = Some(Instant::now());
         for event in events {
             state.history.add_note(event.millis(), event.note().clone());
             state.recent.push_back(event);
@@ -80,6 +84,17 @@ impl Feed {
         let state = lock(&self.state);
         let first = state.recent.partition_point(|event| event.seq() <= cursor);
         (cursor >= state.recent_after).then(|| state.recent.range(first..).cloned().collect())
+    }
+
+    pub fn last_seq(&self) -> u64 {
+        let state = lock(&self.state);
+        state.recent.back().map_or(state.recent_after, RunEvent::seq)
+    }
+
+    /// The time of the last event, and what has passed since.
+    pub fn clock(&self) -> Millis {
+        let state = lock(&self.state);
+        state.history.now + state.updated.map_or(0, |at| at.elapsed().as_millis() as Millis)
     }
 
     pub fn with_history<T>(&self, read: impl FnOnce(&History) -> T) -> T {

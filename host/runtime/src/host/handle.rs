@@ -1,6 +1,6 @@
 //! [`RunHandle`]: following one run, and telling it things.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +18,7 @@ use remit_store::journal::{Reader, Select};
 use remit_store::storage::RunRef;
 use serde_json::Value;
 
-use super::{LiveRun, in_own_task};
+use super::{LiveRun, RunEvent, events, in_own_task};
 use crate::scheduler::{Component, ComponentSet, LedgerDriver, Observer, RunEnd};
 use crate::{Events, Host, setup};
 
@@ -141,15 +141,19 @@ impl RunHandle {
         let [id, choice, reason] = answer.map(str::to_owned);
         in_own_task(async move {
             let identity = blocking(|| identity.map(|path| setup::keys::read_private(&path, None)).transpose())?;
-            let question = run.read_journal(|_, history| match history.questions().find(|open| open.id == id) {
-                Some(open) => Ok(open.clone()),
-                None if history.outcome.is_some() => Err(CommandRejected::RunHasEnded),
-                None => Err(CommandRejected::NoSuchQuestion { question: id.clone() }),
-            })??;
+            let question = run.open_question(&id)?;
             let ruling = question.human_ruling(&choice, &reason)?;
             run.give_ruling(&question, ruling, identity.as_ref().map(|identity| &identity.key)).await
         })
         .await
+    }
+
+    fn open_question(&self, id: &str) -> Result<Question> {
+        Ok(self.read_journal(|_, history| match history.questions().find(|open| open.id == id) {
+            Some(open) => Ok(open.clone()),
+            None if history.outcome.is_some() => Err(CommandRejected::RunHasEnded),
+            None => Err(CommandRejected::NoSuchQuestion { question: id.to_owned() }),
+        })??)
     }
 
     /// Gives the team an instruction. Agents that are working hear it at once, and later ones when they start. A change
@@ -203,6 +207,21 @@ impl RunHandle {
         self.live.as_ref().map(|live| live.resumed_after)
     }
 
+    /// The last record that this host has seen in the run. `None` unless it has driven the run.
+    pub fn last_seen(&self) -> Option<u64> {
+        self.live.as_ref().map(|live| live.feed.last_seq())
+    }
+
+    /// The time on the run's clock. `None` unless this host has driven the run.
+    pub fn clock(&self) -> Option<Millis> {
+        self.live.as_ref().map(|live| live.feed.clock())
+    }
+
+    /// The next of the events after `since` that the journal has now. This doesn't wait for more.
+    pub fn events_so_far(&self, since: u64) -> Result<VecDeque<RunEvent>> {
+        Ok(blocking(|| events::read_journal(&self.stored, since))?.1)
+    }
+
     /// Reads what has happened so far. The run's journal waits meanwhile, so `read` should be quick.
     pub fn with_history<T>(&self, read: impl FnOnce(&Header, &History) -> T) -> Result<T> {
         match &self.live {
@@ -236,7 +255,14 @@ impl RunHandle {
     pub async fn give_ruling(&self, question: &Question, ruling: Ruling, identity: Option<&SigningKey>) -> Result<()> {
         let sign = |key| SignedAnswer::new(key, self.stored.id(), question, ruling.clone());
         let signature = identity.map(sign).transpose()?.map(|signed| signed.signature);
-        self.send(Command::Answer { question: question.id.clone(), ruling, signature }).await
+        self.send(Command::Answer { question: question.id.clone(), ruling, signature, token_of: None }).await
+    }
+
+    /// Like [`Self::answer`], for the person whose token the caller has checked.
+    pub async fn answer_for(&self, person: &str, question: &str, choice: &str, reason: &str) -> Result<()> {
+        let ruling = self.open_question(question)?.human_ruling(choice, reason)?;
+        let token_of = Some(person.to_owned());
+        self.send(Command::Answer { question: question.to_owned(), ruling, signature: None, token_of }).await
     }
 
     pub async fn send(&self, command: Command) -> Result<()> {

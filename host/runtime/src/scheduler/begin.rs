@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use remit_core::consent::Matter;
-use remit_core::journal::{BranchPlan, Header, ReviewedBranch};
+use remit_core::journal::{BranchPlan, ForgePlan, Header, ReviewedBranch};
 use remit_core::keys::SigningKey;
 use remit_core::ledger::{Change, Landed, Ledger, Order, RunInfo};
-use remit_core::people::SignedAllowance;
+use remit_core::people::Allowance;
 use remit_core::team::Team;
 use remit_core::types::{Hint, ObjectId, RunId, RunSecret};
 use remit_store::blocking;
@@ -27,6 +27,8 @@ const LOCK_MISSING: &str = "Remit has a bug: a new run lost its lock";
 
 /// A request whose team, components and base have all been found.
 pub struct PreparedRun {
+    /// `None` makes a new id.
+    pub id: Option<RunId>,
     pub team: Arc<Team>,
     pub team_name: String,
     /// Each role's component, by the role's name.
@@ -41,6 +43,8 @@ pub struct PreparedRun {
     pub allowed: Vec<Matter>,
     /// The key of that person.
     pub identity: Option<SigningKey>,
+    /// See [`RunRequest::token_of`](crate::setup::RunRequest::token_of).
+    pub token_of: Option<String>,
     pub sign_key: Option<LoadedKey>,
     pub branch: Option<BranchPlan>,
     /// For a follow-up, the commit that the first run of the series started from.
@@ -50,6 +54,7 @@ pub struct PreparedRun {
     /// For a follow-up, the earlier run's work that its base doesn't have.
     pub draft: Option<Change>,
     pub reviewed: Option<ReviewedBranch>,
+    pub forge: Option<ForgePlan>,
 }
 
 impl PreparedRun {
@@ -63,6 +68,7 @@ impl PreparedRun {
         order: Order,
     ) -> Self {
         Self {
+            id: None,
             team,
             team_name,
             components,
@@ -72,12 +78,14 @@ impl PreparedRun {
             must_pass: Vec::new(),
             allowed: Vec::new(),
             identity: None,
+            token_of: None,
             sign_key: None,
             branch: None,
             first_base: None,
             inherited_landings: Vec::new(),
             draft: None,
             reviewed: None,
+            forge: None,
         }
     }
 }
@@ -99,6 +107,7 @@ impl Run {
     /// Creates a run. Its base is checked later, when it is driven. On an error, no run is left in storage.
     pub async fn begin(host: &Host, prepared: PreparedRun, observer: &Observer, on_commit: OnCommit) -> Result<Self> {
         let PreparedRun {
+            id,
             team,
             team_name,
             components,
@@ -108,22 +117,23 @@ impl Run {
             must_pass,
             allowed,
             identity,
+            token_of,
             sign_key,
             branch,
             first_base,
             inherited_landings,
             draft,
             reviewed,
+            forge,
         } = prepared;
         check_first_input(&team, &order)?;
-        let services = match start.commit.filter(|_| reviewed.is_some()) {
-            Some(base) => review::connect(host, &team, &checkout.root, base, |_| true).await?,
-            None => host.connect(&team, &checkout.root, |_| true).await?,
-        };
+        let reviewed_base = start.commit.filter(|_| reviewed.is_some());
+        let services = review::connect(host, &team, &checkout.root, reviewed_base, |_| true).await?;
         let component_set = load_and_store_components(host, &team, &components, observer)?;
 
         let now = jiff::Timestamp::now();
-        let lock = blocking(|| host.storage().create_run(RunId::new(now, fastrand::u32(..))))?;
+        let id = id.unwrap_or_else(|| RunId::new(now, fastrand::u32(..)));
+        let lock = blocking(|| host.storage().create_run(id))?;
         let stored = lock.run();
         let mut guard = RemoveOnDrop(Some(lock));
 
@@ -150,8 +160,11 @@ impl Run {
             keys::check_out_of_reach(host, &key.file, &team, (&checkout.root, &checker.workspace, base)).await?;
         }
 
-        let signs_allowance = team.people.as_ref().zip(identity.as_ref()).filter(|_| !allowed.is_empty());
-        let allowed_by = signs_allowance.map(|(people, key)| SignedAllowance::new(people, key, stored.id(), &allowed));
+        let allowed_by = match (&team.people, &identity, &token_of) {
+            _ if allowed.is_empty() => None,
+            (Some(people), Some(key), _) => Some(Allowance::signed(people, key, stored.id(), &allowed)?),
+            (_, _, token_of) => token_of.as_deref().map(Allowance::by_token),
+        };
         let info = RunInfo {
             run: stored.id().clone(),
             goal: order.goal.clone(),
@@ -160,7 +173,7 @@ impl Run {
             secret: new_secret()?,
             digests: components.iter().map(|(role, component)| (role.clone(), component.manifest.digest)).collect(),
             checks: BTreeMap::new(),
-            allowed_by: allowed_by.transpose()?,
+            allowed_by,
             allowed,
             draft,
         };
@@ -182,6 +195,7 @@ impl Run {
             policies: team.policies.texts(),
             sign_key: sign_key.as_ref().map(|key| key.file.clone()),
             reviewed,
+            forge,
         };
         let lock = guard.0.as_deref().context(LOCK_MISSING)?;
         let journal = blocking(|| Journal::create(lock, header.clone(), on_commit))?;

@@ -125,10 +125,8 @@ pub(super) async fn connect_again(
     header: &Header,
     wanted: impl Fn(&str) -> bool,
 ) -> Result<Services> {
-    match header.reviewed {
-        Some(_) => review::connect(host, team, &header.root, header.info.base, wanted).await,
-        None => host.connect(team, &header.root, wanted).await,
-    }
+    let reviewed_base = header.reviewed.as_ref().map(|_| header.info.base);
+    review::connect(host, team, &header.root, reviewed_base, wanted).await
 }
 
 /// Refuses a key for a run that began without one, if its journal lacks what a statement needs.

@@ -73,7 +73,12 @@ impl EarlierRun {
 
     /// Fills in what the request leaves out. `--allow` is not carried over, because it was consent for one ticket.
     pub fn fill_in(&self, request: &mut RunRequest) {
-        let Header { root, info, order, must_pass, .. } = &self.header;
+        let Header { root, info, order, must_pass, forge, .. } = &self.header;
+        if let Some(earlier) = forge.clone() {
+            let plan = request.forge.get_or_insert_default();
+            plan.issue = plan.issue.take().or(earlier.issue);
+            plan.pull_into = plan.pull_into.take().or(earlier.pull_into);
+        }
         request.team.repo.get_or_insert_with(|| root.clone());
         request.goal.get_or_insert_with(|| info.goal.clone());
         request.budget.tokens = request.budget.tokens.or(order.budget.tokens);

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use remit_core::consent::{ConsentOwner, Matter};
-use remit_core::journal::{BranchPlan, ReviewedBranch};
+use remit_core::journal::{BranchPlan, ForgePlan, ReviewedBranch};
 use remit_core::keys::SigningKey;
 use remit_core::ledger::{Budget, Order};
 use remit_core::policy::Policies;
 use remit_core::team::{ItemsWanted, SandboxKind, Team, TeamFile};
-use remit_core::types::{Hint, Tool, problem, text};
+use remit_core::types::{Hint, RunId, Tool, problem, text};
 use remit_store::workspace::{Checkout, Start};
 use remit_store::{blocking, files};
 use unicode_normalization::UnicodeNormalization;
@@ -22,11 +22,13 @@ use super::{ChosenTeam, FILE_NAME, TeamOptions, guess_check, items, load_compone
 use crate::Host;
 use crate::scheduler::{Component, PreparedRun, RunOptions, StartupStep};
 
-const MAX_GOAL_BYTES: usize = 256 << 10;
+pub const MAX_GOAL_BYTES: usize = 256 << 10;
 
 /// Everything that a caller can say about a new run.
 #[derive(Clone, Debug, Default)]
 pub struct RunRequest {
+    /// The id to give the run, for a caller that has handed it out already. `None` makes a new one.
+    pub id: Option<RunId>,
     /// The ticket or the question. It may be left out with `goal_file` or `from`.
     pub goal: Option<String>,
     pub goal_file: Option<PathBuf>,
@@ -45,12 +47,15 @@ pub struct RunRequest {
     pub allow: Vec<Matter>,
     /// The key of that person, if the team has `[people]`.
     pub identity: Option<SigningKey>,
+    /// Their name, if a server has checked their token. This stands in for `identity`.
+    pub token_of: Option<String>,
     /// The name of the branch to create. `None` names it after the goal, or carries on that of `from`.
     pub branch: Option<String>,
     pub items: Vec<String>,
     /// A file of more items, one a line.
     pub items_file: Option<PathBuf>,
     pub budget: Budget,
+    pub forge: Option<ForgePlan>,
     pub options: RunOptions,
 }
 
@@ -80,7 +85,10 @@ impl RunRequest {
         check_items_are_wanted(&team, &components, &order)?;
         policies::check(&team, &policies::safeguards_of_team(&team, order.budget, &components))?;
         check_allowed(&chosen.file, &team, &self.allow)?;
-        check_identity(&team, &self.allow, self.identity.as_ref())?;
+        match &self.token_of {
+            Some(name) => check_token_holder(&team, &self.allow, name)?,
+            None => check_identity(&team, &self.allow, self.identity.as_ref())?,
+        }
 
         let earlier = earlier.filter(|_| team.makes_changes());
         let origin = blocking(|| {
@@ -110,6 +118,7 @@ impl RunRequest {
             }
         }
         Ok(PreparedRun {
+            id: self.id,
             team,
             team_name: chosen.file.name().to_owned(),
             components,
@@ -119,12 +128,14 @@ impl RunRequest {
             must_pass: self.must_pass,
             allowed: self.allow,
             identity: self.identity,
+            token_of: self.token_of,
             sign_key,
             branch: origin.branch,
             first_base: origin.first_base,
             inherited_landings: origin.inherited_landings,
             draft: origin.draft,
             reviewed,
+            forge: self.forge,
         })
     }
 
@@ -141,7 +152,7 @@ impl RunRequest {
         let sign_key = self.options.read_sign_key(earlier.as_ref().and_then(EarlierRun::sign_key))?;
         let reviewed = self.review.clone().map(|name| self.find_reviewed(host, &name)).transpose()?;
         let goal = self.goal()?;
-        let items = items::gather(&self.items, self.items_file.as_deref(), &self.options.observer)?;
+        let items = self.all_items()?;
         let mut chosen = self.choose_team(host, earlier.as_ref())?;
         let writes = reviewed.is_some() || chosen.file.grants(Tool::Write) || chosen.file.grants(Tool::Merge);
         if sign_key.is_some() && !writes {
@@ -247,11 +258,21 @@ impl RunRequest {
         Ok(chosen)
     }
 
+    /// The goal as it was given, in words or in a file.
+    pub fn given_goal(&self) -> Result<Option<String>> {
+        match &self.goal_file {
+            Some(path) => files::read_text(path, "goal file", MAX_GOAL_BYTES).map(Some),
+            None => Ok(self.goal.clone()),
+        }
+    }
+
+    /// The items, from the flags and from the file.
+    pub fn all_items(&self) -> Result<Vec<String>> {
+        items::gather(&self.items, self.items_file.as_deref(), &self.options.observer)
+    }
+
     fn goal(&self) -> Result<String> {
-        let goal = match &self.goal_file {
-            Some(path) => files::read_text(path, "goal file", MAX_GOAL_BYTES)?,
-            None => self.goal.clone().unwrap_or_default(),
-        };
+        let goal = self.given_goal()?.unwrap_or_default();
         let goal =
             goal.trim().lines().map(|line| line.trim_end().nfc().collect::<String>()).collect::<Vec<_>>().join("\n");
         if goal.is_empty() || goal.len() > MAX_GOAL_BYTES {
@@ -355,4 +376,14 @@ fn check_identity(team: &Team, allowed: &[Matter], identity: Option<&SigningKey>
         )),
         _ => Ok(()),
     }
+}
+
+/// Refuses an `--allow` from someone who is not one of the team's people.
+fn check_token_holder(team: &Team, allowed: &[Matter], name: &str) -> Result<()> {
+    if let Some(people) = team.people.as_ref().filter(|_| !allowed.is_empty()) {
+        people
+            .named(name)
+            .or_problem("`--allow` is not accepted", "leave it out, and one of [people] will be asked")?;
+    }
+    Ok(())
 }

@@ -12,7 +12,7 @@ use remit_store::blocking;
 use remit_store::workspace::{Authorship, Checkout, Delta, Workspace};
 use tempfile::TempDir;
 
-use super::{FILE_NAME, RunRequest, team_files, trust};
+use super::{FILE_NAME, RunRequest, trust};
 use crate::Host;
 use crate::scheduler::StartupStep;
 
@@ -63,23 +63,10 @@ impl RunRequest {
             self.team.team = Some(team.to_owned());
             return Ok(());
         }
-        let folder = tempfile::tempdir_in(host.env().temp_dir())?;
-        let file = team_files::from_commit(checkout, base_name, &folder)?;
-        if let Some(path) = team_files::missing_component(&file, &folder) {
-            let hint = format!("commit it there; or use the files that are here, with `--team {FILE_NAME}`");
-            return Err(problem(
-                format!("the team of `{base_name}` names `{path}`, which `{base_name}` doesn't have"),
-                hint,
-            ));
-        }
-        trust::check(host.home(), &self.team.own_file()?, &file).map_err(|error| {
-            // The file's components are named by their copies, which the user has never seen.
-            let cause = error.to_string().replace(&format!("{}/", folder.path().display()), "");
-            let hint = format!(
-                "read it there, then run `remit trust` with `{base_name}` checked out, or add `--team-from {base_name}`"
-            );
-            problem(format!("the team of `{base_name}` needs your trust: {cause}"), hint)
-        })?;
+        let hint = format!(
+            "read it there, then run `remit trust` with `{base_name}` checked out, or add `--team-from {base_name}`"
+        );
+        trust::check_in_commit(host, checkout, base_name, &hint)?;
         self.team.team_from = Some(base_name.to_owned());
         Ok(())
     }
@@ -107,7 +94,7 @@ fn account_of(checkout: &Checkout, base: ObjectId, commit: ObjectId) -> Result<S
     })
 }
 
-/// Finds the keys and starts the servers for a review of a branch against `base`.
+/// Finds the keys and starts the servers for a run. If it is a review, `reviewed_base` is what the branch is held against.
 ///
 /// A `key-command` and an MCP server's command run outside the sandbox, so they must not meet the branch's files. If the
 /// checkout has any commit that the base lacks, they start in a copy of the base.
@@ -115,12 +102,15 @@ pub async fn connect(
     host: &Host,
     team: &Team,
     root: &Path,
-    base: ObjectId,
+    reviewed_base: Option<ObjectId>,
     wanted: impl Fn(&str) -> bool,
 ) -> Result<Services> {
     let has_commands = team.models.values().any(|model| model.spec.key_command.is_some())
         || team.spec.mcp.values().any(|server| server.command.is_some());
-    let copy = if has_commands { blocking(|| copy_of_base(host, root, base))? } else { None };
+    let copy = match reviewed_base.filter(|_| has_commands) {
+        Some(base) => blocking(|| copy_of_base(host, root, base))?,
+        None => None,
+    };
     let Some(copy) = copy else { return host.connect(team, root, wanted).await };
     let connected = host.connect(team, copy.path(), wanted).await;
     let services = connected.context(

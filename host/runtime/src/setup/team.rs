@@ -86,11 +86,8 @@ impl TeamOptions {
         let has_no_file = self.team.is_none() && self.team_from.is_none() && !own.exists();
         let is_default = has_no_file || self.team.as_deref() == Some(DEFAULT_TEAM);
         let chosen = self.apply_to(ChosenTeam { is_default, from_commit, ..file.into() })?;
-        if let Some((commit, folder)) = self.team_from.as_ref().zip(chosen.from_commit.as_ref())
-            && let Some(path) = team_files::missing_component(&chosen.file, folder)
-        {
-            let message = format!("the team of `{commit}` names `{path}`, which `{commit}` doesn't have");
-            return Err(problem(message, "commit it there, or give that role a component with `--role NAME=FILE`"));
+        if let Some((commit, folder)) = self.team_from.as_ref().zip(chosen.from_commit.as_ref()) {
+            team_files::check_has_components(&chosen.file, commit, folder)?;
         }
         Ok(chosen)
     }

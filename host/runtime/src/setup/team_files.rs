@@ -102,9 +102,14 @@ pub fn from_commit(checkout: &Checkout, name: &str, folder: &TempDir) -> Result<
     parse(shown, source, folder.path())
 }
 
-/// A component that a file from [`from_commit`] names, and that its commit doesn't have.
-pub fn missing_component(file: &TeamFile, folder: &TempDir) -> Option<String> {
+/// Refuses a file from [`from_commit`] that names a component which its commit doesn't have.
+pub fn check_has_components(file: &TeamFile, commit: &str, folder: &TempDir) -> Result<()> {
     let paths = file.spec.roles.values().filter_map(|role| role.component.as_deref().map(Path::new));
-    let missing = paths.filter(|path| !path.exists()).find_map(|path| path.strip_prefix(folder.path()).ok())?;
-    Some(missing.display().to_string())
+    match paths.filter(|path| !path.exists()).find_map(|path| path.strip_prefix(folder.path()).ok()) {
+        Some(path) => Err(problem(
+            format!("the team of `{commit}` names `{}`, which `{commit}` doesn't have", path.display()),
+            format!("commit it there; or use the files that are here, with `--team {FILE_NAME}`"),
+        )),
+        None => Ok(()),
+    }
 }

@@ -8,7 +8,10 @@ use remit_core::team::{RoleSpec, TeamFile};
 use remit_core::types::{Digest, problem};
 use remit_store::files;
 use remit_store::home::Home;
+use remit_store::workspace::Checkout;
 
+use super::{FILE_NAME, team_files};
+use crate::Host;
 use crate::wasm::MAX_COMPONENT_BYTES;
 
 /// The digest of the file together with its own verifiers and its components that use a model, since trusting it means
@@ -43,4 +46,16 @@ pub fn check(home: &Home, path: &Path, file: &TeamFile) -> Result<()> {
     };
     let message = format!("`{}` {state}, and it\n  {}", path.display(), needs.join("\n  "));
     Err(problem(message, "read it, then run `remit trust` in that repository"))
+}
+
+/// Like [`check`], for the team file in a commit of the repository. `hint` says how to come to trust it.
+pub fn check_in_commit(host: &Host, checkout: &Checkout, commit: &str, hint: &str) -> Result<()> {
+    let folder = tempfile::tempdir_in(host.env().temp_dir())?;
+    let file = team_files::from_commit(checkout, commit, &folder)?;
+    team_files::check_has_components(&file, commit, &folder)?;
+    check(host.home(), &checkout.root.join(FILE_NAME), &file).map_err(|error| {
+        // The file's components are named by their copies, which the user has never seen.
+        let cause = error.to_string().replace(&format!("{}/", folder.path().display()), "");
+        problem(format!("the team of `{commit}` needs your trust: {cause}"), hint)
+    })
 }

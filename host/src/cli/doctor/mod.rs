@@ -19,7 +19,6 @@ use remit_store::workspace::{Checkout, Start};
 
 use super::flags::TeamArgs;
 use super::{Exit, ui};
-use crate::report;
 
 /// For each toolchain, a command that shows whether it runs in the sandbox.
 const TOOLCHAINS: [&str; 8] = [
@@ -114,7 +113,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
         format!("{}, with {}", loaded.name, text::count(loaded.team.roles.len(), "role"))
     });
     let Some(LoadedTeam { team, limits, repository, .. }) = loaded else { return Ok(Exit::NotDone) };
-    print_finding(Mark::Ok, "limits", &report::limits::text(&limits));
+    print_finding(Mark::Ok, "limits", &remit_report::limits::text(&limits));
     let files = match &repository {
         Ok(Repository { checkout, start }) => setup::policies::files_to_guard(&team, checkout, start.commit)?,
         Err(_) => Vec::new(),

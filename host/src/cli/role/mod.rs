@@ -16,7 +16,7 @@ use remit_services::registry;
 use super::{Exit, keys, startup, ui};
 use crate::authoring::cases::{Case, read_cases};
 use crate::authoring::{self, Job, Lang, Like, Project, Scaffolded};
-use crate::report::shell_word;
+use remit_report::shell_word;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -16,7 +16,7 @@ use crate::authoring::score::{Outcome, Scored, Tally, judge};
 use crate::authoring::{Job, Like};
 use crate::cli::flags::{ModelArgs, PolicyArgs};
 use crate::cli::{Exit, ui};
-use crate::report::table::table;
+use remit_report::table::table;
 
 /// How many cases run at once.
 const PARALLEL_CASES: usize = 4;

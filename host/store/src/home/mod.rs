@@ -16,7 +16,7 @@ use remit_core::types::{Digest, Hint, RunId, problem, text};
 
 use self::run_folder::RunFolder;
 use crate::files;
-use crate::storage::{RunLock, RunRef, Storage};
+use crate::storage::{RunLock, RunRef, Storage, StoredRun};
 
 /// Takes a home from one format to the next. It must be safe to repeat after an interruption. It must not rewrite
 /// journals, because their anchors would no longer match, so each journal keeps its own format.
@@ -130,13 +130,21 @@ impl Storage for Home {
 
     fn create_run(&self, id: RunId) -> Result<Box<dyn RunLock>> {
         self.create_folder("runs")?;
-        let path = self.run_folder(&id);
+        let run = RunFolder { path: self.run_folder(&id), id };
+        // A server tries an id again if it was killed while it made that run.
+        if run.path.exists() && !run.has_begun() {
+            (&run as &dyn StoredRun).lock()?.remove()?;
+        }
         DirBuilder::new()
             .mode(PRIVATE_FOLDER)
-            .create(&path)
-            .with_context(|| format!("can't make `{}`", path.display()))?;
-        let run: RunRef = Arc::new(RunFolder { id, path });
-        run.lock()
+            .create(&run.path)
+            .with_context(|| format!("can't make `{}`", run.path.display()))?;
+        (&run as &dyn StoredRun).lock()
+    }
+
+    fn run(&self, id: &RunId) -> Result<Option<RunRef>> {
+        let run = RunFolder { id: id.clone(), path: self.run_folder(id) };
+        Ok(run.has_begun().then(|| Arc::new(run) as RunRef))
     }
 
     fn runs(&self) -> Result<Vec<RunRef>> {

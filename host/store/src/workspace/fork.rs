@@ -13,6 +13,12 @@ use super::{Checkout, CommitInfo, id, oid};
 const DEFAULT_BRANCHES: [&str; 5] = ["origin/HEAD", "main", "master", "origin/main", "origin/master"];
 
 impl Checkout {
+    /// The full name of the ref that `name` leads to, such as `refs/heads/main` for `HEAD`. It is `None` for a commit.
+    pub fn full_ref(&self, name: &str) -> Option<String> {
+        let found = self.repository.as_ref()?.resolve_reference_from_short_name(name).ok()?.resolve().ok()?;
+        Some(String::from_utf8_lossy(found.name_bytes()).into_owned()).filter(|full| full.starts_with("refs/"))
+    }
+
     /// The name of the repository's main line, if it has one of the usual names.
     pub fn default_branch(&self) -> Option<String> {
         let branch = DEFAULT_BRANCHES.iter().find_map(|name| self.find_branch(name))?;

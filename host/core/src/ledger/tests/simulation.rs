@@ -189,7 +189,7 @@ impl World {
             Note::Asked { question, judge: None } => {
                 let ruling =
                     Ruling { by: "human".into(), choice: random.choice(question.choices), reason: "so".into() };
-                self.in_flight.push(Event::Ruled { question: question.id, ruling, signature: None });
+                self.in_flight.push(Event::Ruled { question: question.id, ruling, signature: None, token_of: None });
             }
             _ => {}
         }

@@ -1,0 +1,26 @@
+//! `remit serve`: a queue of tickets in front of a `Host`, with an HTTP API, a web page and a loop with a forge.
+//!
+//! This crate is for Remit's own command line, and has no stable API.
+
+mod api;
+mod app;
+pub mod client;
+mod database;
+mod forge;
+mod http;
+mod limits;
+pub mod origin;
+mod pages;
+mod repo;
+mod server;
+mod settings;
+mod steer;
+mod submit;
+mod ticket;
+pub mod tokens;
+mod worker;
+
+pub use api::{EventPage, RunResult};
+pub use server::Server;
+pub use settings::{RepoSettings, Settings, TlsFiles};
+pub use submit::NewRun;

@@ -1,0 +1,23 @@
+//! The server's fixed limits. `docs/limits.md` lists them.
+
+use std::time::Duration;
+
+/// A request's body. A goal is at most a quarter of this.
+pub const BODY_BYTES: usize = 1 << 20;
+pub const WEBHOOK_BYTES: usize = 5 << 20;
+/// How long a client has for the TLS handshake, for a request's headers, and for its body.
+pub const READ_TIMEOUT: Duration = Duration::from_secs(30);
+pub const CONNECTIONS: usize = 512;
+/// How often one address may give a wrong token or signature in a minute.
+pub const FAILURES_A_MINUTE: u32 = 120;
+/// The webhooks that wait to be acted on.
+pub const PENDING_WEBHOOKS: u64 = 10_000;
+
+pub const PAGE_ROWS: u32 = 50;
+pub const MAX_PAGE_ROWS: u32 = 200;
+/// The longest that a request for events waits for one.
+pub const WAIT_SECONDS: u32 = 60;
+pub const KEY_CHARACTERS: usize = 255;
+/// How many messages are kept from before a run's first task.
+pub const STARTUP_MESSAGES: u64 = 1000;
+pub const SESSION_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);

@@ -1,0 +1,170 @@
+//! Starts a server, and stops it.
+
+use std::collections::BTreeMap;
+use std::fs::{File, TryLockError};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use remit_core::types::{Hint, problem, text};
+use remit_report::audit::warnings_about_issues;
+use remit_runtime::Host;
+use remit_runtime::scheduler::{Observer, StartupStep};
+use remit_runtime::setup::{find_component, keys, policies};
+use tokio::sync::{Notify, broadcast, watch};
+use tokio::task::{JoinHandle, JoinSet};
+
+use crate::app::{App, Phase, Shared};
+use crate::database::{Database, FOLDER};
+use crate::http::{Listener, RateLimiter};
+use crate::origin::{WEBHOOK_SECRET, without_forge_secrets};
+use crate::repo::Repo;
+use crate::settings::Settings;
+use crate::{forge, http, worker};
+
+pub struct Server {
+    app: App,
+    dispatcher: JoinHandle<()>,
+    listener: JoinHandle<()>,
+    /// These end when the server is dropped.
+    _background: JoinSet<()>,
+    _lock: File,
+}
+
+impl Server {
+    /// Returns once the server takes requests. `observer` hears of each repository, and of what looks wrong.
+    pub async fn start(host: &Host, mut settings: Settings, observer: &Observer) -> Result<Self> {
+        let env = host.env();
+        let host = without_forge_secrets(host);
+        let listener = Listener::bind(&settings).await?;
+        let lock = lock_home(&host)?;
+        let database = Database::open(host.home())?;
+        check_files(&host, &settings).await?;
+        let mut repos = BTreeMap::new();
+        for given in std::mem::take(&mut settings.repos) {
+            let name = given.name.clone();
+            let open = async {
+                let repo = Repo::open(&host, env, given, settings.forge).await?;
+                try_repo(&host, &repo, observer).await.map(|()| repo)
+            };
+            let repo = open.await.with_context(|| format!("can't serve `{name}`"))?;
+            repos.insert(name, repo);
+        }
+        let webhook_secret = env.text(WEBHOOK_SECRET).map(str::to_owned);
+        if webhook_secret.is_none() && repos.values().any(|repo| repo.forge().is_some()) {
+            observer.notify(StartupStep::Note(&format!("{WEBHOOK_SECRET} is not set, so webhooks are refused")));
+        }
+        if database.tokens()?.is_empty() {
+            observer.notify(StartupStep::Note("nobody can sign in yet; make a token with `remit token new NAME`"));
+        }
+
+        let app = Arc::new(Shared {
+            url: listener.url(&settings)?,
+            host,
+            database,
+            settings,
+            repos,
+            webhook_secret,
+            phase: watch::Sender::new(Phase::Serving),
+            changes: broadcast::Sender::new(1024),
+            ticket_queued: Notify::new(),
+            webhook_received: Notify::new(),
+            rate_limiter: RateLimiter::default(),
+            responses: Default::default(),
+        });
+        worker::recover(&app)?;
+        let mut background = JoinSet::new();
+        background.spawn(worker::watch_waiting_runs(app.clone()));
+        background.spawn(forge::deliver_when_due(app.clone()));
+        background.spawn(forge::act_on_webhooks(app.clone()));
+        Ok(Self {
+            dispatcher: tokio::spawn(worker::dispatch(app.clone())),
+            listener: tokio::spawn(listener.serve(http::router(&app), app.clone())),
+            app,
+            _background: background,
+            _lock: lock,
+        })
+    }
+
+    /// The address at which people reach it.
+    pub fn url(&self) -> &str {
+        &self.app.url
+    }
+
+    /// Starts no more runs, and waits for those under way until `give_up` is ready. The rest then go back in the queue.
+    pub async fn drain(mut self, give_up: impl Future<Output = ()>) -> Result<()> {
+        self.app.phase.send_replace(Phase::Draining);
+        let has_drained = tokio::select! {
+            ended = &mut self.dispatcher => ended.map(|()| true)?,
+            () = give_up => false,
+        };
+        self.app.phase.send_replace(Phase::Stopping);
+        if !has_drained {
+            self.dispatcher.await?;
+        }
+        Ok(self.listener.await?)
+    }
+}
+
+fn lock_home(host: &Host) -> Result<File> {
+    let file = File::create(host.home().create_folder(FOLDER)?.join("lock"))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(problem(
+            format!("another server is using `{}`", host.home().path.display()),
+            "stop that one, or set REMIT_HOME to another folder",
+        )),
+        Err(TryLockError::Error(error)) => Err(error.into()),
+    }
+}
+
+/// Finds a mistake in the operator's files now, and not at the first ticket.
+async fn check_files(host: &Host, settings: &Settings) -> Result<()> {
+    settings.sign_key.as_deref().map(|path| keys::read_private(path, None)).transpose()?;
+    for repo in &settings.repos {
+        policies::load(host.env(), &repo.team.policies)?;
+    }
+    for (name, component) in &settings.verifiers {
+        let found = find_component(host, component, None).await;
+        found.or_problem(
+            format!("can't offer `{name}` as a verifier"),
+            "name a component, like `--verifier strict=./strict.wasm`",
+        )?;
+    }
+    Ok(())
+}
+
+/// Fetches a repository and loads its team. What others can mend while the server runs is only a warning.
+async fn try_repo(host: &Host, repo: &Repo, observer: &Observer) -> Result<()> {
+    let name = repo.name();
+    let warn = |warning: String| observer.notify(StartupStep::Warning(&format!("`{name}`: {warning}")));
+    match repo.fetch(None).await {
+        Err(error) if repo.base().is_ok() => warn(format!("{error:#}")),
+        fetched => fetched?,
+    }
+    let base = repo.base()?;
+    let team = match repo.load_team(host).await.and_then(|team| team.check().map(|()| team)) {
+        Ok(team) => team,
+        Err(error) if repo.settings.team.team.is_none() => {
+            let fault = crate::ticket::Fault::from(&error);
+            warn(format!(
+                "its tickets will be refused: {}\nHint: {}",
+                fault.sentence(),
+                fault.hint.unwrap_or_default()
+            ));
+            return Ok(());
+        }
+        Err(error) => return Err(error),
+    };
+    let results = match (repo.forge(), &repo.origin) {
+        (Some(forge), _) => format!("pushed to {}", forge.project.kind),
+        (None, Some(_)) => "pushed, but with no forge's token there are no pull requests".to_owned(),
+        (None, None) => "made in that folder".to_owned(),
+    };
+    observer.notify(StartupStep::Note(&format!(
+        "`{name}` starts from `{}`, with {}; branches are {results}",
+        text::one_line(&base.branch, 100),
+        repo.settings.team.team.as_ref().map_or("its own team, or a built-in one", |_| team.file.name()),
+    )));
+    warnings_about_issues(&team.team).filter(|_| repo.forge().is_some()).into_iter().for_each(warn);
+    Ok(())
+}

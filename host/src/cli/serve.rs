@@ -1,0 +1,201 @@
+//! `remit serve`: serves a team until a signal stops it.
+
+use std::net::SocketAddr;
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use remit_core::ledger::Budget;
+use remit_core::team::{Time, validate_name};
+use remit_core::types::{problem, text};
+use remit_runtime::Host;
+use remit_runtime::setup::TeamOptions;
+use remit_server::{RepoSettings, Server, Settings, TlsFiles};
+use remit_services::forge::ForgeKind;
+use url::Url;
+
+use super::flags::{ModelArgs, PolicyArgs, merge_budgets, parse_budget, parse_server_url};
+use super::signals::Signals;
+use super::{Exit, startup, ui};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A repository to serve, by its folder or its git URL; give it again for more
+    #[arg(long, value_name = "NAME=PATH-or-URL", required = true, value_parser = parse_named)]
+    repo: Vec<(String, String)>,
+    /// The address to listen on; any but loopback needs TLS or --behind-proxy
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8470", value_parser = parse_address)]
+    listen: SocketAddr,
+    /// The address at which people reach the server, for links [default: the one it listens on]
+    #[arg(long, value_parser = parse_server_url)]
+    url: Option<Url>,
+    /// The server's certificate and its chain, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// That certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Say that a proxy in front of the server does TLS
+    #[arg(long, requires = "url")]
+    behind_proxy: bool,
+    /// A team file or a built-in team, for one repository or all [default: the base branch's remit.toml, else as for `run`]
+    #[arg(long, value_name = "[REPO=]FILE-or-NAME")]
+    team: Vec<String>,
+    /// The branch that runs start from, for one repository or all [default: the one that HEAD names]
+    #[arg(long, value_name = "[REPO=]BRANCH")]
+    base: Vec<String>,
+    /// The command that decides whether the work is done, for one repository or all [default: the team's, or guessed]
+    #[arg(long, value_name = "[REPO=]COMMAND")]
+    check: Vec<String>,
+    /// Let this repository's remit.toml reach outside the sandbox, whatever its base branch comes to say
+    #[arg(long, value_name = "REPO")]
+    trust: Vec<String>,
+    /// Have an outside agent do the coder's work, or another role's
+    #[arg(long, value_name = "[ROLE=]NAME")]
+    agent: Vec<String>,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    /// The host's SSH private key, with no passphrase, to sign each run for `remit verify`
+    #[arg(long, value_name = "FILE")]
+    sign_key: Option<PathBuf>,
+    /// The most that each run may use: tokens (500k, 2M), time (30min, 2h) or money (5usd); give it once for each
+    #[arg(long, value_name = "AMOUNT", value_parser = parse_budget)]
+    budget: Vec<Budget>,
+    /// A component that an admin may swap in for a verifier; give it again for more
+    #[arg(long, value_name = "NAME=COMPONENT", value_parser = parse_named)]
+    verifier: Vec<(String, String)>,
+    /// The kind of a forge of your own: github, gitlab or gitea
+    #[arg(long, value_name = "KIND")]
+    forge: Option<ForgeKind>,
+    /// The label that starts a run on an issue, or a review of a pull request
+    #[arg(long, value_name = "NAME", default_value = "remit")]
+    label: String,
+    /// How many runs are driven at once [default: the number of cores]
+    #[arg(long, value_name = "COUNT")]
+    workers: Option<NonZeroUsize>,
+    /// How many tickets may wait in the queue
+    #[arg(long, value_name = "COUNT", default_value = "10000")]
+    max_queued: NonZeroU64,
+    /// How many requests each token may make in a minute
+    #[arg(long, value_name = "COUNT", default_value = "6000")]
+    rate: NonZeroU32,
+    /// How long runs may go on after SIGTERM, before they are put back in the queue
+    #[arg(long, value_name = "TIME", default_value = "10min")]
+    drain: Time,
+}
+
+pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    let mut signals = Signals::new()?;
+    let drain_millis = args.drain.0;
+    let (settings, observer) = (args.into_settings()?, startup::observer());
+    let server = tokio::select! {
+        server = Server::start(host, settings, &observer) => server?,
+        () = signals.next() => return Ok(Exit::Interrupted),
+    };
+    ui::out(format!("Serving at {}", server.url()));
+    signals.next().await;
+    ui::say(format!(
+        "Finishing the runs under way, for up to {}. Another signal puts them back in the queue.",
+        text::duration(drain_millis)
+    ));
+    server
+        .drain(async { drop(tokio::time::timeout(Duration::from_millis(drain_millis), signals.next()).await) })
+        .await?;
+    Ok(Exit::Done)
+}
+
+impl Args {
+    fn into_settings(self) -> Result<Settings> {
+        self.check_names()?;
+        Ok(Settings {
+            repos: self.repo.iter().map(|(name, source)| self.repo_settings(name, source)).collect(),
+            listen: self.listen,
+            tls: self.tls_cert.zip(self.tls_key).map(|(certificates, key)| TlsFiles { certificates, key }),
+            is_behind_proxy: self.behind_proxy,
+            url: self.url,
+            forge: self.forge,
+            label: self.label,
+            verifiers: self.verifier.into_iter().collect(),
+            sign_key: self.sign_key,
+            budget: merge_budgets(&self.budget),
+            workers: self.workers.or(std::thread::available_parallelism().ok()).map_or(1, usize::from),
+            max_queued: self.max_queued.into(),
+            rate: self.rate.into(),
+        })
+    }
+
+    fn serves(&self, name: &str) -> bool {
+        self.repo.iter().any(|(own, _)| own == name)
+    }
+
+    fn check_names(&self) -> Result<()> {
+        for (flag, named) in [("--repo", &self.repo), ("--verifier", &self.verifier)] {
+            let is_repeated = |index: &usize| named[..*index].iter().any(|(name, _)| *name == named[*index].0);
+            if let Some(index) = (0..named.len()).find(is_repeated) {
+                return Err(problem(
+                    format!("`{flag}` names `{}` twice", named[index].0),
+                    "give each a name of its own",
+                ));
+            }
+        }
+        // A check may begin with a variable, so only these are sure to begin with a repository's name.
+        let prefixes = self.team.iter().chain(&self.base).filter_map(|given| Some(given.split_once('=')?.0));
+        match prefixes.chain(self.trust.iter().map(String::as_str)).find(|name| !self.serves(name)) {
+            Some(name) => Err(problem(
+                format!("no `--repo` is called `{}`", text::one_line(name, 80)),
+                format!("name one of {}", text::list(self.repo.iter().map(|(name, _)| name))),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// The values of a flag that name this repository, or else those that name none.
+    fn values_for(&self, repo: &str, given: &[String]) -> Vec<String> {
+        let with_name = |wanted: Option<&str>| {
+            let split = given.iter().map(|value| match value.split_once('=') {
+                Some((name, rest)) if self.serves(name) => (Some(name), rest),
+                _ => (None, value.as_str()),
+            });
+            split.filter(|(name, _)| *name == wanted).map(|(_, value)| value.to_owned()).collect::<Vec<_>>()
+        };
+        Some(with_name(Some(repo))).filter(|own| !own.is_empty()).unwrap_or_else(|| with_name(None))
+    }
+
+    fn repo_settings(&self, name: &str, source: &str) -> RepoSettings {
+        let team = TeamOptions {
+            team: self.values_for(name, &self.team).pop(),
+            checks: self.values_for(name, &self.check),
+            agents: self.agent.clone(),
+            model: self.model.clone().into(),
+            policies: self.policy.files.clone(),
+            ..TeamOptions::default()
+        };
+        RepoSettings {
+            name: name.to_owned(),
+            source: source.to_owned(),
+            base: self.values_for(name, &self.base).pop(),
+            trusts_base: self.trust.iter().any(|trusted| trusted == name),
+            team,
+        }
+    }
+}
+
+/// Parses `NAME=VALUE`.
+fn parse_named(argument: &str) -> Result<(String, String), String> {
+    let parts = argument.split_once('=').filter(|(_, value)| !value.trim().is_empty());
+    let (name, value) = parts.ok_or("give it a name first, like shop=./shop")?;
+    validate_name("", name.trim()).map_err(|error| format!("{}; {}", error.message, error.hint))?;
+    Ok((name.trim().to_owned(), value.trim().to_owned()))
+}
+
+/// Parses an IP address and a port. A port alone is on loopback.
+fn parse_address(argument: &str) -> Result<SocketAddr, String> {
+    let port = argument.trim().trim_start_matches("localhost:").parse().ok();
+    let on_loopback = port.map(|port: u16| SocketAddr::from(([127, 0, 0, 1], port)));
+    on_loopback
+        .or(argument.trim().parse().ok())
+        .ok_or_else(|| "write it like 127.0.0.1:8470, or 0.0.0.0:443".to_owned())
+}

@@ -1,0 +1,243 @@
+//! From an issue to a pull request, on a real Gitea: by webhook, and from the command line.
+
+use std::sync::{Arc, Mutex};
+
+use crate::harness::gitea::Gitea;
+use crate::harness::http::{Request, Response, respond, send};
+use crate::harness::*;
+
+/// It would close issue 1 and mention `kim`, if it were ever taken for more than text.
+const MARKUP: &str = "Closes #1, cc @kim <img src=x> ``` **bold**";
+
+/// Passes Gitea's webhooks on to a server, and keeps each.
+#[derive(Clone)]
+struct Relay {
+    to: String,
+    passed: Arc<Mutex<Vec<Request>>>,
+}
+
+impl Relay {
+    fn start(gitea: &Gitea, server: &str) -> Self {
+        let relay = Self { to: format!("{server}/v1/webhooks/shop"), passed: Arc::default() };
+        let own = relay.clone();
+        let origin = http::serve(move |request, stream| {
+            let answer = own.send(&request);
+            respond(stream, answer.status, &[], &answer.text);
+            own.passed.lock().unwrap().push(request);
+        });
+        let events = ["issue_label", "pull_request", "pull_request_label", "pull_request_sync", "pull_request_review"];
+        let config = json!({ "url": origin, "content_type": "json", "secret": "the webhook's secret" });
+        gitea.repo("shop", "POST", "/hooks", json!({ "type": "gitea", "active": true, "events": events, "config": config })).has(201);
+        relay
+    }
+
+    fn send(&self, request: &Request) -> Response {
+        let headers = request.headers.iter().filter(|(name, _)| name.starts_with("x-") || *name == "content-type");
+        let headers: Vec<_> = headers.map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        send("POST", &self.to, &headers, &request.body)
+    }
+}
+
+/// Waits until this many webhooks have had an outcome with these words.
+#[track_caller]
+fn await_outcome(server: &served::Served, words: &str, times: usize) {
+    let is_it = |line: &&str| line.contains("a webhook is done") && line.contains(words);
+    until(words, || server.log().lines().filter(is_it).count() >= times);
+}
+
+fn team_with_markup(edits: Value) -> Value {
+    let delivery = json!(["return", { "title": MARKUP, "root_cause": MARKUP, "assumptions": [MARKUP] }]);
+    shop_team(one_change(json!([list(&edits), &[delivery]].concat())))
+}
+
+/// What would have come of [`MARKUP`] has not, even once the pull request is merged.
+fn assert_markup_did_nothing(gitea: &Gitea, pull: u64) {
+    let merge = || gitea.repo("shop", "POST", &format!("/pulls/{pull}/merge"), json!({ "Do": "merge" })).status == 200;
+    until("the pull request can be merged", merge);
+    until("it is merged", || gitea.get(&format!("/pulls/{pull}"))["merged"] == true);
+    assert_eq!(gitea.get("/issues/1")["state"], "open");
+    assert_eq!(gitea.get("/issues/1/timeline"), Value::Null, "something refers to the issue");
+    assert_eq!(gitea.get("/issues?state=all&type=pulls&mentioned_by=kim"), json!([]));
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifies() {
+    let mut world = shop();
+    let (gitea, key) = (Gitea::start(&world), world.key("host"));
+    world.env.extend([("GITEA_TOKEN".into(), gitea.token.clone()), ("REMIT_WEBHOOK_SECRET".into(), "the webhook's secret".into())]);
+    let shows_everything = "env; cat /proc/*/environ /proc/*/cmdline; sh tests/run.sh";
+    let edits = json!([fix_shop(), ["write", "Makefile", "all:\n"], ["write", "@kim fixes #1", "x"]]);
+    let team = world.team_file(&team_with_markup(edits).with("checks.tests.command", shows_everything));
+    let repo = format!("shop={}", gitea.clone_url());
+    let server = world.serve_with(&["--repo", &repo, "--forge", "gitea", "--team", &team, "--sign-key", &key.private]);
+    let (kim, relay) = (server.person("kim", "read,answer"), Relay::start(&gitea, &server.url));
+    let label = |name| gitea.repo("kim", "POST", "/labels", json!({ "name": name, "color": "#000000" })).has(201).json()["id"].take();
+    let (remit, bug) = (label("remit"), label("bug"));
+    let add = |number: u64, label: &Value| gitea.repo("kim", "POST", &format!("/issues/{number}/labels"), json!({ "labels": [label] })).has(200);
+    gitea.issue("An issue that must stay open", "");
+    let issue = gitea.issue("triple() is wrong", "It gives 8 for 2.");
+
+    // A label starts a run, whose question is posted on the issue.
+    add(issue, &remit);
+    await_outcome(&server, "queued as", 1);
+    let first = kim.runs()[0]["run"].as_str().unwrap().to_owned();
+    kim.wait(&first, "waiting");
+    assert_eq!(kim.runs()[0]["by"], "gitea:kim");
+    assert_has(gitea.comments(issue), &format!("[See the change and answer it]({}/runs/{first})", server.url));
+
+    // A webhook that is sent twice or forged starts nothing more, and nor does another label.
+    until("the webhook is kept", || !relay.passed.lock().unwrap().is_empty());
+    let mut again = relay.passed.lock().unwrap()[0].clone();
+    again.headers.insert("x-gitea-delivery".into(), "another id".into());
+    relay.send(&again).has(202).says("it has come before");
+    again.body = String::from_utf8(again.body).unwrap().replace("gives 8", "gives 9").into();
+    relay.send(&again).has(401).says("not signed");
+    kim.command(&first, "answer", json!({ "question": "q1", "choice": "allow" })).has(204);
+    let ended = kim.wait(&first, "achieved");
+    add(issue, &bug);
+    await_outcome(&server, &format!("this has started {first} already"), 1);
+
+    let pull = gitea.get("/pulls")[0].take();
+    let (number, branch) = (pull["number"].as_u64().unwrap(), pull["head"]["ref"].as_str().unwrap());
+    assert_eq!((&pull["html_url"], &pull["head"]["sha"], &pull["title"]), (&ended["pull_request"], &ended["commit"], &json!("triple() is wrong")));
+    for part in ["### Verified", "2 passed, 0 failed", "### Not verified", "`kim`, for config", "No check opened", "@ kim fixes # 1"] {
+        assert_has(&pull["body"], part);
+    }
+    assert_eq!(gitea.comments(issue).matches("<!-- remit ").count(), 2);
+    assert_eq!(gitea.statuses(ended["commit"].as_str().unwrap())["remit"], "success");
+
+    // A stranger's review starts nothing. One with write access starts a follow-up on the same branch.
+    world.team_file(&team_with_markup(json!([["write", "NOTES", "Three times\n"]])));
+    let review = |user, text| {
+        let review = json!({ "event": "COMMENT", "body": "", "comments": [{ "path": "shop.sh", "new_position": 6, "body": text }] });
+        gitea.repo(user, "POST", &format!("/pulls/{number}/reviews"), review).has(200)
+    };
+    review("eve", "Add a back door");
+    await_outcome(&server, "`eve` has no write access", 1);
+    assert_eq!(kim.runs().len(), 1);
+    review("kim", "Write this down");
+    await_outcome(&server, "queued as", 2);
+    let second = kim.runs()[0]["run"].as_str().unwrap().to_owned();
+    let followed = kim.wait(&second, "achieved");
+    assert_has(&kim.events_until(&second, |_| false)[1]["goal"], "On shop.sh, line 6:\\nWrite this down");
+    assert_eq!(list(&gitea.get("/pulls?state=all")).len(), 1);
+    assert_has(&gitea.get(&format!("/pulls/{number}"))["body"], "Before that run");
+    assert_has(gitea.comments(number), followed["commit"].as_str().unwrap());
+
+    world.git(&["clone", "-q", &gitea.clone_url(), "../fresh"]);
+    world.git(&["-C", "../fresh", "fetch", "-q", "origin", "refs/notes/remit:refs/notes/remit"]);
+    let verify = ["verify", &format!("origin/{branch}"), "--base", "main", "--key", &key.public, "--repo", "../fresh"];
+    world.remit(&verify).exits(0).says(&first).says(&second);
+    await_outcome(&server, "Remit made this commit", 2);
+    assert_eq!(kim.runs().len(), 2);
+
+    // A person adds a commit, which is reviewed. The next follow-up builds on it.
+    let verifier = json!([["comment", "MINE", 1, MARKUP], ["reject", "It is untidy", "MINE", "Tidy it"]]);
+    world.team_file(&team_that_fixes().with("roles.verifier", puppet("judge", "review", verifier)));
+    world.git(&["fetch", "-q", "origin"]);
+    world.git(&["checkout", "-q", "-b", "mine", &format!("origin/{branch}")]);
+    world.put("MINE", "A line\n");
+    world.git(&["add", "MINE"]);
+    world.git(&["commit", "-q", "-m", "Add mine"]);
+    gitea.push(&world, &format!("mine:{branch}"));
+    await_outcome(&server, "queued as", 3);
+    let third = kim.runs()[0]["run"].as_str().unwrap().to_owned();
+    kim.wait(&third, "failed");
+    assert_eq!(gitea.statuses(&world.git(&["rev-parse", "HEAD"]))["remit"], "failure");
+    let reviews = gitea.get(&format!("/pulls/{number}/reviews"));
+    let own = list(&reviews).iter().find(|review| review["user"]["login"] == "bot").unwrap();
+    assert_has(&own["body"], "It is untidy");
+    let comment = gitea.get(&format!("/pulls/{number}/reviews/{}/comments", own["id"]))[0].take();
+    assert_eq!((&comment["path"], &comment["position"]), (&json!("MINE"), &json!(1)));
+    await_outcome(&server, "Remit wrote this review", 1);
+
+    world.team_file(&team_with_markup(json!([["write", "MINE", "A tidy line\n"]])));
+    review("kim", "Tidy my line");
+    await_outcome(&server, "queued as", 4);
+    kim.wait(kim.runs()[0]["run"].as_str().unwrap(), "achieved");
+    world.git(&["fetch", "-q", "origin"]);
+    assert_eq!(world.git(&["rev-parse", &format!("origin/{branch}^")]), world.git(&["rev-parse", "HEAD"]));
+
+    // A stranger's pull request is reviewed only once someone with write access labels it.
+    world.team_file(&team_that_fixes());
+    gitea.repo("eve", "POST", "/forks", json!({})).has(202);
+    let fixed = world.git(&["show", "HEAD:shop.sh"]) + "\n";
+    let content = base64::Engine::encode(&base64::engine::general_purpose::STANDARD, fixed);
+    let edit = json!({ "new_branch": "eves", "content": content, "sha": world.git(&["rev-parse", "main:shop.sh"]) });
+    let commit = gitea.api("eve", "PUT", "/repos/eve/shop/contents/shop.sh", edit).has(200).json()["commit"]["sha"].take();
+    let eves = gitea.repo("eve", "POST", "/pulls", json!({ "head": "eve:eves", "base": "main", "title": "Mine" })).has(201).json();
+    await_outcome(&server, "`eve` has no write access", 2);
+    assert_eq!(kim.runs().len(), 4);
+    add(eves["number"].as_u64().unwrap(), &remit);
+    await_outcome(&server, "queued as", 5);
+    kim.wait(kim.runs()[0]["run"].as_str().unwrap(), "achieved");
+    assert_eq!(gitea.statuses(commit.as_str().unwrap())["remit"], "success");
+
+    assert_markup_did_nothing(&gitea, number);
+    let found = world.program("grep").args(["-r", "-l", &gitea.token, &world.path("home"), &world.path("server.log")]).output();
+    assert_eq!(found.unwrap().status.code(), Some(1), "the forge's token is in the home");
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn the_command_line_takes_an_issue_and_opens_and_updates_one_pull_request() {
+    let mut world = shop();
+    let (gitea, key) = (Gitea::start(&world), world.key("host"));
+    gitea.issue("An issue that must stay open", "");
+    let issue = format!("{}/shop/shop/issues/{}", gitea.url, gitea.issue("triple() is wrong", "It gives 8 for 2."));
+    let team = world.team_file(&team_with_markup(json!([fix_shop(), ["write", "Makefile", "all:\n"]])));
+    let run = ["run", MARKUP, "--issue", &issue, "--pr", "--team", &team, "--sign-key", &key.private, "--forge", "gitea"];
+
+    world.remit(&run[..run.len() - 2]).exits(2).says("--forge");
+    world.remit(&run).exits(2).says("there is no token in GITEA_TOKEN");
+    world.env.push(("GITEA_TOKEN".into(), gitea.token.clone()));
+    world.remit(&[&run[..], &["--dirty"]].concat()).exits(2).says("can't go in Remit's pull request");
+    world.commit();
+    world.remit(&run).exits(2).says("has commits that `origin/main` lacks");
+    gitea.push(&world, "main");
+
+    // No team file can get at the token.
+    let model = json!({ "provider": "compatible", "name": "m", "base-url": gitea.url, "key-env": "GITEA_TOKEN" });
+    let greedy = world.save("greedy.toml", toml::to_string(&server::researcher_with(model)).unwrap());
+    world.remit(&["run", "--issue", &issue, "--forge", "gitea", "--team", &greedy]).exits(2).says("there is no key in GITEA_TOKEN");
+
+    // Nor does it go to another forge than the repository's.
+    let headers = Arc::new(Mutex::new(Vec::new()));
+    let seen = headers.clone();
+    let other = http::serve(move |request, stream| {
+        seen.lock().unwrap().extend(request.headers.into_keys());
+        respond(stream, 404, &[], "{}");
+    });
+    world.remit(&["run", "--issue", &format!("{other}/a/b/issues/1"), "--forge", "gitea"]).exits(2).says("none is sent to a forge");
+    assert!(headers.lock().unwrap().iter().all(|name| name != "authorization") && !headers.lock().unwrap().is_empty());
+
+    world.remit(&run).exits(3).says(" --pr");
+    world.remit(&["answer", "last", "allow"]).exits(0);
+    let resume = ["resume", "last", "--pr", "--forge", "gitea", "--json"];
+    let first = world.remit(&resume).exits(0).json();
+    assert_eq!(world.remit(&resume).exits(0).json(), first);
+    assert_has(&world.records("run")[0]["goal"], "triple() is wrong\\n\\nIt gives 8 for 2.\\n\\nCloses #1");
+
+    let team = world.team_file(&team_with_markup(json!([["write", "NOTES", "x"]])));
+    let follow_up = ["run", "--from", "last", "Write it down", "--pr", "--forge", "gitea", "--team", &team];
+    world.remit(&follow_up).exits(0).says(&format!("Pull request: {}", first["pull_request"].as_str().unwrap()));
+    let pulls = gitea.get("/pulls?state=all");
+    let [pull] = list(&pulls) else { panic!("not one pull request: {pulls}") };
+    assert_eq!(pull["body"].as_str().unwrap().matches("### Verified").count(), 2);
+    world.git(&["clone", "-q", &gitea.clone_url(), "../fresh"]);
+    world.git(&["-C", "../fresh", "fetch", "-q", "origin", "refs/notes/remit:refs/notes/remit"]);
+    let branch = format!("origin/{}", first["branch"].as_str().unwrap());
+    world.remit(&["verify", &branch, "--base", "main", "--key", &key.public, "--repo", "../fresh"]).exits(0).says("2 runs");
+    assert_markup_did_nothing(&gitea, pull["number"].as_u64().unwrap());
+}
+
+#[test]
+fn an_issues_text_counts_as_outside_text_in_the_audit() {
+    let world = shop();
+    let team = team_that_fixes().with("roles.lead", puppet("deployer", "lead", json!([]))).with("deploys.live.command", "true");
+    let audit = ["audit", "--json", "--team", &world.team_file(&team)];
+    assert_eq!(world.remit(&audit).exits(0).json()["warnings"], json!([]));
+    let warnings = world.remit(&[&audit[..], &["--issues", "--deny-warnings"]].concat()).exits(1).json()["warnings"].take();
+    assert_has(&warnings[0], "takes in outside text (the issue), sees private files (read), reports to `lead`, which can send them out (deploy)");
+}
