@@ -10,7 +10,9 @@ fn browse(world: &World, scenario: &str, server: &served::Served, token: &str) {
     let screenshots = target().join("tmp/pages");
     std::fs::create_dir_all(&screenshots).unwrap();
     let mut node = world.program("node");
-    node.arg(checkout().join("tests/scripts/browser.mjs")).args([scenario, &server.url, token, MARKUP]).arg(screenshots);
+    node.arg(checkout().join("tests/scripts/browser.mjs"))
+        .args([scenario, &server.url, token, MARKUP])
+        .arg(screenshots);
     succeed(node.env("NODE_PATH", target().join("tools/browser/node_modules")));
 }
 
@@ -18,12 +20,14 @@ fn browse(world: &World, scenario: &str, server: &served::Served, token: &str) {
 #[ignore = "needs Chromium"]
 fn a_person_signs_in_submits_watches_and_answers_through_a_reload_and_a_lost_connection() {
     let world = World::sample("python");
+    world.put("pyproject.toml", "[project]\nname = \"library\"\nversion = \"1.0\"\ndependencies = []\n");
     world.spoil("library/loans.py", "late <= GRACE_DAYS", "late < GRACE_DAYS");
     let edits = json!([
         ["replace", "library/loans.py", "late < GRACE_DAYS", "late <= GRACE_DAYS"],
-        ["write", "requirements.txt", "python-dateutil==2.9.0\n"],
+        ["replace", "pyproject.toml", "[]", "[\"python-dateutil\"]"],
+        ["return", { "root_cause": "The last day of grace was charged for, as fine() compared with < and not <=." }],
     ]);
-    let review = json!([["comment", "requirements.txt", 1, "Nothing imports this yet."], ["approve"]]);
+    let review = json!([["comment", "pyproject.toml", 4, "Nothing imports this yet."], ["approve"]]);
     // The lead waits to be told something, so that the run can be watched while it is live.
     let lead = [&[json!(["receive", 600_000])], list(&one_change(edits))].concat();
     let team = shop_team(json!(lead))
@@ -52,7 +56,7 @@ fn markup_stays_text_and_another_site_can_do_nothing() {
         ["let", "asked", ["order", { "job": "ask" }]],
         ["order", { "job": "code", "script": [fix_shop(), ["write", file, MARKUP], ["progress", MARKUP]] }],
         ["order", { "job": "review", "subject": "t3", "script": [["comment", file, 1, MARKUP], ["approve"]] }],
-        ["escalate", "escalation", "$asked", [MARKUP, "no"]],
+        ["escalate", "escalation", "$asked.output.seen.0.0", [MARKUP, "no"]],
     ]);
     let team = shop_team(lead)
         .with("roles.asker", puppet("online", "ask", json!([["chat", MARKUP]])))

@@ -27,7 +27,14 @@ impl Relay {
         });
         let events = ["issue_label", "pull_request", "pull_request_label", "pull_request_sync", "pull_request_review"];
         let config = json!({ "url": origin, "content_type": "json", "secret": "the webhook's secret" });
-        gitea.repo("shop", "POST", "/hooks", json!({ "type": "gitea", "active": true, "events": events, "config": config })).has(201);
+        gitea
+            .repo(
+                "shop",
+                "POST",
+                "/hooks",
+                json!({ "type": "gitea", "active": true, "events": events, "config": config }),
+            )
+            .has(201);
         relay
     }
 
@@ -65,16 +72,23 @@ fn assert_markup_did_nothing(gitea: &Gitea, pull: u64) {
 fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifies() {
     let mut world = shop();
     let (gitea, key) = (Gitea::start(&world), world.key("host"));
-    world.env.extend([("GITEA_TOKEN".into(), gitea.token.clone()), ("REMIT_WEBHOOK_SECRET".into(), "the webhook's secret".into())]);
-    let shows_everything = "env; cat /proc/*/environ /proc/*/cmdline; sh tests/run.sh";
+    world.env.extend([
+        ("GITEA_TOKEN".into(), gitea.token.clone()),
+        ("REMIT_WEBHOOK_SECRET".into(), "the webhook's secret".into()),
+    ]);
+    let shows_everything = "env; cat /proc/*/environ /proc/*/cmdline; echo; sh tests/run.sh";
     let edits = json!([fix_shop(), ["write", "Makefile", "all:\n"], ["write", "@kim fixes #1", "x"]]);
     let team = world.team_file(&team_with_markup(edits).with("checks.tests.command", shows_everything));
     let repo = format!("shop={}", gitea.clone_url());
     let server = world.serve_with(&["--repo", &repo, "--forge", "gitea", "--team", &team, "--sign-key", &key.private]);
     let (kim, relay) = (server.person("kim", "read,answer"), Relay::start(&gitea, &server.url));
-    let label = |name| gitea.repo("kim", "POST", "/labels", json!({ "name": name, "color": "#000000" })).has(201).json()["id"].take();
+    let label = |name| {
+        gitea.repo("kim", "POST", "/labels", json!({ "name": name, "color": "#000000" })).has(201).json()["id"].take()
+    };
     let (remit, bug) = (label("remit"), label("bug"));
-    let add = |number: u64, label: &Value| gitea.repo("kim", "POST", &format!("/issues/{number}/labels"), json!({ "labels": [label] })).has(200);
+    let add = |number: u64, label: &Value| {
+        gitea.repo("kim", "POST", &format!("/issues/{number}/labels"), json!({ "labels": [label] })).has(200)
+    };
     gitea.issue("An issue that must stay open", "");
     let issue = gitea.issue("triple() is wrong", "It gives 8 for 2.");
 
@@ -100,8 +114,18 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
 
     let pull = gitea.get("/pulls")[0].take();
     let (number, branch) = (pull["number"].as_u64().unwrap(), pull["head"]["ref"].as_str().unwrap());
-    assert_eq!((&pull["html_url"], &pull["head"]["sha"], &pull["title"]), (&ended["pull_request"], &ended["commit"], &json!("triple() is wrong")));
-    for part in ["### Verified", "2 passed, 0 failed", "### Not verified", "`kim`, for config", "No check opened", "@ kim fixes # 1"] {
+    assert_eq!(
+        (&pull["html_url"], &pull["head"]["sha"], &pull["title"]),
+        (&ended["pull_request"], &ended["commit"], &json!("triple() is wrong"))
+    );
+    for part in [
+        "### Verified",
+        "2 passed, 0 failed",
+        "### Not verified",
+        "`kim`, for config",
+        "No check opened",
+        "@ kim fixes # 1",
+    ] {
         assert_has(&pull["body"], part);
     }
     assert_eq!(gitea.comments(issue).matches("<!-- remit ").count(), 2);
@@ -133,7 +157,7 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
     assert_eq!(kim.runs().len(), 2);
 
     // A person adds a commit, which is reviewed. The next follow-up builds on it.
-    let verifier = json!([["comment", "MINE", 1, MARKUP], ["reject", "It is untidy", "MINE", "Tidy it"]]);
+    let verifier = json!([["comment", "MINE", 1, MARKUP], ["reject", "facts", "It is untidy", "Tidy it"]]);
     world.team_file(&team_that_fixes().with("roles.verifier", puppet("judge", "review", verifier)));
     world.git(&["fetch", "-q", "origin"]);
     world.git(&["checkout", "-q", "-b", "mine", &format!("origin/{branch}")]);
@@ -165,8 +189,12 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
     let fixed = world.git(&["show", "HEAD:shop.sh"]) + "\n";
     let content = base64::Engine::encode(&base64::engine::general_purpose::STANDARD, fixed);
     let edit = json!({ "new_branch": "eves", "content": content, "sha": world.git(&["rev-parse", "main:shop.sh"]) });
-    let commit = gitea.api("eve", "PUT", "/repos/eve/shop/contents/shop.sh", edit).has(200).json()["commit"]["sha"].take();
-    let eves = gitea.repo("eve", "POST", "/pulls", json!({ "head": "eve:eves", "base": "main", "title": "Mine" })).has(201).json();
+    let commit =
+        gitea.api("eve", "PUT", "/repos/eve/shop/contents/shop.sh", edit).has(200).json()["commit"]["sha"].take();
+    let eves = gitea
+        .repo("eve", "POST", "/pulls", json!({ "head": "eve:eves", "base": "main", "title": "Mine" }))
+        .has(201)
+        .json();
     await_outcome(&server, "`eve` has no write access", 2);
     assert_eq!(kim.runs().len(), 4);
     add(eves["number"].as_u64().unwrap(), &remit);
@@ -175,7 +203,8 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
     assert_eq!(gitea.statuses(commit.as_str().unwrap())["remit"], "success");
 
     assert_markup_did_nothing(&gitea, number);
-    let found = world.program("grep").args(["-r", "-l", &gitea.token, &world.path("home"), &world.path("server.log")]).output();
+    let found =
+        world.program("grep").args(["-r", "-l", &gitea.token, &world.path("home"), &world.path("server.log")]).output();
     assert_eq!(found.unwrap().status.code(), Some(1), "the forge's token is in the home");
 }
 
@@ -187,7 +216,8 @@ fn the_command_line_takes_an_issue_and_opens_and_updates_one_pull_request() {
     gitea.issue("An issue that must stay open", "");
     let issue = format!("{}/shop/shop/issues/{}", gitea.url, gitea.issue("triple() is wrong", "It gives 8 for 2."));
     let team = world.team_file(&team_with_markup(json!([fix_shop(), ["write", "Makefile", "all:\n"]])));
-    let run = ["run", MARKUP, "--issue", &issue, "--pr", "--team", &team, "--sign-key", &key.private, "--forge", "gitea"];
+    let run =
+        ["run", MARKUP, "--issue", &issue, "--pr", "--team", &team, "--sign-key", &key.private, "--forge", "gitea"];
 
     world.remit(&run[..run.len() - 2]).exits(2).says("--forge");
     world.remit(&run).exits(2).says("there is no token in GITEA_TOKEN");
@@ -200,7 +230,10 @@ fn the_command_line_takes_an_issue_and_opens_and_updates_one_pull_request() {
     // No team file can get at the token.
     let model = json!({ "provider": "compatible", "name": "m", "base-url": gitea.url, "key-env": "GITEA_TOKEN" });
     let greedy = world.save("greedy.toml", toml::to_string(&server::researcher_with(model)).unwrap());
-    world.remit(&["run", "--issue", &issue, "--forge", "gitea", "--team", &greedy]).exits(2).says("there is no key in GITEA_TOKEN");
+    world
+        .remit(&["run", "--issue", &issue, "--forge", "gitea", "--team", &greedy])
+        .exits(2)
+        .says("there is no key in GITEA_TOKEN");
 
     // Nor does it go to another forge than the repository's.
     let headers = Arc::new(Mutex::new(Vec::new()));
@@ -209,7 +242,10 @@ fn the_command_line_takes_an_issue_and_opens_and_updates_one_pull_request() {
         seen.lock().unwrap().extend(request.headers.into_keys());
         respond(stream, 404, &[], "{}");
     });
-    world.remit(&["run", "--issue", &format!("{other}/a/b/issues/1"), "--forge", "gitea"]).exits(2).says("none is sent to a forge");
+    world
+        .remit(&["run", "--issue", &format!("{other}/a/b/issues/1"), "--forge", "gitea"])
+        .exits(2)
+        .says("none is sent to a forge");
     assert!(headers.lock().unwrap().iter().all(|name| name != "authorization") && !headers.lock().unwrap().is_empty());
 
     world.remit(&run).exits(3).says(" --pr");
@@ -228,16 +264,25 @@ fn the_command_line_takes_an_issue_and_opens_and_updates_one_pull_request() {
     world.git(&["clone", "-q", &gitea.clone_url(), "../fresh"]);
     world.git(&["-C", "../fresh", "fetch", "-q", "origin", "refs/notes/remit:refs/notes/remit"]);
     let branch = format!("origin/{}", first["branch"].as_str().unwrap());
-    world.remit(&["verify", &branch, "--base", "main", "--key", &key.public, "--repo", "../fresh"]).exits(0).says("2 runs");
+    world
+        .remit(&["verify", &branch, "--base", "main", "--key", &key.public, "--repo", "../fresh"])
+        .exits(0)
+        .says("2 signed runs");
     assert_markup_did_nothing(&gitea, pull["number"].as_u64().unwrap());
 }
 
 #[test]
 fn an_issues_text_counts_as_outside_text_in_the_audit() {
     let world = shop();
-    let team = team_that_fixes().with("roles.lead", puppet("deployer", "lead", json!([]))).with("deploys.live.command", "true");
+    let team = team_that_fixes()
+        .with("roles.lead", puppet("deployer", "lead", json!([])))
+        .with("deploys.live.command", "true");
     let audit = ["audit", "--json", "--team", &world.team_file(&team)];
     assert_eq!(world.remit(&audit).exits(0).json()["warnings"], json!([]));
-    let warnings = world.remit(&[&audit[..], &["--issues", "--deny-warnings"]].concat()).exits(1).json()["warnings"].take();
-    assert_has(&warnings[0], "takes in outside text (the issue), sees private files (read), reports to `lead`, which can send them out (deploy)");
+    let warnings =
+        world.remit(&[&audit[..], &["--issues", "--deny-warnings"]].concat()).exits(1).json()["warnings"].take();
+    assert_has(
+        &warnings[0],
+        "takes in outside text (the issue), sees private files (read), reports to `lead`, which can send them out (deploy)",
+    );
 }

@@ -12,7 +12,8 @@ fn no_crate_builds_what_belongs_to_a_layer_above_it() {
         ("remit-store", &["wasmtime", "reqwest", "clap"]),
         ("remit-services", &["wasmtime", "git2", "clap"]),
         ("remit-exec", &["wasmtime", "clap"]),
-        ("remit-runtime", &["clap", "tracing-subscriber"]),
+        ("remit-runtime", &["clap", "tracing-subscriber", "axum", "maud"]),
+        ("remit-server", &["clap", "tracing-subscriber"]),
         ("remit-builtins", &["remit-core", "wasmtime"]),
     ] {
         let mut cargo = Command::new(env!("CARGO"));

@@ -44,7 +44,12 @@ fn every_route_of_the_api_refuses_a_missing_revoked_or_too_narrow_token() {
     let listed = world.remit(&["token", "list", "--json"]).exits(0);
     assert_eq!(each(list(&listed.json()), "/name"), json!(["ada", "ned", "ned", "ned", "ned"]));
     let secrets = ["-e", &admin.token[6..], "-e", cookie.split_once('=').unwrap().1];
-    let found = world.program("grep").args(["-r", "-l"]).args(secrets).args([world.path("home"), world.path("server.log")]).output();
+    let found = world
+        .program("grep")
+        .args(["-r", "-l"])
+        .args(secrets)
+        .args([world.path("home"), world.path("server.log")])
+        .output();
     assert_eq!(found.unwrap().status.code(), Some(1), "a secret is stored as it is");
     world.remit(&["token", "new", "a b"]).exits(2).says("can't be a name");
     world.remit(&["token", "revoke", "nobody"]).exits(2).says("no token has that id");
@@ -57,7 +62,8 @@ fn every_page_needs_a_session_with_its_scope_and_no_other_site_can_send_a_form()
     let admin = server.person("ada", "admin");
     let run = admin.submit("Fix triple()");
     admin.wait(&run, "waiting");
-    let [cookie, revoked, signed_out, reader] = [&admin, &server.person("rex", "admin"), &admin, &server.person("ned", "read")].map(|one| one.sign_in());
+    let [cookie, revoked, signed_out, reader] =
+        [&admin, &server.person("rex", "admin"), &admin, &server.person("ned", "read")].map(|one| one.sign_in());
     let url = server.url.clone();
     let page = |path: &str, cookie: &str| send("GET", &format!("{url}{path}"), &[("cookie", cookie)], b"");
     let form = "question=q1&choice=0&text=x&repo=shop&goal=x";
@@ -71,7 +77,10 @@ fn every_page_needs_a_session_with_its_scope_and_no_other_site_can_send_a_form()
     let own = format!("/runs/{run}");
     for path in ["/", "/runs", "/runs/new", &own, &format!("{own}/patch"), "/team", "/team/shop"] {
         let shown = page(path, &cookie).has(200);
-        assert!(shown.headers["content-security-policy"].starts_with("default-src 'none'; script-src 'self'; style-src 'self';"));
+        assert!(
+            shown.headers["content-security-policy"]
+                .starts_with("default-src 'none'; script-src 'self'; style-src 'self';")
+        );
         assert!(!shown.headers.contains_key("access-control-allow-origin"));
         for cookie in ["", &revoked, &signed_out] {
             assert!(!page(path, cookie).has(401).says("Sign in").text.contains("triple"));
@@ -79,7 +88,12 @@ fn every_page_needs_a_session_with_its_scope_and_no_other_site_can_send_a_form()
     }
     let forms = ["answer", "tell", "cancel", "resume", "swap"].map(|verb| format!("{own}/{verb}"));
     for path in forms.iter().map(String::as_str).chain(["/runs/new", "/sign-out", "/sign-in"]) {
-        for from_elsewhere in [("sec-fetch-site", "cross-site"), ("sec-fetch-site", "same-site"), ("origin", "http://127.0.0.1:1"), ("origin", "null")] {
+        for from_elsewhere in [
+            ("sec-fetch-site", "cross-site"),
+            ("sec-fetch-site", "same-site"),
+            ("origin", "http://127.0.0.1:1"),
+            ("origin", "null"),
+        ] {
             post(path, &cookie, &[from_elsewhere]).has(403).says("came from another site");
         }
         if !path.starts_with("/sign") {
@@ -93,7 +107,13 @@ fn every_page_needs_a_session_with_its_scope_and_no_other_site_can_send_a_form()
 
     let sign_in = |form: String| send("POST", &format!("{url}/sign-in"), &[FORM], form.as_bytes());
     sign_in("token=wrong".into()).has(401).says("missing, wrong or revoked");
-    for (next, location) in [("/runs", "/runs"), ("//example.org", "/"), ("/%5Cexample.org", "/"), ("https://example.org", "/"), ("/%09/a", "/")] {
+    for (next, location) in [
+        ("/runs", "/runs"),
+        ("//example.org", "/"),
+        ("/%5Cexample.org", "/"),
+        ("https://example.org", "/"),
+        ("/%09/a", "/"),
+    ] {
         let signed_in = sign_in(format!("token={}&next={next}", admin.token)).has(303);
         assert_eq!(signed_in.headers["location"], location);
         assert_has(&signed_in.headers["set-cookie"], "HttpOnly; SameSite=Lax");
@@ -104,15 +124,24 @@ fn every_page_needs_a_session_with_its_scope_and_no_other_site_can_send_a_form()
 fn an_inbox_has_only_the_questions_that_its_person_may_answer() {
     let world = shop();
     let people = json!({ "kim": world.key("kim").line, "lee": world.key("lee").line });
-    let server = world.serve(&team_that_fixes().with("people", people).with("require", json!([{ "approvals": ["@lee"] }])), &[]);
+    let server =
+        world.serve(&team_that_fixes().with("people", people).with("require", json!([{ "approvals": ["@lee"] }])), &[]);
     let [kim, lee] = ["kim", "lee"].map(|name| server.person(name, "read,submit,answer"));
     let run = kim.submit("Fix triple()");
     kim.wait(&run, "waiting");
-    let page = |person: &served::Person, path: &str| send("GET", &format!("{}{path}", server.url), &[("cookie", &person.sign_in())], b"");
+    let page = |person: &served::Person, path: &str| {
+        send("GET", &format!("{}{path}", server.url), &[("cookie", &person.sign_in())], b"")
+    };
 
-    page(&lee, "/").says("needs the approval of @lee").says("+triple() { echo $(($1 * 3)); }").says("2 passed, 0 failed").says("name=\"choice\"");
+    page(&lee, "/")
+        .says("needs the approval of @lee")
+        .says("+triple() { echo $(($1 * 3)); }")
+        .says("2 passed, 0 failed")
+        .says("name=\"choice\"");
     page(&kim, "/").says("Nothing waits for you");
-    assert!(!page(&kim, &format!("/runs/{run}")).says("This waits for <code>lee</code>").text.contains("name=\"choice\""));
+    assert!(
+        !page(&kim, &format!("/runs/{run}")).says("This waits for <code>lee</code>").text.contains("name=\"choice\"")
+    );
     page(&kim, "/runs?status=achieved&repo=&search=").says("No run matches");
     page(&server.person("sam", "admin"), "/team").says("no: not one of [people]");
 }
@@ -132,7 +161,8 @@ fn bodies_the_queue_and_rates_have_limits() {
 
     let running = kim.submit(&"x".repeat(256 << 10));
     kim.events_until(&running, |event| event["type"] == "opened");
-    ["Two", "Three"].map(|goal| kim.submit(goal));
+    kim.submit("Two");
+    kim.submit("Three");
     let full = kim.post("/v1/runs", json!({ "repo": "shop", "goal": "Four" })).has(429).says("the queue is full");
     assert_eq!(full.headers["retry-after"], "60");
 
@@ -148,8 +178,12 @@ fn bodies_the_queue_and_rates_have_limits() {
 fn a_server_leaves_loopback_only_with_tls_or_a_proxy_and_names_a_mistake_at_its_start() {
     let mut world = shop();
     let team = world.team_file(&team_that_fixes());
-    let refused = |flags: &[&str]| world.remit(&[&["serve", "--repo", "shop=.", "--listen=0"], flags].concat()).exits(2);
-    world.remit(&["serve", "--repo", "shop=.", "--listen", "0.0.0.0:0"]).exits(2).says("tokens would cross a network unencrypted");
+    let refused =
+        |flags: &[&str]| world.remit(&[&["serve", "--repo", "shop=.", "--listen=0"], flags].concat()).exits(2);
+    world
+        .remit(&["serve", "--repo", "shop=.", "--listen", "0.0.0.0:0"])
+        .exits(2)
+        .says("tokens would cross a network unencrypted");
     refused(&["--behind-proxy"]).says("--url");
     refused(&["--tls-cert", &team, "--tls-key", &team]).says("are not a certificate and its key");
     refused(&["--repo", "shop=."]).says("names `shop` twice");
@@ -162,7 +196,8 @@ fn a_server_leaves_loopback_only_with_tls_or_a_proxy_and_names_a_mistake_at_its_
     world.remit(&["run", "x", "--server", "http://example.invalid"]).exits(2).says("unencrypted");
 
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    let (certificate, key) = (world.save("cert.pem", made.cert.pem()), world.save("key.pem", made.signing_key.serialize_pem()));
+    let (certificate, key) =
+        (world.save("cert.pem", made.cert.pem()), world.save("key.pem", made.signing_key.serialize_pem()));
     world.env.push(("SSL_CERT_FILE".into(), certificate.clone()));
     let server = world.serve(&team_that_fixes(), &["--tls-cert", &certificate, "--tls-key", &key]);
     assert!(server.url.starts_with("https://"));
@@ -174,7 +209,8 @@ fn a_server_leaves_loopback_only_with_tls_or_a_proxy_and_names_a_mistake_at_its_
 #[ignore = "needs schemathesis"]
 fn schemathesis_finds_no_fault_and_no_mismatch_with_the_document() {
     let world = shop();
-    let server = world.serve(&team_that_asks(), &["--workers", "1", "--rate", "1000000", "--verifier", "strict=builtin:checker"]);
+    let server = world
+        .serve(&team_that_asks(), &["--workers", "1", "--rate", "1000000", "--verifier", "strict=builtin:checker"]);
     let admin = server.person("ada", "admin");
     let runs = ["Ended", "Waiting"].map(|goal| admin.submit(goal));
     runs.iter().for_each(|run| drop(admin.wait(run, "waiting")));
@@ -190,9 +226,22 @@ fn schemathesis_finds_no_fault_and_no_mismatch_with_the_document() {
     );
     let mut schemathesis = world.program(&target().join("tools/schemathesis/bin/schemathesis").display().to_string());
     schemathesis.args(["--config-file", &world.save("schemathesis.toml", settings), "run"]);
-    schemathesis.args([&format!("{}/v1/openapi.json", server.url), "--header", &format!("Authorization: Bearer {}", admin.token)]);
+    schemathesis.args([
+        &format!("{}/v1/openapi.json", server.url),
+        "--header",
+        &format!("Authorization: Bearer {}", admin.token),
+    ]);
     // A goal of spaces fits the document and is refused, so not all that fits is accepted.
-    schemathesis.args(["--checks", "all", "--exclude-checks", "positive_data_acceptance", "--seed", "1", "--max-examples", &examples]);
+    schemathesis.args([
+        "--checks",
+        "all",
+        "--exclude-checks",
+        "positive_data_acceptance",
+        "--seed",
+        "1",
+        "--max-examples",
+        &examples,
+    ]);
     assert_has(succeed(schemathesis.current_dir(world.path("tmp"))), "passed");
     assert!(!admin.get("/v1/metrics").text.contains("code=\"5"));
 }

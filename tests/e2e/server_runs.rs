@@ -4,9 +4,10 @@ use regex::Regex;
 
 use crate::harness::*;
 
-/// Output without what differs from one run to the next, and without its last line, which says where to look.
+/// Output without what differs from one run to the next, and without the words that say where the run is.
 fn steady(output: &str) -> String {
-    let varying = Regex::new(r"\d{8}-\d{6}-[0-9a-f]{8}|[0-9a-f]{7,}| *\d+(\.\d)?s\b|_ms\":\d+|Next: .*").unwrap();
+    let varying = Regex::new(r"\d{8}-\d{6}-[0-9a-f]{8}|[0-9a-f]{7,}| *\d+(\.\d)?s\b|_ms.:\d+|Next: .*").unwrap();
+    let output = Regex::new(" --server [^`]*").unwrap().replace_all(output, "");
     let lines = output.lines().filter(|line| !line.contains("still running after") && !line.starts_with("Compiling"));
     lines.map(|line| varying.replace_all(line, "_") + "\n").map(String::from).collect()
 }
@@ -33,7 +34,18 @@ fn a_run_on_a_server_prints_what_a_local_one_does_and_has_its_exit_code() {
         assert_eq!(steady(&remote.stderr), steady(&local.stderr));
     }
 
-    for flag in ["--team=x", "--team-from=x", "--role=a=b", "--agent=x", "--check=x", "--model=x", "--policy=x", "--base=x", "--dirty", "--sign-key=x"] {
+    for flag in [
+        "--team=x",
+        "--team-from=x",
+        "--role=a=b",
+        "--agent=x",
+        "--check=x",
+        "--model=x",
+        "--policy=x",
+        "--base=x",
+        "--dirty",
+        "--sign-key=x",
+    ] {
         server.client(&kim, &["run", "x", flag]).exits(2).says("can't be used with `--server`");
     }
     server.client(&kim, &["run", "x", "--repo", "other"]).exits(2).says("has no repository `other`");
@@ -69,7 +81,10 @@ fn a_question_is_answered_under_the_tokens_name_and_only_by_the_teams_people() {
 
     let beforehand = json!({ "repo": "shop", "goal": "Fix triple()", "allow": ["config"] });
     server.person("lee", "read,submit").post("/v1/runs", beforehand.clone()).has(403).says("the scope `answer`");
-    assert_has(&sam.wait(&sam.submit_with(beforehand.clone()), "refused")["reason"], "`sam` is none of the run's people");
+    assert_has(
+        &sam.wait(&sam.submit_with(beforehand.clone()), "refused")["reason"],
+        "`sam` is none of the run's people",
+    );
     let run = lee.submit_with(beforehand);
     assert_eq!(lee.wait(&run, "waiting")["questions"][0]["person"], "@lee");
 
@@ -102,7 +117,10 @@ fn the_team_comes_from_the_base_branch_and_never_from_a_request_or_the_working_t
 
     // Whoever can merge to the base can't reach outside the sandbox without the operator.
     world.git(&["checkout", "-q", "main"]);
-    world.put("remit.toml", "format = 1\nextends = \"offline\"\nsandbox.kind = \"none\"\n[checks.tests]\ncommand = \"sh tests/run.sh\"\n");
+    world.put(
+        "remit.toml",
+        "format = 1\nextends = \"offline\"\nsandbox.kind = \"none\"\n[checks.tests]\ncommand = \"sh tests/run.sh\"\n",
+    );
     world.commit();
     server.client(&kim, &["run", "triple() is wrong"]).exits(2).says("needs your trust").says("--trust shop");
     server.restart();
@@ -174,13 +192,20 @@ fn a_key_makes_one_run_and_the_list_has_pages_and_filters() {
     let server = world.serve(&team_that_listens(), &["--workers", "1", "--repo", "other=."]);
     let [kim, lee] = ["kim", "lee"].map(|name| server.person(name, "read,submit"));
     let keyed = |person: &served::Person, goal| {
-        person.call("POST", "/v1/runs", &[("idempotency-key", "k")], json!({ "repo": "shop", "goal": goal }).to_string().as_bytes())
+        person.call(
+            "POST",
+            "/v1/runs",
+            &[("idempotency-key", "k")],
+            json!({ "repo": "shop", "goal": goal }).to_string().as_bytes(),
+        )
     };
     let first = keyed(&kim, "Première").has(202).json();
     assert_eq!(keyed(&kim, "Première").has(202).json(), first);
     keyed(&kim, "Another").has(409).says("was used for another ticket");
     assert_ne!(keyed(&lee, "Première").has(202).json(), first);
-    (0..3).for_each(|number| drop(kim.submit_with(json!({ "repo": "other", "goal": format!("100% of {number}\nmore") }))));
+    (0..3).for_each(|number| {
+        drop(kim.submit_with(json!({ "repo": "other", "goal": format!("100% of {number}\nmore") })))
+    });
 
     let titles = |query: &str| {
         let page = kim.get(&format!("/v1/runs?{query}")).has(200).json();
@@ -218,7 +243,10 @@ fn a_repository_at_a_url_is_fetched_for_each_ticket_and_gets_the_branch_but_none
         world.remit(&["verify", &branch, "--base", "main", "--key", &key.public]).exits(0);
         assert_eq!(world.git(&["rev-parse", &format!("{branch}^")]), world.git(&["rev-parse", "main"]));
     }
-    server.client(&kim, &["run", "x", "--branch", "release"]).exits(2).says("the remote has a branch `release` already");
+    server
+        .client(&kim, &["run", "x", "--branch", "release"])
+        .exits(2)
+        .says("the remote has a branch `release` already");
     server.client(&kim, &["run", "x", "--pr"]).exits(2).says("is not served from a forge");
 
     // The branch appears on the remote while the run waits.
@@ -227,7 +255,11 @@ fn a_repository_at_a_url_is_fetched_for_each_ticket_and_gets_the_branch_but_none
     kim.wait(&run, "waiting");
     world.git(&["branch", "hotfix"]);
     server.person("lee", "answer").command(&run, "answer", json!({ "question": "q1", "choice": "allow" })).has(204);
-    server.client(&kim, &["resume", &run]).exits(3).says("the remote's branch `hotfix` is at").says("has not reached the forge");
+    server
+        .client(&kim, &["resume", &run])
+        .exits(3)
+        .says("the remote's branch `hotfix` is at")
+        .says("has not reached the forge");
     assert_eq!(world.git(&["rev-parse", "hotfix"]), world.git(&["rev-parse", "main"]));
     world.git(&["branch", "-D", "hotfix"]);
     server.client(&kim, &["resume", &run]).exits(0);
@@ -242,8 +274,12 @@ fn a_remote_that_is_away_pauses_a_ticket_which_goes_on_when_it_is_resumed() {
     let server = world.serve_with(&["--repo", &format!("shop=file://{}", world.path("remote")), "--team", &team]);
     let kim = server.person("kim", "read,submit");
     std::fs::rename(world.path("remote"), world.path("away")).unwrap();
-    let run = server.client(&kim, &["run", "Fix triple()", "--json"]).exits(3).says("`git ls-remote` failed").json()["run"].take();
-    http::send("GET", &format!("{}/", server.url), &[("cookie", &kim.sign_in())], b"").says("Paused: ").says("Try again");
+    let run =
+        server.client(&kim, &["run", "Fix triple()", "--json"]).exits(3).says("`git ls-remote` failed").json()["run"]
+            .take();
+    http::send("GET", &format!("{}/", server.url), &[("cookie", &kim.sign_in())], b"")
+        .says("Paused: ")
+        .says("Try again");
     std::fs::rename(world.path("away"), world.path("remote")).unwrap();
     server.client(&kim, &["resume", run.as_str().unwrap()]).exits(0).says("Achieved");
 }

@@ -17,7 +17,7 @@ const browser = await chromium.launch({
   args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
 });
 const context = await browser.newContext({ viewport: DESKTOP, locale: "en-GB", timezoneId: "UTC" });
-context.setDefaultTimeout(90_000);
+context.setDefaultTimeout(60_000);
 const page = await context.newPage();
 
 // No script may fail or come from a role, the policy must block nothing, and nothing may be loaded from elsewhere.
@@ -111,7 +111,7 @@ async function ticket() {
   await see("Nothing imports this yet.");
   await photograph("run");
   await press("link", "Inbox 1");
-  for (const text of ["adds python-dateutil", "+    if late <= GRACE_DAYS", "passed, 0 failed"]) await see(text);
+  for (const text of ["dependencies.python-dateutil", "was charged for", "Nothing imports this yet.", "+    if late <= GRACE_DAYS", "passed, 0 failed"]) await see(text);
   await tabTo("textbox", "A note for the team, if you like");
   await page.keyboard.type("We need it next week.");
   await photograph("inbox");

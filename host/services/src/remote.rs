@@ -78,14 +78,16 @@ impl Remote {
     }
 
     /// Brings the bare repository in `folder` up to date, and creates it if need be. The remote's branches become
-    /// `origin/NAME`, and its default branch `origin/HEAD`. `more` is another ref to fetch, such as a pull request's.
+    /// `origin/NAME`, and its default branch `HEAD` and `origin/HEAD`. `more` is another ref to fetch, such as a pull request's.
     pub async fn fetch_into(&self, folder: &Path, more: Option<&str>) -> Result<()> {
         if !folder.join("refs").exists() {
             std::fs::create_dir_all(folder)?;
             self.git(folder, &["init", "--quiet", "--bare", "--template="]).await?;
         }
         let default = format!("refs/remotes/origin/{}", self.default_branch(folder).await?);
-        self.git(folder, &["symbolic-ref", "refs/remotes/origin/HEAD", &default]).await?;
+        for head in ["HEAD", "refs/remotes/origin/HEAD"] {
+            self.git(folder, &["symbolic-ref", head, &default]).await?;
+        }
         let more = more.map(|name| format!("+{name}:{name}"));
         let mut args = vec!["fetch", "--quiet", "--prune", "--no-tags", "--", &self.url];
         args.push("+refs/heads/*:refs/remotes/origin/*");

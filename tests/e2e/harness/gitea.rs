@@ -42,7 +42,8 @@ impl Gitea {
             gitea.repo("shop", "PUT", &format!("/collaborators/{name}"), json!({ "permission": "write" })).has(204);
         }
         let token = json!({ "name": "remit", "scopes": ["write:repository", "write:issue", "read:user"] });
-        gitea.token = gitea.api("bot", "POST", "/users/bot/tokens", token).has(201).json()["sha1"].as_str().unwrap().into();
+        gitea.token =
+            gitea.api("bot", "POST", "/users/bot/tokens", token).has(201).json()["sha1"].as_str().unwrap().into();
         world.git(&["remote", "add", "origin", &gitea.clone_url()]);
         gitea.push(world, "main");
         world.git(&["fetch", "-q", "origin"]);
@@ -79,12 +80,17 @@ impl Gitea {
 
     /// Opens an issue as `eve`, and gives its number.
     pub fn issue(&self, title: &str, body: &str) -> u64 {
-        self.repo("eve", "POST", "/issues", json!({ "title": title, "body": body })).has(201).json()["number"].as_u64().unwrap()
+        self.repo("eve", "POST", "/issues", json!({ "title": title, "body": body })).has(201).json()["number"]
+            .as_u64()
+            .unwrap()
     }
 
     /// The comments on an issue or a pull request, as one text.
     pub fn comments(&self, number: u64) -> String {
-        list(&self.get(&format!("/issues/{number}/comments"))).iter().map(|comment| comment["body"].as_str().unwrap()).collect()
+        list(&self.get(&format!("/issues/{number}/comments")))
+            .iter()
+            .map(|comment| comment["body"].as_str().unwrap())
+            .collect()
     }
 
     /// The state of each of a commit's statuses, by its name.

@@ -3,12 +3,13 @@
 use anyhow::Result;
 use maud::{Markup, html};
 use remit_core::consent::RaisedMatter;
-use remit_core::ledger::Question;
-use remit_core::types::EvidenceSource;
+use remit_core::history::Task;
+use remit_core::ledger::{Question, Verdict};
+use remit_core::types::{Evidence, EvidenceSource};
 
 use super::Page;
 use super::diff::render_patch;
-use super::widgets::{code, lines, plain, prose};
+use super::widgets::{Tone, badge, code, lines, plain, prose};
 use crate::work;
 
 /// How many of the latest runs of the checks are shown.
@@ -17,11 +18,15 @@ const CHECK_RUNS: usize = 6;
 impl Page<'_> {
     pub fn open_question(&self, question: &Question) -> Result<Markup> {
         let mut changes = Vec::new();
+        let mut accounts = Vec::new();
         let mut other_evidence = Vec::new();
         for uri in &question.evidence {
             match self.header.info.secret.verify(uri) {
-                Ok(evidence) if matches!(evidence.source, EvidenceSource::Change(_)) => {
-                    changes.push(self.workspace.evidence(&evidence)?);
+                Ok(ref evidence @ Evidence { source: EvidenceSource::Change(ref task), .. }) => {
+                    changes.push(self.workspace.evidence(evidence)?);
+                    accounts.extend(
+                        task.parse().ok().and_then(|id| self.history.task(id)).map(|task| self.account_of(task)),
+                    );
                 }
                 _ => other_evidence.push(self.evidence(uri)),
             }
@@ -40,11 +45,35 @@ impl Page<'_> {
                 p class="asked" { (prose(question.headline())) }
                 (matters(&question.matters))
             }
-            @for evidence in other_evidence { (evidence) }
+            @for part in other_evidence.iter().chain(&accounts) { (part) }
             @if !changes.is_empty() { h3 { "Diff" } }
             @for patch in &changes { (render_patch(patch)) }
             @if let Some(checks) = self.checks(CHECK_RUNS) { h3 { "Test results" } (checks) }
         })
+    }
+
+    /// What a change's author and its verifiers have said of it.
+    fn account_of(&self, task: &Task) -> Markup {
+        let explanation = ["root_cause", "summary"].into_iter().filter_map(|key| task.output[key].as_str());
+        let explanation: Vec<_> = explanation.map(prose).collect();
+        html! {
+            h3 { "What the team says" }
+            dl {
+                @if !explanation.is_empty() { dt { (plain(task.role())) } dd { (lines(explanation.into_iter())) } }
+                @for review in self.history.reviews.iter().filter(|review| review.subject == task.id) {
+                    dt { (plain(&review.role)) }
+                    dd {
+                        @match &review.verdict {
+                            Verdict::Approved { reason } => { (badge(Tone::Good, "approved")) " " (prose(reason)) }
+                            Verdict::Rejected { failing_check, .. } => { (badge(Tone::Bad, "rejected")) " " (prose(failing_check)) }
+                        }
+                        @for comment in &review.comments {
+                            br; (code(&format!("{}:{}", comment.path, comment.line))) " " (prose(&comment.text))
+                        }
+                    }
+                }
+            }
+        }
     }
 }
 
