@@ -52,6 +52,9 @@ test-model: target $(TOOLS)/smol-1.7b.gguf
 test-scores: target $(TOOLS)/test
 	cargo test --locked --test e2e scores::on_request -- --ignored
 
+test-sdks: target $(TOOLS)/test
+	cargo test --locked --test e2e in_the_slow_languages -- --ignored
+
 test-server: target $(TOOLS)/test $(TOOLS)/server
 	REMIT_TICKETS=200 REMIT_EXAMPLES=300 cargo test --locked --test e2e -- --include-ignored --nocapture through_ten_kills schemathesis
 

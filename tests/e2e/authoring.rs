@@ -16,6 +16,11 @@ use crate::shipping::registry;
 pub const LANGS: [(&str, &str); 6] =
     [("rust", "rs"), ("python", "py"), ("typescript", "ts"), ("c", "c"), ("go", "go"), ("zig", "zig")];
 
+/// A role in one of these takes half a minute to build and compile. So `make test-full` builds only a few, and leaves the
+/// rest to `make test-sdks`.
+pub const SLOW_LANGS: [&str; 2] = ["python", "typescript"];
+pub const QUICK_LANGS: [&str; 4] = ["rust", "c", "go", "zig"];
+
 pub fn workshop() -> World {
     with_toolchains(shop())
 }
@@ -61,15 +66,18 @@ fn each_rust_template_works_as_generated() {
 }
 
 #[test]
-#[ignore = "installs a toolchain"]
-fn each_python_template_works_as_generated() {
-    templates_conform("python");
+#[ignore = "run by `make test-sdks`"]
+fn on_request_each_template_works_as_generated_in_the_slow_languages() {
+    SLOW_LANGS.into_iter().for_each(templates_conform);
+    imports_are_the_tool_set(&SLOW_LANGS);
+    shepherd_sends_back_only_what_is_the_coders_to_fix(&SLOW_LANGS);
 }
 
 #[test]
-#[ignore = "installs a toolchain"]
-fn each_typescript_template_works_as_generated() {
-    templates_conform("typescript");
+#[ignore = "run by `make test-sdks`"]
+fn on_request_roles_with_models_and_the_examples_work_in_the_slow_languages() {
+    role_that_a_model_drives_works(&SLOW_LANGS);
+    examples_pass_their_cases(&SLOW_LANGS);
 }
 
 #[test]
@@ -92,8 +100,12 @@ fn each_zig_template_works_as_generated() {
 
 #[test]
 #[ignore = "installs toolchains"]
-fn each_sdks_shepherd_sends_back_what_is_the_coders_to_fix_and_no_more() {
-    for lang in ["rust", "python", "typescript"] {
+fn a_shepherd_sends_back_what_is_the_coders_to_fix_and_no_more() {
+    shepherd_sends_back_only_what_is_the_coders_to_fix(&["rust"]);
+}
+
+fn shepherd_sends_back_only_what_is_the_coders_to_fix(langs: &[&str]) {
+    for lang in langs {
         // The coder delivers the same change each time. A rejection over facts is not its to fix.
         for (decision, drafts) in [("acceptance", 4), ("facts", 1)] {
             let world = shop();
@@ -151,9 +163,13 @@ fn four_roles_in_four_languages_do_a_ticket_through_a_kill() {
 
 #[test]
 #[ignore = "installs toolchains"]
-fn in_every_language_imports_are_the_tool_set() {
+fn a_templates_imports_are_its_tool_set() {
+    imports_are_the_tool_set(&QUICK_LANGS);
+}
+
+fn imports_are_the_tool_set(langs: &[&str]) {
     let world = shop();
-    for (lang, _) in LANGS {
+    for lang in langs {
         assert_eq!(
             world.remit(&["inspect", &generated(lang, "coder"), "--json"]).json()["tools"],
             json!(["read", "write", "exec"])
@@ -206,15 +222,13 @@ fn in_every_language_wasi_opens_nothing_and_a_crash_reaches_its_author() {
 
 #[test]
 #[ignore = "installs toolchains"]
-fn a_role_that_a_model_drives_works_in_each_sdk() {
-    for (lang, like) in [
-        ("rust", "verifier"),
-        ("python", "coder"),
-        ("typescript", "coder"),
-        ("c", "coder"),
-        ("go", "verifier"),
-        ("zig", "coder"),
-    ] {
+fn a_role_can_be_driven_by_a_model() {
+    role_that_a_model_drives_works(&QUICK_LANGS);
+}
+
+fn role_that_a_model_drives_works(langs: &[&str]) {
+    for &lang in langs {
+        let like = if ["rust", "go"].contains(&lang) { "verifier" } else { "coder" };
         let (world, model) = (workshop().with_key(), Model::start(Wire::Messages, ticket));
         role(&world, &["new", &world.path(lang), "--lang", lang, "--like", like, "--with-model"]).exits(0);
         role(&world, &["build", &world.path(lang)]).exits(0);
@@ -251,14 +265,19 @@ fn coder_has_every_tool(coder: &str) {
 #[test]
 #[ignore = "installs toolchains"]
 fn the_examples_pass_their_cases() {
-    for (example, name) in [
+    examples_pass_their_cases(&QUICK_LANGS);
+}
+
+fn examples_pass_their_cases(langs: &[&str]) {
+    let examples = [
         ("secrets", "python"),
         ("tested", "typescript"),
         ("hidden-text", "rust"),
         ("small", "c"),
         ("go-api", "go"),
         ("valid-json", "zig"),
-    ] {
+    ];
+    for (example, name) in examples.into_iter().filter(|(_, lang)| langs.contains(lang)) {
         let world = workshop();
         succeed(
             world.program("cp").arg("-r").arg(checkout().join("plugins/examples").join(example)).arg(world.path(name)),

@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use crate::authoring::{LANGS, role, workshop};
+use crate::authoring::{LANGS, QUICK_LANGS, SLOW_LANGS, role, workshop};
 use crate::harness::*;
 
 /// Builds a language's probe, and returns the requests that its model got in each case.
@@ -37,8 +37,18 @@ fn the_same_conversations_send_the_same_requests_from_every_language() {
 #[test]
 #[ignore = "installs toolchains"]
 fn a_role_for_a_job_of_ones_own_works_as_generated_and_builds_to_the_same_digest() {
+    role_for_a_job_of_ones_own_works(&QUICK_LANGS);
+}
+
+#[test]
+#[ignore = "run by `make test-sdks`"]
+fn on_request_a_role_for_a_job_of_ones_own_works_in_the_slow_languages() {
+    role_for_a_job_of_ones_own_works(&SLOW_LANGS);
+}
+
+fn role_for_a_job_of_ones_own_works(langs: &[&str]) {
     let fixture = |name: &str| checkout().join("tests/roles/job").join(name).display().to_string();
-    for (lang, _) in LANGS {
+    for &lang in langs {
         let world = workshop();
         role(&world, &["new", lang, "--lang", lang, "--job", "triage", "--team", &fixture("team.toml")]).exits(0);
         let case = std::fs::read(fixture("cases/reads-every-kind-of-field.toml")).unwrap();

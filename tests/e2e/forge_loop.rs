@@ -167,7 +167,7 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
     gitea.push(&world, &format!("mine:{branch}"));
     await_outcome(&server, "queued as", 3);
     let third = kim.runs()[0]["run"].as_str().unwrap().to_owned();
-    kim.wait(&third, "failed");
+    kim.wait(&third, "impossible");
     assert_eq!(gitea.statuses(&world.git(&["rev-parse", "HEAD"]))["remit"], "failure");
     let reviews = gitea.get(&format!("/pulls/{number}/reviews"));
     let own = list(&reviews).iter().find(|review| review["user"]["login"] == "bot").unwrap();
