@@ -80,8 +80,11 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
     let edits = json!([fix_shop(), ["write", "Makefile", "all:\n"], ["write", "@kim fixes #1", "x"]]);
     let team = world.team_file(&team_with_markup(edits).with("checks.tests.command", shows_everything));
     let repo = format!("shop={}", gitea.clone_url());
+    let mut wrong = world.program(REMIT);
+    wrong.args(["serve", "--listen=0", "--repo", &repo, "--forge", "gitea"]).env("GITEA_TOKEN", "wrong");
+    Out::from(spawn_piped(&mut wrong)).exits(2).says("the token is missing, wrong or too narrow");
     let server = world.serve_with(&["--repo", &repo, "--forge", "gitea", "--team", &team, "--sign-key", &key.private]);
-    let (kim, relay) = (server.person("kim", "read,answer"), Relay::start(&gitea, &server.url));
+    let (kim, relay) = (server.person("kim", "read,submit,answer"), Relay::start(&gitea, &server.url));
     let label = |name| {
         gitea.repo("kim", "POST", "/labels", json!({ "name": name, "color": "#000000" })).has(201).json()["id"].take()
     };
@@ -110,7 +113,9 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
     kim.command(&first, "answer", json!({ "question": "q1", "choice": "allow" })).has(204);
     let ended = kim.wait(&first, "achieved");
     add(issue, &bug);
-    await_outcome(&server, &format!("this has started {first} already"), 1);
+    until("the label is ignored", || {
+        server.log().contains("is not the label that has changed") || server.log().contains("this has started")
+    });
 
     let pull = gitea.get("/pulls")[0].take();
     let (number, branch) = (pull["number"].as_u64().unwrap(), pull["head"]["ref"].as_str().unwrap());
@@ -178,10 +183,41 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
 
     world.team_file(&team_with_markup(json!([["write", "MINE", "A tidy line\n"]])));
     review("kim", "Tidy my line");
-    await_outcome(&server, "queued as", 4);
-    kim.wait(kim.runs()[0]["run"].as_str().unwrap(), "achieved");
+    await_outcome(&server, "queued as", 5);
+    let [whole, fourth] = [0, 1].map(|index| kim.runs()[index]["run"].as_str().unwrap().to_owned());
+    let tidied = kim.wait(&fourth, "achieved");
     world.git(&["fetch", "-q", "origin"]);
     assert_eq!(world.git(&["rev-parse", &format!("origin/{branch}^")]), world.git(&["rev-parse", "HEAD"]));
+    assert_has(&kim.get(&format!("/v1/runs/{fourth}/result")).json()["summary"]["text"], branch);
+    // Remit doesn't vouch for the person's commit, so the whole is reviewed.
+    assert_has(&gitea.get(&format!("/pulls/{number}"))["body"], "Not made by Remit");
+    kim.wait(&whole, "waiting");
+    assert_eq!(gitea.statuses(tidied["commit"].as_str().unwrap())["remit"], "pending");
+
+    // A person pushes while a follow-up waits. Its work is not pushed over theirs, and they are told.
+    world.team_file(&team_with_markup(json!([["write", "Makefile", "all: more\n"]])));
+    review("kim", "Build more");
+    await_outcome(&server, "queued as", 6);
+    let overtaken = kim.runs()[0]["run"].as_str().unwrap().to_owned();
+    kim.wait(&overtaken, "waiting");
+    world.git(&["merge", "-q", &format!("origin/{branch}")]);
+    world.commit();
+    gitea.push(&world, &format!("mine:{branch}"));
+    await_outcome(&server, "queued as", 7);
+    kim.wait(&whole, "cancelled");
+    kim.command(&overtaken, "answer", json!({ "question": "q1", "choice": "allow" })).has(204);
+    kim.wait(&overtaken, "achieved");
+    assert_has(gitea.comments(number), "is done and kept, but is not pushed");
+    assert_eq!(gitea.get(&format!("/branches/{branch}"))["commit"]["id"], world.git(&["rev-parse", "HEAD"]));
+    kim.get("/v1/metrics").says("remit_undelivered_runs 1");
+    kim.command(&overtaken, "cancel", json!({})).has(204);
+    kim.get("/v1/metrics").says("remit_undelivered_runs 0");
+
+    // A pull request into another branch gets no status, which it would keep if its target were changed.
+    gitea.push(&world, "mine^:refs/heads/side");
+    gitea.push(&world, "mine:refs/heads/feature");
+    gitea.repo("kim", "POST", "/pulls", json!({ "head": "feature", "base": "side", "title": "Aside" })).has(201);
+    await_outcome(&server, "the pull request is not into `main`", 1);
 
     // A stranger's pull request is reviewed only once someone with write access labels it.
     world.team_file(&team_that_fixes());
@@ -196,9 +232,9 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
         .has(201)
         .json();
     await_outcome(&server, "`eve` has no write access", 2);
-    assert_eq!(kim.runs().len(), 4);
+    assert_eq!(kim.runs().len(), 7);
     add(eves["number"].as_u64().unwrap(), &remit);
-    await_outcome(&server, "queued as", 5);
+    await_outcome(&server, "queued as", 8);
     kim.wait(kim.runs()[0]["run"].as_str().unwrap(), "achieved");
     assert_eq!(gitea.statuses(commit.as_str().unwrap())["remit"], "success");
 
@@ -215,7 +251,8 @@ fn the_command_line_takes_an_issue_and_opens_and_updates_one_pull_request() {
     let (gitea, key) = (Gitea::start(&world), world.key("host"));
     gitea.issue("An issue that must stay open", "");
     let issue = format!("{}/shop/shop/issues/{}", gitea.url, gitea.issue("triple() is wrong", "It gives 8 for 2."));
-    let team = world.team_file(&team_with_markup(json!([fix_shop(), ["write", "Makefile", "all:\n"]])));
+    let edits = json!([fix_shop(), ["write", "Makefile", "all:\n"]]);
+    let team = world.team_file(&team_with_markup(edits.clone()));
     let run =
         ["run", MARKUP, "--issue", &issue, "--pr", "--team", &team, "--sign-key", &key.private, "--forge", "gitea"];
 
@@ -225,11 +262,24 @@ fn the_command_line_takes_an_issue_and_opens_and_updates_one_pull_request() {
     world.remit(&[&run[..], &["--dirty"]].concat()).exits(2).says("can't go in Remit's pull request");
     world.commit();
     world.remit(&run).exits(2).says("has commits that `origin/main` lacks");
+    world.run(&team_that_fixes()).exits(0);
+    for later in [&["resume", "last"][..], &["run", "--from", "last"]] {
+        world
+            .remit(&[later, &["--pr", "--forge", "gitea"]].concat())
+            .exits(2)
+            .says("has commits that `origin/main` lacks");
+    }
+    world.team_file(&team_with_markup(edits));
     gitea.push(&world, "main");
 
     // No team file can get at the token.
     let model = json!({ "provider": "compatible", "name": "m", "base-url": gitea.url, "key-env": "GITEA_TOKEN" });
-    let greedy = world.save("greedy.toml", toml::to_string(&server::researcher_with(model)).unwrap());
+    let researcher = server::researcher_with(model.clone())["roles"]["researcher"].take();
+    let greedy = team_that_fixes()
+        .with("models.default", model)
+        .with("roles.researcher", researcher)
+        .with("jobs.research", json!({}));
+    let greedy = world.save("greedy.toml", toml::to_string(&greedy).unwrap());
     world
         .remit(&["run", "--issue", &issue, "--forge", "gitea", "--team", &greedy])
         .exits(2)
@@ -255,6 +305,7 @@ fn the_command_line_takes_an_issue_and_opens_and_updates_one_pull_request() {
     assert_eq!(world.remit(&resume).exits(0).json(), first);
     assert_has(&world.records("run")[0]["goal"], "triple() is wrong\\n\\nIt gives 8 for 2.\\n\\nCloses #1");
 
+    world.remit(&["run", "--from", "last", "--team", &greedy]).exits(2).says("there is no key in GITEA_TOKEN");
     let team = world.team_file(&team_with_markup(json!([["write", "NOTES", "x"]])));
     let follow_up = ["run", "--from", "last", "Write it down", "--pr", "--forge", "gitea", "--team", &team];
     world.remit(&follow_up).exits(0).says(&format!("Pull request: {}", first["pull_request"].as_str().unwrap()));

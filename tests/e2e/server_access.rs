@@ -154,7 +154,7 @@ fn bodies_the_queue_and_rates_have_limits() {
 
     // The answer comes before any of the body is sent.
     kim.call("POST", "/v1/runs", &[("content-length", "1048577")], b"").has(413).says("over 1 MiB");
-    kim.call("POST", "/v1/webhooks/shop", &[("content-length", "5242881")], b"").has(413).says("over 5 MiB");
+    kim.call("POST", "/v1/webhooks/shop", &[("content-length", "1048577")], b"").has(413);
     kim.post("/v1/runs", json!({ "repo": "shop", "goal": "x".repeat((256 << 10) + 1) })).has(413).says("over 256 KiB");
     kim.post("/v1/runs", json!({ "repo": "shop", "goal": " " })).has(422).says("the goal is empty");
     kim.call("POST", "/v1/runs", &[], b"{").has(400);
@@ -165,6 +165,14 @@ fn bodies_the_queue_and_rates_have_limits() {
     kim.submit("Three");
     let full = kim.post("/v1/runs", json!({ "repo": "shop", "goal": "Four" })).has(429).says("the queue is full");
     assert_eq!(full.headers["retry-after"], "60");
+
+    // Idle connections keep nobody out: the first of them is closed.
+    let connect = |_| std::net::TcpStream::connect(&server.url["http://".len()..]).unwrap();
+    let idle: Vec<_> = (0..512).map(connect).collect();
+    lee.get("/v1/health").has(200);
+    idle[0].set_read_timeout(Some(std::time::Duration::from_secs(20))).unwrap();
+    assert_eq!(idle[0].peek(&mut [0]).unwrap(), 0);
+    drop(idle);
 
     // A minute may end in between, so twice the limit is sure to pass it.
     let slowed = (0..61).map(|_| kim.get("/v1/repos")).find(|response| response.status == 429).unwrap();

@@ -7,7 +7,7 @@ use crate::harness::*;
 /// Output without what differs from one run to the next, and without the words that say where the run is.
 fn steady(output: &str) -> String {
     let varying = Regex::new(r"\d{8}-\d{6}-[0-9a-f]{8}|[0-9a-f]{7,}| *\d+(\.\d)?s\b|_ms.:\d+|Next: .*").unwrap();
-    let output = Regex::new(" --server [^`]*").unwrap().replace_all(output, "");
+    let output = Regex::new(r#" --server [^`]*|"evidence":\[.*?\]"#).unwrap().replace_all(output, "");
     let lines = output.lines().filter(|line| !line.contains("still running after") && !line.starts_with("Compiling"));
     lines.map(|line| varying.replace_all(line, "_") + "\n").map(String::from).collect()
 }
@@ -29,8 +29,7 @@ fn a_run_on_a_server_prints_what_a_local_one_does_and_has_its_exit_code() {
         let args = [&["run", "triple() is wrong"], flags].concat();
         let local = world.remit(&[&args[..], &["--team", &file]].concat()).exits(code);
         let remote = server.client(&kim, &args).exits(code);
-        let without_evidence = |text: &str| Regex::new(r#""evidence":\[.*?\]"#).unwrap().replace(text, "").into_owned();
-        assert_eq!(steady(&without_evidence(&remote.stdout)), steady(&without_evidence(&local.stdout)));
+        assert_eq!(steady(&remote.stdout), steady(&local.stdout));
         assert_eq!(steady(&remote.stderr), steady(&local.stderr));
     }
 
@@ -88,6 +87,8 @@ fn a_question_is_answered_under_the_tokens_name_and_only_by_the_teams_people() {
     let run = lee.submit_with(beforehand);
     assert_eq!(lee.wait(&run, "waiting")["questions"][0]["person"], "@lee");
 
+    kim.command(&run, "tell", json!({ "text": "Also rewrite the Makefile" })).has(403).says("nobody else may steer it");
+
     // An answer from the command line, behind the server's back, is noticed.
     world.remit(&["answer", &run, "allow", "--identity", &world.path("lee")]).exits(0);
     until("the server goes on", || lee.run(&run)["status"] == "achieved");
@@ -141,12 +142,12 @@ fn a_run_can_be_told_and_cancelled_in_the_queue_and_while_it_runs() {
 
     kim.command(&told, "tell", json!({ "text": " " })).has(422);
     kim.command(&told, "tell", json!({ "text": "And be brief" })).has(204);
-    kim.command(&cancelled, "cancel?reason=a%20duplicate", json!({})).has(204);
+    server.client(&kim, &["cancel", &cancelled, "--reason", "a duplicate"]).exits(0).says("has ended cancelled");
     assert_eq!(kim.wait(&cancelled, "cancelled")["reason"], "kim cancelled the run: a duplicate");
-    kim.command(&running, "tell", json!({ "text": "Stop there" })).has(204);
+    server.client(&kim, &["tell", &running, "Stop there"]).exits(0);
     assert_has(&kim.wait(&running, "achieved")["output"], "Stop there");
 
-    assert_eq!(kim.events_until(&told, |event| event["type"] == "awarded")[0]["goal"], "Two\n\nAnd be brief");
+    assert_eq!(kim.events_until(&told, |event| event["type"] == "awarded")[0]["goal"], "Two\n\nFrom kim: And be brief");
     kim.command(&told, "cancel", json!({})).has(204);
     assert_has(&kim.wait(&told, "cancelled")["reason"], "kim cancelled the run");
     for run in [&running, &told, &cancelled] {
@@ -221,6 +222,7 @@ fn a_key_makes_one_run_and_the_list_has_pages_and_filters() {
     for wrong in ["limit=0", "limit=201", "status=odd", "cursor=x"] {
         kim.get(&format!("/v1/runs?{wrong}")).has(400);
     }
+    kim.get("/v1/runs?status=done").says("a status is queued");
     server.client(&kim, &["run", "x"]).exits(2).says("add `--repo` with one of `other`, `shop`");
     let metrics = kim.get("/v1/metrics").has(200);
     metrics.says("remit_runs{status=\"queued\"} 5\n").says("remit_http_responses_total{code=\"409\"} 1\n");
@@ -264,6 +266,16 @@ fn a_repository_at_a_url_is_fetched_for_each_ticket_and_gets_the_branch_but_none
     world.git(&["branch", "-D", "hotfix"]);
     server.client(&kim, &["resume", &run]).exits(0);
     assert_has(world.git(&["show", "hotfix:shop.sh"]), "* 3");
+    assert_has(world.git(&["log", "-1", "hotfix"]), "Remit-Allowed-By: @ lee");
+
+    // A name is free again once the remote has no such branch. A pruned run is never begun again.
+    world.git(&["branch", "-D", "hotfix"]);
+    let run = kim.submit_with(json!({ "repo": "shop", "goal": "x", "branch": "hotfix" }));
+    kim.wait(&run, "waiting");
+    world.remit(&["prune", &run]).exits(0);
+    kim.command(&run, "resume", json!({})).has(204);
+    assert_has(&kim.wait(&run, "cancelled")["reason"], "was removed");
+    server.client(&kim, &["run", "--from", &run]).exits(2).says("it has been pruned");
 }
 
 #[test]
@@ -271,7 +283,11 @@ fn a_remote_that_is_away_pauses_a_ticket_which_goes_on_when_it_is_resumed() {
     let world = shop();
     world.git(&["clone", "-q", "--bare", ".", "../remote"]);
     let team = world.team_file(&team_that_fixes());
-    let server = world.serve_with(&["--repo", &format!("shop=file://{}", world.path("remote")), "--team", &team]);
+    let mut server = world.serve_with(&["--repo", &format!("shop=file://{}", world.path("remote")), "--team", &team]);
+    // A git that was killed has left a lock.
+    let clone = std::fs::read_dir(world.path("home/server/repos")).unwrap().next().unwrap().unwrap().path();
+    std::fs::write(clone.join("HEAD.lock"), "").unwrap();
+    server.restart();
     let kim = server.person("kim", "read,submit");
     std::fs::rename(world.path("remote"), world.path("away")).unwrap();
     let run =

@@ -168,6 +168,11 @@ impl Header {
         self.adapt(Policies::parse(self.policies.clone())?.tighten(Team::restore(self.team.clone(), self.rules)?)?)
     }
 
+    /// The commit that this run started from or, for a follow-up, that the first run of the series did.
+    pub fn start_of_series(&self) -> ObjectId {
+        self.first_base.unwrap_or(self.info.branch_point())
+    }
+
     /// Fits a team to this kind of run.
     pub fn adapt(&self, team: Team) -> anyhow::Result<Team> {
         match &self.reviewed {

@@ -38,7 +38,10 @@ pub struct RunSummary {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
+#[serde(
+    rename_all = "kebab-case",
+    expecting = "a status is queued, running, waiting, achieved, already-done, failed, impossible, irrelevant, cancelled or refused"
+)]
 pub enum RunStatus {
     /// A server has it in its queue.
     Queued,

@@ -107,10 +107,18 @@ impl Shared {
         })
     }
 
-    pub fn journal(&self, run: &RunId, select: Select) -> Result<Option<Journal>> {
+    /// The outcome names the branch as the remote has it.
+    pub fn journal(&self, ticket: &Ticket, select: Select) -> Result<Option<Journal>> {
+        let run = &ticket.run;
         let Some(stored) = self.stored(run)? else { return Ok(None) };
         match blocking(|| Reader::open(&stored)?.history(select)) {
-            Ok((header, history)) => Ok(Some(Journal { stored, header, history })),
+            Ok((header, mut history)) => {
+                let published = history.outcome.as_mut().and_then(|outcome| outcome.published.as_mut());
+                if let Some((published, target)) = published.zip(ticket.target.as_ref()) {
+                    (published.branch, published.new_branch_because) = (target.branch.clone(), None);
+                }
+                Ok(Some(Journal { stored, header, history }))
+            }
             // A run that is refused is removed.
             Err(_) if self.stored(run)?.is_none() => Ok(None),
             Err(error) => Err(error),

@@ -1,4 +1,4 @@
-//! A client of the API, for `--server`. It waits out a server that restarts, since every request of its is safe to repeat.
+//! A client of the API, for `--server`. It waits out a server that restarts.
 
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,7 @@ use remit_runtime::scheduler::{Observer, StartupStep};
 use remit_services::http;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, header};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::Url;
 
 pub use crate::api::Answer;
@@ -85,12 +85,25 @@ impl Client {
     }
 
     pub async fn answer(&self, run: &RunId, answer: &Answer) -> Result<()> {
-        let response = self.send(self.post(&format!("runs/{run}/answer"), answer)?).await?;
-        self.check(response).await.map(drop)
+        self.command(self.post(&format!("runs/{run}/answer"), answer)?).await
+    }
+
+    pub async fn tell(&self, run: &RunId, text: &str) -> Result<()> {
+        self.command(self.post(&format!("runs/{run}/tell"), &json!({ "text": text }))?).await
+    }
+
+    pub async fn cancel(&self, run: &RunId, reason: &str) -> Result<()> {
+        let reason: String = url::form_urlencoded::byte_serialize(reason.as_bytes()).collect();
+        self.command(self.request(Method::POST, &format!("runs/{run}/cancel?reason={reason}"))).await
     }
 
     pub async fn resume(&self, run: &RunId) -> Result<()> {
-        let response = self.send(self.request(Method::POST, &format!("runs/{run}/resume"))).await?;
+        self.command(self.request(Method::POST, &format!("runs/{run}/resume"))).await
+    }
+
+    /// A command is sent only once, as one whose answer was lost may have been carried out.
+    async fn command(&self, request: RequestBuilder) -> Result<()> {
+        let response = request.send().await.map_err(|error| self.unreachable(error))?;
         self.check(response).await.map(drop)
     }
 
@@ -109,11 +122,14 @@ impl Client {
         self.read(self.send(request).await?).await
     }
 
-    /// A proxy answers 502 to 504 for a server that is away.
+    /// A proxy answers 502 to 504 for a server that is away. A follower waits out a rate limit too.
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let is_following =
+            request.try_clone().and_then(|copy| copy.build().ok()).is_some_and(|built| built.method() == Method::GET);
         let is_away = |response: &Response| {
             let is_own = response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == "application/json");
             response.status() == StatusCode::SERVICE_UNAVAILABLE
+                || (is_following && response.status() == StatusCode::TOO_MANY_REQUESTS)
                 || (!is_own && matches!(response.status().as_u16(), 502 | 504))
         };
         let mut lost_at: Option<Instant> = None;
@@ -122,7 +138,7 @@ impl Client {
                 return Ok(response);
             }
             lost_at.get_or_insert_with(|| {
-                self.observer.notify(StartupStep::Note("the server is away; trying again for two minutes"));
+                self.observer.notify(StartupStep::Note("the server is away or busy; trying again for two minutes"));
                 Instant::now()
             });
             tokio::time::sleep(RETRY_DELAY).await;
@@ -134,7 +150,7 @@ impl Client {
         let message = format!("can't reach {}: {}", self.url, http::cause(error));
         problem(
             message,
-            "check the address, and that the server is running; for a certificate of your own, set SSL_CERT_FILE",
+            "check the address, its `http` or `https`, and that the server is running; for a certificate of your own, set SSL_CERT_FILE",
         )
     }
 

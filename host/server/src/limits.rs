@@ -4,7 +4,6 @@ use std::time::Duration;
 
 /// A request's body. A goal is at most a quarter of this.
 pub const BODY_BYTES: usize = 1 << 20;
-pub const WEBHOOK_BYTES: usize = 5 << 20;
 /// How long a client has for the TLS handshake, for a request's headers, and for its body.
 pub const READ_TIMEOUT: Duration = Duration::from_secs(30);
 pub const CONNECTIONS: usize = 512;
@@ -12,6 +11,8 @@ pub const CONNECTIONS: usize = 512;
 pub const FAILURES_A_MINUTE: u32 = 120;
 /// The webhooks that wait to be acted on.
 pub const PENDING_WEBHOOKS: u64 = 10_000;
+/// How many of the latest are known if they come again. One that made a ticket is known for good.
+pub const REMEMBERED_WEBHOOKS: u32 = 100_000;
 
 pub const PAGE_ROWS: u32 = 50;
 pub const MAX_PAGE_ROWS: u32 = 200;

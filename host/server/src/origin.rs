@@ -5,12 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use remit_core::env::HostEnv;
-use remit_core::history::History;
 use remit_core::journal::Header;
 use remit_core::ledger::Published;
 use remit_core::types::{ObjectId, problem};
-use remit_report::Place;
-use remit_report::markdown::{mark, pull_request_body, pull_request_title};
+use remit_report::markdown::{Proposal, mark};
 use remit_runtime::Host;
 use remit_services::forge::{Forge, ForgeKind, Issue, NewPull, Project, Pull};
 use remit_services::remote::{Push, Remote};
@@ -47,8 +45,8 @@ pub fn goal_of(issue: &Issue, more: Option<&str>) -> String {
 /// Where a run's commit is to go on the remote.
 pub struct Destination<'a> {
     pub branch: &'a str,
-    /// A commit of someone else's, which the run built on, and which the branch may be at.
-    pub may_replace: Option<ObjectId>,
+    /// The commits that the branch may be at, besides those of the runs that led to this one.
+    pub may_move_from: Vec<ObjectId>,
 }
 
 impl Origin {
@@ -84,13 +82,13 @@ impl Origin {
         let mut push = Push {
             branch: to.branch.to_owned(),
             commit: published.commit,
-            may_move_from: Vec::from_iter(to.may_replace),
+            may_move_from: to.may_move_from,
             notes: Vec::new(),
         };
         let git_folder = blocking(|| {
             let checkout = Checkout::repository(&header.root)?;
             let reader = BranchReader::new(&checkout)?;
-            for commit in reader.commits_since(header.first_base.unwrap_or(header.info.branch_point()), push.commit)? {
+            for commit in reader.commits_since(header.start_of_series(), push.commit)? {
                 push.may_move_from.push(commit.id);
                 if reader.has_note(commit.id) {
                     push.notes.push((commit.id, reader.note(commit.id)?.context("a statement is too large")?));
@@ -116,27 +114,18 @@ impl ForgeLink {
     }
 
     /// Opens a pull request from a branch that has been pushed, or adds this run to the description of its open one.
-    pub async fn propose(
-        &self,
-        header: &Header,
-        history: &History,
-        branch: &str,
-        base: &str,
-        place: Place<'_>,
-    ) -> Result<Pull> {
-        let published = history.outcome.as_ref().and_then(|outcome| outcome.published.as_ref());
-        let published = published.context("the run made no branch")?;
+    pub async fn propose(&self, proposal: &Proposal<'_>, branch: &str, base: &str) -> Result<Pull> {
         let Some(pull) = self.api.find_pull(branch).await? else {
-            let (title, body) =
-                (pull_request_title(header), pull_request_body(header, history, published, place, None));
-            return self
-                .api
-                .open_pull(&NewPull { branch: branch.to_owned(), base: base.to_owned(), title, body })
-                .await;
+            let new = NewPull {
+                branch: branch.into(),
+                base: base.into(),
+                title: proposal.title(),
+                body: proposal.body(None),
+            };
+            return self.api.open_pull(&new).await;
         };
-        if !pull.body.contains(mark(&header.info.run).trim_end()) {
-            let body = pull_request_body(header, history, published, place, Some(&pull.body));
-            self.api.set_pull_body(pull.number, &body).await?;
+        if !pull.body.contains(mark(&proposal.header.info.run).trim_end()) {
+            self.api.set_pull_body(pull.number, &proposal.body(Some(&pull.body))).await?;
         }
         Ok(pull)
     }

@@ -1,10 +1,10 @@
 //! A repository that the server was given: where it is, its base branch, and its team.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use remit_core::env::HostEnv;
-use remit_core::types::{Digest, ObjectId, problem, text};
+use remit_core::types::{Digest, Hint, ObjectId, problem, text};
 use remit_report::audit::{self, LoadedTeam};
 use remit_runtime::Host;
 use remit_runtime::scheduler::Observer;
@@ -59,9 +59,13 @@ impl Repo {
                 origin.require_forge(kind)?;
             }
             let folder = format!("{name}-{}.git", &Digest::of(source).hex()[..8]);
-            (host.home().create_folder("server/repos")?.join(folder), Some(origin), format!("{REMOTE_BRANCHES}{base}"))
+            let root = host.home().create_folder("server/repos")?.join(folder);
+            remove_stale_locks(&root);
+            (root, Some(origin), format!("{REMOTE_BRANCHES}{base}"))
         } else {
-            let checkout = Checkout::repository(source.as_ref())?;
+            let hint = format!("give its folder or its git URL, like `--repo {name}=./{name}`");
+            let checkout =
+                Checkout::repository(source.as_ref()).or_problem(format!("`{source}` is no repository"), hint)?;
             checkout.commit(base)?;
             let hint = || problem(format!("`{base}` is not a branch"), format!("name one with `--base {name}=BRANCH`"));
             let base_ref = checkout.full_ref(base).ok_or_else(hint)?;
@@ -146,4 +150,15 @@ impl Repo {
 
 fn short_name(full_ref: &str) -> &str {
     [REMOTE_BRANCHES, "refs/heads/"].iter().find_map(|prefix| full_ref.strip_prefix(prefix)).unwrap_or(full_ref)
+}
+
+/// A git that was killed leaves its locks in the clone. Only one server uses a home, so at its start any lock is such a one.
+fn remove_stale_locks(folder: &Path) {
+    for path in folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if path.extension().is_some_and(|extension| extension == "lock") {
+            std::fs::remove_file(path).ok();
+        } else if path.is_dir() && !path.ends_with("objects") {
+            remove_stale_locks(&path);
+        }
+    }
 }

@@ -10,6 +10,7 @@ use remit_report::audit::warnings_about_issues;
 use remit_runtime::Host;
 use remit_runtime::scheduler::{Observer, StartupStep};
 use remit_runtime::setup::{find_component, keys, policies};
+use remit_services::forge::ForgeError;
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::task::{JoinHandle, JoinSet};
 
@@ -19,7 +20,10 @@ use crate::http::{Listener, RateLimiter};
 use crate::origin::{WEBHOOK_SECRET, without_forge_secrets};
 use crate::repo::Repo;
 use crate::settings::Settings;
+use crate::ticket::Fault;
 use crate::{forge, http, worker};
+
+const SHORTEST_SECRET: usize = 16;
 
 pub struct Server {
     app: App,
@@ -52,6 +56,11 @@ impl Server {
         let webhook_secret = env.text(WEBHOOK_SECRET).map(str::to_owned);
         if webhook_secret.is_none() && repos.values().any(|repo| repo.forge().is_some()) {
             observer.notify(StartupStep::Note(&format!("{WEBHOOK_SECRET} is not set, so webhooks are refused")));
+        }
+        if webhook_secret.as_ref().is_some_and(|secret| secret.len() < SHORTEST_SECRET) {
+            let warning =
+                format!("{WEBHOOK_SECRET} is short enough to be guessed; `openssl rand -hex 32` makes a good one");
+            observer.notify(StartupStep::Warning(&warning));
         }
         if database.tokens()?.is_empty() {
             observer.notify(StartupStep::Note("nobody can sign in yet; make a token with `remit token new NAME`"));
@@ -137,6 +146,15 @@ async fn check_files(host: &Host, settings: &Settings) -> Result<()> {
 async fn try_repo(host: &Host, repo: &Repo, observer: &Observer) -> Result<()> {
     let name = repo.name();
     let warn = |warning: String| observer.notify(StartupStep::Warning(&format!("`{name}`: {warning}")));
+    if let Some(forge) = repo.forge() {
+        match forge.api.default_branch().await {
+            Err(error) if matches!(error.downcast_ref(), Some(ForgeError::Denied(_) | ForgeError::NotFound(_))) => {
+                return Err(error);
+            }
+            // A forge that is away fails the fetch too.
+            _ => {}
+        }
+    }
     match repo.fetch(None).await {
         Err(error) if repo.base().is_ok() => warn(format!("{error:#}")),
         fetched => fetched?,
@@ -145,19 +163,17 @@ async fn try_repo(host: &Host, repo: &Repo, observer: &Observer) -> Result<()> {
     let team = match repo.load_team(host).await.and_then(|team| team.check().map(|()| team)) {
         Ok(team) => team,
         Err(error) if repo.settings.team.team.is_none() => {
-            let fault = crate::ticket::Fault::from(&error);
-            warn(format!(
-                "its tickets will be refused: {}\nHint: {}",
-                fault.sentence(),
-                fault.hint.unwrap_or_default()
-            ));
+            warn(format!("its tickets will be refused: {}", with_hint(&error)));
             return Ok(());
         }
         Err(error) => return Err(error),
     };
     let results = match (repo.forge(), &repo.origin) {
         (Some(forge), _) => format!("pushed to {}", forge.project.kind),
-        (None, Some(_)) => "pushed, but with no forge's token there are no pull requests".to_owned(),
+        (None, Some(origin)) => {
+            let why = origin.require_forge(None).err().map(|error| with_hint(&error)).unwrap_or_default();
+            format!("pushed, but there are no pull requests or webhooks, as {why}")
+        }
         (None, None) => "made in that folder".to_owned(),
     };
     observer.notify(StartupStep::Note(&format!(
@@ -167,4 +183,9 @@ async fn try_repo(host: &Host, repo: &Repo, observer: &Observer) -> Result<()> {
     )));
     warnings_about_issues(&team.team).filter(|_| repo.forge().is_some()).into_iter().for_each(warn);
     Ok(())
+}
+
+fn with_hint(error: &anyhow::Error) -> String {
+    let fault = Fault::from(error);
+    format!("{}{}", fault.sentence(), fault.hint.map(|hint| format!("\nHint: {hint}")).unwrap_or_default())
 }

@@ -13,8 +13,8 @@ use crate::api::Answer;
 use crate::app::App;
 use crate::database::now;
 use crate::http::{HttpError, StatusCode};
-use crate::ticket::{Fault, Ticket};
-use crate::worker;
+use crate::ticket::{Delivery, Fault, Ticket};
+use crate::{forge, worker};
 
 /// How long a command waits for a run that a worker is just creating.
 const START_TIMEOUT: Duration = Duration::from_secs(20);
@@ -28,30 +28,41 @@ pub async fn answer(app: &App, run: &RunId, person: &str, answer: &Answer) -> Re
     Ok(worker::wake(app, run).await?)
 }
 
-/// A ticket that has not begun gets the instruction as part of its goal.
+/// The instruction starts with the person's name. A ticket that has not begun gets it as part of its goal.
 pub async fn tell(app: &App, run: &RunId, person: &str, instruction: &str) -> Result<(), HttpError> {
     let instruction = instruction.trim();
     if instruction.is_empty() {
         return Err(anyhow::Error::from(CommandRejected::EmptyInstruction).into());
     }
+    let submitter = app.ticket(run.as_str())?.by;
+    if person != submitter && !app.database.work(run)?.allow.is_empty() {
+        let message = format!("{submitter} has given this run consent beforehand, so nobody else may steer it");
+        return Err(HttpError::new(StatusCode::FORBIDDEN, message, "ask them, or follow it up once it has ended"));
+    }
+    let instruction = format!("From {person}: {instruction}");
     let is_in_goal = app.database.update_work(run, |ticket, work| {
         let has_room = |goal: &&mut String| goal.len() + instruction.len() + 2 <= MAX_GOAL_BYTES;
         let goal = work.goal.as_mut().filter(has_room).filter(|_| has_not_begun(app, ticket));
         goal.map(|goal| *goal += &format!("\n\n{instruction}")).is_some()
     })?;
     if !is_in_goal {
-        open(app, run).await?.tell(instruction).await?;
+        open(app, run).await?.tell(&instruction).await?;
     }
     tracing::info!(%run, person, "a run is told something");
     Ok(worker::wake(app, run).await?)
 }
 
+/// For a run that has ended and has not reached the forge, this gives that up.
 pub async fn cancel(app: &App, run: &RunId, person: &str, reason: &str) -> Result<(), HttpError> {
     let reason = match reason.trim() {
         "" => format!("{person} cancelled the run"),
         reason => format!("{person} cancelled the run: {}", text::clip(reason, 2000)),
     };
     let is_cancelled = app.update(run, |ticket| {
+        if ticket.is_undelivered() {
+            ticket.delivery = Delivery::default();
+            return true;
+        }
         let has_not_begun = has_not_begun(app, ticket);
         if has_not_begun {
             ticket.status = RunStatus::Ended(Status::Cancelled);
@@ -68,19 +79,19 @@ pub async fn cancel(app: &App, run: &RunId, person: &str, reason: &str) -> Resul
 }
 
 /// Puts a waiting run back in the queue. For one whose result has not reached the forge, tries that again.
-pub fn resume(app: &App, run: &RunId) -> Result<(), HttpError> {
-    app.update(run, |ticket| {
+pub async fn resume(app: &App, run: &RunId) -> Result<(), HttpError> {
+    let is_undelivered = app.update(run, |ticket| {
         if ticket.status == RunStatus::Waiting {
             ticket.status = RunStatus::Queued;
-        } else if ticket.status.is_final() && ticket.delivery.fault.is_some() {
-            // A worker finds that the run has ended, and only delivers it.
-            match ticket.commit {
-                Some(_) => ticket.status = RunStatus::Queued,
-                None => ticket.delivery.due = Some(now()),
-            }
         }
+        ticket.is_undelivered()
     })?;
     app.ticket_queued.notify_one();
+    if is_undelivered {
+        // In a task of its own, so that a client that hangs up doesn't stop it.
+        let (app, run) = (app.clone(), run.clone());
+        tokio::spawn(async move { forge::deliver_stored(&app, &run).await }).await.map_err(anyhow::Error::from)??;
+    }
     Ok(())
 }
 

@@ -105,6 +105,10 @@ impl Shared {
         if let Added::Queued(run) = &added {
             tracing::info!(%run, repo = ticket.repo, by = ticket.by, "a ticket is queued");
             self.ticket_queued.notify_one();
+            // A follow-up takes over work that couldn't be pushed.
+            if let Some(earlier) = &work.from {
+                self.update(earlier, |earlier| earlier.delivery.fault.take_if(|_| earlier.delivery.due.is_none()))?;
+            }
         }
         Ok(added)
     }

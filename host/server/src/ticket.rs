@@ -43,10 +43,13 @@ pub struct Ticket {
     pub cost: Option<f64>,
     pub branch: Option<String>,
     pub commit: Option<ObjectId>,
-    /// The last record of the journal that a worker saw. A later event means that a person has done something.
+    /// The last record of the journal that a worker saw, which is 0 until the run has begun. A later event means that a
+    /// person has done something.
     pub seen: u64,
     /// The issue that it came from.
     pub issue: Option<IssueLink>,
+    /// The branch of the remote that it is to go on, or has gone on.
+    pub target: Option<Target>,
     /// Whether it is to have a pull request.
     pub wants_pull: bool,
     /// The pull request that it opened, or is to add to.
@@ -79,10 +82,22 @@ pub struct IssueLink {
 pub struct PullLink {
     pub number: u64,
     pub url: String,
-    /// Its branch on the forge.
+}
+
+/// A branch of the remote. In the server's own clone, a run's branch may have another name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Target {
     pub branch: String,
-    /// Where that branch was when the run began, if a person had added to it.
-    pub moved_to: Option<ObjectId>,
+    /// The last commit that Remit pushed to it.
+    pub pushed: Option<ObjectId>,
+    /// The last commit that someone else added to it, and that Remit has built on.
+    pub others: Option<ObjectId>,
+}
+
+impl Target {
+    pub fn new(branch: &str) -> Self {
+        Self { branch: branch.to_owned(), pushed: None, others: None }
+    }
 }
 
 /// How far the remote and the forge have been told of the run.
@@ -177,6 +192,7 @@ impl Ticket {
             commit: None,
             seen: 0,
             issue: None,
+            target: None,
             wants_pull: false,
             pull: None,
             reviews: None,
@@ -184,16 +200,32 @@ impl Ticket {
         }
     }
 
-    /// Has this ticket add to the pull request of an earlier one.
+    /// Has this ticket add to the branch and the pull request of an earlier one.
     pub fn follow(&mut self, earlier: &Self) {
         self.wants_pull |= earlier.wants_pull;
         self.issue = self.issue.take().or_else(|| earlier.issue.clone());
         self.pull = earlier.pull.clone();
+        self.target = earlier.target.clone().filter(|target| target.pushed.is_some());
     }
 
     /// Whether a fault of the machine, and not a question, has stopped it.
     pub fn is_paused(&self) -> bool {
         self.status == RunStatus::Waiting && self.fault.is_some()
+    }
+
+    /// Whether it has ended, and the remote or the forge couldn't be told.
+    pub fn is_undelivered(&self) -> bool {
+        self.status.is_final() && self.delivery.fault.is_some()
+    }
+
+    /// Whether an account on a forge started it. No token's name has a colon.
+    pub fn is_by_webhook(&self) -> bool {
+        self.by.contains(':')
+    }
+
+    /// Whether its commit is on the remote, with no commit of anyone else's under it since the base.
+    pub fn has_pushed_only_own_work(&self) -> bool {
+        self.commit.is_some() && self.target.as_ref().is_some_and(|to| to.pushed == self.commit && to.others.is_none())
     }
 
     /// Whether it may be in someone's inbox.
@@ -220,7 +252,8 @@ impl Ticket {
         self.questions = open.map(|question| WaitingQuestion::new(header, question)).collect();
         let published = history.outcome.as_ref().and_then(|outcome| outcome.published.as_ref());
         if let Some(published) = published.filter(|_| header.reviewed.is_none()) {
-            (self.branch, self.commit) = (Some(published.branch.clone()), Some(published.commit));
+            let branch = self.target.as_ref().map_or(&published.branch, |target| &target.branch);
+            (self.branch, self.commit) = (Some(branch.clone()), Some(published.commit));
         }
     }
 }

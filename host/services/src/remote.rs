@@ -39,6 +39,14 @@ pub struct Push {
     pub notes: Vec<(ObjectId, Vec<u8>)>,
 }
 
+/// The branch holds a commit that the pushed one must not replace, so pushing again is no use.
+#[derive(Debug, thiserror::Error)]
+#[error("the remote's branch `{branch}` is at {}, which is not this work", .tip.short())]
+pub struct BranchMoved {
+    branch: String,
+    tip: ObjectId,
+}
+
 impl Remote {
     pub fn new(url: &str, env: &HostEnv) -> Self {
         // Runs borrow a clone's objects, so git must never remove any.
@@ -129,10 +137,10 @@ impl Remote {
         let reference = format!("refs/heads/{}", push.branch);
         let tip = self.find(folder, &reference).await?;
         if let Some(tip) = tip.filter(|tip| *tip != push.commit && !push.may_move_from.contains(tip)) {
-            return Err(problem(
-                format!("the remote's branch `{}` is at {}, which is not this work", push.branch, tip.short()),
-                "nothing was pushed; carry the work on with `--from RUN`, and another `--branch` or that branch as `--base`",
-            ));
+            return Err(BranchMoved { branch: push.branch.clone(), tip }).or_problem(
+                "nothing was pushed",
+                "carry the work on in a follow-up, on top of that commit or on a branch of another name",
+            );
         }
         let lease = format!("--force-with-lease={reference}:{}", tip.map(|tip| tip.to_string()).unwrap_or_default());
         let branch = format!("{}:{reference}", push.commit);

@@ -5,21 +5,30 @@ use remit_core::ledger::CommandRejected;
 use remit_runtime::Host;
 use remit_store::journal::Reader;
 
-use super::{Exit, ui};
+use super::flags::ServerArgs;
+use super::{Exit, remote, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The run's id, its last digits, or `last`
     run: String,
-    /// The reason, which is recorded in the journal
-    #[arg(long, value_name = "TEXT", default_value = "a person cancelled the run")]
-    reason: String,
+    /// The reason, which is recorded in the journal [default: "a person cancelled the run"]
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    #[command(flatten)]
+    server: ServerArgs,
 }
 
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    if let Some(url) = &args.server.url {
+        let (client, run) = remote::open(host, url, &args.run).await?;
+        client.cancel(&run, &args.reason.unwrap_or_default()).await?;
+        ui::out(format!("{run} has ended {}.", client.result(&run).await?.status.name()));
+        return Ok(Exit::Done);
+    }
     let run = host.open(&args.run).await?;
     // A run that rejects the command has ended or is about to. The message below says which.
-    if let Err(error) = run.cancel(&args.reason).await
+    if let Err(error) = run.cancel(args.reason.as_deref().unwrap_or("a person cancelled the run")).await
         && !error.is::<CommandRejected>()
     {
         return Err(error);

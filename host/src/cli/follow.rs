@@ -39,7 +39,7 @@ pub async fn follow(
     identity: Option<SigningKey>,
     output: Output,
 ) -> Result<Exit> {
-    let Some(since) = run.resumed_after() else { return finish(&run, &output).await };
+    let Some(since) = run.resumed_after() else { return finish(host, &run, &output).await };
     if let Err(error) = show_progress(&run, since, signals, identity.as_ref()).await {
         // Stop the run cleanly before the process exits.
         run.pause();
@@ -53,12 +53,12 @@ pub async fn follow(
         ui::warn(format!("the trace was not sent: {error:#}"));
     }
     match end {
-        RunEnd::Finished | RunEnd::Waiting => finish(&run, &output).await,
-        RunEnd::Interrupted => finish(&run, &output).await.map(|_| Exit::Interrupted),
+        RunEnd::Finished | RunEnd::Waiting => finish(host, &run, &output).await,
+        RunEnd::Interrupted => finish(host, &run, &output).await.map(|_| Exit::Interrupted),
         RunEnd::Refused(error) => Err(copy_error(&error)),
         RunEnd::Paused(error) => {
             ui::error(&error);
-            finish(&run, &output).await
+            finish(host, &run, &output).await
         }
         RunEnd::NotSaved(error) => {
             ui::error(&error);
@@ -113,9 +113,9 @@ async fn show_progress(run: &RunHandle, since: u64, mut signals: Signals, identi
 }
 
 /// Opens the pull request if one is wanted, prints how the run ended or why it stopped, and returns the exit code.
-async fn finish(run: &RunHandle, output: &Output) -> Result<Exit> {
+async fn finish(host: &Host, run: &RunHandle, output: &Output) -> Result<Exit> {
     let proposed = match &output.pull_to {
-        Some(origin) => forge::propose(origin, run.stored()).await,
+        Some(origin) => forge::propose(host, origin, run.stored()).await,
         None => Ok(None),
     };
     let pull_request = proposed.as_ref().ok().cloned().flatten();

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use remit_core::journal::{ForgePlan, Header};
-use remit_core::types::{Hint, problem};
+use remit_core::types::{Hint, ObjectId, problem};
 use remit_report::Place;
 use remit_report::audit::warnings_about_issues;
+use remit_report::markdown::Proposal;
 use remit_runtime::setup::RunRequest;
 use remit_runtime::{Host, RunHandle};
 use remit_server::origin::{Destination, Origin, goal_of};
@@ -20,18 +21,18 @@ use super::flags::PullArgs;
 use super::ui;
 
 /// Fills in the request from the issue. With `--pr`, checks before any work is paid for that it can be proposed, and
-/// returns where.
+/// returns where. The request gets a `forge` if it has to do with one, even through the run that it follows.
 pub async fn prepare(
     host: &Host,
     request: &mut RunRequest,
     issue: Option<&str>,
     flags: &PullArgs,
 ) -> Result<Option<Origin>> {
-    if issue.is_none() && !flags.pr {
-        return Ok(None);
-    }
     let earlier =
         request.from.as_deref().map(|run| Reader::open(&host.storage().find_run(run)?)?.header()).transpose()?;
+    if issue.is_none() && !flags.pr && earlier.as_ref().is_none_or(|header| header.forge.is_none()) {
+        return Ok(None);
+    }
     let root: PathBuf = match (&request.team.repo, &earlier) {
         (None, Some(earlier)) => earlier.root.clone(),
         _ => request.team.folder().to_owned(),
@@ -46,9 +47,10 @@ pub async fn prepare(
     let mut origin = None;
     if flags.pr {
         let found = origin.insert(connect(host, &root, flags.forge).await?);
-        if earlier.is_none() || request.base.is_some() {
-            plan.pull_into = Some(find_target(found, &root, request, earlier.as_ref()).await?);
-        }
+        plan.pull_into = Some(match earlier.as_ref().filter(|_| request.base.is_none()) {
+            Some(earlier) => target_of_run(found, earlier, &root).await?,
+            None => target_of_request(found, request, &root).await?,
+        });
     }
     request.forge = Some(plan);
     Ok(origin)
@@ -83,50 +85,51 @@ async fn fetch_issue(host: &Host, root: &Path, address: &str, kind: Option<Forge
     issue
 }
 
-/// The remote's branch that the base belongs to. A base that it lacks would put unchecked commits in the pull request.
-async fn find_target(origin: &Origin, root: &Path, request: &RunRequest, earlier: Option<&Header>) -> Result<String> {
+/// The branch of the remote that a new run's pull request is to go into.
+async fn target_of_request(origin: &Origin, request: &RunRequest, root: &Path) -> Result<String> {
     if request.dirty {
         let message = "no verifier sees the edits that `--dirty` takes along, so they can't go in Remit's pull request";
         return Err(problem(message, "commit and push them first, or leave out `--pr`"));
     }
-    let base_name = request.base.as_deref().unwrap_or("HEAD");
-    let named = Checkout::repository(root)?.full_ref(base_name).and_then(|full| {
-        ["refs/heads/", "refs/remotes/origin/"].iter().find_map(|prefix| full.strip_prefix(prefix)).map(str::to_owned)
-    });
-    let mut target = None;
-    if let Some(branch) = named {
-        target = origin.remote.tip(&branch).await?.map(|tip| (branch, Some(tip)));
-    }
-    let (branch, tip) = match target {
-        Some(target) => target,
-        None => {
-            let branch = default_target(origin, earlier).await?;
-            (branch.clone(), origin.remote.tip(&branch).await?)
-        }
-    };
-    let checkout = Checkout::repository(root)?;
-    let base = checkout.commit(base_name)?.context("the folder is not a repository")?;
-    // The remote may have moved on since the last fetch.
-    let tip = tip
-        .filter(|tip| checkout.has_commit(*tip))
-        .or_else(|| checkout.commit(&format!("refs/remotes/origin/{branch}")).ok()?);
-    if !tip.map_or(Ok(false), |tip| checkout.contains(tip, base))? {
-        return Err(problem(
-            format!(
-                "`{base_name}` has commits that `origin/{branch}` lacks, which would be in the pull request unchecked"
-            ),
-            format!("push them first, or run `git fetch` and add `--base origin/{branch}`"),
-        ));
-    }
-    Ok(branch)
+    let name = request.base.as_deref().unwrap_or("HEAD");
+    let base = Checkout::repository(root)?.commit(name)?.context("the folder is not a repository")?;
+    let target = branch_or_default(origin, root, name).await?;
+    check_is_pushed(origin, root, base, &target, &format!("`{name}`")).await.map(|()| target)
 }
 
-/// The branch that a run's pull request was meant for, or else the forge's default.
-async fn default_target(origin: &Origin, header: Option<&Header>) -> Result<String> {
-    match header.and_then(|header| header.forge.as_ref()?.pull_into.clone()) {
-        Some(branch) => Ok(branch),
-        None => origin.require_forge(None)?.api.default_branch().await,
+/// The same for a run that exists, and so for its follow-ups.
+pub async fn target_of_run(origin: &Origin, header: &Header, root: &Path) -> Result<String> {
+    let target = match header.forge.as_ref().and_then(|plan| plan.pull_into.clone()) {
+        Some(branch) => branch,
+        None => branch_or_default(origin, root, "HEAD").await?,
+    };
+    let what = format!("the base of {}", header.info.run);
+    check_is_pushed(origin, root, header.start_of_series(), &target, &what).await.map(|()| target)
+}
+
+/// The branch that `name` leads to if the remote has it, and else the forge's default.
+async fn branch_or_default(origin: &Origin, root: &Path, name: &str) -> Result<String> {
+    let full = Checkout::repository(root)?.full_ref(name).unwrap_or_default();
+    match ["refs/heads/", "refs/remotes/origin/"].iter().find_map(|prefix| full.strip_prefix(prefix)) {
+        Some(branch) if origin.remote.tip(branch).await?.is_some() => Ok(branch.to_owned()),
+        _ => origin.require_forge(None)?.api.default_branch().await,
     }
+}
+
+/// A base that the target lacks would put unchecked commits, or `--dirty`'s edits, in the pull request.
+async fn check_is_pushed(origin: &Origin, root: &Path, base: ObjectId, target: &str, what: &str) -> Result<()> {
+    let tip = origin.remote.tip(target).await?;
+    let checkout = Checkout::repository(root)?;
+    // The remote may have moved on since the last fetch.
+    let last_fetched = || checkout.commit(&format!("refs/remotes/origin/{target}")).ok()?;
+    let tip = tip.filter(|tip| checkout.has_commit(*tip)).or_else(last_fetched);
+    if tip.map_or(Ok(false), |tip| checkout.contains(tip, base))? {
+        return Ok(());
+    }
+    Err(problem(
+        format!("{what} has commits that `origin/{target}` lacks, which would be in the pull request unchecked"),
+        format!("push them first; or run `git fetch`, and give `remit run` `--base origin/{target}`"),
+    ))
 }
 
 /// An issue is anyone's text, so the team may have a way to leak that `remit audit` alone doesn't show.
@@ -137,12 +140,13 @@ pub fn warn_of_leaks(run: &RunHandle) -> Result<()> {
 }
 
 /// Pushes the run's branch, and returns the address of its pull request. It is `None` if the run made no branch.
-pub async fn propose(origin: &Origin, stored: &RunRef) -> Result<Option<String>> {
+pub async fn propose(host: &Host, origin: &Origin, stored: &RunRef) -> Result<Option<String>> {
     let (header, history) = Reader::open(stored)?.history(Select::Notes)?;
     let published = history.outcome.as_ref().and_then(|outcome| outcome.published.as_ref());
     let Some(published) = published.filter(|_| header.reviewed.is_none()) else { return Ok(None) };
-    let base = default_target(origin, Some(&header)).await?;
-    origin.push(&header, published, Destination { branch: &published.branch, may_replace: None }).await?;
-    let pull = origin.require_forge(None)?.propose(&header, &history, &published.branch, &base, Place::HERE).await?;
-    Ok(Some(pull.url))
+    let base = target_of_run(origin, &header, &header.root).await?;
+    origin.push(&header, published, Destination { branch: &published.branch, may_move_from: Vec::new() }).await?;
+    let proposal =
+        Proposal { header: &header, history: &history, published, place: Place::HERE, others: None, env: host.env() };
+    Ok(Some(origin.require_forge(None)?.propose(&proposal, &published.branch, &base).await?.url))
 }

@@ -83,11 +83,12 @@ pub async fn run(host: &Host, url: &Url, args: run::Args) -> Result<Exit> {
 }
 
 pub async fn resume(host: &Host, url: &Url, run: &str, json: bool) -> Result<Exit> {
-    let run = parse_id(run)?;
-    let client = Client::connect(url, host.env(), startup::observer()).await?;
+    let (client, run) = open(host, url, run).await?;
     let mut follower = Follower::new(&client, run, u64::MAX);
-    let status = follower.catch_up().await?;
-    if status == RunStatus::Waiting || client.result(&follower.run).await?.delivery_error.is_some() {
+    follower.catch_up().await?;
+    let RunResult { status, error, delivery_error, .. } = client.result(&follower.run).await?;
+    let has_stalled = error.is_some() || follower.progress.history.questions().any(Question::is_settled_by_resuming);
+    if (status == RunStatus::Waiting && has_stalled) || delivery_error.is_some() {
         client.resume(&follower.run).await?;
     }
     follower.follow(Signals::new()?, json).await
@@ -101,8 +102,7 @@ pub async fn answer(
     choice: Option<String>,
     reason: Option<String>,
 ) -> Result<Exit> {
-    let run = parse_id(run)?;
-    let client = Client::connect(url, host.env(), startup::observer()).await?;
+    let (client, run) = open(host, url, run).await?;
     let mut open = Vec::<Question>::deserialize(&client.run(&run).await?["questions"])?;
     open.retain(|question| id.as_ref().is_none_or(|id| *id == question.id));
     let place = Place::Server(client.url());
@@ -128,9 +128,12 @@ pub async fn answer(
     Ok(Exit::Done)
 }
 
-fn parse_id(run: &str) -> Result<RunId> {
+/// Connects to a server, for a command about one run.
+pub async fn open(host: &Host, url: &Url, run: &str) -> Result<(Client, RunId)> {
     let hint = "on a server, give a run's whole id, as its page or `remit run` shows it";
-    run.trim().parse().map_err(|_| problem(format!("`{}` is not a run's id", text::one_line(run, 80)), hint))
+    let id =
+        run.trim().parse().map_err(|_| problem(format!("`{}` is not a run's id", text::one_line(run, 80)), hint))?;
+    Ok((Client::connect(url, host.env(), startup::observer()).await?, id))
 }
 
 /// Follows one run on a server.
@@ -149,16 +152,16 @@ impl<'a> Follower<'a> {
         Self { client, run, progress: Progress::new(since, false), cursor: 0, startup: 0 }
     }
 
-    /// Reads what has happened so far, without showing it. Returns the run's status.
-    async fn catch_up(&mut self) -> Result<RunStatus> {
+    /// Reads what has happened so far, without showing it.
+    async fn catch_up(&mut self) -> Result<()> {
         loop {
             let mut page = self.client.events(&self.run, self.cursor, self.startup, false).await?;
             self.startup += std::mem::take(&mut page.startup).len();
-            let (status, is_last) = (page.status, page.events.is_empty());
+            let is_last = page.events.is_empty();
             self.take(page);
             if is_last {
                 self.progress.since = self.cursor;
-                return Ok(status);
+                return Ok(());
             }
         }
     }
@@ -238,7 +241,11 @@ impl<'a> Follower<'a> {
                     typed = prompt.next_answer(), if can_ask => match typed {
                         Some((question, ruling)) => {
                             let answer = Answer { question: question.id, choice: ruling.choice.unwrap_or_default(), reason: ruling.reason };
-                            client.answer(run, &answer).await.unwrap_or_else(|error| ui::error(&error));
+                            // The prompt has checked the choice, so this person can't answer, or someone else has.
+                            if let Err(error) = client.answer(run, &answer).await {
+                                ui::error(&error);
+                                can_ask = false;
+                            }
                         }
                         None => can_ask = false,
                     },

@@ -60,7 +60,8 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     }
     let mut pull_to = None;
     if args.pull.pr {
-        pull_to = Some(forge::connect(host, args.repo.as_ref().unwrap_or(&header.root), args.pull.forge).await?);
+        let root = args.repo.as_ref().unwrap_or(&header.root);
+        forge::target_of_run(pull_to.insert(forge::connect(host, root, args.pull.forge).await?), &header, root).await?;
         if header.forge.is_none() {
             ui::note("the run began without `--pr`, so its commit messages may mention people and close issues");
         }

@@ -36,10 +36,9 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let mut signals = Signals::new()?;
     let options = follow::options(args.keys.sign_key);
     let mut request = RunRequest { options, identity: identity.clone(), ..args.run.into() };
-    let uses_forge = args.issue.is_some() || args.pull.pr;
-    let run_host = if uses_forge { without_forge_secrets(host) } else { host.clone() };
     let start = async {
         let origin = forge::prepare(host, &mut request, args.issue.as_deref(), &args.pull).await?;
+        let run_host = if request.forge.is_some() { without_forge_secrets(host) } else { host.clone() };
         anyhow::Ok((run_host.start(request).await?, origin))
     };
     let (run, pull_to) = tokio::select! {

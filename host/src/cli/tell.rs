@@ -5,7 +5,8 @@ use remit_core::ledger::CommandRejected;
 use remit_core::types::problem;
 use remit_runtime::Host;
 
-use super::{Exit, ui};
+use super::flags::ServerArgs;
+use super::{Exit, remote, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,9 +14,17 @@ pub struct Args {
     run: String,
     /// What the team is to know or do
     text: String,
+    #[command(flatten)]
+    server: ServerArgs,
 }
 
 pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+    if let Some(url) = &args.server.url {
+        let (client, run) = remote::open(host, url, &args.run).await?;
+        client.tell(&run, &args.text).await?;
+        ui::out(format!("Told {run}."));
+        return Ok(Exit::Done);
+    }
     let run = host.open(&args.run).await?;
     let id = run.id();
     if let Err(error) = run.tell(&args.text).await {

@@ -19,6 +19,9 @@ impl Page<'_> {
         let earlier = skipped + self.history.earlier_check_runs;
         Some(html! {
             div class="checks" { (table) }
+            @for (name, check) in &self.header.team.checks {
+                p class="dim" { (code(name)) " runs " (code(check.command.as_deref().unwrap_or_default())) }
+            }
             @if earlier > 0 { p class="dim" { "Before these, the checks ran " (text::count(earlier, "time")) "." } }
         })
     }

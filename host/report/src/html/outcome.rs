@@ -8,7 +8,7 @@ use super::widgets::{Tone, badge, code, heading, lines, names, plain, prose};
 use crate::{cost, elapsed, grouped, tested};
 
 impl Page<'_> {
-    pub fn status(&self) -> Markup {
+    pub(super) fn status(&self) -> Markup {
         match &self.history.outcome {
             Some(outcome) if self.header.reviewed.is_some() => {
                 badge(outcome.status.into(), if outcome.status.is_success() { "passed" } else { "not passed" })
@@ -18,7 +18,7 @@ impl Page<'_> {
         }
     }
 
-    pub fn goal(&self) -> Markup {
+    pub(super) fn goal(&self) -> Markup {
         heading(&self.header.info.goal)
     }
 
@@ -69,7 +69,9 @@ impl Page<'_> {
             let checks = verification.checks.iter().map(|check| prose(&tested::counts(check)));
             let unopened = verification.unopened.as_deref().map_or_else(|| plain(tested::UNOPENED_UNKNOWN), names);
             let assumptions = verification.assumptions.iter().map(|assumption| prose(assumption));
-            facts.extend([("Checks", lines(checks)), ("Not opened", unopened), ("Assumed", lines(assumptions))]);
+            let label =
+                if history.landed.is_empty() && history.outcome.is_none() { "Checks on the base" } else { "Checks" };
+            facts.extend([(label, lines(checks)), ("Not opened", unopened), ("Assumed", lines(assumptions))]);
         }
         let time = html! {
             (elapsed(history.now)) " on the clock; "
@@ -95,5 +97,6 @@ impl Page<'_> {
 }
 
 fn at(branch: &str, commit: ObjectId) -> Markup {
-    html! { (code(branch)) " at " (code(&commit.short())) }
+    let name = branch.strip_prefix("refs/remotes/").unwrap_or(branch);
+    html! { @if name != commit.to_string() { (code(name)) " at " } (code(&commit.short())) }
 }

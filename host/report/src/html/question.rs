@@ -9,7 +9,7 @@ use remit_core::types::{Evidence, EvidenceSource};
 
 use super::Page;
 use super::diff::render_patch;
-use super::widgets::{Tone, badge, code, lines, plain, prose};
+use super::widgets::{Tone, badge, code, lines, plain, prose, whole_prose};
 use crate::work;
 
 /// How many of the latest runs of the checks are shown.
@@ -39,8 +39,7 @@ impl Page<'_> {
         Ok(html! {
             @if let Some(role) = &question.asked_by { p class="dim" { (code(role)) " asks:" } }
             @if question.matters.is_empty() {
-                // A person must see all of what they answer, so this is not shortened.
-                p class="asked" { (plain(&question.text)) }
+                p class="asked" { (whole_prose(&question.text)) }
             } @else {
                 p class="asked" { (prose(question.headline())) }
                 (matters(&question.matters))

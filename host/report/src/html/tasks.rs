@@ -64,11 +64,14 @@ impl Page<'_> {
             details class={ "task " (indent(task.depth)) } id=(task.id) {
                 summary {
                     span class="name" {
-                        b { (task.id) } " " (plain(task.role())) " " span class="dim" { (plain(&task.job)) }
+                        b { (task.id) } " " (plain(task.role())) " " @if task.job != task.role() { span class="dim" { (plain(&task.job)) } }
                     }
                     span { (badge(tone, &task.state())) }
                     svg class="track" aria-hidden="true" { (attempt_bars(task, now)) }
                     span class="dim time" { (elapsed(task.latency(now))) }
+                    @if let Some(step) = task.step.as_ref().filter(|_| task.is_working()) {
+                        span class="dim step" { (text::one_line(step, 200)) }
+                    }
                 }
                 div class="about" { (self.task_details(task)) }
             }

@@ -63,7 +63,12 @@ pub fn code(text: &str) -> Markup {
 
 /// Outside text, shortened if it is long. What is in backticks is shown as code, unless a backtick has no partner.
 pub fn prose(text: &str) -> Markup {
-    let text = escape(&text::head_and_tail(text, MAX_PROSE_BYTES));
+    whole_prose(&text::head_and_tail(text, MAX_PROSE_BYTES))
+}
+
+/// Like [`prose`], for what a person must see all of.
+pub fn whole_prose(text: &str) -> Markup {
+    let text = escape(text);
     if text.matches('`').count() % 2 == 1 {
         return html! { (text) };
     }

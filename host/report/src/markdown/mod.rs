@@ -6,9 +6,9 @@ mod thread;
 
 use std::fmt::Display;
 
-pub use pull_request::{pull_request_body, pull_request_title};
-use remit_core::types::text;
-pub use thread::{ending, question, review, review_comment};
+pub use pull_request::Proposal;
+use remit_core::types::{RunId, text};
+pub use thread::{EndedReview, ending, question, review, review_comment};
 
 /// How every post of Remit's starts. A page doesn't show it.
 const MARK: &str = "<!-- remit ";
@@ -25,6 +25,11 @@ pub fn mark(topic: impl Display) -> String {
 /// Whether a post is one of Remit's, from any run. Anyone can write the mark, so it is a reason only to ignore a post.
 pub fn is_marked(post: &str) -> bool {
     post.starts_with(MARK)
+}
+
+/// The run that a pull request's description starts with.
+pub fn run_in_mark(post: &str) -> Option<RunId> {
+    post.strip_prefix(MARK)?.split(' ').next()?.parse().ok()
 }
 
 /// Cuts a post at the end of a line, if it is longer than a forge takes.

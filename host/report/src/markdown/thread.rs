@@ -1,5 +1,6 @@
 //! The comments that Remit posts on an issue or a pull request. `page` is the address of the run's page.
 
+use remit_core::env::HostEnv;
 use remit_core::journal::Header;
 use remit_core::ledger::{Question, Verdict};
 
@@ -34,8 +35,19 @@ pub fn ending(headline: &str, reason: Option<&str>, page: &str) -> String {
     format!("{headline}\n\n{reason}[See the run]({page}).")
 }
 
-/// Sums up a review that has ended. With `with_comments`, it has the comments on lines too.
-pub fn review(header: &Header, history: &History, findings: &[Finding], with_comments: bool, page: &str) -> String {
+/// A review that has ended.
+pub struct EndedReview<'a> {
+    pub header: &'a Header,
+    pub history: &'a History,
+    pub findings: &'a [Finding<'a>],
+    /// The end of what each failing check printed.
+    pub outputs: &'a [String],
+    pub env: &'a HostEnv,
+}
+
+/// Sums a review up. With `with_comments`, it has the comments on lines too.
+pub fn review(ended: &EndedReview, with_comments: bool, page: &str) -> String {
+    let EndedReview { header, history, findings, outputs, env } = *ended;
     let outcome = history.outcome.as_ref();
     let commit = header.reviewed.as_ref().map(|branch| branch.commit.to_string()).unwrap_or_default();
     let verdict = if outcome.is_some_and(|end| end.status.is_success()) { "passed" } else { "did not pass" };
@@ -54,12 +66,13 @@ pub fn review(header: &Header, history: &History, findings: &[Finding], with_com
         }
     }
     match outcome.map(|end| (&end.published, &end.reason)) {
-        Some((Some(published), _)) => parts.push(results(header, history, published)),
+        Some((Some(published), _)) => parts.push(results(header, history, published, None, env)),
         Some((None, reason)) if findings.iter().all(|finding| finding.review.is_approval()) => {
             parts.push(block(&reason.to_string(), MAX_QUOTED_BYTES));
         }
         _ => {}
     }
+    parts.extend(outputs.iter().filter(|_| history.landed.is_empty()).map(|output| block(output, MAX_QUOTED_BYTES)));
     parts.join("\n\n")
 }
 

@@ -17,19 +17,25 @@ pub fn write(header: &Header, approval: &ApprovedChange, verdicts: &[CheckVerdic
     let output_field = |key: &str| approval.output[key].as_str().filter(|text| !text.trim().is_empty());
     let goal_line = || approval.goal.lines().find(|line| !line.trim().is_empty());
     let title = output_field("title").or_else(goal_line).unwrap_or("Change");
-    let inert = |words: &str| if header.forge.is_some() { text::without_references(words) } else { words.to_owned() };
-    let title = text::one_line(&inert(title.trim_start_matches(['#', ' '])), WIDTH - 1);
+    let title = text::one_line(&inert(header, title.trim_start_matches(['#', ' '])), WIDTH - 1);
     let mut paragraphs = vec![quote_if_special(&title)];
-    paragraphs.extend(["root_cause", "summary"].into_iter().filter_map(output_field).map(|field| wrap(&inert(field))));
+    paragraphs.extend(
+        ["root_cause", "summary"].into_iter().filter_map(output_field).map(|field| wrap(&inert(header, field))),
+    );
 
     let reporting = verdicts.iter().filter(|check| check.outcome.reported);
     let green = text::distinct(reporting.flat_map(|check| &check.turned_green));
     if !green.is_empty() {
-        paragraphs.push(wrap(&inert(&format!("Turns green: {}.", text::list(green)))));
+        paragraphs.push(wrap(&inert(header, &format!("Turns green: {}.", text::list(green)))));
     }
 
-    paragraphs.push(trailers(header, approval, verdicts, landed).join("\n"));
+    paragraphs.push(inert(header, &trailers(header, approval, verdicts, landed).join("\n")));
     paragraphs.join("\n\n")
+}
+
+/// Part of a commit's message. If the commit is for a forge, it is made to mention nobody and close nothing.
+pub fn inert(header: &Header, words: &str) -> String {
+    if header.forge.is_some() { text::without_references(words) } else { words.to_owned() }
 }
 
 fn trailers(header: &Header, approval: &ApprovedChange, verdicts: &[CheckVerdict], landed: &Landed) -> Vec<String> {

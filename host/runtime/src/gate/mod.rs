@@ -32,6 +32,7 @@ use judgement::test_rows;
 pub use judgement::{Candidate, Judgement};
 pub use proof::Signing;
 pub use publish::HeadObjection;
+pub use redact::Redactor;
 pub use regressions::{CheckVerdict, result_of};
 use remit_core::checks::CommandResult;
 use remit_core::consent::{Cause, Consent, ConsentOwner, ConsentRequest, Matter};

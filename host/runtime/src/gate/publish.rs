@@ -153,7 +153,8 @@ impl Gate {
         }
         trailers.extend(head_state.consents_to_publish().map(super::message::consent_trailer));
         trailers.push(format!("Remit-Journal: {} {}", anchor.seq, anchor.hash));
-        let mut commit = workspace.with_trailer(head_state.head, &trailers.join("\n"))?;
+        let mut commit =
+            workspace.with_trailer(head_state.head, &super::message::inert(&self.header, &trailers.join("\n")))?;
         let signed_by = signing.as_ref().map(|signing| signing.key.public().fingerprint());
         let mut note = None;
         if let Some(signing) = signing {

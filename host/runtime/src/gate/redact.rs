@@ -1,4 +1,4 @@
-//! Takes secrets and the host's paths out of the little free text that a statement has, such as a check's command.
+//! Takes secrets and the host's paths out of the little free text that a statement or a pull request has, such as a check's command.
 
 use anyhow::Result;
 use regex::Regex;
@@ -12,7 +12,7 @@ const WORD: &str = r#"(?:"[^"]*"|'[^']*'|\\.|[^\s;|&<>)"'\\])+"#;
 /// A shorter value is not searched for, because it could be an ordinary word.
 const SHORTEST_SECRET: usize = 8;
 
-pub(super) struct Redactor {
+pub struct Redactor {
     secrets: Vec<String>,
     /// Each pattern, and what replaces it.
     rules: Vec<(Regex, &'static str)>,

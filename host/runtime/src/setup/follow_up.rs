@@ -171,11 +171,6 @@ impl EarlierRun {
         own.into_iter().chain(inherited).collect()
     }
 
-    /// The commit that the first run of the series started from.
-    fn first_base(&self) -> ObjectId {
-        self.header.first_base.unwrap_or(self.header.info.branch_point())
-    }
-
     /// Starts a follow-up on the run's head. Its drafts go to a coder, and so through the gate like any other work.
     ///
     /// With `must_approve_all`, so does what it landed and never published, which may lack approvals that are now needed.
@@ -202,7 +197,7 @@ impl EarlierRun {
             self.header.inherited_landings.iter().chain(&self.history.landed).filter(|_| inherits_landings);
         Ok(Origin {
             start,
-            first_base: Some(self.first_base()),
+            first_base: Some(self.header.start_of_series()),
             inherited_landings: unpublished.cloned().collect(),
             constraints: self.accounts(draft.as_ref(), &[]),
             conflicts: Vec::new(),
@@ -214,8 +209,11 @@ impl EarlierRun {
     /// Starts a follow-up on another commit. All the earlier work that `base` lacks becomes a draft, because it was
     /// never checked there.
     pub fn carry_onto(&self, checkout: &Checkout, base: ObjectId) -> Result<Origin> {
-        let draft =
-            self.work_since(if checkout.contains(base, self.head())? { self.head() } else { self.first_base() })?;
+        let draft = self.work_since(if checkout.contains(base, self.head())? {
+            self.head()
+        } else {
+            self.header.start_of_series()
+        })?;
         let conflicts = match &draft {
             Some(draft) => Workspace::open_run(&self.stored)?.merge(draft.base, draft.commit, base)?.conflicts,
             None => Vec::new(),

@@ -73,7 +73,7 @@ pub async fn cancel(
 }
 
 pub async fn resume(State(app): State<App>, run: PathOf<String>) -> Done {
-    steer::resume(&app, &app.ticket(&run?)?.run)?;
+    steer::resume(&app, &app.ticket(&run?)?.run).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -79,13 +79,13 @@ fn routes() -> Vec<Route> {
             .gives_nothing("The run has it.")
             .fails(409, TOO_LATE),
         Route::post("/v1/runs/{run}/cancel", submit, commands::cancel)
-            .about("cancel", "End a run for good")
+            .about("cancel", "End a run for good; or, for an ended one that has not reached the forge, give that up")
             .query::<commands::Cancellation>()
             .gives_nothing("The run is cancelled.")
             .fails(409, TOO_LATE),
         Route::post("/v1/runs/{run}/resume", submit, commands::resume)
             .about("resume", "Go on with a run that a fault has paused, or that has not reached the forge")
-            .gives_nothing("The run is in the queue, or needed nothing."),
+            .gives_nothing("The run is in the queue, the forge has been tried again, or nothing was needed."),
         Route::post("/v1/runs/{run}/swap", admin, commands::swap)
             .about("swap", "Give a verifier one of the components that the operator listed")
             .body::<commands::Swap>()

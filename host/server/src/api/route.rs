@@ -192,7 +192,7 @@ async fn guard(
 ) -> Result<Response, HttpError> {
     let scope = match access {
         Access::Anyone => return Ok(next.run(request).await),
-        Access::Webhook => return Ok(next.run(read_body(request, limits::WEBHOOK_BYTES).await?).await),
+        Access::Webhook => return Ok(next.run(read_body(request, limits::BODY_BYTES).await?).await),
         Access::Token(scope) => scope,
     };
     let given = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));

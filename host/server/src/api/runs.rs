@@ -124,7 +124,7 @@ pub async fn list(State(app): State<App>, query: QueryOf<ListQuery>) -> Result<J
 
 pub async fn get(State(app): State<App>, run: PathOf<String>) -> Result<Json<RunJson>, HttpError> {
     let ticket = app.ticket(&run?)?;
-    let mut json = match app.journal(&ticket.run, Select::Notes)? {
+    let mut json = match app.journal(&ticket, Select::Notes)? {
         Some(Journal { stored, header, history }) => blocking(|| RunJson::new(&stored, &header, &history))?,
         None => RunSummary::without_journal(ticket.run.clone(), ticket.status).into(),
     };
@@ -132,7 +132,7 @@ pub async fn get(State(app): State<App>, run: PathOf<String>) -> Result<Json<Run
     let summary = &mut json.summary;
     summary.status = ticket.status;
     summary.reason = summary.reason.take().or_else(|| ticket.fault.as_ref().map(Fault::sentence));
-    summary.branch = ticket.branch.or(summary.branch.take());
+    summary.branch = summary.branch.take().or(ticket.branch);
     Ok(Json(json))
 }
 
@@ -155,7 +155,7 @@ pub async fn result(State(app): State<App>, run: PathOf<String>) -> Result<Json<
     };
     Ok(Json(RunResult {
         status: ticket.status,
-        summary: app.journal(&ticket.run, Select::Notes)?.map(describe).transpose()?,
+        summary: app.journal(&ticket, Select::Notes)?.map(describe).transpose()?,
         pull_request: ticket.pull_url().map(str::to_owned),
         error: ticket.fault,
         delivery_error: ticket.delivery.fault,
@@ -174,6 +174,6 @@ pub fn patch_of(app: &App, run: &str) -> Result<Response, HttpError> {
             workspace.patch(work.before, work.after)
         })
     };
-    let patch = app.journal(&app.ticket(run)?.run, Select::Notes)?.map(patch).transpose()?;
+    let patch = app.journal(&app.ticket(run)?, Select::Notes)?.map(patch).transpose()?;
     Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], patch.unwrap_or_default()).into_response())
 }

@@ -6,7 +6,7 @@ use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::{Extension, Json};
-use remit_core::types::Digest;
+use remit_core::types::{Digest, text};
 use remit_services::forge::WebhookError;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -45,9 +45,15 @@ pub async fn receive(
         Ok(None) => return receipt("ignored: Remit doesn't act on this event"),
         Err(error @ WebhookError::BadSignature) => {
             let hint = format!(
-                "give the forge the server's {WEBHOOK_SECRET}, and end the URL with a name from `--repo NAME=URL`"
+                "give the forge the server's {WEBHOOK_SECRET}, and end the URL with the name of a repository that it serves from a forge; its log has more"
             );
-            return Err(peer.refuse(&app, HttpError::new(StatusCode::UNAUTHORIZED, error.to_string(), hint)));
+            let refusal = peer.refuse(&app, HttpError::new(StatusCode::UNAUTHORIZED, error.to_string(), hint));
+            // The limit on failures keeps a stranger from filling the log.
+            if refusal.status == StatusCode::UNAUTHORIZED {
+                let why = if forge.is_some() { "its signature is wrong" } else { "that repository takes no webhooks" };
+                tracing::warn!(repo = text::one_line(&name, 80), "a webhook is refused, as {why}");
+            }
+            return Err(refusal);
         }
         Err(error) => {
             return Err(HttpError::new(

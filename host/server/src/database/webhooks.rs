@@ -6,6 +6,7 @@ use remit_services::forge::Event;
 use rusqlite::{OptionalExtension, params};
 
 use super::{Database, json_in, now};
+use crate::limits;
 
 /// A webhook that has not been acted on.
 pub struct PendingWebhook {
@@ -52,8 +53,11 @@ impl Database {
     }
 
     pub fn settle_webhook(&self, digest: &str, outcome: &str) -> Result<()> {
-        let update = "UPDATE webhooks SET outcome = ?, event = NULL, due = NULL WHERE digest = ?";
-        self.write(|transaction| Ok(transaction.execute(update, [outcome, digest]).map(drop)?))
+        self.write(|transaction| {
+            transaction.execute("UPDATE webhooks SET outcome = ?, event = NULL, due = NULL WHERE digest = ?", [outcome, digest])?;
+            let forget = "DELETE FROM webhooks WHERE outcome IS NOT NULL AND position <= (SELECT max(position) FROM webhooks) - ?";
+            Ok(transaction.execute(forget, [limits::REMEMBERED_WEBHOOKS]).map(drop)?)
+        })
     }
 
     /// What came of a webhook, or `None` if nothing has yet.

@@ -4,25 +4,25 @@
 use anyhow::Result;
 use remit_core::ledger::Status;
 use remit_core::summary::RunStatus;
-use remit_core::types::Digest;
-use remit_report::markdown::{self, mark};
-use remit_report::{Place, review};
+use remit_core::types::{Digest, RunId};
+use remit_report::markdown::{self, EndedReview, mark};
+use remit_report::review;
 use remit_services::forge::{CommitState, CommitStatus, Forge, ForgeError, LineComment, Pull, Thread};
 use remit_store::blocking;
 use remit_store::journal::Select;
 use remit_store::workspace::Workspace;
 
+use super::publish::{is_lasting, publish};
 use super::{POLL_INTERVAL, next_try};
 use crate::app::{App, Journal};
-use crate::origin::Destination;
 use crate::repo::Repo;
-use crate::ticket::{Delivery, Fault, PullLink, Ticket};
+use crate::ticket::{Delivery, Fault, Ticket};
 
 /// Delivers what a worker has left for later, and tries again what has failed.
 pub async fn deliver_when_due(app: App) {
     loop {
         for due in app.database.due_for_delivery().unwrap_or_default() {
-            if let Err(error) = deliver_stored(&app, &due).await {
+            if let Err(error) = deliver_stored(&app, &due.run).await {
                 tracing::error!(run = %due.run, "can't record a delivery: {error:#}");
             }
         }
@@ -30,18 +30,19 @@ pub async fn deliver_when_due(app: App) {
     }
 }
 
-async fn deliver_stored(app: &App, due: &Ticket) -> Result<()> {
-    let Some(repo) = app.repos.get(&due.repo) else { return Ok(()) };
+pub async fn deliver_stored(app: &App, run: &RunId) -> Result<()> {
+    let Some(repo) = app.database.ticket(run)?.and_then(|ticket| app.repos.get(&ticket.repo)) else { return Ok(()) };
     let _turn = repo.delivering.lock().await;
-    let Some(mut ticket) = app.database.ticket(&due.run)? else { return Ok(()) };
+    // A worker may have delivered it meanwhile.
+    let Some(mut ticket) = app.database.ticket(run)? else { return Ok(()) };
     let was_due = ticket.delivery.due;
     deliver(app, repo, &mut ticket).await;
-    app.update(&due.run, |stored| {
+    app.update(run, |stored| {
         // A worker may have asked for another delivery meanwhile.
         let due = if stored.delivery.due == was_due { ticket.delivery.due } else { stored.delivery.due };
         stored.delivery = Delivery { due, ..ticket.delivery };
         if ticket.commit.is_some() {
-            stored.pull = ticket.pull;
+            (stored.pull, stored.target) = (ticket.pull, ticket.target);
         }
     })
 }
@@ -53,16 +54,38 @@ pub async fn deliver(app: &App, repo: &Repo, ticket: &mut Ticket) {
         Err(error) => {
             tracing::warn!(run = %ticket.run, "can't deliver a run: {error:#}");
             let failures = ticket.delivery.failures + 1;
-            Delivery { due: next_try(failures, &error), failures, fault: Some(Fault::from(&error)) }
+            Delivery {
+                due: next_try(failures, &error).filter(|_| !is_lasting(&error)),
+                failures,
+                fault: Some(Fault::from(&error)),
+            }
         }
     };
 }
 
 async fn try_to_deliver(app: &App, repo: &Repo, ticket: &mut Ticket) -> Result<()> {
-    let journal = app.journal(&ticket.run, Select::Notes)?;
-    if let Some(journal) = journal.as_ref().filter(|_| ticket.status.is_final() && ticket.commit.is_some()) {
-        publish(app, repo, ticket, journal).await?;
+    let journal = app.journal(ticket, Select::Notes)?;
+    if ticket.status.is_final() && ticket.commit.is_some() {
+        match publish(app, repo, ticket, journal.as_ref()).await {
+            Err(error) if is_lasting(&error) => {
+                tell_of_unpublished(app, repo, ticket, &error).await?;
+                return Err(error);
+            }
+            published => published?,
+        }
     }
+    post_news(app, repo, ticket, journal).await
+}
+
+async fn tell_of_unpublished(app: &App, repo: &Repo, ticket: &Ticket, error: &anyhow::Error) -> Result<()> {
+    let (Some(forge), Some(thread)) = (repo.forge(), ticket.thread()) else { return Ok(()) };
+    let headline = "Remit's work is done and kept, but is not pushed. A follow-up carries it on.";
+    let body = markdown::ending(headline, Some(&error.root_cause().to_string()), &app.page_of(&ticket.run));
+    Posts::read(&*forge.api, thread, ticket).await?.comment("unpublished", &body).await
+}
+
+/// Posts the run's questions and its end, and sets the status of a commit that it reviews.
+async fn post_news(app: &App, repo: &Repo, ticket: &Ticket, journal: Option<Journal>) -> Result<()> {
     let (Some(forge), Some(mut thread)) = (repo.forge(), ticket.thread()) else { return Ok(()) };
     let page = app.page_of(&ticket.run);
     if let Some(pull) = &ticket.reviews {
@@ -74,7 +97,7 @@ async fn try_to_deliver(app: &App, repo: &Repo, ticket: &mut Ticket) -> Result<(
         let Some(issue) = &ticket.issue else { return Ok(()) };
         thread = Thread::Issue(issue.number);
     }
-    let posts = Posts { api: &*forge.api, thread, ticket, made: forge.api.own_posts(thread).await? };
+    let posts = Posts::read(&*forge.api, thread, ticket).await?;
     for question in journal.iter().flat_map(|journal| journal.history.questions()).filter(|_| !ticket.status.is_final())
     {
         posts.comment(&question.id, &markdown::question(question, &page)).await?;
@@ -83,7 +106,7 @@ async fn try_to_deliver(app: &App, repo: &Repo, ticket: &mut Ticket) -> Result<(
     match (ticket.status, &ticket.reviews, ended) {
         // A review is cancelled when its pull request gets a new commit, which needs no comment.
         (RunStatus::Ended(Status::Cancelled), Some(_), _) => Ok(()),
-        (RunStatus::Ended(_), Some(pull), Some(journal)) => posts.review(pull, journal, &page).await,
+        (RunStatus::Ended(_), Some(pull), Some(journal)) => posts.review(app, pull, journal, &page).await,
         (RunStatus::Ended(status), ..) => posts.comment("end", &describe_end(ticket, status, ended, &page)).await,
         // The cause may name the server's own files and addresses, so it stays on the page.
         (RunStatus::Refused, ..) => {
@@ -92,37 +115,12 @@ async fn try_to_deliver(app: &App, repo: &Repo, ticket: &mut Ticket) -> Result<(
         _ => match &ticket.fault {
             Some(fault) => {
                 let topic = format!("pause-{}", &Digest::of(&fault.message).hex()[..8]);
-                posts
-                    .comment(
-                        &topic,
-                        &markdown::ending("A fault has paused Remit's run. Its work is kept.", None, &page),
-                    )
-                    .await
+                let body = markdown::ending("A fault has paused Remit's run. Its work is kept.", None, &page);
+                posts.comment(&topic, &body).await
             }
             None => Ok(()),
         },
     }
-}
-
-/// Pushes the run's branch, and opens or updates its pull request.
-async fn publish(app: &App, repo: &Repo, ticket: &mut Ticket, Journal { header, history, .. }: &Journal) -> Result<()> {
-    let published = history.outcome.as_ref().and_then(|outcome| outcome.published.as_ref());
-    let Some((origin, published)) = repo.origin.as_ref().zip(published) else { return Ok(()) };
-    let branch = ticket.pull.as_ref().map_or(&published.branch, |pull| &pull.branch).clone();
-    let moved_to = ticket.pull.as_ref().and_then(|pull| pull.moved_to);
-    origin.push(header, published, Destination { branch: &branch, may_replace: moved_to }).await?;
-    ticket.branch = Some(branch.clone());
-
-    let base = header.forge.as_ref().and_then(|plan| plan.pull_into.as_ref());
-    let Some((forge, base)) = origin.forge.as_ref().zip(base).filter(|_| ticket.wants_pull) else { return Ok(()) };
-    let pull = forge.propose(header, history, &branch, base, Place::Server(&app.url)).await?;
-    ticket.pull = Some(PullLink { number: pull.number, url: pull.url, branch, moved_to });
-    let status = CommitStatus {
-        state: CommitState::Success,
-        description: "Made and checked by Remit".into(),
-        url: app.page_of(&ticket.run),
-    };
-    forge.api.set_status(published.commit, &status).await
 }
 
 fn status_of_review(ticket: &Ticket, page: &str) -> CommitStatus {
@@ -161,7 +159,11 @@ struct Posts<'a> {
     made: Vec<String>,
 }
 
-impl Posts<'_> {
+impl<'a> Posts<'a> {
+    async fn read(api: &'a dyn Forge, thread: Thread, ticket: &'a Ticket) -> Result<Self> {
+        Ok(Self { api, thread, ticket, made: api.own_posts(thread).await? })
+    }
+
     /// The mark for a post on this topic, unless one has been made.
     fn new_mark(&self, topic: &str) -> Option<String> {
         let mark = mark(format!("{} {topic}", self.ticket.run));
@@ -173,9 +175,17 @@ impl Posts<'_> {
         self.api.comment(self.thread, &markdown::fit(&(mark + body))).await
     }
 
-    async fn review(&self, pull: &Pull, Journal { stored, header, history }: &Journal, page: &str) -> Result<()> {
+    async fn review(
+        &self,
+        app: &App,
+        pull: &Pull,
+        Journal { stored, header, history }: &Journal,
+        page: &str,
+    ) -> Result<()> {
         let Some(start) = self.new_mark("end") else { return Ok(()) };
         let findings = blocking(|| review::findings(header, history, &Workspace::open_run(stored)?))?;
+        let outputs = blocking(|| review::failing_output(stored))?;
+        let ended = EndedReview { header, history, findings: &findings, outputs: &outputs, env: app.host.env() };
         let mut comments = Vec::new();
         for finding in &findings {
             comments.extend(finding.comments.iter().map(|comment| LineComment {
@@ -184,11 +194,11 @@ impl Posts<'_> {
                 body: mark(&self.ticket.run) + &markdown::review_comment(&finding.review.role, comment),
             }));
         }
-        let body = markdown::fit(&(start + &markdown::review(header, history, &findings, false, page)));
+        let body = markdown::fit(&(start + &markdown::review(&ended, false, page)));
         match self.api.post_review(pull.number, pull.head, &body, &comments).await {
             // A verifier may comment on any line, and a forge takes only those in the diff.
             Err(error) if matches!(error.downcast_ref(), Some(ForgeError::Invalid(_))) => {
-                self.comment("end", &markdown::review(header, history, &findings, true, page)).await
+                self.comment("end", &markdown::review(&ended, true, page)).await
             }
             posted => posted,
         }

@@ -1,11 +1,12 @@
 //! The loop with a forge: webhooks start runs, and their questions and results go back as comments and pull requests.
 
 mod deliver;
+mod publish;
 mod webhooks;
 
 use std::time::Duration;
 
-pub use deliver::{deliver, deliver_when_due};
+pub use deliver::{deliver, deliver_stored, deliver_when_due};
 use remit_services::forge::ForgeError;
 pub use webhooks::act_on_webhooks;
 

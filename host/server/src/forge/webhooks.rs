@@ -1,9 +1,12 @@
 //! Acts on the webhooks that have been stored, oldest first. Only people with write access start or steer a run.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
+use remit_core::ledger::Status;
 use remit_core::summary::RunStatus;
 use remit_core::types::{Digest, text};
-use remit_report::markdown::is_marked;
+use remit_report::markdown::{is_marked, run_in_mark};
 use remit_services::forge::{Action, Event, Forge, Issue, Pull, Remark, ReviewNotice, Thread, User};
 
 use super::{POLL_INTERVAL, next_try};
@@ -14,8 +17,8 @@ use crate::repo::Repo;
 use crate::steer;
 use crate::ticket::{IssueLink, Ticket, Work};
 
-/// How long a review waits before it is tried again, in milliseconds, if its pull request's run is about to end.
-const BUSY_DELAY: i64 = 2000;
+/// The longest that a webhook waits between tries when it is too early for it. Each try uses up the token's rate limit.
+const LONGEST_BUSY_DELAY: Duration = Duration::from_secs(300);
 
 enum Outcome {
     /// A few words, which the forge shows in its log of deliveries.
@@ -48,7 +51,10 @@ async fn act_on_next(app: &App) -> Result<bool> {
             tracing::info!(repo = pending.repo, sender = pending.event.sender.login, outcome, "a webhook is done");
             app.database.settle_webhook(digest, &outcome)?;
         }
-        Ok(Outcome::Later) => app.database.postpone_webhook(digest, now() + BUSY_DELAY, *failures)?,
+        Ok(Outcome::Later) => {
+            let wait = LONGEST_BUSY_DELAY.min(Duration::from_secs(1 << (*failures).min(9)));
+            app.database.postpone_webhook(digest, now() + wait.as_millis() as i64, (failures + 1).min(9))?;
+        }
         Err(error) => {
             tracing::warn!(repo = pending.repo, "can't act on a webhook: {error:#}");
             match next_try(failures + 1, &error) {
@@ -70,13 +76,16 @@ async fn act_on(app: &App, pending: &PendingWebhook) -> Result<Outcome> {
     let labelled = match action {
         Action::IssueLabelled { issue, labels } => Some((Thread::Issue(issue.number), labels)),
         Action::PullLabelled { pull, labels } => Some((Thread::Pull(pull.number), labels)),
-        Action::PullChanged { .. } | Action::Reviewed { .. } => None,
+        Action::PullChanged { .. } | Action::PullClosed { .. } | Action::Reviewed { .. } => None,
     };
     if let Some((thread, labels)) = labelled {
         let Some(label) = labels.iter().find(|label| label.eq_ignore_ascii_case(&app.settings.label)) else {
             return ignored(format!("the label is not `{}`", app.settings.label));
         };
-        if let Some(labelling) = forge.api.last_labelling(thread, label).await? {
+        if let Some(labelling) = forge.api.last_labelling(thread, label, labels).await? {
+            if !labelling.is_news {
+                return ignored(format!("`{label}` is not the label that has changed"));
+            }
             (sender, key) = (labelling.by, format!("labelling {} {}", repo.name(), labelling.id));
         }
     }
@@ -84,7 +93,8 @@ async fn act_on(app: &App, pending: &PendingWebhook) -> Result<Outcome> {
     if let Some(Added::Queued(run)) = app.database.added_before(&key)? {
         return ignored(format!("this has started {run} already"));
     }
-    if !forge.api.can_write(&sender).await? {
+    // Anyone may close a pull request of their own, and that starts nothing.
+    if !matches!(action, Action::PullClosed { .. }) && !forge.api.can_write(&sender).await? {
         return ignored(format!("`{}` has no write access", text::one_line(&sender.login, 80)));
     }
     let by = format!("{}:{}", forge.project.kind.to_string().to_lowercase(), text::one_line(&sender.login, 80));
@@ -93,11 +103,12 @@ async fn act_on(app: &App, pending: &PendingWebhook) -> Result<Outcome> {
         Action::IssueLabelled { issue, .. } => handler.start_issue(issue),
         Action::PullChanged { pull } => handler.review(pull, false).await,
         Action::PullLabelled { pull, .. } => handler.review(pull, true).await,
+        Action::PullClosed { number } => handler.stop_reviewing(*number).await,
         Action::Reviewed { pull, review } => handler.follow_up(pull, review, &sender).await,
     }
 }
 
-/// Acts on one webhook, from someone who has write access.
+/// Acts on one webhook, once its sender has been checked.
 struct Handler<'a> {
     app: &'a App,
     repo: &'a Repo,
@@ -123,30 +134,49 @@ impl Handler<'_> {
 
     /// With `again`, even a commit that has been reviewed before is.
     async fn review(&self, pull: &Pull, again: bool) -> Result<Outcome> {
-        // The webhook for Remit's own push can come before its ticket has been saved.
-        let earlier = {
-            let _turn = self.repo.delivering.lock().await;
-            self.app.database.in_thread(self.repo.name(), Thread::Pull(pull.number))?
-        };
-        if earlier.iter().any(|ticket| ticket.commit == Some(pull.head)) {
+        // A pull request's target decides what its changes are, and anyone who can push can make a branch to be one.
+        let base = self.repo.base()?.branch;
+        if pull.base != base {
+            return ignored(format!("the pull request is not into `{base}`"));
+        }
+        let Some(earlier) = self.tickets_of(pull).await? else { return Ok(Outcome::Later) };
+        if earlier.iter().any(|ticket| ticket.commit == Some(pull.head) && ticket.has_pushed_only_own_work()) {
             return ignored("Remit made this commit");
         }
-        let is_of_head = |ticket: &Ticket| ticket.reviews.as_ref().is_some_and(|reviewed| reviewed.head == pull.head);
-        if let Some(same) = earlier.iter().find(|ticket| is_of_head(ticket) && !(again && ticket.status.is_final())) {
+        let counts = |ticket: &&Ticket| {
+            let gave_up = matches!(ticket.status, RunStatus::Refused | RunStatus::Ended(Status::Cancelled));
+            let is_of_head = ticket.reviews.as_ref().is_some_and(|reviewed| reviewed.head == pull.head);
+            is_of_head && !gave_up && !(again && ticket.status.is_final())
+        };
+        if let Some(same) = earlier.iter().find(counts) {
             return ignored(format!("{} reviews this commit", same.run));
         }
         // Webhooks can come out of order.
         if self.api.pull(pull.number).await?.head != pull.head {
             return ignored("the pull request has another commit now");
         }
-        for old in earlier.iter().filter(|ticket| ticket.reviews.is_some() && !ticket.status.is_final()) {
-            steer::cancel(self.app, &old.run, &self.by, "the pull request has a new commit").await.ok();
-        }
+        self.cancel_reviews(&earlier, "the pull request has a new commit").await;
         let title = format!("Review pull request {} at {}", pull.number, pull.head.short());
         let mut ticket = Ticket::new(self.repo.name(), &title, &self.by);
         ticket.reviews = Some(Pull { body: String::new(), ..pull.clone() });
         ticket.delivery.due = Some(now());
         self.enqueue(&ticket, &Work::default())
+    }
+
+    async fn stop_reviewing(&self, number: u64) -> Result<Outcome> {
+        let tickets = self.app.database.in_thread(self.repo.name(), Thread::Pull(number))?;
+        if tickets.iter().all(|ticket| ticket.status.is_final()) || self.api.pull(number).await?.is_open {
+            return ignored("no review of a closed pull request is under way");
+        }
+        self.cancel_reviews(&tickets, "the pull request was closed").await;
+        Ok(Outcome::Done("its reviews are cancelled".to_owned()))
+    }
+
+    /// One that has just ended can't be, which does no harm.
+    async fn cancel_reviews(&self, tickets: &[Ticket], reason: &str) {
+        for old in tickets.iter().filter(|ticket| ticket.reviews.is_some() && !ticket.status.is_final()) {
+            steer::cancel(self.app, &old.run, &self.by, reason).await.ok();
+        }
     }
 
     /// If a follow-up is under way already, the review is told to that one.
@@ -157,7 +187,7 @@ impl Handler<'_> {
         if review.author.id != sender.id {
             return ignored("someone else wrote this review");
         }
-        let mut earlier = self.app.database.in_thread(self.repo.name(), Thread::Pull(pull.number))?;
+        let Some(mut earlier) = self.tickets_of(pull).await? else { return Ok(Outcome::Later) };
         earlier.retain(|ticket| ticket.reviews.is_none());
         let Some(last) = earlier.last() else { return ignored("this server didn't open the pull request") };
         let mut remarks = self.api.review_remarks(pull.number, review).await?;
@@ -179,6 +209,16 @@ impl Handler<'_> {
         let mut ticket = Ticket::new(self.repo.name(), &goal, &self.by);
         ticket.follow(from);
         self.enqueue(&ticket, &Work { goal: Some(goal), from: Some(from.run.clone()), ..Work::default() })
+    }
+
+    /// A pull request's tickets. It is `None` if the ticket that opened it has yet to find that out, as after a kill.
+    async fn tickets_of(&self, pull: &Pull) -> Result<Option<Vec<Ticket>>> {
+        // The webhook for Remit's own push can come before its ticket has been saved.
+        let _turn = self.repo.delivering.lock().await;
+        let opener = run_in_mark(&pull.body).map(|run| self.app.database.ticket(&run)).transpose()?.flatten();
+        let is_pending = |ticket: &Ticket| ticket.status.is_active() || ticket.delivery.due.is_some();
+        let tickets = self.app.database.in_thread(self.repo.name(), Thread::Pull(pull.number))?;
+        Ok((!tickets.is_empty() || !opener.as_ref().is_some_and(is_pending)).then_some(tickets))
     }
 
     fn enqueue(&self, ticket: &Ticket, work: &Work) -> Result<Outcome> {

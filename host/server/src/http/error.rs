@@ -47,7 +47,7 @@ impl HttpError {
             UnknownPerson { .. } | ForAnotherPerson { .. } => (StatusCode::FORBIDDEN, "have them answer it"),
             NobodyMayAnswer => (StatusCode::FORBIDDEN, "make those tables agree, and start the run again"),
             NoSuchChoice { .. } => (StatusCode::UNPROCESSABLE_ENTITY, "choose one of those"),
-            EmptyAnswer | EmptyInstruction => (StatusCode::UNPROCESSABLE_ENTITY, "give it in words"),
+            EmptyAnswer | EmptyInstruction => (StatusCode::UNPROCESSABLE_ENTITY, "write something first"),
             TooMuchTold { .. } => (StatusCode::UNPROCESSABLE_ENTITY, "say it in fewer words, or in a follow-up"),
             NoSuchQuestion { .. } => (StatusCode::CONFLICT, "someone may have just answered it; the run's page shows"),
             _ => (StatusCode::CONFLICT, "once the run has ended, a follow-up can carry its work on"),

@@ -1,7 +1,7 @@
 //! Accepts connections, with TLS if the operator has given a certificate.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use axum::Router;
@@ -11,11 +11,11 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use remit_core::types::{Hint, problem};
+use remit_core::types::{Hint, lock, problem};
 use remit_store::files;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::{TlsAcceptor, rustls};
@@ -66,12 +66,15 @@ impl Listener {
     /// Serves until the server stops.
     pub async fn serve(self, router: Router, app: App) {
         let mut connections = JoinSet::new();
+        let mut open: Vec<(AbortHandle, LastUse)> = Vec::new();
         loop {
             tokio::select! {
-                accepted = self.socket.accept(), if connections.len() < limits::CONNECTIONS => match accepted {
+                accepted = self.socket.accept() => match accepted {
                     Ok((stream, peer)) => {
-                        let client = Client { peer: Peer(peer.ip()), router: router.clone(), app: app.clone() };
-                        connections.spawn(client.serve(stream, self.tls.clone()));
+                        make_room(&mut open);
+                        let last_use = LastUse::default();
+                        let client = Client { peer: Peer(peer.ip()), router: router.clone(), app: app.clone(), last_use: last_use.clone() };
+                        open.push((connections.spawn(client.serve(stream, self.tls.clone())), last_use));
                     }
                     Err(error) => {
                         tracing::warn!(%error, "can't accept a connection");
@@ -87,8 +90,22 @@ impl Listener {
     }
 }
 
+/// When a connection's last request came, if any has.
+type LastUse = Arc<Mutex<Option<Instant>>>;
+
+/// At the limit, closes the connection that has gone longest without a request. Idle ones then can't keep others out.
+fn make_room(open: &mut Vec<(AbortHandle, LastUse)>) {
+    open.retain(|(task, _)| !task.is_finished());
+    if open.len() >= limits::CONNECTIONS
+        && let Some(idlest) = (0..open.len()).min_by_key(|index| *lock(&open[*index].1))
+    {
+        open.remove(idlest).0.abort();
+    }
+}
+
 /// One connection.
 struct Client {
+    last_use: LastUse,
     peer: Peer,
     router: Router,
     app: App,
@@ -104,9 +121,10 @@ impl Client {
     }
 
     async fn serve_http(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
-        let Self { peer, router, app } = self;
+        let Self { peer, router, app, last_use } = self;
         let router = TowerToHyperService::new(router);
         let service = service_fn(move |mut request: Request<Incoming>| {
+            *lock(&last_use) = Some(Instant::now());
             request.extensions_mut().insert(peer);
             router.call(request)
         });

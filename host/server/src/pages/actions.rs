@@ -42,13 +42,14 @@ pub async fn answer(
     run: PathOf<String>,
     form: FormOf<Fields>,
 ) -> Done {
-    let (run, form) = (app.ticket(&run?)?.run, form?);
-    let journal = app.journal(&run, Select::Notes)?;
+    let (ticket, form) = (app.ticket(&run?)?, form?);
+    let journal = app.journal(&ticket, Select::Notes)?;
     let asked = journal.iter().flat_map(|journal| journal.history.questions()).find(|open| open.id == form.question);
     let asked = asked
         .ok_or_else(|| anyhow::Error::from(CommandRejected::NoSuchQuestion { question: form.question.clone() }))?;
     let choice = form.choice.and_then(|index| asked.choices.get(index)).cloned().unwrap_or_default();
-    steer::answer(&app, &run, &token.name, &Answer { question: asked.id.clone(), choice, reason: form.text() }).await?;
+    steer::answer(&app, &ticket.run, &token.name, &Answer { question: asked.id.clone(), choice, reason: form.text() })
+        .await?;
     Ok(go_to(&form.back))
 }
 
@@ -76,7 +77,7 @@ pub async fn cancel(
 
 pub async fn resume(State(app): State<App>, run: PathOf<String>, form: FormOf<Fields>) -> Done {
     let (run, form) = (app.ticket(&run?)?.run, form?);
-    steer::resume(&app, &run)?;
+    steer::resume(&app, &run).await?;
     Ok(go_to(&form.back))
 }
 

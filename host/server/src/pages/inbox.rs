@@ -15,13 +15,14 @@ use crate::tokens::{Scope, Token};
 /// Each has a whole diff, so only the oldest are shown.
 const MAX_SHOWN: usize = 20;
 
-/// Oldest first. A fault is for whoever submitted the run, and for admins.
+/// Oldest first. A fault is for whoever submitted the run, and for admins. If a forge did, it is for all who can submit.
 pub fn tickets_for(app: &App, token: &Token) -> anyhow::Result<Vec<Ticket>> {
     let mut tickets = app.database.needing_a_person()?;
     tickets.retain(|ticket| {
         let is_asked = token.may(Scope::Answer) && ticket.questions.iter().any(|question| question.is_for(&token.name));
         let has_fault = ticket.is_paused() || ticket.delivery.fault.is_some();
-        is_asked || (has_fault && (ticket.by == token.name || token.may(Scope::Admin)))
+        let is_own = ticket.by == token.name || (ticket.is_by_webhook() && token.may(Scope::Submit));
+        is_asked || (has_fault && (is_own || token.may(Scope::Admin)))
     });
     Ok(tickets)
 }
@@ -70,7 +71,7 @@ fn card(app: &App, token: &Token, ticket: &Ticket) -> Markup {
 
 fn questions(app: &App, token: &Token, ticket: &Ticket) -> anyhow::Result<Markup> {
     let is_mine = |id: &str| ticket.questions.iter().any(|waiting| waiting.id == id && waiting.is_for(&token.name));
-    let Some(journal) = app.journal(&ticket.run, Select::All)? else { return Ok(html! {}) };
+    let Some(journal) = app.journal(ticket, Select::All)? else { return Ok(html! {}) };
     parts::with_page(&journal, |page| {
         Ok(html! {
             @for question in page.history.questions().filter(|question| is_mine(&question.id)) {

@@ -1,7 +1,7 @@
 //! The pieces that several views share.
 
 use maud::{Markup, html};
-use remit_core::ledger::{LIFT, Question};
+use remit_core::ledger::{LIFT, Question, Status};
 use remit_core::summary::RunStatus;
 use remit_core::types::text;
 use remit_report::html::Page;
@@ -24,6 +24,9 @@ pub fn status(ticket: &Ticket) -> Markup {
         RunStatus::Running => badge(Tone::Busy, "running"),
         RunStatus::Waiting => badge(Tone::Urgent, "waiting"),
         RunStatus::Refused => badge(Tone::Bad, "refused"),
+        RunStatus::Ended(status) if ticket.reviews.is_some() && status != Status::Cancelled => {
+            badge(status.into(), if status.is_success() { "passed" } else { "not passed" })
+        }
         RunStatus::Ended(status) => badge(status.into(), &status.to_string()),
     }
 }
@@ -62,12 +65,20 @@ pub fn fault(lead_in: &str, fault: &Fault) -> Markup {
 
 /// What keeps a run from going on or from reaching the forge, with a button to try again. `back` is the view's address.
 pub fn faults(ticket: &Ticket, token: &Token, back: &str) -> Markup {
-    let can_retry =
-        token.may(Scope::Submit) && (ticket.is_paused() || ticket.status.is_final() && ticket.delivery.fault.is_some());
+    let can_retry = token.may(Scope::Submit) && (ticket.is_paused() || ticket.is_undelivered());
     html! {
         @if let Some(own) = &ticket.fault { (fault(if ticket.is_paused() { "Paused: " } else { "" }, own)) }
         @if let Some(own) = &ticket.delivery.fault { (fault("The forge has not been told: ", own)) }
-        @if can_retry { (action(ticket, "resume", back, html! { button { "Try again" } })) }
+        @if can_retry {
+            (action(ticket, "resume", back, html! {
+                div class="buttons" {
+                    button { "Try again" }
+                    button class="link" formaction={ "/runs/" (ticket.run) "/cancel" } {
+                        (if ticket.is_paused() { "Cancel the run" } else { "Give up" })
+                    }
+                }
+            }))
+        }
     }
 }
 

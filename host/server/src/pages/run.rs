@@ -22,7 +22,7 @@ pub async fn show(viewer: Viewer, run: PathOf<String>) -> Result<Response, HttpE
     let app = &viewer.app;
     let ticket = app.ticket(&run?)?;
     let view = RunView { viewer: &viewer, ticket: &ticket, address: format!("/runs/{}", ticket.run) };
-    let body = match app.journal(&ticket.run, Select::All)? {
+    let body = match app.journal(&ticket, Select::All)? {
         Some(mut journal) => {
             // The timeline goes on between events.
             let clock = app.host.open(ticket.run.as_str()).await?.clock().filter(|_| journal.history.outcome.is_none());
@@ -51,9 +51,9 @@ impl RunView<'_> {
         let sections = page.sections()?;
         let team = page.header.restore_team()?;
         let verifiers: Vec<_> = team.holders(Tool::Verdict).map(|(name, _)| name.as_str()).collect();
-        let is_ended_review = ticket.reviews.is_some() && matches!(ticket.status, RunStatus::Ended(_));
+        let goal = if ticket.reviews.is_some() { &ticket.title } else { &page.header.info.goal };
         Ok(html! {
-            (self.top(if is_ended_review { page.status() } else { parts::status(ticket) }, &page.header.info.goal))
+            (self.top(goal))
             @for question in page.history.questions().filter(|_| !ticket.status.is_final()) {
                 (region(&question.id, html! {
                     article class="card" {
@@ -80,16 +80,16 @@ impl RunView<'_> {
             _ => "",
         };
         Ok(html! {
-            (self.top(parts::status(ticket), goal.as_deref().map_or(&ticket.title, str::trim)))
+            (self.top(goal.as_deref().map_or(&ticket.title, str::trim)))
             (region("facts", html! { p class="dim" { (state) } }))
             (self.startup(true)?)
             (region("controls", self.controls(&[], false)))
         })
     }
 
-    fn top(&self, status: Markup, goal: &str) -> Markup {
+    fn top(&self, goal: &str) -> Markup {
         html! {
-            (region("top", html! { header { (status) " " (parts::provenance(self.ticket)) (heading(goal)) } }))
+            (region("top", html! { header { (parts::status(self.ticket)) " " (parts::provenance(self.ticket)) (heading(goal)) } }))
             (region("faults", parts::faults(self.ticket, &self.viewer.token, &self.address)))
         }
     }

@@ -82,7 +82,7 @@ fn row(ticket: &Ticket) -> Markup {
             }
             span class="dim cost" {
                 @if let Some(amount) = ticket.cost { "$" (cost::amount(amount)) br; }
-                @if ticket.tokens > 0 { (grouped(ticket.tokens)) " tokens" } @else if ticket.status.is_final() { "no tokens" }
+                @if ticket.tokens > 0 { (grouped(ticket.tokens)) " tokens" } @else if ticket.status.is_final() { "no model used" }
             }
         }
     }

@@ -4,18 +4,20 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use remit_core::ledger::Status;
 use remit_core::summary::RunStatus;
 use remit_core::types::{HostFault, RunId, problem};
 use remit_report::spans::export;
 use remit_report::startup;
 use remit_runtime::RunHandle;
 use remit_runtime::scheduler::{Observer, ResumeOptions, RunEnd, RunOptions};
+use remit_services::forge::ForgeError;
 use remit_store::blocking;
 use remit_store::journal::{Reader, Select};
 use tokio::time::MissedTickBehavior;
 
 use super::request::request_for;
-use super::{RETRY_DELAY, wake};
+use super::{REMOVED, RETRY_DELAY, wake};
 use crate::app::{App, Phase};
 use crate::database::now;
 use crate::forge;
@@ -65,18 +67,29 @@ pub fn work_on(app: App, ticket: Ticket) -> Pin<Box<dyn Future<Output = ()> + Se
 /// An error pauses the ticket.
 async fn drive(app: App, ticket: Ticket) -> Result<Stop> {
     let is_new = app.stored(&ticket.run)?.is_none();
+    if is_new && ticket.seen > 0 {
+        return Ok(Stop { fault: Some(Fault::new(REMOVED)), ..Stop::new(RunStatus::Ended(Status::Cancelled), None) });
+    }
     let begun = tokio::select! {
         begun = async { if is_new { start(&app, &ticket).await } else { resume(&app, &ticket).await } } => begun,
         () = app.reach(Phase::Stopping) => return Ok(Stop::new(RunStatus::Queued, None)),
     };
     let handle = match begun {
-        Err(error) if is_new && !error.is::<HostFault>() => return Ok(Stop::new(RunStatus::Refused, Some(&error))),
+        Err(error) if is_new && !error.is::<HostFault>() && !error.is::<ForgeError>() => {
+            return Ok(Stop::new(RunStatus::Refused, Some(&error)));
+        }
         begun => begun?,
     };
     if let Some(since) = handle.resumed_after() {
         follow(&app, &ticket.run, &handle, since).await;
     }
-    let end = handle.end().await?;
+    let end = tokio::select! {
+        end = handle.end() => end?,
+        () = app.reach(Phase::Stopping) => {
+            handle.pause();
+            handle.end().await?
+        }
+    };
     if let Some(since) = handle.resumed_after().filter(|_| !matches!(end, RunEnd::Refused(_)))
         && let Err(error) = export(app.host.env(), handle.stored(), since).await
     {
@@ -127,7 +140,7 @@ fn no_longer_served(ticket: &Ticket) -> anyhow::Error {
     problem(format!("the server no longer has the repository `{name}`"), format!("start it with `--repo {name}=…`"))
 }
 
-/// Tells followers of each event and keeps the ticket up to date, until the run stops.
+/// Tells followers of each event and keeps the ticket up to date, until the run or the server stops.
 async fn follow(app: &App, run: &RunId, handle: &RunHandle, since: u64) {
     let mut events = handle.events(since);
     let mut save = tokio::time::interval(SAVE_INTERVAL);
@@ -146,7 +159,7 @@ async fn follow(app: &App, run: &RunId, handle: &RunHandle, since: u64) {
                     tracing::warn!(%run, "can't save a run's progress: {error:#}");
                 }
             }
-            () = app.reach(Phase::Stopping) => return handle.pause(),
+            () = app.reach(Phase::Stopping) => return,
         }
     }
 }
@@ -171,7 +184,7 @@ async fn record(app: &App, run: &RunId, stop: &Stop) -> Result<()> {
         None => None,
     };
     (ticket.status, ticket.fault) = (stop.status, stop.fault.clone());
-    match app.journal(run, Select::Notes) {
+    match app.journal(&ticket, Select::Notes) {
         Ok(Some(journal)) => {
             ticket.catch_up(&journal.header, &journal.history);
             if let Some(outcome) = &journal.history.outcome {
@@ -181,7 +194,7 @@ async fn record(app: &App, run: &RunId, stop: &Stop) -> Result<()> {
                 || Reader::open(&journal.stored)?.read_after(ticket.seen, Select::Notes, usize::MAX, |_| Ok(()));
             ticket.seen = stop.seen.map_or_else(|| blocking(read_all), Ok)?;
         }
-        Ok(None) => {}
+        Ok(None) => ticket.questions.clear(),
         Err(error) => (ticket.status, ticket.fault) = (RunStatus::Waiting, Some(Fault::from(&error))),
     }
     if let Some(repo) = repo.filter(|_| ticket.status != RunStatus::Queued) {

@@ -21,6 +21,8 @@ const WATCH_INTERVAL: Duration = Duration::from_secs(5);
 /// How long to wait after the database has failed.
 const RETRY_DELAY: Duration = Duration::from_secs(5);
 
+const REMOVED: &str = "the run was removed from the server's home";
+
 /// Puts back in the queue what the last server was running, and what a fault had paused.
 pub fn recover(app: &App) -> Result<()> {
     let paused = app.database.with_status(RunStatus::Waiting)?.into_iter().filter(Ticket::is_paused);
@@ -92,9 +94,9 @@ pub async fn wake(app: &App, run: &RunId) -> Result<()> {
 /// Ends the ticket of a waiting run that `remit prune` has removed.
 fn note_if_removed(app: &App, ticket: &Ticket) -> Result<()> {
     app.update(&ticket.run, |ticket| {
-        if ticket.status == RunStatus::Waiting && !ticket.questions.is_empty() {
+        if ticket.status == RunStatus::Waiting && ticket.seen > 0 {
             ticket.status = RunStatus::Ended(Status::Cancelled);
-            ticket.fault = Some(Fault::new("the run was removed from the server's home"));
+            ticket.fault = Some(Fault::new(REMOVED));
             ticket.questions.clear();
         }
     })

@@ -1,34 +1,38 @@
 //! Turns a ticket into the request for its run.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use remit_core::journal::ForgePlan;
 use remit_core::types::{ObjectId, problem, text};
 use remit_runtime::scheduler::RunOptions;
 use remit_runtime::setup::RunRequest;
-use remit_services::forge::Thread;
+use remit_store::workspace::Checkout;
 
 use crate::app::App;
-use crate::repo::Repo;
-use crate::ticket::Ticket;
+use crate::repo::{Base, Repo};
+use crate::ticket::{Target, Ticket};
 
 pub async fn request_for(app: &App, repo: &Repo, ticket: &Ticket, options: RunOptions) -> Result<RunRequest> {
-    let work = app.database.work(&ticket.run)?;
+    let mut work = app.database.work(&ticket.run)?;
     repo.fetch(ticket.reviews.as_ref().map(|pull| pull.number)).await?;
     let base = repo.base()?;
-    if let Some(name) = work.branch.as_ref().filter(|name| repo.remote_branch(name).is_some()) {
-        return Err(problem(
-            format!("the remote has a branch `{}` already", text::one_line(name, 200)),
-            "choose another name",
-        ));
+    // The server's clone keeps every branch that it has made, so a name is asked only of the remote.
+    if let Some(name) = work.branch.take_if(|_| repo.origin.is_some()) {
+        check_is_free(repo, &name)?;
+        app.update(&ticket.run, |ticket| ticket.target = Some(Target::new(&name)))?;
     }
+    let start = match &work.from {
+        Some(earlier) if app.stored(earlier)?.is_none() => {
+            let message = format!("{earlier} has no work to carry on: it never began, or it has been pruned");
+            return Err(problem(message, "submit a new ticket"));
+        }
+        Some(_) => start_of_follow_up(app, repo, ticket, &base).await?.map(|commit| commit.to_string()),
+        // A review's report names its base.
+        None if ticket.reviews.is_some() => Some(Repo::remote_ref(&base.branch)),
+        None => Some(base.commit.to_string()),
+    };
     let plan = ForgePlan {
         issue: ticket.issue.as_ref().map(|issue| issue.url.clone()),
         pull_into: ticket.wants_pull.then(|| base.branch.clone()),
-    };
-    let start = match (&ticket.reviews, &work.from) {
-        (Some(pull), _) => Some(Repo::remote_ref(&pull.base)),
-        (None, Some(_)) => commit_that_a_person_added(app, repo, ticket)?.map(|commit| commit.to_string()),
-        (None, None) => Some(base.commit.to_string()),
     };
     Ok(RunRequest {
         id: Some(ticket.run.clone()),
@@ -49,15 +53,27 @@ pub async fn request_for(app: &App, repo: &Repo, ticket: &Ticket, options: RunOp
     })
 }
 
-/// The head of a follow-up's pull request, if that is no longer Remit's last commit. The follow-up must build on it.
-fn commit_that_a_person_added(app: &App, repo: &Repo, ticket: &Ticket) -> Result<Option<ObjectId>> {
-    let Some(pull) = &ticket.pull else { return Ok(None) };
-    let earlier = app.database.in_thread(repo.name(), Thread::Pull(pull.number))?;
-    let from = app.database.work(&ticket.run)?.from;
-    let up_to_followed = earlier.iter().rev().skip_while(|other| Some(&other.run) != from.as_ref());
-    let own = up_to_followed.filter_map(|other| other.commit).next();
-    let moved_to = repo.remote_branch(&pull.branch).filter(|tip| Some(*tip) != own);
-    app.update(&ticket.run, |ticket| ticket.pull.as_mut().map(|pull| pull.moved_to = moved_to))?
-        .context("the ticket has lost its pull request")?;
-    Ok(moved_to)
+fn check_is_free(repo: &Repo, name: &str) -> Result<()> {
+    Checkout::check_branch_name(name)?;
+    match repo.remote_branch(name) {
+        Some(_) => Err(problem(
+            format!("the remote has a branch `{}` already", text::one_line(name, 200)),
+            "choose another name",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The commit that a follow-up must build on, unless that is where the earlier run ended.
+async fn start_of_follow_up(app: &App, repo: &Repo, ticket: &Ticket, base: &Base) -> Result<Option<ObjectId>> {
+    if let Some((forge, pull)) = repo.forge().zip(ticket.pull.as_ref())
+        && !forge.api.pull(pull.number).await?.is_open
+    {
+        app.update(&ticket.run, |ticket| (ticket.pull, ticket.target) = (None, None))?;
+        return Ok(Some(base.commit));
+    }
+    let Some(target) = ticket.target.clone().filter(|target| target.pushed.is_some()) else { return Ok(None) };
+    let others = repo.remote_branch(&target.branch).filter(|tip| Some(*tip) != target.pushed);
+    app.update(&ticket.run, |ticket| ticket.target = Some(Target { others: others.or(target.others), ..target }))?;
+    Ok(others)
 }

@@ -121,11 +121,11 @@ pub trait Forge: Send + Sync {
     /// Sets a commit's status, under the name `remit`.
     async fn set_status(&self, commit: ObjectId, status: &CommitStatus) -> Result<()>;
 
-    /// The last time that `label` was added to a thread.
+    /// The last time that `label` was added to a thread. `listed` is the labels of a webhook about that thread.
     ///
     /// Gitea's webhook lists all of a thread's labels and doesn't say which are new, so this is how to tell who added
     /// one, and whether that was already acted on. It is `None` on the other forges, whose webhooks say so themselves.
-    async fn last_labelling(&self, _thread: Thread, _label: &str) -> Result<Option<Labelling>> {
+    async fn last_labelling(&self, _thread: Thread, _label: &str, _listed: &[String]) -> Result<Option<Labelling>> {
         Ok(None)
     }
 
@@ -154,6 +154,8 @@ pub struct Labelling {
     /// A label that is removed and added again gets a new one.
     pub id: u64,
     pub by: User,
+    /// Whether the webhook is about this, and not about a later change to another label.
+    pub is_news: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -264,6 +266,8 @@ pub enum Action {
     PullLabelled { pull: Pull, labels: Vec<String> },
     /// A pull request that is no draft was opened, reopened, marked as ready, or given new commits.
     PullChanged { pull: Pull },
+    /// A pull request was closed or merged.
+    PullClosed { number: u64 },
     /// An open pull request got a review that comments or asks for changes. Approvals are left out.
     Reviewed { pull: Pull, review: ReviewNotice },
 }

@@ -183,8 +183,8 @@ impl Checkout {
         Ok(tip == commit || (is_known && repository.graph_descendant_of(oid(tip)?, oid(commit)?)?))
     }
 
-    /// Fails unless a branch of this name can be created.
-    pub fn check_new_branch(&self, name: &str) -> Result<()> {
+    /// Fails unless git allows a branch of this name.
+    pub fn check_branch_name(name: &str) -> Result<()> {
         let shown = text::one_line(name, 200);
         let is_valid = git2::Branch::name_is_valid(name).unwrap_or(false)
             && name != "@"
@@ -196,6 +196,13 @@ impl Checkout {
                 "choose a name like `fix/last-page`",
             ));
         }
+        Ok(())
+    }
+
+    /// Fails unless a branch of this name can be created.
+    pub fn check_new_branch(&self, name: &str) -> Result<()> {
+        Self::check_branch_name(name)?;
+        let shown = text::one_line(name, 200);
         let Some(repository) = &self.repository else { return Ok(()) };
         match branch_in_the_way(repository, name)? {
             Some(other) if other == name => Err(problem(

@@ -51,6 +51,7 @@ pub fn read(project: &str, secret: &str, headers: &HeaderMap, body: &[u8]) -> Re
         ("pull_request", "label_updated") => pull_labelled(webhook::parse(payload)?),
         ("pull_request", "opened" | "reopened" | "synchronized") => pull_changed(webhook::parse(payload)?),
         ("pull_request", "edited") if was_draft => pull_changed(webhook::parse(payload)?),
+        ("pull_request", "closed") => Some(pull_closed(webhook::parse(payload)?)),
         ("pull_request_comment" | "pull_request_rejected", "reviewed") => reviewed(webhook::parse(payload)?),
         _ => None,
     })
@@ -83,6 +84,10 @@ fn pull_changed(PullEvent { sender, pull_request }: PullEvent) -> Option<Event> 
     let is_draft = pull_request.item.draft;
     let pull = Pull::from(pull_request.item);
     (pull.is_open && !is_draft).then_some(Event { sender, action: Action::PullChanged { pull } })
+}
+
+fn pull_closed(PullEvent { sender, pull_request }: PullEvent) -> Event {
+    Event { sender, action: Action::PullClosed { number: Pull::from(pull_request.item).number } }
 }
 
 fn reviewed(ReviewEvent { sender, pull_request, review }: ReviewEvent) -> Option<Event> {

@@ -41,11 +41,21 @@ struct ReviewComment {
 struct TimelineEntry {
     id: u64,
     label: Option<Label>,
+    created_at: String,
     #[serde(flatten)]
     post: Post,
 }
 
 impl TimelineEntry {
+    fn seconds(&self) -> i64 {
+        self.created_at.parse().map_or(0, jiff::Timestamp::as_second)
+    }
+
+    /// Whether it added or removed a label, and a thread with these labels is as it left it.
+    fn shows_in(&self, labels: &[String]) -> bool {
+        self.label.as_ref().is_some_and(|own| labels.contains(&own.name) == self.adds(&own.name))
+    }
+
     fn adds(&self, label: &str) -> bool {
         // The body of a label's entry is "1" if it was added, and empty if it was removed.
         self.post.body.as_deref() == Some("1")
@@ -140,12 +150,17 @@ impl Forge for Gitea {
         self.repository.set_status(commit, status, &status.description_within(MAX_STATUS_DESCRIPTION)).await
     }
 
-    async fn last_labelling(&self, thread: Thread, label: &str) -> Result<Option<Labelling>> {
+    async fn last_labelling(&self, thread: Thread, label: &str, listed: &[String]) -> Result<Option<Labelling>> {
         // With no page in the query, Gitea gives the whole timeline. With one, it doesn't say whether more follow.
         let path = self.repository.path(&format!("issues/{}/timeline", thread.number()));
         let timeline: Vec<TimelineEntry> = self.repository.api.list(&path).await?;
-        let last = timeline.into_iter().rfind(|entry| entry.adds(label));
-        Ok(last.and_then(|entry| Some(Labelling { id: entry.id, by: entry.post.user? })))
+        let mut from_last = timeline.iter().rev();
+        let later: Vec<_> = from_last.clone().take_while(|entry| !entry.adds(label)).collect();
+        let Some(last) = from_last.nth(later.len()) else { return Ok(None) };
+        // Labels that are added together make one webhook.
+        let is_separate = |entry: &TimelineEntry| entry.seconds() > last.seconds() + 1;
+        let is_news = !later.iter().any(|entry| is_separate(entry) && entry.shows_in(listed));
+        Ok(last.post.user.clone().map(|by| Labelling { id: last.id, by, is_news }))
     }
 
     fn read_webhook(&self, secret: &str, headers: &HeaderMap, body: &[u8]) -> Result<Option<Event>, WebhookError> {

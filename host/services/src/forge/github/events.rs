@@ -39,6 +39,7 @@ pub fn read(project: &str, secret: &str, headers: &HeaderMap, body: &[u8]) -> Re
         ("pull_request", "opened" | "reopened" | "ready_for_review" | "synchronize") => {
             pull_changed(webhook::parse(payload)?)
         }
+        ("pull_request", "closed") => Some(pull_closed(webhook::parse(payload)?)),
         ("pull_request_review", "submitted") => reviewed(webhook::parse(payload)?),
         _ => None,
     })
@@ -59,6 +60,10 @@ fn pull_changed(PullEvent { sender, pull_request, .. }: PullEvent) -> Option<Eve
     let is_draft = pull_request.draft;
     let pull = Pull::from(pull_request);
     (pull.is_open && !is_draft).then_some(Event { sender, action: Action::PullChanged { pull } })
+}
+
+fn pull_closed(PullEvent { sender, pull_request, .. }: PullEvent) -> Event {
+    Event { sender, action: Action::PullClosed { number: Pull::from(pull_request).number } }
 }
 
 fn reviewed(ReviewEvent { sender, pull_request, review }: ReviewEvent) -> Option<Event> {

@@ -120,6 +120,9 @@ fn issue_event(event: ItemEvent<IssueJson>) -> Option<Event> {
 
 fn merge_request_event(event: ItemEvent<MergeRequest>) -> Option<Event> {
     let request = &event.object_attributes;
+    if matches!(request.action.as_deref(), Some("close" | "merge")) {
+        return Some(Event { sender: event.user.into(), action: Action::PullClosed { number: request.iid } });
+    }
     let labels = event.added_labels(request.action.as_deref());
     let was_draft = event.changes.draft.as_ref().is_some_and(|draft| draft.previous == Some(true));
     let has_changed = match request.action.as_deref() {

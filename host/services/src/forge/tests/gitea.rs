@@ -60,18 +60,24 @@ async fn two_single_comments_are_both_read_and_a_reply_by_someone_else_is_not() 
 }
 
 #[tokio::test]
-async fn the_timeline_says_who_last_added_a_label() {
+async fn the_timeline_says_who_last_added_a_label_and_whether_a_webhook_is_about_that() {
     let mock = Mock::start(ForgeKind::Gitea, None).await;
+    let entry = |id: u64, minute: u32, user: Value, body: &str, label: Value| json!({ "id": id, "created_at": format!("2026-01-01T10:{minute:02}:00+01:00"), "user": user, "body": body, "label": label });
     let timeline = json!([
-        { "id": 1, "user": bob(), "body": "1", "label": { "name": "remit" } },
-        { "id": 2, "user": bob(), "body": "", "label": { "name": "remit" } },
-        { "id": 3, "user": alice(), "body": "1", "label": { "name": "remit" } },
-        { "id": 4, "user": bob(), "body": "1", "label": { "name": "bug" } },
-        { "id": 5, "user": bob(), "body": "1", "label": null },
+        entry(1, 1, bob(), "1", json!({ "name": "remit" })),
+        entry(2, 2, bob(), "", json!({ "name": "remit" })),
+        entry(3, 3, json!(alice()), "1", json!({ "name": "remit" })),
+        entry(4, 3, json!(alice()), "1", json!({ "name": "easy" })),
+        entry(5, 4, bob(), "1", json!({ "name": "bug" })),
+        entry(6, 5, bob(), "", json!({ "name": "old" })),
+        entry(7, 6, bob(), "1", Value::Null),
     ]);
-    mock.get("repos/acme/app/issues/3/timeline", timeline);
-    let labelling = mock.client().await.last_labelling(Thread::Issue(3), "remit").await.unwrap();
-    assert_eq!(labelling, Some(Labelling { id: 3, by: alice() }));
+    for (listed, is_news) in [("remit easy old", true), ("remit easy old bug", false), ("remit easy", false)] {
+        mock.get("repos/acme/app/issues/3/timeline", timeline.clone());
+        let listed: Vec<_> = listed.split(' ').map(str::to_owned).collect();
+        let labelling = mock.client().await.last_labelling(Thread::Issue(3), "remit", &listed).await.unwrap();
+        assert_eq!(labelling, Some(Labelling { id: 3, by: alice(), is_news }), "{listed:?}");
+    }
 }
 
 #[tokio::test]

@@ -183,7 +183,8 @@ async fn reads_webhooks(mock: &Mock) {
     }
     let draft = with(pull_json(), json!({ "draft": true }));
     assert_eq!(read("pull_request", "synchronize", json!({ "pull_request": draft })), None);
-    assert_eq!(read("pull_request", "closed", json!({ "pull_request": with(pull_json(), closed) })), None);
+    let closing = read("pull_request", "closed", json!({ "pull_request": with(pull_json(), closed) }));
+    assert_eq!(closing, Some(Action::PullClosed { number: pull().number }));
 
     for (state, is_acted_on) in [("commented", true), ("changes_requested", true), ("approved", false)] {
         let review = json!({ "id": 2, "user": alice(), "state": state, "body": null });

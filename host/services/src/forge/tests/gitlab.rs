@@ -229,6 +229,11 @@ async fn a_merge_request_changes_only_with_new_commits_or_by_becoming_ready() {
         (json!({ "action": "update" }), json!({ "title": { "previous": "a", "current": "b" } }), &None),
         (json!({ "action": "update", "oldrev": "abc", "draft": true }), json!({}), &None),
         (json!({ "action": "update", "oldrev": "abc", "state": "closed" }), json!({}), &None),
+        (
+            json!({ "action": "merge", "state": "merged" }),
+            json!({}),
+            &Some(Action::PullClosed { number: pull().number }),
+        ),
         (json!({ "action": "open", "last_commit": null }), json!({}), &None),
         (json!({ "action": "open", "work_in_progress": true }), json!({}), &None),
         (json!({ "action": "approved" }), json!({}), &None),

@@ -1,0 +1,73 @@
+//! Pushes a run's branch, and opens or updates its pull request. This is safe to repeat.
+
+use anyhow::Result;
+use remit_core::types::Hint;
+use remit_report::Place;
+use remit_report::markdown::Proposal;
+use remit_services::forge::{CommitState, CommitStatus};
+use remit_services::remote::BranchMoved;
+
+use crate::app::{App, Journal};
+use crate::origin::Destination;
+use crate::repo::Repo;
+use crate::ticket::{PullLink, Target, Ticket};
+
+#[derive(Debug, thiserror::Error)]
+enum CannotPublish {
+    #[error("its pull request has been closed or merged")]
+    Closed,
+    #[error("the run has been removed from the server's home")]
+    Removed,
+}
+
+/// Whether an error of [`publish`] will stay until a person does something.
+pub fn is_lasting(error: &anyhow::Error) -> bool {
+    error.is::<CannotPublish>() || error.is::<BranchMoved>()
+}
+
+/// Notes in `ticket` how far it came.
+pub async fn publish(app: &App, repo: &Repo, ticket: &mut Ticket, journal: Option<&Journal>) -> Result<()> {
+    let outcome = journal.and_then(|journal| journal.history.outcome.as_ref());
+    let Some((Journal { header, history, .. }, published)) =
+        journal.zip(outcome.and_then(|end| end.published.as_ref()))
+    else {
+        return Err(CannotPublish::Removed).or_problem("the work can't be published", "submit the ticket again");
+    };
+    let Some(origin) = &repo.origin else { return Ok(()) };
+    let mut is_open = true;
+    if let Some((forge, pull)) = origin.forge.as_ref().zip(ticket.pull.as_ref()) {
+        is_open = forge.api.pull(pull.number).await?.is_open;
+    }
+    let target = ticket.target.get_or_insert_with(|| Target::new(&published.branch));
+    if target.pushed != Some(published.commit) {
+        if !is_open {
+            return Err(CannotPublish::Closed)
+                .or_problem("nothing was pushed", "a follow-up opens a new pull request with the work");
+        }
+        let may_move_from = [target.pushed, target.others].into_iter().flatten().collect();
+        origin.push(header, published, Destination { branch: &target.branch, may_move_from }).await?;
+        target.pushed = Some(published.commit);
+    }
+
+    let base = header.forge.as_ref().and_then(|plan| plan.pull_into.as_ref());
+    let Some((forge, base)) = origin.forge.as_ref().zip(base).filter(|_| ticket.wants_pull && is_open) else {
+        return Ok(());
+    };
+    let proposal = Proposal {
+        header,
+        history,
+        published,
+        place: Place::Server(&app.url),
+        others: target.others,
+        env: app.host.env(),
+    };
+    let pull = forge.propose(&proposal, &target.branch, base).await?;
+    ticket.pull = Some(PullLink { number: pull.number, url: pull.url });
+    // Otherwise the webhook for this push starts a review of the whole pull request.
+    if ticket.has_pushed_only_own_work() {
+        let description = "Made and checked by Remit".to_owned();
+        let status = CommitStatus { state: CommitState::Success, description, url: app.page_of(&ticket.run) };
+        forge.api.set_status(published.commit, &status).await?;
+    }
+    Ok(())
+}
