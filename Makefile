@@ -176,13 +176,13 @@ $(TOOLS)/forges/github.json: tests/scripts/api_description.py
 $(TOOLS)/server:
 	npm install --prefix $(TOOLS)/browser --no-fund --no-audit --loglevel=error playwright-core@1
 	python3 -m venv $(TOOLS)/schemathesis
-	$(TOOLS)/schemathesis/bin/python -m pip install -q --disable-pip-version-check schemathesis==4.*
+	$(TOOLS)/schemathesis/bin/python -m pip install -q --disable-pip-version-check --no-compile schemathesis==4.*
 	test -x $(TOOLS)/gitea/bin/gitea || micromamba create -q -y -p $(TOOLS)/gitea -c conda-forge gitea=1.25
 	touch $@
 
 $(TOOLS)/full: $(TOOLS)/runners/installed $(TOOLS)/agents/free $(TOOLS)/forges/github.json $(TOOLS)/server
 	python3 -m venv $(TOOLS)/clients
-	$(CLIENTS)/python -m pip install -q --disable-pip-version-check anthropic==2.25.* openai==3.76.* mcp==2.4.* gguf huggingface_hub numpy
+	$(CLIENTS)/python -m pip install -q --disable-pip-version-check --no-compile anthropic==2.25.* openai==3.76.* mcp==2.4.* gguf huggingface_hub numpy
 	test -x $(TOOLS)/llama/bin/llama-server || micromamba create -q -y -p $(TOOLS)/llama -c conda-forge 'llama.cpp=*=cpu*'
 	test -x $(TOOLS)/cosign/bin/cosign || micromamba create -q -y -p $(TOOLS)/cosign -c conda-forge 'cosign=3.0'
 	$(CLIENTS)/python tests/scripts/smol_gguf.py 135M $(TOOLS)/smol.gguf

@@ -75,7 +75,8 @@ fn on_request_each_template_works_as_generated_in_the_slow_languages() {
 
 #[test]
 #[ignore = "run by `make test-sdks`"]
-fn on_request_roles_with_models_and_the_examples_work_in_the_slow_languages() {
+fn on_request_other_roles_and_the_examples_work_in_the_slow_languages() {
+    nosy_role_finds_nothing_and_crashes(&SLOW_LANGS);
     role_that_a_model_drives_works(&SLOW_LANGS);
     examples_pass_their_cases(&SLOW_LANGS);
 }
@@ -187,8 +188,12 @@ fn imports_are_the_tool_set(langs: &[&str]) {
 
 #[test]
 #[ignore = "installs toolchains"]
-fn in_every_language_wasi_opens_nothing_and_a_crash_reaches_its_author() {
-    for (lang, extension) in LANGS {
+fn wasi_opens_nothing_and_a_crash_reaches_its_author() {
+    nosy_role_finds_nothing_and_crashes(&QUICK_LANGS);
+}
+
+fn nosy_role_finds_nothing_and_crashes(langs: &[&str]) {
+    for (lang, extension) in LANGS.into_iter().filter(|(lang, _)| langs.contains(lang)) {
         let (mut world, listener) = (workshop(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
         listener.set_nonblocking(true).unwrap();
         world.env.push(("CANARY".into(), "1".into()));

@@ -251,6 +251,10 @@ fn a_repository_at_a_url_is_fetched_for_each_ticket_and_gets_the_branch_but_none
         .says("the remote has a branch `release` already");
     server.client(&kim, &["run", "x", "--pr"]).exits(2).says("is not served from a forge");
 
+    // The key is for the teams that make commits.
+    world.team_file(&talkers(json!([]), &[]));
+    server.client(&kim, &["run", "Only talk"]).exits(0);
+
     // The branch appears on the remote while the run waits.
     world.team_file(&team_that_asks());
     let run = kim.submit_with(json!({ "repo": "shop", "goal": "x", "branch": "hotfix" }));

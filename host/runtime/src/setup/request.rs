@@ -154,7 +154,7 @@ impl RunRequest {
         let goal = self.goal()?;
         let items = self.all_items()?;
         let mut chosen = self.choose_team(host, earlier.as_ref())?;
-        let writes = reviewed.is_some() || chosen.file.grants(Tool::Write) || chosen.file.grants(Tool::Merge);
+        let writes = reviewed.is_some() || chosen.makes_commits();
         if sign_key.is_some() && !writes {
             return Err(keys::nothing_to_sign());
         }

@@ -135,6 +135,10 @@ impl From<TeamFile> for ChosenTeam {
 }
 
 impl ChosenTeam {
+    pub fn makes_commits(&self) -> bool {
+        self.file.grants(Tool::Write) || self.file.grants(Tool::Merge)
+    }
+
     /// Adds what the team has without naming it: commands, and the gateways that the environment names. Call this once its
     /// checks are known.
     pub fn complete(&mut self, env: &HostEnv, repository: Option<(&Checkout, &Start)>) -> Result<()> {

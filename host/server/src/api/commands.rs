@@ -5,9 +5,9 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{JsonOf, PathOf, QueryOf};
+use super::{PathOf, QueryOf};
 use crate::app::App;
-use crate::http::{HttpError, StatusCode};
+use crate::http::{HttpError, Json, StatusCode};
 use crate::steer;
 use crate::tokens::Token;
 
@@ -30,9 +30,8 @@ pub async fn answer(
     State(app): State<App>,
     Extension(caller): Extension<Token>,
     run: PathOf<String>,
-    body: JsonOf<Answer>,
+    Json(answer): Json<Answer>,
 ) -> Done {
-    let answer = body?.0;
     steer::answer(&app, &app.ticket(&run?)?.run, &caller.name, &answer).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -48,9 +47,8 @@ pub async fn tell(
     State(app): State<App>,
     Extension(caller): Extension<Token>,
     run: PathOf<String>,
-    body: JsonOf<Instruction>,
+    Json(Instruction { text }): Json<Instruction>,
 ) -> Done {
-    let text = body?.0.text;
     steer::tell(&app, &app.ticket(&run?)?.run, &caller.name, &text).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -90,9 +88,8 @@ pub async fn swap(
     State(app): State<App>,
     Extension(caller): Extension<Token>,
     run: PathOf<String>,
-    body: JsonOf<Swap>,
+    Json(Swap { role, component }): Json<Swap>,
 ) -> Done {
-    let Swap { role, component } = body?.0;
     steer::swap(&app, &app.ticket(&run?)?.run, &caller.name, &role, &component).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use axum::Json;
 use axum::extract::State;
 use remit_core::summary::RunStatus;
 use remit_core::types::RunId;
@@ -16,7 +15,7 @@ use tokio::time::Instant;
 
 use super::{PathOf, QueryOf};
 use crate::app::{App, Phase};
-use crate::http::{HttpError, StatusCode};
+use crate::http::{HttpError, Json, StatusCode};
 use crate::limits;
 
 /// Events come in bursts, and waiting this long makes one answer of each.

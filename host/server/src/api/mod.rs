@@ -9,9 +9,9 @@ mod webhooks;
 
 use std::sync::LazyLock;
 
-use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
+use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query};
-use axum::{Json, Router, routing};
+use axum::{Router, routing};
 pub use commands::Answer;
 pub use events::EventPage;
 pub use monitoring::Offer;
@@ -21,7 +21,7 @@ pub use runs::{ListQuery, RunResult, Submitted, list_tickets, patch_of};
 use serde_json::{Value, json};
 
 use crate::app::App;
-use crate::http::{HttpError, StatusCode};
+use crate::http::{HttpError, Json, StatusCode};
 use crate::limits;
 use crate::submit::NewRun;
 use crate::tokens::Scope;
@@ -29,7 +29,6 @@ use crate::tokens::Scope;
 // A handler takes these and applies `?`, so that a malformed request gets an error in the API's own form.
 pub type PathOf<T> = Result<Path<T>, PathRejection>;
 pub type QueryOf<T> = Result<Query<T>, QueryRejection>;
-type JsonOf<T> = Result<Json<T>, JsonRejection>;
 
 const TOO_LATE: &str = "The run can't take this as it stands, as when it has ended.";
 

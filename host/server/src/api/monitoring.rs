@@ -2,7 +2,6 @@
 
 use std::fmt::{Display, Write};
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
@@ -11,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::app::{App, Phase};
-use crate::http::{HttpError, StatusCode};
+use crate::http::{HttpError, Json, StatusCode};
 use crate::ticket::STATUSES;
 
 #[derive(Serialize, JsonSchema)]

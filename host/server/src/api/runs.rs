@@ -1,9 +1,9 @@
 //! Submitting, listing and reading runs.
 
+use axum::Extension;
 use axum::extract::State;
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
 use remit_core::summary::{RunStatus, RunSummary};
 use remit_core::types::RunId;
 use remit_report::result::{RunJson, RunText};
@@ -14,10 +14,10 @@ use remit_store::workspace::Workspace;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{JsonOf, PathOf, QueryOf};
+use super::{PathOf, QueryOf};
 use crate::app::{App, Journal};
 use crate::database::Filter;
-use crate::http::{HttpError, StatusCode};
+use crate::http::{HttpError, Json, StatusCode};
 use crate::limits;
 use crate::submit::NewRun;
 use crate::ticket::{Fault, Ticket};
@@ -32,11 +32,11 @@ pub async fn submit(
     State(app): State<App>,
     Extension(caller): Extension<Token>,
     headers: HeaderMap,
-    new: JsonOf<NewRun>,
+    Json(new): Json<NewRun>,
 ) -> Result<(StatusCode, Json<Submitted>), HttpError> {
     let key =
         headers.get("idempotency-key").map(|key| key.as_bytes().iter().copied().map(char::from).collect::<String>());
-    let run = app.submit(&caller, new?.0, key.as_deref()).await?;
+    let run = app.submit(&caller, new, key.as_deref()).await?;
     Ok((StatusCode::ACCEPTED, Json(Submitted { run })))
 }
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::HeaderMap;
-use axum::{Extension, Json};
 use remit_core::types::{Digest, text};
 use remit_services::forge::WebhookError;
 use schemars::JsonSchema;
@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::PathOf;
 use crate::app::App;
-use crate::http::{HttpError, Peer, StatusCode};
+use crate::http::{HttpError, Json, Peer, StatusCode};
 use crate::limits;
 use crate::origin::WEBHOOK_SECRET;
 

@@ -1,13 +1,13 @@
 //! An error that a request gets as its answer.
 
-use axum::Json;
-use axum::extract::rejection::{FormRejection, JsonRejection, PathRejection, QueryRejection};
+use axum::extract::rejection::{FormRejection, PathRejection, QueryRejection};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use remit_core::ledger::CommandRejected;
 use remit_core::types::text;
 use remit_services::forge::ForgeError;
 
+use super::Json;
 use crate::ticket::Fault;
 
 #[derive(Clone, Debug)]
@@ -76,7 +76,7 @@ macro_rules! from_rejections {
         }
     )*};
 }
-from_rejections!(FormRejection, JsonRejection, PathRejection, QueryRejection);
+from_rejections!(FormRejection, PathRejection, QueryRejection);
 
 /// The response is JSON. It carries the error too, so that the pages' middleware can make a page of it.
 impl IntoResponse for HttpError {

@@ -2,6 +2,7 @@
 
 mod auth;
 mod error;
+mod json;
 mod listener;
 mod rate;
 
@@ -14,6 +15,7 @@ use axum::http::header::{self, HeaderName, HeaderValue};
 use axum::middleware::{self, Next};
 use axum::response::Response;
 pub use error::HttpError;
+pub use json::Json;
 pub use listener::Listener;
 pub use rate::RateLimiter;
 use remit_core::types::text;

@@ -112,8 +112,7 @@ fn options(app: &App, ticket: &Ticket) -> RunOptions {
         }
         shared.announce(&run);
     });
-    let sign_key = app.settings.sign_key.clone().filter(|_| ticket.reviews.is_none());
-    RunOptions { stop_at_question: true, observer, sign_key, ask_passphrase: None }
+    RunOptions { stop_at_question: true, observer, ..RunOptions::default() }
 }
 
 async fn start(app: &App, ticket: &Ticket) -> Result<RunHandle> {
@@ -130,8 +129,10 @@ async fn resume(app: &App, ticket: &Ticket) -> Result<RunHandle> {
         return Ok(handle);
     }
     let repo = app.repos.get(&ticket.repo).ok_or_else(|| no_longer_served(ticket))?;
-    let options =
-        ResumeOptions { policies: repo.settings.team.policies.clone(), repo: None, run: options(app, ticket) };
+    // The operator may have replaced the key since the run began.
+    let is_signed = handle.with_history(|header, _| header.sign_key.is_some())?;
+    let run = RunOptions { sign_key: app.settings.sign_key.clone().filter(|_| is_signed), ..options(app, ticket) };
+    let options = ResumeOptions { policies: repo.settings.team.policies.clone(), repo: None, run };
     app.host.resume_with(ticket.run.as_str(), options).await
 }
 

@@ -5,6 +5,7 @@ use remit_core::journal::ForgePlan;
 use remit_core::types::{ObjectId, problem, text};
 use remit_runtime::scheduler::RunOptions;
 use remit_runtime::setup::RunRequest;
+use remit_store::blocking;
 use remit_store::workspace::Checkout;
 
 use crate::app::App;
@@ -34,10 +35,15 @@ pub async fn request_for(app: &App, repo: &Repo, ticket: &Ticket, options: RunOp
         issue: ticket.issue.as_ref().map(|issue| issue.url.clone()),
         pull_into: ticket.wants_pull.then(|| base.branch.clone()),
     };
+    let team = repo.team(&app.host, &base)?;
+    let mut sign_key = app.settings.sign_key.clone().filter(|_| ticket.reviews.is_none());
+    if sign_key.is_some() && !blocking(|| team.choose(app.host.env(), |_, _| Ok(())))?.makes_commits() {
+        sign_key = None;
+    }
     Ok(RunRequest {
         id: Some(ticket.run.clone()),
         goal: work.goal,
-        team: repo.team(&app.host, &base)?,
+        team,
         base: start,
         from: work.from.map(|run| run.to_string()),
         review: ticket.reviews.as_ref().map(|pull| pull.head.to_string()),
@@ -48,7 +54,7 @@ pub async fn request_for(app: &App, repo: &Repo, ticket: &Ticket, options: RunOp
         items: work.items,
         budget: work.budget.within(app.settings.budget),
         forge: repo.origin.is_some().then_some(plan),
-        options,
+        options: RunOptions { sign_key, ..options },
         ..RunRequest::default()
     })
 }
