@@ -45,8 +45,8 @@ test-gitlab: $(TOOLS)/test
 	$(VENV)/python tests/scripts/api_description.py $(TOOLS)/forges/gitlab.json "$(GITLAB_OPENAPI)"
 	cargo test --locked -p remit-services gitlab::on_request -- --ignored --nocapture
 
-# A real model that calls tools. It downloads 3.4 GB, and takes a quarter of an hour on two cores.
-test-model: target $(TOOLS)/smol-1.7b.gguf
+# Two real models, of which the larger calls tools. It downloads 3.7 GB, and takes a quarter of an hour on two cores.
+test-model: target $(TOOLS)/smol.gguf $(TOOLS)/smol-1.7b.gguf
 	cargo test --locked --test e2e real_model::on_request -- --ignored --nocapture
 
 test-scores: target $(TOOLS)/test
@@ -157,8 +157,18 @@ $(TOOLS)/agents/all: $(TOOLS)/agents/free
 	npm install --prefix $(TOOLS)/agents --no-fund --no-audit --loglevel=error @anthropic-ai/claude-code@2.1 opencode-ai@1.19
 	touch $@
 
-$(TOOLS)/smol-1.7b.gguf: | $(TOOLS)/full
-	$(CLIENTS)/python tests/scripts/smol_gguf.py 1.7B $@.whole
+$(TOOLS)/llama/installed:
+	test -x $(TOOLS)/llama/bin/llama-server || micromamba create -q -y -p $(TOOLS)/llama -c conda-forge 'llama.cpp=*=cpu*'
+	python3 -m venv $(TOOLS)/gguf
+	$(TOOLS)/gguf/bin/python -m pip install -q --disable-pip-version-check gguf huggingface_hub numpy
+	touch $@
+
+$(TOOLS)/smol.gguf: | $(TOOLS)/llama/installed
+	$(TOOLS)/gguf/bin/python tests/scripts/smol_gguf.py 135M $@.partial
+	mv $@.partial $@
+
+$(TOOLS)/smol-1.7b.gguf: | $(TOOLS)/llama/installed
+	$(TOOLS)/gguf/bin/python tests/scripts/smol_gguf.py 1.7B $@.whole
 	$(TOOLS)/llama/bin/llama-quantize $@.whole $@.partial Q8_0 > /dev/null
 	rm $@.whole && mv $@.partial $@
 
@@ -182,10 +192,8 @@ $(TOOLS)/server:
 
 $(TOOLS)/full: $(TOOLS)/runners/installed $(TOOLS)/agents/free $(TOOLS)/forges/github.json $(TOOLS)/server
 	python3 -m venv $(TOOLS)/clients
-	$(CLIENTS)/python -m pip install -q --disable-pip-version-check --no-compile anthropic==2.25.* openai==3.76.* mcp==2.4.* gguf huggingface_hub numpy
-	test -x $(TOOLS)/llama/bin/llama-server || micromamba create -q -y -p $(TOOLS)/llama -c conda-forge 'llama.cpp=*=cpu*'
+	$(CLIENTS)/python -m pip install -q --disable-pip-version-check --no-compile anthropic==2.25.* openai==3.76.* mcp==2.4.*
 	test -x $(TOOLS)/cosign/bin/cosign || micromamba create -q -y -p $(TOOLS)/cosign -c conda-forge 'cosign=3.0'
-	$(CLIENTS)/python tests/scripts/smol_gguf.py 135M $(TOOLS)/smol.gguf
 	touch $@
 
 $(TOOLS)/lint: $(TOOLS)/test

@@ -14,30 +14,30 @@ fn serve(world: &World, model: &str, flags: &[&str]) -> (Background, String) {
     (server, format!("http://127.0.0.1:{port}"))
 }
 
-#[test]
-#[ignore = "needs llama-server and its model"]
-fn a_real_small_model_streams_and_its_nonsense_ends_in_a_clear_failure() {
-    let world = shop();
-    let (_server, origin) = serve(&world, "smol.gguf", &["-c", "4096"]);
-    let model = json!({ "provider": "compatible", "name": "smol", "base-url": origin, "max-output": 60 });
-    let team = json!({ "format": 1, "extends": "code", "models": { "default": model }, "checks": { "tests": { "command": "sh tests/run.sh" } } });
-    let result = Out::from(world.start_team(&team, &["--budget", "20k"])).exits(1).json();
-    assert_has(&result["reason"], "3 times in a row");
-    assert!((1000..=20_000).contains(&result["usage"]["tokens"].as_u64().unwrap()) && world.branches().is_empty());
-    let reply = &world.calls("t2", "model.send")[0];
-    assert!(
-        reply["text"] != ""
-            && reply["usage"]["input_tokens"].as_u64() > Some(300)
-            && reply["usage"]["output_tokens"].as_u64() > Some(0),
-        "{reply}"
-    );
-}
-
 /// `make test-full` skips the tests in a module of this name.
 mod on_request {
     use std::io::Write;
 
     use super::*;
+
+    #[test]
+    #[ignore = "needs llama-server and its model: make test-model"]
+    fn a_real_small_model_streams_and_its_nonsense_ends_in_a_clear_failure() {
+        let world = shop();
+        let (_server, origin) = serve(&world, "smol.gguf", &["-c", "4096"]);
+        let model = json!({ "provider": "compatible", "name": "smol", "base-url": origin, "max-output": 60 });
+        let team = json!({ "format": 1, "extends": "code", "models": { "default": model }, "checks": { "tests": { "command": "sh tests/run.sh" } } });
+        let result = Out::from(world.start_team(&team, &["--budget", "20k"])).exits(1).json();
+        assert_has(&result["reason"], "3 times in a row");
+        assert!((1000..=20_000).contains(&result["usage"]["tokens"].as_u64().unwrap()) && world.branches().is_empty());
+        let reply = &world.calls("t2", "model.send")[0];
+        assert!(
+            reply["text"] != ""
+                && reply["usage"]["input_tokens"].as_u64() > Some(300)
+                && reply["usage"]["output_tokens"].as_u64() > Some(0),
+            "{reply}"
+        );
+    }
 
     #[test]
     #[ignore = "needs a model of 1.8 GB: make test-model"]
