@@ -17,10 +17,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from puppets import team_that_writes
+
 REMIT, PUPPETS, OUT = (Path(argument).resolve() for argument in sys.argv[1:])
 GOAL = "pages() drops the last page"
 CHECK = "sh tests/run.sh"
-TICKET_ROUNDS = 15
+TICKET_ROUNDS = 11
 PAGE_ROUNDS = 300
 FEW_RUNS, MANY_RUNS, STORED_RUNS = 100, 1000, 10_000
 # One role that does nothing, to fill the list with real runs quickly.
@@ -89,8 +91,9 @@ class Server:
 def serving(folder: Path, home: str) -> Iterator[Server]:
     os.environ["REMIT_HOME"] = str(folder / home)
     os.environ["REMIT_TOKEN"] = remit("token", "new", "bench")
-    repos = [f"--repo={name}={folder / 'shop'}" for name in ("shop", "idle")]
-    flags = [f"--check=shop={CHECK}", f"--team=idle={folder / 'idle.toml'}", "--listen=0", "--rate=1000000"]
+    repos = [f"--repo={name}={folder / 'shop'}" for name in ("shop", "quick", "idle")]
+    teams = [f"--team={name}={folder / name}.toml" for name in ("quick", "idle")]
+    flags = [*teams, f"--check=shop={CHECK}", "--listen=0", "--rate=1000000"]
     with subprocess.Popen([REMIT, "serve", *repos, *flags], stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout is not None
@@ -116,9 +119,9 @@ def time_tickets(folder: Path) -> dict[str, float]:
 
 def grow(folder: Path) -> tuple[list[float], list[dict[str, float]]]:
     with serving(folder, "home-for-growth") as server:
-        server.run_tickets("shop", FEW_RUNS)
+        server.run_tickets("quick", FEW_RUNS)
         pages, memory = [server.page_millis()], [server.resident_mib()]
-        server.run_tickets("shop", MANY_RUNS - FEW_RUNS)
+        server.run_tickets("quick", MANY_RUNS - FEW_RUNS)
         memory.append(server.resident_mib())
         server.run_tickets("idle", STORED_RUNS - MANY_RUNS)
         pages.append(server.page_millis())
@@ -130,6 +133,7 @@ def main() -> None:
         folder = Path(name)
         os.environ["REMIT_HOME"] = str(folder / "home-for-times")
         remit("demo", folder / "shop")
+        (folder / "quick.toml").write_text(team_that_writes(PUPPETS, {"NOTES": "A line\n"}))
         (folder / "idle.toml").write_text(IDLE_TEAM)
         tickets = time_tickets(folder)
         memory, pages = grow(folder)

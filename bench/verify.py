@@ -12,16 +12,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from puppets import team_that_writes
+
 REMIT, PUPPETS, OUT = (Path(argument).resolve() for argument in sys.argv[1:])
 SIZES = (100, 1000)
 COMMITS_PER_RUN = 10
 ROUNDS = 5
 POLICY = 'format = 1\n[[require]]\npaths = ["auth"]\napprovals = ["verifier"]\n'
-ROLES = [
-    ("lead", "boss", "lead", "delegate merge mail board escalate"),
-    ("coder", "writer", "code", "read write exec mail board escalate"),
-    ("verifier", "judge", "review", "read eval verdict mail board escalate"),
-]
 
 
 def run(repo: Path, *command: str | Path) -> str:
@@ -30,18 +27,7 @@ def run(repo: Path, *command: str | Path) -> str:
 
 def team(run_number: int) -> str:
     """A team of puppets that lands one commit for each of ten files."""
-    edits = [["write", f"auth/{file}", f"Run {run_number}\n"] for file in range(COMMITS_PER_RUN)]
-    scripts = {
-        "lead": [["shepherd", [{"job": "code", "script": [edit]}]] for edit in edits],
-        "coder": [],
-        "verifier": [["approve"]],
-    }
-    text = 'format = 1\nstart = "lead"\n[checks.tests]\ncommand = "true"\n'
-    for name, puppet, job, tools in ROLES:
-        text += f'[jobs.{job}]\n[roles.{name}]\ncomponent = "{PUPPETS / puppet}.wasm"\njob = "{job}"\n'
-        text += f"config.script = {json.dumps(json.dumps(scripts[name]))}\n"
-        text += "".join(f"tools.{tool} = true\n" for tool in tools.split())
-    return text
+    return team_that_writes(PUPPETS, {f"auth/{file}": f"Run {run_number}\n" for file in range(COMMITS_PER_RUN)})
 
 
 def make_branches(repo: Path) -> None:
