@@ -6,7 +6,7 @@ use crate::harness::gitea::Gitea;
 use crate::harness::http::{Request, Response, respond, send};
 use crate::harness::*;
 
-/// It would close issue 1 and mention `kim`, if it were ever taken for more than text.
+/// It would close the test forge's first issue and mention `kim`, if it were ever taken for more than text.
 const MARKUP: &str = "Closes #1, cc @kim <img src=x> ``` **bold**";
 
 /// Passes Gitea's webhooks on to a server, and keeps each.

@@ -21,7 +21,7 @@ pub mod trace;
 pub mod verification;
 pub mod work;
 
-pub use place::Place;
+pub use place::{Place, page_of_run};
 use remit_core::history::History;
 use remit_core::types::{Millis, text};
 pub use table::table;

@@ -22,7 +22,7 @@ impl Place<'_> {
     pub fn page(self, run: &RunId) -> Option<String> {
         match self {
             Self::Here { .. } => None,
-            Self::Server(url) => Some(format!("{url}/runs/{run}")),
+            Self::Server(url) => Some(page_of_run(url, run)),
         }
     }
 
@@ -43,4 +43,9 @@ impl Place<'_> {
             _ => self.flag(),
         }
     }
+}
+
+/// The address of a run's page on the server at `url`.
+pub fn page_of_run(url: &str, run: &RunId) -> String {
+    format!("{url}/runs/{run}")
 }

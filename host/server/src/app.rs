@@ -66,7 +66,7 @@ impl Shared {
     }
 
     pub fn page_of(&self, run: &RunId) -> String {
-        format!("{}/runs/{run}", self.url)
+        remit_report::page_of_run(&self.url, run)
     }
 
     pub fn repo(&self, name: &str) -> Result<&Repo, HttpError> {

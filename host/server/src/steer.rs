@@ -32,7 +32,7 @@ pub async fn answer(app: &App, run: &RunId, person: &str, answer: &Answer) -> Re
 pub async fn tell(app: &App, run: &RunId, person: &str, instruction: &str) -> Result<(), HttpError> {
     let instruction = instruction.trim();
     if instruction.is_empty() {
-        return Err(anyhow::Error::from(CommandRejected::EmptyInstruction).into());
+        return Err(CommandRejected::EmptyInstruction.into());
     }
     let submitter = app.ticket(run.as_str())?.by;
     if person != submitter && !app.database.work(run)?.allow.is_empty() {
@@ -97,18 +97,17 @@ pub async fn resume(app: &App, run: &RunId) -> Result<(), HttpError> {
 
 /// Gives a verifier one of the components that the operator listed.
 pub async fn swap(app: &App, run: &RunId, person: &str, role: &str, name: &str) -> Result<(), HttpError> {
-    let invalid = |message: String, hint: String| HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, message, hint);
     let component = app.settings.verifiers.get(name).ok_or_else(|| {
         let listed = text::list(app.settings.verifiers.keys());
         let hint = format!("it offers {listed}; whoever runs it can add one with `--verifier NAME=COMPONENT`");
-        invalid(format!("this server offers no verifier `{}`", text::one_line(name, 80)), hint)
+        HttpError::invalid(format!("this server offers no verifier `{}`", text::one_line(name, 80)), hint)
     })?;
     let handle = open(app, run).await?;
     let team = handle.with_history(|header, _| header.restore_team())??;
     let verifiers: Vec<_> = team.holders(Tool::Verdict).map(|(name, _)| name).collect();
     if !verifiers.iter().any(|verifier| *verifier == role) {
         let message = format!("the run has no verifier `{}`", text::one_line(role, 80));
-        return Err(invalid(message, format!("its verifiers are {}", text::list(verifiers))));
+        return Err(HttpError::invalid(message, format!("its verifiers are {}", text::list(verifiers))));
     }
     match handle.swap_with(role, component, &Observer::default()).await {
         Err(error) if error.is::<Problem>() => return Err(HttpError::of(StatusCode::UNPROCESSABLE_ENTITY, &error)),
@@ -128,7 +127,7 @@ async fn open(app: &App, run: &RunId) -> Result<RunHandle, HttpError> {
     loop {
         let status = app.ticket(run.as_str())?.status;
         if status.is_final() {
-            return Err(anyhow::Error::from(CommandRejected::RunHasEnded).into());
+            return Err(CommandRejected::RunHasEnded.into());
         }
         if app.stored(run)?.is_some() {
             return Ok(app.host.open(run.as_str()).await?);

@@ -47,10 +47,6 @@ pub struct NewRun {
     pub budget: Budget,
 }
 
-fn invalid(message: impl Into<String>, hint: impl Into<String>) -> HttpError {
-    HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, message, hint)
-}
-
 impl Shared {
     /// Takes a ticket from a person. The same request with the same `key` gives the same run.
     pub async fn submit(&self, caller: &Token, new: NewRun, key: Option<&str>) -> Result<RunId, HttpError> {
@@ -69,7 +65,7 @@ impl Shared {
         let earlier = new.from.as_deref().map(|from| self.ticket_to_follow(repo, from)).transpose()?;
         if (new.pr || new.issue.is_some()) && repo.forge().is_none() {
             let hint = "leave out the issue and the pull request, or have the server given its URL and a forge's token";
-            return Err(invalid(format!("`{}` is not served from a forge", repo.name()), hint));
+            return Err(HttpError::invalid(format!("`{}` is not served from a forge", repo.name()), hint));
         }
         let mut issue = None;
         if let Some((forge, address)) = repo.forge().zip(new.issue.as_deref()) {
@@ -86,7 +82,7 @@ impl Shared {
             }
             (Some(goal), _) if !goal.trim().is_empty() => goal,
             (None, Some(earlier)) => &earlier.title,
-            _ => return Err(invalid("the goal is empty", "say what is to be done")),
+            _ => return Err(HttpError::invalid("the goal is empty", "say what is to be done")),
         };
 
         let mut ticket = Ticket::new(repo.name(), title, &caller.name);
@@ -132,7 +128,10 @@ impl Shared {
     fn ticket_to_follow(&self, repo: &Repo, run: &str) -> Result<Ticket, HttpError> {
         let earlier = self.ticket(run)?;
         if earlier.repo != repo.name() {
-            return Err(invalid(format!("{} is a run of `{}`", earlier.run, earlier.repo), "name that repository"));
+            return Err(HttpError::invalid(
+                format!("{} is a run of `{}`", earlier.run, earlier.repo),
+                "name that repository",
+            ));
         }
         if !earlier.status.is_final() {
             let message = format!("{} has not ended", earlier.run);

@@ -96,7 +96,7 @@ impl Page<'_> {
                 "\n"
                 body {
                     main {
-                        header { (self.status()) (self.goal()) (self.facts()) }
+                        header { (self.status()) (widgets::heading(&self.header.info.goal)) (self.facts()) }
                         (contents(&sections))
                         "\n"
                         @for section in &sections { (section) }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use remit_core::types::{ObjectId, text};
 
 use super::Page;
-use super::widgets::{Tone, badge, code, heading, lines, names, plain, prose};
+use super::widgets::{Tone, badge, code, lines, names, plain, prose};
 use crate::{cost, elapsed, grouped, tested};
 
 impl Page<'_> {
@@ -16,10 +16,6 @@ impl Page<'_> {
             Some(outcome) => badge(outcome.status.into(), &outcome.status.to_string()),
             None => badge(Tone::Plain, "waiting"),
         }
-    }
-
-    pub(super) fn goal(&self) -> Markup {
-        heading(&self.header.info.goal)
     }
 
     pub fn facts(&self) -> Markup {

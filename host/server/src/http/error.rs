@@ -23,6 +23,11 @@ impl HttpError {
         Self { status, fault: Fault { hint: Some(hint.into()), ..Fault::new(message) }, retry_after: None }
     }
 
+    /// For a request that is well formed, and asks for what can't be.
+    pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, message, hint)
+    }
+
     pub fn of(status: StatusCode, error: &anyhow::Error) -> Self {
         Self { status, fault: error.into(), retry_after: None }
     }
@@ -40,8 +45,10 @@ impl HttpError {
             Some(_) => Self::of(StatusCode::BAD_GATEWAY, &error),
         }
     }
+}
 
-    fn from_rejection(rejected: &CommandRejected) -> Self {
+impl From<CommandRejected> for HttpError {
+    fn from(rejected: CommandRejected) -> Self {
         use CommandRejected::*;
         let (status, hint) = match rejected {
             UnknownPerson { .. } | ForAnotherPerson { .. } => (StatusCode::FORBIDDEN, "have them answer it"),
@@ -58,8 +65,8 @@ impl HttpError {
 
 impl From<anyhow::Error> for HttpError {
     fn from(error: anyhow::Error) -> Self {
-        if let Some(rejected) = error.downcast_ref() {
-            return Self::from_rejection(rejected);
+        if let Some(rejected) = error.downcast_ref::<CommandRejected>() {
+            return rejected.clone().into();
         }
         tracing::error!("a request failed: {error:#}");
         Self::of(StatusCode::INTERNAL_SERVER_ERROR, &error)

@@ -45,8 +45,7 @@ pub async fn answer(
     let (ticket, form) = (app.ticket(&run?)?, form?);
     let journal = app.journal(&ticket, Select::Notes)?;
     let asked = journal.iter().flat_map(|journal| journal.history.questions()).find(|open| open.id == form.question);
-    let asked = asked
-        .ok_or_else(|| anyhow::Error::from(CommandRejected::NoSuchQuestion { question: form.question.clone() }))?;
+    let asked = asked.ok_or_else(|| CommandRejected::NoSuchQuestion { question: form.question.clone() })?;
     let choice = form.choice.and_then(|index| asked.choices.get(index)).cloned().unwrap_or_default();
     steer::answer(&app, &ticket.run, &token.name, &Answer { question: asked.id.clone(), choice, reason: form.text() })
         .await?;

@@ -9,8 +9,6 @@ use anyhow::Result;
 use remit_core::ledger::Status;
 use remit_core::summary::RunStatus;
 use remit_core::types::RunId;
-use remit_store::blocking;
-use remit_store::journal::Reader;
 use tokio::task::JoinSet;
 
 use crate::app::{App, Phase};
@@ -62,24 +60,25 @@ pub async fn wake(app: &App, run: &RunId) -> Result<()> {
     if !matches!(ticket.status, RunStatus::Waiting | RunStatus::Queued) {
         return Ok(());
     }
-    let Some(stored) = app.stored(run)? else { return note_if_removed(app, &ticket) };
+    if app.stored(run)?.is_none() {
+        return note_if_removed(app, run);
+    }
     let handle = app.host.open(run.as_str()).await?;
     if handle.events_so_far(ticket.seen)?.is_empty() {
         return Ok(());
     }
-    // A run that was cancelled needn't wait for a worker.
-    let has_ended = blocking(|| Reader::open(&stored))?.outcome().is_some();
-    let status = if has_ended { RunStatus::Running } else { RunStatus::Queued };
-    let woken = handle.with_history(|header, history| {
-        let mut woken = Ticket { status, ..ticket.clone() };
+    let mut woken = ticket.clone();
+    let has_ended = handle.with_history(|header, history| {
         woken.catch_up(header, history);
-        woken
+        history.outcome.is_some()
     })?;
+    // A run that was cancelled needn't wait for a worker.
+    woken.status = if has_ended { RunStatus::Running } else { RunStatus::Queued };
     // If the ticket has changed, a worker has it, and looks again when it is done.
     let is_woken = app.update(run, |current| {
         let is_unchanged = (current.status, current.seen) == (ticket.status, ticket.seen);
         if is_unchanged {
-            (current.status, current.questions, current.fault) = (status, woken.questions.clone(), None);
+            (current.status, current.questions, current.fault) = (woken.status, woken.questions.clone(), None);
         }
         is_unchanged
     })?;
@@ -92,8 +91,8 @@ pub async fn wake(app: &App, run: &RunId) -> Result<()> {
 }
 
 /// Ends the ticket of a waiting run that `remit prune` has removed.
-fn note_if_removed(app: &App, ticket: &Ticket) -> Result<()> {
-    app.update(&ticket.run, |ticket| {
+fn note_if_removed(app: &App, run: &RunId) -> Result<()> {
+    app.update(run, |ticket| {
         if ticket.status == RunStatus::Waiting && ticket.seen > 0 {
             ticket.status = RunStatus::Ended(Status::Cancelled);
             ticket.fault = Some(Fault::new(REMOVED));
