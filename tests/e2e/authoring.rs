@@ -32,10 +32,7 @@ pub fn with_toolchains(mut world: World) -> World {
     world
 }
 
-/// Rust projects share a target folder and a name, so they are built one at a time.
 pub fn role(world: &World, args: &[&str]) -> Out {
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _turn = args.iter().any(|arg| arg.contains("rust")).then(|| ONE_AT_A_TIME.lock());
     world.remit(&[&["role"], args].concat())
 }
 
@@ -63,6 +60,21 @@ fn templates_conform(lang: &str) {
 #[ignore = "installs a toolchain"]
 fn each_rust_template_works_as_generated() {
     templates_conform("rust");
+}
+
+#[test]
+#[ignore = "installs a toolchain"]
+fn rust_roles_that_share_a_target_folder_each_get_their_own_code() {
+    let world = workshop();
+    let roles = [("researcher", "`read`."), ("verifier", "`verdict`.")];
+    // Both exist before either is built, so to Cargo each one's source is older than the other's component.
+    for (like, _) in roles {
+        role(&world, &["new", like, "--lang", "rust", "--like", like]).exits(0);
+    }
+    let builds = roles.map(|(like, last_tool)| (world.start(&["role", "build", like]), last_tool));
+    for (build, last_tool) in builds {
+        Out::from(build).exits(0).says(last_tool);
+    }
 }
 
 #[test]

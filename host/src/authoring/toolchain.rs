@@ -11,8 +11,9 @@ use super::sdk::write_if_changed;
 
 /// The package that has Zig's compiler, which compiles C too.
 pub const ZIG: &str = "ziglang==0.15.*";
+pub const RUST_TARGET: &str = "wasm32-wasip2";
 
-const TARGET: &str = "wasm32-wasip2";
+const INSTALL_RUST: &str = "install Rust with rustup";
 /// The first Go that can export a function from WebAssembly is 1.24.
 const OLDEST_GO: u32 = 24;
 const GO_PACKAGE: &str = "go-nocgo=1.26";
@@ -102,28 +103,24 @@ pub fn pip_install(bin: &Path) -> Command {
     pip
 }
 
-/// The `cargo build` command for a project. Adds the WebAssembly target first, if it is missing.
-pub fn cargo(project: &Project, progress: &dyn Fn(&str)) -> Result<Command> {
-    const HINT: &str = "install Rust with rustup";
-    let libraries = require(project, "rustc", HINT)?
+/// Adds the WebAssembly target to the project's Rust, if it is missing.
+pub fn add_rust_target(project: &Project, progress: &dyn Fn(&str)) -> Result<()> {
+    let libraries = require(project, "rustc", INSTALL_RUST)?
         .current_dir(&project.folder)
-        .args(["--print", "target-libdir", "--target", TARGET])
+        .args(["--print", "target-libdir", "--target", RUST_TARGET])
         .output()?;
     if !Path::new(String::from_utf8_lossy(&libraries.stdout).trim()).exists() {
-        let mut rustup = require(project, "rustup", &format!("add the {TARGET} target to your Rust"))?;
-        progress(&format!("Adding the {TARGET} target"));
-        run(rustup.current_dir(&project.folder).args(["target", "add", TARGET]), "add the target")?;
+        let mut rustup = require(project, "rustup", &format!("add the {RUST_TARGET} target to your Rust"))?;
+        progress(&format!("Adding the {RUST_TARGET} target"));
+        run(rustup.current_dir(&project.folder).args(["target", "add", RUST_TARGET]), "add the target")?;
     }
-    let mut cargo = require(project, "cargo", HINT)?;
-    cargo.current_dir(&project.folder).args(["build", "--release", "--target", TARGET]);
-    // Components are shared with others, so they shouldn't contain the path of their author's home folder.
-    if std::env::var_os("RUSTFLAGS").is_none()
-        && let Some(home) = std::env::home_dir()
-    {
-        let cargo_home = std::env::var_os("CARGO_HOME").map_or(home.join(".cargo"), PathBuf::from);
-        let flag = serde_json::json!(format!("--remap-path-prefix={}=", cargo_home.display()));
-        cargo.arg("--config").arg(format!("build.rustflags = [{flag}]"));
-    }
+    Ok(())
+}
+
+/// A command for Cargo, in the project's folder.
+pub fn cargo(project: &Project) -> Result<Command> {
+    let mut cargo = require(project, "cargo", INSTALL_RUST)?;
+    cargo.current_dir(&project.folder);
     Ok(cargo)
 }
 

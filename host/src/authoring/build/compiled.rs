@@ -1,11 +1,8 @@
-//! Builds roles in the languages that compile to WebAssembly.
+//! Builds roles in C, Zig and Go, whose compilers make a module that is then wrapped as a component.
 
 use std::path::Path;
-use std::process::Stdio;
 
 use anyhow::Result;
-use remit_core::types::{json, problem};
-use serde_json::Value;
 
 use super::reuse::{build_once, sources};
 use super::{Progress, wrap};
@@ -16,23 +13,6 @@ use crate::authoring::toolchain::{self, compile};
 /// Where a compiler writes its module, under `.remit`.
 const MODULE: &str = "module.wasm";
 const C_BINDINGS: [&str; 2] = [".remit/types/guest.c", ".remit/types/guest_component_type.o"];
-
-pub fn rust(project: &Project, progress: Progress) -> Result<Vec<u8>> {
-    let built = toolchain::cargo(project, progress)?
-        .arg("--message-format=json-render-diagnostics")
-        .stderr(Stdio::inherit())
-        .output()?;
-    if !built.status.success() {
-        return Err(toolchain::compile_error());
-    }
-    let messages: Vec<Value> =
-        String::from_utf8_lossy(&built.stdout).lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    let mut files = messages.iter().rev().flat_map(|message| json::strings(&message["filenames"]));
-    match files.find(|file| file.ends_with(".wasm")) {
-        Some(file) => Ok(std::fs::read(file)?),
-        None => Err(problem("Cargo made no component", "set `crate-type = [\"cdylib\"]` under [lib] in Cargo.toml")),
-    }
-}
 
 pub fn c(project: &Project, progress: Progress) -> Result<Vec<u8>> {
     let names = project.folder.read_dir()?.flatten().map(|entry| entry.file_name());

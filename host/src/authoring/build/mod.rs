@@ -3,6 +3,7 @@
 mod compiled;
 mod interpreted;
 mod reuse;
+mod rust;
 mod wrap;
 
 use std::path::{Path, PathBuf};
@@ -24,7 +25,7 @@ type Progress<'a> = &'a dyn Fn(&str);
 pub fn build(project: &Project, output: &Path, progress: Progress) -> Result<Component> {
     project.write_support_files()?;
     let mut bytes = match project.lang {
-        Lang::Rust => compiled::rust(project, progress)?,
+        Lang::Rust => rust::build(project, progress)?,
         Lang::Python => interpreted::python(project, progress)?,
         Lang::Typescript => interpreted::typescript(project, progress)?,
         Lang::C => compiled::c(project, progress)?,
