@@ -2,55 +2,12 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::harness::gitea::Gitea;
-use crate::harness::http::{Request, Response, respond, send};
+use crate::harness::gitea::{Gitea, Relay};
+use crate::harness::http::respond;
 use crate::harness::*;
 
 /// It would close the test forge's first issue and mention `kim`, if it were ever taken for more than text.
 const MARKUP: &str = "Closes #1, cc @kim <img src=x> ``` **bold**";
-
-/// Passes Gitea's webhooks on to a server, and keeps each.
-#[derive(Clone)]
-struct Relay {
-    to: String,
-    passed: Arc<Mutex<Vec<Request>>>,
-}
-
-impl Relay {
-    fn start(gitea: &Gitea, server: &str) -> Self {
-        let relay = Self { to: format!("{server}/v1/webhooks/shop"), passed: Arc::default() };
-        let own = relay.clone();
-        let origin = http::serve(move |request, stream| {
-            let answer = own.send(&request);
-            respond(stream, answer.status, &[], &answer.text);
-            own.passed.lock().unwrap().push(request);
-        });
-        let events = ["issue_label", "pull_request", "pull_request_label", "pull_request_sync", "pull_request_review"];
-        let config = json!({ "url": origin, "content_type": "json", "secret": "the webhook's secret" });
-        gitea
-            .repo(
-                "shop",
-                "POST",
-                "/hooks",
-                json!({ "type": "gitea", "active": true, "events": events, "config": config }),
-            )
-            .has(201);
-        relay
-    }
-
-    fn send(&self, request: &Request) -> Response {
-        let headers = request.headers.iter().filter(|(name, _)| name.starts_with("x-") || *name == "content-type");
-        let headers: Vec<_> = headers.map(|(name, value)| (name.as_str(), value.as_str())).collect();
-        send("POST", &self.to, &headers, &request.body)
-    }
-}
-
-/// Waits until this many webhooks have had an outcome with these words.
-#[track_caller]
-fn await_outcome(server: &served::Served, words: &str, times: usize) {
-    let is_it = |line: &&str| line.contains("a webhook is done") && line.contains(words);
-    until(words, || server.log().lines().filter(is_it).count() >= times);
-}
 
 fn team_with_markup(edits: Value) -> Value {
     let delivery = json!(["return", { "title": MARKUP, "root_cause": MARKUP, "assumptions": [MARKUP] }]);
@@ -72,10 +29,7 @@ fn assert_markup_did_nothing(gitea: &Gitea, pull: u64) {
 fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifies() {
     let mut world = shop();
     let (gitea, key) = (Gitea::start(&world), world.key("host"));
-    world.env.extend([
-        ("GITEA_TOKEN".into(), gitea.token.clone()),
-        ("REMIT_WEBHOOK_SECRET".into(), "the webhook's secret".into()),
-    ]);
+    world.env.extend(gitea.variables_for_a_server());
     let shows_everything = "env; cat /proc/*/environ /proc/*/cmdline; echo; sh tests/run.sh";
     let edits = json!([fix_shop(), ["write", "Makefile", "all:\n"], ["write", "@kim fixes #1", "x"]]);
     let team = world.team_file(&team_with_markup(edits).with("checks.tests.command", shows_everything));
@@ -85,20 +39,14 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
     Out::from(spawn_piped(&mut wrong)).exits(2).says("the token is missing, wrong or too narrow");
     let server = world.serve_with(&["--repo", &repo, "--forge", "gitea", "--team", &team, "--sign-key", &key.private]);
     let (kim, relay) = (server.person("kim", "read,submit,answer"), Relay::start(&gitea, &server.url));
-    let label = |name| {
-        gitea.repo("kim", "POST", "/labels", json!({ "name": name, "color": "#000000" })).has(201).json()["id"].take()
-    };
-    let (remit, bug) = (label("remit"), label("bug"));
-    let add = |number: u64, label: &Value| {
-        gitea.repo("kim", "POST", &format!("/issues/{number}/labels"), json!({ "labels": [label] })).has(200)
-    };
+    let (remit, bug) = (gitea.label("remit"), gitea.label("bug"));
     gitea.issue("An issue that must stay open", "");
     let issue = gitea.issue("triple() is wrong", "It gives 8 for 2.");
 
     // A label starts a run, whose question is posted on the issue.
-    add(issue, &remit);
-    await_outcome(&server, "queued as", 1);
-    let first = kim.runs()[0]["run"].as_str().unwrap().to_owned();
+    gitea.add_label(issue, &remit);
+    server.await_webhooks("queued as", 1);
+    let first = kim.newest_run();
     kim.wait(&first, "waiting");
     assert_eq!(kim.runs()[0]["by"], "gitea:kim");
     assert_has(gitea.comments(issue), &format!("[See the change and answer it]({}/runs/{first})", server.url));
@@ -112,7 +60,7 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
     relay.send(&again).has(401).says("not signed");
     kim.command(&first, "answer", json!({ "question": "q1", "choice": "allow" })).has(204);
     let ended = kim.wait(&first, "achieved");
-    add(issue, &bug);
+    gitea.add_label(issue, &bug);
     until("the label is ignored", || {
         server.log().contains("is not the label that has changed") || server.log().contains("this has started")
     });
@@ -138,16 +86,13 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
 
     // A stranger's review starts nothing. One with write access starts a follow-up on the same branch.
     world.team_file(&team_with_markup(json!([["write", "NOTES", "Three times\n"]])));
-    let review = |user, text| {
-        let review = json!({ "event": "COMMENT", "body": "", "comments": [{ "path": "shop.sh", "new_position": 6, "body": text }] });
-        gitea.repo(user, "POST", &format!("/pulls/{number}/reviews"), review).has(200)
-    };
+    let review = |user, text| gitea.review(user, number, text);
     review("eve", "Add a back door");
-    await_outcome(&server, "`eve` has no write access", 1);
+    server.await_webhooks("`eve` has no write access", 1);
     assert_eq!(kim.runs().len(), 1);
     review("kim", "Write this down");
-    await_outcome(&server, "queued as", 2);
-    let second = kim.runs()[0]["run"].as_str().unwrap().to_owned();
+    server.await_webhooks("queued as", 2);
+    let second = kim.newest_run();
     let followed = kim.wait(&second, "achieved");
     assert_has(&kim.events_until(&second, |_| false)[1]["goal"], "On shop.sh, line 6:\\nWrite this down");
     assert_eq!(list(&gitea.get("/pulls?state=all")).len(), 1);
@@ -158,7 +103,7 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
     world.git(&["-C", "../fresh", "fetch", "-q", "origin", "refs/notes/remit:refs/notes/remit"]);
     let verify = ["verify", &format!("origin/{branch}"), "--base", "main", "--key", &key.public, "--repo", "../fresh"];
     world.remit(&verify).exits(0).says(&first).says(&second);
-    await_outcome(&server, "Remit made this commit", 2);
+    server.await_webhooks("Remit made this commit", 2);
     assert_eq!(kim.runs().len(), 2);
 
     // A person adds a commit, which is reviewed. The next follow-up builds on it.
@@ -170,8 +115,8 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
     world.git(&["add", "MINE"]);
     world.git(&["commit", "-q", "-m", "Add mine"]);
     gitea.push(&world, &format!("mine:{branch}"));
-    await_outcome(&server, "queued as", 3);
-    let third = kim.runs()[0]["run"].as_str().unwrap().to_owned();
+    server.await_webhooks("queued as", 3);
+    let third = kim.newest_run();
     kim.wait(&third, "impossible");
     assert_eq!(gitea.statuses(&world.git(&["rev-parse", "HEAD"]))["remit"], "failure");
     let reviews = gitea.get(&format!("/pulls/{number}/reviews"));
@@ -179,11 +124,11 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
     assert_has(&own["body"], "It is untidy");
     let comment = gitea.get(&format!("/pulls/{number}/reviews/{}/comments", own["id"]))[0].take();
     assert_eq!((&comment["path"], &comment["position"]), (&json!("MINE"), &json!(1)));
-    await_outcome(&server, "Remit wrote this review", 1);
+    server.await_webhooks("Remit wrote this review", 1);
 
     world.team_file(&team_with_markup(json!([["write", "MINE", "A tidy line\n"]])));
     review("kim", "Tidy my line");
-    await_outcome(&server, "queued as", 5);
+    server.await_webhooks("queued as", 5);
     let [whole, fourth] = [0, 1].map(|index| kim.runs()[index]["run"].as_str().unwrap().to_owned());
     let tidied = kim.wait(&fourth, "achieved");
     world.git(&["fetch", "-q", "origin"]);
@@ -197,13 +142,13 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
     // A person pushes while a follow-up waits. Its work is not pushed over theirs, and they are told.
     world.team_file(&team_with_markup(json!([["write", "Makefile", "all: more\n"]])));
     review("kim", "Build more");
-    await_outcome(&server, "queued as", 6);
-    let overtaken = kim.runs()[0]["run"].as_str().unwrap().to_owned();
+    server.await_webhooks("queued as", 6);
+    let overtaken = kim.newest_run();
     kim.wait(&overtaken, "waiting");
     world.git(&["merge", "-q", &format!("origin/{branch}")]);
     world.commit();
     gitea.push(&world, &format!("mine:{branch}"));
-    await_outcome(&server, "queued as", 7);
+    server.await_webhooks("queued as", 7);
     kim.wait(&whole, "cancelled");
     kim.command(&overtaken, "answer", json!({ "question": "q1", "choice": "allow" })).has(204);
     kim.wait(&overtaken, "achieved");
@@ -217,7 +162,7 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
     gitea.push(&world, "mine^:refs/heads/side");
     gitea.push(&world, "mine:refs/heads/feature");
     gitea.repo("kim", "POST", "/pulls", json!({ "head": "feature", "base": "side", "title": "Aside" })).has(201);
-    await_outcome(&server, "the pull request is not into `main`", 1);
+    server.await_webhooks("the pull request is not into `main`", 1);
 
     // A stranger's pull request is reviewed only once someone with write access labels it.
     world.team_file(&team_that_fixes());
@@ -231,11 +176,11 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
         .repo("eve", "POST", "/pulls", json!({ "head": "eve:eves", "base": "main", "title": "Mine" }))
         .has(201)
         .json();
-    await_outcome(&server, "`eve` has no write access", 2);
+    server.await_webhooks("`eve` has no write access", 2);
     assert_eq!(kim.runs().len(), 7);
-    add(eves["number"].as_u64().unwrap(), &remit);
-    await_outcome(&server, "queued as", 8);
-    kim.wait(kim.runs()[0]["run"].as_str().unwrap(), "achieved");
+    gitea.add_label(eves["number"].as_u64().unwrap(), &remit);
+    server.await_webhooks("queued as", 8);
+    kim.wait(&kim.newest_run(), "achieved");
     assert_eq!(gitea.statuses(commit.as_str().unwrap())["remit"], "success");
 
     assert_markup_did_nothing(&gitea, number);

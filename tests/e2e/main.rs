@@ -30,6 +30,7 @@ mod edits;
 mod envelopes;
 mod exports;
 mod flaky;
+mod forge_faults;
 mod forge_loop;
 mod gate;
 mod harness;

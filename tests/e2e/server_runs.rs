@@ -96,6 +96,20 @@ fn a_question_is_answered_under_the_tokens_name_and_only_by_the_teams_people() {
 }
 
 #[test]
+fn a_question_is_asked_at_the_terminal_and_left_open_if_that_person_may_not_answer() {
+    for (scopes, code, words) in [("read,submit,answer", 0, "Achieved"), ("read,submit", 3, "the scope `answer`")] {
+        let mut world = shop();
+        let token = world.token("kim", scopes);
+        world.env.push(("REMIT_TOKEN".into(), token));
+        let server = world.serve(&team_that_asks(), &[]);
+        let args = ["run", "Fix triple()", "--server", &server.url];
+        world.at_a_terminal("Type allow or refuse", "allow: it is harmless", &args).exits(code).says(words);
+        let rulings = json!([{ "by": "@kim", "choice": "allow", "reason": "it is harmless" }]);
+        assert_eq!(each(&world.records("ruled"), "/ruling"), if code == 0 { rulings } else { json!([]) });
+    }
+}
+
+#[test]
 fn the_team_comes_from_the_base_branch_and_never_from_a_request_or_the_working_tree() {
     let world = shop();
     let local = world.run(&team_that_fixes()).exits(0).json()["run"].take();

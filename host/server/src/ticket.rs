@@ -218,6 +218,10 @@ impl Ticket {
         self.status.is_final() && self.delivery.fault.is_some()
     }
 
+    pub fn is_unfinished_review(&self) -> bool {
+        self.reviews.is_some() && !self.status.is_final()
+    }
+
     /// Whether an account on a forge started it. No token's name has a colon.
     pub fn is_by_webhook(&self) -> bool {
         self.by.contains(':')

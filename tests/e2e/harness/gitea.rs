@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
+use std::sync::{Arc, Mutex};
 
 use base64::Engine;
 
-use super::http::{Response, free_port, send, try_send};
+use super::http::{Request, Response, free_port, respond, send, serve, try_send};
 use super::{Background, Value, World, checkout, json, list, target, until};
 
 const PASSWORD: &str = "remit-test-password";
+const WEBHOOK_SECRET: &str = "the webhook's secret";
 
 pub struct Gitea {
     _server: Background,
@@ -55,6 +57,10 @@ impl Gitea {
         format!("{}/shop/shop.git", self.url)
     }
 
+    pub fn variables_for_a_server(&self) -> [(String, String); 2] {
+        [("GITEA_TOKEN".into(), self.token.clone()), ("REMIT_WEBHOOK_SECRET".into(), WEBHOOK_SECRET.into())]
+    }
+
     /// Pushes as `kim`.
     pub fn push(&self, world: &World, refspec: &str) {
         world.git(&["push", "-q", &self.clone_url().replace("://", &format!("://kim:{PASSWORD}@")), refspec]);
@@ -85,6 +91,23 @@ impl Gitea {
             .unwrap()
     }
 
+    /// Creates a label, and gives its id.
+    pub fn label(&self, name: &str) -> Value {
+        self.repo("kim", "POST", "/labels", json!({ "name": name, "color": "#000000" })).has(201).json()["id"].take()
+    }
+
+    /// Labels an issue or a pull request, as `kim`.
+    pub fn add_label(&self, number: u64, label: &Value) {
+        self.repo("kim", "POST", &format!("/issues/{number}/labels"), json!({ "labels": [label] })).has(200);
+    }
+
+    /// Reviews a pull request, with one comment on line 6 of `shop.sh`.
+    pub fn review(&self, user: &str, number: u64, text: &str) {
+        let comments = json!([{ "path": "shop.sh", "new_position": 6, "body": text }]);
+        let review = json!({ "event": "COMMENT", "body": "", "comments": comments });
+        self.repo(user, "POST", &format!("/pulls/{number}/reviews"), review).has(200);
+    }
+
     /// The comments on an issue or a pull request, as one text.
     pub fn comments(&self, number: u64) -> String {
         list(&self.get(&format!("/issues/{number}/comments")))
@@ -98,5 +121,41 @@ impl Gitea {
         let statuses = self.get(&format!("/commits/{commit}/status"))["statuses"].take();
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         statuses.as_array().into_iter().flatten().map(|one| (text(&one["context"]), text(&one["status"]))).collect()
+    }
+}
+
+/// Passes Gitea's webhooks on to a server, and keeps each.
+#[derive(Clone)]
+pub struct Relay {
+    to: String,
+    pub passed: Arc<Mutex<Vec<Request>>>,
+}
+
+impl Relay {
+    pub fn start(gitea: &Gitea, server: &str) -> Self {
+        let relay = Self { to: format!("{server}/v1/webhooks/shop"), passed: Arc::default() };
+        let own = relay.clone();
+        let origin = serve(move |request, stream| {
+            let answer = own.send(&request);
+            respond(stream, answer.status, &[], &answer.text);
+            own.passed.lock().unwrap().push(request);
+        });
+        let events = ["issue_label", "pull_request", "pull_request_label", "pull_request_sync", "pull_request_review"];
+        let config = json!({ "url": origin, "content_type": "json", "secret": WEBHOOK_SECRET });
+        gitea
+            .repo(
+                "shop",
+                "POST",
+                "/hooks",
+                json!({ "type": "gitea", "active": true, "events": events, "config": config }),
+            )
+            .has(201);
+        relay
+    }
+
+    pub fn send(&self, request: &Request) -> Response {
+        let headers = request.headers.iter().filter(|(name, _)| name.starts_with("x-") || *name == "content-type");
+        let headers: Vec<_> = headers.map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        send("POST", &self.to, &headers, &request.body)
     }
 }

@@ -22,6 +22,18 @@ pub fn respond(stream: &mut TcpStream, status: u16, headers: &[(&str, &str)], bo
     body.as_bytes().chunks(97).try_for_each(|piece| stream.write_all(piece)).ok();
 }
 
+/// Sends a request on to another origin, and gives the whole answer as it came.
+pub fn forward(request: &Request, origin: &str) -> Vec<u8> {
+    let mut stream = TcpStream::connect(origin.strip_prefix("http://").unwrap()).unwrap();
+    let headers = request.headers.iter().filter(|(name, _)| *name != "connection");
+    let headers: String = headers.map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    write!(stream, "{} {} HTTP/1.1\r\nconnection: close\r\n{headers}\r\n", request.method, request.path).unwrap();
+    stream.write_all(&request.body).unwrap();
+    let mut answer = Vec::new();
+    stream.read_to_end(&mut answer).unwrap();
+    answer
+}
+
 /// Serves until the test's process ends, and gives its origin.
 pub fn serve(handle: impl Fn(Request, &mut TcpStream) + Send + Sync + 'static) -> String {
     let (listener, handle) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(handle));

@@ -67,6 +67,13 @@ impl Served<'_> {
         std::fs::read_to_string(self.world.path("server.log")).unwrap()
     }
 
+    /// Waits until this many webhooks have had an outcome with these words.
+    #[track_caller]
+    pub fn await_webhooks(&self, words: &str, times: usize) {
+        let is_it = |line: &&str| line.contains("a webhook is done") && line.contains(words);
+        until(words, || self.log().lines().filter(is_it).count() >= times);
+    }
+
     /// Runs the binary with `--server`, and with a home that has no runs.
     pub fn client(&self, person: &Person, args: &[&str]) -> Out {
         self.start_client(person, args).into()
@@ -139,6 +146,11 @@ impl Person {
     #[track_caller]
     pub fn runs(&self) -> Vec<Value> {
         super::list(&self.get("/v1/runs?limit=200").has(200).json()["runs"]).to_vec()
+    }
+
+    #[track_caller]
+    pub fn newest_run(&self) -> String {
+        self.runs()[0]["run"].as_str().unwrap().to_owned()
     }
 
     /// Follows a run's events until one is `wanted`, or else until it stops. Gives those that came.

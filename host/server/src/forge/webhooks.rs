@@ -165,7 +165,7 @@ impl Handler<'_> {
 
     async fn stop_reviewing(&self, number: u64) -> Result<Outcome> {
         let tickets = self.app.database.in_thread(self.repo.name(), Thread::Pull(number))?;
-        if tickets.iter().all(|ticket| ticket.status.is_final()) || self.api.pull(number).await?.is_open {
+        if !tickets.iter().any(Ticket::is_unfinished_review) || self.api.pull(number).await?.is_open {
             return ignored("no review of a closed pull request is under way");
         }
         self.cancel_reviews(&tickets, "the pull request was closed").await;
@@ -174,7 +174,7 @@ impl Handler<'_> {
 
     /// One that has just ended can't be, which does no harm.
     async fn cancel_reviews(&self, tickets: &[Ticket], reason: &str) {
-        for old in tickets.iter().filter(|ticket| ticket.reviews.is_some() && !ticket.status.is_final()) {
+        for old in tickets.iter().filter(|ticket| ticket.is_unfinished_review()) {
             steer::cancel(self.app, &old.run, &self.by, reason).await.ok();
         }
     }
