@@ -75,6 +75,13 @@ fn rust_roles_that_share_a_target_folder_each_get_their_own_code() {
     for (build, last_tool) in builds {
         Out::from(build).exits(0).says(last_tool);
     }
+
+    // They take turns at one path, as in containers that share a cache.
+    for (like, last_tool) in roles {
+        std::fs::rename(world.repo.join(like), world.repo.join("src")).unwrap();
+        role(&world, &["build", "src"]).exits(0).says(last_tool);
+        std::fs::remove_dir_all(world.repo.join("src")).unwrap();
+    }
 }
 
 #[test]
@@ -152,18 +159,16 @@ fn four_roles_in_four_languages_do_a_ticket_through_a_kill() {
     world.spoil("shop.sh", "$1 * 4", "$1 * 2 - $1");
     let swaps = [("c", "lead"), ("typescript", "researcher"), ("python", "coder"), ("rust", "verifier")]
         .map(|(lang, like)| format!("--role={like}={}", generated(lang, like)));
+    let swaps = swaps.each_ref().map(String::as_str);
+    // This compiles them, which on a busy machine could take longer than the wait below.
+    world.remit(&[&["audit"], &swaps[..]].concat()).exits(0);
     // The dev tests hold the coder still, so that the kill finds it at work.
     let hold = world.save("hold", "");
     let commands = json!({ "dev-tests": { "command": format!("touch {hold}.met; while [ -e {hold} ]; do sleep 0.02; done; sh tests/run.sh") } });
     let team = world
         .team_file(&json!({ "format": 1, "extends": "offline", "commands": commands, "sandbox": { "kind": "none" } }));
-    let host = world.start(
-        &[
-            &["run", "triple() is wrong", "--check", "sh tests/run.sh", "--team", &team],
-            &swaps.each_ref().map(String::as_str)[..],
-        ]
-        .concat(),
-    );
+    let host = world
+        .start(&[&["run", "triple() is wrong", "--check", "sh tests/run.sh", "--team", &team], &swaps[..]].concat());
     until("the coder runs the tests", || PathBuf::from(format!("{hold}.met")).exists());
     signal(&host, Signal::KILL);
     drop(Out::from(host));

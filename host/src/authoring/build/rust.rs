@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
@@ -12,16 +12,18 @@ use serde_json::Value;
 
 use super::Progress;
 use crate::authoring::Project;
+use crate::authoring::sdk::write_if_changed;
 use crate::authoring::toolchain::{self, RUST_TARGET};
 
-/// A file in Cargo's build folder. It is locked during a build, and names the workspace that was last built there.
+/// A file in Cargo's build folder. It is locked during a build, and names the project that was last built there.
 const OWNER_FILE: &str = ".remit-owner";
+/// The content of `CACHEDIR.TAG`, which has backup tools skip a folder. Cargo writes one only in a folder that it makes.
+const CACHE_TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
 const RELEASE_FOR_WASM: [&str; 3] = ["--release", "--target", RUST_TARGET];
 
 /// What `cargo metadata --no-deps` says.
 #[derive(Deserialize)]
 struct Workspace {
-    workspace_root: String,
     packages: Vec<Package>,
     target_directory: PathBuf,
     /// Where Cargo 1.91 and later keep all but the final output.
@@ -30,7 +32,8 @@ struct Workspace {
 
 #[derive(Deserialize)]
 struct Package {
-    name: String,
+    id: String,
+    manifest_path: PathBuf,
 }
 
 pub fn build(project: &Project, progress: Progress) -> Result<Vec<u8>> {
@@ -57,8 +60,7 @@ fn claim_build_folder(project: &Project, progress: Progress) -> Result<File> {
     let printed = output_of(toolchain::cargo(project)?.args(["metadata", "--no-deps", "--format-version=1"]))?;
     let workspace: Workspace = serde_json::from_str(&printed).context("can't read what `cargo metadata` printed")?;
     let folder = workspace.build_directory.unwrap_or(workspace.target_directory);
-    let open = |()| File::options().read(true).write(true).create(true).truncate(false).open(folder.join(OWNER_FILE));
-    let mut file = std::fs::create_dir_all(&folder).and_then(open).or_problem(
+    let mut file = open_owner_file(&folder).or_problem(
         format!("can't write to Cargo's folder `{}`", folder.display()),
         "set CARGO_TARGET_DIR to a folder that you can write to",
     )?;
@@ -67,17 +69,45 @@ fn claim_build_folder(project: &Project, progress: Progress) -> Result<File> {
         file.lock()?;
     }
 
-    let mut owner = Vec::new();
+    let (mut owner, own_name) = (Vec::new(), owner_name(project)?);
     file.read_to_end(&mut owner)?;
-    if owner != workspace.workspace_root.as_bytes() {
-        let mut clean = toolchain::cargo(project)?;
-        clean.args(["clean", "--quiet"]).args(RELEASE_FOR_WASM);
-        output_of(clean.args(workspace.packages.iter().map(|package| format!("--package={}", package.name))))?;
+    if owner != own_name {
+        clean(project, workspace.packages)?;
         file.set_len(0)?;
         file.rewind()?;
-        file.write_all(workspace.workspace_root.as_bytes())?;
+        file.write_all(&own_name)?;
     }
     Ok(file)
+}
+
+fn open_owner_file(folder: &Path) -> std::io::Result<File> {
+    if !folder.exists() {
+        std::fs::create_dir_all(folder)?;
+        std::fs::write(folder.join("CACHEDIR.TAG"), CACHE_TAG)?;
+    }
+    File::options().read(true).write(true).create(true).truncate(false).open(folder.join(OWNER_FILE))
+}
+
+/// A random id and the project's path. A copy has the same id, and two projects can take turns at one path.
+fn owner_name(project: &Project) -> Result<Vec<u8>> {
+    let id = project.support_path("id");
+    if !id.exists() {
+        write_if_changed(&id, format!("{:032x}\n", fastrand::u128(..)))?;
+    }
+    Ok([std::fs::read(id)?, project.folder.canonicalize()?.into_os_string().into_encoded_bytes()].concat())
+}
+
+/// Removes the builds of the packages in the project's folder. The rest of a larger workspace is left alone.
+fn clean(project: &Project, mut packages: Vec<Package>) -> Result<()> {
+    let folder = project.folder.canonicalize()?;
+    packages.retain(|package| package.manifest_path.starts_with(&folder));
+    // With no package named, Cargo would remove them all.
+    if !packages.is_empty() {
+        let mut cargo = toolchain::cargo(project)?;
+        cargo.args(["clean", "--quiet"]).args(RELEASE_FOR_WASM);
+        output_of(cargo.args(packages.iter().map(|package| format!("--package={}", package.id))))?;
+    }
+    Ok(())
 }
 
 /// Components are shared with others, so they shouldn't contain the path of their author's home folder.
