@@ -71,11 +71,12 @@ async fn act_on(app: &App, pending: &PendingWebhook) -> Result<Outcome> {
     let Some((repo, forge)) = repo.and_then(|repo| Some((repo, repo.forge()?))) else {
         return ignored("the repository is no longer served from a forge");
     };
-    let Event { sender, action } = &pending.event;
-    let (mut sender, mut key) = (sender.clone(), format!("webhook {}", pending.digest));
+    let Event { mut sender, action } = pending.event.clone();
+    let action = &action.for_label(&app.settings.label);
+    let mut key = format!("webhook {}", pending.digest);
     let labelled = match action {
         Action::IssueLabelled { issue, labels } => Some((Thread::Issue(issue.number), labels)),
-        Action::PullLabelled { pull, labels } => Some((Thread::Pull(pull.number), labels)),
+        Action::PullLabelled { pull, labels, .. } => Some((Thread::Pull(pull.number), labels)),
         Action::PullChanged { .. } | Action::PullClosed { .. } | Action::Reviewed { .. } => None,
     };
     if let Some((thread, labels)) = labelled {

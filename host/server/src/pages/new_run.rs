@@ -49,7 +49,10 @@ pub async fn show(viewer: Viewer, start: QueryOf<Start>) -> Result<Response, Htt
             label for="goal" { "What is to be done?" }
             textarea id="goal" name="goal" rows="10" required autofocus aria-describedby="advice" { (goal.unwrap_or_default()) }
             p id="advice" class="dim" { "The first line is the title. Say what happens now, and what should happen instead." }
-            @if app.repos.values().any(|repo| repo.forge().is_some()) {
+            @if from.as_ref().is_some_and(|from| from.wants_pull) {
+                input type="hidden" name="pr" value="on";
+                p class="dim" { "Like that run's work, this goes into a pull request." }
+            } @else if app.repos.values().any(|repo| repo.forge().is_some()) {
                 label class="inline" { input type="checkbox" name="pr" checked; " Open a pull request, if the repository is on a forge" }
             }
             details {

@@ -263,13 +263,32 @@ pub enum Action {
     /// Gitea: see [`Forge::last_labelling`].
     IssueLabelled { issue: Issue, labels: Vec<String> },
     /// An open pull request got these labels, or was opened with them. On Gitea, these are all of its labels.
-    PullLabelled { pull: Pull, labels: Vec<String> },
+    PullLabelled {
+        pull: Pull,
+        labels: Vec<String>,
+        /// Whether the webhook also tells of what [`Self::PullChanged`] does. Only GitLab's can.
+        has_changed: bool,
+    },
     /// A pull request that is no draft was opened, reopened, marked as ready, or given new commits.
     PullChanged { pull: Pull },
     /// A pull request was closed or merged.
     PullClosed { number: u64 },
     /// An open pull request got a review that comments or asks for changes. Approvals are left out.
     Reviewed { pull: Pull, review: ReviewNotice },
+}
+
+impl Action {
+    /// What this means to a server that acts on only one label. Other labels don't hide a change that came with them.
+    pub fn for_label(self, wanted: &str) -> Self {
+        match self {
+            Self::PullLabelled { pull, labels, has_changed: true }
+                if !labels.iter().any(|label| label.eq_ignore_ascii_case(wanted)) =>
+            {
+                Self::PullChanged { pull }
+            }
+            other => other,
+        }
+    }
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]

@@ -77,7 +77,7 @@ fn issue_labelled(IssueEvent { sender, issue }: IssueEvent) -> Option<Event> {
 fn pull_labelled(PullEvent { sender, pull_request }: PullEvent) -> Option<Event> {
     let labels = names(pull_request.labels)?;
     let pull = Pull::from(pull_request.item);
-    pull.is_open.then_some(Event { sender, action: Action::PullLabelled { pull, labels } })
+    pull.is_open.then_some(Event { sender, action: Action::PullLabelled { pull, labels, has_changed: false } })
 }
 
 fn pull_changed(PullEvent { sender, pull_request }: PullEvent) -> Option<Event> {

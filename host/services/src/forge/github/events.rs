@@ -53,7 +53,7 @@ fn issue_labelled(IssueEvent { sender, issue, label }: IssueEvent) -> Option<Eve
 fn pull_labelled(PullEvent { sender, pull_request, label }: PullEvent) -> Option<Event> {
     let labels = vec![label?.name];
     let pull = Pull::from(pull_request);
-    pull.is_open.then_some(Event { sender, action: Action::PullLabelled { pull, labels } })
+    pull.is_open.then_some(Event { sender, action: Action::PullLabelled { pull, labels, has_changed: false } })
 }
 
 fn pull_changed(PullEvent { sender, pull_request, .. }: PullEvent) -> Option<Event> {

@@ -29,6 +29,8 @@ struct ReviewComment {
     /// `None` once later commits have changed the line, and for a comment on a whole file.
     line: Option<u32>,
     original_line: Option<u32>,
+    /// `LEFT` if the lines are those of the old file.
+    side: Option<String>,
     body: String,
 }
 
@@ -86,7 +88,7 @@ impl Forge for GitHub {
             .filter(|comment| review.id.is_some() && comment.pull_request_review_id == review.id)
             .map(|comment| Remark {
                 path: Some(comment.path),
-                line: comment.line.or(comment.original_line),
+                line: comment.line.or(comment.original_line).filter(|_| comment.side.as_deref() != Some("LEFT")),
                 text: comment.body,
             });
         Ok(review.summary().into_iter().chain(on_lines).collect())

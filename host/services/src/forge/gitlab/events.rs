@@ -130,12 +130,11 @@ fn merge_request_event(event: ItemEvent<MergeRequest>) -> Option<Event> {
         Some("update") => request.oldrev.is_some() || was_draft,
         _ => false,
     };
-    let is_ready = !request.draft && !request.work_in_progress;
+    let has_changed = has_changed && !request.draft && !request.work_in_progress;
     let pull = event.object_attributes.into_open_pull()?;
-    // One webhook can tell of both. Labels come first, since someone chose them.
     let action = if !labels.is_empty() {
-        Action::PullLabelled { pull, labels }
-    } else if has_changed && is_ready {
+        Action::PullLabelled { pull, labels, has_changed }
+    } else if has_changed {
         Action::PullChanged { pull }
     } else {
         return None;

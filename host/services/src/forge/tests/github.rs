@@ -111,6 +111,7 @@ async fn reads_and_posts_reviews(mock: &Mock) {
         { "pull_request_review_id": 1, "path": "a.rs", "line": 1, "body": "another review's" },
         { "pull_request_review_id": 2, "path": "a.rs", "line": 4, "original_line": 3, "body": "moved" },
         { "pull_request_review_id": 2, "path": "a.rs", "original_line": 9, "body": "outdated" },
+        { "pull_request_review_id": 2, "path": "a.rs", "line": 7, "side": "LEFT", "body": "removed" },
     ]);
     mock.get("repos/acme/app/pulls/5/comments?per_page=100", comments);
     let notice = ReviewNotice { id: Some(2), author: alice(), body: "Close.".into() };
@@ -119,7 +120,8 @@ async fn reads_and_posts_reviews(mock: &Mock) {
         [
             remark(None, None, "Close."),
             remark(Some("a.rs"), Some(4), "moved"),
-            remark(Some("a.rs"), Some(9), "outdated")
+            remark(Some("a.rs"), Some(9), "outdated"),
+            remark(Some("a.rs"), None, "removed")
         ]
     );
 
@@ -176,7 +178,10 @@ async fn reads_webhooks(mock: &Mock) {
     assert_eq!(read("issues", "labeled", json!({ "issue": with(issue_json(), closed.clone()), "label": label })), None);
 
     let labelled = json!({ "pull_request": pull_json(), "label": label });
-    assert_eq!(read("pull_request", "labeled", labelled), Some(Action::PullLabelled { pull: pull(), labels }));
+    assert_eq!(
+        read("pull_request", "labeled", labelled),
+        Some(Action::PullLabelled { pull: pull(), labels, has_changed: false })
+    );
     for action in ["opened", "reopened", "ready_for_review", "synchronize"] {
         let changed = read("pull_request", action, json!({ "pull_request": pull_json() }));
         assert_eq!(changed, Some(Action::PullChanged { pull: pull() }));

@@ -219,13 +219,16 @@ async fn only_the_labels_that_an_open_issue_has_just_got_are_told_of() {
 async fn a_merge_request_changes_only_with_new_commits_or_by_becoming_ready() {
     let forge = client().await;
     let changed = Some(Action::PullChanged { pull: pull() });
-    let labelled = Some(Action::PullLabelled { pull: pull(), labels: vec!["remit".into()] });
+    let [labelled, both] = [false, true]
+        .map(|has_changed| Some(Action::PullLabelled { pull: pull(), labels: vec!["bug".into()], has_changed }));
     for (attributes, changes, expected) in [
         (json!({ "action": "open" }), json!({}), &changed),
         (json!({ "action": "reopen" }), json!({}), &changed),
         (json!({ "action": "update", "oldrev": "abc" }), json!({}), &changed),
         (json!({ "action": "update" }), json!({ "draft": { "previous": true, "current": false } }), &changed),
-        (json!({ "action": "update" }), label_change(&[], &["remit"]), &labelled),
+        (json!({ "action": "update" }), label_change(&[], &["bug"]), &labelled),
+        (json!({ "action": "update", "oldrev": "abc" }), label_change(&[], &["bug"]), &both),
+        (json!({ "action": "update", "oldrev": "abc", "draft": true }), label_change(&[], &["bug"]), &labelled),
         (json!({ "action": "update" }), json!({ "title": { "previous": "a", "current": "b" } }), &None),
         (json!({ "action": "update", "oldrev": "abc", "draft": true }), json!({}), &None),
         (json!({ "action": "update", "oldrev": "abc", "state": "closed" }), json!({}), &None),
@@ -241,6 +244,15 @@ async fn a_merge_request_changes_only_with_new_commits_or_by_becoming_ready() {
         let fields = json!({ "object_attributes": with(hooked_merge_request(), attributes), "changes": changes });
         assert_eq!(&read(&*forge, "Merge Request Hook", fields.clone()).unwrap(), expected, "{fields}");
     }
+}
+
+#[tokio::test]
+async fn a_merge_request_that_is_opened_with_some_other_label_has_changed() {
+    let attributes = with(hooked_merge_request(), json!({ "action": "open" }));
+    let fields = json!({ "object_attributes": attributes, "labels": [{ "title": "bug" }], "changes": {} });
+    let action = read(&*client().await, "Merge Request Hook", fields).unwrap().unwrap();
+    assert_eq!(action.clone().for_label("remit"), Action::PullChanged { pull: pull() });
+    assert_eq!(action.clone().for_label("Bug"), action);
 }
 
 #[tokio::test]
