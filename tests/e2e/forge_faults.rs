@@ -11,7 +11,7 @@ use crate::harness::*;
 enum Outage {
     None,
     RateLimited,
-    /// It does what each POST asks, and hangs up without an answer.
+    /// It does what a POST for a pull request or a comment asks, and hangs up without an answer.
     LosesAnswers,
 }
 
@@ -20,9 +20,10 @@ fn front_of(gitea: &Gitea, outage: Arc<Mutex<Outage>>) -> String {
     let origin = gitea.url.clone();
     http::serve(move |request, stream| {
         let outage = if request.path.starts_with("/api/") { *outage.lock().unwrap() } else { Outage::None };
+        let is_post = request.method == "POST" && ["/pulls", "/comments"].iter().any(|end| request.path.ends_with(end));
         match outage {
             Outage::RateLimited => respond(stream, 429, &[("retry-after", "1")], "{}"),
-            Outage::LosesAnswers if request.method == "POST" => drop(forward(&request, &origin)),
+            Outage::LosesAnswers if is_post => drop(forward(&request, &origin)),
             _ => drop(stream.write_all(&forward(&request, &origin))),
         }
     })
@@ -52,11 +53,8 @@ fn through_a_rate_limit_a_kill_and_lost_answers_a_label_gets_one_pull_request_an
     server.await_webhooks("queued as", 1);
     let run = kim.newest_run();
     kim.wait(&run, "achieved");
-    kim.get("/v1/metrics").says("remit_undelivered_runs 1");
-    assert_eq!(list(&gitea.get("/pulls?state=all")).len(), 1);
-
-    *outage.lock().unwrap() = Outage::None;
     until("the run is delivered", || kim.get("/v1/metrics").text.contains("remit_undelivered_runs 0"));
+    assert_eq!(server.log().matches("can't deliver a run").count(), 2);
     let pulls = gitea.get("/pulls?state=all");
     assert_eq!(each(list(&pulls), "/html_url"), json!([kim.run(&run)["pull_request"]]));
     assert_eq!(gitea.comments(issue).matches("Remit has pushed").count(), 1);

@@ -184,9 +184,7 @@ fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifi
     assert_eq!(gitea.statuses(commit.as_str().unwrap())["remit"], "success");
 
     assert_markup_did_nothing(&gitea, number);
-    let found =
-        world.program("grep").args(["-r", "-l", &gitea.token, &world.path("home"), &world.path("server.log")]).output();
-    assert_eq!(found.unwrap().status.code(), Some(1), "the forge's token is in the home");
+    server.assert_stored_none_of(&[&gitea.token]);
 }
 
 #[test]

@@ -43,14 +43,7 @@ fn every_route_of_the_api_refuses_a_missing_revoked_or_too_narrow_token() {
 
     let listed = world.remit(&["token", "list", "--json"]).exits(0);
     assert_eq!(each(list(&listed.json()), "/name"), json!(["ada", "ned", "ned", "ned", "ned"]));
-    let secrets = ["-e", &admin.token[6..], "-e", cookie.split_once('=').unwrap().1];
-    let found = world
-        .program("grep")
-        .args(["-r", "-l"])
-        .args(secrets)
-        .args([world.path("home"), world.path("server.log")])
-        .output();
-    assert_eq!(found.unwrap().status.code(), Some(1), "a secret is stored as it is");
+    server.assert_stored_none_of(&[&admin.token[6..], cookie.split_once('=').unwrap().1]);
     world.remit(&["token", "new", "a b"]).exits(2).says("can't be a name");
     world.remit(&["token", "revoke", "nobody"]).exits(2).says("no token has that id");
 }

@@ -56,6 +56,7 @@ fn a_run_whose_creation_was_cut_short_is_begun_again() {
     kim.events_until(&runs[0], |event| event["type"] == "awarded");
     runs[1..].iter().for_each(|run| std::fs::create_dir_all(world.path(&format!("home/runs/{run}/git"))).unwrap());
     world.save(&format!("home/runs/{}/journal.db", runs[2]), "");
+    assert_eq!(each(list(&world.remit(&["runs", "--json"]).json()), "/run"), json!([runs[0]]));
     server.restart();
     for run in &runs {
         kim.events_until(run, |event| event["type"] == "awarded");

@@ -89,10 +89,9 @@ fn a_question_is_answered_under_the_tokens_name_and_only_by_the_teams_people() {
 
     kim.command(&run, "tell", json!({ "text": "Also rewrite the Makefile" })).has(403).says("nobody else may steer it");
 
-    // An answer from the command line, behind the server's back, is noticed.
+    // An answer from the command line, behind the server's back, is noticed. From then on, the run doesn't wait.
     world.remit(&["answer", &run, "allow", "--identity", &world.path("lee")]).exits(0);
-    until("the server goes on", || lee.run(&run)["status"] == "achieved");
-    assert_eq!(lee.run(&run)["consents"], json!([{ "matter": "config", "by": "@lee" }]));
+    assert_eq!(lee.wait(&run, "achieved")["consents"], json!([{ "matter": "config", "by": "@lee" }]));
 }
 
 #[test]

@@ -34,6 +34,8 @@ OFFLINE_MODE = true
 DB_TYPE = sqlite3
 PATH = $folder/gitea.db
 SQLITE_JOURNAL_MODE = WAL
+; In milliseconds. On a busy machine, one of its own writers can hold the lock for longer than the default.
+SQLITE_TIMEOUT = 60000
 
 [security]
 INSTALL_LOCK = true
@@ -42,6 +44,7 @@ PASSWORD_HASH_ALGO = pbkdf2\$2\$50
 
 [webhook]
 ALLOWED_HOST_LIST = loopback
+DELIVER_TIMEOUT = 60
 
 [queue]
 TYPE = channel

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use remit_core::history::History;
 use remit_core::journal::Header;
+use remit_core::summary::RunStatus;
 use remit_core::types::{RunId, lock, text};
 use remit_runtime::Host;
 use remit_store::blocking;
@@ -83,6 +84,23 @@ impl Shared {
             let message = format!("this server has no run `{}`", text::one_line(run, 80));
             HttpError::new(StatusCode::NOT_FOUND, message, format!("give its whole id; {}/runs lists them", self.url))
         })
+    }
+
+    /// Like [`Self::ticket`], for showing. A waiting run that a person has acted on is queued, even before it is woken.
+    pub async fn ticket_to_show(&self, run: &str) -> Result<Ticket, HttpError> {
+        let mut ticket = self.ticket(run)?;
+        if ticket.status == RunStatus::Waiting && self.has_news(&ticket).await.unwrap_or(false) {
+            (ticket.status, ticket.fault) = (RunStatus::Queued, None);
+        }
+        Ok(ticket)
+    }
+
+    /// Whether a person has done something to a run since a worker last saw it.
+    pub async fn has_news(&self, ticket: &Ticket) -> Result<bool> {
+        if self.stored(&ticket.run)?.is_none() {
+            return Ok(false);
+        }
+        Ok(!self.host.open(ticket.run.as_str()).await?.events_so_far(ticket.seen)?.is_empty())
     }
 
     /// Changes a ticket, and tells whoever follows it.

@@ -12,7 +12,7 @@ use anyhow::Result;
 use remit_core::journal::Anchor;
 use remit_core::keys::PublicKey;
 use remit_core::ledger::{Command, CommandRejected};
-use remit_core::types::{Digest, Millis, ObjectId, RunId, problem, text};
+use remit_core::types::{Digest, Hint, Millis, ObjectId, RunId, problem, text};
 use serde::{Deserialize, Serialize};
 
 /// How often, and how far apart, a run's lock is tried before giving up.
@@ -27,10 +27,10 @@ pub trait Storage: Send + Sync {
     /// Creates a run with an empty journal, and locks it.
     fn create_run(&self, id: RunId) -> Result<Box<dyn RunLock>>;
 
-    /// Lists every run, the oldest first.
+    /// Lists every run, the oldest first. One whose journal has no record yet is left out.
     fn runs(&self) -> Result<Vec<RunRef>>;
 
-    /// The run that has this id, if [`Self::runs`] would list it.
+    /// The run that has this id. Its journal may have no record yet.
     fn run(&self, id: &RunId) -> Result<Option<RunRef>> {
         Ok(self.runs()?.into_iter().find(|run| run.id() == id))
     }
@@ -186,6 +186,11 @@ impl dyn Storage + '_ {
     }
 }
 
+/// Someone else holds a run's lock, so trying again later may work.
+#[derive(Debug, thiserror::Error)]
+#[error("the run is locked")]
+pub struct RunIsLocked;
+
 impl dyn StoredRun + '_ {
     /// Takes the run's lock, or fails if another process is running it.
     pub fn lock(&self) -> Result<Box<dyn RunLock>> {
@@ -197,7 +202,7 @@ impl dyn StoredRun + '_ {
             std::thread::sleep(LOCK_RETRY_DELAY);
         }
         let hint = format!("follow it with `remit log {0}`, or stop it with `remit cancel {0}`", self.id());
-        Err(problem(format!("another process is running {}", self.id()), hint))
+        Err(RunIsLocked).or_problem(format!("another process is running {}", self.id()), hint)
     }
 
     /// Whether a host is running it at the moment.

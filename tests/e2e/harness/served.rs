@@ -67,6 +67,17 @@ impl Served<'_> {
         std::fs::read_to_string(self.world.path("server.log")).unwrap()
     }
 
+    /// Kills it, so that its files hold still, and checks that neither its home nor its log has any of these secrets.
+    #[track_caller]
+    pub fn assert_stored_none_of(self, secrets: &[&str]) {
+        let world = self.world;
+        drop(self);
+        let mut grep = world.program("grep");
+        grep.args(["-r", "-l", "-F", "-e", &secrets.join("\n"), &world.path("home"), &world.path("server.log")]);
+        let found = grep.output().unwrap();
+        assert_eq!(found.status.code(), Some(1), "{found:?}");
+    }
+
     /// Waits until this many webhooks have had an outcome with these words.
     #[track_caller]
     pub fn await_webhooks(&self, words: &str, times: usize) {

@@ -78,7 +78,7 @@ async fn change_to(run: &RunId, mut changes: Receiver<RunId>) {
 }
 
 async fn read_page(app: &App, run: &RunId, query: &EventQuery) -> Result<EventPage, HttpError> {
-    let status = app.ticket(run.as_str())?.status;
+    let status = app.ticket_to_show(run.as_str()).await?.status;
     let since = query.cursor.unwrap_or(0).into();
     let mut events = VecDeque::new();
     if app.stored(run)?.is_some() {

@@ -123,7 +123,7 @@ pub async fn list(State(app): State<App>, query: QueryOf<ListQuery>) -> Result<J
 }
 
 pub async fn get(State(app): State<App>, run: PathOf<String>) -> Result<Json<RunJson>, HttpError> {
-    let ticket = app.ticket(&run?)?;
+    let ticket = app.ticket_to_show(&run?).await?;
     let mut json = match app.journal(&ticket, Select::Notes)? {
         Some(Journal { stored, header, history }) => blocking(|| RunJson::new(&stored, &header, &history))?,
         None => RunSummary::without_journal(ticket.run.clone(), ticket.status).into(),
@@ -149,7 +149,7 @@ pub struct RunResult {
 }
 
 pub async fn result(State(app): State<App>, run: PathOf<String>) -> Result<Json<RunResult>, HttpError> {
-    let ticket = app.ticket(&run?)?;
+    let ticket = app.ticket_to_show(&run?).await?;
     let describe = |Journal { stored, header, history }| {
         blocking(|| RunText::new(&stored, &header, &history, Place::Server(&app.url)))
     };

@@ -20,7 +20,7 @@ use crate::tokens::Scope;
 
 pub async fn show(viewer: Viewer, run: PathOf<String>) -> Result<Response, HttpError> {
     let app = &viewer.app;
-    let ticket = app.ticket(&run?)?;
+    let ticket = app.ticket_to_show(&run?).await?;
     let view = RunView { viewer: &viewer, ticket: &ticket, address: format!("/runs/{}", ticket.run) };
     let body = match app.journal(&ticket, Select::All)? {
         Some(mut journal) => {

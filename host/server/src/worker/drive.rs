@@ -14,6 +14,7 @@ use remit_runtime::scheduler::{Observer, ResumeOptions, RunEnd, RunOptions};
 use remit_services::forge::ForgeError;
 use remit_store::blocking;
 use remit_store::journal::{Reader, Select};
+use remit_store::storage::RunIsLocked;
 use tokio::time::MissedTickBehavior;
 
 use super::request::request_for;
@@ -75,6 +76,8 @@ async fn drive(app: App, ticket: Ticket) -> Result<Stop> {
         () = app.reach(Phase::Stopping) => return Ok(Stop::new(RunStatus::Queued, None)),
     };
     let handle = match begun {
+        // A request has taken the run to give it a command. The next turn waits for that.
+        Err(error) if !is_new && error.is::<RunIsLocked>() => return Ok(Stop::new(RunStatus::Queued, None)),
         Err(error) if is_new && !error.is::<HostFault>() && !error.is::<ForgeError>() => {
             return Ok(Stop::new(RunStatus::Refused, Some(&error)));
         }

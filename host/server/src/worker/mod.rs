@@ -63,10 +63,10 @@ pub async fn wake(app: &App, run: &RunId) -> Result<()> {
     if app.stored(run)?.is_none() {
         return note_if_removed(app, run);
     }
-    let handle = app.host.open(run.as_str()).await?;
-    if handle.events_so_far(ticket.seen)?.is_empty() {
+    if !app.has_news(&ticket).await? {
         return Ok(());
     }
+    let handle = app.host.open(run.as_str()).await?;
     let mut woken = ticket.clone();
     let has_ended = handle.with_history(|header, history| {
         woken.catch_up(header, history);

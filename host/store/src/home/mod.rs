@@ -131,8 +131,8 @@ impl Storage for Home {
     fn create_run(&self, id: RunId) -> Result<Box<dyn RunLock>> {
         self.create_folder("runs")?;
         let run = RunFolder { path: self.run_folder(&id), id };
-        // A server tries an id again if it was killed while it made that run.
-        if run.path.exists() && !run.has_begun() {
+        // A server or an import tries an id again if it was killed while it made that run.
+        if run.path.exists() && (!run.has_begun() || run.is_empty()) {
             (&run as &dyn StoredRun).lock()?.remove()?;
         }
         DirBuilder::new()
@@ -159,7 +159,8 @@ impl Storage for Home {
             let id = entry.file_name().to_str()?.parse().ok()?;
             Some(RunFolder { id, path: entry.path() })
         };
-        let mut runs: Vec<_> = entries.flatten().filter_map(to_run).filter(RunFolder::has_begun).collect();
+        let mut runs: Vec<_> = entries.flatten().filter_map(to_run).collect();
+        runs.retain(|run| run.has_begun() && !run.is_empty());
         runs.sort_by_cached_key(RunFolder::start_order);
         Ok(runs.into_iter().map(|run| Arc::new(run) as RunRef).collect())
     }

@@ -56,6 +56,22 @@ impl RunFolder {
         self.anchor().exists() || self.database().exists()
     }
 
+    /// Whether its journal has yet to get its first record, as when its host was killed just then. Damage doesn't count.
+    pub fn is_empty(&self) -> bool {
+        let has_no_rows = || {
+            let (journal, mut has_rows) = (self.journal()?, false);
+            // The format is set along with the tables.
+            if journal.format()? > 0 {
+                journal.rows(0, &mut |_| {
+                    has_rows = true;
+                    Ok(false)
+                })?;
+            }
+            anyhow::Ok(!has_rows)
+        };
+        !self.anchor().exists() && has_no_rows().unwrap_or(false)
+    }
+
     /// A key that sorts the oldest run first. An id gives the start only to the second, so the time of the lock file
     /// breaks ties. An imported run goes by that time alone, so that it is `last` when it arrives, whatever its id says.
     pub fn start_order(&self) -> (Option<String>, Option<SystemTime>) {
