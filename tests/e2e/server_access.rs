@@ -187,6 +187,7 @@ fn a_server_leaves_loopback_only_with_tls_or_a_proxy_and_names_a_mistake_at_its_
         .says("tokens would cross a network unencrypted");
     refused(&["--behind-proxy"]).says("--url");
     refused(&["--tls-cert", &team, "--tls-key", &team]).says("are not a certificate and its key");
+    refused(&["--tls-cert", &team, "--tls-key", &team, "--url", "http://localhost"]).says("is not https");
     refused(&["--repo", "shop=."]).says("names `shop` twice");
     refused(&["--repo", "gone=../gone"]).says("can't serve `gone`");
     refused(&["--repo", "far=https://kim:hunter2@example.invalid/a/b"]).says("has a password in it");
@@ -200,7 +201,9 @@ fn a_server_leaves_loopback_only_with_tls_or_a_proxy_and_names_a_mistake_at_its_
     let (certificate, key) =
         (world.save("cert.pem", made.cert.pem()), world.save("key.pem", made.signing_key.serialize_pem()));
     world.env.push(("SSL_CERT_FILE".into(), certificate.clone()));
-    let server = world.serve(&team_that_fixes(), &["--tls-cert", &certificate, "--tls-key", &key]);
+    let policy = world.policy("policy.toml", "[[require]]\npaths = [\"tsets/**\"]\napprovals = [\"human\"]");
+    let server = world.serve(&team_that_fixes(), &["--tls-cert", &certificate, "--tls-key", &key, "--policy", &policy]);
+    assert_has(server.log(), "`tsets/**` under [[require]] matches no file here");
     assert!(server.url.starts_with("https://"));
     server.client(&server.person("kim", "read,submit"), &["run", "Fix triple()"]).exits(0);
     world.remit(&["serve", "--repo", "shop=.", "--listen=0"]).exits(2).says("another server is using");

@@ -76,6 +76,7 @@ fn sigterm_lets_the_runs_under_way_end_and_keeps_the_queue() {
 
     server.signal(Signal::TERM);
     until("it drains", || kim.get("/v1/health").status == 503);
+    assert_eq!(kim.get("/v1/health").headers["retry-after"], "5");
     kim.post("/v1/runs", json!({ "repo": "shop", "goal": "Three" })).has(503).says("the server is stopping");
     kim.command(&first, "tell", json!({ "text": "Done" })).has(204);
     assert_eq!(server.exit_code(), Some(0));

@@ -161,7 +161,7 @@ fn a_run_can_be_told_and_cancelled_in_the_queue_and_while_it_runs() {
     assert_has(&kim.wait(&running, "achieved")["output"], "Stop there");
 
     assert_eq!(kim.events_until(&told, |event| event["type"] == "awarded")[0]["goal"], "Two\n\nFrom kim: And be brief");
-    kim.command(&told, "cancel", json!({})).has(204);
+    server.client(&kim, &["cancel", &told]).exits(0).says("has ended cancelled");
     assert_has(&kim.wait(&told, "cancelled")["reason"], "kim cancelled the run");
     for run in [&running, &told, &cancelled] {
         kim.command(run, "cancel", json!({})).has(409).says("the run has ended");
@@ -293,6 +293,8 @@ fn a_repository_at_a_url_is_fetched_for_each_ticket_and_gets_the_branch_but_none
     kim.command(&run, "resume", json!({})).has(204);
     assert_has(&kim.wait(&run, "cancelled")["reason"], "was removed");
     server.client(&kim, &["run", "--from", &run]).exits(2).says("it has been pruned");
+    world.remit(&["prune", &runs[0]]).exits(0);
+    assert_has(&kim.wait(&runs[0], "achieved")["reason"], "was removed");
 }
 
 #[test]

@@ -49,6 +49,7 @@ fn an_approval_from_before_an_instruction_lands_nothing() {
     let notes = each(&world.records("progress"), "/note");
     assert_eq!(world.records("reviewed").len(), 2);
     assert_has(notes, "Mind the tabs");
+    assert_eq!(world.remit(&["resume", "last"]).exits(0).stdout.matches("it looks fine").count(), 1);
 }
 
 #[test]

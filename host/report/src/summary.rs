@@ -218,15 +218,23 @@ fn add_changes(sections: &mut Sections, header: &Header, head: ObjectId, workspa
     Ok(())
 }
 
-/// Each approval on which a change landed, with its reason. That of a component which was then swapped didn't count.
+/// Each approval on which a change landed, with its reason. That of a component which was then swapped didn't count,
+/// and nor did one that its role had to give again.
 pub(crate) fn approvals(history: &History) -> impl Iterator<Item = (&Review, &String)> {
     let counted = |review: &Review| {
         let is_reviewer = |one: &Participant| one.name == review.role && one.component == Some(review.digest);
         let landed = history.landed.iter().find(|landed| landed.task == Some(review.subject));
         landed.is_some_and(|landed| landed.participants.is_empty() || landed.participants.iter().any(is_reviewer))
     };
+    let is_last = |review: &Review| {
+        let last = history
+            .reviews
+            .iter()
+            .rfind(|other| other.is_approval() && (&other.role, other.subject) == (&review.role, review.subject));
+        last.is_some_and(|last| last.task == review.task)
+    };
     history.reviews.iter().filter_map(move |review| match &review.verdict {
-        Verdict::Approved { reason } if counted(review) => Some((review, reason)),
+        Verdict::Approved { reason } if counted(review) && is_last(review) => Some((review, reason)),
         _ => None,
     })
 }

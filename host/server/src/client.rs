@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use remit_core::env::HostEnv;
+use remit_core::summary::RunStatus;
 use remit_core::types::{Hint, RunId, problem, text};
 use remit_runtime::scheduler::{Observer, StartupStep};
 use remit_services::http;
@@ -73,6 +74,18 @@ impl Client {
         let seconds = if wait { WAIT_SECONDS } else { 0 };
         let path = format!("runs/{run}/events?cursor={cursor}&startup={startup}&wait={seconds}");
         self.fetch(self.request(Method::GET, &path)).await
+    }
+
+    /// Waits until a run is neither queued nor running, and gives its status.
+    pub async fn wait_until_stopped(&self, run: &RunId) -> Result<RunStatus> {
+        loop {
+            // No run has this many events, so only a stop ends the wait early.
+            let path = format!("runs/{run}/events?cursor={}&wait={WAIT_SECONDS}", u32::MAX);
+            let EventPage { status, .. } = self.fetch(self.request(Method::GET, &path)).await?;
+            if !status.is_active() {
+                return Ok(status);
+            }
+        }
     }
 
     /// What `remit run --json` prints.
@@ -150,7 +163,8 @@ impl Client {
         let message = format!("can't reach {}: {}", self.url, http::cause(error));
         problem(
             message,
-            "check the address, its `http` or `https`, and that the server is running; for a certificate of your own, set SSL_CERT_FILE",
+            "check the address, its `http` or `https`, and that the server is running; for a certificate of your own, \
+             set SSL_CERT_FILE, and give the server one with `CA:FALSE`",
         )
     }
 

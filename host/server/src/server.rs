@@ -11,6 +11,8 @@ use remit_runtime::Host;
 use remit_runtime::scheduler::{Observer, StartupStep};
 use remit_runtime::setup::{find_component, keys, policies};
 use remit_services::forge::ForgeError;
+use remit_store::blocking;
+use remit_store::workspace::Checkout;
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::task::{JoinHandle, JoinSet};
 
@@ -181,6 +183,9 @@ async fn try_repo(host: &Host, repo: &Repo, observer: &Observer) -> Result<()> {
         text::one_line(&base.branch, 100),
         repo.settings.team.team.as_ref().map_or("its own team, or a built-in one", |_| team.file.name()),
     )));
+    let files =
+        blocking(|| policies::files_to_guard(&team.team, &Checkout::repository(&repo.root)?, Some(base.commit)))?;
+    team.team.warnings(&files).into_iter().for_each(warn);
     warnings_about_issues(&team.team).filter(|_| repo.forge().is_some()).into_iter().for_each(warn);
     Ok(())
 }

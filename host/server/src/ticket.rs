@@ -24,6 +24,9 @@ pub const STATUSES: [RunStatus; 10] = [
     RunStatus::Refused,
 ];
 
+/// What is said of a run that `remit prune` has removed.
+pub const REMOVED: &str = "the run was removed from the server's home";
+
 /// A run that was asked for. It has its id from the start, and gets a journal when a worker takes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ticket {

@@ -23,7 +23,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     if let Some(url) = &args.server.url {
         let (client, run) = remote::open(host, url, &args.run).await?;
         client.cancel(&run, &args.reason.unwrap_or_default()).await?;
-        ui::out(format!("{run} has ended {}.", client.result(&run).await?.status.name()));
+        ui::out(format!("{run} has ended {}.", client.wait_until_stopped(&run).await?.name()));
         return Ok(Exit::Done);
     }
     let run = host.open(&args.run).await?;

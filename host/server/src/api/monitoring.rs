@@ -21,7 +21,8 @@ pub struct Health {
 
 /// Anyone may ask, so an error gives no detail.
 pub async fn health(State(app): State<App>) -> Result<Json<Health>, HttpError> {
-    let unwell = |message| Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, message, "see the server's log"));
+    let unwell =
+        |message| Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, message, "see the server's log").retry_after(5));
     if app.phase() != Phase::Serving {
         return unwell("the server is stopping");
     }

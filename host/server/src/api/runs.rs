@@ -20,7 +20,7 @@ use crate::database::Filter;
 use crate::http::{HttpError, Json, StatusCode};
 use crate::limits;
 use crate::submit::NewRun;
-use crate::ticket::{Fault, Ticket};
+use crate::ticket::{Fault, REMOVED, Ticket};
 use crate::tokens::Token;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -124,14 +124,17 @@ pub async fn list(State(app): State<App>, query: QueryOf<ListQuery>) -> Result<J
 
 pub async fn get(State(app): State<App>, run: PathOf<String>) -> Result<Json<RunJson>, HttpError> {
     let ticket = app.ticket_to_show(&run?).await?;
-    let mut json = match app.journal(&ticket, Select::Notes)? {
+    let journal = app.journal(&ticket, Select::Notes)?;
+    let was_removed = journal.is_none() && ticket.seen > 0;
+    let mut json = match journal {
         Some(Journal { stored, header, history }) => blocking(|| RunJson::new(&stored, &header, &history))?,
         None => RunSummary::without_journal(ticket.run.clone(), ticket.status).into(),
     };
     json.pull_request = ticket.pull_url().map(str::to_owned);
     let summary = &mut json.summary;
     summary.status = ticket.status;
-    summary.reason = summary.reason.take().or_else(|| ticket.fault.as_ref().map(Fault::sentence));
+    let fault = ticket.fault.as_ref().map(Fault::sentence).or_else(|| was_removed.then(|| REMOVED.to_owned()));
+    summary.reason = summary.reason.take().or(fault);
     summary.branch = summary.branch.take().or(ticket.branch);
     Ok(Json(json))
 }

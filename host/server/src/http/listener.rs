@@ -49,6 +49,12 @@ impl Listener {
             let message = format!("{} is no address that a link can have", address.ip());
             return Err(problem(message, "say how people reach the server, with `--url https://HOST:PORT`"));
         }
+        if settings.tls.is_some() && settings.url.as_ref().is_some_and(|url| url.scheme() != "https") {
+            return Err(problem(
+                "the server has a certificate, and `--url` is not https",
+                "start `--url` with https://",
+            ));
+        }
         let tls = settings.tls.as_ref().map(load_tls).transpose()?;
         let socket = TcpListener::bind(address).await;
         let socket =

@@ -18,11 +18,11 @@ use remit_store::storage::RunIsLocked;
 use tokio::time::MissedTickBehavior;
 
 use super::request::request_for;
-use super::{REMOVED, RETRY_DELAY, wake};
+use super::{RETRY_DELAY, wake};
 use crate::app::{App, Phase};
 use crate::database::now;
 use crate::forge;
-use crate::ticket::{Fault, Ticket};
+use crate::ticket::{Fault, REMOVED, Ticket};
 
 /// How often a running ticket's cost and questions are saved.
 const SAVE_INTERVAL: Duration = Duration::from_millis(500);

@@ -12,14 +12,12 @@ use remit_core::types::RunId;
 use tokio::task::JoinSet;
 
 use crate::app::{App, Phase};
-use crate::ticket::{Fault, Ticket};
+use crate::ticket::{Fault, REMOVED, Ticket};
 
 /// How often waiting runs are looked at, in case the command line has answered one.
 const WATCH_INTERVAL: Duration = Duration::from_secs(5);
 /// How long to wait after the database has failed.
 const RETRY_DELAY: Duration = Duration::from_secs(5);
-
-const REMOVED: &str = "the run was removed from the server's home";
 
 /// Puts back in the queue what the last server was running, and what a fault had paused.
 pub fn recover(app: &App) -> Result<()> {
