@@ -89,17 +89,17 @@ impl Shared {
     /// Like [`Self::ticket`], for showing. A waiting run that a person has acted on is queued, even before it is woken.
     pub async fn ticket_to_show(&self, run: &str) -> Result<Ticket, HttpError> {
         let mut ticket = self.ticket(run)?;
-        if ticket.status == RunStatus::Waiting && self.has_news(&ticket).await.unwrap_or(false) {
+        if ticket.status == RunStatus::Waiting
+            && matches!(self.stored(&ticket.run), Ok(Some(_)))
+            && self.has_news(&ticket).await.unwrap_or(false)
+        {
             (ticket.status, ticket.fault) = (RunStatus::Queued, None);
         }
         Ok(ticket)
     }
 
-    /// Whether a person has done something to a run since a worker last saw it.
+    /// Whether a person has done something to a run since a worker last saw it. The run must be [stored](Self::stored).
     pub async fn has_news(&self, ticket: &Ticket) -> Result<bool> {
-        if self.stored(&ticket.run)?.is_none() {
-            return Ok(false);
-        }
         Ok(!self.host.open(ticket.run.as_str()).await?.events_so_far(ticket.seen)?.is_empty())
     }
 

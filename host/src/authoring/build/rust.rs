@@ -88,7 +88,8 @@ fn open_owner_file(folder: &Path) -> std::io::Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).open(folder.join(OWNER_FILE))
 }
 
-/// A random id and the project's path. A copy has the same id, and two projects can take turns at one path.
+/// A random id and the project's path. Neither is enough alone: a copy of a project has its id, and two projects can take
+/// turns at one path.
 fn owner_name(project: &Project) -> Result<Vec<u8>> {
     let id = project.support_path("id");
     if !id.exists() {
