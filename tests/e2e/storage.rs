@@ -72,6 +72,10 @@ impl Storage for Client {
     fn component(&self, digest: Digest) -> Result<Vec<u8>> {
         self.query().components.get(&digest).cloned().context("no such component")
     }
+
+    fn remove_unused(&self, _: &std::collections::BTreeSet<Digest>, _: std::time::Duration) -> Result<usize> {
+        panic!("nothing is pruned in this test")
+    }
 }
 
 impl StoredRun for Run {

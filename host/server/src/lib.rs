@@ -4,8 +4,11 @@
 
 mod api;
 mod app;
+mod backend;
 pub mod client;
+mod clones;
 mod database;
+pub mod fleet;
 mod forge;
 mod http;
 mod limits;
@@ -14,6 +17,7 @@ mod pages;
 mod repo;
 mod server;
 mod settings;
+mod shared_repo;
 mod steer;
 mod submit;
 mod ticket;
@@ -21,6 +25,8 @@ pub mod tokens;
 mod worker;
 
 pub use api::{EventPage, RunResult};
+pub use database::Database;
 pub use server::Server;
 pub use settings::{RepoSettings, Settings, TlsFiles};
 pub use submit::NewRun;
+pub use worker::Worker;

@@ -22,3 +22,8 @@ pub const KEY_CHARACTERS: usize = 255;
 /// How many messages are kept from before a run's first task.
 pub const STARTUP_MESSAGES: u64 = 1000;
 pub const SESSION_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// How often a fleet's ticket is taken over, in a row, before it is set aside.
+pub const TAKEOVERS: u32 = 4;
+/// From this takeover on, a ticket has its worker to itself, so that no other is blamed for what it does.
+pub const FIRST_TAKEOVER_ALONE: u32 = 3;

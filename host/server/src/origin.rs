@@ -31,9 +31,7 @@ pub struct ForgeLink {
 /// A host like this one, whose environment has none of the forge's secrets. No team file can then pass one on.
 pub fn without_forge_secrets(host: &Host) -> Host {
     let secrets = ForgeKind::ALL.map(ForgeKind::token_variable);
-    let is_secret = |name: &std::ffi::OsStr| name == WEBHOOK_SECRET || secrets.iter().any(|secret| name == *secret);
-    let env = host.env().all().filter(|(name, _)| !is_secret(name)).collect();
-    Host::with_storage(env, host.home().clone(), Arc::new(host.home().clone()))
+    host.without_variables(|name| name == WEBHOOK_SECRET || secrets.contains(&name))
 }
 
 /// An issue as a run's goal. `more` is what a person added to it.

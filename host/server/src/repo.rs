@@ -1,20 +1,21 @@
 //! A repository that the server was given: where it is, its base branch, and its team.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use remit_core::env::HostEnv;
-use remit_core::types::{Digest, Hint, ObjectId, problem, text};
+use remit_core::types::{Digest, Hint, ObjectId, RunId, problem, text};
 use remit_report::audit::{self, LoadedTeam};
 use remit_runtime::Host;
 use remit_runtime::scheduler::Observer;
 use remit_runtime::setup::{FILE_NAME, TeamOptions, policies, trust};
-use remit_services::forge::ForgeKind;
 use remit_services::remote::Remote;
 use remit_store::blocking;
 use remit_store::workspace::Checkout;
 use tokio::sync::Mutex;
 
+use crate::backend::{Backend, Exclusive};
+use crate::clones::Clones;
 use crate::origin::{ForgeLink, Origin};
 use crate::settings::RepoSettings;
 
@@ -29,8 +30,9 @@ pub struct Repo {
     pub origin: Option<Origin>,
     base_ref: String,
     fetching: Mutex<()>,
-    /// Held while the remote and the forge are told of a run.
-    pub delivering: Mutex<()>,
+    delivering: Mutex<()>,
+    /// The address at which people reach the server, for links.
+    pub server_url: String,
 }
 
 /// The base branch, as it is at one moment.
@@ -40,14 +42,21 @@ pub struct Base {
 }
 
 /// Whether git would take this for a URL, which may be like `git@host:path`.
-fn is_url(source: &str) -> bool {
+pub fn is_url(source: &str) -> bool {
     source.split_once(':').is_some_and(|(before, _)| !before.contains('/'))
 }
 
 impl Repo {
     /// `env` has the forge's token, which the host's doesn't.
-    pub async fn open(host: &Host, env: &HostEnv, settings: RepoSettings, kind: Option<ForgeKind>) -> Result<Self> {
-        let RepoSettings { name, source, base, .. } = &settings;
+    pub async fn open(
+        clones: &Clones,
+        host: &Host,
+        env: &HostEnv,
+        settings: RepoSettings,
+        server_url: &str,
+    ) -> Result<Self> {
+        let RepoSettings { name, source, base, forge: kind, .. } = &settings;
+        let kind = *kind;
         let base = base.as_deref().unwrap_or("HEAD");
         let (root, origin, base_ref) = if is_url(source) {
             if url::Url::parse(source).is_ok_and(|url| url.password().is_some()) {
@@ -59,8 +68,7 @@ impl Repo {
                 origin.require_forge(kind)?;
             }
             let folder = format!("{name}-{}.git", &Digest::of(source).hex()[..8]);
-            let root = host.home().create_folder("server/repos")?.join(folder);
-            remove_stale_locks(&root);
+            let root = clones.folder.join(folder);
             (root, Some(origin), format!("{REMOTE_BRANCHES}{base}"))
         } else {
             let hint = format!("give its folder or its git URL, like `--repo {name}=./{name}`");
@@ -71,7 +79,25 @@ impl Repo {
             let base_ref = checkout.full_ref(base).ok_or_else(hint)?;
             (checkout.root, None, base_ref)
         };
-        Ok(Self { settings, root, origin, base_ref, fetching: Mutex::default(), delivering: Mutex::default() })
+        let server_url = server_url.to_owned();
+        Ok(Self {
+            settings,
+            root,
+            origin,
+            base_ref,
+            fetching: Mutex::default(),
+            delivering: Mutex::default(),
+            server_url,
+        })
+    }
+
+    /// Held while the remote and the forge are told of a run.
+    pub async fn lock_deliveries(&self, backend: &Backend) -> Result<Exclusive<'_>> {
+        backend.exclusive(&self.delivering, &format!("deliveries to {}", self.name())).await
+    }
+
+    pub fn page_of(&self, run: &RunId) -> String {
+        remit_report::page_of_run(&self.server_url, run)
     }
 
     pub fn name(&self) -> &str {
@@ -150,15 +176,4 @@ impl Repo {
 
 fn short_name(full_ref: &str) -> &str {
     [REMOTE_BRANCHES, "refs/heads/"].iter().find_map(|prefix| full_ref.strip_prefix(prefix)).unwrap_or(full_ref)
-}
-
-/// A git that was killed leaves its locks in the clone. Only one server uses a home, so at its start any lock is such a one.
-fn remove_stale_locks(folder: &Path) {
-    for path in folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
-        if path.extension().is_some_and(|extension| extension == "lock") {
-            std::fs::remove_file(path).ok();
-        } else if path.is_dir() && !path.ends_with("objects") {
-            remove_stale_locks(&path);
-        }
-    }
 }

@@ -1,11 +1,11 @@
 //! Starts a server, and stops it.
 
 use std::collections::BTreeMap;
-use std::fs::{File, TryLockError};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use remit_core::types::{Hint, problem, text};
+use remit_core::types::{Hint, text};
 use remit_report::audit::warnings_about_issues;
 use remit_runtime::Host;
 use remit_runtime::scheduler::{Observer, StartupStep};
@@ -13,47 +13,66 @@ use remit_runtime::setup::{find_component, keys, policies};
 use remit_services::forge::ForgeError;
 use remit_store::blocking;
 use remit_store::workspace::Checkout;
-use tokio::sync::{Notify, broadcast, watch};
+use tokio::sync::Notify;
 use tokio::task::{JoinHandle, JoinSet};
 
-use crate::app::{App, Phase, Shared};
-use crate::database::{Database, FOLDER};
+use crate::app::{App, Shared};
+use crate::backend::{Backend, Phase};
+use crate::clones::Clones;
+use crate::fleet::Fleet;
 use crate::http::{Listener, RateLimiter};
 use crate::origin::{WEBHOOK_SECRET, without_forge_secrets};
 use crate::repo::Repo;
 use crate::settings::Settings;
+use crate::shared_repo::{as_remote, share};
 use crate::ticket::Fault;
 use crate::{forge, http, worker};
 
 const SHORTEST_SECRET: usize = 16;
+const REFRESH_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Server {
     app: App,
-    dispatcher: JoinHandle<()>,
+    /// `None` in a fleet.
+    dispatcher: Option<JoinHandle<()>>,
     listener: JoinHandle<()>,
     /// These end when the server is dropped.
     _background: JoinSet<()>,
-    _lock: File,
+    _clones: Clones,
 }
 
 impl Server {
     /// Returns once the server takes requests. `observer` hears of each repository, and of what looks wrong.
-    pub async fn start(host: &Host, mut settings: Settings, observer: &Observer) -> Result<Self> {
+    ///
+    /// With `fleet`, the server drives no run itself. The host's storage must then be the fleet's.
+    pub async fn start(
+        host: &Host,
+        mut settings: Settings,
+        fleet: Option<Arc<dyn Fleet>>,
+        observer: &Observer,
+    ) -> Result<Self> {
         let env = host.env();
         let host = without_forge_secrets(host);
         let listener = Listener::bind(&settings).await?;
-        let lock = lock_home(&host)?;
-        let database = Database::open(host.home())?;
+        let url = listener.url(&settings)?;
+        let clones = if fleet.is_some() { Clones::in_fleet(host.home()) } else { Clones::of_server(host.home()) }?;
+        let backend = Backend::new(host.clone(), fleet.clone())?;
         check_files(&host, &settings).await?;
         let mut repos = BTreeMap::new();
-        for given in std::mem::take(&mut settings.repos) {
+        for mut given in std::mem::take(&mut settings.repos) {
             let name = given.name.clone();
             let open = async {
-                let repo = Repo::open(&host, env, given, settings.forge).await?;
-                try_repo(&host, &repo, observer).await.map(|()| repo)
+                if fleet.is_some() {
+                    given.source = as_remote(&given.source)?;
+                }
+                let repo = Repo::open(&clones, &host, env, given, &url).await?;
+                try_repo(&host, &repo, observer).await.map(|()| Arc::new(repo))
             };
             let repo = open.await.with_context(|| format!("can't serve `{name}`"))?;
             repos.insert(name, repo);
+        }
+        if let Some(fleet) = &fleet {
+            share_repos(&backend, &**fleet, &repos, observer).await?;
         }
         let webhook_secret = env.text(WEBHOOK_SECRET).map(str::to_owned);
         if webhook_secret.is_none() && repos.values().any(|repo| repo.forge().is_some()) {
@@ -64,35 +83,40 @@ impl Server {
                 format!("{WEBHOOK_SECRET} is short enough to be guessed; `openssl rand -hex 32` makes a good one");
             observer.notify(StartupStep::Warning(&warning));
         }
-        if database.tokens()?.is_empty() {
-            observer.notify(StartupStep::Note("nobody can sign in yet; make a token with `remit token new NAME`"));
+        if backend.database.tokens()?.is_empty() {
+            let flag = if fleet.is_some() { " --database URL" } else { "" };
+            let note = format!("nobody can sign in yet; make a token with `remit token new NAME{flag}`");
+            observer.notify(StartupStep::Note(&note));
         }
 
         let app = Arc::new(Shared {
-            url: listener.url(&settings)?,
-            host,
-            database,
+            backend,
+            url,
             settings,
             repos,
             webhook_secret,
-            phase: watch::Sender::new(Phase::Serving),
-            changes: broadcast::Sender::new(1024),
-            ticket_queued: Notify::new(),
             webhook_received: Notify::new(),
             rate_limiter: RateLimiter::default(),
             responses: Default::default(),
         });
-        worker::recover(&app)?;
         let mut background = JoinSet::new();
+        let mut dispatcher = None;
+        match fleet {
+            Some(fleet) => drop(background.spawn(relay_announcements(app.clone(), fleet))),
+            None => {
+                worker::recover(&app)?;
+                dispatcher = Some(tokio::spawn(worker::dispatch(app.clone())));
+            }
+        }
         background.spawn(worker::watch_waiting_runs(app.clone()));
         background.spawn(forge::deliver_when_due(app.clone()));
         background.spawn(forge::act_on_webhooks(app.clone()));
         Ok(Self {
-            dispatcher: tokio::spawn(worker::dispatch(app.clone())),
+            dispatcher,
             listener: tokio::spawn(listener.serve(http::router(&app), app.clone())),
             app,
             _background: background,
-            _lock: lock,
+            _clones: clones,
         })
     }
 
@@ -102,29 +126,50 @@ impl Server {
     }
 
     /// Starts no more runs, and waits for those under way until `give_up` is ready. The rest then go back in the queue.
-    pub async fn drain(mut self, give_up: impl Future<Output = ()>) -> Result<()> {
+    pub async fn drain(self, give_up: impl Future<Output = ()>) -> Result<()> {
         self.app.phase.send_replace(Phase::Draining);
-        let has_drained = tokio::select! {
-            ended = &mut self.dispatcher => ended.map(|()| true)?,
-            () = give_up => false,
-        };
-        self.app.phase.send_replace(Phase::Stopping);
-        if !has_drained {
-            self.dispatcher.await?;
+        if let Some(mut dispatcher) = self.dispatcher {
+            tokio::select! {
+                ended = &mut dispatcher => ended?,
+                () = give_up => {
+                    self.app.phase.send_replace(Phase::Stopping);
+                    dispatcher.await?;
+                }
+            }
         }
+        self.app.phase.send_replace(Phase::Stopping);
         Ok(self.listener.await?)
     }
 }
 
-fn lock_home(host: &Host) -> Result<File> {
-    let file = File::create(host.home().create_folder(FOLDER)?.join("lock"))?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => Err(problem(
-            format!("another server is using `{}`", host.home().path.display()),
-            "stop that one, or set REMIT_HOME to another folder",
-        )),
-        Err(TryLockError::Error(error)) => Err(error.into()),
+/// Tells a fleet's workers how each repository is served.
+async fn share_repos(
+    backend: &Backend,
+    fleet: &dyn Fleet,
+    repos: &BTreeMap<String, Arc<Repo>>,
+    observer: &Observer,
+) -> Result<()> {
+    for (name, repo) in repos {
+        fleet.use_clone(name, &repo.root);
+        share(backend, repo).await?;
+        if repo.settings.source.starts_with("file:") {
+            let note =
+                format!("`{name}` is a folder, so only a worker that has it at the same path can run its tickets");
+            observer.notify(StartupStep::Note(&note));
+        }
+    }
+    Ok(())
+}
+
+/// Tells those who follow a run here of what other processes have done to it.
+async fn relay_announcements(app: App, fleet: Arc<dyn Fleet>) {
+    let mut announcements = fleet.announcements();
+    loop {
+        // An announcement can be lost, so the pages are refreshed now and then without one.
+        if let Ok(Ok(run)) = tokio::time::timeout(REFRESH_INTERVAL, announcements.recv()).await {
+            app.changes.send(run).ok();
+        }
+        app.raise_revision();
     }
 }
 

@@ -17,15 +17,11 @@ pub struct Settings {
     /// The address at which people reach the server. `None` is the one that it listens on.
     pub url: Option<Url>,
     pub repos: Vec<RepoSettings>,
-    /// The kind of the forges whose hosts are not well known.
-    pub forge: Option<ForgeKind>,
     /// The label that starts a run.
     pub label: String,
     /// The components that an admin may swap in, by name.
     pub verifiers: BTreeMap<String, String>,
     pub sign_key: Option<PathBuf>,
-    /// The most that any one run may use.
-    pub budget: Budget,
     /// How many runs are driven at once.
     pub workers: usize,
     pub max_queued: u64,
@@ -38,6 +34,7 @@ pub struct TlsFiles {
     pub key: PathBuf,
 }
 
+#[derive(Clone)]
 pub struct RepoSettings {
     pub name: String,
     /// A folder, or the URL of a remote.
@@ -48,4 +45,8 @@ pub struct RepoSettings {
     pub team: TeamOptions,
     /// Whether the base branch's team file needs no `remit trust`.
     pub trusts_base: bool,
+    /// The kind of its forge, if the host is not a well-known one.
+    pub forge: Option<ForgeKind>,
+    /// The most that any one run may use.
+    pub budget: Budget,
 }

@@ -13,6 +13,7 @@ use crate::api::Answer;
 use crate::app::App;
 use crate::database::now;
 use crate::http::{HttpError, StatusCode};
+use crate::shared_repo::share;
 use crate::ticket::{Delivery, Fault, Ticket};
 use crate::{forge, worker};
 
@@ -23,9 +24,10 @@ const START_POLL_INTERVAL: Duration = Duration::from_millis(50);
 pub async fn answer(app: &App, run: &RunId, person: &str, answer: &Answer) -> Result<(), HttpError> {
     let Answer { question, choice, reason } = answer;
     let handle = open(app, run).await?;
+    share_policies(app, run).await?;
     handle.answer_for(person, question, choice, reason).await?;
     tracing::info!(%run, person, question, "a question is answered");
-    Ok(worker::wake(app, run).await?)
+    Ok(wake(app, run).await?)
 }
 
 /// The instruction starts with the person's name. A ticket that has not begun gets it as part of its goal.
@@ -49,7 +51,7 @@ pub async fn tell(app: &App, run: &RunId, person: &str, instruction: &str) -> Re
         open(app, run).await?.tell(&instruction).await?;
     }
     tracing::info!(%run, person, "a run is told something");
-    Ok(worker::wake(app, run).await?)
+    Ok(wake(app, run).await?)
 }
 
 /// For a run that has ended and has not reached the forge, this gives that up.
@@ -75,11 +77,12 @@ pub async fn cancel(app: &App, run: &RunId, person: &str, reason: &str) -> Resul
         open(app, run).await?.cancel(&reason).await?;
     }
     tracing::info!(%run, person, "a run is cancelled");
-    Ok(worker::wake(app, run).await?)
+    Ok(wake(app, run).await?)
 }
 
 /// Puts a waiting run back in the queue. For one whose result has not reached the forge, tries that again.
 pub async fn resume(app: &App, run: &RunId) -> Result<(), HttpError> {
+    share_policies(app, run).await?;
     let is_undelivered = app.update(run, |ticket| {
         if ticket.status == RunStatus::Waiting {
             ticket.status = RunStatus::Queued;
@@ -114,7 +117,19 @@ pub async fn swap(app: &App, run: &RunId, person: &str, role: &str, name: &str) 
         swapped => swapped?,
     };
     tracing::info!(%run, person, role, component = name, "a verifier is swapped");
-    Ok(worker::wake(app, run).await?)
+    Ok(wake(app, run).await?)
+}
+
+/// A run that is about to go on is held to the policies as they are now.
+async fn share_policies(app: &App, run: &RunId) -> Result<(), HttpError> {
+    match app.repos.get(&app.ticket(run.as_str())?.repo) {
+        Some(repo) => Ok(share(app, repo).await?),
+        None => Ok(()),
+    }
+}
+
+async fn wake(app: &App, run: &RunId) -> anyhow::Result<()> {
+    worker::wake(&app.backend, &|name| app.repos.get(name).cloned(), run).await
 }
 
 /// Whether a ticket has no journal, and no worker that is about to make one.

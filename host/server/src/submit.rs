@@ -7,12 +7,14 @@ use remit_runtime::setup::MAX_GOAL_BYTES;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::app::{Phase, Shared};
+use crate::app::Shared;
+use crate::backend::Phase;
 use crate::database::{Added, IdempotencyKey};
 use crate::http::{HttpError, StatusCode, require_scope};
 use crate::limits;
 use crate::origin::goal_of;
 use crate::repo::Repo;
+use crate::shared_repo::share;
 use crate::ticket::{IssueLink, Ticket, Work};
 use crate::tokens::{Scope, Token};
 
@@ -93,6 +95,7 @@ impl Shared {
         }
         let NewRun { branch, must_pass, items, allow, budget, .. } = new;
         let work = Work { goal, from: earlier.map(|earlier| earlier.run), branch, must_pass, items, allow, budget };
+        share(self, repo).await?;
         self.run_that_was_added(self.enqueue(&ticket, &work, key.as_ref())?)
     }
 
@@ -100,6 +103,8 @@ impl Shared {
         let added = self.database.add(ticket, work, key, self.settings.max_queued)?;
         if let Added::Queued(run) = &added {
             tracing::info!(%run, repo = ticket.repo, by = ticket.by, "a ticket is queued");
+            self.raise_revision();
+            self.announce(run);
             self.ticket_queued.notify_one();
             // A follow-up takes over work that couldn't be pushed.
             if let Some(earlier) = &work.from {

@@ -25,7 +25,7 @@ pub const STATUSES: [RunStatus; 10] = [
 ];
 
 /// What is said of a run that `remit prune` has removed.
-pub const REMOVED: &str = "the run was removed from the server's home";
+pub const REMOVED: &str = "the run was removed by `remit prune`";
 
 /// A run that was asked for. It has its id from the start, and gets a journal when a worker takes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,6 +49,12 @@ pub struct Ticket {
     /// The last record of the journal that a worker saw, which is 0 until the run has begun. A later event means that a
     /// person has done something.
     pub seen: u64,
+    /// Rises each time that a worker takes it. Only the worker with the latest turn may change it.
+    #[serde(default)]
+    pub turn: i64,
+    /// How many workers in a row have lost it without saying how it stopped.
+    #[serde(default)]
+    pub takeovers: u32,
     /// The issue that it came from.
     pub issue: Option<IssueLink>,
     /// The branch of the remote that it is to go on, or has gone on.
@@ -194,6 +200,8 @@ impl Ticket {
             branch: None,
             commit: None,
             seen: 0,
+            turn: 0,
+            takeovers: 0,
             issue: None,
             target: None,
             wants_pull: false,
@@ -201,6 +209,10 @@ impl Ticket {
             reviews: None,
             delivery: Delivery::default(),
         }
+    }
+
+    pub fn begin_turn(&mut self, turn: i64) {
+        (self.status, self.fault, self.turn) = (RunStatus::Running, None, turn);
     }
 
     /// Has this ticket add to the branch and the pull request of an earlier one.

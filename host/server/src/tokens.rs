@@ -7,7 +7,6 @@ use std::str::FromStr;
 use anyhow::{Result, anyhow};
 use remit_core::team::validate_name;
 use remit_core::types::{problem, text};
-use remit_store::home::Home;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -72,24 +71,19 @@ impl Token {
 }
 
 /// Makes a token, and returns its secret, which can't be had again.
-pub fn create(home: &Home, name: &str, scopes: BTreeSet<Scope>) -> Result<String> {
+pub fn create(database: &Database, name: &str, scopes: BTreeSet<Scope>) -> Result<String> {
     let name = name.trim().trim_start_matches('@');
     validate_name("people", name).map_err(|error| problem(error.message, error.hint))?;
     let created = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
     let token = Token { id: format!("{:08x}", fastrand::u32(..)), name: name.to_owned(), scopes, created };
     let secret = format!("{PREFIX}{}", new_secret()?);
-    Database::open(home)?.add_token(&token, &secret)?;
+    database.add_token(&token, &secret)?;
     Ok(secret)
 }
 
-pub fn list(home: &Home) -> Result<Vec<Token>> {
-    Database::open(home)?.tokens()
-}
-
 /// Revokes the token that has this id, or all of a person's. Returns those.
-pub fn revoke(home: &Home, id_or_name: &str) -> Result<Vec<Token>> {
+pub fn revoke(database: &Database, id_or_name: &str) -> Result<Vec<Token>> {
     let wanted = id_or_name.trim().trim_start_matches('@');
-    let database = Database::open(home)?;
     let by_secret = database.token_with_secret(wanted)?.map(|token| token.id);
     let mut tokens = database.tokens()?;
     tokens.retain(|token| token.id == wanted || token.name == wanted || Some(&token.id) == by_secret.as_ref());

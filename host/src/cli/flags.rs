@@ -90,6 +90,7 @@ impl From<TeamArgs> for TeamOptions {
             checks: check,
             model: model.into(),
             policies: policy.files,
+            ..Self::default()
         }
     }
 }

@@ -28,10 +28,11 @@ pub fn start(verbose: u8, is_server: bool, env: &HostEnv) -> Result<()> {
     if let Some((target, _)) = targets.iter().find(|(target, _)| !is_remit_target(target)) {
         return Err(problem(
             format!("REMIT_LOG names `{}`, which is neither a level nor a part of Remit", text::clip(target, 200)),
-            "the levels are error, warn, info, debug and trace, and the parts are remit_runtime, remit_exec, remit_services and remit_server",
+            "the levels are error, warn, info, debug and trace, and the parts are remit_runtime, remit_exec, remit_services, remit_server and remit_fleet",
         ));
     }
-    let subscriber = tracing_subscriber::fmt().with_max_level(Level::TRACE).with_writer(|| InertStderr).finish();
+    let subscriber =
+        tracing_subscriber::fmt().with_ansi(false).with_max_level(Level::TRACE).with_writer(|| InertStderr).finish();
     // The logs of other libraries are left out, because they can contain API keys.
     Ok(subscriber.with(targets).with(filter_fn(|event| is_remit_target(event.target()))).try_init()?)
 }

@@ -9,6 +9,7 @@ mod doctor;
 mod evidence;
 mod export;
 mod flags;
+mod fleet;
 mod follow;
 mod forge;
 mod import;
@@ -39,12 +40,16 @@ mod token;
 mod trust;
 mod ui;
 mod verify;
+mod worker;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use remit_core::types::problem;
 use remit_runtime::Host;
+
+use self::fleet::{Database, Use};
 
 /// Runs a team of AI agents whose roles are WebAssembly components, and lands only work that it has checked.
 #[derive(Parser)]
@@ -55,6 +60,9 @@ struct Cli {
     /// Write Remit's own log to standard error; repeat for more detail. REMIT_LOG overrides this
     #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 900)]
     verbose: u8,
+    /// Use the runs and tokens in this PostgreSQL database, and not those in the home
+    #[arg(long, global = true, value_name = "URL", display_order = 899)]
+    database: Option<String>,
 }
 
 const AFTER_HELP: &str = "Start with `remit demo`. RUN is a run's id, its last digits, or `last`.
@@ -70,6 +78,8 @@ enum Command {
     Review(Box<review::Args>),
     /// Serve a team: an API, a web page, and a loop from issues to pull requests
     Serve(Box<serve::Args>),
+    /// Drive the runs of the tickets that servers hand out through Temporal
+    Worker(worker::Args),
     /// Make, list and revoke the tokens with which people use a server
     #[command(subcommand)]
     Token(token::Command),
@@ -126,6 +136,23 @@ enum Command {
     Reference,
 }
 
+impl Command {
+    /// What it does with `--database`, or `None` if it has no use for one.
+    fn use_of_database(&self) -> Option<Use> {
+        use Command::*;
+        match self {
+            Serve(_) => Some(Use::Server),
+            Worker(_) | Token(token::Command::New { .. }) | Import(_) | Demo(_) | Run(_) | Review(_) => {
+                Some(Use::NewData)
+            }
+            Token(_) | Runs(_) | Log(_) | Diff(_) | Report(_) | Evidence(_) | Resume(_) | Answer(_) | Tell(_)
+            | Cancel(_) | Replay(_) | Export(_) | Swap(_) | Rejudge(_) | Prune(_) => Some(Use::ExistingRuns),
+            Init(_) | Trust(_) | Audit(_) | Doctor(_) | Inspect(_) | Verify(_) | Role(_) | Completions(_) | Schema
+            | Reference => None,
+        }
+    }
+}
+
 /// The exit codes.
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {
@@ -177,15 +204,26 @@ fn run_on_runtime(cli: Cli) -> Result<Exit> {
     exit
 }
 
-async fn dispatch(Cli { command, verbose }: Cli) -> Result<Exit> {
-    let host = &Host::new(crate::process_variables())?;
-    logging::start(verbose, matches!(command, Command::Serve(_)), host.env())?;
+async fn dispatch(Cli { command, verbose, database }: Cli) -> Result<Exit> {
+    let host = Host::new(crate::process_variables())?;
+    logging::start(verbose, matches!(command, Command::Serve(_) | Command::Worker(_)), host.env())?;
+    let (host, database) = match (database, command.use_of_database()) {
+        (None, _) => (host, None),
+        (Some(address), Some(purpose)) => {
+            Database::open(&host, &address, purpose).map(|(host, open)| (host, Some(open)))?
+        }
+        (Some(_), None) => return Err(problem("this command uses no stored run", "leave out `--database`")),
+    };
+    let (host, database) = (&host, database.as_ref());
     match command {
         Command::Demo(args) => demo::run(host, args).await,
         Command::Run(args) => run::run(host, *args).await,
         Command::Review(args) => review::run(host, *args).await,
-        Command::Serve(args) => serve::run(host, *args).await,
-        Command::Token(command) => token::run(host, command),
+        Command::Serve(args) => serve::run(host, database, *args).await,
+        Command::Worker(args) => worker::run(host, database, args).await,
+        Command::Token(command) => {
+            token::run(&remit_server::Database::open(host.home(), database.map(Database::fleet))?, command)
+        }
         Command::Init(args) => init::run(host, args).await,
         Command::Trust(args) => trust::run(host, args),
         Command::Audit(args) => audit::run(host, args).await,
@@ -207,7 +245,7 @@ async fn dispatch(Cli { command, verbose }: Cli) -> Result<Exit> {
         Command::Log(args) => log::run(host, &args),
         Command::Diff(args) => diff::run(host, &args),
         Command::Evidence(args) => evidence::run(host, &args),
-        Command::Resume(args) => resume::run(host, args).await,
+        Command::Resume(args) => resume::run(host, database, args).await,
         Command::Answer(args) => answer::run(host, args).await,
         Command::Tell(args) => tell::run(host, args).await,
         Command::Cancel(args) => cancel::run(host, args).await,

@@ -46,7 +46,7 @@ pub fn run(host: &Host, args: &Args) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let files = match components_in_use(&host.storage().runs()?) {
-        Ok(in_use) => host.home().remove_unused(&in_use, MIN_UNUSED_FILE_AGE)?,
+        Ok(in_use) => host.storage().remove_unused(&in_use, MIN_UNUSED_FILE_AGE)?,
         Err(error) => {
             ui::warn(format!("no stored component is removed, as a run that can't be read may need it: {error:#}"));
             0

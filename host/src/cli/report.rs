@@ -15,7 +15,7 @@ use remit_report::html::Page;
 pub struct Args {
     /// The run's id, its last digits, or `last`
     run: String,
-    /// Where to write the page; `-` is standard output [default: report.html in the run's folder]
+    /// Where to write the page; `-` is standard output [default: a file in the home]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -24,7 +24,12 @@ pub fn run(host: &Host, args: Args) -> Result<Exit> {
     let stored = host.storage().find_run(&args.run)?;
     let (header, history) = Reader::open(&stored)?.history(Select::All)?;
     let page = Page { header: &header, history: &history, workspace: &Workspace::open_run(&stored)? }.render()?;
-    let path = args.output.unwrap_or_else(|| host.home().run_folder(stored.id()).join("report.html"));
+    let path = match (args.output, host.home().run_folder(stored.id())) {
+        (Some(path), _) => path,
+        (None, folder) if folder.exists() => folder.join("report.html"),
+        // A run in a database has no folder.
+        (None, _) => host.home().create_folder("reports")?.join(format!("{}.html", stored.id())),
+    };
     if path.as_os_str() == "-" {
         ui::bytes(page.as_bytes());
     } else {

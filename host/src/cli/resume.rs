@@ -10,6 +10,7 @@ use remit_server::origin::without_forge_secrets;
 use remit_store::journal::Reader;
 
 use super::flags::{KeyArgs, PolicyArgs, PullArgs, ServerArgs};
+use super::fleet::Database;
 use super::follow::{self, Output};
 use super::signals::Signals;
 use super::{Exit, forge, keys, remote, review, ui};
@@ -37,7 +38,7 @@ pub struct Args {
     sarif: Option<PathBuf>,
 }
 
-pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+pub async fn run(host: &Host, database: Option<&Database>, args: Args) -> Result<Exit> {
     if let Some(url) = &args.server.url {
         remote::refuse_flags(&[
             ("--repo", args.repo.is_some()),
@@ -51,6 +52,14 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     }
     let identity = args.keys.identity.as_deref().map(keys::read).transpose()?;
     let stored = host.storage().find_run(&args.run)?;
+    if let Some(database) = database
+        && remit_server::Database::open(host.home(), Some(database.fleet()))?.has_ticket(stored.id())?
+    {
+        return Err(problem(
+            format!("{} is a server's ticket, so a worker goes on with it, once it is answered", stored.id()),
+            format!("to follow it, or if a fault has paused it, use `remit resume {} --server URL`", stored.id()),
+        ));
+    }
     let header = Reader::open(&stored)?.header()?;
     if let Some(path) = &args.sarif {
         if header.reviewed.is_none() {
@@ -68,8 +77,12 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     }
     let run_host = if args.pull.pr || header.forge.is_some() { without_forge_secrets(host) } else { host.clone() };
     let signals = Signals::new()?;
-    let options =
-        ResumeOptions { policies: args.policy.files, repo: args.repo, run: follow::options(args.keys.sign_key) };
+    let options = ResumeOptions {
+        policies: args.policy.files,
+        repo: args.repo,
+        run: follow::options(args.keys.sign_key),
+        ..Default::default()
+    };
     let run = run_host.resume_with(stored.id().as_str(), options).await?;
     follow::follow(host, run, signals, identity, Output { json: args.json, sarif: args.sarif, pull_to }).await
 }

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use remit_services::forge::ForgeKind;
 use url::Url;
 
 use super::flags::{ModelArgs, PolicyArgs, merge_budgets, parse_budget, parse_server_url};
+use super::fleet::{DEFAULT_TASK_QUEUE, Database, Dispatch, parse_task_queue};
 use super::signals::Signals;
 use super::{Exit, startup, ui};
 
@@ -85,46 +87,97 @@ pub struct Args {
     /// How long runs may go on after SIGTERM, before they are put back in the queue
     #[arg(long, value_name = "TIME", default_value = "10min")]
     drain: Time,
+    /// Hand the tickets to `remit worker`s, through the Temporal server at this address; it needs --database
+    #[arg(long, value_name = "URL")]
+    temporal: Option<String>,
+    /// The kind of worker that gets the tickets, for one repository or all [default: remit]
+    #[arg(long, value_name = "[REPO=]NAME", requires = "temporal")]
+    task_queue: Vec<String>,
+    /// How long a worker may be silent before another takes its runs over [default: 30s]
+    #[arg(long, value_name = "TIME", requires = "temporal")]
+    takeover_after: Option<Time>,
 }
 
-pub async fn run(host: &Host, args: Args) -> Result<Exit> {
+const DEFAULT_TAKEOVER_TIME: Duration = Duration::from_secs(30);
+const TAKEOVER_TIMES: RangeInclusive<Duration> = Duration::from_secs(2)..=Duration::from_secs(3600);
+
+pub async fn run(host: &Host, database: Option<&Database>, args: Args) -> Result<Exit> {
+    args.check_names()?;
+    match (database, args.dispatch()?) {
+        (None, None) => serve_alone(host, args).await,
+        (Some(database), Some(dispatch)) => database.serve(host, args.into_settings(), dispatch).await,
+        _ => Err(problem(
+            "a server needs both `--temporal` and `--database`, or neither",
+            "give both to hand the tickets to workers, or leave both out to run them here",
+        )),
+    }
+}
+
+async fn serve_alone(host: &Host, args: Args) -> Result<Exit> {
     let mut signals = Signals::new()?;
-    let drain_millis = args.drain.0;
-    let (settings, observer) = (args.into_settings()?, startup::observer());
+    let drain = args.drain;
+    let (settings, observer) = (args.into_settings(), startup::observer());
     let server = tokio::select! {
-        server = Server::start(host, settings, &observer) => server?,
+        server = Server::start(host, settings, None, &observer) => server?,
         () = signals.next() => return Ok(Exit::Interrupted),
     };
     ui::out(format!("Serving at {}", server.url()));
     signals.next().await;
-    ui::say(format!(
-        "Finishing the runs under way, for up to {}. Another signal puts them back in the queue.",
-        text::duration(drain_millis)
-    ));
-    server
-        .drain(async { drop(tokio::time::timeout(Duration::from_millis(drain_millis), signals.next()).await) })
-        .await?;
+    server.drain(drain_time(drain, &mut signals)).await?;
     Ok(Exit::Done)
 }
 
+/// Says that the process is draining. The result is ready when the time is up, or at the next signal.
+pub fn drain_time(Time(millis): Time, signals: &mut Signals) -> impl Future<Output = ()> {
+    ui::say(format!(
+        "Finishing the runs under way, for up to {}. Another signal puts them back in the queue.",
+        text::duration(millis)
+    ));
+    async move { drop(tokio::time::timeout(Duration::from_millis(millis), signals.next()).await) }
+}
+
+pub fn count_or_cores(count: Option<NonZeroUsize>) -> usize {
+    count.or(std::thread::available_parallelism().ok()).map_or(1, usize::from)
+}
+
 impl Args {
-    fn into_settings(self) -> Result<Settings> {
-        self.check_names()?;
-        Ok(Settings {
+    fn dispatch(&self) -> Result<Option<Dispatch>> {
+        let Some(temporal) = self.temporal.clone() else { return Ok(None) };
+        let of_workers = [("--sign-key", self.sign_key.is_some()), ("--workers", self.workers.is_some())];
+        if let Some((flag, _)) = of_workers.iter().find(|(_, is_given)| *is_given) {
+            let message = format!("with `--temporal` the server drives no run, so `{flag}` would do nothing");
+            return Err(problem(message, "give it to each `remit worker`"));
+        }
+        let takeover_after = self.takeover_after.map_or(DEFAULT_TAKEOVER_TIME, |time| Duration::from_millis(time.0));
+        if !TAKEOVER_TIMES.contains(&takeover_after) {
+            return Err(problem("`--takeover-after` must be from 2s to 1h", "the default of 30s suits most fleets"));
+        }
+        let queue_of = |(repo, _): &(String, String)| {
+            let name = self.values_for(repo, &self.task_queue).pop().unwrap_or_else(|| DEFAULT_TASK_QUEUE.to_owned());
+            let name = parse_task_queue(&name).map_err(|why| problem("`--task-queue` is not valid", why))?;
+            Ok((repo.clone(), name))
+        };
+        Ok(Some(Dispatch {
+            temporal,
+            task_queues: self.repo.iter().map(queue_of).collect::<Result<_>>()?,
+            takeover_after,
+        }))
+    }
+
+    fn into_settings(self) -> Settings {
+        Settings {
             repos: self.repo.iter().map(|(name, source)| self.repo_settings(name, source)).collect(),
             listen: self.listen,
             tls: self.tls_cert.zip(self.tls_key).map(|(certificates, key)| TlsFiles { certificates, key }),
             is_behind_proxy: self.behind_proxy,
             url: self.url,
-            forge: self.forge,
             label: self.label,
             verifiers: self.verifier.into_iter().collect(),
             sign_key: self.sign_key,
-            budget: merge_budgets(&self.budget),
-            workers: self.workers.or(std::thread::available_parallelism().ok()).map_or(1, usize::from),
+            workers: count_or_cores(self.workers),
             max_queued: self.max_queued.into(),
             rate: self.rate.into(),
-        })
+        }
     }
 
     fn serves(&self, name: &str) -> bool {
@@ -142,7 +195,12 @@ impl Args {
             }
         }
         // A check may begin with a variable, so only these are sure to begin with a repository's name.
-        let prefixes = self.team.iter().chain(&self.base).filter_map(|given| Some(given.split_once('=')?.0));
+        let prefixes = self
+            .team
+            .iter()
+            .chain(&self.base)
+            .chain(&self.task_queue)
+            .filter_map(|given| Some(given.split_once('=')?.0));
         match prefixes.chain(self.trust.iter().map(String::as_str)).find(|name| !self.serves(name)) {
             Some(name) => Err(problem(
                 format!("no `--repo` is called `{}`", text::one_line(name, 80)),
@@ -179,6 +237,8 @@ impl Args {
             base: self.values_for(name, &self.base).pop(),
             trusts_base: self.trust.iter().any(|trusted| trusted == name),
             team,
+            forge: self.forge,
+            budget: merge_budgets(&self.budget),
         }
     }
 }

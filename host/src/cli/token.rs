@@ -1,9 +1,9 @@
-//! `remit token`: makes, lists and revokes the tokens of the server that uses this home.
+//! `remit token`: makes, lists and revokes the tokens of the server that uses this home or this database.
 
 use anyhow::Result;
 use remit_core::types::{json, text};
 use remit_report::table;
-use remit_runtime::Host;
+use remit_server::Database;
 use remit_server::tokens::{self, Scope};
 
 use super::{Exit, ui};
@@ -38,12 +38,12 @@ pub enum Command {
     },
 }
 
-pub fn run(host: &Host, command: Command) -> Result<Exit> {
+pub fn run(database: &Database, command: Command) -> Result<Exit> {
     match command {
-        Command::New { name, scope } => ui::out(tokens::create(host.home(), &name, scope.into_iter().collect())?),
-        Command::List { json } => list(host, json)?,
+        Command::New { name, scope } => ui::out(tokens::create(database, &name, scope.into_iter().collect())?),
+        Command::List { json } => list(database, json)?,
         Command::Revoke { which } => {
-            for token in tokens::revoke(host.home(), &which)? {
+            for token in tokens::revoke(database, &which)? {
                 ui::out(format!("Revoked {}, of {}.", token.id, token.name));
             }
         }
@@ -51,8 +51,8 @@ pub fn run(host: &Host, command: Command) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn list(host: &Host, as_json: bool) -> Result<()> {
-    let tokens = tokens::list(host.home())?;
+fn list(database: &Database, as_json: bool) -> Result<()> {
+    let tokens = database.tokens()?;
     if as_json {
         ui::json(&json::value(tokens));
     } else if tokens.is_empty() {

@@ -1,9 +1,10 @@
-//! The traits through which runs are stored. [`Home`](crate::home::Home) implements them with a folder, and a database
-//! could implement them too. An implementation only stores rows and bytes. Its callers hash, parse and verify them.
+//! The traits through which runs are stored. [`Home`](crate::home::Home) implements them with a folder, and the crate
+//! `remit-fleet` with PostgreSQL. An implementation only stores rows and bytes. Its callers hash, parse and verify them.
 //!
 //! Every method may block, and is called on a thread where that is allowed.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,6 +40,9 @@ pub trait Storage: Send + Sync {
 
     /// Reads a stored component. It fails unless the bytes have this digest.
     fn component(&self, digest: Digest) -> Result<Vec<u8>>;
+
+    /// Removes what no run needs, unless it was stored within `grace`. Returns how many things that was.
+    fn remove_unused(&self, components_in_use: &BTreeSet<Digest>, grace: Duration) -> Result<usize>;
 }
 
 pub type RunRef = Arc<dyn StoredRun>;
@@ -53,11 +57,21 @@ pub trait StoredRun: Send + Sync {
     /// Takes the run's lock, or returns `None` if someone else holds it. The lock must be released if its holder dies.
     fn try_lock(&self) -> Result<Option<Box<dyn RunLock>>>;
 
+    /// Whether a host is running it at the moment.
+    fn is_live(&self) -> bool {
+        matches!(self.try_lock(), Ok(None))
+    }
+
     fn journal(&self) -> Result<Box<dyn RowReader>>;
 
     /// The local folder of a bare git repository with all of the run's objects. For a new run it is empty or missing. A
-    /// database would unpack its packs there.
+    /// database unpacks its packs there.
     fn git_folder(&self) -> Result<PathBuf>;
+
+    /// The repository that stands in, on this machine, for the one that the run's header names.
+    fn local_root(&self) -> Result<Option<PathBuf>> {
+        Ok(self.import_record()?.and_then(|record| record.root))
+    }
 
     /// Leaves a command for the holder of the lock.
     fn post(&self, command: &Command) -> Result<PostId>;
@@ -156,6 +170,11 @@ pub trait RowWriter: Send {
 
     /// Makes every committed row survive a power cut, and then stores the anchor.
     fn sync(&mut self, anchor: Anchor) -> Result<()>;
+
+    /// Fails if the lock has been lost, which can happen only in a storage that many machines share.
+    fn check_lock(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl dyn Storage + '_ {
@@ -191,6 +210,15 @@ impl dyn Storage + '_ {
 #[error("the run is locked")]
 pub struct RunIsLocked;
 
+/// A storage that many machines share has failed this process. The run itself is unharmed, and can be resumed.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StorageFault {
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("another process has taken the run over")]
+    LockLost,
+}
+
 impl dyn StoredRun + '_ {
     /// Takes the run's lock, or fails if another process is running it.
     pub fn lock(&self) -> Result<Box<dyn RunLock>> {
@@ -203,10 +231,5 @@ impl dyn StoredRun + '_ {
         }
         let hint = format!("follow it with `remit log {0}`, or stop it with `remit cancel {0}`", self.id());
         Err(RunIsLocked).or_problem(format!("another process is running {}", self.id()), hint)
-    }
-
-    /// Whether a host is running it at the moment.
-    pub fn is_live(&self) -> bool {
-        matches!(self.try_lock(), Ok(None))
     }
 }

@@ -175,6 +175,9 @@ pub struct Published {
     /// The fingerprint of the key that signed the commits and the run's statement.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signed_by: Option<String>,
+    /// The blob that holds that statement, so that another machine can push it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub statement: Option<ObjectId>,
     #[serde(flatten)]
     pub results: FinalResults,
 }

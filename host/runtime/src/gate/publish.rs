@@ -142,7 +142,14 @@ impl Gate {
             Ok(results) => results,
         };
         if let Some(ReviewedBranch { name, commit, .. }) = self.header.reviewed.clone() {
-            return Ok(Ok(Published { branch: name, commit, new_branch_because: None, signed_by: None, results }));
+            return Ok(Ok(Published {
+                branch: name,
+                commit,
+                new_branch_because: None,
+                signed_by: None,
+                statement: None,
+                results,
+            }));
         }
         let anchor = self.journal.sync().await?;
         let run_trailer = format!("Remit-Run: {run}");
@@ -168,18 +175,18 @@ impl Gate {
             if let Some(note) = &note {
                 workspace.publish_note(&header.root, commit, note, &author)?;
             }
-            let mut new_branch_because = None;
-            if let Some(plan) = &header.branch {
-                match follow_plan(workspace, &header.root, plan, commit, &run_trailer)? {
-                    Ok((branch, commit)) => {
-                        return Ok(Published { branch, commit, new_branch_because, signed_by, results });
-                    }
-                    Err(reason) => new_branch_because = Some(reason),
+            let planned =
+                header.branch.as_ref().map(|plan| follow_plan(workspace, &header.root, plan, commit, &run_trailer));
+            let ((branch, commit), new_branch_because) = match planned.transpose()? {
+                Some(Ok(made)) => (made, None),
+                planned => {
+                    let branch = format!("remit/{}{}", slug(&header.info.goal), header.info.run.random_suffix());
+                    (workspace.publish(&header.root, commit, &branch, &run_trailer)?, planned.and_then(Result::err))
                 }
-            }
-            let branch = format!("remit/{}{}", slug(&header.info.goal), header.info.run.random_suffix());
-            let (branch, commit) = workspace.publish(&header.root, commit, &branch, &run_trailer)?;
-            Ok(Published { branch, commit, new_branch_because, signed_by, results })
+            };
+            // A resumed run may have found its branch made already, at another commit than the one that it has just signed.
+            let statement = if note.is_some() { workspace.store_note_of(&header.root, commit)? } else { None };
+            Ok(Published { branch, commit, new_branch_because, signed_by, statement, results })
         };
         let published = workspace.off_thread(publish).await.or_problem(
             "the work is done, but its branch can't be made",

@@ -15,7 +15,7 @@ use remit_core::summary::RunSummary;
 use remit_core::types::{Digest, Hint, Millis, Tool, copy_error, problem, text};
 use remit_store::blocking;
 use remit_store::journal::{Reader, Select};
-use remit_store::storage::RunRef;
+use remit_store::storage::{RunRef, StorageFault};
 use serde_json::Value;
 
 use super::{LiveRun, RunEvent, events, in_own_task};
@@ -286,7 +286,10 @@ impl RunHandle {
                 let mut restored = blocking(|| LedgerDriver::restore(&*lock, |_, _| {}, Box::new(drop)))?;
                 restored.driver.apply_posted_commands(&*lock).await
             };
-            if let Err(error) = taken.await {
+            // Whoever has taken the run over will carry the command out.
+            if let Err(error) = taken.await
+                && !matches!(error.downcast_ref(), Some(StorageFault::LockLost))
+            {
                 // The caller hears that it failed, so it must not be carried out later.
                 blocking(|| self.stored.withdraw(&posted)).ok();
                 return Err(error);

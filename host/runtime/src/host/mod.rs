@@ -170,6 +170,12 @@ impl Host {
         }))
     }
 
+    /// A host with the same home and storage, that lacks some environment variables.
+    pub fn without_variables(&self, is_left_out: impl Fn(&str) -> bool) -> Self {
+        let env = self.env().all().filter(|(name, _)| !name.to_str().is_some_and(&is_left_out)).collect();
+        Self::with_storage(env, self.home().clone(), self.0.storage.clone())
+    }
+
     pub fn env(&self) -> &HostEnv {
         &self.0.env
     }
@@ -195,7 +201,7 @@ impl Host {
     }
 
     pub async fn resume_with(&self, run: &str, options: ResumeOptions) -> Result<RunHandle> {
-        let policies = blocking(|| policies::load(self.env(), &options.policies))?;
+        let policies = blocking(|| policies::load_with(self.env(), &options.policies, &options.policy_texts))?;
         let stored = blocking(|| self.storage().find_run(run))?;
         let lock = blocking(|| stored.lock())?;
         if blocking(|| anyhow::Ok(Reader::open(&stored)?.outcome().is_some()))? {

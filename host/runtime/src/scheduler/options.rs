@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use remit_core::journal::KeyFile;
+use remit_core::policy::PolicyText;
 use remit_core::team::SandboxKind;
 use remit_core::types::{RunId, text};
 
@@ -50,6 +51,8 @@ impl RunOptions {
 pub struct ResumeOptions {
     /// Policies that the run must meet, besides the machine's.
     pub policies: Vec<PathBuf>,
+    /// More of those, which were read on another machine.
+    pub policy_texts: Vec<PolicyText>,
     /// For an imported run, the repository to go on in.
     pub repo: Option<PathBuf>,
     pub run: RunOptions,

@@ -20,5 +20,5 @@ pub use commands::propose_commands;
 pub use components::{check_signer, find_component, load_components, pull_component};
 pub use models::{ModelOptions, use_gateways};
 pub use request::{MAX_GOAL_BYTES, RunRequest};
-pub use team::{ChosenTeam, TeamOptions};
+pub use team::{ChosenTeam, StoredTeam, TeamOptions};
 pub use team_files::FILE_NAME;

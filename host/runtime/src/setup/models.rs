@@ -4,13 +4,14 @@ use anyhow::Result;
 use remit_core::env::HostEnv;
 use remit_core::team::{ModelSpec, TeamFile, TeamSpec};
 use remit_core::types::{Provider, problem, text};
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 /// Where Anthropic's clients look for a gateway's token.
 const ANTHROPIC_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
 
 /// Changes to the team's default model.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ModelOptions {
     /// `PROVIDER:NAME`
     pub model: Option<String>,

@@ -36,6 +36,12 @@ pub fn load(env: &HostEnv, named: &[PathBuf]) -> Result<Policies> {
     Policies::parse(paths.map(read).collect::<Result<Vec<_>>>()?)
 }
 
+/// Like [`load`], with policies that were read on another machine too.
+pub fn load_with(env: &HostEnv, named: &[PathBuf], texts: &[PolicyText]) -> Result<Policies> {
+    let own = load(env, named)?;
+    if texts.is_empty() { Ok(own) } else { Policies::parse(texts.iter().cloned().chain(own.texts())) }
+}
+
 /// The name under which the binary has a component with these bytes.
 pub fn builtin_name(bytes: &[u8]) -> Option<String> {
     let (name, _) = remit_builtins::COMPONENTS.iter().find(|(_, builtin)| *builtin == bytes)?;

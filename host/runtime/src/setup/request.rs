@@ -140,7 +140,7 @@ impl RunRequest {
     }
 
     fn resolve(&mut self, host: &Host) -> Result<Resolved> {
-        let mut policies = policies::load(host.env(), &self.team.policies)?;
+        let mut policies = policies::load_with(host.env(), &self.team.policies, &self.team.policy_texts)?;
         let open_earlier = |run| EarlierRun::open(host, run, &policies, self.team.repo.as_deref());
         let earlier = self.from.as_deref().map(open_earlier).transpose()?;
         if let Some(earlier) = &earlier {

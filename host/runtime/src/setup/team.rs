@@ -5,14 +5,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use remit_core::env::HostEnv;
-use remit_core::team::TeamFile;
+use remit_core::policy::PolicyText;
+use remit_core::team::{Rules, TeamFile, TeamSpec};
 use remit_core::types::{Digest, Tool, problem, text};
+use remit_store::blocking;
 use remit_store::workspace::{Checkout, Start};
+use serde::{Deserialize, Serialize};
 
 use super::checks::{project, set_checks};
 use super::commands::{add_dev_commands, coder_commands, forget_dev_commands};
 use super::team_files::{self, FILE_NAME, named};
-use super::{ModelOptions, agents, use_gateways};
+use super::{ModelOptions, agents, find_component, use_gateways};
+use crate::Host;
 
 /// The built-in team for a ticket, where a model is named.
 const DEFAULT_TEAM: &str = "develop";
@@ -35,6 +39,18 @@ pub struct TeamOptions {
     pub model: ModelOptions,
     /// Policies that apply besides the machine's.
     pub policies: Vec<PathBuf>,
+    /// More of those, which were read on another machine.
+    pub policy_texts: Vec<PolicyText>,
+    /// The file that `team` names, if it was read on another machine.
+    pub stored_team: Option<StoredTeam>,
+}
+
+/// A team file in a form that needs no other file. The storage has its components.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StoredTeam {
+    spec: TeamSpec,
+    /// By role. The built-in ones are left out.
+    components: BTreeMap<String, Digest>,
 }
 
 /// A team file, with the options applied.
@@ -69,6 +85,11 @@ impl TeamOptions {
         let mut from_commit = None;
         let own = self.own_file()?;
         let has_model = self.model.model.is_some();
+        if let Some((name, StoredTeam { spec, components })) = self.team.clone().zip(self.stored_team.clone()) {
+            let mut file = TeamFile::from_spec(name, TeamSpec::default(), Rules::CURRENT);
+            file.spec = spec;
+            return self.apply_to(ChosenTeam { stored: components, ..file.into() });
+        }
         let file = match (self.team.as_deref(), &self.team_from) {
             (Some("survey"), _) if has_model => named("survey-model")?,
             (Some(name), _) => named(name)?,
@@ -90,6 +111,24 @@ impl TeamOptions {
             team_files::check_has_components(&chosen.file, commit, folder)?;
         }
         Ok(chosen)
+    }
+
+    /// If `team` names a file, reads it and stores its components, for machines that don't have them.
+    pub async fn store_team(&self, host: &Host) -> Result<Option<StoredTeam>> {
+        let is_file = |name: &&str| remit_builtins::find(remit_builtins::TEAMS, name).is_none();
+        let Some(path) = self.team.as_deref().filter(is_file) else { return Ok(None) };
+        let spec = blocking(|| named(path))?.spec;
+        let mut components = BTreeMap::new();
+        for (name, role) in &spec.roles {
+            let Some(source) = role.component.as_ref().filter(|source| !source.starts_with(remit_builtins::PREFIX))
+            else {
+                continue;
+            };
+            let component = find_component(host, source, role.digest).await?;
+            blocking(|| host.storage().store_component(component.manifest.digest, &component.bytes))?;
+            components.insert(name.clone(), component.manifest.digest);
+        }
+        Ok(Some(StoredTeam { spec, components }))
     }
 
     /// The built-in team that is used where there is no team file.

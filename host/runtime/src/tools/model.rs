@@ -194,6 +194,8 @@ impl AgentContext {
 
     /// Makes one request to the model's server. Returns `None` if the server says that the chat is too long.
     async fn send_to_server(&self, model: &Model, chat: &Chat, max_output: u64) -> anyhow::Result<Option<Response>> {
+        // So that a crash repeats at most this call, and a host that has lost the run pays for no more.
+        self.run.journal.flush().await?;
         match self.run.services.model(&model.key)?.send(chat, max_output).await {
             Err(error) if !error.is::<Refusal>() => self.run.pause_for_model(error).await,
             result => result,

@@ -14,12 +14,15 @@ use tokio::sync::broadcast::Receiver;
 use tokio::time::Instant;
 
 use super::{PathOf, QueryOf};
-use crate::app::{App, Phase};
+use crate::app::App;
+use crate::backend::Phase;
 use crate::http::{HttpError, Json, StatusCode};
 use crate::limits;
 
 /// Events come in bursts, and waiting this long makes one answer of each.
 const GATHER_TIME: Duration = Duration::from_millis(20);
+/// How often a run is read again in a fleet, where an announcement can be lost.
+const RECHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct EventQuery {
@@ -66,6 +69,7 @@ pub async fn follow(
         }
         tokio::select! {
             () = change_to(&run, changes) => tokio::time::sleep(GATHER_TIME).await,
+            () = tokio::time::sleep(RECHECK_INTERVAL), if app.fleet.is_some() => {}
             () = tokio::time::sleep_until(deadline) => return Ok(Json(page)),
             () = app.reach(Phase::Stopping) => return Ok(Json(page)),
         }

@@ -49,7 +49,7 @@ fn routes() -> Vec<Route> {
             .fails(404, "The server has no such repository, or no such run to follow.")
             .fails(409, "The key was used for another ticket, or the run to follow has not ended.")
             .fails(502, "The forge didn't give the issue.")
-            .fails(503, "The server is stopping."),
+            .fails(503, "The server is stopping, or can't reach its database."),
         Route::get("/v1/runs", read, runs::list)
             .about("list", "List runs, the newest first")
             .query::<ListQuery>()

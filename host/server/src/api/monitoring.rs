@@ -9,7 +9,8 @@ use remit_core::types::lock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::app::{App, Phase};
+use crate::app::App;
+use crate::backend::Phase;
 use crate::http::{HttpError, Json, StatusCode};
 use crate::ticket::STATUSES;
 
@@ -26,7 +27,9 @@ pub async fn health(State(app): State<App>) -> Result<Json<Health>, HttpError> {
     if app.phase() != Phase::Serving {
         return unwell("the server is stopping");
     }
-    if let Err(error) = app.database.revision() {
+    if let Err(error) =
+        app.database.check().and_then(|()| app.fleet.as_ref().map_or(Ok(()), |fleet| fleet.check_format()))
+    {
         tracing::error!("can't read the database: {error:#}");
         return unwell("the server can't read its database");
     }
@@ -77,7 +80,9 @@ pub async fn metrics(State(app): State<App>) -> Result<impl IntoResponse, HttpEr
 
     let mut metrics = Metrics::default();
     metrics.add("gauge", "runs", "Runs, by their status.", runs);
-    metrics.add_one("gauge", "workers", "How many runs can be driven at once.", app.settings.workers);
+    if app.fleet.is_none() {
+        metrics.add_one("gauge", "workers", "How many runs can be driven at once.", app.settings.workers);
+    }
     let questions: usize = waiting.iter().map(|ticket| ticket.questions.len()).sum();
     metrics.add_one("gauge", "questions", "Questions that wait for a person.", questions);
     let paused = waiting.iter().filter(|ticket| ticket.is_paused()).count();

@@ -78,7 +78,8 @@ impl Route {
                 .fails(401, "The token or the signature is missing, wrong or revoked.")
                 .fails(408, "The body came too slowly.")
                 .fails(413, "The body is too large.")
-                .fails(429, "There are too many requests, or the queue is full. `Retry-After` says how long to wait.");
+                .fails(429, "There are too many requests, or the queue is full. `Retry-After` says how long to wait.")
+                .fails(503, "The server can't reach its database.");
         }
         if matches!(access, Access::Token(_)) {
             route = route.fails(403, "The token lacks a scope, or its person may not do this.");

@@ -15,7 +15,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{PathOf, QueryOf};
-use crate::app::{App, Journal};
+use crate::app::App;
+use crate::backend::Journal;
 use crate::database::Filter;
 use crate::http::{HttpError, Json, StatusCode};
 use crate::limits;

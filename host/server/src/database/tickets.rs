@@ -5,12 +5,14 @@ use remit_core::summary::RunStatus;
 use remit_core::types::{Digest, RunId};
 use remit_report::startup::Message;
 use remit_services::forge::Thread;
-use rusqlite::types::Value;
-use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
 
-use super::{Database, json_in, now, select};
+use super::sql::{Session, Value};
+use super::{Database, now};
 use crate::limits;
 use crate::ticket::{Ticket, Work};
+
+/// The key of the transactions that add to the queue or take from it. Any other has its run's id as its key.
+const QUEUE: &str = "queue";
 
 /// Makes a request safe to send again.
 pub struct IdempotencyKey {
@@ -40,219 +42,212 @@ pub struct Filter<'a> {
 }
 
 impl Database {
-    pub fn add(&self, ticket: &Ticket, work: &Work, key: Option<&IdempotencyKey>, max_queued: u64) -> Result<Added> {
-        self.write(|transaction| {
-            if let Some(earlier) = key.map(|key| added_before(transaction, key)).transpose()?.flatten() {
+    pub(crate) fn add(
+        &self,
+        ticket: &Ticket,
+        work: &Work,
+        key: Option<&IdempotencyKey>,
+        max_queued: u64,
+    ) -> Result<Added> {
+        self.write(QUEUE, |session| {
+            if let Some(earlier) = key.map(|key| added_before(session, key)).transpose()?.flatten() {
                 return Ok(earlier);
             }
-            let queued: u32 =
-                transaction.query_row("SELECT count(*) FROM tickets WHERE status = 'queued'", [], |row| row.get(0))?;
-            if u64::from(queued) >= max_queued {
+            if session.count("SELECT count(*) FROM tickets WHERE status = 'queued'", &[])? >= max_queued {
                 return Ok(Added::QueueIsFull);
             }
             let run = ticket.run.as_str();
-            let insert = "INSERT INTO tickets (run, repo, submitter, title) VALUES (?, ?, ?, ?)";
-            transaction.execute(insert, [run, &ticket.repo, &ticket.by, &ticket.title.to_lowercase()])?;
-            save(transaction, ticket)?;
-            let values =
-                params![run, key.map(|key| &key.key), key.map(|key| key.request.hex()), serde_json::to_string(work)?];
-            transaction.execute("INSERT INTO work VALUES (?, ?, ?, ?)", values)?;
+            let insert = "INSERT INTO tickets (run, repo, submitter, title) VALUES ($1, $2, $3, $4)";
+            session.execute(insert, &[run, &ticket.repo, &ticket.by, &ticket.title.to_lowercase()].map(Value::from))?;
+            save(session, ticket)?;
+            let values = [
+                run.into(),
+                Value::Text(key.map(|key| key.key.clone())),
+                Value::Text(key.map(|key| key.request.hex())),
+                serde_json::to_string(work)?.into(),
+            ];
+            session.execute("INSERT INTO work VALUES ($1, $2, $3, $4)", &values)?;
             Ok(Added::Queued(ticket.run.clone()))
         })
     }
 
     /// What [`Self::add`] would say of a key that it has seen.
-    pub fn added_before(&self, key: &IdempotencyKey) -> Result<Option<Added>> {
-        self.read(|connection| added_before(connection, key))
+    pub(crate) fn added_before(&self, key: &IdempotencyKey) -> Result<Option<Added>> {
+        self.read(|session| added_before(session, key))
     }
 
-    pub fn ticket(&self, run: &RunId) -> Result<Option<Ticket>> {
-        self.read(|connection| find(connection, run))
+    pub(crate) fn ticket(&self, run: &RunId) -> Result<Option<Ticket>> {
+        self.read(|session| find(session, run))
     }
 
-    pub fn work(&self, run: &RunId) -> Result<Work> {
-        self.read(|connection| work_of(connection, run))
+    pub fn has_ticket(&self, run: &RunId) -> Result<bool> {
+        Ok(self.ticket(run)?.is_some())
+    }
+
+    pub(crate) fn work(&self, run: &RunId) -> Result<Work> {
+        self.read(|session| work_of(session, run))
     }
 
     /// Changes a ticket, with nobody else changing it meanwhile. Returns what `change` does.
-    pub fn update<T>(&self, run: &RunId, change: impl FnOnce(&mut Ticket) -> T) -> Result<T> {
-        self.write(|transaction| {
-            let old = find(transaction, run)?.context("the ticket is gone")?;
+    pub(crate) fn update<T>(&self, run: &RunId, change: impl FnOnce(&mut Ticket) -> T) -> Result<T> {
+        self.write(run.as_str(), |session| {
+            let old = find(session, run)?.context("the ticket is gone")?;
             let mut new = old.clone();
             let result = change(&mut new);
             if new != old {
-                save(transaction, &new)?;
+                save(session, &new)?;
             }
             Ok(result)
         })
     }
 
     /// Changes what a ticket asks for, if `change` returns true. No worker takes the ticket meanwhile.
-    pub fn update_work(&self, run: &RunId, change: impl FnOnce(&Ticket, &mut Work) -> bool) -> Result<bool> {
-        self.write(|transaction| {
-            let ticket = find(transaction, run)?.context("the ticket is gone")?;
-            let mut work = work_of(transaction, run)?;
+    pub(crate) fn update_work(&self, run: &RunId, change: impl FnOnce(&Ticket, &mut Work) -> bool) -> Result<bool> {
+        self.write(run.as_str(), |session| {
+            let ticket = find(session, run)?.context("the ticket is gone")?;
+            let mut work = work_of(session, run)?;
             let is_changed = change(&ticket, &mut work);
             if is_changed {
-                transaction.execute(
-                    "UPDATE work SET work = ? WHERE run = ?",
-                    [&serde_json::to_string(&work)?, run.as_str()],
-                )?;
-                save(transaction, &ticket)?;
+                let values = [serde_json::to_string(&work)?.into(), run.as_str().into()];
+                session.execute("UPDATE work SET work = $1 WHERE run = $2", &values)?;
             }
             Ok(is_changed)
         })
     }
 
-    /// Takes the oldest ticket from the queue, and marks it as running.
-    pub fn take_next(&self) -> Result<Option<Ticket>> {
-        self.write(|transaction| {
+    /// Takes the oldest ticket from the queue, and marks it as running. In a fleet, Temporal does the choosing instead.
+    pub(crate) fn take_next(&self) -> Result<Option<Ticket>> {
+        self.write(QUEUE, |session| {
             let oldest = "SELECT ticket FROM tickets WHERE status = 'queued' ORDER BY position LIMIT 1";
-            let Some(mut ticket) = select::<Ticket>(transaction, oldest, [])?.pop() else { return Ok(None) };
-            ticket.status = RunStatus::Running;
-            ticket.fault = None;
-            save(transaction, &ticket)?;
+            let Some(mut ticket) = session.select::<Ticket>(oldest, &[])?.pop() else { return Ok(None) };
+            ticket.begin_turn(ticket.turn + 1);
+            save(session, &ticket)?;
             Ok(Some(ticket))
         })
     }
 
     /// Returns the newest `limit` tickets that match, and the position to go on from if there are more.
-    pub fn list(&self, filter: &Filter, limit: u32) -> Result<(Vec<Ticket>, Option<u32>)> {
-        let text = |text: &str| Value::from(text.to_owned());
+    pub(crate) fn list(&self, filter: &Filter, limit: u32) -> Result<(Vec<Ticket>, Option<u32>)> {
         let conditions = [
-            ("status = ?", filter.status.map(|status| status.name().into())),
-            ("repo = ?", filter.repo.map(text)),
-            ("submitter = ?", filter.by.map(text)),
-            ("instr(title || ' ' || run, ?) > 0", filter.search.map(|words| words.to_lowercase().into())),
-            ("position < ?", Some(filter.before.unwrap_or(u32::MAX).into())),
+            ("status = $", filter.status.map(|status| status.name().into())),
+            ("repo = $", filter.repo.map(Value::from)),
+            ("submitter = $", filter.by.map(Value::from)),
+            ("instr(title || ' ' || run, $) > 0", filter.search.map(|words| words.to_lowercase().into())),
+            ("position < $", Some(i64::from(filter.before.unwrap_or(u32::MAX)).into())),
         ];
-        let (conditions, values): (Vec<_>, Vec<Value>) =
-            conditions.into_iter().filter_map(|(condition, value)| Some((condition, value?))).unzip();
+        let given = conditions.into_iter().filter_map(|(condition, value)| Some((condition, value?)));
+        let (conditions, mut values): (Vec<_>, Vec<Value>) =
+            given.zip(1..).map(|((condition, value), n)| (condition.replace('$', &format!("${n}")), value)).unzip();
+        // One more shows whether there is another page.
+        values.push((i64::from(limit) + 1).into());
+        let (conditions, last) = (conditions.join(" AND "), values.len());
         let query =
-            format!("SELECT ticket, position FROM tickets WHERE {} ORDER BY position DESC", conditions.join(" AND "));
-        self.read(|connection| {
-            let mut statement = connection.prepare_cached(&query)?;
-            let mut rows = statement.query(params_from_iter(values))?;
-            let (mut tickets, mut last) = (Vec::new(), None);
-            while let Some(row) = rows.next()? {
-                if tickets.len() == limit as usize {
-                    return Ok((tickets, last));
-                }
-                tickets.push(json_in(row, 0)?);
-                last = Some(row.get(1)?);
-            }
-            Ok((tickets, None))
-        })
+            format!("SELECT ticket, position FROM tickets WHERE {conditions} ORDER BY position DESC LIMIT ${last}");
+        let mut rows = self.query(&query, &values)?;
+        let has_more = rows.len() > limit as usize;
+        rows.truncate(limit as usize);
+        let next = rows.last().filter(|_| has_more).map(|row| row.integer(1)).transpose()?;
+        Ok((rows.iter().map(|row| row.json(0)).collect::<Result<_>>()?, next.map(|position| position as u32)))
     }
 
-    pub fn with_status(&self, status: RunStatus) -> Result<Vec<Ticket>> {
-        let query = "SELECT ticket FROM tickets WHERE status = ? ORDER BY position";
-        self.read(|connection| select(connection, query, [status.name()]))
+    pub(crate) fn with_status(&self, status: RunStatus) -> Result<Vec<Ticket>> {
+        self.select("SELECT ticket FROM tickets WHERE status = $1 ORDER BY position", &[status.name().into()])
     }
 
     /// The tickets that may be in someone's inbox, oldest first.
-    pub fn needing_a_person(&self) -> Result<Vec<Ticket>> {
-        self.read(|connection| {
-            select(connection, "SELECT ticket FROM tickets WHERE needs_a_person ORDER BY position", [])
-        })
+    pub(crate) fn needing_a_person(&self) -> Result<Vec<Ticket>> {
+        self.select("SELECT ticket FROM tickets WHERE needs_a_person ORDER BY position", &[])
     }
 
     /// The tickets of an issue or a pull request, oldest first.
-    pub fn in_thread(&self, repo: &str, thread: Thread) -> Result<Vec<Ticket>> {
-        let (query, number) = match thread {
-            Thread::Issue(number) => {
-                ("SELECT ticket FROM tickets WHERE repo = ? AND issue = ? ORDER BY position", number)
-            }
-            Thread::Pull(number) => {
-                ("SELECT ticket FROM tickets WHERE repo = ? AND pull = ? ORDER BY position", number)
-            }
+    pub(crate) fn in_thread(&self, repo: &str, thread: Thread) -> Result<Vec<Ticket>> {
+        let (column, number) = match thread {
+            Thread::Issue(number) => ("issue", number),
+            Thread::Pull(number) => ("pull", number),
         };
-        self.read(|connection| select(connection, query, params![repo, number as i64]))
+        let query = format!("SELECT ticket FROM tickets WHERE repo = $1 AND {column} = $2 ORDER BY position");
+        self.select(&query, &[repo.into(), (number as i64).into()])
     }
 
-    pub fn due_for_delivery(&self) -> Result<Vec<Ticket>> {
-        let query = "SELECT ticket FROM tickets WHERE delivery_due <= ? ORDER BY delivery_due";
-        self.read(|connection| select(connection, query, [now()]))
+    pub(crate) fn due_for_delivery(&self) -> Result<Vec<Ticket>> {
+        self.select("SELECT ticket FROM tickets WHERE delivery_due <= $1 ORDER BY delivery_due", &[now().into()])
     }
 
     /// How many tickets have each status, by its name.
-    pub fn count_by_status(&self) -> Result<Vec<(String, i64)>> {
-        self.read(|connection| {
-            let mut statement = connection.prepare_cached("SELECT status, count(*) FROM tickets GROUP BY status")?;
-            Ok(statement.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
-        })
+    pub(crate) fn count_by_status(&self) -> Result<Vec<(String, i64)>> {
+        let rows = self.query("SELECT status, count(*) FROM tickets GROUP BY status", &[])?;
+        rows.iter().map(|row| Ok((row.text(0)?.to_owned(), row.integer(1)?))).collect()
     }
 
     /// The tokens and the cost of all runs.
-    pub fn total_usage(&self) -> Result<(f64, f64)> {
-        let query = "SELECT total(ticket ->> 'tokens'), total(ticket ->> 'cost') FROM tickets";
-        self.read(|connection| Ok(connection.query_row(query, [], |row| row.try_into())?))
+    pub(crate) fn total_usage(&self) -> Result<(f64, f64)> {
+        let query = "SELECT CAST(coalesce(sum(tokens), 0) AS DOUBLE PRECISION),
+            CAST(coalesce(sum(cost), 0) AS DOUBLE PRECISION) FROM tickets";
+        let totals = self.query(query, &[])?.pop().context("the database gave no totals")?;
+        Ok((totals.real(0)?, totals.real(1)?))
     }
 
-    /// A number that rises whenever any ticket changes.
-    pub fn revision(&self) -> Result<i64> {
-        self.read(revision)
-    }
-
-    pub fn add_startup_messages(&self, run: &RunId, messages: &[Message]) -> Result<()> {
-        self.write(|transaction| {
-            let count = "SELECT count(*) FROM startup WHERE run = ?";
-            let count: u32 = transaction.query_row(count, [run.as_str()], |row| row.get(0))?;
+    /// This does nothing once the ticket has had a later turn than `turn`.
+    pub(crate) fn add_startup_messages(&self, run: &RunId, turn: i64, messages: &[Message]) -> Result<()> {
+        self.write(run.as_str(), |session| {
+            if find(session, run)?.is_none_or(|ticket| ticket.turn != turn) {
+                return Ok(());
+            }
+            let count = session.count("SELECT count(*) FROM startup WHERE run = $1", &[run.as_str().into()])?;
             let last = Message::Note(format!("only the first {} of these are kept", limits::STARTUP_MESSAGES));
-            for (number, message) in (u64::from(count)..=limits::STARTUP_MESSAGES).zip(messages) {
+            for (number, message) in (count..=limits::STARTUP_MESSAGES).zip(messages) {
                 let message = serde_json::to_string(if number == limits::STARTUP_MESSAGES { &last } else { message })?;
-                transaction
-                    .execute("INSERT INTO startup VALUES (?, ?, ?)", params![run.as_str(), number as i64, message])?;
+                let values = [run.as_str().into(), (number as i64).into(), message.into()];
+                session.execute("INSERT INTO startup VALUES ($1, $2, $3)", &values)?;
             }
             Ok(())
         })
     }
 
     /// The messages from before a run's first task, but for the first `skip`.
-    pub fn startup_messages(&self, run: &RunId, skip: u32) -> Result<Vec<Message>> {
-        let query = "SELECT message FROM startup WHERE run = ? AND number >= ? ORDER BY number";
-        self.read(|connection| select(connection, query, params![run.as_str(), skip]))
+    pub(crate) fn startup_messages(&self, run: &RunId, skip: u32) -> Result<Vec<Message>> {
+        let query = "SELECT message FROM startup WHERE run = $1 AND number >= $2 ORDER BY number";
+        self.select(query, &[run.as_str().into(), i64::from(skip).into()])
     }
 }
 
-fn find(connection: &Connection, run: &RunId) -> Result<Option<Ticket>> {
-    Ok(select(connection, "SELECT ticket FROM tickets WHERE run = ?", [run.as_str()])?.pop())
+fn find(session: &mut dyn Session, run: &RunId) -> Result<Option<Ticket>> {
+    Ok(session.select("SELECT ticket FROM tickets WHERE run = $1", &[run.as_str().into()])?.pop())
 }
 
-fn work_of(connection: &Connection, run: &RunId) -> Result<Work> {
-    select(connection, "SELECT work FROM work WHERE run = ?", [run.as_str()])?.pop().context("the ticket is gone")
+fn work_of(session: &mut dyn Session, run: &RunId) -> Result<Work> {
+    session.select("SELECT work FROM work WHERE run = $1", &[run.as_str().into()])?.pop().context("the ticket is gone")
 }
 
-fn added_before(connection: &Connection, key: &IdempotencyKey) -> Result<Option<Added>> {
-    let found = connection.query_row("SELECT run, request FROM work WHERE key = ?", [&key.key], |row| row.try_into());
-    let Some((run, request)): Option<(String, String)> = found.optional()? else { return Ok(None) };
-    if request != key.request.hex() {
+fn added_before(session: &mut dyn Session, key: &IdempotencyKey) -> Result<Option<Added>> {
+    let found = session.query("SELECT run, request FROM work WHERE key = $1", &[key.key.as_str().into()])?.pop();
+    let Some(row) = found else { return Ok(None) };
+    if row.text(1)? != key.request.hex() {
         return Ok(Some(Added::KeyHadAnotherRequest));
     }
-    Ok(Some(Added::Queued(run.parse().map_err(anyhow::Error::msg)?)))
+    Ok(Some(Added::Queued(row.text(0)?.parse().map_err(anyhow::Error::msg)?)))
 }
 
-fn revision(connection: &Connection) -> Result<i64> {
-    Ok(connection.query_row("SELECT coalesce(max(revision), 0) FROM tickets", [], |row| row.get(0))?)
-}
-
-fn save(connection: &Connection, ticket: &Ticket) -> Result<()> {
+fn save(session: &mut dyn Session, ticket: &Ticket) -> Result<()> {
     let pull = match ticket.thread() {
         Some(Thread::Pull(number)) => Some(number as i64),
         _ => None,
     };
     let update =
-        "UPDATE tickets SET status = ?, needs_a_person = ?, issue = ?, pull = ?, delivery_due = ?, revision = ?,
-        ticket = ? WHERE run = ?";
-    connection.prepare_cached(update)?.execute(params![
-        ticket.status.name(),
-        ticket.needs_a_person(),
-        ticket.issue.as_ref().map(|issue| issue.number as i64),
-        pull,
-        ticket.delivery.due,
-        revision(connection)? + 1,
-        serde_json::to_string(ticket)?,
-        ticket.run.as_str(),
-    ])?;
-    Ok(())
+        "UPDATE tickets SET status = $1, needs_a_person = $2, issue = $3, pull = $4, delivery_due = $5, seen = $6,
+        tokens = $7, cost = $8, ticket = $9 WHERE run = $10";
+    let values = [
+        ticket.status.name().into(),
+        Value::Boolean(ticket.needs_a_person()),
+        Value::Integer(ticket.issue.as_ref().map(|issue| issue.number as i64)),
+        Value::Integer(pull),
+        Value::Integer(ticket.delivery.due),
+        (ticket.seen as i64).into(),
+        // SQLite's sum fails if it overflows, and a model's server can report any count.
+        (ticket.tokens.min(1 << 40) as i64).into(),
+        Value::Real(ticket.cost.unwrap_or_default()),
+        serde_json::to_string(ticket)?.into(),
+        ticket.run.as_str().into(),
+    ];
+    session.execute(update, &values)
 }

@@ -3,9 +3,8 @@
 use anyhow::Result;
 use remit_core::types::Digest;
 use remit_services::forge::Event;
-use rusqlite::{OptionalExtension, params};
 
-use super::{Database, json_in, now};
+use super::{Database, now};
 use crate::limits;
 
 /// A webhook that has not been acted on.
@@ -18,51 +17,44 @@ pub struct PendingWebhook {
 
 impl Database {
     /// Returns false if one with this digest has come before.
-    pub fn add_webhook(&self, digest: Digest, repo: &str, event: &Event) -> Result<bool> {
-        let insert = "INSERT OR IGNORE INTO webhooks (digest, repo, event, due) VALUES (?, ?, ?, 0)";
-        let values = [digest.hex(), repo.to_owned(), serde_json::to_string(event)?];
-        self.write(|transaction| Ok(transaction.execute(insert, values)? == 1))
+    pub(crate) fn add_webhook(&self, digest: Digest, repo: &str, event: &Event) -> Result<bool> {
+        let insert = "INSERT INTO webhooks (digest, repo, event, due) VALUES ($1, $2, $3, 0) ON CONFLICT DO NOTHING RETURNING digest";
+        Ok(!self.query(insert, &[digest.hex().into(), repo.into(), serde_json::to_string(event)?.into()])?.is_empty())
     }
 
-    pub fn count_pending_webhooks(&self) -> Result<u64> {
-        let count = "SELECT count(*) FROM webhooks WHERE outcome IS NULL";
-        self.read(|connection| Ok(connection.query_row(count, [], |row| row.get::<_, u32>(0))?.into()))
+    pub(crate) fn count_pending_webhooks(&self) -> Result<u64> {
+        self.read(|session| session.count("SELECT count(*) FROM webhooks WHERE outcome IS NULL", &[]))
     }
 
     /// The oldest that is due.
-    pub fn next_webhook(&self) -> Result<Option<PendingWebhook>> {
-        let query = "SELECT digest, repo, event, failures FROM webhooks WHERE outcome IS NULL AND due <= ?
+    pub(crate) fn next_webhook(&self) -> Result<Option<PendingWebhook>> {
+        let query = "SELECT digest, repo, event, failures FROM webhooks WHERE outcome IS NULL AND due <= $1
             ORDER BY position LIMIT 1";
-        self.read(|connection| {
-            let mut statement = connection.prepare_cached(query)?;
-            let parse = |row: &rusqlite::Row| {
-                Ok(PendingWebhook {
-                    digest: row.get(0)?,
-                    repo: row.get(1)?,
-                    event: json_in(row, 2)?,
-                    failures: row.get(3)?,
-                })
-            };
-            statement.query_and_then([now()], parse)?.next().transpose()
-        })
+        let Some(row) = self.query(query, &[now().into()])?.pop() else { return Ok(None) };
+        Ok(Some(PendingWebhook {
+            digest: row.text(0)?.to_owned(),
+            repo: row.text(1)?.to_owned(),
+            event: row.json(2)?,
+            failures: row.integer(3)? as u32,
+        }))
     }
 
-    pub fn postpone_webhook(&self, digest: &str, due: i64, failures: u32) -> Result<()> {
-        let update = "UPDATE webhooks SET due = ?, failures = ? WHERE digest = ?";
-        self.write(|transaction| Ok(transaction.execute(update, params![due, failures, digest]).map(drop)?))
+    pub(crate) fn postpone_webhook(&self, digest: &str, due: i64, failures: u32) -> Result<()> {
+        let update = "UPDATE webhooks SET due = $1, failures = $2 WHERE digest = $3";
+        self.query(update, &[due.into(), i64::from(failures).into(), digest.into()]).map(drop)
     }
 
-    pub fn settle_webhook(&self, digest: &str, outcome: &str) -> Result<()> {
-        self.write(|transaction| {
-            transaction.execute("UPDATE webhooks SET outcome = ?, event = NULL, due = NULL WHERE digest = ?", [outcome, digest])?;
-            let forget = "DELETE FROM webhooks WHERE outcome IS NOT NULL AND position <= (SELECT max(position) FROM webhooks) - ?";
-            Ok(transaction.execute(forget, [limits::REMEMBERED_WEBHOOKS]).map(drop)?)
-        })
+    pub(crate) fn settle_webhook(&self, digest: &str, outcome: &str) -> Result<()> {
+        let update = "UPDATE webhooks SET outcome = $1, event = NULL, due = NULL WHERE digest = $2";
+        self.query(update, &[outcome.into(), digest.into()])?;
+        let forget =
+            "DELETE FROM webhooks WHERE outcome IS NOT NULL AND position <= (SELECT max(position) FROM webhooks) - $1";
+        self.query(forget, &[i64::from(limits::REMEMBERED_WEBHOOKS).into()]).map(drop)
     }
 
     /// What came of a webhook, or `None` if nothing has yet.
-    pub fn webhook_outcome(&self, digest: Digest) -> Result<Option<String>> {
-        let query = "SELECT outcome FROM webhooks WHERE digest = ?";
-        self.read(|connection| Ok(connection.query_row(query, [digest.hex()], |row| row.get(0)).optional()?.flatten()))
+    pub(crate) fn webhook_outcome(&self, digest: Digest) -> Result<Option<String>> {
+        let query = "SELECT outcome FROM webhooks WHERE digest = $1 AND outcome IS NOT NULL";
+        self.query(query, &[digest.hex().into()])?.first().map(|row| Ok(row.text(0)?.to_owned())).transpose()
     }
 }

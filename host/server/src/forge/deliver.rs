@@ -14,7 +14,8 @@ use remit_store::workspace::Workspace;
 
 use super::publish::{is_lasting, publish};
 use super::{POLL_INTERVAL, next_try};
-use crate::app::{App, Journal};
+use crate::app::App;
+use crate::backend::{Backend, Journal};
 use crate::repo::Repo;
 use crate::ticket::{Delivery, Fault, Ticket};
 
@@ -32,10 +33,13 @@ pub async fn deliver_when_due(app: App) {
 
 pub async fn deliver_stored(app: &App, run: &RunId) -> Result<()> {
     let Some(repo) = app.database.ticket(run)?.and_then(|ticket| app.repos.get(&ticket.repo)) else { return Ok(()) };
-    let _turn = repo.delivering.lock().await;
-    // A worker may have delivered it meanwhile.
+    let _delivering = repo.lock_deliveries(app).await?;
+    // A worker or another server may have delivered it meanwhile.
     let Some(mut ticket) = app.database.ticket(run)? else { return Ok(()) };
     let was_due = ticket.delivery.due;
+    if was_due.is_none() && !ticket.is_undelivered() {
+        return Ok(());
+    }
     deliver(app, repo, &mut ticket).await;
     app.update(run, |stored| {
         // A worker may have asked for another delivery meanwhile.
@@ -47,9 +51,9 @@ pub async fn deliver_stored(app: &App, run: &RunId) -> Result<()> {
     })
 }
 
-/// Notes in `ticket` how that went. The caller must hold [`Repo::delivering`].
-pub async fn deliver(app: &App, repo: &Repo, ticket: &mut Ticket) {
-    ticket.delivery = match try_to_deliver(app, repo, ticket).await {
+/// Notes in `ticket` how that went. The caller must hold [`Repo::lock_deliveries`].
+pub async fn deliver(backend: &Backend, repo: &Repo, ticket: &mut Ticket) {
+    ticket.delivery = match try_to_deliver(backend, repo, ticket).await {
         Ok(()) => Delivery::default(),
         Err(error) => {
             tracing::warn!(run = %ticket.run, "can't deliver a run: {error:#}");
@@ -63,35 +67,35 @@ pub async fn deliver(app: &App, repo: &Repo, ticket: &mut Ticket) {
     };
 }
 
-async fn try_to_deliver(app: &App, repo: &Repo, ticket: &mut Ticket) -> Result<()> {
-    let journal = app.journal(ticket, Select::Notes)?;
+async fn try_to_deliver(backend: &Backend, repo: &Repo, ticket: &mut Ticket) -> Result<()> {
+    let journal = backend.journal(ticket, Select::Notes)?;
     if ticket.status.is_final() && ticket.commit.is_some() {
-        match publish(app, repo, ticket, journal.as_ref()).await {
+        match publish(backend, repo, ticket, journal.as_ref()).await {
             Err(error) if is_lasting(&error) => {
-                tell_of_unpublished(app, repo, ticket, &error).await?;
+                tell_of_unpublished(repo, ticket, &error).await?;
                 return Err(error);
             }
             published => published?,
         }
     }
-    post_news(app, repo, ticket, journal).await
+    post_news(backend, repo, ticket, journal).await
 }
 
-async fn tell_of_unpublished(app: &App, repo: &Repo, ticket: &Ticket, error: &anyhow::Error) -> Result<()> {
+async fn tell_of_unpublished(repo: &Repo, ticket: &Ticket, error: &anyhow::Error) -> Result<()> {
     let (Some(forge), Some(thread)) = (repo.forge(), ticket.thread()) else { return Ok(()) };
     let headline = "Remit's work is done and kept, but is not pushed. A follow-up carries it on.";
-    let body = markdown::ending(headline, Some(&error.root_cause().to_string()), &app.page_of(&ticket.run));
+    let body = markdown::ending(headline, Some(&error.root_cause().to_string()), &repo.page_of(&ticket.run));
     Posts::read(&*forge.api, thread, ticket).await?.comment("unpublished", &body).await
 }
 
 /// Posts the run's questions and its end, and sets the status of a commit that it reviews.
-async fn post_news(app: &App, repo: &Repo, ticket: &Ticket, journal: Option<Journal>) -> Result<()> {
+async fn post_news(backend: &Backend, repo: &Repo, ticket: &Ticket, journal: Option<Journal>) -> Result<()> {
     let (Some(forge), Some(mut thread)) = (repo.forge(), ticket.thread()) else { return Ok(()) };
-    let page = app.page_of(&ticket.run);
+    let page = repo.page_of(&ticket.run);
     if let Some(pull) = &ticket.reviews {
         forge.api.set_status(pull.head, &status_of_review(ticket, &page)).await?;
     }
-    let is_follow_up = app.database.work(&ticket.run)?.from.is_some();
+    let is_follow_up = backend.database.work(&ticket.run)?.from.is_some();
     if ticket.commit.is_some() && !is_follow_up {
         // The pull request is new, and says it all. Only those who watch the issue need to hear of it.
         let Some(issue) = &ticket.issue else { return Ok(()) };
@@ -106,7 +110,7 @@ async fn post_news(app: &App, repo: &Repo, ticket: &Ticket, journal: Option<Jour
     match (ticket.status, &ticket.reviews, ended) {
         // A review is cancelled when its pull request gets a new commit, which needs no comment.
         (RunStatus::Ended(Status::Cancelled), Some(_), _) => Ok(()),
-        (RunStatus::Ended(_), Some(pull), Some(journal)) => posts.review(app, pull, journal, &page).await,
+        (RunStatus::Ended(_), Some(pull), Some(journal)) => posts.review(backend, pull, journal, &page).await,
         (RunStatus::Ended(status), ..) => posts.comment("end", &describe_end(ticket, status, ended, &page)).await,
         // The cause may name the server's own files and addresses, so it stays on the page.
         (RunStatus::Refused, ..) => {
@@ -177,7 +181,7 @@ impl<'a> Posts<'a> {
 
     async fn review(
         &self,
-        app: &App,
+        backend: &Backend,
         pull: &Pull,
         Journal { stored, header, history }: &Journal,
         page: &str,
@@ -185,7 +189,7 @@ impl<'a> Posts<'a> {
         let Some(start) = self.new_mark("end") else { return Ok(()) };
         let findings = blocking(|| review::findings(header, history, &Workspace::open_run(stored)?))?;
         let outputs = blocking(|| review::failing_output(stored))?;
-        let ended = EndedReview { header, history, findings: &findings, outputs: &outputs, env: app.host.env() };
+        let ended = EndedReview { header, history, findings: &findings, outputs: &outputs, env: backend.host.env() };
         let mut comments = Vec::new();
         for finding in &findings {
             comments.extend(finding.comments.iter().map(|comment| LineComment {

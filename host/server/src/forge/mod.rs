@@ -7,6 +7,7 @@ mod webhooks;
 use std::time::Duration;
 
 pub use deliver::{deliver, deliver_stored, deliver_when_due};
+pub use publish::bring_into_clone;
 use remit_services::forge::ForgeError;
 pub use webhooks::act_on_webhooks;
 

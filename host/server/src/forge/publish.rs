@@ -1,13 +1,16 @@
 //! Pushes a run's branch, and opens or updates its pull request. This is safe to repeat.
 
 use anyhow::Result;
-use remit_core::types::Hint;
+use remit_core::types::{Hint, RunId};
 use remit_report::Place;
 use remit_report::markdown::Proposal;
 use remit_services::forge::{CommitState, CommitStatus};
 use remit_services::remote::BranchMoved;
+use remit_store::blocking;
+use remit_store::journal::Reader;
+use remit_store::workspace::{Authorship, Checkout, Workspace};
 
-use crate::app::{App, Journal};
+use crate::backend::{Backend, Journal};
 use crate::origin::Destination;
 use crate::repo::Repo;
 use crate::ticket::{PullLink, Target, Ticket};
@@ -16,7 +19,7 @@ use crate::ticket::{PullLink, Target, Ticket};
 enum CannotPublish {
     #[error("its pull request has been closed or merged")]
     Closed,
-    #[error("the run has been removed from the server's home")]
+    #[error("the run has been removed by `remit prune`")]
     Removed,
 }
 
@@ -26,7 +29,7 @@ pub fn is_lasting(error: &anyhow::Error) -> bool {
 }
 
 /// Notes in `ticket` how far it came.
-pub async fn publish(app: &App, repo: &Repo, ticket: &mut Ticket, journal: Option<&Journal>) -> Result<()> {
+pub async fn publish(backend: &Backend, repo: &Repo, ticket: &mut Ticket, journal: Option<&Journal>) -> Result<()> {
     let outcome = journal.and_then(|journal| journal.history.outcome.as_ref());
     let Some((Journal { header, history, .. }, published)) =
         journal.zip(outcome.and_then(|end| end.published.as_ref()))
@@ -44,6 +47,9 @@ pub async fn publish(app: &App, repo: &Repo, ticket: &mut Ticket, journal: Optio
             return Err(CannotPublish::Closed)
                 .or_problem("nothing was pushed", "a follow-up opens a new pull request with the work");
         }
+        if backend.fleet.is_some() {
+            bring_into_clone(backend, repo, &header.info.run).await?;
+        }
         let may_move_from = [target.pushed, target.others].into_iter().flatten().collect();
         origin.push(header, published, Destination { branch: &target.branch, may_move_from }).await?;
         target.pushed = Some(published.commit);
@@ -57,17 +63,58 @@ pub async fn publish(app: &App, repo: &Repo, ticket: &mut Ticket, journal: Optio
         header,
         history,
         published,
-        place: Place::Server(&app.url),
+        place: Place::Server(&repo.server_url),
         others: target.others,
-        env: app.host.env(),
+        env: backend.host.env(),
     };
     let pull = forge.propose(&proposal, &target.branch, base).await?;
     ticket.pull = Some(PullLink { number: pull.number, url: pull.url });
     // Otherwise the webhook for this push starts a review of the whole pull request.
     if ticket.has_pushed_only_own_work() {
         let description = "Made and checked by Remit".to_owned();
-        let status = CommitStatus { state: CommitState::Success, description, url: app.page_of(&ticket.run) };
+        let status = CommitStatus { state: CommitState::Success, description, url: repo.page_of(&ticket.run) };
         forge.api.set_status(published.commit, &status).await?;
+    }
+    Ok(())
+}
+
+/// Gives this machine's clone what a run published on another: its branch, its commits and its statement. The same goes for
+/// the runs that it follows, as far back as the first that was pushed.
+pub async fn bring_into_clone(backend: &Backend, repo: &Repo, run: &RunId) -> Result<()> {
+    let mut series = vec![run.clone()];
+    while let Some(earlier) =
+        series.last().map(|run| backend.database.work(run)).transpose()?.and_then(|work| work.from)
+    {
+        let ticket = backend.database.ticket(&earlier)?;
+        if ticket
+            .is_none_or(|ticket| ticket.commit.is_some() && ticket.target.and_then(|to| to.pushed) == ticket.commit)
+        {
+            break;
+        }
+        series.push(earlier);
+    }
+    for run in series.iter().rev() {
+        let Some(stored) = backend.stored(run)? else { continue };
+        let (header, outcome) =
+            blocking(|| Reader::open(&stored).and_then(|read| Ok((read.header()?, read.outcome()))))?;
+        let Some(published) = outcome.and_then(|outcome| outcome.published) else { continue };
+        let has = |commit| blocking(|| Checkout::repository(&repo.root).is_ok_and(|clone| clone.has_commit(commit)));
+        if !has(header.info.base) {
+            repo.fetch(None).await?;
+        }
+        blocking(|| {
+            let workspace = Workspace::open_run(&stored)?;
+            if let Some(statement) = published.statement {
+                let note = String::from_utf8(workspace.blob_of_any_size(statement)?)?;
+                workspace.publish_note(
+                    &repo.root,
+                    published.commit,
+                    note.trim_end(),
+                    &Authorship::in_run(&header, 0),
+                )?;
+            }
+            workspace.mirror_branch(&repo.root, &published.branch, published.commit)
+        })?;
     }
     Ok(())
 }

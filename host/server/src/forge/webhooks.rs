@@ -10,10 +10,12 @@ use remit_report::markdown::{is_marked, run_in_mark};
 use remit_services::forge::{Action, Event, Forge, Issue, Pull, Remark, ReviewNotice, Thread, User};
 
 use super::{POLL_INTERVAL, next_try};
-use crate::app::{App, Phase};
+use crate::app::App;
+use crate::backend::Phase;
 use crate::database::{Added, IdempotencyKey, PendingWebhook, now};
 use crate::origin::goal_of;
 use crate::repo::Repo;
+use crate::shared_repo::share;
 use crate::steer;
 use crate::ticket::{IssueLink, Ticket, Work};
 
@@ -44,6 +46,14 @@ pub async fn act_on_webhooks(app: App) {
 
 /// Returns false if none is due.
 async fn act_on_next(app: &App) -> Result<bool> {
+    if app.database.next_webhook()?.is_none() {
+        return Ok(false);
+    }
+    // A fleet's servers take turns, so that webhooks are still acted on one at a time and in order.
+    let _in_fleet = match &app.fleet {
+        Some(fleet) => Some(fleet.lock("webhooks").await?),
+        None => None,
+    };
     let Some(pending) = app.database.next_webhook()? else { return Ok(false) };
     let PendingWebhook { digest, failures, .. } = &pending;
     match act_on(app, &pending).await {
@@ -99,6 +109,7 @@ async fn act_on(app: &App, pending: &PendingWebhook) -> Result<Outcome> {
         return ignored(format!("`{}` has no write access", text::one_line(&sender.login, 80)));
     }
     let by = format!("{}:{}", forge.project.kind.to_string().to_lowercase(), text::one_line(&sender.login, 80));
+    share(app, repo).await?;
     let handler = Handler { app, repo, api: &*forge.api, by, key };
     match action {
         Action::IssueLabelled { issue, .. } => handler.start_issue(issue),
@@ -215,7 +226,7 @@ impl Handler<'_> {
     /// A pull request's tickets. It is `None` if the ticket that opened it has yet to find that out, as after a kill.
     async fn tickets_of(&self, pull: &Pull) -> Result<Option<Vec<Ticket>>> {
         // The webhook for Remit's own push can come before its ticket has been saved.
-        let _turn = self.repo.delivering.lock().await;
+        let _delivering = self.repo.lock_deliveries(self.app).await?;
         let opener = run_in_mark(&pull.body).map(|run| self.app.database.ticket(&run)).transpose()?.flatten();
         let is_pending = |ticket: &Ticket| ticket.status.is_active() || ticket.delivery.due.is_some();
         let tickets = self.app.database.in_thread(self.repo.name(), Thread::Pull(pull.number))?;

@@ -6,6 +6,7 @@ use axum::response::{IntoResponse, Response};
 use remit_core::ledger::CommandRejected;
 use remit_core::types::text;
 use remit_services::forge::ForgeError;
+use remit_store::storage::StorageFault;
 
 use super::Json;
 use crate::ticket::Fault;
@@ -69,6 +70,11 @@ impl From<anyhow::Error> for HttpError {
             return rejected.clone().into();
         }
         tracing::error!("a request failed: {error:#}");
+        // The cause names the database, and the caller may not have signed in.
+        if error.is::<StorageFault>() {
+            let message = "the server can't reach its database";
+            return Self::new(StatusCode::SERVICE_UNAVAILABLE, message, "try again shortly").retry_after(5);
+        }
         Self::of(StatusCode::INTERNAL_SERVER_ERROR, &error)
     }
 }

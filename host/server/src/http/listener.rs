@@ -21,7 +21,8 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::{TlsAcceptor, rustls};
 
 use super::Peer;
-use crate::app::{App, Phase};
+use crate::app::App;
+use crate::backend::Phase;
 use crate::limits;
 use crate::settings::{Settings, TlsFiles};
 

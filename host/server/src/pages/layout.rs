@@ -61,7 +61,7 @@ impl FromRequestParts<App> for Viewer {
 
 impl Viewer {
     fn new(app: &App, token: Token) -> Result<Self, HttpError> {
-        Ok(Self { revision: format!("\"{}-{}\"", app.database.revision()?, token.id), app: app.clone(), token })
+        Ok(Self { revision: format!("\"{}-{}\"", app.revision(), token.id), app: app.clone(), token })
     }
 
     pub fn show(&self, view: &View) -> Result<Response, HttpError> {

@@ -9,7 +9,7 @@ use remit_report::html::widgets::{Tone, badge, plain, prose};
 use remit_store::blocking;
 use remit_store::workspace::Workspace;
 
-use crate::app::Journal;
+use crate::backend::Journal;
 use crate::ticket::{Fault, Ticket, WaitingQuestion};
 use crate::tokens::{Scope, Token};
 

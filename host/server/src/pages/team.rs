@@ -27,6 +27,12 @@ pub async fn show(viewer: Viewer, repo: PathOf<String>) -> Result<Response, Http
 async fn show_team(viewer: &Viewer, name: &str) -> Result<Response, HttpError> {
     let app = &viewer.app;
     let repo = app.repo(name)?;
+    // A fleet's workers fetch for its tickets, so the server's own clone may be old.
+    if app.fleet.is_some()
+        && let Err(error) = repo.fetch(None).await
+    {
+        tracing::warn!(repo = name, "can't fetch: {error:#}");
+    }
     let loaded = repo.load_team(&app.host).await;
     let audit = match &loaded {
         Ok(loaded) => audit(viewer, repo, loaded).await?,

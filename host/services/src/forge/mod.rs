@@ -26,7 +26,8 @@ use serde::{Deserialize, Serialize};
 const STATUS_NAME: &str = "remit";
 
 /// The kinds of forge. Forgejo speaks Gitea's API.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum ForgeKind {
     GitHub,
     GitLab,

@@ -4,11 +4,13 @@ mod named_digests;
 mod run_folder;
 mod sqlite;
 
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use remit_core::env::HostEnv;
@@ -184,6 +186,10 @@ impl Storage for Home {
         let hint = format!("put the component with that digest at `{}`", path.display());
         read().or_problem(format!("the stored component {digest} can't be used"), hint)
     }
+
+    fn remove_unused(&self, components_in_use: &BTreeSet<Digest>, grace: Duration) -> Result<usize> {
+        self.remove_unused_files(components_in_use, grace)
+    }
 }
 
 fn create_private_folder(path: &Path) -> Result<()> {
@@ -191,7 +197,7 @@ fn create_private_folder(path: &Path) -> Result<()> {
 }
 
 /// Writes a private file. Readers see either all of the new content or none of it.
-fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+pub(crate) fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         file.write_all(bytes)?;

@@ -74,7 +74,7 @@ impl Home {
 
     /// Removes stored components and their compiled code, and returns the number of files removed. It keeps those that
     /// are in `used`, that a registry reference resolved to, or that were stored within `grace`.
-    pub fn remove_unused(&self, used: &BTreeSet<Digest>, grace: Duration) -> Result<usize> {
+    pub(super) fn remove_unused_files(&self, used: &BTreeSet<Digest>, grace: Duration) -> Result<usize> {
         let files_in = |folder: &str| -> Result<Vec<_>> {
             let entries = files::unless_missing(fs::read_dir(self.path.join(folder)))?;
             Ok(entries.into_iter().flatten().collect::<Result<_, _>>()?)

@@ -72,6 +72,15 @@ impl Journal {
         }
     }
 
+    /// Waits until every queued record would survive a kill, and fails if another process has taken the run over. It costs
+    /// less than [`Self::sync`].
+    pub async fn flush(&self) -> Result<()> {
+        match &self.writer {
+            Some(writer) => writer.flush().await,
+            None => Ok(()),
+        }
+    }
+
     /// Waits until the journal can no longer be written, and returns the reason.
     pub async fn wait_for_failure(&self) -> anyhow::Error {
         match &self.writer {

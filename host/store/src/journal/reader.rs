@@ -9,7 +9,7 @@ use remit_core::types::{Digest, Hint, problem};
 use serde::Deserialize;
 
 use super::chain::{self, DRAFT, EVENT, FORMAT, NOTE, SIGN_KEY};
-use crate::storage::{Row, RowReader, RunRef};
+use crate::storage::{Row, RowReader, RunRef, StorageFault};
 
 /// Which records a reader wants parsed. All of them are verified.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,7 +59,7 @@ impl Reader {
             return Err(problem(format!("the run {} can't be opened: {reason}", self.run.id()), "upgrade Remit"));
         }
         let mut header = or_damaged(&self.run, header)?;
-        if let Some(root) = self.run.import_record()?.and_then(|record| record.root) {
+        if let Some(root) = self.run.local_root()? {
             header.root = root;
         }
         Ok(header)
@@ -194,8 +194,11 @@ fn unknown_rules_error(body: &[u8]) -> Option<String> {
     Rules::try_from(rules).err()
 }
 
-/// Reports any error as damage to the run's journal.
+/// Reports an error as damage to the run's journal, unless the journal couldn't be reached at all.
 fn or_damaged<T>(run: &RunRef, result: Result<T>) -> Result<T> {
+    if result.as_ref().is_err_and(|error| error.is::<StorageFault>()) {
+        return result;
+    }
     result.or_problem(
         format_args!("the journal of the run {} is damaged", run.id()),
         format_args!("nothing was changed; restore `{}` from a backup, or start a new run", run.location()),

@@ -1,16 +1,17 @@
 //! The thread that commits records in groups, so that no agent waits for the disk.
 
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
 use std::thread::JoinHandle;
 
 use anyhow::Result;
 use remit_core::journal::{Anchor, Entry, Record};
-use remit_core::types::{Millis, problem};
+use remit_core::types::{Millis, Problem, problem};
 use tokio::sync::{oneshot, watch};
 
 use super::chain;
 use crate::blocking;
-use crate::storage::RowWriter;
+use crate::storage::{RowWriter, StorageFault};
 
 /// When this many jobs are queued, callers block until the disk catches up.
 const MAX_QUEUED: usize = 4096;
@@ -29,6 +30,8 @@ enum Job {
     Append(Vec<(Millis, Record)>),
     /// Syncs everything so far, and replies with the new anchor.
     Sync(oneshot::Sender<Anchor>),
+    /// Replies once everything so far is committed, and the lock is known to be held.
+    Flush(oneshot::Sender<()>),
     Stop,
 }
 
@@ -36,7 +39,7 @@ enum Job {
 pub struct Writer {
     jobs: SyncSender<Job>,
     /// The error that stopped the thread, if there was one.
-    error: watch::Receiver<Option<String>>,
+    error: watch::Receiver<Option<Arc<anyhow::Error>>>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -47,7 +50,7 @@ impl Writer {
         let thread = std::thread::Builder::new().name("journal".into()).spawn(move || {
             // Nothing is written after an error, so the journal never has a gap.
             if let Err(error) = write_until_stopped(rows, last, on_commit, &queue) {
-                report_error.send(Some(format!("{error:#}"))).ok();
+                report_error.send(Some(Arc::new(error))).ok();
             }
         })?;
         Ok(Self { jobs, error, thread: Some(thread) })
@@ -73,10 +76,26 @@ impl Writer {
         }
     }
 
+    pub async fn flush(&self) -> Result<()> {
+        let (done, flushed) = oneshot::channel();
+        self.send(Job::Flush(done));
+        match flushed.await {
+            Ok(()) => Ok(()),
+            Err(_) => Err(self.broken().await),
+        }
+    }
+
     pub async fn broken(&self) -> anyhow::Error {
         let error = self.error.clone().wait_for(Option::is_some).await.ok().and_then(|error| error.clone());
+        if let Some(fault) = error.as_ref().and_then(|error| error.downcast_ref::<StorageFault>()) {
+            return anyhow::Error::from(fault.clone()).context(Problem {
+                message: "the journal can't be written".into(),
+                hint: "unless another process has the run, go on with `remit resume` once the database is back".into(),
+            });
+        }
+        let cause = error.map_or("its writer has stopped".to_owned(), |error| format!("{error:#}"));
         problem(
-            format!("the journal can't be written: {}", error.as_deref().unwrap_or("its writer has stopped")),
+            format!("the journal can't be written: {cause}"),
             "free some space or make the home writable, then go on with `remit resume last`",
         )
     }
@@ -100,11 +119,13 @@ fn write_until_stopped(
     while let Ok(first) = queue.recv() {
         let mut records = Vec::new();
         let mut syncs = Vec::new();
+        let mut flushes = Vec::new();
         let mut stop = false;
         for job in std::iter::once(first).chain(queue.try_iter().take(MAX_QUEUED)) {
             match job {
                 Job::Append(more) => records.extend(more),
                 Job::Sync(done) => syncs.push(done),
+                Job::Flush(done) => flushes.push(done),
                 Job::Stop => stop = true,
             }
         }
@@ -118,6 +139,11 @@ fn write_until_stopped(
         if !entries.is_empty() {
             rows.append(&encoded)?;
             on_commit(entries);
+        } else if !flushes.is_empty() {
+            rows.check_lock()?;
+        }
+        for done in flushes {
+            done.send(()).ok();
         }
         if !syncs.is_empty() {
             rows.sync(last)?;

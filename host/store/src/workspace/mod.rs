@@ -12,6 +12,7 @@ mod diff;
 mod fork;
 mod history;
 mod merge;
+mod packs;
 mod publish;
 mod readers;
 mod search;
@@ -34,6 +35,7 @@ use git2::{Oid, Repository, RepositoryInitOptions};
 pub use history::PastCommit;
 use lru::LruCache;
 pub use merge::Merged;
+pub use packs::{Pack, PackFolder, Packer};
 pub use publish::Moved;
 pub use remit_core::types::MAX_FILE_BYTES;
 use remit_core::types::{Evidence, EvidenceSource, FileText, ObjectId, Refusal, lock};
@@ -189,8 +191,18 @@ fn init_bare(path: &Path) -> Result<Repository> {
 
 /// Lets the run's repository at `path` read the objects of the user's.
 fn borrow_objects(path: &Path, checkout: &Checkout) -> Result<()> {
-    if let Some(objects) = checkout.objects_folder() {
-        std::fs::write(path.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
+    checkout.objects_folder().map_or(Ok(()), |objects| add_alternate(path, &objects))
+}
+
+/// Lets the repository at `path` read the objects in another folder, besides those that it can read already.
+fn add_alternate(path: &Path, objects: &Path) -> Result<()> {
+    let file = path.join("objects/info/alternates");
+    let known = crate::files::unless_missing(std::fs::read(&file))?.unwrap_or_default();
+    let mut lines: Vec<_> = known.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).collect();
+    let new = objects.as_os_str().as_encoded_bytes();
+    if !lines.contains(&new) {
+        lines.push(new);
+        crate::home::write_atomically(&file, &lines.join(&b'\n'))?;
     }
     Ok(())
 }

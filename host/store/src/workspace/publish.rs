@@ -80,6 +80,22 @@ impl Workspace {
         }
     }
 
+    /// Gives Remit's own clone at `root` a branch that the run made in another machine's clone.
+    pub fn mirror_branch(&self, root: &Path, branch: &str, commit: ObjectId) -> Result<()> {
+        let target = open(root)?;
+        self.with(|source| copy_missing_objects(source, &target, oid(commit)?))?;
+        target.reference(&format!("refs/heads/{branch}"), oid(commit)?, true, "remit: mirror")?;
+        Ok(())
+    }
+
+    /// Stores with the run the statement that `commit` has in the repository at `root`, and returns its blob.
+    pub fn store_note_of(&self, root: &Path, commit: ObjectId) -> Result<Option<ObjectId>> {
+        match open(root)?.find_note(Some(NOTES_REF), oid(commit)?) {
+            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+            note => self.store_blob(note?.message_bytes()).map(Some),
+        }
+    }
+
     /// Attaches a signed statement to `commit` in the repository at `root`. Do this before a branch points to it.
     pub fn publish_note(&self, root: &Path, commit: ObjectId, note: &str, by: &Authorship) -> Result<()> {
         let target = open(root)?;

@@ -18,10 +18,14 @@ pub enum ObjectKind {
 
 impl Workspace {
     /// The objects that are in the run's own folder, and not borrowed. The host writes only loose objects.
-    fn own_objects(&self) -> Result<BTreeSet<ObjectId>> {
+    pub(super) fn own_objects(&self) -> Result<BTreeSet<ObjectId>> {
         let mut objects = BTreeSet::new();
         for folder in std::fs::read_dir(self.path.join("objects"))? {
             let folder = folder?;
+            // A file here is an object that is still being written.
+            if !folder.file_type()?.is_dir() {
+                continue;
+            }
             for file in std::fs::read_dir(folder.path())? {
                 let name = format!("{}{}", folder.file_name().display(), file?.file_name().display());
                 objects.extend(name.parse::<ObjectId>());

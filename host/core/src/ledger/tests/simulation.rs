@@ -123,6 +123,7 @@ impl World {
                         commit: head_state.head,
                         new_branch_because: None,
                         signed_by: None,
+                        statement: None,
                         results: FinalResults::default(),
                     }),
                 };

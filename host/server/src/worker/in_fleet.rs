@@ -1,0 +1,219 @@
+//! `remit worker`: takes the turns that a fleet's dispatcher hands it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use remit_core::env::HostEnv;
+use remit_core::summary::RunStatus;
+use remit_core::types::{Hint, RunId, lock, problem};
+use remit_report::startup::Message;
+use remit_runtime::Host;
+use remit_runtime::setup::{keys, policies};
+use remit_store::blocking;
+use remit_store::storage::StorageFault;
+use tokio::sync::RwLock;
+
+use super::Turn;
+use super::record::Stop;
+use crate::backend::{Backend, Phase};
+use crate::clones::Clones;
+use crate::fleet::Fleet;
+use crate::limits::{FIRST_TAKEOVER_ALONE, TAKEOVERS};
+use crate::origin::without_forge_secrets;
+use crate::repo::Repo;
+use crate::shared_repo::SharedRepo;
+use crate::ticket::Ticket;
+
+/// How often a turn looks whether this process's earlier turn at the same run has ended.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+pub struct Worker {
+    backend: Arc<Backend>,
+    fleet: Arc<dyn Fleet>,
+    /// Unlike the host's, it has the forges' tokens.
+    env: HostEnv,
+    policies: Vec<PathBuf>,
+    sign_key: Option<PathBuf>,
+    clones: Clones,
+    /// Each repository that has been opened, with the settings that it was opened by.
+    repos: tokio::sync::Mutex<BTreeMap<String, (String, Arc<Repo>)>>,
+    /// The runs at which this process has a turn.
+    busy: Mutex<BTreeSet<RunId>>,
+    /// Each turn shares this, but for one that must run alone.
+    machine: RwLock<()>,
+}
+
+/// Ends this process's hold on a run when it is dropped.
+struct Busy<'a>(&'a Worker, &'a RunId);
+
+impl Drop for Busy<'_> {
+    fn drop(&mut self) {
+        self.0.fleet.release(self.1);
+        lock(&self.0.busy).remove(self.1);
+    }
+}
+
+/// How many takeovers a ticket will have had once a worker takes it now. One that is running has lost its worker.
+fn takeovers_if_taken(ticket: &Ticket) -> u32 {
+    ticket.takeovers + u32::from(ticket.status == RunStatus::Running)
+}
+
+impl Worker {
+    /// The host's storage must be the fleet's. `policies` apply besides the server's.
+    pub fn new(host: &Host, fleet: Arc<dyn Fleet>, policies: Vec<PathBuf>, sign_key: Option<PathBuf>) -> Result<Self> {
+        sign_key.as_deref().map(|path| keys::read_private(path, None)).transpose()?;
+        policies::load(host.env(), &policies)?;
+        Ok(Self {
+            backend: Backend::new(without_forge_secrets(host), Some(fleet.clone()))?,
+            fleet,
+            env: host.env().clone(),
+            policies,
+            sign_key,
+            clones: Clones::in_fleet(host.home())?,
+            repos: Default::default(),
+            busy: Mutex::default(),
+            machine: RwLock::default(),
+        })
+    }
+
+    /// Has the turns under way put their tickets back in the queue.
+    pub fn stop(&self) {
+        self.backend.phase.send_replace(Phase::Stopping);
+    }
+
+    /// Drives a ticket's run until it stops, and returns whether the ticket has ended. One that is not due is left alone.
+    ///
+    /// `number` must be higher than that of every turn that was handed out before it. `lost` says that the turn has been
+    /// given up on. After an error, the ticket must be handed out again.
+    pub async fn take_turn(
+        &self,
+        run: &RunId,
+        number: i64,
+        lost: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<bool> {
+        while !lock(&self.busy).insert(run.clone()) {
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        let _busy = Busy(self, run);
+        blocking(|| self.fleet.check_format())?;
+        let ticket = self.ticket(run)?;
+        if !ticket.status.is_active() {
+            return Ok(ticket.status.is_final());
+        }
+        let must_run_alone = (FIRST_TAKEOVER_ALONE..=TAKEOVERS).contains(&takeovers_if_taken(&ticket));
+        let _alone = if must_run_alone { Some(self.machine.write().await) } else { None };
+        let _shared = if must_run_alone { None } else { Some(self.machine.read().await) };
+        if let Some((ticket, is_takeover)) = self.claim(run, number)? {
+            self.work_on(ticket, is_takeover, lost).await?;
+        }
+        Ok(self.ticket(run)?.status.is_final())
+    }
+
+    fn ticket(&self, run: &RunId) -> Result<Ticket> {
+        self.backend.database.ticket(run)?.ok_or_else(|| {
+            let hint = "give the workers the servers' `--database`, and each fleet a Temporal namespace of its own";
+            problem(format!("the database has no ticket {run}"), hint)
+        })
+    }
+
+    /// Marks the ticket as this turn's, and says whether it was another's. It is `None` if the ticket is no longer due.
+    fn claim(&self, run: &RunId, number: i64) -> Result<Option<(Ticket, bool)>> {
+        if self.backend.phase() == Phase::Stopping {
+            anyhow::bail!("the worker is stopping");
+        }
+        let claimed = self.backend.update(run, |ticket| {
+            if !ticket.status.is_active() {
+                return Ok(None);
+            }
+            if ticket.turn >= number {
+                return Err(StorageFault::LockLost);
+            }
+            let is_takeover = ticket.status == RunStatus::Running;
+            ticket.takeovers = takeovers_if_taken(ticket);
+            ticket.begin_turn(number);
+            Ok(Some((ticket.clone(), is_takeover)))
+        })??;
+        if let Some((_, is_takeover)) = &claimed {
+            blocking(|| self.fleet.claim(run, number, *is_takeover))?;
+        }
+        Ok(claimed)
+    }
+
+    async fn work_on(
+        &self,
+        ticket: Ticket,
+        is_takeover: bool,
+        lost: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<()> {
+        let repo = self.repo(&ticket.repo).await;
+        let turn = Turn {
+            backend: self.backend.clone(),
+            run: ticket.run.clone(),
+            number: ticket.turn,
+            repo: repo.as_ref().ok().cloned(),
+            sign_key: self.sign_key.clone(),
+        };
+        tracing::info!(run = %turn.run, takeovers = ticket.takeovers, "a worker takes a ticket");
+        let driven = if ticket.takeovers > TAKEOVERS {
+            tracing::warn!(run = %turn.run, "a ticket is set aside");
+            Err(set_aside(&turn.run))
+        } else {
+            if is_takeover {
+                let count = ticket.takeovers;
+                turn.say(&[Message::Note(format!(
+                    "its worker was lost, so another takes over ({count} of {TAKEOVERS})"
+                ))]);
+            }
+            match repo {
+                Ok(_) => turn.drive_in_own_task(ticket, lost).await,
+                Err(error) => Err(error),
+            }
+        };
+        let stop = match driven {
+            Err(error) if error.is::<StorageFault>() => return Err(error),
+            Err(error) => Stop::paused_by(&error),
+            Ok(stop) => stop,
+        };
+        turn.record(&stop).await?;
+        turn.wake_if_answered().await;
+        Ok(())
+    }
+
+    /// The repository as a server last shared it.
+    async fn repo(&self, name: &str) -> Result<Arc<Repo>> {
+        let stored = blocking(|| self.fleet.repo(name))?.with_context(|| format!("no server has served `{name}`"))?;
+        let mut repos = self.repos.lock().await;
+        if let Some((_, repo)) = repos.get(name).filter(|(opened_by, _)| *opened_by == stored) {
+            return Ok(repo.clone());
+        }
+        let shared: SharedRepo = serde_json::from_str(&stored).or_problem(
+            format!("this worker can't read the settings of `{name}`"),
+            "upgrade it to the server's release",
+        )?;
+        let (uses_forge, server_url) = (shared.uses_forge, shared.server_url.clone());
+        let settings = shared.into_settings(name, self.policies.clone());
+        let open = async {
+            let repo = Repo::open(&self.clones, &self.backend.host, &self.env, settings, &server_url).await?;
+            if let Some(origin) = repo.origin.as_ref().filter(|_| uses_forge) {
+                origin.require_forge(repo.settings.forge)?;
+            }
+            anyhow::Ok(Arc::new(repo))
+        };
+        let repo = open.await.with_context(|| format!("the worker that took this ticket can't use `{name}`"))?;
+        self.fleet.use_clone(name, &repo.root);
+        repos.insert(name.to_owned(), (stored, repo.clone()));
+        Ok(repo)
+    }
+}
+
+fn set_aside(run: &RunId) -> anyhow::Error {
+    problem(
+        format!("the ticket is set aside after {TAKEOVERS} takeovers, as every worker that took it was lost"),
+        format!(
+            "its work is kept; see in the workers' logs whether it takes all their memory or disk, then resume or cancel {run}"
+        ),
+    )
+}
