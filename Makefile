@@ -7,8 +7,13 @@ GO := $(TOOLS)/go/bin
 GENERATE_TYPES := sdk/generate-types.sh $(VENV)/componentize-py $(TOOLS)/node_modules/.bin/jco
 PIP := $(VENV)/python -m pip install -q --disable-pip-version-check
 WASM := wasm32-wasip2
-GUESTS := --workspace $(addprefix --exclude ,remit $(addprefix remit-,builtins core exec fuzz report runtime server services store))
-REMIT := cargo run -q --locked --
+GUESTS := --workspace $(addprefix --exclude ,remit $(addprefix remit-,builtins core exec fleet fuzz report runtime server services store))
+# The tests, the benchmarks and the archive have the feature `fleet`. `make demo` doesn't, as it would take minutes longer.
+FEATURES := --features fleet
+TEST := cargo test --locked $(FEATURES)
+BUILD_RELEASE := cargo build --locked --release $(FEATURES)
+FLEET := $(TOOLS)/fleet/bin
+REMIT := cargo run -q --locked $(FEATURES) --
 BUILD_BARE := cargo bench --locked --no-run -p remit-runtime --bench bare
 BUILD_PUPPETS := cargo build --locked -p remit-puppets --examples --target $(WASM) --profile puppet --target-dir target/puppets
 PUPPETS := target/puppets/$(WASM)/puppet/examples
@@ -16,7 +21,7 @@ DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell un
 PROFILE ?= release
 OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 
-.PHONY: demo install test test-full test-agents test-gitlab test-model test-scores test-sdks test-server test-kills test-flaky lint docs bench bench-checks bench-verify bench-models bench-roles bench-server dist target tools
+.PHONY: demo fleet install test test-full test-agents test-gitlab test-model test-scores test-sdks test-server test-fleet test-kills test-flaky lint docs bench bench-checks bench-verify bench-models bench-roles bench-server bench-fleet dist target tools
 .NOTPARALLEL:
 # A test often waits for a server or a download, so one more than there are cores keeps them busy.
 export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 1)))
@@ -24,19 +29,24 @@ export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 1)))
 demo: target
 	cargo run --locked --profile demo -- demo
 
+# With STAY=1, the fleet is left running until Ctrl-C.
+fleet: target $(TOOLS)/fleet/installed
+	cargo build --locked --profile demo -p remit $(FEATURES)
+	python3 tests/scripts/local_fleet.py target/demo/remit $(FLEET) $(if $(STAY),--stay)
+
 install: target
-	cargo install --locked --path host
+	cargo install --locked --path host $(FEATURES)
 
 test: target $(TOOLS)/test
-	cargo test --locked
+	$(TEST)
 
 # The tests that `make test` lists as ignored. .ci/run shows what they need from the system.
 test-full: target $(TOOLS)/full
-	cargo test --locked -- --ignored --skip on_request
+	$(TEST) -- --ignored --skip on_request
 
 # All four presets. Claude Code is not free software, so `make test-full` leaves it out, along with OpenCode.
 test-agents: target $(TOOLS)/agents/all
-	cargo test --locked --test e2e agent_presets -- --ignored
+	$(TEST) --test e2e agent_presets -- --ignored
 
 # GitLab publishes its API's description only in its repository, as doc/api/openapi/openapi_v3.yaml or openapi_v2.yaml.
 test-gitlab: $(TOOLS)/test
@@ -47,34 +57,39 @@ test-gitlab: $(TOOLS)/test
 
 # Two real models, of which the larger calls tools. It downloads 3.7 GB, and takes a quarter of an hour on two cores.
 test-model: target $(TOOLS)/smol.gguf $(TOOLS)/smol-1.7b.gguf
-	cargo test --locked --test e2e real_model::on_request -- --ignored --nocapture
+	$(TEST) --test e2e real_model::on_request -- --ignored --nocapture
 
 test-scores: target $(TOOLS)/test
-	cargo test --locked --test e2e scores::on_request -- --ignored
+	$(TEST) --test e2e scores::on_request -- --ignored
 
 test-sdks: target $(TOOLS)/test
-	cargo test --locked --test e2e in_the_slow_languages -- --ignored
+	$(TEST) --test e2e in_the_slow_languages -- --ignored
 
 test-server: target $(TOOLS)/test $(TOOLS)/server
-	REMIT_TICKETS=200 REMIT_EXAMPLES=300 cargo test --locked --test e2e -- --include-ignored --nocapture through_ten_kills schemathesis
+	REMIT_TICKETS=200 REMIT_EXAMPLES=300 $(TEST) --test e2e -- --include-ignored --nocapture through_ten_kills schemathesis
+
+test-fleet: target $(TOOLS)/test $(TOOLS)/fleet/installed
+	REMIT_TICKETS=100 $(TEST) --test e2e -- --ignored --nocapture through_seeded_faults
 
 test-kills: target $(TOOLS)/test
-	REMIT_KILLS=200 cargo test --locked --test e2e a_killed_host -- --nocapture
+	REMIT_KILLS=200 $(TEST) --test e2e a_killed_host -- --nocapture
 
 test-flaky: target $(TOOLS)/test
-	REMIT_FLAKY_RUNS=100 cargo test --locked --test e2e -- --nocapture right_code_with_a_flaky_test a_real_fix_beside_a_flaky_test
+	REMIT_FLAKY_RUNS=100 $(TEST) --test e2e -- --nocapture right_code_with_a_flaky_test a_real_fix_beside_a_flaky_test
 
+# The second clippy is without the feature. It names both packages, so that no dependency is checked again.
 lint: target $(TOOLS)/lint
 	rustup component add rustfmt clippy
 	cargo fmt --all --check
 	rustfmt --check --edition 2024 sdk/rust/template/*.rs plugins/examples/*/*.rs tests/roles/probe/*.rs
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --all-targets $(FEATURES) -- -D warnings
+	cargo clippy --locked --all-targets -p remit -p remit-fleet -- -D warnings
 	cargo clippy --locked $(GUESTS) --lib --examples --target $(WASM) -- -D warnings
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(GENERATE_TYPES) $(TOOLS)/types
 	diff -r sdk/python/types $(TOOLS)/types/python/types && diff -r sdk/js/types $(TOOLS)/types/js/types
-	$(VENV)/mypy sdk/python/remit sdk/python/template plugins/examples/secrets $(filter-out bench/peers.py,$(wildcard bench/*.py))
+	$(VENV)/mypy sdk/python/remit sdk/python/template plugins/examples/secrets $(filter-out bench/peers.py,$(wildcard bench/*.py)) tests/scripts/local_fleet.py
 	$(VENV)/mypy host/exec/src/checks/hooks/python
 	$(TOOLS)/node_modules/.bin/tsc
 	$(TOOLS)/node_modules/.bin/tsc -p host/exec/src/checks/hooks
@@ -91,36 +106,41 @@ docs: target $(TOOLS)/lint
 	$(GENERATE_TYPES) sdk
 
 bench-checks: target $(TOOLS)/runners/installed
-	cargo build --locked --release
+	$(BUILD_RELEASE)
 	$(VENV)/python bench/checks.py target/release/remit $(TOOLS)/runners/node_modules target/bench-checks.json
 
 bench-verify: target
-	cargo build --locked --release
+	$(BUILD_RELEASE)
 	$(BUILD_PUPPETS)
 	python3 bench/verify.py target/release/remit $(PUPPETS) target/bench-verify.json
 
 bench-models: target $(TOOLS)/test
-	cargo build --locked --release
+	$(BUILD_RELEASE)
 	PATH=$(VENV):$$PATH python3 bench/tokens.py target/release/remit target/bench-tokens.json
 	python3 bench/proxy.py target/release/remit target/bench-proxy.json
 
 bench-roles: target
-	cargo build --locked --release
+	$(BUILD_RELEASE)
 	python3 bench/roles.py target/release/remit target/bench-roles.json
 
 bench-server: target
-	cargo build --locked --release
+	$(BUILD_RELEASE)
 	$(BUILD_PUPPETS)
 	python3 bench/server.py target/release/remit $(PUPPETS) target/bench-server.json
 
-bench: bench-checks bench-verify bench-models bench-roles bench-server
+bench-fleet: target $(TOOLS)/fleet/installed
+	$(BUILD_RELEASE)
+	$(BUILD_PUPPETS)
+	PYTHONPATH=tests/scripts python3 bench/fleet.py target/release/remit $(FLEET) $(PUPPETS) target/bench-fleet.json
+
+bench: bench-checks bench-verify bench-models bench-roles bench-server bench-fleet
 	$(PIP) langgraph langgraph-checkpoint-sqlite autogen-core
 	$(BUILD_BARE)
 	bare=$$($(BUILD_BARE) 2>&1 | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \
 	$(VENV)/python bench/speed.py target/release/remit $$bare $(PUPPETS)/runner.wasm target/bench.json
 
 dist: target
-	cargo build --locked --profile $(PROFILE)
+	cargo build --locked --profile $(PROFILE) $(FEATURES)
 	$(MAKE) archive BINARY=$(OUT)/remit INTO=target/dist
 
 .PHONY: archive
@@ -190,7 +210,12 @@ $(TOOLS)/server:
 	test -x $(TOOLS)/gitea/bin/gitea || micromamba create -q -y -p $(TOOLS)/gitea -c conda-forge gitea=1.25
 	touch $@
 
-$(TOOLS)/full: $(TOOLS)/runners/installed $(TOOLS)/agents/free $(TOOLS)/forges/github.json $(TOOLS)/server
+$(TOOLS)/fleet/installed:
+	@command -v micromamba > /dev/null || { echo "Install micromamba, which fetches PostgreSQL and Temporal from conda-forge." >&2; exit 2; }
+	test -x $(FLEET)/temporal || micromamba create -q -y -p $(TOOLS)/fleet -c conda-forge postgresql=17 temporalio-cli=1.7
+	touch $@
+
+$(TOOLS)/full: $(TOOLS)/fleet/installed $(TOOLS)/runners/installed $(TOOLS)/agents/free $(TOOLS)/forges/github.json $(TOOLS)/server
 	python3 -m venv $(TOOLS)/clients
 	$(CLIENTS)/python -m pip install -q --disable-pip-version-check --no-compile anthropic==2.25.* openai==3.76.* mcp==2.4.*
 	test -x $(TOOLS)/cosign/bin/cosign || micromamba create -q -y -p $(TOOLS)/cosign -c conda-forge 'cosign=3.0'

@@ -26,7 +26,7 @@ fn assert_markup_did_nothing(gitea: &Gitea, pull: u64) {
 
 #[test]
 #[ignore = "needs Gitea"]
-fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifies() {
+pub fn a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifies() {
     let mut world = shop();
     let (gitea, key) = (Gitea::start(&world), world.key("host"));
     world.env.extend(gitea.variables_for_a_server());

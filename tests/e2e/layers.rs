@@ -13,7 +13,10 @@ fn no_crate_builds_what_belongs_to_a_layer_above_it() {
         ("remit-services", &["wasmtime", "git2", "clap"]),
         ("remit-exec", &["wasmtime", "clap"]),
         ("remit-runtime", &["clap", "tracing-subscriber", "axum", "maud"]),
-        ("remit-server", &["clap", "tracing-subscriber"]),
+        ("remit-server", &["clap", "tracing-subscriber", "remit-fleet"]),
+        ("remit-fleet", &["clap"]),
+        // Without the feature, as `make demo` builds it.
+        ("remit", &["remit-fleet", "temporalio-client", "tokio-postgres"]),
         ("remit-builtins", &["remit-core", "wasmtime"]),
     ] {
         let mut cargo = Command::new(env!("CARGO"));

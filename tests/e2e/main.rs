@@ -1,6 +1,8 @@
 //! End to end, through the binary, with real components, repositories and sandboxes.
 //!
 //! A test marked `ignore` needs a system program, and `make test-full` runs it.
+// Without the feature, the parts of the harness that start a fleet go unused.
+#![cfg_attr(not(feature = "fleet"), allow(dead_code))]
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::disallowed_methods)]
 
 mod agent_guards;
@@ -30,6 +32,8 @@ mod edits;
 mod envelopes;
 mod exports;
 mod flaky;
+#[cfg(feature = "fleet")]
+mod fleet;
 mod forge_faults;
 mod forge_loop;
 mod gate;
@@ -70,6 +74,7 @@ mod setup;
 mod shipping;
 mod steering;
 mod storage;
+mod storage_suite;
 mod survey;
 mod swaps;
 mod tickets;

@@ -66,7 +66,7 @@ fn statement_in(note: &str) -> String {
 }
 
 #[test]
-fn a_fresh_clone_and_a_public_key_show_who_approved_what() {
+pub fn a_fresh_clone_and_a_public_key_show_who_approved_what() {
     let signed = Signed::new("ed25519");
     let Signed { world, key, commits } = &signed;
     let policy = world.policy("org.toml", "[[require]]\npaths = [\"auth\"]\napprovals = [\"security\"]");

@@ -12,7 +12,7 @@ fn all_but(scope: &str) -> String {
 }
 
 #[test]
-fn every_route_of_the_api_refuses_a_missing_revoked_or_too_narrow_token() {
+pub fn every_route_of_the_api_refuses_a_missing_revoked_or_too_narrow_token() {
     let world = shop();
     let server = world.serve(&team_that_listens(), &[]);
     let (admin, revoked) = (server.person("ada", "admin"), server.person("rex", "admin"));
@@ -49,7 +49,7 @@ fn every_route_of_the_api_refuses_a_missing_revoked_or_too_narrow_token() {
 }
 
 #[test]
-fn every_page_needs_a_session_with_its_scope_and_no_other_site_can_send_a_form() {
+pub fn every_page_needs_a_session_with_its_scope_and_no_other_site_can_send_a_form() {
     let world = shop();
     let mut server = world.serve(&team_that_asks(), &[]);
     let admin = server.person("ada", "admin");

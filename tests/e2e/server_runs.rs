@@ -52,7 +52,7 @@ fn a_run_on_a_server_prints_what_a_local_one_does_and_has_its_exit_code() {
 }
 
 #[test]
-fn a_question_is_answered_under_the_tokens_name_and_only_by_the_teams_people() {
+pub fn a_question_is_answered_under_the_tokens_name_and_only_by_the_teams_people() {
     let world = shop();
     let keys = ["kim", "lee", "sam"].map(|name| world.key(name).line);
     let policy = world.policy("policy.toml", &format!("[people]\nkim = {:?}\nlee = {:?}", keys[0], keys[1]));
@@ -144,7 +144,7 @@ fn the_team_comes_from_the_base_branch_and_never_from_a_request_or_the_working_t
 }
 
 #[test]
-fn a_run_can_be_told_and_cancelled_in_the_queue_and_while_it_runs() {
+pub fn a_run_can_be_told_and_cancelled_in_the_queue_and_while_it_runs() {
     let world = shop();
     let server = world.serve(&team_that_listens(), &["--workers", "1"]);
     let kim = server.person("kim", "read,submit");
@@ -171,7 +171,7 @@ fn a_run_can_be_told_and_cancelled_in_the_queue_and_while_it_runs() {
 }
 
 #[test]
-fn only_an_admin_swaps_and_only_a_verifier_for_a_listed_component() {
+pub fn only_an_admin_swaps_and_only_a_verifier_for_a_listed_component() {
     let world = shop();
     let offered = ["--verifier", "strict=builtin:checker", "--verifier", &format!("greedy={}", component("writer"))];
     let server = world.serve(&team_that_asks(), &offered);
@@ -201,7 +201,7 @@ fn only_an_admin_swaps_and_only_a_verifier_for_a_listed_component() {
 }
 
 #[test]
-fn a_key_makes_one_run_and_the_list_has_pages_and_filters() {
+pub fn a_key_makes_one_run_and_the_list_has_pages_and_filters() {
     let world = shop();
     let server = world.serve(&team_that_listens(), &["--workers", "1", "--repo", "other=."]);
     let [kim, lee] = ["kim", "lee"].map(|name| server.person(name, "read,submit"));
@@ -242,7 +242,7 @@ fn a_key_makes_one_run_and_the_list_has_pages_and_filters() {
 }
 
 #[test]
-fn a_repository_at_a_url_is_fetched_for_each_ticket_and_gets_the_branch_but_none_of_its_own_is_moved() {
+pub fn a_repository_at_a_url_is_fetched_for_each_ticket_and_gets_the_branch_but_none_of_its_own_is_moved() {
     let world = shop();
     let (key, url) = (world.key("host"), format!("file://{}", world.repo.display()));
     let team = world.team_file(&team_that_fixes());

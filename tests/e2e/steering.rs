@@ -21,7 +21,7 @@ fn changed(world: &World, branch: &Value) -> String {
 }
 
 #[test]
-fn a_live_run_shows_its_draft_and_takes_an_instruction() {
+pub fn a_live_run_shows_its_draft_and_takes_an_instruction() {
     let world = shop();
     let edits = json!([fix_shop(), ["let", "told", ["receive", 120_000]], ["write", "notes", "$told.payload.text"]]);
     let child = world.start_team(&shop_team(one_change(edits)), &[]);
@@ -82,7 +82,7 @@ fn a_name_that_is_taken_while_the_run_works_is_left_alone() {
 }
 
 #[test]
-fn a_follow_up_has_the_same_team_and_moves_the_same_branch() {
+pub fn a_follow_up_has_the_same_team_and_moves_the_same_branch() {
     let world = shop();
     let copy = world.save("coder.wasm", std::fs::read(component("writer")).unwrap());
     let first = world.run(&fix_then_more().with("roles.coder.component", copy.as_str())).exits(0).json();
@@ -120,7 +120,7 @@ fn a_follow_up_leaves_a_branch_that_someone_has_touched_and_says_why() {
 }
 
 #[test]
-fn a_follow_up_starts_from_the_draft_which_still_has_to_pass_the_gate() {
+pub fn a_follow_up_starts_from_the_draft_which_still_has_to_pass_the_gate() {
     let world = shop();
     let first = json!([["write", "Makefile", "all:\n"], ["fail", "out of ideas"]]);
     let edits = json!([["if", "$brief.context.inherited_draft", [fix_shop()], first]]);

@@ -3,7 +3,7 @@
 use crate::harness::*;
 
 #[test]
-fn the_next_review_uses_a_swapped_verifier_and_each_verdict_names_its_own() {
+pub fn the_next_review_uses_a_swapped_verifier_and_each_verdict_names_its_own() {
     let world = shop();
     let change = |edit: Value| json!(["shepherd", [{ "job": "code", "script": [edit] }]]);
     // A task that only waits keeps the run live while the question is open.

@@ -11,6 +11,8 @@ use crate::database::FOLDER;
 
 pub struct Clones {
     pub folder: PathBuf,
+    /// Whether a repository that is given as a folder is cloned too, and pushed to like any other remote.
+    pub has_folders: bool,
     _lock: File,
 }
 
@@ -30,7 +32,7 @@ impl Clones {
         let mut number = 1;
         loop {
             match Self::try_lock(home, &format!("fleet/clones/{number}"))? {
-                Some(clones) => return Ok(clones),
+                Some(clones) => return Ok(Self { has_folders: true, ..clones }),
                 None => number += 1,
             }
         }
@@ -45,7 +47,7 @@ impl Clones {
         }
         let folder = home.create_folder(&format!("{name}/repos"))?;
         remove_stale_locks(&folder);
-        Ok(Some(Self { folder, _lock: lock }))
+        Ok(Some(Self { folder, has_folders: false, _lock: lock }))
     }
 }
 

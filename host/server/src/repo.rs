@@ -26,7 +26,7 @@ pub struct Repo {
     pub settings: RepoSettings,
     /// The operator's folder, or the server's own bare clone.
     pub root: PathBuf,
-    /// `None` for a folder.
+    /// `None` for a folder that is worked on in place.
     pub origin: Option<Origin>,
     base_ref: String,
     fetching: Mutex<()>,
@@ -58,13 +58,13 @@ impl Repo {
         let RepoSettings { name, source, base, forge: kind, .. } = &settings;
         let kind = *kind;
         let base = base.as_deref().unwrap_or("HEAD");
-        let (root, origin, base_ref) = if is_url(source) {
+        let (root, origin, base_ref) = if is_url(source) || clones.has_folders {
             if url::Url::parse(source).is_ok_and(|url| url.password().is_some()) {
                 let hint = "leave it out, and set GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN, or use SSH";
                 return Err(problem("its URL has a password in it", hint));
             }
             let origin = Origin::connect(Remote::new(source, host.env()), kind, env).await?;
-            if kind.is_some() && !source.starts_with("file:") {
+            if kind.is_some() && is_url(source) && !source.starts_with("file:") {
                 origin.require_forge(kind)?;
             }
             let folder = format!("{name}-{}.git", &Digest::of(source).hex()[..8]);
@@ -102,6 +102,10 @@ impl Repo {
 
     pub fn name(&self) -> &str {
         &self.settings.name
+    }
+
+    pub fn is_folder(&self) -> bool {
+        !is_url(&self.settings.source)
     }
 
     pub fn forge(&self) -> Option<&ForgeLink> {

@@ -24,7 +24,7 @@ use crate::http::{Listener, RateLimiter};
 use crate::origin::{WEBHOOK_SECRET, without_forge_secrets};
 use crate::repo::Repo;
 use crate::settings::Settings;
-use crate::shared_repo::{as_remote, share};
+use crate::shared_repo::{absolute, share};
 use crate::ticket::Fault;
 use crate::{forge, http, worker};
 
@@ -63,7 +63,7 @@ impl Server {
             let name = given.name.clone();
             let open = async {
                 if fleet.is_some() {
-                    given.source = as_remote(&given.source)?;
+                    given.source = absolute(&given.source)?;
                 }
                 let repo = Repo::open(&clones, &host, env, given, &url).await?;
                 try_repo(&host, &repo, observer).await.map(|()| Arc::new(repo))
@@ -152,7 +152,7 @@ async fn share_repos(
     for (name, repo) in repos {
         fleet.use_clone(name, &repo.root);
         share(backend, repo).await?;
-        if repo.settings.source.starts_with("file:") {
+        if repo.is_folder() {
             let note =
                 format!("`{name}` is a folder, so only a worker that has it at the same path can run its tickets");
             observer.notify(StartupStep::Note(&note));
@@ -217,11 +217,11 @@ async fn try_repo(host: &Host, repo: &Repo, observer: &Observer) -> Result<()> {
     };
     let results = match (repo.forge(), &repo.origin) {
         (Some(forge), _) => format!("pushed to {}", forge.project.kind),
-        (None, Some(origin)) => {
+        (None, Some(origin)) if !repo.is_folder() => {
             let why = origin.require_forge(None).err().map(|error| with_hint(&error)).unwrap_or_default();
             format!("pushed, but there are no pull requests or webhooks, as {why}")
         }
-        (None, None) => "made in that folder".to_owned(),
+        (None, _) => "made in that folder".to_owned(),
     };
     observer.notify(StartupStep::Note(&format!(
         "`{name}` starts from `{}`, with {}; branches are {results}",

@@ -12,7 +12,6 @@ use remit_services::forge::ForgeKind;
 use remit_store::blocking;
 use remit_store::workspace::Checkout;
 use serde::{Deserialize, Serialize};
-use url::Url;
 
 use crate::backend::Backend;
 use crate::repo::{Repo, is_url};
@@ -38,14 +37,14 @@ pub struct SharedRepo {
     policies: Vec<PolicyText>,
 }
 
-/// In a fleet, a folder is fetched from and pushed to like any other remote.
-pub fn as_remote(source: &str) -> Result<String> {
+/// A URL as it is, and a folder by a path that means the same in any process.
+pub fn absolute(source: &str) -> Result<String> {
     if is_url(source) {
         return Ok(source.to_owned());
     }
     let checkout = Checkout::repository(source.as_ref())
         .or_problem(format!("`{source}` is no repository"), "give a git URL that every worker can reach")?;
-    Ok(Url::from_file_path(&checkout.root).ok().context("its path is not absolute")?.into())
+    Ok(checkout.root.to_str().context("its path is not UTF-8")?.to_owned())
 }
 
 /// In a fleet, tells the workers how a repository is served, with the operator's team file and policies as they are now.

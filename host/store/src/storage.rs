@@ -115,7 +115,7 @@ pub type CommandReply = Result<(), CommandRejected>;
 pub trait RunLock: Send + Sync {
     fn run(&self) -> RunRef;
 
-    /// Opens the journal for appending. `format` is recorded if the journal is new.
+    /// Opens the journal for appending. `format` is that of the rows to come, and the journal has it by the next sync.
     fn journal_writer(&self, format: u32) -> Result<Box<dyn RowWriter>>;
 
     /// The commands that have not been settled, the oldest first.

@@ -1,9 +1,11 @@
 //! A home and a repository of a test's own, and the binary to run on them.
 
 pub mod agent;
+pub mod fleet;
 pub mod gitea;
 pub mod http;
 mod keys;
+pub mod link;
 pub mod model;
 pub mod served;
 pub mod server;
@@ -14,8 +16,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use fleet::{Postgres, Setting, Temporal};
 pub use keys::Key;
 pub use serde_json::{Value, json};
 pub use teams::*;
@@ -121,13 +125,19 @@ pub struct World {
     _dir: tempfile::TempDir,
     pub repo: PathBuf,
     pub env: Vec<(String, String)>,
+    /// Holds the runs, unless the test's [`Setting`] is the home.
+    postgres: Option<Postgres>,
+    temporal: OnceLock<Temporal>,
 }
 
 impl World {
     /// A plain folder.
     pub fn folder(files: &[(&str, &str)]) -> Self {
         let dir = tempfile::Builder::new().prefix("world-").tempdir().unwrap();
-        let world = Self { repo: dir.path().canonicalize().unwrap().join("repo"), _dir: dir, env: Vec::new() };
+        let postgres = (Setting::current() != Setting::Home).then(Postgres::start);
+        let env = Vec::from_iter(postgres.as_ref().map(|_| ("PGPASSWORD".into(), fleet::PASSWORD.into())));
+        let repo = dir.path().canonicalize().unwrap().join("repo");
+        let world = Self { repo, _dir: dir, env, postgres, temporal: OnceLock::new() };
         ["repo", "tmp"].iter().for_each(|name| std::fs::create_dir(world.path(name)).unwrap());
         files.iter().for_each(|(path, text)| world.put(path, text));
         world
@@ -226,6 +236,9 @@ impl World {
             "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
             "CARGO_TARGET_DIR",
             "REMIT_POLICY",
+            "PGSSLMODE",
+            "TEMPORAL_API_KEY",
+            "TEMPORAL_NAMESPACE",
         ] {
             command.env_remove(name);
         }
@@ -246,7 +259,14 @@ impl World {
     }
 
     pub fn start(&self, args: &[&str]) -> Child {
-        spawn_piped(self.program(REMIT).args(args))
+        spawn_piped(self.program(REMIT).args(self.database_flag(args)).args(args))
+    }
+
+    /// `--database`, if the world has one and this command takes it.
+    pub fn database_flag(&self, args: &[&str]) -> Option<String> {
+        let stores_nothing = ["init", "trust", "audit", "doctor", "inspect", "verify", "role"];
+        let takes_it = args.first().is_some_and(|command| !stores_nothing.contains(command));
+        self.postgres.as_ref().filter(|_| takes_it).map(|postgres| format!("--database={}", postgres.url()))
     }
 
     pub fn remit(&self, args: &[&str]) -> Out {
@@ -256,7 +276,11 @@ impl World {
     /// Runs the binary at a terminal, and types a line once it has shown the prompt.
     pub fn at_a_terminal(&self, prompt: &str, line: &str, args: &[&str]) -> Out {
         let mut typist = self.program("python3");
-        typist.arg(checkout().join("tests/scripts/typist.py")).args([prompt, line, REMIT]).args(args);
+        typist
+            .arg(checkout().join("tests/scripts/typist.py"))
+            .args([prompt, line, REMIT])
+            .args(self.database_flag(args))
+            .args(args);
         spawn_piped(&mut typist).into()
     }
 
@@ -342,7 +366,8 @@ pub fn signal(child: &Child, signal: rustix::process::Signal) {
 /// Every run of every test must replay with no divergence.
 impl Drop for World {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
+        let has_tables = |postgres: &Postgres| postgres.sql("SELECT to_regclass('format') IS NOT NULL") == "t";
+        if !std::thread::panicking() && self.postgres.as_ref().is_none_or(has_tables) {
             list(&self.remit(&["runs", "--json"]).json())
                 .iter()
                 .for_each(|run| drop(self.remit(&["replay", run["run"].as_str().unwrap()]).exits(0)));

@@ -5,6 +5,7 @@ use std::process::{Child, Stdio};
 
 use rustix::process::Signal;
 
+use super::fleet::{Setting, Worker};
 use super::http::{Response, send};
 use super::{Out, REMIT, Value, World, json, signal, spawn_piped, until};
 
@@ -14,6 +15,8 @@ pub struct Served<'a> {
     args: Vec<String>,
     child: Child,
     pub url: String,
+    /// Under [`Setting::Fleet`], it drives the runs.
+    _worker: Option<Worker<'a>>,
 }
 
 impl World {
@@ -23,9 +26,27 @@ impl World {
     }
 
     pub fn serve_with(&self, args: &[&str]) -> Served<'_> {
-        let args: Vec<_> = args.iter().map(ToString::to_string).collect();
+        if Setting::current() != Setting::Fleet {
+            return self.serve_alone(args, None);
+        }
+        let (of_worker, of_server): (Vec<_>, Vec<_>) =
+            args.chunks(2).partition(|flag| ["--workers", "--sign-key"].contains(&flag[0]));
+        let worker = self.worker("worker", &of_worker.concat());
+        self.serve_alone(&[&of_server.concat()[..], &["--temporal", &self.temporal().address()]].concat(), Some(worker))
+    }
+
+    /// A fleet's server with no worker, which has a silent one taken over after `takeover`.
+    pub fn serve_fleet(&self, takeover: &str, args: &[&str]) -> Served<'_> {
+        self.serve_alone(
+            &[args, &["--temporal", &self.temporal().address(), "--takeover-after", takeover]].concat(),
+            None,
+        )
+    }
+
+    fn serve_alone<'a>(&'a self, args: &[&str], worker: Option<Worker<'a>>) -> Served<'a> {
+        let args: Vec<_> = args.iter().map(ToString::to_string).chain(self.database_flag(&["serve"])).collect();
         let (child, url) = start(self, &args, "127.0.0.1:0");
-        Served { world: self, args, child, url }
+        Served { world: self, args, child, url, _worker: worker }
     }
 
     pub fn token(&self, name: &str, scopes: &str) -> String {
@@ -76,6 +97,10 @@ impl Served<'_> {
         grep.args(["-r", "-l", "-F", "-e", &secrets.join("\n"), &world.path("home"), &world.path("server.log")]);
         let found = grep.output().unwrap();
         assert_eq!(found.status.code(), Some(1), "{found:?}");
+        if let Some(postgres) = &world.postgres {
+            let stored = postgres.dump() + &std::fs::read_to_string(world.path("worker.log")).unwrap();
+            assert!(secrets.iter().all(|secret| !stored.contains(secret)));
+        }
     }
 
     /// Waits until this many webhooks have had an outcome with these words.

@@ -19,7 +19,7 @@ const SELECT_ROWS: &str = "SELECT seq, at, kind, records.body, large_digest, has
 
 /// One statement, on condition of the epoch and of the head that the rows follow.
 const APPEND: &str = ", moved AS (
-        UPDATE runs SET head = head + cardinality($5::bigint[]), format = CASE head WHEN 0 THEN $4 ELSE format END
+        UPDATE runs SET head = head + cardinality($5::bigint[]), format = $4
         FROM held WHERE runs.number = held.number AND head = $3 RETURNING runs.number
     ), new_records AS (
         INSERT INTO records SELECT number, $3 + place, at, kind, body, large_digest, hash

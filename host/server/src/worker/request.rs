@@ -57,7 +57,7 @@ impl Turn {
             branch: work.branch,
             items: work.items,
             budget: work.budget.within(repo.settings.budget),
-            forge: repo.origin.is_some().then_some(plan),
+            forge: (!repo.is_folder()).then_some(plan),
             options: RunOptions { sign_key, ..options },
             ..RunRequest::default()
         })
