@@ -94,3 +94,30 @@ fn sigterm_lets_the_runs_under_way_end_and_keeps_the_queue() {
     kim.wait(&second, "achieved");
     assert_eq!(each(&kim.runs(), "/status"), json!(["achieved", "achieved"]));
 }
+
+#[test]
+fn a_database_in_format_1_is_migrated_and_its_queue_goes_on() {
+    let world = shop();
+    std::fs::create_dir_all(world.path("home/server")).unwrap();
+    let database = rusqlite::Connection::open(world.path("home/server/server.db")).unwrap();
+    database.execute_batch(include_str!("../../host/server/src/database/format-1.sql")).unwrap();
+    database.execute_batch("PRAGMA user_version = 1").unwrap();
+    let runs = ["20261201-000000-00000001", "20261201-000000-00000002"];
+    for (run, status, tokens) in [(runs[0], "failed", 1200), (runs[1], "queued", 0)] {
+        let ticket = json!({
+            "run": run, "repo": "shop", "title": "Fix", "by": "kim", "submitted": 0, "status": status, "questions": [],
+            "tokens": tokens, "cost": null, "seen": 0, "wants_pull": false, "delivery": { "failures": 0 },
+        });
+        let insert =
+            "INSERT INTO tickets (run, repo, submitter, title, status, ticket) VALUES (?, 'shop', 'kim', 'fix', ?, ?)";
+        database.execute(insert, [run, status, &ticket.to_string()]).unwrap();
+        let work = json!({ "goal": "Fix", "must_pass": [], "items": [], "allow": [], "budget": {} });
+        database.execute("INSERT INTO work (run, work) VALUES (?, ?)", [run, &work.to_string()]).unwrap();
+    }
+    drop(database);
+    let server = world.serve(&team_that_fixes(), &[]);
+    let kim = server.person("kim", "read");
+    kim.wait(runs[1], "achieved");
+    assert_eq!(each(&kim.runs(), "/status"), json!(["achieved", "failed"]));
+    kim.get("/v1/metrics").says("remit_model_tokens_total 1200\n");
+}

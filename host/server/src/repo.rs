@@ -132,6 +132,10 @@ impl Repo {
         })
     }
 
+    pub fn has_commit(&self, commit: ObjectId) -> bool {
+        blocking(|| Checkout::repository(&self.root).is_ok_and(|clone| clone.has_commit(commit)))
+    }
+
     /// The commit of one of the remote's branches, as of the last fetch.
     pub fn remote_branch(&self, name: &str) -> Option<ObjectId> {
         blocking(|| Checkout::repository(&self.root).ok()?.commit(&Self::remote_ref(name)).ok()?)

@@ -1,7 +1,6 @@
 //! Keeps a run's git objects in the database as packs, and a copy of them in the home for git to read.
 
 use std::fs::File;
-use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -49,7 +48,7 @@ fn ids_in(bytes: &[u8]) -> Vec<ObjectId> {
 
 impl Run {
     fn copy_folder(&self) -> Result<PathBuf> {
-        Ok(self.store.0.home.create_folder(RUNS)?.join(self.id.as_str()))
+        self.store.0.home.create_folder(&format!("{RUNS}/{}", self.id))
     }
 
     fn header(&self) -> Result<Header> {
@@ -99,10 +98,7 @@ impl Run {
     }
 
     pub fn remove_copy(&self) -> Result<()> {
-        match std::fs::remove_dir_all(self.copy_folder()?) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
-            _ => Ok(()),
-        }
+        Ok(std::fs::remove_dir_all(self.copy_folder()?)?)
     }
 }
 

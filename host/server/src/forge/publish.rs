@@ -8,7 +8,7 @@ use remit_services::forge::{CommitState, CommitStatus};
 use remit_services::remote::BranchMoved;
 use remit_store::blocking;
 use remit_store::journal::Reader;
-use remit_store::workspace::{Authorship, Checkout, Workspace};
+use remit_store::workspace::{Authorship, Workspace};
 
 use crate::backend::{Backend, Journal};
 use crate::origin::Destination;
@@ -98,8 +98,7 @@ pub async fn bring_into_clone(backend: &Backend, repo: &Repo, run: &RunId) -> Re
         let (header, outcome) =
             blocking(|| Reader::open(&stored).and_then(|read| Ok((read.header()?, read.outcome()))))?;
         let Some(published) = outcome.and_then(|outcome| outcome.published) else { continue };
-        let has = |commit| blocking(|| Checkout::repository(&repo.root).is_ok_and(|clone| clone.has_commit(commit)));
-        if !has(header.info.base) {
+        if !repo.has_commit(header.info.base) {
             repo.fetch(None).await?;
         }
         blocking(|| {

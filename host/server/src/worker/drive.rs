@@ -122,13 +122,16 @@ impl Turn {
             return Ok(handle);
         }
         let repo = self.repo_of(ticket)?;
+        let (base, is_signed) = handle.with_history(|header, _| (header.info.base, header.sign_key.is_some()))?;
         // Another machine may have begun it.
         if self.backend.fleet.is_some() {
-            repo.fetch(ticket.reviews.as_ref().map(|pull| pull.number)).await?;
+            match repo.fetch(ticket.reviews.as_ref().map(|pull| pull.number)).await {
+                Err(error) if repo.has_commit(base) => tracing::warn!(run = %self.run, "can't fetch: {error:#}"),
+                fetched => fetched?,
+            }
             self.bring_earlier_work(repo).await?;
         }
         // The operator may have replaced the key since the run began.
-        let is_signed = handle.with_history(|header, _| header.sign_key.is_some())?;
         let run = RunOptions { sign_key: self.sign_key.clone().filter(|_| is_signed), ..self.options() };
         let team = &repo.settings.team;
         let options =
