@@ -23,7 +23,7 @@ TICKETS_A_WORKER = 10
 MANY_WORKERS = 4
 COMMIT_SECONDS = 10
 
-# What has been written so far. Each transaction that writes takes an id, and the records of one append have the same one.
+# What has been written so far. Each transaction that writes takes an id, which all the records of one append have.
 COUNTERS = """SELECT json_build_object(
     'records', (SELECT count(*) FROM remit.records),
     'appends', (SELECT count(DISTINCT xmin::text) FROM remit.records),

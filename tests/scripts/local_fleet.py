@@ -1,6 +1,6 @@
 """Start PostgreSQL, Temporal, a server and two workers on loopback, run the demo's ticket through them, and stop them.
 
-Usage: local_fleet.py REMIT TOOLS [--stay]     TOOLS is the folder with `postgres` and `temporal`; `make fleet` installs it.
+Usage: local_fleet.py REMIT TOOLS [--stay]     TOOLS has `postgres` and `temporal`; `make fleet` installs them.
 
 With --stay, the fleet is left running until Ctrl-C. The benchmark uses this as a module.
 """

@@ -32,10 +32,25 @@ impl Clones {
         let mut number = 1;
         loop {
             match Self::try_lock(home, &format!("fleet/clones/{number}"))? {
-                Some(clones) => return Ok(Self { has_folders: true, ..clones }),
+                Some(clones) => {
+                    clones.forget_own_branches()?;
+                    return Ok(Self { has_folders: true, ..clones });
+                }
                 None => number += 1,
             }
         }
+    }
+
+    /// In a fleet these are only copies. After a restore from a backup, a run would take one for its own work.
+    fn forget_own_branches(&self) -> Result<()> {
+        for clone in self.folder.read_dir()? {
+            let branches = clone?.path().join("refs/heads");
+            if branches.exists() {
+                std::fs::remove_dir_all(&branches)?;
+                std::fs::create_dir(&branches)?;
+            }
+        }
+        Ok(())
     }
 
     fn try_lock(home: &Home, name: &str) -> Result<Option<Self>> {

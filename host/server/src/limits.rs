@@ -23,7 +23,9 @@ pub const KEY_CHARACTERS: usize = 255;
 pub const STARTUP_MESSAGES: u64 = 1000;
 pub const SESSION_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
-/// How often a fleet's ticket is taken over, in a row, before it is set aside.
-pub const TAKEOVERS: u32 = 4;
-/// From this takeover on, a ticket has its worker to itself, so that no other is blamed for what it does.
-pub const FIRST_TAKEOVER_ALONE: u32 = 3;
+/// How often a fleet's ticket is taken over from a worker that is never heard from again, before it is set aside.
+pub const TAKEOVERS_FROM_THE_LOST: usize = 4;
+/// From this one of those on, a ticket has its worker to itself, so that no other is blamed for what it does.
+pub const FIRST_TAKEOVER_ALONE: usize = 3;
+/// How often it is taken over for any cause, such as an outage. Each takeover can repeat a model call.
+pub const TAKEOVERS: u32 = 20;

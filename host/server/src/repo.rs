@@ -1,6 +1,7 @@
 //! A repository that the server was given: where it is, its base branch, and its team.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use remit_core::env::HostEnv;
@@ -29,8 +30,8 @@ pub struct Repo {
     /// `None` for a folder that is worked on in place.
     pub origin: Option<Origin>,
     base_ref: String,
-    fetching: Mutex<()>,
-    delivering: Mutex<()>,
+    fetching: Arc<Mutex<()>>,
+    delivering: Arc<Mutex<()>>,
     /// The address at which people reach the server, for links.
     pub server_url: String,
 }
@@ -80,15 +81,12 @@ impl Repo {
             (checkout.root, None, base_ref)
         };
         let server_url = server_url.to_owned();
-        Ok(Self {
-            settings,
-            root,
-            origin,
-            base_ref,
-            fetching: Mutex::default(),
-            delivering: Mutex::default(),
-            server_url,
-        })
+        Ok(Self { settings, root, origin, base_ref, fetching: Arc::default(), delivering: Arc::default(), server_url })
+    }
+
+    /// For a repository that is opened again, with new settings, while runs still use it as it was.
+    pub fn take_turns_with(&mut self, earlier: &Self) {
+        (self.fetching, self.delivering) = (earlier.fetching.clone(), earlier.delivering.clone());
     }
 
     /// Held while the remote and the forge are told of a run.

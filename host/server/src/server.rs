@@ -24,7 +24,7 @@ use crate::http::{Listener, RateLimiter};
 use crate::origin::{WEBHOOK_SECRET, without_forge_secrets};
 use crate::repo::Repo;
 use crate::settings::Settings;
-use crate::shared_repo::{absolute, share};
+use crate::shared_repo::{keep_sharing, share, source_to_share};
 use crate::ticket::Fault;
 use crate::{forge, http, worker};
 
@@ -55,6 +55,9 @@ impl Server {
         let host = without_forge_secrets(host);
         let listener = Listener::bind(&settings).await?;
         let url = listener.url(&settings)?;
+        if settings.url.is_some() {
+            observer.notify(StartupStep::Note(&format!("listening on {}", listener.address()?)));
+        }
         let clones = if fleet.is_some() { Clones::in_fleet(host.home()) } else { Clones::of_server(host.home()) }?;
         let backend = Backend::new(host.clone(), fleet.clone())?;
         check_files(&host, &settings).await?;
@@ -63,7 +66,7 @@ impl Server {
             let name = given.name.clone();
             let open = async {
                 if fleet.is_some() {
-                    given.source = absolute(&given.source)?;
+                    given.source = source_to_share(&given.source)?;
                 }
                 let repo = Repo::open(&clones, &host, env, given, &url).await?;
                 try_repo(&host, &repo, observer).await.map(|()| Arc::new(repo))
@@ -102,7 +105,10 @@ impl Server {
         let mut background = JoinSet::new();
         let mut dispatcher = None;
         match fleet {
-            Some(fleet) => drop(background.spawn(relay_announcements(app.clone(), fleet))),
+            Some(fleet) => {
+                background.spawn(relay_announcements(app.clone(), fleet));
+                background.spawn(keep_sharing(app.clone()));
+            }
             None => {
                 worker::recover(&app)?;
                 dispatcher = Some(tokio::spawn(worker::dispatch(app.clone())));

@@ -1,11 +1,13 @@
 //! How a fleet's server tells the workers about a repository. The JSON of [`SharedRepo`] is part of the database's format.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use remit_core::ledger::Budget;
 use remit_core::policy::PolicyText;
-use remit_core::types::Hint;
+use remit_core::types::{Hint, problem};
 use remit_runtime::Host;
 use remit_runtime::setup::{ModelOptions, StoredTeam, TeamOptions, policies};
 use remit_services::forge::ForgeKind;
@@ -13,9 +15,12 @@ use remit_store::blocking;
 use remit_store::workspace::Checkout;
 use serde::{Deserialize, Serialize};
 
+use crate::app::App;
 use crate::backend::Backend;
 use crate::repo::{Repo, is_url};
 use crate::settings::RepoSettings;
+
+const SHARE_INTERVAL: Duration = Duration::from_secs(5);
 
 /// A repository's settings, in a form that needs none of the server's files. It holds no secret.
 #[derive(Serialize, Deserialize)]
@@ -37,8 +42,14 @@ pub struct SharedRepo {
     policies: Vec<PolicyText>,
 }
 
-/// A URL as it is, and a folder by a path that means the same in any process.
-pub fn absolute(source: &str) -> Result<String> {
+/// What the workers are told of `--repo`: a URL as it is, and a folder by a path that means the same in any process.
+pub fn source_to_share(source: &str) -> Result<String> {
+    if url::Url::parse(source).is_ok_and(|url| url.scheme().starts_with("http") && !url.username().is_empty()) {
+        return Err(problem(
+            "its URL has a user's name or a token in it, which a fleet would store in its database",
+            "leave it out, and set GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN, or use SSH or a credential helper",
+        ));
+    }
     if is_url(source) {
         return Ok(source.to_owned());
     }
@@ -52,6 +63,23 @@ pub async fn share(backend: &Backend, repo: &Repo) -> Result<()> {
     let Some(fleet) = &backend.fleet else { return Ok(()) };
     let settings = serde_json::to_string(&SharedRepo::of(&backend.host, repo).await?)?;
     blocking(|| fleet.store_repo(repo.name(), &settings))
+}
+
+/// So that a change to a policy reaches the tickets that are queued, and the runs that are taken over.
+pub async fn keep_sharing(app: App) {
+    let mut failing = BTreeSet::new();
+    loop {
+        tokio::time::sleep(SHARE_INTERVAL).await;
+        for (name, repo) in &app.repos {
+            match share(&app, repo).await {
+                Ok(()) => drop(failing.remove(name)),
+                Err(error) if failing.insert(name) => {
+                    tracing::warn!(repo = name, "the workers keep the settings that they had: {error:#}");
+                }
+                Err(_) => {}
+            }
+        }
+    }
 }
 
 impl SharedRepo {

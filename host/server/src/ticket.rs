@@ -52,9 +52,12 @@ pub struct Ticket {
     /// Rises each time that a worker takes it. Only the worker with the latest turn may change it.
     #[serde(default)]
     pub turn: i64,
-    /// How many workers in a row have lost it without saying how it stopped.
+    /// How often it has been taken over since a worker last recorded how it stopped.
     #[serde(default)]
     pub takeovers: u32,
+    /// The turns since then whose workers have not been heard from again. The last may still be under way.
+    #[serde(default)]
+    pub silent_turns: Vec<i64>,
     /// The issue that it came from.
     pub issue: Option<IssueLink>,
     /// The branch of the remote that it is to go on, or has gone on.
@@ -202,6 +205,7 @@ impl Ticket {
             seen: 0,
             turn: 0,
             takeovers: 0,
+            silent_turns: Vec::new(),
             issue: None,
             target: None,
             wants_pull: false,

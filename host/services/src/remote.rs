@@ -139,7 +139,7 @@ impl Remote {
         if let Some(tip) = tip.filter(|tip| *tip != push.commit && !push.may_move_from.contains(tip)) {
             return Err(BranchMoved { branch: push.branch.clone(), tip }).or_problem(
                 "nothing was pushed",
-                "carry the work on in a follow-up, on top of that commit or on a branch of another name",
+                "put the work on a branch of another name, with `remit run --from RUN --branch NAME`; or move that branch out of the way, and try again",
             );
         }
         let lease = format!("--force-with-lease={reference}:{}", tip.map(|tip| tip.to_string()).unwrap_or_default());

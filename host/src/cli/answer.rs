@@ -129,8 +129,8 @@ fn read_signed(path: &Path, run: &RunId) -> Result<SignedAnswer> {
 
 fn finish(run: &RunHandle, question: &str, sent: Result<()>) -> Result<Exit> {
     sent.map_err(|error| explain_rejection(run.id(), error))?;
-    let next =
-        if run.stored().is_live() { "The run goes on.".to_owned() } else { format!("Next: remit resume {}", run.id()) };
+    let goes_on = run.stored().is_live() || run.stored().is_for_workers();
+    let next = if goes_on { "The run goes on.".to_owned() } else { format!("Next: remit resume {}", run.id()) };
     ui::out(format!("Answered {question}. {next}"));
     Ok(Exit::Done)
 }

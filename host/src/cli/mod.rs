@@ -245,7 +245,7 @@ async fn dispatch(Cli { command, verbose, database }: Cli) -> Result<Exit> {
         Command::Log(args) => log::run(host, &args),
         Command::Diff(args) => diff::run(host, &args),
         Command::Evidence(args) => evidence::run(host, &args),
-        Command::Resume(args) => resume::run(host, database, args).await,
+        Command::Resume(args) => resume::run(host, args).await,
         Command::Answer(args) => answer::run(host, args).await,
         Command::Tell(args) => tell::run(host, args).await,
         Command::Cancel(args) => cancel::run(host, args).await,

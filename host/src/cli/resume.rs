@@ -10,7 +10,6 @@ use remit_server::origin::without_forge_secrets;
 use remit_store::journal::Reader;
 
 use super::flags::{KeyArgs, PolicyArgs, PullArgs, ServerArgs};
-use super::fleet::Database;
 use super::follow::{self, Output};
 use super::signals::Signals;
 use super::{Exit, forge, keys, remote, review, ui};
@@ -38,7 +37,7 @@ pub struct Args {
     sarif: Option<PathBuf>,
 }
 
-pub async fn run(host: &Host, database: Option<&Database>, args: Args) -> Result<Exit> {
+pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     if let Some(url) = &args.server.url {
         remote::refuse_flags(&[
             ("--repo", args.repo.is_some()),
@@ -52,12 +51,10 @@ pub async fn run(host: &Host, database: Option<&Database>, args: Args) -> Result
     }
     let identity = args.keys.identity.as_deref().map(keys::read).transpose()?;
     let stored = host.storage().find_run(&args.run)?;
-    if let Some(database) = database
-        && remit_server::Database::open(host.home(), Some(database.fleet()))?.has_ticket(stored.id())?
-    {
+    if stored.is_for_workers() {
         return Err(problem(
-            format!("{} is a server's ticket, so a worker goes on with it, once it is answered", stored.id()),
-            format!("to follow it, or if a fault has paused it, use `remit resume {} --server URL`", stored.id()),
+            format!("{} is a server's ticket, which only its workers drive", stored.id()),
+            format!("to follow it, or to have it go on after a fault, use `remit resume {} --server URL`", stored.id()),
         ));
     }
     let header = Reader::open(&stored)?.header()?;

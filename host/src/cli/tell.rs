@@ -42,7 +42,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
         run.with_history(|_, history| history.questions().next().map(|question| question.id.clone()))?;
     let next = match open_question {
         Some(question) => format!("{question} still waits for an answer. Next: remit answer {id}"),
-        None if run.stored().is_live() => "The run goes on.".to_owned(),
+        None if run.stored().is_live() || run.stored().is_for_workers() => "The run goes on.".to_owned(),
         None => format!("Next: remit resume {id}"),
     };
     ui::out(format!("Told {id}. {next}"));

@@ -36,6 +36,11 @@ pub trait Storage: Send + Sync {
         Ok(self.runs()?.into_iter().find(|run| run.id() == id))
     }
 
+    /// The status of the server's ticket that has this id, for when there is no such run.
+    fn status_of_ticket(&self, _name: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     fn store_component(&self, digest: Digest, bytes: &[u8]) -> Result<()>;
 
     /// Reads a stored component. It fails unless the bytes have this digest.
@@ -60,6 +65,11 @@ pub trait StoredRun: Send + Sync {
     /// Whether a host is running it at the moment.
     fn is_live(&self) -> bool {
         matches!(self.try_lock(), Ok(None))
+    }
+
+    /// Whether it is a fleet's ticket, which the workers go on with by themselves.
+    fn is_for_workers(&self) -> bool {
+        false
     }
 
     fn journal(&self) -> Result<Box<dyn RowReader>>;
@@ -185,6 +195,12 @@ impl dyn Storage + '_ {
         {
             return Ok(run);
         }
+        if let Some(status) = self.status_of_ticket(name.trim())? {
+            return Err(problem(
+                format!("the ticket `{}` is {status}, and has no journal", text::clip(name.trim(), 80)),
+                "only a server knows of a ticket that has not begun or was pruned; see its page, or use `--server URL`",
+            ));
+        }
         let mut runs = self.runs()?;
         if runs.is_empty() {
             return Err(problem(
@@ -214,7 +230,7 @@ pub struct RunIsLocked;
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StorageFault {
     #[error("{0}")]
-    Unreachable(String),
+    Unusable(String),
     #[error("another process has taken the run over")]
     LockLost,
 }

@@ -55,6 +55,8 @@ fn a_wrong_address_password_namespace_flag_or_schema_is_refused_at_the_start_by_
         refused(&[], &with_password("wrong-canary"), &temporal).says(&database).says("password authentication failed");
         refused(&[], &database, &temporal).says("password missing");
         refused(&[], &with_password("a@canary"), &temporal).says("%40");
+        let in_query = format!("postgresql://127.0.0.1:{closed}/remit?password=canary@127.0.0.1:{closed}");
+        refused(&[], &in_query, &temporal).says("%40");
         refused(&[], "host=127.0.0.1 password=two canary=words", &temporal).says("is not valid");
         refused(&password, &format!("{database}x"), &temporal).says("database \"remitx\" does not exist");
         refused(&password, &format!("{database}?sslmode=odd"), &temporal).says("`odd` is no sslmode");
@@ -71,6 +73,8 @@ fn a_wrong_address_password_namespace_flag_or_schema_is_refused_at_the_start_by_
         world.postgres().sql("UPDATE format SET version = version - 1");
     }
     let serve = |flags: &[&str]| world.remit(&[&["serve", "--repo", "shop=.", "--listen=0"], flags].concat()).exits(2);
+    let with_token = format!("web=http://canary@127.0.0.1:{closed}/web");
+    serve(&["--temporal", &temporal, "--repo", &with_token]).says("a user's name or a token in it");
     serve(&[]).says("both `--temporal` and `--database`");
     serve(&["--temporal", &temporal, "--sign-key", "k"]).says("give it to each `remit worker`");
     serve(&["--temporal", &temporal, "--task-queue", "other=x"]).says("no `--repo` is called `other`");

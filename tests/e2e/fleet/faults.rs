@@ -69,7 +69,7 @@ fn through_seeded_faults_each_ticket_ends_once_and_no_recorded_model_call_is_mad
         if !earlier.is_empty() {
             std::fs::write(&query, count_of_recorded(&earlier)).unwrap();
             if psql.lock().unwrap().output().unwrap().stdout.starts_with(b"1") {
-                let is_late = calls.thawed.take().is_some_and(|at| at.elapsed() < Duration::from_secs(2));
+                let is_late = calls.thawed.take().is_some_and(|at| at.elapsed() < OUTAGE);
                 *(if is_late { &mut calls.arrived_late } else { &mut calls.recorded_and_repeated }) += 1;
             }
         }
@@ -123,8 +123,8 @@ fn through_seeded_faults_each_ticket_ends_once_and_no_recorded_model_call_is_mad
             let victim = random.usize(..workers.len());
             let (worker, (database, temporal)) = (&mut workers[victim], &links[victim]);
             let thaw = || calls.lock().unwrap().thawed = Some(Instant::now());
-            let break_link = |link: &Link, state| {
-                link.set(state);
+            let cut = |link: &Link| {
+                link.set(State::Cut);
                 std::thread::sleep(OUTAGE);
                 link.set(State::Up);
             };
@@ -136,9 +136,14 @@ fn through_seeded_faults_each_ticket_ends_once_and_no_recorded_model_call_is_mad
                     thaw();
                     worker.signal(Signal::CONT);
                 }
-                CutDatabase => break_link(database, State::Cut),
-                StallDatabase => break_link(database, State::Stalled),
-                CutTemporal => break_link(temporal, State::Cut),
+                CutDatabase => cut(database),
+                StallDatabase => {
+                    database.set(State::Stalled);
+                    std::thread::sleep(OUTAGE);
+                    thaw();
+                    database.set(State::Up);
+                }
+                CutTemporal => cut(temporal),
                 RestartDatabase => world.postgres().restart(),
                 RestartTemporal => world.temporal().restart(),
                 RestartServer => server.restart(),

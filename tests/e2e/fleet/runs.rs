@@ -8,14 +8,14 @@ use super::{from_elsewhere, shop_with_database};
 use crate::harness::fleet::PASSWORD;
 use crate::harness::*;
 
-const HIDDEN: &str = "a file's canary-3f9a0c";
-
 #[test]
 #[ignore = "needs PostgreSQL and Temporal"]
 fn a_run_moves_between_servers_and_workers_and_is_read_anywhere_with_no_secret_stored() {
     let mut world = shop_with_database();
-    world.put("keys/live", HIDDEN);
-    world.commit();
+    for key in ["An old key", "The key in use"] {
+        world.put("keys/live", key);
+        world.commit();
+    }
     world.env.push(("TEMPORAL_GRPC_META_X_KEY".into(), "temporal-canary-41d2".into()));
     let key = world.key("host");
     let mut team = team_that_asks().with("checks.tests.command", "env; cat /proc/*/environ; echo; sh tests/run.sh");
@@ -27,8 +27,11 @@ fn a_run_moves_between_servers_and_workers_and_is_read_anywhere_with_no_secret_s
     let flags = ["--repo", "shop=.", "--team", &world.team_file(&team.with("roles.coder.component", &*coder))];
     let servers = [(); 2].map(|()| world.serve_fleet("30s", &flags));
     let [kim, lee] = [(0, "kim"), (1, "lee")].map(|(server, name)| servers[server].person(name, "read,submit,answer"));
-    let runs = ["A goal's canary, with a \0", "Another"].map(|goal| kim.submit(goal));
+    let runs = ["A goal's canary, with a \0", &format!("See {}", world.git(&["rev-parse", "main^:keys/live"]))]
+        .map(|goal| kim.submit(goal));
     std::fs::rename(&coder, world.path("moved.wasm")).unwrap();
+
+    from_elsewhere(&world, &["log", &runs[0]]).exits(2).says("is queued, and has no journal");
 
     // One slot is enough for two runs that wait.
     let first = world.worker("first", &["--workers", "1", "--sign-key", &key.private]);
@@ -42,7 +45,7 @@ fn a_run_moves_between_servers_and_workers_and_is_read_anywhere_with_no_secret_s
 
     let second = world.worker("second", &["--sign-key", &key.private]);
     lee.command(&runs[0], "answer", json!({ "question": "q1", "choice": "allow" })).has(204);
-    from_elsewhere(&world, &["answer", &runs[1], "allow"]).exits(0);
+    from_elsewhere(&world, &["answer", &runs[1], "allow"]).exits(0).says("The run goes on");
     from_elsewhere(&world, &["resume", &runs[1]]).exits(2).says("is a server's ticket");
     for run in &runs {
         let branch = kim.wait(run, "achieved")["branch"].as_str().unwrap().to_owned();
@@ -79,6 +82,7 @@ fn a_run_moves_between_servers_and_workers_and_is_read_anywhere_with_no_secret_s
         let id = world.git(&["rev-parse", object]);
         world.postgres().sql(&format!("SELECT count(*) FROM packs WHERE position('\\x{id}'::bytea IN objects) > 0"))
     };
+    assert_eq!(is_stored("main^:keys/live"), "0");
     assert_eq!((&*is_stored("main:keys/live"), &*is_stored("main:tests/run.sh")), ("0", "2"), "one is the import's");
     let (dump, logs) =
         (world.postgres().dump(), ["server", "first", "second"].map(|name| world.path(&format!("{name}.log"))));
@@ -115,6 +119,12 @@ fn tickets_go_to_their_kind_of_worker_which_adds_its_own_policy_to_the_servers()
     let shop = kim.submit("Fix triple()");
     kim.wait(&shop, "achieved");
     assert_eq!(kim.run(&web)["status"], "queued");
+
+    // A change to the policy reaches a ticket that is queued already.
+    world.policy("server.toml", "freeze = [\"tightened\"]");
+    until("the workers are told", || {
+        world.postgres().sql("SELECT settings FROM repos WHERE name = 'web'").contains("tightened")
+    });
 
     // The ticket follows its repository to the right queue.
     server.signal(Signal::TERM);
@@ -218,4 +228,28 @@ fn the_script_of_make_fleet_runs_the_demos_ticket_and_leaves_nothing_behind() {
     script.arg(checkout().join("tests/scripts/local_fleet.py")).arg(REMIT).arg(target().join("tools/fleet/bin"));
     Out::from(spawn_piped(&mut script)).exits(0).says("Achieved: pages() drops").says("replays with no divergence");
     assert!(!is_running(&world.path("tmp")) && std::fs::read_dir(world.path("tmp")).unwrap().next().is_none());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
+fn after_a_restore_a_run_that_had_pushed_finds_its_branch_taken_and_its_journal_replays() {
+    let world = shop_with_database();
+    let flags = ["--repo", "shop=.", "--team", &world.team_file(&team_that_asks())];
+    let (server, worker) = (world.serve_fleet("30s", &flags), world.worker("worker", &[]));
+    let kim = server.person("kim", "read,submit,answer");
+    let run = kim.submit("Fix triple()");
+    kim.wait(&run, "waiting");
+    let backup = world.path("backup");
+    succeed(world.postgres().client("pg_dump").args(["--format=custom", "--schema=remit", "--file", &backup]));
+    kim.command(&run, "answer", json!({ "question": "q1", "choice": "allow" })).has(204);
+    kim.wait(&run, "achieved");
+    let refs = world.git(&["show-ref"]);
+    drop((server, worker));
+
+    succeed(world.postgres().client("pg_restore").args(["--clean", "--if-exists", "--single-transaction", &backup]));
+    let (server, _worker) = (world.serve_fleet("30s", &flags), world.worker("worker", &[]));
+    let kim = server.person("kim", "read,submit,answer");
+    server.client(&kim, &["answer", &run, "allow", "--reason", "again"]).exits(0);
+    server.client(&kim, &["resume", &run]).exits(3).says("which is not this work").says("--branch NAME");
+    assert_eq!(world.git(&["show-ref"]), refs);
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use remit_core::env::HostEnv;
 use remit_core::ledger::Command;
@@ -86,7 +87,7 @@ fn a_woken_worker_appends_nothing_and_no_recorded_model_call_is_made_again() {
     released.store(1, Ordering::SeqCst);
     first.signal(Signal::CONT);
     until("the first worker is done", || {
-        ["left to be handed out", "done with"].iter().any(|words| first.log().contains(words))
+        ["lets go of a ticket", "done with"].iter().any(|words| first.log().contains(words))
     });
     assert_eq!(head_of(&world, &run), head);
     assert_eq!(kim.run(&run)["status"], "running");
@@ -95,7 +96,7 @@ fn a_woken_worker_appends_nothing_and_no_recorded_model_call_is_made_again() {
     assert_eq!(kim.wait(&run, "achieved")["output"]["summary"], "The reply to request 2");
     let requests = model.received();
     assert!(requests.len() == 3 && requests[1].text == requests[2].text && requests[0].text != requests[1].text);
-    kim.get(&format!("/v1/runs/{run}/events?startup=0")).says("another takes over (1 of 4)");
+    kim.get(&format!("/v1/runs/{run}/events?startup=0")).says("takes the ticket, as its last one was cut off or lost");
 }
 
 #[test]
@@ -125,7 +126,7 @@ fn a_woken_workers_push_changes_nothing_and_its_successor_pushes_the_commit_and_
     let (refs, ticket) = (world.git(&["show-ref"]), world.postgres().sql("SELECT ticket FROM tickets"));
     std::fs::write(go, "").unwrap();
     first.signal(Signal::CONT);
-    first.await_log("left to be handed out");
+    first.await_log("lets go of a ticket");
     assert_eq!((world.git(&["show-ref"]), world.postgres().sql("SELECT ticket FROM tickets")), (refs, ticket));
 }
 
@@ -154,17 +155,24 @@ fn a_ticket_that_kills_each_worker_is_set_aside_after_four_takeovers_and_its_nei
     let neighbour = kim.submit("Listen");
     kim.events_until(&neighbour, |event| event["type"] == "awarded");
     let poisonous = kim.submit_with(json!({ "repo": "poison", "goal": "Fix triple()" }));
-    let (mut deaths, mut has_told) = (0, false);
+    let (mut deaths, mut taken_at) = (0, None);
+    let has_neighbour = |log: String| {
+        let taken = |line: &str| line.contains("a worker takes a ticket") && line.contains(&neighbour);
+        log.rsplit("Taking tickets from").next().unwrap().lines().any(taken)
+    };
     until("it is set aside", || {
         if worker.has_ended() {
-            deaths += 1;
+            (deaths, taken_at) = (deaths + 1, None);
             worker.restart();
         }
-        if deaths >= 3 && !std::mem::replace(&mut has_told, true) {
-            kim.command(&neighbour, "tell", json!({ "text": "Done" })).has(204);
+        // The neighbour ends only once it has had a worker for a while, which takes having it to itself.
+        if has_neighbour(worker.log()) && taken_at.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(8) {
+            kim.command(&neighbour, "tell", json!({ "text": "Done" }));
         }
+        std::thread::sleep(Duration::from_millis(100));
         kim.run(&poisonous)["status"] == "waiting"
     });
+    kim.command(&neighbour, "tell", json!({ "text": "Done" }));
     assert_eq!(deaths, 5);
     assert_has(&kim.run(&poisonous)["reason"], "set aside after 4 takeovers");
     kim.wait(&neighbour, "achieved");
@@ -173,4 +181,27 @@ fn a_ticket_that_kills_each_worker_is_set_aside_after_four_takeovers_and_its_nei
     kim.get("/v1/metrics").says("remit_paused_runs 1");
     kim.command(&poisonous, "cancel", json!({})).has(204);
     kim.wait(&poisonous, "cancelled");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
+fn outages_that_a_worker_outlives_neither_refuse_a_ticket_nor_set_it_aside() {
+    let world = shop_with_database();
+    let server = world.serve_fleet("2s", &["--repo", "shop=.", "--team", &world.team_file(&team_that_listens())]);
+    let (kim, worker) = (server.person("kim", "read,submit"), world.worker("worker", &[]));
+    let given_up = || worker.log().matches("lets go of a ticket").count();
+    // An error that is no lost connection, while the run is being created.
+    world.postgres().sql("ALTER TABLE run_packs RENAME TO away");
+    let run = kim.submit("Listen");
+    until("five turns have failed", || given_up() >= 5);
+    world.postgres().sql("ALTER TABLE away RENAME TO run_packs");
+    kim.events_until(&run, |event| event["type"] == "awarded");
+
+    let before = given_up();
+    world.temporal().stop();
+    // Long enough for Temporal's client to cancel the turn by itself.
+    std::thread::sleep(Duration::from_secs(10));
+    kim.command(&run, "tell", json!({ "text": "Done" })).has(204);
+    kim.wait(&run, "achieved");
+    assert_eq!(given_up(), before);
 }

@@ -90,10 +90,14 @@ fn is_own(key: &str) -> bool {
 
 /// `rest` is what follows the scheme.
 fn parse_url(rest: &str, env: &HostEnv) -> Result<(Config, Settings)> {
-    let (login, rest) = rest.split_at(rest.find('@').map_or(0, |at| at + 1));
+    let (login, rest) =
+        rest.split_at(rest.find(['@', '/', '?']).filter(|at| rest[*at..].starts_with('@')).map_or(0, |at| at + 1));
     // Part of the password would be taken for the host, and messages show that.
     if rest.contains('@') {
-        return Err(problem("`--database` has more than one `@`", "write each `@` in a name or a password as `%40`"));
+        return Err(problem(
+            "`--database` has an `@` that is not before its host",
+            "in a name or a password, write `@` as `%40`, `/` as `%2F` and `?` as `%3F`",
+        ));
     }
     let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
     let (host, path) = place.split_at(place.find('/').unwrap_or(place.len()));

@@ -1,4 +1,4 @@
-//! One connection to the database. Any error that says nothing about the query itself is a [`StorageFault`].
+//! One connection to the database. Every error is a [`StorageFault`], so that none is taken for a fault of a ticket.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -9,7 +9,6 @@ use anyhow::{Result, anyhow};
 use remit_core::types::lock;
 use remit_store::storage::StorageFault;
 use tokio::task::AbortHandle;
-use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{AsyncMessage, Client, Row, Statement};
 
@@ -91,14 +90,13 @@ impl Connection {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(error)) => match error.as_db_error() {
                 // Only the message is kept, because an error's detail can quote a row.
-                Some(refusal) if is_passing(refusal.code()) => refusal.message().to_owned(),
-                Some(refusal) => return Err(anyhow!("the database at {} says: {}", self.name, refusal.message())),
+                Some(refusal) => refusal.message().to_owned(),
                 None => format!("{:#}", anyhow::Error::from(error)),
             },
             Err(_) => format!("it gave no answer in {} seconds", TIMEOUT.as_secs()),
         };
         self.close();
-        Err(unreachable(&self.name, cause))
+        Err(unusable(&self.name, cause))
     }
 }
 
@@ -108,13 +106,6 @@ impl Drop for Connection {
     }
 }
 
-pub fn unreachable(name: &str, cause: String) -> anyhow::Error {
-    StorageFault::Unreachable(format!("can't use the database at {name}: {cause}")).into()
-}
-
-/// Whether the same query may work later. The classes are: a lost connection, a transaction's state (as on a replica), a
-/// deadlock, a lack of resources, a shutdown, and the server's own I/O. A foreign key fails if `remit prune` was quicker.
-fn is_passing(code: &SqlState) -> bool {
-    ["08", "25", "40", "53", "57", "58"].iter().any(|class| code.code().starts_with(class))
-        || *code == SqlState::FOREIGN_KEY_VIOLATION
+pub fn unusable(name: &str, cause: String) -> anyhow::Error {
+    StorageFault::Unusable(format!("can't use the database at {name}: {cause}")).into()
 }

@@ -13,7 +13,7 @@ use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 
 use super::address::Address;
-use super::connection::{Connection, Values, unreachable};
+use super::connection::{Connection, Values, unusable};
 
 /// How many single queries, and how many transactions, a process has under way. They are counted apart, because a
 /// transaction may wait for a query.
@@ -79,7 +79,7 @@ impl Pool {
             Some(connection) => connection,
             None => {
                 let opened = Connection::open(&self.address, |_| {}).await;
-                Arc::new(opened.map_err(|error| unreachable(&self.address.name, explain(&error).0))?)
+                Arc::new(opened.map_err(|error| unusable(&self.address.name, explain(&error).0))?)
             }
         };
         Ok(Lent { pool: self.clone(), connection, pinging: None })

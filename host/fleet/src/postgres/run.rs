@@ -113,6 +113,11 @@ impl StoredRun for Run {
         self.query(query, &[]).is_ok_and(|rows| !rows.is_empty())
     }
 
+    fn is_for_workers(&self) -> bool {
+        let query = "SELECT FROM runs JOIN tickets ON run = id WHERE number = $1 AND import_record IS NULL";
+        self.query(query, &[]).is_ok_and(|rows| !rows.is_empty())
+    }
+
     fn journal(&self) -> Result<Box<dyn RowReader>> {
         Ok(Box::new(self.clone()))
     }

@@ -104,7 +104,11 @@ impl Fleet for Postgres {
     }
 
     fn store_repo(&self, name: &str, settings: &str) -> Result<()> {
-        let store = "INSERT INTO repos VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET settings = $2 WHERE repos.settings <> $2";
+        // Looking first saves a commit, as the settings are nearly always the same.
+        if self.repo(name)?.as_deref() == Some(settings) {
+            return Ok(());
+        }
+        let store = "INSERT INTO repos VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET settings = $2";
         self.pool().query(store, &[&name, &settings]).map(drop)
     }
 

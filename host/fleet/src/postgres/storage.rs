@@ -43,6 +43,12 @@ impl Storage for Postgres {
         rows.first().map(|row| Ok(Arc::new(self.run_in(row)?) as RunRef)).transpose()
     }
 
+    fn status_of_ticket(&self, name: &str) -> Result<Option<String>> {
+        let Ok(id) = name.parse::<RunId>() else { return Ok(None) };
+        let rows = self.pool().query("SELECT status FROM tickets WHERE run = $1", &[&id.as_str()])?;
+        Ok(rows.first().map(|row| row.try_get(0)).transpose()?)
+    }
+
     fn store_component(&self, digest: Digest, bytes: &[u8]) -> Result<()> {
         // The time tells `remit prune` that the component is in use. It is written at most once a minute, as every run has
         // much the same components.

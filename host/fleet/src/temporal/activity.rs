@@ -37,8 +37,8 @@ impl Activities {
         let _under_way = self.turns.subscribe();
         let mut heartbeats = JoinSet::new();
         heartbeats.spawn(send_heartbeats(context.clone()));
-        self.try_turn(context, &run).await.map_err(|error| {
-            tracing::warn!(run, "a ticket is left to be handed out again: {error:#}");
+        self.try_turn(&context, &run).await.map_err(|error| {
+            tracing::warn!(run, "this worker lets go of a ticket, which another takes or has taken: {error:#}");
             // The cause may quote anything, so it stays out of Temporal's history.
             anyhow!("the worker gave the ticket up; its log says why").into()
         })
@@ -46,12 +46,14 @@ impl Activities {
 }
 
 impl Activities {
-    async fn try_turn(&self, context: ActivityContext, run: &str) -> Result<bool> {
+    async fn try_turn(&self, context: &ActivityContext, run: &str) -> Result<bool> {
         let run: RunId = run.parse().map_err(anyhow::Error::msg)?;
         // Temporal's own clock orders the turns, so the workers' clocks need not agree.
         let handed_out = context.info().started_time.context("Temporal didn't say when the turn began")?;
         let number = handed_out.duration_since(UNIX_EPOCH)?.as_micros().try_into()?;
-        self.worker.take_turn(&run, number, async move { context.cancelled().await }).await
+        // A cancellation is not heeded. Temporal's client makes one up when Temporal is away, and the epoch is what stops a
+        // worker that has really been replaced.
+        self.worker.take_turn(&run, number).await
     }
 }
 
@@ -111,6 +113,7 @@ impl WorkerTask {
     /// Takes no more tickets, and waits for those under way until `give_up` is ready. The rest then go back in the queue.
     pub async fn drain(self, give_up: impl Future<Output = ()>) {
         self.poller.stop_polling();
+        self.worker.drain();
         tokio::select! {
             () = self.turns.closed() => {}
             () = give_up => {}

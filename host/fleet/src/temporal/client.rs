@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use remit_core::env::HostEnv;
 use remit_core::types::{Hint, problem, text};
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
+use temporalio_client::errors::ClientConnectError;
 use temporalio_client::grpc::WorkflowService;
 use temporalio_client::tonic::{Code, Request};
 use temporalio_client::{Client, ClientOptions, Connection, ConnectionOptions, NamespacedClient, TlsOptions};
@@ -35,7 +36,7 @@ impl Temporal {
         let name = options.target.as_str().trim_end_matches('/').to_owned();
         let connected = tokio::time::timeout(CONNECT_TIMEOUT, Connection::connect(options)).await;
         let connection = connected.context("it doesn't answer").and_then(|made| Ok(made?));
-        let mut connection = connection.map_err(|error| anyhow!(error.root_cause().to_string())).or_problem(
+        let mut connection = connection.map_err(|error| anyhow!(cause_of(&error))).or_problem(
             format!("can't connect to Temporal at {name}"),
             "check its address, that it is running, and that the TEMPORAL_TLS variables and TEMPORAL_API_KEY suit it",
         )?;
@@ -64,6 +65,17 @@ impl Temporal {
         };
         let described = self.client.connection().clone().describe_task_queue(Request::new(describe)).await?;
         Ok(!described.get_ref().pollers.is_empty())
+    }
+}
+
+/// The client's own message for a failed call is a dump of its status.
+fn cause_of(error: &anyhow::Error) -> String {
+    match error.downcast_ref() {
+        Some(ClientConnectError::SystemInfoCallError(status)) => {
+            let innermost = anyhow::Chain::new(status).skip(1).last();
+            innermost.map_or_else(|| status.message().to_owned(), ToString::to_string)
+        }
+        _ => error.root_cause().to_string(),
     }
 }
 

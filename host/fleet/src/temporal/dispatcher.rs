@@ -105,7 +105,7 @@ async fn warn_of_idle_queues(temporal: Temporal, store: Postgres) {
         for queue in store.task_queues_in_demand().unwrap_or_default() {
             if temporal.has_workers(&queue).await.is_ok_and(|has_workers| !has_workers) {
                 tracing::warn!(
-                    "tickets are waiting, and no worker is free; `remit worker --task-queue {queue}` starts one"
+                    "tickets wait on the task queue `{queue}`, whose workers are all busy, or which has none; `remit worker --task-queue {queue}` starts one"
                 );
             }
         }

@@ -15,7 +15,7 @@ use remit_core::summary::RunSummary;
 use remit_core::types::{Digest, Hint, Millis, Tool, copy_error, problem, text};
 use remit_store::blocking;
 use remit_store::journal::{Reader, Select};
-use remit_store::storage::{RunRef, StorageFault};
+use remit_store::storage::{CommandReply, PostId, RunRef, StorageFault};
 use serde_json::Value;
 
 use super::{LiveRun, RunEvent, events, in_own_task};
@@ -273,9 +273,18 @@ impl RunHandle {
         if let Some(live) = self.host.live_run(self.stored.id()) {
             live.controls.command_posted.notify_one();
         }
+        let reply = self.wait_for_reply(&posted).await;
+        if reply.is_err() {
+            // The caller hears that it failed, so it must not be carried out later.
+            blocking(|| self.stored.withdraw(&posted)).ok();
+        }
+        Ok(reply??)
+    }
+
+    async fn wait_for_reply(&self, posted: &PostId) -> Result<CommandReply> {
         loop {
-            if let Some(reply) = blocking(|| self.stored.reply(&posted))? {
-                return Ok(reply?);
+            if let Some(reply) = blocking(|| self.stored.reply(posted))? {
+                return Ok(reply);
             }
             // If nobody drives the run, the command is journaled from here.
             let Some(lock) = blocking(|| self.stored.try_lock())? else {
@@ -290,8 +299,6 @@ impl RunHandle {
             if let Err(error) = taken.await
                 && !matches!(error.downcast_ref(), Some(StorageFault::LockLost))
             {
-                // The caller hears that it failed, so it must not be carried out later.
-                blocking(|| self.stored.withdraw(&posted)).ok();
                 return Err(error);
             }
         }

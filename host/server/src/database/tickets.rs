@@ -80,10 +80,6 @@ impl Database {
         self.read(|session| find(session, run))
     }
 
-    pub fn has_ticket(&self, run: &RunId) -> Result<bool> {
-        Ok(self.ticket(run)?.is_some())
-    }
-
     pub(crate) fn work(&self, run: &RunId) -> Result<Work> {
         self.read(|session| work_of(session, run))
     }

@@ -21,6 +21,8 @@ use crate::ticket::{IssueLink, Ticket, Work};
 
 /// The longest that a webhook waits between tries when it is too early for it. Each try uses up the token's rate limit.
 const LONGEST_BUSY_DELAY: Duration = Duration::from_secs(300);
+/// How long to wait after the database has failed.
+const RETRY_DELAY: Duration = Duration::from_secs(5);
 
 enum Outcome {
     /// A few words, which the forge shows in its log of deliveries.
@@ -38,7 +40,10 @@ pub async fn act_on_webhooks(app: App) {
         match act_on_next(&app).await {
             Ok(true) => continue,
             Ok(false) => {}
-            Err(error) => tracing::error!("can't record a webhook: {error:#}"),
+            Err(error) => {
+                tracing::error!("can't look for webhooks, or record one: {error:#}");
+                tokio::time::sleep(RETRY_DELAY).await;
+            }
         }
         tokio::time::timeout(POLL_INTERVAL, app.webhook_received.notified()).await.ok();
     }

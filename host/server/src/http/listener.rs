@@ -63,6 +63,10 @@ impl Listener {
         Ok(Self { socket, tls })
     }
 
+    pub fn address(&self) -> Result<std::net::SocketAddr> {
+        Ok(self.socket.local_addr()?)
+    }
+
     pub fn url(&self, settings: &Settings) -> Result<String> {
         Ok(match &settings.url {
             Some(url) => url.origin().ascii_serialization(),

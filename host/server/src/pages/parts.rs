@@ -68,7 +68,7 @@ pub fn faults(ticket: &Ticket, token: &Token, back: &str) -> Markup {
     let can_retry = token.may(Scope::Submit) && (ticket.is_paused() || ticket.is_undelivered());
     html! {
         @if let Some(own) = &ticket.fault { (fault(if ticket.is_paused() { "Paused: " } else { "" }, own)) }
-        @if let Some(own) = &ticket.delivery.fault { (fault("The forge has not been told: ", own)) }
+        @if let Some(own) = &ticket.delivery.fault { (fault("The remote has not been told: ", own)) }
         @if can_retry {
             (action(ticket, "resume", back, html! {
                 div class="buttons" {

@@ -76,7 +76,7 @@ impl RunView<'_> {
         let state = match ticket.status {
             RunStatus::Queued => "It begins when a worker is free. This page will follow it.",
             RunStatus::Running => "It is being prepared.",
-            RunStatus::Ended(_) if ticket.fault.is_none() => "Its journal has been removed from the server's home.",
+            RunStatus::Ended(_) if ticket.fault.is_none() => "Its journal has been removed by `remit prune`.",
             _ => "",
         };
         Ok(html! {

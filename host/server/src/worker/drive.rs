@@ -26,19 +26,15 @@ use crate::ticket::{Fault, REMOVED, Ticket};
 const SAVE_INTERVAL: Duration = Duration::from_millis(500);
 
 impl Turn {
-    /// In a task of its own, so that even a panic leaves the ticket with a reason. Once `lost` is ready, the run is stopped.
+    /// In a task of its own, so that even a panic leaves the ticket with a reason.
     ///
     /// An error is to pause the ticket, unless it is a [`StorageFault`].
-    pub(super) async fn drive_in_own_task(
-        &self,
-        ticket: Ticket,
-        lost: impl Future<Output = ()> + Send + 'static,
-    ) -> Result<Stop> {
+    pub(super) async fn drive_in_own_task(&self, ticket: Ticket) -> Result<Stop> {
         let turn = self.clone();
-        tokio::spawn(async move { turn.drive(&ticket, lost).await }).await.context("Remit has a bug").flatten()
+        tokio::spawn(async move { turn.drive(&ticket).await }).await.context("Remit has a bug").flatten()
     }
 
-    async fn drive(&self, ticket: &Ticket, lost: impl Future<Output = ()>) -> Result<Stop> {
+    async fn drive(&self, ticket: &Ticket) -> Result<Stop> {
         let Self { backend, run, .. } = self;
         let is_new = backend.stored(run)?.is_none();
         if is_new && ticket.seen > 0 {
@@ -54,13 +50,9 @@ impl Turn {
             Err(error) if is_new && !is_passing(&error) => return Ok(Stop::refused_for(&error)),
             begun => begun?,
         };
-        let is_lost = tokio::select! {
-            () = self.follow(&handle) => false,
-            () = backend.reach(Phase::Stopping) => false,
-            () = lost => true,
-        };
-        if is_lost || backend.phase() == Phase::Stopping {
-            handle.pause();
+        tokio::select! {
+            () = self.follow(&handle) => {}
+            () = backend.reach(Phase::Stopping) => handle.pause(),
         }
         let end = handle.end().await?;
         if let Some(since) = handle.resumed_after().filter(|_| !matches!(end, RunEnd::Refused(_)))
@@ -70,7 +62,6 @@ impl Turn {
         }
         let stop = match &end {
             RunEnd::Finished | RunEnd::Waiting => Stop::new(RunStatus::Waiting),
-            RunEnd::Interrupted if is_lost => return Err(StorageFault::LockLost.into()),
             RunEnd::Interrupted => Stop::new(RunStatus::Queued),
             RunEnd::Paused(error) | RunEnd::NotSaved(error) => match error.downcast_ref::<StorageFault>() {
                 Some(fault) => return Err(fault.clone().into()),
@@ -130,6 +121,12 @@ impl Turn {
                 fetched => fetched?,
             }
             self.bring_earlier_work(repo).await?;
+        }
+        if is_signed && self.sign_key.is_none() && self.backend.fleet.is_some() {
+            return Err(problem(
+                "the run is to be signed, and the worker that took it has no key",
+                "give each worker of its kind a `--sign-key`, then resume it",
+            ));
         }
         // The operator may have replaced the key since the run began.
         let run = RunOptions { sign_key: self.sign_key.clone().filter(|_| is_signed), ..self.options() };

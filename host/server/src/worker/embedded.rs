@@ -59,7 +59,7 @@ async fn work_on(app: App, ticket: Ticket) {
     };
     app.raise_revision();
     app.announce(&turn.run);
-    let driven = turn.drive_in_own_task(ticket, std::future::pending()).await;
+    let driven = turn.drive_in_own_task(ticket).await;
     let stop = driven.unwrap_or_else(|error| Stop::paused_by(&error));
     while let Err(error) = turn.record(&stop).await {
         tracing::error!(run = %turn.run, "can't record how a run stopped: {error:#}");

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use remit_core::env::HostEnv;
 use remit_core::summary::RunStatus;
 use remit_core::types::{Hint, RunId, lock, problem};
@@ -21,7 +21,7 @@ use super::record::Stop;
 use crate::backend::{Backend, Phase};
 use crate::clones::Clones;
 use crate::fleet::Fleet;
-use crate::limits::{FIRST_TAKEOVER_ALONE, TAKEOVERS};
+use crate::limits::{FIRST_TAKEOVER_ALONE, TAKEOVERS, TAKEOVERS_FROM_THE_LOST};
 use crate::origin::without_forge_secrets;
 use crate::repo::Repo;
 use crate::shared_repo::SharedRepo;
@@ -29,6 +29,11 @@ use crate::ticket::Ticket;
 
 /// How often a turn looks whether this process's earlier turn at the same run has ended.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// How long a turn waits behind one that must run alone, before it is left to another worker.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// How often, and how far apart, a worker tries to say that it has outlived a turn.
+const REPORT_ATTEMPTS: usize = 1800;
+const REPORT_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Worker {
     backend: Arc<Backend>,
@@ -38,6 +43,8 @@ pub struct Worker {
     policies: Vec<PathBuf>,
     sign_key: Option<PathBuf>,
     clones: Clones,
+    /// Says which worker it is, to whoever looks into a ticket.
+    name: String,
     /// Each repository that has been opened, with the settings that it was opened by.
     repos: tokio::sync::Mutex<BTreeMap<String, (String, Arc<Repo>)>>,
     /// The runs at which this process has a turn.
@@ -56,16 +63,13 @@ impl Drop for Busy<'_> {
     }
 }
 
-/// How many takeovers a ticket will have had once a worker takes it now. One that is running has lost its worker.
-fn takeovers_if_taken(ticket: &Ticket) -> u32 {
-    ticket.takeovers + u32::from(ticket.status == RunStatus::Running)
-}
-
 impl Worker {
     /// The host's storage must be the fleet's. `policies` apply besides the server's.
     pub fn new(host: &Host, fleet: Arc<dyn Fleet>, policies: Vec<PathBuf>, sign_key: Option<PathBuf>) -> Result<Self> {
         sign_key.as_deref().map(|path| keys::read_private(path, None)).transpose()?;
         policies::load(host.env(), &policies)?;
+        let machine =
+            std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_else(|_| "a nameless machine".into());
         Ok(Self {
             backend: Backend::new(without_forge_secrets(host), Some(fleet.clone()))?,
             fleet,
@@ -73,10 +77,16 @@ impl Worker {
             policies,
             sign_key,
             clones: Clones::in_fleet(host.home())?,
+            name: format!("the worker {} on {}", std::process::id(), machine.trim()),
             repos: Default::default(),
             busy: Mutex::default(),
             machine: RwLock::default(),
         })
+    }
+
+    /// Begins no more turns.
+    pub fn drain(&self) {
+        self.backend.phase.send_replace(Phase::Draining);
     }
 
     /// Has the turns under way put their tickets back in the queue.
@@ -86,14 +96,9 @@ impl Worker {
 
     /// Drives a ticket's run until it stops, and returns whether the ticket has ended. One that is not due is left alone.
     ///
-    /// `number` must be higher than that of every turn that was handed out before it. `lost` says that the turn has been
-    /// given up on. After an error, the ticket must be handed out again.
-    pub async fn take_turn(
-        &self,
-        run: &RunId,
-        number: i64,
-        lost: impl Future<Output = ()> + Send + 'static,
-    ) -> Result<bool> {
+    /// `number` must be higher than that of every turn that was handed out before it. After an error, the ticket must be
+    /// handed out again. A turn goes on until a later one claims its run, even if its dispatcher has given up on it.
+    pub async fn take_turn(&self, run: &RunId, number: i64) -> Result<bool> {
         while !lock(&self.busy).insert(run.clone()) {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
@@ -103,11 +108,24 @@ impl Worker {
         if !ticket.status.is_active() {
             return Ok(ticket.status.is_final());
         }
-        let must_run_alone = (FIRST_TAKEOVER_ALONE..=TAKEOVERS).contains(&takeovers_if_taken(&ticket));
-        let _alone = if must_run_alone { Some(self.machine.write().await) } else { None };
-        let _shared = if must_run_alone { None } else { Some(self.machine.read().await) };
-        if let Some((ticket, is_takeover)) = self.claim(run, number)? {
-            self.work_on(ticket, is_takeover, lost).await?;
+        let must_run_alone = (FIRST_TAKEOVER_ALONE..=TAKEOVERS_FROM_THE_LOST).contains(&ticket.silent_turns.len());
+        let (_alone, _shared) = tokio::select! {
+            biased;
+            () = self.backend.reach(Phase::Draining) => bail!("this worker is stopping"),
+            alone = self.machine.write(), if must_run_alone => (Some(alone), None),
+            shared = tokio::time::timeout(PATIENCE, self.machine.read()), if !must_run_alone => {
+                (None, Some(shared.context("another ticket needs this worker to itself")?))
+            }
+        };
+        let worked = async {
+            match self.claim(run, number)? {
+                Some((ticket, is_takeover)) => self.work_on(ticket, is_takeover).await,
+                None => Ok(()),
+            }
+        };
+        if let Err(error) = worked.await {
+            tokio::spawn(report_survival(self.backend.clone(), run.clone(), number));
+            return Err(error);
         }
         Ok(self.ticket(run)?.status.is_final())
     }
@@ -121,9 +139,6 @@ impl Worker {
 
     /// Marks the ticket as this turn's, and says whether it was another's. It is `None` if the ticket is no longer due.
     fn claim(&self, run: &RunId, number: i64) -> Result<Option<(Ticket, bool)>> {
-        if self.backend.phase() == Phase::Stopping {
-            anyhow::bail!("the worker is stopping");
-        }
         let claimed = self.backend.update(run, |ticket| {
             if !ticket.status.is_active() {
                 return Ok(None);
@@ -132,7 +147,8 @@ impl Worker {
                 return Err(StorageFault::LockLost);
             }
             let is_takeover = ticket.status == RunStatus::Running;
-            ticket.takeovers = takeovers_if_taken(ticket);
+            ticket.takeovers += u32::from(is_takeover);
+            ticket.silent_turns.push(number);
             ticket.begin_turn(number);
             Ok(Some((ticket.clone(), is_takeover)))
         })??;
@@ -142,12 +158,7 @@ impl Worker {
         Ok(claimed)
     }
 
-    async fn work_on(
-        &self,
-        ticket: Ticket,
-        is_takeover: bool,
-        lost: impl Future<Output = ()> + Send + 'static,
-    ) -> Result<()> {
+    async fn work_on(&self, ticket: Ticket, is_takeover: bool) -> Result<()> {
         let repo = self.repo(&ticket.repo).await;
         let turn = Turn {
             backend: self.backend.clone(),
@@ -157,19 +168,15 @@ impl Worker {
             sign_key: self.sign_key.clone(),
         };
         tracing::info!(run = %turn.run, takeovers = ticket.takeovers, "a worker takes a ticket");
-        let driven = if ticket.takeovers > TAKEOVERS {
-            tracing::warn!(run = %turn.run, "a ticket is set aside");
-            Err(set_aside(&turn.run))
-        } else {
-            if is_takeover {
-                let count = ticket.takeovers;
-                turn.say(&[Message::Note(format!(
-                    "its worker was lost, so another takes over ({count} of {TAKEOVERS})"
-                ))]);
-            }
-            match repo {
-                Ok(_) => turn.drive_in_own_task(ticket, lost).await,
-                Err(error) => Err(error),
+        let driven = match (reason_to_set_aside(&ticket), repo) {
+            (Some(reason), _) => Err(reason),
+            (None, repo) => {
+                let why = if is_takeover { ", as its last one was cut off or lost" } else { "" };
+                turn.say(&[Message::Note(format!("{} takes the ticket{why}", self.name))]);
+                match repo {
+                    Ok(_) => turn.drive_in_own_task(ticket).await,
+                    Err(error) => Err(error),
+                }
             }
         };
         let stop = match driven {
@@ -177,6 +184,9 @@ impl Worker {
             Err(error) => Stop::paused_by(&error),
             Ok(stop) => stop,
         };
+        if let Some(fault) = &stop.fault {
+            tracing::warn!(run = %turn.run, status = stop.status.name(), "a ticket stops: {}", fault.sentence());
+        }
         turn.record(&stop).await?;
         turn.wake_if_answered().await;
         Ok(())
@@ -196,9 +206,12 @@ impl Worker {
         let (uses_forge, server_url) = (shared.uses_forge, shared.server_url.clone());
         let settings = shared.into_settings(name, self.policies.clone());
         let open = async {
-            let repo = Repo::open(&self.clones, &self.backend.host, &self.env, settings, &server_url).await?;
+            let mut repo = Repo::open(&self.clones, &self.backend.host, &self.env, settings, &server_url).await?;
             if let Some(origin) = repo.origin.as_ref().filter(|_| uses_forge) {
                 origin.require_forge(repo.settings.forge)?;
+            }
+            if let Some((_, earlier)) = repos.get(name) {
+                repo.take_turns_with(earlier);
             }
             anyhow::Ok(Arc::new(repo))
         };
@@ -209,11 +222,31 @@ impl Worker {
     }
 }
 
-fn set_aside(run: &RunId) -> anyhow::Error {
-    problem(
-        format!("the ticket is set aside after {TAKEOVERS} takeovers, as every worker that took it was lost"),
-        format!(
-            "its work is kept; see in the workers' logs whether it takes all their memory or disk, then resume or cancel {run}"
-        ),
-    )
+/// Says, once the database can be reached, that a turn which failed didn't kill its worker.
+async fn report_survival(backend: Arc<Backend>, run: RunId, number: i64) {
+    for _ in 0..REPORT_ATTEMPTS {
+        if backend.update(&run, |ticket| ticket.silent_turns.retain(|turn| *turn != number)).is_ok() {
+            return;
+        }
+        tokio::time::sleep(REPORT_INTERVAL).await;
+    }
+}
+
+/// The ticket must have been claimed, so that its last silent turn is this one.
+fn reason_to_set_aside(ticket: &Ticket) -> Option<anyhow::Error> {
+    let (count, cause, suspect) = if ticket.silent_turns.len() - 1 > TAKEOVERS_FROM_THE_LOST {
+        (
+            TAKEOVERS_FROM_THE_LOST as u32,
+            "each worker that took it was lost",
+            "whether it takes all their memory or disk",
+        )
+    } else if ticket.takeovers > TAKEOVERS {
+        (TAKEOVERS, "no worker could finish it", "why they gave it up")
+    } else {
+        return None;
+    };
+    Some(problem(
+        format!("the ticket is set aside after {count} takeovers, as {cause}"),
+        format!("its work is kept; see in the workers' logs {suspect}, then resume or cancel {}", ticket.run),
+    ))
 }

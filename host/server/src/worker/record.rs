@@ -39,8 +39,12 @@ impl Turn {
     pub(super) async fn record(&self, stop: &Stop) -> Result<()> {
         let Self { backend, run, .. } = self;
         let repo = self.repo.as_deref().filter(|repo| repo.origin.is_some());
-        let _delivering = match repo {
-            Some(repo) => Some(repo.lock_deliveries(backend).await?),
+        // A worker that is stopping leaves the delivery to a server, or to its own next start.
+        let delivering = match repo.filter(|_| stop.status != RunStatus::Queued) {
+            Some(repo) => tokio::select! {
+                lock = repo.lock_deliveries(backend) => Some((repo, lock?)),
+                () = backend.reach(Phase::Stopping) => None,
+            },
             None => None,
         };
         let mut ticket = backend.database.ticket(run)?.context("the ticket is gone")?;
@@ -51,6 +55,7 @@ impl Turn {
             return Ok(());
         }
         (ticket.status, ticket.fault, ticket.takeovers) = (stop.status, stop.fault.clone(), 0);
+        ticket.silent_turns.clear();
         match backend.journal(&ticket, Select::Notes) {
             Ok(Some(journal)) => {
                 ticket.catch_up(&journal.header, &journal.history);
@@ -65,14 +70,14 @@ impl Turn {
             Err(error) if error.is::<StorageFault>() => return Err(error),
             Err(error) => (ticket.status, ticket.fault) = (RunStatus::Waiting, Some(Fault::from(&error))),
         }
-        match repo {
+        match &delivering {
             _ if ticket.status == RunStatus::Queued => {}
-            Some(repo) => tokio::select! {
+            Some((repo, _)) => tokio::select! {
                 () = forge::deliver(backend, repo, &mut ticket) => {}
                 () = backend.reach(Phase::Stopping) => ticket.delivery.due = Some(now()),
             },
-            // A fleet's server can do it, even if this worker can't.
-            None if backend.fleet.is_some() => ticket.delivery.due = Some(now()),
+            // A fleet's server can do it even if this worker can't use the repository.
+            None if repo.is_some() || backend.fleet.is_some() => ticket.delivery.due = Some(now()),
             None => {}
         }
         let status = ticket.status.name();

@@ -126,7 +126,7 @@ impl CheckedExport {
     pub fn store(&self, storage: &dyn Storage, is_trusted: bool) -> Result<Box<dyn RunLock>> {
         let id = self.run();
         if storage.runs()?.iter().any(|run| run.id() == id) {
-            let hint = format!("to replace it, first run `remit prune {id}`; or set REMIT_HOME to another folder");
+            let hint = format!("to replace it, first run `remit prune {id}`; or import it somewhere else");
             return Err(problem(format!("`{}` already has the run {id}", storage.location()), hint));
         }
         let lock = storage.create_run(id.clone())?;

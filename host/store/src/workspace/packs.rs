@@ -86,12 +86,26 @@ impl Packer {
         })
     }
 
-    /// The objects that these texts name, and all that those need, but for any that have been given before.
+    /// The objects that these pieces of JSON name, and all that those need, but for any that have been given before.
     pub fn named_in<'a>(&mut self, texts: impl Iterator<Item = &'a [u8]>) -> Result<Vec<ObjectId>> {
-        let words = texts.flat_map(|text| text.split(|byte| !byte.is_ascii_hexdigit()));
-        let ids =
-            words.filter(|word| word.len() == ID_DIGITS).filter_map(|word| str::from_utf8(word).ok()?.parse().ok());
-        self.with_needs(ids.collect())
+        let mut named = BTreeSet::new();
+        for text in texts {
+            let mut start = 0;
+            for word in text.split(|byte| !byte.is_ascii_hexdigit()) {
+                let (before, after) = (&text[..start], &text[start + word.len()..]);
+                start += word.len() + 1;
+                let digits = str::from_utf8(word).ok().filter(|_| word.len() == ID_DIGITS);
+                let Some(object) = digits.and_then(|digits| digits.parse::<ObjectId>().ok()) else { continue };
+                // An id inside a sentence may be that of any file in the history, even a hidden one. A call's result is JSON
+                // within JSON, so there the quotes are escaped.
+                let is_whole_string =
+                    before.ends_with(b"\"") && (after.starts_with(b"\"") || after.starts_with(b"\\\""));
+                if is_whole_string || is_loose_in(self.workspace.path(), oid(object)?) {
+                    named.insert(object);
+                }
+            }
+        }
+        self.with_needs(named)
     }
 
     /// Likewise for every object in the run's own folder. An import stores its records before its objects.
