@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use remit_core::env::HostEnv;
 use remit_core::ledger::Command;
@@ -155,24 +155,19 @@ fn a_ticket_that_kills_each_worker_is_set_aside_after_four_takeovers_and_its_nei
     let neighbour = kim.submit("Listen");
     kim.events_until(&neighbour, |event| event["type"] == "awarded");
     let poisonous = kim.submit_with(json!({ "repo": "poison", "goal": "Fix triple()" }));
-    let (mut deaths, mut taken_at) = (0, None);
-    let has_neighbour = |log: String| {
-        let taken = |line: &str| line.contains("a worker takes a ticket") && line.contains(&neighbour);
-        log.rsplit("Taking tickets from").next().unwrap().lines().any(taken)
-    };
+    let mut deaths = 0;
     until("it is set aside", || {
         if worker.has_ended() {
-            (deaths, taken_at) = (deaths + 1, None);
+            deaths += 1;
             worker.restart();
-        }
-        // The neighbour ends only once it has had a worker for a while, which takes having it to itself.
-        if has_neighbour(worker.log()) && taken_at.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(8) {
-            kim.command(&neighbour, "tell", json!({ "text": "Done" }));
+            // From here on the poisonous ticket waits for a worker with no other run.
+            if deaths == 3 {
+                kim.command(&neighbour, "tell", json!({ "text": "Done" })).has(204);
+            }
         }
         std::thread::sleep(Duration::from_millis(100));
         kim.run(&poisonous)["status"] == "waiting"
     });
-    kim.command(&neighbour, "tell", json!({ "text": "Done" }));
     assert_eq!(deaths, 5);
     assert_has(&kim.run(&poisonous)["reason"], "set aside after 4 takeovers");
     kim.wait(&neighbour, "achieved");
@@ -181,6 +176,27 @@ fn a_ticket_that_kills_each_worker_is_set_aside_after_four_takeovers_and_its_nei
     kim.get("/v1/metrics").says("remit_paused_runs 1");
     kim.command(&poisonous, "cancel", json!({})).has(204);
     kim.wait(&poisonous, "cancelled");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
+fn a_ticket_that_has_lost_three_workers_waits_until_it_has_one_to_itself() {
+    let world = shop_with_database();
+    let server = world.serve_fleet("30s", &["--repo", "shop=.", "--team", &world.team_file(&team_that_listens())]);
+    let (kim, worker) = (server.person("kim", "read,submit"), world.worker("worker", &["--workers", "2"]));
+    let is_working = |run: &str| drop(kim.events_until(run, |event| event["type"] == "awarded"));
+    let neighbour = kim.submit("Listen");
+    is_working(&neighbour);
+    worker.signal(Signal::STOP);
+    let suspect = kim.submit("Listen");
+    let lost = r#"replace(ticket, '"silent_turns":[]', '"silent_turns":[1,2,3]')"#;
+    world.postgres().sql(&format!("UPDATE tickets SET ticket = {lost} WHERE run = '{suspect}'"));
+    worker.signal(Signal::CONT);
+    worker.await_log("a ticket waits to have this worker to itself");
+    kim.command(&neighbour, "tell", json!({ "text": "Done" })).has(204);
+    is_working(&suspect);
+    let log = worker.log();
+    assert!(log.find("done with a run").unwrap() < log.rfind("a worker takes a ticket").unwrap(), "{log}");
 }
 
 #[test]

@@ -109,6 +109,9 @@ impl Worker {
             return Ok(ticket.status.is_final());
         }
         let must_run_alone = (FIRST_TAKEOVER_ALONE..=TAKEOVERS_FROM_THE_LOST).contains(&ticket.silent_turns.len());
+        if must_run_alone {
+            tracing::info!(%run, "a ticket waits to have this worker to itself");
+        }
         let (_alone, _shared) = tokio::select! {
             biased;
             () = self.backend.reach(Phase::Draining) => bail!("this worker is stopping"),
