@@ -15,8 +15,9 @@ use crate::harness::*;
 
 /// Longer than the takeover time.
 const OUTAGE: Duration = Duration::from_secs(5);
-/// Each reply reports this many tokens plus its own number, by which it can be found in a journal.
-const FIRST_REPLY: u64 = 20_000;
+/// A reply is found in a journal by its count of input tokens: its own number, plus this much for each turn. Remit distrusts a
+/// count that doesn't grow with the chat.
+const TOKENS_A_TURN: u64 = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
@@ -62,7 +63,7 @@ fn through_seeded_faults_each_ticket_ends_once_and_no_recorded_model_call_is_mad
     let model = Model::start(Wire::Completions, move |seen| {
         let mut calls = seen_calls.lock().unwrap();
         calls.count += 1;
-        let number = FIRST_REPLY + calls.count;
+        let number = TOKENS_A_TURN * (seen.turn as u64 + 1) + calls.count;
         let replies = calls.replies.entry((format!("{}{}", seen.system, seen.brief), seen.turn)).or_default();
         let earlier = Vec::from_iter(replies.iter().map(u64::to_string)).join("|");
         replies.push(number);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use remit_core::env::HostEnv;
@@ -29,8 +29,9 @@ use crate::ticket::Ticket;
 
 /// How often a turn looks whether this process's earlier turn at the same run has ended.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// How long a turn waits behind one that must run alone, before it is left to another worker.
+/// How long a turn waits for the database, or behind one that must run alone, before it is left to another worker.
 const PATIENCE: Duration = Duration::from_secs(10);
+const DATABASE_RETRY_DELAY: Duration = Duration::from_millis(500);
 /// How often, and how far apart, a worker tries to say that it has outlived a turn.
 const REPORT_ATTEMPTS: usize = 1800;
 const REPORT_INTERVAL: Duration = Duration::from_secs(2);
@@ -103,7 +104,7 @@ impl Worker {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
         let _busy = Busy(self, run);
-        blocking(|| self.fleet.check_format())?;
+        self.wait_for_database().await?;
         let ticket = self.ticket(run)?;
         if !ticket.status.is_active() {
             return Ok(ticket.status.is_final());
@@ -131,6 +132,19 @@ impl Worker {
             return Err(error);
         }
         Ok(self.ticket(run)?.status.is_final())
+    }
+
+    /// A worker that gave up at once would be handed the whole queue in moments, and delay every ticket in it.
+    async fn wait_for_database(&self) -> Result<()> {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            match blocking(|| self.fleet.check_format()) {
+                Err(_) if Instant::now() < deadline && self.backend.phase() == Phase::Serving => {
+                    tokio::time::sleep(DATABASE_RETRY_DELAY).await;
+                }
+                checked => return checked,
+            }
+        }
     }
 
     fn ticket(&self, run: &RunId) -> Result<Ticket> {
