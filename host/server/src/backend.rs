@@ -11,7 +11,7 @@ use remit_runtime::Host;
 use remit_store::blocking;
 use remit_store::journal::{Reader, Select};
 use remit_store::storage::RunRef;
-use tokio::sync::{Mutex, MutexGuard, Notify, broadcast, watch};
+use tokio::sync::{Notify, broadcast, watch};
 
 use crate::database::Database;
 use crate::fleet::Fleet;
@@ -43,12 +43,6 @@ pub struct Journal {
     pub stored: RunRef,
     pub header: Header,
     pub history: History,
-}
-
-/// Held by one task of one process at a time.
-pub struct Exclusive<'a> {
-    _in_fleet: Option<Box<dyn Send + Sync>>,
-    _in_process: MutexGuard<'a, ()>,
 }
 
 impl Backend {
@@ -83,14 +77,12 @@ impl Backend {
         self.revision.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// Locks `in_process` and, in a fleet, `name` too.
-    pub async fn exclusive<'a>(&self, in_process: &'a Mutex<()>, name: &str) -> Result<Exclusive<'a>> {
-        let _in_process = in_process.lock().await;
-        let _in_fleet = match &self.fleet {
-            Some(fleet) => Some(fleet.lock(name).await?),
-            None => None,
-        };
-        Ok(Exclusive { _in_fleet, _in_process })
+    /// See [`Fleet::lock`]. With no fleet there is no other process, and nothing is locked.
+    pub async fn lock_in_fleet(&self, name: &str) -> Result<Option<Box<dyn Send + Sync>>> {
+        match &self.fleet {
+            Some(fleet) => fleet.lock(name).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// Whether a person has done something to a run since a worker last saw it. The run must be [stored](Self::stored).

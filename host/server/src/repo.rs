@@ -15,7 +15,7 @@ use remit_store::blocking;
 use remit_store::workspace::Checkout;
 use tokio::sync::Mutex;
 
-use crate::backend::{Backend, Exclusive};
+use crate::backend::Backend;
 use crate::clones::Clones;
 use crate::origin::{ForgeLink, Origin};
 use crate::settings::RepoSettings;
@@ -90,8 +90,9 @@ impl Repo {
     }
 
     /// Held while the remote and the forge are told of a run.
-    pub async fn lock_deliveries(&self, backend: &Backend) -> Result<Exclusive<'_>> {
-        backend.exclusive(&self.delivering, &format!("deliveries to {}", self.name())).await
+    pub async fn lock_deliveries(&self, backend: &Backend) -> Result<impl Send + Sync> {
+        let in_process = self.delivering.lock().await;
+        Ok((backend.lock_in_fleet(&format!("deliveries to {}", self.name())).await?, in_process))
     }
 
     pub fn page_of(&self, run: &RunId) -> String {

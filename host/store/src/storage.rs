@@ -112,6 +112,16 @@ pub struct ImportRecord {
 
 impl ImportRecord {
     pub const FORMAT: u32 = 1;
+
+    /// `what` is what an error calls the place that it was stored in.
+    pub fn parse(json: &[u8], run: &RunId, what: &str) -> Result<Self> {
+        serde_json::from_slice(json).ok().filter(|record: &Self| record.format <= Self::FORMAT).ok_or_else(|| {
+            problem(
+                format!("{what} is damaged, or from a later release"),
+                format!("remove the run with `remit prune {run}`, and import it again"),
+            )
+        })
+    }
 }
 
 /// Identifies a posted command within its run.

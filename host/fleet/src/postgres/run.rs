@@ -164,13 +164,7 @@ impl StoredRun for Run {
 impl Run {
     fn parse_import_record(&self, row: &Row) -> Result<Option<ImportRecord>> {
         let Some(text) = row.try_get::<_, Option<&str>>(0)? else { return Ok(None) };
-        match serde_json::from_str::<ImportRecord>(text) {
-            Ok(record) if record.format <= ImportRecord::FORMAT => Ok(Some(record)),
-            _ => Err(problem(
-                format!("the record of how {} was imported is damaged, or from a later release", self.id),
-                format!("remove the run with `remit prune {}`, and import it again", self.id),
-            )),
-        }
+        ImportRecord::parse(text.as_bytes(), &self.id, &format!("the record of how {} was imported", self.id)).map(Some)
     }
 }
 

@@ -9,6 +9,7 @@ use super::pool::{Lent, Pool};
 
 /// Each takes the database from one format to the next. `format.version` counts those that it has had.
 const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
+const SELECT_FORMAT: &str = "SELECT coalesce(max(version), 0) FROM format";
 /// The first with `idle_session_timeout`.
 const OLDEST_POSTGRESQL: i32 = 14;
 
@@ -51,7 +52,7 @@ pub fn prepare(pool: &Arc<Pool>, allowed: Schema) -> Result<()> {
 
 /// Fails if a later release has migrated the database since this process started.
 pub fn check_is_current(pool: &Arc<Pool>) -> Result<()> {
-    let rows = pool.query("SELECT coalesce(max(version), 0) FROM format", &[])?;
+    let rows = pool.query(SELECT_FORMAT, &[])?;
     refuse_if_newer(&pool.address.name, rows[0].try_get::<_, i32>(0)? as usize)
 }
 
@@ -68,7 +69,7 @@ fn format_of(session: &Lent) -> Result<usize> {
     if session.query("SELECT WHERE to_regclass('remit.format') IS NOT NULL", &[])?.is_empty() {
         return Ok(0);
     }
-    Ok(session.query("SELECT coalesce(max(version), 0) FROM format", &[])?[0].try_get::<_, i32>(0)? as usize)
+    Ok(session.query(SELECT_FORMAT, &[])?[0].try_get::<_, i32>(0)? as usize)
 }
 
 fn migrate(session: &Lent, from: usize) -> Result<()> {

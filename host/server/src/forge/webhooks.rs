@@ -55,10 +55,7 @@ async fn act_on_next(app: &App) -> Result<bool> {
         return Ok(false);
     }
     // A fleet's servers take turns, so that webhooks are still acted on one at a time and in order.
-    let _in_fleet = match &app.fleet {
-        Some(fleet) => Some(fleet.lock("webhooks").await?),
-        None => None,
-    };
+    let _in_fleet = app.lock_in_fleet("webhooks").await?;
     let Some(pending) = app.database.next_webhook()? else { return Ok(false) };
     let PendingWebhook { digest, failures, .. } = &pending;
     match act_on(app, &pending).await {

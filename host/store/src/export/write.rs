@@ -13,7 +13,7 @@ use super::Manifest;
 use super::frames::{FrameWriter, Kind};
 use crate::journal::{Reader, Select};
 use crate::storage::{RunLock, Storage};
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, any_role_may_read, bases_of};
 
 /// What goes into an export.
 pub struct Contents<'a> {
@@ -60,9 +60,7 @@ pub fn write(
     for digest in components {
         add(Kind::Component, &storage.component(*digest)?)?;
     }
-    let earlier = [info.inherited_from, header.first_base, info.draft.as_ref().map(|draft| draft.base)];
-    let bases: Vec<_> = earlier.into_iter().flatten().chain([info.base]).collect();
-    let is_shown = |path: &str| team.roles.values().any(|role| role.grant.readable.allows(path));
-    workspace.visit_objects(&bases, is_shown, |kind, content| add(Kind::Object(kind), content))?;
+    let is_shown = |path: &str| any_role_may_read(team, path);
+    workspace.visit_objects(&bases_of(header), is_shown, |kind, content| add(Kind::Object(kind), content))?;
     frames.finish(key)
 }

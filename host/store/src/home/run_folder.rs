@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use remit_core::ledger::{Command, CommandRejected};
-use remit_core::types::{Hint, RunId, problem};
+use remit_core::types::{Hint, RunId};
 
 use super::sqlite::{SqliteReader, SqliteWriter};
 use super::{PRIVATE_FILE, write_atomically};
@@ -140,13 +140,7 @@ impl StoredRun for RunFolder {
 
     fn import_record(&self) -> Result<Option<ImportRecord>> {
         let Some(bytes) = files::unless_missing(fs::read(self.import_file()))? else { return Ok(None) };
-        match serde_json::from_slice::<ImportRecord>(&bytes) {
-            Ok(record) if record.format <= ImportRecord::FORMAT => Ok(Some(record)),
-            _ => Err(problem(
-                format!("`{}` is damaged, or from a later release", self.import_file().display()),
-                format!("remove the run with `remit prune {}`, and import it again", self.id),
-            )),
-        }
+        ImportRecord::parse(&bytes, &self.id, &format!("`{}`", self.import_file().display())).map(Some)
     }
 }
 

@@ -43,6 +43,7 @@ pub use search::{Hit, Query};
 pub use snapshot::DIRTY_TITLE;
 pub use status::is_dependency_folder;
 pub use transfer::{ObjectKind, ObjectWriter};
+pub(crate) use transfer::{any_role_may_read, bases_of};
 pub use trees::{File, Mode};
 
 use crate::blocking;

@@ -14,7 +14,10 @@ use remit_core::journal::Header;
 use remit_core::team::Team;
 use remit_core::types::{Digest, ObjectId};
 
-use super::{Checkout, MISSING, Mode, Workspace, add_alternate, borrow_objects, configure, id, init_bare, oid};
+use super::{
+    Checkout, MISSING, Mode, Workspace, add_alternate, any_role_may_read, bases_of, borrow_objects, configure, id,
+    init_bare, oid,
+};
 
 /// A pack is closed once its objects come to this much, before compression.
 const PACK_BYTES: usize = 16 << 20;
@@ -49,18 +52,12 @@ struct Known {
 impl Packer {
     /// `stored` are the objects that earlier packers of this run have packed, other than those of its base.
     pub fn new(folder: &Path, header: &Header, stored: &[ObjectId]) -> Result<Self> {
-        let info = &header.info;
-        let earlier = [
-            info.inherited_from,
-            header.first_base,
-            info.draft.as_ref().map(|draft| draft.base),
-            header.reviewed.as_ref().map(|branch| branch.commit),
-        ];
+        let reviewed = header.reviewed.as_ref().map(|branch| branch.commit);
         Ok(Self {
             workspace: Workspace::open(folder),
             team: header.restore_team()?,
-            marker: format!("\nRemit-Run: {}\n", info.run),
-            given: [info.base].into_iter().chain(earlier.into_iter().flatten()).collect(),
+            marker: format!("\nRemit-Run: {}\n", header.info.run),
+            given: bases_of(header).into_iter().chain(reviewed).collect(),
             known: Known { seen: stored.iter().map(|object| oid(*object)).collect::<Result<_>>()?, ..Known::default() },
         })
     }
@@ -230,7 +227,7 @@ impl<'a> Walk<'a> {
                 match Mode::from_bits(entry.filemode()) {
                     Mode::Folder => pending.push((entry.id(), path + "/")),
                     Mode::Submodule => {}
-                    _ if self.team.roles.values().any(|role| role.grant.readable.allows(&path)) => {
+                    _ if any_role_may_read(self.team, &path) => {
                         self.add(entry.id());
                     }
                     _ => drop(self.known.hidden.insert(entry.id())),
