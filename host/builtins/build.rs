@@ -1,4 +1,4 @@
-//! Compiles the built-in roles to components, and lists what the binary embeds.
+//! Compiles the built-in roles and the extractor to components, and lists what the binary embeds.
 #![allow(clippy::disallowed_methods, clippy::print_stdout, clippy::print_stderr)]
 
 use std::error::Error;
@@ -23,13 +23,15 @@ fn main() {
 fn embed() -> Result<()> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    for watched in ["plugins", "sdk", "wit", "Cargo.lock"] {
+    for watched in ["host/extractor", "plugins", "sdk", "wit", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={}", root.join(watched).display());
     }
     let plugins = root.join("plugins");
     let roles: Vec<_> =
         entries(&plugins)?.into_iter().filter(|(_, folder)| folder.join("Cargo.toml").exists()).collect();
-    let built = build_roles(&root, &out, roles.iter().map(|(name, _)| name))?;
+    let built = build_guests(&root, &out, roles.iter().map(|(name, _)| name.as_str()).chain(["extractor"]))?;
+    let extractor = out.join("extractor.wasm");
+    fs::copy(built.join("remit_extractor.wasm"), &extractor)?;
     let mut components = Vec::new();
     for (name, folder) in roles {
         let embedded = out.join(format!("{name}.wasm"));
@@ -44,7 +46,7 @@ fn embed() -> Result<()> {
         components.push((name, embedded));
     }
 
-    let mut code = String::new();
+    let mut code = format!("pub static EXTRACTOR: &[u8] = include_bytes!({extractor:?});\n");
     write_table(&mut code, "TEAMS: &[(&str, &str)]", "include_str", &entries(&plugins.join("teams"))?)?;
     write_table(&mut code, "SCHEMAS: &[(&str, &str)]", "include_str", &entries(&plugins.join("schemas"))?)?;
     write_table(&mut code, "COMPONENTS: &[(&str, &[u8])]", "include_bytes", &components)?;
@@ -57,8 +59,8 @@ fn embed() -> Result<()> {
     Ok(fs::write(out.join("builtin.rs"), code)?)
 }
 
-/// Compiles the roles with a nested cargo, and returns the folder that holds the components.
-fn build_roles<'a>(root: &Path, out: &Path, roles: impl Iterator<Item = &'a String>) -> Result<PathBuf> {
+/// Compiles packages with a nested cargo, and returns the folder that holds the components.
+fn build_guests<'a>(root: &Path, out: &Path, names: impl Iterator<Item = &'a str>) -> Result<PathBuf> {
     let libraries = Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", TARGET]).output()?;
     if !Path::new(String::from_utf8_lossy(&libraries.stdout).trim()).exists() {
         return Err(format!(
@@ -73,7 +75,7 @@ fn build_roles<'a>(root: &Path, out: &Path, roles: impl Iterator<Item = &'a Stri
         .current_dir(root)
         .args(["build", "--locked", "--profile", "guest", "--target", TARGET, "--target-dir"])
         .arg(&folder);
-    cargo.args(roles.map(|role| format!("--package=remit-{role}")));
+    cargo.args(names.map(|name| format!("--package=remit-{name}")));
     for name in ["RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_TARGET", "CARGO_BUILD_BUILD_DIR"] {
         cargo.env_remove(name);
     }
@@ -85,7 +87,7 @@ fn build_roles<'a>(root: &Path, out: &Path, roles: impl Iterator<Item = &'a Stri
         remap.map(|path| format!("--remap-path-prefix={path}=")).collect::<Vec<_>>().join("\x1f"),
     );
     if !cargo.status()?.success() {
-        eprintln!("the built-in roles did not compile");
+        eprintln!("the built-in components did not compile");
         std::process::exit(1);
     }
     Ok(folder.join(TARGET).join("guest"))

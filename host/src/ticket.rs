@@ -88,6 +88,12 @@ impl Ticket {
         self
     }
 
+    /// Adds a field that a survey must find for each item.
+    pub fn field(mut self, name: impl Into<String>) -> Self {
+        self.request.fields.push(name.into());
+        self
+    }
+
     /// The home for [`Ticket::run`], in place of `$REMIT_HOME`. A [`Host`] has its own, and ignores this.
     pub fn home(mut self, folder: impl Into<PathBuf>) -> Self {
         self.home = Some(folder.into());

@@ -97,7 +97,7 @@ fn runs_stored_by_the_first_release_go_on_and_pay_for_no_model_call_again() {
 
     // A follow-up takes over the old team, and runs under today's rules.
     world.remit(&["run", "--from", id("revised")]).says("2 pass, 0 fail");
-    assert_eq!(world.records("run")[0]["rules"], 4);
+    assert_eq!(world.records("run")[0]["rules"], 5);
 
     drop(world);
     std::fs::remove_dir_all(PLACE).unwrap();

@@ -1,6 +1,6 @@
 //! The teams, schemas and components that ship inside the binary.
 
-// Defines TEAMS, SCHEMAS, COMPONENTS and SDK, each a list of names and contents.
+// Defines TEAMS, SCHEMAS, COMPONENTS and SDK, each a list of names and contents, and EXTRACTOR.
 include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
 
 /// Marks a name in a team file as that of a built-in component or schema.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::checks::{CommandResult, Installation, Tallies};
 use crate::ledger::{Change, Event, Landed, Note, Order, RecordedBrief, RunInfo};
 use crate::policy::{Policies, PolicyText};
+use crate::survey::SurveyPlan;
 use crate::team::{Rules, Team, TeamSpec};
 use crate::types::{AgentId, Digest, Millis, ObjectId, TaskId, ToolError};
 
@@ -113,6 +114,9 @@ pub struct Header {
     /// Set if the run's commits are meant for a forge. Their messages then mention nobody, and close nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forge: Option<ForgePlan>,
+    /// Set if the run has items, changes nothing, and is under version 5 of the rules or later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub survey: Option<SurveyPlan>,
 }
 
 /// What ties a run to a forge.

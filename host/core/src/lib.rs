@@ -13,6 +13,7 @@ pub mod people;
 pub mod policy;
 pub mod proof;
 pub mod summary;
+pub mod survey;
 pub mod team;
 mod tools;
 pub mod types;

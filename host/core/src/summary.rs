@@ -11,6 +11,7 @@ use crate::consent::Matter;
 use crate::history::History;
 use crate::journal::Header;
 use crate::ledger::{CheckResult, Question, Status, Verification};
+use crate::survey::Table;
 use crate::types::{Millis, ObjectId, RunId, Usage, json};
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -33,6 +34,9 @@ pub struct RunSummary {
     /// The fingerprint of the key that signed the branch.
     signed_by: Option<String>,
     output: Option<Arc<Value>>,
+    /// For a survey that has ended, its table and the sources that were not read whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    survey: Option<Table>,
     questions: Vec<Question>,
     usage: RunUsage,
 }
@@ -123,6 +127,7 @@ impl RunSummary {
                 .map(ToString::to_string),
             signed_by: published.and_then(|published| published.signed_by.clone()),
             output: outcome.map(|outcome| outcome.output.clone()),
+            survey: outcome.and_then(|outcome| Table::of(header, outcome)),
             questions: history.questions().cloned().collect(),
             usage: RunUsage {
                 total: history.usage().into(),
@@ -152,6 +157,7 @@ impl RunSummary {
             new_branch_because: None,
             signed_by: None,
             output: None,
+            survey: None,
             questions: Vec::new(),
             usage: RunUsage::default(),
         }

@@ -12,6 +12,7 @@ pub mod result;
 pub mod review;
 pub mod sarif;
 pub mod spans;
+pub mod spreadsheet;
 pub mod startup;
 pub mod summary;
 pub mod survey;

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use remit_core::journal::Header;
 use remit_core::summary::RunSummary;
+use remit_core::survey::Table;
 use remit_core::types::text;
 use remit_store::storage::RunRef;
 use remit_store::workspace::Workspace;
@@ -50,16 +51,18 @@ pub struct RunText {
 
 impl RunText {
     pub fn new(stored: &RunRef, header: &Header, history: &History, place: Place) -> Result<Self> {
-        let surveyed =
-            history.outcome.as_ref().filter(|end| end.published.is_none() && end.output["items"].is_object());
-        if let Some(outcome) = surveyed {
+        if let Some(outcome) = &history.outcome
+            && let Some(table) = Table::of(header, outcome)
+        {
             let reason = if outcome.reason.is_empty() {
                 String::new()
             } else {
                 format!(" ({})", text::one_line(&outcome.reason.to_string(), 1000))
             };
-            let footer = format!("Status: {}{reason}. Took {}.", outcome.status, summary::took(history, history.now));
-            return Ok(Self { text: survey::markdown(header, &outcome.output), footer: Some(footer) });
+            let warning = table.warning().map(|warning| format!(", but {warning}")).unwrap_or_default();
+            let footer =
+                format!("Status: {}{reason}{warning}. Took {}.", outcome.status, summary::took(history, history.now));
+            return Ok(Self { text: survey::markdown(header, &table, &outcome.output["items"]), footer: Some(footer) });
         }
         let is_unmerged_review = header.reviewed.is_some() && history.landed.is_empty();
         let mut parts = if is_unmerged_review { review::failing_output(stored)? } else { Vec::new() };

@@ -1,43 +1,56 @@
 //! Writes a survey as a Markdown document. Every item appears once, with its evidence or the reason for its gap.
 
-use std::collections::BTreeSet;
-
 use remit_core::journal::Header;
+use remit_core::survey::{ItemOutcome, Table, Unread, elements, unquoted};
 use remit_core::types::{Evidence, json, text};
 use serde_json::Value;
 
-/// The document for a run whose `output` has `items`.
-pub fn markdown(header: &Header, output: &Value) -> String {
-    let results = &output["items"];
-    // The items that were ordered come first, and then those that tasks claimed along the way.
-    let ordered: BTreeSet<_> = header.order.items.iter().collect();
-    let claimed =
-        results.as_object().into_iter().flat_map(|results| results.keys()).filter(|name| !ordered.contains(name));
-    let names: Vec<_> = header.order.items.iter().chain(claimed).collect();
-    let items = text::count(names.len(), "item");
-    let gaps = match names.iter().filter(|name| results[name].get("gap").is_some()).count() {
-        0 => "no gaps".to_owned(),
-        count => text::count(count, "gap"),
-    };
-
+/// `results` are the `items` of the run's output.
+pub fn markdown(header: &Header, table: &Table, results: &Value) -> String {
     let mut blocks = vec![
         format!("# {}", escape(&header.info.goal)),
-        format!("{items}, {gaps}. Open any link with `remit evidence {} LINK`.", header.info.run),
+        format!("{}. Open any link with `remit evidence {} LINK`.", counts(table, ", "), header.info.run),
     ];
-    for name in names {
-        blocks.push(format!("## {}", escape(name)));
-        blocks.extend(result_blocks(header, &results[name]));
+    if let (Some(sources), Some(warning)) = (&table.sources, table.warning()) {
+        blocks.push(format!("**{warning}**, so what was not found may be there:"));
+        let describe = |unread: &Unread| format!("- {} ({})", escape(&unread.path), escape(&unread.flaw.to_string()));
+        blocks.push(sources.unread.iter().map(describe).collect::<Vec<_>>().join("\n"));
+    }
+    for row in &table.rows {
+        let result = &results[&row.item];
+        blocks.push(format!("## {}", escape(&row.item)));
+        match row.outcome {
+            ItemOutcome::Found => {
+                blocks.extend(result_blocks(header, result));
+                blocks.extend(row.notes.iter().map(|note| format!("**Note:** {}", escape_note(note))));
+            }
+            ItemOutcome::NotMentioned => blocks.push(format!("**Gap:** {}", escape_note(&row.notes.join("; ")))),
+            ItemOutcome::NotRead => blocks.push(format!("**Gap:** not read: {}", escape_note(&row.notes.join("; ")))),
+        }
     }
     blocks.join("\n\n")
+}
+
+/// Such as `6 items, 2 gaps (1 not read)`.
+pub(super) fn counts(table: &Table, separator: &str) -> String {
+    let count = |outcome| table.rows.iter().filter(|row| row.outcome == outcome).count();
+    let gaps = match (count(ItemOutcome::NotMentioned), count(ItemOutcome::NotRead)) {
+        (0, 0) => "no gaps".to_owned(),
+        (gaps, 0) => text::count(gaps, "gap"),
+        (others, not_read) => format!("{} ({not_read} not read)", text::count(others + not_read, "gap")),
+    };
+    format!("{}{separator}{gaps}", text::count(table.rows.len(), "item"))
+}
+
+/// A note has backticks around names, which would be in the way once they were escaped.
+fn escape_note(note: &str) -> String {
+    escape(&note.replace('`', "\""))
 }
 
 /// The paragraphs, quotes and lists for one item's result.
 fn result_blocks(header: &Header, result: &Value) -> Vec<String> {
     let cite = |part: &Value| citation(header, part["evidence"].as_str());
     let mut blocks = Vec::new();
-    if let Some(gap) = result.get("gap") {
-        blocks.push(format!("**Gap:** {}", escape_value(gap)));
-    }
     if let Some(answer) = result.get("answer") {
         blocks.push(escape_value(answer));
     }
@@ -46,7 +59,12 @@ fn result_blocks(header: &Header, result: &Value) -> Vec<String> {
     }
     let findings: Vec<_> = elements(&result["findings"])
         .map(|finding| {
-            format!("- {}: {} ({})", escape_value(&finding["key"]), escape_value(&finding["value"]), cite(finding))
+            let line =
+                format!("- {}: {} ({})", escape_value(&finding["key"]), escape_value(&finding["value"]), cite(finding));
+            match finding.get("quote").filter(|quote| **quote != finding["value"]) {
+                Some(quote) => format!("{line}\n  > {}", escape_value(quote)),
+                None => line,
+            }
         })
         .collect();
     if !findings.is_empty() {
@@ -100,14 +118,4 @@ fn escape(text: &str) -> String {
 
 fn escape_value(value: &Value) -> String {
     escape(&unquoted(value))
-}
-
-/// A string without its quotes, or any other value as JSON.
-pub(super) fn unquoted(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-/// The elements of an array. Any other value has none.
-pub(super) fn elements(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }

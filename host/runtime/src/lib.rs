@@ -2,6 +2,7 @@
 //!
 //! The `remit` crate publishes those two. The public modules are for Remit's own command line.
 
+mod documents;
 pub mod gate;
 mod host;
 pub mod scheduler;

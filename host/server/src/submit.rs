@@ -41,6 +41,9 @@ pub struct NewRun {
     /// What a survey must cover.
     #[serde(default)]
     pub items: Vec<String>,
+    /// What a survey must find for each item.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<String>,
     /// Consent that is given beforehand. It needs the scope `answer`.
     #[serde(default)]
     pub allow: Vec<Matter>,
@@ -93,8 +96,9 @@ impl Shared {
         if let Some(earlier) = earlier.as_ref().filter(|_| new.branch.is_none()) {
             ticket.follow(earlier);
         }
-        let NewRun { branch, must_pass, items, allow, budget, .. } = new;
-        let work = Work { goal, from: earlier.map(|earlier| earlier.run), branch, must_pass, items, allow, budget };
+        let NewRun { branch, must_pass, items, fields, allow, budget, .. } = new;
+        let work =
+            Work { goal, from: earlier.map(|earlier| earlier.run), branch, must_pass, items, fields, allow, budget };
         share(self, repo).await?;
         self.run_that_was_added(self.enqueue(&ticket, &work, key.as_ref())?)
     }

@@ -80,6 +80,8 @@ pub struct Work {
     pub branch: Option<String>,
     pub must_pass: Vec<String>,
     pub items: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<String>,
     pub allow: Vec<Matter>,
     pub budget: Budget,
 }

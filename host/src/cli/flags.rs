@@ -142,9 +142,15 @@ pub struct RunArgs {
     /// An item that a survey must cover
     #[arg(long, value_name = "NAME")]
     pub item: Vec<String>,
-    /// A file with one item on each line
+    /// A file of items: a .csv, .tsv or .xlsx table, or any other file with one on each line
     #[arg(long, value_name = "FILE")]
     pub items: Option<PathBuf>,
+    /// The column of that table that has the items
+    #[arg(long, value_name = "NAME")]
+    pub items_column: Option<String>,
+    /// What a survey must find for each item; these are the columns of its table
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub fields: Vec<String>,
     /// The most that the run may use: tokens (500k, 2M), time (30min, 2h) or money (5usd); give it once for each
     #[arg(long, value_name = "AMOUNT", value_parser = parse_budget)]
     pub budget: Vec<Budget>,
@@ -152,7 +158,22 @@ pub struct RunArgs {
 
 impl From<RunArgs> for RunRequest {
     fn from(
-        RunArgs { goal, goal_file, team, base, dirty, from, branch, allow, must_pass, item, items, budget }: RunArgs,
+        RunArgs {
+            goal,
+            goal_file,
+            team,
+            base,
+            dirty,
+            from,
+            branch,
+            allow,
+            must_pass,
+            item,
+            items,
+            items_column,
+            fields,
+            budget,
+        }: RunArgs,
     ) -> Self {
         Self {
             goal,
@@ -166,6 +187,8 @@ impl From<RunArgs> for RunRequest {
             must_pass,
             items: item,
             items_file: items,
+            items_column,
+            fields,
             budget: merge_budgets(&budget),
             ..Self::default()
         }

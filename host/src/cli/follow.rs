@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use remit_core::keys::SigningKey;
 use remit_core::summary::RunStatus;
+use remit_core::survey::Table;
 use remit_core::types::{copy_error, json};
 use remit_report::result::{RunJson, RunText};
 use remit_report::{Place, question, spans};
@@ -15,6 +16,7 @@ use remit_server::origin::Origin;
 use super::progress::{Progress, REDRAW_INTERVAL};
 use super::prompt::{Prompt, is_interactive};
 use super::signals::Signals;
+use super::table::TableArgs;
 use super::{Exit, answer, forge, keys, review, startup, ui};
 
 /// The options for a foreground run. With nobody at a terminal to ask, it stops at a question.
@@ -27,6 +29,7 @@ pub fn options(sign_key: Option<PathBuf>) -> RunOptions {
 pub struct Output {
     pub json: bool,
     pub sarif: Option<PathBuf>,
+    pub table: TableArgs,
     /// Where to open a pull request.
     pub pull_to: Option<Origin>,
 }
@@ -134,7 +137,12 @@ async fn finish(host: &Host, run: &RunHandle, output: &Output) -> Result<Exit> {
         return Ok(report_undelivered(&error, &format!("remit resume {} --pr", run.id())));
     }
     let status = run.with_history(|_, history| history.outcome.as_ref().map(|outcome| outcome.status))?;
-    Ok(status.map_or(RunStatus::Waiting, RunStatus::Ended).into())
+    let exit = status.map_or(RunStatus::Waiting, RunStatus::Ended).into();
+    if !output.table.is_given() {
+        return Ok(exit);
+    }
+    let table = run.with_history(|header, history| Table::of(header, history.outcome.as_ref()?))?;
+    Ok(output.table.finish(run.stored().id(), table.as_ref(), exit, &format!("remit resume {}", run.id())))
 }
 
 async fn print_json(run: &RunHandle, pull_request: Option<String>) -> Result<()> {

@@ -35,6 +35,7 @@ mod serve;
 mod signals;
 mod startup;
 mod swap;
+mod table;
 mod tell;
 mod token;
 mod trust;

@@ -8,7 +8,7 @@ use remit_core::team::Time;
 use remit_core::types::{Digest, text};
 use remit_exec::checks::CacheStore;
 use remit_runtime::Host;
-use remit_store::home::BUILDS;
+use remit_store::home::{BUILDS, TextCache};
 use remit_store::journal::{Reader, Select};
 use remit_store::storage::RunRef;
 
@@ -26,7 +26,7 @@ pub struct Args {
     /// Remove ended runs older than this, and caches that have been unused this long, such as 30d
     #[arg(long, value_name = "TIME")]
     older_than: Option<Time>,
-    /// Remove all build caches and installed environments [default: those unused for 30 days]
+    /// Remove all build caches, installed environments and text of documents [default: those unused for 30 days]
     #[arg(long)]
     caches: bool,
     /// List the runs that would be removed, and remove nothing
@@ -54,9 +54,14 @@ pub fn run(host: &Host, args: &Args) -> Result<Exit> {
     };
     let unused_for = args.older_than.map_or(DEFAULT_CACHE_LIFETIME, |age| Duration::from_millis(age.0));
     let store = CacheStore { folder: host.home().path.join(BUILDS), cap: u64::MAX };
-    let (caches, bytes) = store.prune(if args.caches { Duration::ZERO } else { unused_for });
+    let unused_for = if args.caches { Duration::ZERO } else { unused_for };
+    let (caches, bytes) = store.prune(unused_for);
     if caches > 0 {
         ui::out(format!("Removed {}, of {} MiB.", text::count(caches, "cache"), bytes.div_ceil(1 << 20)));
+    }
+    let (texts, bytes) = TextCache(host.home().clone()).prune(unused_for);
+    if texts > 0 {
+        ui::out(format!("Removed the text of {}, of {} MiB.", text::count(texts, "document"), bytes.div_ceil(1 << 20)));
     }
     let folders = remit_exec::sandbox::sweep(&host.env().temp_dir());
     ui::out(format!(

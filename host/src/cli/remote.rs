@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use remit_core::ledger::{Note, Question};
 use remit_core::summary::RunStatus;
+use remit_core::survey::Table;
 use remit_core::types::{RunId, problem, text};
 use remit_report::{Place, question};
 use remit_runtime::Host;
@@ -18,6 +19,7 @@ use super::follow::{print_text, report_undelivered};
 use super::progress::{Progress, REDRAW_INTERVAL};
 use super::prompt::{Prompt, is_interactive};
 use super::signals::Signals;
+use super::table::TableArgs;
 use super::{Exit, answer, run, startup, ui};
 
 /// How often a run that waits is looked at, in case someone else answers it.
@@ -53,7 +55,8 @@ pub async fn run(host: &Host, url: &Url, args: run::Args) -> Result<Exit> {
     ])?;
     let mut request = RunRequest::from(args.run);
     request.options.observer = startup::observer();
-    let (goal, items) = (request.given_goal()?, request.all_items()?);
+    args.table.prepare(&mut request)?;
+    let (goal, items) = (request.given_goal()?, request.all_items(host)?);
     let client = Client::connect(url, host.env(), startup::observer()).await?;
     let repo = match (&request.team.repo, &client.repos[..]) {
         (Some(name), _) => name.display().to_string(),
@@ -74,15 +77,16 @@ pub async fn run(host: &Host, url: &Url, args: run::Args) -> Result<Exit> {
         branch: request.branch,
         must_pass: request.must_pass,
         items,
+        fields: request.fields,
         allow: request.allow,
         budget: request.budget,
     };
     let signals = Signals::new()?;
     let run = client.submit(&new).await?;
-    Follower::new(&client, run, 0).follow(signals, args.json).await
+    Follower::new(&client, run, 0).follow(signals, args.json, &args.table).await
 }
 
-pub async fn resume(host: &Host, url: &Url, run: &str, json: bool) -> Result<Exit> {
+pub async fn resume(host: &Host, url: &Url, run: &str, json: bool, table: &TableArgs) -> Result<Exit> {
     let (client, run) = open(host, url, run).await?;
     let mut follower = Follower::new(&client, run, u64::MAX);
     follower.catch_up().await?;
@@ -91,7 +95,7 @@ pub async fn resume(host: &Host, url: &Url, run: &str, json: bool) -> Result<Exi
     if (status == RunStatus::Waiting && has_stalled) || delivery_error.is_some() {
         client.resume(&follower.run).await?;
     }
-    follower.follow(Signals::new()?, json).await
+    follower.follow(Signals::new()?, json, table).await
 }
 
 pub async fn answer(
@@ -183,7 +187,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    async fn follow(mut self, mut signals: Signals, json: bool) -> Result<Exit> {
+    async fn follow(mut self, mut signals: Signals, json: bool, table_args: &TableArgs) -> Result<Exit> {
         let was_interrupted = tokio::select! {
             shown = self.show_progress() => shown.map(|()| false),
             () = signals.next() => Ok(true),
@@ -211,6 +215,10 @@ impl<'a> Follower<'a> {
         }
         Ok(match delivery_error {
             Some(error) if Exit::from(status) == Exit::Done => report_undelivered(&error.into_error(), &resume),
+            _ if table_args.is_given() => {
+                let table = Option::<Table>::deserialize(&self.client.run(&self.run).await?["survey"])?;
+                table_args.finish(&self.run, table.as_ref(), status.into(), &resume)
+            }
             _ => status.into(),
         })
     }

@@ -12,6 +12,7 @@ use remit_store::journal::Reader;
 use super::flags::{KeyArgs, PolicyArgs, PullArgs, ServerArgs};
 use super::follow::{self, Output};
 use super::signals::Signals;
+use super::table::TableArgs;
 use super::{Exit, forge, keys, remote, review, ui};
 
 #[derive(clap::Args)]
@@ -29,6 +30,8 @@ pub struct Args {
     pull: PullArgs,
     #[command(flatten)]
     server: ServerArgs,
+    #[command(flatten)]
+    table: TableArgs,
     /// Print one JSON object instead of the summary
     #[arg(long)]
     json: bool,
@@ -47,7 +50,8 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
             ("--pr", args.pull.pr),
             ("--sarif", args.sarif.is_some()),
         ])?;
-        return remote::resume(host, url, &args.run, args.json).await;
+        args.table.check(true)?;
+        return remote::resume(host, url, &args.run, args.json, &args.table).await;
     }
     let identity = args.keys.identity.as_deref().map(keys::read).transpose()?;
     let stored = host.storage().find_run(&args.run)?;
@@ -58,6 +62,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
         ));
     }
     let header = Reader::open(&stored)?.header()?;
+    args.table.check(!header.order.items.is_empty())?;
     if let Some(path) = &args.sarif {
         if header.reviewed.is_none() {
             return Err(problem(format!("{} is not a review", stored.id()), "leave out `--sarif`"));
@@ -81,5 +86,12 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
         ..Default::default()
     };
     let run = run_host.resume_with(stored.id().as_str(), options).await?;
-    follow::follow(host, run, signals, identity, Output { json: args.json, sarif: args.sarif, pull_to }).await
+    follow::follow(
+        host,
+        run,
+        signals,
+        identity,
+        Output { json: args.json, sarif: args.sarif, table: args.table, pull_to },
+    )
+    .await
 }

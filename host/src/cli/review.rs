@@ -15,6 +15,7 @@ use remit_store::workspace::Workspace;
 use super::flags::{TeamArgs, merge_budgets, parse_budget};
 use super::follow::{self, Output};
 use super::signals::Signals;
+use super::table::TableArgs;
 use super::{Exit, keys};
 use remit_report::sarif;
 
@@ -77,7 +78,14 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
         run = host.start(request) => run?,
         () = signals.next() => return Ok(Exit::Interrupted),
     };
-    follow::follow(host, run, signals, identity, Output { json: args.json, sarif: args.sarif, pull_to: None }).await
+    follow::follow(
+        host,
+        run,
+        signals,
+        identity,
+        Output { json: args.json, sarif: args.sarif, table: TableArgs::default(), pull_to: None },
+    )
+    .await
 }
 
 /// A file that can't be written is then found out before any model is paid, and an earlier one can't pass for this one.

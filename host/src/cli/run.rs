@@ -8,12 +8,15 @@ use remit_server::origin::without_forge_secrets;
 use super::flags::{KeyArgs, PullArgs, RunArgs, ServerArgs};
 use super::follow::{self, Output};
 use super::signals::Signals;
+use super::table::TableArgs;
 use super::{Exit, forge, keys, remote};
 
 #[derive(clap::Args, Default)]
 pub struct Args {
     #[command(flatten)]
     pub run: RunArgs,
+    #[command(flatten)]
+    pub table: TableArgs,
     /// Take the ticket from the issue at this address; any GOAL is added to it
     #[arg(long, value_name = "URL")]
     pub issue: Option<String>,
@@ -36,6 +39,7 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     let mut signals = Signals::new()?;
     let options = follow::options(args.keys.sign_key);
     let mut request = RunRequest { options, identity: identity.clone(), ..args.run.into() };
+    args.table.prepare(&mut request)?;
     let start = async {
         let origin = forge::prepare(host, &mut request, args.issue.as_deref(), &args.pull).await?;
         let run_host = if request.forge.is_some() { without_forge_secrets(host) } else { host.clone() };
@@ -48,5 +52,6 @@ pub async fn run(host: &Host, args: Args) -> Result<Exit> {
     if args.issue.is_some() {
         forge::warn_of_leaks(&run)?;
     }
-    follow::follow(host, run, signals, identity, Output { json: args.json, sarif: None, pull_to }).await
+    follow::follow(host, run, signals, identity, Output { json: args.json, sarif: None, table: args.table, pull_to })
+        .await
 }

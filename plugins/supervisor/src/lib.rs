@@ -2,11 +2,15 @@
 //!
 //! `width` in its `config` is the most tasks that one supervisor orders. The default is 8. If `items-per-worker` is
 //! set, it decides the number of workers instead.
+//!
+//! If the survey has no fields and the supervisor may order the job `fields`, it has that job choose them first.
 
 use remit_sdk::delegate::{self, News};
-use remit_sdk::{Brief, Failure, Fields, Offer, Order, Role, Value, json, task};
+use remit_sdk::{Brief, Failure, Fields, Offer, Order, Role, Value, json, parse, report_of, task};
 
 const WORKER_JOB: &str = "research";
+const FIELDS_JOB: &str = "fields";
+const ITEMS_SHOWN: usize = 5;
 
 struct Supervisor;
 remit_sdk::export!(Supervisor);
@@ -17,13 +21,31 @@ impl Role for Supervisor {
     }
 
     fn work(brief: &Brief) -> Result<Value, Failure> {
-        let orders = divide_items(brief);
+        let options = json!({ "fields": choose_fields(brief)? });
+        let mut orders = divide_items(brief);
+        if !options.list("fields").is_empty() {
+            orders = orders.into_iter().map(|order| order.options(&options)).collect();
+        }
         delegate::split(&orders)?;
         wait_for_reports(orders.len());
         // Null tells the host to pass on the result or gap that it already holds for an item, unchanged.
         let items: Value = brief.items.iter().map(|item| (item.clone(), Value::Null)).collect();
         Ok(json!({ "items": items }))
     }
+}
+
+/// The fields to fix for all workers. It is empty if they are not this supervisor's to choose.
+fn choose_fields(brief: &Brief) -> Result<Vec<String>, Failure> {
+    let is_open = brief.creditor.is_none() && brief.context.list("fields").is_empty();
+    if !is_open || parse(&delegate::jobs()).get(FIELDS_JOB).is_none() {
+        return Ok(Vec::new());
+    }
+    let goal = format!("Choose the columns of a table that answers this for each of a list of items: {}", brief.goal);
+    let input = json!({ "some_items": brief.items.iter().take(ITEMS_SHOWN).collect::<Vec<_>>() });
+    let delivery = report_of(&delegate::assign(&Order::new(FIELDS_JOB, &goal).input(&input))?).map_err(|failure| {
+        Failure::Failed(format!("no fields were chosen, so name them with `--fields`: {}", failure.reason()))
+    })?;
+    Ok(parse(&delivery.output).texts("fields").into_iter().map(str::to_owned).collect())
 }
 
 /// Divides the items that are not yet done into orders of about equal size.

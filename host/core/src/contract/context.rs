@@ -47,6 +47,9 @@ pub struct TaskFacts {
     /// The items that an earlier attempt's subtasks have already covered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub done_items: Vec<Item>,
+    /// The fields of the survey's table. Each finding's `key` must be one of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<Item>,
     /// The tasks that this one comes after, with their outputs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<EarlierTask>,

@@ -35,6 +35,9 @@ pub struct OrderOptions {
     pub reproduction: bool,
     /// Why a person should lift the rejection of this task's subject.
     pub appeal: Option<String>,
+    /// The fields of a survey's table, which then hold for all of its workers. They can be fixed only by the first order
+    /// that hands out items, and only if the user named none.
+    pub fields: Vec<String>,
 }
 
 /// `report.detail`: more about how a task went.

@@ -212,6 +212,7 @@ impl Ledger {
                 reproduction: terms.reproduction,
                 attempts: task.attempts.iter().map(earlier_attempt).collect(),
                 done_items: terms.items.iter().filter(|item| self.coverage.has_result(item)).cloned().collect(),
+                fields: self.fields().to_vec(),
                 after: terms.after.iter().map(earlier_task).collect(),
                 question: task.dispute.map(|dispute| self.disputes.question(dispute).clone()),
                 revision: terms.revises.as_ref().map(|revises| self.revision_facts(revises, role)),

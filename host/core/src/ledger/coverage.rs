@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value, json};
 
 use super::Ledger;
+use crate::survey::Sources;
 use crate::types::{BadItems, Item, ItemProblem, Refusal, TaskId};
 
 /// How many of the caller's available items its new orders must take.
@@ -26,6 +27,8 @@ struct ItemState {
     result: Option<Value>,
     /// Why there is no result. It is ignored once there is one.
     gap: Option<String>,
+    /// Whether `gap` is a worker's own report, and not the host's account of why there is none.
+    is_gap_reported: bool,
 }
 
 impl ItemState {
@@ -48,6 +51,11 @@ impl ItemState {
             Some(accepted) => accepted == reported,
             None => reported.get("gap").is_some(),
         }
+    }
+
+    fn leave_uncovered(&mut self, why: String) {
+        self.gap = Some(why);
+        self.is_gap_reported = false;
     }
 
     /// The item as it appears in an output.
@@ -97,7 +105,7 @@ impl Coverage {
                 && state.result.is_some()
             {
                 state.result = None;
-                state.gap = Some(format!("{worker}'s result was withdrawn: {why}"));
+                state.leave_uncovered(format!("{worker}'s result was withdrawn: {why}"));
             }
         }
     }
@@ -107,9 +115,15 @@ impl Coverage {
         for item in claims {
             if let Some(state) = self.items.get_mut(item) {
                 state.holder = None;
-                state.gap = Some(format!("{claimant} claimed it and failed"));
+                state.leave_uncovered(format!("{claimant} claimed it and failed"));
             }
         }
+    }
+
+    /// The items that have neither a result nor a worker's word that there is none.
+    pub fn uncovered(&self) -> Vec<Item> {
+        let uncovered = self.items.iter().filter(|(_, state)| state.result.is_none() && !state.is_gap_reported);
+        uncovered.map(|(item, _)| item.clone()).collect()
     }
 
     pub fn has_result(&self, item: &Item) -> bool {
@@ -203,6 +217,8 @@ impl Ledger {
             if state.awaits_result_from(id) {
                 if result.is_null() {
                     missing.insert(item);
+                } else {
+                    self.check_fields(item, result)?;
                 }
                 output_items.insert(item.name().to_owned(), result.clone());
             } else {
@@ -230,6 +246,7 @@ impl Ledger {
             if !state.awaits_result_from(id) {
                 continue;
             }
+            state.is_gap_reported = result.get("gap").is_some();
             match result.get("gap") {
                 Some(Value::String(gap)) => state.gap = Some(gap.clone()),
                 Some(gap) => state.gap = Some(gap.to_string()),
@@ -252,7 +269,7 @@ impl Ledger {
             let Some(state) = self.coverage.items.get_mut(item) else { continue };
             state.holder = next_holder;
             if state.worker == Some(id) && !task.is_achieved() {
-                state.gap = Some(gap.to_owned());
+                state.leave_uncovered(gap.to_owned());
             }
         }
     }
@@ -263,12 +280,16 @@ impl Ledger {
             return output;
         }
         let mut conflicts = self.disputes.finding_conflicts();
+        let warning = self.sources().and_then(Sources::warning);
         let mut items = Map::new();
         for (item, state) in &self.coverage.items {
             let mut shown = state.result_or_gap();
             if let Some(fields) = shown.as_object_mut() {
                 // Only the host may write `disputes`, so that a role can't make up a ruling.
                 fields.remove("disputes");
+                if let (Some(Value::String(gap)), Some(warning)) = (fields.get_mut("gap"), &warning) {
+                    *gap = format!("{} ({warning})", gap.trim_end()).trim_start().to_owned();
+                }
                 if state.result.is_some()
                     && let Some(worker) = state.worker
                     && let Some(disputes) = conflicts.remove(&(item.clone(), worker))

@@ -317,6 +317,7 @@ impl Ledger {
             usage: self.usage.clone(),
             millis: self.now,
             agent_millis: attempts.map(|attempt| attempt.duration).sum(),
+            survey: self.survey_facts().map(Arc::new),
         };
         self.phase = Phase::Ended(Box::new(outcome.clone()));
         self.note(Note::Over { outcome });

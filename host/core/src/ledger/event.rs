@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{CheckResult, Comment, GateResult, Published, Ruling};
 use crate::consent::ConsentRequest;
 use crate::contract::{BaseCheck, CommandRun};
+use crate::survey::SurveyFacts;
 use crate::team::BudgetSpec;
 use crate::types::{AgentId, Digest, GuestStop, Millis, Money, ObjectId, Reason, StopCause, TaskId, Usage};
 
@@ -20,6 +21,8 @@ pub enum Event {
         order: Order,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         base: Option<BaseChecks>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        survey: Option<SurveyFacts>,
     },
     /// A role has replied to an invitation to bid.
     Bid {

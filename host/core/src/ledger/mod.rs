@@ -31,6 +31,7 @@ mod effect;
 mod endings;
 mod escalations;
 mod event;
+mod fields;
 mod instructions;
 mod landings;
 mod lifts;
@@ -72,6 +73,7 @@ pub use wording::OldWording;
 use crate::consent::{Consent, Matter};
 use crate::contract::BaseCheck;
 use crate::people::{Allowance, Credential};
+use crate::survey::{Sources, SurveyFacts};
 use crate::team::{Job, Role, Team};
 use crate::types::{AgentId, Digest, Millis, MoneyAccount, ObjectId, Reason, Refusal, RunId, RunSecret, TaskId, Usage};
 
@@ -162,6 +164,8 @@ pub struct Ledger {
     timers: BTreeSet<(Millis, TaskId)>,
     mailboxes: mail::Mailboxes,
     coverage: coverage::Coverage,
+    /// Set if the run is a survey.
+    survey: Option<fields::Survey>,
     disputes: disputes::Disputes,
     landings: landings::Landings,
     /// The tasks that have a rejection which has not been lifted.
@@ -209,6 +213,7 @@ impl Ledger {
             timers: BTreeSet::new(),
             mailboxes: mail::Mailboxes::default(),
             coverage: coverage::Coverage::default(),
+            survey: None,
             disputes: disputes::Disputes::default(),
             landings: landings::Landings::default(),
             rejected: BTreeSet::new(),
@@ -234,7 +239,7 @@ impl Ledger {
         self.fire_timers();
         self.recheck_dependants();
         match event {
-            Event::Begin { order, base } => self.handle_begin(order, base)?,
+            Event::Begin { order, base, survey } => self.handle_begin(order, base, survey)?,
             Event::Bid { task, role, offer, .. } => self.handle_bid(task, role, offer),
             Event::Request { agent, request } => self.handle_request(agent, request),
             Event::Finished { agent, finish } => self.handle_finish(agent, finish),
@@ -274,6 +279,11 @@ impl Ledger {
             effects.push(Effect::Publish(self.head_state()));
         }
         effects
+    }
+
+    /// How the reading of a survey's sources went. It is `None` until the run has begun.
+    pub fn sources(&self) -> Option<&Sources> {
+        self.survey.as_ref().map(|survey| &survey.sources)
     }
 
     /// Whether the run's first task has been opened.
@@ -334,7 +344,12 @@ impl Ledger {
         self.active.len() < self.team.limits.agents
     }
 
-    fn handle_begin(&mut self, order: Order, base: Option<BaseChecks>) -> Result<(), Inconsistent> {
+    fn handle_begin(
+        &mut self,
+        order: Order,
+        base: Option<BaseChecks>,
+        survey: Option<SurveyFacts>,
+    ) -> Result<(), Inconsistent> {
         if self.has_begun() {
             return Ok(());
         }
@@ -342,6 +357,7 @@ impl Ledger {
             self.info.checks = by_role;
             self.note(Note::BaseChecked { checks: results });
         }
+        self.survey = survey.map(Into::into);
         self.open_first_task(order)
     }
 

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::{Change, CheckResult, Envelope, Landed, Offer, Published, Question, Review, Ruling, Usage};
 use crate::consent::Consent;
 use crate::contract::GateRefusal;
+use crate::survey::SurveyFacts;
 use crate::types::{AgentId, Digest, Item, Millis, ObjectId, Reason, TaskId};
 
 /// One thing that happened in a run.
@@ -184,4 +185,6 @@ pub struct RunOutcome {
     pub millis: Millis,
     /// The time of all attempts, added up.
     pub agent_millis: Millis,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub survey: Option<Arc<SurveyFacts>>,
 }

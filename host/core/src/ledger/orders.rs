@@ -11,6 +11,7 @@ use super::endings::Reporting;
 use super::task::{Revises, Task, TaskState, Terms};
 use super::{Inconsistent, Ledger, Note, Order, Status};
 use crate::contract::OrderOptions;
+use crate::survey::parse_fields;
 use crate::team::Rules;
 use crate::types::{Globs, Item, Reason, Refusal, TaskId, Tool, text};
 
@@ -43,6 +44,7 @@ impl Ledger {
         self.check_task_limits(caller, 1)?;
         let terms = self.check_order(caller, order, &[])?;
         self.check_ordered_items(caller, &terms.items, Division::Partial)?;
+        self.fix_fields(std::slice::from_ref(&terms))?;
         Ok(self.open_task(Some(caller), terms, None))
     }
 
@@ -60,6 +62,7 @@ impl Ledger {
         }
         self.check_ordered_items(caller, checked.iter().flat_map(|terms| &terms.items), Division::Complete)?;
         self.check_writers_do_not_overlap(&ids, &checked)?;
+        self.fix_fields(&checked)?;
         for terms in checked {
             self.open_task(Some(caller), terms, None);
         }
@@ -239,6 +242,7 @@ impl Ledger {
             items: parse_items(&order.items)?,
             after: self.find_dependencies(caller, &order.after, siblings)?,
             needs: self.find_dependencies(caller, &options.needs, siblings)?,
+            fields: parse_fields(&options.fields)?,
             job: order.job,
             goal: order.goal,
             input: order.input,

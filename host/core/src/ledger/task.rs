@@ -33,6 +33,8 @@ pub struct Terms {
     pub reproduction: bool,
     /// The creditor's argument for lifting the subject's rejection. It is cleared once a person has lifted it.
     pub appeal: Option<String>,
+    /// The fields that the order names for the survey.
+    pub fields: Vec<Item>,
     pub revises: Option<Revises>,
     /// The output schema, if it is not the job's. Only a task that rules on a dispute has one.
     pub returns: Option<Schema>,

@@ -68,7 +68,7 @@ fn attempts_made(attempts_per_role: u32, failures: usize) -> (Vec<String>, Statu
     let roles: String = ["c", "a", "b"].map(|name| format!("[roles.{name}]\ncomponent = 'x'\njob = 'work'\n")).concat();
     let mut ledger = ledger(&team(&format!("start = 'work'\n[jobs.work]\nattempts = {attempts_per_role}\n{roles}")));
     let order = Order { job: "work".into(), ..Order::default() };
-    let mut effects = ledger.apply(0, Event::Begin { order, base: None }).unwrap();
+    let mut effects = ledger.apply(0, Event::Begin { order, base: None, survey: None }).unwrap();
     let mut tried = Vec::new();
     while let Some(effect) = effects.pop() {
         let event = match effect {

@@ -201,6 +201,11 @@ pub struct Topic {
 }
 
 impl Team {
+    /// Whether a run of this team with these items is a survey.
+    pub fn is_survey_of(&self, items: &[String]) -> bool {
+        self.rules >= Rules::V5 && !items.is_empty() && !self.makes_changes()
+    }
+
     /// The roles that do a job, with their names.
     pub fn roles_for<'a>(&'a self, job: &'a str) -> impl Iterator<Item = (&'a String, &'a Role)> {
         self.roles.iter().filter(move |(_, role)| role.job == job)

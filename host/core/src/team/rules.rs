@@ -15,11 +15,13 @@ pub enum Rules {
     V3 = 3,
     /// The host orders required reviews, a swap voids the old component's approvals, and a run can be signed.
     V4 = 4,
+    /// A survey reads documents, lists the sources that it couldn't read, has fields, and has its quotes checked.
+    V5 = 5,
 }
 
 impl Rules {
     /// The rules of a new run.
-    pub const CURRENT: Self = Self::V4;
+    pub const CURRENT: Self = Self::V5;
 
     /// The rules of a run whose header names no version.
     pub fn first() -> Self {
@@ -36,6 +38,7 @@ impl TryFrom<u32> for Rules {
             2 => Ok(Self::V2),
             3 => Ok(Self::V3),
             4 => Ok(Self::V4),
+            5 => Ok(Self::V5),
             _ => Err(format!(
                 "it runs under rules version {version}, and this Remit knows up to {}",
                 Self::CURRENT as u32

@@ -1,6 +1,6 @@
 //! Evidence: signed links to things that the host served to a role.
 //!
-//! A link looks like `evidence://KIND/NAME[:FIRST-LAST]@OBJECT[+TREE]~SIGNATURE`. Only the host can make the signature,
+//! A link looks like `evidence://KIND/NAME[;PLACE][:FIRST-LAST]@OBJECT[+TREE]~SIGNATURE`. Only the host can make the signature,
 //! so a role can't make a link up. It must have got it from a tool, or from another role.
 
 use hmac::{Hmac, KeyInit, Mac};
@@ -10,6 +10,7 @@ use serde_json::Value;
 use sha2::Sha256;
 
 use super::{Digest, ObjectId, Refusal, RepoPath};
+use crate::survey::Place;
 
 /// The characters of a name that are percent-encoded in a link, so that they can't be taken for its separators.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -21,6 +22,11 @@ const SHA256_BLOCK_BYTES: usize = 64;
 #[derive(Clone, Debug, PartialEq)]
 pub enum EvidenceSource {
     File(RepoPath),
+    /// The text that was extracted from a file, and the place in that file.
+    Document {
+        path: RepoPath,
+        place: Place,
+    },
     /// What a command printed, and the tree that it could read.
     Output {
         command: String,
@@ -57,6 +63,7 @@ impl Evidence {
     fn kind_and_name(&self) -> (&'static str, &str) {
         match &self.source {
             EvidenceSource::File(path) => ("file", path.as_str()),
+            EvidenceSource::Document { path, .. } => ("document", path.as_str()),
             EvidenceSource::Output { command, .. } => ("output", command),
             EvidenceSource::Change(task) => ("change", task),
             EvidenceSource::Page(url) => ("page", url),
@@ -72,8 +79,11 @@ impl Evidence {
         EvidenceLabel { uri: uri.to_owned(), kind: kind.to_owned(), source: source.to_owned(), lines: self.lines }
     }
 
-    /// Its name and lines, like `src/cart.py:3-9`.
+    /// Its name and lines, like `src/cart.py:3-9`, or its name and place, like `acme.pdf, page 3`.
     pub fn location(&self) -> String {
+        if let EvidenceSource::Document { path, place } = &self.source {
+            return format!("{path}, {place}");
+        }
         match (self.kind_and_name().1, self.lines) {
             (name, Some((first, last))) if first == last => format!("{name}:{first}"),
             (name, Some((first, last))) => format!("{name}:{first}-{last}"),
@@ -85,7 +95,13 @@ impl Evidence {
     pub fn cited_lines(&self, whole: &[u8]) -> Vec<u8> {
         let (first, last) = self.lines.unwrap_or((1, u32::MAX));
         let lines = whole.split_inclusive(|byte| *byte == b'\n').zip(1..=last);
-        lines.filter(|(_, number)| *number >= first).flat_map(|(line, _)| line).copied().collect()
+        let mut cited: Vec<_> =
+            lines.filter(|(_, number)| *number >= first).flat_map(|(line, _)| line).copied().collect();
+        if matches!(self.source, EvidenceSource::Document { .. }) {
+            // The form feeds only count the pages.
+            cited.retain(|byte| *byte != b'\x0c');
+        }
+        cited
     }
 
     /// Parses a link whose signature has been removed.
@@ -99,10 +115,12 @@ impl Evidence {
             }
             None => (place, None),
         };
+        let (name, place) = name.split_once(';').unwrap_or((name, ""));
         let name = percent_decode_str(name).decode_utf8().ok()?.into_owned();
         let (object, tree) = objects.split_once('+').unwrap_or((objects, ""));
         let source = match kind {
             "file" => EvidenceSource::File(name.parse().ok()?),
+            "document" => EvidenceSource::Document { path: name.parse().ok()?, place: Place::from_link(place)? },
             "output" => EvidenceSource::Output { command: name, tree: tree.parse().ok()? },
             "change" => EvidenceSource::Change(name),
             "page" => EvidenceSource::Page(name),
@@ -119,7 +137,7 @@ impl Evidence {
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct EvidenceLabel {
     pub uri: String,
-    /// One of file, output, change, page, mcp, dependency or history.
+    /// One of file, document, output, change, page, mcp, dependency or history.
     pub kind: String,
     /// The path, command, task, URL or MCP tool.
     pub source: String,
@@ -169,8 +187,16 @@ impl RunSecret {
     pub fn sign(&self, evidence: &Evidence) -> String {
         let (kind, name) = evidence.kind_and_name();
         let lines = evidence.lines.map(|(first, last)| format!(":{first}-{last}")).unwrap_or_default();
-        let mut body =
-            format!("{}{kind}/{}{lines}@{}", Evidence::SCHEME, utf8_percent_encode(name, ESCAPED), evidence.object);
+        let place = match &evidence.source {
+            EvidenceSource::Document { place, .. } => format!(";{}", place.to_link()),
+            _ => String::new(),
+        };
+        let mut body = format!(
+            "{}{kind}/{}{place}{lines}@{}",
+            Evidence::SCHEME,
+            utf8_percent_encode(name, ESCAPED),
+            evidence.object
+        );
         if let EvidenceSource::Output { tree, .. } | EvidenceSource::History { tree, .. } = &evidence.source {
             body = format!("{body}+{tree}");
         }

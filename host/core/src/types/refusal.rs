@@ -1,7 +1,7 @@
 //! Every reason for which the host refuses a role's call. All of the wording is in this file.
 
 use super::path::PathProblem;
-use super::text::{clip, head_and_tail, list, size};
+use super::text::{clip, head_and_tail, list, size, strings};
 use super::{Item, Money, RepoPath, TaskId, Tool};
 use crate::ledger::Review;
 
@@ -73,6 +73,30 @@ pub enum Refusal {
     NoItemsInOutput { items: Vec<Item> },
     #[error("a run may have 100,000 items")]
     TooManyItems,
+    #[error("a survey may have {limit} fields")]
+    TooManyFields { limit: usize },
+    #[error("the field {:?} is blank, is too long, or is given twice", clip(.name, 80))]
+    BadField { name: String },
+    #[error("ask for at most {limit} quotes, with a name and a question of at most 1 MiB")]
+    TooManyQuotes { limit: u32 },
+    #[error("only a survey has fields")]
+    FieldsWithoutSurvey,
+    #[error("the fields were fixed as {} before any item was handed out, and can't change", list(.fields))]
+    FieldsAreFixed { fields: Vec<Item> },
+    #[error("the result for `{item}` needs a `gap`, or `findings` whose keys are all among the fields: {}", strings(.fields).join(", "))]
+    NotByFields { item: Item, fields: Vec<Item> },
+    #[error(
+        "for `{item}`, the quote {:?} is not in {place}; copy one unbroken run of words from the source that you cite",
+        clip(.quote, 200)
+    )]
+    QuoteNotInSource { item: String, quote: String, place: String },
+    #[error(
+        "for `{item}`, the value {:?} is not in {place}; add a `quote` with the words there that show it",
+        clip(.value, 200)
+    )]
+    QuoteNeeded { item: String, value: String, place: String },
+    #[error("for `{item}`, a quote or a finding has no `evidence`; cite the source that it is from")]
+    QuoteWithoutEvidence { item: String },
 
     // Verdicts and questions.
     #[error("this task has no subject to judge")]

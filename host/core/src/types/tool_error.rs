@@ -113,6 +113,15 @@ impl Refusal {
             | NoSuchSibling { .. }
             | ItemsNotCovered { .. }
             | NoItemsInOutput { .. }
+            | TooManyFields { .. }
+            | TooManyQuotes { .. }
+            | BadField { .. }
+            | FieldsWithoutSurvey
+            | FieldsAreFixed { .. }
+            | NotByFields { .. }
+            | QuoteNotInSource { .. }
+            | QuoteNeeded { .. }
+            | QuoteWithoutEvidence { .. }
             | EmptyRejection
             | BadCommentText { .. }
             | NoLineToCommentOn { .. }

@@ -18,10 +18,12 @@ pub mod widgets;
 use anyhow::Result;
 use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
 use remit_core::journal::Header;
+use remit_core::survey::Table;
 use remit_core::types::{Evidence, json, text};
 use remit_store::workspace::Workspace;
 use serde_json::Value;
 
+use self::items::Sorting;
 use super::History;
 
 /// The most rows that one table or diagram shows. The rest are only counted.
@@ -62,11 +64,17 @@ pub struct Page<'a> {
 }
 
 impl Page<'_> {
-    /// A section with nothing to show is left out.
+    /// The sections, for a page of the server's. One with nothing to show is left out.
     pub fn sections(&self) -> Result<Vec<Section>> {
+        self.sections_with(Sorting::None)
+    }
+
+    fn sections_with(&self, sorting: Sorting) -> Result<Vec<Section>> {
+        let table = self.history.outcome.as_ref().and_then(|outcome| Table::of(self.header, outcome));
         let sections = [
             ("questions", "Questions", self.questions()),
-            ("items", "Items", self.items()),
+            ("items", "Items", table.as_ref().map(|table| self.items(table, sorting))),
+            ("unread", "Sources not read whole", table.as_ref().and_then(items::unread)),
             ("comments", "Comments", self.comments()?),
             ("diff", "Diff", self.diff()?),
             ("tasks", "Tasks", (!self.history.tasks.is_empty()).then(|| self.tasks())),
@@ -82,7 +90,7 @@ impl Page<'_> {
 
     /// The whole HTML document.
     pub fn render(&self) -> Result<String> {
-        let sections = self.sections()?;
+        let sections = self.sections_with(Sorting::ByHeadings)?;
         let page = html! {
             (DOCTYPE) "\n"
             html lang="en" {
@@ -110,12 +118,24 @@ impl Page<'_> {
 
     /// A piece of evidence that expands in place. A link that this run did not sign shows nothing.
     fn evidence(&self, uri: &str) -> Markup {
+        self.quoted_evidence(uri, None)
+    }
+
+    /// Likewise, showing the words that were quoted from it, if any, above the lines that they are in.
+    fn quoted_evidence(&self, uri: &str, quote: Option<&str>) -> Markup {
         let Ok(evidence) = self.header.info.secret.verify(uri) else { return html! {} };
         let content = match self.workspace.evidence(&evidence) {
             Ok(whole) => String::from_utf8_lossy(&evidence.cited_lines(&whole)).replace("\r\n", "\n"),
             Err(error) => format!("{error:#}"),
         };
-        widgets::excerpt(&evidence.location(), &text::head_and_tail(&content, EXCERPT_BYTES))
+        let content = text::head_and_tail(&content, EXCERPT_BYTES);
+        match quote.filter(|quote| quote.trim() != content.trim()) {
+            Some(quote) => widgets::excerpt(
+                &evidence.location(),
+                &format!("“{}”\n\n{content}", text::head_and_tail(quote, EXCERPT_BYTES)),
+            ),
+            None => widgets::excerpt(&evidence.location(), &content),
+        }
     }
 
     /// The evidence that is linked from anywhere inside `value`.

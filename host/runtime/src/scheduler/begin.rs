@@ -9,12 +9,13 @@ use remit_core::journal::{BranchPlan, ForgePlan, Header, ReviewedBranch};
 use remit_core::keys::SigningKey;
 use remit_core::ledger::{Change, Landed, Ledger, Order, RunInfo};
 use remit_core::people::Allowance;
+use remit_core::survey::SurveyPlan;
 use remit_core::team::Team;
 use remit_core::types::{Hint, ObjectId, RunId, RunSecret};
 use remit_store::blocking;
 use remit_store::journal::{Journal, OnCommit};
 use remit_store::storage::RunLock;
-use remit_store::workspace::{Authorship, Checkout, Start, Workspace};
+use remit_store::workspace::{Authorship, Checkout, Snapshot, Start, Workspace};
 
 use super::run::{BaseCommit, new_checker};
 use super::{Component, ComponentSet, LedgerDriver, Observer, Run, StartupStep};
@@ -55,6 +56,8 @@ pub struct PreparedRun {
     pub draft: Option<Change>,
     pub reviewed: Option<ReviewedBranch>,
     pub forge: Option<ForgePlan>,
+    /// If the run turns out to be a survey, its plan.
+    pub survey: SurveyPlan,
 }
 
 impl PreparedRun {
@@ -86,6 +89,7 @@ impl PreparedRun {
             draft: None,
             reviewed: None,
             forge: None,
+            survey: SurveyPlan::default(),
         }
     }
 }
@@ -112,7 +116,7 @@ impl Run {
             team_name,
             components,
             checkout,
-            start,
+            mut start,
             order,
             must_pass,
             allowed,
@@ -125,7 +129,10 @@ impl Run {
             draft,
             reviewed,
             forge,
+            survey,
         } = prepared;
+        let is_survey = team.is_survey_of(&order.items);
+        start.may_leave_out_files = is_survey;
         check_first_input(&team, &order)?;
         let reviewed_base = start.commit.filter(|_| reviewed.is_some());
         let services = review::connect(host, &team, &checkout.root, reviewed_base, |_| true).await?;
@@ -140,7 +147,8 @@ impl Run {
         let started = now.as_millisecond();
         let committer = blocking(|| checkout.committer());
         let authorship = Authorship { name: committer.0.clone(), email: committer.1.clone(), at: started };
-        let (workspace, base) = blocking(|| Workspace::create(&stored.git_folder()?, &checkout, &start, &authorship))?;
+        let (workspace, Snapshot { commit: base, left_out }) =
+            blocking(|| Workspace::create(&stored.git_folder()?, &checkout, &start, &authorship))?;
         let draft = match &reviewed {
             Some(branch) => {
                 let draft = blocking(|| review::as_draft(&workspace, branch, base, &authorship))?;
@@ -196,6 +204,7 @@ impl Run {
             sign_key: sign_key.as_ref().map(|key| key.file.clone()),
             reviewed,
             forge,
+            survey: is_survey.then_some(SurveyPlan { not_taken: left_out, ..survey }),
         };
         let lock = guard.0.as_deref().context(LOCK_MISSING)?;
         let journal = blocking(|| Journal::create(lock, header.clone(), on_commit))?;
@@ -203,7 +212,7 @@ impl Run {
         journal.sync().await?;
 
         let lock = guard.0.take().context(LOCK_MISSING)?;
-        let (context, signals) = RunContext::new(header, journal.clone(), checker, services);
+        let (context, signals) = RunContext::new(host, header, journal.clone(), checker, services);
         Ok(Self {
             driver: LedgerDriver::new(ledger, journal),
             context,

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use remit_core::journal::Header;
 use remit_core::ledger::{BaseChecks, Effect, Event, GateResult};
+use remit_core::survey::SurveyFacts;
 use remit_core::types::{AgentId, HostFault, Millis, Problem, lock};
 use remit_store::blocking;
 use tokio::sync::Notify;
@@ -64,12 +65,19 @@ impl RunningTasks {
     }
 }
 
-/// Checks the base, and returns the event that opens the run's first task.
+/// Checks the base, reads a survey's sources, and returns the event that opens the run's first task.
 async fn check_base(run: Arc<RunContext>, observer: Observer) -> Result<Event> {
     let baselines = base::check(&run.checker, &run.header.must_pass, &observer).await?;
     let results = baselines.iter().map(|baseline| result_of(&baseline.name, &baseline.outcome)).collect();
     let base = BaseChecks { by_role: run.checker.briefing(&baselines, run.secret())?, results };
-    Ok(Event::Begin { order: run.header.order.clone(), base: (!baselines.is_empty()).then_some(base) })
+    let survey = match &run.header.survey {
+        Some(plan) => {
+            let corpus = run.documents.corpus(run.checker.base.tree, observer).await?;
+            Some(SurveyFacts { fields: plan.fields.clone(), sources: corpus.sources.clone(), uncovered: Vec::new() })
+        }
+        None => None,
+    };
+    Ok(Event::Begin { order: run.header.order.clone(), base: (!baselines.is_empty()).then_some(base), survey })
 }
 
 /// Whether an error in checking the base is caused by the team file or the repository's content. Resuming the run

@@ -60,7 +60,7 @@ pub async fn rejudge(
     let services = connect_again(host, &team, &header, |name| name == role && uses_services).await?;
     // The ledger needs the original team, so that the journal's events have the same effects.
     let original_team = Arc::new(header.restore_team()?);
-    let (run, mut signals) = RunContext::new(header.clone(), Journal::discarding(), checker, services);
+    let (run, mut signals) = RunContext::new(host, header.clone(), Journal::discarding(), checker, services);
 
     let mut results = Vec::new();
     for review in reviews {

@@ -291,7 +291,7 @@ pub async fn replay(host: &Host, stored: &RunRef) -> Result<Replayed> {
     let ReplayedLedger { header, team, mut summary, cases } = blocking(|| replay_ledger(stored))?;
     let workspace = Arc::new(blocking(|| Workspace::open_run(stored))?);
     let checker = Checker::new(team.clone(), workspace, header.info.base, host.env().clone())?;
-    let (run, ..) = RunContext::new(header, Journal::discarding(), checker, Services::default());
+    let (run, ..) = RunContext::new(host, header, Journal::discarding(), checker, Services::default());
     let components = Arc::new(ComponentSet::new(host, team));
     for case in cases {
         let difference = match case.instance {

@@ -90,7 +90,10 @@ impl Run {
         checker.check_agents(&header.root)?;
         checker.set_journal(&driver.journal);
         checker.restore_results(results);
-        let (context, signals) = RunContext::new(header, driver.journal.clone(), checker, services);
+        let (context, signals) = RunContext::new(host, header, driver.journal.clone(), checker, services);
+        if let Some(sources) = driver.ledger.sources() {
+            context.documents.keep_to(sources);
+        }
         Ok(Self {
             driver,
             context,

@@ -35,7 +35,7 @@ pub async fn try_checks(
     let (name, email) = checkout.committer();
     let authorship = Authorship { name, email, at: 0 };
     let (workspace, base) = blocking(|| Workspace::create(folder.path(), checkout, start, &authorship))?;
-    let base = BaseCommit { commit: base, was_named: true, first: None };
+    let base = BaseCommit { commit: base.commit, was_named: true, first: None };
     let checker = new_checker(host, team, Arc::new(workspace), &checkout.root, base).await?;
     let baselines = base::check(&checker, &[], observer).await?;
     let environment = checker.runner()?.environment(&drop).await?;

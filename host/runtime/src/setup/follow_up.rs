@@ -88,6 +88,12 @@ impl EarlierRun {
         if request.must_pass.is_empty() && request.team.checks.is_empty() {
             request.must_pass.clone_from(must_pass);
         }
+        if request.fields.is_empty() {
+            request.fields = text::strings(self.outcome.survey.iter().flat_map(|survey| &survey.fields));
+        }
+        request
+            .own_files
+            .extend(self.header.survey.iter().flat_map(|plan| &plan.own_files).map(|path| root.join(path)));
         if request.items.is_empty() && request.items_file.is_none() {
             let has_gap = |item: &&String| self.outcome.output["items"][*item].get("gap").is_some();
             request.items = order.items.iter().filter(has_gap).cloned().collect();
@@ -182,10 +188,10 @@ impl EarlierRun {
         let draft = self.work_since(base)?;
         let start = Start {
             commit: Some(base),
-            dirty: false,
             earlier_repository: Some(self.stored.git_folder()?),
             inherited_from: inherits_landings.then_some(fork),
             earlier_work: draft.as_ref().map(|draft| draft.commit),
+            ..Start::default()
         };
         let branch = match published {
             Some(published) => {

@@ -10,6 +10,7 @@ use remit_core::journal::{BranchPlan, ForgePlan, ReviewedBranch};
 use remit_core::keys::SigningKey;
 use remit_core::ledger::{Budget, Order};
 use remit_core::policy::Policies;
+use remit_core::survey::{SurveyPlan, parse_fields};
 use remit_core::team::{ItemsWanted, SandboxKind, Team, TeamFile};
 use remit_core::types::{Hint, RunId, Tool, problem, text};
 use remit_store::workspace::{Checkout, Start};
@@ -52,8 +53,14 @@ pub struct RunRequest {
     /// The name of the branch to create. `None` names it after the goal, or carries on that of `from`.
     pub branch: Option<String>,
     pub items: Vec<String>,
-    /// A file of more items, one a line.
+    /// A file of more items: a table, or one a line.
     pub items_file: Option<PathBuf>,
+    /// The column of that table.
+    pub items_column: Option<String>,
+    /// The fields of a survey's table.
+    pub fields: Vec<String>,
+    /// Files that are no source of the survey even if they are in its folder, such as the one that its table goes to.
+    pub own_files: Vec<PathBuf>,
     pub budget: Budget,
     pub forge: Option<ForgePlan>,
     pub options: RunOptions,
@@ -83,6 +90,7 @@ impl RunRequest {
             return Err(error);
         }
         check_items_are_wanted(&team, &components, &order)?;
+        let survey = self.survey_plan(&team, &order, &checkout.root)?;
         policies::check(&team, &policies::safeguards_of_team(&team, order.budget, &components))?;
         check_allowed(&chosen.file, &team, &self.allow)?;
         match &self.token_of {
@@ -136,6 +144,7 @@ impl RunRequest {
             draft: origin.draft,
             reviewed,
             forge: self.forge,
+            survey,
         })
     }
 
@@ -152,7 +161,7 @@ impl RunRequest {
         let sign_key = self.options.read_sign_key(earlier.as_ref().and_then(EarlierRun::sign_key))?;
         let reviewed = self.review.clone().map(|name| self.find_reviewed(host, &name)).transpose()?;
         let goal = self.goal()?;
-        let items = self.all_items()?;
+        let items = self.all_items(host)?;
         let mut chosen = self.choose_team(host, earlier.as_ref())?;
         let writes = reviewed.is_some() || chosen.makes_commits();
         if sign_key.is_some() && !writes {
@@ -267,8 +276,26 @@ impl RunRequest {
     }
 
     /// The items, from the flags and from the file.
-    pub fn all_items(&self) -> Result<Vec<String>> {
-        items::gather(&self.items, self.items_file.as_deref(), &self.options.observer)
+    pub fn all_items(&self, host: &Host) -> Result<Vec<String>> {
+        blocking(|| items::gather(host, self))
+    }
+
+    fn survey_plan(&self, team: &Team, order: &Order, root: &Path) -> Result<SurveyPlan> {
+        if !self.fields.is_empty() && !team.is_survey_of(&order.items) {
+            return Err(problem(
+                "only a survey has fields",
+                "add `--team survey` and some items, or leave out `--fields`",
+            ));
+        }
+        let fields = parse_fields(&self.fields)
+            .or_problem("`--fields` can't be used", "write it like `--fields revenue,staff`")?;
+        // The file for the table may not exist yet, but its folder does.
+        let in_root = |file: &PathBuf| {
+            let folder = std::path::absolute(file).ok()?.parent()?.canonicalize().ok()?;
+            Some(folder.join(file.file_name()?).strip_prefix(root).ok()?.to_str()?.to_owned())
+        };
+        let own_files = self.items_file.iter().chain(&self.own_files).filter_map(in_root).collect();
+        Ok(SurveyPlan { fields, own_files, not_taken: Vec::new() })
     }
 
     fn goal(&self) -> Result<String> {
@@ -326,7 +353,7 @@ fn check_items_are_wanted(team: &Team, components: &BTreeMap<String, Component>,
     if order.items.is_empty() && wanted().all(|items| items == ItemsWanted::Required) {
         return Err(problem(
             "a survey needs items to cover",
-            "name them with `--item NAME`, or one a line in `--items FILE`",
+            "name them with `--item NAME`, or in a list or a spreadsheet with `--items FILE`",
         ));
     }
     Ok(())

@@ -11,6 +11,7 @@ use remit_core::journal::Record;
 use remit_core::ledger::{Assignment, Brief, Budget, Finish, Inconsistent, Offer};
 use remit_core::team::Role;
 use remit_core::types::{Digest, GuestStop, Millis, Reason, StopCause, Tool, json, text};
+use serde_json::Value;
 use wasmtime_wasi::{WasiCtxView, WasiView};
 
 use super::bindings::{self, wit};
@@ -20,7 +21,7 @@ use super::conversation::Citations;
 use super::linking::{Instance, LinkedComponent};
 use super::traps::explain_trap;
 use super::{RecordedWork, RunContext};
-use crate::wasm::{Clock, GuestLog, GuestState};
+use crate::wasm::{FixedClock, GuestLog, GuestState};
 
 const MAX_BID_TIME: Millis = 30_000;
 /// How much is kept of a role's reason for declining to bid.
@@ -83,19 +84,6 @@ impl WasiView for Agent {
 
 impl wit::types::Host for Agent {}
 
-/// A clock that always shows the same time. Bids use it, so that their readings need not be journaled.
-struct FixedClock(Duration);
-
-impl Clock for FixedClock {
-    fn now(&self) -> Duration {
-        self.0
-    }
-
-    fn pending_stop(&self) -> Option<GuestStop> {
-        None
-    }
-}
-
 /// A component that is linked for one role, and ready to be instantiated.
 pub struct LinkedRole {
     pub role: Role,
@@ -133,8 +121,26 @@ impl Drop for Attempt<'_> {
     }
 }
 
-/// What a role's `work` function returns: its output as JSON text, or its reason for giving up.
-type WorkResult = Result<String, wit::types::Failure>;
+/// How a role's `work` function returned.
+enum Returned {
+    Output(Value),
+    GaveUp(wit::types::Failure),
+    /// The output is not JSON, or has a false quote.
+    Refused(Reason),
+}
+
+impl AgentContext {
+    async fn check_returned(&self, returned: Result<String, wit::types::Failure>) -> wasmtime::Result<Returned> {
+        Ok(match returned.map(|output| json::parse("the output", &output)) {
+            Ok(Ok(output)) => match self.with_checked_quotes(output).await? {
+                Ok(output) => Returned::Output(output),
+                Err(refusal) => Returned::Refused(Reason::Quoted(refusal.message)),
+            },
+            Ok(Err(refusal)) => Returned::Refused(refusal.into()),
+            Err(failure) => Returned::GaveUp(failure),
+        })
+    }
+}
 
 impl LinkedRole {
     /// Tests whether the component can start, by making one instance and discarding it. Returns the reason if not.
@@ -225,7 +231,8 @@ impl LinkedRole {
         let call = async {
             let exports = attempt.instance.start().await?;
             let returned = exports.remit_role_role().call_work(&mut attempt.instance.store, &brief).await?;
-            call_log.check_finished().map(|()| returned)
+            let finish = attempt.instance.store.data_mut().context()?.check_returned(returned).await?;
+            call_log.check_finished().map(|()| finish)
         };
         let result = tokio::select! {
             result = call => match result {
@@ -243,14 +250,14 @@ impl LinkedRole {
 }
 
 /// Commits the agent's draft, and describes for the ledger how its attempt ended.
-fn finish_attempt(context: &mut AgentContext, result: Result<WorkResult, GuestStop>) -> Result<Finish> {
+fn finish_attempt(context: &mut AgentContext, result: Result<Returned, GuestStop>) -> Result<Finish> {
     let change = context.commit_draft()?;
     Ok(match result {
-        Ok(Ok(output)) => match json::parse("the output", &output) {
-            Ok(output) => Finish::Delivered { output, change, commands_run: std::mem::take(&mut context.commands_run) },
-            Err(refusal) => Finish::stopped(&GuestStop::BadResult(Box::new(refusal.into())), change),
-        },
-        Ok(Err(failure)) => Finish::GaveUp { failure: failure.into(), change, stopped: None },
+        Ok(Returned::Output(output)) => {
+            Finish::Delivered { output, change, commands_run: std::mem::take(&mut context.commands_run) }
+        }
+        Ok(Returned::Refused(reason)) => Finish::stopped(&GuestStop::BadResult(Box::new(reason)), change),
+        Ok(Returned::GaveUp(failure)) => Finish::GaveUp { failure: failure.into(), change, stopped: None },
         Err(stop) => Finish::stopped(&stop, change),
     })
 }

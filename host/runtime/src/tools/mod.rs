@@ -12,6 +12,7 @@ mod conversation;
 mod delegate;
 mod dependencies;
 mod deploy;
+mod documents;
 mod draft;
 mod effects;
 mod escalate;
@@ -27,6 +28,7 @@ mod model;
 mod outside_agent;
 mod overview;
 mod paths;
+mod quotes;
 mod read;
 mod run_context;
 mod search;
@@ -43,6 +45,7 @@ pub use conversation::{describe_delivery, describe_standard_tool};
 pub use linking::LinkedComponent;
 use remit_core::types::Tool;
 pub use run_context::{LedgerRequest, Pause, RunContext, RunSignals, SizedReply};
+pub use traps::explain_trap;
 use wasmtime::component::{HasSelf, Linker};
 
 /// What a tool call returns to the guest. The inner error is a refusal, which the role can handle. The outer error is

@@ -1,14 +1,18 @@
-//! `read`: lists and reads the files in an agent's view, and opens evidence. Searching, history, dependencies and the
-//! overview have files of their own.
+//! `read`: lists and reads the files in an agent's view, and opens evidence. Searching, documents, history, dependencies
+//! and the overview have files of their own.
 
 use anyhow::Result;
+use remit_core::survey;
 use remit_core::types::{Evidence, EvidenceSource, FileText, ObjectId, Refusal};
 use remit_store::workspace::Workspace;
 use serde::{Deserialize, Serialize};
 
 use super::bindings::Bytes;
-use super::bindings::wit::read::{self, Commits, Excerpt, Extras, Hits, Listing, Passages, Span};
+use super::bindings::wit::read::{
+    self, Commits, Document, Excerpt, Extras, Hits, Listing, Passages, Quotes, Span, UnreadList,
+};
 use super::context::AgentContext;
+use super::documents::RecordedDocument;
 use super::paths::{FinalLink, parse_glob};
 use super::{Agent, Reply};
 
@@ -30,7 +34,7 @@ pub(super) struct RecordedExcerpt {
     total_lines: u32,
     bytes: Bytes,
     truncated: bool,
-    uri: String,
+    pub uri: String,
 }
 
 impl read::Host for Agent {
@@ -90,6 +94,33 @@ impl read::Host for Agent {
         let work = context.search(&regex, glob.as_deref(), lines);
         let passages = context.call("read.search-with-context", &regex, (&regex, &glob, lines), work).await?;
         Ok(passages.map_err(Into::into))
+    }
+
+    async fn read_document(&mut self, path: String, lines: Option<Span>) -> Reply<Document> {
+        let context = &*self.context()?;
+        let work = context.read_document(&path, lines);
+        let document = context.call("read.read-document", &path, (&path, lines), work).await?;
+        let serve =
+            |RecordedDocument { excerpt, place, unread }| Document { excerpt: context.serve(excerpt), place, unread };
+        Ok(document.map(serve).map_err(Into::into))
+    }
+
+    async fn search_documents(&mut self, regex: String, glob: Option<String>, lines: u32) -> Reply<Passages> {
+        let context = &*self.context()?;
+        let work = context.search_documents(&regex, glob.as_deref(), lines);
+        let passages = context.call("read.search-documents", &regex, (&regex, &glob, lines), work).await?;
+        Ok(passages.map_err(Into::into))
+    }
+
+    async fn find_quotes(&mut self, name: String, question: String, limit: u32) -> Reply<Quotes> {
+        let context = &*self.context()?;
+        let work = context.find_quotes(name.clone(), question.clone(), limit);
+        Ok(context.call("read.find-quotes", &name, (&name, &question, limit), work).await?.map_err(Into::into))
+    }
+
+    async fn unread_sources(&mut self) -> Reply<UnreadList> {
+        let context = &*self.context()?;
+        Ok(context.call("read.unread-sources", "", (), context.unread_sources()).await?.map_err(Into::into))
     }
 
     async fn granted_extras(&mut self) -> wasmtime::Result<Extras> {
@@ -178,9 +209,11 @@ impl AgentContext {
     }
 
     /// Whether the role's own grant covers the source of the evidence. Holding the link is not enough.
-    fn may_open(&self, evidence: &Evidence) -> Result<bool> {
+    pub(super) fn may_open(&self, evidence: &Evidence) -> Result<bool> {
         Ok(match &evidence.source {
-            EvidenceSource::File(path) => self.paths().check_readable(path).is_ok(),
+            EvidenceSource::File(path) | EvidenceSource::Document { path, .. } => {
+                self.paths().check_readable(path).is_ok()
+            }
             EvidenceSource::Output { tree, .. } => self.may_read_all_of(*tree)?,
             EvidenceSource::Change(_) => {
                 let (before, after) = self.workspace().trees_before_and_after(evidence.object)?;
@@ -199,7 +232,7 @@ impl AgentContext {
     /// Cuts the lines in `span` out of `bytes`, up to the size limit, and cites the lines that it returns.
     pub(super) fn make_excerpt(
         &self,
-        source: EvidenceSource,
+        mut source: EvidenceSource,
         object: ObjectId,
         bytes: &[u8],
         span: Option<Span>,
@@ -231,8 +264,14 @@ impl AgentContext {
             last_included = number;
         }
 
+        if let EvidenceSource::Document { place, .. } = &mut source {
+            let document = survey::Document::new(String::from_utf8_lossy(bytes).into_owned(), Some(place.unit));
+            *place = document.place_of((first_line, last_included)).unwrap_or(*place);
+        }
         let path = match &source {
-            EvidenceSource::File(path) | EvidenceSource::Dependency(path) => Some(path.to_string()),
+            EvidenceSource::File(path) | EvidenceSource::Dependency(path) | EvidenceSource::Document { path, .. } => {
+                Some(path.to_string())
+            }
             _ => None,
         };
         let uri = self.cite(source, object, (total_lines > 0).then_some((first_line, last_included)));

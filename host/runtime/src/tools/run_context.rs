@@ -15,6 +15,8 @@ use remit_store::workspace::Workspace;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
+use crate::Host;
+use crate::documents::Documents;
 use crate::gate::{Checker, Gate};
 
 /// The ledger's reply to a request, with its size.
@@ -49,6 +51,7 @@ pub struct RunContext {
     pub checker: Arc<Checker>,
     pub gate: Gate,
     pub services: Services,
+    pub documents: Arc<Documents>,
     /// The files that each working agent has read.
     pub files_read: Mutex<HashMap<AgentId, BTreeSet<String>>>,
     pub(super) requests: mpsc::UnboundedSender<LedgerRequest>,
@@ -61,8 +64,20 @@ pub struct RunSignals {
     pub pauses: mpsc::UnboundedReceiver<Pause>,
 }
 
+impl Drop for RunContext {
+    fn drop(&mut self) {
+        self.documents.stop();
+    }
+}
+
 impl RunContext {
-    pub fn new(header: Header, journal: Journal, checker: Checker, services: Services) -> (Arc<Self>, RunSignals) {
+    pub fn new(
+        host: &Host,
+        header: Header,
+        journal: Journal,
+        checker: Checker,
+        services: Services,
+    ) -> (Arc<Self>, RunSignals) {
         let (request_sender, requests) = mpsc::unbounded_channel();
         let (pause_sender, pauses) = mpsc::unbounded_channel();
         let header = Arc::new(header);
@@ -71,6 +86,7 @@ impl RunContext {
             team: checker.team.clone(),
             workspace: checker.workspace.clone(),
             gate: Gate::new(checker.clone(), header.clone(), journal.clone()),
+            documents: Arc::new(Documents::new(host, header.clone(), &checker.team, checker.workspace.clone())),
             files_read: Mutex::default(),
             requests: request_sender,
             pauses: pause_sender,

@@ -26,14 +26,24 @@ fn parse_regex(pattern: &str) -> Result<Regex, Refusal> {
         .map_err(|error| Refusal::BadRegex { error: error.to_string() })
 }
 
+/// Asking for one hit more than is given shows whether the list is truncated.
+pub(super) fn parse_query(pattern: &str, context: u32) -> Result<Query, Refusal> {
+    if context > MAX_CONTEXT_LINES {
+        return Err(Refusal::TooMuchContext { limit: MAX_CONTEXT_LINES });
+    }
+    Ok(Query { regex: parse_regex(pattern)?, context: context as usize, limit: MAX_HITS + 1 })
+}
+
+pub(super) fn page(mut passages: Vec<Passage>) -> Passages {
+    let truncated = passages.len() > MAX_HITS;
+    passages.truncate(MAX_HITS);
+    Passages { passages, truncated }
+}
+
 impl AgentContext {
     /// Finds the matching lines, each with `context` lines on either side.
     pub(super) async fn search(&self, pattern: &str, glob: Option<&str>, context: u32) -> Result<Passages> {
-        if context > MAX_CONTEXT_LINES {
-            return Err(Refusal::TooMuchContext { limit: MAX_CONTEXT_LINES }.into());
-        }
-        // Asking for one extra hit shows whether the list is truncated.
-        let query = Query { regex: parse_regex(pattern)?, context: context as usize, limit: MAX_HITS + 1 };
+        let query = parse_query(pattern, context)?;
         let glob = glob.unwrap_or_default();
         let globs = parse_glob(glob, &self.paths())?;
 
@@ -54,12 +64,16 @@ impl AgentContext {
                 passages.push(self.passage(hit.file.path.clone(), source, hit.file.object, hit));
             }
         }
-        let truncated = passages.len() > MAX_HITS;
-        passages.truncate(MAX_HITS);
-        Ok(Passages { passages, truncated })
+        Ok(page(passages))
     }
 
-    fn passage<T>(&self, path: String, source: EvidenceSource, object: ObjectId, hit: workspace::Hit<T>) -> Passage {
+    pub(super) fn passage<T>(
+        &self,
+        path: String,
+        source: EvidenceSource,
+        object: ObjectId,
+        hit: workspace::Hit<T>,
+    ) -> Passage {
         let workspace::Hit { line, text, before, after, .. } = hit;
         Passage { hit: Hit { path, line, text, uri: self.cite(source, object, Some((line, line))) }, before, after }
     }

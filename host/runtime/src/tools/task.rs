@@ -24,8 +24,13 @@ impl task::Host for Agent {
     }
 
     async fn check_output(&mut self, output: String) -> Reply<()> {
-        let request = json::parse("the output", &output).map(|output| Request::CheckOutput { output });
-        self.context()?.ask_ledger_or_refuse("task.check-output", request).await
+        let context = &*self.context()?;
+        let output = json::parse("the output", &output);
+        let request = output.clone().map(|output| Request::CheckOutput { output });
+        match (context.ask_ledger_or_refuse("task.check-output", request).await?, output) {
+            (Ok(()), Ok(output)) => Ok(context.try_quotes(&output).await?.map_err(Into::into)),
+            (refused, _) => Ok(refused),
+        }
     }
 
     async fn cite(&mut self, uri: String) -> wasmtime::Result<String> {

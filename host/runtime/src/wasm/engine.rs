@@ -164,12 +164,16 @@ impl Compiled {
         {
             return Ok((pooled, Some(slot)));
         }
+        Ok((self.unpooled()?, None))
+    }
+
+    pub fn unpooled(&self) -> Result<&Component> {
         if let Some(unpooled) = self.unpooled.get() {
-            return Ok((unpooled, None));
+            return Ok(unpooled);
         }
         let pooled = self.pooled.as_ref().context("the component is in neither engine")?;
         let loaded = blocking(|| NativeCode::from_component(pooled)?.load(&self.unpooled_engine))?;
-        Ok((self.unpooled.get_or_init(|| loaded), None))
+        Ok(self.unpooled.get_or_init(|| loaded))
     }
 }
 

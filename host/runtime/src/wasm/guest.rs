@@ -29,6 +29,19 @@ pub trait Clock: Send + Sync {
     fn pending_stop(&self) -> Option<GuestStop>;
 }
 
+/// A clock that always shows the same time, so that its readings need not be journaled.
+pub struct FixedClock(pub Duration);
+
+impl Clock for FixedClock {
+    fn now(&self) -> Duration {
+        self.0
+    }
+
+    fn pending_stop(&self) -> Option<GuestStop> {
+        None
+    }
+}
+
 /// An instance's WASI context, its resources, and its use of memory.
 pub struct GuestState {
     wasi: WasiCtx,

@@ -8,6 +8,6 @@ mod log;
 pub mod signature;
 
 pub use engine::{Compiled, PoolSlot, WasmEngine, new_store};
-pub use guest::{Clock, GuestState};
+pub use guest::{Clock, FixedClock, GuestState};
 pub use imports::{MAX_COMPONENT_BYTES, Manifest, Outline, outline};
 pub use log::GuestLog;

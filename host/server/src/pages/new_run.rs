@@ -62,6 +62,8 @@ pub async fn show(viewer: Viewer, start: QueryOf<Start>) -> Result<Response, Htt
                     textarea id="must-pass" name="must_pass" rows="2" {}
                     label for="items" { "Items for a survey to cover, one on each line" }
                     textarea id="items" name="items" rows="2" {}
+                    label for="fields" { "What it must find for each, one on each line" }
+                    textarea id="fields" name="fields" rows="2" {}
                     label for="branch" { "The branch to create" }
                     input id="branch" name="branch" placeholder="Named after the title";
                 }
@@ -82,6 +84,7 @@ pub struct Fields {
     pr: Option<String>,
     must_pass: String,
     items: String,
+    fields: String,
     branch: String,
 }
 
@@ -97,6 +100,7 @@ pub async fn submit(
         pr: fields.pr.is_some() && app.repo(&fields.repo)?.forge().is_some(),
         must_pass: lines(&fields.must_pass),
         items: lines(&fields.items),
+        fields: lines(&fields.fields),
         branch: lines(&fields.branch).pop(),
         goal: Some(fields.goal.replace("\r\n", "\n")),
         from: fields.from,

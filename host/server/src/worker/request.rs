@@ -56,6 +56,7 @@ impl Turn {
             allow: work.allow,
             branch: work.branch,
             items: work.items,
+            fields: work.fields,
             budget: work.budget.within(repo.settings.budget),
             forge: (!repo.is_folder()).then_some(plan),
             options: RunOptions { sign_key, ..options },

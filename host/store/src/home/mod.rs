@@ -3,6 +3,7 @@
 mod named_digests;
 mod run_folder;
 mod sqlite;
+mod texts;
 
 use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
@@ -17,6 +18,7 @@ use remit_core::env::HostEnv;
 use remit_core::types::{Digest, Hint, RunId, problem, text};
 
 use self::run_folder::RunFolder;
+pub use self::texts::{ExtractedText, TextCache};
 use crate::files;
 use crate::storage::{RunLock, RunRef, Storage, StoredRun};
 

@@ -46,6 +46,8 @@ pub struct Start {
     pub inherited_from: Option<ObjectId>,
     /// A commit of the earlier run whose work is not in `commit`, and that the new run takes over as a draft.
     pub earlier_work: Option<ObjectId>,
+    /// Whether a file on the disk that is too large or can't be opened is left out. If not, it is an error.
+    pub may_leave_out_files: bool,
 }
 
 impl Checkout {

@@ -40,7 +40,7 @@ pub use publish::Moved;
 pub use remit_core::types::MAX_FILE_BYTES;
 use remit_core::types::{Evidence, EvidenceSource, FileText, ObjectId, Refusal, lock};
 pub use search::{Hit, Query};
-pub use snapshot::DIRTY_TITLE;
+pub use snapshot::{DIRTY_TITLE, Snapshot};
 pub use status::is_dependency_folder;
 pub use transfer::{ObjectKind, ObjectWriter};
 pub(crate) use transfer::{any_role_may_read, bases_of};
@@ -72,8 +72,8 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// Creates a run's repository, and returns it with the commit that the run starts from.
-    pub fn create(path: &Path, checkout: &Checkout, start: &Start, by: &Authorship) -> Result<(Self, ObjectId)> {
+    /// Creates a run's repository, and returns it with what the run starts from.
+    pub fn create(path: &Path, checkout: &Checkout, start: &Start, by: &Authorship) -> Result<(Self, Snapshot)> {
         init_bare(path)?;
         borrow_objects(path, checkout)?;
         if let Some(earlier) = &start.earlier_repository {
@@ -83,14 +83,14 @@ impl Workspace {
             }
         }
         // There may be many initial objects, so they are synced together. Later objects are synced one by one.
-        let base = snapshot::base_commit(&Self::open(path), checkout, start, by)?;
-        if Some(base) != start.commit || start.earlier_repository.is_some() {
+        let base = snapshot::take(&Self::open(path), checkout, start, by)?;
+        if Some(base.commit) != start.commit || start.earlier_repository.is_some() {
             rustix::fs::syncfs(std::fs::File::open(path)?)?;
         }
         configure(path)?;
         let workspace = Self::open(path);
         // Listing the base enforces the limit on its size before anything else walks it.
-        workspace.files(workspace.tree_of(base)?)?;
+        workspace.files(workspace.tree_of(base.commit)?)?;
         Ok((workspace, base))
     }
 
@@ -151,9 +151,13 @@ impl Workspace {
         self.with(|repository| Ok(repository.find_blob(oid(object)?).context(MISSING)?.content().to_vec()))
     }
 
+    pub fn blob_size(&self, object: ObjectId) -> Result<usize> {
+        self.with(|repository| Ok(repository.odb()?.read_header(oid(object)?).context(MISSING)?.0))
+    }
+
     /// Reads a blob for a role. One that is larger than [`MAX_FILE_BYTES`] is refused.
     pub fn blob(&self, object: ObjectId) -> Result<Vec<u8>> {
-        let (size, _) = self.with(|repository| repository.odb()?.read_header(oid(object)?).context(MISSING))?;
+        let size = self.blob_size(object)?;
         if size > MAX_FILE_BYTES {
             return Err(Refusal::FileTooLargeToRead { bytes: size, limit: MAX_FILE_BYTES }.into());
         }

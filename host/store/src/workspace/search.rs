@@ -84,11 +84,15 @@ impl Query {
             return Vec::new();
         }
         let text = FileText::decode(bytes);
+        if text.is_binary() { Vec::new() } else { self.hits_in_text(file, &text.utf8, limit) }
+    }
+
+    pub fn hits_in_text<Source: Clone>(&self, file: &Source, text: &[u8], limit: usize) -> Vec<Hit<Source>> {
         // Most files have no match, and one search of the whole file is the fastest way to find that out.
-        if text.is_binary() || !self.regex.is_match(&text.utf8) {
+        if !self.regex.is_match(text) {
             return Vec::new();
         }
-        let lines: Vec<_> = text.utf8.split_inclusive(|byte| *byte == b'\n').map(without_line_end).collect();
+        let lines: Vec<_> = text.split_inclusive(|byte| *byte == b'\n').map(without_line_end).collect();
         let shortened = |lines: &[&[u8]]| lines.iter().map(|line| shorten(line, 0)).collect();
         let hit_at = |(index, number): (usize, u32)| {
             let start = self.regex.find(lines[index])?.start();

@@ -4,9 +4,11 @@ use std::io::{ErrorKind, Read};
 
 use anyhow::{Context, Result};
 use cap_std::fs::{Dir, PermissionsExt};
-use remit_core::types::{ObjectId, RepoPath, problem, text};
+use remit_core::survey::{Cause, Flaw, Unread};
+use remit_core::types::{ObjectId, problem, text};
 
 use super::status::LineEndings;
+use super::trees::valid_path;
 use super::{Authorship, Checkout, File, Mode, Start, Workspace};
 
 /// The message of the commit that holds the edits which `--dirty` takes along.
@@ -17,26 +19,46 @@ const MAX_FILE_BYTES: u64 = 256 << 20;
 const MAX_TOTAL_BYTES: u64 = 4 << 30;
 const OWNER_EXECUTE: u32 = 0o100;
 
-/// Returns the commit that a run starts from. If the run starts from files on disk, this commits them first.
-pub fn base_commit(workspace: &Workspace, checkout: &Checkout, start: &Start, by: &Authorship) -> Result<ObjectId> {
+/// What a run starts from.
+pub struct Snapshot {
+    pub commit: ObjectId,
+    /// What is on the disk and is not in the commit.
+    pub left_out: Vec<Unread>,
+}
+
+/// If the run starts from files on disk, this commits them.
+pub fn take(workspace: &Workspace, checkout: &Checkout, start: &Start, by: &Authorship) -> Result<Snapshot> {
+    let mut left_out = Vec::new();
     if let Some(commit) = start.commit
         && !start.dirty
     {
-        return Ok(commit);
+        return Ok(Snapshot { commit, left_out });
     }
     // This is the only place where the user's files are opened. cap-std keeps every read inside the folder.
     let root = Dir::open_ambient_dir(&checkout.root, cap_std::ambient_authority())?;
     let (tree, paths, title) = match start.commit {
         Some(commit) => (workspace.tree_of(commit)?, checkout.uncommitted()?, DIRTY_TITLE),
-        None => (workspace.empty_tree()?, list_files(&root)?, "Take a snapshot of the folder"),
+        None => (workspace.empty_tree()?, list_files(&root, start, &mut left_out)?, "Take a snapshot of the folder"),
     };
     check_file_count(paths.len())?;
     let mut removed = Vec::new();
     let mut written = Vec::new();
     let mut total_bytes = 0;
-    for path in paths.into_iter().filter(|path| path.parse::<RepoPath>().is_ok()) {
+    for path in paths {
+        let Some(path) = valid_path("", path.as_bytes(), &mut left_out) else { continue };
         let committed = workspace.entry(tree, &path)?.filter(|entry| entry.mode != Mode::Folder);
-        let Some((mut bytes, mode)) = read(&root, &path).with_context(|| format!("can't read `{path}`"))? else {
+        let content = match read(&root, &path) {
+            Ok(None) if start.commit.is_none() => {
+                left_out.push(Flaw::new(Cause::Inaccessible, "it has gone, or is not a regular file").at(&path));
+                None
+            }
+            Err(error) if start.may_leave_out_files => {
+                left_out.push(flaw_of(&error).at(&path));
+                None
+            }
+            content => content.with_context(|| format!("can't read `{path}`"))?,
+        };
+        let Some((mut bytes, mode)) = content else {
             if let Some(committed) = committed {
                 removed.push(committed.path);
             }
@@ -59,9 +81,18 @@ pub fn base_commit(workspace: &Workspace, checkout: &Checkout, start: &Start, by
         written.push(File { path, object: workspace.store_blob(&bytes)?, mode });
     }
     let edited = workspace.edit(tree, &removed, &written)?;
-    match start.commit {
-        Some(commit) if edited == tree => Ok(commit),
-        parent => workspace.commit(edited, parent, title, by),
+    let commit = match start.commit {
+        Some(commit) if edited == tree => commit,
+        parent => workspace.commit(edited, parent, title, by)?,
+    };
+    Ok(Snapshot { commit, left_out })
+}
+
+/// Why [`read`] or a listing failed. The only error that is not the system's is the limit on a file's size.
+fn flaw_of(error: &anyhow::Error) -> Flaw {
+    match error.downcast_ref::<std::io::Error>() {
+        Some(error) => Flaw::new(Cause::Inaccessible, format!("it can't be opened: {}", error.kind())),
+        None => Flaw::new(Cause::TooLarge, format!("it is over {}", text::size(MAX_FILE_BYTES))),
     }
 }
 
@@ -86,16 +117,23 @@ fn over_limit(limit: &str) -> anyhow::Error {
 }
 
 /// Lists everything under `root` that is not a folder. It doesn't enter `.git`, or follow links.
-fn list_files(root: &Dir) -> Result<Vec<String>> {
+fn list_files(root: &Dir, start: &Start, left_out: &mut Vec<Unread>) -> Result<Vec<String>> {
     let mut files = Vec::new();
     let mut folders = vec![String::new()];
     while let Some(folder) = folders.pop() {
-        for entry in root.read_dir(format!("./{folder}")).with_context(|| format!("can't list `./{folder}`"))? {
+        let entries = match root.read_dir(format!("./{folder}")) {
+            Err(error) if start.may_leave_out_files && !folder.is_empty() => {
+                left_out.push(flaw_of(&error.into()).at(folder));
+                continue;
+            }
+            entries => entries.with_context(|| format!("can't list `./{folder}`"))?,
+        };
+        for entry in entries {
             let entry = entry?;
-            let Some(path) = entry.file_name().to_str().map(|name| format!("{folder}{name}")) else { continue };
+            let Some(path) = valid_path(&folder, entry.file_name().as_encoded_bytes(), left_out) else { continue };
             if !entry.file_type()?.is_dir() {
                 files.push(path);
-            } else if path.parse::<RepoPath>().is_ok() {
+            } else {
                 folders.push(path + "/");
             }
         }

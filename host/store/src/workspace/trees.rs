@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use git2::{Oid, Repository, Tree, TreeBuilder, TreeEntry};
+use remit_core::survey::{Cause, Flaw, Unread};
 use remit_core::team::PathFilter;
 use remit_core::types::{ObjectId, Refusal, RepoPath, lock, problem};
 use unicode_normalization::UnicodeNormalization;
@@ -71,11 +72,18 @@ impl Workspace {
         if let Some(files) = lock(&self.listings).get(&tree) {
             return Ok(files.clone());
         }
-        let mut files = self.with(|repository| list_files(repository, oid(tree)?))?;
+        let mut files = self.with(|repository| list_files(repository, oid(tree)?, &mut Vec::new()))?;
         files.sort_unstable_by(|one, other| one.path.cmp(&other.path));
         let files = Arc::new(files);
         lock(&self.listings).put(tree, files.clone());
         Ok(files)
+    }
+
+    /// The files and folders that [`Self::files`] leaves out.
+    pub fn unlisted(&self, tree: ObjectId) -> Result<Vec<Unread>> {
+        let mut unlisted = Vec::new();
+        self.with(|repository| list_files(repository, oid(tree)?, &mut unlisted))?;
+        Ok(unlisted)
     }
 
     /// Looks up exactly this path, without following links.
@@ -209,7 +217,7 @@ impl Workspace {
 }
 
 /// Walks a tree for [`Workspace::files`].
-fn list_files(repository: &Repository, root: Oid) -> Result<Vec<File>> {
+fn list_files(repository: &Repository, root: Oid, unlisted: &mut Vec<Unread>) -> Result<Vec<File>> {
     let mut files = Vec::new();
     // The folders that are still to be listed. The path is `None` if it is not a valid `RepoPath`.
     let mut folders = vec![(Some(String::new()), root)];
@@ -223,7 +231,7 @@ fn list_files(repository: &Repository, root: Oid) -> Result<Vec<File>> {
             return Err(problem("the repository has over 2,000,000 files and folders", "use a smaller one"));
         }
         for entry in &tree {
-            let path = folder.as_deref().and_then(|folder| valid_path(folder, entry.name_bytes()));
+            let path = folder.as_deref().and_then(|folder| valid_path(folder, entry.name_bytes(), unlisted));
             let mode = Mode::from_bits(entry.filemode());
             if mode == Mode::Folder {
                 folders.push((path.map(|path| path + "/"), entry.id()));
@@ -235,10 +243,18 @@ fn list_files(repository: &Repository, root: Oid) -> Result<Vec<File>> {
     Ok(files)
 }
 
-/// Joins a folder's path and an entry's name, if that gives a valid [`RepoPath`].
-fn valid_path(folder: &str, name: &[u8]) -> Option<String> {
-    let path = format!("{folder}{}", std::str::from_utf8(name).ok()?);
-    path.parse::<RepoPath>().is_ok().then_some(path)
+/// Joins a folder's path and an entry's name, if that gives a valid [`RepoPath`]. If not, adds it to `unlisted`.
+pub(super) fn valid_path(folder: &str, name: &[u8], unlisted: &mut Vec<Unread>) -> Option<String> {
+    let path = format!("{folder}{}", String::from_utf8_lossy(name));
+    let why_not = match path.parse::<RepoPath>() {
+        _ if str::from_utf8(name).is_err() => "its name is not UTF-8".to_owned(),
+        Ok(_) => return Some(path),
+        Err(_) if name == b".git" => return None,
+        Err(Refusal::BadPath { problem, .. }) => format!("its path {problem}"),
+        Err(refusal) => refusal.to_string(),
+    };
+    unlisted.push(Flaw::new(Cause::Inaccessible, why_not).at(path));
+    None
 }
 
 /// Applies edits to a folder, and returns its new tree, or `None` if it ends up empty. Every path is a valid

@@ -390,6 +390,7 @@ fn simulate(team: &Arc<Team>, seed: u64) -> World {
     world.required_component = (!team.requirements.is_empty()).then(|| Digest::of("critic"));
     let items = ITEMS.map(String::from).to_vec();
     world.in_flight.push(Event::Begin {
+        survey: None,
         base: None,
         order: Order {
             job: "lead".into(),

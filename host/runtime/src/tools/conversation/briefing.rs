@@ -55,6 +55,7 @@ impl Brief {
         sections.extend([
             section("constraints_that_bind_you", &json!(self.constraints), citations),
             section("items_to_cover_each_exactly_once", &json!(self.items), citations),
+            section("fields_to_fill_for_each_item", &describe_fields(&context.texts("fields")).into(), citations),
             section("only_paths_you_may_change", &json!(self.paths), citations),
             section("handed_to_you", &repeats.remove_from(&self.input, ""), citations),
         ]);
@@ -116,6 +117,11 @@ fn take_comments(context: &mut Value) -> String {
         format!("{path}:{}{side}\n> {code}\n{text}\n\n", comment["line"])
     };
     comments.iter().map(describe).collect()
+}
+
+fn describe_fields(fields: &[&str]) -> String {
+    let list: String = fields.iter().map(|field| format!("- {field}\n")).collect();
+    if list.is_empty() { list } else { list + wording::text("fields") }
 }
 
 /// Describes a check's result on the base: which tests fail, and what it printed.

@@ -106,7 +106,10 @@ impl Wanted {
     }
 
     fn has(&self, name: &str, interface: Tool) -> bool {
-        self.interfaces.contains(&interface) || self.tools.contains(name)
+        // Whoever may search a survey's sources gets the index too.
+        self.interfaces.contains(&interface)
+            || self.tools.contains(name)
+            || (name == "find_quotes" && self.tools.contains("search"))
     }
 
     fn has_mcp(&self) -> bool {
@@ -154,6 +157,7 @@ impl Agent {
                     tools.extend(is_granted.then_some(offered));
                 }
                 Standard::Run => tools.extend(with_commands(offered, &exec::Host::commands(self).await?)),
+                Standard::FindQuotes => tools.extend(self.is_in_survey()?.then_some(offered)),
                 Standard::ReadBase => tools.extend(brief.has_subject.then_some(offered)),
                 Standard::Approve | Standard::Reject => endings.extend(brief.has_subject.then_some(offered)),
                 _ => tools.push(offered),

@@ -11,7 +11,7 @@ use super::fields::Fields;
 use super::offer::{Action, OfferedTool, Wanted, own_tool};
 use super::standard::Standard;
 use super::turns::ModelLoop;
-use super::wording;
+use super::{results, wording};
 use crate::tools::bindings::wit::model::{Section, Setup};
 use crate::tools::bindings::wit::{read, types};
 use crate::tools::model::check_tools;
@@ -21,6 +21,7 @@ const CALL: &str = "model.conversation";
 const DEFAULT_MAX_TURNS: u64 = 200;
 const GUIDANCE_TAG: &str = "repositorys_own_instructions";
 const FILES_TAG: &str = "files";
+const UNREAD_TAG: &str = "sources_that_cannot_be_read_whole";
 
 /// What a role passes to `start`, with its JSON parsed.
 struct Parsed<'a> {
@@ -74,6 +75,11 @@ impl Agent {
                 let overview = read::Host::overview(self, String::new()).await?;
                 parts.push((FILES_TAG, overview.unwrap_or_else(|refusal| refusal.message).into()));
             }
+        }
+        if tools.iter().any(|tool| tool.action == Action::Standard(Standard::FindQuotes))
+            && let Ok(unread) = read::Host::unread_sources(self).await?
+        {
+            parts.push((UNREAD_TAG, results::unread(&unread).into()));
         }
         parts.extend(background);
         let citations = &mut self.citations;

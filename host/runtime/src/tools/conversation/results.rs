@@ -5,12 +5,15 @@ use serde_json::Value;
 
 use super::Citations;
 use super::fields::{Fields, from_host};
-use crate::tools::bindings::wit::read::{Commit, Commits, Excerpt, Passage, Passages};
+use crate::tools::bindings::wit::read::{
+    Commit, Commits, Document, Excerpt, Passage, Passages, Quotes, UnreadList, UnreadSource,
+};
 use crate::tools::bindings::wit::types::CommandOutput;
 use crate::tools::bindings::wit::{eval, fetch, mail, mcp};
 
 const MAX_EXCERPT_BYTES: usize = 30_000;
 const MAX_HITS: usize = 100;
+const MAX_UNREAD: usize = 30;
 
 /// Numbers an excerpt's lines, and says where to continue if there are more.
 pub fn excerpt(excerpt: &Excerpt, citations: &mut Citations) -> String {
@@ -30,6 +33,44 @@ pub fn excerpt(excerpt: &Excerpt, citations: &mut Citations) -> String {
     }
     let more = if last < *total_lines { format!("[more follows: first_line {}]", last + 1) } else { String::new() };
     format!("[{}] {name}, lines {first_line}-{last} of {total_lines}\n{shown}{more}", citations.cite(uri))
+}
+
+/// Like [`excerpt`], with what could not be read.
+pub fn document(document: &Document, citations: &mut Citations) -> String {
+    let mut text = excerpt(&document.excerpt, citations).replace('\u{c}', "");
+    if let Some(unread) = &document.unread {
+        text += &format!("\n[not read whole: {}]", describe_unread(unread));
+    }
+    text
+}
+
+fn describe_unread(UnreadSource { path, cause, detail }: &UnreadSource) -> String {
+    format!("{path} ({cause}: {detail})")
+}
+
+pub fn unread(list: &UnreadList) -> String {
+    let mut text: String =
+        list.sources.iter().take(MAX_UNREAD).map(|unread| format!("- {}\n", describe_unread(unread))).collect();
+    if list.count as usize > MAX_UNREAD {
+        text += &format!("- and {} more", list.count as usize - MAX_UNREAD);
+    }
+    text
+}
+
+pub fn quotes(found: &Quotes, citations: &mut Citations) -> String {
+    if found.quotes.is_empty() {
+        return if found.is_mentioned {
+            "no passage about it has those words"
+        } else {
+            "nothing that was read has that name"
+        }
+        .to_owned();
+    }
+    found
+        .quotes
+        .iter()
+        .map(|quote| format!("[{}] {}: {}\n", citations.cite(&quote.uri), quote.path, quote.text))
+        .collect()
 }
 
 pub fn passages(found: &Passages, citations: &mut Citations) -> String {

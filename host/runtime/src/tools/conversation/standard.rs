@@ -3,12 +3,14 @@
 //! Each goes through the same function that a role's own call would reach, so it is held to the same grant, and is
 //! journaled in the same way.
 
+use remit_core::team::Rules;
 use remit_core::types::Tool;
 use serde_json::{Value, json};
 
 use super::fields::Fields;
 use super::offer::TICKET_ID;
 use super::{Outcome, results};
+use crate::documents::{Format, format_by_name};
 use crate::tools::bindings::wit::types::Failure;
 use crate::tools::bindings::wit::{board, deploy, escalate, eval, exec, fetch, mail, mcp, read, task, verdict, write};
 use crate::tools::{Agent, Reply};
@@ -17,11 +19,14 @@ use crate::tools::{Agent, Reply};
 const DEFAULT_LINES: u32 = 600;
 /// The most envelopes that a model is shown in one turn. The rest wait for the next.
 const MAX_MAIL: usize = 20;
+/// How many passages a model gets from `find_quotes`.
+const QUOTES: u32 = 12;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Standard {
     ListFiles,
     Search,
+    FindQuotes,
     ReadFile,
     OpenEvidence,
     ReadBase,
@@ -62,6 +67,7 @@ const fn tool(kind: Standard, name: &'static str, interface: Tool) -> StandardTo
 pub const STANDARD_TOOLS: &[StandardTool] = &[
     tool(Standard::ListFiles, "list_files", Tool::Read),
     tool(Standard::Search, "search", Tool::Read),
+    tool(Standard::FindQuotes, "find_quotes", Tool::Read),
     tool(Standard::ReadFile, "read_file", Tool::Read),
     tool(Standard::OpenEvidence, "open_evidence", Tool::Read),
     tool(Standard::ReadBase, "read_base", Tool::Read),
@@ -104,6 +110,19 @@ impl Agent {
         let optional = |key| arguments.optional_string(key);
         let text = match tool {
             Standard::ListFiles => read::Host::overview(self, string("glob")).await?,
+            Standard::Search if self.is_in_survey()? => {
+                let lines = arguments.number("context").unwrap_or(0);
+                let found = read::Host::search_documents(self, string("pattern"), optional("glob"), lines).await?;
+                found.map(|found| results::passages(&found, &mut self.citations))
+            }
+            Standard::FindQuotes => {
+                let found = read::Host::find_quotes(self, string("name"), string("about"), QUOTES).await?;
+                found.map(|found| results::quotes(&found, &mut self.citations))
+            }
+            Standard::ReadFile if self.shows_as_document(arguments.text("path"))? => {
+                let document = read::Host::read_document(self, string("path"), span(arguments)).await?;
+                document.map(|document| results::document(&document, &mut self.citations))
+            }
             Standard::Search => {
                 let lines = arguments.number("context").unwrap_or(0);
                 let found = read::Host::search_with_context(self, string("pattern"), optional("glob"), lines).await?;
@@ -173,6 +192,16 @@ impl Agent {
             Standard::Approve | Standard::Reject => return self.give_verdict(tool, arguments).await,
         };
         Ok(text.map_or_else(Outcome::from, Outcome::Say))
+    }
+
+    pub(super) fn is_in_survey(&mut self) -> wasmtime::Result<bool> {
+        Ok(self.context()?.run.header.survey.is_some())
+    }
+
+    /// Whether a model gets a file's text, and not its bytes. Outside a survey, HTML is source code.
+    fn shows_as_document(&mut self, path: &str) -> wasmtime::Result<bool> {
+        let is_binary = matches!(format_by_name(path), Some(Format::Pdf | Format::Docx));
+        Ok(self.is_in_survey()? || (is_binary && self.context()?.run.team.rules >= Rules::V5))
     }
 
     async fn replace_for_model(&mut self, arguments: &Value) -> Reply<String> {

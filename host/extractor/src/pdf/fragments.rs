@@ -1,0 +1,125 @@
+//! Groups a page's glyphs into words, and the words into fragments. Distances here are multiples of the font's size.
+
+use unicode_bidi::ParagraphBidiInfo;
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use super::drawing::Glyph;
+
+const WORD_GAP: f64 = 0.13;
+const CELL_GAP: f64 = 1.2;
+/// Justified text can stretch a space this far.
+const STRETCHED_SPACE: f64 = 2.0;
+/// A superscript is less than this above its line.
+pub const SAME_LINE: f64 = 0.5;
+
+/// Text on one line with no wide gap in it: a line of a paragraph, or of a table's cell.
+pub struct Fragment {
+    pub text: String,
+    pub left: f64,
+    pub right: f64,
+    pub y: f64,
+    pub size: f64,
+    pub angle: i32,
+}
+
+pub fn group(glyphs: &[Glyph]) -> Vec<Fragment> {
+    glyphs.chunk_by(is_same_fragment).filter_map(fragment).collect()
+}
+
+fn is_space(glyph: &Glyph) -> bool {
+    glyph.text.trim().is_empty()
+}
+
+fn gap(glyph: &Glyph, next: &Glyph) -> f64 {
+    (next.left - glyph.right) / glyph.size.max(next.size)
+}
+
+fn is_same_fragment(glyph: &Glyph, next: &Glyph) -> bool {
+    let widest = if is_space(glyph) || is_space(next) { STRETCHED_SPACE } else { CELL_GAP };
+    glyph.angle == next.angle
+        && (glyph.y - next.y).abs() < SAME_LINE * glyph.size.max(next.size)
+        && (-1.5..widest).contains(&gap(glyph, next))
+}
+
+fn fragment(glyphs: &[Glyph]) -> Option<Fragment> {
+    let first = glyphs.iter().position(|glyph| !is_space(glyph))?;
+    let last = glyphs.iter().rposition(|glyph| !is_space(glyph))?;
+    let glyphs = &glyphs[first..=last];
+    // The glyph of middle size is neither a superscript nor a large first letter.
+    let mut by_size: Vec<_> = glyphs.iter().collect();
+    by_size.sort_by(|one, other| one.size.total_cmp(&other.size));
+    let usual = by_size[by_size.len() / 2];
+    Some(Fragment {
+        text: in_reading_order(spell(glyphs)),
+        left: glyphs[0].left,
+        right: glyphs[glyphs.len() - 1].right,
+        y: usual.y,
+        size: usual.size,
+        angle: usual.angle,
+    })
+}
+
+/// Joins glyphs, with a space wherever there is room for one.
+fn spell(glyphs: &[Glyph]) -> String {
+    let word_gap = letter_spacing(glyphs) + WORD_GAP;
+    let mut text = glyphs[0].text.clone();
+    for pair in glyphs.windows(2) {
+        let (previous, glyph) = (&pair[0], &pair[1]);
+        let gap = gap(previous, glyph);
+        let is_on_top = gap < -0.2;
+        // Bold can be faked by drawing each glyph twice.
+        if is_on_top && glyph.text == previous.text && (glyph.left - previous.left).abs() < 0.1 * glyph.size {
+            continue;
+        }
+        // TeX draws an accent and its letter as two glyphs, in either order.
+        match (as_combining(&previous.text), as_combining(&glyph.text)) {
+            (Some(accent), None) if is_on_top => {
+                text.pop();
+                text += &glyph.text.replace('ı', "i");
+                text.push(accent);
+            }
+            (None, Some(accent)) if is_on_top => text.push(accent),
+            _ => {
+                // A footnote's mark must not become part of the word or the number before it.
+                let is_raised = glyph.size < 0.85 * previous.size && previous.y - glyph.y > 0.2 * previous.size;
+                if gap > word_gap || (is_raised && glyph.text.starts_with(char::is_numeric)) {
+                    text.push(' ');
+                }
+                text += &glyph.text;
+            }
+        }
+    }
+    text
+}
+
+/// The room that this text has between the letters of a word.
+fn letter_spacing(glyphs: &[Glyph]) -> f64 {
+    let is_letter = |glyph: &Glyph| glyph.text.starts_with(char::is_alphabetic);
+    let between_letters = glyphs.windows(2).filter(|pair| pair.iter().all(is_letter));
+    let mut gaps: Vec<_> = between_letters.map(|pair| gap(&pair[0], &pair[1])).collect();
+    gaps.sort_by(f64::total_cmp);
+    if gaps.len() < 3 { 0.0 } else { gaps[gaps.len() / 2].clamp(0.0, 0.6) }
+}
+
+/// The combining form of an accent that stands alone.
+fn as_combining(text: &str) -> Option<char> {
+    match text {
+        "`" => Some('\u{300}'),
+        "ˆ" => Some('\u{302}'),
+        "ˇ" => Some('\u{30c}'),
+        "´" | "¨" | "˜" | "¯" | "˘" | "˙" | "˚" | "˝" | "¸" | "˛" => {
+            text.nfkd().find(|c| is_combining_mark(*c))
+        }
+        _ => None,
+    }
+}
+
+/// Arabic and Hebrew are drawn from the left, which is their end.
+fn in_reading_order(text: String) -> String {
+    if text.is_ascii() {
+        return text;
+    }
+    let bidi = ParagraphBidiInfo::new(&text, None);
+    if bidi.has_rtl() { bidi.reorder_line(0..text.len()).into_owned() } else { text }
+}
