@@ -21,7 +21,7 @@ DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell un
 PROFILE ?= release
 OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 
-.PHONY: demo fleet install test test-full test-agents test-gitlab test-model test-scores test-sdks test-server test-fleet test-kills test-flaky lint docs bench bench-checks bench-verify bench-models bench-roles bench-server bench-fleet dist target tools
+.PHONY: demo fleet install test test-full test-agents test-gitlab test-model test-scores test-sdks test-server test-fleet test-kills test-flaky lint docs bench bench-checks bench-verify bench-models bench-roles bench-server bench-fleet bench-surveys dist target tools
 .NOTPARALLEL:
 # A test often waits for a server or a download, so one more than there are cores keeps them busy.
 export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 1)))
@@ -133,7 +133,11 @@ bench-fleet: target $(TOOLS)/fleet/installed
 	$(BUILD_PUPPETS)
 	PYTHONPATH=tests/scripts python3 bench/fleet.py target/release/remit $(FLEET) $(PUPPETS) target/bench-fleet.json
 
-bench: bench-checks bench-verify bench-models bench-roles bench-server bench-fleet
+bench-surveys: target
+	$(BUILD_RELEASE)
+	python3 bench/surveys.py target/release/remit target/bench-surveys.json
+
+bench: bench-checks bench-verify bench-models bench-roles bench-server bench-fleet bench-surveys
 	$(PIP) langgraph langgraph-checkpoint-sqlite autogen-core
 	$(BUILD_BARE)
 	bare=$$($(BUILD_BARE) 2>&1 | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \

@@ -13,8 +13,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
+
+from figures import Figure, timed
 
 REMIT, BARE, RUNNER, OUT = (str(Path(argument).resolve()) for argument in sys.argv[1:])
 ROUNDS = 5
@@ -32,30 +34,6 @@ component = "{runner}"
 job = "work"
 tools = {{ read = true, write = true, exec = true, delegate = true, mail = true, escalate = true }}
 """
-
-
-@dataclass
-class Figure:
-    measure: str
-    unit: str
-    remit: float
-    beside: str
-    other: float
-    most: float
-    """The highest ratio of the two figures that still meets the goal."""
-
-
-def timed(*command: str | Path, codes: tuple[int, ...] = (0,)) -> tuple[float, float]:
-    """Run a command, and return its time in seconds and its peak resident memory in MiB."""
-    with tempfile.TemporaryFile() as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        errors.seek(0)
-        if os.waitstatus_to_exitcode(status) not in codes:
-            sys.exit(f"{command} failed:\n{errors.read().decode()[-2000:]}")
-    return seconds, usage.ru_maxrss / 1024
 
 
 def median(measure: Callable[[], float], rounds: int = ROUNDS) -> float:
@@ -122,24 +100,6 @@ def resuming(empty: Path) -> Iterator[Figure]:
     yield Figure("Resuming 100,000 records", "ms", ours, "reading them and running the guest", floor, 5)
 
 
-def surveys() -> Iterator[Figure]:
-    measured = []
-    for count in (1000, 10_000):
-        folder, items = Path(f"filings{count}"), Path(f"items{count}.txt")
-        folder.mkdir()
-        for number in range(count):
-            (folder / f"firm{number}.md").write_text(
-                f"# Firm {number}\n\nWe sell things.\n\nRetention is {number} days.\n"
-            )
-        items.write_text("".join(f"firm{number}\n" for number in range(count)))
-        rounds = [
-            timed(REMIT, "run", "Retention?", "--team", "survey", "--repo", folder, "--items", items) for _ in range(3)
-        ]
-        measured.append([statistics.median(column) for column in zip(*rounds, strict=True)])
-    for index, unit in enumerate(["s", "MiB"]):
-        yield Figure("A survey of 10,000 items", unit, measured[1][index], "one of 1,000", measured[0][index], 12)
-
-
 def large_repository() -> Iterator[Figure]:
     repo = repository(Path("large"), 50_000)
     grep = median(lambda: timed("git", "-C", repo, "grep", "-nE", "needle_[0-9]+", "HEAD")[0]) * 1e3
@@ -175,16 +135,9 @@ def main() -> None:
         Path("team.toml").write_text(TEAM.format(runner=RUNNER))
         empty = repository(Path("empty"), 0)
         run(empty, "warm 0")
-        for group in (protocol(empty), resuming(empty), surveys(), large_repository()):
+        for group in (protocol(empty), resuming(empty), large_repository()):
             for one in group:
-                ratio = one.remit / one.other
-                cells = [one.measure, f"{one.remit:,.1f} {one.unit}", one.beside, f"{one.other:,.1f} {one.unit}"]
-                print(
-                    "|",
-                    " | ".join([*cells, f"{ratio:.3g}", f"{one.most:.3g}", "yes" if ratio <= one.most else "no"]),
-                    "|",
-                    flush=True,
-                )
+                print(one.row(), flush=True)
                 figures.append(asdict(one))
     Path(OUT).write_text(json.dumps(figures, indent=2) + "\n")
 

@@ -2,6 +2,7 @@
 
 use remit_core::policy::{Policy, PolicyText};
 use remit_core::proof::{AllowedSigners, Envelope};
+use remit_core::survey::{Document, FileEntries, Index, ItemNames, Ranking, lines_of_quote};
 use remit_core::types::{Evidence, Globs, Item, Provider, RepoPath, RunSecret, text};
 use remit_exec::checks::reports::{self, Artifacts, File};
 use remit_exec::checks::{is_runner, shell};
@@ -110,6 +111,32 @@ pub fn proofs(bytes: &[u8]) {
     assert!(is_refused, "a note that the key never signed was accepted");
 }
 
+/// Fuzzes how a text is divided and quoted. Whatever the host offers as a quote must pass its own check.
+pub fn passages(bytes: &[u8]) -> usize {
+    let document = Document::new(String::from_utf8_lossy(bytes).into_owned(), None);
+    let mut index = Index::default();
+    for path in ["bolt.txt", "bolt.csv"] {
+        index.add(path, FileEntries::new(path, &document.text, &ItemNames::new()));
+    }
+    index.finish();
+    let mut quotes = 0;
+    for (name, question) in [("Acme", "records"), ("Bolt", "")] {
+        let mut ranking = Ranking::new(name, question, 100);
+        index.candidates(name, |_| true).iter().for_each(|candidates| ranking.add(candidates, &document));
+        for quote in &ranking.quotes {
+            for words in [&quote.text, &quote.sentence] {
+                assert!(
+                    lines_of_quote(words, document.text_of(quote.lines)).is_some(),
+                    "{words:?} in {:?}",
+                    document.text
+                );
+            }
+        }
+        quotes += ranking.quotes.len();
+    }
+    quotes
+}
+
 /// Fuzzes the reading of a component's manifest.
 pub fn imports(bytes: &[u8]) {
     Manifest::read("fuzzed", bytes).ok();
@@ -117,6 +144,23 @@ pub fn imports(bytes: &[u8]) {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_hosts_own_quotes_pass_its_check() {
+        let parts: Vec<_> =
+            "Acme~records~ ~ ~\n~\r\n~\n\n~. ~.~-~-\n~|~#~: ~,~200~7~é~\u{301}~ﬁ~。~記録~…~$~\u{ad}~\u{a0}~(~Inc."
+                .split('~')
+                .collect();
+        let mut random = fastrand::Rng::with_seed(20);
+        let mut quotes = 0;
+        for _ in 0..300 {
+            // With only a few kinds of part, a text has long lines, sentences or words.
+            let chosen = random.choose_multiple(parts.iter(), 6);
+            let text: String = (0..random.usize(..900)).map(|_| *chosen[random.usize(..chosen.len())]).collect();
+            quotes += super::passages(text.as_bytes());
+        }
+        assert!(quotes > 1000, "{quotes}");
+    }
+
     #[test]
     fn fuzzed_evidence_gets_past_the_signature() {
         let pointer = format!("evidence://file/src/a%20b.py:2-3@{}", "07".repeat(20));

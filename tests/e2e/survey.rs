@@ -2,6 +2,17 @@
 
 use crate::harness::*;
 
+/// Runs the built-in survey for these items.
+pub fn survey(world: &World, items: &[&str], more: &[&str]) -> Out {
+    let list = world.save("items.txt", items.join("\n"));
+    world.remit(&[&["run", "What is its retention period?", "--team", "survey", "--items", &list], more].concat())
+}
+
+/// The rows of the table that such a survey gives.
+pub fn rows(world: &World, items: &[&str], more: &[&str]) -> Vec<Value> {
+    list(&survey(world, items, &[more, &["--json"]].concat()).exits(0).json()["survey"]["rows"]).to_vec()
+}
+
 fn filings() -> World {
     World::folder(&[
         ("acme.md", "# Acme\n\nWe sell anvils.\n\n## Data\n\nOur retention period is\nseven years.\n"),
@@ -65,7 +76,7 @@ fn six_items_go_through_two_supervisors_and_the_trace_shows_each_hand_off() {
     assert_eq!(trace.iter().map(|task| list(&task["items"]).len()).collect::<Vec<_>>(), [6, 3, 3, 1, 1, 1, 1, 1, 1]);
     assert_eq!(each(&trace[..3], "/parent"), json!([null, "t1", "t1"]));
     assert!(trace.iter().all(|task| task["clean"] == true && task["tokens"] == 0 && task["latency_ms"].is_u64()));
-    assert_eq!(trace[8]["tool_calls"]["read.list-files"], 1);
+    assert_eq!(trace[8]["tool_calls"]["read.find-quotes"], 1);
     world.remit(&["log", "last", "--tasks"]).says("Wall clock").says("agent time, summed");
 }
 
@@ -81,4 +92,34 @@ fn a_survey_needs_items() {
         .remit(&["run", "Retention?", "--team", "survey", "--items", &world.save("latin.txt", b"Acme\nCaf\xe9\n")])
         .exits(2)
         .says("not UTF-8 text at line 2");
+}
+
+#[test]
+fn a_mention_is_found_past_any_number_of_others_and_anywhere_in_a_long_line() {
+    let world = World::folder(&[]);
+    (0..60).for_each(|number| world.put(&format!("{number:02}.txt"), "Acme sells anvils.\n\n".repeat(20)));
+    world.put("last.txt", "Acme has a retention period of seven years.\n");
+    world.put("line.txt", format!("{0}Bolt has a retention period of two days {0}", "and so on ".repeat(110_000)));
+    world.put(
+        "list.txt",
+        (0..100).map(|number| format!("Firm {number} retention: {number} weeks\n")).collect::<String>(),
+    );
+    let found = rows(&world, &["Acme", "Bolt", "Firm 57"], &["--fields", "retention"]);
+    assert_eq!(each(&found, "/cells/retention/source"), json!(["last.txt:1", "line.txt:1", "list.txt:51-62"]));
+    assert_has(&found[1]["cells"]["retention"]["value"], "Bolt has a retention period of two days");
+    assert_eq!(found[2]["cells"]["retention"]["value"], "57 weeks");
+}
+
+#[test]
+fn a_section_belongs_to_the_item_that_heads_it_and_to_no_other() {
+    let world = World::folder(&[
+        ("a.md", "# Acme\n\n## Sales\n\nAnvils.\n\n# Bolt\n\n## Data\n\nRetention is two days.\n"),
+        ("b.txt", "Cask annual report\n\nData\n\nRetention is a week.\n"),
+        ("c.csv", "Firm,Retention\nDune,a month\nEcho,a year\n"),
+    ]);
+    let found = rows(&world, &["Acme", "Bolt", "Cask", "Dune", "Echo"], &["--fields", "retention"]);
+    assert_eq!(
+        each(&found, "/cells/retention/value"),
+        json!([null, "Retention is two days.", "Retention is a week.", "a month", "a year"])
+    );
 }

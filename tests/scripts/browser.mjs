@@ -3,19 +3,15 @@
 // Usage: browser.mjs ticket|hostile URL TOKEN MARKUP SCREENSHOTS
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { createServer } from "node:http";
-import { createRequire } from "node:module";
 
-const { chromium } = createRequire(import.meta.url)("playwright-core");
+import { launch } from "./chromium.mjs";
+
 const [scenario, url, token, markup, screenshots] = process.argv.slice(2);
 const DESKTOP = { width: 1100, height: 900 };
 const PHONE = { width: 375, height: 740 };
 
-const browser = await chromium.launch({
-  executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
-  args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-});
+const browser = await launch();
 const context = await browser.newContext({ viewport: DESKTOP, locale: "en-GB", timezoneId: "UTC" });
 context.setDefaultTimeout(60_000);
 const page = await context.newPage();

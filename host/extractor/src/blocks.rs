@@ -8,7 +8,6 @@ const MAX_ROW_BYTES: usize = 1800;
 const USUAL_LINE_BYTES: usize = 300;
 /// If no sentence ends, it ends at the first space after this many.
 const LONG_LINE_BYTES: usize = 1500;
-pub const NEW_PAGE: char = '\u{c}';
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Kind {

@@ -70,6 +70,17 @@ export const read = {
   searchWithContext: (regex: string, glob: string | undefined, lines: number): hostRead.Passage[] =>
     call("read", () => hostRead.searchWithContext(regex, glob, lines)).passages,
   open: (uri: string, lines?: Lines): Excerpt => excerpt(call("read", () => hostRead.open(uri, span(lines)))),
+  /** Gives the text of a PDF, DOCX, HTML or text file. `unread` is set if it could not be read whole. */
+  document(path: string, lines?: Lines): Omit<hostRead.Document, "excerpt"> & { excerpt: Excerpt } {
+    const document = call("read", () => hostRead.readDocument(path, span(lines)));
+    return { ...document, excerpt: excerpt(document.excerpt) };
+  },
+  searchDocuments: (regex: string, glob?: string, lines = 0): hostRead.Passages =>
+    call("read", () => hostRead.searchDocuments(regex, glob, lines)),
+  /** Of the passages about `name`, gives those that share the most words with `question`. */
+  findQuotes: (name: string, question = "", limit = 3): hostRead.Quotes =>
+    call("read", () => hostRead.findQuotes(name, question, limit)),
+  unreadSources: (): hostRead.UnreadList => call("read", () => hostRead.unreadSources()),
   /** Describes the files for a model. If there are many, it gives their folders with a count for each. */
   overview: (glob = ""): string => call("read", () => hostRead.overview(glob)),
   /** Returns the text of the repository's `AGENTS.md` files, for a model. */

@@ -69,6 +69,15 @@ class ChangedFile:
         return [(line.old_number, line.text) for line in lines if line.old_number and not line.new_number]
 
 
+@dataclass(frozen=True)
+class Document:
+    """`unread` is set if the file could not be read whole."""
+
+    excerpt: Excerpt
+    place: str | None
+    unread: tools.read.UnreadSource | None
+
+
 def _output(raw: types.CommandOutput) -> Output:
     return Output(raw.exit_code, raw.timed_out, raw.text, raw.truncated, json.loads(raw.tests), raw.uri)
 
@@ -106,6 +115,21 @@ class Read:
 
     def open(self, uri: str, lines: tuple[int, int] | None = None) -> Excerpt:
         return _excerpt(call(tools.read.open, uri, tools.read.Span(*lines) if lines else None))
+
+    def document(self, path: str, lines: tuple[int, int] | None = None) -> Document:
+        """Gives the text of a PDF, DOCX, HTML or text file."""
+        raw = call(tools.read.read_document, path, tools.read.Span(*lines) if lines else None)
+        return Document(_excerpt(raw.excerpt), raw.place, raw.unread)
+
+    def search_documents(self, regex: str, glob: str | None = None, lines: int = 0) -> tools.read.Passages:
+        return call(tools.read.search_documents, regex, glob, lines)
+
+    def find_quotes(self, name: str, question: str = "", limit: int = 3) -> tools.read.Quotes:
+        """Of the passages about `name`, gives those that share the most words with `question`."""
+        return call(tools.read.find_quotes, name, question, limit)
+
+    def unread_sources(self) -> tools.read.UnreadList:
+        return call(tools.read.unread_sources)
 
     def overview(self, glob: str = "") -> str:
         """Describes the files for a model. If there are many, it gives their folders with a count for each."""

@@ -44,6 +44,25 @@ pub const Commits = struct { commits: []const Commit, truncated: bool };
 /// What the role may read besides its view. `dependencies` are the folders that hold their source.
 pub const Extras = struct { history: bool, dependencies: []const []const u8 };
 
+/// A file that was not read whole.
+pub const UnreadSource = struct { path: []const u8, cause: []const u8, detail: []const u8 };
+/// `sources` has the first 1,000 of `count`.
+pub const UnreadList = struct { sources: []const UnreadSource, count: u32 };
+pub const Document = struct { excerpt: Excerpt, place: ?[]const u8, unread: ?UnreadSource };
+
+pub const Quote = struct {
+    path: []const u8,
+    text: []const u8,
+    /// The sentence or row of `text` that fits the question best.
+    sentence: []const u8,
+    /// The cell or the labelled part of that which does, or else all of it.
+    value: []const u8,
+    score: u32,
+    uri: []const u8,
+};
+
+pub const Quotes = struct { quotes: []const Quote, is_mentioned: bool, keywords: []const []const u8 };
+
 /// Lists the paths that match a glob. If the listing is truncated, pass its last path as `after` to get more.
 pub fn listFiles(glob: []const u8, after: ?[]const u8) Error!Listing {
     return abi.call(Listing, c.remit_role_read_list_files, .{ glob, after });
@@ -87,6 +106,26 @@ pub fn searchWithContext(regex: []const u8, glob: ?[]const u8, lines: u32) Error
 /// Opens a piece of evidence, such as one that another agent cited.
 pub fn open(uri: []const u8, lines: ?Span) Error!Excerpt {
     return abi.call(Excerpt, c.remit_role_read_open, .{ uri, lines });
+}
+
+/// Reads the text of a PDF, DOCX, HTML or text file.
+pub fn readDocument(path: []const u8, lines: ?Span) Error!Document {
+    return abi.call(Document, c.remit_role_read_read_document, .{ path, lines });
+}
+
+/// Like `searchWithContext`, in the text that `readDocument` gives.
+pub fn searchDocuments(regex: []const u8, glob: ?[]const u8, lines: u32) Error!Passages {
+    return abi.call(Passages, c.remit_role_read_search_documents, .{ regex, glob, lines });
+}
+
+/// Of the passages about `name`, gives up to `limit` that share the most words with `question`.
+pub fn findQuotes(name: []const u8, question: []const u8, limit: u32) Error!Quotes {
+    return abi.call(Quotes, c.remit_role_read_find_quotes, .{ name, question, limit });
+}
+
+/// Lists the files that can't be read whole as documents.
+pub fn unreadSources() Error!UnreadList {
+    return abi.call(UnreadList, c.remit_role_read_unread_sources, .{});
 }
 
 /// Describes the files that match a glob, for a model.

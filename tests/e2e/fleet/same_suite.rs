@@ -34,5 +34,6 @@ again! { Fleet:
     server_runs::a_repository_at_a_url_is_fetched_for_each_ticket_and_gets_the_branch_but_none_of_its_own_is_moved,
     server_access::every_route_of_the_api_refuses_a_missing_revoked_or_too_narrow_token,
     server_access::every_page_needs_a_session_with_its_scope_and_no_other_site_can_send_a_form,
+    survey_tables::a_server_surveys_documents_and_its_client_writes_the_table,
     forge_loop::a_label_becomes_a_pull_request_that_a_review_adds_to_and_a_fresh_clone_verifies,
 }

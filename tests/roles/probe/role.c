@@ -54,6 +54,18 @@ static const char *facts(remit_brief *brief) {
     REMIT_TRY(remit_role_read_search, remit_text("double"), remit_text("shop.sh"), &found);
     for (size_t i = 0; i < found.hits.len; i++)
         remit_buffer_format(&lines, "hit %s %u\n", remit_c(found.hits.ptr[i].path), found.hits.ptr[i].line);
+    remit_role_read_document_t document;
+    REMIT_TRY(remit_role_read_read_document, remit_text("notes/cut.pdf"), NULL, &document);
+    remit_buffer_format(&lines, "document %s %s\n", remit_c(document.place.val), remit_c(document.unread.val.cause));
+    remit_role_read_unread_list_t unread;
+    REMIT_TRY(remit_role_read_unread_sources, &unread);
+    remit_buffer_format(&lines, "unread %s\n", remit_c(unread.sources.ptr[0].path));
+    remit_role_read_passages_t passages;
+    REMIT_TRY(remit_role_read_search_documents, remit_text("naïve"), NULL, 0, &passages);
+    remit_buffer_format(&lines, "passages %u\n", (unsigned)passages.passages.len);
+    remit_role_read_quotes_t quotes;
+    REMIT_TRY(remit_role_read_find_quotes, remit_text("naive"), remit_text(""), 1, &quotes);
+    remit_buffer_format(&lines, "quote %s %u\n", remit_c(quotes.quotes.ptr[0].value), quotes.quotes.ptr[0].score);
     remit_error refusal;
     if (!remit_role_read_read_base(remit_text("missing.txt"), NULL, &missing, &refusal))
         remit_buffer_format(&lines, "refused %s\n", remit_c(refusal.message));

@@ -96,7 +96,7 @@ func (f *facts) addRefusal(err error) {
 
 func tour(brief *remit.Brief) (string, error) {
 	lines := facts{"job " + brief.Job}
-	for _, visit := range []func(*facts) error{visitChange, visitFiles, visitOutside, visitTeam} {
+	for _, visit := range []func(*facts) error{visitChange, visitFiles, visitDocuments, visitOutside, visitTeam} {
 		if err := visit(&lines); err != nil {
 			return "", err
 		}
@@ -156,6 +156,30 @@ func visitFiles(lines *facts) error {
 	for _, hit := range found.Hits {
 		lines.add("hit %s %d", hit.Path, hit.Line)
 	}
+	return nil
+}
+
+func visitDocuments(lines *facts) error {
+	document, err := read.Document("notes/cut.pdf", nil)
+	if err != nil {
+		return err
+	}
+	lines.add("document %s %s", document.Place, document.Unread.Cause)
+	unread, err := read.UnreadSources()
+	if err != nil {
+		return err
+	}
+	lines.add("unread %s", unread.Sources[0].Path)
+	found, err := read.SearchDocuments("naïve", "", 0)
+	if err != nil {
+		return err
+	}
+	lines.add("passages %d", len(found.Passages))
+	quotes, err := read.FindQuotes("naive", "", 1)
+	if err != nil {
+		return err
+	}
+	lines.add("quote %s %d", quotes.Quotes[0].Value, quotes.Quotes[0].Score)
 	_, err = read.Base("missing.txt", nil)
 	lines.addRefusal(err)
 	return nil

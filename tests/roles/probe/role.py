@@ -87,6 +87,11 @@ def tour(brief: Brief) -> str:
     lines.append(f"now {after.total_lines} lines, cited as {cite(after.uri)}")
     lines.append(f"files {' '.join(read.files('*.sh'))}")
     lines += [f"hit {hit.path} {hit.line}" for hit in read.search("double", "shop.sh")]
+    document = read.document("notes/cut.pdf")
+    lines.append(f"document {document.place} {document.unread.cause}")
+    lines.append(f"unread {read.unread_sources().sources[0].path}")
+    lines.append(f"passages {len(read.search_documents('naïve').passages)}")
+    lines += [f"quote {quote.value} {quote.score}" for quote in read.find_quotes("naive").quotes]
     lines += refusal_of(lambda: read.base("missing.txt"))
     greeting = execute.run("greet", "wörld")
     lines.append(f"exec {-1 if greeting.exit_code is None else greeting.exit_code} {greeting.text.rstrip()}")

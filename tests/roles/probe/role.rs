@@ -74,6 +74,12 @@ fn tour(brief: &Brief) -> Result<String, Error> {
     for hit in read::search("double", Some("shop.sh"))?.hits {
         lines.push(format!("hit {} {}", hit.path, hit.line));
     }
+    let document = read::read_document("notes/cut.pdf", None)?;
+    lines.push(format!("document {} {}", document.place.unwrap_or_default(), document.unread.map(|unread| unread.cause).unwrap_or_default()));
+    lines.push(format!("unread {}", read::unread_sources()?.sources[0].path));
+    lines.push(format!("passages {}", read::search_documents("naïve", None, 0)?.passages.len()));
+    let quotes = read::find_quotes("naive", "", 1)?;
+    lines.push(format!("quote {} {}", quotes.quotes[0].value, quotes.quotes[0].score));
     if let Err(refusal) = read::read_base("missing.txt", None) {
         lines.push(format!("refused {}", refusal.message));
     }

@@ -61,6 +61,11 @@ function tour(brief: Brief): string {
   lines.push(`now ${after.totalLines} lines, cited as ${cite(after.uri)}`);
   lines.push(`files ${read.files("*.sh").join(" ")}`);
   lines.push(...read.search("double", "shop.sh").map(({ path, line }) => `hit ${path} ${line}`));
+  const document = read.document("notes/cut.pdf");
+  lines.push(`document ${document.place} ${document.unread?.cause}`);
+  lines.push(`unread ${read.unreadSources().sources[0].path}`);
+  lines.push(`passages ${read.searchDocuments("naïve").passages.length}`);
+  lines.push(...read.findQuotes("naive").quotes.map(({ value, score }) => `quote ${value} ${score}`));
   lines.push(...refusalOf(() => read.base("missing.txt")));
   const greeting = execute.run("greet", ["wörld"]);
   lines.push(`exec ${greeting.exitCode ?? -1} ${greeting.text.trimEnd()}`);

@@ -80,6 +80,11 @@ fn tour(brief: remit.Brief, _: remit.Json) !remit.Step {
     try lines.print("now {d} lines, cited as {s}\n", .{ after.total_lines, remit.task.cite(after.uri) });
     try lines.print("files {s}\n", .{try std.mem.join(remit.arena, " ", try read.allFiles("*.sh"))});
     for ((try read.search("double", "shop.sh")).hits) |hit| try lines.print("hit {s} {d}\n", .{ hit.path, hit.line });
+    const document = try read.readDocument("notes/cut.pdf", null);
+    try lines.print("document {s} {s}\n", .{ document.place.?, document.unread.?.cause });
+    try lines.print("unread {s}\n", .{(try read.unreadSources()).sources[0].path});
+    try lines.print("passages {d}\n", .{(try read.searchDocuments("naïve", null, 0)).passages.len});
+    for ((try read.findQuotes("naive", "", 1)).quotes) |quote| try lines.print("quote {s} {d}\n", .{ quote.value, quote.score });
     try noteRefusal(lines, read.readBase("missing.txt", null));
     const greeting = try remit.exec.exec("greet", &.{"wörld"});
     try lines.print("exec {d} {s}\n", .{ greeting.exit_code orelse -1, trimEnd(greeting.text) });

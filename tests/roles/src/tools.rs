@@ -26,6 +26,19 @@ pub fn read(name: &str, args: &[Value]) -> Option<Value> {
         "read" => told(sdk::read::read_file(text(args, 0), None).map(excerpt)),
         "read-text" => told(sdk::read::read_text(text(args, 0), None).map(excerpt)),
         "read-base" => told(sdk::read::read_base(text(args, 0), None).map(excerpt)),
+        "read-document" => told(sdk::read::read_document(text(args, 0), None).map(|document| {
+            json!({ "text": document.excerpt.text(), "uri": document.excerpt.uri, "place": document.place, "unread": document.unread.map(|unread| unread.cause) })
+        })),
+        "search-documents" => told(
+            sdk::read::search_documents(text(args, 0), None, 0)
+                .map(|found| found.passages.iter().map(|passage| hit(&passage.hit)).collect::<Value>()),
+        ),
+        "find-quotes" => told(sdk::read::find_quotes(text(args, 0), text(args, 1), 10).map(|found| {
+            found.quotes.into_iter().map(|quote| json!({ "path": quote.path, "text": quote.text, "uri": quote.uri })).collect::<Value>()
+        })),
+        "unread-sources" => {
+            told(sdk::read::unread_sources().map(|list| list.sources.into_iter().map(|unread| unread.path).collect::<Value>()))
+        }
         "guidance" => sdk::read::guidance().into(),
         "search-with-context" => {
             let found = sdk::read::search_with_context(

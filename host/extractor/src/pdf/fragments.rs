@@ -12,6 +12,7 @@ const CELL_GAP: f64 = 1.2;
 const STRETCHED_SPACE: f64 = 2.0;
 /// A superscript is less than this above its line.
 pub const SAME_LINE: f64 = 0.5;
+const MAX_FOOTER_FRAGMENTS: usize = 6;
 
 /// Text on one line with no wide gap in it: a line of a paragraph, or of a table's cell.
 pub struct Fragment {
@@ -24,7 +25,17 @@ pub struct Fragment {
 }
 
 pub fn group(glyphs: &[Glyph]) -> Vec<Fragment> {
-    glyphs.chunk_by(is_same_fragment).filter_map(fragment).collect()
+    let mut fragments: Vec<_> = glyphs.chunk_by(is_same_fragment).filter_map(fragment).collect();
+    // A footer may be drawn first, and would then pass for the document's title.
+    let is_footer = |count: &usize| {
+        let (first, rest) = fragments.split_at(*count);
+        first
+            .iter()
+            .all(|footer| rest.iter().all(|other| other.angle == footer.angle && other.y + other.size < footer.y))
+    };
+    let footer = (1..fragments.len().min(MAX_FOOTER_FRAGMENTS + 1)).rfind(is_footer).unwrap_or(0);
+    fragments.rotate_left(footer);
+    fragments
 }
 
 fn is_space(glyph: &Glyph) -> bool {

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::fragments::{Fragment, SAME_LINE};
-use crate::blocks::{Blocks, Kind, NEW_PAGE};
+use crate::blocks::{Blocks, Kind};
 
 /// Lines further apart than this are never one paragraph.
 const MAX_LINE_PITCH: f64 = 2.8;
@@ -40,28 +40,13 @@ struct Open<'a> {
     lines: usize,
 }
 
-pub fn text(pages: &[Vec<Fragment>]) -> String {
+/// The text of each page.
+pub fn page_texts(pages: &[Vec<Fragment>]) -> Vec<String> {
     let style = Style::of(pages);
-    let mut text = String::new();
-    for (index, page) in pages.iter().enumerate() {
-        let page_text = style.page_text(page);
-        if index > 0 {
-            // A sentence that runs on to the next page stays in one paragraph.
-            let last_line = text.lines().next_back().unwrap_or_default();
-            let runs_on = last_line.len() > 40
-                && !ends_sentence(last_line)
-                && [last_line, &page_text].iter().all(|line| !line.starts_with(['#', '|']));
-            if !runs_on {
-                text.push('\n');
-            }
-            text.push(NEW_PAGE);
-        }
-        text += &page_text;
-    }
-    text
+    pages.iter().map(|page| style.page_text(page)).collect()
 }
 
-fn ends_sentence(text: &str) -> bool {
+pub fn ends_sentence(text: &str) -> bool {
     text.trim_end_matches(['"', '”', '’', ')']).ends_with(['.', '!', '?', '。'])
 }
 
@@ -223,7 +208,9 @@ fn join_lines(line: &Fragment, next: &Fragment, edge: f64, usual_pitch: f64) -> 
     let word_width = (next.right - next.left) * first_word as f64 / next.text.chars().count() as f64;
     let had_room = line.right + 1.2 * word_width + line.size < edge;
     let is_set_apart = pitch(line, next) > 1.2 * usual_pitch;
-    if is_set_apart || !is_same_size(line, next) || (had_room && ends_sentence(&line.text)) {
+    if line.text.ends_with('-') && next.text.starts_with(char::is_lowercase) {
+        Join::Wrapped
+    } else if is_set_apart || !is_same_size(line, next) || (had_room && ends_sentence(&line.text)) {
         Join::NewParagraph
     } else if had_room && !line.text.ends_with('-') {
         Join::NewLine

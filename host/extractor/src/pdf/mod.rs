@@ -3,6 +3,7 @@
 mod drawing;
 mod fragments;
 mod layout;
+mod pages;
 
 use std::io::Read;
 
@@ -57,7 +58,7 @@ pub fn extract(bytes: Vec<u8>) -> Result<Extracted, Flaw> {
     } else {
         describe(&page_flaws)
     };
-    Ok(Extracted { text: layout::text(&pages), flaw })
+    Ok(Extracted { text: pages::join(&layout::page_texts(&pages)), flaw })
 }
 
 fn is_cut_off(bytes: &[u8]) -> bool {

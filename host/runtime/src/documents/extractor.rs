@@ -139,3 +139,37 @@ impl From<bindings::Flaw> for Flaw {
         Self::new(cause, text::one_line(&flaw.detail, MAX_DETAIL_LENGTH))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A page that draws a form, which draws the next one ten times, and so on: 10^20 times in all.
+    fn endless_pdf() -> String {
+        let stream = |number: usize, keys: &str| {
+            let content = "/F Do ".repeat(10);
+            format!("{number} 0 obj <<{keys} /Length {}>> stream\n{content}\nendstream endobj\n", content.len())
+        };
+        let next = |number: usize| format!("/Resources <</XObject <</F {} 0 R>>>>", number + 1);
+        let forms: String =
+            (5..25).map(|number| stream(number, &format!("/Subtype /Form /BBox [0 0 9 9] {}", next(number)))).collect();
+        format!(
+            "%PDF-1.7\n1 0 obj <</Type /Catalog /Pages 2 0 R>> endobj\n2 0 obj <</Type /Pages /Kids [3 0 R] /Count 1>> endobj\n\
+             3 0 obj <</Type /Page /Parent 2 0 R /MediaBox [0 0 9 9] /Contents 4 0 R {}>> endobj\n{}{forms}trailer <</Root 1 0 R>>\n%%EOF",
+            next(4),
+            stream(4, "")
+        )
+    }
+
+    #[test]
+    fn a_file_that_would_take_for_ever_is_stopped_by_its_limit_or_with_its_run() {
+        let engine = WasmEngine::new(None).unwrap();
+        let stop = Arc::new(AtomicBool::new(false));
+        let extractor = Extractor::new(&engine, stop.clone()).unwrap();
+        let extract = |limit| extractor.extract(Format::Pdf, endless_pdf().as_bytes(), limit);
+        let flaw = Flaw::from(extract(Duration::from_secs(1)).unwrap().err().unwrap());
+        assert_eq!(flaw.cause, Cause::TooLarge);
+        stop.store(true, Ordering::Relaxed);
+        assert!(extract(Duration::MAX).is_err());
+    }
+}

@@ -71,6 +71,11 @@ fn find_separator(contents: &str, column: Option<&str>) -> u8 {
         let (_, agreeing) = most_common(divided.clone().map(|row| row.cells.len()));
         let has_header =
             column.is_some_and(|name| divided.any(|row| row.cells.iter().any(|cell| is_called(cell, name))));
+        let is_header_alone =
+            column.is_some_and(|name| top.iter().any(|row| row.cells.len() == 1 && is_called(&row.cells[0], name)));
+        if is_header_alone && !has_header {
+            return None;
+        }
         (has_header || (agreeing > 1 && agreeing * 2 >= top.len()) || agreeing == top.len())
             .then_some((has_header, agreeing))
     };
