@@ -97,20 +97,19 @@ fn a_lead_can_fix_the_fields_only_before_it_hands_out_an_item() {
         );
         (result.exits(0).json(), world.calls("t1", "delegate.assign"))
     };
-    let (result, answers) = run([order("A", json!(["x", "y"])), order("B", json!(["z"])), order("B", json!([]))], &[]);
+    let (result, answers) = run(&[order("A", json!(["x", "y"])), order("B", json!(["z"])), order("B", json!([]))], &[]);
     assert_has(&answers[1], "fixed as `x`, `y`");
     assert_eq!(
         (&result["survey"]["fields"], &result["output"]["items"]["B"]["gap"]),
         (&json!(["x", "y"]), &json!(r#"["x","y"]"#))
     );
-    let (_, answers) = run(
-        [order("A", json!([])), order("B", json!(["z"])), order("B", json!(["z", "Z"])), order("B", json!([]))],
+    let (_, answers) = run(&[order("A", json!([])), order("B", json!(["z"])), order("B", json!(["z", "Z"])), order("B", json!([]))],
         &[],
     );
     assert_has(&answers[1], "fixed as none");
     assert_has(&answers[2], "is given twice");
     let (result, answers) =
-        run([order("A", json!(["z"])), order("A", json!(["MINE"])), order("B", json!([]))], &["--fields", "mine"]);
+        run(&[order("A", json!(["z"])), order("A", json!(["MINE"])), order("B", json!([]))], &["--fields", "mine"]);
     assert_has(&answers[0], "fixed as `mine`");
     assert_eq!(result["survey"]["fields"], json!(["mine"]));
 }
