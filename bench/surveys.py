@@ -55,7 +55,9 @@ def growth() -> Iterator[Figure]:
         folder = Path(f"filings{count}")
         folder.mkdir()
         for number in range(count):
-            (folder / f"{CHANCE.getrandbits(64):x}.txt").write_text(f"{paragraph()}\n\n{fact(number)}\n\n{paragraph()}\n")
+            (folder / f"{CHANCE.getrandbits(64):x}.txt").write_text(
+                f"{paragraph()}\n\n{fact(number)}\n\n{paragraph()}\n"
+            )
         # The first round compiles the roles.
         _, *rounds = (survey(folder, count) for _ in range(1 + ROUNDS))
         measured[count] = [statistics.median(column) for column in zip(*rounds, strict=True)]
@@ -73,7 +75,9 @@ def cached_text() -> Iterator[Figure]:
     for number in range(PDFS):
         texts = [paragraph() for _ in range(PARAGRAPHS_IN_A_PDF)]
         texts.insert(CHANCE.randrange(len(texts)), fact(number))
-        Path("page.html").write_text('<body style="columns: 2">' + "".join(f"<p>{text}</p>" for text in texts))
+        Path("page.html").write_text(
+            '<!doctype html><div style="columns: 2">' + "".join(f"<p>{text}</p>" for text in texts)
+        )
         timed("chromium", *flags, f"--print-to-pdf={folder}/{CHANCE.getrandbits(64):x}.pdf", "page.html")
 
     def first_and_second() -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 use remit_core::policy::{Policy, PolicyText};
 use remit_core::proof::{AllowedSigners, Envelope};
-use remit_core::survey::{Document, FileEntries, Index, ItemNames, Ranking, lines_of_quote};
+use remit_core::survey::{Document, FileEntries, Index, ItemNames, find_quotes, lines_of_quote};
 use remit_core::types::{Evidence, Globs, Item, Provider, RepoPath, RunSecret, text};
 use remit_exec::checks::reports::{self, Artifacts, File};
 use remit_exec::checks::{is_runner, shell};
@@ -113,16 +113,17 @@ pub fn proofs(bytes: &[u8]) {
 
 /// Fuzzes how a text is divided and quoted. Whatever the host offers as a quote must pass its own check.
 pub fn passages(bytes: &[u8]) -> usize {
-    let document = Document::new(String::from_utf8_lossy(bytes).into_owned(), None);
+    let document = std::sync::Arc::new(Document::new(String::from_utf8_lossy(bytes).into_owned(), None));
+    let items = ItemNames::new(&["Acme".into(), "Acme records".into()]);
     let mut index = Index::default();
     for path in ["bolt.txt", "bolt.csv"] {
-        index.add(path, FileEntries::new(path, &document.text, &ItemNames::new()));
+        index.add(path, FileEntries::new(path, &document.text, &items));
     }
     index.finish();
     let mut quotes = 0;
     for (name, question) in [("Acme", "records"), ("Bolt", "")] {
-        let mut ranking = Ranking::new(name, question, 100);
-        index.candidates(name, |_| true).iter().for_each(|candidates| ranking.add(candidates, &document));
+        let read = |_| Ok::<_, std::convert::Infallible>(document.clone());
+        let Ok(ranking) = find_quotes((&index, &items), (name, question), 100, |_| true, read);
         for quote in &ranking.quotes {
             for words in [&quote.text, &quote.sentence] {
                 assert!(
@@ -147,7 +148,7 @@ mod tests {
     #[test]
     fn the_hosts_own_quotes_pass_its_check() {
         let parts: Vec<_> =
-            "Acme~records~ ~ ~\n~\r\n~\n\n~. ~.~-~-\n~|~#~: ~,~200~7~é~\u{301}~ﬁ~。~記録~…~$~\u{ad}~\u{a0}~(~Inc."
+            "Acme~records~ ~ ~\n~\r\n~\n\n~. ~.~-~-\n~|~#~: ~,~200~7~é~\u{301}~ﬁ~。~記録~…~$~\u{ad}~\u{a0}~(~)~²~>~\"~n~'~t~Inc."
                 .split('~')
                 .collect();
         let mut random = fastrand::Rng::with_seed(20);

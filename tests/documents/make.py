@@ -33,6 +33,22 @@ PARAGRAPHS = [part for entry in ENTRIES for part in (entry, FILLER, FILLER)]
 ITEMS = [["Suppliers to check"], [], ["Id", "Supplier name", "Country"], ["1", "Bolt Works", "NL"], []]
 ITEMS += [["2", "Müller & Söhne", "DE"], ["3", "Acme, Inc.", "US"], ["4", "1848", "FR"]]
 
+# Footnote marks, a header of two rows, an empty cell, and labels on lines of their own.
+DETAILS = """<!doctype html>
+<meta charset="utf-8">
+<p>Acme<sup>1</sup> has staff of 120<sup>3</sup> in all.</p>
+<table width="100%" border="1" cellpadding="8">
+<tr><td rowspan="2">Firm</td><td colspan="2">Compliance</td><td rowspan="2">Staff</td></tr>
+<tr><td>Retention</td><td>Insurance</td></tr>
+<tr><td>Bolt</td><td>5 years</td><td>EUR 1m</td><td>45</td></tr>
+<tr><td>Cask</td><td></td><td>EUR 3m</td><td>88</td></tr>
+<tr><td>Dune</td><td>2 days</td><td></td><td>7</td></tr>
+</table>
+<h2>Echo</h2>
+<p style="margin: 0">Retention: 1 year</p>
+<p style="margin: 0">Staff: 8</p>
+"""
+
 OFFICE = " ".join(
     f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{space}:1.0"'
     for name, space in [(name, name) for name in ["office", "style", "text", "table"]] + [("fo", "xsl-fo-compatible")]
@@ -55,7 +71,7 @@ def web_page(for_print: bool) -> str:
     return (
         f'<!doctype html>\n<meta charset="utf-8">\n<style>{style}</style>\n'
         f"<script>let hidden = 'Echo has a retention period';</script>\n<h1>{TITLE}</h1>\n<div>\n{body}</div>\n"
-        f'<table>\n{rows}</table>\n<p>{last}</p>\n'
+        f"<table>\n{rows}</table>\n<p>{last}</p>\n"
     )
 
 
@@ -103,7 +119,8 @@ def run(*command: str | Path) -> None:
 def convert(name: str, content: str, into: str) -> None:
     Path(name).write_text(content)
     made = Path(name).with_suffix(Path(into).suffix)
-    run("soffice", f"-env:UserInstallation=file://{Path.cwd()}/office", "--convert-to", made.suffix[1:], name)
+    flags = [f"-env:UserInstallation=file://{Path.cwd()}/office", "--convert-to", made.suffix[1:]]
+    run("soffice", *flags, *["--infilter=HTML (StarWriter)"] * name.endswith(".html"), name)
     shutil.move(made, HERE / into)
 
 
@@ -120,12 +137,19 @@ def main() -> None:
     convert("register.fodt", text_document(for_print=False), "libreoffice.docx")
     convert("items.fods", office_file("spreadsheet", "", office_table(ITEMS)), "items.xlsx")
     print_page(web_page(for_print=True), "chromium.pdf")
+    (HERE / "details.html").write_text(DETAILS)
+    convert("details.html", DETAILS, "details.docx")
+    convert("details.html", DETAILS, "details.pdf")
 
     run("pdftoppm", "-r", "40", "-mono", "-png", "-singlefile", HERE / "libreoffice.pdf", "scan")
     typed = "<p style='font-family: sans-serif'>Ivy has a retention period of one day.</p>"
-    print_page(typed + '<img src="scan.png" style="display: block; width: 90%; break-before: page">', "half-scanned.pdf")
+    print_page(
+        typed + '<img src="scan.png" style="display: block; width: 90%; break-before: page">', "half-scanned.pdf"
+    )
     run("qpdf", "--encrypt", "secret", "secret", "256", "--", HERE / "libreoffice.pdf", HERE / "password.pdf")
-    run("qpdf", "--encrypt", "", "secret", "256", "--modify=none", "--", HERE / "libreoffice.pdf", HERE / "no-edits.pdf")
+    run(
+        "qpdf", "--encrypt", "", "secret", "256", "--modify=none", "--", HERE / "libreoffice.pdf", HERE / "no-edits.pdf"
+    )
 
 
 if __name__ == "__main__":

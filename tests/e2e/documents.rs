@@ -88,6 +88,8 @@ fn a_source_that_was_not_read_is_named_everywhere_and_is_never_a_plain_gap() {
     world.put("fine.html", b"<meta charset=windows-1252><p>Caf\xe9 &amp; Co has a retention period of a week.");
     world.put("latin.txt", b"Bolt has a retention period of a day.\nSo has Cr\xeape.\n");
     world.put("cask.docx", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1");
+    world.put("open.html", "<p>Hello <!-- <p>Dune");
+    world.put("picture.html", "<title>A scan of the agreement</title><p>Page 1<img src=a.png>");
     world.put("photo.png", b"\x89PNG\0\0");
     world.put("mail.eml", "Subject: Hello\n\nRHVuZQ==\n");
     world.put("large.txt", "a\n".repeat((8 << 20) + 1));
@@ -112,9 +114,11 @@ fn a_source_that_was_not_read_is_named_everywhere_and_is_never_a_plain_gap() {
         "latin.txt: undecodable",
         "lfs.pdf: inaccessible",
         "mail.eml: unsupported",
+        "open.html: damaged",
         "outside.txt: inaccessible",
         "password.pdf: encrypted",
         "photo.png: unsupported",
+        "picture.html: scanned",
         "video.pdf: too-large",
         "\u{fffd}.txt: inaccessible",
     ];
@@ -124,23 +128,44 @@ fn a_source_that_was_not_read_is_named_everywhere_and_is_never_a_plain_gap() {
     assert_eq!(outcomes, json!(["found", "found", "found", "not-read", "not-mentioned"]));
     assert_eq!(
         result["output"]["items"]["Dune"]["gap"],
-        "nothing that was read mentions it (13 sources were not read whole)"
+        "nothing that was read mentions it (15 sources were not read whole)"
     );
 
     for view in [&["resume", "last"][..], &["report", "last", "-o", "-"]] {
-        let shown = world.remit(view).exits(0).says("13 sources were not read whole").says("(1 not read)");
+        let shown = world.remit(view).exits(0).says("15 sources were not read whole").says("(1 not read)");
         shown.says("half-scanned.pdf").says("page 2 has a picture and no text").says("first on line 2");
     }
-    world.remit(&["resume", "last", "--strict"]).exits(1).says("13 sources were not read whole");
+    world.remit(&["resume", "last", "--strict"]).exits(1).says("15 sources were not read whole");
 }
 
 #[test]
-fn a_name_that_roles_cannot_use_is_listed_in_a_repository_too() {
-    let world = World::new(&[("back\\slash.txt", "Acme"), ("a.txt", "Bolt")]);
-    assert_eq!(
-        unread(&survey(&world, &["Acme"], &["--json", "--strict"]).exits(1).json()),
-        ["back\\slash.txt: inaccessible"]
-    );
+fn what_a_repositorys_head_lacks_is_listed_too() {
+    let world = World::new(&[("back\\slash.txt", "Acme"), ("a.txt", "Bolt"), (".gitignore", "filings\n.cache\n")]);
+    ["a.txt", "new.txt", "filings/acme.txt", ".cache/x"].iter().for_each(|path| world.put(path, "Acme"));
+    let paths = |flags: &[&str]| {
+        let result = survey(&world, &["Acme"], &[&["--json", "--strict"], flags].concat()).exits(1).json();
+        each(list(&result["survey"]["sources"]["unread"]), "/path")
+    };
+    assert_eq!(paths(&[]), json!(["a.txt", "back\\slash.txt", "filings/", "new.txt"]));
+    assert_eq!(paths(&["--dirty"]), json!(["back\\slash.txt", "filings/"]));
+}
+
+#[test]
+fn footnote_marks_and_merged_or_empty_cells_change_no_value() {
+    for name in ["details.html", "details.docx", "details.pdf"] {
+        let found =
+            rows(&folder_with(&[name]), &["Acme", "Bolt", "Cask", "Dune", "Echo"], &["--fields", "staff,retention"]);
+        assert_eq!(
+            each(&found, "/cells/staff/value"),
+            json!(["Acme¹ has staff of 120³ in all.", "45", "88", "7", "8"]),
+            "{name}"
+        );
+        assert_eq!(
+            each(&found, "/cells/retention/value"),
+            json!([null, "5 years", null, "2 days", "1 year"]),
+            "{name}"
+        );
+    }
 }
 
 #[test]
@@ -281,12 +306,14 @@ fn a_model_reads_a_pdf_and_is_held_to_its_words() {
         0 => Reply::Calls(vec![
             ("find_quotes", json!({ "name": "societe generale", "about": "retention" })),
             ("search", json!({ "pattern": "International" })),
+            ("search", json!({ "pattern": "tracker", "raw": true })),
         ]),
         1 => call("read_file", json!({ "path": "chromium.pdf" })),
         2 => deliver("a retention period of nine years", &evidence(&seen.last)),
-        _ => deliver("a retention period of seven years", "E3"),
+        _ => deliver("a retention period of seven years", "E4"),
     });
     let world = folder_with(&["chromium.pdf", "password.pdf"]).with_key();
+    world.put("page.html", "<script src=tracker.js></script>");
     let model_flags = ["--model", "compatible:scripted", "--base-url", &model.origin];
     let args = ["run", "Retention?", "--team", "survey-table", "--item", "Société Générale", "--json"];
     let table = world.remit(&[&args[..], &model_flags].concat()).exits(0).json()["survey"].take();
@@ -294,7 +321,7 @@ fn a_model_reads_a_pdf_and_is_held_to_its_words() {
     let seen = model.seen();
     assert_has(&seen[1].brief, "<fields_to_fill_for_each_item>\n- retention\n- staff\n");
     assert_has(&seen[1].brief, "password.pdf (encrypted");
-    ["seven years", "International Pulp"].iter().for_each(|found| assert_has(&seen[2].last, found));
+    ["seven years", "International Pulp", "src=tracker.js"].iter().for_each(|found| assert_has(&seen[2].last, found));
     assert_has(&seen[3].last, "| Bolt Works | three years | 45 |");
     assert_has(&seen[4].last, "is not in chromium.pdf, pages 1-2");
     assert_eq!(table["fields"], json!(["retention", "staff"]));

@@ -44,7 +44,7 @@ fn one_column_needs_no_choice_and_any_other_file_is_a_list() {
     let bare = run(&world, "a.csv", "Acme, Inc.\nBolt\nCask\n", None).says("`Acme, Inc.` is taken for an item");
     assert_eq!(items(&bare), json!(["Acme, Inc.", "Bolt", "Cask"]));
     let headed =
-        run(&world, "a.csv", "Ours\n\nCompany name\nAcme\n", None).says("`Company name` is taken for the header");
+        run(&world, "a.csv", "Ours\nCompany name\nAcme\n", None).says("`Company name` is taken for the header");
     assert_eq!(items(&headed), json!(["Acme"]));
     assert_eq!(items(&run(&world, "a.txt", "Company,Ticker\nAcme,ACM\n", None)), json!(["Company,Ticker", "Acme,ACM"]));
 }
@@ -55,6 +55,7 @@ fn a_table_that_is_unclear_is_refused_with_the_cause() {
     let workbook = sample("items.xlsx");
     for (name, content, column, message) in [
         ("a.csv", "Title\n\nCompany,Ticker\nAcme,ACM\n".as_bytes(), None, "several columns: `Company`, `Ticker`"),
+        ("a.csv", b"Company,Ticker\nAcme,ACM\nBolt\nCog\nDune\nEcho\n", None, "several columns"),
         ("a.xlsx", &workbook, None, "several columns: `Id`, `Supplier name`, `Country`"),
         ("a.xlsx", &workbook, Some("Firm"), "no column called `Firm`; its columns are `Id`, `Supplier name`"),
         ("a.xlsx", &workbook[..2000], None, "can't be read (damaged"),

@@ -103,7 +103,8 @@ fn a_lead_can_fix_the_fields_only_before_it_hands_out_an_item() {
         (&result["survey"]["fields"], &result["output"]["items"]["B"]["gap"]),
         (&json!(["x", "y"]), &json!(r#"["x","y"]"#))
     );
-    let (_, answers) = run(&[order("A", json!([])), order("B", json!(["z"])), order("B", json!(["z", "Z"])), order("B", json!([]))],
+    let (_, answers) = run(
+        &[order("A", json!([])), order("B", json!(["z"])), order("B", json!(["z", "Z"])), order("B", json!([]))],
         &[],
     );
     assert_has(&answers[1], "fixed as none");
@@ -162,6 +163,7 @@ fn outside_text_stays_text_in_a_spreadsheet() {
         .says("nothing that was read mentions it");
     let workbook = world.path("table.xlsx");
     world.remit(&["resume", "last", "--output", &workbook]).exits(0);
+    world.remit(&["run", "--from", "last", "--output", &workbook]).exits(2).says("would replace a file");
     let again = world.remit(&["run", "--from", "last", "--json"]).exits(0).json()["survey"].take();
     assert_eq!((&again["fields"], &again["rows"][0]["outcome"]), (&json!(["+retention"]), &json!("not-mentioned")));
 
@@ -232,7 +234,7 @@ fn the_reports_table_sorts_with_no_script_and_each_cell_opens_its_quote() {
     let seen: Value = serde_json::from_str(&succeed(&mut node)).unwrap();
     assert_eq!(
         seen["orders"],
-        json!(["Dune Acme Bolt Cask", "Bolt Cask Acme Dune", "Acme Cask Bolt Dune", "Acme Bolt Cask Dune"])
+        json!(["Acme Bolt Cask Dune", "Bolt Cask Acme Dune", "Acme Cask Bolt Dune", "Acme Bolt Cask Dune"])
     );
     assert_has(&seen["opened"], "| Cask | 310 <b> |");
 }

@@ -411,7 +411,7 @@ impl History {
             }
             Note::Consented { consent } => self.consents.push(consent),
             Note::Told { text } => self.told.push(text),
-            Note::Over { outcome } => self.outcome = Some(outcome),
+            Note::Over { outcome } => self.outcome = Some(*outcome),
             Note::Swapped { role, digest } => {
                 self.swapped.insert(role, digest);
                 self.swapped_in.push(digest);

@@ -1,9 +1,13 @@
 //! Gathers paragraphs, headings and the rows of tables, and writes them as text.
 
+use std::iter::Peekable;
+use std::vec::IntoIter;
+
 use unicode_normalization::UnicodeNormalization;
 
 /// A row with more than this in it is part of a page's layout, and its content is kept as ordinary paragraphs.
 const MAX_ROW_BYTES: usize = 1800;
+const MAX_COLUMNS: usize = 100;
 /// A line ends at the first end of a sentence after this many bytes.
 const USUAL_LINE_BYTES: usize = 300;
 /// If no sentence ends, it ends at the first space after this many.
@@ -23,14 +27,37 @@ struct Block {
     text: String,
 }
 
+/// How many columns and rows of its table a cell covers.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub columns: usize,
+    pub rows: usize,
+    /// Whether it is only the lower part of the cell above it.
+    pub continues: bool,
+}
+
+impl Default for Span {
+    fn default() -> Self {
+        Self { columns: 1, rows: 1, continues: false }
+    }
+}
+
+#[derive(Default)]
+struct Table {
+    /// The open row's cells, each with the index in `done` at which it starts.
+    cells: Vec<(usize, Span)>,
+    /// The text of each column in the last row, and how many more rows that cell covers.
+    above: Vec<(String, usize)>,
+}
+
 #[derive(Default)]
 pub struct Blocks {
     done: Vec<Block>,
     /// What the open block is.
     pub kind: Kind,
     open: String,
-    /// For each open row, the index in `done` at which each of its cells starts.
-    rows: Vec<Vec<usize>>,
+    /// The tables that are open, outermost first.
+    tables: Vec<Table>,
 }
 
 impl Blocks {
@@ -67,39 +94,80 @@ impl Blocks {
         }
     }
 
-    pub fn start_row(&mut self) {
+    /// Adds text that is set above the line, so that a footnote's mark doesn't become part of a number or a word.
+    pub fn push_raised(&mut self, text: &str) {
+        let is_ending = ["st", "nd", "rd", "th", "e", "er"].contains(&text) && self.open.ends_with(char::is_numeric);
+        if text.starts_with(char::is_alphabetic) && !is_ending {
+            self.push(" ");
+        }
+        self.push(&raised(text));
+    }
+
+    pub fn start_table(&mut self) {
         self.end_block();
-        self.rows.push(Vec::new());
+        self.tables.push(Table::default());
+    }
+
+    pub fn end_table(&mut self) {
+        self.end_row();
+        self.tables.pop();
     }
 
     pub fn start_cell(&mut self) {
         self.end_block();
-        if let Some(cells) = self.rows.last_mut() {
-            cells.push(self.done.len());
+        if let Some(table) = self.tables.last_mut() {
+            table.cells.push((self.done.len(), Span::default()));
         }
     }
 
-    /// Joins the blocks of the row's cells into one.
+    /// The span of the open cell.
+    pub fn span(&mut self) -> Option<&mut Span> {
+        Some(&mut self.tables.last_mut()?.cells.last_mut()?.1)
+    }
+
+    /// Joins the blocks of the row's cells into one. A cell that covers several rows is repeated in each, and one that
+    /// covers several columns is followed by empty ones, so that every cell is under its heading.
     pub fn end_row(&mut self) {
         self.end_block();
-        let Some(mut starts) = self.rows.pop().filter(|starts| starts.len() > 1) else { return };
-        let content = &self.done[starts[0]..];
+        let Some(table) = self.tables.last_mut() else { return };
+        let cells = std::mem::take(&mut table.cells);
+        let mut above = std::mem::take(&mut table.above).into_iter().peekable();
+        let Some(&(first, _)) = cells.first() else { return };
         let mut bytes = 0;
         let fits = |block: &Block| {
             bytes += block.text.len();
             block.kind != Kind::Row && bytes <= MAX_ROW_BYTES
         };
-        if content.is_empty() || !content.iter().all(fits) {
+        if first == self.done.len() || cells.len() > MAX_COLUMNS || !self.done[first..].iter().all(fits) {
             return;
         }
-        starts.push(self.done.len());
-        let mut text = "|".to_owned();
-        for cell in starts.windows(2) {
-            let parts: Vec<_> = self.done[cell[0]..cell[1]].iter().map(|block| block.text.as_str()).collect();
-            text += &format!(" {} |", parts.join(" ").replace('\n', " ").replace('|', "¦"));
+
+        let mut row = Vec::new();
+        let take_covered = |row: &mut Vec<(String, usize)>, above: &mut Peekable<IntoIter<(String, usize)>>| {
+            while let Some((text, more)) = above.next_if(|(_, more)| *more > 0) {
+                row.push((text, more - 1));
+            }
+        };
+        let ends = cells.iter().skip(1).map(|(start, _)| *start).chain([self.done.len()]);
+        for (&(start, span), end) in cells.iter().zip(ends) {
+            take_covered(&mut row, &mut above);
+            let parts: Vec<_> = self.done[start..end].iter().map(|block| block.text.as_str()).collect();
+            let mut text = parts.join(" ").replace('\n', " ").replace('|', "¦");
+            for _ in 0..span.columns.clamp(1, MAX_COLUMNS.saturating_sub(row.len()).max(1)) {
+                let inherited = above.next().filter(|_| span.continues).map(|(text, _)| text);
+                row.push((
+                    inherited.filter(|_| text.is_empty()).unwrap_or_else(|| std::mem::take(&mut text)),
+                    span.rows.saturating_sub(1),
+                ));
+            }
         }
-        self.done.truncate(starts[0]);
-        self.done.push(Block { kind: Kind::Row, text });
+        take_covered(&mut row, &mut above);
+        if row.len() > 1 {
+            self.done.truncate(first);
+            let text = row.iter().fold("|".to_owned(), |line, (text, _)| format!("{line} {text} |"));
+            self.done.push(Block { kind: Kind::Row, text });
+        }
+        table.above = row;
     }
 
     pub fn into_text(mut self) -> String {
@@ -121,6 +189,12 @@ impl Blocks {
         }
         text
     }
+}
+
+/// A text with its digits as superscripts.
+pub fn raised(text: &str) -> String {
+    let raise = |character: char| character.to_digit(10).and_then(|digit| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(digit as usize));
+    text.chars().map(|character| raise(character).unwrap_or(character)).collect()
 }
 
 /// Writes a long line as several, so that a part of it can be read and cited.

@@ -13,6 +13,11 @@ use crate::{Cause, Extracted, Flaw};
 /// How the names of the parts that hold text begin, in the order in which they are read.
 const PARTS: [&str; 6] = ["document", "footnotes", "endnotes", "comments", "header", "footer"];
 const STYLES: &str = "word/styles.xml";
+/// A quarter of a page, in square inches.
+const LARGE_PICTURE: f64 = 23.0;
+const UNITS_PER_INCH: f64 = 914_400.0;
+/// A scanned page may have this much text with it, such as its number.
+const MAX_LABEL_BYTES: usize = 150;
 
 #[derive(Default)]
 struct WordReader {
@@ -20,6 +25,10 @@ struct WordReader {
     /// The level of each heading's style, by the style's id.
     headings: HashMap<String, usize>,
     has_pictures: bool,
+    /// How many pictures are large enough to be scanned pages.
+    large_pictures: usize,
+    /// Whether the open run of text is a superscript.
+    is_raised: bool,
     has_other_files: bool,
 }
 
@@ -49,6 +58,9 @@ pub fn extract(bytes: &[u8]) -> Result<Extracted, Flaw> {
         }
         Ok(()) if reader.has_pictures && !text.contains(char::is_alphabetic) => {
             Some(Flaw::new(Cause::Scanned, "it has pictures and no text"))
+        }
+        Ok(()) if text.len() < MAX_LABEL_BYTES * reader.large_pictures => {
+            Some(Flaw::new(Cause::Scanned, "it has large pictures and little text"))
         }
         Ok(()) => None,
     };
@@ -111,10 +123,13 @@ impl WordReader {
                             self.blocks.end_block();
                             self.blocks.kind = Kind::Paragraph;
                         }
+                        "r" => self.is_raised = false,
                         "tr" => self.blocks.end_row(),
+                        "tbl" => self.blocks.end_table(),
                         _ => {}
                     }
                 }
+                Event::Text(text) if is_in_text && self.is_raised => self.blocks.push_raised(&text),
                 Event::Text(text) if is_in_text => self.blocks.push(&text),
                 Event::CData(text) if is_in_text => self.blocks.push(&text),
                 Event::GeneralRef(name) if is_in_text => {
@@ -128,6 +143,7 @@ impl WordReader {
     }
 
     fn start(&mut self, element: &BytesStart) {
+        let number = |name| attribute(element, name)?.parse::<usize>().ok();
         match element.local_name().as_ref() {
             "p" => self.blocks.end_block(),
             "pStyle" => {
@@ -137,8 +153,26 @@ impl WordReader {
             "tab" | "ptab" => self.blocks.push(" "),
             "br" | "cr" => self.blocks.break_line(),
             "noBreakHyphen" => self.blocks.push("-"),
-            "tr" => self.blocks.start_row(),
+            "r" => self.is_raised = false,
+            // This is in half-points.
+            "position" => self.is_raised |= number("val").is_some_and(|height| height >= 4),
+            "vertAlign" => self.is_raised |= attribute(element, "val").is_some_and(|align| align == "superscript"),
+            "tbl" => self.blocks.start_table(),
             "tc" => self.blocks.start_cell(),
+            "gridSpan" => {
+                if let (Some(span), Some(columns)) = (self.blocks.span(), number("val")) {
+                    span.columns = columns;
+                }
+            }
+            "vMerge" => {
+                if let Some(span) = self.blocks.span() {
+                    span.continues = attribute(element, "val").is_none_or(|merge| merge != "restart");
+                }
+            }
+            "extent" => {
+                let inches = |name| number(name).unwrap_or(0) as f64 / UNITS_PER_INCH;
+                self.large_pictures += usize::from(inches("cx") * inches("cy") > LARGE_PICTURE);
+            }
             "blip" | "imagedata" => self.has_pictures = true,
             "altChunk" | "OLEObject" => self.has_other_files = true,
             _ => {}

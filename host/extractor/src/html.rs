@@ -11,6 +11,8 @@ use crate::{Cause, Extracted, Flaw};
 const MAX_DEPTH: usize = 4096;
 /// How far into a page its `<meta charset>` may be.
 const CHARSET_BYTES: usize = 4096;
+/// A page that is only a scan may have this much text, such as its number.
+const MAX_LABEL_BYTES: usize = 20;
 
 fn is_block(name: &str) -> bool {
     matches!(
@@ -83,7 +85,7 @@ fn is_void(name: &str) -> bool {
 
 /// Whether an element's content is not shown to a reader.
 fn is_hidden(name: &str) -> bool {
-    matches!(name, "script" | "style" | "template" | "iframe" | "noscript" | "noembed" | "noframes")
+    matches!(name, "script" | "style" | "template" | "iframe" | "noembed" | "noframes")
 }
 
 /// For an element whose end tag may be left out: the open elements that its start ends, and those that shield them.
@@ -108,6 +110,8 @@ struct PageReader {
     depths: HashMap<String, Vec<usize>>,
     hidden: usize,
     has_pictures: bool,
+    /// How much text there is, not counting the title.
+    body_bytes: usize,
 }
 
 pub fn extract(bytes: &[u8]) -> Result<Extracted, Flaw> {
@@ -115,10 +119,18 @@ pub fn extract(bytes: &[u8]) -> Result<Extracted, Flaw> {
     if html.contains('\0') && !html.contains("</") {
         return Err(Flaw::new(Cause::Undecodable, format!("it is not {} text", encoding.name())));
     }
+    // The tokenizer would give this element's content unparsed, as a browser that runs scripts has no use for it.
+    let html = if html.contains("<noscript") {
+        html.replace("<noscript", "<div").replace("</noscript", "</div").into()
+    } else {
+        html
+    };
     let mut reader = PageReader::default();
+    let mut ends_in_comment = false;
     for token in tokens(html.as_bytes()) {
+        ends_in_comment = matches!(token, Token::Comment(_));
         match token {
-            Token::StartTag(tag) => reader.start(&String::from_utf8_lossy(&tag.name), tag.self_closing),
+            Token::StartTag(tag) => reader.start(&tag),
             Token::EndTag(tag) => reader.end(&String::from_utf8_lossy(&tag.name)),
             Token::String(text) => reader.text(&String::from_utf8_lossy(&text)),
             _ => {}
@@ -127,15 +139,15 @@ pub fn extract(bytes: &[u8]) -> Result<Extracted, Flaw> {
             return Err(Flaw::new(Cause::TooLarge, "its elements are nested more than 4,096 deep"));
         }
     }
-    let ends_hidden = reader.hidden > 0;
+    let ends_hidden = reader.hidden > 0 || (ends_in_comment && html.rfind("<!--") > html.rfind("-->"));
     reader.close_from(0);
 
     let text = reader.blocks.into_text();
     let flaw = if has_errors {
         Some(Flaw::new(Cause::Undecodable, format!("some of it is not {}", encoding.name())))
     } else if ends_hidden {
-        Some(Flaw::damaged("it ends inside a script, a style or a frame"))
-    } else if reader.has_pictures && text.is_empty() {
+        Some(Flaw::damaged("it ends inside a comment, a script, a style or a frame"))
+    } else if reader.has_pictures && reader.body_bytes < MAX_LABEL_BYTES {
         Some(Flaw::new(Cause::Scanned, "it has pictures and no text"))
     } else {
         None
@@ -170,7 +182,9 @@ impl PageReader {
         names.iter().filter_map(|name| self.depths.get(*name)?.last().copied()).max()
     }
 
-    fn start(&mut self, name: &str, is_self_closing: bool) {
+    fn start(&mut self, tag: &StartTag<()>) {
+        let name = &*String::from_utf8_lossy(&tag.name);
+        let count = |key: &[u8]| String::from_utf8_lossy(tag.attributes.get(key)?).trim().parse().ok();
         let (ended, shields) = implied_ends(name);
         if let Some(depth) = self.innermost(ended).filter(|depth| Some(*depth) > self.innermost(shields)) {
             self.close_from(depth);
@@ -183,12 +197,18 @@ impl PageReader {
         }
         self.has_pictures |= name == "img";
         // The tokenizer reads on to a hidden element's end tag, even after `<script/>`.
-        if is_void(name) || (is_self_closing && !is_hidden(name)) {
+        if is_void(name) || (tag.self_closing && !is_hidden(name)) {
             return;
         }
         match name {
-            "tr" => self.blocks.start_row(),
-            "td" | "th" => self.blocks.start_cell(),
+            "table" => self.blocks.start_table(),
+            "td" | "th" => {
+                self.blocks.start_cell();
+                if let Some(span) = self.blocks.span() {
+                    span.columns = count(b"colspan").unwrap_or(1);
+                    span.rows = count(b"rowspan").unwrap_or(1);
+                }
+            }
             _ => self.blocks.kind = heading(name).unwrap_or(self.blocks.kind),
         }
         self.hidden += usize::from(is_hidden(name));
@@ -209,10 +229,11 @@ impl PageReader {
         for name in self.open.split_off(depth).into_iter().rev() {
             self.depths.get_mut(&name).and_then(Vec::pop);
             self.hidden -= usize::from(is_hidden(&name));
-            if name == "tr" {
-                self.blocks.end_row();
-            } else if is_block(&name) {
-                self.blocks.end_block();
+            match name.as_str() {
+                "tr" => self.blocks.end_row(),
+                "table" => self.blocks.end_table(),
+                _ if is_block(&name) => self.blocks.end_block(),
+                _ => {}
             }
             if heading(&name).is_some() {
                 self.blocks.kind = Kind::Paragraph;
@@ -223,6 +244,12 @@ impl PageReader {
     fn text(&mut self, text: &str) {
         if self.hidden > 0 {
             return;
+        }
+        if self.innermost(&["title"]).is_none() {
+            self.body_bytes += text.trim().len();
+        }
+        if self.innermost(&["sup"]).is_some() {
+            return self.blocks.push_raised(text);
         }
         if self.innermost(&["pre"]).is_none() {
             return self.blocks.push(text);

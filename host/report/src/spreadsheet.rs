@@ -115,7 +115,7 @@ fn write_value(sheet: &mut Worksheet, row: u32, column: u16, value: &Value, styl
 
 /// Each value in the first sheet is a link to its row in the second. The third lists the sources that were not read whole.
 fn xlsx(run: &RunId, table: &Table) -> Result<Vec<u8>> {
-    let mut values = sheet("Survey", headings(table).map(|heading| (heading, 32)))?;
+    let mut values = sheet("Survey", headings(table).map(|heading| (heading, 44)))?;
     let opener = format!("evidence, for: remit evidence {run} LINK");
     let columns = [("item", 28), ("field", 18), ("value", 32), ("quote", 80), ("source", 32), (opener.as_str(), 140)];
     let mut evidence = sheet(EVIDENCE_SHEET, columns)?;

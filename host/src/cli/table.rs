@@ -45,6 +45,12 @@ impl TableArgs {
         if real(&self.output).is_some() && real(&self.output) == real(&request.items_file) {
             return Err(problem("`--output` would overwrite the list of items", "name another file"));
         }
+        if request.from.is_some() && real(&self.output).is_some() {
+            return Err(problem(
+                "a follow-up's table has only the rows that it surveys, and `--output` would replace a file with it",
+                "name a new file; or, for one whole table, run the first command again",
+            ));
+        }
         request.own_files.extend(self.output.clone());
         Ok(())
     }
@@ -68,7 +74,7 @@ impl TableArgs {
             ui::say(format!("Wrote the table to {}.", path.display()));
         }
         if self.strict && exit == Exit::Done && !table.is_all_read() {
-            let why = table.warning().unwrap_or_else(|| "some items were not read for".to_owned());
+            let why = table.warning().unwrap_or_else(|| "no worker finished with some of its items".to_owned());
             ui::say(format!("With `--strict`, the survey fails: {why}."));
             return Exit::NotDone;
         }
@@ -82,6 +88,12 @@ fn begin_file(path: &Path) -> Result<(Format, NamedTempFile)> {
         problem(format!("`{}` is not a .csv or .xlsx file", path.display()), "give `--output` a name like `table.xlsx`")
     })?;
     let folder = std::path::absolute(path)?.with_file_name("");
+    if !folder.is_dir() {
+        return Err(problem(
+            format!("can't write `{}`, as its folder doesn't exist", path.display()),
+            "make the folder first",
+        ));
+    }
     // Like any new file, it gets the permissions that the umask allows.
     let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o666);
     let file = tempfile::Builder::new()

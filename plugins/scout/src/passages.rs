@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use remit_sdk::read::{self, Quotes};
+use remit_sdk::read::{self, Quote, Quotes};
 use remit_sdk::{Brief, Failure, Fields, Value, json};
 
 const MAX_PASSAGES: u32 = 3;
@@ -38,18 +38,27 @@ fn passages(item: &str, question: &str) -> Result<Option<Value>, Failure> {
 /// For each field, the sentence or cell that fits its name best. `None` if nothing is about the item.
 fn findings(item: &str, fields: &[&str]) -> Result<Option<Value>, Failure> {
     let mut findings = Vec::new();
+    let mut notes = Vec::new();
     let mut all_keywords = Vec::new();
     for field in fields {
-        let Quotes { quotes, is_mentioned, keywords } = read::find_quotes(item, field, 1)?;
+        let Quotes { quotes, is_mentioned, keywords } = read::find_quotes(item, field, MAX_PASSAGES)?;
         if !is_mentioned {
             return Ok(None);
         }
         // A name with no keyword in it would fit any passage.
-        for quote in quotes.iter().filter(|_| !keywords.is_empty()) {
+        if let Some((quote, others)) = quotes.split_first().filter(|_| !keywords.is_empty()) {
+            let is_rival =
+                |other: &&Quote| other.score == quote.score && other.path != quote.path && other.value != quote.value;
+            let describe = |other: &Quote| format!("for `{field}`, {} says: {}", other.path, other.value);
+            notes.extend(others.iter().filter(is_rival).map(describe));
             findings
                 .push(json!({ "key": field, "value": quote.value, "quote": quote.sentence, "evidence": quote.uri }));
         }
         all_keywords.extend(keywords);
     }
-    Ok(Some(if findings.is_empty() { no_passage(&all_keywords) } else { json!({ "findings": findings }) }))
+    Ok(Some(match (&findings[..], &notes[..]) {
+        ([], _) => no_passage(&all_keywords),
+        (_, []) => json!({ "findings": findings }),
+        _ => json!({ "findings": findings, "note": notes.join("; ") }),
+    }))
 }

@@ -11,7 +11,21 @@ from .judging import certain_fault_in, fault_in
 from .shepherd import Settled, Shepherd
 from .team import Delivery, Envelope, Order, Report, board, delegate, escalate, mail, merge, task, verdict
 from .toolkit import Finished, Tool, cite, fields
-from .work import ChangedFile, Check, Document, Excerpt, Output, agent, deploy, evaluate, execute, fetch, mcp, read, write
+from .work import (
+    ChangedFile,
+    Check,
+    Document,
+    Excerpt,
+    Output,
+    agent,
+    deploy,
+    evaluate,
+    execute,
+    fetch,
+    mcp,
+    read,
+    write,
+)
 
 __all__ = [
     "AlreadyDone", "Brief", "ChangedFile", "Chat", "Check", "Conversation", "Delivery", "Document", "Envelope",

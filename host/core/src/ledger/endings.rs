@@ -320,6 +320,6 @@ impl Ledger {
             survey: self.survey_facts().map(Arc::new),
         };
         self.phase = Phase::Ended(Box::new(outcome.clone()));
-        self.note(Note::Over { outcome });
+        self.note(Note::Over { outcome: Box::new(outcome) });
     }
 }

@@ -133,7 +133,7 @@ pub enum Note {
     },
     /// The run ended.
     Over {
-        outcome: RunOutcome,
+        outcome: Box<RunOutcome>,
     },
 }
 

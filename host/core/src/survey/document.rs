@@ -50,7 +50,7 @@ impl fmt::Display for Place {
     }
 }
 
-/// A source's text. It is no longer than [`MAX_FILE_BYTES`](crate::types::MAX_FILE_BYTES) times three.
+/// A source's text. It is far shorter than 4 GiB, so an offset fits in 32 bits.
 #[derive(Default)]
 pub struct Document {
     pub text: String,

@@ -1,19 +1,17 @@
 //! An index of the words in a set of files, so that finding what is said about a name reads only those passages.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
 
+use super::names::{ItemNames, Name};
 use super::passages::{self, Passage};
-use super::words::{Name, fold, fold_passage};
+use super::words::{fold, fold_passage};
 
 /// The most entries in an index. Each is one word of one passage, and takes eight bytes.
 const MAX_ENTRIES: usize = 200_000_000;
 /// A passage takes as much memory as this many entries.
 const PASSAGE_COST: usize = size_of::<Passage>() / 8;
-
-/// The names of a run's items, folded.
-pub type ItemNames = HashSet<String>;
 
 /// A word's hash in the upper half, and a passage's number in the lower. A hit is always checked against the text.
 type Entry = u64;
@@ -33,8 +31,7 @@ pub struct FileEntries {
 impl FileEntries {
     pub fn new(path: &str, text: &str, items: &ItemNames) -> Self {
         let is_table = [".csv", ".tsv"].iter().any(|extension| path.to_lowercase().ends_with(extension));
-        let is_item = |heading: &str| Name::new(heading).spellings.iter().any(|words| items.contains(words));
-        let passages = passages::divide(text, is_table, is_item);
+        let passages = passages::divide(text, is_table, items);
         let mut entries = Vec::new();
         for (passage, number) in passages.iter().zip(0..) {
             let mut hashes: Vec<_> = fold_passage(&text[passage.bytes()]).split_whitespace().map(hash).collect();
@@ -62,18 +59,14 @@ pub struct Index {
 }
 
 /// The passages of one file that may be about a name.
-pub struct Candidates<'a> {
+pub(super) struct Candidates<'a> {
     pub file: usize,
-    pub(super) passages: &'a [Passage],
+    pub passages: &'a [Passage],
     /// Those that have the name's words. It is `None` if the file is named after it, so that all are about it.
-    pub(super) hits: Option<Vec<usize>>,
+    pub hits: Option<Vec<usize>>,
 }
 
 impl Index {
-    pub fn item_names<'a>(items: impl Iterator<Item = &'a String>) -> ItemNames {
-        items.flat_map(|item| Name::new(item).spellings).collect()
-    }
-
     /// Returns false, and adds nothing, if the index has no room for the file.
     pub fn add(&mut self, path: &str, file: FileEntries) -> bool {
         let passages = self.passages.len()..self.passages.len() + file.passages.len();
@@ -92,15 +85,18 @@ impl Index {
         self.entries.shrink_to_fit();
     }
 
-    /// Where to look for what is said about a name. Other files count only if none is named after it.
-    pub fn candidates(&self, name: &str, may_read: impl Fn(&str) -> bool) -> Vec<Candidates<'_>> {
-        let name = Name::new(name);
-        let of_file =
-            |file: usize, hits| Candidates { file, passages: &self.passages[self.files[file].passages.clone()], hits };
-        let own_files = self.paths.named_after(&name, &may_read);
-        if !own_files.is_empty() {
-            return own_files.into_iter().map(|file| of_file(file, None)).collect();
-        }
+    fn candidates(&self, file: usize, hits: Option<Vec<usize>>) -> Candidates<'_> {
+        Candidates { file, passages: &self.passages[self.files[file].passages.clone()], hits }
+    }
+
+    /// The files that are named after something, and whether one of them, or of their folders, is called only that.
+    pub(super) fn own_files(&self, name: &Name, may_read: impl Fn(&str) -> bool) -> (Vec<Candidates<'_>>, bool) {
+        let (files, is_exact) = self.paths.named_after(name, may_read);
+        (files.into_iter().map(|file| self.candidates(file, None)).collect(), is_exact)
+    }
+
+    /// The files whose text may have a name.
+    pub(super) fn mentions(&self, name: &Name, may_read: impl Fn(&str) -> bool) -> Vec<Candidates<'_>> {
         let hits: BTreeSet<_> = name.spellings.iter().flat_map(|words| self.passages_with(words)).collect();
         let located: Vec<_> =
             hits.into_iter().map(|hit| (self.files.partition_point(|file| file.passages.end <= hit), hit)).collect();
@@ -109,7 +105,7 @@ impl Index {
         by_file
             .map(|hits| {
                 let file = hits[0].0;
-                of_file(file, Some(hits.iter().map(|(_, hit)| hit - self.files[file].passages.start).collect()))
+                self.candidates(file, Some(hits.iter().map(|(_, hit)| hit - self.files[file].passages.start).collect()))
             })
             .collect()
     }
@@ -148,13 +144,15 @@ impl PathIndex {
         self.paths.push(path.to_owned());
     }
 
-    /// The numbers of the paths that have the name in them, as separate words or run together.
-    pub fn named_after(&self, name: &Name, keep: impl Fn(&str) -> bool) -> Vec<usize> {
+    /// The numbers of the paths that have the name in them, as separate words or run together, and whether any has nothing else.
+    pub fn named_after(&self, name: &Name, keep: impl Fn(&str) -> bool) -> (Vec<usize>, bool) {
         let with_word = |word: &str| self.by_word.get(word).map_or(&[][..], Vec::as_slice);
-        let rarest = name.words().map(with_word).min_by_key(|paths| paths.len()).unwrap_or_default();
+        let with_rarest = |words: &String| words.split_whitespace().map(with_word).min_by_key(|paths| paths.len());
+        let possible = name.spellings.iter().filter_map(with_rarest).flatten();
         let joined: String = name.words().collect();
-        let spelled_out = rarest.iter().filter(|number| name.is_in(&fold(&self.paths[**number])));
-        let mut found: Vec<_> = spelled_out.chain(with_word(&joined)).copied().collect();
+        let spelled_out = possible.filter(|number| name.is_in(&fold(&self.paths[**number])));
+        let mut found: Vec<_> =
+            spelled_out.chain(with_word(&joined).iter().filter(|_| name.words().count() > 1)).copied().collect();
         found.retain(|number| keep(&self.paths[*number]));
         found.sort_unstable();
         found.dedup();
@@ -169,9 +167,10 @@ impl PathIndex {
             let file_name = self.paths[*number].rsplit('/').next().unwrap_or_default();
             fold(file_name).split(' ').any(|word| word.starts_with(|c: char| c.is_ascii_digit()))
         };
-        if found.iter().any(is_exact) {
+        let has_exact = found.iter().any(is_exact);
+        if has_exact {
             found.retain(|number| is_exact(number) || is_dated(number));
         }
-        found
+        (found, has_exact)
     }
 }

@@ -2,9 +2,12 @@
 
 mod document;
 mod index;
+mod names;
 mod passages;
 mod quotes;
 mod ranking;
+mod rows;
+mod sentences;
 mod table;
 mod words;
 
@@ -12,9 +15,10 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 pub use document::{Document, Place, Unit};
-pub use index::{Candidates, FileEntries, Index, ItemNames};
+pub use index::{FileEntries, Index};
+pub use names::ItemNames;
 pub use quotes::{QuoteFinder, lines_of_quote};
-pub use ranking::{Quote, Ranking};
+pub use ranking::{Quote, Quotes, find_quotes};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use table::{Cell, ItemOutcome, Row, Table, elements, unquoted};

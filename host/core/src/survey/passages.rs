@@ -2,12 +2,19 @@
 
 use std::ops::Range;
 
+use super::ItemNames;
+use super::sentences::{ends_sentence, sentence_starts};
+use super::words::is_unspaced;
+use crate::types::Item;
+
 const MAX_LINES: usize = 12;
 const MAX_BYTES: usize = 2000;
 /// Where a passage has to be cut inside a sentence, the next repeats this much of it, so that no name is cut in two.
 const OVERLAP_BYTES: usize = 200;
-/// A short line that stands alone is taken for a heading below all the marked ones.
-const UNMARKED_LEVEL: usize = 7;
+/// An item's name that stands alone is taken for a heading below all those that `#` marks, and any other short line for one
+/// below that.
+const ITEM_LEVEL: usize = 7;
+const SHORT_LINE_LEVEL: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -35,28 +42,6 @@ impl Passage {
     pub fn bytes(&self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
-}
-
-/// Whether a text ends with the end of a sentence, and not with an abbreviation such as `Inc.` or `J.`
-pub fn ends_sentence(text: &str) -> bool {
-    let text = text.trim_end().trim_end_matches(['"', '”', '’', ')']);
-    let Some(rest) = text.strip_suffix('.') else { return text.ends_with(['!', '?', '。']) };
-    let word = rest.rsplit(char::is_whitespace).next().unwrap_or_default();
-    let is_abbreviation = (word.len() <= 4 && word.starts_with(char::is_uppercase))
-        || (word.contains('.') && word.ends_with(char::is_alphabetic));
-    !is_abbreviation
-}
-
-/// The offsets in a text at which a sentence other than the first begins.
-pub fn sentence_starts(text: &str) -> impl Iterator<Item = usize> {
-    let after_stops = text.match_indices(['.', '!', '?', '。']).map(|(at, stop)| (at + stop.len(), stop));
-    after_stops.filter_map(|(end, stop)| {
-        let rest = text[end..].trim_start();
-        let start = text.len() - rest.len();
-        let is_new_line = text[end..start].contains('\n');
-        let starts_anew = (start > end || stop == "。") && (is_new_line || !rest.starts_with(char::is_lowercase));
-        (!rest.is_empty() && starts_anew && ends_sentence(&text[..end])).then_some(start)
-    })
 }
 
 /// The paragraphs of a text, without the space around them. A heading and a row each stand alone.
@@ -95,36 +80,48 @@ fn parts(text: &str, paragraph: Range<usize>) -> Vec<Range<usize>> {
             Some(next) => (window[..next].trim_end().len(), next),
             None => cut_in_sentence(window, rest),
         };
-        parts.push(start..start + length);
+        parts.extend((length > 0).then_some(start..start + length));
         start += step;
     }
 }
 
-/// How much of `window`, which is the start of `rest`, to take, and where the next part begins. Neither is 0.
+/// Whether a text may be cut before this character without cutting a word or a number.
+pub fn is_break(character: char) -> bool {
+    character.is_whitespace() || is_unspaced(character) || "\"{[;".contains(character)
+}
+
+/// How much of `window`, which is the start of `rest`, to take, and where the next part begins, which is never 0.
 fn cut_in_sentence(window: &str, rest: &str) -> (usize, usize) {
-    let ends_with_word = rest[window.len()..].starts_with(char::is_whitespace);
-    let last_space = window.rfind(char::is_whitespace).filter(|at| !ends_with_word && *at > window.len() / 2);
-    let taken = &window[..last_space.unwrap_or(window.len())];
-    let earliest = taken.ceil_char_boundary(taken.len().saturating_sub(OVERLAP_BYTES).max(1));
-    let tail = &taken[earliest..];
-    match tail.rfind('\n').or_else(|| tail.find(char::is_whitespace)) {
-        Some(space) => (taken.len(), earliest + space),
-        None => (taken.len(), taken.len()),
+    let after = &rest[window.len()..];
+    let last_break = if after.starts_with(is_break) { Some(window.len()) } else { window.rfind(is_break) };
+    let Some(end) = last_break.filter(|end| *end > 0) else {
+        // This is longer than any word or name. It is encoded data, or the like.
+        return (0, window.len() + after.find(is_break).unwrap_or(after.len()));
+    };
+    let taken = &window[..end];
+    if end <= OVERLAP_BYTES && !after.starts_with(is_break) {
+        return (end, end);
     }
+    let earliest = taken.ceil_char_boundary(end.saturating_sub(OVERLAP_BYTES).max(1));
+    let tail = &taken[earliest..];
+    (end, tail.rfind('\n').or_else(|| tail.find(is_break)).map_or(end, |at| earliest + at))
 }
 
 /// The level of a heading, or `None` if the paragraph is not one.
-fn heading_level(paragraph: &str, is_last: bool) -> Option<usize> {
+fn heading_level(paragraph: &str, is_item: bool, is_last: bool) -> Option<usize> {
     let marks = paragraph.len() - paragraph.trim_start_matches('#').len();
     if marks > 0 && paragraph.len() <= MAX_BYTES {
-        return Some(marks.min(UNMARKED_LEVEL - 1));
+        return Some(marks.min(ITEM_LEVEL - 1));
+    }
+    if is_item {
+        return Some(ITEM_LEVEL);
     }
     let is_unmarked = !is_last
         && paragraph.len() < 100
         && paragraph.split_whitespace().count() <= 3
         && !paragraph.contains([':', '|', '\n'])
         && (paragraph.ends_with(char::is_alphabetic) || (paragraph.ends_with('.') && !ends_sentence(paragraph)));
-    is_unmarked.then_some(UNMARKED_LEVEL)
+    is_unmarked.then_some(SHORT_LINE_LEVEL)
 }
 
 /// The part of a file's first paragraph that is its title.
@@ -134,8 +131,9 @@ fn title(first: &str) -> Option<&str> {
     (!ends_sentence(title) && !title.starts_with('|')).then_some(title)
 }
 
-/// With `is_table`, each line is a row. `is_item` says whether a heading is just the name of one of the run's items.
-pub fn divide(text: &str, is_table: bool, is_item: impl Fn(&str) -> bool) -> Vec<Passage> {
+/// With `is_table`, each line is a row.
+pub fn divide(text: &str, is_table: bool, items: &ItemNames) -> Vec<Passage> {
+    let is_item = |text: &str| text.len() <= Item::MAX_BYTES && items.is_one(text);
     let paragraphs = paragraphs(text, is_table);
     let mut passages: Vec<Passage> = Vec::new();
     let add = |passages: &mut Vec<Passage>, kind, bytes: Range<usize>, heading| {
@@ -154,7 +152,8 @@ pub fn divide(text: &str, is_table: bool, is_item: impl Fn(&str) -> bool) -> Vec
     // The headings that are open, with their levels.
     let mut headings: Vec<(u32, usize)> = Vec::new();
     let mut first_row = None;
-    let mut title_level = UNMARKED_LEVEL;
+    let mut title_level = ITEM_LEVEL;
+    let mut follows_item = false;
     for (index, bytes) in paragraphs.iter().enumerate() {
         let paragraph = &text[bytes.clone()];
         let number = passages.len() as u32;
@@ -162,13 +161,18 @@ pub fn divide(text: &str, is_table: bool, is_item: impl Fn(&str) -> bool) -> Vec
         if !is_row {
             first_row = None;
         }
-        if let Some(level) = heading_level(paragraph, index + 1 == paragraphs.len()).filter(|_| !is_row) {
+        // Several names in a row are a list, and what comes after them is not about the last.
+        let is_name = is_item(paragraph);
+        let is_in_list = std::mem::replace(&mut follows_item, is_name);
+        if let Some(level) =
+            heading_level(paragraph, is_name && !is_in_list, index + 1 == paragraphs.len()).filter(|_| !is_row)
+        {
             while let Some((ended, _)) = headings.pop_if(|(_, open)| *open >= level) {
                 passages[ended as usize].scope_end = number;
             }
             if index == 0 {
                 title_level = level;
-            } else if is_title_an_item && level <= title_level && is_item(paragraph) {
+            } else if is_title_an_item && level <= title_level && is_name {
                 passages[0].scope_end = number;
                 is_title_an_item = false;
             }
@@ -200,7 +204,7 @@ mod tests {
             let separators = [[" ", " "], [" ", "\n"], ["\n", "\r\n"], [" ", "\u{a0}"]][random.usize(..4)];
             let words: Vec<_> = (0..random.usize(1..900)).map(|number| format!("é{number}")).collect();
             let text: String = words.iter().map(|word| format!("{word}{}", separators[random.usize(..2)])).collect();
-            let passages = divide(&text, false, |_| false);
+            let passages = divide(&text, false, &ItemNames::default());
             assert!(passages.iter().all(|passage| passage.bytes().len() <= MAX_BYTES));
             let pairs: std::collections::HashSet<_> = passages
                 .iter()

@@ -3,17 +3,24 @@
 //! A quote must have the same words, numbers and signs, in the same order, with nothing left out. It may differ in case,
 //! spacing, punctuation, ligatures, and hyphens inside words.
 
-use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::is_combining_mark;
+use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
-use super::words::{end_word, is_ignored, is_unspaced};
+use super::ranking::MAX_QUOTE_BYTES;
+use super::words::{end_word, is_ignored, is_mark, is_superscript, is_unspaced};
 
-/// A hyphen may join two words, or break one across lines. Both texts are read in the same way.
+/// These only separate words. Any other sign is a word of its own.
+const PUNCTUATION: &str = ".,:;!?¡¿'‘’‚‛\"“”„‟«»‹›()[]{}|¦#*_`\\/•·・●○■▪◦‣—―、。「」『』،؛؟\u{fffd}";
+const DASHES: &str = "-‐‑‒–−";
+
+/// A quote may be copied as it stands, or as it reads. Both texts are read in the same way.
 #[derive(Clone, Copy, PartialEq)]
-enum Hyphens {
-    Separate,
-    Join,
+enum Reading {
+    AsItStands,
+    /// With no hyphen inside a word, and without the `>` that starts each line of a Markdown or email quotation.
+    Rejoined,
 }
+
+const READINGS: [Reading; 2] = [Reading::AsItStands, Reading::Rejoined];
 
 /// The words of a text, each with a space on both sides.
 struct Words {
@@ -22,44 +29,94 @@ struct Words {
     line_starts: Vec<usize>,
 }
 
+/// A text's characters in lower case, with ligatures and accents taken apart. Marks are left as they are.
+fn characters(text: &str) -> Vec<char> {
+    let mut characters = Vec::with_capacity(text.len());
+    for character in text.chars().filter(|character| !is_ignored(*character)) {
+        if character.is_ascii() || is_mark(character) {
+            characters.push(character.to_ascii_lowercase());
+        } else {
+            decompose_compatible(character, |part| characters.extend(part.to_lowercase()));
+        }
+    }
+    characters
+}
+
+fn is_currency(character: &char) -> bool {
+    matches!(character, '$' | '£' | '¥' | '\u{20a0}'..='\u{20cf}')
+}
+
+/// Whether the character before these is part of a number: a minus sign, a decimal point with no zero, or the bracket of
+/// an account's negative amount.
+fn starts_number(character: char, after: &[char]) -> bool {
+    let amount = after.split_first().filter(|(first, _)| is_currency(first)).map_or(after, |(_, rest)| rest);
+    let is_closed = || amount.iter().take(30).find(|c| !c.is_ascii_digit() && !".,".contains(**c)) == Some(&')');
+    let is_sign = DASHES.contains(character) || (character == '(' && is_closed());
+    if character == '.' {
+        after.first().is_some_and(char::is_ascii_digit)
+    } else {
+        is_sign && amount.first().is_some_and(char::is_ascii_digit)
+    }
+}
+
 impl Words {
-    fn new(text: &str, hyphens: Hyphens) -> Self {
-        let characters: Vec<_> = text.chars().filter(|c| !is_ignored(*c)).nfkc().flat_map(char::to_lowercase).collect();
+    fn new(text: &str, reading: Reading) -> Self {
+        let characters = characters(text);
         let mut words = String::from(" ");
         let mut line_starts = Vec::new();
         let mut is_joining = false;
+        let mut is_line_empty = true;
         for (index, &character) in characters.iter().enumerate() {
             let before = index.checked_sub(1).map_or(' ', |index| characters[index]);
             let after = &characters[index + 1..];
             let digits_after = || after.iter().take(4).take_while(|c| c.is_ascii_digit()).count();
-            let is_hyphen = matches!(character, '-' | '\u{2010}' | '−' | '–');
+            let follows_word = (before.is_alphanumeric() && !is_unspaced(before)) || is_combining_mark(before);
             if character == '\n' {
                 line_starts.push(words.len());
+                is_line_empty = true;
             }
             match character {
-                _ if is_joining && character.is_whitespace() => continue,
-                _ if (is_unspaced(character) && character.is_alphanumeric()) || "%$€£¥".contains(character) => {
-                    end_word(&mut words);
-                    words.extend([character, ' ']);
+                _ if character.is_whitespace()
+                    || (character == '>' && is_line_empty && reading == Reading::Rejoined) =>
+                {
+                    if !is_joining {
+                        end_word(&mut words);
+                    }
+                    continue;
                 }
-                _ if character.is_alphanumeric() || is_combining_mark(character) => words.push(character),
+                // After a number, it may be a power.
+                _ if is_superscript(character) && words.ends_with(char::is_numeric) => words.push(character),
+                _ if is_mark(character) => end_word(&mut words),
+                _ if (character.is_alphanumeric() && !is_unspaced(character)) || is_combining_mark(character) => {
+                    words.push(character)
+                }
+                // `can't` is not `can`.
+                '\'' | '’' if before == 'n' && after.first() == Some(&'t') => {}
                 ',' if before.is_ascii_digit() && digits_after() == 3 => {}
                 '.' | ',' if before.is_ascii_digit() && digits_after() > 0 => words.push(character),
-                // A minus sign, or a decimal point with no zero before it.
-                _ if (is_hyphen || character == '.')
-                    && (before.is_whitespace() || "(|$€£¥".contains(before))
-                    && digits_after() > 0 =>
-                {
+                _ if !follows_word && before != '.' && starts_number(character, after) => {
                     end_word(&mut words);
-                    words.push(if is_hyphen { '-' } else { '.' });
+                    words.push(if DASHES.contains(character) { '-' } else { character });
                 }
-                _ if is_hyphen && hyphens == Hyphens::Join && before.is_alphabetic() => {
+                _ if is_currency(&character) && words.ends_with(['-', '(']) => words.push(character),
+                _ if DASHES.contains(character)
+                    && reading == Reading::Rejoined
+                    && follows_word
+                    && !before.is_numeric() =>
+                {
                     is_joining = true;
                     continue;
                 }
-                _ => end_word(&mut words),
+                _ if DASHES.contains(character) || PUNCTUATION.contains(character) || character.is_control() => {
+                    end_word(&mut words)
+                }
+                _ => {
+                    end_word(&mut words);
+                    words.extend([character, ' ']);
+                }
             }
             is_joining = false;
+            is_line_empty = false;
         }
         end_word(&mut words);
         Self { text: words, line_starts }
@@ -76,34 +133,33 @@ impl Words {
 }
 
 /// A source in which to look for quotes.
-pub struct QuoteFinder([(Hyphens, Words); 2]);
+pub struct QuoteFinder([(Reading, Words); 2]);
 
 impl QuoteFinder {
     pub fn new(source: &str) -> Self {
-        Self([Hyphens::Separate, Hyphens::Join].map(|hyphens| (hyphens, Words::new(source, hyphens))))
+        Self(READINGS.map(|reading| (reading, Words::new(source, reading))))
     }
 
     /// The first and last line of a quote, counted from 1. If it occurs several times, one from `from_line` on is preferred.
     pub fn find(&self, quote: &str, from_line: u32) -> Option<(u32, u32)> {
-        self.0.iter().find_map(|(hyphens, source)| source.find(&pattern(quote, *hyphens)?, from_line))
+        self.0.iter().find_map(|(reading, source)| source.find(&pattern(quote, *reading)?, from_line))
     }
 }
 
 /// Like [`QuoteFinder::find`], for one quote.
 pub fn lines_of_quote(quote: &str, source: &str) -> Option<(u32, u32)> {
-    [Hyphens::Separate, Hyphens::Join]
-        .into_iter()
-        .find_map(|hyphens| Words::new(source, hyphens).find(&pattern(quote, hyphens)?, 1))
+    READINGS.into_iter().find_map(|reading| Words::new(source, reading).find(&pattern(quote, reading)?, 1))
 }
 
 /// What to look for. It is `None` if the quote has no words.
-fn pattern(quote: &str, hyphens: Hyphens) -> Option<String> {
-    let mut words = Words::new(quote, hyphens).text;
+fn pattern(quote: &str, reading: Reading) -> Option<String> {
+    // Only the source has lines, so a quote's `>` always counts.
+    let mut words = Words::new(&format!("|{}", quote.replace('\n', " ")), reading).text;
     if words == " " {
         return None;
     }
-    // A quote that says it was cut may end inside a word, but not inside a number.
-    if quote.trim_end().ends_with('…') && words.trim_end().ends_with(char::is_alphabetic) {
+    // A quote that was cut for its length may end inside a word.
+    if quote.ends_with('…') && quote.len() > MAX_QUOTE_BYTES - 50 {
         words.pop();
     }
     Some(words)
@@ -122,7 +178,6 @@ mod tests {
             ("“does not keep records”", (1, 2)),
             ("… its international loss was −5.5 % of $1200", (2, 3)),
             ("Its interna- tional", (2, 3)),
-            ("for 17 ye …", (2, 2)),
             ("Bolt 3", (4, 4)),
         ] {
             assert_eq!(lines_of_quote(quote, SOURCE), Some(lines), "{quote}");
@@ -144,6 +199,27 @@ mod tests {
             "…",
         ] {
             assert_eq!(lines_of_quote(quote, SOURCE), None, "{quote}");
+        }
+    }
+
+    #[test]
+    fn signs_count_and_marks_do_not() {
+        for (source, quote) in [
+            ("income was -$5 million", "$5 million"),
+            ("income was $5 million", "was -$5 million"),
+            ("< 50 staff", "> 50 staff"),
+            ("a result of (1,200)", "a result of 1,200"),
+            ("☐ Yes ☒ No", "☒ Yes ☐ No"),
+            ("10⁶ users", "106 users"),
+            ("10⁶ users", "10 users"),
+            ("₹500", "₽500"),
+            ("Acme can’t share", "Acme can"),
+            ("and cannot share", "and can…"),
+        ] {
+            assert!(lines_of_quote(source, source).is_some() && lines_of_quote(quote, source).is_none(), "{quote}");
+        }
+        for source in ["Acme™ has 12 staff¹ here", "> Acme has\n> 12 staff", "**Acme** has (12 staff)"] {
+            assert!(lines_of_quote("Acme has 12 staff", source).is_some(), "{source}");
         }
     }
 

@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::index::PathIndex;
-use super::words::Name;
-use super::{Sources, SurveyFacts};
+use super::{ItemNames, Sources, SurveyFacts};
 use crate::journal::Header;
 use crate::ledger::RunOutcome;
 use crate::types::{Evidence, Item, json, text};
@@ -117,6 +116,7 @@ struct RowMaker<'a> {
     fields: &'a [Item],
     sources: Option<&'a Sources>,
     unread_paths: PathIndex,
+    names: ItemNames,
     uncovered: BTreeSet<&'a str>,
 }
 
@@ -125,16 +125,19 @@ impl<'a> RowMaker<'a> {
         let sources = facts.map(|facts| &facts.sources);
         let mut unread_paths = PathIndex::default();
         sources.iter().flat_map(|sources| &sources.unread).for_each(|unread| unread_paths.add(&unread.path));
+        let has_unread = sources.is_some_and(|sources| !sources.unread.is_empty());
+        let names = if has_unread { ItemNames::new(&header.order.items) } else { ItemNames::default() };
         let uncovered = facts.iter().flat_map(|facts| &facts.uncovered).map(Item::name).collect();
-        Self { header, fields: facts.map_or(&[], |facts| &facts.fields), sources, unread_paths, uncovered }
+        Self { header, fields: facts.map_or(&[], |facts| &facts.fields), sources, unread_paths, names, uncovered }
     }
 
     fn row(&self, item: &str, result: &Value) -> Row {
-        let own_unread = self.unread_paths.named_after(&Name::new(item), |_| true);
+        let (own_unread, _) = self.unread_paths.named_after(&self.names.name(item), |_| true);
         let mut notes = Vec::from_iter(result.get("gap").map(unquoted));
         let mut cells = BTreeMap::new();
         let outcome = if notes.is_empty() {
             cells = self.cells(result, &mut notes);
+            notes.extend(result["note"].as_str().filter(|note| !note.is_empty()).map(str::to_owned));
             ItemOutcome::Found
         } else if own_unread.is_empty() && !self.uncovered.contains(item) {
             ItemOutcome::NotMentioned
@@ -143,7 +146,11 @@ impl<'a> RowMaker<'a> {
         };
         if let Some(sources) = self.sources.filter(|_| !own_unread.is_empty()) {
             let paths = text::list(own_unread.iter().map(|number| &sources.unread[*number].path));
-            notes.push(format!("named after it, and not read whole: {paths}"));
+            // That says more than the worker's gap does.
+            if outcome == ItemOutcome::NotRead && !self.uncovered.contains(item) {
+                notes.clear();
+            }
+            notes.push(format!("{paths} could not be read whole"));
         }
         Row { item: item.to_owned(), outcome, notes, cells }
     }

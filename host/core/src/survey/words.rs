@@ -1,10 +1,9 @@
-//! Compares names and words without regard to case, accents, ligatures, punctuation or line breaks.
+//! Compares words without regard to case, accents, ligatures, punctuation or line breaks.
 
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
 use crate::types::text;
 
-const COMPANY_FORMS: [&str; 10] = ["inc", "corp", "corporation", "ltd", "llc", "plc", "co", "gmbh", "sa", "ag"];
 const STOP_WORDS: &str = "a about all an and any are as at be by can did do does each every for from has have how in is it its many \
     much of on one or said say says that the their them there they this to was were what when where which who why with";
 
@@ -16,6 +15,19 @@ pub fn is_unspaced(letter: char) -> bool {
 /// Whether a character is not seen, and doesn't end a word.
 pub fn is_ignored(character: char) -> bool {
     character == '\u{ad}' || (text::is_invisible(character) && !character.is_whitespace())
+}
+
+pub fn is_superscript(character: char) -> bool {
+    matches!(character, '¹' | '²' | '³' | '⁰' | '⁴'..='⁹')
+}
+
+/// Whether a character is a footnote's or a trade name's mark.
+pub fn is_mark(character: char) -> bool {
+    is_superscript(character) || matches!(character, '™' | '℠' | '®' | '©' | '†' | '‡')
+}
+
+pub fn has_words(text: &str) -> bool {
+    text.contains(|character: char| character.is_alphanumeric() && !is_mark(character))
 }
 
 /// Ends the last word, if it has not been ended.
@@ -32,8 +44,7 @@ pub fn fold(text: &str) -> String {
     for character in text.chars() {
         if character.is_ascii_alphanumeric() {
             words.push(character.to_ascii_lowercase());
-        } else if character.is_ascii() || matches!(character, '™' | '℠' | '¹' | '²' | '³' | '⁰' | '⁴'..='⁹')
-        {
+        } else if character.is_ascii() || is_mark(character) {
             // Those marks would otherwise become letters and digits of the word before them.
             end_word(&mut words);
         } else {
@@ -64,10 +75,31 @@ fn push_folded(words: &mut String, character: char) {
     }
 }
 
+/// XML, Markdown and HTML inside a text file write some characters like `&amp;` or `&#233;`.
+fn with_references_decoded(text: &str) -> String {
+    let mut parts = text.split('&');
+    let mut decoded = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let reference = part.split_once(';').and_then(|(name, rest)| {
+            let character = match name.strip_prefix('#') {
+                Some(number) => char::from_u32(
+                    number.strip_prefix('x').map_or(number.parse(), |hex| u32::from_str_radix(hex, 16)).ok()?,
+                )?,
+                None if ["amp", "nbsp", "apos", "quot", "lt", "gt"].contains(&name) => ' ',
+                None => return None,
+            };
+            Some((character, rest))
+        });
+        let (character, rest) = reference.unwrap_or(('&', part));
+        decoded.push(character);
+        decoded.push_str(rest);
+    }
+    decoded
+}
+
 /// Like [`fold`]. A word that a hyphen breaks across lines may be one word or two, so a text with one is given both ways.
 pub fn fold_passage(text: &str) -> String {
-    // This is how XML and Markdown write `&`.
-    let text = text.replace("&amp;", "&");
+    let text = with_references_decoded(text);
     let mut words = fold(&text);
     if text.contains("-\n") || text.contains("-\r\n") {
         let rejoin =
@@ -91,59 +123,4 @@ pub fn stem(word: &str) -> &str {
 pub fn keywords(question: &str) -> Vec<String> {
     let is_keyword = |word: &&str| STOP_WORDS.split(' ').all(|stop_word| stop_word != *word);
     fold(question).split_whitespace().filter(is_keyword).map(str::to_owned).collect()
-}
-
-/// The ways in which an item's name may be written, folded.
-pub struct Name {
-    /// The first is the name as it was given, less any `Inc.` or the like.
-    pub spellings: Vec<String>,
-}
-
-impl Name {
-    pub fn new(name: &str) -> Self {
-        let without_form = |name: String| {
-            let words = fold(&name);
-            match words.trim().rsplit_once(' ') {
-                Some((rest, last)) if COMPANY_FORMS.contains(&last) => format!(" {rest} "),
-                _ => words,
-            }
-        };
-        // A PDF's text loses a hyphen that falls at the end of a line.
-        let mut spellings = Vec::from([name.to_owned(), name.replace('-', "")].map(without_form));
-        spellings.dedup();
-        spellings.retain(|words| words != " ");
-        Self { spellings }
-    }
-
-    pub fn is_in(&self, folded: &str) -> bool {
-        self.spellings.iter().any(|words| folded.contains(words))
-    }
-
-    pub fn words(&self) -> impl Iterator<Item = &str> {
-        self.spellings.iter().take(1).flat_map(|words| words.split_whitespace())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_is_found_however_it_is_set() {
-        for (name, text) in [
-            ("Société Générale", "of SOCIE\u{301}TE\u{301}\r\n  GENERALE,"),
-            ("Fjord Office Ltd", "ﬀ Fjørd Oﬃce™"),
-            ("International Paper", "Interna-\r\n  tional Paper"),
-            ("Rolls-Royce", "Rolls-\nRoyce"),
-            ("Coca-Cola Company", "COCACOLA COMPANY"),
-            ("AT&T", "AT&amp;T's"),
-            ("Großmann", "GROSS\u{ad}MANN²"),
-            ("任天堂", "株式会社任天堂は"),
-        ] {
-            assert!(Name::new(name).is_in(&fold_passage(text)), "{name}");
-        }
-        for (name, text) in [("Dune", "dunes"), ("Inland", "in land"), ("Firm 1", "firm 12"), ("…", "any text")] {
-            assert!(!Name::new(name).is_in(&fold_passage(text)), "{name}");
-        }
-    }
 }

@@ -19,7 +19,7 @@ pub struct Item {
 
 impl Item {
     pub const MAX_IN_A_RUN: usize = 100_000;
-    const MAX_BYTES: usize = 512;
+    pub const MAX_BYTES: usize = 512;
 
     pub fn name(&self) -> &str {
         &self.name

@@ -57,7 +57,7 @@ impl Drawing {
         let shown = self.glyphs.iter().filter(|glyph| !glyph.text.trim().is_empty()).count();
         let covered = self.picture_area / self.page_area;
         let is_only_picture = shown == 0 && (covered > 0.02 || self.path_segments > MIN_OUTLINE_SEGMENTS);
-        if is_only_picture || (shown < MAX_STAMP_GLYPHS && covered > 0.6) {
+        if is_only_picture || (shown < MAX_STAMP_GLYPHS && covered > 0.25) {
             return Some(Cause::Scanned);
         }
         // Single unknown glyphs are bullets and symbols. Several in a row are a word.

@@ -1,10 +1,11 @@
 //! Groups a page's glyphs into words, and the words into fragments. Distances here are multiples of the font's size.
 
-use unicode_bidi::ParagraphBidiInfo;
+use unicode_bidi::{BidiClass, Level, ParagraphBidiInfo, bidi_class};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use super::drawing::Glyph;
+use crate::blocks::raised;
 
 const WORD_GAP: f64 = 0.13;
 const CELL_GAP: f64 = 1.2;
@@ -24,7 +25,16 @@ pub struct Fragment {
     pub angle: i32,
 }
 
-pub fn group(glyphs: &[Glyph]) -> Vec<Fragment> {
+pub fn group(mut glyphs: Vec<Glyph>) -> Vec<Fragment> {
+    // The parts of a line of Arabic or Hebrew may be drawn in any order.
+    for line in glyphs.chunk_by_mut(is_same_line).filter(|line| line.iter().any(|glyph| is_right_to_left(&glyph.text)))
+    {
+        line.sort_by(|one, other| one.left.total_cmp(&other.left));
+        // The whole line is turned round later, but a ligature's letters are in their order already.
+        for glyph in line.iter_mut().filter(|glyph| is_right_to_left(&glyph.text)) {
+            glyph.text = glyph.text.chars().rev().collect();
+        }
+    }
     let mut fragments: Vec<_> = glyphs.chunk_by(is_same_fragment).filter_map(fragment).collect();
     // A footer may be drawn first, and would then pass for the document's title.
     let is_footer = |count: &usize| {
@@ -48,9 +58,15 @@ fn gap(glyph: &Glyph, next: &Glyph) -> f64 {
 
 fn is_same_fragment(glyph: &Glyph, next: &Glyph) -> bool {
     let widest = if is_space(glyph) || is_space(next) { STRETCHED_SPACE } else { CELL_GAP };
-    glyph.angle == next.angle
-        && (glyph.y - next.y).abs() < SAME_LINE * glyph.size.max(next.size)
-        && (-1.5..widest).contains(&gap(glyph, next))
+    is_same_line(glyph, next) && (-1.5..widest).contains(&gap(glyph, next))
+}
+
+fn is_same_line(glyph: &Glyph, next: &Glyph) -> bool {
+    glyph.angle == next.angle && (glyph.y - next.y).abs() < SAME_LINE * glyph.size.max(next.size)
+}
+
+fn is_right_to_left(text: &str) -> bool {
+    !text.is_ascii() && text.chars().any(|character| matches!(bidi_class(character), BidiClass::R | BidiClass::AL))
 }
 
 fn fragment(glyphs: &[Glyph]) -> Option<Fragment> {
@@ -62,7 +78,7 @@ fn fragment(glyphs: &[Glyph]) -> Option<Fragment> {
     by_size.sort_by(|one, other| one.size.total_cmp(&other.size));
     let usual = by_size[by_size.len() / 2];
     Some(Fragment {
-        text: in_reading_order(spell(glyphs)),
+        text: in_reading_order(spell(glyphs, usual)),
         left: glyphs[0].left,
         right: glyphs[glyphs.len() - 1].right,
         y: usual.y,
@@ -72,7 +88,7 @@ fn fragment(glyphs: &[Glyph]) -> Option<Fragment> {
 }
 
 /// Joins glyphs, with a space wherever there is room for one.
-fn spell(glyphs: &[Glyph]) -> String {
+fn spell(glyphs: &[Glyph], usual: &Glyph) -> String {
     let word_gap = letter_spacing(glyphs) + WORD_GAP;
     let mut text = glyphs[0].text.clone();
     for pair in glyphs.windows(2) {
@@ -92,12 +108,12 @@ fn spell(glyphs: &[Glyph]) -> String {
             }
             (None, Some(accent)) if is_on_top => text.push(accent),
             _ => {
-                // A footnote's mark must not become part of the word or the number before it.
-                let is_raised = glyph.size < 0.85 * previous.size && previous.y - glyph.y > 0.2 * previous.size;
-                if gap > word_gap || (is_raised && glyph.text.starts_with(char::is_numeric)) {
+                if gap > word_gap {
                     text.push(' ');
                 }
-                text += &glyph.text;
+                // A footnote's mark must not become part of the word or the number before it.
+                let is_raised = glyph.size < 0.85 * usual.size && usual.y - glyph.y > 0.2 * usual.size;
+                text += &if is_raised { raised(&glyph.text) } else { glyph.text.clone() };
             }
         }
     }
@@ -128,9 +144,10 @@ fn as_combining(text: &str) -> Option<char> {
 
 /// Arabic and Hebrew are drawn from the left, which is their end.
 fn in_reading_order(text: String) -> String {
-    if text.is_ascii() {
+    if !is_right_to_left(&text) {
         return text;
     }
-    let bidi = ParagraphBidiInfo::new(&text, None);
-    if bidi.has_rtl() { bidi.reorder_line(0..text.len()).into_owned() } else { text }
+    let latin_letters = text.chars().filter(char::is_ascii_alphabetic).count();
+    let level = if latin_letters * 2 > text.chars().count() { Level::ltr() } else { Level::rtl() };
+    ParagraphBidiInfo::new(&text, Some(level)).reorder_line(0..text.len()).into_owned()
 }

@@ -8,6 +8,8 @@ use crate::blocks::{Blocks, Kind};
 
 /// Lines further apart than this are never one paragraph.
 const MAX_LINE_PITCH: f64 = 2.8;
+/// How far apart a paragraph's lines are taken to be, on a page that doesn't show it.
+const DEFAULT_PITCH: f64 = 1.5;
 /// A cell's first line may be this far above or below that of its row, since cells may be centred.
 const MAX_CELL_OFFSET: f64 = 3.0;
 const MAX_CELL_LINES: usize = 8;
@@ -32,10 +34,23 @@ struct Style {
     compounds: HashSet<String>,
 }
 
+#[derive(Clone, Default)]
+struct Cell {
+    text: String,
+    left: f64,
+    right: f64,
+}
+
+impl From<&Fragment> for Cell {
+    fn from(fragment: &Fragment) -> Self {
+        Self { text: fragment.text.clone(), left: fragment.left, right: fragment.right }
+    }
+}
+
 /// The paragraph or row that is being put together.
 struct Open<'a> {
     first: &'a Fragment,
-    cells: Vec<String>,
+    cells: Vec<Cell>,
     /// How many lines the last cell has.
     lines: usize,
 }
@@ -96,15 +111,19 @@ impl Style {
     }
 
     fn page_text(&self, page: &[Fragment]) -> String {
-        let stacked = page.windows(2).filter(|pair| is_stacked(&pair[0], &pair[1]) && !ends_sentence(&pair[0].text));
-        let usual_pitch =
-            most_common(stacked.map(|pair| (pitch(&pair[0], &pair[1]), pair[0].text.len()))).unwrap_or(1.2);
+        let is_wrapped = |pair: &&[Fragment]| {
+            is_stacked(&pair[0], &pair[1])
+                && !ends_sentence(&pair[0].text)
+                && !pair[1].text.starts_with(char::is_uppercase)
+        };
+        let pitches = page.windows(2).filter(is_wrapped).map(|pair| (pitch(&pair[0], &pair[1]), pair[0].text.len()));
+        let usual_pitch = most_common(pitches).unwrap_or(DEFAULT_PITCH);
         // The right edge of the column that each fragment is in.
         let edges = page.chunk_by(is_stacked).flat_map(|column| {
             std::iter::repeat_n(column.iter().map(|line| line.right).fold(f64::MIN, f64::max), column.len())
         });
 
-        let mut blocks = Blocks::default();
+        let mut done = Vec::new();
         let Some(first) = page.first() else { return String::new() };
         let mut open = Open::new(first);
         for (index, (pair, edge)) in page.windows(2).zip(edges).enumerate() {
@@ -115,14 +134,17 @@ impl Style {
                 join => join,
             };
             match (join, open.cells.last_mut()) {
-                (Join::Wrapped, Some(cell)) => self.add_wrapped(cell, &next.text),
-                (Join::NewLine, Some(cell)) => *cell += &format!("\n{}", next.text),
-                (Join::NewCell, _) => open.cells.push(next.text.clone()),
-                _ => self.write(&mut blocks, &std::mem::replace(&mut open, Open::new(next))),
+                (Join::Wrapped, Some(cell)) => self.add_wrapped(&mut cell.text, &next.text),
+                (Join::NewLine, Some(cell)) => cell.text += &format!("\n{}", next.text),
+                (Join::NewCell, _) => open.cells.push(next.into()),
+                _ => done.push(std::mem::replace(&mut open, Open::new(next))),
             }
             open.lines = if matches!(join, Join::Wrapped | Join::NewLine) { open.lines + 1 } else { 1 };
         }
-        self.write(&mut blocks, &open);
+        done.push(open);
+        done.chunk_by_mut(|row, next| row.cells.len() > 1 && next.cells.len() > 1).for_each(align_columns);
+        let mut blocks = Blocks::default();
+        done.iter().for_each(|open| self.write(&mut blocks, open));
         blocks.into_text()
     }
 
@@ -153,15 +175,15 @@ impl Style {
         // A heading's number may be set as far from it as a cell would be.
         let is_row = open.cells.len() > if level.is_some() { 2 } else { 1 };
         if is_row {
-            blocks.start_row();
-        } else if !open.cells.last().is_some_and(|text| ends_sentence(text) && text.len() > 40) {
+            blocks.start_table();
+        } else if !open.cells.last().is_some_and(|cell| ends_sentence(&cell.text) && cell.text.len() > 40) {
             blocks.kind = level.unwrap_or_default();
         }
         for cell in &open.cells {
             if is_row {
                 blocks.start_cell();
             }
-            for (index, line) in cell.lines().enumerate() {
+            for (index, line) in cell.text.lines().enumerate() {
                 if index > 0 {
                     blocks.break_line();
                 }
@@ -169,19 +191,19 @@ impl Style {
             }
             blocks.push(" ");
         }
-        if is_row { blocks.end_row() } else { blocks.end_block() }
+        if is_row { blocks.end_table() } else { blocks.end_block() }
     }
 }
 
 impl<'a> Open<'a> {
     fn new(first: &'a Fragment) -> Self {
-        Self { first, cells: vec![first.text.clone()], lines: 1 }
+        Self { first, cells: vec![first.into()], lines: 1 }
     }
 
     /// `edge` is the right edge of the column that `line` is in.
     fn join(&self, line: &Fragment, next: &Fragment, edge: f64, usual_pitch: f64) -> Join {
         if is_beside(line, next) {
-            let is_list_item = self.cells.len() == 1 && self.lines == 1 && is_marker(&self.cells[0]);
+            let is_list_item = self.cells.len() == 1 && self.lines == 1 && is_marker(&self.cells[0].text);
             return if is_list_item { Join::Wrapped } else { Join::NewCell };
         }
         if is_stacked(line, next) {
@@ -202,6 +224,30 @@ impl<'a> Open<'a> {
     }
 }
 
+/// Gives a table's shorter rows their empty cells, by where the cells of its fullest row are.
+fn align_columns(rows: &mut [Open]) {
+    let Some(columns) = rows.iter().map(|row| row.cells.clone()).max_by_key(Vec::len) else { return };
+    // This is negative for cells that overlap.
+    let distance = |cell: &Cell, column: &Cell| cell.left.max(column.left) - cell.right.min(column.right);
+    let nearest = |cell: &Cell| {
+        (0..columns.len())
+            .min_by(|one, other| distance(cell, &columns[*one]).total_cmp(&distance(cell, &columns[*other])))
+    };
+    for row in rows.iter_mut().filter(|row| row.cells.len() < columns.len()) {
+        let places: Vec<_> = row.cells.iter().filter_map(nearest).collect();
+        if places.is_sorted_by(|one, next| one < next) {
+            let cells = std::mem::replace(&mut row.cells, vec![Cell::default(); columns.len()]);
+            places.into_iter().zip(cells).for_each(|(place, cell)| row.cells[place] = cell);
+        }
+    }
+}
+
+/// Whether a line starts like `Staff: 12`.
+fn has_label(line: &str) -> bool {
+    line.starts_with(char::is_uppercase)
+        && line.split_once(": ").is_some_and(|(label, _)| label.split(' ').count() <= 4 && !label.contains('.'))
+}
+
 /// How a line follows the one above it.
 fn join_lines(line: &Fragment, next: &Fragment, edge: f64, usual_pitch: f64) -> Join {
     let first_word = next.text.split([' ', '-']).next().unwrap_or_default().chars().count();
@@ -212,7 +258,7 @@ fn join_lines(line: &Fragment, next: &Fragment, edge: f64, usual_pitch: f64) -> 
         Join::Wrapped
     } else if is_set_apart || !is_same_size(line, next) || (had_room && ends_sentence(&line.text)) {
         Join::NewParagraph
-    } else if had_room && !line.text.ends_with('-') {
+    } else if (had_room || has_label(&next.text)) && !line.text.ends_with('-') {
         Join::NewLine
     } else {
         Join::Wrapped

@@ -47,7 +47,7 @@ pub fn extract(bytes: Vec<u8>) -> Result<Extracted, Flaw> {
         let drawing =
             if content_flaw == Some(Cause::TooLarge) { Drawing::default() } else { Drawing::of(page, &cache) };
         page_flaws.extend(content_flaw.or_else(|| drawing.flaw()).map(|cause| (cause, number)));
-        pages.push(fragments::group(&drawing.glyphs));
+        pages.push(fragments::group(drawing.glyphs));
     }
 
     // The parser repairs what it can without saying so.

@@ -25,18 +25,21 @@ pub(super) enum Sorting {
 
 impl Page<'_> {
     pub(super) fn items(&self, table: &Table, sorting: Sorting) -> Markup {
-        let (gaps, found): (Vec<_>, Vec<_>) = table.rows.iter().partition(|row| row.outcome != ItemOutcome::Found);
-        let rows: Vec<_> = gaps.into_iter().chain(found).take(MAX_ITEMS).collect();
+        let mut rows: Vec<_> = table.rows.iter().collect();
+        if rows.len() > MAX_ITEMS {
+            rows.sort_by_key(|row| row.outcome == ItemOutcome::Found);
+            rows.truncate(MAX_ITEMS);
+        }
         let headings: Vec<_> =
             ["item"].into_iter().chain(table.fields.iter().map(String::as_str)).chain(["outcome"]).collect();
         let is_sortable = sorting == Sorting::ByHeadings;
         let ranks = if is_sortable { ranks(table, &rows) } else { Vec::new() };
         html! {
             p class="dim" {
-                (counts(table, "; ")) ", shown first."
+                (counts(table, "; ")) "."
                 @if is_sortable { " Click a heading to sort by it, and again to reverse." }
                 @if table.rows.len() > MAX_ITEMS {
-                    " Only " (grouped(MAX_ITEMS as u64)) " are here; " code { "remit resume --output FILE" } " writes them all."
+                    " Only " (grouped(MAX_ITEMS as u64)) " are here, with the gaps first; " code { "remit resume --output FILE" } " writes them all."
                 }
             }
             @if let Some(warning) = table.warning() {
@@ -146,8 +149,10 @@ fn sort_buttons(column: usize, heading: &str) -> Markup {
 }
 
 fn sorting_rules(columns: usize) -> String {
-    let mut rules =
-        format!(".items {{ display: grid; grid-template-columns: repeat({columns}, minmax(9rem, auto)); }}\n");
+    let mut rules = format!(
+        ".items {{ display: grid; grid-template-columns: minmax(8rem, 1fr) repeat({}, minmax(11rem, 2fr)); }}\n",
+        columns - 1
+    );
     rules += ".items :is(thead, tbody) { display: contents; }\n";
     rules += ".items tr { display: grid; grid-column: 1 / -1; grid-template-columns: subgrid; }\n";
     for column in 0..columns {

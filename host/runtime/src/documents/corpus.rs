@@ -1,5 +1,6 @@
 //! Reads every source in a tree once, and indexes it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -7,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use rayon::ThreadPoolBuilder;
 use rayon::iter::{IndexedParallelIterator, IntoParallelRefIterator, ParallelIterator};
-use remit_core::survey::{Cause, FileEntries, Flaw, Index, Sources, Unread};
+use remit_core::survey::{Cause, FileEntries, Flaw, Index, ItemNames, Sources, Unread};
 use remit_core::types::{ObjectId, Refusal, lock, text};
 use remit_store::home::TextCache;
 use remit_store::workspace::{File, Mode};
@@ -27,6 +28,7 @@ pub struct Corpus {
     /// The files that have text, by their numbers in `index`.
     pub files: Vec<File>,
     pub index: Index,
+    pub items: ItemNames,
     pub sources: Sources,
 }
 
@@ -79,7 +81,9 @@ impl Documents {
 
     fn read_all(&self, tree: ObjectId, observer: &Observer) -> Result<Corpus> {
         let (files, unread) = self.list(tree)?;
-        let items = Index::item_names(self.header.order.items.iter());
+        // A file that is listed already, and is in the tree too, has edits that the run lacks.
+        let edited: HashMap<_, _> = unread.iter().map(|unread| (unread.path.clone(), unread.flaw.clone())).collect();
+        let items = ItemNames::new(&self.header.order.items);
         let read = |file: &File| {
             ensure!(!self.stop.load(Ordering::Relaxed), "the run has stopped");
             let source = self.read(&file.path, file.object)?;
@@ -89,8 +93,13 @@ impl Documents {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = ThreadPoolBuilder::new().num_threads(cores.min(MAX_THREADS)).build()?;
 
-        let mut corpus =
-            Corpus { tree, files: Vec::new(), index: Index::default(), sources: Sources { read: 0, unread } };
+        let mut corpus = Corpus {
+            tree,
+            files: Vec::new(),
+            index: Index::default(),
+            items: ItemNames::default(),
+            sources: Sources { read: 0, unread },
+        };
         let mut last_report = Instant::now();
         for (number, batch) in files.chunks(BATCH_FILES).enumerate() {
             if last_report.elapsed() > PROGRESS_INTERVAL {
@@ -100,11 +109,13 @@ impl Documents {
             }
             let results = threads.install(|| batch.par_iter().with_max_len(1).map(read).collect::<Result<Vec<_>>>())?;
             for (file, (entries, flaw)) in batch.iter().zip(results) {
-                corpus.add(file, entries, flaw);
+                corpus.add(file, entries, flaw.or_else(|| edited.get(&file.path).cloned()));
             }
         }
         corpus.index.finish();
+        corpus.items = items;
         corpus.sources.unread.sort_by(|one, other| one.path.cmp(&other.path));
+        corpus.sources.unread.dedup_by(|one, other| one.path == other.path);
         if self.header.survey.is_some() {
             self.keep_to(&corpus.sources);
         }

@@ -34,13 +34,12 @@ pub fn time_limit(bytes: usize) -> Duration {
     (BASE_TIME + TIME_PER_MIB * (bytes >> 20) as u32).min(MAX_TIME)
 }
 
-/// A file took too long. Unlike any other result, this depends on the machine and its load.
-pub struct TimedOut(Duration);
-
-impl From<TimedOut> for Flaw {
-    fn from(TimedOut(limit): TimedOut) -> Self {
-        Self::new(Cause::TooLarge, format!("reading it takes more than {}", text::duration(limit.as_millis() as u64)))
-    }
+/// How the parsing of a file ended.
+pub enum Parsed<T> {
+    Done(T),
+    /// The parser crashed, or ran out of memory.
+    Failed(Flaw),
+    TimedOut(Flaw),
 }
 
 struct State(GuestState);
@@ -73,26 +72,26 @@ impl Extractor {
         Ok(Self { linked: bindings::ExtractorPre::new(linker.instantiate_pre(component)?)?, stop })
     }
 
-    pub fn extract(&self, format: Format, bytes: &[u8], limit: Duration) -> Result<Result<ExtractedText, TimedOut>> {
-        let result =
-            self.run(limit, |exports, store| exports.call_extract(store, format, bytes, MAX_FILE_BYTES as u32))?;
-        Ok(result.map(|result| match result {
-            Ok(extracted) => ExtractedText { text: extracted.text, flaw: extracted.flaw.map(Into::into) },
-            Err(flaw) => ExtractedText { text: String::new(), flaw: Some(flaw) },
-        }))
+    pub fn extract(&self, format: Format, bytes: &[u8], limit: Duration) -> Result<Parsed<ExtractedText>> {
+        self.run(limit, |exports, store| {
+            let extracted = exports.call_extract(store, format, bytes, MAX_FILE_BYTES as u32)?;
+            Ok(ExtractedText { text: extracted.text, flaw: extracted.flaw.map(Into::into) })
+        })
     }
 
     pub fn read_workbook(&self, bytes: &[u8]) -> Result<Result<Vec<Sheet>, Flaw>> {
-        let result = self.run(time_limit(bytes.len()), |exports, store| exports.call_read_workbook(store, bytes))?;
-        Ok(result.map_err(Flaw::from).flatten().and_then(|sheets| sheets.map_err(Flaw::from)))
+        Ok(match self.run(time_limit(bytes.len()), |exports, store| exports.call_read_workbook(store, bytes))? {
+            Parsed::Done(sheets) => sheets.map_err(Flaw::from),
+            Parsed::Failed(flaw) | Parsed::TimedOut(flaw) => Err(flaw),
+        })
     }
 
-    /// The outer error is the host's. The flaw is for a file that made the parser crash or run out of memory.
+    /// An error is the host's, and never the file's.
     fn run<T>(
         &self,
         limit: Duration,
         call: impl FnOnce(bindings::Extractor, &mut Store<State>) -> wasmtime::Result<T>,
-    ) -> Result<Result<Result<T, Flaw>, TimedOut>> {
+    ) -> Result<Parsed<T>> {
         let log = GuestLog::default();
         let guest = GuestState::new(Arc::new(FixedClock(Duration::ZERO)), Digest::ZERO, &log, MAX_MEMORY);
         let mut store = wasm::new_store(self.linked.engine(), State(guest));
@@ -103,12 +102,15 @@ impl Extractor {
             Ok(if must_stop { UpdateDeadline::Interrupt } else { UpdateDeadline::Continue(1) })
         });
         let trap = match self.linked.instantiate(&mut store).and_then(|exports| call(exports, &mut store)) {
-            Ok(value) => return Ok(Ok(Ok(value))),
+            Ok(value) => return Ok(Parsed::Done(value)),
             Err(_) if self.stop.load(Ordering::Relaxed) => bail!("the run has stopped"),
             Err(trap) => trap,
         };
         let flaw = match trap.downcast_ref::<Trap>() {
-            Some(Trap::Interrupt) => return Ok(Err(TimedOut(limit))),
+            Some(Trap::Interrupt) => {
+                let detail = format!("reading it takes more than {}", text::duration(limit.as_millis() as u64));
+                return Ok(Parsed::TimedOut(Flaw::new(Cause::TooLarge, detail)));
+            }
             Some(Trap::StackOverflow) => Flaw::new(Cause::TooLarge, "it is nested too deeply"),
             _ => match explain_trap(trap, &log)? {
                 GuestStop::OutOfMemory { .. } | GuestStop::OneCallTooLarge => Flaw::new(
@@ -121,7 +123,7 @@ impl Extractor {
                 }
             },
         };
-        Ok(Ok(Err(flaw)))
+        Ok(Parsed::Failed(flaw))
     }
 }
 
@@ -167,8 +169,7 @@ mod tests {
         let stop = Arc::new(AtomicBool::new(false));
         let extractor = Extractor::new(&engine, stop.clone()).unwrap();
         let extract = |limit| extractor.extract(Format::Pdf, endless_pdf().as_bytes(), limit);
-        let flaw = Flaw::from(extract(Duration::from_secs(1)).unwrap().err().unwrap());
-        assert_eq!(flaw.cause, Cause::TooLarge);
+        assert!(matches!(extract(Duration::from_secs(1)), Ok(Parsed::TimedOut(Flaw { cause: Cause::TooLarge, .. }))));
         stop.store(true, Ordering::Relaxed);
         assert!(extract(Duration::MAX).is_err());
     }

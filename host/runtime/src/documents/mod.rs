@@ -21,6 +21,7 @@ use remit_core::types::{Digest, Evidence, EvidenceSource, ObjectId, RepoPath, lo
 use remit_store::home::{ExtractedText, TextCache};
 use remit_store::workspace::Workspace;
 
+use self::extractor::Parsed;
 use crate::Host;
 
 const MAX_DOCUMENT_BYTES: usize = 256 << 20;
@@ -30,7 +31,7 @@ const KEPT_BYTES: usize = 256 << 20;
 /// One file, as text.
 pub struct Source {
     pub path: RepoPath,
-    pub document: Document,
+    pub document: Arc<Document>,
     pub flaw: Option<Flaw>,
     original: ObjectId,
     /// The blob that holds the extracted text. It is stored when it is first cited.
@@ -108,7 +109,7 @@ impl Documents {
             return Ok(source.clone());
         }
         let (ExtractedText { text, flaw }, unit) = self.text_of(path, original)?;
-        let document = Document::new(text, unit);
+        let document = Arc::new(Document::new(text, unit));
         let source = Arc::new(Source { path: path.parse()?, document, flaw, original, stored_text: OnceLock::new() });
 
         let mut recent = lock(&self.recent);
@@ -140,15 +141,16 @@ impl Documents {
         }
         let was_read = self.listed_unread.get().is_some_and(|unread| !unread.contains(path));
         let limit = if was_read { Duration::MAX } else { extractor::time_limit(bytes.len()) };
-        match self.extractor()?.extract(format, &bytes, limit)? {
-            Ok(extracted) => {
-                if let Err(error) = cache.put(key, &extracted) {
-                    tracing::warn!(%error, "couldn't cache a document's text");
-                }
-                Ok((extracted, unit))
-            }
-            Err(timed_out) => Ok((not_read(timed_out.into()), unit)),
+        let extracted = match self.extractor()?.extract(format, &bytes, limit)? {
+            Parsed::Done(extracted) => extracted,
+            Parsed::Failed(flaw) => not_read(flaw),
+            // That depends on the machine and its load, so it is not cached.
+            Parsed::TimedOut(flaw) => return Ok((not_read(flaw), unit)),
+        };
+        if let Err(error) = cache.put(key, &extracted) {
+            tracing::warn!(%error, "couldn't cache a document's text");
         }
+        Ok((extracted, unit))
     }
 
     fn extractor(&self) -> Result<Arc<Extractor>> {

@@ -129,7 +129,7 @@ impl Run {
             draft,
             reviewed,
             forge,
-            survey,
+            mut survey,
         } = prepared;
         let is_survey = team.is_survey_of(&order.items);
         start.may_leave_out_files = is_survey;
@@ -149,6 +149,7 @@ impl Run {
         let authorship = Authorship { name: committer.0.clone(), email: committer.1.clone(), at: started };
         let (workspace, Snapshot { commit: base, left_out }) =
             blocking(|| Workspace::create(&stored.git_folder()?, &checkout, &start, &authorship))?;
+        survey.not_taken.extend(left_out);
         let draft = match &reviewed {
             Some(branch) => {
                 let draft = blocking(|| review::as_draft(&workspace, branch, base, &authorship))?;
@@ -204,7 +205,7 @@ impl Run {
             sign_key: sign_key.as_ref().map(|key| key.file.clone()),
             reviewed,
             forge,
-            survey: is_survey.then_some(SurveyPlan { not_taken: left_out, ..survey }),
+            survey: is_survey.then_some(survey),
         };
         let lock = guard.0.as_deref().context(LOCK_MISSING)?;
         let journal = blocking(|| Journal::create(lock, header.clone(), on_commit))?;

@@ -11,6 +11,8 @@ const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];
 const NO_SEPARATOR: u8 = 0x1f;
 /// How many rows that aren't empty are looked at for the separator and the header.
 const TOP_ROWS: usize = 50;
+/// How many rows may be above the header of a table that has one column, unless that is named.
+const MAX_TITLE_ROWS: usize = 4;
 /// A table of one column need not have a header. It is taken to have one if it is one of these words.
 const USUAL_HEADERS: &str = "item items name names company companies firm firms vendor vendors supplier suppliers customer customers \
     client clients entity entities organisation organisations organization organizations product products ticker tickers id";
@@ -76,8 +78,11 @@ fn find_separator(contents: &str, column: Option<&str>) -> u8 {
         if is_header_alone && !has_header {
             return None;
         }
-        (has_header || (agreeing > 1 && agreeing * 2 >= top.len()) || agreeing == top.len())
-            .then_some((has_header, agreeing))
+        // A comma in a name has a space after it.
+        let is_tight = |line: &&str| line.split(char::from(*separator)).skip(1).any(|cell| !cell.starts_with(' '));
+        let has_tight_rows = contents.lines().take(TOP_ROWS).filter(is_tight).count() > 1;
+        let is_usual = agreeing == top.len() || (agreeing > 1 && (has_tight_rows || agreeing * 2 >= top.len()));
+        (has_header || is_usual).then_some((has_header, agreeing))
     };
     let fitting = SEPARATORS.iter().rev().filter_map(|separator| Some((fit(separator)?, *separator)));
     fitting.max_by_key(|(fit, _)| *fit).map_or(NO_SEPARATOR, |(_, separator)| separator)
@@ -142,7 +147,10 @@ pub fn items(
         None => only_column(rows, file, &note)?,
     };
     let width = header.filter(|_| is_text).map_or(usize::MAX, |header| rows[header].cells.len());
-    let mut items = Vec::new();
+    if let Some(skipped @ 1..) = header {
+        note(format!("the header of `{file}` is {place} {}, so what is above that is left out", rows[skipped].number));
+    }
+    let mut items: Vec<Item> = Vec::new();
     let mut without_item = Vec::new();
     for Row { number, cells } in &rows[header.map_or(0, |header| header + 1)..] {
         if cells.iter().skip(width).any(|cell| !is_blank(cell)) {
@@ -151,6 +159,9 @@ pub fn items(
                 "put quotes around a name that has the separator in it",
             ));
         }
+        if cells.get(index).is_some_and(|cell| is_text && cell.contains('\n')) {
+            note(format!("the item at line {number} of `{file}` goes on to the next line; check its quotes"));
+        }
         match cells.get(index).filter(|cell| !is_blank(cell)) {
             Some(cell) => items.push(cell.parse().or_problem(
                 format_args!("{place} {number} of `{file}` is not a name"),
@@ -158,6 +169,10 @@ pub fn items(
             )?),
             None => without_item.push(number),
         }
+    }
+    if let Some(last) = items.last().filter(|last| last.name().to_lowercase().split([' ', ':']).next() == Some("total"))
+    {
+        note(format!("the last row of `{file}`, `{last}`, is taken for an item; remove it if it is a sum"));
     }
     if let Some(first) = without_item.first() {
         note(format!(
@@ -189,9 +204,7 @@ fn only_column(rows: &[Row], file: &str, note: impl Fn(String)) -> Result<(Optio
         let words = cell(row).to_lowercase().replace('_', " ");
         USUAL_HEADERS.split(' ').any(|usual| words.trim_end_matches(" name") == usual)
     };
-    // Below a title, there is an empty row before the header.
-    let follows_gap = |at: usize| at == 0 || rows[at].number > rows[at - 1].number + 1;
-    let header = (0..rows.len().saturating_sub(1).min(4)).find(|at| is_header(&rows[*at]) && follows_gap(*at));
+    let header = rows.iter().take(MAX_TITLE_ROWS + 1).position(is_header);
     match (header, rows.first()) {
         (Some(header), _) => note(format!("in `{file}`, `{}` is taken for the header", cell(&rows[header]))),
         (None, Some(first)) => note(format!(

@@ -12,6 +12,7 @@ mod models;
 pub mod policies;
 mod request;
 pub(crate) mod review;
+mod survey;
 mod team;
 pub mod team_files;
 pub mod trust;

@@ -10,7 +10,6 @@ use remit_core::journal::{BranchPlan, ForgePlan, ReviewedBranch};
 use remit_core::keys::SigningKey;
 use remit_core::ledger::{Budget, Order};
 use remit_core::policy::Policies;
-use remit_core::survey::{SurveyPlan, parse_fields};
 use remit_core::team::{ItemsWanted, SandboxKind, Team, TeamFile};
 use remit_core::types::{Hint, RunId, Tool, problem, text};
 use remit_store::workspace::{Checkout, Start};
@@ -90,7 +89,7 @@ impl RunRequest {
             return Err(error);
         }
         check_items_are_wanted(&team, &components, &order)?;
-        let survey = self.survey_plan(&team, &order, &checkout.root)?;
+        let survey = blocking(|| self.survey_plan(&team, &order, &checkout))?;
         policies::check(&team, &policies::safeguards_of_team(&team, order.budget, &components))?;
         check_allowed(&chosen.file, &team, &self.allow)?;
         match &self.token_of {
@@ -167,7 +166,17 @@ impl RunRequest {
         if sign_key.is_some() && !writes {
             return Err(keys::nothing_to_sign());
         }
-        let (checkout, start) = self.checkout(writes, earlier.is_some())?;
+        let (checkout, start) = match self.checkout(writes, earlier.is_some()) {
+            Err(_)
+                if writes
+                    && !items.is_empty()
+                    && self.team.team.is_none()
+                    && Checkout::repository(self.team.folder()).is_err() =>
+            {
+                return Err(takes_no_items());
+            }
+            found => found?,
+        };
         if let Some(name) = &self.branch {
             if !writes {
                 return Err(problem("this team changes nothing, so it makes no branch", "leave out `--branch`"));
@@ -280,24 +289,6 @@ impl RunRequest {
         blocking(|| items::gather(host, self))
     }
 
-    fn survey_plan(&self, team: &Team, order: &Order, root: &Path) -> Result<SurveyPlan> {
-        if !self.fields.is_empty() && !team.is_survey_of(&order.items) {
-            return Err(problem(
-                "only a survey has fields",
-                "add `--team survey` and some items, or leave out `--fields`",
-            ));
-        }
-        let fields = parse_fields(&self.fields)
-            .or_problem("`--fields` can't be used", "write it like `--fields revenue,staff`")?;
-        // The file for the table may not exist yet, but its folder does.
-        let in_root = |file: &PathBuf| {
-            let folder = std::path::absolute(file).ok()?.parent()?.canonicalize().ok()?;
-            Some(folder.join(file.file_name()?).strip_prefix(root).ok()?.to_str()?.to_owned())
-        };
-        let own_files = self.items_file.iter().chain(&self.own_files).filter_map(in_root).collect();
-        Ok(SurveyPlan { fields, own_files, not_taken: Vec::new() })
-    }
-
     fn goal(&self) -> Result<String> {
         let goal = self.given_goal()?.unwrap_or_default();
         let goal =
@@ -343,12 +334,16 @@ impl RunRequest {
     }
 }
 
+fn takes_no_items() -> anyhow::Error {
+    problem("this team takes a ticket, not items", "add `--team survey`")
+}
+
 /// Refuses items that the roles for the first task can't use, and a lack of items that those roles need.
 fn check_items_are_wanted(team: &Team, components: &BTreeMap<String, Component>, order: &Order) -> Result<()> {
     let wanted =
         || team.roles_for(&team.start).filter_map(|(role, _)| Some(components.get(role)?.manifest.declaration.items));
     if !order.items.is_empty() && wanted().any(|items| items == ItemsWanted::Refused) {
-        return Err(problem("this team takes a ticket, not items", "add `--team survey`"));
+        return Err(takes_no_items());
     }
     if order.items.is_empty() && wanted().all(|items| items == ItemsWanted::Required) {
         return Err(problem(

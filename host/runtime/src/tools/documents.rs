@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use remit_core::survey::{Ranking, Unread};
+use remit_core::survey::{Unread, find_quotes};
 use remit_core::types::{Evidence, EvidenceSource, Refusal, json};
 use remit_store::workspace::Workspace;
 use serde::{Deserialize, Serialize};
@@ -101,16 +101,17 @@ impl AgentContext {
         let secret = *self.run.secret();
         let find = move |workspace: &Workspace| {
             let source_of = |file: usize| documents.read(&corpus.files[file].path, corpus.files[file].object);
-            let mut ranking = Ranking::new(&name, &question, limit as usize);
-            for candidates in corpus.index.candidates(&name, |path| grant.readable.allows(path)) {
-                ranking.add(&candidates, &source_of(candidates.file)?.document);
-            }
+            let may_read = |path: &str| grant.readable.allows(path);
+            let found =
+                find_quotes((&corpus.index, &corpus.items), (&name, &question), limit as usize, may_read, |file| {
+                    Ok::<_, anyhow::Error>(source_of(file)?.document.clone())
+                })?;
             let mut quotes = Vec::new();
-            for remit_core::survey::Quote { file, lines, score, text, sentence, value } in ranking.quotes {
+            for remit_core::survey::Quote { file, lines, score, text, sentence, value, .. } in found.quotes {
                 let uri = secret.sign(&source_of(file)?.evidence(workspace, lines)?);
                 quotes.push(Quote { path: corpus.files[file].path.clone(), text, sentence, value, score, uri });
             }
-            Ok(Quotes { quotes, is_mentioned: ranking.is_mentioned, keywords: ranking.keywords })
+            Ok(Quotes { quotes, is_mentioned: found.is_mentioned, keywords: found.keywords })
         };
         self.workspace().search_in_turn(find).await
     }

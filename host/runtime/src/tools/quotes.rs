@@ -18,6 +18,7 @@ const CALL: &str = "task.check-quotes";
 const MAX_CITED_LINES: u32 = 20;
 /// Cited lines of up to this size are searched by themselves, and larger ones as part of their whole source.
 const SMALL_BYTES: usize = 16 << 10;
+const MARGIN_BYTES: usize = 100;
 /// How much of the lines that show a value becomes its quote.
 const MAX_QUOTE_LENGTH: usize = 2000;
 const KEPT_SOURCES: NonZeroUsize = NonZeroUsize::new(4).unwrap();
@@ -177,10 +178,21 @@ impl CitedSource {
     /// The lines that have these words, among the cited ones if they do.
     fn find(&mut self, words: &str, cited: (u32, u32)) -> Option<(u32, u32)> {
         let lines = self.document.text_of(cited);
-        if lines.len() <= SMALL_BYTES
-            && let Some((first, last)) = lines_of_quote(words, lines)
+        // In a very long line, a quote that was copied exactly is checked where it is.
+        let exact = words.trim_matches(['…', ' ']);
+        let nearby = match lines.len() {
+            ..=SMALL_BYTES => Some(0..lines.len()),
+            _ => memchr::memmem::find(lines.as_bytes(), exact.as_bytes()).map(|at| {
+                lines.floor_char_boundary(at.saturating_sub(MARGIN_BYTES))
+                    ..lines.ceil_char_boundary(at + exact.len() + MARGIN_BYTES)
+            }),
+        };
+        if let Some(nearby) = nearby
+            && let Some((first, last)) = lines_of_quote(words, &lines[nearby.clone()])
         {
-            return Some((cited.0 + first - 1, cited.0 + last - 1));
+            let lines_before =
+                cited.0 - 1 + memchr::memchr_iter(b'\n', &lines.as_bytes()[..nearby.start]).count() as u32;
+            return Some((lines_before + first, lines_before + last));
         }
         self.finder.get_or_insert_with(|| QuoteFinder::new(&self.document.text)).find(words, cited.0)
     }

@@ -80,7 +80,7 @@ impl Reader {
         let last_note = self.rows.last_body(NOTE).ok()??;
         let Record::Note(note) = serde_json::from_slice(&last_note).ok()? else { return None };
         let Note::Over { outcome } = *note else { return None };
-        Some(outcome)
+        Some(*outcome)
     }
 
     /// Visits the selected records in order, and returns the anchor of the last record. The chain is verified against

@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Read};
 
 use anyhow::{Context, Result};
 use cap_std::fs::{Dir, PermissionsExt};
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
 use remit_core::survey::{Cause, Flaw, Unread};
 use remit_core::types::{ObjectId, problem, text};
 
@@ -17,6 +18,8 @@ pub const DIRTY_TITLE: &str = "Take along uncommitted edits";
 const MAX_FILES: usize = 500_000;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const MAX_TOTAL_BYTES: u64 = 4 << 30;
+/// How much is read before it is stored.
+const BATCH_BYTES: usize = 16 << 20;
 const OWNER_EXECUTE: u32 = 0o100;
 
 /// What a run starts from.
@@ -44,6 +47,8 @@ pub fn take(workspace: &Workspace, checkout: &Checkout, start: &Start, by: &Auth
     let mut removed = Vec::new();
     let mut written = Vec::new();
     let mut total_bytes = 0;
+    let mut batch = Vec::new();
+    let mut batch_bytes = 0;
     for path in paths {
         let Some(path) = valid_path("", path.as_bytes(), &mut left_out) else { continue };
         let committed = workspace.entry(tree, &path)?.filter(|entry| entry.mode != Mode::Folder);
@@ -78,14 +83,28 @@ pub fn take(workspace: &Workspace, checkout: &Checkout, start: &Start, by: &Auth
         if converts_crlf && mode.is_file() {
             bytes = crlf_to_lf(&bytes);
         }
-        written.push(File { path, object: workspace.store_blob(&bytes)?, mode });
+        batch_bytes += bytes.len();
+        batch.push((path, bytes, mode));
+        if batch_bytes > BATCH_BYTES {
+            written.extend(store_all(workspace, std::mem::take(&mut batch))?);
+            batch_bytes = 0;
+        }
     }
+    written.extend(store_all(workspace, batch)?);
     let edited = workspace.edit(tree, &removed, &written)?;
     let commit = match start.commit {
         Some(commit) if edited == tree => commit,
         parent => workspace.commit(edited, parent, title, by)?,
     };
     Ok(Snapshot { commit, left_out })
+}
+
+/// Hashing and compressing the files takes most of a snapshot's time, so every core does some.
+fn store_all(workspace: &Workspace, files: Vec<(String, Vec<u8>, Mode)>) -> Result<Vec<File>> {
+    files
+        .into_par_iter()
+        .map(|(path, bytes, mode)| Ok(File { path, object: workspace.store_blob(&bytes)?, mode }))
+        .collect()
 }
 
 /// Why [`read`] or a listing failed. The only error that is not the system's is the limit on a file's size.

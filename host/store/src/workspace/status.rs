@@ -42,6 +42,29 @@ impl Checkout {
         Ok(edits.map(|entry| String::from_utf8_lossy(entry.path_bytes()).into_owned()).collect())
     }
 
+    /// Lists the files that git ignores, and the folders with a `/` after them. It leaves out hidden ones, and installed packages.
+    pub fn ignored(&self) -> Result<Vec<String>> {
+        let Some(repository) = self.repository.as_ref().filter(|repository| !repository.is_bare()) else {
+            return Ok(Vec::new());
+        };
+        self.load_index(repository)?;
+        let mut options = StatusOptions::new();
+        options
+            .include_ignored(true)
+            .include_untracked(true)
+            .recurse_untracked_dirs(true)
+            .exclude_submodules(true)
+            .no_refresh(true);
+        let statuses = repository.statuses(Some(&mut options))?;
+        let ignored = statuses.iter().filter(|entry| entry.status().is_ignored());
+        let mut paths: Vec<_> = ignored.map(|entry| String::from_utf8_lossy(entry.path_bytes()).into_owned()).collect();
+        paths.retain(|path| {
+            !path.split('/').any(|name| name.starts_with('.') || name == "__pycache__")
+                && !is_dependency_folder(&self.root.join(path))
+        });
+        Ok(paths)
+    }
+
     /// Whether a difference that git reports is an edit by the user.
     fn is_edit(&self, entry: &StatusEntry, index: &Index) -> bool {
         let path = Path::new(OsStr::from_bytes(entry.path_bytes()));

@@ -43,6 +43,32 @@ declare module 'remit:role/read@0.1.0' {
    */
   export function open(uri: EvidenceUri, lines: Span | undefined): Excerpt;
   /**
+   * Read the text of a PDF, DOCX, HTML or text file. A heading starts with `#`, a table's row with `|`, and each page
+   * after the first with a form feed.
+   *
+   * @throws {globalThis.Error & { payload: Error }} The error of the result, as the `payload` of the thrown error.
+   */
+  export function readDocument(path: string, lines: Span | undefined): Document;
+  /**
+   * Like `search-with-context`, in the text that `read-document` gives.
+   *
+   * @throws {globalThis.Error & { payload: Error }} The error of the result, as the `payload` of the thrown error.
+   */
+  export function searchDocuments(regex: string, glob: string | undefined, lines: number): Passages;
+  /**
+   * Of the passages about `name` in that text, give up to `limit` that share the most words with `question`, best
+   * first. This uses an index, so asking for each of many names is cheap.
+   *
+   * @throws {globalThis.Error & { payload: Error }} The error of the result, as the `payload` of the thrown error.
+   */
+  export function findQuotes(name: string, question: string, limit: number): Quotes;
+  /**
+   * List the files that those three functions can't read whole. What they don't find may be in one of these.
+   *
+   * @throws {globalThis.Error & { payload: Error }} The error of the result, as the `payload` of the thrown error.
+   */
+  export function unreadSources(): UnreadList;
+  /**
    * Describe the files that match a glob, for a model. If there are many, it gives their folders with a count for each.
    *
    * @throws {globalThis.Error & { payload: Error }} The error of the result, as the `payload` of the thrown error.
@@ -134,5 +160,49 @@ declare module 'remit:role/read@0.1.0' {
   export interface Extras {
     history: boolean,
     dependencies: Array<string>,
+  }
+  /**
+   * A file that was not read whole. `cause` is `scanned`, `encrypted`, `damaged`, `too-large`, `undecodable`,
+   * `unsupported` or `inaccessible`. More causes may be added.
+   */
+  export interface UnreadSource {
+    path: string,
+    cause: string,
+    detail: string,
+  }
+  /**
+   * `count` is how many there are. `sources` has the first 1,000.
+   */
+  export interface UnreadList {
+    sources: Array<UnreadSource>,
+    count: number,
+  }
+  /**
+   * As much of a document's text as could be read. `place` is like "page 3" or "paragraphs 4-9".
+   */
+  export interface Document {
+    excerpt: Excerpt,
+    place?: string,
+    unread?: UnreadSource,
+  }
+  /**
+   * A passage of a source. `sentence` is the sentence or row of it that fits the question best. `value` is the cell
+   * or the labelled part of that which does, or else all of it.
+   */
+  export interface Quote {
+    path: string,
+    text: string,
+    sentence: string,
+    value: string,
+    score: number,
+    uri: EvidenceUri,
+  }
+  /**
+   * `is-mentioned` says whether any passage is about the name. `keywords` are the words that were looked for.
+   */
+  export interface Quotes {
+    quotes: Array<Quote>,
+    isMentioned: boolean,
+    keywords: Array<string>,
   }
 }

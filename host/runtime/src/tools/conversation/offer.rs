@@ -157,6 +157,7 @@ impl Agent {
                     tools.extend(is_granted.then_some(offered));
                 }
                 Standard::Run => tools.extend(with_commands(offered, &exec::Host::commands(self).await?)),
+                Standard::Search | Standard::ReadFile if self.is_in_survey()? => tools.push(with_raw_option(offered)),
                 Standard::FindQuotes => tools.extend(self.is_in_survey()?.then_some(offered)),
                 Standard::ReadBase => tools.extend(brief.has_subject.then_some(offered)),
                 Standard::Approve | Standard::Reject => endings.extend(brief.has_subject.then_some(offered)),
@@ -177,6 +178,12 @@ impl Agent {
         endings.retain(|tool| !own_names.contains(&tool.name));
         Ok(tools.into_iter().chain(own).chain(endings).collect())
     }
+}
+
+/// In a survey, a model is shown the text of each file, unless it asks for the file as it is.
+fn with_raw_option(mut tool: OfferedTool) -> OfferedTool {
+    tool.parameters["properties"]["raw"] = json!({ "type": "boolean", "description": wording::text("raw") });
+    tool
 }
 
 /// Adds the role's commands to the description of `run`. Returns `None` if there are none.

@@ -110,7 +110,7 @@ impl Agent {
         let optional = |key| arguments.optional_string(key);
         let text = match tool {
             Standard::ListFiles => read::Host::overview(self, string("glob")).await?,
-            Standard::Search if self.is_in_survey()? => {
+            Standard::Search if self.is_in_survey()? && arguments["raw"] != true => {
                 let lines = arguments.number("context").unwrap_or(0);
                 let found = read::Host::search_documents(self, string("pattern"), optional("glob"), lines).await?;
                 found.map(|found| results::passages(&found, &mut self.citations))
@@ -119,7 +119,7 @@ impl Agent {
                 let found = read::Host::find_quotes(self, string("name"), string("about"), QUOTES).await?;
                 found.map(|found| results::quotes(&found, &mut self.citations))
             }
-            Standard::ReadFile if self.shows_as_document(arguments.text("path"))? => {
+            Standard::ReadFile if self.shows_as_document(arguments.text("path"))? && arguments["raw"] != true => {
                 let document = read::Host::read_document(self, string("path"), span(arguments)).await?;
                 document.map(|document| results::document(&document, &mut self.citations))
             }

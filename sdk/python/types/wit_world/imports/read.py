@@ -85,6 +85,55 @@ class Extras:
     history: bool
     dependencies: List[str]
 
+@dataclass
+class UnreadSource:
+    """
+    A file that was not read whole. `cause` is `scanned`, `encrypted`, `damaged`, `too-large`, `undecodable`,
+    `unsupported` or `inaccessible`. More causes may be added.
+    """
+    path: str
+    cause: str
+    detail: str
+
+@dataclass
+class UnreadList:
+    """
+    `count` is how many there are. `sources` has the first 1,000.
+    """
+    sources: List[UnreadSource]
+    count: int
+
+@dataclass
+class Document:
+    """
+    As much of a document's text as could be read. `place` is like "page 3" or "paragraphs 4-9".
+    """
+    excerpt: Excerpt
+    place: Optional[str]
+    unread: Optional[UnreadSource]
+
+@dataclass
+class Quote:
+    """
+    A passage of a source. `sentence` is the sentence or row of it that fits the question best. `value` is the cell
+    or the labelled part of that which does, or else all of it.
+    """
+    path: str
+    text: str
+    sentence: str
+    value: str
+    score: int
+    uri: str
+
+@dataclass
+class Quotes:
+    """
+    `is-mentioned` says whether any passage is about the name. `keywords` are the words that were looked for.
+    """
+    quotes: List[Quote]
+    is_mentioned: bool
+    keywords: List[str]
+
 
 def list_files(glob: str, after: Optional[str]) -> Listing:
     """
@@ -131,6 +180,36 @@ def search_with_context(regex: str, glob: Optional[str], lines: int) -> Passages
 def open(uri: str, lines: Optional[Span]) -> Excerpt:
     """
     Open a piece of evidence, such as one that another agent cited. This role must be allowed to read its source.
+    
+    Raises: `componentize_py_types.Err(wit_world.imports.types.Error)`
+    """
+    raise NotImplementedError
+def read_document(path: str, lines: Optional[Span]) -> Document:
+    """
+    Read the text of a PDF, DOCX, HTML or text file. A heading starts with `#`, a table's row with `|`, and each page
+    after the first with a form feed.
+    
+    Raises: `componentize_py_types.Err(wit_world.imports.types.Error)`
+    """
+    raise NotImplementedError
+def search_documents(regex: str, glob: Optional[str], lines: int) -> Passages:
+    """
+    Like `search-with-context`, in the text that `read-document` gives.
+    
+    Raises: `componentize_py_types.Err(wit_world.imports.types.Error)`
+    """
+    raise NotImplementedError
+def find_quotes(name: str, question: str, limit: int) -> Quotes:
+    """
+    Of the passages about `name` in that text, give up to `limit` that share the most words with `question`, best
+    first. This uses an index, so asking for each of many names is cheap.
+    
+    Raises: `componentize_py_types.Err(wit_world.imports.types.Error)`
+    """
+    raise NotImplementedError
+def unread_sources() -> UnreadList:
+    """
+    List the files that those three functions can't read whole. What they don't find may be in one of these.
     
     Raises: `componentize_py_types.Err(wit_world.imports.types.Error)`
     """
