@@ -346,10 +346,10 @@ fn a_header_holds_its_rules_and_every_default_and_newer_rules_are_refused() {
             team["jobs"]["code"]["quiet"],
             team["limits"]["depth"]
         ]),
-        json!([4, 15, "1m", 8])
+        json!([5, 15, "1m", 8])
     );
     assert!(list(&team["freeze"]).contains(&json!("pom.xml")) && list(&team["protect"]).contains(&json!("tests")));
-    rewrite(&world, 'h', "\"rules\":4", "\"rules\":99");
+    rewrite(&world, 'h', "\"rules\":5", "\"rules\":99");
     world.remit(&["resume", "last"]).exits(2).says("rules version 99").says("upgrade Remit");
     world.remit(&["prune", "last"]).exits(0);
 }

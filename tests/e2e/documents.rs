@@ -133,7 +133,7 @@ fn a_source_that_was_not_read_is_named_everywhere_and_is_never_a_plain_gap() {
 
     for view in [&["resume", "last"][..], &["report", "last", "-o", "-"]] {
         let shown = world.remit(view).exits(0).says("15 sources were not read whole").says("(1 not read)");
-        shown.says("half-scanned.pdf").says("page 2 has a picture and no text").says("first on line 2");
+        shown.says("half-scanned.pdf").says("page 2 has a picture and little or no text").says("first on line 2");
     }
     world.remit(&["resume", "last", "--strict"]).exits(1).says("15 sources were not read whole");
 }

@@ -133,14 +133,14 @@ fn no_item_gets_another_items_value() {
         ("b.txt", "Cog\n\nIt makes gears.\n\nDelta Air Freight Lines\n\nOverview\n\nIt has 77 staff.\n"),
         ("c.csv", "Firm,Staff,Parent\n\"Echo, Inc.\",30,Fern\nFern,5,\nGale,,\n"),
         ("d.md", "| Measure | Hive | Iris |\n| Sales | 1 | 2 |\n| Staff | 41 | 42 |\n"),
-        ("jade.md", "Jade Staff Policy 2026\n\n## Staff\n\nWe are approx. 60.\n"),
+        ("jade.md", "Jade Staff Policy 2026\n\n## Staff\n\nWe pay approx. EUR 60.\n"),
         ("kite-2023.md", "Staff: 312\n"),
         ("kite-2026.md", "Staff: 450\n"),
     ]);
     let expected = json!({
         "Acme": "Acme has 12 staff.", "Acme Labs": "It has 900 staff.", "Bolt": null, "Cog": null,
         "Delta Air Freight Lines": "It has 77 staff.", "Echo": "30", "Fern": "5", "Gale": null, "Hive": "41", "Iris": "42",
-        "Jade": "We are approx. 60.", "Kite": "312"
+        "Jade": "We pay approx. EUR 60.", "Kite": "312"
     });
     let items: Vec<_> = expected.as_object().unwrap().keys().map(String::as_str).collect();
     let found = rows(&world, &items, &["--fields", "staff"]);

@@ -8,13 +8,15 @@ use super::words::is_superscript;
 /// A sentence of several lines that is longer than this, and has no end, is more likely to be a list.
 const MAX_SENTENCE_BYTES: usize = 400;
 const MAX_LABEL_BYTES: usize = 60;
+const ABBREVIATIONS: [&str; 7] = ["approx", "ca", "cf", "est", "excl", "incl", "vs"];
 
 /// Whether a text ends with the end of a sentence, and not with an abbreviation such as `Inc.` or `J.`
 pub fn ends_sentence(text: &str) -> bool {
     let text = text.trim_end().trim_end_matches(|c| is_superscript(c) || "\"”’)".contains(c));
     let Some(rest) = text.strip_suffix('.') else { return text.ends_with(['!', '?', '。']) };
     let word = rest.rsplit(char::is_whitespace).next().unwrap_or_default();
-    let is_abbreviation = (word.len() <= 4 && word.starts_with(char::is_uppercase))
+    let is_abbreviation = ABBREVIATIONS.contains(&word)
+        || (word.len() <= 4 && word.starts_with(char::is_uppercase))
         || (word.contains('.') && word.ends_with(char::is_alphabetic));
     !is_abbreviation
 }
@@ -25,7 +27,7 @@ pub fn sentence_starts(text: &str) -> impl Iterator<Item = usize> {
         let after_marks = text[at + stop.len()..].trim_start_matches(is_superscript);
         let rest = after_marks.trim_start();
         let space = &after_marks[..after_marks.len() - rest.len()];
-        // What comes before a small letter or a number is more likely to be an abbreviation, such as `approx.`
+        // What comes before a small letter or a number is more likely to be an abbreviation.
         let is_start = space.contains('\n')
             || stop == "。"
             || !(space.is_empty() || rest.starts_with(|c: char| c.is_lowercase() || c.is_numeric()));

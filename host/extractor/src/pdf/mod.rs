@@ -27,7 +27,7 @@ const MAX_RUNS_NAMED: usize = 8;
 const PAGE_FLAWS: [(Cause, &str); 4] = [
     (Cause::TooLarge, "more than 256 MiB of content"),
     (Cause::Damaged, "missing or corrupt content"),
-    (Cause::Scanned, "a picture and no text"),
+    (Cause::Scanned, "a picture and little or no text"),
     (Cause::Undecodable, "a font that doesn't say which letters it draws"),
 ];
 
