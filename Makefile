@@ -21,7 +21,7 @@ DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell un
 PROFILE ?= release
 OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 
-.PHONY: demo fleet install test test-full test-agents test-gitlab test-model test-scores test-sdks test-server test-fleet test-kills test-flaky lint docs bench bench-checks bench-verify bench-models bench-roles bench-server bench-fleet bench-surveys dist target tools
+.PHONY: demo fleet install test test-full test-agents test-gitlab test-model test-scores test-sdks test-server test-fleet test-kills test-merges test-flaky lint docs bench bench-checks bench-verify bench-models bench-roles bench-server bench-fleet bench-surveys dist target tools
 .NOTPARALLEL:
 # A test often waits for a server or a download, so one more than there are cores keeps them busy.
 export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 1)))
@@ -63,7 +63,7 @@ test-scores: target $(TOOLS)/test
 	$(TEST) --test e2e scores::on_request -- --ignored
 
 test-sdks: target $(TOOLS)/test
-	$(TEST) --test e2e in_the_slow_languages -- --ignored
+	$(TEST) --test e2e -- --ignored in_the_slow_languages the_examples_pass
 
 test-server: target $(TOOLS)/test $(TOOLS)/server
 	REMIT_TICKETS=200 REMIT_EXAMPLES=300 $(TEST) --test e2e -- --include-ignored --nocapture through_ten_kills schemathesis
@@ -73,6 +73,9 @@ test-fleet: target $(TOOLS)/test $(TOOLS)/fleet/installed
 
 test-kills: target $(TOOLS)/test
 	REMIT_KILLS=200 $(TEST) --test e2e a_killed_host -- --nocapture
+
+test-merges: target $(TOOLS)/test
+	$(TEST) --test e2e eight_coders -- --ignored
 
 test-flaky: target $(TOOLS)/test
 	REMIT_FLAKY_RUNS=100 $(TEST) --test e2e -- --nocapture right_code_with_a_flaky_test a_real_fix_beside_a_flaky_test

@@ -285,8 +285,8 @@ fn coder_has_every_tool(coder: &str) {
 }
 
 #[test]
-#[ignore = "installs toolchains"]
-fn the_examples_pass_their_cases() {
+#[ignore = "run by `make test-sdks`"]
+fn on_request_the_examples_pass_their_cases() {
     examples_pass_their_cases(&QUICK_LANGS);
 }
 

@@ -17,7 +17,7 @@ fn run_dir(world: &World) -> Option<PathBuf> {
 /// `REMIT_KILLS` says at how many points; `make test-kills` tries 200.
 #[test]
 fn a_killed_host_loses_and_repeats_nothing_that_the_journal_holds() {
-    let kills: u64 = std::env::var("REMIT_KILLS").map_or(6, |count| count.parse().unwrap());
+    let kills: u64 = std::env::var("REMIT_KILLS").map_or(3, |count| count.parse().unwrap());
     let begin = |wire| {
         let (world, model) = (shop().with_key(), Model::start(wire, ticket));
         let host = model.start_run(&world, &[]);

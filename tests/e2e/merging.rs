@@ -139,7 +139,8 @@ fn writers_in_one_split_keep_to_paths_of_their_own() {
 }
 
 #[test]
-fn eight_coders_land_fifty_changes_and_lose_none() {
+#[ignore = "run by `make test-merges`"]
+fn on_request_eight_coders_land_fifty_changes_and_lose_none() {
     let world = shop();
     (0..10).for_each(|list| world.put(&format!("list{list}"), "end\n"));
     world.spoil("shop.sh", "* 4", "* 3");
