@@ -75,7 +75,11 @@ fn tour(brief: &Brief) -> Result<String, Error> {
         lines.push(format!("hit {} {}", hit.path, hit.line));
     }
     let document = read::read_document("notes/cut.pdf", None)?;
-    lines.push(format!("document {} {}", document.place.unwrap_or_default(), document.unread.map(|unread| unread.cause).unwrap_or_default()));
+    lines.push(format!(
+        "document {} {}",
+        document.place.unwrap_or_default(),
+        document.unread.map(|unread| unread.cause).unwrap_or_default()
+    ));
     lines.push(format!("unread {}", read::unread_sources()?.sources[0].path));
     lines.push(format!("passages {}", read::search_documents("naïve", None, 0)?.passages.len()));
     let quotes = read::find_quotes("naive", "", 1)?;
