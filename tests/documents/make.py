@@ -1,4 +1,6 @@
-"""Makes the documents in this folder from one text, with LibreOffice, Chromium, pdftoppm and qpdf.
+"""Makes the documents in this folder from the text below and `details.html`.
+
+It needs LibreOffice, Chromium, pdftoppm and qpdf.
 
 The tests use the files as they are committed. Run this only to change what they say.
 """
@@ -32,22 +34,6 @@ LAST = ["The register's last entry is for Zenith", "Optics, whose retention peri
 PARAGRAPHS = [part for entry in ENTRIES for part in (entry, FILLER, FILLER)]
 ITEMS = [["Suppliers to check"], [], ["Id", "Supplier name", "Country"], ["1", "Bolt Works", "NL"], []]
 ITEMS += [["2", "Müller & Söhne", "DE"], ["3", "Acme, Inc.", "US"], ["4", "1848", "FR"]]
-
-# Footnote marks, a header of two rows, an empty cell, and labels on lines of their own.
-DETAILS = """<!doctype html>
-<meta charset="utf-8">
-<p>Acme<sup>1</sup> has staff of 120<sup>3</sup> in all.</p>
-<table width="100%" border="1" cellpadding="8">
-<tr><td rowspan="2">Firm</td><td colspan="2">Compliance</td><td rowspan="2">Staff</td></tr>
-<tr><td>Retention</td><td>Insurance</td></tr>
-<tr><td>Bolt</td><td>5 years</td><td>EUR 1m</td><td>45</td></tr>
-<tr><td>Cask</td><td></td><td>EUR 3m</td><td>88</td></tr>
-<tr><td>Dune</td><td>2 days</td><td></td><td>7</td></tr>
-</table>
-<h2>Echo</h2>
-<p style="margin: 0">Retention: 1 year</p>
-<p style="margin: 0">Staff: 8</p>
-"""
 
 OFFICE = " ".join(
     f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{space}:1.0"'
@@ -137,9 +123,10 @@ def main() -> None:
     convert("register.fodt", text_document(for_print=False), "libreoffice.docx")
     convert("items.fods", office_file("spreadsheet", "", office_table(ITEMS)), "items.xlsx")
     print_page(web_page(for_print=True), "chromium.pdf")
-    (HERE / "details.html").write_text(DETAILS)
-    convert("details.html", DETAILS, "details.docx")
-    convert("details.html", DETAILS, "details.pdf")
+    # This page has footnote marks, a header of two rows, empty cells, and labels on lines of their own.
+    details = (HERE / "details.html").read_text()
+    convert("details.html", details, "details.docx")
+    convert("details.html", details, "details.pdf")
 
     run("pdftoppm", "-r", "40", "-mono", "-png", "-singlefile", HERE / "libreoffice.pdf", "scan")
     typed = "<p style='font-family: sans-serif'>Ivy has a retention period of one day.</p>"
