@@ -22,7 +22,7 @@ fn python(world: &World, script: &str) {
 }
 
 /// Each source that was not read whole, as `path: cause`.
-fn unread(result: &Value) -> Vec<String> {
+pub fn unread(result: &Value) -> Vec<String> {
     let describe =
         |source: &Value| format!("{}: {}", source["path"].as_str().unwrap(), source["cause"].as_str().unwrap());
     list(&result["survey"]["sources"]["unread"]).iter().map(describe).collect()
@@ -148,6 +148,23 @@ fn what_a_repositorys_head_lacks_is_listed_too() {
     };
     assert_eq!(paths(&[]), json!(["a.txt", "back\\slash.txt", "filings/", "new.txt"]));
     assert_eq!(paths(&["--dirty"]), json!(["back\\slash.txt", "filings/"]));
+}
+
+#[test]
+fn a_folder_that_was_not_read_is_listed_if_the_grant_could_reach_into_it() {
+    let world = World::new(&[("a.txt", "Bolt"), (".gitignore", "downloads\nprivate\n")]);
+    world.link("shared", "../tmp");
+    world.commit();
+    ["downloads/acme.txt", "private/acme.txt"].iter().for_each(|path| world.put(path, "Acme"));
+    let unread_with = |read: Value| {
+        let scout = json!({ "component": "builtin:scout", "job": "lead", "tools": { "read": read } });
+        unread(&world.run_with(&team(&[("scout", scout)]), &["--item", "Acme"]).exits(0).json())
+    };
+    assert_eq!(
+        unread_with(json!({ "paths": ["**/*.txt"], "deny": ["private/**"] })),
+        ["downloads/: inaccessible", "shared: inaccessible"]
+    );
+    assert_eq!(unread_with(json!({ "paths": ["filings/**", "a.txt"] })), [""; 0]);
 }
 
 #[test]
@@ -313,7 +330,7 @@ fn a_model_reads_a_pdf_and_is_held_to_its_words() {
         _ => deliver("a retention period of seven years", "E4"),
     });
     let world = folder_with(&["chromium.pdf", "password.pdf"]).with_key();
-    world.put("page.html", "<script src=tracker.js></script>");
+    world.put("page.html", "<script src=tracker.js></script><p>This page has some words of its own.");
     let model_flags = ["--model", "compatible:scripted", "--base-url", &model.origin];
     let args = ["run", "Retention?", "--team", "survey-table", "--item", "Société Générale", "--json"];
     let table = world.remit(&[&args[..], &model_flags].concat()).exits(0).json()["survey"].take();

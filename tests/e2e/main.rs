@@ -37,6 +37,7 @@ mod flaky;
 mod fleet;
 mod forge_faults;
 mod forge_loop;
+mod forms;
 mod gate;
 mod harness;
 mod host_faults;

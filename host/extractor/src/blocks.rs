@@ -94,6 +94,15 @@ impl Blocks {
         }
     }
 
+    /// Ends the open block with a colon, to show that the next one belongs to it.
+    pub fn end_label(&mut self) {
+        self.open.truncate(self.open.trim_end().len());
+        if self.open.ends_with(char::is_alphanumeric) {
+            self.open.push(':');
+        }
+        self.end_block();
+    }
+
     /// Adds text that is set above the line, so that a footnote's mark doesn't become part of a number or a word.
     pub fn push_raised(&mut self, text: &str) {
         let is_ending = ["st", "nd", "rd", "th", "e", "er"].contains(&text) && self.open.ends_with(char::is_numeric);

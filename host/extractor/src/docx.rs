@@ -15,6 +15,8 @@ const PARTS: [&str; 6] = ["document", "footnotes", "endnotes", "comments", "head
 const STYLES: &str = "word/styles.xml";
 /// A quarter of a page, in square inches.
 const LARGE_PICTURE: f64 = 23.0;
+/// With the usual margins, a picture of this size leaves little room for text on its page.
+const PAGE_PICTURE: f64 = 40.0;
 const UNITS_PER_INCH: f64 = 914_400.0;
 /// A scanned page may have this much text with it, such as its number.
 const MAX_LABEL_BYTES: usize = 150;
@@ -27,6 +29,10 @@ struct WordReader {
     has_pictures: bool,
     /// How many pictures are large enough to be scanned pages.
     large_pictures: usize,
+    has_page_picture: bool,
+    /// Whether the end of the open paragraph has been deleted, so that the next one goes on from it.
+    runs_on: bool,
+    is_in_properties: bool,
     /// Whether the open run of text is a superscript.
     is_raised: bool,
     has_other_files: bool,
@@ -62,6 +68,7 @@ pub fn extract(bytes: &[u8]) -> Result<Extracted, Flaw> {
         Ok(()) if text.len() < MAX_LABEL_BYTES * reader.large_pictures => {
             Some(Flaw::new(Cause::Scanned, "it has large pictures and little text"))
         }
+        Ok(()) if reader.has_page_picture => Some(Flaw::new(Cause::Scanned, "it has a picture that fills a page")),
         Ok(()) => None,
     };
     Ok(Extracted { text, flaw })
@@ -119,6 +126,8 @@ impl WordReader {
                     depth = depth.saturating_sub(1);
                     is_in_text = false;
                     match element.local_name().as_ref() {
+                        "pPr" => self.is_in_properties = false,
+                        "p" if self.runs_on => {}
                         "p" => {
                             self.blocks.end_block();
                             self.blocks.kind = Kind::Paragraph;
@@ -145,7 +154,10 @@ impl WordReader {
     fn start(&mut self, element: &BytesStart) {
         let number = |name| attribute(element, name)?.parse::<usize>().ok();
         match element.local_name().as_ref() {
+            "p" if self.runs_on => self.runs_on = false,
             "p" => self.blocks.end_block(),
+            "pPr" => self.is_in_properties = true,
+            "del" => self.runs_on |= self.is_in_properties,
             "pStyle" => {
                 let level = attribute(element, "val").and_then(|id| self.headings.get(&id));
                 self.blocks.kind = level.map_or(Kind::Paragraph, |level| Kind::Heading(*level));
@@ -171,7 +183,9 @@ impl WordReader {
             }
             "extent" => {
                 let inches = |name| number(name).unwrap_or(0) as f64 / UNITS_PER_INCH;
-                self.large_pictures += usize::from(inches("cx") * inches("cy") > LARGE_PICTURE);
+                let area = inches("cx") * inches("cy");
+                self.large_pictures += usize::from(area > LARGE_PICTURE);
+                self.has_page_picture |= area > PAGE_PICTURE;
             }
             "blip" | "imagedata" => self.has_pictures = true,
             "altChunk" | "OLEObject" => self.has_other_files = true,

@@ -110,6 +110,9 @@ struct PageReader {
     depths: HashMap<String, Vec<usize>>,
     hidden: usize,
     has_pictures: bool,
+    has_scripts_or_frames: bool,
+    /// Whether the end tag of the page or of its body has been seen.
+    has_ended: bool,
     /// How much text there is, not counting the title.
     body_bytes: usize,
 }
@@ -127,12 +130,14 @@ pub fn extract(bytes: &[u8]) -> Result<Extracted, Flaw> {
     };
     let mut reader = PageReader::default();
     let mut ends_in_comment = false;
+    let mut ends_in_tag = false;
     for token in tokens(html.as_bytes()) {
         ends_in_comment = matches!(token, Token::Comment(_));
         match token {
             Token::StartTag(tag) => reader.start(&tag),
             Token::EndTag(tag) => reader.end(&String::from_utf8_lossy(&tag.name)),
             Token::String(text) => reader.text(&String::from_utf8_lossy(&text)),
+            Token::Error(error) => ends_in_tag |= *error == html5gum::Error::EofInTag,
             _ => {}
         }
         if reader.open.len() > MAX_DEPTH {
@@ -140,15 +145,22 @@ pub fn extract(bytes: &[u8]) -> Result<Extracted, Flaw> {
         }
     }
     let ends_hidden = reader.hidden > 0 || (ends_in_comment && html.rfind("<!--") > html.rfind("-->"));
+    // A page may leave out the tags around its body, and then nothing shows where it should end.
+    let is_open = |names| reader.innermost(names).is_some();
+    let is_cut_off = !reader.has_ended && is_open(&["html", "body"]) && is_open(&["table", "div"]);
     reader.close_from(0);
 
     let text = reader.blocks.into_text();
     let flaw = if has_errors {
         Some(Flaw::new(Cause::Undecodable, format!("some of it is not {}", encoding.name())))
-    } else if ends_hidden {
-        Some(Flaw::damaged("it ends inside a comment, a script, a style or a frame"))
+    } else if ends_hidden || ends_in_tag {
+        Some(Flaw::damaged("it ends inside a tag, a comment, a script, a style or a frame"))
+    } else if is_cut_off {
+        Some(Flaw::damaged("it is cut off"))
     } else if reader.has_pictures && reader.body_bytes < MAX_LABEL_BYTES {
         Some(Flaw::new(Cause::Scanned, "it has pictures and no text"))
+    } else if reader.has_scripts_or_frames && reader.body_bytes < MAX_LABEL_BYTES {
+        Some(Flaw::new(Cause::Unsupported, "it has scripts or frames, and no text of its own"))
     } else {
         None
     };
@@ -196,6 +208,7 @@ impl PageReader {
             self.blocks.break_line();
         }
         self.has_pictures |= name == "img";
+        self.has_scripts_or_frames |= matches!(name, "script" | "frame" | "iframe" | "embed" | "object");
         // The tokenizer reads on to a hidden element's end tag, even after `<script/>`.
         if is_void(name) || (tag.self_closing && !is_hidden(name)) {
             return;
@@ -217,6 +230,7 @@ impl PageReader {
     }
 
     fn end(&mut self, name: &str) {
+        self.has_ended |= matches!(name, "html" | "body");
         let Some(depth) = self.innermost(&[name]) else { return };
         // A stray end tag in a cell doesn't end what is around its table.
         if name == "table" || Some(depth) > self.innermost(&["table"]) {
@@ -230,6 +244,7 @@ impl PageReader {
             self.depths.get_mut(&name).and_then(Vec::pop);
             self.hidden -= usize::from(is_hidden(&name));
             match name.as_str() {
+                "dt" => self.blocks.end_label(),
                 "tr" => self.blocks.end_row(),
                 "table" => self.blocks.end_table(),
                 _ if is_block(&name) => self.blocks.end_block(),

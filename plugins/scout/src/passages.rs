@@ -41,10 +41,14 @@ fn findings(item: &str, fields: &[&str]) -> Result<Option<Value>, Failure> {
     let mut notes = Vec::new();
     let mut all_keywords = Vec::new();
     for field in fields {
-        let Quotes { quotes, is_mentioned, keywords } = read::find_quotes(item, field, MAX_PASSAGES)?;
+        let Quotes { mut quotes, is_mentioned, keywords } = read::find_quotes(item, field, MAX_PASSAGES)?;
         if !is_mentioned {
             return Ok(None);
         }
+        if !quotes.is_empty() && quotes.iter().all(|quote| is_only_label(quote, field)) {
+            notes.push(format!("{} names `{field}`, and gives no value beside it", quotes[0].path));
+        }
+        quotes.retain(|quote| !is_only_label(quote, field));
         // A name with no keyword in it would fit any passage.
         if let Some((quote, others)) = quotes.split_first().filter(|_| !keywords.is_empty()) {
             let is_rival =
@@ -57,8 +61,14 @@ fn findings(item: &str, fields: &[&str]) -> Result<Option<Value>, Failure> {
         all_keywords.extend(keywords);
     }
     Ok(Some(match (&findings[..], &notes[..]) {
-        ([], _) => no_passage(&all_keywords),
+        ([], []) => no_passage(&all_keywords),
+        ([], _) => json!({ "gap": notes.join("; ") }),
         (_, []) => json!({ "findings": findings }),
         _ => json!({ "findings": findings, "note": notes.join("; ") }),
     }))
+}
+
+/// Whether a quote is only a heading, or a question that was left blank.
+fn is_only_label(quote: &Quote, field: &str) -> bool {
+    quote.value.ends_with(':') || quote.value.trim_start_matches(['#', ' ']).to_lowercase() == field.to_lowercase()
 }

@@ -46,6 +46,21 @@ pub enum Cause {
     Inaccessible,
 }
 
+impl Cause {
+    /// What a person can do about such a source.
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::Scanned => "add a text layer with an OCR program",
+            Self::Encrypted => "save a copy without a password",
+            Self::Damaged => "fetch it again",
+            Self::TooLarge => "divide it",
+            Self::Undecodable => "save it as UTF-8, or use OCR",
+            Self::Unsupported => "unpack it, or save it as PDF, DOCX, HTML, CSV or text",
+            Self::Inaccessible => "copy it into the folder, rename it, or commit it",
+        }
+    }
+}
+
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

@@ -3,12 +3,15 @@
 use std::ops::Range;
 
 use super::ItemNames;
-use super::sentences::{ends_sentence, sentence_starts};
+use super::sentences::{ends_sentence, is_bare_label, sentence_starts, split_label};
 use super::words::is_unspaced;
 use crate::types::Item;
 
 const MAX_LINES: usize = 12;
 const MAX_BYTES: usize = 2000;
+/// A row that is cut no longer has its cells under their headings.
+const MAX_ROW_BYTES: usize = 64 << 10;
+const MAX_LABEL_WORDS: usize = 4;
 /// Where a passage has to be cut inside a sentence, the next repeats this much of it, so that no name is cut in two.
 const OVERLAP_BYTES: usize = 200;
 /// An item's name that stands alone is taken for a heading below all those that `#` marks, and any other short line for one
@@ -64,6 +67,22 @@ fn paragraphs(text: &str, is_table: bool) -> Vec<Range<usize>> {
     paragraphs
 }
 
+/// Joins a paragraph that is only a label, such as `Staff:`, to the next one, if that can be its value.
+fn join_labels(text: &str, paragraphs: &mut Vec<Range<usize>>, is_item: impl Fn(&str) -> bool) {
+    paragraphs.dedup_by(|next, previous| {
+        let (label, value) = (&text[previous.clone()], &text[next.clone()]);
+        let first_line = value.lines().next().unwrap_or_default();
+        let is_pair = is_bare_label(label)
+            && label.split_whitespace().count() <= MAX_LABEL_WORDS
+            && !value.starts_with(['#', '|'])
+            && !(is_bare_label(first_line) || split_label(first_line).is_some() || is_item(value));
+        if is_pair {
+            previous.end = next.end;
+        }
+        is_pair
+    });
+}
+
 /// Cuts a long paragraph, between sentences if it can.
 fn parts(text: &str, paragraph: Range<usize>) -> Vec<Range<usize>> {
     let mut parts = Vec::new();
@@ -93,6 +112,9 @@ pub fn is_break(character: char) -> bool {
 /// How much of `window`, which is the start of `rest`, to take, and where the next part begins, which is never 0.
 fn cut_in_sentence(window: &str, rest: &str) -> (usize, usize) {
     let after = &rest[window.len()..];
+    // A list may have nothing but commas or other signs between its words.
+    let is_break: fn(char) -> bool =
+        if window.chars().skip(1).any(is_break) { is_break } else { |c| ",|/:".contains(c) };
     let last_break = if after.starts_with(is_break) { Some(window.len()) } else { window.rfind(is_break) };
     let Some(end) = last_break.filter(|end| *end > 0) else {
         // This is longer than any word or name. It is encoded data, or the like.
@@ -134,7 +156,10 @@ fn title(first: &str) -> Option<&str> {
 /// With `is_table`, each line is a row.
 pub fn divide(text: &str, is_table: bool, items: &ItemNames) -> Vec<Passage> {
     let is_item = |text: &str| text.len() <= Item::MAX_BYTES && items.is_one(text);
-    let paragraphs = paragraphs(text, is_table);
+    let mut paragraphs = paragraphs(text, is_table);
+    if !is_table {
+        join_labels(text, &mut paragraphs, is_item);
+    }
     let mut passages: Vec<Passage> = Vec::new();
     let add = |passages: &mut Vec<Passage>, kind, bytes: Range<usize>, heading| {
         let scope_end = if matches!(kind, Kind::Heading | Kind::Title) { u32::MAX } else { passages.len() as u32 + 1 };
@@ -181,7 +206,8 @@ pub fn divide(text: &str, is_table: bool, items: &ItemNames) -> Vec<Passage> {
             continue;
         }
         let heading = first_row.or(headings.last().map(|(heading, _)| *heading));
-        for part in parts(text, bytes.clone()) {
+        let is_whole = is_row && bytes.len() <= MAX_ROW_BYTES;
+        for part in if is_whole { vec![bytes.clone()] } else { parts(text, bytes.clone()) } {
             add(&mut passages, if is_row { Kind::Row } else { Kind::Text }, part, heading);
         }
         if is_row {

@@ -3,6 +3,8 @@
 //! A quote must have the same words, numbers and signs, in the same order, with nothing left out. It may differ in case,
 //! spacing, punctuation, ligatures, and hyphens inside words.
 
+use std::sync::OnceLock;
+
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
 use super::ranking::MAX_QUOTE_BYTES;
@@ -18,9 +20,15 @@ enum Reading {
     AsItStands,
     /// With no hyphen inside a word, and without the `>` that starts each line of a Markdown or email quotation.
     Rejoined,
+    /// With every comma between two cells, and none inside a number. This is only for a quote from a row of CSV.
+    Cells,
 }
 
-const READINGS: [Reading; 2] = [Reading::AsItStands, Reading::Rejoined];
+const READINGS: [Reading; 3] = [Reading::AsItStands, Reading::Rejoined, Reading::Cells];
+/// No number has this many commas.
+const MIN_CELL_COMMAS: usize = 8;
+/// After one of these, a raised 2 or 3 is no footnote's mark.
+const LENGTHS: [&str; 6] = [" m", " cm", " mm", " km", " ft", " in"];
 
 /// The words of a text, each with a space on both sides.
 struct Words {
@@ -33,9 +41,13 @@ struct Words {
 fn characters(text: &str) -> Vec<char> {
     let mut characters = Vec::with_capacity(text.len());
     for character in text.chars().filter(|character| !is_ignored(*character)) {
-        if character.is_ascii() || is_mark(character) {
+        if character.is_ascii() || is_mark(character) || character == '⁻' {
             characters.push(character.to_ascii_lowercase());
         } else {
+            // Otherwise `1½` would begin with `11`.
+            if matches!(character, '¼'..='¾' | '⅐'..='⅞') {
+                characters.push(' ');
+            }
             decompose_compatible(character, |part| characters.extend(part.to_lowercase()));
         }
     }
@@ -85,7 +97,15 @@ impl Words {
                     continue;
                 }
                 // After a number, it may be a power.
-                _ if is_superscript(character) && words.ends_with(char::is_numeric) => words.push(character),
+                _ if (is_superscript(character) || character == '⁻')
+                    && words.ends_with(|c: char| c.is_numeric() || c == '⁻') =>
+                {
+                    words.push(character)
+                }
+                '²' | '³' if LENGTHS.iter().any(|unit| words.ends_with(unit)) => {
+                    words.push(if character == '²' { '2' } else { '3' })
+                }
+                ',' if reading == Reading::Cells => end_word(&mut words),
                 _ if is_mark(character) => end_word(&mut words),
                 _ if (character.is_alphanumeric() && !is_unspaced(character)) || is_combining_mark(character) => {
                     words.push(character)
@@ -133,26 +153,36 @@ impl Words {
 }
 
 /// A source in which to look for quotes.
-pub struct QuoteFinder([(Reading, Words); 2]);
+pub struct QuoteFinder {
+    source: String,
+    /// Its words in each of the readings, once a quote has needed them.
+    words: [OnceLock<Words>; READINGS.len()],
+}
 
 impl QuoteFinder {
     pub fn new(source: &str) -> Self {
-        Self(READINGS.map(|reading| (reading, Words::new(source, reading))))
+        Self { source: source.to_owned(), words: Default::default() }
     }
 
     /// The first and last line of a quote, counted from 1. If it occurs several times, one from `from_line` on is preferred.
     pub fn find(&self, quote: &str, from_line: u32) -> Option<(u32, u32)> {
-        self.0.iter().find_map(|(reading, source)| source.find(&pattern(quote, *reading)?, from_line))
+        READINGS.into_iter().zip(&self.words).find_map(|(reading, words)| {
+            let pattern = pattern(quote, reading)?;
+            words.get_or_init(|| Words::new(&self.source, reading)).find(&pattern, from_line)
+        })
     }
 }
 
 /// Like [`QuoteFinder::find`], for one quote.
 pub fn lines_of_quote(quote: &str, source: &str) -> Option<(u32, u32)> {
-    READINGS.into_iter().find_map(|reading| Words::new(source, reading).find(&pattern(quote, reading)?, 1))
+    QuoteFinder::new(source).find(quote, 1)
 }
 
-/// What to look for. It is `None` if the quote has no words.
+/// What to look for. It is `None` if the quote has no words, or can't be read in this way.
 fn pattern(quote: &str, reading: Reading) -> Option<String> {
+    if reading == Reading::Cells && quote.split_whitespace().all(|run| run.matches(',').count() < MIN_CELL_COMMAS) {
+        return None;
+    }
     // Only the source has lines, so a quote's `>` always counts.
     let mut words = Words::new(&format!("|{}", quote.replace('\n', " ")), reading).text;
     if words == " " {
@@ -212,6 +242,9 @@ mod tests {
             ("☐ Yes ☒ No", "☒ Yes ☐ No"),
             ("10⁶ users", "106 users"),
             ("10⁶ users", "10 users"),
+            ("10⁻⁶ grams", "10⁻³ grams"),
+            ("50 m² wide", "50 m³ wide"),
+            ("for 1½ years", "for 11"),
             ("₹500", "₽500"),
             ("Acme can’t share", "Acme can"),
             ("and cannot share", "and can…"),

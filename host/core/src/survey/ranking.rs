@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::index::Candidates;
 use super::names::Name;
 use super::passages::{Kind, Passage, is_break};
-use super::rows::{Fit, RowReader};
+use super::rows::{Fit, RowReader, is_question};
 use super::sentences::{ends_sentence, split_label, statements};
 use super::words::{self, fold_passage, has_words, stem};
 use super::{Document, Index, ItemNames};
@@ -218,7 +218,7 @@ impl Ranking<'_> {
             let own_text: Vec<_> = own.iter().map(|statement| &text[statement.clone()]).collect();
             answer.score = if own.is_empty() { 0 } else { self.score(&own_text.join(" "), heading) };
         }
-        if is_caption(text) {
+        if is_caption(text) || is_table_of_contents(text) {
             answer.score = answer.score.min(LAST_RESORT);
         }
         answer.statement = self.best(text, own);
@@ -244,6 +244,8 @@ impl Ranking<'_> {
     fn answer_in_row<'a>(&self, file: &'a File, index: usize, reason: Reason) -> Answer<'a> {
         let row = file.text(index);
         let heading = file.passages[index].heading.map(|heading| heading as usize);
+        let heading =
+            heading.filter(|first| file.passages[*first].kind != Kind::Row || !is_question(file.text(*first)));
         let mut headers = Vec::new();
         if let Some(first) = heading.filter(|heading| file.passages[*heading].kind == Kind::Row) {
             headers.push(file.text(first));
@@ -305,6 +307,14 @@ fn is_caption(text: &str) -> bool {
         && !text.contains(['\n', ':'])
         && !text.starts_with("- ")
         && text.split(|c: char| !c.is_ascii_digit()).all(|number| number.is_empty() || is_year(number))
+}
+
+/// Whether a passage is a numbered list of captions.
+fn is_table_of_contents(text: &str) -> bool {
+    let is_number = |word: &str| word.chars().all(|c| c.is_ascii_digit() || c == '.');
+    let is_entry =
+        |line: &str| line.trim().split_once(' ').is_some_and(|(first, rest)| is_number(first) && is_caption(rest));
+    text.contains('\n') && text.lines().all(is_entry)
 }
 
 /// Puts a text on one line. A long one is cut down to the part from `start` on.

@@ -32,6 +32,11 @@ pub fn cells(row: &str) -> Vec<&str> {
     row.split(is_separator).map(|cell| cell.trim().trim_matches('"')).collect()
 }
 
+/// Whether a table's first row is one answer of a questionnaire, and so is no header for the others.
+pub fn is_question(row: &str) -> bool {
+    matches!(cells(row)[..], [label, answer] if answer.is_empty() || (label.ends_with([':', '?']) && !answer.ends_with([':', '?'])))
+}
+
 pub struct RowReader<'a> {
     pub name: &'a Name<'a>,
     /// Counts the question's words in a text.

@@ -40,6 +40,11 @@ pub fn split_label(text: &str) -> Option<(&str, &str)> {
     text.split_once(": ").filter(|(label, _)| label.len() <= MAX_LABEL_BYTES)
 }
 
+/// Whether a line is like `Staff:`, as in a form that was left blank.
+pub fn is_bare_label(line: &str) -> bool {
+    line.len() <= MAX_LABEL_BYTES && line.starts_with(char::is_uppercase) && line.trim_end().ends_with(':')
+}
+
 fn between(starts: impl Iterator<Item = usize>, whole: Range<usize>) -> Vec<Range<usize>> {
     let bounds: Vec<_> = std::iter::once(0).chain(starts).chain([whole.len()]).map(|at| whole.start + at).collect();
     bounds.windows(2).map(|pair| pair[0]..pair[1]).filter(|part| !part.is_empty()).collect()
@@ -52,7 +57,7 @@ pub fn statements(text: &str, items: &ItemNames) -> Vec<Range<usize>> {
         let is_list = sentence.len() > MAX_SENTENCE_BYTES && !ends_sentence(sentence);
         let starts_entry = |at: &usize| {
             let line = sentence[*at..].lines().next().unwrap_or_default();
-            is_list || split_label(line).is_some() || items.starts(line)
+            is_list || split_label(line).is_some() || is_bare_label(line) || items.starts(line)
         };
         let line_starts = std::iter::once(0).chain(sentence.match_indices('\n').map(|(at, _)| at + 1));
         let entries: Vec<_> = line_starts.filter(starts_entry).collect();

@@ -4,12 +4,13 @@ use hayro_interpret::font::{self, GlyphRun};
 use hayro_interpret::hayro_cmap::{BfString, WritingMode};
 use hayro_interpret::hayro_syntax::object::{self, Dict};
 use hayro_interpret::hayro_syntax::page::Page;
-use hayro_interpret::kurbo::{Affine, BezPath, Point, Rect, Vec2};
+use hayro_interpret::kurbo::{Affine, BezPath, ParamCurveExtrema, Point, Rect, Shape, Vec2};
 use hayro_interpret::{
     BlendMode, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageDrawProps, InterpreterCache,
-    InterpreterSettings, SoftMask, TransformExt, interpret_page,
+    InterpreterSettings, RenderContent, SoftMask, TransformExt, interpret_page,
 };
 
+use super::forms::{self, Field};
 use crate::Cause;
 
 /// A glyph's own coordinates have this many units to the font's size.
@@ -19,6 +20,8 @@ const UNKNOWN: &str = "\u{fffd}";
 const MAX_STAMP_GLYPHS: usize = 150;
 /// A page with no text and this many curves may have its letters drawn as shapes.
 const MIN_OUTLINE_SEGMENTS: usize = 500;
+/// A filled shape that is thinner than this many points is a line.
+const MAX_RULE_WIDTH: f64 = 2.0;
 
 /// A glyph, in coordinates that are turned so that its text runs to the right and the next line is at a larger `y`.
 pub struct Glyph {
@@ -34,21 +37,54 @@ pub struct Glyph {
 #[derive(Default)]
 pub struct Drawing {
     pub glyphs: Vec<Glyph>,
+    /// The upright lines, such as those between a table's columns, from left to right.
+    pub rules: Vec<Rect>,
     page_area: f64,
     picture_area: f64,
     path_segments: usize,
-    /// For each open marked sequence, its first glyph, and the text that it says its glyphs stand for.
-    marks: Vec<(usize, Option<String>)>,
+    /// The marked sequences that are open.
+    marks: Vec<Mark>,
+    /// The values of a form that were drawn as such. Those of a flattened form are nowhere else.
+    drawn_fields: Vec<Field>,
+}
+
+struct Mark {
+    first_glyph: usize,
+    /// The text that it says its glyphs stand for.
+    actual_text: Option<String>,
+    is_field: bool,
+}
+
+/// Without a byte order mark, a PDF's strings are close to Windows-1252.
+pub fn decode(string: &[u8]) -> String {
+    encoding_rs::WINDOWS_1252.decode(string).0.into_owned()
 }
 
 impl Drawing {
     pub fn of<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> Self {
         let (width, height) = page.render_dimensions();
         let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
-        let transform = page.initial_transform(true).to_kurbo();
-        let mut context = Context::new(transform, bounds, cache, page.xref(), InterpreterSettings::default());
         let mut drawing = Self { page_area: bounds.area(), ..Self::default() };
-        interpret_page(page, &mut context, &mut drawing);
+        let mut draw = |render_content| {
+            let settings = InterpreterSettings { render_content, ..InterpreterSettings::default() };
+            let mut context =
+                Context::new(page.initial_transform(true).to_kurbo(), bounds, cache, page.xref(), settings);
+            interpret_page(page, &mut context, &mut drawing);
+            drawing.marks.clear();
+            std::mem::take(&mut drawing.glyphs)
+        };
+        let printed = draw(RenderContent::PAGE);
+        let mut added = draw(RenderContent::ANNOTATIONS);
+
+        // What a field draws can be out of date, or cut off at its edge. So its stored value takes the place of that.
+        let mut fields = forms::fields(page);
+        added.retain(|glyph| !fields.iter().any(|field| field.covers(glyph.left, glyph.y)));
+        let mut drawn = std::mem::take(&mut drawing.drawn_fields);
+        drawn.retain(|drawn| !fields.iter().any(|field| field.covers(drawn.area.x0, drawn.area.center().y)));
+        fields.append(&mut drawn);
+        drawing.glyphs = forms::insert(fields, printed);
+        drawing.glyphs.append(&mut added);
+        drawing.rules.sort_by(|one, other| one.x0.total_cmp(&other.x0));
         drawing
     }
 
@@ -109,24 +145,33 @@ impl<'a> Device<'a> for Drawing {
         self.picture_area += props.transform.determinant().abs() * f64::from(image.width()) * f64::from(image.height());
     }
 
-    fn draw_path(&mut self, path: &BezPath, _: DrawProps<'a>, _: &DrawMode) {
+    fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
         self.path_segments += path.elements().len();
+        let is_rule = |area: &Rect| area.width() < MAX_RULE_WIDTH && area.height() > 2.0 * MAX_RULE_WIDTH;
+        let on_page = |area| props.transform.transform_rect_bbox(area);
+        if let DrawMode::Fill(_) = mode {
+            self.rules.extend(Some(on_page(path.bounding_box())).filter(is_rule));
+        } else {
+            self.rules
+                .extend(path.segments().map(|side| on_page(ParamCurveExtrema::bounding_box(&side))).filter(is_rule));
+        }
     }
 
-    fn begin_marked_content(&mut self, _: &[u8], properties: Option<&Dict<'_>>) {
+    fn begin_marked_content(&mut self, tag: &[u8], properties: Option<&Dict<'_>>) {
         let actual = properties.and_then(|properties| properties.get::<object::String>(b"ActualText"));
-        // Without a byte order mark, a PDF's strings are close to Windows-1252.
-        let actual = actual.map(|text| encoding_rs::WINDOWS_1252.decode(text.as_bytes()).0.into_owned());
-        self.marks.push((self.glyphs.len(), actual));
+        let actual_text = actual.map(|text| decode(text.as_bytes()));
+        self.marks.push(Mark { first_glyph: self.glyphs.len(), actual_text, is_field: tag == b"Tx" });
     }
 
     fn end_marked_content(&mut self) {
-        if let Some((first, Some(actual))) = self.marks.pop()
-            && let Some(glyphs @ [_, ..]) = self.glyphs.get_mut(first..)
-        {
+        let Some(Mark { first_glyph, actual_text, is_field }) = self.marks.pop() else { return };
+        let Some(glyphs @ [_, ..]) = self.glyphs.get_mut(first_glyph..) else { return };
+        if let Some(actual) = actual_text {
             glyphs[0].right = glyphs.iter().map(|glyph| glyph.right).fold(f64::MIN, f64::max);
             glyphs[0].text = actual;
-            self.glyphs.truncate(first + 1);
+            self.glyphs.truncate(first_glyph + 1);
+        } else if is_field && glyphs.iter().all(|glyph| glyph.angle == 0 && glyph.text != UNKNOWN) {
+            self.drawn_fields.extend(Field::from_glyphs(self.glyphs.split_off(first_glyph)));
         }
     }
 

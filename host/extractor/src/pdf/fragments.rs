@@ -1,5 +1,6 @@
 //! Groups a page's glyphs into words, and the words into fragments. Distances here are multiples of the font's size.
 
+use hayro_interpret::kurbo::Rect;
 use unicode_bidi::{BidiClass, Level, ParagraphBidiInfo, bidi_class};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -9,6 +10,8 @@ use crate::blocks::raised;
 
 const WORD_GAP: f64 = 0.13;
 const CELL_GAP: f64 = 1.2;
+/// On a page that draws its spaces, a gap with no space in it is between cells from this width on.
+const EMPTY_GAP: f64 = 0.9;
 /// Justified text can stretch a space this far.
 const STRETCHED_SPACE: f64 = 2.0;
 /// A superscript is less than this above its line.
@@ -25,7 +28,8 @@ pub struct Fragment {
     pub angle: i32,
 }
 
-pub fn group(mut glyphs: Vec<Glyph>) -> Vec<Fragment> {
+/// `rules` are the page's upright lines, from left to right.
+pub fn group(mut glyphs: Vec<Glyph>, rules: &[Rect]) -> Vec<Fragment> {
     // The parts of a line of Arabic or Hebrew may be drawn in any order.
     for line in glyphs.chunk_by_mut(is_same_line).filter(|line| line.iter().any(|glyph| is_right_to_left(&glyph.text)))
     {
@@ -35,6 +39,11 @@ pub fn group(mut glyphs: Vec<Glyph>) -> Vec<Fragment> {
             glyph.text = glyph.text.chars().rev().collect();
         }
     }
+    let cell_gap = if glyphs.iter().any(is_space) { EMPTY_GAP } else { CELL_GAP };
+    let is_same_fragment = |glyph: &Glyph, next: &Glyph| {
+        let widest = if is_space(glyph) || is_space(next) { STRETCHED_SPACE } else { cell_gap };
+        is_same_line(glyph, next) && (-1.5..widest).contains(&gap(glyph, next)) && !is_ruled_off(glyph, next, rules)
+    };
     let mut fragments: Vec<_> = glyphs.chunk_by(is_same_fragment).filter_map(fragment).collect();
     // A footer may be drawn first, and would then pass for the document's title.
     let is_footer = |count: &usize| {
@@ -48,7 +57,7 @@ pub fn group(mut glyphs: Vec<Glyph>) -> Vec<Fragment> {
     fragments
 }
 
-fn is_space(glyph: &Glyph) -> bool {
+pub fn is_space(glyph: &Glyph) -> bool {
     glyph.text.trim().is_empty()
 }
 
@@ -56,9 +65,13 @@ fn gap(glyph: &Glyph, next: &Glyph) -> f64 {
     (next.left - glyph.right) / glyph.size.max(next.size)
 }
 
-fn is_same_fragment(glyph: &Glyph, next: &Glyph) -> bool {
-    let widest = if is_space(glyph) || is_space(next) { STRETCHED_SPACE } else { CELL_GAP };
-    is_same_line(glyph, next) && (-1.5..widest).contains(&gap(glyph, next))
+/// Whether a line runs between two glyphs, however little room there is.
+fn is_ruled_off(glyph: &Glyph, next: &Glyph, rules: &[Rect]) -> bool {
+    let to_the_right = &rules[rules.partition_point(|rule| rule.x0 < glyph.right)..];
+    let mut between = to_the_right.iter().take_while(|rule| rule.x1 <= next.left);
+    glyph.angle == 0
+        && gap(glyph, next) > WORD_GAP
+        && between.any(|rule| rule.y0 < glyph.y - glyph.size / 2.0 && rule.y1 > glyph.y)
 }
 
 fn is_same_line(glyph: &Glyph, next: &Glyph) -> bool {

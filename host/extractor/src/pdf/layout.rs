@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::forms::BOXES;
 use super::fragments::{Fragment, SAME_LINE};
 use crate::blocks::{Blocks, Kind};
 
@@ -84,14 +85,14 @@ fn is_same_size(line: &Fragment, next: &Fragment) -> bool {
 }
 
 /// Whether `next` is right under `line`, in the same column.
-fn is_stacked(line: &Fragment, next: &Fragment) -> bool {
+pub fn is_stacked(line: &Fragment, next: &Fragment) -> bool {
     line.angle == next.angle
         && (SAME_LINE..MAX_LINE_PITCH).contains(&pitch(line, next))
         && next.left < line.right
         && next.right > line.left - 4.0 * line.size
 }
 
-fn is_beside(line: &Fragment, next: &Fragment) -> bool {
+pub fn is_beside(line: &Fragment, next: &Fragment) -> bool {
     line.angle == next.angle && pitch(line, next).abs() < SAME_LINE && next.left > line.left
 }
 
@@ -233,7 +234,9 @@ fn align_columns(rows: &mut [Open]) {
         (0..columns.len())
             .min_by(|one, other| distance(cell, &columns[*one]).total_cmp(&distance(cell, &columns[*other])))
     };
-    for row in rows.iter_mut().filter(|row| row.cells.len() < columns.len()) {
+    // A form's answer stays right after its label.
+    let is_labelled = |row: &Open| row.cells[0].text.ends_with(':');
+    for row in rows.iter_mut().filter(|row| row.cells.len() < columns.len() && !is_labelled(row)) {
         let places: Vec<_> = row.cells.iter().filter_map(nearest).collect();
         if places.is_sorted_by(|one, next| one < next) {
             let cells = std::mem::replace(&mut row.cells, vec![Cell::default(); columns.len()]);
@@ -258,7 +261,9 @@ fn join_lines(line: &Fragment, next: &Fragment, edge: f64, usual_pitch: f64) -> 
         Join::Wrapped
     } else if is_set_apart || !is_same_size(line, next) || (had_room && ends_sentence(&line.text)) {
         Join::NewParagraph
-    } else if (had_room || has_label(&next.text)) && !line.text.ends_with('-') {
+    } else if (had_room || has_label(&next.text) || BOXES.iter().any(|mark| next.text.starts_with(mark)))
+        && !line.text.ends_with('-')
+    {
         Join::NewLine
     } else {
         Join::Wrapped

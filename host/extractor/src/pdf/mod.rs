@@ -1,6 +1,7 @@
 //! Reads a PDF in the order in which its pages draw their text, and names the pages that can't be read.
 
 mod drawing;
+mod forms;
 mod fragments;
 mod layout;
 mod pages;
@@ -47,7 +48,7 @@ pub fn extract(bytes: Vec<u8>) -> Result<Extracted, Flaw> {
         let drawing =
             if content_flaw == Some(Cause::TooLarge) { Drawing::default() } else { Drawing::of(page, &cache) };
         page_flaws.extend(content_flaw.or_else(|| drawing.flaw()).map(|cause| (cause, number)));
-        pages.push(fragments::group(drawing.glyphs));
+        pages.push(forms::pair_with_labels(fragments::group(drawing.glyphs, &drawing.rules)));
     }
 
     // The parser repairs what it can without saying so.
@@ -56,7 +57,7 @@ pub fn extract(bytes: Vec<u8>) -> Result<Extracted, Flaw> {
     } else if pages.is_empty() || declared_pages(&pdf).is_some_and(|count| count > pages.len()) {
         Some(Flaw::damaged("some of its pages are missing"))
     } else {
-        describe(&page_flaws)
+        describe(&page_flaws).or_else(|| content_off_the_pages(&pdf))
     };
     Ok(Extracted { text: pages::join(&layout::page_texts(&pages)), flaw })
 }
@@ -66,8 +67,37 @@ fn is_cut_off(bytes: &[u8]) -> bool {
     !bytes[end.saturating_sub(TRAILER_BYTES)..end].windows(5).any(|window| window == b"%%EOF")
 }
 
+fn catalog(pdf: &Pdf) -> Option<Dict<'_>> {
+    pdf.xref().get::<Dict>(pdf.xref().root_id())
+}
+
 fn declared_pages(pdf: &Pdf) -> Option<usize> {
-    pdf.xref().get::<Dict>(pdf.xref().root_id())?.get::<Dict>(b"Pages")?.get(b"Count")
+    catalog(pdf)?.get::<Dict>(b"Pages")?.get(b"Count")
+}
+
+/// The pages of such a file may only ask for a better viewer.
+fn content_off_the_pages(pdf: &Pdf) -> Option<Flaw> {
+    let catalog = catalog(pdf)?;
+    let is_filled = |dict: &Dict, key: &[u8]| dict.get::<Array>(key).is_some_and(|all| all.raw_iter().next().is_some());
+    let is_xfa = catalog.get::<Dict>(b"AcroForm").is_some_and(|form| {
+        form.contains_key(b"XFA") && (catalog.get(b"NeedsRendering") == Some(true) || !is_filled(&form, b"Fields"))
+    });
+    let files = catalog.get::<Dict>(b"Names").and_then(|names| names.get::<Dict>(b"EmbeddedFiles"));
+    let has_attachment = |page: &Page| {
+        let is_file =
+            |annotation: Dict| annotation.get::<Name>(b"Subtype").is_some_and(|kind| &*kind == b"FileAttachment");
+        page.raw().get::<Array>(b"Annots").is_some_and(|all| all.filter_iter::<Dict>().any(is_file))
+    };
+    let detail = if is_xfa {
+        "it is an XFA form, of which only the fixed pages were read"
+    } else if files.is_some_and(|tree| is_filled(&tree, b"Names") || is_filled(&tree, b"Kids"))
+        || pdf.pages().iter().any(has_attachment)
+    {
+        "the files attached to it were not read"
+    } else {
+        return None;
+    };
+    Some(Flaw::new(Cause::Unsupported, detail))
 }
 
 /// Checks the streams that draw a page: its own, and the forms among its resources.
