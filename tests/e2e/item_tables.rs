@@ -29,6 +29,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         ("a.csv", "Company\nAs of,2026\n,,\nId,Company,Ticker\n1,\"Acme,\nInc.\",ACM\n2,Bölt\n,,note\n".as_bytes()),
         ("a.csv", "sep=|\nCompany|Ticker\nAcme, Inc.|ACM\nBölt|BLT\n".as_bytes()),
         ("a.csv", "Suppliers, by name\n\nCompany\nAcme, Inc.\nBölt\n".as_bytes()),
+        ("a.csv", ",Company,Type\n0,\"Acme, Inc.\",Company\n1,Bölt,Trust\n".as_bytes()),
         ("a.tsv", &utf16),
     ] {
         let out = run(&world, name, content, Some("Company"));
@@ -36,6 +37,8 @@ fn a_table_reads_the_same_however_it_was_saved() {
     }
     let workbook = run(&world, "a.xlsx", sample("items.xlsx"), Some("supplier name"));
     assert_eq!(items(&workbook), json!(["Bolt Works", "Müller & Söhne", "Acme, Inc.", "1848"]));
+    let sheets = run(&world, "a.xlsx", sample("sheets.xlsx"), Some("Supplier")).says("only `List` is read");
+    assert_eq!(items(&sheets), json!(["Acme"]));
 }
 
 #[test]
@@ -46,6 +49,7 @@ fn one_column_needs_no_choice_and_any_other_file_is_a_list() {
     let headed =
         run(&world, "a.csv", "Ours\nCompany name\nAcme\n", None).says("`Company name` is taken for the header");
     assert_eq!(items(&headed), json!(["Acme"]));
+    assert_eq!(items(&run(&world, "a.csv", "TX\nID\nNY\n", None)), json!(["TX", "ID", "NY"]));
     assert_eq!(items(&run(&world, "a.txt", "Company,Ticker\nAcme,ACM\n", None)), json!(["Company,Ticker", "Acme,ACM"]));
 }
 
@@ -64,6 +68,7 @@ fn a_table_that_is_unclear_is_refused_with_the_cause() {
         ("a.csv", b"Id,Name\n1,\"Acme\n2,Bolt\n", Some("Name"), "opens a quote that is never closed"),
         ("a.csv", b"Id,Name\n", Some("Name"), "names no items"),
         ("a.csv", b"Id,Name\n1,Caf\xe9\n", Some("Name"), "not UTF-8 text at line 2"),
+        ("a.ods", b"PK", None, "save it as .xlsx or .csv"),
         ("a.txt", b"Name\nAcme\n", Some("Name"), "is not a table"),
     ] {
         run(&world, name, content, column).exits(2).says(message);

@@ -81,6 +81,18 @@ fn a_role_cannot_use_the_check_to_guess_at_a_file_that_it_may_not_read() {
 }
 
 #[test]
+fn the_host_copies_no_quote_from_a_file_that_the_role_may_not_read() {
+    let world = filings();
+    let citer = json!({ "job": "research", "script": [["let", "file", ["read", "acme.txt"]], ["return", { "link": "$file.uri" }]] });
+    let script =
+        json!([["let", "found", ["order", citer]], ["return", finding(json!({ "evidence": "$found.output.link" }))]]);
+    let team = talkers(script, &[("worker", puppet("reader", "research", json!([])))]);
+    let out = world.run_with(&team, &["--item", "Acme", "--fields", "staff"]).exits(1);
+    assert_has(&world.calls("t1", "task.check-quotes")[0], "add a `quote`");
+    assert!(!out.stdout.contains("310 staff"), "{}", out.stdout);
+}
+
+#[test]
 fn a_lead_can_fix_the_fields_only_before_it_hands_out_an_item() {
     let world = filings();
     let worker = puppet(
@@ -178,6 +190,13 @@ fn outside_text_stays_text_in_a_spreadsheet() {
     ] {
         assert_has(&xml, part);
     }
+}
+
+#[test]
+fn no_two_columns_have_the_same_heading() {
+    let (world, table) = (filings(), "table.csv");
+    survey(&world, &["Acme"], &["--fields", "Notes", "--output", table]).exits(0);
+    assert_has(std::fs::read_to_string(world.repo.join(table)).unwrap(), r#""item","Notes (field)","outcome","notes""#);
 }
 
 #[test]

@@ -38,8 +38,14 @@ impl Format {
     }
 }
 
-fn headings(table: &Table) -> impl Iterator<Item = &str> {
-    std::iter::once("item").chain(table.fields.iter().map(String::as_str)).chain(["outcome", "notes"])
+/// No two columns have the same heading, since programs go by those.
+fn headings(table: &Table) -> Vec<String> {
+    let of_field = |field: &String| {
+        let is_taken = ["item", "outcome", "notes"].iter().any(|own| field.eq_ignore_ascii_case(own));
+        if is_taken { format!("{field} (field)") } else { field.clone() }
+    };
+    let fields = table.fields.iter().map(of_field);
+    std::iter::once("item".into()).chain(fields).chain(["outcome".into(), "notes".into()]).collect()
 }
 
 fn notes(row: &Row) -> String {
@@ -71,7 +77,7 @@ fn csv(table: &Table) -> Result<Vec<u8>> {
     let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(start);
     let of_support =
         table.fields.iter().flat_map(|field| ["quote", "source", "evidence"].map(|part| format!("{field} {part}")));
-    writer.write_record(headings(table).map(str::to_owned).chain(of_support).map(|heading| csv_cell(&heading)))?;
+    writer.write_record(headings(table).into_iter().chain(of_support).map(|heading| csv_cell(&heading)))?;
     for row in &table.rows {
         let cells = || table.fields.iter().map(|field| row.cells.get(field));
         let mut record = vec![row.item.clone()];
@@ -115,7 +121,7 @@ fn write_value(sheet: &mut Worksheet, row: u32, column: u16, value: &Value, styl
 
 /// Each value in the first sheet is a link to its row in the second. The third lists the sources that were not read whole.
 fn xlsx(run: &RunId, table: &Table) -> Result<Vec<u8>> {
-    let mut values = sheet("Survey", headings(table).map(|heading| (heading, 44)))?;
+    let mut values = sheet("Survey", headings(table).iter().map(|heading| (heading.as_str(), 44)))?;
     let opener = format!("evidence, for: remit evidence {run} LINK");
     let columns = [("item", 28), ("field", 18), ("value", 32), ("quote", 80), ("source", 32), (opener.as_str(), 140)];
     let mut evidence = sheet(EVIDENCE_SHEET, columns)?;

@@ -13,7 +13,9 @@ pub fn markdown(header: &Header, table: &Table, results: &Value) -> String {
     ];
     if let (Some(sources), Some(warning)) = (&table.sources, table.warning()) {
         blocks.push(format!("**{warning}**, so what was not found may be there:"));
-        let describe = |unread: &Unread| format!("- {} ({})", escape(&unread.path), escape(&unread.flaw.to_string()));
+        let describe = |Unread { path, flaw }: &Unread| {
+            format!("- {} ({}): {}", escape(path), escape(&flaw.to_string()), flaw.cause.remedy())
+        };
         blocks.push(sources.unread.iter().map(describe).collect::<Vec<_>>().join("\n"));
     }
     for row in &table.rows {

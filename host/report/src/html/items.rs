@@ -127,9 +127,9 @@ pub(super) fn unread(table: &Table) -> Option<Markup> {
         p class="dim" { (grouped(sources.read as u64)) " others were read whole. Any part of these that could be read was used." }
         div class="scroll tall" {
             table {
-                tr { th { "Source" } th { "Cause" } th { "Detail" } }
+                tr { th { "Source" } th { "Cause" } th { "Detail" } th { "What to do" } }
                 @for unread in &sources.unread {
-                    tr { td { (code(&unread.path)) } td { (unread.flaw.cause) } td { (plain(&unread.flaw.detail)) } }
+                    tr { td { (code(&unread.path)) } td { (unread.flaw.cause) } td { (plain(&unread.flaw.detail)) } td { (unread.flaw.cause.remedy()) } }
                 }
             }
         }

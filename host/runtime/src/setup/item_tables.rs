@@ -15,7 +15,7 @@ const TOP_ROWS: usize = 50;
 const MAX_TITLE_ROWS: usize = 4;
 /// A table of one column need not have a header. It is taken to have one if it is one of these words.
 const USUAL_HEADERS: &str = "item items name names company companies firm firms vendor vendors supplier suppliers customer customers \
-    client clients entity entities organisation organisations organization organizations product products ticker tickers id";
+    client clients entity entities organisation organisations organization organizations product products ticker tickers";
 
 /// A row with at least one cell that isn't blank.
 pub struct Row {
@@ -105,14 +105,15 @@ pub fn parse_text(contents: &str, column: Option<&str>, file: &str) -> Result<Ve
     Ok(found)
 }
 
-/// Where the header is among the rows, and where in it the named column is. A title above it has fewer cells.
+/// Where the header is among the rows, and where in it the named column is. A title above it is not as wide. The header's own cells
+/// may be empty, and a row under it may have the same word.
 pub fn find_column(rows: &[Row], name: &str) -> Option<(usize, usize)> {
     let places = rows
         .iter()
         .take(TOP_ROWS)
         .enumerate()
         .filter_map(|(index, row)| Some((index, row.cells.iter().position(|cell| is_called(cell, name))?)));
-    places.rev().max_by_key(|(index, _)| rows[*index].filled().count())
+    places.rev().max_by_key(|(index, _)| rows[*index].cells.iter().rposition(|cell| !is_blank(cell)))
 }
 
 /// The names in what seems to be the header.

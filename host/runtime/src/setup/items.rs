@@ -51,6 +51,12 @@ fn read_file(host: &Host, path: &Path, column: Option<&str>, observer: &Observer
             item_tables::items(&rows, column, &file, true, note)?
         }
         Some("xlsx") => item_tables::items(&read_sheet(host, path, column, note)?, column, &file, false, note)?,
+        Some("xls" | "xlsb" | "xlsm" | "ods" | "numbers") => {
+            return Err(problem(
+                format!("`{file}` is a kind of workbook that Remit doesn't read"),
+                "save it as .xlsx or .csv",
+            ));
+        }
         _ if column.is_some() => {
             return Err(problem(
                 format!("`{file}` is not a table, so it has no columns"),

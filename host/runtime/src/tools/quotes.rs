@@ -32,6 +32,8 @@ struct Claim {
     words: String,
     /// Whether it is a finding with no quote, so that `words` is its value.
     is_bare_value: bool,
+    /// Whether its evidence is of a source that the role may not read.
+    is_hidden: bool,
 }
 
 /// A value that the host sets in a passage or a finding: narrower evidence, or a quote for a value that had none.
@@ -61,16 +63,16 @@ impl AgentContext {
     /// Checks an output that is only being tried. Quotes from a source that the role may not read are left for the
     /// delivery, or else it could guess at that source's words for as long as it liked.
     pub(super) async fn try_quotes(&self, output: &Value) -> wasmtime::Result<Result<(), ToolError>> {
-        let is_hidden = |uri: &String| {
-            self.run.secret().verify(uri).is_ok_and(|evidence| !self.may_open(&evidence).unwrap_or_default())
-        };
         let mut claims = self.claims(output);
-        claims.retain(|claim| !claim.evidence.as_ref().is_some_and(is_hidden));
+        claims.retain(|claim| !claim.is_hidden);
         Ok(self.check(claims).await?.map(drop))
     }
 
     fn claims(&self, output: &Value) -> Vec<Claim> {
         let has_fields = !self.assignment.brief.context.task.fields.is_empty();
+        let is_hidden = |uri: &String| {
+            self.run.secret().verify(uri).is_ok_and(|evidence| !self.may_open(&evidence).unwrap_or_default())
+        };
         let mut claims = Vec::new();
         let results = output["items"].as_object().filter(|_| self.run.header.survey.is_some());
         for (item, result) in results.into_iter().flatten() {
@@ -83,7 +85,15 @@ impl AgentContext {
                         continue;
                     };
                     let evidence = entry["evidence"].as_str().map(str::to_owned);
-                    claims.push(Claim { item: item.clone(), at: (list, index), evidence, words, is_bare_value });
+                    let is_hidden = evidence.as_ref().is_some_and(is_hidden);
+                    claims.push(Claim {
+                        item: item.clone(),
+                        at: (list, index),
+                        evidence,
+                        words,
+                        is_bare_value,
+                        is_hidden,
+                    });
                 }
             }
         }
@@ -120,9 +130,16 @@ struct QuoteChecker<'a> {
 }
 
 impl QuoteChecker<'_> {
-    fn check(&mut self, Claim { item, at, evidence, words, is_bare_value }: Claim) -> Result<Vec<Amendment>> {
+    fn check(
+        &mut self,
+        Claim { item, at, evidence, words, is_bare_value, is_hidden }: Claim,
+    ) -> Result<Vec<Amendment>> {
         let Some(uri) = evidence else { return Err(Refusal::QuoteWithoutEvidence { item }.into()) };
         let evidence = self.secret.verify(&uri)?;
+        // The quote that the host would add is text from the source.
+        if is_bare_value && is_hidden {
+            return Err(Refusal::QuoteNeeded { item, value: words, place: evidence.location() }.into());
+        }
         let workspace = self.workspace;
         let source = self.sources.try_get_or_insert_mut(evidence.object, || CitedSource::open(workspace, &evidence))?;
         let (first, last) = evidence.lines.unwrap_or((1, u32::MAX));
