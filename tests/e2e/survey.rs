@@ -111,6 +111,18 @@ fn a_mention_is_found_past_any_number_of_others_and_anywhere_in_a_long_line() {
 }
 
 #[test]
+fn a_long_row_with_no_spaces_is_read_and_can_be_quoted() {
+    let row = |name: &str, cell: &str, columns| format!("{name}{}\n", format!(",{cell}").repeat(columns));
+    let world = World::folder(&[
+        ("wide.csv", &format!("{}{}", row("Firm,Staff", "other", 700), row("Acme,12", "345", 700))),
+        ("wider.txt", &row(&row("first", "345", 20_000).replace('\n', ",Bolt,staff,40"), "678", 300)),
+    ]);
+    let found = rows(&world, &["Acme", "Bolt"], &["--fields", "staff", "--strict"]);
+    assert_eq!(found[0]["cells"]["staff"]["value"], "12");
+    assert_eq!(found[1]["cells"]["staff"]["source"], "wider.txt:1");
+}
+
+#[test]
 fn a_section_belongs_to_the_item_that_heads_it_and_to_no_other() {
     let world = World::folder(&[
         ("a.md", "# Acme\n\n## Sales\n\nAnvils.\n\n# Bolt\n\n## Data\n\nRetention is two days.\n"),

@@ -102,6 +102,16 @@ impl PathFilter {
         !self.denies(path) && self.layers().all(|layer| layer.paths.as_ref().is_none_or(|paths| paths.matches(path)))
     }
 
+    /// Whether this may allow something in a folder whose contents are not known. In doubt, it does.
+    pub fn may_allow_in(&self, folder: &str) -> bool {
+        let folder = folder.trim_end_matches('/');
+        let contents = format!("{}/**", Globs::escape(folder));
+        let may_reach = |pattern: &String| Globs::may_overlap(pattern, &contents);
+        // Only a pattern for all that is in the folder matches such a name.
+        !self.denies(&format!("{folder}/\u{1}"))
+            && self.allowed_patterns().iter().all(|list| list.iter().any(may_reach))
+    }
+
     /// Whether a `deny` pattern matches the path.
     pub fn denies(&self, path: &str) -> bool {
         self.layers().any(|layer| layer.deny.matches(path))

@@ -52,8 +52,22 @@ impl Documents {
     fn list(&self, tree: ObjectId) -> Result<(Vec<File>, Vec<Unread>)> {
         let mut unread = self.workspace.unlisted(tree)?;
         unread.extend(self.header.survey.iter().flat_map(|plan| &plan.not_taken).cloned());
+        // What is in a folder that can't be listed may be a source, whatever the folder is called.
+        unread.retain(|unread| unread.path.ends_with('/') || self.is_source(&unread.path));
+        let may_hold_sources = |file: &File| {
+            matches!(file.mode, Mode::Link | Mode::Submodule)
+                && self
+                    .team
+                    .roles
+                    .values()
+                    .map(|role| &role.grant.readable)
+                    .any(|readable| readable.may_allow_in(&file.path) && !readable.denies(&file.path))
+                && !formats::is_litter(&file.path)
+        };
         let mut files = Vec::new();
-        for file in self.workspace.files(tree)?.iter().filter(|file| self.is_source(&file.path)) {
+        for file in
+            self.workspace.files(tree)?.iter().filter(|file| self.is_source(&file.path) || may_hold_sources(file))
+        {
             let why_not = match file.mode {
                 Mode::Link if self.leads_to_a_file(tree, &file.path)? => continue,
                 Mode::Link => "it is a link that leads out of the folder, or to nothing",
@@ -65,8 +79,6 @@ impl Documents {
             };
             unread.push(Flaw::new(Cause::Inaccessible, why_not).at(&file.path));
         }
-        // What is in a folder that can't be listed may be a source, whatever the folder is called.
-        unread.retain(|unread| unread.path.ends_with('/') || self.is_source(&unread.path));
         Ok((files, unread))
     }
 

@@ -41,9 +41,8 @@ impl RunRequest {
         let mut uncommitted = if self.dirty { Vec::new() } else { checkout.uncommitted()? };
         uncommitted.retain(|path| path != FILE_NAME && checkout.root.join(path).exists());
         let mut ignored = checkout.ignored()?;
-        // A grant that denies a folder denies whatever is in it.
         ignored.retain(|path| {
-            !path.ends_with('/') || team.roles.values().any(|role| role.grant.readable.allows(&format!("{path}file")))
+            !path.ends_with('/') || team.roles.values().any(|role| role.grant.readable.may_allow_in(path))
         });
         let flaw = |detail| move |path| Flaw::new(Cause::Inaccessible, detail).at(path);
         let uncommitted =

@@ -83,8 +83,10 @@ impl Checkout {
             root.read_dir()?;
             std::io::Result::Ok(root)
         };
-        let root = open()
-            .or_problem(format!("can't open the folder `{}`", path.display()), "name a repository with `--repo DIR`")?;
+        let root = open().or_problem(
+            format!("can't open the folder `{}`", path.display()),
+            "name a repository or a folder with `--repo DIR`",
+        )?;
         Ok(Self { root, repository: None })
     }
 
