@@ -20,15 +20,14 @@ enum Reading {
     AsItStands,
     /// With no hyphen inside a word, and without the `>` that starts each line of a Markdown or email quotation.
     Rejoined,
-    /// With every comma between two cells, and none inside a number. This is only for a quote from a row of CSV.
+    /// In a line that is a row of CSV, with every comma between two cells, and none inside a number.
     Cells,
 }
 
 const READINGS: [Reading; 3] = [Reading::AsItStands, Reading::Rejoined, Reading::Cells];
 /// No number has this many commas.
 const MIN_CELL_COMMAS: usize = 8;
-/// After one of these, a raised 2 or 3 is no footnote's mark.
-const LENGTHS: [&str; 6] = [" m", " cm", " mm", " km", " ft", " in"];
+const LENGTHS: [&str; 5] = [" m", " cm", " mm", " km", " ft"];
 
 /// The words of a text, each with a space on both sides.
 struct Words {
@@ -37,9 +36,8 @@ struct Words {
     line_starts: Vec<usize>,
 }
 
-/// A text's characters in lower case, with ligatures and accents taken apart. Marks are left as they are.
-fn characters(text: &str) -> Vec<char> {
-    let mut characters = Vec::with_capacity(text.len());
+/// Adds a text's characters in lower case, with ligatures and accents taken apart. Marks are left as they are.
+fn add_characters(characters: &mut Vec<char>, text: &str) {
     for character in text.chars().filter(|character| !is_ignored(*character)) {
         if character.is_ascii() || is_mark(character) || character == '⁻' {
             characters.push(character.to_ascii_lowercase());
@@ -51,7 +49,6 @@ fn characters(text: &str) -> Vec<char> {
             decompose_compatible(character, |part| characters.extend(part.to_lowercase()));
         }
     }
-    characters
 }
 
 fn is_currency(character: &char) -> bool {
@@ -71,9 +68,31 @@ fn starts_number(character: char, after: &[char]) -> bool {
     }
 }
 
+/// After a unit of length, a raised 2 or 3 is no footnote's mark.
+fn ends_with_length(words: &str) -> bool {
+    LENGTHS.iter().any(|unit| words.ends_with(unit))
+        || words.strip_suffix(" in").is_some_and(|rest| rest.ends_with(char::is_numeric))
+}
+
+fn is_row_of_csv(line: &str) -> bool {
+    line.split_whitespace().any(|run| run.matches(',').count() >= MIN_CELL_COMMAS)
+}
+
+/// Whether a `[` before these characters makes a box that is not ticked.
+fn ends_empty_box(after: &[char]) -> bool {
+    after.iter().position(|c| !c.is_whitespace()).is_some_and(|end| end > 0 && after[end] == ']')
+}
+
 impl Words {
     fn new(text: &str, reading: Reading) -> Self {
-        let characters = characters(text);
+        let mut characters = Vec::with_capacity(text.len());
+        for line in text.split_inclusive('\n') {
+            if reading == Reading::Cells && is_row_of_csv(line) {
+                add_characters(&mut characters, &line.replace(',', " "));
+            } else {
+                add_characters(&mut characters, line);
+            }
+        }
         let mut words = String::from(" ");
         let mut line_starts = Vec::new();
         let mut is_joining = false;
@@ -102,10 +121,11 @@ impl Words {
                 {
                     words.push(character)
                 }
-                '²' | '³' if LENGTHS.iter().any(|unit| words.ends_with(unit)) => {
-                    words.push(if character == '²' { '2' } else { '3' })
+                '²' | '³' if ends_with_length(&words) => words.push(if character == '²' { '2' } else { '3' }),
+                '[' if ends_empty_box(after) => {
+                    end_word(&mut words);
+                    words.push_str("☐ ");
                 }
-                ',' if reading == Reading::Cells => end_word(&mut words),
                 _ if is_mark(character) => end_word(&mut words),
                 _ if (character.is_alphanumeric() && !is_unspaced(character)) || is_combining_mark(character) => {
                     words.push(character)
@@ -180,7 +200,7 @@ pub fn lines_of_quote(quote: &str, source: &str) -> Option<(u32, u32)> {
 
 /// What to look for. It is `None` if the quote has no words, or can't be read in this way.
 fn pattern(quote: &str, reading: Reading) -> Option<String> {
-    if reading == Reading::Cells && quote.split_whitespace().all(|run| run.matches(',').count() < MIN_CELL_COMMAS) {
+    if reading == Reading::Cells && !is_row_of_csv(quote) {
         return None;
     }
     // Only the source has lines, so a quote's `>` always counts.
@@ -240,6 +260,10 @@ mod tests {
             ("< 50 staff", "> 50 staff"),
             ("a result of (1,200)", "a result of 1,200"),
             ("☐ Yes ☒ No", "☒ Yes ☐ No"),
+            ("Certified: [ ] yes [x] no", "Certified: yes"),
+            ("with 1,200 staff", ",,,,,,,,200 staff"),
+            ("lost $5,000,000", "lost $5,,,,,,,,"),
+            ("5 in² wide", "5 in³ wide"),
             ("10⁶ users", "106 users"),
             ("10⁶ users", "10 users"),
             ("10⁻⁶ grams", "10⁻³ grams"),
@@ -254,6 +278,8 @@ mod tests {
         for source in ["Acme™ has 12 staff¹ here", "> Acme has\n> 12 staff", "**Acme** has (12 staff)"] {
             assert!(lines_of_quote("Acme has 12 staff", source).is_some(), "{source}");
         }
+        assert!(lines_of_quote("opt in before", "opt in² before").is_some());
+        assert!(lines_of_quote("Signed: [ ] yes", "Signed: [   ] yes").is_some());
     }
 
     #[test]
