@@ -30,6 +30,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         ("a.csv", "sep=|\nCompany|Ticker\nAcme, Inc.|ACM\nBölt|BLT\n".as_bytes()),
         ("a.csv", "Suppliers, by name\n\nCompany\nAcme, Inc.\nBölt\n".as_bytes()),
         ("a.csv", ",Company,Type\n0,\"Acme, Inc.\",Company\n1,Bölt,Trust\n".as_bytes()),
+        ("a.csv", "Company,,Holdings Ltd\nId,Company,Ticker\n1,\"Acme, Inc.\",ACM\n2,Bölt,BLT\n".as_bytes()),
         ("a.tsv", &utf16),
     ] {
         let out = run(&world, name, content, Some("Company"));

@@ -195,8 +195,9 @@ fn outside_text_stays_text_in_a_spreadsheet() {
 #[test]
 fn no_two_columns_have_the_same_heading() {
     let (world, table) = (filings(), "table.csv");
-    survey(&world, &["Acme"], &["--fields", "Notes", "--output", table]).exits(0);
-    assert_has(std::fs::read_to_string(world.repo.join(table)).unwrap(), r#""item","Notes (field)","outcome","notes""#);
+    survey(&world, &["Acme"], &["--fields", "Notes,staff,staff source", "--output", table]).exits(0);
+    let headings = r#""item","Notes (field)","staff","staff source (field)","outcome","notes""#;
+    assert_has(std::fs::read_to_string(world.repo.join(table)).unwrap(), headings);
 }
 
 #[test]

@@ -41,11 +41,16 @@ impl Format {
 /// No two columns have the same heading, since programs go by those.
 fn headings(table: &Table) -> Vec<String> {
     let of_field = |field: &String| {
-        let is_taken = ["item", "outcome", "notes"].iter().any(|own| field.eq_ignore_ascii_case(own));
+        let mut others = ["item", "outcome", "notes"].map(String::from).into_iter().chain(support_headings(table));
+        let is_taken = others.any(|other| field.eq_ignore_ascii_case(&other));
         if is_taken { format!("{field} (field)") } else { field.clone() }
     };
     let fields = table.fields.iter().map(of_field);
     std::iter::once("item".into()).chain(fields).chain(["outcome".into(), "notes".into()]).collect()
+}
+
+fn support_headings(table: &Table) -> impl Iterator<Item = String> {
+    table.fields.iter().flat_map(|field| ["quote", "source", "evidence"].map(|part| format!("{field} {part}")))
 }
 
 fn notes(row: &Row) -> String {
@@ -75,9 +80,8 @@ fn csv(table: &Table) -> Result<Vec<u8>> {
     // Without the byte order mark, Excel would not read it as UTF-8.
     let start = Vec::from("\u{feff}");
     let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(start);
-    let of_support =
-        table.fields.iter().flat_map(|field| ["quote", "source", "evidence"].map(|part| format!("{field} {part}")));
-    writer.write_record(headings(table).into_iter().chain(of_support).map(|heading| csv_cell(&heading)))?;
+    writer
+        .write_record(headings(table).into_iter().chain(support_headings(table)).map(|heading| csv_cell(&heading)))?;
     for row in &table.rows {
         let cells = || table.fields.iter().map(|field| row.cells.get(field));
         let mut record = vec![row.item.clone()];

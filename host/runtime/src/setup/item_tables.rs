@@ -105,7 +105,7 @@ pub fn parse_text(contents: &str, column: Option<&str>, file: &str) -> Result<Ve
     Ok(found)
 }
 
-/// Where the header is among the rows, and where in it the named column is. A title above it is not as wide. The header's own cells
+/// Where the header is among the rows, and where in it the named column is. A title above it fills fewer cells. The header's first cells
 /// may be empty, and a row under it may have the same word.
 pub fn find_column(rows: &[Row], name: &str) -> Option<(usize, usize)> {
     let places = rows
@@ -113,7 +113,8 @@ pub fn find_column(rows: &[Row], name: &str) -> Option<(usize, usize)> {
         .take(TOP_ROWS)
         .enumerate()
         .filter_map(|(index, row)| Some((index, row.cells.iter().position(|cell| is_called(cell, name))?)));
-    places.rev().max_by_key(|(index, _)| rows[*index].cells.iter().rposition(|cell| !is_blank(cell)))
+    let width = |row: &Row| row.cells.iter().take_while(|cell| is_blank(cell)).count() + row.filled().count();
+    places.rev().max_by_key(|(index, _)| width(&rows[*index]))
 }
 
 /// The names in what seems to be the header.
