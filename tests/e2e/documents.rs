@@ -156,15 +156,16 @@ fn a_folder_that_was_not_read_is_listed_if_the_grant_could_reach_into_it() {
     world.link("shared", "../tmp");
     world.commit();
     ["downloads/acme.txt", "private/acme.txt"].iter().for_each(|path| world.put(path, "Acme"));
-    let unread_with = |read: Value| {
+    let run_with = |read: Value| {
         let scout = json!({ "component": "builtin:scout", "job": "lead", "tools": { "read": read } });
-        unread(&world.run_with(&team(&[("scout", scout)]), &["--item", "Acme"]).exits(0).json())
+        world.run_with(&team(&[("scout", scout)]), &["--item", "Acme"]).exits(0).json()
     };
-    assert_eq!(
-        unread_with(json!({ "paths": ["**/*.txt"], "deny": ["private/**"] })),
-        ["downloads/: inaccessible", "shared: inaccessible"]
-    );
-    assert_eq!(unread_with(json!({ "paths": ["filings/**", "a.txt"] })), [""; 0]);
+    let wide = run_with(json!({ "paths": ["**/*.txt"], "deny": ["private/**"] }));
+    assert_eq!(unread(&wide), ["downloads/: inaccessible", "shared: inaccessible"]);
+    assert_has(&wide["survey"]["rows"][0]["notes"], "nothing that was read mentions it");
+    let narrow = run_with(json!({ "paths": ["filings/**", "a.txt"] }));
+    assert_eq!(unread(&narrow), [""; 0]);
+    assert_has(&narrow["survey"]["rows"][0]["notes"], "no file mentions it");
 }
 
 #[test]

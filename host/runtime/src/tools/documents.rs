@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use remit_core::survey::{Unread, find_quotes};
+use remit_core::survey::{Cause, Unread, find_quotes};
 use remit_core::types::{Evidence, EvidenceSource, Refusal, json};
 use remit_store::workspace::Workspace;
 use serde::{Deserialize, Serialize};
@@ -118,8 +118,19 @@ impl AgentContext {
 
     pub(super) async fn unread_sources(&self) -> Result<UnreadList> {
         let corpus = self.corpus().await?;
-        let visible = || corpus.sources.unread.iter().filter(|unread| self.grant.readable.allows(&unread.path));
-        let sources = visible().take(MAX_UNREAD_LISTED).cloned().map(Into::into).collect();
-        Ok(UnreadList { sources, count: u32::try_from(visible().count())? })
+        let readable = &self.grant.readable;
+        let (visible, hidden): (Vec<_>, Vec<_>) =
+            corpus.sources.unread.iter().partition(|unread| readable.allows(&unread.path));
+        // A folder or a link may hold files that the role may read, even if its own name is outside the grant.
+        let may_hold_sources = |unread: &&&Unread| {
+            unread.flaw.cause == Cause::Inaccessible
+                && readable.may_allow_in(&unread.path)
+                && !readable.denies(&unread.path)
+        };
+        let count = u32::try_from(visible.len() + hidden.iter().filter(may_hold_sources).count())?;
+        Ok(UnreadList {
+            sources: visible.into_iter().take(MAX_UNREAD_LISTED).cloned().map(Into::into).collect(),
+            count,
+        })
     }
 }
