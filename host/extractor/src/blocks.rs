@@ -97,7 +97,7 @@ impl Blocks {
     /// Ends the open block with a colon, to show that the next one belongs to it.
     pub fn end_label(&mut self) {
         self.open.truncate(self.open.trim_end().len());
-        if self.open.ends_with(char::is_alphanumeric) {
+        if self.open.ends_with(|c: char| c.is_alphanumeric() || c == ')') {
             self.open.push(':');
         }
         self.end_block();

@@ -27,6 +27,8 @@ struct WordReader {
     /// The level of each heading's style, by the style's id.
     headings: HashMap<String, usize>,
     has_pictures: bool,
+    /// The size of the open drawing, which may turn out to be a picture or a box of text.
+    drawing_area: f64,
     /// How many pictures are large enough to be scanned pages.
     large_pictures: usize,
     has_page_picture: bool,
@@ -154,7 +156,11 @@ impl WordReader {
     fn start(&mut self, element: &BytesStart) {
         let number = |name| attribute(element, name)?.parse::<usize>().ok();
         match element.local_name().as_ref() {
-            "p" if self.runs_on => self.runs_on = false,
+            // The joined paragraph has the style of its last part.
+            "p" if self.runs_on => {
+                self.runs_on = false;
+                self.blocks.kind = Kind::Paragraph;
+            }
             "p" => self.blocks.end_block(),
             "pPr" => self.is_in_properties = true,
             "del" => self.runs_on |= self.is_in_properties,
@@ -183,11 +189,15 @@ impl WordReader {
             }
             "extent" => {
                 let inches = |name| number(name).unwrap_or(0) as f64 / UNITS_PER_INCH;
-                let area = inches("cx") * inches("cy");
+                self.drawing_area = inches("cx") * inches("cy");
+            }
+            "blip" => {
+                let area = std::mem::take(&mut self.drawing_area);
+                self.has_pictures = true;
                 self.large_pictures += usize::from(area > LARGE_PICTURE);
                 self.has_page_picture |= area > PAGE_PICTURE;
             }
-            "blip" | "imagedata" => self.has_pictures = true,
+            "imagedata" => self.has_pictures = true,
             "altChunk" | "OLEObject" => self.has_other_files = true,
             _ => {}
         }

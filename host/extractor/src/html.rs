@@ -13,6 +13,10 @@ const MAX_DEPTH: usize = 4096;
 const CHARSET_BYTES: usize = 4096;
 /// A page that is only a scan may have this much text, such as its number.
 const MAX_LABEL_BYTES: usize = 20;
+/// Less text than this in `<noscript>` only asks for scripts to be turned on.
+const MAX_NOTICE_BYTES: usize = 300;
+/// What `<noscript>` is renamed to.
+const NO_SCRIPT: &str = "no-script";
 
 fn is_block(name: &str) -> bool {
     matches!(
@@ -43,6 +47,7 @@ fn is_block(name: &str) -> bool {
             | "header"
             | "hr"
             | "legend"
+            | NO_SCRIPT
             | "li"
             | "main"
             | "nav"
@@ -113,8 +118,9 @@ struct PageReader {
     has_scripts_or_frames: bool,
     /// Whether the end tag of the page or of its body has been seen.
     has_ended: bool,
-    /// How much text there is, not counting the title.
+    /// How much text there is, not counting the title or what is only for a browser without scripts.
     body_bytes: usize,
+    no_script_bytes: usize,
 }
 
 pub fn extract(bytes: &[u8]) -> Result<Extracted, Flaw> {
@@ -124,7 +130,7 @@ pub fn extract(bytes: &[u8]) -> Result<Extracted, Flaw> {
     }
     // The tokenizer would give this element's content unparsed, as a browser that runs scripts has no use for it.
     let html = if html.contains("<noscript") {
-        html.replace("<noscript", "<div").replace("</noscript", "</div").into()
+        html.replace("<noscript", &format!("<{NO_SCRIPT}")).replace("</noscript", &format!("</{NO_SCRIPT}")).into()
     } else {
         html
     };
@@ -150,6 +156,7 @@ pub fn extract(bytes: &[u8]) -> Result<Extracted, Flaw> {
     let is_cut_off = !reader.has_ended && is_open(&["html", "body"]) && is_open(&["table", "div"]);
     reader.close_from(0);
 
+    let has_no_text = reader.body_bytes < MAX_LABEL_BYTES && reader.no_script_bytes < MAX_NOTICE_BYTES;
     let text = reader.blocks.into_text();
     let flaw = if has_errors {
         Some(Flaw::new(Cause::Undecodable, format!("some of it is not {}", encoding.name())))
@@ -157,9 +164,9 @@ pub fn extract(bytes: &[u8]) -> Result<Extracted, Flaw> {
         Some(Flaw::damaged("it ends inside a tag, a comment, a script, a style or a frame"))
     } else if is_cut_off {
         Some(Flaw::damaged("it is cut off"))
-    } else if reader.has_pictures && reader.body_bytes < MAX_LABEL_BYTES {
+    } else if reader.has_pictures && has_no_text {
         Some(Flaw::new(Cause::Scanned, "it has pictures and no text"))
-    } else if reader.has_scripts_or_frames && reader.body_bytes < MAX_LABEL_BYTES {
+    } else if reader.has_scripts_or_frames && has_no_text {
         Some(Flaw::new(Cause::Unsupported, "it has scripts or frames, and no text of its own"))
     } else {
         None
@@ -247,6 +254,7 @@ impl PageReader {
                 "dt" => self.blocks.end_label(),
                 "tr" => self.blocks.end_row(),
                 "table" => self.blocks.end_table(),
+                "p" if self.innermost(&["dt"]).is_some() => self.blocks.end_label(),
                 _ if is_block(&name) => self.blocks.end_block(),
                 _ => {}
             }
@@ -260,7 +268,9 @@ impl PageReader {
         if self.hidden > 0 {
             return;
         }
-        if self.innermost(&["title"]).is_none() {
+        if self.innermost(&[NO_SCRIPT]).is_some() {
+            self.no_script_bytes += text.trim().len();
+        } else if self.innermost(&["title"]).is_none() {
             self.body_bytes += text.trim().len();
         }
         if self.innermost(&["sup"]).is_some() {

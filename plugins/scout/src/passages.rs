@@ -70,5 +70,6 @@ fn findings(item: &str, fields: &[&str]) -> Result<Option<Value>, Failure> {
 
 /// Whether a quote is only a heading, or a question that was left blank.
 fn is_only_label(quote: &Quote, field: &str) -> bool {
-    quote.value.ends_with(':') || quote.value.trim_start_matches(['#', ' ']).to_lowercase() == field.to_lowercase()
+    let is_blank = quote.value.trim_end_matches(['_', ' ']).chars().last().is_none_or(|last| last == ':');
+    is_blank || quote.sentence.trim_start_matches(['#', ' ']).to_lowercase() == field.to_lowercase()
 }

@@ -11,7 +11,7 @@ const MAX_LINES: usize = 12;
 const MAX_BYTES: usize = 2000;
 /// A row that is cut no longer has its cells under their headings.
 const MAX_ROW_BYTES: usize = 64 << 10;
-const MAX_LABEL_WORDS: usize = 4;
+const MAX_LABEL_WORDS: usize = 6;
 /// Where a passage has to be cut inside a sentence, the next repeats this much of it, so that no name is cut in two.
 const OVERLAP_BYTES: usize = 200;
 /// An item's name that stands alone is taken for a heading below all those that `#` marks, and any other short line for one
@@ -67,14 +67,18 @@ fn paragraphs(text: &str, is_table: bool) -> Vec<Range<usize>> {
     paragraphs
 }
 
-/// Joins a paragraph that is only a label, such as `Staff:`, to the next one, if that can be its value.
+/// Joins a paragraph that is only a label, such as `Staff:`, to the next one, if that can be its value. An item's name is
+/// left alone, since it heads a section.
 fn join_labels(text: &str, paragraphs: &mut Vec<Range<usize>>, is_item: impl Fn(&str) -> bool) {
     paragraphs.dedup_by(|next, previous| {
         let (label, value) = (&text[previous.clone()], &text[next.clone()]);
         let first_line = value.lines().next().unwrap_or_default();
         let is_pair = is_bare_label(label)
+            && label.ends_with(':')
             && label.split_whitespace().count() <= MAX_LABEL_WORDS
+            && !is_item(label)
             && !value.starts_with(['#', '|'])
+            && !value.ends_with(['?', ':'])
             && !(is_bare_label(first_line) || split_label(first_line).is_some() || is_item(value));
         if is_pair {
             previous.end = next.end;

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::index::Candidates;
 use super::names::Name;
 use super::passages::{Kind, Passage, is_break};
-use super::rows::{Fit, RowReader, is_question};
-use super::sentences::{ends_sentence, split_label, statements};
+use super::rows::{Fit, RowReader, cells, is_question};
+use super::sentences::{ends_sentence, is_bare_label, split_label, statements};
 use super::words::{self, fold_passage, has_words, stem};
 use super::{Document, Index, ItemNames};
 
@@ -218,7 +218,7 @@ impl Ranking<'_> {
             let own_text: Vec<_> = own.iter().map(|statement| &text[statement.clone()]).collect();
             answer.score = if own.is_empty() { 0 } else { self.score(&own_text.join(" "), heading) };
         }
-        if is_caption(text) || is_table_of_contents(text) {
+        if is_caption(text) || is_table_of_contents(text) || text.lines().all(is_bare_label) {
             answer.score = answer.score.min(LAST_RESORT);
         }
         answer.statement = self.best(text, own);
@@ -244,8 +244,11 @@ impl Ranking<'_> {
     fn answer_in_row<'a>(&self, file: &'a File, index: usize, reason: Reason) -> Answer<'a> {
         let row = file.text(index);
         let heading = file.passages[index].heading.map(|heading| heading as usize);
-        let heading =
-            heading.filter(|first| file.passages[*first].kind != Kind::Row || !is_question(file.text(*first)));
+        // In a table with a row for each item, the first row is the header even if it reads like a question.
+        let is_items_row = || cells(row).iter().any(|cell| self.name.items.is_one(cell));
+        let heading = heading.filter(|first| {
+            file.passages[*first].kind != Kind::Row || !is_question(file.text(*first)) || is_items_row()
+        });
         let mut headers = Vec::new();
         if let Some(first) = heading.filter(|heading| file.passages[*heading].kind == Kind::Row) {
             headers.push(file.text(first));
@@ -268,6 +271,8 @@ impl Ranking<'_> {
                 (matches * if is_in_row { IN_TEXT } else { IN_HEADING }, Some(value))
             }
             Fit::WholeRow => (self.score(row, heading.map_or("", |heading| file.text(heading))), None),
+            // A heading over an empty cell is a question that was left blank.
+            Fit::Header if matches!(reader.fit(file.text(index + 1), &[row]), Fit::None) => (0, None),
             Fit::Header => (self.score(row, "").min(LAST_RESORT), None),
             Fit::None => (0, None),
         };
@@ -312,8 +317,9 @@ fn is_caption(text: &str) -> bool {
 /// Whether a passage is a numbered list of captions.
 fn is_table_of_contents(text: &str) -> bool {
     let is_number = |word: &str| word.chars().all(|c| c.is_ascii_digit() || c == '.');
+    let is_title = |text: &str| !text.starts_with(char::is_lowercase) && is_caption(text);
     let is_entry =
-        |line: &str| line.trim().split_once(' ').is_some_and(|(first, rest)| is_number(first) && is_caption(rest));
+        |line: &str| line.trim().split_once(' ').is_some_and(|(first, rest)| is_number(first) && is_title(rest));
     text.contains('\n') && text.lines().all(is_entry)
 }
 

@@ -1,6 +1,9 @@
 //! Picks the cell of a table's row that answers a question about a name.
 
+use std::cmp::Reverse;
+
 use super::names::Name;
+use super::sentences::{is_blank, split_label};
 use super::words::fold_passage;
 
 /// A cell that is longer than this is no label for the next.
@@ -21,7 +24,8 @@ pub enum Fit<'a> {
 /// The cells of a row of a Markdown table, or of CSV or TSV.
 pub fn cells(row: &str) -> Vec<&str> {
     if let Some(inner) = row.strip_prefix('|') {
-        return inner.strip_suffix('|').unwrap_or(inner).split('|').map(str::trim).collect();
+        let cells = inner.strip_suffix('|').unwrap_or(inner).split('|');
+        return cells.map(|cell| if cell.chars().all(is_blank) { "" } else { cell.trim() }).collect();
     }
     let separator = ['\t', ';'].into_iter().find(|separator| row.contains(*separator)).unwrap_or(',');
     let mut is_quoted = false;
@@ -34,7 +38,15 @@ pub fn cells(row: &str) -> Vec<&str> {
 
 /// Whether a table's first row is one answer of a questionnaire, and so is no header for the others.
 pub fn is_question(row: &str) -> bool {
-    matches!(cells(row)[..], [label, answer] if answer.is_empty() || (label.ends_with([':', '?']) && !answer.ends_with([':', '?'])))
+    match cells(row)[..] {
+        [_, ""] => true,
+        [label, answer, ..] => (asks(label) || split_label(label).is_some()) && !asks(answer),
+        _ => false,
+    }
+}
+
+fn asks(cell: &str) -> bool {
+    cell.ends_with([':', '?'])
 }
 
 pub struct RowReader<'a> {
@@ -75,18 +87,44 @@ impl RowReader<'_> {
         let has_digit = row.contains(|c: char| c.is_ascii_digit());
         if headers.is_empty()
             && !has_digit
+            && !is_question(row)
             && (cells.len() > 2 || cells.first().is_some_and(|label| (self.matches)(label) == 0))
         {
             return Fit::Header;
         }
-        self.beside_label(&cells).or_else(|| self.under_heading(&cells, headers)).unwrap_or(Fit::WholeRow)
+        self.beside_label(&cells)
+            .or_else(|| self.under_heading(&cells, headers))
+            .or_else(|| self.after_label(&cells))
+            .unwrap_or(Fit::WholeRow)
     }
 
+    /// For a cell such as `Staff: 12`.
+    fn after_label<'a>(&self, cells: &[&'a str]) -> Option<Fit<'a>> {
+        let labelled = cells.iter().filter_map(|cell| split_label(cell));
+        let (matches, value) = self.best_answer(labelled.filter(|(_, value)| !value.chars().all(is_blank)))?;
+        Some(Fit::Cell { value, matches, is_in_row: true })
+    }
+
+    /// Of these labels and values, the first value whose label has most of the question's words, with how many.
+    fn best_answer<'a>(&self, pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Option<(u32, &'a str)> {
+        let scored = pairs.map(|(label, value)| ((self.matches)(label), value));
+        scored.filter(|(matches, _)| *matches > 0).min_by_key(|(matches, _)| Reverse(*matches))
+    }
+
+    /// A label is the last cell but one or, in a row of labels and answers by turns, every other cell.
     fn beside_label<'a>(&self, cells: &[&'a str]) -> Option<Fit<'a>> {
-        let [.., label, value] = cells else { return None };
-        let matches = (self.matches)(label);
-        let is_label = matches > 0 && label.len() <= MAX_LABEL_BYTES && !label.contains(|c: char| c.is_ascii_digit());
-        is_label.then_some(if value.is_empty() { Fit::None } else { Fit::Cell { value, matches, is_in_row: true } })
+        let (pairs, rest) = cells.as_chunks();
+        let is_by_turns = rest.is_empty() && pairs.iter().all(|[label, _]| asks(label));
+        let pairs = if is_by_turns { pairs } else { std::slice::from_ref(cells.last_chunk()?) };
+        let is_label = |label: &str| {
+            label.len() <= MAX_LABEL_BYTES
+                && !label.contains(|c: char| c.is_ascii_digit())
+                && split_label(label).is_none()
+        };
+        let labelled = pairs.iter().map(|[label, value]| (*label, *value)).filter(|(label, _)| is_label(label));
+        let (matches, value) = self.best_answer(labelled)?;
+        let is_answered = !value.is_empty() && !value.ends_with(':');
+        Some(if is_answered { Fit::Cell { value, matches, is_in_row: true } } else { Fit::None })
     }
 
     fn under_heading<'a>(&self, row: &[&'a str], headers: &[&str]) -> Option<Fit<'a>> {

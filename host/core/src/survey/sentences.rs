@@ -8,6 +8,7 @@ use super::words::is_superscript;
 /// A sentence of several lines that is longer than this, and has no end, is more likely to be a list.
 const MAX_SENTENCE_BYTES: usize = 400;
 const MAX_LABEL_BYTES: usize = 60;
+const MAX_NUMBERING_DIGITS: usize = 2;
 const ABBREVIATIONS: [&str; 7] = ["approx", "ca", "cf", "est", "excl", "incl", "vs"];
 
 /// Whether a text ends with the end of a sentence, and not with an abbreviation such as `Inc.` or `J.`
@@ -31,8 +32,18 @@ pub fn sentence_starts(text: &str) -> impl Iterator<Item = usize> {
         let is_start = space.contains('\n')
             || stop == "。"
             || !(space.is_empty() || rest.starts_with(|c: char| c.is_lowercase() || c.is_numeric()));
-        (!rest.is_empty() && is_start && ends_sentence(&text[..at + stop.len()])).then_some(text.len() - rest.len())
+        let line_start = text[..at].trim_end_matches(|c: char| c.is_ascii_digit());
+        let is_numbering = (line_start.is_empty() || line_start.ends_with('\n'))
+            && after_numbering(&text[line_start.len()..]).is_some();
+        (!rest.is_empty() && is_start && !is_numbering && ends_sentence(&text[..at + stop.len()]))
+            .then_some(text.len() - rest.len())
     })
+}
+
+/// The rest of a line that starts like `2. `.
+fn after_numbering(line: &str) -> Option<&str> {
+    let rest = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    rest.strip_prefix(". ").filter(|_| (1..=MAX_NUMBERING_DIGITS).contains(&(line.len() - rest.len())))
 }
 
 /// Splits a text such as `Staff: 12`.
@@ -40,9 +51,15 @@ pub fn split_label(text: &str) -> Option<(&str, &str)> {
     text.split_once(": ").filter(|(label, _)| label.len() <= MAX_LABEL_BYTES)
 }
 
-/// Whether a line is like `Staff:`, as in a form that was left blank.
+/// Whether a line is like `Staff:` or `2. Staff: ___`, as in a form that was left blank.
 pub fn is_bare_label(line: &str) -> bool {
-    line.len() <= MAX_LABEL_BYTES && line.starts_with(char::is_uppercase) && line.trim_end().ends_with(':')
+    let label = after_numbering(line).unwrap_or(line).trim_end_matches(is_blank);
+    label.len() <= MAX_LABEL_BYTES && label.starts_with(char::is_uppercase) && label.ends_with(':')
+}
+
+/// Whether a character is part of the room that a form leaves for an answer.
+pub fn is_blank(character: char) -> bool {
+    character == '_' || character.is_whitespace()
 }
 
 fn between(starts: impl Iterator<Item = usize>, whole: Range<usize>) -> Vec<Range<usize>> {
@@ -57,7 +74,8 @@ pub fn statements(text: &str, items: &ItemNames) -> Vec<Range<usize>> {
         let is_list = sentence.len() > MAX_SENTENCE_BYTES && !ends_sentence(sentence);
         let starts_entry = |at: &usize| {
             let line = sentence[*at..].lines().next().unwrap_or_default();
-            is_list || split_label(line).is_some() || is_bare_label(line) || items.starts(line)
+            let has_label = split_label(line).is_some() || is_bare_label(line);
+            is_list || has_label || after_numbering(line).is_some() || items.starts(line)
         };
         let line_starts = std::iter::once(0).chain(sentence.match_indices('\n').map(|(at, _)| at + 1));
         let entries: Vec<_> = line_starts.filter(starts_entry).collect();

@@ -10,12 +10,15 @@ use hayro_interpret::{
     InterpreterSettings, RenderContent, SoftMask, TransformExt, interpret_page,
 };
 
-use super::forms::{self, Field};
+use super::forms::{self, Field, PageText};
+use super::fragments::is_space;
 use crate::Cause;
 
 /// A glyph's own coordinates have this many units to the font's size.
 const UNITS_PER_EM: f64 = 1000.0;
 const UNKNOWN: &str = "\u{fffd}";
+/// What the bytes from 0x80 to 0xa0 stand for in PDFDocEncoding. Its other letters are those of Latin-1.
+const PDF_ENCODING: &str = "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\u{fffd}€";
 /// A scan may carry this much real text, such as a stamp or a page number.
 const MAX_STAMP_GLYPHS: usize = 150;
 /// A page with no text and this many curves may have its letters drawn as shapes.
@@ -39,12 +42,13 @@ pub struct Drawing {
     pub glyphs: Vec<Glyph>,
     /// The upright lines, such as those between a table's columns, from left to right.
     pub rules: Vec<Rect>,
+    /// A form's fields may be laid over a scan, so they don't show that a page has text.
+    glyphs_outside_fields: usize,
     page_area: f64,
     picture_area: f64,
     path_segments: usize,
     /// The marked sequences that are open.
     marks: Vec<Mark>,
-    /// The values of a form that were drawn as such. Those of a flattened form are nowhere else.
     drawn_fields: Vec<Field>,
 }
 
@@ -55,9 +59,16 @@ struct Mark {
     is_field: bool,
 }
 
-/// Without a byte order mark, a PDF's strings are close to Windows-1252.
+/// A string with no byte order mark is in PDF's own encoding, which `encoding_rs` doesn't have.
 pub fn decode(string: &[u8]) -> String {
-    encoding_rs::WINDOWS_1252.decode(string).0.into_owned()
+    let decode_byte = |byte: &u8| {
+        let index = byte.checked_sub(0x80);
+        index.and_then(|index| PDF_ENCODING.chars().nth(index.into())).unwrap_or(char::from(*byte))
+    };
+    match encoding_rs::Encoding::for_bom(string) {
+        Some((encoding, _)) => encoding.decode(string).0.into_owned(),
+        None => string.iter().map(decode_byte).collect(),
+    }
 }
 
 impl Drawing {
@@ -74,23 +85,21 @@ impl Drawing {
             std::mem::take(&mut drawing.glyphs)
         };
         let printed = draw(RenderContent::PAGE);
-        let mut added = draw(RenderContent::ANNOTATIONS);
+        let added = draw(RenderContent::ANNOTATIONS);
+        let drawn_fields = std::mem::take(&mut drawing.drawn_fields);
 
-        // What a field draws can be out of date, or cut off at its edge. So its stored value takes the place of that.
-        let mut fields = forms::fields(page);
-        added.retain(|glyph| !fields.iter().any(|field| field.covers(glyph.left, glyph.y)));
-        let mut drawn = std::mem::take(&mut drawing.drawn_fields);
-        drawn.retain(|drawn| !fields.iter().any(|field| field.covers(drawn.area.x0, drawn.area.center().y)));
-        fields.append(&mut drawn);
-        drawing.glyphs = forms::insert(fields, printed);
-        drawing.glyphs.append(&mut added);
+        let mut text = PageText { printed, added, drawn_fields };
+        let fields = text.take_fields(page);
+        drawing.glyphs_outside_fields = text.printed.iter().chain(&text.added).filter(|glyph| !is_space(glyph)).count();
+        drawing.glyphs = forms::insert(fields, text.printed);
+        drawing.glyphs.append(&mut text.added);
         drawing.rules.sort_by(|one, other| one.x0.total_cmp(&other.x0));
         drawing
     }
 
     /// Why the page may say more than its glyphs do.
     pub fn flaw(&self) -> Option<Cause> {
-        let shown = self.glyphs.iter().filter(|glyph| !glyph.text.trim().is_empty()).count();
+        let shown = self.glyphs_outside_fields;
         let covered = self.picture_area / self.page_area;
         let is_only_picture = shown == 0 && (covered > 0.02 || self.path_segments > MIN_OUTLINE_SEGMENTS);
         if is_only_picture || (shown < MAX_STAMP_GLYPHS && covered > 0.25) {

@@ -7,7 +7,7 @@ use hayro_interpret::kurbo::{Point, Rect};
 use hayro_interpret::{RectExt, TransformExt};
 
 use super::drawing::{Glyph, decode};
-use super::fragments::{self, Fragment, is_space};
+use super::fragments::{self, Fragment, is_right_to_left, is_space};
 use super::layout::{is_beside, is_stacked};
 
 /// How far up its tree of fields a widget is followed, as the tree may have a loop.
@@ -22,26 +22,83 @@ const DEFAULT_SIZE: f64 = 10.0;
 /// Fields whose tops are less than this many points apart are in one row.
 const SAME_ROW: f64 = 3.0;
 const MAX_LABEL_WORDS: usize = 6;
+/// Text that is this many times the font's size from a label may be another column.
+const FAR_GAP: f64 = 12.0;
 
 /// How a box reads if it is empty, and if it is ticked.
 pub const BOXES: [&str; 2] = ["[ ]", "[x]"];
+/// How a field for text reads if nothing was filled in, so that what comes next is not taken for its answer.
+const BLANK: &str = "_____";
 
 pub struct Field {
     value: String,
     /// Where it is on the page, with `y0` at its top.
-    pub area: Rect,
+    area: Rect,
 }
 
-/// The fields of a page that have a value.
-pub fn fields(page: &Page) -> Vec<Field> {
+/// The text that a page draws.
+pub struct PageText {
+    pub printed: Vec<Glyph>,
+    /// What its annotations draw.
+    pub added: Vec<Glyph>,
+    /// What either draws as the value of a field. Those of a flattened form are nowhere else.
+    pub drawn_fields: Vec<Field>,
+}
+
+impl PageText {
+    /// The page's fields. What a field draws can be out of date, or cut off at its edge, so that is removed if it has a
+    /// stored value.
+    pub fn take_fields(&mut self, page: &Page) -> Vec<Field> {
+        let mut fields = Vec::new();
+        let mut blanks = Vec::new();
+        let mut typed_notes = Vec::new();
+        for (annotation, area) in shown_annotations(page) {
+            match value(&annotation) {
+                Some(value) if value.trim().is_empty() => blanks.push(Field { value: BLANK.to_owned(), area }),
+                Some(value) => fields.push(Field { value, area }),
+                None if annotation.get::<Name>(b"Subtype").as_deref() == Some(b"FreeText") => typed_notes.push(area),
+                None => {}
+            }
+        }
+        let is_in = |fields: &[Field], glyph: &Glyph| fields.iter().any(|field| field.has(glyph));
+        self.drawn_fields.retain(|drawn| !fields.iter().any(|field| field.holds(drawn)));
+        // A note that is typed over a field is an answer too.
+        for note in
+            typed_notes.iter().filter(|note| fields.iter().chain(&blanks).any(|field| field.area.overlaps(**note)))
+        {
+            let glyphs = self.added.extract_if(.., |glyph| covers(note, glyph.left, glyph.y)).collect();
+            self.drawn_fields.extend(Field::from_glyphs(glyphs));
+        }
+        self.added.retain(|glyph| !is_in(&fields, glyph));
+        self.printed.retain(|glyph| glyph.text != "_" || !(is_in(&fields, glyph) || is_in(&blanks, glyph)));
+        // An answer may have been written over a field in some other way.
+        blanks.retain(|blank| {
+            !self.drawn_fields.iter().any(|drawn| blank.holds(drawn))
+                && !self.printed.iter().chain(&self.added).any(|glyph| is_word(glyph) && blank.has(glyph))
+        });
+        fields.append(&mut self.drawn_fields);
+        fields.append(&mut blanks);
+        fields
+    }
+}
+
+/// Each with where it is on the page.
+fn shown_annotations<'a>(page: &Page<'a>) -> Vec<(Dict<'a>, Rect)> {
     let transform = page.initial_transform(true).to_kurbo();
-    let to_field = |widget: Dict| {
-        let is_shown = widget.get::<u32>(b"F").unwrap_or(0) & HIDDEN == 0;
-        let value = value(&widget).filter(|value| is_shown && !value.trim().is_empty())?;
-        Some(Field { value, area: transform.transform_rect_bbox(widget.get::<object::Rect>(b"Rect")?.to_kurbo()) })
+    let with_area = |annotation: Dict<'a>| {
+        let area = transform.transform_rect_bbox(annotation.get::<object::Rect>(b"Rect")?.to_kurbo());
+        (annotation.get::<u32>(b"F").unwrap_or(0) & HIDDEN == 0).then_some((annotation, area))
     };
     let annotations = page.raw().get::<Array>(b"Annots");
-    annotations.iter().flat_map(|all| all.filter_iter::<Dict>()).filter_map(to_field).collect()
+    annotations.iter().flat_map(|all| all.filter_iter::<Dict>()).filter_map(with_area).collect()
+}
+
+fn covers(area: &Rect, x: f64, y: f64) -> bool {
+    area.inflate(1.0, 1.0).contains(Point::new(x, y))
+}
+
+fn is_word(glyph: &Glyph) -> bool {
+    glyph.text.ends_with(char::is_alphanumeric)
 }
 
 /// A widget's own entry, or else that of the nearest field above it.
@@ -56,12 +113,10 @@ fn value(widget: &Dict) -> Option<String> {
         Some(Object::Number(flags)) => flags.as_i64() as u32,
         _ => 0,
     };
+    let stored = || inherited(widget, b"V").map(strings).unwrap_or_default();
     match &*kind {
-        b"Tx" if flags & PASSWORD == 0 => Some(strings(inherited(widget, b"V")?).concat()),
-        b"Ch" => {
-            let chosen = strings(inherited(widget, b"V")?);
-            Some(chosen.into_iter().map(|choice| shown_as(widget, choice)).collect::<Vec<_>>().join(", "))
-        }
+        b"Tx" if flags & PASSWORD == 0 => Some(stored().concat()),
+        b"Ch" => Some(stored().into_iter().map(|choice| shown_as(widget, choice)).collect::<Vec<_>>().join(", ")),
         b"Btn" if flags & PUSH_BUTTON == 0 => Some(BOXES[usize::from(is_ticked(widget))].to_owned()),
         _ => None,
     }
@@ -87,7 +142,10 @@ fn shown_as(widget: &Dict, choice: String) -> String {
 /// The buttons of a group share one value, so each one's own state comes first.
 fn is_ticked(widget: &Dict) -> bool {
     let state = widget.get::<Name>(b"AS").map(Object::Name).or_else(|| inherited(widget, b"V"));
-    matches!(state, Some(Object::Name(state)) if !matches!(&*state, b"Off" | b""))
+    let Some(Object::Name(state)) = state else { return false };
+    let own_states = widget.get::<Dict>(b"AP").and_then(|appearances| appearances.get::<Dict>(b"N"));
+    let is_own = widget.contains_key(b"AS") || own_states.is_none_or(|states| states.contains_key(&*state));
+    is_own && !matches!(&*state, b"Off" | b"")
 }
 
 impl Field {
@@ -99,8 +157,26 @@ impl Field {
         Some(Self { value: lines.into_iter().map(|line| line.text).collect::<Vec<_>>().join(" "), area })
     }
 
-    pub fn covers(&self, x: f64, y: f64) -> bool {
-        self.area.inflate(1.0, 1.0).contains(Point::new(x, y))
+    fn has(&self, glyph: &Glyph) -> bool {
+        covers(&self.area, glyph.left.midpoint(glyph.right), glyph.y)
+    }
+
+    fn holds(&self, other: &Self) -> bool {
+        covers(&self.area, other.area.x0, other.area.center().y)
+    }
+
+    /// Ends the line right above this field with a colon, to show that it is the field's label.
+    fn mark_label_above(&self, glyphs: &mut [Glyph]) {
+        let is_in_line = |glyph: &Glyph| (self.area.y0..self.area.y1).contains(&(glyph.y - 0.4 * glyph.size));
+        if glyphs.iter().any(|glyph| is_in_line(glyph) && !is_space(glyph)) {
+            return;
+        }
+        let is_near = |glyph: &&mut Glyph| (-0.5 * glyph.size..1.5 * glyph.size).contains(&(self.area.y0 - glyph.y));
+        let line = glyphs.iter_mut().filter(|glyph| glyph.angle == 0 && !is_space(glyph)).filter(is_near);
+        let last = line.max_by(|one, other| one.y.total_cmp(&other.y).then(one.left.total_cmp(&other.left)));
+        if let Some(last) = last.filter(|last| is_word(last) && !is_right_to_left(&last.text)) {
+            last.text.push(':');
+        }
     }
 
     /// The value as one glyph, and how many of the page's glyphs are read before it.
@@ -135,10 +211,13 @@ impl Field {
 }
 
 /// Puts each value where a reader comes to it: in the line that it is part of, or else after the line above it.
-pub fn insert(mut fields: Vec<Field>, glyphs: Vec<Glyph>) -> Vec<Glyph> {
+pub fn insert(mut fields: Vec<Field>, mut glyphs: Vec<Glyph>) -> Vec<Glyph> {
     fields.sort_by(|one, other| one.area.y0.total_cmp(&other.area.y0));
     for row in fields.chunk_by_mut(|field, next| next.area.y0 - field.area.y0 < SAME_ROW) {
         row.sort_by(|one, other| one.area.x0.total_cmp(&other.area.x0));
+        if let [alone] = row {
+            alone.mark_label_above(&mut glyphs);
+        }
     }
     let mut all: Vec<_> = fields.into_iter().map(|field| field.place(&glyphs)).collect();
     all.extend(glyphs.into_iter().enumerate());
@@ -160,8 +239,12 @@ pub fn pair_with_labels(fragments: Vec<Fragment>) -> Vec<Fragment> {
     let label_of = |value: &Fragment| {
         let on_its_left = labels.iter().filter(|index| is_beside(&fragments[**index], value));
         let index = *on_its_left.max_by(|one, other| fragments[**one].left.total_cmp(&fragments[**other].left))?;
-        let is_between = |other: &Fragment| is_beside(&fragments[index], other) && other.left < value.left;
-        (!value.text.ends_with(':') && !fragments.iter().any(is_between)).then_some(index)
+        let label = &fragments[index];
+        let is_between = |other: &Fragment| is_beside(label, other) && other.left < value.left;
+        let is_answer_below = |next: &Fragment| is_stacked(label, next) && !next.text.ends_with(':');
+        let is_other_column =
+            value.left - label.right > FAR_GAP * label.size && fragments.get(index + 1).is_some_and(is_answer_below);
+        (!value.text.ends_with(':') && !is_other_column && !fragments.iter().any(is_between)).then_some(index)
     };
     let mut places = Vec::new();
     for block in fragments.chunk_by(is_stacked) {

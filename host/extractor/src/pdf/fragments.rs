@@ -34,9 +34,9 @@ pub fn group(mut glyphs: Vec<Glyph>, rules: &[Rect]) -> Vec<Fragment> {
     for line in glyphs.chunk_by_mut(is_same_line).filter(|line| line.iter().any(|glyph| is_right_to_left(&glyph.text)))
     {
         line.sort_by(|one, other| one.left.total_cmp(&other.left));
-        // The whole line is turned round later, but a ligature's letters are in their order already.
+        // The whole line is turned round later, but the letters of a ligature or a form's value are in their order already.
         for glyph in line.iter_mut().filter(|glyph| is_right_to_left(&glyph.text)) {
-            glyph.text = glyph.text.chars().rev().collect();
+            glyph.text = in_reading_order(std::mem::take(&mut glyph.text));
         }
     }
     let cell_gap = if glyphs.iter().any(is_space) { EMPTY_GAP } else { CELL_GAP };
@@ -78,7 +78,7 @@ fn is_same_line(glyph: &Glyph, next: &Glyph) -> bool {
     glyph.angle == next.angle && (glyph.y - next.y).abs() < SAME_LINE * glyph.size.max(next.size)
 }
 
-fn is_right_to_left(text: &str) -> bool {
+pub fn is_right_to_left(text: &str) -> bool {
     !text.is_ascii() && text.chars().any(|character| matches!(bidi_class(character), BidiClass::R | BidiClass::AL))
 }
 
