@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::forms::BOXES;
+use super::annotations::BOXES;
 use super::fragments::{Fragment, SAME_LINE};
 use crate::blocks::{Blocks, Kind};
 

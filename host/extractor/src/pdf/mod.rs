@@ -1,10 +1,12 @@
 //! Reads a PDF in the order in which its pages draw their text, and names the pages that can't be read.
 
+mod annotations;
 mod drawing;
 mod forms;
 mod fragments;
 mod layout;
 mod pages;
+mod printed_forms;
 
 use std::io::Read;
 
@@ -48,7 +50,7 @@ pub fn extract(bytes: Vec<u8>) -> Result<Extracted, Flaw> {
         let drawing =
             if content_flaw == Some(Cause::TooLarge) { Drawing::default() } else { Drawing::of(page, &cache) };
         page_flaws.extend(content_flaw.or_else(|| drawing.flaw()).map(|cause| (cause, number)));
-        pages.push(forms::pair_with_labels(fragments::group(drawing.glyphs, &drawing.rules)));
+        pages.push(printed_forms::pair_with_labels(fragments::group(drawing.glyphs, &drawing.rules)));
     }
 
     // The parser repairs what it can without saying so.
@@ -83,11 +85,8 @@ fn content_off_the_pages(pdf: &Pdf) -> Option<Flaw> {
         form.contains_key(b"XFA") && (catalog.get(b"NeedsRendering") == Some(true) || !is_filled(&form, b"Fields"))
     });
     let files = catalog.get::<Dict>(b"Names").and_then(|names| names.get::<Dict>(b"EmbeddedFiles"));
-    let has_attachment = |page: &Page| {
-        let is_file =
-            |annotation: Dict| annotation.get::<Name>(b"Subtype").is_some_and(|kind| &*kind == b"FileAttachment");
-        page.raw().get::<Array>(b"Annots").is_some_and(|all| all.filter_iter::<Dict>().any(is_file))
-    };
+    let has_attachment =
+        |page: &Page| annotations::all(page).iter().any(|one| annotations::is_kind(one, b"FileAttachment"));
     let detail = if is_xfa {
         "it is an XFA form, of which only the fixed pages were read"
     } else if files.is_some_and(|tree| is_filled(&tree, b"Names") || is_filled(&tree, b"Kids"))
