@@ -247,7 +247,7 @@ impl Ranking<'_> {
         // In a table with a row for each item, the first row is the header even if it reads like a question.
         let is_items_row = || cells(row).iter().any(|cell| self.name.items.is_one(cell));
         let heading = heading.filter(|first| {
-            file.passages[*first].kind != Kind::Row || !is_question(file.text(*first)) || is_items_row()
+            file.passages[*first].kind != Kind::Row || !is_question(&cells(file.text(*first))) || is_items_row()
         });
         let mut headers = Vec::new();
         if let Some(first) = heading.filter(|heading| file.passages[*heading].kind == Kind::Row) {

@@ -37,8 +37,8 @@ pub fn cells(row: &str) -> Vec<&str> {
 }
 
 /// Whether a table's first row is one answer of a questionnaire, and so is no header for the others.
-pub fn is_question(row: &str) -> bool {
-    match cells(row)[..] {
+pub fn is_question(cells: &[&str]) -> bool {
+    match cells[..] {
         [_, ""] => true,
         [label, answer, ..] => (asks(label) || split_label(label).is_some()) && !asks(answer),
         _ => false,
@@ -87,7 +87,7 @@ impl RowReader<'_> {
         let has_digit = row.contains(|c: char| c.is_ascii_digit());
         if headers.is_empty()
             && !has_digit
-            && !is_question(row)
+            && !is_question(&cells)
             && (cells.len() > 2 || cells.first().is_some_and(|label| (self.matches)(label) == 0))
         {
             return Fit::Header;

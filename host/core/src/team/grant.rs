@@ -112,6 +112,11 @@ impl PathFilter {
             && self.allowed_patterns().iter().all(|list| list.iter().any(may_reach))
     }
 
+    /// The same for a link or a submodule, which may stand for a folder, and which can be denied by its own name.
+    pub fn may_allow_through(&self, path: &str) -> bool {
+        self.may_allow_in(path) && !self.denies(path)
+    }
+
     /// Whether a `deny` pattern matches the path.
     pub fn denies(&self, path: &str) -> bool {
         self.layers().any(|layer| layer.deny.matches(path))

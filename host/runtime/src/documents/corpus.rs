@@ -56,12 +56,7 @@ impl Documents {
         unread.retain(|unread| unread.path.ends_with('/') || self.is_source(&unread.path));
         let may_hold_sources = |file: &File| {
             matches!(file.mode, Mode::Link | Mode::Submodule)
-                && self
-                    .team
-                    .roles
-                    .values()
-                    .map(|role| &role.grant.readable)
-                    .any(|readable| readable.may_allow_in(&file.path) && !readable.denies(&file.path))
+                && self.team.roles.values().any(|role| role.grant.readable.may_allow_through(&file.path))
                 && !formats::is_litter(&file.path)
         };
         let mut files = Vec::new();

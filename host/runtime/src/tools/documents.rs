@@ -122,12 +122,9 @@ impl AgentContext {
         let (visible, hidden): (Vec<_>, Vec<_>) =
             corpus.sources.unread.iter().partition(|unread| readable.allows(&unread.path));
         // A folder or a link may hold files that the role may read, even if its own name is outside the grant.
-        let may_hold_sources = |unread: &&&Unread| {
-            unread.flaw.cause == Cause::Inaccessible
-                && readable.may_allow_in(&unread.path)
-                && !readable.denies(&unread.path)
-        };
-        let count = u32::try_from(visible.len() + hidden.iter().filter(may_hold_sources).count())?;
+        let may_hold_sources =
+            |unread: &&Unread| unread.flaw.cause == Cause::Inaccessible && readable.may_allow_through(&unread.path);
+        let count = u32::try_from(visible.len() + hidden.into_iter().filter(may_hold_sources).count())?;
         Ok(UnreadList {
             sources: visible.into_iter().take(MAX_UNREAD_LISTED).cloned().map(Into::into).collect(),
             count,
