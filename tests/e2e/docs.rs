@@ -1,5 +1,7 @@
 //! The docs are true: each page's commands give the output that it shows, and the reference has every key.
 
+use std::collections::BTreeSet;
+
 use regex::Regex;
 
 use crate::harness::*;
@@ -107,4 +109,33 @@ fn the_team_files_reference_has_a_row_for_each_key() {
             (reference.matches(&format!("\n| `{key}` |")).count(), found.iter().filter(|other| *other == key).count());
         assert!(rows >= tables, "`{key}` is in {tables} tables, and has {rows} rows");
     }
+}
+
+/// The names of this binary's tests, with the ignored ones.
+fn test_names() -> BTreeSet<String> {
+    let listed = succeed(std::process::Command::new(std::env::current_exe().unwrap()).arg("--list"));
+    listed.lines().filter_map(|line| line.strip_suffix(": test")).map(str::to_owned).collect()
+}
+
+#[test]
+fn each_listed_attempt_names_a_guarantee_and_a_test() {
+    let (security, listing, tests) = (page("security.md"), page("attempts.md"), test_names());
+    let numbered_row = Regex::new(r"(?m)^\| (\d+) \|").unwrap();
+    let guarantees: BTreeSet<_> = numbered_row.captures_iter(&security).map(|row| row[1].to_owned()).collect();
+
+    let is_heading = |line: &str| line.starts_with("| Attempt |") || line.starts_with("|---");
+    let (mut attempts, mut tried) = (BTreeSet::new(), BTreeSet::new());
+    for row in listing.lines().filter(|line| line.starts_with('|') && !is_heading(line)) {
+        let cells: Vec<_> = row.trim_matches('|').split('|').map(str::trim).collect();
+        let [attempt, _, guarantee, test] = cells[..] else { panic!("not four cells: {row}") };
+        assert!(attempts.insert(attempt), "this attempt is listed twice: {attempt}");
+        assert!(guarantees.contains(guarantee), "security.md has no guarantee {guarantee}: {row}");
+        tried.insert(guarantee.to_owned());
+
+        let test = test.trim_matches('`');
+        let is_compiled = cfg!(feature = "fleet") || !test.starts_with("fleet::");
+        assert!(!is_compiled || tests.contains(test), "there is no test `{test}`");
+    }
+    assert!(attempts.len() >= 100, "only {} attempts are listed", attempts.len());
+    assert_eq!(tried, guarantees, "each guarantee needs an attempt");
 }
