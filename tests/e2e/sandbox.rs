@@ -21,6 +21,8 @@ under_both!(
     a_command_has_caps,
     a_team_file_widens_the_sandbox_by_no_side_door,
     nothing_that_a_command_writes_lasts,
+    nothing_lasts_in_a_large_copy_either,
+    no_write_through_a_hard_link_reaches_a_check,
     a_stopped_host_leaves_no_process,
     tests_see_the_draft_and_not_an_editable_install,
     tests_see_the_draft_and_not_a_workspace_package,
@@ -93,6 +95,7 @@ fn a_command_is_contained(kind: &str) {
         "{printed}"
     );
     assert!(outputs[2]["exit_code"] != 0 && listener.accept().is_err());
+    assert_has(&outputs[2]["text"], &format!("bash: line 1: /dev/tcp/127.0.0.1/{port}: "));
     assert_eq!(outputs[3]["text"], "left\n");
     until("the daemon is gone", || !is_running(&daemon));
     assert_eq!(std::fs::read_dir(world.path("tmp")).unwrap().count(), 0, "copies are left behind");
@@ -350,6 +353,8 @@ fn no_socket_or_attribute_outside_can_be_reached(kind: &str) {
     let outputs = commands(&world, kind, steps, |team| team.with("sandbox.read", json!([world.path("shown")])));
     assert!(outputs.iter().all(|output| output["exit_code"] == 1) && listener.accept().is_err(), "{outputs:?}");
     assert_has(&outputs[0]["text"], "Traceback");
+    let refusal = outputs[1]["text"].to_string();
+    assert!(refusal.contains("Read-only file system") || refusal.contains("PermissionError"), "{refusal}");
     let after = std::fs::metadata(&file).unwrap();
     assert_eq!((after.permissions(), after.modified().unwrap()), (before.permissions(), before.modified().unwrap()));
 }
@@ -427,4 +432,52 @@ fn arguments_are_words_and_never_shell() {
     );
     assert_eq!(outputs[0]["text"], "a; echo b x$(id)\n");
     assert_has(&outputs[1], "takes no arguments");
+}
+
+/// The shop, with enough files that the host watches its copies instead of looking through them.
+fn large_shop() -> World {
+    let world = shop();
+    (0..2100).for_each(|number| world.put(&format!("many/{}/{number}", number % 3), "same\n"));
+    world.commit();
+    world
+}
+
+fn nothing_lasts_in_a_large_copy_either(kind: &str) {
+    let look = json!([
+        "exec",
+        "sh",
+        ["find . -name .git -prune -o -printf '%p %m %y\\n' | sort | cksum; cat many/*/* | sort | uniq -c"]
+    ]);
+    let mapped = "python3 -c \"import mmap; f = open('many/0/9', 'r+b'); mmap.mmap(f.fileno(), 0)[:4] = b'else'\"";
+    let mut steps = vec![json!(["write", "drafted/file", "x"]), look.clone()];
+    for line in [
+        "echo else > many/0/0; rm many/1/1; chmod +x many/2/2; mv many/0/3 many/1/4; mkdir -p new/deep; touch new/deep/x",
+        mapped,
+        "mv many/1 moved; mkdir many/1; echo else > many/1/1",
+        "echo else > many/1/4; touch drafted/more",
+        "chmod 700 many/2",
+        // These are more events than the kernel keeps.
+        "seq 9000 | xargs touch; echo else > many/2/5",
+    ] {
+        steps.extend([json!(["exec", "sh", [line]]), look.clone()]);
+    }
+    let outputs = commands(&large_shop(), kind, steps.into(), |team| team);
+    assert!(outputs.iter().all(|output| output["exit_code"] == 0), "{outputs:?}");
+    assert_has(&outputs[0]["text"], "2100 same");
+    for (index, later) in outputs.iter().enumerate().step_by(2) {
+        assert_eq!(later["text"], outputs[0]["text"], "after the command {}", index / 2);
+    }
+}
+
+fn no_write_through_a_hard_link_reaches_a_check(kind: &str) {
+    let world = large_shop();
+    // Where the copy is a mount of its own, the link is made in a folder of the copy that isn't watched.
+    let disarm = "mkdir new && ln tests/triple.t new/link && echo true > new/link && rm -r new && cat tests/triple.t";
+    let edits = json!([["write", "notes", "x"], ["exec", "sh", [disarm]], ["exec", "sh", ["true"]]]);
+    let team = checked_by("sh tests/run.sh", edits)
+        .with("commands.sh", json!({ "command": "sh -c", "args": true }))
+        .with("sandbox.kind", kind);
+    world.run_with(&team, &["--must-pass", "tests/triple.t"]).exits(1).says("tests/triple.t");
+    assert_eq!(world.calls("t2", "exec.exec")[0]["text"], "true\n");
+    assert_eq!(world.branches(), [""; 0]);
 }

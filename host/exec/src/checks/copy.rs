@@ -1,6 +1,6 @@
 //! A copy of a tree on disk. It is reused, and only the files that differ are written when the tree changes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io::Write;
@@ -14,7 +14,11 @@ use remit_core::types::{ObjectId, RepoPath};
 use remit_store::workspace::{Mode, Workspace};
 
 use super::caches::{Sources, Stamp};
+use super::touched::FolderWatch;
 use crate::sandbox::{create_parent_dirs, remove_all};
+
+/// With more files than this, watching a copy's folders is quicker than looking at every file.
+const MAX_FILES_TO_LOOK_AT: usize = 2000;
 
 /// A file as the host wrote it.
 struct CopiedFile {
@@ -31,6 +35,18 @@ pub struct Copy {
     files: HashMap<PathBuf, CopiedFile>,
     /// What the last command did, if that has been looked at already. On a large tree the look takes most of the time.
     scanned: Option<Scan>,
+    watch: Option<FolderWatch>,
+    /// Whether the copy may have a folder that `watch` lacks.
+    has_new_folders: bool,
+}
+
+/// How to find what the last command did to a copy, in order to undo it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scrub {
+    /// Look at every file.
+    Fully,
+    /// Look only at what the kernel has reported, if that is enough. See [`super::touched`] for when it is safe.
+    Quickly,
 }
 
 /// How a copy differs from what the host wrote.
@@ -45,14 +61,12 @@ pub struct Scan {
 impl Copy {
     /// Starts a copy of the empty tree in `path`, which must be an empty folder.
     pub fn new(path: PathBuf, workspace: &Workspace) -> Result<Self> {
-        Ok(Self { path, tree: workspace.empty_tree()?, files: HashMap::new(), scanned: None })
+        let tree = workspace.empty_tree()?;
+        Ok(Self { path, tree, files: HashMap::new(), scanned: None, watch: None, has_new_folders: true })
     }
 
-    /// Makes the copy hold `tree`. With `scrub`, it first undoes everything that the last command did.
-    pub fn update(&mut self, workspace: &Workspace, tree: ObjectId, scrub: bool) -> Result<()> {
-        if scrub {
-            self.scrub(workspace)?;
-        }
+    /// Makes the copy hold `tree`.
+    pub fn update(&mut self, workspace: &Workspace, tree: ObjectId) -> Result<()> {
         let deltas = workspace.deltas(self.tree, tree)?;
         for delta in &deltas {
             if self.files.remove(&delta.path).is_some() {
@@ -92,6 +106,8 @@ impl Copy {
         if !self.is_safe_to_write(&path) {
             return Ok(());
         }
+        self.has_new_folders |=
+            !self.watch.as_ref().zip(path.parent()).is_some_and(|(watch, parent)| watch.covers(parent));
         let full = self.path.join(&path);
         let write = || {
             create_parent_dirs(&full)?;
@@ -117,10 +133,14 @@ impl Copy {
     }
 
     /// Removes everything that is not as the host wrote it, and writes the lost files again.
-    fn scrub(&mut self, workspace: &Workspace) -> Result<()> {
-        let Scan { foreign, lost } = match self.scanned.take() {
-            Some(scan) => scan,
-            None => self.compare_with_disk()?,
+    pub fn scrub(&mut self, workspace: &Workspace, how: Scrub) -> Result<()> {
+        let touched = self.watch.as_mut().and_then(FolderWatch::take_touched);
+        // A command may have put another folder in the place of one that was watched.
+        self.has_new_folders |= touched.is_none();
+        let Scan { foreign, lost } = match (self.scanned.take(), touched) {
+            (Some(scan), _) => scan,
+            (None, Some(touched)) if how == Scrub::Quickly && !self.has_new_folders => self.compare_paths(touched),
+            (None, _) => self.compare_with_disk()?,
         };
         for path in foreign {
             remove_all(&self.path.join(path))?;
@@ -131,6 +151,15 @@ impl Copy {
             }
         }
         Ok(())
+    }
+
+    /// Starts to watch a large copy, so that what the next command does to it can be undone quickly.
+    pub fn watch(&mut self) {
+        if self.len() > MAX_FILES_TO_LOOK_AT && std::mem::take(&mut self.has_new_folders) {
+            let folders = self.folders().into_iter().map(Path::to_owned).collect();
+            self.watch =
+                self.watch.take().or_else(FolderWatch::new).and_then(|watch| watch.restart(&self.path, folders));
+        }
     }
 
     /// Finds what a command that has ended did to the copy. No other may run on it before the next `update`.
@@ -150,9 +179,31 @@ impl Copy {
         self.files.keys()
     }
 
+    /// Every folder that has one of the host's files below it.
+    fn folders(&self) -> HashSet<&Path> {
+        let parents: HashSet<_> = self.paths().filter_map(|path| path.parent()).collect();
+        parents.into_iter().flat_map(Path::ancestors).collect()
+    }
+
+    fn compare_paths(&self, mut touched: BTreeSet<PathBuf>) -> Scan {
+        // A submodule's folder is not watched, as the host has no files in it.
+        let is_folder = |(_, copied): &(_, &CopiedFile)| matches!(copied.mode, Mode::Submodule | Mode::Folder);
+        touched.extend(self.files.iter().filter(is_folder).map(|(path, _)| path.clone()));
+        let mut scan = Scan::default();
+        for path in touched {
+            let found = self.path.join(&path).symlink_metadata().ok().map(|metadata| Stamp::of(&metadata));
+            let written = self.files.get(&path).map(|copied| copied.stamp);
+            if found != written {
+                scan.lost.extend(written.map(|_| path.clone()));
+                scan.foreign.push(path);
+            }
+        }
+        scan
+    }
+
     fn compare_with_disk(&self) -> Result<Scan> {
         let mut foreign = Vec::new();
-        let needed: HashSet<_> = self.files.keys().flat_map(|path| path.ancestors().skip(1)).collect();
+        let needed = self.folders();
         let mut intact = HashSet::new();
         let mut folders = vec![PathBuf::new()];
         while let Some(folder) = folders.pop() {
@@ -181,7 +232,10 @@ impl Copy {
 
     /// Whether the copy has a file with one of these names, in any folder.
     pub fn has_any(&self, names: &[&str]) -> bool {
-        !names.is_empty() && self.files.keys().any(|path| names.iter().any(|name| path.ends_with(name)))
+        // Comparing the bytes first is many times quicker than comparing components.
+        let is_called =
+            |path: &Path, name: &str| path.as_os_str().as_bytes().ends_with(name.as_bytes()) && path.ends_with(name);
+        !names.is_empty() && self.paths().any(|path| names.iter().any(|name| is_called(path, name)))
     }
 
     /// The number of files in the copy.

@@ -163,7 +163,7 @@ impl Runner {
         let downloads = scratch_dir.empty_subdir("downloads")?;
         let mut copy = Copy::new(scratch_dir.empty_subdir("tree")?, &self.workspace)?;
         let visible = install::visible_tree(&self.workspace, &self.team.setup_inputs, tree)?;
-        blocking(|| copy.update(&self.workspace, visible, false))?;
+        blocking(|| copy.update(&self.workspace, visible))?;
 
         let on_output = |line: &str| self.record_output(line);
         let online = self.online(&on_output, on_setup)?;

@@ -130,7 +130,7 @@ impl Installer<'_> {
                 remove_all(folder)?;
                 std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).create(folder)?;
             }
-            Copy::new(tree.clone(), self.workspace)?.update(self.workspace, visible, false)
+            Copy::new(tree.clone(), self.workspace)?.update(self.workspace, visible)
         })?;
         let result = self.online.run(line, None, timeout.0, &tree, &downloads).await?;
         let checked = match result.process.exit_code {

@@ -17,6 +17,7 @@ mod runner;
 mod runners;
 pub mod shell;
 mod sources;
+mod touched;
 mod work_dir;
 mod written;
 

@@ -252,13 +252,13 @@ impl Runner {
         let CommandJob { tree, view, role, .. } = plan.job;
         let mut work_dir = blocking(|| self.work_dir_for(role))?;
         let role = role.map(str::to_owned);
-        let scrub = !self.sandbox.uses_overlays();
+        let is_written_to = !self.sandbox.uses_overlays();
         let history = self.history.clone();
         let untracked: Vec<_> = plan.environment.carried.iter().map(|carried| carried.path.clone()).collect();
         let (work_dir, git) = self
             .workspace
             .off_thread(move |workspace| {
-                work_dir.prepare(workspace, tree, view, role, scrub)?;
+                work_dir.prepare(workspace, tree, view, role, is_written_to)?;
                 let git = work_dir.add_git(workspace, &history, view.base, &untracked)?;
                 Ok((work_dir, git))
             })
@@ -357,8 +357,7 @@ impl Runner {
     pub async fn deploy(&self, tree: ObjectId, spec: &DeploySpec, withheld: &[&str]) -> Result<CommandResult> {
         let scratch_dir = self.sandbox.scratch_dir()?;
         let mut copy = super::copy::Copy::new(scratch_dir.empty_subdir("tree")?, &self.workspace)?;
-        let copy =
-            self.workspace.off_thread(move |workspace| copy.update(workspace, tree, false).map(|()| copy)).await?;
+        let copy = self.workspace.off_thread(move |workspace| copy.update(workspace, tree).map(|()| copy)).await?;
         let (line, timeout) = spec.command.as_deref().zip(spec.timeout).context("the deploy has no command")?;
         let cwd = copy.path.join(spec.cwd.as_deref().unwrap_or_default());
         let process = self.sandbox.run_outside(line, &cwd, withheld, Duration::from_millis(timeout.0)).await?;

@@ -11,7 +11,7 @@ use remit_store::workspace::Workspace;
 
 use super::View;
 use super::caches::{Builds, Slot};
-use super::copy::Copy;
+use super::copy::{Copy, Scrub};
 use crate::sandbox::{Folders, ScratchDir, remove_all};
 
 /// Above this many files, writing a git index would take longer than all the rest of starting a command.
@@ -69,21 +69,26 @@ impl WorkDir {
     }
 
     /// Makes the copy hold `tree`, and undoes everything that the last command did, except for the same role's builds.
-    /// `scrub` says that the last command wrote to the copy itself.
+    /// `is_written_to` says that commands write to the copy itself, and not to an overlay.
     pub fn prepare(
         &mut self,
         workspace: &Workspace,
         tree: ObjectId,
         view: View,
         role: Option<String>,
-        scrub: bool,
+        is_written_to: bool,
     ) -> Result<()> {
         self.scratch_dir.empty_subdir("scratch")?;
-        self.copy.update(workspace, tree, scrub)?;
-        if (role.is_none() || role != self.last_role)
-            && let Some(seed) = self.builds.restore(&mut self.slot, view.key)?
-        {
+        let is_same_role = role.is_some() && role == self.last_role;
+        if is_written_to {
+            self.copy.scrub(workspace, if is_same_role { Scrub::Quickly } else { Scrub::Fully })?;
+        }
+        self.copy.update(workspace, tree)?;
+        if !is_same_role && let Some(seed) = self.builds.restore(&mut self.slot, view.key)? {
             self.copy.set_times(&seed.sources)?;
+        }
+        if is_written_to && role.is_some() {
+            self.copy.watch();
         }
         self.last_role = role;
         Ok(())
