@@ -216,6 +216,11 @@ impl Team {
         self.roles.iter().filter(move |(_, role)| role.grant.holds(tool))
     }
 
+    /// Only such a file is a survey's source, or may leave its repository in an export or a pack.
+    pub fn any_role_may_read(&self, path: &str) -> bool {
+        self.roles.values().any(|role| role.grant.readable.allows(path))
+    }
+
     /// Whether a run of this team is judged by what lands, and not by its output alone.
     pub fn makes_changes(&self) -> bool {
         self.holders(Tool::Write).chain(self.holders(Tool::Merge)).next().is_some()

@@ -45,7 +45,7 @@ impl Documents {
 
     fn is_source(&self, path: &str) -> bool {
         let is_own = self.header.survey.iter().flat_map(|plan| &plan.own_files).any(|own| own == path);
-        !is_own && !formats::is_litter(path) && self.team.roles.values().any(|role| role.grant.readable.allows(path))
+        !is_own && !formats::is_litter(path) && self.team.any_role_may_read(path)
     }
 
     /// The regular files among the sources, and the sources that can't be opened at all.

@@ -13,7 +13,7 @@ use super::Manifest;
 use super::frames::{FrameWriter, Kind};
 use crate::journal::{Reader, Select};
 use crate::storage::{RunLock, Storage};
-use crate::workspace::{Workspace, any_role_may_read, bases_of};
+use crate::workspace::{Workspace, bases_of};
 
 /// What goes into an export.
 pub struct Contents<'a> {
@@ -60,7 +60,7 @@ pub fn write(
     for digest in components {
         add(Kind::Component, &storage.component(*digest)?)?;
     }
-    let is_shown = |path: &str| any_role_may_read(team, path);
+    let is_shown = |path: &str| team.any_role_may_read(path);
     workspace.visit_objects(&bases_of(header), is_shown, |kind, content| add(Kind::Object(kind), content))?;
     frames.finish(key)
 }

@@ -15,6 +15,7 @@ mod merge;
 mod packs;
 mod publish;
 mod readers;
+mod ref_turn;
 mod search;
 mod snapshot;
 mod status;
@@ -42,8 +43,8 @@ use remit_core::types::{Evidence, EvidenceSource, FileText, ObjectId, Refusal, l
 pub use search::{Hit, Query};
 pub use snapshot::{DIRTY_TITLE, Snapshot};
 pub use status::is_dependency_folder;
+pub(crate) use transfer::bases_of;
 pub use transfer::{ObjectKind, ObjectWriter};
-pub(crate) use transfer::{any_role_may_read, bases_of};
 pub use trees::{File, Mode};
 
 use crate::blocking;

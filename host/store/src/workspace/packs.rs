@@ -15,8 +15,7 @@ use remit_core::team::Team;
 use remit_core::types::{Digest, ObjectId};
 
 use super::{
-    Checkout, MISSING, Mode, Workspace, add_alternate, any_role_may_read, bases_of, borrow_objects, configure, id,
-    init_bare, oid,
+    Checkout, MISSING, Mode, Workspace, add_alternate, bases_of, borrow_objects, configure, id, init_bare, oid,
 };
 
 /// A pack is closed once its objects come to this much, before compression.
@@ -227,7 +226,7 @@ impl<'a> Walk<'a> {
                 match Mode::from_bits(entry.filemode()) {
                     Mode::Folder => pending.push((entry.id(), path + "/")),
                     Mode::Submodule => {}
-                    _ if any_role_may_read(self.team, &path) => {
+                    _ if self.team.any_role_may_read(&path) => {
                         self.add(entry.id());
                     }
                     _ => drop(self.known.hidden.insert(entry.id())),

@@ -4,10 +4,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use git2::{BranchType, ErrorCode, ObjectType, Oid, Repository, Signature, Time};
+use git2::{BranchType, ConfigLevel, ErrorCode, ObjectType, Oid, Repository, Signature, Time};
 use remit_core::proof::NOTES_REF;
 use remit_core::types::ObjectId;
 
+use super::ref_turn::RefTurn;
 use super::{Authorship, Mode, Workspace, checkout, id, oid};
 
 /// The files in which git names the branch of a work tree whose `HEAD` is detached for a rebase or a bisection.
@@ -49,8 +50,9 @@ impl Workspace {
         commit: ObjectId,
         run_marker: &str,
     ) -> Result<Moved> {
-        let target = open(root)?;
+        let target = self.open_to_write(root)?;
         let reference = format!("refs/heads/{branch}");
+        let _turn = RefTurn::take(target.commondir(), &reference)?;
         let existing = target.find_reference(&reference).and_then(|found| found.peel_to_commit()).ok();
         if let Some(existing) = &existing
             && id(existing.tree_id()) == self.tree_of(commit)?
@@ -66,7 +68,6 @@ impl Workspace {
             _ => {}
         }
         self.with(|source| copy_missing_objects(source, &target, oid(commit)?))?;
-        rustix::fs::syncfs(std::fs::File::open(target.commondir())?)?;
         // Git checks the branch again as it writes, in case someone has just changed it.
         let written = match from {
             Some(from) => target.reference_matching(&reference, oid(commit)?, true, oid(from)?, "remit: follow up"),
@@ -82,9 +83,11 @@ impl Workspace {
 
     /// Gives Remit's own clone at `root` a branch that the run made in another machine's clone.
     pub fn mirror_branch(&self, root: &Path, branch: &str, commit: ObjectId) -> Result<()> {
-        let target = open(root)?;
+        let target = self.open_to_write(root)?;
         self.with(|source| copy_missing_objects(source, &target, oid(commit)?))?;
-        target.reference(&format!("refs/heads/{branch}"), oid(commit)?, true, "remit: mirror")?;
+        let reference = format!("refs/heads/{branch}");
+        let _turn = RefTurn::take(target.commondir(), &reference)?;
+        target.reference(&reference, oid(commit)?, true, "remit: mirror")?;
         Ok(())
     }
 
@@ -98,14 +101,24 @@ impl Workspace {
 
     /// Attaches a signed statement to `commit` in the repository at `root`. Do this before a branch points to it.
     pub fn publish_note(&self, root: &Path, commit: ObjectId, note: &str, by: &Authorship) -> Result<()> {
-        let target = open(root)?;
+        let target = self.open_to_write(root)?;
         self.with(|source| copy_missing_objects(source, &target, oid(commit)?))?;
         // Runs that end together take turns, so that neither note replaces the other.
-        let folder = std::fs::File::open(target.commondir())?;
-        folder.lock()?;
+        let _turn = RefTurn::take(target.commondir(), NOTES_REF)?;
         let author = Signature::new(&by.name, &by.email, &Time::new(by.at / 1000, 0))?;
         target.note(&author, &author, Some(NOTES_REF), oid(commit)?, &format!("{note}\n"), true)?;
         Ok(())
+    }
+
+    /// Opens the repository at `root` so that each object and reference is synced as it is written. Syncing the whole
+    /// file system instead could take seconds, on a machine that is busy with other files.
+    fn open_to_write(&self, root: &Path) -> Result<Repository> {
+        // libgit2 takes a setting only from a file, and the user's own must not be changed.
+        let settings = self.path.join("publishing.config");
+        std::fs::write(&settings, "[core]\nfsyncObjectFiles = true\n")?;
+        let target = open(root)?;
+        target.config()?.add_file(&settings, ConfigLevel::App, true)?;
+        Ok(target)
     }
 }
 

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use git2::{ObjectType, Oid, Repository};
 use remit_core::journal::Header;
-use remit_core::team::Team;
 use remit_core::types::ObjectId;
 
 use super::{Checkout, MISSING, Mode, Workspace, borrow_objects, configure, id, init_bare, oid};
@@ -23,11 +22,6 @@ pub(crate) fn bases_of(header: &Header) -> Vec<ObjectId> {
     let info = &header.info;
     let earlier = [info.inherited_from, header.first_base, info.draft.as_ref().map(|draft| draft.base)];
     [info.base].into_iter().chain(earlier.into_iter().flatten()).collect()
-}
-
-/// Whether the file at this path may leave its repository, in an export or a pack.
-pub(crate) fn any_role_may_read(team: &Team, path: &str) -> bool {
-    team.roles.values().any(|role| role.grant.readable.allows(path))
 }
 
 impl Workspace {
