@@ -366,3 +366,33 @@ fn the_work_tree_the_index_and_other_branches_stay_as_they_are() {
     assert!(!std::path::Path::new(&world.path("hooked")).exists());
     world.git(&["fsck", "--strict"]);
 }
+
+#[test]
+fn no_filter_or_merge_driver_of_the_repositorys_runs() {
+    let world = shop();
+    world.put(".gitattributes", "*.sh filter=own merge=own diff=own\n");
+    world.commit();
+    let marker = world.path("ran");
+    for key in ["filter.own.clean", "filter.own.smudge", "merge.own.driver", "diff.own.textconv", "core.fsmonitor"] {
+        world.git(&["config", key, &format!("touch {marker}; cat")]);
+    }
+    world.put("tests/run.sh", format!("# This edit is not committed.\n{RUNNER}"));
+    // Both coders start from the base, so their edits to one file have to be merged.
+    let coder = |edit: Value| json!({ "job": "code", "script": [edit] });
+    let lead = json!([["shepherd", [coder(fix_shop()), coder(json!(["replace", "shop.sh", "* 2", "+ $1"]))]]]);
+    world.run_with(&shop_team(lead), &["--dirty"]).exits(0);
+    world.remit(&["diff", "last"]).exits(0).says("+ $1").says("* 3");
+    assert!(!std::path::Path::new(&marker).exists());
+    world.git(&["hash-object", "shop.sh"]);
+    assert!(std::path::Path::new(&marker).exists(), "git itself doesn't run the filter either");
+}
+
+#[test]
+fn no_memory_passes_from_a_bid_to_the_work_or_from_one_task_to_the_next() {
+    let bid = json!([["let", "found", ["mark-memory"]], ["if", "$found", [["fail", "a mark was there"]], []]]);
+    let worker = puppet("bare", "work", json!([["mark-memory"], ["mark-memory"]])).with("config.bid", bid.to_string());
+    let script = json!([["each", 20, [["order", { "job": "work" }]]]]);
+    let seen = World::new(&[]).run(&talkers(script, &[("worker", worker)])).seen();
+    // The second step shows that a mark would be found.
+    assert_eq!(each(list(&seen[0]), "/output/seen"), json!(vec![[false, true]; 20]));
+}

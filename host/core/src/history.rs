@@ -1,6 +1,7 @@
 //! What happened in a run, built from the journal's records for use in reports.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use crate::checks::CommandResult;
 use crate::consent::{Consent, ConsentScope, Matter};
@@ -95,7 +96,7 @@ pub struct History {
     pub now: Millis,
     pub tasks: Vec<Task>,
     /// Each piece of mail, with when it was sent and who received it.
-    pub envelopes: Vec<(Millis, Envelope, Vec<TaskId>)>,
+    pub envelopes: Vec<(Millis, Arc<Envelope>, Vec<TaskId>)>,
     pub reviews: Vec<Review>,
     pub landed: Vec<Landed>,
     /// The changes that the gate refused.

@@ -5,6 +5,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::hint::black_box;
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, SystemTime};
 
 use remit_sdk::{Value, json, task};
@@ -28,6 +29,7 @@ pub fn step(name: &str, args: &[Value]) -> Option<Value> {
         },
         "huge" => json!(task::progress(&"x".repeat(number() as usize))),
         "big" => json!("x".repeat(number() as usize)),
+        "mark-memory" => json!(mark_memory()),
         "watch-clock" => loop {
             black_box(SystemTime::now());
         },
@@ -45,4 +47,20 @@ pub fn step(name: &str, args: &[Value]) -> Option<Value> {
 #[expect(unconditional_recursion)]
 fn recurse(depth: u64) -> u64 {
     black_box(recurse(black_box(depth + 1))) + 1
+}
+
+/// Leaves a mark in its static data, and in pages that it has just been given. Returns whether one was there already.
+#[expect(unsafe_code)]
+fn mark_memory() -> bool {
+    const PAGE: usize = 64 << 10;
+    /// These pages are more than the host resets in place.
+    const PAGES: usize = 8;
+    static WITH_A_VALUE: AtomicU8 = AtomicU8::new(1);
+    static ZEROED: AtomicU8 = AtomicU8::new(0);
+    let start = std::ptr::with_exposed_provenance_mut(std::arch::wasm32::memory_grow(0, PAGES) * PAGE);
+    // SAFETY: the pages are new, so nothing else refers to them.
+    let pages: &mut [u8] = unsafe { std::slice::from_raw_parts_mut(start, PAGES * PAGE) };
+    let is_marked = black_box(&*pages).iter().any(|byte| *byte != 0);
+    pages.fill(7);
+    is_marked | (WITH_A_VALUE.swap(7, Ordering::Relaxed) != 1) | (ZEROED.swap(7, Ordering::Relaxed) != 0)
 }

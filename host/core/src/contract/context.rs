@@ -55,12 +55,12 @@ pub struct TaskFacts {
     pub after: Vec<EarlierTask>,
     /// The question that this task must rule on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub question: Option<Question>,
+    pub question: Option<Box<Question>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub revision: Option<Revision>,
+    pub revision: Option<Box<Revision>>,
     /// The finished task that this one must review, or whose change `question` asks consent to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub subject: Option<SubjectFacts>,
+    pub subject: Option<Box<SubjectFacts>>,
     /// Earlier rejections of the same paths.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rejections: Vec<Review>,

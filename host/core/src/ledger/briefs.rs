@@ -77,7 +77,7 @@ pub struct Assignment {
     pub scopes: Vec<Globs>,
     /// For a revision, the newest earlier draft. The attempt starts from it.
     pub draft: Option<Change>,
-    pub subject: Option<Subject>,
+    pub subject: Option<Box<Subject>>,
 }
 
 /// The change that a task is to review.
@@ -119,7 +119,7 @@ impl Ledger {
                 .find_map(|old| old.change.as_ref())
                 .or(self.inherited_draft(task))
                 .cloned(),
-            subject: self.subject_of(task).and_then(|id| self.change_to_review(id)),
+            subject: self.subject_of(task).and_then(|id| self.change_to_review(id)).map(Box::new),
         }
     }
 
@@ -214,9 +214,9 @@ impl Ledger {
                 done_items: terms.items.iter().filter(|item| self.coverage.has_result(item)).cloned().collect(),
                 fields: self.fields().to_vec(),
                 after: terms.after.iter().map(earlier_task).collect(),
-                question: task.dispute.map(|dispute| self.disputes.question(dispute).clone()),
-                revision: terms.revises.as_ref().map(|revises| self.revision_facts(revises, role)),
-                subject: subject.map(|subject| self.subject_facts(subject)),
+                question: task.dispute.map(|dispute| Box::new(self.disputes.question(dispute).clone())),
+                revision: terms.revises.as_ref().map(|revises| Box::new(self.revision_facts(revises, role))),
+                subject: subject.map(|subject| Box::new(self.subject_facts(subject))),
                 rejections: subject.map_or_else(Vec::new, |subject| self.earlier_rejections(subject)),
                 owners: reader.map(|_| self.team.decides.iter().map(owner).collect()),
                 rulings: reader.map_or_else(Vec::new, |reader| self.rulings_for(reader)),

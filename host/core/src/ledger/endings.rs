@@ -248,7 +248,7 @@ impl Ledger {
             task: id,
             outcome,
             has_change: task.delivered_change().is_some(),
-            review: task.given_review.clone(),
+            review: task.given_review.as_deref().cloned(),
             detail,
         })
     }

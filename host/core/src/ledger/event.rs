@@ -1,6 +1,7 @@
 //! The ledger's input. The journal stores these, so their JSON is part of its format.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -141,15 +142,15 @@ pub enum Request {
     Send {
         to: String,
         topic: String,
-        payload: Value,
+        payload: Arc<Value>,
     },
     Respond {
         reply_to: String,
-        payload: Value,
+        payload: Arc<Value>,
     },
     Broadcast {
         topic: String,
-        payload: Value,
+        payload: Arc<Value>,
     },
     Receive {
         timeout: Option<Millis>,

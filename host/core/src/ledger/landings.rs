@@ -484,6 +484,6 @@ impl Ledger {
     fn refuse_landing(&mut self, asker: TaskId, task: TaskId, refusal: GateRefusal) {
         self.note(Note::Refused { task, refused: refusal.clone() });
         self.end_wait(asker, Ok(Landing::Refused(Box::new(refusal.public())).into()));
-        self.task_mut(task).gate_refusal = Some(refusal);
+        self.task_mut(task).gate_refusal = Some(Box::new(refusal));
     }
 }

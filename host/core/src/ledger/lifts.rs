@@ -45,15 +45,15 @@ impl Ledger {
         let review = self.open_task(Some(creditor), terms, None);
         let review = self.task_mut(review);
         review.is_kept_by_host = true;
-        review.waiting_asker = Some(WaitingAsker { agent, ruling });
+        review.waiting_asker = Some(Box::new(WaitingAsker { agent, ruling }));
     }
 
     /// If an agent was waiting for this review to end, gives it its ruling.
     pub(super) fn release_waiting_asker(&mut self, review: TaskId) {
-        if let Some(WaitingAsker { agent, ruling }) = self.task_mut(review).waiting_asker.take()
-            && self.is_current(agent)
+        if let Some(asker) = self.task_mut(review).waiting_asker.take()
+            && self.is_current(asker.agent)
         {
-            self.end_wait(agent.task, Ok(ruling.into()));
+            self.end_wait(asker.agent.task, Ok(asker.ruling.into()));
         }
     }
 

@@ -45,7 +45,7 @@ pub struct Envelope {
     pub to: String,
     pub kind: MailKind,
     pub topic: String,
-    pub payload: Value,
+    pub payload: Arc<Value>,
     /// The id of the request that this replies to.
     pub reply_to: Option<String>,
 }
@@ -74,7 +74,7 @@ impl fmt::Display for EnvelopeId {
 struct OutgoingMail {
     kind: MailKind,
     topic: String,
-    payload: Value,
+    payload: Arc<Value>,
     reply_to: Option<EnvelopeId>,
 }
 
@@ -141,7 +141,7 @@ impl Ledger {
         from: TaskId,
         address: &str,
         topic: String,
-        payload: Value,
+        payload: Arc<Value>,
     ) -> Result<String, Refusal> {
         let to = self.resolve_address(from, address)?;
         if to == from || !self.has_route(from, to) {
@@ -161,7 +161,7 @@ impl Ledger {
     }
 
     /// Handles `mail.respond`, and returns the envelope's id.
-    pub(super) fn respond(&mut self, agent: AgentId, reply_to: &str, payload: Value) -> Result<String, Refusal> {
+    pub(super) fn respond(&mut self, agent: AgentId, reply_to: &str, payload: Arc<Value>) -> Result<String, Refusal> {
         let (request_id, request) = match self.find_request_to(agent.task, reply_to) {
             Ok(found) => found,
             Err(refusal) => {
@@ -189,7 +189,7 @@ impl Ledger {
     }
 
     /// Handles `mail.broadcast`, and returns the envelope's id.
-    pub(super) fn broadcast(&mut self, from: TaskId, topic: String, payload: Value) -> Result<String, Refusal> {
+    pub(super) fn broadcast(&mut self, from: TaskId, topic: String, payload: Arc<Value>) -> Result<String, Refusal> {
         let mail = OutgoingMail { kind: MailKind::Broadcast, topic, payload, reply_to: None };
         self.admit_mail(from, &mail)?;
         let recipients = self.open.iter().copied().filter(|to| *to != from && self.has_route(from, *to)).collect();
@@ -199,7 +199,7 @@ impl Ledger {
     /// Sends a notice from the host, unless the task has ended.
     pub(super) fn send_notice(&mut self, to: TaskId, topic: &str, notice: &HostNotice) {
         if self.task(to).is_open() {
-            let payload = json::value(notice);
+            let payload = json::value(notice).into();
             let mail = OutgoingMail { kind: MailKind::Notice, topic: topic.to_owned(), payload, reply_to: None };
             self.deliver(None, vec![to], mail);
         }
@@ -266,7 +266,7 @@ impl Ledger {
     /// Closes a request, and tells its sender why it will get no response. Does nothing for any other envelope.
     fn return_unanswered(&mut self, id: EnvelopeId, reason: Reason) {
         if let Some(OpenRequest { from, topic, .. }) = self.mailboxes.close_request(id) {
-            let payload = json::value(HostNotice::Unanswered { reason });
+            let payload = json::value(HostNotice::Unanswered { reason }).into();
             let mail = OutgoingMail { kind: MailKind::Unanswered, topic, payload, reply_to: Some(id) };
             self.deliver(None, vec![from], mail);
         }
@@ -275,7 +275,7 @@ impl Ledger {
     /// Puts an envelope in the inbox of each open recipient, and returns its id. `from` is `None` for the host.
     fn deliver(&mut self, from: Option<TaskId>, recipients: Vec<TaskId>, mail: OutgoingMail) -> String {
         let OutgoingMail { kind, topic, payload, reply_to } = mail;
-        let envelope = Envelope {
+        let envelope = Arc::new(Envelope {
             id: self.mailboxes.next_id().to_string(),
             sender: from.map_or_else(|| HOST.to_owned(), |id| id.to_string()),
             to: match recipients.first() {
@@ -286,18 +286,17 @@ impl Ledger {
             topic,
             payload,
             reply_to: reply_to.map(|id| id.to_string()),
-        };
+        });
         let sender_role = match from {
             Some(sender) if kind != MailKind::Response => self.task(sender).role().cloned(),
             _ => None,
         };
         self.mailboxes.sender_roles.push(sender_role);
 
-        let shared = Arc::new(envelope.clone());
         for &to in &recipients {
             let task = self.task_mut(to);
             if task.is_open() {
-                task.inbox.push_back(shared.clone());
+                task.inbox.push_back(envelope.clone());
                 task.should_announce_mail = true;
                 self.to_wake.insert(to);
             }
@@ -308,8 +307,9 @@ impl Ledger {
             // A broadcast that reaches nobody still counts, so that an agent can't send any number of them.
             work.envelopes_sent += recipients.len().max(1);
         }
+        let id = envelope.id.clone();
         self.note(Note::Sent { envelope, recipients });
-        shared.id.clone()
+        id
     }
 
     /// Checks the topic, the payload and its evidence links. An agent that has sent too much mail fails its attempt.
@@ -325,7 +325,7 @@ impl Ledger {
             return Err(Refusal::NoSuchTopic { topic: mail.topic.clone(), known });
         };
         let schema = if mail.kind == MailKind::Response { &topic.reply } else { &topic.payload };
-        schema.check(&format!("the payload for `{}`", mail.topic), &mail.payload)?;
+        schema.check(format_args!("the payload for `{}`", mail.topic), &mail.payload)?;
         self.info.secret.verify_all(&mail.payload)?;
         Ok(())
     }

@@ -81,7 +81,7 @@ pub enum Note {
         tokens: u64,
     },
     Sent {
-        envelope: Envelope,
+        envelope: Arc<Envelope>,
         recipients: Vec<TaskId>,
     },
     /// The ledger ignored a call, a result or a response from an agent.

@@ -220,7 +220,7 @@ impl Ledger {
             return Err(Refusal::GoalTooLarge);
         }
 
-        self.team.jobs[&order.job].takes.check(&format!("the input to `{}`", order.job), &order.input)?;
+        self.team.jobs[&order.job].takes.check(format_args!("the input to `{}`", order.job), &order.input)?;
         // This refuses any evidence link that the host did not sign.
         self.info.secret.verify_all(&order.input)?;
         let options = parse_options(order.options)?;

@@ -90,7 +90,7 @@ pub struct Work {
     /// The count for `limits.envelopes`. A broadcast counts once for each recipient.
     pub envelopes_sent: usize,
     /// The verdict that the agent has given. An approval counts only once this task is achieved.
-    pub review: Option<Review>,
+    pub review: Option<Box<Review>>,
     /// The subtasks that have ended, and whose reports the agent has yet to collect.
     pub unread_reports: VecDeque<TaskId>,
 }
@@ -196,9 +196,9 @@ pub struct Task {
     /// The verdicts on this task.
     pub reviews: Vec<Review>,
     /// The verdict that this task gave on its own subject.
-    pub given_review: Option<Review>,
+    pub given_review: Option<Box<Review>>,
     /// The latest reason why its change was not allowed to land.
-    pub gate_refusal: Option<GateRefusal>,
+    pub gate_refusal: Option<Box<GateRefusal>>,
     /// The revision that replaces this task.
     pub revised_as: Option<TaskId>,
     /// Whether it is a review that the host requires, and that its creditor therefore can't cancel.
@@ -207,7 +207,7 @@ pub struct Task {
     pub holds_up_landing: bool,
     /// Whether work that overlaps its subject has landed since this review began.
     pub is_outdated: bool,
-    pub waiting_asker: Option<WaitingAsker>,
+    pub waiting_asker: Option<Box<WaitingAsker>>,
     /// How many of the run's instructions its latest agent has been given.
     pub instructions_seen: usize,
 }

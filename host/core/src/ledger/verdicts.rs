@@ -134,7 +134,7 @@ impl Ledger {
             comments,
         };
         if let Some(work) = self.task_mut(verifier).work_mut() {
-            work.review = Some(review.clone());
+            work.review = Some(Box::new(review.clone()));
         }
         Ok(review)
     }

@@ -1,5 +1,6 @@
 //! Validates task inputs, task outputs and mail against their JSON Schemas.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -44,9 +45,9 @@ impl Schema {
 
     /// Refuses a value that doesn't match, and gives the path of each wrong field. `what` is what the refusal calls the
     /// value.
-    pub fn check(&self, what: &str, value: &Value) -> Result<(), Refusal> {
+    pub fn check(&self, what: impl Display, value: &Value) -> Result<(), Refusal> {
         if self.has_references && references::is_too_costly(&self.source, value) {
-            return Err(Refusal::TooDeepForSchema { what: what.to_owned() });
+            return Err(Refusal::TooDeepForSchema { what: what.to_string() });
         }
         let Some(validator) = self.validator.as_ref().filter(|validator| !validator.is_valid(value)) else {
             return Ok(());
@@ -56,7 +57,7 @@ impl Schema {
             message: text::head_and_tail(&error.to_string(), MAX_MESSAGE_LENGTH),
         };
         Err(Refusal::WrongShape {
-            what: what.to_owned(),
+            what: what.to_string(),
             errors: validator.iter_errors(value).take(MAX_ERRORS).map(describe).collect(),
         })
     }

@@ -49,6 +49,11 @@ impl FromStr for RunId {
 }
 serde_as_text!(RunId);
 
+/// Like [`fmt::Formatter::pad`], but it makes a string only if a width is asked for.
+fn pad(f: &mut fmt::Formatter<'_>, text: fmt::Arguments<'_>) -> fmt::Result {
+    if f.width().is_some() { f.pad(&text.to_string()) } else { f.write_fmt(text) }
+}
+
 /// A task's id. Tasks are called `t1`, `t2` and so on, in the order in which they were opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TaskId(u32);
@@ -68,7 +73,7 @@ impl TaskId {
 
 impl fmt::Display for TaskId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("t{}", u64::from(self.0) + 1))
+        pad(f, format_args!("t{}", u64::from(self.0) + 1))
     }
 }
 
@@ -95,7 +100,7 @@ pub struct AgentId {
 
 impl fmt::Display for AgentId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{}.{}", self.task, self.attempt))
+        pad(f, format_args!("{}.{}", self.task, self.attempt))
     }
 }
 

@@ -47,6 +47,19 @@ pub fn value(of: impl serde::Serialize) -> Value {
     serde_json::json!(of)
 }
 
+/// Like `serde_json::to_vec`, but it starts with room for most records, which then needn't be moved as they grow.
+pub fn bytes(of: &impl serde::Serialize) -> serde_json::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(640);
+    serde_json::to_writer(&mut bytes, of)?;
+    Ok(bytes)
+}
+
+/// The same as `to_string`, which is slower because it goes through a formatter.
+pub fn text(value: &Value) -> String {
+    // Only a map whose keys are not strings could fail, and a `Value` has none.
+    serde_json::to_string(value).unwrap_or_default()
+}
+
 /// About how many bytes a value takes as text.
 pub fn size(value: &Value) -> usize {
     match value {

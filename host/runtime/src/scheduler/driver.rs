@@ -117,7 +117,7 @@ impl<OnNote: FnMut(Millis, Note)> Restorer<OnNote> {
             }
             Record::Brief { agent, brief } => {
                 if let Some(recorded) = self.recorded_work.get_mut(&agent) {
-                    recorded.brief = Some(*brief);
+                    recorded.brief = Some(brief);
                 }
             }
             record @ (Record::Checked { .. } | Record::Repeated { .. }) => self.results.add(record),
@@ -140,7 +140,8 @@ impl<OnNote: FnMut(Millis, Note)> Restorer<OnNote> {
         for effect in self.ledger.apply(at, event)? {
             match effect {
                 Effect::Start(assignment) => {
-                    let brief = self.old_wording.as_ref().map(|wording| wording.recorded_brief(&assignment.brief));
+                    let brief =
+                        self.old_wording.as_ref().map(|wording| Box::new(wording.recorded_brief(&assignment.brief)));
                     self.recorded_work.insert(assignment.agent, RecordedWork { brief, ..RecordedWork::default() });
                 }
                 // An agent that has ended is not run again, so its calls need not be kept.

@@ -131,7 +131,7 @@ impl LedgerReplay {
             }
             Record::Brief { agent, brief } => {
                 if let Some(attempt) = self.attempts.get_mut(&agent) {
-                    attempt.work.brief = Some(*brief);
+                    attempt.work.brief = Some(brief);
                 }
             }
             Record::BidBrief { task, role, brief } => {
@@ -201,7 +201,10 @@ impl LedgerReplay {
                     self.invitations.insert((brief.id, role), Invitation { digest, brief });
                 }
                 Effect::Start(assignment) => {
-                    let work = RecordedWork { brief: self.old_brief(&assignment.brief), ..RecordedWork::default() };
+                    let work = RecordedWork {
+                        brief: self.old_brief(&assignment.brief).map(Box::new),
+                        ..RecordedWork::default()
+                    };
                     self.attempts.insert(assignment.agent, RecordedAttempt { assignment, work, finish: None });
                 }
                 Effect::Note(note) => {

@@ -203,7 +203,7 @@ impl LinkedRole {
         mut recorded: RecordedWork,
     ) -> Result<Finish> {
         if let Some(brief) = recorded.brief.take() {
-            Arc::make_mut(&mut assignment).brief.restore(brief);
+            Arc::make_mut(&mut assignment).brief.restore(*brief);
         }
         let agent = assignment.agent;
         let limits = run.team.limits;
@@ -229,12 +229,14 @@ impl LinkedRole {
         let mut attempt = Attempt { instance, log: &log, has_ended: false };
 
         let call = async {
-            let exports = attempt.instance.start().await?;
+            // These steps are boxed, so that an agent doesn't keep room for them during all of its work.
+            let exports = Box::pin(attempt.instance.start()).await?;
             let returned = exports.remit_role_role().call_work(&mut attempt.instance.store, &brief).await?;
-            let finish = attempt.instance.store.data_mut().context()?.check_returned(returned).await?;
+            let finish = Box::pin(attempt.instance.store.data_mut().context()?.check_returned(returned)).await?;
             call_log.check_finished().map(|()| finish)
         };
         let result = tokio::select! {
+            biased;
             result = call => match result {
                 Ok(returned) => Ok(returned),
                 Err(trap) => Err(explain_trap(trap, &log)?),

@@ -77,14 +77,14 @@ pub fn to_wit_brief(brief: &Brief, config: &Value) -> types::Brief {
         creditor: brief.creditor.map(|id| id.to_string()),
         subject: brief.subject.map(|id| id.to_string()),
         goal: brief.goal.clone(),
-        input: brief.input.to_string(),
+        input: json::text(&brief.input),
         items: brief.items.clone(),
         paths: brief.paths.clone(),
         constraints: brief.constraints.clone(),
-        returns: brief.returns.to_string(),
+        returns: json::text(&brief.returns),
         budget: brief.budget.into(),
-        config: config.to_string(),
-        context: json::value(&brief.context).to_string(),
+        config: json::text(config),
+        context: json::text(&json::value(&brief.context)),
     }
 }
 

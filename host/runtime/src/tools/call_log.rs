@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use remit_core::journal::{Call, Record};
 use remit_core::ledger::RecordedBrief;
 use remit_core::team::Limits;
-use remit_core::types::{AgentId, Digest, Divergence, GuestStop, ToolError, lock, text};
+use remit_core::types::{AgentId, Digest, Divergence, GuestStop, ToolError, json, lock, text};
 use remit_store::journal::Journal;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -31,7 +31,7 @@ const END_OF_RECORD_POLL: Duration = Duration::from_millis(2);
 #[derive(Default)]
 pub struct RecordedWork {
     /// The brief in the words that the agent was first given.
-    pub brief: Option<RecordedBrief>,
+    pub brief: Option<Box<RecordedBrief>>,
     /// The recorded calls that the agent has yet to repeat, oldest first.
     pub calls: VecDeque<Call>,
     pub pending: Option<PendingRequest>,
@@ -97,7 +97,7 @@ fn diverged(how: Divergence) -> wasmtime::Error {
 
 /// Returns the digest and the size of a call's arguments, as JSON.
 pub fn digest_and_size(args: &impl Serialize) -> serde_json::Result<(Digest, usize)> {
-    let bytes = serde_json::to_vec(args)?;
+    let bytes = json::bytes(args)?;
     Ok((Digest::of(&bytes), bytes.len()))
 }
 

@@ -26,6 +26,13 @@ pub trait FromAnswer: DeserializeOwned + TryFrom<Answer, Error = Inconsistent> {
 
 impl<T: DeserializeOwned + TryFrom<Answer, Error = Inconsistent>> FromAnswer for T {}
 
+/// What became of a request to the ledger.
+enum Sent<T> {
+    /// The journal has its answer.
+    Before(Box<Result<T, ToolError>>),
+    Now(oneshot::Receiver<SizedReply>),
+}
+
 /// What the host keeps for an agent while it works on a task.
 pub struct AgentContext {
     pub run: Arc<RunContext>,
@@ -138,8 +145,8 @@ impl AgentContext {
     /// Returns the recorded answer to a role's request if there is one. Otherwise, sends the request to the ledger.
     ///
     /// The scheduler journals the answer, together with the event that caused it.
-    pub async fn ask_ledger<T: FromAnswer>(&self, request: Request) -> Result<Result<T, ToolError>> {
-        self.send_request(request, MatchBy::NameAndArguments).await
+    pub fn ask_ledger<T: FromAnswer>(&self, request: Request) -> impl Future<Output = Result<Result<T, ToolError>>> {
+        self.send_request(request, MatchBy::NameAndArguments)
     }
 
     /// Like [`Self::ask_ledger`], for a request that the host makes on the agent's behalf. A replay doesn't compare its
@@ -157,32 +164,45 @@ impl AgentContext {
         }
     }
 
-    async fn send_request<T: FromAnswer>(&self, request: Request, match_by: MatchBy) -> Result<Result<T, ToolError>> {
-        let _busy = self.call_log.suspend_quiet_timer();
+    /// Sends the request at once, so that the future needn't hold it. Most agents spend their time in this future.
+    fn send_request<T: FromAnswer>(
+        &self,
+        request: Request,
+        match_by: MatchBy,
+    ) -> impl Future<Output = Result<Result<T, ToolError>>> {
+        let busy = self.call_log.suspend_quiet_timer();
+        let sent = self.look_up_or_send(request, match_by);
+        async move {
+            let _busy = busy;
+            let receiver = match sent? {
+                Sent::Before(recorded) => return Ok(*recorded),
+                Sent::Now(receiver) => receiver,
+            };
+            let Ok(SizedReply { reply, journaled_bytes }) = receiver.await else {
+                // The agent is being stopped. A trap here would race with the stop, and might be journaled as its result.
+                return std::future::pending().await;
+            };
+            self.call_log.count_bytes(journaled_bytes);
+            let error = match reply.map(T::try_from) {
+                Ok(Ok(content)) => return Ok(Ok(content)),
+                Err(refusal) => return Ok(Err(refusal.into())),
+                Ok(Err(inconsistent)) => inconsistent.into(),
+            };
+            self.run.pause(error).await
+        }
+    }
+
+    fn look_up_or_send<T: FromAnswer>(&self, request: Request, match_by: MatchBy) -> Result<Sent<T>> {
         let (args, size) = digest_and_size(&request)?;
         if let Some(recorded) = self.call_log.begin_call(request.name(), args, size, match_by)? {
-            return Ok(recorded);
+            return Ok(Sent::Before(Box::new(recorded)));
         }
-        let receiver = match self.call_log.take_pending(args, match_by)? {
-            Some(receiver) => receiver,
-            None => {
-                let (reply, receiver) = oneshot::channel();
-                self.run.requests.send(LedgerRequest { agent: self.assignment.agent, request, args, reply }).ok();
-                receiver
-            }
-        };
-        let Ok(SizedReply { reply, journaled_bytes }) = receiver.await else {
-            // The agent is being stopped. A trap here would race with the stop, and might be journaled as its result.
-            return std::future::pending().await;
-        };
-        self.call_log.count_bytes(journaled_bytes);
-        match reply {
-            Ok(answer) => match answer.try_into() {
-                Ok(content) => Ok(Ok(content)),
-                Err(error) => self.run.pause(error.into()).await,
-            },
-            Err(refusal) => Ok(Err(refusal.into())),
+        if let Some(receiver) = self.call_log.take_pending(args, match_by)? {
+            return Ok(Sent::Now(receiver));
         }
+        let (reply, receiver) = oneshot::channel();
+        self.run.requests.send(LedgerRequest { agent: self.assignment.agent, request, args, reply }).ok();
+        Ok(Sent::Now(receiver))
     }
 
     /// Asks the ledger whether `[setup]` or an online command may run on altered inputs. With `may_ask`, this waits for

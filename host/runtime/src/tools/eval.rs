@@ -72,7 +72,7 @@ fn to_wit_file(FileDiff { old_path, new_path, hunks }: FileDiff) -> ChangedFile 
 
 impl AgentContext {
     fn subject(&self) -> Result<&Subject, Refusal> {
-        self.assignment.subject.as_ref().ok_or(Refusal::NoChangeToJudge)
+        self.assignment.subject.as_deref().ok_or(Refusal::NoChangeToJudge)
     }
 
     /// The subject's change merged with the head: the same tree that the gate would check, so that the gate can reuse

@@ -15,7 +15,7 @@ use remit_core::types::{Digest, lock};
 use remit_store::blocking;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime::component::Component;
-use wasmtime::{Config, Engine, EngineWeak, PoolingAllocationConfig, Store, UpdateDeadline};
+use wasmtime::{Config, Enabled, Engine, EngineWeak, PoolingAllocationConfig, Store, UpdateDeadline};
 
 use super::GuestState;
 use super::cache::{self, NativeCode};
@@ -29,6 +29,8 @@ const MAX_CALL_BYTES: usize = 32 << 20;
 const POOL_SLOTS: u32 = 64;
 /// A component with more tables than this, or with several memories, is not pooled.
 const POOLED_TABLES: u32 = 4;
+/// How much of a slot's memory, and of each of its tables, may stay resident between instances.
+const RESET_IN_PLACE_BYTES: usize = 256 << 10;
 /// How many compiled components stay in memory for later runs.
 const KEPT_COMPONENTS: NonZeroUsize = NonZeroUsize::new(32).unwrap();
 
@@ -74,6 +76,12 @@ fn pool_config() -> PoolingAllocationConfig {
     pool.max_tables_per_module(POOLED_TABLES).table_elements(MAX_TABLE_ELEMENTS);
     pool.total_core_instances(POOL_SLOTS * MAX_CORE_ITEMS as u32)
         .max_core_instances_per_component(MAX_CORE_ITEMS as u32);
+    // Giving a page back to the system interrupts the other cores, and the next instance then faults it in again. So the
+    // pages that an instance wrote are reset in place. Before Linux 6.7 they can't be found, and resetting all costs more.
+    pool.table_keep_resident(RESET_IN_PLACE_BYTES);
+    if PoolingAllocationConfig::is_pagemap_scan_available() {
+        pool.pagemap_scan(Enabled::Auto).linear_memory_keep_resident(RESET_IN_PLACE_BYTES);
+    }
     pool
 }
 

@@ -77,7 +77,7 @@ impl Case {
         }
         if let Some(expected) = &expect.mail {
             let sent = trial.history.envelopes.iter().filter(|(_, envelope, _)| envelope.sender == task.id.to_string());
-            let payloads: Value = sent.map(|(_, envelope, _)| envelope.payload.clone()).collect();
+            let payloads: Value = sent.map(|(_, envelope, _)| Value::clone(&envelope.payload)).collect();
             if !json::strings(&payloads).iter().any(|text| text.contains(expected)) {
                 fail("mail", format!("it sent no mail with {expected:?}, but {payloads}"));
             }

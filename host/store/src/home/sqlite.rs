@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::ErrorKind;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
 use remit_core::journal::Anchor;
@@ -23,10 +24,51 @@ const CREATE_TABLES: &str = "
 const SELECT_ROWS: &str = "SELECT seq, at, kind, records.body, value, hash, large.body
     FROM records LEFT JOIN large ON value = digest WHERE seq > ? ORDER BY seq";
 
+/// With SQLite's usual 4 KiB, a busy run spends half as long again on system calls and on splitting pages.
+const PAGE_BYTES: usize = 16 << 10;
+/// After this much has been appended, another thread copies the log into the database.
+const CHECKPOINT_BYTES: usize = 2 << 20;
+
 pub struct SqliteWriter {
+    /// Declared before `database` so that it ends first: the last connection to close removes the log.
+    checkpoints: Checkpoints,
     database: Connection,
     anchor_path: PathBuf,
     format: u32,
+}
+
+/// Copies the log into the database in the background. SQLite does that too when the log is full, but then no record
+/// can be written until the disk has caught up. After this, it finds little left to do.
+struct Checkpoints {
+    path: PathBuf,
+    bytes_since_last: usize,
+    thread: Option<JoinHandle<rusqlite::Result<()>>>,
+}
+
+impl Checkpoints {
+    /// An error is ignored here, because SQLite's own checkpoint does the same work again.
+    fn count(&mut self, appended_bytes: usize) {
+        self.bytes_since_last += appended_bytes;
+        if self.bytes_since_last < CHECKPOINT_BYTES || self.thread.as_ref().is_some_and(|thread| !thread.is_finished())
+        {
+            return;
+        }
+        self.bytes_since_last = 0;
+        let path = self.path.clone();
+        let checkpoint = move || {
+            let database = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+            database.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))
+        };
+        self.thread = std::thread::Builder::new().name("checkpoint".into()).spawn(checkpoint).ok();
+    }
+}
+
+impl Drop for Checkpoints {
+    fn drop(&mut self) {
+        if let Some(thread) = self.thread.take() {
+            thread.join().ok();
+        }
+    }
 }
 
 impl SqliteWriter {
@@ -38,11 +80,14 @@ impl SqliteWriter {
             std::fs::File::options().write(true).create_new(true).mode(PRIVATE_FILE).open(path)?;
         }
         let database = Connection::open(path)?;
-        database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")?;
+        let settings =
+            format!("PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;");
+        database.execute_batch(&settings)?;
         if is_new {
             database.execute_batch(&format!("BEGIN; {CREATE_TABLES} PRAGMA user_version = {format}; COMMIT;"))?;
         }
-        Ok(Self { database, anchor_path, format })
+        let checkpoints = Checkpoints { path: path.to_owned(), bytes_since_last: 0, thread: None };
+        Ok(Self { checkpoints, database, anchor_path, format })
     }
 }
 
@@ -68,7 +113,10 @@ impl RowWriter for SqliteWriter {
                 ])?;
             }
         }
-        Ok(transaction.commit()?)
+        transaction.commit()?;
+        self.checkpoints
+            .count(rows.iter().map(|row| row.body.len() + row.large.as_deref().map_or(0, <[u8]>::len)).sum());
+        Ok(())
     }
 
     fn sync(&mut self, anchor: Anchor) -> Result<()> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::{Context, Result, ensure};
 use remit_core::journal::{Anchor, Entry, Record};
-use remit_core::types::{Digest, Millis};
+use remit_core::types::{Digest, Millis, json};
 
 use crate::storage::Row;
 
@@ -42,7 +42,7 @@ pub fn encode(last: &mut Anchor, at: Millis, record: &mut Record) -> Result<Row<
     };
     let large_digest = large.as_ref().map(|large| Digest::of(large).0.to_vec());
     let kind = kind(record);
-    let body = serde_json::to_vec(record)?;
+    let body = json::bytes(record)?;
     *last = last.next(at, kind, &body, large_digest.as_deref());
     Ok(Row {
         seq: last.seq,
