@@ -44,6 +44,7 @@ mod host_faults;
 mod inputs;
 mod item_tables;
 mod keeps;
+mod kills;
 mod layers;
 mod library;
 mod limits;
