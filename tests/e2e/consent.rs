@@ -240,6 +240,20 @@ fn a_job_gives_consent_in_its_own_name_and_a_person_decides_if_it_fails() {
 }
 
 #[test]
+fn a_role_cannot_give_consent_to_work_that_it_ordered_or_may_not_read() {
+    let world = green();
+    let allow = json!([["return", { "choice": "allow", "reason": "so" }]]);
+    let blind = with_auditor(json!([edit_makefile()]), allow.clone())
+        .with("roles.auditor.tools.read", json!({ "deny": ["Makefile"] }));
+    assert_eq!(matters(world.run(&blind)), json!(["config"]));
+
+    let lead = json!([["if", "$brief.context.question", allow, one_change(json!([edit_makefile()]))]]);
+    let own_order =
+        changing(json!([])).with("roles.lead.config.script", lead.to_string()).with("consent.config", "lead");
+    assert_eq!(matters(world.run(&own_order)), json!(["config"]));
+}
+
+#[test]
 fn an_author_cannot_give_consent_and_a_job_as_owner_needs_trust() {
     let world = green();
     let allow = json!([["return", { "choice": "allow", "reason": "it is mine" }]]);
@@ -343,6 +357,7 @@ fn yarn_need_not_lock_the_repositorys_own_packages() {
         let team = checked_by("true", json!([["replace", "package.json", "{}", format!(r#"{{ "{name}": "1" }}"#)]]));
         Out::from(world.start_team(&team, &["--allow", "dependencies"])).exits(code);
     }
+    assert_has(world.refusals(), "yarn.lock");
 }
 
 #[test]

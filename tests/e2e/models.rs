@@ -73,11 +73,11 @@ fn a_key_is_nowhere_in_what_is_stored_printed_or_sent() {
             [&["log", "last", "--json"][..], &["log", "last", "--calls"], &["diff", "last"], &["report", "last"]]
                 .map(|args| world.remit(args).stdout);
         assert!(![run.stdout, run.stderr, views.concat()].concat().contains(KEY));
-        let stored = format!(
-            "! grep -rl {KEY} {0} && ! git --git-dir {0}/runs/*/git cat-file --batch-all-objects --batch | grep -a {KEY}",
-            world.path("home")
-        );
-        succeed(world.program("sh").args(["-c", &stored]));
+        let (home, objects) = (world.path("home"), world.path("objects"));
+        let unpack = format!("git --git-dir {home}/runs/*/git cat-file --batch-all-objects --batch > {objects}");
+        succeed(world.program("sh").args(["-c", &unpack]));
+        let found = world.program("grep").args(["-rl", KEY, &home, &objects]).output().unwrap();
+        assert_eq!(found.status.code(), Some(1), "{found:?}");
     }
     assert!(model.seen().iter().any(|seen| seen.last.contains("PATH=")));
     assert!(model.log.lock().unwrap().iter().all(|exchange| !exchange.request.to_string().contains(KEY)));
