@@ -21,7 +21,7 @@ DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell un
 PROFILE ?= release
 OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 
-.PHONY: demo fleet install test test-full test-agents test-gitlab test-model test-scores test-sdks test-server test-fleet test-kills test-merges test-flaky lint docs bench bench-checks bench-verify bench-models bench-roles bench-server bench-fleet bench-surveys dist target tools
+.PHONY: demo fleet install test test-full test-agents test-gitlab test-model test-scores test-sdks test-server test-fleet test-kills test-ledger test-merges test-flaky lint docs bench bench-speed bench-checks bench-verify bench-models bench-roles bench-server bench-fleet bench-surveys dist target tools
 .NOTPARALLEL:
 # A test often waits for a server or a download, so one more than there are cores keeps them busy.
 export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 1)))
@@ -73,6 +73,10 @@ test-fleet: target $(TOOLS)/test $(TOOLS)/fleet/installed
 
 test-kills: target $(TOOLS)/test
 	REMIT_KILLS=200 $(TEST) --test e2e a_killed_host -- --nocapture
+	REMIT_KILLS=2000 $(TEST) --test e2e killed_in_any_stage -- --ignored --nocapture
+
+test-ledger:
+	REMIT_RUNS=1000000 cargo test --locked --profile checked -p remit-core --lib policy_runs -- --nocapture
 
 test-merges: target $(TOOLS)/test
 	$(TEST) --test e2e eight_coders -- --ignored
@@ -88,6 +92,7 @@ lint: target $(TOOLS)/lint
 	cargo clippy --locked --all-targets $(FEATURES) -- -D warnings
 	cargo clippy --locked --all-targets -p remit -p remit-fleet -- -D warnings
 	cargo clippy --locked $(GUESTS) --lib --examples --target $(WASM) -- -D warnings
+	$(TOOLS)/deny/bin/cargo-deny --locked --workspace --log-level error check licenses bans sources
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(GENERATE_TYPES) $(TOOLS)/types
@@ -140,11 +145,14 @@ bench-surveys: target
 	$(BUILD_RELEASE)
 	python3 bench/surveys.py target/release/remit target/bench-surveys.json
 
-bench: bench-checks bench-verify bench-models bench-roles bench-server bench-fleet bench-surveys
-	$(PIP) langgraph langgraph-checkpoint-sqlite autogen-core
+bench: bench-speed bench-checks bench-verify bench-models bench-roles bench-server bench-fleet bench-surveys
+
+bench-speed: target $(TOOLS)/test $(TOOLS)/peers/installed
+	$(BUILD_RELEASE)
+	$(BUILD_PUPPETS)
 	$(BUILD_BARE)
 	bare=$$($(BUILD_BARE) 2>&1 | sed -n 's/.*Executable.*(\(.*\))/\1/p') && \
-	$(VENV)/python bench/speed.py target/release/remit $$bare $(PUPPETS)/runner.wasm target/bench.json
+	PATH=$(VENV):$$PATH $(TOOLS)/peers/bin/python bench/speed.py target/release/remit $$bare $(PUPPETS)/runner.wasm target/bench.json
 
 dist: target
 	cargo build --locked --profile $(PROFILE) $(FEATURES)
@@ -172,6 +180,12 @@ $(TOOLS)/test:
 $(TOOLS)/runners/installed: $(TOOLS)/test
 	$(PIP) uv
 	npm install --prefix $(TOOLS)/runners --no-fund --no-audit --loglevel=error jest@30 vitest@4 mocha@11
+	touch $@
+
+# These bring pytest plugins too.
+$(TOOLS)/peers/installed:
+	python3 -m venv $(TOOLS)/peers
+	$(TOOLS)/peers/bin/python -m pip install -q --disable-pip-version-check langgraph langgraph-checkpoint-sqlite autogen-core
 	touch $@
 
 $(TOOLS)/agents/free:
@@ -231,5 +245,6 @@ $(TOOLS)/full: $(TOOLS)/fleet/installed $(TOOLS)/runners/installed $(TOOLS)/agen
 $(TOOLS)/lint: $(TOOLS)/test
 	$(PIP) ruff==0.17.* mypy componentize-py==0.25.* ziglang==0.15.*
 	test -x $(GO)/go || micromamba create -q -y -p $(TOOLS)/go -c conda-forge go-nocgo=1.26
+	test -x $(TOOLS)/deny/bin/cargo-deny || micromamba create -q -y -p $(TOOLS)/deny -c conda-forge cargo-deny=0.19
 	npm install --prefix $(TOOLS) --no-fund --no-audit --loglevel=error @bytecodealliance/jco@1.42 @types/node@20 typescript@7 oxlint@1.99
 	touch $@

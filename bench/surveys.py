@@ -3,19 +3,17 @@
 Usage: surveys.py REMIT OUT.json     `make bench-surveys` builds Remit; docs/speed.md has the method. It needs Chromium.
 """
 
-import json
 import os
 import random
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 
-from figures import Figure, timed
+from figures import Figure, report, timed
 
 REMIT, OUT = (Path(argument).resolve() for argument in sys.argv[1:])
 ROUNDS = 5
@@ -60,7 +58,7 @@ def growth() -> Iterator[Figure]:
             )
         # The first round compiles the roles.
         _, *rounds = (survey(folder, count) for _ in range(1 + ROUNDS))
-        measured[count] = [statistics.median(column) for column in zip(*rounds, strict=True)]
+        measured[count] = list(zip(*rounds, strict=True))
     for count in (1000, 10_000):
         for index, (unit, digits) in enumerate([("s", 2), ("MiB", 0)]):
             larger, smaller = measured[count][index], measured[count // 10][index]
@@ -86,20 +84,15 @@ def cached_text() -> Iterator[Figure]:
 
     # The first round compiles the extractor, which would flatter the ratio.
     _, *rounds = (first_and_second() for _ in range(1 + ROUNDS))
-    first, second = (statistics.median(column) for column in zip(*rounds, strict=True))
+    first, second = zip(*rounds, strict=True)
     yield Figure(f"A second survey of {PDFS} PDFs", "s", second, "the first", first, 1 / 5, 2)
 
 
 def main() -> None:
-    figures = []
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ |= {"REMIT_HOME": f"{folder}/home", "REMIT_CACHE": f"{folder}/compiled"}
-        for group in (growth(), cached_text()):
-            for figure in group:
-                print(figure.row(), flush=True)
-                figures.append(asdict(figure))
-    OUT.write_text(json.dumps(figures, indent=2) + "\n")
+        report(chain(growth(), cached_text()), OUT)
 
 
 main()
