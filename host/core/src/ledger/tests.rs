@@ -1,7 +1,9 @@
-//! Tests of the ledger alone: how it retries a failed task, and a simulation of whole runs.
+//! Tests of the ledger alone: how it retries a failed task, and two simulations of whole runs.
 
+mod policy_runs;
 mod simulation;
 
+use fastrand::Rng;
 use serde_json::json;
 
 use super::*;
@@ -52,6 +54,35 @@ fn ledger(team: &Arc<Team>) -> Ledger {
         },
     )
     .unwrap()
+}
+
+/// What the gate records of a change that it lands.
+fn landed(approval: &ApprovedChange, random: &mut Rng) -> Landed {
+    Landed {
+        task: None,
+        commit: ObjectId(std::array::from_fn(|_| random.u8(1..))),
+        paths: approval.change.paths.clone(),
+        author: approval.author.clone(),
+        approvers: Vec::new(),
+        participants: approval.participants(),
+        consent: None,
+        consents: Vec::new(),
+        reproductions: BTreeMap::new(),
+        checks: None,
+        tested: None,
+        assumptions: Vec::new(),
+    }
+}
+
+fn published(head_state: &HeadState) -> Published {
+    Published {
+        branch: "remit/x".into(),
+        commit: head_state.head,
+        new_branch_because: None,
+        signed_by: None,
+        statement: None,
+        results: FinalResults::default(),
+    }
 }
 
 /// The cost and the chance of failure that each role states in its bid.

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::super::*;
-use super::{BASE, ledger, team};
+use super::{BASE, landed, ledger, published, team};
 use crate::consent::{Cause, Concern, ConsentRequest, ConsentScope, Matter};
 use crate::contract::{GateCheck, GateRefusal};
 use crate::types::Reason;
@@ -118,14 +118,7 @@ impl World {
                 assert!(!std::mem::replace(&mut self.is_publishing, true), "it is published twice");
                 let published = match random.u8(..4) {
                     0 => Err(Reason::ChangesCancelOut),
-                    _ => Ok(Published {
-                        branch: "remit/x".into(),
-                        commit: head_state.head,
-                        new_branch_because: None,
-                        signed_by: None,
-                        statement: None,
-                        results: FinalResults::default(),
-                    }),
+                    _ => Ok(published(&head_state)),
                 };
                 self.in_flight.push(Event::Published { published });
             }
@@ -320,8 +313,8 @@ fn any_of(subtasks: &[TaskId], random: &mut Rng) -> TaskId {
 
 fn talk(random: &mut Rng) -> Request {
     match random.u8(..5) {
-        0 => Request::Send { to: format!("t{}", random.u8(1..6)), topic: "note".into(), payload: Value::Null },
-        1 => Request::Respond { reply_to: format!("e{}", random.u8(1..4)), payload: Value::Null },
+        0 => Request::Send { to: format!("t{}", random.u8(1..6)), topic: "note".into(), payload: Arc::default() },
+        1 => Request::Respond { reply_to: format!("e{}", random.u8(1..4)), payload: Arc::default() },
         2 => Request::Receive { timeout: None },
         3 => Request::Escalate {
             decision: if random.bool() { "facts" } else { "escalation" }.into(),
@@ -329,7 +322,7 @@ fn talk(random: &mut Rng) -> Request {
             choices: Vec::from_iter(random.bool().then(|| "go on".into())),
             evidence: Vec::new(),
         },
-        _ => Request::Broadcast { topic: "note".into(), payload: Value::Null },
+        _ => Request::Broadcast { topic: "note".into(), payload: Arc::default() },
     }
 }
 
@@ -339,23 +332,6 @@ fn consent_needed_by(change: Digest) -> ConsentRequest {
     let cause = (0..).zip(causes).find(|(index, _)| Digest::of([*index]) == change);
     let concerns = cause.map(|(_, cause)| Concern::new(cause, "f"));
     ConsentRequest::new(ConsentScope { change: Some(change), inputs: None }, concerns, &[])
-}
-
-fn landed(approval: &ApprovedChange, random: &mut Rng) -> Landed {
-    Landed {
-        task: None,
-        commit: ObjectId(std::array::from_fn(|_| random.u8(1..))),
-        paths: approval.change.paths.clone(),
-        author: approval.author.clone(),
-        approvers: Vec::new(),
-        participants: approval.participants(),
-        consent: None,
-        consents: Vec::new(),
-        reproductions: BTreeMap::new(),
-        checks: None,
-        tested: None,
-        assumptions: Vec::new(),
-    }
 }
 
 fn finish(assignment: &Assignment, is_cooperative: bool, random: &mut Rng) -> Finish {
