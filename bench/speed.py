@@ -6,6 +6,7 @@ Usage: speed.py REMIT BARE RUNNER.wasm OUT.json     `make bench` builds these; d
 import json
 import os
 import random
+import re
 import shutil
 import statistics
 import subprocess
@@ -79,6 +80,20 @@ def import_millis() -> float:
     return timed(sys.executable, "-c", "import langgraph.graph")[0] * 1e3
 
 
+def memory_held(repo: Path) -> float:
+    """Return the peak MiB of a crowd of agents: its page tables, and its resident pages but for the one shared image."""
+    command = [REMIT, "run", f"crowd {AGENTS}", "--team", "bubblewrap.toml", "--repo", str(repo), "--base", "HEAD"]
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = max(peak, sum(map(int, re.findall(r"(?:RssAnon|RssFile|VmPTE):\s*(\d+)", status))))
+            time.sleep(0.005)
+    if process.returncode != 1:
+        sys.exit(f"the crowd's run exited with {process.returncode}")
+    return peak / 1024
+
+
 def protocol(empty: Path) -> Iterator[Figure]:
     envelopes, peers = [], []
     for _ in range(ROUNDS):
@@ -91,8 +106,9 @@ def protocol(empty: Path) -> Iterator[Figure]:
         yield Figure("An envelope", "µs", envelopes, name, [peer[key] for peer in peers], 1 / times_faster)
     tasks, floor = in_turns(ROUNDS, lambda: microseconds_each(empty, "tasks", 3000), lambda: bare("", "2000")[0] * 1e6)
     yield Figure("An empty task", "µs", tasks, "a bare instance and call", floor, 4)
-    crowd, cap = in_turns(3, lambda: run(empty, f"crowd {AGENTS}")[1], lambda: 800)
-    yield Figure(f"{AGENTS:,} live agents", "MiB", crowd, "the cap", cap, 1)
+    resident, held, cap = in_turns(3, lambda: run(empty, f"crowd {AGENTS}")[1], lambda: memory_held(empty), lambda: 800)
+    yield Figure(f"{AGENTS:,} live agents, resident", "MiB", resident, "the cap", cap, 1)
+    yield Figure("The same, by the memory that they hold", "MiB", held, "the cap", cap, 1)
 
 
 def seconds_in_commands(log: str) -> float:

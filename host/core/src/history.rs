@@ -355,8 +355,9 @@ impl History {
                     goal,
                     items,
                     opened: at,
-                    bids: Vec::new(),
-                    attempts: Vec::new(),
+                    // Most tasks have one of each, and an empty list would grow to hold four.
+                    bids: Vec::with_capacity(1),
+                    attempts: Vec::with_capacity(1),
                     step: None,
                     calls: BTreeMap::new(),
                     usage: Usage::default(),

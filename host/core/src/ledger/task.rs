@@ -223,7 +223,8 @@ impl Task {
             dispute: None,
             bids: Vec::new(),
             declined: Vec::new(),
-            attempts: Vec::new(),
+            // Most tasks have one, and an empty list would grow to hold four.
+            attempts: Vec::with_capacity(1),
             earlier_attempts: 0,
             time_to_restore: None,
             step: None,

@@ -111,7 +111,7 @@ impl Host {
         let id = stored.id().clone();
         let live = Arc::new(LiveRun {
             header: run.header().clone(),
-            resumed_after: run.resumed_after(),
+            resumed_after: run.resumed_after,
             feed,
             controls: Controls::default(),
         });
@@ -227,8 +227,8 @@ impl Host {
         let resumed =
             Run::resume(self, lock, &policies, &options, |at, note| history.add_note(at, note), feed.on_commit()).await;
         let run = resumed.map_err(|error| explain_pause(error, &header))?;
-        feed.start_after(run.resumed_after(), history);
-        tracing::info!(run = %stored.id(), records = run.resumed_after(), "a run is resumed");
+        feed.start_after(run.resumed_after, history);
+        tracing::info!(run = %stored.id(), records = run.resumed_after, "a run is resumed");
         Ok(self.spawn(run, feed, options))
     }
 }

@@ -18,7 +18,7 @@ use remit_store::storage::RunLock;
 use remit_store::workspace::{Authorship, Checkout, Snapshot, Start, Workspace};
 
 use super::run::{BaseCommit, new_checker};
-use super::{Component, ComponentSet, LedgerDriver, Observer, Run, StartupStep};
+use super::{Component, ComponentSet, LedgerDriver, Observer, Run, SharedDriver, StartupStep};
 use crate::Host;
 use crate::setup::keys::{self, LoadedKey};
 use crate::setup::{policies, review};
@@ -215,7 +215,8 @@ impl Run {
         let lock = guard.0.take().context(LOCK_MISSING)?;
         let (context, signals) = RunContext::new(host, header, journal.clone(), checker, services);
         Ok(Self {
-            driver: LedgerDriver::new(ledger, journal),
+            driver: SharedDriver::new(LedgerDriver::new(ledger, journal)),
+            resumed_after: 0,
             context,
             signals,
             components: Arc::new(component_set),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use remit_core::journal::Header;
-use remit_core::ledger::{BaseChecks, Effect, Event, GateResult};
+use remit_core::ledger::{BaseChecks, Effect, Event, GateResult, Ledger};
 use remit_core::survey::SurveyFacts;
 use remit_core::types::{AgentId, HostFault, Millis, Problem, lock};
 use remit_store::blocking;
@@ -18,7 +18,7 @@ use tracing::Instrument;
 use super::{Observer, Run, RunOptions, base};
 use crate::gate::{HeadObjection, Signing, result_of};
 use crate::setup::policies::safeguards_of_run;
-use crate::tools::{Bid, Pause, RunContext};
+use crate::tools::{Bid, LedgerRequest, Pause, RunContext};
 
 /// How often the run looks for commands that other processes have posted.
 const COMMAND_INTERVAL: Duration = Duration::from_millis(100);
@@ -49,6 +49,19 @@ pub enum RunEnd {
     NotSaved(Arc<anyhow::Error>),
     /// The environment couldn't be set up, or the base couldn't be checked. If the run was new, it has been removed.
     Refused(Arc<anyhow::Error>),
+}
+
+/// Why the main loop has stopped waiting.
+enum Wakeup {
+    /// There is nothing to apply, but an agent may have left effects to carry out.
+    Nothing,
+    Request(LedgerRequest),
+    Event(Event),
+    /// Commands may have been posted.
+    Commands,
+    TaskFailed(anyhow::Error),
+    Pause(Pause),
+    Stop(Result<RunEnd>),
 }
 
 /// The Tokio tasks that are carrying out the ledger's effects. Each one ends with an event for the ledger.
@@ -116,12 +129,12 @@ impl Run {
         let mut running = RunningTasks::default();
         let end = self.run_until_stopped(&mut running, options, controls).await;
         running.tasks.shutdown().await;
-        let end = match (end, self.driver.journal.sync().await) {
+        let end = match (end, self.context.journal.sync().await) {
             (_, Err(error)) => RunEnd::NotSaved(Arc::new(error)),
             (Err(error), Ok(_)) => RunEnd::Paused(Arc::new(explain_pause(error, &header))),
             (Ok(end), Ok(_)) => end,
         };
-        let should_remove = matches!(end, RunEnd::Refused(_)) && self.resumed_after() == 0;
+        let should_remove = matches!(end, RunEnd::Refused(_)) && self.resumed_after == 0;
         // Dropping a run blocks, as it deletes the run's working copies and waits for the journal's thread.
         blocking(|| {
             let Self { driver, context, lock, .. } = self;
@@ -141,15 +154,19 @@ impl Run {
         options: &RunOptions,
         controls: &Controls,
     ) -> Result<RunEnd> {
-        if !self.driver.ledger.has_begun() {
+        let shared = self.driver.clone();
+        self.context.driver.get_or_init(|| Arc::downgrade(&shared));
+        let mut state = shared.take().await;
+        let driver = &mut state.driver;
+        if !driver.ledger.has_begun() {
             running.spawn(check_base(self.context.clone(), options.observer.clone()));
         }
-        let mut effects = self.driver.restart_outstanding();
-        effects.extend(self.driver.apply_posted_commands(&*self.lock).await?);
-        if self.driver.ledger.has_stalled_reviews() {
-            effects.extend(self.driver.apply(Event::RetryReviews)?);
+        let mut effects = driver.restart_outstanding();
+        effects.extend(driver.apply_posted_commands(&*self.lock).await?);
+        if driver.ledger.has_stalled_reviews() {
+            effects.extend(driver.apply(Event::RetryReviews)?);
         }
-        let journal = self.driver.journal.clone();
+        let journal = driver.journal.clone();
         let mut journal_broken = std::pin::pin!(journal.wait_for_failure());
         let mut interrupt = std::pin::pin!(controls.interrupt.notified());
         let mut command_posted = Box::pin(controls.command_posted.notified());
@@ -160,10 +177,10 @@ impl Run {
         // The deadline that `tick` is set for, on the run's clock.
         let mut tick_due = None;
         loop {
+            let ledger = &state.driver.ledger;
             for effect in effects {
-                self.carry_out(running, effect);
+                self.carry_out(running, effect, ledger);
             }
-            let ledger = &self.driver.ledger;
             if ledger.outcome().is_some() {
                 return Ok(RunEnd::Finished);
             }
@@ -175,42 +192,53 @@ impl Run {
                 let wait = tick_due.map_or(0, |at| at.saturating_sub(journal.now())).min(LONGEST_SLEEP);
                 tick.as_mut().reset(tokio::time::Instant::now() + Duration::from_millis(wait));
             }
-            effects = tokio::select! {
-                Some(request) = self.signals.requests.recv() => self.driver.apply_request(request)?,
+
+            let wakeup = tokio::select! {
+                () = shared.lend(state) => Wakeup::Nothing,
+                Some(request) = self.signals.requests.recv() => Wakeup::Request(request),
                 Some(joined) = running.tasks.join_next() => match joined {
-                    Ok(Ok(event)) => self.driver.apply(self.with_readers(event))?,
-                    Ok(Err(error)) => return self.end_after_error(error),
-                    Err(error) if error.is_cancelled() => Vec::new(),
-                    Err(panic) => return Err(panic).context("Remit has a bug"),
+                    Ok(Ok(event)) => Wakeup::Event(event),
+                    Ok(Err(error)) => Wakeup::TaskFailed(error),
+                    Err(error) if error.is_cancelled() => Wakeup::Nothing,
+                    Err(panic) => Wakeup::Stop(Err(panic).context("Remit has a bug")),
                 },
                 () = &mut tick, if tick_due.is_some() => {
                     tick_due = None;
-                    self.driver.apply(Event::Tick)?
+                    Wakeup::Event(Event::Tick)
                 }
-                _ = command_poll.tick() => self.driver.apply_posted_commands(&*self.lock).await?,
+                _ = command_poll.tick() => Wakeup::Commands,
                 () = &mut command_posted => {
                     command_posted.set(controls.command_posted.notified());
-                    self.driver.apply_posted_commands(&*self.lock).await?
+                    Wakeup::Commands
                 }
-                Some(Pause { error, fail_if_nothing_spent }) = self.signals.pauses.recv() => {
-                    if fail_if_nothing_spent && !self.driver.ledger.is_worth_resuming() {
-                        self.driver.apply(Event::Fail { reason: error.to_string() })?;
+                Some(pause) = self.signals.pauses.recv() => Wakeup::Pause(pause),
+                error = &mut journal_broken => Wakeup::Stop(Err(error)),
+                () = &mut interrupt => Wakeup::Stop(Ok(RunEnd::Interrupted)),
+            };
+
+            state = shared.take().await;
+            effects = state.take_outbox()?;
+            let driver = &mut state.driver;
+            if driver.ledger.outcome().is_some() {
+                continue;
+            }
+            effects.extend(match wakeup {
+                Wakeup::Nothing => Vec::new(),
+                Wakeup::Request(request) => driver.apply_request(request)?,
+                Wakeup::Event(event) => driver.apply(self.with_readers(event))?,
+                Wakeup::Commands => driver.apply_posted_commands(&*self.lock).await?,
+                Wakeup::TaskFailed(error) if !driver.ledger.has_begun() && is_unusable_base(&error, self.header()) => {
+                    return Ok(RunEnd::Refused(Arc::new(error)));
+                }
+                Wakeup::TaskFailed(error) => return Err(error),
+                Wakeup::Pause(Pause { error, fail_if_nothing_spent }) => {
+                    if fail_if_nothing_spent && !driver.ledger.is_worth_resuming() {
+                        driver.apply(Event::Fail { reason: error.to_string() })?;
                     }
                     return Err(error);
                 }
-                error = &mut journal_broken => return Err(error),
-                () = &mut interrupt => return Ok(RunEnd::Interrupted),
-            };
-        }
-    }
-
-    /// Decides how the run stops when one of its Tokio tasks has failed. Returning the error pauses the run.
-    fn end_after_error(&self, error: anyhow::Error) -> Result<RunEnd> {
-        let ledger = &self.driver.ledger;
-        if !ledger.has_begun() && is_unusable_base(&error, self.header()) {
-            Ok(RunEnd::Refused(Arc::new(error)))
-        } else {
-            Err(error)
+                Wakeup::Stop(end) => return end,
+            });
         }
     }
 
@@ -228,7 +256,7 @@ impl Run {
     }
 
     /// Starts or stops the Tokio task that an effect calls for.
-    fn carry_out(&mut self, running: &mut RunningTasks, effect: Effect) {
+    fn carry_out(&mut self, running: &mut RunningTasks, effect: Effect, ledger: &Ledger) {
         let run = self.context.clone();
         let components = self.components.clone();
         match effect {
@@ -267,8 +295,7 @@ impl Run {
                 });
             }
             Effect::Publish(head_state) => {
-                let (host, key, components) =
-                    (self.host.clone(), self.sign_key.clone(), self.driver.ledger.all_components());
+                let (host, key, components) = (self.host.clone(), self.sign_key.clone(), ledger.all_components());
                 running.spawn(async move {
                     let with_safeguards = |key| {
                         let safeguards = blocking(|| safeguards_of_run(&host, &run.header, &run.team, &components))?;

@@ -10,6 +10,7 @@ mod published;
 mod rejudge;
 mod replay;
 mod run;
+mod shared_driver;
 mod trial;
 
 pub use begin::PreparedRun;
@@ -22,4 +23,5 @@ pub use published::BranchState;
 pub use rejudge::{Rejudged, rejudge};
 pub use replay::replay;
 pub(crate) use run::Run;
+pub(crate) use shared_driver::SharedDriver;
 pub use trial::{TriedChecks, try_checks, try_sandbox};

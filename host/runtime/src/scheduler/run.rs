@@ -20,7 +20,7 @@ use remit_store::storage::{RunLock, RunRef};
 use remit_store::workspace::{Checkout, Workspace};
 
 use super::driver::Restored;
-use super::{ComponentSet, LedgerDriver, RunOptions};
+use super::{ComponentSet, LedgerDriver, RunOptions, SharedDriver};
 use crate::Host;
 use crate::gate::Checker;
 use crate::setup::policies::safeguards_of_run;
@@ -30,7 +30,9 @@ use crate::transfer::check_base_is_whole;
 
 /// A run that is ready to be driven.
 pub struct Run {
-    pub(super) driver: LedgerDriver,
+    pub(super) driver: Arc<SharedDriver>,
+    /// How many records the journal had when the run was resumed. It is 0 for a new run.
+    pub resumed_after: u64,
     pub(super) context: Arc<RunContext>,
     pub(super) signals: RunSignals,
     pub(super) components: Arc<ComponentSet>,
@@ -95,7 +97,8 @@ impl Run {
             context.documents.keep_to(sources);
         }
         Ok(Self {
-            driver,
+            resumed_after: driver.restored_records,
+            driver: SharedDriver::new(driver),
             context,
             signals,
             components: Arc::new(components),
@@ -109,11 +112,6 @@ impl Run {
     /// Returns the run's place in storage.
     pub fn stored(&self) -> RunRef {
         self.lock.run()
-    }
-
-    /// How many records the journal had when the run was resumed. It is 0 for a new run.
-    pub fn resumed_after(&self) -> u64 {
-        self.driver.restored_records
     }
 
     pub fn header(&self) -> &Arc<Header> {

@@ -224,8 +224,10 @@ impl LinkedRole {
             commands_run: Vec::new(),
             installed_draft: None,
             comments: Vec::new(),
+            is_pooled: false,
         };
-        let instance = self.component.prepare(Agent::new(guest, Activity::Working(context)))?;
+        let mut instance = self.component.prepare(Agent::new(guest, Activity::Working(context)))?;
+        instance.store.data_mut().context()?.is_pooled = instance.is_pooled();
         let mut attempt = Attempt { instance, log: &log, has_ended: false };
 
         let call = async {

@@ -49,6 +49,8 @@ pub struct AgentContext {
     pub installed_draft: Option<ObjectId>,
     /// The comments for the verdict that the agent has yet to give.
     pub comments: Vec<Comment>,
+    /// Outside the pool there may be thousands of agents, and running the ledger on their stacks would make each larger.
+    pub is_pooled: bool,
 }
 
 impl AgentContext {
@@ -201,7 +203,7 @@ impl AgentContext {
             return Ok(Sent::Now(receiver));
         }
         let (reply, receiver) = oneshot::channel();
-        self.run.requests.send(LedgerRequest { agent: self.assignment.agent, request, args, reply }).ok();
+        self.run.send(LedgerRequest { agent: self.assignment.agent, request, args, reply }, self.is_pooled);
         Ok(Sent::Now(receiver))
     }
 

@@ -1,7 +1,7 @@
 //! The state that all of a run's agents share, and their channels to the scheduler.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
@@ -18,6 +18,7 @@ use tokio::task::JoinSet;
 use crate::Host;
 use crate::documents::Documents;
 use crate::gate::{Checker, Gate};
+use crate::scheduler::SharedDriver;
 
 /// The ledger's reply to a request, with its size.
 pub struct SizedReply {
@@ -54,7 +55,9 @@ pub struct RunContext {
     pub documents: Arc<Documents>,
     /// The files that each working agent has read.
     pub files_read: Mutex<HashMap<AgentId, BTreeSet<String>>>,
-    pub(super) requests: mpsc::UnboundedSender<LedgerRequest>,
+    /// It is set once the run is being driven. A replay has none.
+    pub driver: OnceLock<Weak<SharedDriver>>,
+    requests: mpsc::UnboundedSender<LedgerRequest>,
     pauses: mpsc::UnboundedSender<Pause>,
 }
 
@@ -88,6 +91,7 @@ impl RunContext {
             gate: Gate::new(checker.clone(), header.clone(), journal.clone()),
             documents: Arc::new(Documents::new(host, header.clone(), &checker.team, checker.workspace.clone())),
             files_read: Mutex::default(),
+            driver: OnceLock::new(),
             requests: request_sender,
             pauses: pause_sender,
             header,
@@ -100,6 +104,18 @@ impl RunContext {
 
     pub fn secret(&self) -> &RunSecret {
         &self.header.info.secret
+    }
+
+    /// Applies a request on the caller's stack if that is allowed and the ledger is free, and otherwise queues it.
+    pub(super) fn send(&self, request: LedgerRequest, may_apply: bool) {
+        let left = match self.driver.get().filter(|_| may_apply).and_then(Weak::upgrade) {
+            Some(driver) => driver.try_apply(request),
+            None => Some(request),
+        };
+        if let Some(request) = left {
+            // If the receiver is gone, the run is stopping.
+            self.requests.send(request).ok();
+        }
     }
 
     /// Pauses the run, and never returns. The call that failed is not journaled, so a resumed agent makes it again.

@@ -29,6 +29,9 @@ const MAX_CALL_BYTES: usize = 32 << 20;
 const POOL_SLOTS: u32 = 64;
 /// A component with more tables than this, or with several memories, is not pooled.
 const POOLED_TABLES: u32 = 4;
+/// A pooled agent runs the ledger on its own stack. This leaves as much room for that as a thread has, after the guest's
+/// own 512 KiB.
+const POOLED_STACK_BYTES: usize = (2 << 20) + (512 << 10);
 /// How much of a slot's memory, and of each of its tables, may stay resident between instances.
 const RESET_IN_PLACE_BYTES: usize = 256 << 10;
 /// How many compiled components stay in memory for later runs.
@@ -103,9 +106,10 @@ fn spawn_epoch_thread(mut engines: Vec<EngineWeak>) -> Result<()> {
 impl WasmEngine {
     pub fn new(cache_folder: Option<PathBuf>) -> Result<Self> {
         let unpooled = Engine::new(&engine_config())?;
-        let pooled = Engine::new(engine_config().allocation_strategy(pool_config()))
-            .inspect_err(|error| tracing::info!(%error, "instances are not pooled"))
-            .ok();
+        let pooled =
+            Engine::new(engine_config().allocation_strategy(pool_config()).async_stack_size(POOLED_STACK_BYTES))
+                .inspect_err(|error| tracing::info!(%error, "instances are not pooled"))
+                .ok();
         spawn_epoch_thread(pooled.iter().chain([&unpooled]).map(Engine::weak).collect())?;
         Ok(Self {
             unpooled,
