@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::harness::model::*;
+use crate::harness::served::Served;
 use crate::harness::wire::Wire;
 use crate::harness::*;
 
@@ -34,8 +35,33 @@ fn a_home_stored_by_the_first_release_opens_replays_and_resumes() {
     assert_eq!(world.remit(&["resume", runs[0]["run"].as_str().unwrap(), "--json"]).exits(0).json()["output"], "yes");
 }
 
-/// A journal holds its repository's path, so these runs open only here.
-const PLACE: &str = "/tmp/remit-0.1-runs";
+/// A journal holds its repository's path, so a fixture's runs open only in the folder where they were made.
+pub struct Place {
+    path: &'static str,
+    _lock: std::fs::File,
+}
+
+impl Place {
+    /// Unpacks the archive there, and moves the world to it. Drop the world first, as that replays its runs.
+    pub fn unpack(world: &mut World, archive: &str, path: &'static str) -> Self {
+        let lock = std::fs::File::create(format!("{path}.lock")).unwrap();
+        lock.lock().unwrap();
+        std::fs::remove_dir_all(path).ok();
+        std::fs::create_dir_all(format!("{path}/tmp")).unwrap();
+        let archive = checkout().join("tests/fixtures").join(archive);
+        succeed(world.program("tar").args(["--no-same-owner", "-C", path, "-xzf"]).arg(archive));
+        world.repo = format!("{path}/repo").into();
+        Self { path, _lock: lock }
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            std::fs::remove_dir_all(self.path).unwrap();
+        }
+    }
+}
 
 /// The coder weakens a test, and fixes the bug once a person has refused that.
 fn weakening(seen: &Seen) -> Reply {
@@ -50,14 +76,9 @@ fn weakening(seen: &Seen) -> Reply {
 
 #[test]
 fn runs_stored_by_the_first_release_go_on_and_pay_for_no_model_call_again() {
-    let place = std::fs::File::create(format!("{PLACE}.lock")).unwrap();
-    place.lock().unwrap();
-    std::fs::remove_dir_all(PLACE).ok();
-    std::fs::create_dir_all(format!("{PLACE}/tmp")).unwrap();
-    let model = Model::start(Wire::Completions, weakening);
     let mut world = World::folder(&[]).with_key();
-    succeed(world.program("tar").args(["-xzf", &fixture("runs.tar.gz"), "-C", PLACE]));
-    world.repo = format!("{PLACE}/repo").into();
+    let _place = Place::unpack(&mut world, &fixture("runs.tar.gz"), "/tmp/remit-0.1-runs");
+    let model = Model::start(Wire::Completions, weakening);
     world.env.push(("HTTP_PROXY".into(), model.origin.clone()));
 
     let listed = world.remit(&["runs", "--json"]).json();
@@ -100,7 +121,6 @@ fn runs_stored_by_the_first_release_go_on_and_pay_for_no_model_call_again() {
     assert_eq!(world.records("run")[0]["rules"], 5);
 
     drop(world);
-    std::fs::remove_dir_all(PLACE).unwrap();
 }
 
 /// The run in this fixture was exported after a person's signed consent, while it waited for their approval. It then went
@@ -131,4 +151,41 @@ fn a_statement_an_export_and_signed_answers_in_their_first_formats_still_hold() 
     let new_key = world.key("new-host");
     world.remit(&["resume", "last", "--sign-key", &new_key.private, "--policy", &policy]).exits(0);
     verify("work", &new_key.public);
+}
+
+/// Checks the tickets of a server's fixture, whose policy requires the approval of the person with the token: one is
+/// finished, one waits for them, and one was queued when the server stopped.
+pub fn finish_stored_tickets(world: &World, server: &Served) {
+    let owner = server.person_with(std::fs::read_to_string(world.path("token")).unwrap().trim());
+    let tickets = owner.runs();
+    assert_eq!(each(&tickets, "/title"), json!(["queued", "waiting", "finished"]));
+    for ticket in &tickets {
+        let run = ticket["run"].as_str().unwrap();
+        if ticket["title"] != "finished" {
+            owner.wait(run, "waiting");
+            owner.command(run, "answer", json!({ "question": "q1", "choice": "allow" })).has(204);
+        }
+        let branch = owner.wait(run, "achieved")["branch"].as_str().unwrap().to_owned();
+        assert_has(world.git(&["show", &branch]), "@owner");
+        assert_has(owner.get(&format!("/v1/runs/{run}/diff")).has(200).text, "shop.sh");
+    }
+}
+
+/// Its journals are in format 2 under version 5 of the rules. It also has a record of trust, and the caches of `[setup]`, of
+/// builds and of documents' text.
+#[test]
+fn a_servers_home_in_format_2_keeps_its_tickets_tokens_trust_and_survey() {
+    let mut world = World::folder(&[]);
+    let _place = Place::unpack(&mut world, "server-2.tar.gz", "/tmp/remit-server-2");
+    let runs = world.remit(&["runs", "--json"]).json();
+    let survey = list(&runs).last().unwrap()["run"].as_str().unwrap();
+    let table = world.path("table.csv");
+    world.remit(&["resume", survey, "--output", &table]).exits(0).says("password.pdf");
+    assert_has(std::fs::read_to_string(table).unwrap(), "five years");
+    world.remit(&["report", survey]).exits(0);
+
+    let server = world.serve_with(&["--repo", "shop=.", "--policy", &world.path("policy.toml")]);
+    finish_stored_tickets(&world, &server);
+    drop(server);
+    drop(world);
 }

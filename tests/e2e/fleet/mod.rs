@@ -1,5 +1,6 @@
 //! Many machines: servers and workers on a real PostgreSQL and a real Temporal server.
 
+mod compatibility;
 mod connecting;
 mod faults;
 mod runs;

@@ -160,6 +160,16 @@ impl Temporal {
         }
     }
 
+    /// Starts it again, with this file in place of what it had stored.
+    pub fn restore(&self, database: &str) {
+        self.stop();
+        for log in ["temporal.db-wal", "temporal.db-shm"] {
+            std::fs::remove_file(self.folder.path().join(log)).ok();
+        }
+        std::fs::copy(database, self.folder.path().join("temporal.db")).unwrap();
+        self.restart();
+    }
+
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port)
     }

@@ -67,7 +67,11 @@ fn start(world: &World, args: &[String], address: &str) -> (Child, String) {
 impl Served<'_> {
     /// Someone with a new token.
     pub fn person(&self, name: &str, scopes: &str) -> Person {
-        Person { url: self.url.clone(), token: self.world.token(name, scopes) }
+        self.person_with(&self.world.token(name, scopes))
+    }
+
+    pub fn person_with(&self, token: &str) -> Person {
+        Person { url: self.url.clone(), token: token.to_owned() }
     }
 
     pub fn signal(&self, which: Signal) {
