@@ -14,6 +14,7 @@ mod seccomp;
 mod spawner;
 mod toolchains;
 mod unconfined;
+mod unmount;
 mod watch;
 
 use std::net::TcpListener;
@@ -121,6 +122,12 @@ pub struct Listen {
     pub ports: Vec<u16>,
     /// Receives one listener for each port.
     pub listeners: oneshot::Sender<Vec<TcpListener>>,
+}
+
+/// What the host does with a sandbox once bubblewrap has made it.
+enum Pending {
+    Listeners(listeners::PendingListeners),
+    Mounts(unmount::PendingMounts),
 }
 
 impl Engine {
@@ -267,20 +274,21 @@ impl Sandbox {
     /// Runs a command in the sandbox until it ends or exceeds a limit.
     pub async fn run(&self, mut launch: Launch<'_>) -> Result<ProcessResult> {
         let folders = launch.folders;
-        let (command, pending_listeners) = blocking(|| self.prepare(&mut launch))?;
+        let (command, pending) = blocking(|| self.prepare(&mut launch))?;
         let mut metered_folders = vec![folders.scratch.to_owned(), folders.cache.to_owned()];
         if launch.keeps_writes || !self.uses_overlays() {
             metered_folders.push(folders.copy.to_owned());
         }
         let limits =
             process::ProcessLimits { timeout: launch.timeout, limits: self.limits, metered_folders, stop: launch.stop };
-        let listen = async {
-            match pending_listeners {
-                Some(pending) => pending.open().await,
-                None => Ok(()),
+        let attach = async {
+            match pending {
+                Some(Pending::Listeners(listeners)) => listeners.open().await.map(|()| None),
+                Some(Pending::Mounts(mounts)) => Ok(mounts.hold().await),
+                None => Ok(None),
             }
         };
-        let (mut result, ()) = tokio::try_join!(process::supervise(command, limits, launch.on_output), listen)?;
+        let (mut result, _mounts) = tokio::try_join!(process::supervise(command, limits, launch.on_output), attach)?;
         blocking(|| health::check(&self.root, folders, &result))?;
         // Paths in the output are made relative to the copy, so that they don't depend on where it is.
         result.text = result.text.replace(&format!("{}/", self.paths_inside(folders).copy.display()), "");
@@ -288,7 +296,7 @@ impl Sandbox {
     }
 
     /// Creates the command's folders, and builds the command that enters the sandbox.
-    fn prepare(&self, launch: &mut Launch<'_>) -> Result<(Command, Option<listeners::PendingListeners>)> {
+    fn prepare(&self, launch: &mut Launch<'_>) -> Result<(Command, Option<Pending>)> {
         let Launch { folders, environment, .. } = *launch;
         let work = folders.work();
         for folder in ["work/home", "work/tmp", "work/cache", "tmp", "shm"] {
@@ -309,12 +317,14 @@ impl Sandbox {
         let writable = [folders.copy, &work, folders.cache];
 
         let mut policy = None;
-        let mut pending_listeners = None;
+        let mut pending = None;
         let mut command = match &self.engine {
             Engine::Bubblewrap { program, .. } => {
                 let mut command = Command::new(program);
                 if let Some(listen) = launch.listen.take() {
-                    pending_listeners = Some(listeners::prepare(&mut command, listen)?);
+                    pending = Some(Pending::Listeners(listeners::prepare(&mut command, listen)?));
+                } else if self.uses_overlays() {
+                    pending = Some(Pending::Mounts(unmount::prepare(&mut command)?));
                 }
                 self.add_bubblewrap_arguments(&mut command, launch, &readable, &writable, &hidden)?;
                 command.env_clear();
@@ -334,7 +344,7 @@ impl Sandbox {
         let cwd = self.paths_inside(folders).copy.join(launch.cwd.unwrap_or_default());
         command.current_dir("/").args(process::shell_arguments(&cwd, launch.line, launch.args));
         confine::start_in_new_session(&mut command, self.limits, policy);
-        Ok((command, pending_listeners))
+        Ok((command, pending))
     }
 
     /// The folders to hide. If the temporary folder is readable, these include other commands' copies.
