@@ -152,6 +152,7 @@ pub fn a_run_can_be_told_and_cancelled_in_the_queue_and_while_it_runs() {
     kim.events_until(&running, |event| event["type"] == "awarded");
     assert_eq!(each(&kim.runs(), "/status"), json!(["queued", "queued", "running"]));
     assert_eq!(kim.run(&told)["checks"], json!([]));
+    assert_eq!(kim.get(&format!("/v1/runs/{running}/result")).has(200).json()["summary"], Value::Null);
 
     kim.command(&told, "tell", json!({ "text": " " })).has(422);
     kim.command(&told, "tell", json!({ "text": "And be brief" })).has(204);

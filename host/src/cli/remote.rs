@@ -210,7 +210,9 @@ impl<'a> Follower<'a> {
         match summary {
             _ if json => ui::json(&self.client.run(&self.run).await?),
             Some(text) => print_text(&text, pull_request.as_deref()),
-            None if status == RunStatus::Waiting => ui::out(format!("Stopped; nothing is lost.\n\nNext: {resume}")),
+            None if Exit::from(status) == Exit::Waiting => {
+                ui::out(format!("Stopped; nothing is lost.\n\nNext: {resume}"))
+            }
             None => ui::out(format!("{} has ended {}.", self.run, status.name())),
         }
         Ok(match delivery_error {

@@ -143,7 +143,7 @@ pub async fn get(State(app): State<App>, run: PathOf<String>) -> Result<Json<Run
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct RunResult {
     pub status: RunStatus,
-    /// It is null if the run has no journal.
+    /// It is null while the run is queued or running, and if it has no journal.
     pub summary: Option<RunText>,
     /// Why the run was refused or is paused.
     pub error: Option<Fault>,
@@ -157,9 +157,13 @@ pub async fn result(State(app): State<App>, run: PathOf<String>) -> Result<Json<
     let describe = |Journal { stored, header, history }| {
         blocking(|| RunText::new(&stored, &header, &history, Place::Server(&app.url)))
     };
+    let journal = match ticket.status {
+        RunStatus::Queued | RunStatus::Running => None,
+        _ => app.journal(&ticket, Select::Notes)?,
+    };
     Ok(Json(RunResult {
         status: ticket.status,
-        summary: app.journal(&ticket, Select::Notes)?.map(describe).transpose()?,
+        summary: journal.map(describe).transpose()?,
         pull_request: ticket.pull_url().map(str::to_owned),
         error: ticket.fault,
         delivery_error: ticket.delivery.fault,
