@@ -109,6 +109,18 @@ const CHECKER: &str =
     "[roles.verifier]\ncomponent = \"builtin:checker\"\ntools = { read = true, eval = true, verdict = true }";
 
 #[test]
+fn against_offline_stands_for_a_repository_with_no_team_file() {
+    let world = shop();
+    let added = || world.remit(&["audit", "--json", "--against", "offline"]).exits(0).json()["added"].take();
+    world.put("Makefile", "test:\n\tsh tests/run.sh\n");
+    world.commit();
+    assert_eq!(added(), json!([]));
+    // The file that `init` writes names a check, so the coder gets a command to run it with.
+    world.remit(&["init"]).exits(0);
+    assert!(list(&added()).iter().all(|line| line.to_string().contains("dev-tests")), "{}", added());
+}
+
+#[test]
 fn a_found_team_file_that_loosens_nothing_needs_no_trust() {
     let world = shop();
     let teams = std::fs::read_dir(checkout().join("plugins/teams")).unwrap();

@@ -63,7 +63,7 @@ async fn compare(host: &Host, repo: Option<PathBuf>, old: String, new: &LoadedTe
         || Path::new(&old).is_file()
         || old.ends_with(".toml");
     let options = if is_team {
-        TeamOptions { repo, team: Some(old), ..TeamOptions::default() }
+        TeamOptions { repo, stands_for_no_file: old == "offline", team: Some(old), ..TeamOptions::default() }
     } else {
         TeamOptions { repo, team_from: Some(old), ..TeamOptions::default() }
     };

@@ -43,6 +43,8 @@ pub struct TeamOptions {
     pub policy_texts: Vec<PolicyText>,
     /// The file that `team` names, if it was read on another machine.
     pub stored_team: Option<StoredTeam>,
+    /// Whether `team` stands for the team of a repository that has no team file. See [`ChosenTeam::is_default`].
+    pub stands_for_no_file: bool,
 }
 
 /// A team file in a form that needs no other file. The storage has its components.
@@ -105,7 +107,7 @@ impl TeamOptions {
             (None, None) => named(self.default_team())?,
         };
         let has_no_file = self.team.is_none() && self.team_from.is_none() && !own.exists();
-        let is_default = has_no_file || self.team.as_deref() == Some(DEFAULT_TEAM);
+        let is_default = has_no_file || self.stands_for_no_file || self.team.as_deref() == Some(DEFAULT_TEAM);
         let chosen = self.apply_to(ChosenTeam { is_default, from_commit, ..file.into() })?;
         if let Some((commit, folder)) = self.team_from.as_ref().zip(chosen.from_commit.as_ref()) {
             team_files::check_has_components(&chosen.file, commit, folder)?;
