@@ -82,6 +82,23 @@ fn a_case_is_held_to_its_teams_schemas_and_grants() {
 }
 
 #[test]
+fn a_case_runs_no_deploy_of_its_team() {
+    let world = shop();
+    let change = one_change(json!([["write", "new", "x"]]));
+    let script = json!([["if", true, change], ["let", "done", ["deploy", "site"]], ["return", "$done"]]);
+    // The case's own tasks come first, so the lead's are numbered from 3.
+    let lead = puppet("deployer", "lead", json!([])).with("config.script", script.to_string().replace("t2", "t3"));
+    let team = shop_team(json!([]))
+        .with("roles.lead", lead.with("tools.deploy", json!(["site"])))
+        .with("deploys.site.command", format!("touch {}", world.path("deployed")));
+    world.put("team.toml", toml::to_string(&team).unwrap());
+    let case =
+        "format = 1\ngoal = 'Ship'\nteam = '../team.toml'\nrole = 'lead'\nfiles.a = 'x'\nexpect.output.exit_code = 0\n";
+    test_case(&world, &component("deployer"), case).exits(0);
+    assert!(!std::path::Path::new(&world.path("deployed")).exists());
+}
+
+#[test]
 fn a_bad_case_names_its_file_and_line_and_the_next_step() {
     let world = shop();
     for (third_line, cause) in [

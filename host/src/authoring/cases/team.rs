@@ -118,6 +118,10 @@ impl Case {
         for command in spec.commands.values_mut() {
             command.online = None;
         }
+        // A deploy runs outside the sandbox, and would ship the case's files for real.
+        for deploy in spec.deploys.values_mut() {
+            (deploy.command, deploy.cwd) = (Some("true".into()), None);
+        }
         Ok(())
     }
 
