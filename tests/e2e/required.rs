@@ -257,7 +257,7 @@ fn a_follow_up_does_not_publish_what_an_earlier_run_landed_without_todays_approv
 fn a_follow_up_with_another_required_verifier_has_it_review_what_was_never_published() {
     let world = shop();
     world.run(&guarded_team(json!([fix(), ["land", "t2"], ["fail", "enough"]]), approve())).exits(1);
-    let strict = world.team_file(&guarded_team(json!([]), reject()));
+    let strict = world.team_file(&guarded_team(one_change(json!([])), reject()));
     world.remit(&["run", "--from", "last", "--team", &strict]).exits(1);
     assert_has(world.remit(&["log", "last"]).stdout, "it is unsafe");
     assert!(world.branches().is_empty());
