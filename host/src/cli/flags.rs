@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use remit_core::consent::Matter;
 use remit_core::ledger::Budget;
 use remit_core::policy::Policies;
-use remit_core::team::Time;
 use remit_runtime::Host;
 use remit_runtime::setup::{ModelOptions, RunRequest, TeamOptions, policies};
 use remit_services::forge::ForgeKind;
@@ -152,7 +151,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub fields: Vec<String>,
     /// The most that the run may use: tokens (500k, 2M), time (30min, 2h) or money (5usd); give it once for each
-    #[arg(long, value_name = "AMOUNT", value_parser = parse_budget)]
+    #[arg(long, value_name = "AMOUNT")]
     pub budget: Vec<Budget>,
 }
 
@@ -210,25 +209,6 @@ pub fn parse_role_override(argument: &str) -> Result<(String, String), String> {
     parts
         .filter(|(name, component)| !name.is_empty() && !component.is_empty())
         .ok_or_else(|| "write it like verifier=./strict.wasm".to_owned())
-}
-
-/// Parses an amount of tokens, time or money. `30m` is minutes, as in a team file, and `30M` is tokens.
-pub fn parse_budget(argument: &str) -> Result<Budget, String> {
-    if argument.contains('$') || argument.trim().to_lowercase().ends_with("usd") {
-        return Ok(Budget { money: Some(argument.parse()?), ..Budget::default() });
-    }
-    let amount = argument.trim().trim_end_matches("tokens").trim().replace(['_', ','], "");
-    let scaled = [("k", 1e3), ("K", 1e3), ("M", 1e6)]
-        .iter()
-        .find_map(|(unit, scale)| Some((amount.strip_suffix(unit)?, *scale)));
-    let (digits, scale) = scaled.unwrap_or((&amount, 1.0));
-    match (digits.parse::<f64>().map(|number| number * scale), argument.parse::<Time>()) {
-        (Ok(tokens), _) if (1.0..1e15).contains(&tokens) => {
-            Ok(Budget { tokens: Some(tokens as u64), ..Budget::default() })
-        }
-        (Err(_), Ok(time)) => Ok(Budget { millis: Some(time.0), ..Budget::default() }),
-        _ => Err("give tokens like 500k or 2M, a time like 30min or 2h, or US dollars like 5usd".to_owned()),
-    }
 }
 
 /// Parses a server's address. Remit serves from the root of its host.

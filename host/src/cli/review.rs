@@ -12,7 +12,7 @@ use remit_store::journal::{Reader, Select};
 use remit_store::storage::RunRef;
 use remit_store::workspace::Workspace;
 
-use super::flags::{TeamArgs, merge_budgets, parse_budget};
+use super::flags::{TeamArgs, merge_budgets};
 use super::follow::{self, Output};
 use super::signals::Signals;
 use super::table::TableArgs;
@@ -42,7 +42,7 @@ pub struct Args {
     #[arg(long, value_name = "TEST")]
     must_pass: Vec<String>,
     /// The most that the review may use: tokens (500k, 2M), time (30min, 2h) or money (5usd); give it once for each
-    #[arg(long, value_name = "AMOUNT", value_parser = parse_budget)]
+    #[arg(long, value_name = "AMOUNT")]
     budget: Vec<Budget>,
     /// Your SSH private key, if you are one of the team's [people]; it signs your consents and answers
     #[arg(long, value_name = "FILE")]

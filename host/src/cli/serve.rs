@@ -16,7 +16,7 @@ use remit_server::{RepoSettings, Server, Settings, TlsFiles};
 use remit_services::forge::ForgeKind;
 use url::Url;
 
-use super::flags::{ModelArgs, PolicyArgs, merge_budgets, parse_budget, parse_server_url};
+use super::flags::{ModelArgs, PolicyArgs, merge_budgets, parse_server_url};
 use super::fleet::{DEFAULT_TASK_QUEUE, Database, Dispatch, parse_task_queue};
 use super::signals::Signals;
 use super::{Exit, startup, ui};
@@ -64,7 +64,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     sign_key: Option<PathBuf>,
     /// The most that each run may use: tokens (500k, 2M), time (30min, 2h) or money (5usd); give it once for each
-    #[arg(long, value_name = "AMOUNT", value_parser = parse_budget)]
+    #[arg(long, value_name = "AMOUNT")]
     budget: Vec<Budget>,
     /// A component that an admin may swap in for a verifier; give it again for more
     #[arg(long, value_name = "NAME=COMPONENT", value_parser = parse_named)]

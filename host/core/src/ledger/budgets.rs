@@ -3,9 +3,12 @@
 //! A task's tokens include those of its subtasks, but its time is counted only over its own attempts. An agent
 //! reserves tokens before each model call, so that calls made at the same time can't overspend a shared budget.
 
+use std::str::FromStr;
+
 use super::disputes::DisputeId;
 use super::waits::Wait;
 use super::{Budget, Ledger, LedgerReply, Note, Task, Usage};
+use crate::team::Time;
 use crate::types::{AgentId, Millis, Money, Reason, Refusal, TaskId};
 
 /// The tokens that an agent needs for a model call.
@@ -15,6 +18,29 @@ pub struct TokenRequest {
     pub most: u64,
     /// How many of them are input.
     pub input: u64,
+}
+
+/// Parses an amount of tokens, time or money. `30m` is minutes, as in a team file, and `30M` is tokens.
+impl FromStr for Budget {
+    type Err = String;
+
+    fn from_str(given: &str) -> Result<Self, String> {
+        if given.contains('$') || given.trim().to_lowercase().ends_with("usd") {
+            return Ok(Self { money: Some(given.parse()?), ..Self::default() });
+        }
+        let amount = given.trim().trim_end_matches("tokens").trim().replace(['_', ','], "");
+        let scaled = [("k", 1e3), ("K", 1e3), ("M", 1e6)]
+            .iter()
+            .find_map(|(unit, scale)| Some((amount.strip_suffix(unit)?, *scale)));
+        let (digits, scale) = scaled.unwrap_or((&amount, 1.0));
+        match (digits.parse::<f64>().map(|number| number * scale), given.parse::<Time>()) {
+            (Ok(tokens), _) if (1.0..1e15).contains(&tokens) => {
+                Ok(Self { tokens: Some(tokens as u64), ..Self::default() })
+            }
+            (Err(_), Ok(time)) => Ok(Self { millis: Some(time.0), ..Self::default() }),
+            _ => Err("give tokens like 500k or 2M, a time like 30min or 2h, or US dollars like 5usd".to_owned()),
+        }
+    }
 }
 
 impl Ledger {
