@@ -12,5 +12,6 @@ pub mod transfer;
 pub mod verify;
 pub mod wasm;
 
+pub use documents::decode_text;
 pub use host::{Events, Host, OpenQuestion, Outcome, RunEvent, RunHandle, Swapped};
 pub use tools::{describe_delivery, describe_standard_tool};

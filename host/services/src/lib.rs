@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-pub use mcp::Server;
+pub use mcp::{Server, readable_parts};
 use model::Endpoint;
 pub use model::RateLimits;
 use remit_core::env::HostEnv;

@@ -2,7 +2,7 @@
 
 mod build;
 pub mod cases;
-mod job_types;
+pub mod job_types;
 mod project;
 mod scaffold;
 pub mod score;

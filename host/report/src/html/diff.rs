@@ -31,7 +31,7 @@ impl Page<'_> {
     }
 }
 
-pub(super) fn render_patch(patch: &[u8]) -> Markup {
+pub fn render_patch(patch: &[u8]) -> Markup {
     let patch = String::from_utf8_lossy(patch);
     html! {
         @for file in split_by_file(patch.lines().take(MAX_DIFF_LINES)) {

@@ -23,6 +23,7 @@ use remit_core::types::{Evidence, json, text};
 use remit_store::workspace::Workspace;
 use serde_json::Value;
 
+pub use self::diff::render_patch;
 use self::items::Sorting;
 use super::History;
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::Result;
 pub use corpus::Corpus;
 pub use extractor::{Extractor, Format};
-pub use formats::by_name as format_by_name;
+pub use formats::{by_name as format_by_name, decode_text};
 use lru::LruCache;
 use remit_core::journal::Header;
 use remit_core::survey::{Cause, Document, Flaw, Sources, Unit};

@@ -80,7 +80,8 @@ fn summarize(outcome: &CommandResult) -> String {
     summary
 }
 
-fn wrap(prose: &str) -> String {
+/// Outside text as one paragraph of a message, in which no line can pass for a trailer.
+pub fn wrap(prose: &str) -> String {
     let options = textwrap::Options::new(WIDTH).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::wrap(&text::one_line(prose, 2000), options)
         .iter()

@@ -5,7 +5,7 @@ mod checks;
 mod commands;
 mod components;
 mod follow_up;
-mod item_tables;
+pub mod item_tables;
 mod items;
 pub mod keys;
 mod models;

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
+pub use gitlab::Version as GitLabDiff;
 pub use project::Project;
 use remit_core::types::ObjectId;
 use remit_core::types::text::clip;

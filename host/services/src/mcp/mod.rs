@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+pub use content::readable_parts;
 use remit_core::env::HostEnv;
 use remit_core::team::McpSpec;
 use remit_core::types::{Refusal, json, problem, text};
@@ -68,7 +69,7 @@ impl Server {
                 return Err(Refusal::McpFailed { error: secrets.redact(&session.explain(error).await) }.into());
             }
         };
-        let parts = content::readable_parts(json::value(&result.content), result.structured_content);
+        let parts = readable_parts(json::value(&result.content), result.structured_content);
         let content = json::parse("the tool's result", &secrets.redact(&parts.to_string()))?;
         Ok((content, result.is_error == Some(true)))
     }

@@ -7,12 +7,12 @@ mod completions;
 mod endpoint;
 mod error;
 mod key;
-mod ordered;
+pub mod ordered;
 pub mod proxy;
 mod quirks;
 mod rate_limits;
 mod responses;
-mod schema;
+pub mod schema;
 pub mod stream;
 
 use std::collections::BTreeSet;

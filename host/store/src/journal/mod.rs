@@ -1,6 +1,6 @@
 //! A run's journal: an append-only list of records, each chained to those before it by a hash.
 
-pub(crate) mod chain;
+pub mod chain;
 mod reader;
 mod writer;
 

@@ -10,8 +10,9 @@ use remit_core::types::ObjectId;
 use super::{File, Workspace};
 
 /// The value of the `text` attribute.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Text {
+    #[default]
     Unspecified,
     Set,
     Unset,
@@ -19,14 +20,15 @@ enum Text {
 }
 
 /// The attributes of one path that decide its line ends.
-struct Attributes {
+#[derive(Default)]
+pub struct Attributes {
     text: Text,
     has_eol: bool,
 }
 
 impl Attributes {
     /// Applies the lines of one `.gitattributes`, to which `path` is relative.
-    fn apply(&mut self, file: &str, path: &Path) {
+    pub fn apply(&mut self, file: &str, path: &Path) {
         for line in file.trim_start_matches('\u{feff}').lines() {
             let mut words = line.split_whitespace();
             // The patterns are those of `.gitignore`. Git passes over one that it can't read.
@@ -46,6 +48,16 @@ impl Attributes {
                     _ => {}
                 }
             }
+        }
+    }
+
+    /// Whether a file with this content is text, whose line ends git converts.
+    pub fn is_text(&self, bytes: &[u8]) -> bool {
+        match self.text {
+            Text::Set => true,
+            Text::Auto => !looks_binary(bytes),
+            Text::Unspecified => self.has_eol,
+            Text::Unset => false,
         }
     }
 }
@@ -73,7 +85,7 @@ impl Workspace {
             if !has_crlf(&bytes) || bytes.contains(&0) || has_crlf(&self.bytes_at(tree, Path::new(&file.path))?) {
                 continue;
             }
-            let mut attributes = Attributes { text: Text::Unspecified, has_eol: false };
+            let mut attributes = Attributes::default();
             let folders: Vec<_> = Path::new(&file.path).ancestors().skip(1).collect();
             for folder in folders.into_iter().rev() {
                 if !by_folder.contains_key(folder) {
@@ -82,13 +94,7 @@ impl Workspace {
                 }
                 attributes.apply(&by_folder[folder], Path::new(&file.path).strip_prefix(folder)?);
             }
-            let is_text = match attributes.text {
-                Text::Set => true,
-                Text::Auto => !looks_binary(&bytes),
-                Text::Unspecified => attributes.has_eol,
-                Text::Unset => false,
-            };
-            if is_text {
+            if attributes.is_text(&bytes) {
                 let is_kept = |at: &usize| !bytes[*at..].starts_with(b"\r\n");
                 file.object =
                     self.store_blob(&(0..bytes.len()).filter(is_kept).map(|at| bytes[at]).collect::<Vec<_>>())?;

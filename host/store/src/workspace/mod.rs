@@ -28,6 +28,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
+pub use attributes::Attributes;
 pub use branch::{BranchReader, CommitInfo};
 pub use checkout::{Checkout, Start};
 pub use commits::Authorship;

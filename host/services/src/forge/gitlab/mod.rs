@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use self::position::Version;
+pub use self::position::Version;
 use super::api::{Api, encode, if_found};
 use super::{
     CommitState, CommitStatus, Event, Forge, ForgeError, Issue, LineComment, NewPull, Pull, Remark, ReviewNotice,

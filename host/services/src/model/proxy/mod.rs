@@ -4,7 +4,7 @@
 //! each [`AgentCall`], and then gives it to a [`Forwarder`], which adds the key.
 
 mod allowed;
-mod filter;
+pub mod filter;
 mod forward;
 mod server;
 
@@ -25,8 +25,8 @@ pub struct AgentCall {
 
 /// The part of an agent's request that may go to the model.
 pub struct AgentRequest {
-    body: super::ordered::Fields,
-    headers: hyper::HeaderMap,
+    pub body: super::ordered::Fields,
+    pub headers: hyper::HeaderMap,
     /// An estimate of its input tokens.
     pub input_tokens: u64,
     /// The names of the fields that were left out.
