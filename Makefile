@@ -84,6 +84,10 @@ test-merges: target $(TOOLS)/test
 test-flaky: target $(TOOLS)/test
 	REMIT_FLAKY_RUNS=100 $(TEST) --test e2e -- --nocapture right_code_with_a_flaky_test a_real_fix_beside_a_flaky_test
 
+.PHONY: fuzz
+fuzz: target
+	fuzz/run
+
 # The second clippy is without the feature. It names both packages, so that no dependency is checked again.
 lint: target $(TOOLS)/lint
 	rustup component add rustfmt clippy
@@ -106,7 +110,7 @@ lint: target $(TOOLS)/lint
 	! $(GO)/gofmt -l sdk/go plugins/examples tests/roles | grep .
 	tests/scripts/vet_go.sh $(GO)/go
 	$(VENV)/python -m ziglang fmt --check sdk/zig plugins/examples tests/roles
-	for script in sdk/*.sh tests/scripts/*.sh host/exec/src/checks/hooks/*.sh; do sh -n $$script || exit; done
+	for script in fuzz/run fuzz/instrument sdk/*.sh tests/scripts/*.sh host/exec/src/checks/hooks/*.sh; do sh -n $$script || exit; done
 
 docs: target $(TOOLS)/lint
 	$(REMIT) reference > docs/commands.md

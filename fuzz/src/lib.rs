@@ -1,171 +1,123 @@
-//! Fuzz targets for the host's parsers. Each function takes any bytes, and panics if a parser breaks an invariant.
+//! Fuzz targets for the parsers that Remit has of its own. `fuzz/run` runs them.
+//!
+//! A target is a module with a list of parsers. The first byte of an input chooses one of those, which gets the rest.
+//! To add a parser, add it to a list, and put a valid input in `seeds/TARGET/PARSER/`.
 
-use remit_core::policy::{Policy, PolicyText};
-use remit_core::proof::{AllowedSigners, Envelope};
-use remit_core::survey::{Document, FileEntries, Index, ItemNames, find_quotes, lines_of_quote};
-use remit_core::types::{Evidence, Globs, Item, Provider, RepoPath, RunSecret, text};
-use remit_exec::checks::reports::{self, Artifacts, File};
-use remit_exec::checks::{is_runner, shell};
-use remit_exec::manifests::{Format, ManifestChange, lock_names};
-use remit_runtime::wasm::Manifest;
-use remit_services::model;
+mod addresses;
+mod components;
+#[cfg(feature = "extractor")]
+mod documents;
+mod edits;
+mod exports;
+mod included;
+mod items;
+mod manifests;
+mod passages;
+#[cfg(feature = "extractor")]
+mod pdfs;
+mod proofs;
+mod replies;
+mod reports;
+mod requests;
+mod schemas;
+mod teams;
+mod values;
 
-/// Fuzzes the parsers of repository paths, patterns and items, and the functions that shorten text.
-pub fn paths(bytes: &[u8]) {
-    let given = String::from_utf8_lossy(bytes);
-    if let Ok(path) = given.parse::<RepoPath>() {
-        let is_ordinary =
-            |part| matches!(part, std::path::Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
-        assert!(std::path::Path::new(path.as_str()).components().all(is_ordinary));
-    }
-    if let [one, other, path] = given.split('\n').collect::<Vec<_>>()[..] {
-        let matches = |pattern: &str| Globs::allowing(&[pattern.to_owned()]).is_ok_and(|globs| globs.matches(path));
-        assert!(
-            Globs::may_overlap(one, other) || path.parse::<RepoPath>().is_err() || !matches(one) || !matches(other)
-        );
-    }
-    if let Ok(item) = given.parse::<Item>() {
-        assert!(item.name().parse::<Item>().is_ok_and(|again| again == item));
-    }
-    assert!(!text::one_line(&text::head_and_tail(&given, 20), 10).contains(char::is_control));
+use std::borrow::Cow;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+#[cfg(feature = "extractor")]
+use included::extractor::{Cause, Extracted, Flaw, Row, Sheet, archive, blocks};
+use included::{authoring, tokens};
+pub use passages::check_quotes;
+use remit_core::types::Digest;
+
+/// Gives any bytes to a parser, and panics if that breaks an invariant. Returns `None` if the parser refused them.
+type Check = fn(&[u8]) -> Option<()>;
+
+/// Parsers that are fuzzed together.
+pub struct Target {
+    pub name: &'static str,
+    /// Each with the name of its folder of seeds.
+    parsers: &'static [(&'static str, Check)],
 }
 
-/// Signs the bytes as the host would sign an evidence link, so that they pass the signature check and reach the parser.
-pub fn evidence(bytes: &[u8]) -> Option<Evidence> {
-    let body = String::from_utf8_lossy(bytes);
-    let secret = RunSecret::new([1; 32]);
-    let signature = secret.derive("evidence", &body).hex();
-    let uri = format!("{body}~{}", &signature[..16]);
-    assert!(RunSecret::new([2; 32]).verify(&uri).is_err(), "a link from another run was accepted");
+pub const TARGETS: &[Target] = &[
+    #[cfg(feature = "extractor")]
+    pdfs::TARGET,
+    #[cfg(feature = "extractor")]
+    documents::TARGET,
+    addresses::TARGET,
+    components::TARGET,
+    edits::TARGET,
+    exports::TARGET,
+    items::TARGET,
+    manifests::TARGET,
+    passages::TARGET,
+    proofs::TARGET,
+    replies::TARGET,
+    reports::TARGET,
+    requests::TARGET,
+    schemas::TARGET,
+    teams::TARGET,
+    values::TARGET,
+];
 
-    let evidence = secret.verify(&uri).ok()?;
-    assert_eq!(secret.verify(&secret.sign(&evidence)).ok().as_ref(), Some(&evidence));
-    let whole = "one\ntwo\nthree";
-    assert!(whole.contains(&*String::from_utf8_lossy(&evidence.cited_lines(whole.as_bytes()))));
-    Some(evidence)
-}
+impl Target {
+    pub fn named(name: &str) -> Result<&'static Self> {
+        TARGETS.iter().find(|target| target.name == name).with_context(|| format!("no target is called `{name}`"))
+    }
 
-/// Fuzzes the readers of manifests and lock files. The bytes are two versions of a file, with a form feed between.
-pub fn manifests(bytes: &[u8]) {
-    const MANIFESTS: &str = "package.json Cargo.toml pyproject.toml requirements.txt pom.xml go.mod Gemfile setup.py \
-        setup.cfg build.gradle CMakeLists.txt package-lock.json yarn.lock Cargo.lock pnpm-lock.yaml Gemfile.lock go.sum";
-    let (before, after) = bytes.split_at(bytes.iter().position(|byte| *byte == 0x0c).unwrap_or(0));
-    let after = after.strip_prefix(b"\x0c").unwrap_or(after);
-    for (name, format) in MANIFESTS.split(' ').filter_map(|name| Some((name, Format::of(name)?))) {
-        let (Ok(old), Ok(new)) = (format.read(before), format.read(after)) else { continue };
-        assert!(format.differences(&new, &new, &[]).is_empty(), "{name} differs from itself");
-        format.differences(&old, &new, &[]);
-        for lock in lock_names(name) {
-            ManifestChange { old: &old, new: &new, folder: "", own_packages: &[] }.leaves_stale(
-                lock,
-                &String::from_utf8_lossy(after),
-                true,
-            );
-        }
+    /// Returns whether the input got past its parser's first checks.
+    pub fn run(&self, input: &[u8]) -> bool {
+        let Some((choice, bytes)) = input.split_first() else { return false };
+        let (_, check) = self.parsers[usize::from(*choice) % self.parsers.len()];
+        check(bytes).is_some()
     }
-}
 
-/// Fuzzes the parsers of shell command lines and test reports.
-pub fn reports(bytes: &[u8]) {
-    let printed = String::from_utf8_lossy(bytes);
-    for command in shell::parse(&printed) {
-        is_runner(&command);
-    }
-    let files = ["pytest-1.jsonl", "go-1.jsonl", "cargo-1.list"]
-        .map(|name| File { name: name.into(), text: printed.to_string() });
-    let artifacts = Artifacts { output: &printed, exit_code: Some(1), ..Artifacts::default() };
-    for artifacts in [
-        artifacts,
-        Artifacts { check_reports: &files[..1], ..artifacts },
-        Artifacts { hook_reports: &files[..1], ..artifacts },
-        Artifacts { hook_reports: &files[1..], ..artifacts },
-    ] {
-        let Ok(results) = reports::read(artifacts, str::to_owned) else { continue };
-        assert!(results.tests.values().any(|state| state.is_red()), "a command that failed is green");
-    }
-}
-
-/// Fuzzes the parser of each model provider's streamed responses.
-pub fn streams(bytes: &[u8]) {
-    for provider in [Provider::Anthropic, Provider::Openai, Provider::Compatible] {
-        let mut chat = model::Chat::new(provider, remit_core::team::Rules::CURRENT, String::new(), Vec::new());
-        let Ok(response) = model::stream::read(&chat, bytes) else { continue };
-        let ids: std::collections::BTreeSet<_> =
-            response.calls.iter().map(|call| &call.id).filter(|id| !id.is_empty()).collect();
-        assert!(ids.len() == response.calls.len() && (ids.is_empty() || !response.truncated));
-        chat.push_response(&response);
-        chat.push_turn(&[], None, Vec::new());
-        chat.shorten();
-    }
-}
-
-/// Fuzzes the parsers of what `remit verify` reads: a policy, the trusted keys, and a note.
-pub fn proofs(bytes: &[u8]) {
-    const UNUSED_KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIADQ4zSzBBXeULYHSvOvmDxWwfA7zmaGBlv1d04GEury";
-    let text = String::from_utf8_lossy(bytes);
-    Policy::parse(PolicyText { name: "fuzzed".into(), text: text.to_string(), was_named: true }).ok();
-    if let Ok(signers) = AllowedSigners::parse("fuzzed", &text) {
-        signers.keys("git", 0);
-    }
-    let is_refused = UNUSED_KEY.parse().is_ok_and(|key| Envelope::open(bytes, &[&key]).is_err());
-    assert!(is_refused, "a note that the key never signed was accepted");
-}
-
-/// Fuzzes how a text is divided and quoted. Whatever the host offers as a quote must pass its own check.
-pub fn passages(bytes: &[u8]) -> usize {
-    let document = std::sync::Arc::new(Document::new(String::from_utf8_lossy(bytes).into_owned(), None));
-    let items = ItemNames::new(&["Acme".into(), "Acme records".into()]);
-    let mut index = Index::default();
-    for path in ["bolt.txt", "bolt.csv"] {
-        index.add(path, FileEntries::new(path, &document.text, &items));
-    }
-    index.finish();
-    let mut quotes = 0;
-    for (name, question) in [("Acme", "records"), ("Bolt", "")] {
-        let read = |_| Ok::<_, std::convert::Infallible>(document.clone());
-        let Ok(ranking) = find_quotes((&index, &items), (name, question), 100, |_| true, read);
-        for quote in &ranking.quotes {
-            for words in [&quote.text, &quote.sentence] {
-                assert!(
-                    lines_of_quote(words, document.text_of(quote.lines)).is_some(),
-                    "{words:?} in {:?}",
-                    document.text
-                );
+    /// The target's seeds, as inputs for [`Self::run`]. It is an error if a parser has none, or refuses one, since the
+    /// fuzzer might then never reach the code that matters.
+    pub fn seeds(&self) -> Result<Vec<Vec<u8>>> {
+        let mut seeds = Vec::new();
+        for ((parser, _), choice) in self.parsers.iter().zip(0..) {
+            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").join(self.name).join(parser);
+            let files: Vec<_> = folder.read_dir().into_iter().flatten().collect();
+            ensure!(!files.is_empty(), "`{}` has no seeds", folder.display());
+            for file in files {
+                let path = file?.path();
+                let input = [vec![choice], std::fs::read(&path)?].concat();
+                ensure!(self.run(&input), "the seed `{}` is refused by its parser", path.display());
+                seeds.push(input);
             }
         }
-        quotes += ranking.quotes.len();
+        Ok(seeds)
     }
-    quotes
 }
 
-/// Fuzzes the reading of a component's manifest.
-pub fn imports(bytes: &[u8]) {
-    Manifest::read("fuzzed", bytes).ok();
+fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(bytes)
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_hosts_own_quotes_pass_its_check() {
-        let parts: Vec<_> =
-            "Acme~records~ ~ ~\n~\r\n~\n\n~. ~.~-~-\n~|~#~: ~,~200~7~é~\u{301}~ﬁ~。~記録~…~$~\u{ad}~\u{a0}~(~)~²~>~\"~n~'~t~Inc."
-                .split('~')
-                .collect();
-        let mut random = fastrand::Rng::with_seed(20);
-        let mut quotes = 0;
-        for _ in 0..300 {
-            // With only a few kinds of part, a text has long lines, sentences or words.
-            let chosen = random.choose_multiple(parts.iter(), 6);
-            let text: String = (0..random.usize(..900)).map(|_| *chosen[random.usize(..chosen.len())]).collect();
-            quotes += super::passages(text.as_bytes());
-        }
-        assert!(quotes > 1000, "{quotes}");
-    }
+/// Divides an input at its form feeds, for a parser that takes several things. A part that is missing is empty.
+fn parts<const N: usize>(bytes: &[u8]) -> [&[u8]; N] {
+    let mut parts = bytes.splitn(N, |byte| *byte == b'\x0c');
+    std::array::from_fn(|_| parts.next().unwrap_or_default())
+}
 
-    #[test]
-    fn fuzzed_evidence_gets_past_the_signature() {
-        let pointer = format!("evidence://file/src/a%20b.py:2-3@{}", "07".repeat(20));
-        assert_eq!(super::evidence(pointer.as_bytes()).unwrap().location(), "src/a b.py:2-3");
-        assert_eq!(super::evidence(pointer.replace("src", "..").as_bytes()), None);
+/// A copy with one bit changed, at an offset below `end`. The bytes themselves decide which, so a failure repeats.
+fn with_one_bit_changed(bytes: &[u8], end: usize) -> Vec<u8> {
+    let [bit, high, low, ..] = Digest::of(bytes).0;
+    let mut changed = bytes.to_vec();
+    changed[usize::from(u16::from_be_bytes([high, low])) % end] ^= 1 << (bit % 8);
+    changed
+}
+
+/// A temporary folder with these files, for a parser that takes a path.
+fn folder_with(files: &[(&str, &[u8])]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().expect("can't make a temporary folder");
+    for (name, bytes) in files {
+        std::fs::write(folder.path().join(name), bytes).expect("can't write a temporary file");
     }
+    folder
 }

@@ -1,0 +1,1 @@
+<worksheet><dimension ref="A1:C3"/><sheetData><row r="1"><c r="A1" t="inlineStr"><is><t>Name</t></is></c><c r="C1"><v>1.5</v></c></row><row r="3"><c r="B3" t="b"><v>1</v></c><c t="str"><f>A1</f><v>x</v></c></row></sheetData></worksheet>

@@ -1,0 +1,1 @@
+<testsuite><testcase classname="t.a" file="t/a.py" name="b"><failure/><![CDATA[x]]></testcase><testcase name="c"><skipped/></testcase></testsuite>
