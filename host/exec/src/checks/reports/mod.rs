@@ -165,10 +165,15 @@ fn from_runners(artifacts: Artifacts) -> Result<Vec<Report>> {
 /// change.
 pub fn numbered(mut all: Vec<(String, TestState)>) -> Tests {
     all.sort();
+    let is_taken = |name: &String| all.binary_search_by_key(&name, |(own, _)| own).is_ok();
     let mut tests = Tests::new();
     let mut count = 0;
     for (index, (name, state)) in all.iter().enumerate() {
         count = if index > 0 && all[index - 1].0 == *name { count + 1 } else { 1 };
+        // A test's own name may end in such a number, and it must not replace another test's result.
+        while count > 1 && is_taken(&format!("{name} (#{count})")) {
+            count += 1;
+        }
         tests.insert(if count == 1 { name.clone() } else { format!("{name} (#{count})") }, *state);
     }
     tests

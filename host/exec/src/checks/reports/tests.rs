@@ -148,3 +148,12 @@ fn a_report_past_its_limits_or_in_no_known_format_is_an_error() {
         assert!(in_a_file(report).unwrap_err().to_string().contains(cause), "{cause}");
     }
 }
+
+#[test]
+fn a_name_that_looks_numbered_hides_no_other_test() {
+    let given = [("a", TestState::Passed), ("a", TestState::Failed), ("a (#2)", TestState::Passed)];
+    let tests = super::numbered(given.map(|(name, state)| (name.to_owned(), state)).into());
+    assert_eq!(Vec::from_iter(tests.keys()), ["a", "a (#2)", "a (#3)"]);
+    assert_eq!(tests["a (#2)"], TestState::Passed);
+    assert_eq!(tests.values().filter(|state| state.is_red()).count(), 1);
+}
