@@ -31,11 +31,17 @@ pub fn has_references(schema: &Value) -> bool {
 
 /// Refuses a schema whose references loop, or that applies too many subschemas to one value.
 pub fn check(root: &Value) -> Result<(), String> {
+    let is_draft_4 = json::strings(root).iter().any(|text| text.contains("/draft-04/schema"));
     let mut pending = vec![root];
     let mut budget = MAX_TOTAL_PARTS;
     while let Some(value) = pending.pop() {
         match value {
             Value::Object(fields) => {
+                // The validator would look such a reference up in that part, and so follow other schemas than are
+                // counted here.
+                if !std::ptr::eq(value, root) && has_own_address(value, is_draft_4) && has_references(value) {
+                    return Err("it has a reference inside a part that has an `$id` of its own".into());
+                }
                 let budget_before = budget;
                 count_parts(root, value, 0, &mut budget)?;
                 if budget_before - budget > MAX_PARTS {
@@ -48,6 +54,12 @@ pub fn check(root: &Value) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// Whether a schema has an `$id` that is more than an anchor. In draft 4, the keyword is `id`.
+fn has_own_address(schema: &Value, is_draft_4: bool) -> bool {
+    let is_address = |keyword: &str| schema[keyword].as_str().is_some_and(|id| !id.starts_with('#'));
+    is_address("$id") || (is_draft_4 && is_address("id"))
 }
 
 /// Visits every subschema that applies to the same value as `schema`, and takes one from `budget` for each.
@@ -68,6 +80,8 @@ fn in_place_subschemas<'a>(root: &'a Value, schema: &'a Value) -> Result<Vec<&'a
     let Value::Object(keywords) = schema else { return Ok(parts) };
     for (keyword, inner) in keywords {
         match inner {
+            // The validator goes to the root, whatever this says.
+            Value::String(_) if keyword == "$recursiveRef" => parts.push(root),
             Value::String(reference) if REFERENCE_KEYWORDS.contains(&keyword.as_str()) => {
                 let target = resolve(root, reference).ok_or_else(|| {
                     format!("`{}` is not like `#/$defs/NAME`, or leads nowhere", text::clip(reference, 100))
@@ -136,4 +150,33 @@ fn item_subschemas(schema: &Value, index: usize) -> impl Iterator<Item = &Value>
     let by_position = ["prefixItems", "items"].map(|keyword| schema[keyword].get(index));
     let for_any_item = ["items", "additionalItems", "contains", "unevaluatedItems"].map(|keyword| schema.get(keyword));
     by_position.into_iter().chain(for_any_item).flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_reference_may_not_be_relative_to_an_inner_id() {
+        let with_part = |draft: &str, keyword: &str, id: &str| {
+            let part = json!({ keyword: id, "allOf": [{ "$ref": "#/$defs/a" }], "$defs": { "a": { "$ref": "#" } } });
+            let draft = format!("http://json-schema.org/{draft}/schema#");
+            check(&json!({ "$schema": draft, "$id": "urn:root", "items": part, "$defs": { "a": { "$id": "urn:a" } } }))
+        };
+        assert!(with_part("draft-07", "$id", "urn:part").unwrap_err().contains("`$id` of its own"));
+        assert!(with_part("draft-04", "id", "urn:part").unwrap_err().contains("`$id` of its own"));
+        assert_eq!(with_part("draft-07", "$id", "#anchor"), Ok(()));
+        assert_eq!(with_part("draft-07", "id", "urn:part"), Ok(()));
+    }
+
+    #[test]
+    fn a_recursive_reference_costs_as_much_as_the_root() {
+        let branch = json!({ "items": { "$recursiveRef": "#/$defs/a" } });
+        let schema = json!({ "oneOf": [branch, branch], "$defs": { "a": true } });
+        let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!([inner]));
+        assert_eq!(check(&schema), Ok(()));
+        assert!(is_too_costly(&schema, &nested(40)) && !is_too_costly(&schema, &nested(4)));
+    }
 }
