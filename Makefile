@@ -93,7 +93,7 @@ lint: target $(TOOLS)/lint
 	rustup component add rustfmt clippy
 	cargo fmt --all --check
 	rustfmt --check --edition 2024 sdk/rust/template/*.rs plugins/examples/*/*.rs tests/roles/probe/*.rs
-	cargo clippy --locked --all-targets $(FEATURES) -- -D warnings
+	cargo clippy --locked --all-targets $(FEATURES) --features remit-fuzz/libfuzzer -- -D warnings
 	cargo clippy --locked --all-targets -p remit -p remit-fleet -- -D warnings
 	cargo clippy --locked $(GUESTS) --lib --examples --target $(WASM) -- -D warnings
 	$(TOOLS)/deny/bin/cargo-deny --locked --workspace --log-level error check licenses bans sources

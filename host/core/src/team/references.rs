@@ -29,19 +29,55 @@ pub fn has_references(schema: &Value) -> bool {
     }
 }
 
+/// Returns the schema with each reference written from its root, which the other functions here rely on. The validator
+/// looks a reference up in the nearest part that has an `$id`.
+pub fn from_root(schema: &Value) -> Value {
+    let mut rewritten = schema.clone();
+    rewrite_references(&mut rewritten, "", "", "");
+    rewritten
+}
+
+/// `path` is the pointer to `value`, and `scope` the pointer to the part in which its references are looked up.
+fn rewrite_references(value: &mut Value, path: &str, scope: &str, draft: &str) {
+    let draft = value["$schema"].as_str().unwrap_or(draft).to_owned();
+    let scope = if starts_a_scope(value, &draft) { path } else { scope };
+    match value {
+        Value::Object(fields) => {
+            for (key, inner) in fields.iter_mut() {
+                let step = key.replace('~', "~0").replace('/', "~1").replace('%', "%25");
+                match inner {
+                    Value::String(reference)
+                        if REFERENCE_KEYWORDS.contains(&key.as_str()) && reference.starts_with('#') =>
+                    {
+                        reference.insert_str(1, scope)
+                    }
+                    _ => rewrite_references(inner, &format!("{path}/{step}"), scope, &draft),
+                }
+            }
+        }
+        Value::Array(parts) => {
+            for (index, part) in parts.iter_mut().enumerate() {
+                rewrite_references(part, &format!("{path}/{index}"), scope, &draft);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Whether a part has an `$id` that is more than an anchor. Draft 4 calls it `id`, and up to draft 7 a `$ref` hides it.
+fn starts_a_scope(part: &Value, draft: &str) -> bool {
+    let keyword = if draft.contains("/draft-04/") { "id" } else { "$id" };
+    let is_hidden = draft.contains("/draft-0") && part.get("$ref").is_some();
+    !is_hidden && part[keyword].as_str().is_some_and(|id| !id.starts_with('#'))
+}
+
 /// Refuses a schema whose references loop, or that applies too many subschemas to one value.
 pub fn check(root: &Value) -> Result<(), String> {
-    let is_draft_4 = json::strings(root).iter().any(|text| text.contains("/draft-04/schema"));
     let mut pending = vec![root];
     let mut budget = MAX_TOTAL_PARTS;
     while let Some(value) = pending.pop() {
         match value {
             Value::Object(fields) => {
-                // The validator would look such a reference up in that part, and so follow other schemas than are
-                // counted here.
-                if !std::ptr::eq(value, root) && has_own_address(value, is_draft_4) && has_references(value) {
-                    return Err("it has a reference inside a part that has an `$id` of its own".into());
-                }
                 let budget_before = budget;
                 count_parts(root, value, 0, &mut budget)?;
                 if budget_before - budget > MAX_PARTS {
@@ -54,12 +90,6 @@ pub fn check(root: &Value) -> Result<(), String> {
         }
     }
     Ok(())
-}
-
-/// Whether a schema has an `$id` that is more than an anchor. In draft 4, the keyword is `id`.
-fn has_own_address(schema: &Value, is_draft_4: bool) -> bool {
-    let is_address = |keyword: &str| schema[keyword].as_str().is_some_and(|id| !id.starts_with('#'));
-    is_address("$id") || (is_draft_4 && is_address("id"))
 }
 
 /// Visits every subschema that applies to the same value as `schema`, and takes one from `budget` for each.
@@ -80,8 +110,11 @@ fn in_place_subschemas<'a>(root: &'a Value, schema: &'a Value) -> Result<Vec<&'a
     let Value::Object(keywords) = schema else { return Ok(parts) };
     for (keyword, inner) in keywords {
         match inner {
-            // The validator goes to the root, whatever this says.
-            Value::String(_) if keyword == "$recursiveRef" => parts.push(root),
+            // The validator may go to the root, whatever this says.
+            Value::String(reference) if keyword == "$recursiveRef" => {
+                parts.push(root);
+                parts.extend(resolve(root, reference).filter(|target| !std::ptr::eq(*target, root)));
+            }
             Value::String(reference) if REFERENCE_KEYWORDS.contains(&keyword.as_str()) => {
                 let target = resolve(root, reference).ok_or_else(|| {
                     format!("`{}` is not like `#/$defs/NAME`, or leads nowhere", text::clip(reference, 100))
@@ -159,16 +192,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_reference_may_not_be_relative_to_an_inner_id() {
-        let with_part = |draft: &str, keyword: &str, id: &str| {
-            let part = json!({ keyword: id, "allOf": [{ "$ref": "#/$defs/a" }], "$defs": { "a": { "$ref": "#" } } });
+    fn a_reference_is_followed_from_the_nearest_part_with_an_id() {
+        let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!([inner]));
+        let with_part = |draft: &str, keyword: &str, id: &str, branches: usize| {
+            let part = json!({ keyword: id, "anyOf": vec![json!({ "items": { "$ref": "#/$defs/a" } }); branches], "$defs": { "a": { "$ref": "#" } } });
             let draft = format!("http://json-schema.org/{draft}/schema#");
-            check(&json!({ "$schema": draft, "$id": "urn:root", "items": part, "$defs": { "a": { "$id": "urn:a" } } }))
+            from_root(&json!({ "$schema": draft, "items": part, "$defs": { "a": true } }))
         };
-        assert!(with_part("draft-07", "$id", "urn:part").unwrap_err().contains("`$id` of its own"));
-        assert!(with_part("draft-04", "id", "urn:part").unwrap_err().contains("`$id` of its own"));
-        assert_eq!(with_part("draft-07", "$id", "#anchor"), Ok(()));
-        assert_eq!(with_part("draft-07", "id", "urn:part"), Ok(()));
+        for (draft, keyword) in [("draft-07", "$id"), ("draft-04", "id")] {
+            assert!(is_too_costly(&with_part(draft, keyword, "urn:part", 2), &nested(40)));
+            let tree = with_part(draft, keyword, "urn:part", 1);
+            assert!(check(&tree).is_ok() && !is_too_costly(&tree, &nested(40)));
+        }
+        assert!(!is_too_costly(&with_part("draft-07", "$id", "#anchor", 2), &nested(40)));
+        assert!(!is_too_costly(&with_part("draft-07", "id", "urn:part", 2), &nested(40)));
     }
 
     #[test]

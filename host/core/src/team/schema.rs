@@ -20,14 +20,15 @@ pub struct Schema {
     pub source: Arc<Value>,
     /// `None` accepts anything.
     validator: Option<Arc<jsonschema::Validator>>,
-    has_references: bool,
+    /// If the schema has references, it is here with each of them written from its root.
+    with_references: Option<Arc<Value>>,
 }
 
 impl Schema {
     /// Compiles a schema. Without a source, the result accepts anything.
     pub fn new(source: Option<&Value>) -> Result<Self, String> {
         let compile = |source| {
-            references::check(source)?;
+            references::check(&references::from_root(source))?;
             jsonschema::options()
                 .with_pattern_options(jsonschema::PatternOptions::regex())
                 .should_validate_formats(true)
@@ -38,7 +39,10 @@ impl Schema {
         };
         Ok(Self {
             validator: source.map(compile).transpose()?,
-            has_references: source.is_some_and(references::has_references),
+            with_references: source
+                .filter(|source| references::has_references(source))
+                .map(references::from_root)
+                .map(Arc::new),
             source: Arc::new(source.cloned().unwrap_or(json!({}))),
         })
     }
@@ -46,7 +50,7 @@ impl Schema {
     /// Refuses a value that doesn't match, and gives the path of each wrong field. `what` is what the refusal calls the
     /// value.
     pub fn check(&self, what: impl Display, value: &Value) -> Result<(), Refusal> {
-        if self.has_references && references::is_too_costly(&self.source, value) {
+        if self.with_references.as_ref().is_some_and(|schema| references::is_too_costly(schema, value)) {
             return Err(Refusal::TooDeepForSchema { what: what.to_string() });
         }
         let Some(validator) = self.validator.as_ref().filter(|validator| !validator.is_valid(value)) else {
