@@ -56,8 +56,7 @@ impl Project {
             let message = format!("`{}` has no {FILE_NAME}", folder.display());
             return Err(problem(message, "name a folder that `remit role new` made"));
         }
-        let source =
-            TomlSource { name: path.display().to_string(), text: files::read_text(&path, "role file", 1 << 20)? };
+        let source = TomlSource::new(path.display().to_string(), files::read_text(&path, "role file", 1 << 20)?);
         let RoleFile { format, lang, like, job, team, tools } = source.parse()?;
         if format != FORMAT {
             let message = format!("`{}` is in format {format}, and this Remit reads format {FORMAT}", path.display());

@@ -55,7 +55,7 @@ pub struct Policy {
 
 impl Policy {
     pub fn parse(PolicyText { name, text, was_named }: PolicyText) -> Result<Self> {
-        let source = TomlSource { name, text };
+        let source = TomlSource::new(name, text);
         source.check_format("policy", FORMAT)?;
         if source.place_of(&["extends"]).is_some() {
             let hint = "a policy has no `extends`; name a team file with `--team`";

@@ -88,7 +88,7 @@ impl Declaration {
                 "shorten it",
             ));
         }
-        let source = TomlSource { name: name.to_owned(), text: text::decode(bytes, name)? };
+        let source = TomlSource::new(name.to_owned(), text::decode(bytes, name)?);
         match source.parse::<Versioned>()?.format {
             Some(FORMAT) => source.parse(),
             Some(other) => Err(problem(

@@ -47,7 +47,7 @@ pub struct TeamFile {
 impl TeamFile {
     /// Parses a team file. `name` is what error messages call it.
     pub fn parse(name: String, text: String, includes: &dyn Includes) -> Result<Self> {
-        let source = TomlSource { name, text };
+        let source = TomlSource::new(name, text);
         source.check_format("team file", FORMAT)?;
         let mut file =
             Self { spec: source.parse()?, digest: Digest::of(&source.text), outside_schemas: Vec::new(), source };
@@ -72,7 +72,7 @@ impl TeamFile {
         // A list that was a default stays one, so that the new run gets that of its own rules.
         spec.protect.take_if(|protect| *protect == default_protect(recorded_under));
         spec.freeze.take_if(|freeze| *freeze == default_freeze(recorded_under));
-        let source = TomlSource { name, text: String::new() };
+        let source = TomlSource::new(name, String::new());
         Self { spec, digest: Digest::of(&source.text), outside_schemas: Vec::new(), source }
     }
 

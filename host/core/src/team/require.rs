@@ -1,6 +1,6 @@
 //! `[[require]]` and `[people]`: whose approval a change needs. Team files and policies both have these.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::fmt;
 use std::str::FromStr;
@@ -209,10 +209,11 @@ fn validate_people(people: &People) -> Result<(), TeamError> {
     if people.0.len() > MAX_PEOPLE {
         return Err(TeamError::new(&["people"], format!("[people] has more than {MAX_PEOPLE} entries"), "remove some"));
     }
+    let mut owners = BTreeMap::new();
     for (name, key) in &people.0 {
         validate_name("people", name)?;
         key.check_kind().map_err(|message| TeamError::new(&["people", name], message, HOW_TO_MAKE_A_KEY))?;
-        if let Some((other, _)) = people.0.iter().find(|(other, other_key)| *other < name && *other_key == key) {
+        if let Some(other) = owners.insert(key.fingerprint(), name) {
             let message = format!("`{name}` has the same key as `{other}`, so their answers couldn't be told apart");
             return Err(TeamError::new(&["people", name], message, "give each person a key of their own"));
         }

@@ -1,6 +1,8 @@
 //! Parses TOML, and reports errors with the line that caused them.
 
+use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use toml::de::{DeTable, DeValue};
@@ -35,9 +37,47 @@ pub struct TomlSource {
     /// What error messages call the file.
     pub name: String,
     pub text: String,
+    /// Made when a key is first looked up. An audit looks up every one, so it can't parse the text for each.
+    index: OnceLock<Arc<Index>>,
+}
+
+/// Where the keys and the lines of a text are.
+#[derive(Debug)]
+struct Index {
+    top: Place,
+    line_ends: Vec<usize>,
+}
+
+/// Where a key or an element of a list is, and where those under it are.
+#[derive(Debug, Default)]
+struct Place {
+    span: Range<usize>,
+    children: HashMap<String, Place>,
+}
+
+impl Place {
+    fn of(span: Range<usize>, value: &DeValue) -> Self {
+        let children = match value {
+            DeValue::Table(table) => table
+                .iter()
+                .map(|(name, child)| (name.get_ref().to_string(), Self::of(name.span(), child.get_ref())))
+                .collect(),
+            DeValue::Array(list) => list
+                .iter()
+                .enumerate()
+                .map(|(index, child)| (index.to_string(), Self::of(child.span(), child.get_ref())))
+                .collect(),
+            _ => HashMap::new(),
+        };
+        Self { span, children }
+    }
 }
 
 impl TomlSource {
+    pub fn new(name: String, text: String) -> Self {
+        Self { name, text, index: OnceLock::new() }
+    }
+
     pub fn parse<T: serde::de::DeserializeOwned>(&self) -> anyhow::Result<T> {
         toml::from_str(&self.text).map_err(|error| {
             if error.span().is_some_and(|span| self.is_in_private_key(&span)) {
@@ -112,28 +152,26 @@ impl TomlSource {
     /// The file and the line at which `key` is set, like `remit.toml:12`, or `None` if the file doesn't set it.
     pub fn place_of(&self, key: &[&str]) -> Option<String> {
         let (span, _) = self.locate(key).filter(|(_, parts)| *parts == key.len())?;
-        Some(format!("{}:{}", self.name, self.text[..span.start].matches('\n').count() + 1))
+        Some(format!("{}:{}", self.name, self.index().line_ends.partition_point(|end| *end < span.start) + 1))
+    }
+
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let top = DeTable::parse(&self.text).map(|table| Place::of(0..0, &DeValue::Table(table.into_inner())));
+            let line_ends = self.text.match_indices('\n').map(|(at, _)| at).collect();
+            Arc::new(Index { top: top.unwrap_or_default(), line_ends })
+        })
     }
 
     /// Finds `key` in the text, or else the last part of that path that the file has. Also returns how many parts it
     /// has. A number in the path is an index into a list.
     fn locate(&self, key: &[impl AsRef<str>]) -> Option<(Range<usize>, usize)> {
-        let document = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
-        let mut value = &document;
+        let mut place = &self.index().top;
         let mut found = None;
-        for (depth, part) in key.iter().map(AsRef::as_ref).enumerate() {
-            let child = match value {
-                DeValue::Table(table) => {
-                    table.iter().find(|(name, _)| name.get_ref() == part).map(|(name, child)| (name.span(), child))
-                }
-                DeValue::Array(list) => {
-                    part.parse().ok().and_then(|index: usize| list.get(index)).map(|child| (child.span(), child))
-                }
-                _ => None,
-            };
-            let Some((span, child)) = child else { break };
-            found = Some((span, depth + 1));
-            value = child.get_ref();
+        for (depth, part) in key.iter().enumerate() {
+            let Some(child) = place.children.get(part.as_ref()) else { break };
+            found = Some((child.span.clone(), depth + 1));
+            place = child;
         }
         found
     }

@@ -173,7 +173,7 @@ impl Case {
             Store::Disk => files::read_text(path, "case", MAX_FILE_BYTES)?,
             Store::Sdk => sdk_file(&name)?.to_owned(),
         };
-        let source = TomlSource { name: name.clone(), text };
+        let source = TomlSource::new(name.clone(), text);
         source.check_format("case", FORMAT)?;
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         let mut case = Self { name, keys: source.parse()?, source, folder, ..Self::default() };
