@@ -24,6 +24,8 @@ pub enum Kind {
     Text,
     /// One row of a table.
     Row,
+    /// Part of a row that is too long to be one passage. It doesn't show which heading each of its cells is under.
+    PartOfRow,
     Heading,
     /// The start of the file, if that looks like a title. It is an ordinary passage too.
     Title,
@@ -210,9 +212,12 @@ pub fn divide(text: &str, is_table: bool, items: &ItemNames) -> Vec<Passage> {
             continue;
         }
         let heading = first_row.or(headings.last().map(|(heading, _)| *heading));
-        let is_whole = is_row && bytes.len() <= MAX_ROW_BYTES;
-        for part in if is_whole { vec![bytes.clone()] } else { parts(text, bytes.clone()) } {
-            add(&mut passages, if is_row { Kind::Row } else { Kind::Text }, part, heading);
+        if is_row && bytes.len() <= MAX_ROW_BYTES {
+            add(&mut passages, Kind::Row, bytes.clone(), heading);
+        } else {
+            for part in parts(text, bytes.clone()) {
+                add(&mut passages, if is_row { Kind::PartOfRow } else { Kind::Text }, part, heading);
+            }
         }
         if is_row {
             first_row.get_or_insert(number);

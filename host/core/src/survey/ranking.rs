@@ -131,8 +131,10 @@ impl Ranking<'_> {
             self.add_passage(&file, hit, Reason::Mention);
             let matches = |text: &str| self.matches(text);
             if let Some(column) = (RowReader { name: &self.name, matches: &matches }).own_column(text) {
-                let is_under =
-                    |row: &usize| passages[*row].kind == Kind::Row && passages[*row].heading == Some(hit as u32);
+                let is_under = |row: &usize| {
+                    matches!(passages[*row].kind, Kind::Row | Kind::PartOfRow)
+                        && passages[*row].heading == Some(hit as u32)
+                };
                 (hit + 1..passages.len())
                     .take_while(is_under)
                     .for_each(|row| self.add_passage(&file, row, Reason::Column(column)));
@@ -169,6 +171,8 @@ impl Ranking<'_> {
             Kind::Heading => whole(self.matches(text).min(LAST_RESORT)),
             Kind::Text => self.answer_in_text(text, heading.map_or("", |heading| file.text(heading)), reason),
             Kind::Row => self.answer_in_row(file, index, reason),
+            Kind::PartOfRow if matches!(reason, Reason::Column(_)) => return,
+            Kind::PartOfRow => self.answer_in_text(text, "", reason),
         };
         if answer.score == 0 {
             return;
