@@ -88,6 +88,11 @@ pub struct CheckDetail {
     pub reported: bool,
 }
 
+impl CheckDetail {
+    /// The most test names in any one of its lists.
+    pub const MAX_TESTS: usize = 1000;
+}
+
 /// `check.detail` of `eval.run-checks`.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct VerifierCheckDetail {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
+use remit_core::contract::CheckDetail;
 use remit_core::ledger::{Landed, Verdict};
 use remit_core::types::json;
 
@@ -102,13 +103,17 @@ impl Page<'_> {
 
 /// The result of each check on a landed change, and who allowed the change if it needed permission.
 fn landing_details(landed: &Landed) -> Markup {
+    let count = |tests: &[String]| match tests.len() {
+        CheckDetail::MAX_TESTS => format!("{} or more", CheckDetail::MAX_TESTS),
+        count => count.to_string(),
+    };
     html! {
         @for (name, check) in landed.checks.iter().flatten() {
             (code(name)) ": "
             (check.passed) " pass, "
-            (check.turned_green.len()) " turned green, "
-            (check.added.len()) " new, "
-            (check.still_red.len()) " still red. "
+            (count(&check.turned_green)) " turned green, "
+            (count(&check.added)) " new, "
+            (count(&check.still_red)) " still red. "
         }
         @if let Some(person) = &landed.consent { "Allowed by " (plain(person)) "." }
     }

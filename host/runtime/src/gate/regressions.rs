@@ -35,7 +35,7 @@ pub struct CheckVerdict {
 }
 
 /// The most test names in any one list of a [`CheckDetail`].
-pub(super) const MAX_TESTS_IN_DETAIL: usize = 1000;
+pub(super) const MAX_TESTS_IN_DETAIL: usize = CheckDetail::MAX_TESTS;
 
 /// The tests whose results matter to the verdict, grouped by what happened to them.
 #[derive(Default)]

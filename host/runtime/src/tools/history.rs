@@ -14,7 +14,7 @@ use super::context::AgentContext;
 use super::read::RecordedExcerpt;
 
 const MAX_COMMITS: usize = 30;
-const MAX_PATHS: usize = 50;
+pub(super) const MAX_PATHS: usize = 50;
 /// How much of a message is listed. `show` gives all of it.
 const MAX_MESSAGE_BYTES: usize = 2000;
 

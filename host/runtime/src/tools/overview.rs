@@ -63,6 +63,10 @@ impl AgentContext {
             };
             guidance += &format!("Read {path} {advice}.\n");
         }
+        if paths.len() > MAX_NAMED {
+            let more = text::count(paths.len() - MAX_NAMED, "more folder");
+            guidance += &format!("Look for an {GUIDANCE_FILE} in any other folder too, as there is one in {more}.\n");
+        }
         Ok(guidance)
     }
 }

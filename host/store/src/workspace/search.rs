@@ -113,8 +113,10 @@ fn without_line_end(line: &[u8]) -> &[u8] {
     line.strip_suffix(b"\r").unwrap_or(line)
 }
 
-/// Cuts a long line down to the part around an offset.
+/// Cuts a long line down to the part around an offset, with `…` where it was cut.
 fn shorten(line: &[u8], offset: usize) -> String {
     let from = if line.len() > MAX_LINE_BYTES { offset.saturating_sub(MAX_LINE_BYTES / 3) } else { 0 };
-    String::from_utf8_lossy(&line[from..line.len().min(from + MAX_LINE_BYTES)]).into_owned()
+    let to = line.len().min(from + MAX_LINE_BYTES);
+    let mark = |is_cut: bool| if is_cut { "…" } else { "" };
+    format!("{}{}{}", mark(from > 0), String::from_utf8_lossy(&line[from..to]), mark(to < line.len()))
 }

@@ -10,6 +10,7 @@ use crate::tools::bindings::wit::read::{
 };
 use crate::tools::bindings::wit::types::CommandOutput;
 use crate::tools::bindings::wit::{eval, fetch, mail, mcp};
+use crate::tools::history::MAX_PATHS;
 
 const MAX_EXCERPT_BYTES: usize = 30_000;
 const MAX_HITS: usize = 100;
@@ -96,7 +97,13 @@ fn passage(Passage { hit, before, after }: &Passage, citations: &mut Citations) 
 
 pub fn commits(page: Commits) -> String {
     let describe = |Commit { id, author, date, message, paths }: &Commit| {
-        format!("{id} {date} {author}\n  {}\n  {}\n", message.lines().next().unwrap_or_default(), paths.join(", "))
+        let title = message.lines().next().unwrap_or_default();
+        let note = if paths.len() < MAX_PATHS {
+            String::new()
+        } else {
+            format!(" [only the first {MAX_PATHS} paths are listed; `show_commit` has all]")
+        };
+        format!("{id} {date} {author}\n  {title}\n  {}{note}\n", paths.join(", "))
     };
     let more = if page.truncated { "[there are older commits]" } else { "[there are no more]" };
     page.commits.iter().map(describe).collect::<String>() + more
