@@ -4,13 +4,15 @@ use std::path::Path;
 
 use anyhow::Result;
 use remit_core::survey::{Cell, Row, Table, unquoted};
-use remit_core::types::{RunId, text};
+use remit_core::types::{RunId, problem, text};
 use rust_xlsxwriter::{Format as Style, FormatAlign, Url, Workbook, Worksheet};
 use serde_json::Value;
 
 /// Excel's limits are 32,767 characters in a cell, of which a character here may take two, and 65,530 links in a sheet.
 const MAX_CELL_LENGTH: usize = 16_000;
 const MAX_LINKS: u32 = 65_000;
+/// A sheet has 1,048,576 rows. The sheet of evidence has one for its headings, and one for each value.
+const MAX_VALUES: usize = 1_048_575;
 /// A spreadsheet keeps only 15 digits of a number.
 const MAX_EXACT_NUMBER: f64 = 1e15;
 const EVIDENCE_SHEET: &str = "Evidence";
@@ -125,6 +127,11 @@ fn write_value(sheet: &mut Worksheet, row: u32, column: u16, value: &Value, styl
 
 /// Each value in the first sheet is a link to its row in the second. The third lists the sources that were not read whole.
 fn xlsx(run: &RunId, table: &Table) -> Result<Vec<u8>> {
+    let count: usize = table.rows.iter().map(|row| row.cells.len()).sum();
+    if count > MAX_VALUES {
+        let message = format!("the table has {count} values, and XLSX holds {MAX_VALUES}");
+        return Err(problem(message, format!("write it as CSV, with `remit resume {run} --output FILE.csv`")));
+    }
     let mut values = sheet("Survey", headings(table).iter().map(|heading| (heading.as_str(), 44)))?;
     let opener = format!("evidence, for: remit evidence {run} LINK");
     let columns = [("item", 28), ("field", 18), ("value", 32), ("quote", 80), ("source", 32), (opener.as_str(), 140)];

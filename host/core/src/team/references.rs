@@ -95,9 +95,12 @@ pub fn check(root: &Value) -> Result<(), String> {
 /// Visits every subschema that applies to the same value as `schema`, and takes one from `budget` for each.
 fn count_parts(root: &Value, schema: &Value, depth: usize, budget: &mut usize) -> Result<(), String> {
     if depth > MAX_DEPTH {
-        return Err("it refers to itself without going into any part of the value".into());
+        return Err(format!(
+            "it refers to itself without going into any part of the value, or has a chain of more than {MAX_DEPTH} parts that apply to one value"
+        ));
     }
-    *budget = budget.checked_sub(1).ok_or("it has too many parts, with its references spelled out")?;
+    let too_many = || format!("it has too many parts with its references spelled out; the limit is {MAX_TOTAL_PARTS}");
+    *budget = budget.checked_sub(1).ok_or_else(too_many)?;
     for part in in_place_subschemas(root, schema)? {
         count_parts(root, part, depth + 1, budget)?;
     }

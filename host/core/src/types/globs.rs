@@ -64,7 +64,10 @@ impl Globs {
                 set.add(glob.map_err(|error| format!("the pattern `{shown}` is not a glob: {}", error.kind()))?);
             }
         }
-        let set = set.build().map_err(|error| error.to_string())?;
+        // Each pattern is valid by now, so only the size of their automaton can be at fault.
+        let set = set
+            .build()
+            .map_err(|_| "the patterns are too many and too long to match together; use fewer wildcards and groups")?;
         Ok(Self { patterns: patterns.to_vec(), set })
     }
 

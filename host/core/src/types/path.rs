@@ -47,7 +47,7 @@ impl RepoPath {
 /// Why some text is not a [`RepoPath`].
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum PathProblem {
-    #[error("is longer than 1,024 bytes or 64 folders")]
+    #[error("is longer than 1,024 bytes or 64 names")]
     TooLong,
     #[error("is absolute; give it from the top of the repository")]
     Absolute,

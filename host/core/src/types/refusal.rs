@@ -21,7 +21,9 @@ pub enum Refusal {
     JsonTooDeep { what: String, limit: usize },
     #[error("{what} is not JSON: {error}")]
     NotJson { what: String, error: String },
-    #[error("{what} nests too deep for its schema, whose alternatives refer back to it: nest it less")]
+    #[error(
+        "{what} is too long or nests too deep for its schema, whose alternatives would take too many steps to try: shorten it, or nest it less"
+    )]
     TooDeepForSchema { what: String },
     #[error("{what} has the wrong shape: {}", joined(.errors))]
     WrongShape { what: String, errors: Vec<ShapeError> },
@@ -75,7 +77,7 @@ pub enum Refusal {
     TooManyItems,
     #[error("a survey may have {limit} fields")]
     TooManyFields { limit: usize },
-    #[error("the field {:?} is blank, is too long, or is given twice", clip(.name, 80))]
+    #[error("the field {:?} is blank, is over 512 bytes, or is given twice", clip(.name, 80))]
     BadField { name: String },
     #[error("ask for at most {limit} quotes, with a name and a question of at most 1 MiB")]
     TooManyQuotes { limit: u32 },
@@ -172,7 +174,9 @@ pub enum Refusal {
     OutsideTaskPaths { path: RepoPath, patterns: Vec<String> },
     #[error("`{path}` is a link to a path that this role may not read")]
     LinkToUnreadable { path: RepoPath },
-    #[error("`{path}` goes through a link that points out of the repository, or in a circle")]
+    #[error(
+        "`{path}` goes through a link that points out of the repository, or in a circle, or through more than 16 links"
+    )]
     BadLink { path: RepoPath },
     #[error("this role may not read the source of `{place}`")]
     EvidenceNotReadable { place: String },

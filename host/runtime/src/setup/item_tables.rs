@@ -188,7 +188,7 @@ pub fn items(
 pub fn no_such_column(name: &str, file: &str, known: &str) -> anyhow::Error {
     problem(
         format!("`{file}` has no column called `{}`; its columns are {known}", text::one_line(name, 80)),
-        "give `--items-column` one of those",
+        format!("give `--items-column` one of those; a header must be in the first {TOP_ROWS} rows that are not empty"),
     )
 }
 

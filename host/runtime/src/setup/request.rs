@@ -293,9 +293,15 @@ impl RunRequest {
         let goal = self.given_goal()?.unwrap_or_default();
         let goal =
             goal.trim().lines().map(|line| line.trim_end().nfc().collect::<String>()).collect::<Vec<_>>().join("\n");
-        if goal.is_empty() || goal.len() > MAX_GOAL_BYTES {
-            let message = if goal.is_empty() { "the goal is empty" } else { "the goal is over 256 KiB" };
-            return Err(problem(message, "say what is to be done, like `remit run \"pages() is off by one\"`"));
+        if goal.len() > MAX_GOAL_BYTES {
+            let hint = "shorten it, and name a file in the repository that has the rest";
+            return Err(problem("the goal is over 256 KiB", hint));
+        }
+        if goal.is_empty() {
+            return Err(problem(
+                "the goal is empty",
+                "say what is to be done, like `remit run \"pages() is off by one\"`",
+            ));
         }
         Ok(goal)
     }

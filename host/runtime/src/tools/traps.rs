@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use remit_core::types::{GuestStop, text};
+use wasmtime::component::ResourceTableError;
 use wasmtime::{Trap, WasmBacktrace};
 
 use crate::wasm::GuestLog;
@@ -32,6 +33,10 @@ fn describe_trap(error: &wasmtime::Error, log: &GuestLog) -> String {
     let mut description = match error.downcast_ref::<Trap>() {
         Some(Trap::StackOverflow) => "its stack overflowed".to_owned(),
         Some(Trap::UnreachableCodeReached) => "it crashed".to_owned(),
+        _ if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) => {
+            "it held too many handles at once, such as chats and streams; it must drop those that it is done with"
+                .to_owned()
+        }
         _ => format!("it trapped ({})", error.root_cause()),
     };
 

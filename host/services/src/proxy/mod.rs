@@ -228,11 +228,11 @@ impl Proxy {
             };
             // A refusal names the origin, so one that contains the credential would leak it to the sandbox.
             if self.reveals_credential(next.origin().ascii_serialization().as_bytes()) {
-                break;
+                return Err(refuse(StatusCode::BAD_GATEWAY, "the server's redirect can't be followed"));
             }
             url = next;
         }
-        Err(refuse(StatusCode::BAD_GATEWAY, "the server's redirects can't be followed"))
+        Err(refuse(StatusCode::BAD_GATEWAY, &format!("the server redirects more than {MAX_REDIRECTS} times")))
     }
 
     /// Streams an upstream response back to the sandbox, with the credential redacted.
