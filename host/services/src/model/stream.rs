@@ -11,7 +11,13 @@ pub fn read(chat: &Chat, body: &[u8]) -> Result<Response, ModelError> {
     let body = String::from_utf8_lossy(body);
     let body = body.trim_start_matches('\u{feff}').trim_start();
     let format = wire_format(chat.provider);
-    let reply = if body.starts_with(['{', '[']) {
+    let is_one_value = body.starts_with(['{', '[']);
+    // What is too long to parse would otherwise be taken for a broken reply, or be left out of a stream.
+    let longest = if is_one_value { body.len() } else { body.split(['\n', '\r']).map(str::len).max().unwrap_or(0) };
+    if longest > remit_core::types::json::MAX_BYTES {
+        return Err(ModelError::new(ErrorClass::Refused, "the reply has over 8 MiB of JSON in one piece"));
+    }
+    let reply = if is_one_value {
         // Some servers ignore `stream`.
         let reply = parse(body).ok_or_else(|| broke_off("reply"))?;
         if let Some(error) = ModelError::from_event(&reply) {
