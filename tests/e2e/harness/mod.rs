@@ -1,6 +1,7 @@
 //! A home and a repository of a test's own, and the binary to run on them.
 
 pub mod agent;
+mod caps;
 pub mod fleet;
 pub mod gitea;
 pub mod http;
@@ -85,6 +86,7 @@ pub struct Out {
 impl From<Child> for Out {
     fn from(child: Child) -> Self {
         let output = child.wait_with_output().unwrap();
+        caps::assert_not_stopped(output.status);
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let out = Self {
             code: output.status.code().unwrap_or(-1),
@@ -218,7 +220,7 @@ impl World {
 
     /// A program in the repository, with the test tools on its PATH.
     pub fn program(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
+        let mut command = if program == REMIT { caps::remit() } else { Command::new(program) };
         let path = format!("{}:{}", target().join("tools/venv/bin").display(), std::env::var("PATH").unwrap());
         command
             .current_dir(&self.repo)
