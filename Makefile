@@ -21,7 +21,7 @@ DIST := remit-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell un
 PROFILE ?= release
 OUT := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 
-.PHONY: demo fleet install test test-full test-agents test-gitlab test-model test-scores test-sdks test-server test-fleet test-kills test-ledger test-merges test-flaky lint docs bench bench-speed bench-checks bench-verify bench-models bench-roles bench-server bench-fleet bench-surveys dist target tools
+.PHONY: demo fleet install test test-full test-agents test-gitlab test-model test-scores test-sdks test-server test-fleet test-kills test-ledger test-merges test-flaky test-limits fuzz lint docs bench bench-speed bench-checks bench-verify bench-models bench-roles bench-server bench-fleet bench-surveys dist target tools
 .NOTPARALLEL:
 # A test often waits for a server or a download, so one more than there are cores keeps them busy.
 export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 1)))
@@ -84,9 +84,14 @@ test-merges: target $(TOOLS)/test
 test-flaky: target $(TOOLS)/test
 	REMIT_FLAKY_RUNS=100 $(TEST) --test e2e -- --nocapture right_code_with_a_flaky_test a_real_fix_beside_a_flaky_test
 
-.PHONY: fuzz
 fuzz: target
 	fuzz/run
+
+# Each `remit` process may have this many MiB of writable memory, and this many seconds.
+CAPS ?= 4096,300
+LIMIT_TESTS = limits:: $(shell grep -oE '"[a-z_]+(::[a-z0-9_]+)+"' tests/e2e/limits/tried.toml | tr -d '"' | grep -v ^limits:: | sort -u)
+test-limits: target $(TOOLS)/test $(TOOLS)/server $(TOOLS)/fleet/installed
+	REMIT_TEST_CAPS=$(CAPS) $(TEST) --test e2e -- --include-ignored $(LIMIT_TESTS)
 
 # The second clippy is without the feature. It names both packages, so that no dependency is checked again.
 lint: target $(TOOLS)/lint

@@ -22,6 +22,7 @@ fn output(output: CommandOutput) -> Value {
 pub fn read(name: &str, args: &[Value]) -> Option<Value> {
     let excerpt = |excerpt: sdk::read::Excerpt| json!({ "text": excerpt.text(), "uri": excerpt.uri, "truncated": excerpt.truncated });
     let hit = |hit: &sdk::read::Hit| json!({ "path": hit.path, "line": hit.line, "uri": hit.uri });
+    let quotes = args.get(2).and_then(Value::as_u64).unwrap_or(10) as u32;
     Some(match name {
         "read" => told(sdk::read::read_file(text(args, 0), None).map(excerpt)),
         "read-text" => told(sdk::read::read_text(text(args, 0), None).map(excerpt)),
@@ -33,12 +34,13 @@ pub fn read(name: &str, args: &[Value]) -> Option<Value> {
             sdk::read::search_documents(text(args, 0), None, 0)
                 .map(|found| found.passages.iter().map(|passage| hit(&passage.hit)).collect::<Value>()),
         ),
-        "find-quotes" => told(sdk::read::find_quotes(text(args, 0), text(args, 1), 10).map(|found| {
+        "find-quotes" => told(sdk::read::find_quotes(text(args, 0), text(args, 1), quotes).map(|found| {
             found.quotes.into_iter().map(|quote| json!({ "path": quote.path, "text": quote.text, "uri": quote.uri })).collect::<Value>()
         })),
         "unread-sources" => {
             told(sdk::read::unread_sources().map(|list| list.sources.into_iter().map(|unread| unread.path).collect::<Value>()))
         }
+        "overview" => told(sdk::read::overview("")),
         "guidance" => sdk::read::guidance().into(),
         "search-with-context" => {
             let found = sdk::read::search_with_context(
@@ -213,6 +215,7 @@ pub fn talk(name: &str, args: &[Value]) -> Option<Value> {
 pub fn model(name: &str, args: &[Value]) -> Option<Value> {
     match name {
         "chat" => Some(chat(args)),
+        "hold-chat" => Some(told(hold_chat(args[0].as_u64()?))),
         "converse" => Some(told(converse(&args[0], &texts(args.get(1))))),
         _ => None,
     }
@@ -260,6 +263,16 @@ fn converse(standard_tools: &Value, calls: &[String]) -> Result<Value, Error> {
         text => told(conversation.say(text)),
     };
     Ok(calls.iter().map(call).collect())
+}
+
+/// Starts a chat with this many tools, and never lets go of it.
+fn hold_chat(tools: u64) -> Result<(), Error> {
+    let tool = |number| sdk::model::Tool {
+        name: format!("tool{number}"),
+        about: String::new(),
+        parameters: sdk::toolkit::fields(&[]).to_string(),
+    };
+    sdk::model::Chat::start("Be brief.", &(0..tools).map(tool).collect::<Vec<_>>(), "{}").map(std::mem::forget)
 }
 
 /// One chat, with one turn for each argument.

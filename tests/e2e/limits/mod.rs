@@ -1,8 +1,112 @@
-//! Each stated limit, with a role that hits it. It ends that agent alone, and the next bidder does the task.
+//! Each stated limit, tried just above it and, where that is cheap, at it. `tried.toml` says which test tries which.
+//!
+//! A slow test has `on_request` in its name, and `make test-limits` runs it.
+
+mod commands;
+mod components;
+mod files;
+#[cfg(feature = "fleet")]
+mod fleet;
+mod inputs;
+mod models;
+mod network;
+mod questions;
+mod reports;
+mod repositories;
+mod server;
+mod surveys;
+mod tasks;
+mod ten_times;
+mod tried;
 
 use crate::harness::*;
 
-/// Why the role's attempt failed.
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+
+/// The lines that `line` makes of the numbers below `count`.
+fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(|number| line(number) + "\n").collect()
+}
+
+/// The names `{prefix}0`, `{prefix}1` and so on.
+fn names(prefix: &str, count: usize) -> Vec<String> {
+    (0..count).map(|number| format!("{prefix}{number}")).collect()
+}
+
+/// A step in which `$big` is a text of this length. Its value is a list of one, which leaves the text out.
+fn with_big(bytes: usize, step: Value) -> Value {
+    json!(["each", 1, [["let", "big", ["big", bytes]], step]])
+}
+
+#[track_caller]
+fn assert_taken(answer: &Value) {
+    assert!(!answer.to_string().contains("\"message\":"), "refused: {:.1000}", answer.to_string());
+}
+
+/// The value of each step of a role that may read everything.
+fn reader_sees(world: &World, script: Value) -> Value {
+    world
+        .run(&team(&[("lead", puppet("reader", "lead", script).with("tools.read", json!({ "history": true })))]))
+        .seen()
+}
+
+/// A coder that takes these steps as `t1`, and then fails. `["exec", "sh", [LINE]]` runs a line.
+fn lone_coder(steps: Value) -> Value {
+    team(&[("coder", puppet("writer", "code", json!([["if", true, steps], ["fail", "done"]])))])
+        .with("checks.tests.command", "true")
+        .with("commands.sh", json!({ "command": "sh -c", "args": true }))
+}
+
+/// A role that may use this model, and these origins and MCP tools.
+fn online(script: Value, model: Value, origins: Value, mcp: Value) -> Value {
+    team(&[("scout", puppet("online", "look", script).with("tools.fetch", origins).with("tools.mcp", mcp))])
+        .with("models.default", model)
+}
+
+/// A model's table, for a team that never calls it.
+fn unused_model() -> Value {
+    crate::harness::server::Server::start(|_| crate::harness::server::refusal(400, "Unused."))
+        .table(wire::Wire::Completions)
+}
+
+/// A `[people]` table, in which each has a key of their own.
+fn people(count: usize) -> Value {
+    use base64::Engine;
+    let person = |number: usize| {
+        let key =
+            [&b"\0\0\0\x0bssh-ed25519\0\0\0\x20"[..], &remit_core::types::Digest::of(number.to_string()).0].concat();
+        (format!("person{number}"), format!("ssh-ed25519 {}", base64::engine::general_purpose::STANDARD.encode(key)))
+    };
+    (0..count).map(person).collect()
+}
+
+/// Adds commits to a branch that starts at `main`. `commit` gives each one's message and its files.
+fn add_commits(world: &World, branch: &str, count: usize, commit: impl Fn(usize) -> (String, Vec<(String, String)>)) {
+    let data = |text: &str| format!("data {}\n{text}\n", text.len());
+    let start = format!("reset refs/heads/{branch}\nfrom {}\n\n", world.git(&["rev-parse", "main"]));
+    let commits = lines(count, |number| {
+        let (message, files) = commit(number);
+        let files: String =
+            files.iter().map(|(path, text)| format!("M 100644 inline {path}\n{}", data(text))).collect();
+        let committer = format!("Test <test@localhost> {} +0000", 1_700_000_000 + number);
+        format!("commit refs/heads/{branch}\ncommitter {committer}\n{}{files}", data(&message))
+    });
+    let stream = std::fs::File::open(world.save("commits", start + &commits)).unwrap();
+    succeed(world.program("git").args(["fast-import", "--quiet"]).stdin(stream));
+}
+
+/// A file of zeros that takes no room on the disk.
+fn put_sparse(world: &World, path: &str, bytes: usize) {
+    std::fs::File::create(world.repo.join(path)).unwrap().set_len(bytes as u64).unwrap();
+}
+
+/// The last run's HTML report.
+fn report(world: &World) -> String {
+    world.remit(&["report", "last", "-o", "-"]).exits(0).stdout
+}
+
+/// Why the role's attempt failed. That ends its agent alone, and the next bidder does the task.
 fn ended_by(name: &str, script: Value, adjust: impl Fn(Value) -> Value) -> String {
     let world = World::new(&[("a", "a")]);
     let roles =
