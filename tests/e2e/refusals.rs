@@ -31,6 +31,7 @@ fn a_role_must_be_a_component_of_this_contract() {
         wat::parse_str(format!("(component {import} (instance $role) (export \"{export}\" (instance $role)))")).unwrap()
     };
     let own = "remit:role/role@0.1.0";
+    let judge = std::fs::read(component("judge")).unwrap();
     let cases = [
         (b"#!/bin/sh\n".to_vec(), "is not a WebAssembly component"),
         (wat::parse_str("(module)").unwrap(), "is a core wasm module"),
@@ -43,7 +44,7 @@ fn a_role_must_be_a_component_of_this_contract() {
             "imports `acme:shell/run@1.0.0`, which no role may",
         ),
         (role("(import \"remit:role/write@0.1.7\" (instance))", own), "is not granted `write`"),
-        (std::fs::read(component("judge")).unwrap()[..5000].to_vec(), "is damaged"),
+        (judge[..judge.len() / 2].to_vec(), "is damaged"),
     ];
     for (bytes, cause) in cases {
         refused(
