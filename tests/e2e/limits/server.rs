@@ -120,7 +120,7 @@ fn on_request_10000_webhooks_wait_100000_are_known_and_a_post_lists_12_entries()
         relay.passed.lock().unwrap()[before].clone()
     };
     let [ignored, other, ticket] = ["bug", "question", "remit"].map(webhook_for);
-    until("there is a pull request", || !list(&gitea.get("/pulls")).is_empty());
+    until("the pull request's own webhook has passed", || relay.passed.lock().unwrap().len() > 3);
     let body = gitea.get("/pulls")[0]["body"].take();
     assert_has(&body, "`Assumption 11`\\n  - and 1 more");
 
