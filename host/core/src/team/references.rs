@@ -46,9 +46,7 @@ fn rewrite_references(value: &mut Value, path: &str, scope: &str, draft: &str) {
             for (key, inner) in fields.iter_mut() {
                 let step = key.replace('~', "~0").replace('/', "~1").replace('%', "%25");
                 match inner {
-                    Value::String(reference)
-                        if REFERENCE_KEYWORDS.contains(&key.as_str()) && reference.starts_with('#') =>
-                    {
+                    Value::String(reference) if REFERENCE_KEYWORDS.contains(&key.as_str()) && is_pointer(reference) => {
                         reference.insert_str(1, scope)
                     }
                     _ => rewrite_references(inner, &format!("{path}/{step}"), scope, &draft),
@@ -62,6 +60,10 @@ fn rewrite_references(value: &mut Value, path: &str, scope: &str, draft: &str) {
         }
         _ => {}
     }
+}
+
+fn is_pointer(reference: &str) -> bool {
+    reference == "#" || reference.starts_with("#/")
 }
 
 /// Whether a part has an `$id` that is more than an anchor. Draft 4 calls it `id`, and up to draft 7 a `$ref` hides it.
