@@ -81,7 +81,7 @@ def import_millis() -> float:
 
 
 def memory_held(repo: Path) -> float:
-    """Return the peak MiB of a crowd of agents: its page tables, and its resident pages but for the one shared image."""
+    """Return the peak MiB of a crowd of agents: its page tables, and its resident pages but for the shared image."""
     command = [REMIT, "run", f"crowd {AGENTS}", "--team", "bubblewrap.toml", "--repo", str(repo), "--base", "HEAD"]
     peak = 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
