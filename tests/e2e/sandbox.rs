@@ -22,6 +22,7 @@ under_both!(
     a_team_file_widens_the_sandbox_by_no_side_door,
     nothing_that_a_command_writes_lasts,
     nothing_lasts_in_a_large_copy_either,
+    no_write_through_a_hard_link_reaches_a_draft,
     no_write_through_a_hard_link_reaches_a_check,
     a_stopped_host_leaves_no_process,
     tests_see_the_draft_and_not_an_editable_install,
@@ -453,6 +454,7 @@ fn nothing_lasts_in_a_large_copy_either(kind: &str) {
     for line in [
         "echo else > many/0/0; rm many/1/1; chmod +x many/2/2; mv many/0/3 many/1/4; mkdir -p new/deep; touch new/deep/x",
         mapped,
+        "ln many/0/6 link && echo else >> link",
         "mv many/1 moved; mkdir many/1; echo else > many/1/1",
         "echo else > many/1/4; touch drafted/more",
         "chmod 700 many/2",
@@ -467,6 +469,18 @@ fn nothing_lasts_in_a_large_copy_either(kind: &str) {
     for (index, later) in outputs.iter().enumerate().step_by(2) {
         assert_eq!(later["text"], outputs[0]["text"], "after the command {}", index / 2);
     }
+}
+
+fn no_write_through_a_hard_link_reaches_a_draft(kind: &str) {
+    let world = large_shop();
+    let hide = "ln many/0/0 link && echo else >> link && rm link && cat many/0/0";
+    let team = checked_by("sh tests/run.sh", json!([fix_shop(), ["exec", "sh", [hide]], ["exec", "keep"]]))
+        .with("commands.sh", json!({ "command": "sh -c", "args": true }))
+        .with("commands.keep", json!({ "command": "true", "keeps": ["**"] }))
+        .with("sandbox.kind", kind);
+    world.run(&team).exits(0);
+    assert_eq!(world.calls("t2", "exec.exec")[0]["text"], "same\nelse\n");
+    assert_eq!(world.landed("many/0/0"), "same");
 }
 
 fn no_write_through_a_hard_link_reaches_a_check(kind: &str) {

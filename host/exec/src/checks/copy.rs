@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
@@ -137,6 +137,10 @@ impl Copy {
         let touched = self.watch.as_mut().and_then(FolderWatch::take_touched);
         // A command may have put another folder in the place of one that was watched.
         self.has_new_folders |= touched.is_none();
+        let is_linked = |path: &PathBuf| {
+            self.path.join(path).symlink_metadata().is_ok_and(|found| found.is_file() && found.nlink() > 1)
+        };
+        let touched = touched.filter(|touched| !touched.iter().any(is_linked));
         let Scan { foreign, lost } = match (self.scanned.take(), touched) {
             (Some(scan), _) => scan,
             (None, Some(touched)) if how == Scrub::Quickly && !self.has_new_folders => self.compare_paths(touched),

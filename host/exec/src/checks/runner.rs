@@ -15,6 +15,7 @@ use remit_store::workspace::Workspace;
 use tokio::sync::Semaphore;
 
 use super::caches::{Builds, CacheStore};
+use super::copy::Scrub;
 use super::environments::Environments;
 use super::hooks::{self, Rerun};
 use super::opened::Watch;
@@ -252,13 +253,14 @@ impl Runner {
         let CommandJob { tree, view, role, .. } = plan.job;
         let mut work_dir = blocking(|| self.work_dir_for(role))?;
         let role = role.map(str::to_owned);
-        let is_written_to = !self.sandbox.uses_overlays();
+        let how = if plan.keeps { Scrub::Fully } else { Scrub::Quickly };
+        let scrub = (!self.sandbox.uses_overlays()).then_some(how);
         let history = self.history.clone();
         let untracked: Vec<_> = plan.environment.carried.iter().map(|carried| carried.path.clone()).collect();
         let (work_dir, git) = self
             .workspace
             .off_thread(move |workspace| {
-                work_dir.prepare(workspace, tree, view, role, is_written_to)?;
+                work_dir.prepare(workspace, tree, view, role, scrub)?;
                 let git = work_dir.add_git(workspace, &history, view.base, &untracked)?;
                 Ok((work_dir, git))
             })

@@ -1,7 +1,7 @@
 //! Learns from the kernel which paths of a copy a command has touched, so that a large copy needn't be looked through.
 //!
-//! This misses a write through a hard link in a folder that is not watched. So it is never relied on before a check, or before another
-//! role's command.
+//! A write through a hard link is reported under the link's name, if at all, and the link may be gone by the end. So this is
+//! never relied on before a check, another role's command, or one whose writes are kept.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;

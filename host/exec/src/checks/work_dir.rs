@@ -69,25 +69,25 @@ impl WorkDir {
     }
 
     /// Makes the copy hold `tree`, and undoes everything that the last command did, except for the same role's builds.
-    /// `is_written_to` says that commands write to the copy itself, and not to an overlay.
+    /// `scrub` is given if commands write to the copy itself, and not to an overlay. It is quick only after the same role's command.
     pub fn prepare(
         &mut self,
         workspace: &Workspace,
         tree: ObjectId,
         view: View,
         role: Option<String>,
-        is_written_to: bool,
+        scrub: Option<Scrub>,
     ) -> Result<()> {
         self.scratch_dir.empty_subdir("scratch")?;
         let is_same_role = role.is_some() && role == self.last_role;
-        if is_written_to {
-            self.copy.scrub(workspace, if is_same_role { Scrub::Quickly } else { Scrub::Fully })?;
+        if let Some(how) = scrub {
+            self.copy.scrub(workspace, if is_same_role { how } else { Scrub::Fully })?;
         }
         self.copy.update(workspace, tree)?;
         if !is_same_role && let Some(seed) = self.builds.restore(&mut self.slot, view.key)? {
             self.copy.set_times(&seed.sources)?;
         }
-        if is_written_to && role.is_some() {
+        if scrub.is_some() && role.is_some() {
             self.copy.watch();
         }
         self.last_role = role;
