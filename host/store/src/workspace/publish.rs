@@ -68,13 +68,14 @@ impl Workspace {
             _ => {}
         }
         self.with(|source| copy_missing_objects(source, &target, oid(commit)?))?;
+        sync_new_folders(&target, "objects")?;
         // Git checks the branch again as it writes, in case someone has just changed it.
         let written = match from {
             Some(from) => target.reference_matching(&reference, oid(commit)?, true, oid(from)?, "remit: follow up"),
             None => target.reference(&reference, oid(commit)?, false, "remit: publish"),
         };
         match written {
-            Ok(_) => Ok(Moved::To(commit)),
+            Ok(_) => sync_new_folders(&target, &reference).map(|()| Moved::To(commit)),
             Err(error) if error.code() == ErrorCode::Exists => Ok(Moved::Taken),
             Err(error) if error.code() == ErrorCode::Modified => Ok(Moved::Elsewhere),
             Err(error) => Err(error.into()),
@@ -107,7 +108,7 @@ impl Workspace {
         let _turn = RefTurn::take(target.commondir(), NOTES_REF)?;
         let author = Signature::new(&by.name, &by.email, &Time::new(by.at / 1000, 0))?;
         target.note(&author, &author, Some(NOTES_REF), oid(commit)?, &format!("{note}\n"), true)?;
-        Ok(())
+        sync_new_folders(&target, NOTES_REF)
     }
 
     /// Opens the repository at `root` so that each object and reference is synced as it is written. Syncing the whole
@@ -120,6 +121,16 @@ impl Workspace {
         target.config()?.add_file(&settings, ConfigLevel::App, true)?;
         Ok(target)
     }
+}
+
+/// libgit2 syncs each file and its own folder, but not the folders above, in which it may have made that folder.
+fn sync_new_folders(repository: &Repository, path: &str) -> Result<()> {
+    for folder in Path::new(path).ancestors().map(|folder| repository.commondir().join(folder)) {
+        if folder.is_dir() {
+            std::fs::File::open(folder)?.sync_all()?;
+        }
+    }
+    Ok(())
 }
 
 fn open(root: &Path) -> Result<Repository> {
