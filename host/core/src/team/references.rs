@@ -33,12 +33,12 @@ pub fn has_references(schema: &Value) -> bool {
 /// looks a reference up in the nearest part that has an `$id`.
 pub fn from_root(schema: &Value) -> Value {
     let mut rewritten = schema.clone();
-    rewrite_references(&mut rewritten, "", "", "");
+    rewrite_references(schema, &mut rewritten, "", "", "");
     rewritten
 }
 
 /// `path` is the pointer to `value`, and `scope` the pointer to the part in which its references are looked up.
-fn rewrite_references(value: &mut Value, path: &str, scope: &str, draft: &str) {
+fn rewrite_references(root: &Value, value: &mut Value, path: &str, scope: &str, draft: &str) {
     let draft = value["$schema"].as_str().unwrap_or(draft).to_owned();
     let scope = if starts_a_scope(value, &draft) { path } else { scope };
     match value {
@@ -47,15 +47,19 @@ fn rewrite_references(value: &mut Value, path: &str, scope: &str, draft: &str) {
                 let step = key.replace('~', "~0").replace('/', "~1").replace('%', "%25");
                 match inner {
                     Value::String(reference) if REFERENCE_KEYWORDS.contains(&key.as_str()) && is_pointer(reference) => {
-                        reference.insert_str(1, scope)
+                        let scoped = format!("#{scope}{}", &reference[1..]);
+                        // If it leads nowhere, the validator either refuses it or never follows it, as in an example.
+                        if resolve(root, &scoped).is_some() {
+                            *reference = scoped;
+                        }
                     }
-                    _ => rewrite_references(inner, &format!("{path}/{step}"), scope, &draft),
+                    _ => rewrite_references(root, inner, &format!("{path}/{step}"), scope, &draft),
                 }
             }
         }
         Value::Array(parts) => {
             for (index, part) in parts.iter_mut().enumerate() {
-                rewrite_references(part, &format!("{path}/{index}"), scope, &draft);
+                rewrite_references(root, part, &format!("{path}/{index}"), scope, &draft);
             }
         }
         _ => {}
@@ -70,7 +74,7 @@ fn is_pointer(reference: &str) -> bool {
 fn starts_a_scope(part: &Value, draft: &str) -> bool {
     let keyword = if draft.contains("/draft-04/") { "id" } else { "$id" };
     let is_hidden = draft.contains("/draft-0") && part.get("$ref").is_some();
-    !is_hidden && part[keyword].as_str().is_some_and(|id| !id.starts_with('#'))
+    !is_hidden && part[keyword].as_str().is_some_and(|id| !id.is_empty() && !id.starts_with('#'))
 }
 
 /// Refuses a schema whose references loop, or that applies too many subschemas to one value.
@@ -211,6 +215,16 @@ mod tests {
         }
         assert!(!is_too_costly(&with_part("draft-07", "$id", "#anchor", 2), &nested(40)));
         assert!(!is_too_costly(&with_part("draft-07", "id", "urn:part", 2), &nested(40)));
+    }
+
+    #[test]
+    fn a_reference_that_leads_nowhere_from_its_own_part_is_left_as_it_is() {
+        for id in ["urn:unused", ""] {
+            let part = json!({ "$id": id, "properties": { "n": { "$ref": "#/$defs/name" } } });
+            let schema = json!({ "$defs": { "name": { "type": "string" }, "part": part }, "examples": [part] });
+            assert_eq!(from_root(&schema), schema);
+            assert!(super::super::Schema::new(Some(&schema)).is_ok());
+        }
     }
 
     #[test]
