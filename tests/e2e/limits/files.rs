@@ -75,7 +75,7 @@ fn a_search_has_1000_hits_20_lines_around_each_and_a_pattern_of_8_kib() {
     assert_has(&seen[5], "a regular expression may be 8192 bytes");
     assert_eq!(
         each(list(&seen[6]), "/1"),
-        json!([format!("at{}", "x".repeat(498)), format!("above{}…", "x".repeat(495))])
+        json!([format!("at{}", "x".repeat(498)), format!("above{}", "x".repeat(495))])
     );
 }
 

@@ -12,7 +12,7 @@ use super::{File, MAX_FILE_BYTES, Workspace, oid};
 const BATCH_FILES: usize = 256;
 const MAX_THREADS: usize = 8;
 /// A longer line is cut down to the part around its first match.
-const MAX_LINE_BYTES: usize = 500;
+pub const MAX_LINE_BYTES: usize = 500;
 
 /// What to search for.
 #[derive(Clone)]
@@ -113,10 +113,8 @@ fn without_line_end(line: &[u8]) -> &[u8] {
     line.strip_suffix(b"\r").unwrap_or(line)
 }
 
-/// Cuts a long line down to the part around an offset, with `…` where it was cut.
+/// Cuts a long line down to the part around an offset. That part is exact, so that a role can look for it in the file.
 fn shorten(line: &[u8], offset: usize) -> String {
-    let from = if line.len() > MAX_LINE_BYTES { offset.saturating_sub(MAX_LINE_BYTES / 3) } else { 0 };
-    let to = line.len().min(from + MAX_LINE_BYTES);
-    let mark = |is_cut: bool| if is_cut { "…" } else { "" };
-    format!("{}{}{}", mark(from > 0), String::from_utf8_lossy(&line[from..to]), mark(to < line.len()))
+    let from = offset.saturating_sub(MAX_LINE_BYTES / 3).min(line.len().saturating_sub(MAX_LINE_BYTES));
+    String::from_utf8_lossy(&line[from..line.len().min(from + MAX_LINE_BYTES)]).into_owned()
 }

@@ -1,6 +1,7 @@
 //! Puts what the tools return into words for a model.
 
 use remit_core::types::text::head_and_tail;
+use remit_store::workspace::MAX_LINE_BYTES;
 use serde_json::Value;
 
 use super::Citations;
@@ -86,11 +87,12 @@ pub fn passages(found: &Passages, citations: &mut Citations) -> String {
 /// A hit and the lines around it, as `grep` prints them.
 fn passage(Passage { hit, before, after }: &Passage, citations: &mut Citations) -> String {
     let first = hit.line.saturating_sub(before.len() as u32);
-    let around = |(line, text): (u32, &String)| format!("{}-{line}-{text}\n", hit.path);
+    let mark = |text: &str| if text.len() < MAX_LINE_BYTES { "" } else { " [the line may be longer]" };
+    let around = |(line, text): (u32, &String)| format!("{}-{line}-{text}{}\n", hit.path, mark(text));
     let has_context = !(before.is_empty() && after.is_empty());
     let matched = if has_context { &hit.text } else { hit.text.trim() };
     let mut text: String = (first..).zip(before).map(around).collect();
-    text += &format!("[{}] {}:{}: {matched}\n", citations.cite(&hit.uri), hit.path, hit.line);
+    text += &format!("[{}] {}:{}: {matched}{}\n", citations.cite(&hit.uri), hit.path, hit.line, mark(&hit.text));
     text.extend((hit.line + 1..).zip(after).map(around));
     if has_context { text + "--\n" } else { text }
 }
