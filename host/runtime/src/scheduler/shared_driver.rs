@@ -23,7 +23,7 @@ pub struct DriverState {
     /// What the main loop has yet to carry out, in the ledger's order. An error pauses the run.
     outbox: Result<Vec<Effect>>,
     /// Whether the main loop is waiting, and will look at the outbox when it is told to.
-    is_main_loop_waiting: bool,
+    is_lent: bool,
 }
 
 /// What the main loop waits for, or stops for, depends only on these.
@@ -33,31 +33,35 @@ fn watched(ledger: &Ledger) -> (Option<Millis>, bool, bool) {
 
 impl SharedDriver {
     pub fn new(driver: LedgerDriver) -> Arc<Self> {
-        let state = DriverState { driver, outbox: Ok(Vec::new()), is_main_loop_waiting: false };
+        let state = DriverState { driver, outbox: Ok(Vec::new()), is_lent: false };
         Arc::new(Self { state: Mutex::new(state), needs_main_loop: Notify::new() })
     }
 
     /// Takes the driver for the main loop. Agents then leave their requests to it, until [`Self::lend`].
     pub async fn take(&self) -> MutexGuard<'_, DriverState> {
         let mut state = self.state.lock().await;
-        state.is_main_loop_waiting = false;
+        state.is_lent = false;
         state
     }
 
     /// Lets agents use the driver, and resolves once one of them has left something for the main loop.
     pub fn lend(&self, mut state: MutexGuard<'_, DriverState>) -> impl Future<Output = ()> + use<'_> {
-        state.is_main_loop_waiting = true;
+        state.is_lent = true;
         self.needs_main_loop.notified()
     }
 
     /// Applies the request if the driver is free. If not, gives the request back.
     pub fn try_apply(&self, request: LedgerRequest) -> Option<LedgerRequest> {
         let Ok(mut state) = self.state.try_lock() else { return Some(request) };
-        let DriverState { driver, outbox: outbox @ Ok(_), is_main_loop_waiting: true } = &mut *state else {
+        let DriverState { driver, outbox, is_lent } = &mut *state;
+        if !*is_lent || outbox.is_err() {
             return Some(request);
-        };
+        }
         let before = watched(&driver.ledger);
+        // If the ledger panics, this keeps other agents from using what is left of it.
+        *is_lent = false;
         let applied = driver.apply_request(request);
+        *is_lent = true;
         if !applied.as_ref().is_ok_and(Vec::is_empty) || watched(&driver.ledger) != before {
             self.needs_main_loop.notify_one();
         }
