@@ -1,6 +1,6 @@
 //! Guarantee 8, across a whole ticket: the host is killed at seeded points of each stage, and the run is resumed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::Child;
 use std::time::{Duration, Instant};
 
@@ -71,7 +71,8 @@ struct Ticket {
     journal: Option<Connection>,
     /// How many of the journal's records have been looked at.
     records_seen: i64,
-    /// The latest of [`STAGES`] that has begun.
+    stages_begun: BTreeSet<usize>,
+    /// The latest of those.
     stage: usize,
     /// The command that is running.
     process: Option<Child>,
@@ -91,6 +92,7 @@ impl Ticket {
             world,
             journal: None,
             records_seen: 0,
+            stages_begun: BTreeSet::new(),
             stage: 0,
             process: None,
             is_waiting_for_consent: false,
@@ -135,7 +137,9 @@ impl Ticket {
             Sign::Record(text) => records.iter().any(|record| record.contains(text)),
             Sign::File(path) => self.world.repo.join(path).exists(),
         };
-        self.stage = self.stage.max(STAGES.iter().rposition(has_begun).unwrap());
+        let begun: Vec<_> = (0..STAGES.len()).filter(|index| has_begun(&STAGES[*index])).collect();
+        self.stages_begun.extend(begun);
+        self.stage = *self.stages_begun.last().unwrap();
     }
 
     /// Lets the ticket go on until `should_stop` says so of its stage. Returns `false` if it was finished first.
@@ -202,6 +206,7 @@ fn unbroken_run(model: &Server) -> (String, Vec<Duration>) {
         starts.resize(stage + 1, Instant::now());
         false
     });
+    assert_eq!(ticket.stages_begun.len(), STAGES.len(), "only these stages showed: {:?}", ticket.stages_begun);
     starts.resize(STAGES.len() + 1, Instant::now());
     assert_eq!(
         (ticket.world.landed("marks"), ticket.world.landed("Makefile")),
@@ -248,6 +253,7 @@ fn a_ticket_that_is_killed_in_any_stage_makes_the_same_signed_branch() {
         kills.into_iter().for_each(|stage| *kills_by_stage.entry(stage).or_default() += 1);
         if kills_by_stage.values().sum::<u64>() >= number("REMIT_KILLS", 4) {
             println!("kills up to seed {seed}, by stage: {kills_by_stage:#?}");
+            assert!(kills_by_stage.len() == STAGES.len() || number("REMIT_KILLS", 4) < 200, "a stage had no kill");
             break;
         }
     }
