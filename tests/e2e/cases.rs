@@ -84,10 +84,9 @@ fn a_case_is_held_to_its_teams_schemas_and_grants() {
 #[test]
 fn a_case_runs_no_deploy_of_its_team() {
     let world = shop();
-    let change = one_change(json!([["write", "new", "x"]]));
-    let script = json!([["if", true, change], ["let", "done", ["deploy", "site"]], ["return", "$done"]]);
-    // The case's own tasks come first, so the lead's are numbered from 3.
-    let lead = puppet("deployer", "lead", json!([])).with("config.script", script.to_string().replace("t2", "t3"));
+    let change = json!(["shepherd", [{ "job": "code", "script": [["write", "new", "x"]] }]]);
+    let script = json!([change, ["let", "done", ["deploy", "site"]], ["return", "$done"]]);
+    let lead = puppet("deployer", "lead", script);
     let team = shop_team(json!([]))
         .with("roles.lead", lead.with("tools.deploy", json!(["site"])))
         .with("deploys.site.command", format!("touch {}", world.path("deployed")));
