@@ -27,8 +27,9 @@ pub struct Schema {
 impl Schema {
     /// Compiles a schema. Without a source, the result accepts anything.
     pub fn new(source: Option<&Value>) -> Result<Self, String> {
+        let rooted = source.map(references::from_root);
+        rooted.iter().try_for_each(references::check)?;
         let compile = |source| {
-            references::check(&references::from_root(source))?;
             jsonschema::options()
                 .with_pattern_options(jsonschema::PatternOptions::regex())
                 .should_validate_formats(true)
@@ -39,10 +40,7 @@ impl Schema {
         };
         Ok(Self {
             validator: source.map(compile).transpose()?,
-            with_references: source
-                .filter(|source| references::has_references(source))
-                .map(references::from_root)
-                .map(Arc::new),
+            with_references: rooted.filter(references::has_references).map(Arc::new),
             source: Arc::new(source.cloned().unwrap_or(json!({}))),
         })
     }
