@@ -1,7 +1,7 @@
 //! Fuzz targets for the parsers that Remit has of its own. `fuzz/run` runs them.
 //!
 //! A target is a module with a list of parsers. The first byte of an input chooses one of those, which gets the rest.
-//! To add a parser, add it to a list, and put a valid input in `seeds/TARGET/PARSER/`.
+//! To add a parser, add it to a list, and put a valid input in `seeds/TARGET/PARSER/`. A `.wat` file there is assembled.
 
 mod addresses;
 mod components;
@@ -86,7 +86,9 @@ impl Target {
             ensure!(!files.is_empty(), "`{}` has no seeds", folder.display());
             for file in files {
                 let path = file?.path();
-                let input = [vec![choice], std::fs::read(&path)?].concat();
+                let is_wat = path.extension().is_some_and(|extension| extension == "wat");
+                let seed = if is_wat { wat::parse_file(&path)? } else { std::fs::read(&path)? };
+                let input = [vec![choice], seed].concat();
                 ensure!(self.run(&input), "the seed `{}` is refused by its parser", path.display());
                 seeds.push(input);
             }
