@@ -3,7 +3,7 @@
 #![expect(unsafe_code)]
 
 use std::fs::File;
-use std::io::{IoSlice, IoSliceMut, PipeReader, PipeWriter, Read};
+use std::io::{IoSlice, IoSliceMut, PipeWriter};
 use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
@@ -17,6 +17,7 @@ use rustix::net::{
 };
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
+use super::sandbox_pid::SandboxPid;
 use super::{Listen, confine};
 
 /// The ioctl that returns the user namespace which owns another namespace.
@@ -25,46 +26,39 @@ const NS_GET_USERNS: u64 = 0xb701;
 /// Keeps a sandbox from starting its command until the host is listening.
 pub struct PendingListeners {
     listen: Listen,
-    /// Bubblewrap writes the sandbox's process id to this pipe, as JSON.
-    info: PipeReader,
+    sandbox: SandboxPid,
     /// Closing this pipe lets the command start.
-    _block: PipeWriter,
+    block: PipeWriter,
 }
 
 /// Adds the arguments that make bubblewrap report its process id, and then wait for the host.
 pub fn prepare(command: &mut tokio::process::Command, listen: Listen) -> Result<PendingListeners> {
-    let (info_reader, info_writer) = std::io::pipe()?;
-    let (block_reader, block_writer) = std::io::pipe()?;
-    for (flag, end) in [("--info-fd", OwnedFd::from(info_writer)), ("--block-fd", block_reader.into())] {
-        command.arg(flag).arg(end.as_raw_fd().to_string());
-        confine::keep_open_across_exec(command, end);
-    }
-    Ok(PendingListeners { listen, info: info_reader, _block: block_writer })
+    let sandbox = SandboxPid::ask_for(command)?;
+    let (block_reader, block) = std::io::pipe()?;
+    command.arg("--block-fd").arg(block_reader.as_raw_fd().to_string());
+    confine::keep_open_across_exec(command, block_reader.into());
+    Ok(PendingListeners { listen, sandbox, block })
 }
 
 impl PendingListeners {
     /// Listens on each port in the sandbox, sends the listeners to their receiver, and lets the command start.
     pub async fn open(self) -> Result<()> {
-        tokio::task::spawn_blocking(move || self.listen()).await?.context("can't listen inside the sandbox")
-    }
-
-    fn listen(mut self) -> Result<()> {
-        let mut info = String::new();
-        self.info.read_to_string(&mut info)?;
-        // If there is no JSON, bubblewrap has failed, and it prints the reason itself.
-        let Ok(info) = serde_json::from_str::<serde_json::Value>(&info) else { return Ok(()) };
-        let network = File::open(format!("/proc/{}/ns/net", info["child-pid"]))?;
-        let listen = |port: &u16| {
-            let socket = socket_in(&network)?;
-            // The loopback may not be up yet, so this binds to all addresses. The sandbox has no other interface.
-            rustix::net::bind(&socket, &SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, *port))?;
-            rustix::net::listen(&socket, 1024)?;
-            Ok(TcpListener::from(socket))
-        };
-        let listeners = self.listen.ports.iter().map(listen).collect::<Result<_>>()?;
-        self.listen.listeners.send(listeners).ok();
+        const FAILED: &str = "can't listen inside the sandbox";
+        let Self { listen: Listen { ports, listeners }, sandbox, block } = self;
+        let Some(network) = sandbox.open_namespace("net").await.context(FAILED)? else { return Ok(()) };
+        let listen_on_all = move || ports.iter().map(|port| listen_in(&network, *port)).collect::<Result<_>>();
+        listeners.send(tokio::task::spawn_blocking(listen_on_all).await?.context(FAILED)?).ok();
+        drop(block);
         Ok(())
     }
+}
+
+fn listen_in(network: &File, port: u16) -> Result<TcpListener> {
+    let socket = socket_in(network)?;
+    // The loopback may not be up yet, so this binds to all addresses. The sandbox has no other interface.
+    rustix::net::bind(&socket, &SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, port))?;
+    rustix::net::listen(&socket, 1024)?;
+    Ok(TcpListener::from(socket))
 }
 
 /// Creates a socket in the network namespace `network`. A socket belongs to the namespace in which it was created.

@@ -9,6 +9,7 @@ mod health;
 mod listeners;
 mod namespaces;
 mod process;
+mod sandbox_pid;
 mod scratch_dir;
 mod seccomp;
 mod spawner;
@@ -30,6 +31,7 @@ use remit_core::env::HostEnv;
 use remit_core::team::{Limits, SandboxKind, SandboxSpec};
 use remit_core::types::problem;
 use remit_store::blocking;
+use sandbox_pid::SandboxPid;
 pub use scratch_dir::{ScratchDir, sweep};
 use tokio::process::Command;
 use tokio::sync::{Notify, oneshot};
@@ -127,7 +129,7 @@ pub struct Listen {
 /// What the host does with a sandbox once bubblewrap has made it.
 enum Pending {
     Listeners(listeners::PendingListeners),
-    Mounts(unmount::PendingMounts),
+    Mounts(SandboxPid),
 }
 
 impl Engine {
@@ -284,7 +286,7 @@ impl Sandbox {
         let attach = async {
             match pending {
                 Some(Pending::Listeners(listeners)) => listeners.open().await.map(|()| None),
-                Some(Pending::Mounts(mounts)) => Ok(mounts.hold().await),
+                Some(Pending::Mounts(sandbox)) => Ok(unmount::hold(sandbox).await),
                 None => Ok(None),
             }
         };
@@ -324,7 +326,7 @@ impl Sandbox {
                 if let Some(listen) = launch.listen.take() {
                     pending = Some(Pending::Listeners(listeners::prepare(&mut command, listen)?));
                 } else if self.uses_overlays() {
-                    pending = Some(Pending::Mounts(unmount::prepare(&mut command)?));
+                    pending = Some(Pending::Mounts(SandboxPid::ask_for(&mut command)?));
                 }
                 self.add_bubblewrap_arguments(&mut command, launch, &readable, &writable, &hidden)?;
                 command.env_clear();

@@ -4,37 +4,16 @@
 //! of the sandbox's mounts last has to wait for that. So the host holds them too, and lets go on a thread of their own.
 
 use std::fs::File;
-use std::io::PipeReader;
-use std::os::fd::{AsRawFd, OwnedFd};
 
-use anyhow::Result;
-use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe::Receiver;
-
-use super::confine;
-
-/// Bubblewrap writes the sandbox's process id to this pipe, as JSON.
-pub struct PendingMounts(PipeReader);
+use super::sandbox_pid::SandboxPid;
 
 /// A sandbox's mount namespace.
 pub struct HeldMounts(Option<File>);
 
-/// Adds the argument that makes bubblewrap report its process id.
-pub fn prepare(command: &mut tokio::process::Command) -> Result<PendingMounts> {
-    let (reader, writer) = std::io::pipe()?;
-    command.arg("--info-fd").arg(writer.as_raw_fd().to_string());
-    confine::keep_open_across_exec(command, writer.into());
-    Ok(PendingMounts(reader))
-}
-
-impl PendingMounts {
-    /// Returns `None` if the sandbox has failed or ended already. Nothing is lost by that but time.
-    pub async fn hold(self) -> Option<HeldMounts> {
-        let mut info = Vec::new();
-        Receiver::from_owned_fd(OwnedFd::from(self.0)).ok()?.read_to_end(&mut info).await.ok()?;
-        let info: serde_json::Value = serde_json::from_slice(&info).ok()?;
-        Some(HeldMounts(Some(File::open(format!("/proc/{}/ns/mnt", info["child-pid"].as_u64()?)).ok()?)))
-    }
+/// Returns `None` if the sandbox has failed or ended already. Nothing is lost by that but time.
+pub async fn hold(sandbox: SandboxPid) -> Option<HeldMounts> {
+    let namespace = sandbox.open_namespace("mnt").await.ok()??;
+    Some(HeldMounts(Some(namespace)))
 }
 
 impl Drop for HeldMounts {
