@@ -148,7 +148,7 @@ impl LinkedRole {
         let log = GuestLog::default();
         let guest = GuestState::new(Arc::new(FixedClock(Duration::ZERO)), Digest::ZERO, &log, memory_limit);
         let activity = Activity::Bidding { budget: Budget::default() };
-        let mut instance = self.component.prepare(Agent::new(guest, activity))?;
+        let mut instance = self.component.prepare(|_| Agent::new(guest, activity))?;
         match tokio::time::timeout(Duration::from_millis(MAX_BID_TIME), instance.start()).await {
             Ok(Ok(_exports)) => Ok(None),
             Ok(Err(trap)) => explain_trap(trap, &log).map(Some),
@@ -169,7 +169,7 @@ impl LinkedRole {
         let seed = run.secret().derive("bid", &format!("{} {name}", brief.id));
         let guest = GuestState::new(clock, seed, &log, run.team.limits.memory);
         let activity = Activity::Bidding { budget: brief.budget };
-        let mut instance = self.component.prepare(Agent::new(guest, activity))?;
+        let mut instance = self.component.prepare(|_| Agent::new(guest, activity))?;
         let limit = self.quiet_limit(run)?.min(MAX_BID_TIME);
         let call = async {
             let exports = instance.start().await?;
@@ -214,7 +214,7 @@ impl LinkedRole {
         let seed = run.secret().derive("work", &agent.to_string());
         let guest = GuestState::new(call_log.clone(), seed, &log, limits.memory);
         let brief = bindings::to_wit_brief(&assignment.brief, &self.role.config);
-        let context = AgentContext {
+        let context = |is_pooled| AgentContext {
             run,
             assignment,
             grant: self.role.grant.clone(),
@@ -224,10 +224,9 @@ impl LinkedRole {
             commands_run: Vec::new(),
             installed_draft: None,
             comments: Vec::new(),
-            is_pooled: false,
+            is_pooled,
         };
-        let mut instance = self.component.prepare(Agent::new(guest, Activity::Working(context)))?;
-        instance.store.data_mut().context()?.is_pooled = instance.is_pooled();
+        let instance = self.component.prepare(|is_pooled| Agent::new(guest, Activity::Working(context(is_pooled))))?;
         let mut attempt = Attempt { instance, log: &log, has_ended: false };
 
         let call = async {

@@ -27,7 +27,7 @@ pub(super) struct Instance {
     /// The linked component, ready to be instantiated.
     pre: ToolsPre<Agent>,
     /// This must be declared after `store`, so that the store frees its memory before the slot is released.
-    slot: Option<PoolSlot>,
+    _slot: Option<PoolSlot>,
 }
 
 impl LinkedComponent {
@@ -50,17 +50,15 @@ impl LinkedComponent {
     }
 
     /// Makes the store for a new instance. None of the component's code runs until [`Instance::start`].
-    pub(super) fn prepare(&self, agent: Agent) -> Result<Instance> {
+    /// `make_agent` is told whether the instance is in the pool.
+    pub(super) fn prepare(&self, make_agent: impl FnOnce(bool) -> Agent) -> Result<Instance> {
         let (pre, slot) = self.reserve()?;
-        Ok(Instance { store: wasm::new_store(pre.engine(), agent), pre, slot })
+        let agent = make_agent(slot.is_some());
+        Ok(Instance { store: wasm::new_store(pre.engine(), agent), pre, _slot: slot })
     }
 }
 
 impl Instance {
-    pub fn is_pooled(&self) -> bool {
-        self.slot.is_some()
-    }
-
     /// Instantiates the component, and returns its exports.
     pub async fn start(&mut self) -> wasmtime::Result<Tools> {
         self.pre.instantiate_async(&mut self.store).await
