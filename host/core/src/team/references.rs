@@ -14,6 +14,8 @@ const MAX_PARTS: usize = 10_000;
 const MAX_TOTAL_PARTS: usize = 10 * MAX_PARTS;
 /// A longer chain of in-place subschemas is taken to be a loop.
 const MAX_DEPTH: usize = 100;
+/// The validator recurses into each subschema, so a longer chain of them from the root could overflow its stack.
+const MAX_NESTING: usize = 1000;
 /// Validating a value may take this many steps, plus [`STEPS_PER_BYTE`] for each byte of the value.
 const BASE_STEPS: usize = 100_000;
 const STEPS_PER_BYTE: usize = 2;
@@ -147,26 +149,30 @@ fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     root.pointer(&pointer.decode_utf8_lossy())
 }
 
-/// Whether validating `value` could take too many steps for its size, if every alternative in the schema were tried.
+/// Whether validating `value` could nest too deep, or take too many steps for its size, if every alternative in the
+/// schema were tried.
 pub fn is_too_costly(root: &Value, value: &Value) -> bool {
     // Each step applies one subschema to one part of the value.
-    let mut pending = vec![(root, value)];
+    let mut pending = vec![(root, value, 0)];
     let mut steps_left = BASE_STEPS + STEPS_PER_BYTE * json::size(value);
-    while let Some((schema, value)) = pending.pop() {
+    while let Some((schema, value, nesting)) = pending.pop() {
+        if nesting > MAX_NESTING {
+            return true;
+        }
         let pending_before = pending.len();
         // `check` has already refused any schema with a reference that can't be resolved.
         if let Ok(parts) = in_place_subschemas(root, schema) {
-            pending.extend(parts.into_iter().map(|part| (part, value)));
+            pending.extend(parts.into_iter().map(|part| (part, value, nesting + 1)));
         }
         match value {
             Value::Object(fields) => {
                 for (name, field) in fields {
-                    pending.extend(field_subschemas(schema, name).map(|part| (part, field)));
+                    pending.extend(field_subschemas(schema, name).map(|part| (part, field, nesting + 1)));
                 }
             }
             Value::Array(items) => {
                 for (index, item) in items.iter().enumerate() {
-                    pending.extend(item_subschemas(schema, index).map(|part| (part, item)));
+                    pending.extend(item_subschemas(schema, index).map(|part| (part, item, nesting + 1)));
                 }
             }
             _ => {}
