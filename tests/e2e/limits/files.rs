@@ -23,14 +23,23 @@ fn a_path_may_have_1024_bytes_and_64_names_of_255_bytes() {
 fn on_request_a_file_may_be_16_mib() {
     let world = World::new(&[("above", &"x".repeat(16 * MIB + 1))]);
     let write = |bytes| with_big(bytes, json!(["write", "at", "$big"]));
-    let steps = json!([write(16 * MIB), write(16 * MIB + 1), ["read", "at"], ["read", "above"], ["search", "^x"]]);
+    let steps = json!([
+        write(16 * MIB),
+        write(16 * MIB + 1),
+        ["read", "at"],
+        ["read", "above"],
+        ["search", "^x"],
+        ["search", "^y"]
+    ]);
     world.run(&lone_coder(steps)).exits(1);
     let (written, read) = (world.calls("t1", "write.write-file"), world.calls("t1", "read.read-file"));
     assert_taken(&written[0]);
     assert_has(&written[1], "a file may be 16 MiB");
     assert_eq!(read[0]["truncated"], true);
     assert_has(&read[1], "the file is 16777217 bytes, and the limit is 16 MiB");
-    assert_eq!(each(list(&world.calls("t1", "read.search")[0]["hits"]), "/path"), json!(["at"]));
+    let searches = world.calls("t1", "read.search");
+    assert_eq!(each(list(&searches[0]["hits"]), "/path"), json!(["at"]));
+    assert_eq!(each(&searches, "/truncated"), json!([true, false]));
 }
 
 #[test]

@@ -125,7 +125,7 @@ fn stale_names(workspace: &Workspace, remover: &Side, user: &Side, merged: Objec
         }
         let regex = regex::bytes::Regex::new(&format!(r"\b{}\b", regex::escape(name)))?;
         let elsewhere = |other: &str| !is_document(other) && user.files.iter().all(|file| file.path != other);
-        if workspace.search(remover.tree, &Query { regex, context: 0, limit: 1 }, elsewhere)?.is_empty() {
+        if workspace.search(remover.tree, &Query { regex, context: 0, limit: 1 }, elsewhere)?.hits.is_empty() {
             stale.push((name.to_owned(), path.clone()));
         }
     }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use remit_core::types::{EvidenceSource, Globs, ObjectId, Refusal, RepoPath};
 use remit_exec::checks::DependencySources;
 use remit_store::blocking;
-use remit_store::workspace::{Hit, Query, Workspace};
+use remit_store::workspace::{Found, Hit, Query, Workspace};
 
 use super::context::AgentContext;
 
@@ -74,12 +74,15 @@ impl AgentContext {
         &self,
         files: DependencyFiles,
         query: Query,
-    ) -> Result<Vec<Hit<(RepoPath, ObjectId)>>> {
+    ) -> Result<Found<(RepoPath, ObjectId)>> {
         let grant = self.grant.clone();
         let search = move |workspace: &Workspace| {
             let mut hits = Vec::new();
+            let mut has_oversized_file = false;
             for path in files.paths {
-                let Ok(Some((real, bytes))) = files.sources.read(&path) else { continue };
+                let read = files.sources.read(&path);
+                has_oversized_file |= matches!(read, Err(Refusal::FileTooLargeToRead { .. }));
+                let Ok(Some((real, bytes))) = read else { continue };
                 let found = query.hits_in(&(), &bytes, query.limit - hits.len());
                 if found.is_empty() || grant.readable.denies(real.as_str()) {
                     continue;
@@ -96,7 +99,7 @@ impl AgentContext {
                     break;
                 }
             }
-            Ok(hits)
+            Ok(Found { hits, has_oversized_file })
         };
         self.workspace().search_in_turn(search).await
     }

@@ -48,8 +48,11 @@ impl AgentContext {
         let globs = parse_glob(glob, &self.paths())?;
 
         let mut passages = Vec::new();
+        let has_oversized_file;
         if let Some(files) = self.dependency_files(glob, &globs).await {
-            for hit in self.search_dependencies(files, query).await? {
+            let found = self.search_dependencies(files, query).await?;
+            has_oversized_file = found.has_oversized_file;
+            for hit in found.hits {
                 let (path, object) = hit.file.clone();
                 passages.push(self.passage(path.to_string(), EvidenceSource::Dependency(path), object, hit));
             }
@@ -57,14 +60,17 @@ impl AgentContext {
             let grant = self.grant.clone();
             let view = self.view;
             let should_search = move |path: &str| globs.matches(path) && grant.readable.allows(path);
-            for hit in
-                self.workspace().search_in_turn(move |workspace| workspace.search(view, &query, should_search)).await?
-            {
+            let found =
+                self.workspace().search_in_turn(move |workspace| workspace.search(view, &query, should_search)).await?;
+            has_oversized_file = found.has_oversized_file;
+            for hit in found.hits {
                 let source = EvidenceSource::File(hit.file.path.parse()?);
                 passages.push(self.passage(hit.file.path.clone(), source, hit.file.object, hit));
             }
         }
-        Ok(page(passages))
+        let mut page = page(passages);
+        page.truncated |= has_oversized_file;
+        Ok(page)
     }
 
     pub(super) fn passage<T>(

@@ -41,7 +41,7 @@ pub use packs::{Pack, PackFolder, Packer};
 pub use publish::Moved;
 pub use remit_core::types::MAX_FILE_BYTES;
 use remit_core::types::{Evidence, EvidenceSource, FileText, ObjectId, Refusal, lock};
-pub use search::{Hit, MAX_LINE_BYTES, Query};
+pub use search::{Found, Hit, MAX_LINE_BYTES, Query};
 pub use snapshot::{DIRTY_TITLE, Snapshot};
 pub use status::is_dependency_folder;
 pub(crate) use transfer::bases_of;

@@ -1,6 +1,6 @@
 //! Searches the text files of a tree, on several threads.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use anyhow::{Result, anyhow};
 use regex::bytes::Regex;
@@ -34,14 +34,22 @@ pub struct Hit<Source = File> {
     pub after: Vec<String>,
 }
 
+/// What a search of many files finds.
+pub struct Found<Source = File> {
+    pub hits: Vec<Hit<Source>>,
+    /// Whether there may be more, in a file that is too large for a role to read.
+    pub has_oversized_file: bool,
+}
+
 impl Workspace {
     /// Returns the first matching lines of the files that `keep` accepts, ordered by path.
-    pub fn search(&self, tree: ObjectId, query: &Query, keep: impl Fn(&str) -> bool + Sync) -> Result<Vec<Hit>> {
+    pub fn search(&self, tree: ObjectId, query: &Query, keep: impl Fn(&str) -> bool + Sync) -> Result<Found> {
         let limit = query.limit;
         let files = self.files(tree)?;
         let batches: Vec<_> = files.chunks(BATCH_FILES).collect();
         let next_batch = AtomicUsize::new(0);
         let hit_count = AtomicUsize::new(0);
+        let has_oversized_file = AtomicBool::new(false);
         // Batches are taken in order and always finished, so the first hits don't depend on timing.
         let work = || {
             self.with(|repository| {
@@ -54,8 +62,13 @@ impl Workspace {
                 {
                     let hits_before_batch = hits.len();
                     for file in batch.iter().filter(|file| file.mode.is_file() && keep(&file.path)) {
-                        let room = limit - (hits.len() - hits_before_batch);
-                        hits.extend(query.hits_in(file, objects.read(oid(file.object)?)?.data(), room));
+                        let blob = objects.read(oid(file.object)?)?;
+                        if blob.len() <= MAX_FILE_BYTES {
+                            let room = limit - (hits.len() - hits_before_batch);
+                            hits.extend(query.hits_in(file, blob.data(), room));
+                        } else if query.matches(blob.data()) {
+                            has_oversized_file.store(true, Ordering::Relaxed);
+                        }
                     }
                     hit_count.fetch_add(hits.len() - hits_before_batch, Ordering::Relaxed);
                 }
@@ -73,16 +86,18 @@ impl Workspace {
         })?;
         hits.sort_by(|one, other| (&one.file.path, one.line).cmp(&(&other.file.path, other.line)));
         hits.truncate(limit);
-        Ok(hits)
+        Ok(Found { hits, has_oversized_file: has_oversized_file.into_inner() })
     }
 }
 
 impl Query {
-    /// Finds the first `limit` matching lines of one file. A binary or oversized file has none.
+    fn matches(&self, bytes: &[u8]) -> bool {
+        let text = FileText::decode(bytes);
+        !text.is_binary() && self.regex.is_match(&text.utf8)
+    }
+
+    /// Finds the first `limit` matching lines of one file. A binary file has none.
     pub fn hits_in<Source: Clone>(&self, file: &Source, bytes: &[u8], limit: usize) -> Vec<Hit<Source>> {
-        if bytes.len() > MAX_FILE_BYTES {
-            return Vec::new();
-        }
         let text = FileText::decode(bytes);
         if text.is_binary() { Vec::new() } else { self.hits_in_text(file, &text.utf8, limit) }
     }

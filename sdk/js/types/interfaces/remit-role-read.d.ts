@@ -25,7 +25,8 @@ declare module 'remit:role/read@0.1.0' {
    */
   export function readBase(path: string, lines: Span | undefined): Excerpt;
   /**
-   * Find the lines that match a regular expression, which can't use look-around.
+   * Find the lines that match a regular expression, which can't use look-around. `truncated` means that there are
+   * over 1,000, or that there may be more in a file that is too large to read.
    *
    * @throws {globalThis.Error & { payload: Error }} The error of the result, as the `payload` of the thrown error.
    */

@@ -78,8 +78,12 @@ pub fn quotes(found: &Quotes, citations: &mut Citations) -> String {
 pub fn passages(found: &Passages, citations: &mut Citations) -> String {
     let hits: String = found.passages.iter().take(MAX_HITS).map(|found| passage(found, citations)).collect();
     match found.passages.len() {
+        // A list this short is truncated only for that reason.
+        0..=MAX_HITS if found.truncated => {
+            hits + "[more lines may match in a file of over 16 MiB, which can't be read]"
+        }
         0 => "no line matches".to_owned(),
-        1..=MAX_HITS if !found.truncated => hits,
+        1..=MAX_HITS => hits,
         _ => hits + "[more lines match; narrow the search]",
     }
 }

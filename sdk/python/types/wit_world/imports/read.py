@@ -165,7 +165,8 @@ def read_base(path: str, lines: Optional[Span]) -> Excerpt:
     raise NotImplementedError
 def search(regex: str, glob: Optional[str]) -> Hits:
     """
-    Find the lines that match a regular expression, which can't use look-around.
+    Find the lines that match a regular expression, which can't use look-around. `truncated` means that there are
+    over 1,000, or that there may be more in a file that is too large to read.
     
     Raises: `componentize_py_types.Err(wit_world.imports.types.Error)`
     """
