@@ -136,5 +136,13 @@ fn is_gutting_allowed(brief: &Brief, checks: &[eval::Check]) -> bool {
 }
 
 fn comment_on(places: &[Place], text: &str) -> Result<(), Error> {
-    places.iter().take(MAX_COMMENTS).try_for_each(|place| verdict::comment(place.path, place.line, text, place.on_base))
+    for (count, place) in (1..=MAX_COMMENTS).zip(places) {
+        let text = if count == MAX_COMMENTS && places.len() > count {
+            format!("{text} The same goes for {} more of the change's lines.", places.len() - count)
+        } else {
+            text.to_owned()
+        };
+        verdict::comment(place.path, place.line, &text, place.on_base)?;
+    }
+    Ok(())
 }

@@ -1,5 +1,7 @@
 //! What roles are told about checks and commands.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +42,9 @@ pub struct BaseCheck {
     /// The tests under `failing` that never finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hung: Option<Vec<String>>,
+    /// How many more tests belong in each list that was cut at 1,000, by the list's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<BTreeMap<String, usize>>,
     #[serde(flatten)]
     pub output: Option<CheckOutput>,
 }
@@ -86,11 +91,9 @@ pub struct CheckDetail {
     pub by_test: Option<bool>,
     /// The same as `by_test`.
     pub reported: bool,
-}
-
-impl CheckDetail {
-    /// The most test names in any one of its lists.
-    pub const MAX_TESTS: usize = 1000;
+    /// How many more tests belong in each list that was cut at 1,000, by the list's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<BTreeMap<String, usize>>,
 }
 
 /// `check.detail` of `eval.run-checks`.

@@ -103,17 +103,16 @@ impl Page<'_> {
 
 /// The result of each check on a landed change, and who allowed the change if it needed permission.
 fn landing_details(landed: &Landed) -> Markup {
-    let count = |tests: &[String]| match tests.len() {
-        CheckDetail::MAX_TESTS => format!("{} or more", CheckDetail::MAX_TESTS),
-        count => count.to_string(),
+    let left_out = |check: &CheckDetail, list: &str| {
+        check.left_out.as_ref().and_then(|counts| counts.get(list).copied()).unwrap_or(0)
     };
     html! {
         @for (name, check) in landed.checks.iter().flatten() {
             (code(name)) ": "
             (check.passed) " pass, "
-            (count(&check.turned_green)) " turned green, "
-            (count(&check.added)) " new, "
-            (count(&check.still_red)) " still red. "
+            (check.turned_green.len() + left_out(check, "turned_green")) " turned green, "
+            (check.added.len() + left_out(check, "added")) " new, "
+            (check.still_red.len() + left_out(check, "still_red")) " still red. "
         }
         @if let Some(person) = &landed.consent { "Allowed by " (plain(person)) "." }
     }

@@ -11,10 +11,8 @@ use remit_core::types::{Evidence, EvidenceSource, RunSecret, problem, text};
 
 use super::flaky::{Side, Until, failures, red_runs};
 use super::identity::TestNames;
+use super::test_lists::TestLists;
 use super::{Checker, Gate, OUTPUT_BYTES, startup};
-
-/// The most test names in any one list of a brief.
-const MAX_TESTS_IN_BRIEF: usize = 1000;
 
 /// One check's result on the run's base.
 pub struct Baseline {
@@ -154,7 +152,7 @@ impl Checker {
     fn describe_baseline(&self, baseline: &Baseline, may_see_output: bool, secret: &RunSecret) -> Result<BaseCheck> {
         let Baseline { name, command, outcome, excused } = baseline;
         let red = outcome.with_state(TestState::is_red);
-        let failing: Vec<_> = red.filter(|test| !excused.contains(*test)).take(MAX_TESTS_IN_BRIEF).collect();
+        let failing: Vec<_> = red.filter(|test| !excused.contains(*test)).collect();
         let flaky = outcome.flaky.iter().filter(|test| !failing.contains(test));
         let mut output = None;
         if may_see_output && !failing.is_empty() {
@@ -163,13 +161,15 @@ impl Checker {
             let uri = secret.sign(&Evidence { source, object, lines: None });
             output = Some(CheckOutput { output: text::head_and_tail(&outcome.text, OUTPUT_BYTES), uri });
         }
+        let mut lists = TestLists::default();
         Ok(BaseCheck {
             name: name.clone(),
             command: command.clone(),
-            failing: text::strings(&failing),
-            excused: text::strings(excused.iter().chain(flaky).take(MAX_TESTS_IN_BRIEF)),
-            flaky: Some(text::strings(outcome.flaky.iter().take(MAX_TESTS_IN_BRIEF))),
+            failing: lists.cut("failing", failing.iter().copied()),
+            excused: lists.cut("excused", excused.iter().chain(flaky)),
+            flaky: Some(lists.cut("flaky", &outcome.flaky)),
             hung: Some(text::strings(outcome.still_running.iter().filter(|_| outcome.hung))),
+            left_out: lists.left_out(),
             output,
         })
     }

@@ -17,6 +17,7 @@ mod publish;
 mod redact;
 mod regressions;
 mod startup;
+mod test_lists;
 mod tested;
 mod touch_points;
 mod waivers;

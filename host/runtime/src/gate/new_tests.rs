@@ -8,7 +8,7 @@ use remit_core::types::Millis;
 use remit_store::workspace::File;
 
 use super::checker::{CacheEntry, CheckRun};
-use super::regressions::MAX_TESTS_IN_DETAIL;
+use super::test_lists::MAX_LISTED_TESTS;
 use super::{Candidate, CheckVerdict, Gate, Judgement};
 
 /// Without its fix, a test may hang. So that run gets only this many times as long as the change's own, plus a margin.
@@ -52,7 +52,7 @@ impl Gate {
         };
         let describe =
             |name: &String| NewTest { name: name.clone(), without_fix: without_fix(name, &result, &on_head) };
-        Ok(verdict.added.iter().take(MAX_TESTS_IN_DETAIL).map(describe).collect())
+        Ok(verdict.added.iter().take(MAX_LISTED_TESTS).map(describe).collect())
     }
 }
 

@@ -7,6 +7,7 @@ use remit_core::team::Rules;
 use remit_core::types::{ObjectId, text};
 
 use super::compare::Comparison;
+use super::test_lists::TestLists;
 
 /// How one check's result after a change compares with its result before.
 pub struct CheckVerdict {
@@ -33,9 +34,6 @@ pub struct CheckVerdict {
     pub by_chance: Vec<String>,
     pub assumptions: Vec<String>,
 }
-
-/// The most test names in any one list of a [`CheckDetail`].
-pub(super) const MAX_TESTS_IN_DETAIL: usize = CheckDetail::MAX_TESTS;
 
 /// The tests whose results matter to the verdict, grouped by what happened to them.
 #[derive(Default)]
@@ -166,22 +164,23 @@ impl CheckVerdict {
 
     /// The verdict in the form that roles and the journal get.
     pub fn detail(&self) -> CheckDetail {
-        let capped = |tests: &[String]| tests[..tests.len().min(MAX_TESTS_IN_DETAIL)].to_vec();
+        let mut lists = TestLists::default();
         CheckDetail {
             faults: text::strings(&self.regressions),
-            turned_green: capped(&self.turned_green),
-            added: capped(&self.added),
-            removed: Some(capped(&self.removed)),
-            still_red: capped(&self.still_red),
-            must_turn_green: Some(capped(&self.must_turn_green)),
-            reproductions: capped(&self.reproductions),
-            flaky: capped(&self.outcome.flaky),
-            by_chance: Some(capped(&self.by_chance)),
+            turned_green: lists.cut("turned_green", &self.turned_green),
+            added: lists.cut("added", &self.added),
+            removed: Some(lists.cut("removed", &self.removed)),
+            still_red: lists.cut("still_red", &self.still_red),
+            must_turn_green: Some(lists.cut("must_turn_green", &self.must_turn_green)),
+            reproductions: lists.cut("reproductions", &self.reproductions),
+            flaky: lists.cut("flaky", &self.outcome.flaky),
+            by_chance: Some(lists.cut("by_chance", &self.by_chance)),
             passed: self.outcome.with_state(|state| state == TestState::Passed).count(),
             failed: Some(self.outcome.count(TestState::is_red)),
             skipped: Some(self.outcome.count(|state| state == TestState::Skipped)),
             by_test: Some(self.outcome.reported),
             reported: self.outcome.reported,
+            left_out: lists.left_out(),
         }
     }
 }

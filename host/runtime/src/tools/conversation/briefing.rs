@@ -130,7 +130,7 @@ fn describe_check(check: &Value, citations: &mut Citations) -> String {
     let mut description = format!(
         "`{}`, before any work: {} fail. Those that bear on the ticket must pass by the end.",
         check.text("command"),
-        failing.len()
+        failing.len() as u64 + check["left_out"]["failing"].as_u64().unwrap_or(0)
     );
     for test in failing.iter().take(30) {
         description += &format!("\n- {test}");
