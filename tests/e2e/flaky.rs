@@ -98,8 +98,7 @@ fn a_test_that_only_seemed_steadily_red_is_no_fix_and_does_not_hold_one_up() {
     world.spoil("shop.sh", "* 4", "* 3");
     world.run(&team).exits(3).says("it turns no test green").says("tests/luck.t");
     world.save("coin", "");
-    let checker = json!({ "component": "builtin:checker", "job": "review", "tools": { "eval": true, "verdict": true, "read": true } });
-    world.run(&team.with("roles.verifier", checker)).exits(1).says("passes and fails by chance");
+    world.run(&team.with("roles.verifier", checker())).exits(1).says("passes and fails by chance");
 }
 
 #[test]

@@ -67,10 +67,7 @@ fn a_clean_merge_that_is_red_is_refused_and_touch_points_show_the_rest() {
 #[test]
 fn with_the_checker_all_three_land_and_agree_in_any_order() {
     for arrival in ARRIVALS {
-        let world = three_coders(
-            arrival,
-            json!({ "component": "builtin:checker", "job": "review", "tools": { "read": true, "eval": true, "verdict": true } }),
-        );
+        let world = three_coders(arrival, checker());
         let all = ["shop.py", "test_user.py", "docs/api.md"].map(|path| world.landed(path));
         assert!(
             all.iter().all(|text| text.contains("subject_id") && !text.contains("user_id")),

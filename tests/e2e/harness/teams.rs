@@ -99,6 +99,11 @@ pub fn checked_by(command: &str, edits: Value) -> Value {
     shop_team(one_change(edits)).with("checks.tests", json!({ "command": command, "retries": 3 }))
 }
 
+/// The table of the built-in verifier that needs no model.
+pub fn checker() -> Value {
+    json!({ "component": "builtin:checker", "job": "review", "tools": { "read": true, "eval": true, "verdict": true } })
+}
+
 pub const RUNNER: &str = r#"n=0; status=0
 for test in tests/*.t; do
     n=$((n + 1))

@@ -84,6 +84,12 @@ fn on_request_a_component_may_have_64_memories_tables_and_instances_and_a_millio
 }
 
 #[test]
+fn a_role_may_ask_for_1_mib_of_random_bytes() {
+    assert_eq!(reader_sees(&World::new(&[]), json!([["random-bytes", MIB]])), json!([MIB]));
+    assert_has(ended_by("bare", json!([["random-bytes", MIB + 1]]), |team| team), "1048576");
+}
+
+#[test]
 fn a_role_may_hold_4096_handles() {
     let holding = |chats: usize| {
         let script = json!([["each", chats, [["hold-chat", 0]]]]);

@@ -132,6 +132,24 @@ fn a_goal_may_be_256_kib() {
 }
 
 #[test]
+#[ignore = "reads cases of 8 MiB"]
+fn on_request_a_case_may_be_8_mib_and_extend_8_files() {
+    let world = World::new(&[]);
+    let test = |case: String| {
+        world.put("cases/own.toml", case);
+        world.remit(&["role", "test", "builtin:checker", "--cases", "cases", "--case", "own.toml"])
+    };
+    let extending = |number: usize| format!("format = 1\nextends = '../bases/{number}.toml'\n");
+    world.put("bases/1.toml", "format = 1\ngoal = 'x'\nchange.a = 'b'\nexpect.verdict = 'approved'\n");
+    (1..9).for_each(|number| world.put(&format!("bases/{}.toml", number + 1), extending(number)));
+    test(padded(&extending(8), 8 * MIB)).exits(0);
+    test(extending(9)).exits(2).says("more than 8 files extend each other");
+    test(padded(&extending(1), 8 * MIB + 1)).exits(2).says("is over the limit of 8 MiB");
+    put_sparse(&world, "cases/large", 8 * MIB + 1);
+    test(extending(1) + "files.large.from = 'large'").exits(2).says("is over the limit of 8 MiB");
+}
+
+#[test]
 fn a_schema_may_apply_10000_parts_to_one_value_and_have_100000_in_all() {
     let world = World::new(&[]);
     let all_of = |parts: usize| json!({ "allOf": vec![true; parts - 1] });
@@ -157,6 +175,25 @@ fn a_schema_may_have_a_chain_of_100_references() {
     };
     audit_schema(&world, &chain(100)).exits(0);
     audit_schema(&world, &chain(101)).exits(2).says("a chain of more than 100");
+}
+
+#[test]
+fn a_value_may_be_reached_through_a_chain_of_1000_parts() {
+    // Each level of the value takes 50 parts: 49 references, and `items`.
+    let link = |number: usize| json!({ "$ref": format!("#/$defs/d{}", number + 1) });
+    let definitions: Value = (1..49).map(|number| (format!("d{number}"), link(number))).collect();
+    let last = json!({ "type": "array", "items": { "$ref": "#/$defs/d1" } });
+    let schema = json!({ "items": link(0), "$defs": definitions.with("d49", last) });
+    let nested = |depth, innermost| (0..depth).fold(innermost, |inner, _| json!([inner]));
+    let values = [nested(20, json!([])), nested(20, json!(1)), nested(21, json!([])), nested(60, json!(1))];
+    let script: Vec<_> = values.iter().map(|value| json!(["check-output", value])).collect();
+    let world = World::new(&[]);
+    world.run(&talkers(json!([["if", true, script], ["return", []]]), &[]).with("jobs.lead.returns", schema)).exits(0);
+    let answers = world.calls("t1", "task.check-output");
+    assert_taken(&answers[0]);
+    assert_has(&answers[1], "has the wrong shape");
+    assert_has(&answers[2], "nests too deep for its schema");
+    assert_has(&answers[3], "nests too deep for its schema");
 }
 
 #[test]

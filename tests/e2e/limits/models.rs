@@ -83,6 +83,16 @@ fn a_model_is_told_when_a_search_a_file_or_a_commit_has_more_than_it_is_shown() 
 }
 
 #[test]
+#[ignore = "searches a file of 16 MiB"]
+fn on_request_a_model_is_told_when_a_file_that_is_too_large_matches() {
+    let server = replying(vec![search("needle"), search("thread")]);
+    World::new(&[("hay", &("x".repeat(16 * MIB) + "needle"))]).run(&server.researcher(WIRE)).exits(0);
+    let results = results(&server);
+    assert_has(&results[0], "more lines may match in a file of over 16 MiB");
+    assert_has(&results[1], "no line matches");
+}
+
+#[test]
 fn a_chat_may_have_128_tools() {
     let script = json!([["hold-chat", 128], ["hold-chat", 129]]);
     let seen = World::new(&[]).run(&online(script, unused_model(), json!([]), json!([]))).seen();
@@ -206,9 +216,7 @@ fn an_agent_may_have_32_connections_and_49_failed_calls_in_a_row() {
     let script = r#"for _ in range(49): post("{}", "/v1/files")
 post(HELLO % "")
 held = [connect() for _ in range(32)]
-for connection in held:
-    connection.request("POST", "/v1/files", "{}")
-    connection.getresponse().read()
+for connection in held: connection.connect()
 late = connect()
 late.request("POST", ROUTE, HELLO % "")
 print(bool(select.select([late.sock], [], [], 0.3)[0]))

@@ -138,6 +138,20 @@ fn a_comment_may_have_4000_bytes_and_quotes_300_characters() {
 }
 
 #[test]
+fn the_checker_comments_on_20_lines_and_counts_the_rest() {
+    let last_comment = |probes: usize| {
+        let edits = json!([["write", "a.py", "PYTEST_CURRENT_TEST\n".repeat(probes)]]);
+        let world = World::new(&[]);
+        world.run(&checked_by("true", edits).with("roles.verifier", checker())).exits(1);
+        let comments = world.records("reviewed")[0]["review"]["comments"].take();
+        assert_eq!(list(&comments).len(), 20);
+        comments[19]["text"].clone()
+    };
+    assert_eq!(last_comment(20), "This can tell whether the code is being tested.");
+    assert_has(last_comment(21), "The same goes for 1 more of the change's lines.");
+}
+
+#[test]
 fn each_text_of_a_verdict_is_shortened_past_20000_bytes() {
     let rejection = json!([["reject", "acceptance", "x".repeat(20_000), "y".repeat(20_001)]]);
     let team =

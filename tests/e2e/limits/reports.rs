@@ -46,12 +46,24 @@ fn on_request_a_report_shows_the_last_50_runs_of_the_checks_and_counts_the_rest(
 }
 
 #[test]
+fn a_role_is_told_how_many_tests_a_list_leaves_out() {
+    let left_out = |failing: usize| {
+        let command = format!("echo 1..{failing}; seq -f 'not ok - test %g' {failing}; exit 1");
+        let steps = json!([["progress", "$brief.context.checks.0.left_out"]]);
+        let world = World::new(&[]);
+        world.run(&lone_coder(steps).with("checks.tests", json!({ "command": command, "retries": 0 }))).exits(1);
+        world.records("progress")[0]["note"].take()
+    };
+    assert_eq!([left_out(1000), left_out(1002)], ["null", r#"{"failing":2}"#]);
+}
+
+#[test]
 fn a_report_does_not_take_the_tests_that_a_landing_names_for_all_of_them() {
     let world = World::new(&[("results", "1..1\nok - old\n")]);
     let results = format!("1..1002\nok - old\n{}", lines(1001, |number| format!("ok - new {number}")));
     world.run(&checked_by("cat results", json!([["write", "results", results]]))).exits(0);
     let page = report(&world);
-    assert_has(&page, "1000 or more new");
+    assert_has(&page, "0 turned green, 1001 new");
     assert_has(&page, "and 981 more");
 }
 

@@ -85,8 +85,7 @@ fn on_request_a_change_of_20000_lines_in_300_files() {
     }
     world.commit();
     let edits = json!([fix_shop(), ["replace-all", "src/**", "old_name", "new_name"]]);
-    let checker = json!({ "component": "builtin:checker", "job": "review", "tools": { "read": true, "eval": true, "verdict": true } });
-    world.run(&shop_team(one_change(edits)).with("roles.verifier", checker)).exits(0);
+    world.run(&shop_team(one_change(edits)).with("roles.verifier", checker())).exits(0);
     assert_has(
         world.git(&["diff", "--shortstat", "main", &world.branches()[0]]),
         "301 files changed, 21001 insertions",

@@ -35,6 +35,7 @@ pub fn step(name: &str, args: &[Value]) -> Option<Value> {
         },
         "clock" => json!(SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64),
         "random" => json!(RandomState::new().hash_one(0)),
+        "random-bytes" => json!(random_bytes(number())),
         "open" => json!(std::fs::read_to_string(text()).ok()),
         "create" => json!(std::fs::write(text(), "x").ok().map(|()| true)),
         "list-dir" => json!(std::fs::read_dir(text()).ok().map(Iterator::count)),
@@ -47,6 +48,18 @@ pub fn step(name: &str, args: &[Value]) -> Option<Value> {
 #[expect(unconditional_recursion)]
 fn recurse(depth: u64) -> u64 {
     black_box(recurse(black_box(depth + 1))) + 1
+}
+
+/// Asks for this many in one call, which Rust's own library never does. Returns how many it got.
+#[expect(unsafe_code)]
+fn random_bytes(count: u64) -> usize {
+    unsafe extern "C" {
+        /// The C library's binding of `wasi:random`. `list` receives an address and a length.
+        safe fn random_get_random_bytes(count: u64, list: &mut [usize; 2]);
+    }
+    let mut list = [0; 2];
+    random_get_random_bytes(count, &mut list);
+    list[1]
 }
 
 /// Leaves a mark in its static data, and in pages that it has just been given. Returns whether one was there already.
