@@ -193,7 +193,10 @@ impl Ticket {
         world.git(&["fsck", "--no-dangling"]);
         let left = succeed(world.program("find").args([".git", "-name", "*.lock", "-o", "-name", "remit-*"]));
         assert_eq!((left, world.git(&["status", "--porcelain"])), (String::new(), String::new()));
-        assert_eq!(succeed(world.program("ls").arg(world.path("tmp"))), "", "a killed host's copies are left");
+        // A kill may leave a scratch folder with at most an empty lock file, which is swept only after a minute.
+        let unless_bare = "find . -mindepth 1 ! -name 'remit-copies-*' ! \\( -name lock -empty \\)";
+        let copies = succeed(world.program("sh").args(["-c", unless_bare]).current_dir(world.path("tmp")));
+        assert_eq!(copies, "", "a killed host's copies are left");
         world.git(&["rev-parse", &format!("{branch}^{{tree}}")])
     }
 }

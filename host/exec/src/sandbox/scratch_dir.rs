@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use remit_core::types::{Hint, HostFault};
@@ -13,6 +14,8 @@ use super::remove_all;
 
 const PREFIX: &str = "remit-copies-";
 const LOCK: &str = "lock";
+/// A folder that has had no held lock for this long is not about to get one.
+const TIME_TO_LOCK: Duration = Duration::from_secs(60);
 
 /// A temporary folder that is locked while it is in use, and removed when it is dropped.
 pub struct ScratchDir {
@@ -101,5 +104,43 @@ pub fn sweep(temp: &Path) -> usize {
                 && remove(scratch_dir).is_ok()
         })
     };
-    all(temp).into_iter().filter(remove_if_abandoned).count()
+    all(temp).into_iter().filter(|scratch_dir| remove_if_abandoned(scratch_dir) || remove_if_bare(scratch_dir)).count()
+}
+
+/// Removes an old folder that has at most an empty lock file. A process leaves one if it is killed just as it makes
+/// the folder, or just before it has removed it.
+fn remove_if_bare(scratch_dir: &Path) -> bool {
+    let age = scratch_dir.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
+    if age.is_none_or(|age| age < TIME_TO_LOCK) {
+        return false;
+    }
+    let lock = scratch_dir.join(LOCK);
+    if lock.metadata().is_ok_and(|metadata| metadata.len() == 0) {
+        std::fs::remove_file(lock).ok();
+    }
+    std::fs::remove_dir(scratch_dir).is_ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn a_folder_that_was_never_locked_is_swept_once_it_is_old() {
+        let temp = tempfile::tempdir().unwrap();
+        let in_use = ScratchDir::new(temp.path()).unwrap();
+        let [empty, unlocked] = ["empty", "unlocked"].map(|name| temp.path().join(format!("{PREFIX}{name}")));
+        std::fs::create_dir(&empty).unwrap();
+        std::fs::create_dir(&unlocked).unwrap();
+        std::fs::write(unlocked.join(LOCK), "").unwrap();
+        assert_eq!(sweep(temp.path()), 0);
+
+        for folder in [&in_use.path, &empty, &unlocked] {
+            File::open(folder).unwrap().set_modified(SystemTime::now() - 2 * TIME_TO_LOCK).unwrap();
+        }
+        assert_eq!(sweep(temp.path()), 2);
+        assert_eq!([&in_use.path, &empty, &unlocked].map(|folder| folder.exists()), [true, false, false]);
+    }
 }
