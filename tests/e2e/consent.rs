@@ -248,8 +248,10 @@ fn a_role_cannot_give_consent_to_work_that_it_ordered_or_may_not_read() {
     assert_eq!(matters(world.run(&blind)), json!(["config"]));
 
     let lead = json!([["if", "$brief.context.question", allow, one_change(json!([edit_makefile()]))]]);
-    let own_order =
-        changing(json!([])).with("roles.lead.config.script", lead.to_string()).with("consent.config", "lead");
+    let own_order = changing(json!([]))
+        .with("roles.lead.config.script", lead.to_string())
+        .with("roles.lead.tools.read", true)
+        .with("consent.config", "lead");
     assert_eq!(matters(world.run(&own_order)), json!(["config"]));
 }
 
