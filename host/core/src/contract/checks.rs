@@ -96,6 +96,11 @@ pub struct CheckDetail {
     pub left_out: Option<BTreeMap<String, usize>>,
 }
 
+impl CheckDetail {
+    /// The most test names in any one of its lists.
+    pub const MAX_TESTS: usize = 1000;
+}
+
 /// `check.detail` of `eval.run-checks`.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct VerifierCheckDetail {

@@ -103,16 +103,21 @@ impl Page<'_> {
 
 /// The result of each check on a landed change, and who allowed the change if it needed permission.
 fn landing_details(landed: &Landed) -> Markup {
-    let left_out = |check: &CheckDetail, list: &str| {
-        check.left_out.as_ref().and_then(|counts| counts.get(list).copied()).unwrap_or(0)
+    let count = |check: &CheckDetail, list: &str, tests: &[String]| {
+        match check.left_out.as_ref().and_then(|counts| counts.get(list)) {
+            Some(rest) => (tests.len() + rest).to_string(),
+            // A run that was stored by the first release doesn't say whether a full list was cut.
+            None if tests.len() == CheckDetail::MAX_TESTS => format!("{} or more", tests.len()),
+            None => tests.len().to_string(),
+        }
     };
     html! {
         @for (name, check) in landed.checks.iter().flatten() {
             (code(name)) ": "
             (check.passed) " pass, "
-            (check.turned_green.len() + left_out(check, "turned_green")) " turned green, "
-            (check.added.len() + left_out(check, "added")) " new, "
-            (check.still_red.len() + left_out(check, "still_red")) " still red. "
+            (count(check, "turned_green", &check.turned_green)) " turned green, "
+            (count(check, "added", &check.added)) " new, "
+            (count(check, "still_red", &check.still_red)) " still red. "
         }
         @if let Some(person) = &landed.consent { "Allowed by " (plain(person)) "." }
     }

@@ -152,7 +152,7 @@ impl Checker {
     fn describe_baseline(&self, baseline: &Baseline, may_see_output: bool, secret: &RunSecret) -> Result<BaseCheck> {
         let Baseline { name, command, outcome, excused } = baseline;
         let red = outcome.with_state(TestState::is_red);
-        let failing: Vec<_> = red.filter(|test| !excused.contains(*test)).collect();
+        let failing: BTreeSet<_> = red.filter(|test| !excused.contains(*test)).collect();
         let flaky = outcome.flaky.iter().filter(|test| !failing.contains(test));
         let mut output = None;
         if may_see_output && !failing.is_empty() {

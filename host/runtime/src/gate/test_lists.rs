@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use remit_core::contract::CheckDetail;
+
 /// The most test names in any one list.
-pub const MAX_LISTED_TESTS: usize = 1000;
+pub const MAX_LISTED_TESTS: usize = CheckDetail::MAX_TESTS;
 
 /// Cuts the lists of one check, and counts what each of them loses.
 #[derive(Default)]
