@@ -63,6 +63,28 @@ fn a_listing_has_5000_paths_in_a_page_and_the_rest_in_the_next() {
 }
 
 #[test]
+fn a_long_line_is_cut_between_characters() {
+    let line = format!("{0}xneedle{0}", "記".repeat(400));
+    let seen = reader_sees(&World::new(&[("a", &line)]), json!([["search-with-context", "needle", 0]]));
+    assert_eq!(seen[0][0][1], format!("{}xneedle{}", "記".repeat(55), "記".repeat(110)));
+}
+
+#[test]
+#[ignore = "writes files of 16 MiB"]
+fn on_request_only_a_large_text_file_of_a_dependency_may_have_more_hits() {
+    let world = World::new(&[("package.json", "{}"), (".gitignore", "node_modules\n")]);
+    world.put("node_modules/text/bundle.js", "x".repeat(16 * MIB + 1));
+    world.put("node_modules/native/addon.node", "\0".repeat(16 * MIB + 1));
+    world.put("node_modules/secret/.env", "x".repeat(16 * MIB + 1));
+    world.link("node_modules/secret/link", ".env");
+    let search = |name| json!(["search-with-context", "x", 0, format!("node_modules/{name}/**")]);
+    let lead = puppet("reader", "lead", ["text", "native", "secret"].map(search).into())
+        .with("tools.read", json!({ "dependencies": true, "deny": [".env"] }));
+    world.run(&team(&[("lead", lead)]).with("checks.tests.command", "true")).exits(0);
+    assert_eq!(each(&world.calls("t1", "read.search-with-context"), "/truncated"), json!([true, false, false]));
+}
+
+#[test]
 fn a_search_has_1000_hits_20_lines_around_each_and_a_pattern_of_8_kib() {
     let text = format!("{}hit too\n{}middle\n{}", "hit\n".repeat(1000), "-\n".repeat(21), "-\n".repeat(21));
     let world = World::new(&[("a", &text), ("wide", &format!("at{}\nabove{}\n", "x".repeat(498), "x".repeat(496)))]);

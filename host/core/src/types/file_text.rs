@@ -7,8 +7,6 @@ use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 
 use super::Refusal;
 
-/// As in git, a file is binary if it has a NUL within this many bytes of its start.
-const BINARY_PROBE_BYTES: usize = 8000;
 /// The largest file that a role can read or write.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 /// How many matches are listed when the text to replace is ambiguous.
@@ -33,6 +31,9 @@ pub enum Matches {
 }
 
 impl<'a> FileText<'a> {
+    /// As in git, a file is binary if it has a NUL within this many bytes of its start.
+    pub const BINARY_PROBE_BYTES: usize = 8000;
+
     /// Decodes a file as its byte order mark says, or else as UTF-8. No other encoding is guessed.
     pub fn decode(bytes: &'a [u8]) -> Self {
         let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
@@ -47,7 +48,7 @@ impl<'a> FileText<'a> {
     }
 
     pub fn is_binary(&self) -> bool {
-        self.utf8[..self.utf8.len().min(BINARY_PROBE_BYTES)].contains(&0)
+        self.utf8[..self.utf8.len().min(Self::BINARY_PROBE_BYTES)].contains(&0)
     }
 
     /// Whether the file's own bytes are UTF-8 already.

@@ -1,10 +1,12 @@
 //! Finds and reads the source of a project's installed dependencies.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use remit_core::types::{ObjectId, Refusal, RepoPath};
+use remit_core::types::{FileText, ObjectId, Refusal, RepoPath};
 use remit_store::workspace::{MAX_FILE_BYTES, Workspace, is_dependency_folder};
 
 use super::project::file_name;
@@ -66,8 +68,8 @@ impl DependencySources {
         tops
     }
 
-    /// Reads a file, and returns it with its path once links are resolved. A link may lead only to another dependency.
-    pub fn read(&self, path: &RepoPath) -> Result<Option<(RepoPath, Vec<u8>)>, Refusal> {
+    /// Returns a file's path once links are resolved, and its place on disk. A link may lead only to another dependency.
+    fn locate(&self, path: &RepoPath) -> Result<Option<(RepoPath, PathBuf)>, Refusal> {
         let on_disk = self
             .0
             .iter()
@@ -81,7 +83,20 @@ impl DependencySources {
                 .parse()
                 .ok()
         });
-        let shown = shown.ok_or_else(|| Refusal::BadLink { path: path.clone() })?;
+        Ok(Some((shown.ok_or_else(|| Refusal::BadLink { path: path.clone() })?, real)))
+    }
+
+    /// If a file starts as text, returns its path once links are resolved. The file may be of any size.
+    pub fn resolve_if_text(&self, path: &RepoPath) -> Option<RepoPath> {
+        let (shown, real) = self.locate(path).ok()??;
+        let mut start = Vec::new();
+        File::open(real).ok()?.take(FileText::BINARY_PROBE_BYTES as u64).read_to_end(&mut start).ok()?;
+        (!FileText::decode(&start).is_binary()).then_some(shown)
+    }
+
+    /// Reads a file, and returns it with its path once links are resolved.
+    pub fn read(&self, path: &RepoPath) -> Result<Option<(RepoPath, Vec<u8>)>, Refusal> {
+        let Some((shown, real)) = self.locate(path)? else { return Ok(None) };
         match real.metadata() {
             Ok(metadata) if !metadata.is_file() => Err(Refusal::NotAFile { path: path.clone() }),
             Ok(metadata) if metadata.len() > MAX_FILE_BYTES as u64 => {

@@ -81,7 +81,11 @@ impl AgentContext {
             let mut has_oversized_file = false;
             for path in files.paths {
                 let read = files.sources.read(&path);
-                has_oversized_file |= matches!(read, Err(Refusal::FileTooLargeToRead { .. }));
+                if let Err(Refusal::FileTooLargeToRead { .. }) = read
+                    && let Some(real) = files.sources.resolve_if_text(&path)
+                {
+                    has_oversized_file |= !grant.readable.denies(real.as_str());
+                }
                 let Ok(Some((real, bytes))) = read else { continue };
                 let found = query.hits_in(&(), &bytes, query.limit - hits.len());
                 if found.is_empty() || grant.readable.denies(real.as_str()) {

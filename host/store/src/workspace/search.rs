@@ -131,5 +131,10 @@ fn without_line_end(line: &[u8]) -> &[u8] {
 /// Cuts a long line down to the part around an offset. That part is exact, so that a role can look for it in the file.
 fn shorten(line: &[u8], offset: usize) -> String {
     let from = offset.saturating_sub(MAX_LINE_BYTES / 3).min(line.len().saturating_sub(MAX_LINE_BYTES));
-    String::from_utf8_lossy(&line[from..line.len().min(from + MAX_LINE_BYTES)]).into_owned()
+    let to = line.len().min(from + MAX_LINE_BYTES);
+    // Both ends move outwards to a whole character, which in UTF-8 has at most three bytes after its first.
+    let is_inside_character = |at: &usize| line.get(*at).is_some_and(|byte| byte & 0xc0 == 0x80);
+    let from = from - (1..=from).rev().take(3).take_while(is_inside_character).count();
+    let to = to + (to..).take(3).take_while(is_inside_character).count();
+    String::from_utf8_lossy(&line[from..to]).into_owned()
 }
