@@ -110,6 +110,17 @@ fn right_changes_to_tests_pass_and_so_does_a_branch_beside_a_test_that_was_red()
 }
 
 #[test]
+fn a_new_test_that_fails_only_without_its_branch_is_not_shown_as_a_failure() {
+    let world = project();
+    let test = ("tests/test_vat.py", "", "import shop\n\n\ndef test_vat():\n    assert shop.vat(10) == 2\n");
+    let code = ("shop.py", "def half", "def vat(n):\n    return n // 5\n\n\ndef half");
+    branch(&world, &[test, code, ("Makefile", "", "all:\n")]);
+    let shown = review(&world, &[]).exits(3).says("Makefile").stdout;
+    assert!(!shown.contains("test_vat"), "{shown}");
+    assert_has(world.remit(&["report", "last", "-o", "-"]).stdout, "tests, without its fix");
+}
+
+#[test]
 fn a_branch_does_not_pass_on_a_check_in_which_no_test_passes() {
     let world = project();
     commit_edits(&world, &[("tests/test_shop.py", "import shop", "import shop, not_installed")]);
@@ -258,7 +269,11 @@ fn a_branch_cannot_bring_a_team_where_the_base_has_none() {
     world.commit();
     let team = "format = 1\nextends = 'offline'\nchecks.tests.command = 'true'\n";
     branch(&world, &[BROKEN, ("remit.toml", "", team), ("Makefile", "", "test:\n\ttrue\n")]);
-    review(&world, &["--allow", "config"]).exits(1).says("test_double").says("`main` has no remit.toml");
+    review(&world, &["--allow", "config"])
+        .exits(1)
+        .says("test_double")
+        .says("`main` has no remit.toml")
+        .says("until it is committed on `main`");
 }
 
 #[test]

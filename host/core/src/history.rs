@@ -87,6 +87,8 @@ pub struct Denial {
 pub struct CheckRun {
     pub name: String,
     pub tree: Option<ObjectId>,
+    /// Whether it shows how a change's tests fare without the rest of it.
+    pub without_fix: bool,
     pub result: Box<CommandResult>,
 }
 
@@ -181,8 +183,8 @@ impl History {
                 self.update_task(agent.task, |task| task.edits = Some((head, tree)))
             }
             Record::Call(call) => self.add_call(&call),
-            Record::Checked { name, tree, result, .. } => {
-                self.check_runs.push_back(CheckRun { name, tree, result });
+            Record::Checked { name, tree, without_fix, result, .. } => {
+                self.check_runs.push_back(CheckRun { name, tree, without_fix, result });
                 if self.check_runs.len() > KEPT_CHECK_RUNS {
                     self.check_runs.pop_front();
                     self.earlier_check_runs += 1;

@@ -40,6 +40,9 @@ pub enum Record {
         /// The tree, for reports. Runs of earlier releases don't have it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         tree: Option<ObjectId>,
+        /// Whether the tree has a change's tests and not the rest of it, so that those tests are meant to fail.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        without_fix: bool,
         result: Box<CommandResult>,
     },
     /// How often each test that was run again passed and failed on a tree.

@@ -78,21 +78,24 @@ fn place<'a>(comment: &'a Comment, diff: &[FileDiff]) -> PlacedComment<'a> {
     placed
 }
 
-/// The end of what each check printed, if a test fails in it that didn't on the base.
+/// The end of what each check printed, if a test fails on the branch's code that didn't on the base.
 pub fn failing_output(stored: &RunRef) -> Result<Vec<String>> {
     let mut red_on_base: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-    let mut outputs = BTreeMap::new();
+    let mut outputs: BTreeMap<String, (Option<ObjectId>, String)> = BTreeMap::new();
     Reader::open(stored)?.read(Select::AllButNotes, &[], |entry| {
-        if let Record::Checked { name, result, .. } = entry.record {
+        if let Record::Checked { name, tree, without_fix: false, result, .. } = entry.record {
             let red: BTreeSet<_> = result.with_state(TestState::is_red).cloned().collect();
             // A check's first result is the base's.
             if !red.is_subset(red_on_base.entry(name.clone()).or_insert_with(|| red.clone())) {
-                outputs.entry(name).or_insert(result.text);
+                outputs.entry(name).or_insert((tree, result.text));
+            } else if outputs.get(&name).is_some_and(|(failed_on, _)| *failed_on == tree) {
+                // The failure was by chance, or came before the branch's dependencies were installed.
+                outputs.remove(&name);
             }
         }
         Ok(())
     })?;
-    let describe = |(name, output): (String, String)| {
+    let describe = |(name, (_, output)): (String, (_, String))| {
         let lines: Vec<_> = output.trim_end().lines().map(|line| format!("\n  | {}", text::clip(line, 200))).collect();
         format!("The output of `{name}` ends:{}\n", lines[lines.len().saturating_sub(OUTPUT_LINES)..].concat())
     };

@@ -26,7 +26,7 @@ impl Page<'_> {
         })
     }
 
-    fn check_row(&self, CheckRun { name, tree, result }: &CheckRun) -> [Markup; 4] {
+    fn check_row(&self, CheckRun { name, tree, without_fix, result }: &CheckRun) -> [Markup; 4] {
         let red: Vec<_> = result.with_state(TestState::is_red).cloned().collect();
         let verdict = if red.is_empty() { badge(Tone::Good, "passed") } else { badge(Tone::Bad, "failed") };
         let count = |wanted| result.count(|state| state == wanted);
@@ -39,7 +39,12 @@ impl Page<'_> {
             @if result.reported && !red.is_empty() { div { (names(&red)) } }
             (excerpt("output", &text::head_and_tail(&result.text, EXCERPT_BYTES)))
         };
-        [code(name), plain(&tree.map_or_else(String::new, |tree| self.name_of_tree(tree))), verdict, tests]
+        let subject = match tree {
+            _ if *without_fix => "a change's tests, without its fix".to_owned(),
+            Some(tree) => self.name_of_tree(*tree),
+            None => String::new(),
+        };
+        [code(name), plain(&subject), verdict, tests]
     }
 
     fn name_of_tree(&self, tree: ObjectId) -> String {

@@ -212,9 +212,14 @@ impl Checker {
         self.record(Record::Setup(installation));
     }
 
-    fn record_outcome(&self, check_run: CheckRun, key: Digest, outcome: &CommandResult) {
-        let tree = Some(check_run.target.tree);
-        self.record(Record::Checked { name: check_run.name.to_owned(), key, tree, result: Box::new(outcome.clone()) });
+    fn record_outcome(&self, check_run: CheckRun, entry: CacheEntry, key: Digest, outcome: &CommandResult) {
+        self.record(Record::Checked {
+            name: check_run.name.to_owned(),
+            key,
+            tree: Some(check_run.target.tree),
+            without_fix: matches!(entry, CacheEntry::WithoutFix),
+            result: Box::new(outcome.clone()),
+        });
     }
 
     /// The part of a tree that a role may read.
@@ -312,10 +317,15 @@ impl Checker {
     pub(super) async fn run_cached(&self, check_run: CheckRun<'_>, entry: CacheEntry) -> Result<Arc<CommandResult>> {
         let key = self.key(check_run, entry).await?;
         let cell = lock(&self.results).entry(key).or_default().clone();
-        cell.get_or_try_init(|| self.restore_or_run(check_run, key)).await.cloned()
+        cell.get_or_try_init(|| self.restore_or_run(check_run, entry, key)).await.cloned()
     }
 
-    async fn restore_or_run(&self, check_run: CheckRun<'_>, key: Digest) -> Result<Arc<CommandResult>> {
+    async fn restore_or_run(
+        &self,
+        check_run: CheckRun<'_>,
+        entry: CacheEntry,
+        key: Digest,
+    ) -> Result<Arc<CommandResult>> {
         // A check that was killed, or a test that couldn't load, may be due to a problem with the machine that was
         // fixed before the run was resumed, so such a result isn't reused. The exception is a base that hangs, which
         // is too slow to wait for twice.
@@ -338,14 +348,14 @@ impl Checker {
             millis = outcome.millis,
             "ran a check"
         );
-        self.record_outcome(check_run, key, &outcome);
+        self.record_outcome(check_run, entry, key, &outcome);
         Ok(Arc::new(outcome))
     }
 
     /// Replaces the cached result of the check's first run on this tree.
     pub(super) async fn replace_first_run(&self, check_run: CheckRun<'_>, outcome: CommandResult) -> Result<()> {
         let key = self.key(check_run, CacheEntry::FirstRun).await?;
-        self.record_outcome(check_run, key, &outcome);
+        self.record_outcome(check_run, CacheEntry::FirstRun, key, &outcome);
         lock(&self.results).insert(key, Arc::new(OnceCell::from(Arc::new(outcome))));
         Ok(())
     }

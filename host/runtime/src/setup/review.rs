@@ -57,7 +57,8 @@ impl RunRequest {
             let team = self.team.default_team();
             if self.team.own_file()?.exists() {
                 self.options.observer.notify(StartupStep::Note(&format!(
-                    "`{base_name}` has no {FILE_NAME}, so the team is `{team}`; `--team {FILE_NAME}` uses the one that is here"
+                    "`{base_name}` has no {FILE_NAME}, so the team is `{team}`. A review doesn't use the one that is here \
+                     until it is committed on `{base_name}`; if you wrote it yourself, add `--team {FILE_NAME}`"
                 )));
             }
             self.team.team = Some(team.to_owned());
