@@ -170,7 +170,7 @@ dist: target
 .PHONY: archive
 archive:
 	rm -rf $(INTO)/$(DIST) && mkdir -p $(INTO)/$(DIST)/completions
-	cp -r $(BINARY) README.md LICENSE-* docs $(INTO)/$(DIST)
+	cp -r $(BINARY) README.md CONTRIBUTING.md LICENSE-* docs $(INTO)/$(DIST)
 	for shell in bash zsh fish; do $(BINARY) completions $$shell > $(INTO)/$(DIST)/completions/remit.$$shell; done
 	tar -C $(INTO) -cf - $(DIST) | gzip -1 > $(INTO)/$(DIST).tar.gz && rm -r $(INTO)/$(DIST)
 	@echo $(INTO)/$(DIST).tar.gz
