@@ -116,7 +116,7 @@ fn a_new_test_that_fails_only_without_its_branch_is_not_shown_as_a_failure() {
     let code = ("shop.py", "def half", "def vat(n):\n    return n // 5\n\n\ndef half");
     branch(&world, &[test, code, ("Makefile", "", "all:\n")]);
     let shown = review(&world, &[]).exits(3).says("Makefile").stdout;
-    assert!(!shown.contains("test_vat"), "{shown}");
+    assert!(!shown.contains("failed"), "{shown}");
     assert_has(world.remit(&["report", "last", "-o", "-"]).stdout, "tests, without its fix");
 }
 
