@@ -38,7 +38,12 @@ impl Journal {
     /// Continues a journal after the record `last`, which was made at the time `at`. The caller must have verified the
     /// journal up to there.
     pub fn reopen(lock: &dyn RunLock, last: Anchor, at: Millis, on_commit: OnCommit) -> Result<Self> {
-        let writer = Writer::start(lock.journal_writer(chain::FORMAT)?, last, on_commit)?;
+        let mut rows = lock.journal_writer(chain::FORMAT)?;
+        // A kill may have come between the header and the first anchor. Events with no anchor count as damage.
+        if last.seq > 0 && lock.run().journal()?.anchor()?.is_none() {
+            rows.sync(last)?;
+        }
+        let writer = Writer::start(rows, last, on_commit)?;
         Ok(Self { writer: Some(Arc::new(writer)), resumed_at: at, opened: Instant::now() })
     }
 
