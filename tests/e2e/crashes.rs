@@ -82,21 +82,24 @@ fn a_resumed_agent_sees_the_same_clock_and_the_same_random_numbers() {
 #[test]
 fn a_run_that_is_killed_before_its_first_anchor_can_be_killed_again() {
     let world = World::new(&[]);
-    let kill_once_it_waits = |host: std::process::Child| {
-        until("it waits", || world.remit(&["log", "last", "--json"]).stdout.contains(r#""type":"progress""#));
+    let kill = |host: std::process::Child| {
         signal(&host, Signal::KILL);
         drop(Out::from(host));
     };
-    kill_once_it_waits(world.start_team(&talkers(json!([["progress", "here"], ["sleep", 100_000]]), &[]), &[]));
+    let host = world.start_team(&talkers(json!([["progress", "here"], ["sleep", 100_000]]), &[]), &[]);
+    until("it waits", || !world.records("progress").is_empty());
+    kill(host);
     // This is all that there is just after the header is written.
     let dir = run_dir(&world).unwrap();
     let journal = rusqlite::Connection::open(dir.join("journal.db")).unwrap();
     journal.execute_batch("DELETE FROM records WHERE seq > 1").unwrap();
-    drop(journal);
     std::fs::remove_file(dir.join("anchor")).unwrap();
 
-    kill_once_it_waits(world.start(&["resume", "last"]));
-    assert_eq!(each(&world.records("progress"), "/note"), json!(["here"]));
+    let host = world.start(&["resume", "last"]);
+    let has_progress = r#"SELECT 1 FROM records WHERE body LIKE '%"type":"progress"%'"#;
+    until("it waits again", || journal.query_row(has_progress, [], |_| Ok(())).is_ok());
+    kill(host);
+    world.remit(&["log", "last"]).exits(0).says("here");
 }
 
 #[test]
