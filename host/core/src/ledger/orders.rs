@@ -288,7 +288,7 @@ impl Ledger {
             let predecessors = predecessors_in_split(ids, orders, later);
             for &earlier in &writers[..position] {
                 if !predecessors.contains(&ids[earlier])
-                    && let Some(patterns) = find_overlap(patterns_of(earlier), patterns_of(later))
+                    && let Some(patterns) = find_overlap(patterns_of(earlier), patterns_of(later), self.team.rules)
                 {
                     return Err(Refusal::OverlappingWriters { earlier: earlier + 1, later: later + 1, patterns });
                 }
@@ -328,13 +328,25 @@ fn predecessors_in_split(ids: &[TaskId], orders: &[Terms], index: usize) -> BTre
 }
 
 /// The first pair of patterns, one from each list, that could match the same path.
-fn find_overlap(first: &[String], second: &[String]) -> Option<[String; 2]> {
+fn find_overlap(first: &[String], second: &[String], rules: Rules) -> Option<[String; 2]> {
+    let may_overlap = if rules == Rules::V1 { Globs::may_overlap_in_v1 } else { Globs::may_overlap };
     for one in first {
         for other in second {
-            if Globs::may_overlap(one, other) {
+            if may_overlap(one, other) {
                 return Some([one.clone(), other.clone()]);
             }
         }
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_split_that_the_first_rules_took_is_still_taken_under_them() {
+        let overlaps = |rules| find_overlap(&["src/[^/]*.py".into()], &["src/a.py".into()], rules).is_some();
+        assert_eq!([Rules::V1, Rules::CURRENT].map(overlaps), [false, true]);
+    }
 }

@@ -90,23 +90,51 @@ impl Globs {
 
     /// Whether some path could match both patterns. If that is hard to tell, the answer is yes.
     pub fn may_overlap(one: &str, other: &str) -> bool {
-        let one = to_nfc(trim_pattern(one));
-        let other = to_nfc(trim_pattern(other));
-        for (a, b) in one.split('/').zip(other.split('/')) {
-            if may_span_folders(a) || may_span_folders(b) {
-                return true;
-            }
-            if !may_match_same_name(a, b) {
-                return false;
-            }
-        }
-        true
+        parts_may_overlap(one, other, ends_inside_class_or_group)
+    }
+
+    /// The same under version 1 of the rules, which overlooks classes such as `[^/]`. Its runs must replay as they ran.
+    pub fn may_overlap_in_v1(one: &str, other: &str) -> bool {
+        parts_may_overlap(one, other, |part| part.matches('{').count() != part.matches('}').count())
     }
 }
 
-/// Whether one slash-separated part of a pattern has `**`, or part of a `{…}` group that contains a slash.
-fn may_span_folders(part: &str) -> bool {
-    part.contains("**") || part.matches('{').count() != part.matches('}').count()
+/// Compares two patterns from slash to slash, for as long as each part stands for exactly one name.
+fn parts_may_overlap(one: &str, other: &str, is_unfinished: impl Fn(&str) -> bool) -> bool {
+    let one = to_nfc(trim_pattern(one));
+    let other = to_nfc(trim_pattern(other));
+    for (a, b) in one.split('/').zip(other.split('/')) {
+        if [a, b].into_iter().any(|part| part.contains("**") || is_unfinished(part)) {
+            return true;
+        }
+        if !may_match_same_name(a, b) {
+            return false;
+        }
+    }
+    true
+}
+
+/// Whether the slash after this part of a pattern is inside a `[…]` class or a `{…}` group.
+fn ends_inside_class_or_group(part: &str) -> bool {
+    let mut open_groups = 0;
+    let mut characters = part.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '{' => open_groups += 1,
+            '}' => open_groups -= 1,
+            '[' => {
+                // A class's first member, which follows any negation, may be `]`.
+                if matches!(characters.next(), Some('!' | '^')) {
+                    characters.next();
+                }
+                if !characters.any(|member| member == ']') {
+                    return true;
+                }
+            }
+            _ => {}
+        }
+    }
+    open_groups != 0
 }
 
 /// Whether two parts of patterns could match the same name. It compares only the text before the first wildcard and
@@ -172,5 +200,16 @@ mod tests {
         for (a, b) in [("src/**", "docs/**"), ("src/*.py", "src/*.js"), ("src/a", "src/ab"), ("src/**", "src-old/**")] {
             assert!(!Globs::may_overlap(a, b), "{a} {b}");
         }
+    }
+
+    #[test]
+    fn a_slash_or_a_brace_in_a_class_hides_no_overlap() {
+        for (pattern, path) in [("src/[^/]*.py", "src/a.py"), ("[]/]x", "]x"), ("[!]/]x", "ax"), ("{[}]/a,b/c}", "b/c")]
+        {
+            assert!(Globs::allowing(&[pattern.into()]).unwrap().matches(path), "{pattern}");
+            assert!(Globs::may_overlap(pattern, &Globs::escape(path)), "{pattern}");
+        }
+        let page = Globs::escape("app/[id]/page.tsx");
+        assert!(!Globs::may_overlap(&page, "app/*/layout.tsx"));
     }
 }
