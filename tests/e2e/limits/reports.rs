@@ -4,6 +4,8 @@ use remit_core::survey::{Cell, ItemOutcome, Row, Table};
 use remit_report::spreadsheet::Format;
 
 use super::*;
+use crate::harness::model::{Model, ticket};
+use crate::harness::wire::Wire;
 use crate::survey::survey;
 
 #[test]
@@ -55,6 +57,22 @@ fn a_role_is_told_how_many_tests_a_list_leaves_out() {
         world.records("progress")[0]["note"].take()
     };
     assert_eq!([left_out(1000), left_out(1002)], ["null", r#"{"failing":2}"#]);
+}
+
+#[test]
+fn a_model_and_a_report_count_the_tests_that_a_list_leaves_out() {
+    for tests in [1000, 1002] {
+        let (world, model) = (shop().with_key(), Model::start(Wire::Messages, ticket));
+        let check = format!(
+            "echo 1..{tests}; sh tests/run.sh > /dev/null || no='not '; seq -f \"${{no}}ok - test %g\" {tests}"
+        );
+        let team = json!({ "format": 1, "extends": "develop" })
+            .with("models.default", model.table())
+            .with("checks.tests", json!({ "command": check + "; [ -z \"$no\" ]", "retries": 0 }));
+        world.run(&team).exits(0);
+        assert_has(&model.seen()[0].brief, &format!("before any work: {tests} fail"));
+        assert_has(report(&world), &format!("{tests} turned green"));
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 use remit_core::contract::CheckDetail;
 use remit_core::ledger::{Landed, Verdict};
+use remit_core::team::Rules;
 use remit_core::types::json;
 
 use super::Page;
@@ -59,7 +60,7 @@ impl Page<'_> {
         }
         for landed in &self.history.landed {
             if let Some(task) = landed.task {
-                results.push((task, badge(Tone::Good, "landed"), landing_details(landed)));
+                results.push((task, badge(Tone::Good, "landed"), landing_details(landed, self.header.rules)));
             }
         }
         results.sort_by_key(|(task, ..)| *task);
@@ -102,12 +103,12 @@ impl Page<'_> {
 }
 
 /// The result of each check on a landed change, and who allowed the change if it needed permission.
-fn landing_details(landed: &Landed) -> Markup {
+fn landing_details(landed: &Landed, rules: Rules) -> Markup {
     let count = |check: &CheckDetail, list: &str, tests: &[String]| {
         match check.left_out.as_ref().and_then(|counts| counts.get(list)) {
             Some(rest) => (tests.len() + rest).to_string(),
             // A run that was stored by the first release doesn't say whether a full list was cut.
-            None if tests.len() == CheckDetail::MAX_TESTS => format!("{} or more", tests.len()),
+            None if rules == Rules::V1 && tests.len() == CheckDetail::MAX_TESTS => format!("{} or more", tests.len()),
             None => tests.len().to_string(),
         }
     };

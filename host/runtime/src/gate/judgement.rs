@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use remit_core::checks::{CommandResult, EXIT, Regression, TestState};
 use remit_core::consent::{Cause, Concern, ConsentOwner, ConsentRequest, Difference, Matter};
+use remit_core::contract::CheckDetail;
 use remit_core::ledger::{HeadState, Landed};
 use remit_core::team::Rules;
 use remit_core::types::{Digest, ObjectId};
@@ -13,7 +14,6 @@ use remit_core::types::{Digest, ObjectId};
 use super::baseline::is_named;
 use super::files::FileReview;
 use super::protected::{OldTests, Standard};
-use super::test_lists::MAX_LISTED_TESTS;
 use super::{CheckVerdict, Checker, Gate, Target};
 
 /// A change that is to be judged.
@@ -260,7 +260,7 @@ pub(super) fn display_name(check: &str, test: &str) -> String {
 /// A row for each test, up to a limit, and one that counts the rest.
 pub(super) fn test_rows(cause: Cause, check: &str, tests: &[String]) -> Vec<Concern> {
     // A person allows a red test only by its name.
-    let limit = if cause == Cause::StillRed { usize::MAX } else { MAX_LISTED_TESTS };
+    let limit = if cause == Cause::StillRed { usize::MAX } else { CheckDetail::MAX_TESTS };
     let mut rows: Vec<_> =
         tests.iter().take(limit).map(|test| Concern::new(cause, display_name(check, test))).collect();
     if tests.len() > limit {

@@ -2,13 +2,12 @@
 
 use anyhow::Result;
 use remit_core::checks::{CommandResult, TestState};
-use remit_core::contract::{NewTest, WithoutFix};
+use remit_core::contract::{CheckDetail, NewTest, WithoutFix};
 use remit_core::team::Check;
 use remit_core::types::Millis;
 use remit_store::workspace::File;
 
 use super::checker::{CacheEntry, CheckRun};
-use super::test_lists::MAX_LISTED_TESTS;
 use super::{Candidate, CheckVerdict, Gate, Judgement};
 
 /// Without its fix, a test may hang. So that run gets only this many times as long as the change's own, plus a margin.
@@ -52,7 +51,7 @@ impl Gate {
         };
         let describe =
             |name: &String| NewTest { name: name.clone(), without_fix: without_fix(name, &result, &on_head) };
-        Ok(verdict.added.iter().take(MAX_LISTED_TESTS).map(describe).collect())
+        Ok(verdict.added.iter().take(CheckDetail::MAX_TESTS).map(describe).collect())
     }
 }
 

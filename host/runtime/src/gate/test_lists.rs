@@ -4,9 +4,6 @@ use std::collections::BTreeMap;
 
 use remit_core::contract::CheckDetail;
 
-/// The most test names in any one list.
-pub const MAX_LISTED_TESTS: usize = CheckDetail::MAX_TESTS;
-
 /// Cuts the lists of one check, and counts what each of them loses.
 #[derive(Default)]
 pub struct TestLists {
@@ -17,7 +14,7 @@ impl TestLists {
     /// The first of these tests. `name` is the list's key in the JSON.
     pub fn cut<'a>(&mut self, name: &str, tests: impl IntoIterator<Item = &'a String>) -> Vec<String> {
         let mut tests = tests.into_iter();
-        let listed = tests.by_ref().take(MAX_LISTED_TESTS).cloned().collect();
+        let listed = tests.by_ref().take(CheckDetail::MAX_TESTS).cloned().collect();
         let rest = tests.count();
         if rest > 0 {
             self.left_out.insert(name.to_owned(), rest);
