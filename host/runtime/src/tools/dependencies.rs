@@ -81,6 +81,7 @@ impl AgentContext {
             let mut has_oversized_file = false;
             for path in files.paths {
                 let read = files.sources.read(&path);
+                // Such a file may be of any size, so it isn't read to find out whether it does match.
                 if let Err(Refusal::FileTooLargeToRead { .. }) = read
                     && let Some(real) = files.sources.resolve_if_text(&path)
                 {

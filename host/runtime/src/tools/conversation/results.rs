@@ -1,7 +1,7 @@
 //! Puts what the tools return into words for a model.
 
-use remit_core::types::text::head_and_tail;
-use remit_store::workspace::MAX_LINE_BYTES;
+use remit_core::types::text::{self, head_and_tail};
+use remit_store::workspace::{MAX_FILE_BYTES, MAX_LINE_BYTES};
 use serde_json::Value;
 
 use super::Citations;
@@ -78,9 +78,10 @@ pub fn quotes(found: &Quotes, citations: &mut Citations) -> String {
 pub fn passages(found: &Passages, citations: &mut Citations) -> String {
     let hits: String = found.passages.iter().take(MAX_HITS).map(|found| passage(found, citations)).collect();
     match found.passages.len() {
-        // A list this short is truncated only for that reason.
+        // The host gives many more hits than this, so only a file that is too large can have cut the list short.
         0..=MAX_HITS if found.truncated => {
-            hits + "[more lines may match in a file of over 16 MiB, which can't be read]"
+            let limit = text::size(MAX_FILE_BYTES as u64);
+            format!("{hits}[more lines may match in a file of over {limit}, which can't be read]")
         }
         0 => "no line matches".to_owned(),
         1..=MAX_HITS => hits,
