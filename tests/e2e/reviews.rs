@@ -121,6 +121,33 @@ fn a_new_test_that_fails_only_without_its_branch_is_not_shown_as_a_failure() {
 }
 
 #[test]
+fn a_failure_that_a_rerun_of_the_whole_check_gets_past_is_not_shown() {
+    let world = World::new(&[("shop.py", SHOP)]);
+    let mark = world.path("has-failed");
+    let set_up_fails_once_on_the_branch = format!(
+        "import os, unittest
+class T(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        if os.path.exists('Makefile') and not os.path.exists('{mark}'):
+            os.mkdir('{mark}')
+            raise OSError('by chance')
+    def test_a(self):
+        pass
+class U(unittest.TestCase):
+    def test_b(self):
+        pass
+"
+    );
+    commit_edits(&world, &[("test_shop.py", "", &set_up_fails_once_on_the_branch)]);
+    let team = base_team().with("checks.tests.command", "python3 -m unittest").with("sandbox.kind", "none");
+    branch(&world, &[RIGHT, ("Makefile", "", "all:\n")]);
+    let shown = review(&world, &["--team", &world.team_file(&team)]).exits(3).says("Makefile").stdout;
+    assert!(std::path::Path::new(&mark).exists());
+    assert!(!shown.contains("The output of"), "{shown}");
+}
+
+#[test]
 fn a_branch_does_not_pass_on_a_check_in_which_no_test_passes() {
     let world = project();
     commit_edits(&world, &[("tests/test_shop.py", "import shop", "import shop, not_installed")]);

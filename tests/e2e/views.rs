@@ -384,6 +384,22 @@ fn the_archive_runs_the_demo_with_no_checkout_and_no_cargo() {
         ["LICENSE-MIT", "LICENSE-APACHE", "completions/remit.zsh"].iter().all(|name| world.repo.join(name).exists())
     );
     assert_has(succeed(world.program("sh").args(["-c", "PATH=/usr/bin:/bin exec ./remit demo"])), "Achieved");
+    assert_eq!(dead_links(&world.repo), [""; 0]);
+}
+
+/// The links in an archive's pages that lead to no file of it.
+fn dead_links(archive: &std::path::Path) -> Vec<String> {
+    let link_to_file = regex::Regex::new(r"\]\(([\w./-]+)[#)]").unwrap();
+    let mut links = Vec::new();
+    for folder in [archive.to_owned(), archive.join("docs")] {
+        let files = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+        for page in files.filter(|path| path.extension().is_some_and(|extension| extension == "md")) {
+            let text = std::fs::read_to_string(page).unwrap();
+            links.extend(link_to_file.captures_iter(&text).map(|link| folder.join(&link[1])));
+        }
+    }
+    assert!(links.len() > 100, "the links were not found");
+    links.iter().filter(|file| !file.exists()).map(|file| file.display().to_string()).collect()
 }
 
 /// `make demo` and `make docs` start the binary with `cargo run` and no `--bin`, and the workspace has other binaries.

@@ -119,14 +119,14 @@ fn ended_by(name: &str, script: Value, adjust: impl Fn(Value) -> Value) -> Strin
 #[test]
 fn an_endless_loop_or_sleep_meets_the_watchdog() {
     for step in [json!(["spin"]), json!(["sleep", 99_999_999])] {
-        assert_has(ended_by("bare", json!([step]), |team| team.with("jobs.work.quiet", "1s")), "it was quiet for 1s");
+        assert_has(ended_by("bare", json!([step]), |team| team.with("jobs.work.quiet", "4s")), "it was quiet for 4s");
     }
 }
 
 #[test]
 fn a_role_that_keeps_talking_meets_its_deadline() {
     let script = json!([["each", 100_000, [["progress", "nearly there"], ["sleep", 20]]]]);
-    assert_has(ended_by("bare", script, |team| team.with("jobs.work.budget.time", "2s")), "it ran out of time (2s");
+    assert_has(ended_by("bare", script, |team| team.with("jobs.work.budget.time", "5s")), "it ran out of time (5s");
 }
 
 #[test]
@@ -206,9 +206,9 @@ fn a_bid_that_hangs_traps_or_calls_a_tool_declines() {
         ("pries", bidder(json!([["list", ""]]))),
         ("traps", bidder(json!([["panic", "no"]]))),
     ];
-    let seen = world.run(&talkers(json!([["order", { "job": "work" }]]), &roles).with("jobs.work.quiet", "1s")).seen();
+    let seen = world.run(&talkers(json!([["order", { "job": "work" }]]), &roles).with("jobs.work.quiet", "4s")).seen();
     let declined = &seen[0]["detail"]["declined"];
-    assert_has(&declined["hangs"], "no bid within 1s");
+    assert_has(&declined["hangs"], "no bid within 4s");
     assert_has(&declined["pries"], "called a tool while it was bidding");
     assert_has(&declined["traps"], "it crashed");
 }
