@@ -90,7 +90,7 @@ impl Globs {
 
     /// Whether some path could match both patterns. If that is hard to tell, the answer is yes.
     pub fn may_overlap(one: &str, other: &str) -> bool {
-        parts_may_overlap(one, other, ends_inside_class_or_group)
+        parts_may_overlap(one, other, may_end_inside_class_or_group)
     }
 
     /// The same under version 1 of the rules, which overlooks classes such as `[^/]`. Its runs must replay as they ran.
@@ -114,8 +114,12 @@ fn parts_may_overlap(one: &str, other: &str, is_unfinished: impl Fn(&str) -> boo
     true
 }
 
-/// Whether the slash after this part of a pattern is inside a `[…]` class or a `{…}` group.
-fn ends_inside_class_or_group(part: &str) -> bool {
+/// Whether the slash after this part of a pattern may be inside a `[…]` class or a `{…}` group.
+fn may_end_inside_class_or_group(part: &str) -> bool {
+    // The `]` of a named class, such as `[:upper:]`, doesn't end the class around it.
+    if part.contains("[:") {
+        return true;
+    }
     let mut open_groups = 0;
     let mut characters = part.chars();
     while let Some(character) = characters.next() {
@@ -204,8 +208,13 @@ mod tests {
 
     #[test]
     fn a_slash_or_a_brace_in_a_class_hides_no_overlap() {
-        for (pattern, path) in [("src/[^/]*.py", "src/a.py"), ("[]/]x", "]x"), ("[!]/]x", "ax"), ("{[}]/a,b/c}", "b/c")]
-        {
+        for (pattern, path) in [
+            ("src/[^/]*.py", "src/a.py"),
+            ("[]/]x", "]x"),
+            ("[!]/]x", "ax"),
+            ("{[}]/a,b/c}", "b/c"),
+            ("[^[:upper:]/]x", "ax"),
+        ] {
             assert!(Globs::allowing(&[pattern.into()]).unwrap().matches(path), "{pattern}");
             assert!(Globs::may_overlap(pattern, &Globs::escape(path)), "{pattern}");
         }
