@@ -1,6 +1,6 @@
 //! Temporary folders. If the process that owns one is killed, a later process removes it.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -43,7 +43,7 @@ impl ScratchDir {
                 std::fs::DirBuilder::new().mode(0o700).create(&path)?;
                 let mut lock = File::create(path.join(LOCK))?;
                 lock.lock()?;
-                // A sweep skips an empty lock file, so it can't remove a folder that is not locked yet.
+                // A sweep skips a new, empty lock file, so it can't remove a folder that is not locked yet.
                 lock.write_all(b"held")?;
                 anyhow::Ok(Self { path, _lock: lock })
             };
@@ -100,25 +100,21 @@ pub fn sweep(temp: &Path) -> usize {
     let remove_if_abandoned = |scratch_dir: &PathBuf| {
         File::open(scratch_dir.join(LOCK)).is_ok_and(|lock| {
             lock.try_lock().is_ok()
-                && lock.metadata().is_ok_and(|metadata| metadata.len() > 0 && metadata.nlink() > 0)
+                && lock
+                    .metadata()
+                    .is_ok_and(|metadata| (metadata.len() > 0 || is_old(&metadata)) && metadata.nlink() > 0)
                 && remove(scratch_dir).is_ok()
         })
     };
-    all(temp).into_iter().filter(|scratch_dir| remove_if_abandoned(scratch_dir) || remove_if_bare(scratch_dir)).count()
+    // A process leaves an empty one if it is killed just as it makes the folder, or just before it has removed it.
+    let remove_if_empty = |scratch_dir: &PathBuf| {
+        scratch_dir.metadata().is_ok_and(|metadata| is_old(&metadata)) && std::fs::remove_dir(scratch_dir).is_ok()
+    };
+    all(temp).into_iter().filter(|scratch_dir| remove_if_abandoned(scratch_dir) || remove_if_empty(scratch_dir)).count()
 }
 
-/// Removes an old folder that has at most an empty lock file. A process leaves one if it is killed just as it makes
-/// the folder, or just before it has removed it.
-fn remove_if_bare(scratch_dir: &Path) -> bool {
-    let age = scratch_dir.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
-    if age.is_none_or(|age| age < TIME_TO_LOCK) {
-        return false;
-    }
-    let lock = scratch_dir.join(LOCK);
-    if lock.metadata().is_ok_and(|metadata| metadata.len() == 0) {
-        std::fs::remove_file(lock).ok();
-    }
-    std::fs::remove_dir(scratch_dir).is_ok()
+fn is_old(metadata: &Metadata) -> bool {
+    metadata.modified().ok().and_then(|time| time.elapsed().ok()).is_some_and(|age| age >= TIME_TO_LOCK)
 }
 
 #[cfg(test)]
@@ -137,8 +133,8 @@ mod tests {
         std::fs::write(unlocked.join(LOCK), "").unwrap();
         assert_eq!(sweep(temp.path()), 0);
 
-        for folder in [&in_use.path, &empty, &unlocked] {
-            File::open(folder).unwrap().set_modified(SystemTime::now() - 2 * TIME_TO_LOCK).unwrap();
+        for path in [&in_use.path, &in_use.path.join(LOCK), &empty, &unlocked.join(LOCK)] {
+            File::open(path).unwrap().set_modified(SystemTime::now() - 2 * TIME_TO_LOCK).unwrap();
         }
         assert_eq!(sweep(temp.path()), 2);
         assert_eq!([&in_use.path, &empty, &unlocked].map(|folder| folder.exists()), [true, false, false]);
