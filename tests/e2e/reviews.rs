@@ -120,31 +120,54 @@ fn a_new_test_that_fails_only_without_its_branch_is_not_shown_as_a_failure() {
     assert_has(world.remit(&["report", "last", "-o", "-"]).stdout, "tests, without its fix");
 }
 
-#[test]
-fn a_failure_that_a_rerun_of_the_whole_check_gets_past_is_not_shown() {
+/// Reviews a branch that adds a `Makefile`, and so waits for consent if all else is well. `tests` is the base's test
+/// file, in which `once()` is true the first time that it is called.
+fn review_with_luck(tests: &str, command: &str, edits: &[Edit]) -> Out {
     let world = World::new(&[("shop.py", SHOP)]);
-    let mark = world.path("has-failed");
-    let set_up_fails_once_on_the_branch = format!(
-        "import os, unittest
-class T(unittest.TestCase):
+    let mark = world.path("has-been-called");
+    let once = format!("import os\ndef once():\n    return not os.path.exists('{mark}') and not os.mkdir('{mark}')\n");
+    let steady = "class Steady(unittest.TestCase):\n    def test_double(self):\n        assert shop.double(-1) == -2, 'the cause'\n";
+    let tests = format!("import os, shop, unittest\nfrom luck import once\n{steady}{tests}");
+    commit_edits(&world, &[("luck.py", "", &once), ("test_shop.py", "", &tests)]);
+    branch(&world, &[edits, &[("Makefile", "", "all:\n")]].concat());
+    let team = base_team().with("checks.tests.command", command).with("sandbox.kind", "none");
+    let out = review(&world, &["--team", &world.team_file(&team)]);
+    assert!(std::path::Path::new(&mark).exists(), "nothing failed by chance");
+    out
+}
+
+/// A class whose set-up fails the first time that it runs with a condition true.
+fn unlucky_class(condition: &str, test: &str) -> String {
+    format!(
+        "class Unlucky(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        if os.path.exists('Makefile') and not os.path.exists('{mark}'):
-            os.mkdir('{mark}')
-            raise OSError('by chance')
-    def test_a(self):
-        pass
-class U(unittest.TestCase):
-    def test_b(self):
-        pass
+        assert not ({condition} and once()), 'by chance'
+    def test_it(self):
+        {test}
 "
-    );
-    commit_edits(&world, &[("test_shop.py", "", &set_up_fails_once_on_the_branch)]);
-    let team = base_team().with("checks.tests.command", "python3 -m unittest").with("sandbox.kind", "none");
-    branch(&world, &[RIGHT, ("Makefile", "", "all:\n")]);
-    let shown = review(&world, &["--team", &world.team_file(&team)]).exits(3).says("Makefile").stdout;
-    assert!(std::path::Path::new(&mark).exists());
+    )
+}
+
+#[test]
+fn a_set_up_that_fails_by_chance_is_not_shown_as_the_cause() {
+    let on_the_branch = "os.path.exists('Makefile')";
+    let shown =
+        review_with_luck(&unlucky_class(on_the_branch, "pass"), "python3 -m unittest", &[RIGHT]).exits(3).stdout;
     assert!(!shown.contains("The output of"), "{shown}");
+
+    for class in [unlucky_class(on_the_branch, "pass"), unlucky_class("True", "assert False")] {
+        let shown = review_with_luck(&class, "python3 -m unittest", &[BROKEN]).exits(1).stdout;
+        assert!(shown.contains("AssertionError: the cause") && !shown.contains("by chance"), "{shown}");
+    }
+}
+
+#[test]
+fn a_new_test_that_fails_is_shown_although_a_later_run_passes() {
+    let test = "import unittest\nfrom luck import once\nclass New(unittest.TestCase):\n    def test_new(self):\n        assert not once(), 'only at first'\n";
+    review_with_luck("", "python3 -m unittest && echo linted", &[RIGHT, ("test_new.py", "", test)])
+        .exits(1)
+        .says("AssertionError: only at first");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use remit_core::checks::TestState;
+use remit_core::checks::{CommandResult, TestState};
 use remit_core::journal::{Header, Record, ReviewedBranch};
 use remit_core::ledger::{Comment, Review};
 use remit_core::types::{ObjectId, json, text};
@@ -78,28 +78,67 @@ fn place<'a>(comment: &'a Comment, diff: &[FileDiff]) -> PlacedComment<'a> {
     placed
 }
 
+/// The runs of one check during a review.
+struct CheckRuns {
+    /// The tree of the first run.
+    base: Option<ObjectId>,
+    red_on_base: BTreeSet<String>,
+    failure: Option<Failure>,
+}
+
+/// A run on the branch's code in which something is red that isn't on the base.
+struct Failure {
+    tree: Option<ObjectId>,
+    output: String,
+    /// Whether it no longer counts if the same tree then passes. A test that ran and failed still does.
+    is_provisional: bool,
+}
+
+impl CheckRuns {
+    /// Keeps the last failure of the first tree that has one.
+    fn add(&mut self, tree: Option<ObjectId>, result: CommandResult) {
+        if tree == self.base {
+            self.red_on_base.extend(result.with_state(TestState::is_red).cloned());
+            return;
+        }
+        if self.failure.as_ref().is_some_and(|failure| failure.tree != tree) {
+            return;
+        }
+        let is_new = |test: &String| !self.red_on_base.contains(test);
+        if result.with_state(TestState::is_red).any(is_new) {
+            let is_provisional = !result.with_state(|state| state == TestState::Failed).any(is_new);
+            self.failure = Some(Failure { tree, output: result.text, is_provisional });
+        } else {
+            self.failure.take_if(|failure| failure.is_provisional);
+        }
+    }
+}
+
 /// The end of what each check printed, if a test fails on the branch's code that didn't on the base.
 pub fn failing_output(stored: &RunRef) -> Result<Vec<String>> {
-    let mut red_on_base: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-    let mut outputs: BTreeMap<String, (Option<ObjectId>, String)> = BTreeMap::new();
+    let mut checks: BTreeMap<String, CheckRuns> = BTreeMap::new();
     Reader::open(stored)?.read(Select::AllButNotes, &[], |entry| {
-        if let Record::Checked { name, tree, without_fix: false, result, .. } = entry.record {
-            let red: BTreeSet<_> = result.with_state(TestState::is_red).cloned().collect();
-            // A check's first result is the base's.
-            if !red.is_subset(red_on_base.entry(name.clone()).or_insert_with(|| red.clone())) {
-                outputs.entry(name).or_insert((tree, result.text));
-            } else if outputs.get(&name).is_some_and(|(failed_on, _)| *failed_on == tree) {
-                // The failure was by chance, or came before the branch's dependencies were installed.
-                outputs.remove(&name);
+        match entry.record {
+            Record::Checked { name, tree, without_fix: false, result, .. } => {
+                let first = CheckRuns { base: tree, red_on_base: BTreeSet::new(), failure: None };
+                checks.entry(name).or_insert(first).add(tree, *result);
             }
+            // What failed so far may only have lacked the branch's dependencies.
+            Record::Setup(_) => {
+                for failure in checks.values_mut().filter_map(|runs| runs.failure.as_mut()) {
+                    failure.is_provisional = true;
+                }
+            }
+            _ => {}
         }
         Ok(())
     })?;
-    let describe = |(name, (_, output)): (String, (_, String))| {
+    let describe = |(name, runs): (String, CheckRuns)| {
+        let output = runs.failure?.output;
         let lines: Vec<_> = output.trim_end().lines().map(|line| format!("\n  | {}", text::clip(line, 200))).collect();
-        format!("The output of `{name}` ends:{}\n", lines[lines.len().saturating_sub(OUTPUT_LINES)..].concat())
+        Some(format!("The output of `{name}` ends:{}\n", lines[lines.len().saturating_sub(OUTPUT_LINES)..].concat()))
     };
-    Ok(outputs.into_iter().map(describe).collect())
+    Ok(checks.into_iter().filter_map(describe).collect())
 }
 
 /// The `review` field of a run's JSON, or `None` if the run is no review.
